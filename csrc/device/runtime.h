@@ -1,0 +1,54 @@
+// One spelling for both vendors' runtimes, so that the sources build with or without hipify.
+#pragma once
+
+#if defined(__HIPCC__)
+#include <hip/hip_runtime.h>
+#define GPU_API(name) hip##name
+#else
+#include <cuda_runtime.h>
+#define GPU_API(name) cuda##name
+#endif
+
+#include <stdexcept>
+#include <string>
+
+#include "launchers.h"
+
+namespace megablocks::gpu {
+
+using Stream = GPU_API(Stream_t);
+
+inline Stream stream_of(const Queue& queue) { return static_cast<Stream>(queue.stream()); }
+
+inline void check(GPU_API(Error_t) status, const char* action) {
+  if (status != GPU_API(Success)) {
+    throw std::runtime_error(std::string(action) + " failed: " + GPU_API(GetErrorString)(status));
+  }
+}
+
+template <typename T>
+T* scratch_array(Queue& queue, int64_t size) {
+  return static_cast<T*>(queue.scratch(size * sizeof(T)));
+}
+
+inline void fill_with_zeros(void* data, size_t bytes, const Queue& queue) {
+  check(GPU_API(MemsetAsync)(data, 0, bytes, stream_of(queue)), "zeroing an output");
+}
+
+__host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+__host__ __device__ constexpr int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+__host__ __device__ constexpr int64_t larger(int64_t a, int64_t b) { return a < b ? b : a; }
+
+// A grid that both vendors accept. It may be smaller than asked, so kernels stride over their work.
+inline dim3 capped_grid(int64_t x, int64_t y = 1) {
+  return dim3(static_cast<unsigned>(smaller(x, 1 << 20)), static_cast<unsigned>(smaller(y, 65535)));
+}
+
+template <typename Kernel, typename... Arguments>
+void launch(Kernel kernel, dim3 grid, int threads, const Queue& queue, Arguments... arguments) {
+  const Stream stream = stream_of(queue);
+  kernel<<<grid, threads, 0, stream>>>(arguments...);
+  check(GPU_API(GetLastError)(), "launching a kernel");
+}
+
+}  // namespace megablocks::gpu

@@ -1,0 +1,95 @@
+// Matrix products through cuBLAS. blas_amd.h offers the same class.
+#pragma once
+
+#include <cublas_v2.h>
+
+#include "grouped_gemm/products.h"
+
+namespace megablocks::gpu {
+
+class Blas {
+ public:
+  static constexpr size_t kWorkspaceBytes = size_t{32} << 20;
+
+  Blas() {
+    check(cublasCreate(&handle_), "creating a handle");
+    check(cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+          "asking for float32 sums");
+  }
+  Blas(const Blas&) = delete;
+  Blas& operator=(const Blas&) = delete;
+  ~Blas() { cublasDestroy(handle_); }
+
+  // Applies to the products that follow.
+  void use(Stream stream, Workspace workspace) {
+    check(cublasSetStream(handle_, stream), "setting the stream");
+    check(cublasSetWorkspace(handle_, workspace.data, workspace.bytes), "setting the workspace");
+  }
+
+  void multiply(const Layout& layout, const Product& product) {
+    const float one = 1;
+    const float zero = 0;
+    const cudaDataType_t type = data_type(layout.type);
+    check(cublasGemmEx(handle_, operation(layout.transpose_left), operation(layout.transpose_right),
+                       product.m, product.n, product.k, &one, product.left, type,
+                       layout.left_stride, product.right, type, layout.right_stride, &zero,
+                       product.out, type, product.m, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+          "a matrix product");
+  }
+
+  // Returns false, having computed nothing, when the library has no grouped kernel for this.
+  bool multiply_grouped([[maybe_unused]] const Layout& layout,
+                        [[maybe_unused]] const std::vector<Product>& products,
+                        [[maybe_unused]] Queue& queue) {
+#if CUBLAS_VERSION >= 120500
+    const size_t count = products.size();
+    std::vector<int> m(count), n(count), k(count);
+    std::vector<void*> pointers(3 * count);
+    for (size_t i = 0; i < count; ++i) {
+      m[i] = products[i].m;
+      n[i] = products[i].n;
+      k[i] = products[i].k;
+      pointers[i] = const_cast<void*>(products[i].left);
+      pointers[count + i] = const_cast<void*>(products[i].right);
+      pointers[2 * count + i] = products[i].out;
+    }
+    void** lefts = upload(pointers, queue);
+    void** rights = lefts + count;
+    void** outs = rights + count;
+    const auto for_all = [count](auto value) { return std::vector<decltype(value)>(count, value); };
+    const cudaDataType_t type = data_type(layout.type);
+    const cublasStatus_t status = cublasGemmGroupedBatchedEx(
+        handle_, for_all(operation(layout.transpose_left)).data(),
+        for_all(operation(layout.transpose_right)).data(), m.data(), n.data(), k.data(),
+        for_all(1.0f).data(), lefts, type, for_all(layout.left_stride).data(), rights, type,
+        for_all(layout.right_stride).data(), for_all(0.0f).data(), outs, type, m.data(),
+        static_cast<int>(count), for_all(1).data(), CUBLAS_COMPUTE_32F);
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
+    check(status, "a grouped matrix product");
+    return true;
+#else
+    return false;
+#endif
+  }
+
+ private:
+  static void check(cublasStatus_t status, const char* action) {
+    if (status != CUBLAS_STATUS_SUCCESS) {
+      throw std::runtime_error(std::string("gmm: ") + action +
+                               " failed in cuBLAS: " + cublasGetStatusString(status));
+    }
+  }
+
+  static cublasOperation_t operation(bool transpose) {
+    return transpose ? CUBLAS_OP_T : CUBLAS_OP_N;
+  }
+
+  static cudaDataType_t data_type(FloatType type) {
+    if (type == FloatType::float16) return CUDA_R_16F;
+    return type == FloatType::bfloat16 ? CUDA_R_16BF : CUDA_R_32F;
+  }
+
+  cublasHandle_t handle_ = nullptr;
+};
+
+}  // namespace megablocks::gpu

@@ -1,0 +1,28 @@
+"""What each op returns when it is traced, or given meta tensors."""
+
+import torch
+
+from ._ops import add_op_namespace_prefix
+
+_OPS_THAT_WRITE_THEIR_ARGUMENTS = (
+    "exclusive_cumsum",
+    "inclusive_cumsum",
+    "indices",
+    "replicate_forward",
+    "replicate_backward",
+    "sort",
+    "gmm",
+)
+
+
+def _return_nothing(*args: object) -> None:
+    return None
+
+
+def _histogram(x: torch.Tensor, num_bins: int) -> torch.Tensor:
+    return x.new_empty((*x.shape[:-1], num_bins), dtype=torch.int32)
+
+
+torch.library.register_fake(add_op_namespace_prefix("histogram"), _histogram)
+for _name in _OPS_THAT_WRITE_THEIR_ARGUMENTS:
+    torch.library.register_fake(add_op_namespace_prefix(_name), _return_nothing)
