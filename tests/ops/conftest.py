@@ -1,0 +1,29 @@
+import importlib
+
+import pytest
+import torch
+
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no GPU")
+
+
+@pytest.fixture(scope="session")
+def ops(megablocks_library):
+    """The package, loaded from the library under test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KERNELWRIGHT_LIBRARY", str(megablocks_library))
+        return importlib.import_module("megablocks_ops")
+
+
+@pytest.fixture(params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(params=[pytest.param("cuda", marks=NEEDS_GPU)])
+def gpu(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
