@@ -42,6 +42,8 @@ class Blas {
                         [[maybe_unused]] const std::vector<Product>& products,
                         [[maybe_unused]] Queue& queue) {
 #if CUBLAS_VERSION >= 120500
+    // cuBLAS accepts this layout, but then takes as long as a launch per group.
+    if (layout.transpose_right) return false;
     const size_t count = products.size();
     std::vector<int> m(count), n(count), k(count);
     std::vector<void*> pointers(3 * count);

@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "grouped_gemm/products.h"
-#include "grouped_gemm/side_streams.h"
 
 #if defined(__HIPCC__)
 #include "grouped_gemm/blas_amd.h"
@@ -14,15 +13,16 @@
 namespace megablocks::gpu {
 namespace {
 
-constexpr size_t kFewestGroupsToCombine = 8;
-constexpr double kGroupedBelowFlops = 1e9;
-constexpr double kOverlapBelowFlops = 5e10;
+// One grouped launch beats a launch per group while the groups are small. Beyond this size the
+// plain kernels, which are more than twice as fast, make up for their launches. Measured on an
+// H200.
+constexpr double kGroupedBelowFlops = 4e9;
+constexpr size_t kFewestGroupsToCombine = 4;
 constexpr size_t kGroupedAlignment = 16;
 
 struct DeviceState {
   std::mutex in_use;
   Blas blas;
-  SideStreams side_streams;
 };
 
 DeviceState& current_device_state() {
@@ -55,10 +55,10 @@ double mean_flops(const std::vector<Product>& products) {
 
 // A grouped kernel is picked without a look at each group's pointers, and assumes aligned rows.
 bool rows_are_aligned(const GroupedGemm& problem) {
-  const uintptr_t offsets =
-      reinterpret_cast<uintptr_t>(problem.a) | reinterpret_cast<uintptr_t>(problem.b) |
-      reinterpret_cast<uintptr_t>(problem.c) | problem.k * size_of(problem.type) |
-      problem.n * size_of(problem.type);
+  const uintptr_t offsets = reinterpret_cast<uintptr_t>(problem.a) |
+                            reinterpret_cast<uintptr_t>(problem.b) |
+                            reinterpret_cast<uintptr_t>(problem.c) |
+                            problem.k * size_of(problem.type) | problem.n * size_of(problem.type);
   return offsets % kGroupedAlignment == 0;
 }
 
@@ -68,32 +68,11 @@ bool is_capturing(Stream stream) {
   return status != GPU_API(StreamCaptureStatusNone);
 }
 
-Workspace new_workspace(Queue& queue) {
-  return {queue.scratch(Blas::kWorkspaceBytes), Blas::kWorkspaceBytes};
-}
-
-void multiply_in_turn(Blas& blas, const Layout& layout, const std::vector<Product>& products) {
-  for (const Product& product : products) blas.multiply(layout, product);
-}
-
-void multiply_overlapped(DeviceState& state, const Layout& layout,
-                         const std::vector<Product>& products, Stream main, Workspace workspace) {
-  constexpr int kStreams = SideStreams::kCount + 1;
-  const size_t share = workspace.bytes / kStreams;
-  state.side_streams.fork_from(main);
-  try {
-    for (size_t i = 0; i < products.size(); ++i) {
-      const int turn = i % kStreams;
-      state.blas.use(turn == 0 ? main : state.side_streams[turn - 1],
-                     {static_cast<char*>(workspace.data) + turn * share, share});
-      state.blas.multiply(layout, products[i]);
-    }
-  } catch (...) {
-    // The caller is about to free memory that the side streams may still be using.
-    state.side_streams.join_into(main);
-    throw;
-  }
-  state.side_streams.join_into(main);
+// A captured graph cannot hold the upload of a grouped call's arguments.
+bool suits_grouped_call(const GroupedGemm& problem, const std::vector<Product>& products,
+                        Stream stream) {
+  return products.size() >= kFewestGroupsToCombine && mean_flops(products) < kGroupedBelowFlops &&
+         rows_are_aligned(problem) && !is_capturing(stream);
 }
 
 }  // namespace
@@ -105,21 +84,16 @@ void run(const GroupedGemm& problem, Queue& queue) {
 
   const Layout layout = layout_of(problem);
   const Stream stream = stream_of(queue);
-  const Workspace workspace = new_workspace(queue);
+  const Workspace workspace{queue.scratch(Blas::kWorkspaceBytes), Blas::kWorkspaceBytes};
   DeviceState& state = current_device_state();
   const std::lock_guard<std::mutex> lock(state.in_use);
   state.blas.use(stream, workspace);
 
-  // A captured graph can hold neither an upload from the stack nor streams that others share.
-  if (products.size() >= kFewestGroupsToCombine && !is_capturing(stream)) {
-    const double flops = mean_flops(products);
-    const bool try_grouped = flops < kGroupedBelowFlops && rows_are_aligned(problem);
-    if (try_grouped && state.blas.multiply_grouped(layout, products, queue)) return;
-    if (flops < kOverlapBelowFlops) {
-      return multiply_overlapped(state, layout, products, stream, workspace);
-    }
+  if (suits_grouped_call(problem, products, stream) &&
+      state.blas.multiply_grouped(layout, products, queue)) {
+    return;
   }
-  multiply_in_turn(state.blas, layout, products);
+  for (const Product& product : products) state.blas.multiply(layout, product);
 }
 
 }  // namespace megablocks::gpu
