@@ -27,7 +27,8 @@ struct Chunks {
 };
 
 template <typename T>
-__global__ void __launch_bounds__(kThreads) total_chunks(const T* x, Chunks chunks, Sum<T>* totals) {
+__global__ void __launch_bounds__(kThreads)
+    total_chunks(const T* x, Chunks chunks, Sum<T>* totals) {
   for (int64_t row = blockIdx.x; row < chunks.rows; row += gridDim.x) {
     const T* values = x + row * chunks.columns;
     Sum<T> sum = 0;

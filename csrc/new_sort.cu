@@ -122,9 +122,11 @@ void sort_many_tiles(Source<Key> source, Target<Key> target, int64_t size, int e
   if (passes % 2 == 0) std::swap(target, spare);
   for (int pass = 0; pass < passes; ++pass) {
     const Digit digit{pass * kDigitBits, end_bit};
-    launch(count_digits<Key>, capped_grid(tiles), kThreads, queue, source.keys, size, digit, counts);
+    launch(count_digits<Key>, capped_grid(tiles), kThreads, queue, source.keys, size, digit,
+           counts);
     run(Cumsum{counts, counts, sizeof(int64_t), kRadix, tiles, /*inclusive=*/true}, queue);
-    launch(move_keys<Key>, capped_grid(tiles), kThreads, queue, source, target, size, digit, counts);
+    launch(move_keys<Key>, capped_grid(tiles), kThreads, queue, source, target, size, digit,
+           counts);
     source = {target.keys, target.positions};
     std::swap(target, spare);
   }

@@ -82,14 +82,10 @@ __device__ WarpTotals<T> add_warp_totals(T warp_total) {
   __shared__ T totals[kWarps];
   if (lane_index() == kWarpLanes - 1) totals[warp_index()] = warp_total;
   __syncthreads();
-  WarpTotals<T> sums{};
-#pragma unroll
-  for (int warp = 0; warp < kWarps; ++warp) {
-    if (warp == warp_index()) sums.earlier_warps = sums.all_warps;
-    sums.all_warps += totals[warp];
-  }
+  const T total = lane_index() < kWarps ? totals[lane_index()] : T{0};
   __syncthreads();
-  return sums;
+  const T running = warp_inclusive_sum(total);
+  return {read_lane(running - total, warp_index()), read_lane(running, kWarps - 1)};
 }
 
 template <int Threads, typename T>
