@@ -58,7 +58,8 @@ inline void inclusive_cumsum(const at::Tensor& x, int64_t dim, const at::Tensor&
 inline at::Tensor histogram(const at::Tensor& x, int64_t num_bins) {
   const PlainTensorScope scope;
   const char* op = "histogram";
-  TORCH_CHECK(x.dim() == 1 || x.dim() == 2, op, ": x must be 1-D or 2-D, but has shape ", x.sizes());
+  TORCH_CHECK(x.dim() == 1 || x.dim() == 2, op, ": x must be 1-D or 2-D, but has shape ",
+              x.sizes());
   Argument{op, "x", x}.is_integer();
   check_range(op, "num_bins", num_bins, 0, kMaxInt32);
   check_range(op, "the length of a row of x", x.size(-1), 0, kMaxInt32);

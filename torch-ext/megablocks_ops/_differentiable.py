@@ -12,7 +12,7 @@ def replicate(x: Tensor, bins: Tensor, num_outputs: int) -> Tensor:
     """Return `[rows, num_outputs]` with `x[r, e]` in segment `e`, and zeros after the last."""
     if x.dim() != 2:
         raise RuntimeError(f"replicate: x must be 2-D, but has shape {list(x.shape)}")
-    return cast(Tensor, _Replicate.apply(x, bins, num_outputs))  # type: ignore[no-untyped-call]
+    return cast(Tensor, _Replicate.apply(x, bins, num_outputs))
 
 
 def gmm(
@@ -35,7 +35,7 @@ def gmm(
                 "gmm: a result written to c has no gradient, but a or b requires one; "
                 "leave c out, or call gmm under torch.no_grad()"
             )
-        return cast(Tensor, _Gmm.apply(a, b, batch_sizes, trans_a, trans_b))  # type: ignore[no-untyped-call]
+        return cast(Tensor, _Gmm.apply(a, b, batch_sizes, trans_a, trans_b))
     if c is None:
         c = _empty_result(a, b, batch_sizes, trans_a, trans_b)
     ops.gmm.default(a, b, c, batch_sizes, trans_a, trans_b)
@@ -62,7 +62,7 @@ class _Replicate(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         (bins,) = ctx.saved_tensors
-        return _SumSegments.apply(grad, bins), None, None  # type: ignore[no-untyped-call]
+        return _SumSegments.apply(grad, bins), None, None
 
 
 class _SumSegments(torch.autograd.Function):

@@ -4,20 +4,29 @@ from torch import Tensor
 
 from ._ops import ops
 
+# Looked up once: on small inputs, doing so on every call is a quarter of the cost.
+_exclusive_cumsum = ops.exclusive_cumsum.default
+_inclusive_cumsum = ops.inclusive_cumsum.default
+_histogram = ops.histogram.default
+_indices = ops.indices.default
+_replicate_forward = ops.replicate_forward.default
+_replicate_backward = ops.replicate_backward.default
+_sort = ops.sort.default
+
 
 def exclusive_cumsum(x: Tensor, dim: int, out: Tensor) -> None:
     """Write to `out[r, j]` the sum of `x[r, :j]`. `dim` is 1 or -1."""
-    ops.exclusive_cumsum.default(x, dim, out)
+    _exclusive_cumsum(x, dim, out)
 
 
 def inclusive_cumsum(x: Tensor, dim: int, out: Tensor) -> None:
     """Write to `out[r, j]` the sum of `x[r, :j + 1]`. `dim` is 1 or -1."""
-    ops.inclusive_cumsum.default(x, dim, out)
+    _inclusive_cumsum(x, dim, out)
 
 
 def histogram(x: Tensor, num_bins: int) -> Tensor:
     """Count, for each row of `x`, how often each of `range(num_bins)` occurs."""
-    counts: Tensor = ops.histogram.default(x, num_bins)
+    counts: Tensor = _histogram(x, num_bins)
     return counts
 
 
@@ -29,19 +38,19 @@ def indices(
     out: Tensor,
 ) -> None:
     """Write the column of every block of the block-sparse expert matrix, row by row."""
-    ops.indices.default(padded_bins, block_size, output_block_rows, output_block_columns, out)
+    _indices(padded_bins, block_size, output_block_rows, output_block_columns, out)
 
 
 def replicate_forward(x: Tensor, bins: Tensor, out: Tensor) -> None:
     """Fill segment `e` of `out[r]` with `x[r, e]`. `bins` holds where the segments end."""
-    ops.replicate_forward.default(x, bins, out)
+    _replicate_forward(x, bins, out)
 
 
 def replicate_backward(grad: Tensor, bins: Tensor, out: Tensor) -> None:
     """Write to `out[r, e]` the sum of segment `e` of `grad[r]`."""
-    ops.replicate_backward.default(grad, bins, out)
+    _replicate_backward(grad, bins, out)
 
 
 def sort(x: Tensor, end_bit: int, x_out: Tensor, iota_out: Tensor) -> None:
     """Sort stably by the low `end_bit` bits; write the keys and their former positions."""
-    ops.sort.default(x, end_bit, x_out, iota_out)
+    _sort(x, end_bit, x_out, iota_out)
