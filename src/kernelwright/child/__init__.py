@@ -1,0 +1,1 @@
+"""Programs that run in other processes, often under another Python. Each stands alone."""

@@ -1,0 +1,96 @@
+"""Reads and validates `[tool.kernelwright]`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from kernelwright.files import decode
+from kernelwright.model import BACKENDS, UsageError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+# A schema mirrors the data: a type, a one-item list, or a table whose key "*" admits any name.
+_BUILD: dict[str, Any] = {
+    "sources": [str],
+    "include": [str],
+    "cxx-flags": [str],
+    "device-flags": [str],
+    "link-flags": [str],
+}
+_SCHEMA: dict[str, Any] = {
+    **_BUILD,
+    "name": str,
+    "backends": [str],
+    "verify": str,
+    "backend": str,
+    "jobs": int,
+    "timeout": float,
+    "debian-mirror": str,
+    "debian-keyring": str,
+    "rocm-sdk-index": str,
+    "rocm": {**_BUILD, "archs": [str], "version": str},
+    "cuda": {**_BUILD, "archs": [str]},
+    "cpu": _BUILD,
+}
+_KINDS = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    import difflib
+
+    choices = sorted(known)
+    close = difflib.get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(choices)}."
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode(path.read_bytes()))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+
+
+def validate(value: Any, schema: Any, name: str, path: Path, *, closed: bool = True) -> None:
+    """Raise a UsageError unless `value` fits `schema`. Unknown keys pass when not `closed`."""
+    if isinstance(schema, dict):
+        if not isinstance(value, dict):
+            raise UsageError(f"{path}: {name} must be a table, not {value!r}.")
+        for key, item in value.items():
+            inner = schema.get(key, schema.get("*"))
+            if inner is not None:
+                validate(item, inner, f"{name}.{key}".lstrip("."), path, closed=closed)
+            elif closed:
+                raise UsageError(f"{path}: [{name}] has no key '{key}'. {suggestion(key, schema)}")
+    elif isinstance(schema, list):
+        if not isinstance(value, list):
+            raise UsageError(f"{path}: {name} must be a list, not {value!r}.")
+        for item in value:
+            validate(item, schema[0], f"each item of {name}", path, closed=closed)
+    elif type(value) is not schema and not (schema is float and type(value) is int):
+        raise UsageError(f"{path}: {name} must be {_KINDS[schema]}, not {value!r}.")
+    elif isinstance(value, str) and "\0" in value:
+        raise UsageError(f"{path}: {name} holds a NUL character.")
+
+
+def read_config(root: Path) -> Mapping[str, Any]:
+    path = root / "pyproject.toml"
+    if not path.is_file():
+        return {}
+    document = read_toml(path)
+    validate(document, {"tool": {}}, "", path, closed=False)
+    table: dict[str, Any] = document.get("tool", {}).get("kernelwright", {})
+    validate(table, _SCHEMA, "tool.kernelwright", path)
+    for backend in table.get("backends", ()):
+        if backend not in BACKENDS:
+            raise UsageError(
+                f"{path}: unknown backend '{backend}'. {suggestion(backend, BACKENDS)}"
+            )
+    return table

@@ -1,0 +1,181 @@
+"""Reading users' files tolerantly, and writing ours so that no reader sees half of one."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from kernelwright.model import Failure, Finding, Progress, Update, UsageError, no_progress
+
+
+def decode(data: bytes) -> str:
+    """Text from UTF-8, UTF-16 or Latin-1 bytes, without a BOM and with plain newlines."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    """The file's text, or nothing if it cannot be read."""
+    try:
+        return decode(path.read_bytes())
+    except OSError:
+        return ""
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever the file is replaced or written to; empty if it is absent."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.urandom(6).hex()}.draft")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    with suppress(OSError):
+        if path.read_bytes() == text.encode(errors="surrogateescape"):
+            return
+    write_atomically(path, text)
+
+
+def link(path: Path, target: Path | str) -> None:
+    """Make `path` a symbolic link to `target`, unless it is that already."""
+    with suppress(OSError):
+        if path.readlink() == Path(target):
+            return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove(path)
+    path.symlink_to(target)
+
+
+def remove(path: Path) -> None:
+    """Remove a file, link or folder of ours, never following a link."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def size_of(path: Path) -> int:
+    total = 0
+    for folder, _, names in os.walk(path):
+        for name in names:
+            with suppress(OSError):
+                total += Path(folder, name).lstat().st_size
+    return total
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def without_credentials(text: str) -> str:
+    """Mask the user, password and query of every URL in the text."""
+    text = re.sub(r"(?<=://)[^/\s]*@", "***@", text)
+    return re.sub(r"(://[^\s?]*)\?\S+", r"\1?***", text)
+
+
+def write_record(path: Path, value: Any) -> None:
+    """Store a value with its checksum, so that a damaged record is never misread."""
+    write_if_changed(path, json.dumps({"digest": digest(value), "value": value}))
+
+
+def read_record(path: Path) -> Any:
+    """What `write_record` stored, or None."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads(path.read_bytes())
+        if record["digest"] == digest(record["value"]):
+            return record["value"]
+    return None
+
+
+def remembered(kind: str, key: object, compute: Callable[[], Any]) -> Any:
+    """A fact that holds as long as `key` does, kept in the cache between runs."""
+    path = cache_dir() / "facts" / f"{kind}-{digest(key)}.json"
+    value = read_record(path)
+    if value is None:
+        value = compute()
+        with suppress(OSError):
+            write_record(path, value)
+    return value
+
+
+def can_create(path: Path) -> bool:
+    existing = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
+    return existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
+
+
+def cache_dir() -> Path:
+    if chosen := os.environ.get("KERNELWRIGHT_CACHE_DIR"):
+        return Path(chosen).expanduser().absolute()
+    from platformdirs import user_cache_path
+
+    with suppress(RuntimeError, KeyError):
+        usual = user_cache_path("kernelwright")
+        if usual.is_absolute() and can_create(usual):
+            return usual
+    # Containers often run as a user with no home.
+    return private_temporary_dir()
+
+
+def private_temporary_dir() -> Path:
+    # Compilers are run from here, so a folder that someone else prepared must not be trusted.
+    private = Path(tempfile.gettempdir(), f"kernelwright-{os.getuid()}")
+    private.mkdir(mode=0o700, exist_ok=True)
+    if private.lstat().st_uid != os.getuid():
+        raise UsageError(f"{private} belongs to another user; set KERNELWRIGHT_CACHE_DIR.")
+    return private
+
+
+@contextmanager
+def locked(path: Path, limit: float, what: str, progress: Progress = no_progress) -> Iterator[None]:
+    """Hold an OS lock, which cannot outlive its holder, waiting at most `limit` seconds."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    try:
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            progress(Update(doing=f"waiting for {what}", line=f"waiting for {what}"))
+            lock.acquire(timeout=limit)
+    except Timeout:
+        cause = f"Blocked for {limit:g} s on {what}, which holds {path}."
+        fix = "Let it finish or end it (a suspended job keeps its lock), or raise --timeout."
+        raise Failure(Finding("timeout", cause, fix), status="timeout") from None
+    try:
+        yield
+    finally:
+        lock.release()

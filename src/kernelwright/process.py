@@ -1,0 +1,108 @@
+"""The one place that starts a process. Every command is an argument list with a time limit."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import shutil
+import subprocess
+import sys
+import sysconfig
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from kernelwright.model import Activity, Result
+
+CHILD_PROGRAMS = Path(__file__).parent / "child"
+GUARD = (sys.executable, str(CHILD_PROGRAMS / "guard.py"))
+# What the guard may need, past the limit, to look at the processes and end them.
+_GRACE = 15.0
+_ANSWER = "kernelwright-answer "
+
+Environment = Mapping[str, str | None]
+
+
+def run(
+    argv: Sequence[object],
+    *,
+    limit: float,
+    cwd: Path | None = None,
+    env: Environment | None = None,
+    log: Path | None = None,
+    with_errors: bool = True,
+    tick: Callable[[], None] = lambda: None,
+) -> Result:
+    """Run a command to its end or its limit. `env` changes variables; None unsets one.
+
+    `tick` is called several times a second meanwhile. However this process ends, even by
+    SIGKILL, the guard sees its input close and ends the command's whole tree.
+    """
+    words = [str(word) for word in argv]
+    order = {"argv": words, "limit": limit, "cwd": cwd, "env": dict(env or {}), "log": log}
+    guard = subprocess.Popen(
+        GUARD, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+    )
+    assert guard.stdin and guard.stdout
+    started = time.monotonic()
+    try:
+        guard.stdin.write(json.dumps({**order, "with_errors": with_errors}, default=str).encode())
+        guard.stdin.write(b"\n")
+        guard.stdin.flush()
+        reply = _read_all(guard.stdout.fileno(), started + limit + _GRACE, tick)
+    finally:
+        with suppress(OSError):
+            guard.stdin.close()
+        guard.stdout.close()
+        try:
+            guard.wait(_GRACE)
+        except subprocess.TimeoutExpired:
+            guard.kill()
+    try:
+        return result_from(json.loads(reply), log)
+    except ValueError:
+        seconds = time.monotonic() - started
+        code = guard.returncode or 1
+        return Result(words, code, "its guard process died", seconds, limit, seconds > limit)
+
+
+def result_from(record: Mapping[str, Any], log: Path | None) -> Result:
+    activity = tuple(Activity(**seen) for seen in record["activity"])
+    return Result(**{**record, "activity": activity, "log": log})
+
+
+def _read_all(pipe: int, deadline: float, tick: Callable[[], None]) -> bytes:
+    reply = bytearray()
+    while time.monotonic() < deadline:
+        if not select.select([pipe], [], [], 0.1)[0]:
+            tick()
+        elif chunk := os.read(pipe, 1 << 20):
+            reply += chunk
+        else:
+            break
+    tick()
+    return bytes(reply)
+
+
+def child_command(python: Path | str, program: str, request: object = None) -> list[str]:
+    """The command for one of `child/`, which takes its request as JSON."""
+    return [str(python), str(CHILD_PROGRAMS / f"{program}.py"), json.dumps(request, default=str)]
+
+
+def answers(result: Result) -> list[Any]:
+    """What a child program answered, picked out of whatever else was printed."""
+    found = []
+    for line in result.output.split("\n"):
+        if _ANSWER in line:
+            with suppress(ValueError):
+                found.append(json.loads(line.partition(_ANSWER)[2]))
+    return found
+
+
+def own_program(name: str) -> str | None:
+    """A program that came with this package's dependencies, even if its venv is not active."""
+    folders = [sysconfig.get_path("scripts"), str(Path(sys.executable).parent)]
+    return shutil.which(name, path=os.pathsep.join(folders)) or shutil.which(name)

@@ -1,0 +1,169 @@
+"""One run's settings: option, then environment, then `[tool.kernelwright]`, then a default."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kernelwright.config import read_config, suggestion
+from kernelwright.model import BACKENDS, UsageError
+from kernelwright.versions import Release, release
+
+_PROJECT_MARKS = ("pyproject.toml", "build.toml", "setup.py", "build.py", "csrc", ".git")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of the usable GPUs run code."""
+
+    family: str = ""
+    query: str = "all"
+    policy: str = "single"
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Settings:
+    root: Path
+    config: Mapping[str, Any] = field(default_factory=dict)
+    backend: str = "auto"
+    rocm: Release | None = None
+    # Whether --rocm was typed, which also settles what `auto` means.
+    asks_for_rocm: bool = False
+    archs: tuple[str, ...] | None = None
+    python: Path = Path(sys.executable)
+    jobs: int | None = None
+    timeout: float | None = None
+    strict: bool = False
+    require_gpu: bool = False
+    verbose: bool = False
+    selection: Selection = Selection()
+
+    @property
+    def compile_limit(self) -> float:
+        return self.timeout or 900.0
+
+    @property
+    def probe_limit(self) -> float:
+        return self.timeout or 60.0
+
+    def text(self, key: str) -> str | None:
+        """A setting that a variable can override: `debian-mirror`, KERNELWRIGHT_DEBIAN_MIRROR."""
+        variable = "KERNELWRIGHT_" + key.upper().replace("-", "_")
+        return os.environ.get(variable) or self.config.get(key)
+
+
+def read_settings(options: Mapping[str, Any]) -> Settings:
+    """Validate the options as typed, and fill in what they leave open."""
+    root = _project_root(options.get("project"))
+    config = read_config(root)
+
+    def first_set(option: str, configured: Any, key: str, variable: str = "") -> tuple[Any, str]:
+        if options.get(option) is not None:
+            return options[option], f"--{option}"
+        if os.environ.get(variable):
+            return os.environ[variable], variable
+        return configured, f"tool.kernelwright.{key}"
+
+    backend, backend_origin = first_set("backend", config.get("backend", "auto"), "backend")
+    jobs, jobs_origin = first_set("jobs", config.get("jobs"), "jobs", "MAX_JOBS")
+    arch = options.get("arch")
+    return Settings(
+        root=root,
+        config=config,
+        backend=one_of(backend, ("auto", *BACKENDS), backend_origin),
+        rocm=_release(*first_set("rocm", config.get("rocm", {}).get("version"), "rocm.version")),
+        asks_for_rocm=options.get("rocm") is not None,
+        archs=None if arch is None else split_list(arch),
+        python=_interpreter(options.get("python")),
+        jobs=None if jobs is None else whole_number(jobs, jobs_origin, least=1),
+        timeout=_seconds(*first_set("timeout", config.get("timeout"), "timeout")),
+        strict=bool(options.get("strict")),
+        require_gpu=bool(options.get("require_gpu")),
+        verbose=bool(options.get("verbose")),
+        selection=_selection(options),
+    )
+
+
+def _selection(options: Mapping[str, Any]) -> Selection:
+    family = options.get("family") or ""
+    if family and not re.fullmatch(r"(gfx[0-9a-f]{1,4}x?|sm_[0-9]{1,3}x?)(-\w+)*", family, re.I):
+        raise UsageError(f"--family must look like gfx942, gfx94X or gfx950-dcgpu, not '{family}'.")
+    return Selection(
+        family=family,
+        query=one_of(options.get("query") or "all", ("unique", "all"), "--query"),
+        policy=one_of(options.get("policy") or "single", ("single", "all"), "--policy"),
+        offset=whole_number(options.get("offset") or 0, "--offset", least=0),
+    )
+
+
+def split_list(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(re.findall(r"[^;,\s]+", text)))
+
+
+def one_of(value: str, choices: Sequence[str], origin: str) -> str:
+    if value not in choices:
+        raise UsageError(f"{origin} cannot be '{value}'. {suggestion(value, choices)}")
+    return value
+
+
+def whole_number(value: object, origin: str, least: int) -> int:
+    text = str(value).strip()
+    if not re.fullmatch(r"[0-9]{1,6}", text) or int(text) < least:
+        raise UsageError(f"{origin} must be a whole number, {least} or more, not '{value}'.")
+    return int(text)
+
+
+def existing_file(value: str, origin: str) -> Path:
+    path = Path(value).expanduser().absolute()
+    # A pipe or device could keep a reader waiting for ever.
+    if not path.is_file():
+        raise UsageError(f"{origin}: '{value}' is not a regular file.")
+    return path
+
+
+def _seconds(value: Any, origin: str) -> float | None:
+    if value is None:
+        return None
+    try:
+        if 0 < float(value) < float("inf"):
+            return float(value)
+    except ValueError:
+        pass
+    raise UsageError(f"{origin} must be a number of seconds above 0, not '{value}'.")
+
+
+def _release(value: str | None, origin: str) -> Release | None:
+    if value is not None and not re.fullmatch(r"[0-9]{1,4}(\.[0-9]{1,6}){1,2}", value):
+        raise UsageError(f"{origin} must be a version such as 7.2, not '{value}'.")
+    return release(value)
+
+
+def _project_root(value: str | None) -> Path:
+    if value is not None:
+        root = Path(value).expanduser()
+        if not value or not root.is_dir():
+            raise UsageError(f"--project: '{value}' is not a folder.")
+        return root.resolve()
+    here = Path.cwd()
+    # Like Invoke and git, work from anywhere inside the project.
+    for folder in (here, *here.parents):
+        if any(os.path.lexists(folder / mark) for mark in _PROJECT_MARKS):
+            return folder
+    return here
+
+
+def _interpreter(value: str | None) -> Path:
+    if value is None:
+        return Path(sys.executable)
+    found = shutil.which(Path(value).expanduser())
+    if found is None:
+        raise UsageError(f"--python: '{value}' is not a program that can be run.")
+    # Not resolved: a virtual environment's python is a link, and following it leaves the venv.
+    return Path(found).absolute()
