@@ -1,0 +1,51 @@
+"""Reports the installed torch: what it is, where it lies, and the flags that it builds with."""
+
+from __future__ import annotations
+
+import importlib.util
+import inspect
+import json
+import platform
+import re
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+
+def answer(value: object) -> None:
+    print("\nkernelwright-answer", json.dumps(value), flush=True)
+
+
+def torch_facts() -> dict[str, Any]:
+    import torch
+    from torch.utils import cpp_extension as builder
+
+    flags_source = inspect.getsource(builder._write_ninja_file_to_build_library)
+    standards = re.findall(r"-std=c\+\+\w+", flags_source)
+    archs = getattr(torch._C, "_cuda_getArchFlags", lambda: "")() or ""
+    return {
+        "version": str(torch.__version__),
+        "git": torch.version.git_version or "",
+        "hip": torch.version.hip,
+        "cuda": torch.version.cuda,
+        "folder": str(Path(torch.__file__).parent),
+        "archs": archs.split(),
+        "cxx11_abi": bool(torch._C._GLIBCXX_USE_CXX11_ABI),
+        "standard": standards[0] if standards else "-std=c++20",
+        "abi_flags": [
+            flag.replace('\\"', '"')
+            for flag in getattr(builder, "_get_pybind11_abi_build_flags", list)()
+        ],
+        "nvcc_flags": builder.COMMON_NVCC_FLAGS,
+        "hip_flags": builder.COMMON_HIP_FLAGS,
+        "hipcc_flags": builder.COMMON_HIPCC_FLAGS,
+        "python_version": platform.python_version(),
+        "python_include": sysconfig.get_path("include", scheme="posix_prefix"),
+    }
+
+
+if __name__ == "__main__":
+    # Answered first, so that it is known even if the import crashes.
+    answer({"installed": importlib.util.find_spec("torch") is not None, "path": sys.path[1:]})
+    answer(torch_facts())

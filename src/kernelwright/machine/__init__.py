@@ -1,0 +1,1 @@
+"""GPUs, their visibility, this machine's resources and facts about the installed torch."""

@@ -1,0 +1,118 @@
+"""The visible GPUs, and the choice among them. GPU state is never cached."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kernelwright import process
+from kernelwright.machine import kfd, visibility
+from kernelwright.machine.system import system_path
+from kernelwright.machine.torch import Torch
+from kernelwright.model import Failure, Finding
+from kernelwright.settings import Selection, Settings
+
+
+@dataclass(frozen=True)
+class Gpu:
+    backend: str
+    arch: str
+    name: str
+    # What selects it in HIP_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES.
+    entry: str
+
+
+def from_driver(backend: str, settings: Settings) -> list[Gpu]:
+    """The visible GPUs of one vendor, found without the seconds that importing torch takes."""
+    if backend == "rocm":
+        visible = visibility.visible_nodes(kfd.usable_nodes(), os.environ)
+        return [
+            Gpu("rocm", _overridden_arch() or node.arch, node.uuid or "AMD GPU", str(index))
+            for index, node in visible
+        ]
+    if backend == "cuda" and any(system_path(f"/dev/{n}").exists() for n in ("nvidiactl", "dxg")):
+        return _ask("driver", backend, settings) or []
+    return []
+
+
+def from_torch(torch: Torch, settings: Settings) -> list[Gpu] | None:
+    """The GPUs that torch sees, or None if it cannot say."""
+    return None if torch.backend == "cpu" else _ask("torch", torch.backend, settings)
+
+
+def runs_on(archs: Sequence[str], gpu_arch: str) -> bool:
+    """Whether code built for `archs` runs on the GPU."""
+    return any(_covers(arch.partition(":")[0], gpu_arch) for arch in archs)
+
+
+def supported(gpus: Sequence[Gpu], torch: Torch) -> list[Gpu]:
+    own = [gpu for gpu in gpus if gpu.backend == torch.backend]
+    return [gpu for gpu in own if not torch.archs or runs_on(torch.archs, gpu.arch)]
+
+
+def in_family(arch: str, family: str) -> bool:
+    """`gfx942` and `gfx950-dcgpu` match exactly; the X of `gfx94X` stands for one digit."""
+    name = family.partition("-")[0].lower()
+    return not name or arch == name or (name.endswith("x") and arch[:-1] == name[:-1])
+
+
+def select(gpus: Sequence[Gpu], selection: Selection) -> list[Gpu]:
+    by_arch: dict[str, list[Gpu]] = {}
+    for gpu in gpus:
+        if in_family(gpu.arch, selection.family):
+            by_arch.setdefault(gpu.arch, []).append(gpu)
+    per_arch = 1 if selection.query == "unique" else None
+    candidates = [gpu for group in by_arch.values() for gpu in group[:per_arch]]
+    if not candidates:
+        present = ", ".join(dict.fromkeys(gpu.arch for gpu in gpus))
+        cause = f"No usable GPU is of the family {selection.family}. Usable: {present}."
+        raise Failure(Finding("gpu-selection", cause, "Change or drop --family."))
+    if selection.policy == "all":
+        return candidates
+    if selection.offset >= len(candidates):
+        cause = f"--offset {selection.offset} is past the last of {len(candidates)} candidate GPUs."
+        raise Failure(Finding("gpu-selection", cause, f"Choose 0 to {len(candidates) - 1}."))
+    return [candidates[selection.offset]]
+
+
+def environment_for(chosen: Sequence[Gpu]) -> dict[str, str | None]:
+    return visibility.restricted_to(chosen[0].backend, [gpu.entry for gpu in chosen])
+
+
+def _covers(arch: str, gpu_arch: str) -> bool:
+    built = re.fullmatch(r"(sm|compute)_(\d+)([af]?)", arch)
+    if built and gpu_arch.startswith("sm_"):
+        number, present = int(built[2]), int(gpu_arch[3:])
+        if built[3] == "a":
+            return number == present
+        portable = built[1] == "compute" and not built[3]
+        return number <= present and (portable or number // 10 == present // 10)
+    if generic := re.fullmatch(r"gfx(\d+)(?:-(\d))?-generic", arch):
+        if arch == "gfx9-4-generic":
+            return gpu_arch in ("gfx942", "gfx950")
+        if arch == "gfx9-generic":
+            return gpu_arch.startswith("gfx90") and gpu_arch not in ("gfx908", "gfx90a")
+        return gpu_arch.startswith(f"gfx{generic[1]}{generic[2] or ''}")
+    return arch in (gpu_arch, "amdgcnspirv")
+
+
+def _overridden_arch() -> str | None:
+    version = re.fullmatch(r"(\d+)\.(\d+)\.(\d+)", os.environ.get("HSA_OVERRIDE_GFX_VERSION", ""))
+    return version and f"gfx{int(version[1])}{int(version[2]):x}{int(version[3]):x}"
+
+
+def _ask(source: str, backend: str, settings: Settings) -> list[Gpu] | None:
+    command = process.child_command(settings.python, "gpu_list", source)
+    result = process.run(command, limit=settings.probe_limit, env={visibility.ORDINAL: None})
+    if result.timed_out:
+        fix = "The GPU driver may be stuck: look at `dmesg`, and at `amd-smi` or `nvidia-smi`."
+        raise Failure.of(result, "timeout", "Listing the GPUs", fix)
+    for listed in process.answers(result):
+        entries = [gpu.entry for gpu in from_driver(backend, settings)] if backend == "rocm" else []
+        if len(entries) != len(listed):
+            entries = visibility.entries(backend, len(listed), os.environ)
+        pairs = zip(listed, entries, strict=False)
+        return [Gpu(backend, gpu["arch"], gpu["name"], entry) for gpu, entry in pairs]
+    return None

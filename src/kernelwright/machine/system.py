@@ -1,0 +1,66 @@
+"""Cores, memory and the operating system, as this process is allowed to use them."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernelwright.files import read_text
+
+MOST_JOBS = 16
+# One compiler that parses torch's headers peaks near this.
+MEMORY_PER_JOB = 2_000_000_000
+
+
+def system_path(path: str) -> Path:
+    """A path of the operating system. Tests move the root, to stand in for an AMD GPU's files."""
+    return Path(os.environ.get("_KERNELWRIGHT_SYSTEM_ROOT", "/"), path.lstrip("/"))
+
+
+def distribution() -> str:
+    text = read_text(system_path("/etc/os-release"))
+    match = re.search(r"^ID=[\"']?([\w.-]+)", text, re.MULTILINE)
+    return match[1] if match else "linux"
+
+
+def usable_cores() -> int:
+    quotas = []
+    for group in _control_groups("cpu"):
+        numbers = read_text(group / "cpu.max").split() or [
+            read_text(group / name).strip() for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")
+        ]
+        if len(numbers) == 2 and all(number.isdigit() and int(number) for number in numbers):
+            quotas.append(math.ceil(int(numbers[0]) / int(numbers[1])))
+    return min([len(os.sched_getaffinity(0)), *quotas])
+
+
+def usable_memory() -> int:
+    import psutil
+
+    room = [int(psutil.virtual_memory().available)]
+    for group in _control_groups("memory"):
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+            if (limit := read_text(group / name).strip()).isdigit():
+                # File pages are given back under pressure, so only anonymous memory counts.
+                used = re.search(
+                    r"^(?:anon|total_rss) (\d+)", read_text(group / "memory.stat"), re.M
+                )
+                room.append(int(limit) - (int(used[1]) if used else 0))
+    return max(0, min(room))
+
+
+def default_jobs() -> int:
+    return max(1, min(usable_cores(), usable_memory() // MEMORY_PER_JOB, MOST_JOBS))
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """This process's cgroup and its parents, v1 or v2: Slurm sets its limits on a parent."""
+    for line in read_text(system_path("/proc/self/cgroup")).splitlines():
+        controllers, _, path = line.partition(":")[2].partition(":")
+        if not controllers or controller in controllers.split(","):
+            mount = system_path("/sys/fs/cgroup") / (controller if controllers else "")
+            own = Path(path.lstrip("/"))
+            yield from (mount / group for group in (own, *own.parents))

@@ -1,0 +1,116 @@
+"""Facts about an installed torch, asked in a child process and cached by installation."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelwright import process
+from kernelwright.files import cache_dir, digest, read_record, stamp, write_record
+from kernelwright.model import Failure, Finding
+from kernelwright.settings import Settings
+from kernelwright.versions import Release, release
+
+OLDEST = (2, 8)
+_DECIDING_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE")
+
+
+@dataclass(frozen=True)
+class Torch:
+    python: Path
+    folder: Path
+    version: str
+    git: str
+    hip: str | None
+    cuda: str | None
+    archs: list[str]
+    cxx11_abi: bool
+    standard: str
+    abi_flags: list[str]
+    nvcc_flags: list[str]
+    hip_flags: list[str]
+    hipcc_flags: list[str]
+    python_version: str
+    python_include: str
+
+    @property
+    def backend(self) -> str:
+        return "rocm" if self.hip else "cuda" if self.cuda else "cpu"
+
+    @property
+    def release(self) -> Release:
+        return release(self.version) or (0, 0)
+
+    @property
+    def toolkit(self) -> Release | None:
+        return release(self.hip or self.cuda)
+
+    @property
+    def title(self) -> str:
+        kind = f"HIP {self.hip}" if self.hip else f"CUDA {self.cuda}" if self.cuda else "CPU only"
+        return f"torch {self.version} ({kind})"
+
+    @property
+    def site(self) -> Path:
+        return self.folder.parent
+
+    @property
+    def identity(self) -> str:
+        """Differs for any other installation, and after a reinstall in the same place."""
+        return digest(self.version, self.git, self.python_include, _stamps(self.folder))
+
+    @property
+    def library_dirs(self) -> list[Path]:
+        """Its own libraries, and those of the vendor's packages that it was installed with."""
+        patterns = ("nvidia/*/lib", "_rocm_sdk_core/lib", "_rocm_sdk_libraries*/lib")
+        vendors = [folder for pattern in patterns for folder in sorted(self.site.glob(pattern))]
+        return [self.folder / "lib", *vendors]
+
+
+def find_torch(settings: Settings, *, fresh: bool = False) -> Torch:
+    """The torch of `settings.python`. With `fresh`, prove that it still imports."""
+    program = process.CHILD_PROGRAMS / "torch_facts.py"
+    variables = [os.environ.get(name) for name in _DECIDING_VARIABLES]
+    key = digest(settings.python, stamp(settings.python), stamp(program), variables)
+    path = cache_dir() / "facts" / f"torch-{key}.json"
+    record = None if fresh else read_record(path)
+    if not record or any(stamp(Path(name)) != was for name, was in record["stamps"].items()):
+        record = _ask(settings)
+        with suppress(OSError):
+            write_record(path, record)
+    facts = record["facts"]
+    torch = Torch(**{**facts, "python": settings.python, "folder": Path(facts["folder"])})
+    if torch.release < OLDEST:
+        cause = f"{torch.title} is older than 2.8, the oldest that is supported."
+        raise Failure(Finding("wrong-torch", cause, "Upgrade torch, or choose one with --python."))
+    return torch
+
+
+def torch_if_usable(settings: Settings) -> Torch | None:
+    try:
+        return find_torch(settings)
+    except Failure:
+        return None
+
+
+def _ask(settings: Settings) -> dict[str, Any]:
+    command = process.child_command(settings.python, "torch_facts")
+    result = process.run(command, limit=settings.probe_limit)
+    answers = process.answers(result)
+    if len(answers) == 2:
+        # Installing anything changes its folder's stamp, which reveals a torch that shadows ours.
+        search_path = {entry: stamp(Path(entry)) for entry in answers[0]["path"]}
+        return {"facts": answers[1], "stamps": search_path | _stamps(Path(answers[1]["folder"]))}
+    if answers and not answers[0]["installed"]:
+        fix = "Install the torch build that you want there, or name another Python with --python."
+        raise Failure(Finding("no-torch", f"{settings.python} has no torch.", fix))
+    fix = f"Run `{settings.python} -X faulthandler -c 'import torch'` to see all; reinstall torch."
+    raise Failure.of(result, "torch-import", "torch does not import", fix)
+
+
+def _stamps(folder: Path) -> dict[str, str]:
+    files = (folder / name for name in ("__init__.py", "version.py", "lib/libtorch_cpu.so"))
+    return {str(file): stamp(file) for file in files}

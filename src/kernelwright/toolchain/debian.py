@@ -1,0 +1,142 @@
+"""Makes a ROCm root out of Debian's packages, that runs whatever the host's C library is."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from kernelwright import process
+from kernelwright.files import link, megabytes, size_of
+from kernelwright.model import Failure, Finding, Progress, Update
+from kernelwright.toolchain import apt
+from kernelwright.versions import Release, release
+
+_WITH_DEPENDENCIES = (
+    "hipcc",
+    "libroctx-dev",
+    "libhipblaslt-dev",
+    "libhipcub-dev",
+    "librocthrust-dev",
+)
+# torch's headers include these. Their libraries are over a gigabyte, and no build links them.
+_HEADERS_ONLY = (
+    *("libhipblas-dev", "libhipblas-common-dev", "libhipsparse-dev", "libhipsolver-dev"),
+    *("librocblas-dev", "libhiprand-dev", "librocrand-dev"),
+)
+# What the host supplies, above all its own C and C++ headers, and what no compile uses.
+_UNUSED = re.compile(
+    r"(lib)?python3|(lib)?binutils|libgprofng|libctf|lib(a|l|t|ub|hwa)san|lib32|libc6-(dev|i386)"
+    r"|libc-|linux-libc|lib(gcc|stdc\+\+|objc)-\d+-dev|libclang1-|tzdata|debconf|pci|kmod|openssl"
+)
+_PROGRAMS = re.compile(
+    r"hip|rocminfo|clang(-offload.*|-linker-wrapper)?$|lld$|(amdgpu|offload)-arch"
+    r"|llvm-(obj|link$|ar$|mc$|readobj)"
+)
+_LIBRARIES = "usr/lib/x86_64-linux-gnu"
+_ROCM_NAME = re.compile(r"(lib)?(amd|hip|hsa|roc|thrust)")
+
+
+def offers(archive: apt.Archive) -> dict[Release, str]:
+    """The suite that has each HIP version today. Suites move, so this is never assumed."""
+    versions = apt.versions_by_suite(archive, "libamdhip64-dev")
+    return {found: suite for suite, text in versions.items() if (found := release(text))}
+
+
+def install(archive: apt.Archive, suite: str, home: Path, progress: Progress) -> dict[str, Any]:
+    """Fill `home`, and return what its receipt should record."""
+    needed = [
+        name for name in apt.closure(archive, suite, _WITH_DEPENDENCIES) if not _UNUSED.match(name)
+    ]
+    packages = apt.describe(archive, suite, [*needed, *_HEADERS_ONLY])
+    _download(archive, packages, progress)
+    tree = home / "tree"
+    _unpack(archive, packages, tree, progress)
+    llvm = _llvm_folder(tree)
+    progress(Update(doing="pointing the programs at their own libraries"))
+    _relocate(tree, llvm, archive.limit)
+    _lay_out_root(home / "rocm", tree, llvm)
+    libraries = tree / _LIBRARIES
+    return {
+        "source": f"Debian {suite}",
+        "root": "rocm",
+        "loader": [str(libraries / "ld-linux-x86-64.so.2"), "--library-path", str(libraries)],
+        "packages": {p.name: {"version": p.version, "sha256": p.checksum} for p in packages},
+        "downloaded": sum(package.size for package in packages),
+    }
+
+
+def _download(archive: apt.Archive, packages: list[apt.Package], progress: Progress) -> None:
+    total = sum(package.size for package in packages)
+    progress(Update(line=f"downloading {len(packages)} packages, {megabytes(total)}"))
+
+    def show() -> None:
+        done = min(size_of(archive.folder / "packages"), total)
+        progress(Update(f"downloaded {megabytes(done)} of {megabytes(total)}", "", done, total))
+
+    # apt checks each file against the signed index, and keeps what an earlier try completed.
+    archive.run("apt-get", "download", *(f"{p.name}={p.version}" for p in packages), tick=show)
+
+
+def _unpack(
+    archive: apt.Archive, packages: list[apt.Package], tree: Path, progress: Progress
+) -> None:
+    tree.mkdir(parents=True)
+    for done, package in enumerate(packages):
+        progress(Update(f"unpacking {package.name}", "", done, len(packages)))
+        _must_run(
+            ["dpkg-deb", "-x", archive.folder / "packages" / package.file, tree], archive.limit
+        )
+
+
+def _llvm_folder(tree: Path) -> Path:
+    for clang in sorted(tree.glob("usr/lib/llvm-*/bin/clang")):
+        return clang.parent.parent
+    fix = "Try another version with --rocm, and report this: Debian's layout has changed."
+    raise Failure(Finding("fetch-failed", "Debian's hipcc came without a clang.", fix))
+
+
+def _relocate(tree: Path, llvm: Path, limit: float) -> None:
+    patchelf = process.own_program("patchelf") or "patchelf"
+    libraries = tree / _LIBRARIES
+    commands: list[list[object]] = []
+    for program in (*tree.glob("usr/bin/*"), *llvm.glob("bin/*")):
+        if _PROGRAMS.match(program.name) and _is_elf(program):
+            relative = os.path.relpath(libraries, program.parent)
+            loader = ["--set-interpreter", libraries / "ld-linux-x86-64.so.2"]
+            # Unlike a run path, an rpath also serves the libraries' own needs.
+            rpath = ["--force-rpath", "--set-rpath", f"$ORIGIN/{relative}:$ORIGIN/../lib"]
+            commands.append([patchelf, *loader, *rpath, program])
+    for pattern in ("libLLVM*", "libclang-cpp*"):
+        for library in filter(_is_elf, (*libraries.glob(pattern), *llvm.glob(f"lib/{pattern}"))):
+            commands.append([patchelf, "--remove-rpath", library])
+    for command in commands:
+        _must_run(command, limit)
+
+
+def _lay_out_root(root: Path, tree: Path, llvm: Path) -> None:
+    """Links in the shape of /opt/rocm, to ROCm's own files only."""
+    links = {"llvm": llvm, "share/hip": tree / "usr/share/hip"}
+    for bitcode in sorted(tree.glob("usr/lib/**/amdgcn/bitcode")):
+        links["amdgcn"] = bitcode.parent
+    for folder, source in (("bin", "usr/bin"), ("include", "usr/include"), ("lib", _LIBRARIES)):
+        for entry in (tree / source).iterdir():
+            if _ROCM_NAME.match(entry.name) and entry.exists():
+                links[f"{folder}/{entry.name}"] = entry
+    for name, target in links.items():
+        link(root / name, os.path.relpath(target, (root / name).parent))
+
+
+def _is_elf(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
+def _must_run(command: list[object], limit: float) -> None:
+    result = process.run(command, limit=limit)
+    if not result.ok:
+        fix = "Check the free space in the cache, then fetch again."
+        raise Failure.of(result, "fetch-failed", f"{Path(result.argv[0]).name} failed", fix)

@@ -1,0 +1,47 @@
+"""The host's C++ compiler, and Ninja."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.model import Failure, Finding, UsageError
+from kernelwright.toolchain.model import Toolchain, banner
+
+_LAUNCHERS = ("ccache", "sccache")
+
+
+def compiler_words() -> list[str]:
+    """$CXX, which may carry flags, or a launcher in front that the build applies by itself."""
+    text = os.environ.get("CXX", "").strip() or "c++"
+    try:
+        words = [text] if shutil.which(text) else shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"CXX cannot be read as a command: {error}.") from None
+    return words[1:] if len(words) > 1 and Path(words[0]).name in _LAUNCHERS else words
+
+
+def find_host(limit: float) -> Toolchain:
+    name = compiler_words()[0]
+    # Distributions put links named after the compilers, but leading to ccache, first on PATH.
+    candidates = (shutil.which(name, path=folder) for folder in os.get_exec_path())
+    found = next((c for c in candidates if c and Path(c).resolve().name not in _LAUNCHERS), None)
+    if found is None:
+        fix = "Install g++ (`apt install g++`, `dnf install gcc-c++`), or point CXX at a compiler."
+        raise Failure(Finding("host-toolchain", f"The C++ compiler '{name}' was not found.", fix))
+    compiler = Path(found).absolute()
+    host = Toolchain("cpu", compiler.parent.parent, compiler, "", "the host")
+    version = re.search(r"\d+\.\d+\.\d+", banner(host, limit))
+    return replace(host, version=version[0] if version else "of unknown version")
+
+
+def find_ninja() -> str:
+    ninja = process.own_program("ninja")
+    if ninja is None:
+        raise Failure(Finding("host-toolchain", "Ninja was not found.", "Run `pip install ninja`."))
+    return ninja

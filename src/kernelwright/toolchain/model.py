@@ -1,0 +1,58 @@
+"""A compiler and what it needs around it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.files import remembered, stamp
+from kernelwright.model import Failure
+from kernelwright.versions import Release, release
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    backend: str
+    root: Path
+    compiler: Path
+    version: str
+    origin: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    library_dirs: tuple[Path, ...] = ()
+    # Programs that the compiler drives; replacing one makes it another compiler.
+    parts: tuple[Path, ...] = ()
+    # The folder that holds all its files, where that is wider than the root.
+    home: Path | None = None
+    # Goes before a program that loads its libraries, where they need a newer C library.
+    loader: tuple[str, ...] = ()
+
+    @property
+    def release(self) -> Release:
+        return release(self.version) or (0, 0)
+
+    @property
+    def title(self) -> str:
+        kind = {"rocm": "HIP", "cuda": "CUDA"}.get(self.backend, self.compiler.name)
+        return f"{kind} {self.version}"
+
+    @property
+    def stamps(self) -> list[str]:
+        programs = (self.compiler, *self.parts)
+        return [f"{os.path.realpath(program)}:{stamp(program)}" for program in programs]
+
+
+def banner(toolchain: Toolchain, limit: float) -> str:
+    """What the compiler says of its version, without the paths that differ between machines."""
+
+    def ask() -> str:
+        result = process.run([toolchain.compiler, "--version"], limit=limit, env=toolchain.env)
+        if not result.ok:
+            code = "host-toolchain" if toolchain.backend == "cpu" else "missing-sdk-part"
+            fix = f"Repair or reinstall {toolchain.compiler}, or choose another compiler."
+            raise Failure.of(result, code, f"{toolchain.compiler} does not run", fix)
+        return "\n".join(line for line in result.output.splitlines() if ": /" not in line).strip()
+
+    return str(remembered("banner", [toolchain.stamps, dict(toolchain.env)], ask))

@@ -1,0 +1,78 @@
+"""Installs AMD's pip SDK into a virtual environment of its own."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from kernelwright import process
+from kernelwright.files import megabytes, read_text, size_of, without_credentials
+from kernelwright.model import Failure, Finding, Progress, Result, Update
+from kernelwright.settings import Settings
+from kernelwright.versions import Release, release
+
+DEFAULT_INDEX = "https://repo.amd.com/rocm/whl-multi-arch/"
+_FIX = (
+    "Check the network, set KERNELWRIGHT_ROCM_SDK_INDEX to a mirror of AMD's index, or set "
+    "KERNELWRIGHT_DEBIAN_MIRROR to take Debian's packages instead."
+)
+
+
+def offers(work: Path, settings: Settings) -> dict[Release, str]:
+    """The newest patch of each release on the index."""
+    python = _new_environment(work / "venv", settings)
+    command = [python, "-m", "pip", "index", "versions", "rocm", "--retries=1", "--timeout=10"]
+    result = process.run(command, limit=settings.probe_limit, env=_index(settings))
+    _require(result, f"{_index(settings)['PIP_INDEX_URL']} lists no ROCm SDK")
+    listed = re.search(r"Available versions: (.*)", result.output)
+    oldest_first = reversed(listed[1].split(", ") if listed else [])
+    return {found: text.strip() for text in oldest_first if (found := release(text))}
+
+
+def install(version: str, home: Path, settings: Settings, progress: Progress) -> dict[str, Any]:
+    python = _new_environment(home / "venv", settings)
+    log = home / "install.log"
+    shown: set[str] = set()
+
+    def show() -> None:
+        for line in re.findall(r"(?:Downloading|Using cached) \S+ \(.*\)", read_text(log)):
+            if line not in shown:
+                shown.add(line)
+                progress(Update(line=without_credentials(line)))
+        progress(Update(doing=f"installing the ROCm SDK {version}"))
+
+    limit = settings.timeout or 3600.0
+    command = [python, "-m", "pip", "install", "--timeout=30", f"rocm[libraries,devel]=={version}"]
+    result = process.run(command, limit=limit, env=_index(settings), log=log, tick=show)
+    _require(result, "pip could not install the ROCm SDK")
+    # Asking for the root unpacks the development files.
+    result = process.run([python, "-m", "rocm_sdk", "path", "--root"], limit=limit)
+    _require(result, "The ROCm SDK could not unpack itself")
+    progress(Update(line=f"the SDK takes {megabytes(size_of(home))}"))
+    return {
+        "source": "AMD's pip SDK",
+        "root": os.path.relpath(Path(result.last_line).resolve(), home.resolve()),
+        "loader": [],
+        "packages": {"rocm": {"version": version}},
+    }
+
+
+def _index(settings: Settings) -> dict[str, str]:
+    # In the environment, since a command line would show its credentials to every user.
+    return {"PIP_INDEX_URL": settings.text("rocm-sdk-index") or DEFAULT_INDEX, "PIP_NO_INPUT": "1"}
+
+
+def _new_environment(folder: Path, settings: Settings) -> Path:
+    command = [sys.executable, "-m", "virtualenv", "--clear", "--no-periodic-update", str(folder)]
+    _require(process.run(command, limit=settings.probe_limit), "No environment could be made")
+    return folder / "bin/python"
+
+
+def _require(result: Result, what: str) -> None:
+    if not result.ok:
+        code = "timeout" if result.timed_out else "fetch-failed"
+        cause = without_credentials(f"{what}: {result.ending}")
+        raise Failure(Finding(code, cause, _FIX), status=result.status, log=result.log)
