@@ -1,0 +1,142 @@
+"""The GPU code inside a library: clang's offload bundles and NVIDIA's fat binaries."""
+
+from __future__ import annotations
+
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright.binary import elf
+
+_BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
+_BUNDLE_START = re.compile(_BUNDLE + rb"|CCOB[\x01-\x03]\x00")
+# Per version of the compressed header: method, sizes ending with the unpacked one, then a hash.
+_COMPRESSED_HEADERS = {1: "<6xHI8x", 2: "<6xHII8x", 3: "<6xHQQ8x"}
+_FATBIN = struct.pack("<I", 0xBA55ED50)
+_ARCH_SPECIFIC = 1 << 20
+_KERNEL_FIELDS = (
+    *("vgpr_count", "agpr_count", "sgpr_count", "vgpr_spill_count", "sgpr_spill_count"),
+    *("private_segment_fixed_size", "group_segment_fixed_size", "wavefront_size"),
+)
+# Real device code unpacks to some tens of times its size.
+_MOST_INFLATION = 200
+_ALWAYS_ALLOWED = 64 << 20
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    arch: str
+    vgprs: int
+    agprs: int
+    sgprs: int
+    vgpr_spills: int
+    sgpr_spills: int
+    scratch: int
+    lds: int
+    wavefront: int
+
+
+@dataclass(frozen=True)
+class DeviceCode:
+    backend: str
+    archs: tuple[str, ...]
+    kernels: tuple[Kernel, ...] = ()
+
+
+def read_device_code(path: Path, *, with_kernels: bool = False) -> DeviceCode:
+    with elf.opened(path) as library:
+        archs: set[str] = set()
+        kernels: list[Kernel] = []
+        for arch, image in code_objects(elf.section_bytes(library, ".hip_fatbin")):
+            archs.add(arch)
+            if with_kernels and image.startswith(b"\x7fELF"):
+                kernels += _kernels(arch, image)
+        if archs:
+            return DeviceCode("rocm", tuple(sorted(archs)), tuple(kernels))
+        archs.update(_nvidia_archs(elf.section_bytes(library, ".nv_fatbin")))
+        return DeviceCode("cuda" if archs else "cpu", tuple(sorted(archs)))
+
+
+def code_objects(section: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each target's code. The section has a bundle for each source, padded apart."""
+    position = 0
+    allowance = _ALWAYS_ALLOWED + _MOST_INFLATION * len(section)
+    while match := _BUNDLE_START.search(section, position):
+        rest = memoryview(section)[match.start() :]
+        if match[0] == _BUNDLE:
+            entries, length = _entries(rest)
+        else:
+            bundle, length = _inflate(rest, allowance)
+            allowance -= len(bundle)
+            entries, _ = _entries(memoryview(bundle))
+        yield from entries
+        position = match.start() + length
+
+
+def _entries(bundle: memoryview) -> tuple[list[tuple[str, bytes]], int]:
+    """A plain bundle's device entries, and its length."""
+    (count,) = struct.unpack_from("<Q", bundle, len(_BUNDLE))
+    if count > 256 or bundle[: len(_BUNDLE)] != _BUNDLE:
+        raise ValueError("a bundle of GPU code is damaged")
+    entries, position, end = [], len(_BUNDLE) + 8, 0
+    for _ in range(count):
+        offset, size, name_length = struct.unpack_from("<QQQ", bundle, position)
+        name = bytes(bundle[position + 24 : position + 24 + min(name_length, 256)]).decode()
+        position += 24 + name_length
+        end = max(end, offset + size)
+        if end > len(bundle):
+            raise ValueError("a bundle of GPU code is truncated")
+        if arch := re.search(r"amdhsa-+(?:unknown-)?(.+)", name):
+            entries.append((arch[1], bytes(bundle[offset : offset + size])))
+    return entries, max(end, position)
+
+
+def _inflate(data: memoryview, allowance: int) -> tuple[bytes, int]:
+    """A compressed bundle's content, and how many bytes it took."""
+    import zstandard
+
+    layout = _COMPRESSED_HEADERS[data[4]]
+    method, *_, size = struct.unpack_from(layout, data)
+    if size > allowance:
+        raise ValueError(f"a bundle of GPU code claims to unpack to {size:,} bytes")
+    stream = zlib.decompressobj() if method == 0 else zstandard.ZstdDecompressor().decompressobj()
+    content, position = bytearray(), struct.calcsize(layout)
+    # In small steps, so that a bundle that lies about its size is caught early.
+    while not stream.eof and position < len(data) and len(content) <= size:
+        step = data[position : position + 1024]
+        content += stream.decompress(step)
+        position += len(step)
+    if len(content) != size:
+        raise ValueError("a bundle of GPU code does not unpack to the size that it claims")
+    return bytes(content), position - len(stream.unused_data)
+
+
+def _kernels(arch: str, image: bytes) -> Iterator[Kernel]:
+    import msgpack
+
+    for section in elf.parse(image).iter_sections("SHT_NOTE"):
+        for note in section.iter_notes():
+            if note["n_name"] == "AMDGPU":
+                for kernel in msgpack.unpackb(note["n_descdata"]).get("amdhsa.kernels", ()):
+                    numbers = (int(kernel.get(f".{field}", 0)) for field in _KERNEL_FIELDS)
+                    yield Kernel(str(kernel[".name"]), arch, *numbers)
+
+
+def _nvidia_archs(section: bytes) -> Iterator[str]:
+    position = section.find(_FATBIN)
+    while position >= 0:
+        header_size, size = struct.unpack_from("<6xHQ", section, position)
+        position += max(header_size, 16)
+        end = position + size
+        while position < end:
+            kind, entry_size, payload, number, flags = struct.unpack_from(
+                "<H2xIQ12xI8xQ", section, position
+            )
+            suffix = "a" if flags & _ARCH_SPECIFIC else ""
+            yield f"{'compute' if kind == 1 else 'sm'}_{number}{suffix}"
+            position += max(entry_size, 48) + payload
+        position = section.find(_FATBIN, end)

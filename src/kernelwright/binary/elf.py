@@ -1,0 +1,108 @@
+"""Reads a shared library into plain data."""
+
+from __future__ import annotations
+
+import io
+import mmap
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelwright.model import Failure, Finding
+
+
+@dataclass(frozen=True)
+class Library:
+    path: Path
+    needed: tuple[str, ...]
+    run_paths: tuple[Path, ...]
+    undefined: tuple[str, ...]
+    defined: tuple[str, ...]
+    # For each library that it needs, the symbol versions: GLIBCXX_3.4.30 and the like.
+    versions_needed: Mapping[str, tuple[str, ...]]
+
+    @property
+    def cxx11_abi(self) -> bool | None:
+        """None when no symbol passes a string, so that either ABI will do."""
+        if any("cxx11" in name for name in (*self.undefined, *self.defined)):
+            return True
+        return False if any(re.match(r"_ZNK?Ss|_Z.*RKSs", n) for n in self.undefined) else None
+
+
+def unreadable(path: Path, reason: str) -> Failure:
+    fix = "Name an x86-64 Linux library or wheel; if this is one, build or download it again."
+    return Failure(Finding("unreadable-library", f"{path.name} cannot be read: {reason}.", fix))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """The parsed file. Whatever goes wrong while reading it becomes one clear failure."""
+    from elftools.elf.elffile import ELFFile
+
+    try:
+        with path.open("rb") as file:
+            if file.read(4) != b"\x7fELF":
+                raise ValueError("it is not an ELF file")
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view:
+                elf = ELFFile(view)
+                if elf["e_machine"] != "EM_X86_64" or elf["e_type"] != "ET_DYN":
+                    raise ValueError(f"it is {elf['e_type']} for {elf.get_machine_arch()}")
+                if elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"] > len(view):
+                    raise ValueError("it is truncated")
+                yield elf
+    except Failure:
+        raise
+    except OSError as error:
+        raise unreadable(path, error.strerror or str(error)) from None
+    except Exception as error:
+        reason = str(error) if type(error) is ValueError else f"it is damaged ({error})"
+        raise unreadable(path, reason) from None
+
+
+def parse(image: bytes) -> Any:
+    from elftools.elf.elffile import ELFFile
+
+    return ELFFile(io.BytesIO(image))
+
+
+def section_bytes(elf: Any, name: str) -> bytes:
+    """A section as it lies in the file: no size that it claims for itself is believed."""
+    section = elf.get_section_by_name(name)
+    if section is None or section["sh_type"] == "SHT_NOBITS":
+        return b""
+    return bytes(elf.stream[section["sh_offset"] : section["sh_offset"] + section["sh_size"]])
+
+
+def dependencies(elf: Any, path: Path) -> tuple[tuple[str, ...], tuple[Path, ...]]:
+    """The libraries that it needs, and the folders that it names to look in."""
+    needed: list[str] = []
+    folders: list[str] = []
+    for dynamic in elf.iter_sections("SHT_DYNAMIC"):
+        for tag in dynamic.iter_tags():
+            if tag.entry.d_tag == "DT_NEEDED":
+                needed.append(tag.needed)
+            folders += (getattr(tag, "runpath", "") or getattr(tag, "rpath", "")).split(":")
+    here = str(path.parent)
+    expanded = (f.replace("${ORIGIN}", here).replace("$ORIGIN", here) for f in folders if f)
+    return tuple(needed), tuple(map(Path, expanded))
+
+
+def read_library(path: Path) -> Library:
+    with opened(path) as elf:
+        undefined, defined, versions = [], [], {}
+        for table in elf.iter_sections("SHT_DYNSYM"):
+            for symbol in table.iter_symbols():
+                if symbol["st_shndx"] != "SHN_UNDEF":
+                    defined.append(symbol.name)
+                elif symbol.name and symbol["st_info"]["bind"] != "STB_WEAK":
+                    undefined.append(symbol.name)
+        for table in elf.iter_sections("SHT_GNU_verneed"):
+            # The counts in the file are not believed either: a zero link ends each chain.
+            for need, names in table.iter_versions():
+                versions[need.name] = tuple({name.name: 0 for name in names})
+                if not need["vn_next"]:
+                    break
+        return Library(path, *dependencies(elf, path), tuple(undefined), tuple(defined), versions)

@@ -1,0 +1,117 @@
+"""Works out, without loading anything, what the dynamic loader would fail to find."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelwright import process
+from kernelwright.binary import elf
+from kernelwright.binary.elf import Library
+from kernelwright.files import read_text
+from kernelwright.model import Failure
+
+_SYSTEM_FOLDERS = (
+    "/usr/lib/x86_64-linux-gnu",
+    "/lib/x86_64-linux-gnu",
+    "/usr/lib64",
+    "/lib64",
+    "/usr/lib",
+)
+_FROM_THE_INTERPRETER = re.compile(r"_?Py[A-Z_]")
+
+
+@dataclass(frozen=True)
+class Unmet:
+    libraries: tuple[str, ...]
+    symbols: tuple[str, ...]
+    versions: tuple[str, ...]
+
+
+def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str] = ()) -> Unmet:
+    """`folders` are searched first; `loaded` names libraries that the process will hold anyway."""
+    search = [*folders, *library.run_paths, *_loader_folders()]
+    symbols = {name for name in library.undefined if not _FROM_THE_INTERPRETER.match(name)}
+    missing, versions = [], []
+    queue = deque(dict.fromkeys([*library.needed, *loaded]))
+    seen = set(queue)
+    while queue:
+        name = queue.popleft()
+        if not symbols and name not in library.needed:
+            continue
+        found = False
+        for path in _candidates(name, search):
+            # Like the loader, pass over a file of that name for another architecture.
+            with suppress(Failure), elf.opened(path) as provider:
+                symbols -= _exported(provider, symbols)
+                wanted = set(library.versions_needed.get(name, ()))
+                versions += [f"{v} of {path}" for v in sorted(wanted - _versions(provider))]
+                further, run_paths = elf.dependencies(provider, path)
+                search += [folder for folder in run_paths if folder not in search]
+                queue += [need for need in further if need not in seen]
+                seen.update(further)
+                found = True
+                break
+        if not found and name in library.needed:
+            missing.append(name)
+    return Unmet(tuple(missing), tuple(sorted(symbols)), tuple(versions))
+
+
+def demangle(names: Sequence[str], limit: float = 60.0) -> list[str]:
+    """Readable C++ names, or the names as they are where c++filt is missing."""
+    readable = list(names)
+    mangled = [i for i, name in enumerate(names) if re.fullmatch(r"_Z[\w.$]{1,4000}", name)]
+    for start in range(0, len(mangled) if shutil.which("c++filt") else 0, 200):
+        batch = mangled[start : start + 200]
+        result = process.run(["c++filt", *(names[i] for i in batch)], limit=limit)
+        if not result.ok:
+            break
+        for index, line in zip(batch, result.output.splitlines(), strict=False):
+            readable[index] = line
+    return readable
+
+
+def _candidates(name: str, folders: Sequence[Path]) -> Iterator[Path]:
+    # ROCm wheels store libamdhip64.so.7 as libamdhip64.so, and the loader goes by its soname.
+    bare = re.sub(r"\.so\..*", ".so", name)
+    for folder in list(folders):
+        if os.path.isfile(folder / name):  # noqa: PTH113 (a name may be too long for the OS)
+            yield folder / name
+        elif bare != name and os.path.isfile(folder / bare) and _soname(folder / bare) == name:  # noqa: PTH113
+            yield folder / bare
+
+
+def _soname(path: Path) -> str | None:
+    with suppress(Failure), elf.opened(path) as library:
+        for dynamic in library.iter_sections("SHT_DYNAMIC"):
+            for tag in dynamic.iter_tags("DT_SONAME"):
+                return str(tag.soname)
+    return None
+
+
+def _exported(provider: Any, names: set[str]) -> set[str]:
+    # Through the hash table: libtorch has too many symbols to read them all.
+    for kind in ("SHT_GNU_HASH", "SHT_HASH"):
+        for table in provider.iter_sections(kind):
+            symbols = ((name, table.get_symbol(name)) for name in names)
+            return {name for name, s in symbols if s is not None and s["st_shndx"] != "SHN_UNDEF"}
+    return set()
+
+
+def _versions(provider: Any) -> set[str]:
+    tables = provider.iter_sections("SHT_GNU_verdef")
+    return {next(names).name for table in tables for _, names in table.iter_versions()}
+
+
+def _loader_folders() -> list[Path]:
+    configured = "\n".join(map(read_text, sorted(Path("/etc/ld.so.conf.d").glob("*.conf"))))
+    variable = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    listed = re.findall(r"^/\S+", configured, re.MULTILINE)
+    return [Path(folder) for folder in (*variable, *listed, *_SYSTEM_FOLDERS) if folder]

@@ -1,0 +1,91 @@
+"""Faults that print no error: variables that mislead, and devices that cannot be opened."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelwright.machine import visibility
+from kernelwright.machine.kfd import Node
+from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
+from kernelwright.model import Finding
+
+# Each is set by some script or other, and read by nothing in a torch extension's build.
+IGNORED_VARIABLES = {
+    "TORCH_HIP_ARCH_LIST": "PYTORCH_ROCM_ARCH",
+    "TORCH_ROCM_ARCH_LIST": "PYTORCH_ROCM_ARCH",
+    "TORCH_ROCM_ARCH": "PYTORCH_ROCM_ARCH",
+    "PYTORCH_ROCM_ARCH_LIST": "PYTORCH_ROCM_ARCH",
+    "PYTORCH_HIP_ARCH": "PYTORCH_ROCM_ARCH",
+    "HIP_HOME": "ROCM_PATH",
+    "TORCH_EXTENSION_DIR": "TORCH_EXTENSIONS_DIR",
+    "ROCM_VISIBLE_DEVICES": ROCR,
+}
+
+
+def ignored_variable_findings() -> list[Finding]:
+    return [
+        Finding("ignored-variable", f"{name} is set, but nothing reads it.", f"Set {real} instead.")
+        for name, real in IGNORED_VARIABLES.items()
+        if name in os.environ
+    ]
+
+
+def override_findings(nodes: Sequence[Node]) -> list[Finding]:
+    findings = []
+    for name, value in os.environ.items():
+        if not re.fullmatch(r"HSA_OVERRIDE_GFX_VERSION(_\d+)?", name):
+            continue
+        version = re.fullmatch(r"(\d{1,3})\.(\d{1,3})\.(\d{1,3})", value)
+        if version is None:
+            cause = f"{name} is '{value}', not three numbers, so the runtime will find no GPU."
+            fix = f"Unset {name}. If the GPU must pose as another, write it like 9.4.2."
+            findings.append(Finding("hsa-override", cause, fix))
+        # A GPU can pose only as one with the same instruction set.
+        elif nodes and not any(n.arch[:-1] == f"gfx{version[1]}{version[2]}" for n in nodes):
+            cause = f"{name} is {value}, but the GPU is a {nodes[0].arch}, of another family."
+            findings.append(Finding("hsa-override", cause, f"Unset {name}."))
+    return findings
+
+
+def visibility_findings(nodes: Sequence[Node]) -> list[Finding]:
+    values = {name: os.environ[name] for name in (ROCR, HIP, CUDA, ORDINAL) if name in os.environ}
+    shown = ", ".join(f"{name}='{value}'" for name, value in values.items())
+    applied = visibility.runtime_list("rocm", values)
+    findings = []
+
+    def conflict(cause: str, fix: str) -> None:
+        findings.append(Finding("visibility-conflict", f"{cause}: {shown}.", fix))
+
+    renumber = f"{HIP} counts from 0 within what {ROCR} leaves. Renumber it, or unset it."
+    visible = visibility.visible_nodes(nodes, values)
+    if "" in (values.get(ROCR), applied):
+        conflict("An empty list hides every GPU", "Unset the empty variable.")
+    elif nodes and not visible:
+        conflict("No GPU is left visible", renumber)
+    elif applied and nodes and len(visible) < len(applied.split(",")):
+        conflict("An entry names no GPU, or one twice", renumber)
+    elif applied and ROCR in values and _exceeds(applied, len(values[ROCR].split(","))):
+        conflict("An index lies outside the allocation", renumber)
+    if HIP in values and values.get(CUDA, values[HIP]) != values[HIP]:
+        conflict("HIP and CUDA lists differ, and HIP's wins", f"Unset {CUDA}, or make them equal.")
+    if applied is not None and values.get(ORDINAL, applied) != applied:
+        conflict(f"{ORDINAL} contradicts the visible list", f"Unset {ORDINAL}.")
+    return findings
+
+
+def access_findings(closed: Sequence[Path]) -> list[Finding]:
+    if not closed:
+        return []
+    cause = f"An AMD GPU is present, but this user cannot open {', '.join(map(str, closed))}."
+    fix = (
+        "Run `sudo usermod -aG render,video $USER` and log in again. "
+        "A container needs `--device /dev/kfd --device /dev/dri` and that group."
+    )
+    return [Finding("device-access", cause, fix)]
+
+
+def _exceeds(listed: str, count: int) -> bool:
+    return any(int(index) >= count for index in re.findall(r"(?:^|,)(\d{1,6})(?=,|$)", listed))

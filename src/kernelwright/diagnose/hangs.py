@@ -1,0 +1,86 @@
+"""What a command was doing when it passed its time limit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelwright.files import megabytes
+from kernelwright.model import Activity, Finding, Result
+
+_PASSES = {
+    "cc1plus": "the host compile",
+    "cicc": "nvcc's device compile",
+    "ptxas": "nvcc's assembler, ptxas",
+    "cudafe++": "nvcc's front end",
+    "lld": "the device link",
+    "ld": "the link",
+    "collect2": "the link",
+    "as": "the assembler",
+}
+_SOURCES = (".cu", ".hip", ".cpp", ".cc", ".cxx", ".c")
+_BUSY = 0.1
+_THRASHING = 20
+
+
+def explain_timeout(result: Result, file: str | None = None) -> Finding:
+    culprit = _culprit(result.activity)
+    if culprit is None:
+        cause = f"{file or Path(result.argv[0]).name} did not end within {result.limit:g} s."
+        return Finding(
+            "timeout", cause, "Read its log, and raise --timeout if it was at work.", file
+        )
+    file = file or next((word for word in reversed(culprit.argv) if word.endswith(_SOURCES)), None)
+    where = f"After {result.limit:g} s, {file or 'the command'} was in {_pass_of(culprit.argv)}"
+    memory = megabytes(culprit.memory)
+    if culprit.page_ins > _THRASHING and culprit.cpu_share < 0.5:
+        cause = f"{where}, short of memory: it holds {memory} and waits for pages from disk."
+        fix = "Lower --jobs or MAX_JOBS, or give the job more memory."
+    elif culprit.cpu_share >= _BUSY or culprit.state == "running":
+        cause = f"{where}, still computing ({culprit.cpu_share:.0%} of a core, {memory})."
+        fix = "Raise --timeout, or give it less to do: fewer targets, instantiations or unrolling."
+    else:
+        cause = f"{where}, blocked on {_obstacle(culprit)}."
+        fix = "More time will not help. Remove what it waits for, then run it again."
+    return Finding("timeout", cause, fix, file)
+
+
+def _culprit(activity: Sequence[Activity]) -> Activity | None:
+    """The busiest process or else, since parents only wait for children, the last one started."""
+    alive = [process for process in activity if process.state != "zombie"]
+    busy = [p for p in alive if p.cpu_share >= _BUSY or p.page_ins > _THRASHING]
+    if busy:
+        return max(busy, key=lambda process: (_is_pass(process), process.cpu_share))
+    stuck = [process for process in alive if not process.waits_on.startswith("do_wait")]
+    return (stuck or alive)[-1] if alive else None
+
+
+def _is_pass(process: Activity) -> bool:
+    return "-cc1" in process.argv or Path(process.argv[0]).name in _PASSES
+
+
+def _pass_of(argv: Sequence[str]) -> str:
+    name = Path(argv[0]).name
+    if "-fcuda-is-device" in argv and "-target-cpu" in argv[:-1]:
+        return f"the device pass for {argv[argv.index('-target-cpu') + 1]}"
+    if "-cc1" in argv:
+        return "the host pass"
+    return _PASSES.get(name, f"`{' '.join([name, *argv[1:3]])[:80]}`")
+
+
+def _obstacle(process: Activity) -> str:
+    if process.state in ("stopped", "tracing-stop"):
+        return "a stop signal"
+    meanings = (
+        (("lock",), "a file lock"),
+        (("pipe", "fifo", "wait_for_partner"), "a pipe that nobody serves"),
+        (("nfs", "rpc"), "a network file system"),
+        (("nanosleep", "hrtimer"), "a sleep"),
+        (("futex",), "another thread"),
+        (("poll", "select", "sk_wait"), "input or a timer"),
+        (("kfd", "amdgpu", "dma_fence"), "the GPU driver"),
+    )
+    call = process.waits_on.partition(" ")[0]
+    known = (meaning for signs, meaning in meanings if any(sign in call for sign in signs))
+    meaning = next(known, "disk input or output" if process.state == "disk-sleep" else "the kernel")
+    return f"{meaning} ({process.waits_on})" if process.waits_on else meaning

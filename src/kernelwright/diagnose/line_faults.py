@@ -1,0 +1,172 @@
+"""Faults that one line of output reveals: from drivers, linkers, loaders, torch and runtimes."""
+
+from __future__ import annotations
+
+import re
+
+from kernelwright.model import Finding
+
+_NVCC_FLAG = (
+    r"-{1,2}(?:ptxas|expt|use_fast_math|gencode|generate-|lineinfo|maxrreg|X(?:ptxas|compiler|cudafe"
+    r"|fatbin)|threads|arch|compiler-|ccbin|extended-lambda|rdc|relocatable|default-stream|fmad|ftz"
+    r"|prec-|allow-unsupported|diag.suppress|forward-unknown|resource-usage|res-usage|keep|G\b"
+    r"|compress|split-compile|static-global|extra-device)"
+)
+_ROCM_LIBRARY = r"(?:amd|hip|roc|hsa|MIOpen|rccl)\w*"
+
+# Pattern, code, cause, fix. `{0}` stands for the pattern's first group that matched.
+_RULES = (
+    (
+        r"No space left on device|Disk quota exceeded",
+        "disk-full",
+        "The disk is full.",
+        "Free some space, or move KERNELWRIGHT_BUILD_DIR and KERNELWRIGHT_CACHE_DIR.",
+    ),
+    (
+        r"Killed signal terminated|unable to execute command: Killed|^Killed$|\bKilled  +\S|: Killed$"
+        r"|(?:due to|ended by|died with) signal 9\b|(?:exit code:?|code=) ?(?:137|-9)\b|OOMKilled|oom.kill"
+        r"|virtual memory exhausted|(?:cc1plus|LLVM ERROR): out of memory",
+        "out-of-memory",
+        "The compiler was killed or ran out of memory, which too many jobs at once will cause.",
+        "Lower --jobs or MAX_JOBS, or raise the memory limit of the container or job.",
+    ),
+    (
+        rf"(?:unknown argument|unsupported option|unrecognized command.line option):? '({_NVCC_FLAG}[^']*)'"
+        r"|(?:no such file or directory|invalid arch name):? '((?:-arch ?=?|arch=)?(?:sm|compute)_[^']*)'"
+        r"|unknown argument:? '(--?(?:gencode|arch)[^']*)'",
+        "nvcc-flag",
+        "The nvcc option {0} reached a compiler that is not nvcc.",
+        "Pass it for CUDA only: under [tool.kernelwright.cuda], or when `torch.version.hip` is None.",
+    ),
+    (
+        r"invalid target ID '([^']*)'|[Uu]nsupported (?:HIP )?gpu architecture:? '?([\w:+-]*)"
+        r"|cannot determine (amdgcn|AMDGPU) architecture|Unknown CUDA arch \(([^)]*)\)",
+        "arch-unknown",
+        "The compiler knows no GPU target '{0}'.",
+        "Name current targets, such as gfx942, in --arch, PYTORCH_ROCM_ARCH or TORCH_CUDA_ARCH_LIST.",
+    ),
+    (
+        r"no kernel image is available|hipErrorNoBinaryForGpu|invalid device function"
+        r"|Unable to find code object|hipErrorInvalidDeviceFunction|Cannot read \S*TensileLibrary",
+        "arch-missing",
+        "The library, or torch itself, holds no code for this GPU.",
+        "Compare `invoke env.gpus` with `invoke build.inspect`; rebuild with --arch for this GPU.",
+    ),
+    (
+        r"detected (?:CUDA|ROCm|HIP) version \(([\d.]+)\) mismatches"
+        r"|compiled with different (CUDA|ROCm) (?:major )?versions",
+        "toolkit-skew",
+        "The toolkit ({0}) is not the version that torch was built with.",
+        "Point CUDA_HOME or ROCM_PATH at torch's version, or install the torch that matches.",
+    ),
+    (
+        r"PyTorch version mismatch",
+        "source-skew",
+        "PyTorch's sources or tests are of another release than the installed wheel.",
+        "Check out the wheel's release, or install the wheel of these sources.",
+    ),
+    (
+        r"Torch not compiled with CUDA|Found no NVIDIA driver|CUDA_HOME environment variable is not set"
+        r"|(?:cannot find -l|lib)(?:torch|c10)_(?:hip|cuda)(?:\.so: cannot open|:|$)",
+        "wrong-torch",
+        "The installed torch was not built for this GPU's vendor, or finds no toolkit of its own.",
+        "For an AMD GPU install torch from a ROCm index, and check that `torch.version.hip` is set.",
+    ),
+    (
+        rf"(lib{_ROCM_LIBRARY})\.so\.\d+, needed by .* may conflict with"
+        r"|CommandLine Error: Option '[\w-]+' registered more than (?:once)",
+        "duplicate-runtime",
+        "Two copies of a ROCm library meet in one process. {0}",
+        "Build with the ROCm major that torch has, and take other ROCm folders off LD_LIBRARY_PATH.",
+    ),
+    (
+        r"cannot find (ROCm device library|HIP runtime)|(ROCM_HOME) environment variable is not set"
+        rf"|(?:cannot find|unable to find library) -l({_ROCM_LIBRARY}|cu\w+)"
+        r"|(\S*bin/(?:hipcc|nvcc|clang\+*))'?: (?:not found|No such file)"
+        rf"|(lib{_ROCM_LIBRARY}\.so[\d.]*): cannot open shared",
+        "missing-sdk-part",
+        "A part of the GPU toolkit is missing: {0}.",
+        "Set ROCM_PATH or CUDA_HOME to a whole installation, or run `invoke toolchain.fetch`.",
+    ),
+    (
+        r"version [`']((?:GLIBCXX|CXXABI|GLIBC)_[\d.]+)' not found",
+        "host-toolchain",
+        "The C or C++ library that was loaded is older than the compiler's: it lacks {0}.",
+        "Update it (in conda: `conda install -c conda-forge libstdcxx-ng`), or use an older CXX.",
+    ),
+    (
+        r"unsupported (GNU|clang) version",
+        "host-toolchain",
+        "The host's {0} compiler is too new for this nvcc.",
+        "Install an older one and name it in CC and CXX, or use a newer CUDA toolkit.",
+    ),
+    (
+        r"(Ninja) is required to load|\b(ninja|[cg]\+\+): (?:command )?not found"
+        r"|No such file or directory: '(ninja|[cg]\+\+)'|cannot (?:find|execute) (?:-l|')(stdc\+\+|cc1plus)"
+        r"|Could not find (standard C\+\+ header)",
+        "host-toolchain",
+        "{0} is missing.",
+        "Install Ninja (`pip install ninja`) and g++, with the libstdc++ headers of the newest GCC.",
+    ),
+    (
+        r"(?:cannot find|unable to find library) -l([\w+.-]+)|(lib[\w+.-]+\.so[\d.]*): cannot open shared",
+        "undefined-symbol",
+        "The library {0} was not found.",
+        "Install it or name its folder with -L. If it is torch's own, import torch first.",
+    ),
+    (
+        r"multiple definition of [`']([^']+)'|duplicate symbol: (.+)",
+        "duplicate-symbol",
+        "{0} is defined in more than one source.",
+        "Keep one definition, or make it `inline` or `static` if it is in a header.",
+    ),
+    (
+        r"(HSA_OVERRIDE_GFX_VERSION\S*).* (?:is )?invalid|[Ii]nvalid .*(HSA_OVERRIDE_GFX_VERSION)"
+        r"|(HSA_OVERRIDE_GFX_VERSION=(?:gfx\w*|$))",
+        "hsa-override",
+        "{0} is not three numbers, so the runtime finds no GPU.",
+        "Unset it. If the GPU must pose as another, write it like 9.4.2.",
+    ),
+    (
+        r"Conflicting visibility|HIP_VISIBLE_DEVICES contains more devices than",
+        "visibility-conflict",
+        "The variables that choose GPUs contradict each other.",
+        "Keep ROCR_VISIBLE_DEVICES, and unset HIP_VISIBLE_DEVICES and GPU_DEVICE_ORDINAL.",
+    ),
+    (
+        r"(/dev/(?:kfd|dri/\w+)).*(?:Permission denied|not permitted)|Permission denied.*(/dev/kfd)",
+        "device-access",
+        "This user may not open {0}.",
+        "Join the render group and log in again; give a container `--device /dev/kfd --device /dev/dri`.",
+    ),
+    (
+        r"file_baton\.py\", line \d+,? in wait",
+        "stale-lock",
+        "torch was waiting on a `lock` file, as it does for ever after a build was killed.",
+        "Run `invoke build.clean --locks`, or delete `lock` in the extension's build folder.",
+    ),
+    (
+        r"exceeded the maximum execution time|execution took longer than|DUE TO TIME LIMIT"
+        r"|subprocess\.TimeoutExpired|[Bb]uild timed out",
+        "timeout",
+        "The build was ended by a time limit.",
+        "Run it under `invoke doctor --command`, which says what it was doing or waiting for.",
+    ),
+)
+_COMPILED = tuple((re.compile(pattern), code, cause, fix) for pattern, code, cause, fix in _RULES)
+_UNDEFINED = re.compile(
+    r"undefined (?:hidden |protected )?symbol: (.+?)(?:, version \S+)?$|undefined reference to [`'](.+)'"
+)
+
+
+def explain_line(line: str) -> Finding | None:
+    for pattern, code, cause, fix in _COMPILED:
+        if match := pattern.search(line):
+            subject = next(filter(None, match.groups()), "")
+            return Finding(code, cause.format(subject).strip(), fix)
+    return None
+
+
+def undefined_symbol_in(line: str) -> str | None:
+    match = _UNDEFINED.search(line)
+    return (match[1] or match[2]) if match else None

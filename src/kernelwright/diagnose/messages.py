@@ -1,0 +1,88 @@
+"""Groups the output of clang, GCC and nvcc into errors, each with the places that led to it."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+_LOCATION = r"(?P<file>.+?)(?::(?P<line>\d{1,9})(?::\d+)?|\((?P<nvcc_line>\d{1,9})\)):"
+_MESSAGE = re.compile(
+    _LOCATION + r" +(?:(?:fatal|catastrophic) )?(?P<kind>error|warning|note|required|in )"
+    r"(?: #[\w-]+)?:? ?(?P<text>.*)"
+)
+_INCLUDED_FROM = re.compile(r"(?:In file included )?from (.+?):(\d{1,9})(?::\d+)?[:,]$")
+_NVCC_INSTANTIATION = re.compile(r"at line (\d{1,9}) of (.+)$")
+_LEADS_TO_USER = re.compile(
+    r"requested here|required (from|by) here|called by|in expansion of macro"
+)
+_MOST_CONTEXT = 40
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int
+
+
+@dataclass
+class Error:
+    text: str
+    place: Place
+    # Where the failing code was used from, innermost first.
+    callers: list[Place]
+    includers: list[Place]
+    # The source lines and notes that the compiler printed with it.
+    context: list[str] = field(default_factory=list)
+
+    @property
+    def whole(self) -> str:
+        return "\n".join([self.text, *self.context])
+
+    @property
+    def source_line(self) -> str:
+        return re.sub(r"^\d+ \|", "", self.context[0]).strip() if self.context else ""
+
+
+def read_messages(lines: Iterable[str]) -> Iterator[Error | str]:
+    """Each error that has a place, and each other line as it is."""
+    current: Error | None = None
+    includers: deque[Place] = deque(maxlen=_MOST_CONTEXT)
+    callers: deque[Place] = deque(maxlen=_MOST_CONTEXT)
+    # A compiler prints the chain of includes only when it changes.
+    chains: dict[str, list[Place]] = {}
+    for line in lines:
+        if included := _INCLUDED_FROM.match(line):
+            place = Place(included[1], int(included[2]))
+            # clang lists the outermost first, GCC the innermost.
+            (includers.append if line.startswith("from") else includers.appendleft)(place)
+            continue
+        message = _MESSAGE.match(line) if ": " in line else None
+        kind = message["kind"] if message else ""
+        ends = kind in ("error", "warning", "required") or re.match(r"FAILED:|\[\d+/\d+\] ", line)
+        if current and (ends or (len(current.context) >= _MOST_CONTEXT and not kind)):
+            yield current
+            current = None
+        if message:
+            place = Place(message["file"], int(message["line"] or message["nvcc_line"]))
+            if includers:
+                chains = {**(chains if len(chains) < 50 else {}), place.file: list(includers)}
+                includers.clear()
+            if kind == "error":
+                current = Error(message["text"], place, list(callers), chains.get(place.file, []))
+            elif kind == "required":
+                callers.append(place)
+            elif current and _LEADS_TO_USER.search(line) and len(current.callers) < _MOST_CONTEXT:
+                current.callers.append(place)
+            if kind in ("error", "warning"):
+                callers.clear()
+                continue
+        elif current and (used := _NVCC_INSTANTIATION.search(line)):
+            current.callers.append(Place(used[2], int(used[1])))
+        if current and len(current.context) < _MOST_CONTEXT:
+            current.context.append(line)
+        if not message:
+            yield line
+    if current:
+        yield current

@@ -1,0 +1,77 @@
+"""Findings from what a build printed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from kernelwright.binary.linkage import demangle
+from kernelwright.diagnose import line_faults, source_faults, symbols
+from kernelwright.diagnose.messages import Error, Place, read_messages
+from kernelwright.diagnose.source_faults import Knowledge
+from kernelwright.model import Finding
+
+MOST_FINDINGS = 30
+UNKNOWN = "build-error"
+_ROCM = re.compile(r"hipcc|use_rocm|offload-arch|for gfx|/rocm|\.hip\b|amd_detail|_hip\.", re.I)
+_SOME_ERROR = re.compile(r"\b(error|Error|fatal) ?:|^\w+(Error|Exception): ")
+# These only pass on the failure of something that they ran.
+_ECHO = re.compile(
+    r"subprocess-exited|CalledProcessError|ld returned|linker command failed|-Werror"
+)
+
+# The user's own file and line for a place in the output, or None if the file is not theirs.
+Locator = Callable[[Place, str], Place | None]
+
+
+def findings_in(
+    lines: Iterable[str], known: Knowledge, locate: Locator, advice: str
+) -> list[Finding]:
+    """Each fault of a known kind, and the first error if it is of none: that gets `advice`."""
+    found: dict[object, Finding] = {}
+    undefined: dict[str, None] = {}
+    seen_error, some_error = False, ""
+    for message in read_messages(lines):
+        text = message if isinstance(message, str) else f"{message.place.file}\n{message.whole}"
+        if not known.rocm and _ROCM.search(text):
+            known = replace(known, rocm=True)
+        if isinstance(message, Error):
+            finding = _explain(message, known, locate, advice)
+            # Errors of no known kind after the first are mostly its echoes.
+            if finding.code != UNKNOWN or not seen_error:
+                found.setdefault((finding.code, finding.place or finding.cause), finding)
+            seen_error = True
+        elif fault := line_faults.explain_line(message):
+            found.setdefault((fault.code, fault.cause), fault)
+        elif (symbol := line_faults.undefined_symbol_in(message)) and len(undefined) < 5:
+            undefined[symbol] = None
+        elif not some_error and _SOME_ERROR.search(message) and not _ECHO.search(message):
+            some_error = message
+        if len(found) >= MOST_FINDINGS:
+            break
+    findings = [*found.values(), *map(symbols.explain_undefined, demangle(list(undefined)))]
+    return findings or ([Finding(UNKNOWN, some_error[:500], advice)] if some_error else [])
+
+
+def _explain(error: Error, known: Knowledge, locate: Locator, advice: str) -> Finding:
+    finding = source_faults.explain(error, known) or line_faults.explain_line(error.text)
+    own = locate(error.place, error.source_line)
+    used_from = next(filter(None, (locate(place, "") for place in error.callers)), None)
+    if known.cross and not own and not used_from and _is_overlay_fault(error, finding):
+        cause = f"torch's headers, as translated for the cross build, failed: {error.text}"
+        fix = "This is no fault of your code. Check this file with a ROCm build of torch."
+        return Finding("cross-build-limit", cause, fix)
+    included_from = next(filter(None, (locate(place, "") for place in error.includers)), None)
+    place = own or used_from or included_from
+    if finding is None:
+        inside = "" if own else f" (in {error.place.file}:{error.place.line})"
+        finding = Finding(UNKNOWN, error.text[:500] + inside, advice)
+    return replace(finding, file=place.file, line=place.line) if place else finding
+
+
+def _is_overlay_fault(error: Error, finding: Finding | None) -> bool:
+    if finding and finding.code in ("missing-sdk-part", "host-toolchain", "disk-full"):
+        return False
+    in_torch = "sys/torch/" in error.place.file and finding is not None
+    return "sys/overlay/" in error.place.file or in_torch
