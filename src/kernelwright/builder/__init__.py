@@ -1,0 +1,1 @@
+"""From an extension and a target to a library, through Ninja."""

@@ -1,0 +1,129 @@
+"""Runs steps through Ninja, following its progress."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.builder import ninja_file
+from kernelwright.builder.plan import Plan, Step
+from kernelwright.files import read_record, read_text, remove, write_record
+from kernelwright.machine.system import default_jobs
+from kernelwright.model import Failure, Finding, Progress, Result, Update
+from kernelwright.settings import Settings
+from kernelwright.toolchain.host import find_ninja
+
+
+@dataclass(frozen=True)
+class Outcome:
+    step: Step
+    # None when there was nothing to do.
+    result: Result | None
+    # What the step took when it last ran.
+    seconds: float
+
+    @property
+    def failed(self) -> bool:
+        return self.result is not None and not self.result.ok
+
+
+@dataclass
+class _Follower:
+    """Reads the events that the guards append while Ninja runs."""
+
+    folder: Path
+    steps: Mapping[str, Step]
+    progress: Progress
+    position: int = 0
+    running: dict[str, str] = field(default_factory=dict)
+    results: dict[str, Result] = field(default_factory=dict)
+
+    def __call__(self) -> None:
+        with suppress(FileNotFoundError), (self.folder / "events.jsonl").open("rb") as events:
+            events.seek(self.position)
+            for line in events:
+                if line.endswith(b"\n"):
+                    self.position += len(line)
+                    with suppress(ValueError, KeyError):
+                        self._take(line)
+
+    def _take(self, line: bytes) -> None:
+        event = json.loads(line)
+        step, said = self.steps[event["output"]], ""
+        if "result" in event:
+            result = process.result_from(event["result"], self.folder / step.log)
+            self.results[step.output] = result
+            self.running.pop(step.output, None)
+            said = f"{step.label}: {'done' if result.ok else 'failed'} in {result.seconds:.1f} s"
+        else:
+            self.running[step.output] = step.label
+        doing = ", ".join(self.running.values())
+        self.progress(Update(doing, said, len(self.results), len(self.steps)))
+
+
+def execute(
+    plan: Plan, goals: Sequence[Step], settings: Settings, progress: Progress
+) -> list[Outcome]:
+    """Bring `goals` up to date, going on past failures. A link's objects must be among them."""
+    record = plan.folder / "seconds.json"
+    seconds: dict[str, float] = read_record(record) or {}
+    steps = {step.output: step for step in (*plan.compiles, *goals)}
+    ninja_file.write_ninja_file(plan, list(steps.values()), goals)
+    ninja_file.write_compile_commands(plan)
+    follower = _Follower(plan.folder, {step.output: step for step in goals}, progress)
+    ninja = _run_ninja(plan, settings, follower)
+    if not ninja.ok and all(result.ok for result in follower.results.values()):
+        raise _ninja_failure(ninja, plan)
+    outcomes = []
+    for step in goals:
+        result = follower.results.get(step.output)
+        if result and result.ok:
+            seconds[step.output] = result.seconds
+        elif result:
+            whole = read_text(plan.folder / step.log)
+            result = replace(result, output=max(whole, result.output, key=len))
+        outcomes.append(
+            Outcome(step, result, result.seconds if result else seconds.get(step.output, 0))
+        )
+    with suppress(OSError):
+        write_record(record, seconds)
+    return outcomes
+
+
+def _run_ninja(plan: Plan, settings: Settings, follower: _Follower) -> Result:
+    for stale in ("events.jsonl", "tmp"):
+        remove(plan.folder / stale)
+    # A compiler that is ended leaves its temporary files; here the next build clears them.
+    (plan.folder / "tmp").mkdir()
+    step = {"limit": settings.compile_limit, "launcher": ["./compile"]}
+    env = {
+        **plan.target.toolchain.env,
+        "KERNELWRIGHT_STEP": json.dumps(step),
+        "TMPDIR": "tmp",
+        # Diagnosis reads the compilers' English.
+        "LC_ALL": None,
+        "LC_MESSAGES": "C",
+        "MAKEFLAGS": None,
+    }
+    command = [find_ninja(), "-k", "0", "-j", str(settings.jobs or default_jobs())]
+    limit = (settings.compile_limit + 10) * len(follower.steps) + settings.probe_limit
+    return process.run(command, limit=limit, cwd=plan.folder, env=env, tick=follower)
+
+
+def _ninja_failure(ninja: Result, plan: Plan) -> Failure:
+    if "No space left" in ninja.output:
+        fix = "Free some space, or move the output with KERNELWRIGHT_BUILD_DIR."
+        return Failure(Finding("disk-full", f"The disk that holds {plan.folder} is full.", fix))
+    if error := re.search(r"^ninja: (?:error|fatal): .*", ninja.output, re.MULTILINE):
+        ninja = replace(ninja, output=error[0])
+    # Ninja's own records may be what is damaged, and the next run can do without them.
+    for name in (".ninja_log", ".ninja_deps"):
+        remove(plan.folder / name)
+    return Failure.of(
+        ninja, "build-error", "Ninja stopped", "Run it again, or after `build.clean`."
+    )

@@ -1,0 +1,97 @@
+"""Findings for a step that failed, at the user's own files."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from kernelwright.builder.plan import Plan, Step
+from kernelwright.diagnose import hangs, log_lines, output
+from kernelwright.diagnose.messages import Place
+from kernelwright.diagnose.source_faults import Knowledge
+from kernelwright.files import read_text
+from kernelwright.model import Finding, Result
+from kernelwright.project.model import absolute
+
+_DESCRIPTIONS = ("pyproject.toml", "build.toml", "setup.py", "build.py")
+_HIP_HEADERS = (
+    *("hip/hip_runtime_api.h", "hip/library_types.h", "hip/driver_types.h", "hipblas/hipblas.h"),
+    *("hipblas-common/hipblas-common.h", "hipblaslt/hipblaslt.h", "hipcub/hipcub.hpp"),
+    *("hip/amd_detail/amd_hip_bf16.h", "hip/amd_detail/amd_hip_fp8.h"),
+)
+
+
+def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
+    file = step.label if step.source else None
+    if result.timed_out:
+        return [hangs.explain_timeout(result, file)]
+    advice = f"Read the log, or reproduce it with: {reproduction(plan, step)}"
+    text = result.output + (f"\n{result.ending}" if result.code < 0 else "")
+    findings = findings_in_text(plan, text, advice) or [
+        Finding(output.UNKNOWN, result.ending, advice)
+    ]
+    return [_placed(finding, plan.extension.root, file) for finding in findings]
+
+
+def findings_in_text(plan: Plan, text: str, advice: str) -> list[Finding]:
+    known = Knowledge(
+        rocm=plan.target.backend == "rocm",
+        cross=plan.target.cross,
+        hip_declares=lambda name: name in _hip_names(plan.target.toolchain.root),
+        folder_of_header=lambda name: _folder_of(name, plan),
+    )
+
+    def locate(place: Place, source_line: str) -> Place | None:
+        path = absolute(plan.folder, place.file)
+        staged = plan.folder / "src"
+        if path.is_relative_to(staged):
+            path = plan.stage.base / path.resolve().relative_to(staged.resolve())
+        elif path.is_relative_to(plan.folder) or path not in plan.scan.texts:
+            return None
+        return Place(plan.extension.label(path), place.line)
+
+    return output.findings_in(log_lines.clean(text.splitlines()), known, locate, advice)
+
+
+def reproduction(plan: Plan, step: Step) -> str:
+    """A short command that runs the step by hand; the script that it names holds the long one."""
+    variables = [f"{name}={value}" for name, value in plan.target.toolchain.env.items()]
+    command = f"cd {shlex.quote(str(plan.folder))} && {shlex.join(['env', *variables, *step.argv])}"
+    script = (plan.folder / step.log).with_suffix(".sh")
+    try:
+        script.write_bytes(os.fsencode(command + "\n"))
+    except OSError:
+        return command
+    return f"sh {shlex.quote(str(script))}"
+
+
+def _placed(finding: Finding, root: Path, file: str | None) -> Finding:
+    """A bad flag is at fault where it is written; any other placeless fault, in the source."""
+    flag = (
+        re.search(r"option (\S+) reached", finding.cause) if finding.code == "nvcc-flag" else None
+    )
+    for name in _DESCRIPTIONS if flag else ():
+        for number, line in enumerate(read_text(root / name).splitlines(), 1):
+            if flag and flag[1] in line:
+                return replace(finding, file=name, line=number)
+    if finding.file or finding.code in ("cross-build-limit", "disk-full"):
+        return finding
+    return replace(finding, file=file)
+
+
+@cache
+def _hip_names(root: Path) -> frozenset[str]:
+    text = "\n".join(read_text(root / "include" / header) for header in _HIP_HEADERS)
+    return frozenset(re.findall(r"\b_*(?:hip|HIP)\w+", text))
+
+
+def _folder_of(header: str, plan: Plan) -> str | None:
+    for folder, inner, _ in os.walk(plan.extension.root):
+        inner[:] = sorted(n for n in inner if n[0] != "." and n not in ("build", "site-packages"))
+        if Path(folder, header).is_file():
+            return plan.extension.label(Path(folder))
+    return None

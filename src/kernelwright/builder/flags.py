@@ -1,0 +1,127 @@
+"""The command lines that torch's own loader would use.
+
+Everything outside the build folder is reached through links in its `sys/`. So no command
+holds a path of this machine, or a character that a compiler's driver script could misread.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelwright.builder.target import Target
+from kernelwright.project.model import Extension
+from kernelwright.toolchain import archs
+from kernelwright.toolchain.host import compiler_words
+
+
+def system_links(extension: Extension, target: Target, overlay: Path | None) -> dict[str, Path]:
+    links = {}
+    if extension.uses_torch and target.torch:
+        links["torch"] = target.torch.folder
+        links["python"] = Path(target.torch.python_include)
+        if target.backend == "cuda" and (target.torch.site / "nvidia").is_dir():
+            links["nvidia"] = target.torch.site / "nvidia"
+    if overlay:
+        links["overlay"] = overlay
+    # A toolchain under /usr is on the compilers' own path, and naming it breaks #include_next.
+    if target.backend != "cpu" and target.toolchain.root != Path("/usr"):
+        links[target.backend] = target.toolchain.root
+    if target.toolchain.home:
+        links["toolchain"] = target.toolchain.home
+    return links
+
+
+def common_flags(extension: Extension, target: Target, links: dict[str, Path]) -> list[str]:
+    flags, folders = [], []
+    if extension.uses_torch and target.torch:
+        flags = [f"-DTORCH_EXTENSION_NAME={extension.name}", "-DTORCH_API_INCLUDE_EXTENSION_H"]
+        flags += target.torch.abi_flags
+        if not target.torch.cxx11_abi:
+            flags.append("-D_GLIBCXX_USE_CXX11_ABI=0")
+        if target.cross and target.backend == "cuda":
+            flags.append("-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE")
+        folders = ["overlay"] if "overlay" in links else []
+        folders += ["torch/include", "torch/include/torch/csrc/api/include"]
+        if target.backend == "rocm" and not target.cross:
+            folders.append("torch/include/THH")
+    if target.backend in links:
+        folders.append(f"{target.backend}/include")
+    if "nvidia" in links:
+        # A toolkit without cuBLAS and the like can use the ones that came with torch.
+        found = sorted(links["nvidia"].glob("*/include"))
+        folders += [f"nvidia/{folder.parent.name}/include" for folder in found]
+    if "python" in links:
+        folders.append("python")
+    return [*flags, *(word for folder in folders for word in ("-isystem", f"sys/{folder}"))]
+
+
+def host_command(target: Target, common: Sequence[str], own: Sequence[str]) -> list[str]:
+    compiler = [str(target.host.compiler), *compiler_words()[1:]]
+    return [*compiler, *common, "-fPIC", _standard(target), *own, *_hip_flags(target)]
+
+
+def device_command(
+    extension: Extension, target: Target, common: Sequence[str], own: Sequence[str]
+) -> list[str]:
+    torch = target.torch if extension.uses_torch else None
+    compiler = str(target.toolchain.compiler)
+    arch_flags = archs.flags(target.backend, target.archs)
+    if target.backend == "rocm":
+        defines = ["-DWITH_HIP", *_hip_flags(target), *torch.hipcc_flags] if torch else []
+        linkage = [] if any("gpu-rdc" in flag for flag in own) else ["-fno-gpu-rdc"]
+        fixed = [*defines, "-fPIC", _standard(target), *arch_flags, *linkage]
+        return [compiler, *common, *fixed, *own, "-x", "hip"]
+    host = ["-ccbin", os.environ["CC"]] if os.environ.get("CC") else []
+    standard = [] if any(re.match(r"--?std\b", flag) for flag in own) else [_standard(target)]
+    fixed = [*(torch.nvcc_flags if torch else ()), *arch_flags, "--compiler-options", "-fPIC"]
+    return [compiler, *host, *common, *fixed, *own, *standard]
+
+
+def link_flags(extension: Extension, target: Target) -> list[str]:
+    flags = ["-shared", *(_anchored(flag, extension.root) for flag in extension.link_flags)]
+    if extension.uses_torch and target.torch:
+        native = target.backend != "cpu" and not target.cross
+        suffix = "hip" if target.backend == "rocm" else "cuda"
+        flags += ["-Lsys/torch/lib", "-lc10", *([f"-lc10_{suffix}"] if native else [])]
+        flags += ["-ltorch_cpu", *([f"-ltorch_{suffix}"] if native else []), "-ltorch"]
+        flags.append("-ltorch_python")
+    if target.backend != "cpu":
+        flags += [f"-L{folder}" for folder in target.toolchain.library_dirs]
+        flags += ["-Llib", "-lamdhip64" if target.backend == "rocm" else "-lcudart"]
+    return flags
+
+
+def unversioned_libraries(extension: Extension, target: Target) -> dict[str, Path]:
+    """Links for `-l`: the vendors' pip packages ship libcublas.so.13 but no libcublas.so."""
+    names = [flag[2:] for flag in link_flags(extension, target) if re.fullmatch(r"-l\w+", flag)]
+    folders = [
+        *target.toolchain.library_dirs,
+        *(target.torch.library_dirs[1:] if target.torch else ()),
+    ]
+    links: dict[str, Path] = {}
+    for folder in folders:
+        for name in names:
+            for library in sorted(folder.glob(f"lib{name}.so.*")):
+                links.setdefault(f"lib{name}.so", library)
+    return links
+
+
+def _standard(target: Target) -> str:
+    return target.torch.standard if target.torch else "-std=c++17"
+
+
+def _hip_flags(target: Target) -> list[str]:
+    torch = target.torch
+    if torch is None:
+        return ["-D__HIP_PLATFORM_AMD__=1"] if target.backend == "rocm" else []
+    return torch.hip_flags if "rocm" in (target.backend, torch.backend) else []
+
+
+def _anchored(flag: str, root: Path) -> str:
+    """Paths in link flags are relative to the project, but the linker runs elsewhere."""
+    if flag.startswith("-L") and len(flag) > 2:
+        return f"-L{root / flag[2:]}"
+    return str(root / flag) if flag[:1] != "-" and os.path.lexists(root / flag) else flag

@@ -1,0 +1,73 @@
+"""Where output goes. Each folder that the tool makes is marked, and only those are removed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from kernelwright.files import (
+    cache_dir,
+    can_create,
+    digest,
+    locked,
+    read_text,
+    remove,
+    write_if_changed,
+)
+from kernelwright.model import Progress, UsageError
+
+_MARK = ".kernelwright"
+_LOCK = ".lock"
+
+
+def build_dir(root: Path) -> Path:
+    if chosen := os.environ.get("KERNELWRIGHT_BUILD_DIR"):
+        folder = Path(chosen).expanduser().absolute()
+        if not can_create(folder):
+            raise UsageError(f"KERNELWRIGHT_BUILD_DIR is {chosen}, which is no writable folder.")
+        return folder
+    own = root / "build" / "kernelwright"
+    return own if can_create(own) else cache_dir() / "builds" / digest(root)
+
+
+def owner(root: Path, folder: Path) -> str:
+    """Names the project, in a way that survives its being moved together with its output."""
+    return "." if folder.is_relative_to(root) else digest(root)
+
+
+def claim(folder: Path, root: Path) -> Path:
+    write_if_changed(folder / _MARK, owner(root, folder))
+    # Here and not one level up: the build folder may be one that holds the user's files too.
+    write_if_changed(folder / ".gitignore", "*\n")
+    return folder
+
+
+@contextmanager
+def occupied(folder: Path, root: Path, limit: float, progress: Progress) -> Iterator[Path]:
+    """Have one of the project's output folders alone."""
+    with locked(folder / _LOCK, limit, "another build of this project", progress):
+        yield claim(folder, root)
+
+
+def claimed(root: Path) -> list[Path]:
+    marks = sorted(build_dir(root).glob(f"*/{_MARK}"))
+    own = (mark.parent for mark in marks if read_text(mark) == owner(root, mark.parent))
+    return [folder for folder in own if not folder.is_symlink()]
+
+
+def clean(root: Path, limit: float, progress: Progress) -> list[Path]:
+    folders = claimed(root)
+    for folder in folders:
+        with occupied(folder, root, limit, progress):
+            # The mark goes last, so that an interrupted clean can be finished.
+            for entry in sorted(folder.iterdir(), key=lambda entry: entry.name == _MARK):
+                remove(entry)
+            with suppress(OSError):
+                folder.rmdir()
+    if folders and not os.environ.get("KERNELWRIGHT_BUILD_DIR"):
+        with suppress(OSError):
+            build_dir(root).rmdir()
+            (root / "build").rmdir()
+    return folders

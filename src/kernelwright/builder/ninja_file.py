@@ -1,0 +1,66 @@
+"""Writes `build.ninja` and `compile_commands.json`."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.builder.plan import Plan, Step
+from kernelwright.files import write_if_changed
+
+# A step's command travels as JSON in a response file. No shell ever reads it, and Ninja still
+# rebuilds when it changes.
+_RULE = """\
+rule {name}
+  command = ./guard $out.json
+  rspfile = $out.json
+  rspfile_content = $order
+"""
+_DEPENDENCIES = "  depfile = $out.d\n  deps = gcc\n"
+
+
+def write_ninja_file(plan: Plan, steps: Sequence[Step], goals: Sequence[Step]) -> None:
+    rules = [_RULE.format(name="compile") + _DEPENDENCIES, _RULE.format(name="link")]
+    default = f"default {' '.join(step.output for step in goals)}\n"
+    write_if_changed(plan.folder / "build.ninja", "\n".join([*rules, *map(_edge, steps), default]))
+    write_script(plan.folder / "guard", process.GUARD)
+    compiling = [f"PYTHONPATH={process.CHILD_PROGRAMS}", process.GUARD[0], "-S", "-m", "compiling"]
+    write_script(plan.folder / "compile", ["env", *compiling])
+
+
+def write_script(path: Path, argv: Sequence[str]) -> None:
+    write_if_changed(path, f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+    path.chmod(0o755)
+
+
+def write_compile_commands(plan: Plan) -> None:
+    """The commands as they run, each filed under the user's own source for editors to find."""
+    entries = [
+        {
+            "directory": str(plan.folder),
+            "file": str(step.source.path),
+            "arguments": step.argv,
+            "output": step.output,
+        }
+        for step in plan.compiles
+        if step.source
+    ]
+    write_if_changed(plan.folder / "compile_commands.json", json.dumps(entries))
+
+
+def _edge(step: Step) -> str:
+    compiles = step.source is not None
+    order = {"argv": step.argv, "output": step.output, "log": step.log, "compiles": compiles}
+    # Ninja has no way to spell these two; the compiler's dependency file still names the source.
+    inputs = " ".join(_escaped(name) for name in step.inputs if not set(name) & set("|\n"))
+    return (
+        f"build {step.output}: {'compile' if compiles else 'link'} {inputs}\n"
+        f"  order = {json.dumps(order).replace('$', '$$')}\n"
+    )
+
+
+def _escaped(name: str) -> str:
+    return name.replace("$", "$$").replace(" ", "$ ").replace(":", "$:")

@@ -1,0 +1,146 @@
+"""Turns an extension and a target into steps, with the build folder made ready for them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from kernelwright.builder import flags, folders, includes, staging
+from kernelwright.builder.target import Target
+from kernelwright.files import digest, link
+from kernelwright.model import Failure, Finding, Progress
+from kernelwright.project.model import Extension, Source, absolute
+from kernelwright.settings import Settings
+from kernelwright.toolchain.host import compiler_words
+
+
+@dataclass(frozen=True)
+class Step:
+    """One command. Its paths are relative to the build folder."""
+
+    label: str
+    argv: tuple[str, ...]
+    inputs: tuple[str, ...]
+    output: str
+    source: Source | None = None
+
+    @property
+    def log(self) -> str:
+        return f"logs/{Path(self.output).stem}.log"
+
+
+@dataclass(frozen=True)
+class Plan:
+    extension: Extension
+    target: Target
+    stage: staging.Stage
+    scan: includes.Scan
+    links: Mapping[str, Path]
+    compiles: tuple[Step, ...]
+
+    @property
+    def folder(self) -> Path:
+        return self.stage.folder
+
+    def link_step(self, members: Sequence[Step] | None = None) -> Step:
+        """The link of the whole library, or of a trial library made of some of its objects."""
+        objects = tuple(step.output for step in members or self.compiles)
+        output = f"sets/set-{digest(objects)}.so" if members else f"{self.extension.name}.so"
+        compiler = (str(self.target.host.compiler), *compiler_words()[1:])
+        options = flags.link_flags(self.extension, self.target)
+        if any("-fgpu-rdc" in step.argv for step in self.compiles):
+            # Relocatable device code is linked by the driver that made it.
+            arch_flags = (f"--offload-arch={arch}" for arch in self.target.archs)
+            compiler = (str(self.target.toolchain.compiler), "-fgpu-rdc", "--hip-link", *arch_flags)
+        archives = (word for word in options if word.startswith("/") and Path(word).is_file())
+        argv = (*compiler, *objects, *options, "-o", output)
+        return Step(f"link {Path(output).name}", argv, (*objects, *archives), output)
+
+
+def folder_for(extension: Extension, target: Target, settings: Settings) -> Path:
+    """Another torch, compiler or target gets another folder, so it never meets these objects."""
+    parent = folders.build_dir(settings.root)
+    key = digest(extension.name, target.identity, folders.owner(settings.root, parent))
+    return parent / f"{extension.name[:60]}-{target.backend}-{key[:8]}"
+
+
+@contextmanager
+def planned(
+    extension: Extension, target: Target, settings: Settings, progress: Progress
+) -> Iterator[Plan]:
+    """A plan whose folder is this process's alone while the block runs."""
+    for finding in missing_sources(extension):
+        raise Failure(finding)
+    # The holder's commands are each bounded, so this is the longest that a sound build takes.
+    patience = settings.compile_limit * (len(extension.sources) + 1)
+    folder = folder_for(extension, target, settings)
+    with folders.occupied(folder, settings.root, patience, progress):
+        yield _prepare(extension, target, folder, settings)
+
+
+def missing_sources(extension: Extension) -> list[Finding]:
+    fix = "Restore the file, or correct the project's list of sources."
+    paths = (source.path for source in extension.sources)
+    absent = (extension.label(p) for p in paths if p not in extension.generated and not p.is_file())
+    return [Finding("missing-source", f"{name} does not exist.", fix, name) for name in absent]
+
+
+def _prepare(extension: Extension, target: Target, folder: Path, settings: Settings) -> Plan:
+    torch = target.torch if extension.uses_torch else None
+    hipify = torch if target.backend == "rocm" else None
+    limit = settings.compile_limit
+    overlay = staging.overlay_for(hipify, limit) if hipify and target.cross else None
+    links = flags.system_links(extension, target, overlay)
+    for name, path in links.items():
+        link(folder / "sys" / name, path)
+    for name, path in flags.unversioned_libraries(extension, target).items():
+        link(folder / "lib" / name, path)
+    for name in ("sys", "logs"):
+        (folder / name).mkdir(exist_ok=True)
+    found = includes.scan(extension, list(links.values()))
+    stage = staging.stage_for(extension, found, folder)
+    staging.refresh(stage, extension, found, hipify, limit)
+
+    def staged_path(flag: str, name: str) -> str:
+        path = absolute(extension.root, name)
+        if flag == "-include":
+            return stage.name(path) if path in found.texts else name
+        is_mirrored = path in found.folders and path.is_relative_to(stage.base)
+        return stage.name(path) if is_mirrored else str(path)
+
+    own_includes = includes.map_paths((f"-I{path}" for path in extension.includes), staged_path)
+    common = [*own_includes, *flags.common_flags(extension, target, links)]
+
+    @cache
+    def command(on_device: bool, own: tuple[str, ...]) -> list[str]:
+        mapped = includes.map_paths(own, staged_path)
+        if on_device:
+            return flags.device_command(extension, target, common, mapped)
+        return flags.host_command(target, common, mapped)
+
+    compiles = (
+        _compile_step(source, extension, stage, command(source.on_device, source.flags))
+        for source in extension.sources
+    )
+    return Plan(extension, target, stage, found, links, tuple(compiles))
+
+
+def _compile_step(
+    source: Source, extension: Extension, stage: staging.Stage, command: list[str]
+) -> Step:
+    label, staged = extension.label(source.path), stage.name(source.path)
+    # The digest keeps two sources with one base name apart.
+    stem = re.sub(r"[^\w-]", "_", source.path.stem, flags=re.ASCII)[:60]
+    output = f"obj/{stem}-{digest(label)[:6]}.o"
+    if Path(command[0]).name == "nvcc" and re.search(r"[^\w./+-]", staged):
+        # nvcc hands the name to a shell. A plain one beside the file keeps its includes working.
+        alias = f"{os.path.dirname(staged)}/{Path(output).stem}.cu"  # noqa: PTH120
+        link(stage.folder / alias, source.path.name)
+        staged = alias
+    argv = (*command, "-MD", "-MF", f"{output}.d", "-c", staged, "-o", output)
+    return Step(label, argv, (staged,), output, source)

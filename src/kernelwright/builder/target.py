@@ -1,0 +1,54 @@
+"""What a build is for: a backend, its compilers, its GPU targets and a torch."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+from kernelwright.files import digest
+from kernelwright.machine.torch import Torch
+from kernelwright.toolchain.model import Toolchain
+
+# Compilers read these, so they change an object as a flag does.
+COMPILER_VARIABLES = (
+    *("CC", "CXX", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "CCC_OVERRIDE_OPTIONS"),
+    *("HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND", "HIP_DEVICE_LIB_PATH"),
+    *("DEVICE_LIB_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"),
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    # For the cpu backend this is the host compiler too.
+    toolchain: Toolchain
+    host: Toolchain
+    archs: tuple[str, ...] = ()
+    torch: Torch | None = None
+
+    @property
+    def backend(self) -> str:
+        return self.toolchain.backend
+
+    @property
+    def cross(self) -> bool:
+        """Built with a torch that lacks this backend's libraries, and so cannot load it."""
+        return self.torch is not None and self.backend not in ("cpu", self.torch.backend)
+
+    @property
+    def title(self) -> str:
+        return ", ".join(self.archs) or "the CPU"
+
+    @property
+    def identity(self) -> str:
+        return digest(
+            self.toolchain.stamps,
+            self.toolchain.version,
+            self.host.stamps,
+            self.archs,
+            self.torch and self.torch.identity,
+            compiler_variables(),
+        )
+
+
+def compiler_variables() -> dict[str, str]:
+    return {name: os.environ[name] for name in COMPILER_VARIABLES if os.environ.get(name)}

@@ -1,0 +1,1 @@
+"""Stands between Ninja (or ccache) and a compiler. Run as `python -m compiling COMMAND...`."""

@@ -1,0 +1,66 @@
+"""Running a compiler, and the dependency files that it writes."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+KEPT_OUTPUT = 4 << 20
+
+
+def run(
+    argv: list[str], env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> tuple[int, bytes]:
+    """Exit status and output. The guard above this process holds the time limit."""
+    with subprocess.Popen(
+        argv,
+        env={**os.environ, **(env or {})},
+        cwd=cwd,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as child:
+        assert child.stdout
+        output = child.stdout.read(KEPT_OUTPUT)
+        while child.stdout.read(1 << 16):
+            pass
+    if child.returncode < 0:
+        output += f"\nerror: the compiler was ended by signal {-child.returncode}\n".encode()
+    return child.returncode if child.returncode >= 0 else 128 - child.returncode, output
+
+
+def value_of(flag: str, argv: list[str]) -> str:
+    return argv[argv.index(flag) + 1]
+
+
+def read_lines(path: Path) -> list[str]:
+    return os.fsdecode(path.read_bytes()).splitlines() if path.exists() else []
+
+
+def read_depfile(path: Path) -> list[str]:
+    text = "\n".join(read_lines(path)).replace("\\\n", " ").partition(":")[2].partition("\n")[0]
+    words = re.findall(r"(?:\\.|\S)+", text)
+    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
+
+
+def write_depfile(path: Path, target: str, inputs: Iterable[str]) -> None:
+    """Name each input through the links in `sys/`, so that the list holds on other machines."""
+    links = {f"{link.resolve()}/": f"{link}/" for link in Path("sys").iterdir()}
+    homes = sorted(links, key=len, reverse=True)
+    folders: dict[str, str] = {}
+
+    def portable(name: str) -> str:
+        folder, _, base = name.rpartition("/")
+        if folder not in folders:
+            real = f"{os.path.realpath(folder)}/"
+            home = next((home for home in homes if real.startswith(home)), None)
+            if not folder.startswith("/"):
+                folders[folder] = f"{folder}/" if folder else ""
+            else:
+                folders[folder] = links[home] + real[len(home) :] if home else real
+        return re.sub(r"([ #])", r"\\\1", folders[folder] + base).replace("$", "$$")
+
+    names = dict.fromkeys(map(portable, inputs))
+    path.write_bytes(os.fsencode(f"{target}: " + " \\\n ".join(names) + "\n"))

@@ -1,0 +1,119 @@
+"""Translates files with the installed torch's hipify, keeping their names and line numbers."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import json
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+RUNTIME_INCLUDE = '#include "hip/hip_runtime.h"\n'
+# Headers that torch's build generates, and so a wheel for another backend lacks.
+GENERATED = {
+    "c10/hip/impl/hip_cmake_macros.h": "#pragma once\n#define C10_HIP_BUILD_SHARED_LIBS\n",
+    "c10/cuda/impl/cuda_cmake_macros.h": "#pragma once\n#define C10_CUDA_BUILD_SHARED_LIBS\n",
+    "ATen/hip/HIPConfig.h": (
+        "#pragma once\n#define AT_CUDNN_ENABLED() 0\n#define AT_CUSPARSELT_ENABLED() 0\n"
+        "#define AT_HIPSPARSELT_ENABLED() 0\n#define AT_ROCM_ENABLED() 1\n"
+        '#define AT_MAGMA_ENABLED() 0\n#define NVCC_FLAGS_EXTRA ""\n'
+    ),
+}
+MENTIONS_GPU = re.compile(
+    rb"include [<\"](cuda|cub|(c10|ATen|ATen/native)/cuda/|THC/)|\bcuda[A-Z]\w+|__nv_|__CUDACC__"
+)
+
+
+def load_hipify(torch: Path) -> Any:
+    """hipify alone: it is plain Python, and importing all of torch would take seconds."""
+    spec = importlib.util.spec_from_file_location("hipify", torch / "utils/hipify/__init__.py")
+    assert spec and spec.loader
+    sys.modules["hipify"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["hipify"])
+    return importlib.import_module("hipify.hipify_python")
+
+
+def translate(
+    hipify: Any, text: str, name: str, folder: Path, *, extension: bool
+) -> tuple[str, str]:
+    """The file's new text and name. It is alone in `folder`, so no include of it is renamed."""
+    source = folder / name
+    source.parent.mkdir(parents=True, exist_ok=True)
+    source.write_text(text, encoding="utf-8")
+    hipify.HIPIFY_FINAL_RESULT.clear()
+    statistics: dict[str, list[str]] = {"unsupported_calls": [], "kernel_launches": []}
+    cleaner = hipify.GeneratedFileCleaner(keep_intermediates=True)
+    hipify.preprocess_file_and_save_result(
+        str(folder), str(source), [str(source)], [], statistics, False, extension, cleaner, False
+    )
+    result = Path(hipify.HIPIFY_FINAL_RESULT[str(source)].hipified_path or source)
+    translated = result.read_text(encoding="utf-8").removeprefix(hipify.HIPIFY_C_BREADCRUMB)
+    for path in {source, result}:
+        path.unlink()
+    return translated, str(result.relative_to(folder))
+
+
+def translate_staged(hipify: Any, files: list[str], scratch: Path) -> dict[str, str]:
+    """Translate in place. Returns why each file that could not be translated was refused."""
+    refused = {}
+    for path in map(Path, files):
+        text = path.read_text(encoding="utf-8")
+        try:
+            translated, _ = translate(hipify, text, f"staged{path.suffix}", scratch, extension=True)
+        except OSError:
+            raise
+        except Exception as error:
+            refused[str(path)] = f"{type(error).__name__}: {error}"
+            continue
+        if translated.startswith(RUNTIME_INCLUDE) and not text.startswith(RUNTIME_INCLUDE):
+            translated = translated.replace("\n", "\n#line 1\n", 1)
+        path.write_text(translated, encoding="utf-8")
+    return refused
+
+
+def make_overlay(hipify: Any, include: Path, overlay: Path, scratch: Path) -> None:
+    """The headers that a ROCm build of this torch would have in addition, or instead."""
+    for header in include.rglob("*"):
+        name = header.relative_to(include).as_posix()
+        if header.suffix not in (".h", ".cuh", ".hpp") or name.startswith("ATen/ops/"):
+            continue
+        moves = name.startswith(("c10/cuda/", "ATen/cuda/", "THC/")) or (
+            name.startswith("ATen/native/") and "/cuda/" in name
+        )
+        stays = name.startswith("torch/") and MENTIONS_GPU.search(header.read_bytes())
+        if moves or stays:
+            # hipify decides by a file's place in PyTorch's repository.
+            prefix = "aten/src/" if name.startswith(("ATen/", "THC/")) else ""
+            text = header.read_text(encoding="utf-8")
+            translated, new_name = translate(hipify, text, prefix + name, scratch, extension=False)
+            write(overlay / new_name.removeprefix(prefix), translated)
+    for name, text in GENERATED.items():
+        write(overlay / name, text)
+
+
+def write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+
+
+def main() -> None:
+    request = json.loads(sys.argv[1])
+    torch = Path(request["torch"])
+    hipify = load_hipify(torch)
+    scratch = Path(tempfile.mkdtemp(dir=request["scratch"]))
+    try:
+        if "overlay" in request:
+            make_overlay(hipify, torch / "include", Path(request["overlay"]), scratch)
+        else:
+            files = json.loads(Path(request["list"]).read_bytes())
+            print("\nkernelwright-answer", json.dumps(translate_staged(hipify, files, scratch)))
+    finally:
+        shutil.rmtree(scratch)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""Loads a built library beside torch, then runs the project's own check if it has one."""
+
+from __future__ import annotations
+
+import json
+import os
+import runpy
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    request = json.loads(sys.argv[1])
+    import torch
+
+    if os.environ["KERNELWRIGHT_DEVICE"] == "cuda":
+        torch.zeros(1, device="cuda")
+    torch.ops.load_library(os.environ["KERNELWRIGHT_LIBRARY"])
+    if script := request["script"]:
+        sys.argv = [script]
+        sys.path[0] = str(Path(script).parent)
+        runpy.run_path(script, run_name="__main__")
+
+
+if __name__ == "__main__":
+    main()

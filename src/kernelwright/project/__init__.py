@@ -1,0 +1,1 @@
+"""Each way to describe an extension, read into one Project."""
