@@ -5,10 +5,11 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-import megablocks_ops
-import megablocks_reference as reference
 import torch
 from torch import Tensor
+
+import megablocks_ops
+import megablocks_reference as reference
 
 # Uneven, with empty experts, and more tokens than one block of any kernel takes.
 TOKENS_PER_EXPERT = (700, 0, 1, 17_000, 333, 64, 0, 1902)

@@ -92,7 +92,7 @@ def _find_library() -> Path:
 
 def _load(library: Path) -> None:
     try:
-        torch.ops.load_library(str(library))  # type: ignore[no-untyped-call]
+        torch.ops.load_library(str(library))
     except OSError as error:
         raise ImportError(
             f"Cannot load {library}: {error.__cause__ or error}\n"

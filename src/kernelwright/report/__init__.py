@@ -1,0 +1,1 @@
+"""Checks rendered for a terminal, as JSON and as JUnit."""

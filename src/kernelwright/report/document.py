@@ -1,0 +1,95 @@
+"""The report files: JSON, and JUnit for CI servers."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from kernelwright.files import can_create, write_atomically
+from kernelwright.model import Check, Finding, UsageError, worst_status
+
+SCHEMA = 1
+_NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def report_paths(option: str | None) -> list[Path]:
+    """Refuse a bad path now, not after an hour's build."""
+    if option is None:
+        return []
+    path = Path(option).expanduser().resolve()
+    if path.suffix not in (".json", ".xml"):
+        raise UsageError(f"--report must end in .json or .xml, not '{option}'.")
+    if path.is_dir() or not can_create(path.parent):
+        raise UsageError(f"--report: '{option}' cannot be written.")
+    return [path]
+
+
+def write_report(path: Path, checks: Sequence[Check]) -> None:
+    text = as_junit(checks) if path.suffix == ".xml" else as_json(checks)
+    write_atomically(path, text + "\n")
+
+
+def as_json(checks: Sequence[Check]) -> str:
+    artifacts = dict.fromkeys(artifact for check in checks for artifact in check.artifacts)
+    document = {
+        "schema": SCHEMA,
+        "status": worst_status(checks),
+        "checks": [_check_record(check) for check in checks],
+        "artifacts": [asdict(artifact) for artifact in artifacts],
+    }
+    return json.dumps(document, indent=2, default=str)
+
+
+def _check_record(check: Check) -> dict[str, Any]:
+    return {
+        "id": check.id,
+        "status": check.status,
+        "summary": check.summary,
+        "seconds": round(check.seconds, 3),
+        "log": check.log,
+        "findings": [asdict(finding) for finding in check.findings],
+        "details": check.details,
+        "data": dict(check.data),
+    }
+
+
+def as_junit(checks: Sequence[Check]) -> str:
+    from xml.etree import ElementTree as Xml
+
+    def add(parent: Xml.Element, tag: str, text: str = "", **attributes: str) -> Xml.Element:
+        legal = {name: _NOT_IN_XML.sub("\ufffd", value) for name, value in attributes.items()}
+        element = Xml.SubElement(parent, tag, legal)
+        element.text = _NOT_IN_XML.sub("\ufffd", text) or None
+        return element
+
+    def count(status: str) -> str:
+        return str(sum(check.status == status for check in checks))
+
+    root = Xml.Element("testsuites")
+    totals = {"failures": count("fail"), "errors": count("timeout"), "skipped": count("skip")}
+    seconds = f"{sum(check.seconds for check in checks):.3f}"
+    suite = add(
+        root, "testsuite", name="kernelwright", tests=str(len(checks)), time=seconds, **totals
+    )
+    for check in checks:
+        task = check.id.partition(":")[0]
+        case = add(suite, "testcase", classname=task, name=check.id, time=f"{check.seconds:.3f}")
+        text = "\n".join(map(_finding_text, check.findings))
+        if check.failed:
+            kind = check.findings[0].code if check.findings else check.status
+            tag = "failure" if check.status == "fail" else "error"
+            add(case, tag, text, message=check.summary, type=kind)
+        elif check.status == "skip":
+            add(case, "skipped", message=check.summary)
+        else:
+            add(case, "system-out", "\n".join([check.summary, *check.details, text]).strip())
+    Xml.indent(root)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + Xml.tostring(root, encoding="unicode")
+
+
+def _finding_text(finding: Finding) -> str:
+    return f"{finding.place} [{finding.code}] {finding.cause}\nfix: {finding.fix}".strip()

@@ -1,0 +1,140 @@
+"""Checks and progress for people: live and coloured in a terminal, plain lines elsewhere."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, TextIO
+
+from kernelwright.files import without_credentials
+from kernelwright.model import Check, Finding, Update, worst_status
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+
+# A line is pieces of text, each with a style. Nothing is ever parsed as markup.
+Line = Sequence[tuple[str, str]]
+
+STYLES = {
+    "pass": "green",
+    "warn": "yellow",
+    "skip": "cyan",
+    "fail": "bold red",
+    "timeout": "bold red",
+}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_HEARTBEAT = 10.0
+_INDENT = " " * 8
+
+
+class Terminal:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._console: Console | None = None
+        self._live: Progress | None = None
+        self._last_spoke = time.monotonic()
+        self._last_doing = ""
+        if stream.isatty():
+            from rich.console import Console
+
+            self._console = Console(file=stream, highlight=False, soft_wrap=True)
+
+    def progress(self, update: Update) -> None:
+        if self._console:
+            self._show_live(self._console, update)
+            if update.line and not update.total:
+                self.write([(_INDENT + update.line, "dim")])
+        elif update.line:
+            self.write([(_INDENT + update.line, "")])
+        elif update.doing != self._last_doing and time.monotonic() - self._last_spoke > _HEARTBEAT:
+            self._last_doing = update.doing
+            self.write([(_INDENT + update.doing, "")])
+
+    def show(self, check: Check) -> None:
+        self.stop_progress()
+        for line in check_lines(check):
+            self.write(line)
+
+    def conclude(self, task: str, checks: Sequence[Check], seconds: float) -> None:
+        self.stop_progress()
+        status = worst_status(checks)
+        counts: Counter[str] = Counter(check.status for check in checks)
+        tally = ", ".join(f"{counts[name]} {name}" for name in STYLES if name in counts)
+        self.write(
+            [(f"{task}: {status}", STYLES[status]), (f" ({tally}) in {seconds:.1f} s", "dim")]
+        )
+
+    def stop_progress(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def write(self, line: Line) -> None:
+        self._last_spoke = time.monotonic()
+        pieces = [(self._printable(text), style) for text, style in line]
+        # A reader that went away, as `| head` does, is no reason to abandon a build.
+        with suppress(OSError):
+            if self._console:
+                from rich.text import Text
+
+                self._console.print(Text.assemble(*pieces))
+            else:
+                print("".join(text for text, _ in pieces), file=self._stream, flush=True)
+
+    def _printable(self, text: str) -> str:
+        encoding = self._stream.encoding or "utf-8"
+        plain = _CONTROL.sub("?", without_credentials(text))
+        return plain.encode(encoding, "backslashreplace").decode(encoding)
+
+    def _show_live(self, console: Console, update: Update) -> None:
+        from rich import progress
+
+        if self._live is None:
+            columns = (
+                progress.SpinnerColumn(),
+                progress.BarColumn(bar_width=20),
+                progress.TimeElapsedColumn(),
+                progress.TextColumn("{task.description}", markup=False),
+            )
+            self._live = progress.Progress(*columns, console=console, transient=True)
+            self._live.add_task("", total=None)
+            self._live.start()
+        doing = self._printable(update.doing)[: max(console.width - 33, 10)]
+        task = self._live.task_ids[0]
+        self._live.update(
+            task, description=doing, completed=update.done, total=update.total or None
+        )
+
+
+def check_lines(check: Check) -> Iterator[Line]:
+    took = f"  {check.seconds:.1f} s" if check.seconds >= 0.1 else ""
+    status = (f"{check.status.upper():8}", STYLES[check.status])
+    yield [status, (check.id, "bold"), (f"  {check.summary}", ""), (took, "dim")]
+    for detail in check.details:
+        yield [(_INDENT + detail, "")]
+    for artifact in check.artifacts:
+        yield [(_INDENT + _short(str(artifact.path)), "dim")]
+    for finding in check.findings:
+        yield from _finding_lines(finding, repeats=finding.cause == check.summary)
+    if check.failed and check.log:
+        yield [(f"{_INDENT}log: {_short(str(check.log))}", "dim")]
+
+
+def _finding_lines(finding: Finding, *, repeats: bool) -> Iterator[Line]:
+    code = (f"[{finding.code}]", "magenta")
+    fix = [("fix: ", "green"), (finding.fix, "")]
+    if repeats and not finding.place:
+        yield [(_INDENT, ""), code, (" ", ""), *fix]
+        return
+    place = f"{finding.place}: " if finding.place else ""
+    yield [(_INDENT + place, "bold"), code, ("" if repeats else f" {finding.cause}", "")]
+    yield [(_INDENT, ""), *fix]
+
+
+def _short(path: str) -> str:
+    return path.removeprefix(os.getcwd() + os.sep)  # noqa: PTH109

@@ -1,0 +1,1 @@
+"""Plain functions that yield checks. They print nothing and never exit."""

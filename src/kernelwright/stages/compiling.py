@@ -1,0 +1,60 @@
+"""Builds a job's objects and library, and words the outcome as checks."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+
+from kernelwright.builder import manifest
+from kernelwright.builder.execute import Outcome, execute
+from kernelwright.builder.plan import Plan
+from kernelwright.model import Artifact, Check, Progress
+from kernelwright.settings import Settings
+from kernelwright.stages.targets import Job
+
+
+def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
+    step, result = outcome.step, outcome.result
+    log = plan.folder / step.log
+    verb = "compile" if step.source else "link"
+    where = plan.target.title if step.source is None or step.source.on_device else "the host"
+    if result is None or result.ok:
+        summary = f"{verb}s for {where}" + ("" if result else " (up to date)")
+        return Check(check_id, "pass", summary, seconds=outcome.seconds, log=log)
+    # Imported on failure only: compiling its patterns would slow every build that has no work.
+    from kernelwright.builder.failures import explain_failure
+
+    summary = f"does not {verb} for {where}"
+    summary += f" within {result.limit:g} s" if result.timed_out else ""
+    findings = tuple(explain_failure(plan, step, result))
+    return Check(check_id, result.status, summary, findings, outcome.seconds, log)
+
+
+def build_library(
+    job: Job, plan: Plan, settings: Settings, progress: Progress
+) -> Generator[Check, None, Artifact | None]:
+    """Yields the failures, or else one pass. Returns the library, if there is one."""
+    manifest.discard_if_altered(plan)
+    outcomes = execute(plan, [*plan.compiles, plan.link_step()], settings, progress)
+    if failures := [outcome for outcome in outcomes if outcome.failed]:
+        manifest.withdraw(plan)
+        for outcome in failures:
+            check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
+            yield step_check(check_id, plan, outcome)
+        return None
+    artifact, target = manifest.publish(plan), job.target
+    compiled = sum(1 for outcome in outcomes if outcome.result and outcome.step.source)
+    work = f"{compiled} of {len(plan.compiles)} files compiled" if compiled else "up to date"
+    kind = "cross-built" if target.cross else "built"
+    torch = f" and torch {target.torch.version}" if target.torch else ""
+    yield Check(
+        job.id(),
+        "pass",
+        f"{artifact.path.name} {kind} for {target.title} with {target.toolchain.title}{torch}; {work}",
+        artifacts=(artifact,),
+        data={
+            "compiled": [o.step.label for o in outcomes if o.result and o.step.source],
+            "toolchain": target.toolchain.version,
+            "torch": target.torch.version if target.torch else None,
+        },
+    )
+    return artifact

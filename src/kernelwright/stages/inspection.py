@@ -1,0 +1,123 @@
+"""build.inspect: what a library holds and needs, and whether it would load here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from kernelwright.binary import elf, linkage
+from kernelwright.binary.device_code import DeviceCode, Kernel, read_device_code
+from kernelwright.builder.manifest import built_libraries
+from kernelwright.diagnose import symbols
+from kernelwright.machine import gpus
+from kernelwright.machine.torch import Torch, find_torch
+from kernelwright.model import Artifact, Check, Failure, Finding, Progress
+from kernelwright.settings import Settings
+from kernelwright.stages.outcomes import guarded, lacking_hardware, verdict
+from kernelwright.stages.placement import usable_gpus
+from kernelwright.stages.targets import toolchain_for
+from kernelwright.stages.verify import TORCH_LIBRARIES, unmet_findings
+
+_SHOWN_KERNELS = 12
+_ABIS = {True: "C++11", False: "pre-C++11", None: "either"}
+
+
+def inspect(settings: Settings, progress: Progress) -> Iterator[Check]:
+    """Show what the built libraries hold and need, without running them."""
+    newest: dict[str, tuple[Path, bool]] = {}
+    for path, manifest in built_libraries(settings.root):
+        if settings.backend in ("auto", manifest.backend):
+            newest.setdefault(f"{manifest.name}:{manifest.backend}", (path, manifest.cross))
+    if not newest:
+        raise Failure(Finding("not-built", "Nothing is built yet.", "Run `invoke build.full`."))
+    for name, (path, cross) in newest.items():
+        check_id = f"build.inspect:{name}"
+        yield from guarded(check_id, _inspect(check_id, path, settings, cross=cross))
+
+
+def _inspect(check_id: str, path: Path, settings: Settings, *, cross: bool) -> Iterator[Check]:
+    library, code = elf.read_library(path), read_device_code(path, with_kernels=True)
+    names = linkage.demangle([kernel.name for kernel in code.kernels], settings.probe_limit)
+    kernels = [replace(kernel, name=name) for kernel, name in zip(code.kernels, names, strict=True)]
+    holds = f"{code.backend} code for {', '.join(code.archs)}" if code.archs else "no GPU code"
+    yield Check(
+        check_id,
+        "pass",
+        f"{path.name} holds {holds}",
+        details=(
+            f"needs: {', '.join(library.needed) or 'nothing'}",
+            f"C++ ABI: {_ABIS[library.cxx11_abi]}",
+            *_kernel_table(kernels, None if settings.verbose else _SHOWN_KERNELS),
+        ),
+        data={
+            "archs": code.archs,
+            "needs": library.needed,
+            "cxx11_abi": library.cxx11_abi,
+            "kernels": [asdict(kernel) for kernel in kernels],
+        },
+        artifacts=(Artifact(path, code.backend, code.archs, cross),),
+    )
+    yield _loads_here(f"{check_id}:loads", library, code, settings, cross=cross)
+
+
+def _kernel_table(kernels: list[Kernel], most: int | None) -> Iterator[str]:
+    if kernels:
+        yield "target    VGPR AGPR SGPR spills scratch    LDS wave  kernel"
+    hungriest = sorted(kernels, key=lambda k: (-k.vgpr_spills - k.sgpr_spills, -k.vgprs))
+    for k in hungriest[:most]:
+        name = re.sub(r"^void |\(anonymous namespace\)::", "", k.name)
+        yield (
+            f"{k.arch:9} {k.vgprs:4} {k.agprs:4} {k.sgprs:4} {k.vgpr_spills + k.sgpr_spills:6} "
+            f"{k.scratch:7} {k.lds:6} {k.wavefront:4}  {name[:90]}"
+        )
+    if most and len(kernels) > most:
+        yield f"and {len(kernels) - most} more kernels; --verbose shows all"
+
+
+def _loads_here(
+    check_id: str, library: elf.Library, code: DeviceCode, settings: Settings, *, cross: bool
+) -> Check:
+    torch = find_torch(settings)
+    folders = [*torch.library_dirs, library.path.parent]
+    if code.backend != "cpu":
+        with suppress(Failure):
+            folders += toolchain_for(code.backend, settings, torch).library_dirs
+    unmet = linkage.unmet_needs(library, folders, TORCH_LIBRARIES)
+    lacking = linkage.demangle(unmet.symbols, settings.probe_limit)
+    if cross and torch.backend != code.backend:
+        check = lacking_hardware(check_id, f"does not load here: cross-built beside {torch.title}")
+    else:
+        findings = [*_mismatches(library, code, torch, settings), *unmet_findings(unmet, lacking)]
+        check = verdict(check_id, findings, f"loads here, with {torch.title}")
+        if findings:
+            check = replace(check, summary=f"does not load here: {check.summary}")
+    details = [f"this torch lacks: {name}" for name in lacking if symbols.is_torch_symbol(name)]
+    shown = tuple(details if settings.verbose else details[:_SHOWN_KERNELS])
+    return replace(check, details=shown, data={"undefined": lacking})
+
+
+def _mismatches(
+    library: elf.Library, code: DeviceCode, torch: Torch, settings: Settings
+) -> Iterator[Finding]:
+    rebuild = "Rebuild it with this torch, or install the torch that it was built for."
+    if code.backend not in ("cpu", torch.backend):
+        yield Finding(
+            "wrong-torch", f"It holds {code.backend} code; this is {torch.title}.", rebuild
+        )
+        return
+    if library.cxx11_abi not in (None, torch.cxx11_abi):
+        cause = f"It uses the {_ABIS[library.cxx11_abi]} ABI, and torch the {_ABIS[torch.cxx11_abi]} ABI."
+        yield Finding("undefined-symbol", cause, rebuild)
+    for name in library.needed:
+        runtime = re.fullmatch(r"lib(amdhip64|cudart)\.so\.(\d+).*", name)
+        if runtime and torch.toolkit and int(runtime[2]) != torch.toolkit[0]:
+            cause = f"It needs {name}, a second runtime beside that of {torch.title}."
+            yield Finding("duplicate-runtime", cause, rebuild)
+    for gpu in usable_gpus(code.backend, torch, settings) if code.archs else ():
+        if not gpus.runs_on(code.archs, gpu.arch):
+            cause = f"It holds no code for the {gpu.arch} here, so its first launch would fail."
+            yield Finding("arch-missing", cause, f"Rebuild it with --arch {gpu.arch}.")
+            break

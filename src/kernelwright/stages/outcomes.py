@@ -1,0 +1,53 @@
+"""What all stages share: turning errors into checks, and options into verdicts."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from kernelwright.model import Check, Failure, Finding, Status
+from kernelwright.settings import Settings
+
+
+def guarded(check_id: str, checks: Iterable[Check]) -> Iterator[Check]:
+    """The checks, and then a failed one if they could not all be made."""
+    try:
+        yield from checks
+    except Failure as failure:
+        yield failure.check(check_id)
+    except OSError as error:
+        yield Failure(_file_system_finding(error)).check(check_id)
+
+
+def verdict(
+    check_id: str, findings: Sequence[Finding], fine: str, status: Status = "fail"
+) -> Check:
+    """A pass with the summary `fine`, unless there are findings."""
+    if not findings:
+        return Check(check_id, "pass", fine)
+    return Check(check_id, status, findings[0].cause, tuple(findings))
+
+
+def lacking_hardware(check_id: str, reason: str) -> Check:
+    return Check(check_id, "skip", reason, lacks_hardware=True)
+
+
+def judged(check: Check, settings: Settings) -> Check:
+    """The check as --strict and --require-gpu see it."""
+    if check.status == "skip" and check.lacks_hardware:
+        if not settings.require_gpu:
+            return check
+        finding = Finding("no-gpu", check.summary, "See `invoke env.gpus`, or drop --require-gpu.")
+        return replace(check, status="fail", findings=(*check.findings, finding))
+    if settings.strict and check.status in ("warn", "skip"):
+        return replace(check, status="fail", summary=f"{check.summary} (--strict)")
+    return check
+
+
+def _file_system_finding(error: OSError) -> Finding:
+    cause = f"{error.filename or 'A file'} cannot be used: {error.strerror or error}."
+    move = "or move the output with KERNELWRIGHT_BUILD_DIR and KERNELWRIGHT_CACHE_DIR"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Finding("disk-full", cause, f"Free some space, {move}.")
+    return Finding("file-system", cause, f"Check the path and its permissions, {move}.")

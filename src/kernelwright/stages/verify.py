@@ -1,0 +1,114 @@
+"""The end of a build: the library's targets, its symbols, and its results where it can run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.binary import elf, linkage
+from kernelwright.builder.plan import Plan
+from kernelwright.builder.target import Target
+from kernelwright.diagnose import symbols
+from kernelwright.model import Artifact, Check, Failure, Finding, Result
+from kernelwright.settings import Settings
+from kernelwright.stages.outcomes import lacking_hardware, verdict
+from kernelwright.stages.placement import place
+from kernelwright.stages.targets import Job
+
+# In every process that has imported torch, whether or not a library names them.
+TORCH_LIBRARIES = ("libtorch_global_deps.so", "libstdc++.so.6")
+MOST_SYMBOLS = 8
+
+
+def verify(job: Job, plan: Plan, artifact: Artifact, settings: Settings) -> Iterator[Check]:
+    static = [
+        *([targets_check(job, artifact)] if job.target.backend != "cpu" else []),
+        symbols_check(job.id("symbols"), job.target, artifact.path, settings),
+    ]
+    yield from static
+    if any(check.failed for check in static):
+        yield Check(job.id("run"), "skip", "compiled, not run: it would not load")
+    else:
+        yield _run_check(job, plan, artifact, settings)
+
+
+def targets_check(job: Job, artifact: Artifact) -> Check:
+    def plain(arch: str) -> str:
+        return arch.partition(":")[0].rstrip("af") if "_" in arch else arch.partition(":")[0]
+
+    held = ", ".join(artifact.archs)
+    missing = [arch for arch in job.target.archs if plain(arch) not in map(plain, artifact.archs)]
+    if not artifact.archs:
+        # clang writes no bundle for a file without kernels, as when all of it calls hipBLASLt.
+        return Check(job.id("targets"), "skip", "no source holds a kernel, so there is no GPU code")
+    cause = f"{artifact.path.name} holds code for {held}, but none for {', '.join(missing)}."
+    fix = "Remove the target flags from the project's own flags; choose targets with --arch."
+    findings = [Finding("arch-missing", cause, fix)] if missing else []
+    return verdict(job.id("targets"), findings, f"the binary holds code for {held}")
+
+
+def symbols_check(check_id: str, target: Target, path: Path, settings: Settings) -> Check:
+    library = elf.read_library(path)
+    folders = [*(target.torch.library_dirs if target.torch else ()), *target.toolchain.library_dirs]
+    unmet = linkage.unmet_needs(library, folders, TORCH_LIBRARIES)
+    names = linkage.demangle(unmet.symbols, settings.probe_limit)
+    deferred = [name for name in names if target.cross and symbols.needs_gpu_torch(name)]
+    findings = unmet_findings(unmet, [name for name in names if name not in deferred])
+    summary = f"{len(library.undefined) - len(deferred)} imported symbols resolve"
+    summary += f"; {len(deferred)} left to a {target.backend} torch" if deferred else ""
+    return verdict(check_id, findings, summary)
+
+
+def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
+    absent = "Install it, or add its folder to LD_LIBRARY_PATH or to the link's -Wl,-rpath."
+    newer = "Build with an older compiler, or load it with a newer C and C++ library."
+    return [
+        *(
+            Finding("undefined-symbol", f"{n} is needed but not found.", absent)
+            for n in unmet.libraries
+        ),
+        *(Finding("host-toolchain", f"{v} is needed but missing.", newer) for v in unmet.versions),
+        # A missing library would account for any number of symbols.
+        *map(symbols.explain_undefined, [] if unmet.libraries else undefined[:MOST_SYMBOLS]),
+    ]
+
+
+def _run_check(job: Job, plan: Plan, artifact: Artifact, settings: Settings) -> Check:
+    placement, script = place(job.target, settings), job.extension.verify
+    if not placement.device:
+        return lacking_hardware(job.id("run"), f"compiled, not run: {placement.description}")
+    if script and not script.is_file():
+        cause = f"The verify script {job.extension.label(script)} does not exist."
+        raise Failure(Finding("missing-source", cause, "Correct `verify` in [tool.kernelwright]."))
+    env = {
+        **placement.env,
+        "KERNELWRIGHT_LIBRARY": str(artifact.path),
+        "KERNELWRIGHT_DEVICE": placement.device,
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    command = process.child_command(settings.python, "load_library", {"script": script})
+    log = plan.folder / "logs/verify.log"
+    result = process.run(command, limit=settings.probe_limit, cwd=settings.root, env=env, log=log)
+    if not result.ok:
+        return run_failure(job.id("run"), result, job.extension.label(script) if script else None)
+    summary = f"ran on {placement.description}: {result.last_line or 'its check passed'}"
+    if script is None:
+        summary = "loads; no op was run, since the project sets no `verify` script"
+    return Check(job.id("run"), "pass", summary, seconds=result.seconds, log=log)
+
+
+def run_failure(check_id: str, result: Result, file: str | None = None) -> Check:
+    """The check for built code that crashed, hung or gave a wrong result."""
+    from kernelwright.diagnose import hangs, log_lines, output, source_faults
+
+    if result.timed_out:
+        findings = [hangs.explain_timeout(result, file)]
+    else:
+        lines = log_lines.clean(result.output.splitlines())
+        seen = output.findings_in(lines, source_faults.Knowledge(), lambda *_: None, "")
+        fix = "Read the log: the library was built, but it failed when it was loaded or run."
+        known = [finding for finding in seen if finding.code != output.UNKNOWN]
+        findings = known or [Finding("run-failed", result.ending, fix, file)]
+    summary = f"fails when run: {result.ending}"
+    return Check(check_id, result.status, summary, tuple(findings), result.seconds, result.log)

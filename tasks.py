@@ -1,0 +1,3 @@
+from kernelwright.tasks import namespace
+
+__all__ = ["namespace"]
