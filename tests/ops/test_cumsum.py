@@ -1,6 +1,7 @@
-import megablocks_reference as reference
 import pytest
 import torch
+
+import megablocks_reference as reference
 
 # Around a warp, a tile and the longest uncut row; then rows whose chunks hold several tiles.
 SHAPES = [(0, 5), (3, 0), (1, 1), (2, 33), (3, 4096), (3, 4097), (9, 16_384), (2, 16_385)]

@@ -1,6 +1,7 @@
-import megablocks_reference as reference
 import pytest
 import torch
+
+import megablocks_reference as reference
 
 MODES = {"plain": {}, "trans_a": {"trans_a": True}, "trans_b": {"trans_b": True}}
 MANY_SIZES = [0, 0, 19, 1, 64, 0, 130, 7, 8, 33, 2, 256, 0]

@@ -1,8 +1,9 @@
 """What only a GPU can get wrong: streams, graphs, unchecked offsets and very large tensors."""
 
-import megablocks_reference as reference
 import pytest
 import torch
+
+import megablocks_reference as reference
 
 EXPERTS = 300
 TOKENS = 50_000

@@ -1,6 +1,7 @@
-import megablocks_reference as reference
 import pytest
 import torch
+
+import megablocks_reference as reference
 
 
 @pytest.mark.parametrize("dtype", [torch.int16, torch.int32, torch.int64], ids=str)

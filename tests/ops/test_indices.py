@@ -1,6 +1,7 @@
-import megablocks_reference as reference
 import pytest
 import torch
+
+import megablocks_reference as reference
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
-import megablocks_reference as reference
 import pytest
 import torch
+
+import megablocks_reference as reference
 
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 LENGTHS = {

@@ -1,0 +1,83 @@
+import os
+
+import pytest
+
+from support import kernel, script, torch_posing_as
+
+FILES = {
+    "csrc/a.cu": '#include "outer.h"\n' + kernel("a"),
+    "csrc/b.cu": '#if __HIP_DEVICE_COMPILE__ || __CUDA_ARCH__\n#include "gpu.h"\n#endif\n'
+    + kernel("b"),
+    "csrc/host.cpp": '#include "inner.h"\n#if 0\n#include "gpu.h"\n#endif\n',
+    "csrc/outer.h": '#include "inner.h"\n',
+    "csrc/inner.h": "constexpr int inner = 1;\n",
+    "csrc/gpu.h": "constexpr int gpu = 1;\n",
+}
+
+
+@pytest.mark.parametrize(("backend", "toolchain"), [("rocm", "rocm"), ("cuda", "nvcc")])
+def test_a_header_rebuilds_exactly_the_files_that_include_it(project, backend, toolchain, request):
+    request.getfixturevalue(toolchain)
+
+    def build(edits):
+        return project.write(edits).run("build.full", "--backend", backend, "--no-verify").compiled
+
+    assert build(FILES) == ["csrc/a.cu", "csrc/b.cu", "csrc/host.cpp"]
+    assert build(FILES) == []
+    assert build({"csrc/inner.h": "constexpr int inner = 2;\n"}) == ["csrc/a.cu", "csrc/host.cpp"]
+    assert build({"csrc/gpu.h": "constexpr int gpu = 2;\n"}) == ["csrc/b.cu"]
+
+
+def test_an_edit_counts_even_with_an_older_date(project):
+    project.write({"csrc/a.cpp": "int one() { return 1; }"}).run("build.full", "--no-verify")
+    project.write({"csrc/a.cpp": "int one() { return 2; }"})
+    os.utime(project.root / "csrc/a.cpp", (1, 1))
+    assert project.run("build.full", "--no-verify").compiled == ["csrc/a.cpp"]
+
+
+def test_a_deleted_header_is_missed(project):
+    project.write({"csrc/a.cpp": '#include "a.h"\n', "csrc/a.h": ""}).run(
+        "build.full", "--no-verify"
+    )
+    (project.root / "csrc/a.h").unlink()
+    assert project.run("build.full").places == [("missing-header", "csrc/a.cpp", 1)]
+
+
+def test_another_flag_compiler_or_torch_reuses_nothing_but_another_limit_does(project, tmp_path):
+    def compiled(*words, **env):
+        return project.run("build.full", "--no-verify", *words, **env).compiled
+
+    project.write({"csrc/a.cpp": "int one() { return 1; }"})
+    assert compiled()
+    assert not compiled("--timeout", "77", "--jobs", "1")
+    project.configure('cxx-flags = ["-DNEW"]')
+    assert compiled()
+    compiler = script(tmp_path / "other++", 'exec c++ "$@"')
+    assert compiled(CXX=compiler)
+    script(compiler, 'exec c++ -O1 "$@"')
+    assert compiled(CXX=compiler)
+    assert compiled(**torch_posing_as(tmp_path / "site", git_version="another"))
+
+
+def test_another_target_or_hip_reuses_nothing(project, rocm, rocm64):
+    project.write({"csrc/a.cu": kernel()})
+    for words, archs in (
+        (["--rocm", "7.2"], ["gfx942"]),
+        (["--rocm", "6.4"], ["gfx942"]),
+        (["--arch", "gfx90a;gfx1100"], ["gfx1100", "gfx90a"]),
+    ):
+        run = project.run("build.full", *words)
+        assert run.compiled == ["csrc/a.cu"]
+        assert run.report["artifacts"][0]["archs"] == archs
+
+
+def test_two_sources_may_share_a_name_and_reach_outside_the_project(project):
+    project.write(
+        {
+            "csrc/x/op.cpp": '#include "../../../shared/one.h"\nint x() { return ONE; }',
+            "csrc/y/op.cpp": '#define WHICH "two.h"\n#include WHICH\nint x(); int y() { return x(); }',
+            "csrc/two.h": "",
+            "../shared/one.h": "#define ONE 1\n",
+        }
+    )
+    assert project.run("build.full").compiled == ["csrc/x/op.cpp", "csrc/y/op.cpp"]

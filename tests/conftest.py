@@ -1,0 +1,77 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from kernelwright.toolchain import cuda
+from support import REPOSITORY, Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# What the developer's shell has set must not decide a test.
+for name in (
+    "ROCM_HOME",
+    "PYTORCH_ROCM_ARCH",
+    "TORCH_CUDA_ARCH_LIST",
+    "GITHUB_ACTIONS",
+    "MAX_JOBS",
+):
+    os.environ.pop(name, None)
+os.environ["CCACHE_DISABLE"] = "1"
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def fetched(version, folder):
+    run = Project(folder).run("toolchain.fetch", "--rocm", version, "--strict")
+    if run.code:
+        unavailable(f"HIP {version} cannot be had: {run.output}")
+    return Path(run.check("toolchain.fetch")["data"]["root"])
+
+
+@pytest.fixture(scope="session")
+def rocm(tmp_path_factory):
+    return fetched("7.2", tmp_path_factory.mktemp("fetch"))
+
+
+@pytest.fixture(scope="session")
+def rocm64(tmp_path_factory):
+    return fetched("6.4", tmp_path_factory.mktemp("fetch"))
+
+
+@pytest.fixture(scope="session")
+def nvcc():
+    import torch
+
+    toolkits = cuda.find_all(Path(torch.__file__).parent.parent)
+    if not toolkits:
+        unavailable("no CUDA toolkit")
+    return toolkits[0]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.delenv("KERNELWRIGHT_BUILD_DIR", raising=False)
+    (tmp_path / "demo").mkdir()
+    return Project(tmp_path / "demo")
+
+
+@pytest.fixture(scope="session")
+def repository(tmp_path_factory):
+    """Runs a task on this repository's own extension."""
+    runner = Project(tmp_path_factory.mktemp("repository"))
+    return lambda task, *words: runner.run(task, "--project", REPOSITORY, *words)
+
+
+@pytest.fixture(scope="session")
+def megablocks_library(repository):
+    import torch
+
+    if named := os.environ.get("KERNELWRIGHT_LIBRARY"):
+        return Path(named)
+    backend = "auto" if torch.cuda.is_available() else "cpu"
+    return repository("build.full", "--backend", backend, "--no-verify").library

@@ -1,0 +1,112 @@
+import subprocess
+
+import pytest
+
+from support import kernel
+
+HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
+
+
+def test_megablocks_cross_builds_for_gfx942(repository, rocm):
+    run = repository("build.full", "--backend", "rocm", "--arch", "gfx942")
+    assert b"amdgcn-amd-amdhsa--gfx942" in run.library.read_bytes()
+    assert run.report["artifacts"][0]["archs"] == ["gfx942"]
+    assert run.statuses["build.full:rocm:symbols"] == "pass"
+
+
+def test_megablocks_runs_and_matches_on_the_cpu(repository):
+    run = repository("build.full", "--backend", "cpu", "--strict")
+    assert run.code == 0, run
+    assert "matched their references" in run.check("build.full:cpu:run")["summary"]
+
+
+def test_megablocks_builds_with_hip_6_4_for_both_wavefront_sizes(repository, rocm64):
+    run = repository("build.full", "--backend", "rocm", "--rocm", "6.4", "--arch", "gfx90a;gfx1100")
+    assert run.code == 0, run
+    assert run.report["artifacts"][0]["archs"] == ["gfx1100", "gfx90a"]
+
+
+def test_a_cross_build_says_that_it_did_not_run_and_leaves_git_clean(project, rocm):
+    project.write({"csrc/a.cu": kernel()})
+    git = ["git", "-C", project.root]
+    subprocess.run([*git, "init", "-q"], check=True)
+    run = project.run("build.full", "--backend", "rocm", "--strict")
+    assert run.code == 0, run
+    assert run.check("build.full:rocm:run")["summary"].startswith(
+        "compiled, not run: a cross build"
+    )
+    assert subprocess.check_output([*git, "status", "--porcelain", "-uall"]) == b"?? csrc/a.cu\n"
+    assert project.run("build.full", "--backend", "rocm", "--require-gpu").codes == ["no-gpu"]
+
+
+def test_a_wrong_result_fails_the_build(project):
+    project.write({**HOST, "check.py": "raise SystemExit('one gave 2')"}).configure(
+        'verify = "check.py"'
+    )
+    run = project.run("build.full")
+    assert (run.code, run.places) == (1, [("run-failed", "check.py", None)])
+    assert "one gave 2" in run.output
+    assert project.run("build.full", "--no-verify").statuses["build.full:cpu:run"] == "skip"
+
+
+def test_an_undefined_symbol_is_demangled(project):
+    run = project.write({"csrc/a.cpp": "int lost(float); int f() { return lost(1); }"}).run(
+        "build.full"
+    )
+    assert (run.code, run.codes) == (1, ["undefined-symbol"])
+    assert "lost(float)" in run.findings[0]["cause"]
+
+
+def test_a_missing_gpu_library_is_named_in_a_cross_build_too(project, rocm):
+    source = (
+        "#include <hipblaslt/hipblaslt.h>\nvoid f(hipblasLtHandle_t* h) { hipblasLtCreate(h); }\n"
+    )
+    run = project.write({"csrc/a.cu": source + kernel()}).run("build.full", "--backend", "rocm")
+    assert run.codes == ["undefined-symbol"]
+    assert "-lhipblaslt" in run.findings[0]["fix"]
+    assert (
+        project.configure('link-flags = ["-lhipblaslt"]')
+        .run("build.full", "--backend", "rocm")
+        .code
+        == 0
+    )
+
+
+@pytest.mark.parametrize("arch", ["", "gfx9422", "gxf942", "native", "gfx940", "sm_80"])
+def test_a_bad_target_is_refused_before_any_compile(project, rocm, arch):
+    run = project.write({"csrc/a.cu": kernel()}).run("build.full", "--backend=rocm", "--arch", arch)
+    assert (run.code, run.codes) == (1, ["arch-unknown"])
+    assert not list(project.root.glob("build/**/*.o"))
+
+
+def test_missing_sources_are_all_named(project):
+    run = (
+        project.write(HOST)
+        .configure('sources = ["csrc/a.cpp", "b.cu", "c/*.cu"]')
+        .run("build.sources")
+    )
+    assert run.code == 1
+    assert [finding["file"] for finding in run.findings] == ["b.cu", "c/*.cu"]
+
+
+def test_a_failed_build_withdraws_the_earlier_library(project):
+    assert project.write(HOST).run("build.full", "--no-verify").library
+    assert project.write({"csrc/a.cpp": "broken"}).run("build.full").code == 1
+    assert project.run("build.inspect").codes == ["not-built"]
+
+
+@pytest.mark.parametrize("where", ["", ".", "csrc", "../elsewhere"])
+def test_clean_removes_only_what_the_tool_made(project, where):
+    project.write(
+        {**HOST, "build/mine.o": "", "build/kernelwright/notes.txt": "", "../elsewhere/x/y": ""}
+    )
+    project.configure('sources = ["csrc/a.cpp"]')
+
+    def files():
+        return {path for path in project.root.parent.rglob("*") if "report-" not in path.name}
+
+    before = files()
+    library = project.run("build.full", "--no-verify", KERNELWRIGHT_BUILD_DIR=where).library
+    assert library.exists()
+    assert project.run("build.clean", KERNELWRIGHT_BUILD_DIR=where).code == 0
+    assert files() == before

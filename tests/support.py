@@ -1,0 +1,164 @@
+"""Small projects on disk, and the tool run on them as a user would run it."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+TOOL = [sys.executable, "-m", "kernelwright"]
+KERNEL = "#include <cuda_runtime.h>\n__global__ void NAME(float* x) { x[threadIdx.x] *= 2; }\n"
+
+
+def kernel(name="twice"):
+    return KERNEL.replace("NAME", name)
+
+
+@dataclass(frozen=True)
+class Run:
+    code: int
+    stdout: str
+    stderr: str
+    report: dict | None
+
+    def __repr__(self):
+        return f"exit {self.code}\n{self.output}"
+
+    @property
+    def output(self):
+        return self.stdout + self.stderr
+
+    @property
+    def statuses(self):
+        return {check["id"]: check["status"] for check in self.report["checks"]}
+
+    @property
+    def findings(self):
+        return [finding for check in self.report["checks"] for finding in check["findings"]]
+
+    @property
+    def codes(self):
+        return [finding["code"] for finding in self.findings]
+
+    @property
+    def places(self):
+        return [(finding["code"], finding["file"], finding["line"]) for finding in self.findings]
+
+    @property
+    def compiled(self):
+        assert self.code == 0, self
+        return sorted(f for c in self.report["checks"] for f in c["data"].get("compiled", ()))
+
+    @property
+    def library(self):
+        assert self.code == 0, self
+        return Path(self.report["artifacts"][0]["path"])
+
+    def check(self, check_id):
+        assert check_id in self.statuses, self
+        return next(check for check in self.report["checks"] if check["id"] == check_id)
+
+
+@dataclass
+class Project:
+    root: Path
+    env: dict = field(default_factory=dict)
+
+    def write(self, files):
+        write_files(self.root, files)
+        return self
+
+    def configure(self, text):
+        return self.write({"pyproject.toml": f"[tool.kernelwright]\n{text}\n"})
+
+    def start(self, *words, **env):
+        variables = {**os.environ, **self.env, **{k: str(v) for k, v in env.items()}}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "replace"}
+        return subprocess.Popen([*TOOL, *map(str, words)], cwd=self.root, env=variables, **pipes)
+
+    def run(self, *words, **env):
+        report = self.root.parent / f"report-{os.urandom(4).hex()}.json"
+        asked = () if "--report" in words else ("--report", report)
+        return finish(self.start(*words, *asked, **env), report)
+
+
+def finish(child, report=None):
+    try:
+        stdout, stderr = child.communicate(timeout=1200)
+    finally:
+        child.kill()
+    assert "Traceback" not in stderr, stderr
+    document = json.loads(report.read_text()) if report and report.exists() else None
+    return Run(child.returncode, stdout, stderr, document)
+
+
+def write_files(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def script(path, text):
+    write_files(path.parent, {path.name: f"#!/bin/sh\n{text}\n"})
+    path.chmod(0o755)
+    return path
+
+
+def faulty_compiler(path, action):
+    """A C++ compiler that does `action` when asked to compile, and is otherwise the real one."""
+    return script(path, f'case "$*" in *" -c "*) {action};; esac\nexec c++ "$@"')
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return value
+
+
+def processes_in(folder):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if Path(process.cwd()).is_relative_to(folder) and process.status() != "zombie":
+                found.append(process)
+    return found
+
+
+def amd_machine(root, versions, *, driver=True):
+    """The files of a machine with these GPUs (90402 is a gfx942); returns the variable for it."""
+    nodes = "sys/devices/virtual/kfd/kfd/topology/nodes"
+    files = {f"{nodes}/0/properties": "cpu_cores_count 64\nsimd_count 0\n"}
+    for number, version in enumerate(versions, 1):
+        files[f"dev/dri/renderD{127 + number}"] = ""
+        files[f"{nodes}/{number}/properties"] = (
+            f"simd_count 1216\ngfx_target_version {version}\n"
+            f"drm_render_minor {127 + number}\nunique_id {(0xA0 + number) << 56}\n"
+        )
+    write_files(root, {**files, **({"dev/kfd": ""} if driver else {})})
+    return {"_KERNELWRIGHT_SYSTEM_ROOT": str(root)}
+
+
+def torch_posing_as(site, **versions):
+    """The real torch under other version strings, for a build that cannot be had here."""
+    import torch
+
+    real, copy = Path(torch.__file__).parent, site / "torch"
+    (copy / "lib").mkdir(parents=True)
+    for entry in (*real.iterdir(), *(real / "lib").iterdir()):
+        if entry.name not in ("version.py", "lib", "__pycache__"):
+            (copy / entry.relative_to(real)).symlink_to(entry)
+    lines = "".join(f"{name} = {value!r}\n" for name, value in versions.items())
+    (copy / "version.py").write_text((real / "version.py").read_text() + "\n" + lines)
+    if versions.get("hip"):
+        for name in ("libc10_hip.so", "libtorch_hip.so"):
+            command = ["c++", "-shared", "-x", "c++", "/dev/null", "-o", copy / "lib" / name]
+            subprocess.run(command, check=True)
+    return {"PYTHONPATH": str(site)}

@@ -1,0 +1,60 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+from support import REPOSITORY, TOOL
+
+HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
+
+
+def test_a_chain_shares_a_report_and_stops_at_its_first_failure(project, tmp_path):
+    report = ("--report", tmp_path / "r.json")
+    project.write({"csrc/a.cpp": "broken"})
+    run = project.run("build.sources", *report, "build.full", *report, "build.clean", *report)
+    document = json.loads((tmp_path / "r.json").read_text())
+    assert (run.code, document["schema"], document["status"]) == (1, 1, "fail")
+    assert [check["id"] for check in document["checks"]] == [
+        "build.sources:demo",
+        "build.full:csrc/a.cpp",
+    ]
+
+
+def test_bad_values_exit_with_2_and_write_no_report(project):
+    for words in (["--jobs", "0"], ["--backend", "hip"], ["--report", "r.txt"]):
+        run = project.write(HOST).run("build.full", *words)
+        assert (run.code, run.report) == (2, None)
+        assert words[0] in run.stderr
+
+
+def test_a_folder_without_an_extension_is_bad_usage(project):
+    run = project.run("build.full")
+    assert run.code == 2
+    assert "holds no extension" in run.stderr
+
+
+def test_invoke_lists_the_tasks_without_importing_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "invoke", "--list"]
+    result = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, check=True)
+    assert "build.full" in result.stdout
+    assert not [line for line in result.stderr.splitlines() if line.endswith("| torch")]
+
+
+def test_a_terminal_gets_colour_and_users_text_is_not_markup(project):
+    project.write({"csrc/[bold]a.cpp": "#error [/red] \x1b]0;title\x07\n"})
+    ours, theirs = pty.openpty()
+    env = {**os.environ, "TERM": "xterm", "NO_COLOR": ""}
+    with subprocess.Popen([*TOOL, "build.full"], cwd=project.root, stdout=theirs, env=env) as child:
+        os.close(theirs)
+        shown = b""
+        try:
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+        except OSError:
+            os.close(ours)
+    assert child.returncode == 1
+    assert b"\x1b[1;31mFAIL" in shown
+    assert b"csrc/[bold]a.cpp:1" in shown
+    assert b"[/red]" in shown
+    assert b"\x1b]0;title" not in shown
