@@ -28,6 +28,7 @@ _SCHEMA: dict[str, Any] = {
     "name": str,
     "backends": [str],
     "verify": str,
+    "sets": [[str]],
     "backend": str,
     "jobs": int,
     "timeout": float,

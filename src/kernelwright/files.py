@@ -17,14 +17,16 @@ from typing import Any
 from kernelwright.model import Failure, Finding, Progress, Update, UsageError, no_progress
 
 
-def decode(data: bytes) -> str:
-    """Text from UTF-8, UTF-16 or Latin-1 bytes, without a BOM and with plain newlines."""
+def decode_source(data: bytes) -> str:
+    """Text without a BOM and with plain newlines. Bytes that are not UTF-8 are kept as they are."""
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+    text = data.decode("utf-16", "replace") if wide else data.decode("utf-8-sig", "surrogateescape")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode(data: bytes) -> str:
+    """Likewise, but fit to show: a byte that is not UTF-8 is taken for Latin-1."""
+    return re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), decode_source(data))
 
 
 def read_text(path: Path) -> str:
@@ -156,6 +158,16 @@ def private_temporary_dir() -> Path:
     if private.lstat().st_uid != os.getuid():
         raise UsageError(f"{private} belongs to another user; set KERNELWRIGHT_CACHE_DIR.")
     return private
+
+
+def without_shell_characters(folder: Path) -> Path:
+    """The folder, or a plain link to it: hipcc and torch paste paths into shell commands."""
+    if re.fullmatch(r"[\w@%+=,./-]+", str(folder), re.ASCII):
+        return folder
+    alias = private_temporary_dir() / f"link-{digest(folder)}"
+    with suppress(FileExistsError):
+        alias.symlink_to(folder)
+    return alias
 
 
 @contextmanager

@@ -80,8 +80,12 @@ def device_command(
     return [compiler, *host, *common, *fixed, *own, *standard]
 
 
+def own_link_flags(extension: Extension) -> list[str]:
+    return [_anchored(flag, extension.root) for flag in extension.link_flags]
+
+
 def link_flags(extension: Extension, target: Target) -> list[str]:
-    flags = ["-shared", *(_anchored(flag, extension.root) for flag in extension.link_flags)]
+    flags = ["-shared", *own_link_flags(extension)]
     if extension.uses_torch and target.torch:
         native = target.backend != "cpu" and not target.cross
         suffix = "hip" if target.backend == "rocm" else "cuda"

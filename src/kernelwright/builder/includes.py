@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.files import decode
+from kernelwright.files import decode_source
 from kernelwright.project.model import Extension, absolute
 
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tcc", ".def")
@@ -76,7 +76,7 @@ def scan(extension: Extension, foreign: Sequence[Path] = ()) -> Scan:
     while pending:
         path = pending.pop()
         if path not in texts:
-            texts[path] = extension.generated.get(path) or decode(path.read_bytes())
+            texts[path] = extension.generated.get(path) or decode_source(path.read_bytes())
             named_here = _named_by(path, texts[path], folders, extension)
             includes[path] = (*named_here, *(forced if path in sources else ()))
             pending += includes[path]

@@ -1,4 +1,4 @@
-"""The copy of the sources that is compiled: clean UTF-8, and for ROCm translated by hipify."""
+"""The copy of the sources that is compiled: with plain newlines, and for ROCm translated by hipify."""
 
 from __future__ import annotations
 

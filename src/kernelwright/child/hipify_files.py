@@ -23,6 +23,9 @@ GENERATED = {
         '#define AT_MAGMA_ENABLED() 0\n#define NVCC_FLAGS_EXTRA ""\n'
     ),
 }
+# hipify reads only UTF-8, so other bytes pass through it as private-use characters.
+HIDE_BYTES = {0xDC00 + byte: 0x10FE00 + byte for byte in range(128, 256)}
+SHOW_BYTES = {hidden: byte for byte, hidden in HIDE_BYTES.items()}
 MENTIONS_GPU = re.compile(
     rb"include [<\"](cuda|cub|(c10|ATen|ATen/native)/cuda/|THC/)|\bcuda[A-Z]\w+|__nv_|__CUDACC__"
 )
@@ -61,7 +64,7 @@ def translate_staged(hipify: Any, files: list[str], scratch: Path) -> dict[str, 
     """Translate in place. Returns why each file that could not be translated was refused."""
     refused = {}
     for path in map(Path, files):
-        text = path.read_text(encoding="utf-8")
+        text = path.read_text(encoding="utf-8", errors="surrogateescape").translate(HIDE_BYTES)
         try:
             translated, _ = translate(hipify, text, f"staged{path.suffix}", scratch, extension=True)
         except OSError:
@@ -71,7 +74,7 @@ def translate_staged(hipify: Any, files: list[str], scratch: Path) -> dict[str, 
             continue
         if translated.startswith(RUNTIME_INCLUDE) and not text.startswith(RUNTIME_INCLUDE):
             translated = translated.replace("\n", "\n#line 1\n", 1)
-        path.write_text(translated, encoding="utf-8")
+        path.write_text(translated.translate(SHOW_BYTES), "utf-8", "surrogateescape")
     return refused
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import inspect
 import json
-import platform
 import re
 import sys
 import sysconfig
@@ -15,6 +14,14 @@ from typing import Any
 
 def answer(value: object) -> None:
     print("\nkernelwright-answer", json.dumps(value), flush=True)
+
+
+def loaded_libraries() -> list[str]:
+    """Those of the mapped files on which it depends whether an extension loads."""
+    maps = Path("/proc/self/maps").read_text(errors="replace")
+    return sorted(
+        set(re.findall(r" (/.*/lib(?:stdc\+\+|amdhip64|hsa-runtime64)[^/\n]*)$", maps, re.M))
+    )
 
 
 def torch_facts() -> dict[str, Any]:
@@ -40,7 +47,7 @@ def torch_facts() -> dict[str, Any]:
         "nvcc_flags": builder.COMMON_NVCC_FLAGS,
         "hip_flags": builder.COMMON_HIP_FLAGS,
         "hipcc_flags": builder.COMMON_HIPCC_FLAGS,
-        "python_version": platform.python_version(),
+        "libraries": loaded_libraries(),
         "python_include": sysconfig.get_path("include", scheme="posix_prefix"),
     }
 

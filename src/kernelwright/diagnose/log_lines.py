@@ -22,7 +22,18 @@ _PREFIXES = re.compile(
 _SIGNS = (
     *("error", "fatal", "killed", "undefined", "cannot", "not found", "interrupt", "failed"),
     *("denied", "exceeded", "timed out", "memory", "unable", "no space", "conflict", "hsa_"),
-    *("twice", "more than once", "multiple definition", "required"),
+    *(
+        "twice",
+        "more than once",
+        "multiple definition",
+        "required",
+        "file_baton",
+        "unsupported",
+        "mismatch",
+        "time limit",
+        "invalid",
+        "no such",
+    ),
 )
 _ROCM_SIGN = re.compile(r"hipcc|use_rocm|offload-arch|for gfx")
 

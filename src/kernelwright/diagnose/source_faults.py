@@ -130,7 +130,9 @@ def _wave_size(error: Error, known: Knowledge) -> Finding | None:
 
 
 def _half_operators(error: Error, known: Knowledge) -> Finding | None:
-    is_half = re.search(r"\b(__)?(half2?|(nv|hip)_bfloat162?)\b", error.text)
+    # nvcc names the types on a line of their own.
+    said = "\n".join([error.text, *(line for line in error.context[:1] if "types are" in line)])
+    is_half = re.search(r"\b(__)?(half2?|(nv|hip)_bfloat162?)\b", said)
     is_operator = re.search(r"conver|operand|operator|overloaded '|_cast|-style cast", error.text)
     if not (is_half and is_operator):
         return None

@@ -15,7 +15,16 @@ from kernelwright.settings import Settings
 from kernelwright.versions import Release, release
 
 OLDEST = (2, 8)
-_DECIDING_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE")
+_DECIDING_VARIABLES = (
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "PYTHONNOUSERSITE",
+    "PYTHONUSERBASE",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+)
+# A torch that hangs on import should cost its time limit once, not once for each stage.
+_failures: dict[str, Failure] = {}
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Torch:
     nvcc_flags: list[str]
     hip_flags: list[str]
     hipcc_flags: list[str]
-    python_version: str
+    libraries: list[str]
     python_include: str
 
     @property
@@ -75,10 +84,16 @@ def find_torch(settings: Settings, *, fresh: bool = False) -> Torch:
     program = process.CHILD_PROGRAMS / "torch_facts.py"
     variables = [os.environ.get(name) for name in _DECIDING_VARIABLES]
     key = digest(settings.python, stamp(settings.python), stamp(program), variables)
+    if key in _failures:
+        raise _failures[key]
     path = cache_dir() / "facts" / f"torch-{key}.json"
     record = None if fresh else read_record(path)
     if not record or any(stamp(Path(name)) != was for name, was in record["stamps"].items()):
-        record = _ask(settings)
+        try:
+            record = _ask(settings)
+        except Failure as failure:
+            _failures[key] = failure
+            raise
         with suppress(OSError):
             write_record(path, record)
     facts = record["facts"]

@@ -10,6 +10,10 @@ from kernelwright.project.model import Extension, Project, Source, absolute, ide
 from kernelwright.settings import Settings
 
 
+class NoProject(UsageError):
+    """The folder describes no extension."""
+
+
 def read_project(settings: Settings, backend: str) -> Project:
     project = _describe(settings, backend)
     return replace(
@@ -25,7 +29,7 @@ def _describe(settings: Settings, backend: str) -> Project:
         return table.read_table(root, settings.config, backend)
     if any((root / folder).is_dir() for folder in table.BARE_FOLDERS):
         return table.read_bare(root, backend)
-    raise UsageError(
+    raise NoProject(
         f"{root} holds no extension: there is no csrc/ or torch-ext/ folder, and no "
         "`sources` under [tool.kernelwright] in a pyproject.toml. Name the project with --project."
     )

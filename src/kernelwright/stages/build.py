@@ -12,7 +12,7 @@ from kernelwright.model import Check, Finding, Progress
 from kernelwright.project.model import Extension
 from kernelwright.project.read import read_project
 from kernelwright.settings import Settings
-from kernelwright.stages.compiling import build_library
+from kernelwright.stages.compiling import build_library, uses_torch_loader
 from kernelwright.stages.outcomes import verdict
 from kernelwright.stages.targets import Job, device_backend, for_each_job
 from kernelwright.stages.verify import verify
@@ -49,12 +49,22 @@ def sources(settings: Settings, progress: Progress) -> Iterator[Check]:
                 yield verdict(f"build.sources:{extension.label(folder)}", [finding], "", "warn")
 
 
-def full(settings: Settings, progress: Progress, no_verify: bool = False) -> Iterator[Check]:
+def full(
+    settings: Settings, progress: Progress, no_verify: bool = False, loader: str | None = None
+) -> Iterator[Check]:
     """Build the whole library, then verify it."""
+    through_torch = uses_torch_loader(loader)
 
     def work(job: Job) -> Iterator[Check]:
         with planned(job.extension, job.target, settings, progress) as plan:
-            artifact = yield from build_library(job, plan, settings, progress)
+            if through_torch:
+                from kernelwright.stages.loader import load_sets
+
+                artifact = yield from load_sets(
+                    job, plan, {job.id(): plan.compiles}, settings, progress
+                )
+            else:
+                artifact = yield from build_library(job, plan, settings, progress)
             if artifact and no_verify:
                 yield Check(job.id("run"), "skip", "compiled, not verified: --no-verify")
             elif artifact:
@@ -63,8 +73,15 @@ def full(settings: Settings, progress: Progress, no_verify: bool = False) -> Ite
     return for_each_job("build.full", settings, work)
 
 
-def clean(settings: Settings, progress: Progress) -> Iterator[Check]:
+def clean(
+    settings: Settings, progress: Progress, locks: bool = False, lock: str | None = None
+) -> Iterator[Check]:
     """Remove the project's build output, and nothing that the tool did not make."""
+    if locks or lock is not None:
+        from kernelwright.stages.locks import remove_locks
+
+        yield from remove_locks(settings, lock)
+        return
     removed = folders.clean(settings.root, settings.compile_limit, progress)
     summary = f"removed {len(removed)} folders from {folders.build_dir(settings.root)}"
     yield Check("build.clean", "pass", summary if removed else "nothing to remove")

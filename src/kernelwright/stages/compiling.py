@@ -8,8 +8,12 @@ from kernelwright.builder import manifest
 from kernelwright.builder.execute import Outcome, execute
 from kernelwright.builder.plan import Plan
 from kernelwright.model import Artifact, Check, Progress
-from kernelwright.settings import Settings
+from kernelwright.settings import Settings, one_of
 from kernelwright.stages.targets import Job
+
+
+def uses_torch_loader(loader: str | None) -> bool:
+    return one_of(loader or "ninja", ("ninja", "torch"), "--loader") == "torch"
 
 
 def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:

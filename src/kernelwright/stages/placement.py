@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kernelwright.builder.target import Target
+from kernelwright.diagnose import environment
 from kernelwright.machine import gpus, kfd
 from kernelwright.machine.gpus import Gpu
 from kernelwright.machine.system import system_path
@@ -55,8 +56,6 @@ def place(target: Target, settings: Settings) -> Placement:
 
 def unusable_amd_gpu(torch: Torch | None, settings: Settings) -> list[Finding]:
     """Why an AMD GPU that is present cannot be used; nothing if it can, or there is none."""
-    from kernelwright.diagnose import environment
-
     present = kfd.nodes()
     if not present:
         return []

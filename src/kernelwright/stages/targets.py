@@ -74,6 +74,11 @@ def target_for(
     return Target(toolchain, host, chosen, torch)
 
 
+def configured_target(backend: str, settings: Settings, torch: Torch | None) -> Target:
+    """The target for work that does not read the project's sources."""
+    return target_for(backend, settings, torch, settings.config.get(backend, {}).get("archs", ()))
+
+
 def reservations(task: str, target: Target, settings: Settings) -> Iterator[Check]:
     """What a user should hear about a ROCm target before anything is built for it."""
     if target.backend != "rocm":

@@ -11,9 +11,9 @@ from kernelwright.model import Check, Finding, Progress
 from kernelwright.settings import Settings
 from kernelwright.stages.outcomes import verdict
 from kernelwright.stages.targets import (
+    configured_target,
     device_backend,
     nearest_version_findings,
-    target_for,
 )
 from kernelwright.toolchain import archs, cuda, rocm
 from kernelwright.toolchain.host import find_host
@@ -64,7 +64,7 @@ def exports(settings: Settings, progress: Progress) -> Iterator[Check]:
     """Print shell lines for the chosen toolchain: eval "$(invoke env.exports)"."""
     torch = torch_if_usable(settings)
     backend = device_backend(settings, torch)
-    target = target_for(backend, settings, torch, settings.config.get(backend, {}).get("archs", ()))
+    target = configured_target(backend, settings, torch)
     toolchain = target.toolchain
     variables = dict(toolchain.env) or {"CXX": os.environ.get("CXX") or str(toolchain.compiler)}
     if backend != "cpu":

@@ -41,7 +41,7 @@ def targets_check(job: Job, artifact: Artifact) -> Check:
     missing = [arch for arch in job.target.archs if plain(arch) not in map(plain, artifact.archs)]
     if not artifact.archs:
         # clang writes no bundle for a file without kernels, as when all of it calls hipBLASLt.
-        return Check(job.id("targets"), "skip", "no source holds a kernel, so there is no GPU code")
+        return Check(job.id("targets"), "pass", "no source holds a kernel, so there is no GPU code")
     cause = f"{artifact.path.name} holds code for {held}, but none for {', '.join(missing)}."
     fix = "Remove the target flags from the project's own flags; choose targets with --arch."
     findings = [Finding("arch-missing", cause, fix)] if missing else []

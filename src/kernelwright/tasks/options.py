@@ -11,6 +11,10 @@ VALUES = {
     "jobs": "Commands at a time. Default: what cores and memory allow, at most 16.",
     "timeout": "Seconds for each command. Default: 900 to compile, 60 for a probe.",
     "report": "Write the checks to this file: .json, or .xml for JUnit.",
+    "loader": "ninja, or torch for a bounded run of torch's own load. Default: ninja.",
+    "command": 'Watch and diagnose this build command instead, such as "python build.py".',
+    "log": "The saved output of a build.",
+    "lock": "Remove this one lock of torch's, even if its owner could be on another host.",
     "family": "Use only these GPUs: gfx942, gfx94X or gfx950-dcgpu.",
     "query": "The candidates: all GPUs, or unique for one of each kind. Default: all.",
     "policy": "Use a single candidate, or all. Default: single.",
@@ -20,6 +24,7 @@ FLAGS = {
     "strict": "Fail on warnings, and on skips other than for absent hardware.",
     "require_gpu": "Fail if no GPU is usable.",
     "verbose": "Show more.",
+    "locks": "Remove the locks that killed builds left in torch's caches, and nothing else.",
     "no_verify": "Stop after the link.",
 }
 

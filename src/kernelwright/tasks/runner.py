@@ -113,12 +113,14 @@ def run_stage(name: str, stage: Stage, options: Mapping[str, Any]) -> int:
 @contextmanager
 def _stop_signals_interrupt() -> Iterator[None]:
     """CI servers and Slurm stop a job with SIGTERM; it deserves a report as Ctrl-C does."""
-    previous = None
+    previous = {}
     # Only the main thread may set a handler.
     with suppress(ValueError):
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # SIGINT too: a shell starts a background job with it ignored.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            previous[stop] = signal.signal(stop, signal.default_int_handler)
     try:
         yield
     finally:
-        if previous is not None:
-            signal.signal(signal.SIGTERM, previous)
+        for stop, handler in previous.items():
+            signal.signal(stop, handler)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from kernelwright import process
 from kernelwright.files import cache_dir, locked, remove, write_atomically
 from kernelwright.machine.system import distribution
 from kernelwright.model import Failure, Finding, Progress, Update
@@ -30,6 +31,7 @@ def fetch(
         raise Failure(Finding("fetch-failed", cause, "Build on an x86-64 machine."))
     folder = cache_dir() / "toolchains"
     with locked(folder / "fetch.lock", settings.timeout or 7200.0, "another fetch", progress):
+        _discard_damaged(settings)
         present = {found.release: found for found in reversed(rocm.find_all(site))}
         if wanted in present:
             return present[wanted], False
@@ -51,6 +53,14 @@ def fetch(
         )
         remove(work)
         return found, version not in present
+
+
+def _discard_damaged(settings: Settings) -> None:
+    for toolchain in rocm.fetched():
+        command = [toolchain.parts[0], "--version"]
+        result = process.run(command, limit=settings.probe_limit)
+        if toolchain.home and result.status == "fail":
+            remove(toolchain.home / rocm.RECEIPT)
 
 
 def _source(

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright.files import cache_dir, digest, private_temporary_dir, read_text
+from kernelwright.files import cache_dir, read_text, without_shell_characters
 from kernelwright.machine.system import system_path
 from kernelwright.model import Failure, Finding
 from kernelwright.toolchain.model import Toolchain
@@ -25,7 +25,7 @@ def rocm_at(root: Path, origin: str) -> Toolchain | None:
     version = hip_version(root)
     if not version or not os.access(root / "bin/hipcc", os.X_OK):
         return None
-    root = _without_shell_characters(root)
+    root = without_shell_characters(root)
     env = {"ROCM_PATH": str(root), "ROCM_HOME": str(root), "HIP_PATH": str(root)}
     # Without this, a hipcc that cannot find its clang quietly turns to nvcc.
     env["HIP_PLATFORM"] = "amd"
@@ -46,16 +46,6 @@ def rocm_at(root: Path, origin: str) -> Toolchain | None:
         library_dirs=tuple(folder for folder in libraries if folder.is_dir()),
         parts=(clang,) if clang else (),
     )
-
-
-def _without_shell_characters(root: Path) -> Path:
-    """hipcc pastes its root into a shell command unquoted, so an odd one is reached by a link."""
-    if re.fullmatch(r"[\w@%+=,./-]+", str(root), re.ASCII):
-        return root
-    alias = private_temporary_dir() / f"rocm-{digest(root)}"
-    with suppress(FileExistsError):
-        alias.symlink_to(root)
-    return alias
 
 
 def hip_version(root: Path) -> str:

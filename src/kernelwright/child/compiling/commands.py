@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 KEPT_OUTPUT = 4 << 20
@@ -45,6 +47,17 @@ def read_depfile(path: Path) -> list[str]:
     return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
 
 
+def plain_name(name: str) -> str:
+    """The name, or a link to the file: Ninja and ccache misread some characters in this list."""
+    if re.fullmatch(r"[\w./+-]+", name, re.ASCII):
+        return name
+    alias = Path("aliases", hashlib.sha256(os.fsencode(name)).hexdigest()[:16])
+    alias.parent.mkdir(exist_ok=True)
+    with suppress(FileExistsError):
+        alias.symlink_to(Path("..", name))
+    return str(alias)
+
+
 def write_depfile(path: Path, target: str, inputs: Iterable[str]) -> None:
     """Name each input through the links in `sys/`, so that the list holds on other machines."""
     links = {f"{link.resolve()}/": f"{link}/" for link in Path("sys").iterdir()}
@@ -60,7 +73,7 @@ def write_depfile(path: Path, target: str, inputs: Iterable[str]) -> None:
                 folders[folder] = f"{folder}/" if folder else ""
             else:
                 folders[folder] = links[home] + real[len(home) :] if home else real
-        return re.sub(r"([ #])", r"\\\1", folders[folder] + base).replace("$", "$$")
+        return plain_name(folders[folder] + base)
 
     names = dict.fromkeys(map(portable, inputs))
     path.write_bytes(os.fsencode(f"{target}: " + " \\\n ".join(names) + "\n"))

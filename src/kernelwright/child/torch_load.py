@@ -1,0 +1,38 @@
+"""Builds with torch's own `load` or `load_inline`, and for a probe checks what it computes."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import Any
+
+
+def check_sum(add: Any, device: str, extra: int) -> None:
+    import torch
+
+    for count in (0, 1, 1000):
+        x, y = torch.randn(count), torch.randn(count)
+        if not torch.allclose(add(x.to(device), y.to(device)).cpu(), x + y + extra, atol=1e-6):
+            sys.exit(f"The sum of {count} elements is wrong on {device}.")
+
+
+def main() -> None:
+    request = json.loads(sys.argv[1])
+    import torch
+    from torch.utils import cpp_extension
+
+    arguments = request["arguments"]
+    try:
+        module = getattr(cpp_extension, request["function"])(**arguments, verbose=True)
+    except OSError as error:
+        # Part of a library links, but is bound to lack what the other parts define.
+        if request.get("partial") and "undefined symbol" in f"{error} {error.__cause__}":
+            return
+        raise
+    if device := request.get("device"):
+        owner = module if arguments["is_python_module"] else getattr(torch.ops, arguments["name"])
+        check_sum(owner.add, device, request["extra"])
+
+
+if __name__ == "__main__":
+    main()

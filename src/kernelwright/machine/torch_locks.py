@@ -1,0 +1,104 @@
+"""The `lock` files of torch's loader. Up to 2.13 it waits for ever on one that a killed build left."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import signal
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from kernelwright.files import read_text
+from kernelwright.machine.system import system_path
+
+_SHARED = re.compile(
+    r"nfs|cifs|smb|lustre|gpfs|ceph|beegfs|weka|panfs|afs|ocfs|gfs|9p|virtiofs|fuse\."
+)
+_NOT_SEARCHED = (".git", "node_modules", "site-packages", ".nox", "kernelwright")
+
+
+@dataclass(frozen=True)
+class Lock:
+    path: Path
+    # "unsure": no holder is seen, but one could be on another host or out of this user's sight.
+    state: Literal["live", "stale", "unsure"]
+
+
+def find_locks(root: Path) -> list[Lock]:
+    cache_home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    caches = [Path(cache_home, "torch_extensions")]
+    if chosen := os.environ.get("TORCH_EXTENSIONS_DIR"):
+        caches.append(Path(chosen).absolute())
+    # torch's layouts are CACHE/NAME/lock and CACHE/TAG/NAME/lock.
+    cached = (
+        path for cache in caches for depth in ("*", "*/*") for path in cache.glob(f"{depth}/lock")
+    )
+    paths = dict.fromkeys(filter(is_lock_file, (*cached, *_locks_in_project(root))))
+    return [examine(path) for path in paths]
+
+
+def is_lock_file(path: Path) -> bool:
+    with suppress(OSError):
+        return (
+            path.name == "lock"
+            and path.is_file()
+            and not path.is_symlink()
+            and not path.stat().st_size
+        )
+    return False
+
+
+def examine(path: Path) -> Lock:
+    is_open = _is_open_anywhere(path)
+    if is_open or _is_used_by_a_visible_process(path):
+        return Lock(path, "live")
+    return Lock(path, "unsure" if is_open is None or _is_on_shared_storage(path) else "stale")
+
+
+def _locks_in_project(root: Path) -> Iterator[Path]:
+    for folder, inner, names in os.walk(root):
+        inner[:] = [name for name in inner if name not in _NOT_SEARCHED]
+        in_cache = "torch_ext" in os.path.relpath(folder, root)
+        if "lock" in names and (in_cache or "build.ninja" in names):
+            yield Path(folder, "lock")
+
+
+def _is_open_anywhere(path: Path) -> bool | None:
+    """torch keeps its lock open, and the kernel grants a lease only on a file that nobody has open.
+
+    Unlike a search for process ids, this sees into other containers. None if there is no telling.
+    """
+    try:
+        with path.open("rb") as file:
+            # Breaking a lease sends a signal, by default a fatal one; this one is ignored.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+    except BlockingIOError:
+        return True
+    except OSError:
+        return None
+    return False
+
+
+def _is_used_by_a_visible_process(path: Path) -> bool:
+    import psutil
+
+    real = path.resolve()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            # Ninja goes on building after the Python that held the lock was killed.
+            if process.name() == "ninja" and Path(process.cwd()) == real.parent:
+                return True
+            if any(fd.readlink() == real for fd in Path(f"/proc/{process.pid}/fd").iterdir()):
+                return True
+    return False
+
+
+def _is_on_shared_storage(path: Path) -> bool:
+    rows = (line.split() for line in read_text(system_path("/proc/self/mounts")).splitlines())
+    kinds = {Path(row[1].replace("\\040", " ")): row[2] for row in rows if len(row) > 2}
+    return bool(_SHARED.match(next((kinds[p] for p in path.resolve().parents if p in kinds), "")))
