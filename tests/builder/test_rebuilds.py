@@ -81,3 +81,9 @@ def test_two_sources_may_share_a_name_and_reach_outside_the_project(project):
         }
     )
     assert project.run("build.full").compiled == ["csrc/x/op.cpp", "csrc/y/op.cpp"]
+
+
+def test_a_bom_crlf_and_latin_1_bytes_pass_through_hipify_unharmed(project, rocm):
+    text = f'// café\n{kernel()}const char* word = "café au lait";\n'.replace("\n", "\r\n")
+    project.write({"csrc/a.cu": b"\xef\xbb\xbf" + text.encode("latin-1")})
+    assert b"caf\xe9 au lait" in project.run("build.full", "--backend=rocm").library.read_bytes()

@@ -1,0 +1,49 @@
+from xml.etree import ElementTree
+
+from support import kernel
+
+
+def test_doctor_passes_a_healthy_project_and_then_names_the_first_cause(project, rocm):
+    run = project.write({"csrc/a.cu": kernel()}).run("doctor", "--backend", "rocm", "--strict")
+    assert (run.code, run.findings) == (0, []), run
+    assert {name.partition(":")[0] for name in run.statuses} >= {
+        *("env.check", "env.gpus", "hip.compile", "ext.smoke", "build.sources"),
+        *("build.each", "build.incremental", "build.full", "roctx.smoke", "doctor"),
+    }
+    assert run.statuses["roctx.smoke:libroctx64"] == "pass"
+    assert run.statuses["ext.smoke:add"] == "pass"
+    assert run.statuses["ext.smoke:add:run"] == "skip"
+
+    run = project.write({"csrc/a.cu": '#include "gone.h"\n'}).run("doctor", "--backend", "rocm")
+    assert run.code == 1
+    assert run.check("doctor")["findings"][0]["code"] == "missing-header"
+    assert run.statuses["build.full"] == "skip"
+    assert run.statuses["roctx.smoke:libroctx64"] == "pass"
+
+
+def test_doctor_diagnoses_the_users_own_command(project):
+    project.write({"a.cpp": '\n#include "gone.h"\n'})
+    run = project.run("doctor", "--command", "c++ -c a.cpp")
+    assert (run.code, run.places[0]) == (1, ("missing-header", "a.cpp", 2))
+    assert project.run("doctor", "--command", "X=1 true && true").code == 0
+
+
+def test_headers_are_measured_and_files_are_put_in_their_tier(project):
+    files = {
+        "csrc/a.cpp": '#include "a.h"\n',
+        "csrc/a.h": "#include <torch/all.h>\n",
+        "csrc/b.cpp": "",
+    }
+    run = project.write(files).run("ext.headers", "--backend", "cpu")
+    assert run.code == 0, run
+    assert run.check("ext.headers:extension:host")["data"]["files"] == ["csrc/a.cpp"]
+    assert run.check("ext.headers:none:host")["data"]["files"] == ["csrc/b.cpp"]
+
+
+def test_junit_is_well_formed_whatever_the_compiler_says(project, tmp_path):
+    project.write({"csrc/a<&>.cpp": '#error ]]> & <b> \x01 "\n', "csrc/b.cpp": ""})
+    assert project.run("build.each", "--report", tmp_path / "r.xml").code == 1
+    suite = ElementTree.parse(tmp_path / "r.xml").getroot().find("testsuite")
+    assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
+    assert suite[0].get("name") == "build.each:csrc/a<&>.cpp"
+    assert "]]> & <b>" in suite[0].find("failure").text
