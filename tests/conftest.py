@@ -65,13 +65,3 @@ def repository(tmp_path_factory):
     """Runs a task on this repository's own extension."""
     runner = Project(tmp_path_factory.mktemp("repository"))
     return lambda task, *words: runner.run(task, "--project", REPOSITORY, *words)
-
-
-@pytest.fixture(scope="session")
-def megablocks_library(repository):
-    import torch
-
-    if named := os.environ.get("KERNELWRIGHT_LIBRARY"):
-        return Path(named)
-    backend = "auto" if torch.cuda.is_available() else "cpu"
-    return repository("build.full", "--backend", backend, "--no-verify").library

@@ -44,6 +44,10 @@ class Settings:
     require_gpu: bool = False
     verbose: bool = False
     selection: Selection = Selection()
+    pytorch_dir: Path | None = None
+    allow_version_mismatch: bool = False
+    # The build folder, for callers that must choose it themselves.
+    output: Path | None = None
 
     @property
     def compile_limit(self) -> float:
@@ -88,6 +92,10 @@ def read_settings(options: Mapping[str, Any]) -> Settings:
         require_gpu=bool(options.get("require_gpu")),
         verbose=bool(options.get("verbose")),
         selection=_selection(options),
+        pytorch_dir=Path(options["pytorch_dir"]).expanduser()
+        if options.get("pytorch_dir")
+        else None,
+        allow_version_mismatch=bool(options.get("allow_version_mismatch")),
     )
 
 

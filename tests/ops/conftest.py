@@ -1,9 +1,20 @@
 import importlib
+import os
+from pathlib import Path
 
 import pytest
 import torch
 
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no GPU")
+
+
+@pytest.fixture(scope="session")
+def megablocks_library(request):
+    if named := os.environ.get("KERNELWRIGHT_LIBRARY"):
+        return Path(named)
+    backend = "auto" if torch.cuda.is_available() else "cpu"
+    build = request.getfixturevalue("repository")
+    return build("build.full", "--backend", backend, "--no-verify").library
 
 
 @pytest.fixture(scope="session")

@@ -15,9 +15,8 @@ from kernelwright.diagnose.messages import Place
 from kernelwright.diagnose.source_faults import Knowledge
 from kernelwright.files import read_text
 from kernelwright.model import Finding, Result
-from kernelwright.project.model import absolute
+from kernelwright.project.model import DESCRIPTIONS, absolute
 
-_DESCRIPTIONS = ("pyproject.toml", "build.toml", "setup.py", "build.py")
 _HIP_HEADERS = (
     *("hip/hip_runtime_api.h", "hip/library_types.h", "hip/driver_types.h", "hipblas/hipblas.h"),
     *("hipblas-common/hipblas-common.h", "hipblaslt/hipblaslt.h", "hipcub/hipcub.hpp"),
@@ -74,7 +73,7 @@ def _placed(finding: Finding, root: Path, file: str | None) -> Finding:
     flag = (
         re.search(r"option (\S+) reached", finding.cause) if finding.code == "nvcc-flag" else None
     )
-    for name in _DESCRIPTIONS if flag else ():
+    for name in DESCRIPTIONS if flag else ():
         for number, line in enumerate(read_text(root / name).splitlines(), 1):
             if flag and flag[1] in line:
                 return replace(finding, file=name, line=number)

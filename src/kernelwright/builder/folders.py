@@ -17,19 +17,22 @@ from kernelwright.files import (
     write_if_changed,
 )
 from kernelwright.model import Progress, UsageError
+from kernelwright.settings import Settings
 
 _MARK = ".kernelwright"
 _LOCK = ".lock"
 
 
-def build_dir(root: Path) -> Path:
+def build_dir(settings: Settings) -> Path:
+    if settings.output:
+        return settings.output
     if chosen := os.environ.get("KERNELWRIGHT_BUILD_DIR"):
         folder = Path(chosen).expanduser().absolute()
         if not can_create(folder):
             raise UsageError(f"KERNELWRIGHT_BUILD_DIR is {chosen}, which is no writable folder.")
         return folder
-    own = root / "build" / "kernelwright"
-    return own if can_create(own) else cache_dir() / "builds" / digest(root)
+    own = settings.root / "build" / "kernelwright"
+    return own if can_create(own) else cache_dir() / "builds" / digest(settings.root)
 
 
 def owner(root: Path, folder: Path) -> str:
@@ -51,16 +54,17 @@ def occupied(folder: Path, root: Path, limit: float, progress: Progress) -> Iter
         yield claim(folder, root)
 
 
-def claimed(root: Path) -> list[Path]:
-    marks = sorted(build_dir(root).glob(f"*/{_MARK}"))
+def claimed(settings: Settings) -> list[Path]:
+    root = settings.root
+    marks = sorted(build_dir(settings).glob(f"*/{_MARK}"))
     own = (mark.parent for mark in marks if read_text(mark) == owner(root, mark.parent))
     return [folder for folder in own if not folder.is_symlink()]
 
 
-def clean(root: Path, limit: float, progress: Progress) -> list[Path]:
-    folders = claimed(root)
+def clean(settings: Settings, progress: Progress) -> list[Path]:
+    root, folders = settings.root, claimed(settings)
     for folder in folders:
-        with occupied(folder, root, limit, progress):
+        with occupied(folder, root, settings.compile_limit, progress):
             # The mark goes last, so that an interrupted clean can be finished.
             for entry in sorted(folder.iterdir(), key=lambda entry: entry.name == _MARK):
                 remove(entry)
@@ -68,6 +72,6 @@ def clean(root: Path, limit: float, progress: Progress) -> list[Path]:
                 folder.rmdir()
     if folders and not os.environ.get("KERNELWRIGHT_BUILD_DIR"):
         with suppress(OSError):
-            build_dir(root).rmdir()
+            build_dir(settings).rmdir()
             (root / "build").rmdir()
     return folders

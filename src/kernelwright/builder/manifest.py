@@ -12,6 +12,7 @@ from kernelwright.builder import folders
 from kernelwright.builder.plan import Plan
 from kernelwright.files import read_text, remove, stamp, write_atomically
 from kernelwright.model import Artifact
+from kernelwright.settings import Settings
 
 _SCHEMA = 1
 
@@ -75,11 +76,11 @@ def publish(plan: Plan) -> Artifact:
     return manifest.artifact(plan.folder)
 
 
-def built_libraries(root: Path) -> list[tuple[Path, Manifest]]:
+def built_libraries(settings: Settings) -> list[tuple[Path, Manifest]]:
     """The project's libraries, newest first. The tool's own probes are not among them."""
     found = [
         (library, manifest)
-        for folder in folders.claimed(root)
+        for folder in folders.claimed(settings)
         for library in folder.glob("*.so")
         if (manifest := read_manifest(library.with_suffix(".json")))
         and not manifest.name.startswith("kernelwright_")

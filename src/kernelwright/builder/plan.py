@@ -64,7 +64,7 @@ class Plan:
 
 def folder_for(extension: Extension, target: Target, settings: Settings) -> Path:
     """Another torch, compiler or target gets another folder, so it never meets these objects."""
-    parent = folders.build_dir(settings.root)
+    parent = folders.build_dir(settings)
     key = digest(extension.name, target.identity, folders.owner(settings.root, parent))
     return parent / f"{extension.name[:60]}-{target.backend}-{key[:8]}"
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kernelwright.model import Finding
 
+DESCRIPTIONS = ("pyproject.toml", "build.toml", "setup.py", "build.py")
 DEVICE_SUFFIXES = (".cu", ".hip")
 SOURCE_SUFFIXES = (*DEVICE_SUFFIXES, ".cpp", ".cc", ".cxx", ".c")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright.files import can_create, write_atomically
-from kernelwright.model import Check, Finding, UsageError, worst_status
+from kernelwright.model import Artifact, Check, Finding, UsageError, worst_status
 
 SCHEMA = 1
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -31,6 +31,25 @@ def report_paths(option: str | None) -> list[Path]:
 def write_report(path: Path, checks: Sequence[Check]) -> None:
     text = as_junit(checks) if path.suffix == ".xml" else as_json(checks)
     write_atomically(path, text + "\n")
+
+
+def read_checks(path: Path) -> list[Check]:
+    """The checks of a JSON report that this release wrote."""
+
+    def check(record: dict[str, Any]) -> Check:
+        made = (
+            Artifact(Path(a["path"]), a["backend"], tuple(a["archs"]), a["cross"])
+            for a in record["artifacts"]
+        )
+        converted: dict[str, Any] = {
+            "findings": tuple(Finding(**finding) for finding in record["findings"]),
+            "details": tuple(record["details"]),
+            "log": record["log"] and Path(record["log"]),
+            "artifacts": tuple(made),
+        }
+        return Check(**record | converted)
+
+    return [check(record) for record in json.loads(path.read_bytes())["checks"]]
 
 
 def as_json(checks: Sequence[Check]) -> str:
@@ -54,6 +73,7 @@ def _check_record(check: Check) -> dict[str, Any]:
         "findings": [asdict(finding) for finding in check.findings],
         "details": check.details,
         "data": dict(check.data),
+        "artifacts": [asdict(artifact) for artifact in check.artifacts],
     }
 
 

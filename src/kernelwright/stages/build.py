@@ -82,8 +82,8 @@ def clean(
 
         yield from remove_locks(settings, lock)
         return
-    removed = folders.clean(settings.root, settings.compile_limit, progress)
-    summary = f"removed {len(removed)} folders from {folders.build_dir(settings.root)}"
+    removed = folders.clean(settings, progress)
+    summary = f"removed {len(removed)} folders from {folders.build_dir(settings)}"
     yield Check("build.clean", "pass", summary if removed else "nothing to remove")
 
 

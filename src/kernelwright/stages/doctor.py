@@ -15,7 +15,7 @@ from kernelwright.machine.torch import torch_if_usable
 from kernelwright.model import Check, Finding, Progress, Update, UsageError, worst_status
 from kernelwright.project.read import NoProject
 from kernelwright.settings import Settings, existing_file
-from kernelwright.stages import build, environment, markers, narrowing, probes, selection
+from kernelwright.stages import build, environment, markers, narrowing, probes, selection, skew
 from kernelwright.stages.loader import build_findings
 from kernelwright.stages.locks import locks_check
 from kernelwright.stages.outcomes import guarded, judged
@@ -24,6 +24,7 @@ from kernelwright.stages.outcomes import guarded, judged
 _STAGES: dict[str, tuple[Callable[[Settings, Progress], Iterator[Check]], str | None]] = {
     "env.check": (environment.check_environment, None),
     "env.gpus": (selection.list_gpus, None),
+    "env.skew": (skew.check_skew_before_build, None),
     "hip.compile": (probes.hip_compile, None),
     "ext.smoke": (probes.ext_smoke, None),
     "build.sources": (build.sources, None),
@@ -86,7 +87,7 @@ def _watch(command: str, settings: Settings, progress: Progress) -> Iterator[Che
         yield Check("doctor:command", "skip", "not run: it could wait on that lock for ever")
         return
     before = {lock.path for lock in torch_locks.find_locks(settings.root)}
-    folder = folders.build_dir(settings.root) / f"command-{digest(settings.root)[:8]}"
+    folder = folders.build_dir(settings) / f"command-{digest(settings.root)[:8]}"
     log = folders.claim(folder, settings.root) / "command.log"
     progress(Update(doing=command, line=f"running it, with its output in {log}"))
     try:

@@ -106,7 +106,7 @@ def _resources(settings: Settings) -> Iterator[Check]:
         findings.append(
             Finding("out-of-memory", cause, "Lower --jobs or MAX_JOBS, or get more memory.")
         )
-    for folder in (folders.build_dir(settings.root), cache_dir()):
+    for folder in (folders.build_dir(settings), cache_dir()):
         free.append(
             shutil.disk_usage(next(f for f in (folder, *folder.parents) if f.exists())).free
         )

@@ -11,8 +11,7 @@ from pathlib import Path
 from kernelwright.binary import elf, linkage
 from kernelwright.binary.device_code import DeviceCode, Kernel, read_device_code
 from kernelwright.builder.manifest import built_libraries
-from kernelwright.diagnose import symbols
-from kernelwright.machine import gpus
+from kernelwright.diagnose import skew, symbols
 from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.model import Artifact, Check, Failure, Finding, Progress
 from kernelwright.settings import Settings
@@ -28,7 +27,7 @@ _ABIS = {True: "C++11", False: "pre-C++11", None: "either"}
 def inspect(settings: Settings, progress: Progress) -> Iterator[Check]:
     """Show what the built libraries hold and need, without running them."""
     newest: dict[str, tuple[Path, bool]] = {}
-    for path, manifest in built_libraries(settings.root):
+    for path, manifest in built_libraries(settings):
         if settings.backend in ("auto", manifest.backend):
             newest.setdefault(f"{manifest.name}:{manifest.backend}", (path, manifest.cross))
     if not newest:
@@ -108,16 +107,9 @@ def _mismatches(
             "wrong-torch", f"It holds {code.backend} code; this is {torch.title}.", rebuild
         )
         return
-    if library.cxx11_abi not in (None, torch.cxx11_abi):
-        cause = f"It uses the {_ABIS[library.cxx11_abi]} ABI, and torch the {_ABIS[torch.cxx11_abi]} ABI."
-        yield Finding("undefined-symbol", cause, rebuild)
-    for name in library.needed:
-        runtime = re.fullmatch(r"lib(amdhip64|cudart)\.so\.(\d+).*", name)
-        if runtime and torch.toolkit and int(runtime[2]) != torch.toolkit[0]:
-            cause = f"It needs {name}, a second runtime beside that of {torch.title}."
-            yield Finding("duplicate-runtime", cause, rebuild)
-    for gpu in usable_gpus(code.backend, torch, settings) if code.archs else ():
-        if not gpus.runs_on(code.archs, gpu.arch):
-            cause = f"It holds no code for the {gpu.arch} here, so its first launch would fail."
-            yield Finding("arch-missing", cause, f"Rebuild it with --arch {gpu.arch}.")
-            break
+    visible = usable_gpus(code.backend, torch, settings) if code.archs else []
+    mismatches = [
+        *skew.against_library(torch, library),
+        *skew.against_gpus("It", code.archs, visible),
+    ]
+    yield from (mismatch.finding for mismatch in mismatches if mismatch.fatal)

@@ -6,6 +6,7 @@ import errno
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from kernelwright.diagnose.skew import Mismatch
 from kernelwright.model import Check, Failure, Finding, Status
 from kernelwright.settings import Settings
 
@@ -31,6 +32,17 @@ def verdict(
 
 def lacking_hardware(check_id: str, reason: str) -> Check:
     return Check(check_id, "skip", reason, lacks_hardware=True)
+
+
+def tolerated(skew: Check, settings: Settings) -> Check:
+    """A skew check as --allow-version-mismatch sees it."""
+    allowed = settings.allow_version_mismatch and skew.status == "fail"
+    return replace(skew, status="warn") if allowed else skew
+
+
+def mismatch_check(check_id: str, mismatches: Sequence[Mismatch], fine: str) -> Check:
+    status: Status = "fail" if any(mismatch.fatal for mismatch in mismatches) else "warn"
+    return verdict(check_id, [mismatch.finding for mismatch in mismatches], fine, status)
 
 
 def judged(check: Check, settings: Settings) -> Check:

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kernelwright.builder.target import Target
+from kernelwright.diagnose import skew
 from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.model import Check, Failure, Finding
 from kernelwright.project.model import Extension
 from kernelwright.project.read import read_project
 from kernelwright.settings import Settings, split_list
-from kernelwright.stages.outcomes import guarded, verdict
+from kernelwright.stages.outcomes import guarded, mismatch_check, tolerated, verdict
 from kernelwright.stages.placement import VENDORS, unusable_amd_gpu, usable_gpus
 from kernelwright.toolchain import archs, cuda, rocm
 from kernelwright.toolchain.host import find_host
@@ -120,7 +121,11 @@ def for_each_job(
                 yield from reservations(task, target, settings)
             name = backend if len(project.extensions) == 1 else f"{backend}:{extension.name}"
             job, first = Job(task, extension, target, name, first), False
-            yield from guarded(job.id(), work(job))
+            compared = _skew_check(job, torch, settings)
+            if compared.findings:
+                yield compared
+            if not compared.failed:
+                yield from guarded(job.id(), work(job))
 
     for backend in backends:
         for check in guarded(f"{task}:{backend}", jobs(backend)):
@@ -140,6 +145,17 @@ def backends_for(settings: Settings, torch: Torch | None) -> list[str]:
         # Asked for by name, so a missing toolchain must fail, not leave the CPU build to pass.
         toolchain_for(backend, settings, torch)
     return [backend, "cpu"] if "cpu" in project.backends and not on_gpu else [backend]
+
+
+def _skew_check(job: Job, torch: Torch, settings: Settings) -> Check:
+    """The comparisons of env.skew that bear on a build."""
+    mismatches = [
+        *skew.against_toolchain(torch, job.target.toolchain),
+        *skew.against_sources(torch, settings.pytorch_dir),
+        *skew.against_flags(torch, (f for source in job.extension.sources for f in source.flags)),
+        *skew.among_runtimes(torch),
+    ]
+    return tolerated(mismatch_check(job.id("skew"), mismatches, ""), settings)
 
 
 def _excused(check: Check) -> Check:

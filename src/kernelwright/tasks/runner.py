@@ -6,7 +6,7 @@ import inspect
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
@@ -21,8 +21,8 @@ from kernelwright.model import Check, UsageError, worst_status
 from kernelwright.report.document import report_paths, write_report
 from kernelwright.report.terminal import Terminal
 from kernelwright.settings import read_settings
+from kernelwright.stages.catalogue import FLAGS, VALUES, TaskSpec
 from kernelwright.stages.outcomes import guarded, judged
-from kernelwright.tasks.options import FLAGS, VALUES
 
 BAD_USAGE, INTERRUPTED = 2, 130
 _EXIT_STATUS = {"fail": 1, "timeout": 124}
@@ -33,28 +33,23 @@ Stage = Callable[..., Iterator[Check]]
 _reported: dict[Path, list[Check]] = {}
 
 
-def stage_task(name: str, stage: str, summary: str, options: Sequence[str], *own: str) -> Task[Any]:
-    """A task for `stage`, given as `module.function`. The options in `own` are passed to it.
-
-    The stage is imported only when it runs, so that each task pays for its own code alone.
-    """
-
+def stage_task(name: str, spec: TaskSpec) -> Task[Any]:
     def body(context: Context, **given: Any) -> None:
-        module, _, function = stage.rpartition(".")
+        module, _, function = spec.stage.rpartition(".")
 
         def checks(*arguments: Any) -> Iterator[Check]:
             work = getattr(import_module(f"kernelwright.stages.{module}"), function)
-            yield from work(*arguments, **{key: given[key] for key in own if key in given})
+            yield from work(*arguments, **{key: given[key] for key in spec.own if key in given})
 
         if status := run_stage(name, checks, given):
             raise Exit(code=status)
 
-    names = (*own, *options)
+    names = spec.takes
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     parameters = [inspect.Parameter(n, kind, default=False if n in FLAGS else None) for n in names]
     signature = inspect.Signature([inspect.Parameter("context", kind), *parameters])
     body.__dict__["__signature__"] = signature
-    body.__name__, body.__doc__ = name.rpartition(".")[2], summary
+    body.__name__, body.__doc__ = name.rpartition(".")[2], spec.summary
     help_texts = {option: FLAGS.get(option) or VALUES[option] for option in names}
     return _StageTask(body, help=help_texts, auto_shortflags=False)
 

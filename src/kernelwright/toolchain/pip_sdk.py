@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
 from kernelwright import process
 from kernelwright.files import megabytes, read_text, size_of, without_credentials
+from kernelwright.machine.venv import create_venv
 from kernelwright.model import Failure, Finding, Progress, Result, Update
 from kernelwright.settings import Settings
 from kernelwright.versions import Release, release
@@ -23,7 +23,7 @@ _FIX = (
 
 def offers(work: Path, settings: Settings) -> dict[Release, str]:
     """The newest patch of each release on the index."""
-    python = _new_environment(work / "venv", settings)
+    python = create_venv(work / "venv", settings.probe_limit)
     command = [python, "-m", "pip", "index", "versions", "rocm", "--retries=1", "--timeout=10"]
     result = process.run(command, limit=settings.probe_limit, env=_index(settings))
     _require(result, f"{_index(settings)['PIP_INDEX_URL']} lists no ROCm SDK")
@@ -33,7 +33,7 @@ def offers(work: Path, settings: Settings) -> dict[Release, str]:
 
 
 def install(version: str, home: Path, settings: Settings, progress: Progress) -> dict[str, Any]:
-    python = _new_environment(home / "venv", settings)
+    python = create_venv(home / "venv", settings.probe_limit)
     log = home / "install.log"
     shown: set[str] = set()
 
@@ -63,12 +63,6 @@ def install(version: str, home: Path, settings: Settings, progress: Progress) ->
 def _index(settings: Settings) -> dict[str, str]:
     # In the environment, since a command line would show its credentials to every user.
     return {"PIP_INDEX_URL": settings.text("rocm-sdk-index") or DEFAULT_INDEX, "PIP_NO_INPUT": "1"}
-
-
-def _new_environment(folder: Path, settings: Settings) -> Path:
-    command = [sys.executable, "-m", "virtualenv", "--clear", "--no-periodic-update", str(folder)]
-    _require(process.run(command, limit=settings.probe_limit), "No environment could be made")
-    return folder / "bin/python"
 
 
 def _require(result: Result, what: str) -> None:

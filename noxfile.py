@@ -1,0 +1,3 @@
+from kernelwright.matrix import add_sessions
+
+add_sessions(__file__)

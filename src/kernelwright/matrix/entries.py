@@ -1,0 +1,68 @@
+"""The matrix: which torch and ROCm each session stands for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kernelwright.model import BACKENDS, UsageError
+from kernelwright.settings import one_of
+
+# For a project that has no table of its own. Each pair is one that PyTorch publishes.
+DEFAULT_MATRIX = {
+    "rocm64": {"torch": "2.9", "rocm": "6.4"},
+    "rocm70": {"torch": "2.10", "rocm": "7.0"},
+    "rocm71": {"torch": "2.11", "rocm": "7.1"},
+    "rocm72": {"torch": "2.13", "rocm": "7.2"},
+    "cuda": {"backend": "cuda"},
+    "cpu": {"backend": "cpu", "torch": "2.13"},
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    backend: str
+    torch: str = ""
+    rocm: str = ""
+    index: str = ""
+
+    @property
+    def has_own_venv(self) -> bool:
+        return self.backend != "auto"
+
+    @property
+    def description(self) -> str:
+        if not self.has_own_venv:
+            return "Run the stages with the torch at hand"
+        torch = f"torch {self.torch}" if self.torch else "a torch of nvcc's major"
+        return (
+            f"Run the stages with {torch}, for {f'ROCm {self.rocm}' if self.rocm else self.backend}"
+        )
+
+
+def read_entries(config: Mapping[str, Any]) -> list[Entry]:
+    entries = [_entry(name, table) for name, table in config.get("matrix", DEFAULT_MATRIX).items()]
+    for name, commands in config.get("commands", {}).items():
+        if name in ("current", *(entry.name for entry in entries)) or not all(commands):
+            raise UsageError(
+                f"tool.kernelwright.commands.{name} is taken, or has an empty command."
+            )
+    return [*entries, Entry("current", "auto")]
+
+
+def _entry(name: str, table: Mapping[str, str]) -> Entry:
+    where = f"tool.kernelwright.matrix.{name}"
+    if name == "current" or not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+        raise UsageError(f"{where}: name it with letters, digits and dashes, and not 'current'.")
+    backend = one_of(table.get("backend", "rocm"), BACKENDS, f"{where}.backend")
+    for key, needed in (("torch", backend != "cuda"), ("rocm", backend == "rocm")):
+        if (needed or key in table) and not re.fullmatch(
+            r"\d{1,4}(\.\d{1,4}){1,2}", table.get(key, "")
+        ):
+            raise UsageError(
+                f'{where}.{key} must be a version, such as "{DEFAULT_MATRIX["rocm70"][key]}".'
+            )
+    return Entry(name, **{**table, "backend": backend})

@@ -1,0 +1,87 @@
+"""Chooses the torch wheel for an entry. pip does the asking, so its configuration is honoured."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from kernelwright import process
+from kernelwright.files import without_credentials
+from kernelwright.model import Failure, Finding
+from kernelwright.settings import Settings
+
+PYTORCH_INDEX = "https://download.pytorch.org/whl/{build}"
+
+
+@dataclass(frozen=True)
+class Need:
+    release: str
+    # The folder of PyTorch's index: rocm7.0, cu130 or cpu.
+    build: str
+    index: str = ""
+
+
+@dataclass(frozen=True)
+class Wheel:
+    version: str
+    # None for pip's own configured sources.
+    index: str | None
+
+
+def choose_wheel(need: Need, python: Path, settings: Settings) -> Wheel:
+    template = need.index or settings.text("torch-index") or PYTORCH_INDEX
+    index = template.replace("{build}", need.build)
+    is_rocm = need.build.startswith("rocm")
+    # Only a ROCm build has no substitute on an ordinary index.
+    for source in (index,) if is_rocm else (index, None):
+        if fitting := [v for v in _versions(python, source, settings) if _fits(v, need)]:
+            best = max(fitting, key=lambda v: (not v.is_prerelease, v.local == need.build, v))
+            return Wheel(str(best), source)
+    where = without_credentials(index) + ("" if is_rocm else " or from pip's own sources")
+    cause = f"torch {need.release} ({need.build}) cannot be had for this Python from {where}."
+    fix = "Check the network, or set `torch-index` (KERNELWRIGHT_TORCH_INDEX) to a mirror."
+    raise Failure(Finding("fetch-failed", cause, fix))
+
+
+def pip_variables(index: str | None) -> dict[str, str]:
+    # In the environment, since a command line would show an index's credentials to every user.
+    quiet = {"PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    return {**quiet, "PIP_INDEX_URL": index} if index else quiet
+
+
+def _fits(version: Version, need: Need) -> bool:
+    if not SpecifierSet(f"=={need.release}.*", prereleases=True).contains(version):
+        return False
+    local = version.local or ""
+    if need.build.startswith("rocm"):
+        return bool(re.search(rf"{re.escape(need.build)}(?!\d)", local))
+    # Any build has the headers for a cross check, but a ROCm one would need ROCm to import.
+    return local in ("", need.build) or (need.build == "cpu" and local.startswith("cu"))
+
+
+def _versions(python: Path, index: str | None, settings: Settings) -> Iterator[Version]:
+    """Nothing from an index that does not answer within seconds."""
+    command = [
+        python,
+        "-m",
+        "pip",
+        "index",
+        "versions",
+        "torch",
+        "--pre",
+        "--retries=0",
+        "--timeout=5",
+    ]
+    # Only in its debug output does pip say that one of its indexes did not answer.
+    result = process.run([*command, "-vv"], limit=settings.probe_limit, env=pip_variables(index))
+    page = (index or "").rpartition("@")[2].rstrip("/") + "/torch/"
+    failures = re.findall(r"(?:Could not fetch URL|Location) '?(\S+)", result.output)
+    if index and any(page in failure for failure in failures):
+        return
+    for listed in re.findall(r"^Available versions: (.*)", result.output, re.MULTILINE):
+        yield from map(Version, listed.split(", "))
