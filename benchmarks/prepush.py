@@ -1,0 +1,53 @@
+"""What the hook adds to a push of this repository, with real pushes to a local remote."""
+
+from __future__ import annotations
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import REPOSITORY, TOOL, Cost, compare, import_torch, measure, median
+
+GIT = ("git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost")
+KERNEL = "csrc/new_histogram.cu"
+
+
+def main(scratch: Path) -> bool:
+    clone, env = scratch / "clone", {"CCACHE_DISABLE": 1}
+    measure([*GIT, "clone", "--bare", REPOSITORY, "remote"], scratch)
+    measure([*GIT, "clone", "remote", clone], scratch)
+    measure([*TOOL, "hooks.install", "--backend=rocm"], clone)
+
+    def edit(name: str) -> None:
+        with (clone / name).open("a") as file:
+            file.write("// edited\n")
+
+    def push(name: str) -> Cost:
+        edit(name)
+        measure([*GIT, "commit", "-am", "edit"], clone)
+        return measure([*GIT, "push"], clone, env)
+
+    def compile_alone() -> Cost:
+        edit(KERNEL)
+        measure([*TOOL, "build.each", "--backend=rocm", "--report", scratch / "r.json"], clone, env)
+        checks = json.loads((scratch / "r.json").read_text())["checks"]
+        return Cost(next(c["seconds"] for c in checks if c["id"].endswith(KERNEL)), 0)
+
+    torch = import_torch()
+    allowed = Cost(torch.seconds + median(compile_alone, 5).seconds, 0)
+    results = [
+        compare("push of no source / import torch", median(lambda: push("README.md")), torch, 1),
+        compare(
+            "push of one kernel / import torch + its compile",
+            median(lambda: push(KERNEL), 5),
+            allowed,
+            1,
+        ),
+    ]
+    return all(results)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(0 if main(Path(folder)) else 1)

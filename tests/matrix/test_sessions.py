@@ -1,0 +1,120 @@
+"""Real Nox and pip, against a local index that stands in for PyTorch's."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from xml.etree import ElementTree
+
+import pytest
+import torch
+
+from kernelwright.matrix.arguments import command_line, parse
+from kernelwright.model import UsageError
+from support import amd_machine, kernel, torch_posing_as, write_files
+
+OWN = ".".join(torch.__version__.split(".")[:2])
+NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
+
+
+def publish(index, name, version, files):
+    wheel = index / name / f"{name}-{version}-py3-none-any.whl"
+    info = f"{name}-{version}.dist-info"
+    write_files(index, {f"{name}/index.html": f'<a href="{wheel.name}">{wheel.name}</a>'})
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        )
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr(f"{info}/RECORD", "")
+        for path, text in files.items():
+            archive.writestr(path, text)
+
+
+@pytest.fixture
+def nox(project, tmp_path, rocm):
+    """The index has one wheel, for ROCm 7.2. It leads to the real torch, posing as a ROCm build."""
+    version = f"{OWN}.0+rocm7.2"
+    site = torch_posing_as(tmp_path / "site", __version__=version, hip="7.2.53211", cuda=None)[
+        "PYTHONPATH"
+    ]
+    publish(
+        tmp_path / "whl/rocm7.2",
+        "torch",
+        version,
+        {"torch.pth": f"{site}\n{sysconfig.get_path('purelib')}\n"},
+    )
+    publish(tmp_path / "simple", "setuptools", "999", {})
+    project.write({"noxfile.py": NOXFILE, "csrc/a.cu": kernel()})
+    project.configure(f'matrix.mine = {{ torch = "{OWN}", rocm = "7.2" }}')
+    base = {
+        **{name: value for name, value in os.environ.items() if not name.startswith("PIP_")},
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_INDEX_URL": (tmp_path / "simple").as_uri(),
+        "KERNELWRIGHT_TORCH_INDEX": (tmp_path / "whl").as_uri() + "/{build}",
+    }
+
+    def run(*words, **env):
+        command = [sys.executable, "-m", "nox", "-s", "mine", "--", *words]
+        result = subprocess.run(
+            command, cwd=project.root, env=base | env, capture_output=True, text=True
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        return result.returncode, result.stdout + result.stderr
+
+    return run
+
+
+def test_a_venv_prepared_on_a_login_node_serves_an_offline_gpu_node(nox, project, tmp_path):
+    code, said = nox("--native", "build.each")
+    assert code == 0, said
+    table = [line.split() for line in said.splitlines()]
+    assert ["torch", f"{OWN}.0+rocm7.2"] in table
+    assert ["build", "native"] in table
+    reports = project.root / "build/kernelwright/nox-reports"
+    ids = [check["id"] for check in json.loads((reports / "mine.json").read_text())["checks"]]
+    assert ids.index("env.skew:torch") < ids.index("build.each:csrc/a.cu")
+    assert len(ElementTree.parse(reports / "mine.xml").findall(".//testcase")) == len(ids)
+
+    shutil.rmtree(tmp_path / "whl")
+    shutil.rmtree(tmp_path / "simple")
+    code, said = nox("build.each", **amd_machine(tmp_path, [90010]))
+    assert code == 0, said
+    assert "reusing" in said
+    assert "compiles for gfx90a" in said
+    assert "toolchain.fetch" not in said
+
+    project.configure(f'matrix.mine = {{ torch = "{OWN}", rocm = "7.1" }}')
+    code, said = nox("build.each", **amd_machine(tmp_path, [90010]))
+    assert code == 1
+    assert f"torch {OWN} (rocm7.1) cannot be had" in said
+
+
+def test_skew_stops_a_session_before_any_stage(nox, tmp_path):
+    version = tmp_path / "site/torch/version.py"
+    version.write_text(version.read_text() + "hip = '6.4.1'\n")
+    code, said = nox("--native", "build.each")
+    assert code == 1
+    assert "[toolkit-skew]" in said
+    assert "build.each:" not in said
+
+
+def test_options_before_the_first_task_go_to_every_task_that_takes_them():
+    request = parse(["--arch", "gfx90a", "build.full", "--no-verify", "--native", "build.clean"])
+    assert request.native
+    assert [command_line(task, request.shared | own) for task, own in request.tasks] == [
+        ["build.full", "--arch=gfx90a", "--no-verify"],
+        ["build.clean"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [(["build.ful"], "'build.full'"), (["--strct"], "'--strict'"), (["--jobs"], "needs a value")],
+)
+def test_bad_arguments_are_explained(words, message):
+    with pytest.raises(UsageError, match=message):
+        parse(words)

@@ -1,0 +1,137 @@
+"""Real pushes to a bare repository, through the installed hook."""
+
+import os
+import subprocess
+
+import pytest
+
+from support import kernel, script
+
+WAVE_MASK = kernel() + "__global__ void k(int* x) { x[0] = __shfl_sync(0xffffffff, x[1], 0); }\n"
+FILES = {
+    "csrc/a.cu": '#include "a.h"\n' + kernel("a"),
+    "csrc/a.h": "",
+    "csrc/b.cu": kernel("b"),
+    "pyproject.toml": '[tool.kernelwright]\nbackends = ["rocm"]\n',
+}
+
+
+class Clone:
+    def __init__(self, project):
+        self.project = project
+
+    def git(self, *words, check=True, cwd=None, **env):
+        # No venv is active for the hook.
+        variables = {**os.environ, "PATH": "/usr/bin:/bin", "GIT_CONFIG_GLOBAL": "/dev/null", **env}
+        command = ["git", "-c", "user.name=t", "-c", "user.email=t@localhost", *map(str, words)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        result = subprocess.run(command, cwd=cwd or self.project.root, env=variables, **pipes)
+        assert not (check and result.returncode), result.stdout
+        return result
+
+    def commit(self, files):
+        self.project.write(files)
+        self.git("add", "-A")
+        self.git("commit", "-qm", "change")
+
+    def push(self, *refs, **options):
+        return self.git("push", "origin", *(refs or ["main"]), **options)
+
+
+@pytest.fixture
+def clone(project, tmp_path, rocm):
+    clone = Clone(project)
+    clone.git("init", "-q", "--bare", tmp_path / "remote")
+    clone.git("init", "-q", "-b", "main")
+    clone.git("remote", "add", "origin", tmp_path / "remote")
+    clone.commit(FILES)
+    clone.push()
+    assert project.run("hooks.install", GIT_CONFIG_GLOBAL="/dev/null").code == 0
+    return clone
+
+
+def test_a_commit_that_breaks_only_rocm_is_refused_whatever_the_working_tree_holds(clone, nvcc):
+    clone.commit(
+        {
+            "csrc/b.cu": WAVE_MASK,
+            "pyproject.toml": '[tool.kernelwright]\nbackends = ["cuda", "rocm"]',
+        }
+    )
+    clone.project.write({"csrc/b.cu": kernel("mended")})
+    refused = clone.push(check=False)
+    assert refused.returncode
+    assert "PASS    check.prepush:main:cuda:csrc/b.cu" in refused.stdout
+    assert "csrc/b.cu:3: [wave-mask]" in refused.stdout
+    assert "fix: " in refused.stdout
+    assert clone.git("status", "--porcelain").stdout == " M csrc/b.cu\n"
+
+    clone.commit({})
+    clone.project.write({"csrc/b.cu": "broken, but not committed"})
+    clone.push()
+
+
+def test_only_what_is_affected_is_compiled(clone):
+    clone.commit({"README.md": "words"})
+    assert "touches no source" in clone.push().stdout
+    clone.commit({"csrc/a.h": "// changed\n"})
+    said = clone.push().stdout
+    assert "csrc/a.cu" in said
+    assert "csrc/b.cu" not in said
+    (clone.project.root / "csrc/a.h").unlink()
+    clone.commit({})
+    assert "csrc/a.cu:1: [missing-header]" in clone.push(check=False).stdout
+
+
+def test_new_branches_tags_and_deletions(clone):
+    assert "touches no source" in clone.push("main:topic").stdout
+    assert "a deletion" in clone.push(":topic").stdout
+    clone.git("tag", "of-a-file", "HEAD:csrc/a.h")
+    assert "not checked: it names no commit" in clone.push("of-a-file").stdout
+    clone.commit({"csrc/b.cu": WAVE_MASK})
+    clone.commit({"README.md": "a harmless commit on top"})
+    clone.git("tag", "-a", "v1", "-m", "release")
+    clone.git("branch", "bad")
+    clone.git("reset", "-q", "--hard", "origin/main")
+    for ref in ("v1", "bad"):
+        refused = clone.push("main", ref, check=False)
+        assert refused.returncode
+        assert f"check.prepush:{ref}:rocm:csrc/b.cu" in refused.stdout
+
+
+def test_what_cannot_be_checked_is_said_and_let_through(clone, tmp_path):
+    clone.commit({"csrc/b.cu": WAVE_MASK})
+    bare = {
+        "KERNELWRIGHT_CACHE_DIR": str(tmp_path / "empty"),
+        "_KERNELWRIGHT_SYSTEM_ROOT": str(tmp_path),
+    }
+    assert "not checked: No ROCm toolchain" in clone.push(**bare).stdout
+
+
+def test_a_hook_that_was_there_is_kept_under_hookspath_and_in_a_worktree(clone, tmp_path):
+    clone.git("config", "core.hooksPath", tmp_path / "my hooks")
+    script(
+        tmp_path / "my hooks/pre-push",
+        'echo "$(basename "$0") saw $(cut -d" " -f3)"; exit "${CODE:-0}"',
+    )
+    for _ in range(2):
+        assert clone.project.run("hooks.install").code == 0
+    clone.git("worktree", "add", "-q", "-b", "side", tmp_path / "side")
+    assert clone.push("side", cwd=tmp_path / "side", check=False, CODE="1").returncode
+    (tmp_path / "side/csrc/b.cu").write_text(WAVE_MASK)
+    clone.git("commit", "-qam", "break", cwd=tmp_path / "side")
+    said = clone.push("side", cwd=tmp_path / "side", check=False).stdout
+    assert said.count("pre-push saw refs/heads/side") == 1
+    assert "[wave-mask]" in said
+
+
+def test_a_submodule_is_checked_at_the_pushed_commit(clone, tmp_path):
+    clone.git("init", "-q", tmp_path / "lib")
+    (tmp_path / "lib/lib.h").write_text("constexpr int one = 1;\n")
+    clone.git("add", ".", cwd=tmp_path / "lib")
+    clone.git("commit", "-qm", "lib", cwd=tmp_path / "lib")
+    clone.git(
+        "-c", "protocol.file.allow=always", "submodule", "add", "-q", tmp_path / "lib", "csrc/lib"
+    )
+    clone.commit({"csrc/a.h": '#include "lib/lib.h"\n'})
+    (clone.project.root / "csrc/lib/lib.h").write_text("broken, but not committed")
+    assert "PASS    check.prepush:main:rocm:csrc/a.cu" in clone.push().stdout

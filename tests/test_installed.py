@@ -1,0 +1,65 @@
+"""The package as users get it, used outside this checkout."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+import pytest
+
+from support import REPOSITORY, kernel
+
+NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    # By way of the source distribution, so that a file missing from either is noticed.
+    subprocess.run(
+        [sys.executable, "-m", "build", "--no-isolation", "-o", folder, REPOSITORY], check=True
+    )
+    return next(folder.glob("*.whl"))
+
+
+def test_the_wheel_holds_the_tool_and_its_probes_and_no_torch(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+        metadata = archive.read(next(n for n in names if n.endswith("/METADATA"))).decode()
+    assert {name.partition("/")[0].partition("-")[0] for name in names} == {"kernelwright"}
+    assert {
+        f"kernelwright/kernels/{path.name}" for path in (REPOSITORY / "kernels").iterdir()
+    } <= set(names)
+    assert "Requires-Dist: torch" not in metadata
+
+
+def test_another_repository_adopts_it_in_three_lines(wheel, project, tmp_path, rocm):
+    venv = tmp_path / "venv"
+    subprocess.run(
+        [sys.executable, "-m", "virtualenv", "-q", "--no-periodic-update", venv], check=True
+    )
+    subprocess.run(
+        [venv / "bin/pip", "install", "-q", "--no-deps", "--no-index", wheel], check=True
+    )
+    # The dependencies are borrowed; the checkout, which a .pth file there leads to, is not.
+    (next(venv.glob("lib/*/site-packages")) / "borrowed.pth").write_text(
+        sysconfig.get_path("purelib")
+    )
+    files = {
+        "tasks.py": (REPOSITORY / "tasks.py").read_text(),
+        "noxfile.py": NOXFILE,
+        "csrc/a.cu": kernel(),
+    }
+    project.write(files)
+    for command in (
+        [venv / "bin/kernelwright", "hip.compile", "--backend=rocm"],
+        [venv / "bin/python", "-m", "invoke", "build.full", "--backend=rocm"],
+        [venv / "bin/python", "-m", "nox", "-s", "current", "--", "build.each"],
+    ):
+        result = subprocess.run(
+            command, cwd=project.root, env=os.environ, capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+    guard = next(project.root.glob("build/kernelwright/demo-*/guard"))
+    assert str(REPOSITORY / "src") not in guard.read_text()
