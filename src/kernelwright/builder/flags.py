@@ -37,7 +37,10 @@ def system_links(extension: Extension, target: Target, overlay: Path | None) -> 
 def common_flags(extension: Extension, target: Target, links: dict[str, Path]) -> list[str]:
     flags, folders = [], []
     if extension.uses_torch and target.torch:
-        flags = [f"-DTORCH_EXTENSION_NAME={extension.name}", "-DTORCH_API_INCLUDE_EXTENSION_H"]
+        flags = [
+            f"-DTORCH_EXTENSION_NAME={extension.module or extension.name}",
+            "-DTORCH_API_INCLUDE_EXTENSION_H",
+        ]
         flags += target.torch.abi_flags
         if not target.torch.cxx11_abi:
             flags.append("-D_GLIBCXX_USE_CXX11_ABI=0")
@@ -70,13 +73,22 @@ def device_command(
     compiler = str(target.toolchain.compiler)
     arch_flags = archs.flags(target.backend, target.archs)
     if target.backend == "rocm":
-        defines = ["-DWITH_HIP", *_hip_flags(target), *torch.hipcc_flags] if torch else []
+        defines = (
+            ["-DWITH_HIP", *_hip_flags(target), *_guards(extension, torch.hipcc_flags)]
+            if torch
+            else []
+        )
         linkage = [] if any("gpu-rdc" in flag for flag in own) else ["-fno-gpu-rdc"]
         fixed = [*defines, "-fPIC", _standard(target), *arch_flags, *linkage]
         return [compiler, *common, *fixed, *own, "-x", "hip"]
     host = ["-ccbin", os.environ["CC"]] if os.environ.get("CC") else []
     standard = [] if any(re.match(r"--?std\b", flag) for flag in own) else [_standard(target)]
-    fixed = [*(torch.nvcc_flags if torch else ()), *arch_flags, "--compiler-options", "-fPIC"]
+    fixed = [
+        *_guards(extension, torch.nvcc_flags if torch else ()),
+        *arch_flags,
+        "--compiler-options",
+        "-fPIC",
+    ]
     return [compiler, *host, *common, *fixed, *own, *standard]
 
 
@@ -111,6 +123,14 @@ def unversioned_libraries(extension: Extension, target: Target) -> dict[str, Pat
             for library in sorted(folder.glob(f"lib{name}.so.*")):
                 links.setdefault(f"lib{name}.so", library)
     return links
+
+
+def _guards(extension: Extension, flags: Sequence[str]) -> list[str]:
+    return [
+        f
+        for f in flags
+        if not (extension.keeps_half_operators and re.search(r"_NO_(HALF|BFLOAT)", f))
+    ]
 
 
 def _standard(target: Target) -> str:

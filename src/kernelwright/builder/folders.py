@@ -40,8 +40,16 @@ def owner(root: Path, folder: Path) -> str:
     return "." if folder.is_relative_to(root) else digest(root)
 
 
-def claim(folder: Path, root: Path) -> Path:
+def mark(folder: Path, root: Path) -> None:
     write_if_changed(folder / _MARK, owner(root, folder))
+
+
+def is_ours(folder: Path, root: Path) -> bool:
+    return not folder.is_symlink() and read_text(folder / _MARK) == owner(root, folder)
+
+
+def claim(folder: Path, root: Path) -> Path:
+    mark(folder, root)
     # Here and not one level up: the build folder may be one that holds the user's files too.
     write_if_changed(folder / ".gitignore", "*\n")
     return folder
@@ -55,14 +63,14 @@ def occupied(folder: Path, root: Path, limit: float, progress: Progress) -> Iter
 
 
 def claimed(settings: Settings) -> list[Path]:
-    root = settings.root
     marks = sorted(build_dir(settings).glob(f"*/{_MARK}"))
-    own = (mark.parent for mark in marks if read_text(mark) == owner(root, mark.parent))
-    return [folder for folder in own if not folder.is_symlink()]
+    return [found.parent for found in marks if is_ours(found.parent, settings.root)]
 
 
 def clean(settings: Settings, progress: Progress) -> list[Path]:
-    root, folders = settings.root, claimed(settings)
+    root = settings.root
+    packages = (found.parent for found in root.glob(f"build/torch*/{_MARK}"))
+    folders = list(dict.fromkeys([*claimed(settings), *(p for p in packages if is_ours(p, root))]))
     for folder in folders:
         with occupied(folder, root, settings.compile_limit, progress):
             # The mark goes last, so that an interrupted clean can be finished.

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from kernelwright.files import decode_source
@@ -73,11 +74,12 @@ def scan(extension: Extension, foreign: Sequence[Path] = ()) -> Scan:
     includes: dict[Path, tuple[Path, ...]] = {}
     sources = {source.path for source in extension.sources}
     pending = list(sources)
+    headers_under = cache(lambda folder: list(_headers_under(folder)))
     while pending:
         path = pending.pop()
         if path not in texts:
             texts[path] = extension.generated.get(path) or decode_source(path.read_bytes())
-            named_here = _named_by(path, texts[path], folders, extension)
+            named_here = _named_by(path, texts[path], folders, extension, headers_under)
             includes[path] = (*named_here, *(forced if path in sources else ()))
             pending += includes[path]
     return Scan(texts, includes, folders)
@@ -91,13 +93,17 @@ def locate(name: str, folders: Iterable[Path], extension: Extension) -> Iterator
 
 
 def _named_by(
-    path: Path, text: str, folders: Sequence[Path], extension: Extension
+    path: Path,
+    text: str,
+    folders: Sequence[Path],
+    extension: Extension,
+    headers_under: Callable[[Path], list[Path]],
 ) -> Iterator[Path]:
     for quoted, angled, computed in set(_INCLUDE.findall(text)):
         if computed:
             # `#include MACRO` could mean any header within reach.
             for folder in (path.parent, *folders):
-                yield from _headers_under(folder)
+                yield from headers_under(folder)
         elif not (quoted or angled).startswith("/"):
             places = (path.parent, *folders) if quoted else folders
             yield from locate(quoted or angled, places, extension)

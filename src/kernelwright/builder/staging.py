@@ -58,8 +58,14 @@ def refresh(
     for gone in before.keys() - names.values():
         remove(stage.folder / gone)
 
+    sources = {source.path for source in extension.sources}
+
+    def is_translated(path: Path) -> bool:
+        is_seen = extension.translates_all_headers or path in sources
+        return bool(hipify) and (is_seen or any(map(path.is_relative_to, extension.includes)))
+
     def state(path: Path) -> list[str]:
-        return [digest(found.texts[path]), stamp(stage.folder / names[path])]
+        return [digest(found.texts[path], is_translated(path)), stamp(stage.folder / names[path])]
 
     changed = [path for path in names if before.get(names[path]) != state(path)]
     for path in changed:
@@ -68,8 +74,8 @@ def refresh(
         # `-I dir` with `#include "../x.h"` needs the folder itself, however empty.
         if folder.is_relative_to(stage.base):
             stage.path(folder).mkdir(parents=True, exist_ok=True)
-    if hipify and changed:
-        _translate(stage, extension, changed, hipify, limit)
+    if hipify and (pending := list(filter(is_translated, changed))):
+        _translate(stage, extension, pending, hipify, limit)
     if changed or len(before) != len(names):
         write_record(record, {name: state(path) for path, name in names.items()})
 

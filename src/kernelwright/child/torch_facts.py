@@ -47,6 +47,7 @@ def torch_facts() -> dict[str, Any]:
         "nvcc_flags": builder.COMMON_NVCC_FLAGS,
         "hip_flags": builder.COMMON_HIP_FLAGS,
         "hipcc_flags": builder.COMMON_HIPCC_FLAGS,
+        "module_suffix": sysconfig.get_config_var("EXT_SUFFIX"),
         "libraries": loaded_libraries(),
         "python_include": sysconfig.get_path("include", scheme="posix_prefix"),
     }

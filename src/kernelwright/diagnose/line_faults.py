@@ -6,7 +6,7 @@ import re
 
 from kernelwright.model import Finding
 
-_NVCC_FLAG = (
+NVCC_FLAG = (
     r"-{1,2}(?:ptxas|expt|use_fast_math|gencode|generate-|lineinfo|maxrreg|X(?:ptxas|compiler|cudafe"
     r"|fatbin)|threads|arch|compiler-|ccbin|extended-lambda|rdc|relocatable|default-stream|fmad|ftz"
     r"|prec-|allow-unsupported|diag.suppress|forward-unknown|resource-usage|res-usage|keep|G\b"
@@ -31,7 +31,7 @@ _RULES = (
         "Lower --jobs or MAX_JOBS, or raise the memory limit of the container or job.",
     ),
     (
-        rf"(?:unknown argument|unsupported option|unrecognized command.line option):? '({_NVCC_FLAG}[^']*)'"
+        rf"(?:unknown argument|unsupported option|unrecognized command.line option):? '({NVCC_FLAG}[^']*)'"
         r"|(?:no such file or directory|invalid arch name):? '((?:-arch ?=?|arch=)?(?:sm|compute)_[^']*)'"
         r"|unknown argument:? '(--?(?:gencode|arch)[^']*)'",
         "nvcc-flag",

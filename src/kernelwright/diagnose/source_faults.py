@@ -76,7 +76,10 @@ def _missing_header(header: str, known: Knowledge) -> Finding:
     if folder := known.folder_of_header(header):
         fix = f'Add it to the include path: `include = ["{folder}"]` under [tool.kernelwright].'
         return Finding("missing-header", f"{cause} It lies in {folder}.", fix)
-    if header.startswith(("c10/hip/", "ATen/hip/")) and not known.cross:
+    if header.startswith(("c10/hip/", "ATen/hip/")):
+        if known.cross:
+            fix = "The cross build lacks it, though a ROCm torch may have it. Check with one."
+            return Finding("cross-build-limit", cause, fix)
         fix = "Install a ROCm build of torch; only those have this header."
         return Finding("wrong-torch", cause, fix)
     if top in _ROCM_PARTS and (known.rocm or top != "thrust"):

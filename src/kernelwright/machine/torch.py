@@ -44,6 +44,7 @@ class Torch:
     hipcc_flags: list[str]
     libraries: list[str]
     python_include: str
+    module_suffix: str
 
     @property
     def backend(self) -> str:

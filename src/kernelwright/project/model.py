@@ -26,6 +26,21 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Package:
+    """The Python side of an extension, and what its metadata says."""
+
+    name: str
+    folder: Path
+    version: int = 1
+    license: str = ""
+    depends: tuple[str, ...] = ()
+    suffixes: tuple[str, ...] = (".py", ".pyi")
+    stable_abi: tuple[int, int] | None = None
+    # Whether its ops are registered under TORCH_EXTENSION_NAME, whatever that is.
+    takes_any_name: bool = False
+
+
+@dataclass(frozen=True)
 class Extension:
     name: str
     root: Path
@@ -35,12 +50,21 @@ class Extension:
     archs: tuple[str, ...] = ()
     verify: Path | None = None
     uses_torch: bool = True
+    # TORCH_EXTENSION_NAME, where that is not the name: `_C` for `package._C`.
+    module: str = ""
+    # Whether host sources alone call the GPU runtime.
+    needs_runtime: bool = False
+    # False for torch's `load`, which translates only the headers on its include path.
+    translates_all_headers: bool = True
+    # kernel-builder does not pass torch's __*_NO_HALF_* defines.
+    keeps_half_operators: bool = False
+    package: Package | None = None
     # Files that the project's own build system would write; they exist only in the staged copy.
     generated: Mapping[Path, str] = field(default_factory=dict)
 
     @property
     def has_device_code(self) -> bool:
-        return any(source.on_device for source in self.sources)
+        return self.needs_runtime or any(source.on_device for source in self.sources)
 
     def label(self, path: Path) -> str:
         """A file's name as the user knows it: relative to the project."""
@@ -56,6 +80,8 @@ class Project:
     # The backends that it says it supports; empty if it does not say.
     backends: tuple[str, ...] = ()
     warnings: tuple[Finding, ...] = ()
+    # What would fail its own build, but need not keep its sources from being tried.
+    faults: tuple[Finding, ...] = ()
 
     @property
     def has_device_code(self) -> bool:

@@ -16,9 +16,12 @@ class NoProject(UsageError):
 
 def read_project(settings: Settings, backend: str) -> Project:
     project = _describe(settings, backend)
+    is_alone = len(project.extensions) == 1
     return replace(
         project,
-        extensions=tuple(_configured(each, settings, backend) for each in project.extensions),
+        extensions=tuple(
+            _configured(each, settings, backend, is_alone) for each in project.extensions
+        ),
         backends=tuple(settings.config.get("backends", project.backends)),
     )
 
@@ -27,15 +30,30 @@ def _describe(settings: Settings, backend: str) -> Project:
     root = settings.root
     if table.names_sources(settings.config):
         return table.read_table(root, settings.config, backend)
+    if (root / "build.toml").is_file():
+        from kernelwright.project.build_toml import read_build_toml
+
+        return read_build_toml(root, backend, table.listed(settings.config, backend, "include"))
+    for script in (root / "setup.py", root / "build.py"):
+        if script.is_file():
+            from kernelwright.project import scripts
+
+            if scripts.may_build(script) and (
+                project := scripts.read_script(script, settings, backend)
+            ):
+                return project
     if any((root / folder).is_dir() for folder in table.BARE_FOLDERS):
         return table.read_bare(root, backend)
+    cmake = " CMake is not supported." if (root / "CMakeLists.txt").is_file() else ""
     raise NoProject(
-        f"{root} holds no extension: there is no csrc/ or torch-ext/ folder, and no "
-        "`sources` under [tool.kernelwright] in a pyproject.toml. Name the project with --project."
+        f"{root} holds no extension: no build.toml, setup.py, build.py, csrc/ or torch-ext/ describes "
+        f"one.{cmake} Name its files in `sources` under [tool.kernelwright], or use --project."
     )
 
 
-def _configured(extension: Extension, settings: Settings, backend: str) -> Extension:
+def _configured(
+    extension: Extension, settings: Settings, backend: str, is_alone: bool
+) -> Extension:
     config, root = settings.config, settings.root
 
     def listed(key: str) -> tuple[str, ...]:
@@ -45,7 +63,7 @@ def _configured(extension: Extension, settings: Settings, backend: str) -> Exten
         extra = listed("device-flags" if source.on_device else "cxx-flags")
         return replace(source, flags=(*source.flags, *extra))
 
-    name = config.get("name", extension.name)
+    name = config.get("name", extension.name) if is_alone else extension.name
     if name != identifier(name):
         raise UsageError(f"tool.kernelwright.name must be a C identifier, not '{name}'.")
     return replace(

@@ -132,7 +132,7 @@ def _finding_lines(finding: Finding, *, repeats: bool) -> Iterator[Line]:
         yield [(_INDENT, ""), code, (" ", ""), *fix]
         return
     place = f"{finding.place}: " if finding.place else ""
-    yield [(_INDENT + place, "bold"), code, ("" if repeats else f" {finding.cause}", "")]
+    yield [(_INDENT + place, "bold"), code, (f" {finding.cause}", "")]
     yield [(_INDENT, ""), *fix]
 
 

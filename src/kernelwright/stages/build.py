@@ -14,7 +14,7 @@ from kernelwright.project.read import read_project
 from kernelwright.settings import Settings
 from kernelwright.stages.compiling import build_library, uses_torch_loader
 from kernelwright.stages.outcomes import verdict
-from kernelwright.stages.targets import Job, device_backend, for_each_job
+from kernelwright.stages.targets import Job, device_backend, for_each_job, project_checks
 from kernelwright.stages.verify import verify
 
 
@@ -23,8 +23,7 @@ def sources(settings: Settings, progress: Progress) -> Iterator[Check]:
     torch = torch_if_usable(settings) if settings.backend == "auto" else None
     backend = device_backend(settings, torch)
     project = read_project(settings, backend)
-    if project.warnings:
-        yield verdict("build.sources:project", project.warnings, "", "warn")
+    yield from project_checks("build.sources", project)
     for extension in project.extensions:
         findings = missing_sources(extension)
         if not extension.sources:
@@ -43,7 +42,9 @@ def sources(settings: Settings, progress: Progress) -> Iterator[Check]:
             },
         )
         for folder in extension.includes:
-            if not folder.is_dir():
+            if not folder.is_dir() and not any(
+                folder in path.parents for path in extension.generated
+            ):
                 cause = f"The include folder {extension.label(folder)} does not exist."
                 finding = Finding("missing-header", cause, "Create it, or fetch the submodule.")
                 yield verdict(f"build.sources:{extension.label(folder)}", [finding], "", "warn")

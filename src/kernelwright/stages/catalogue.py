@@ -15,6 +15,7 @@ VALUES = {
     "report": "Write the checks to this file: .json, or .xml for JUnit.",
     "loader": "ninja, or torch for a bounded run of torch's own load. Default: ninja.",
     "command": 'Watch and diagnose this build command instead, such as "python build.py".',
+    "library": "Any extension library or wheel. Default: the project's newest builds.",
     "log": "The saved output of a build.",
     "lock": "Remove this one lock of torch's, even if its owner could be on another host.",
     "pytorch_dir": "A PyTorch checkout, whose version.txt must match the wheel.",
@@ -102,7 +103,7 @@ TASKS = {
     "build.sources": TaskSpec(
         "build.sources", "Show the project as it was understood.", (*TOOLCHAIN, "arch")
     ),
-    "build.each": TaskSpec("narrowing.each", "Compile each source alone.", BUILD),
+    "build.each": TaskSpec("porting.each", "Compile each source alone.", BUILD),
     "build.incremental": TaskSpec(
         "narrowing.incremental", "Link growing sets of sources.", BUILD, ("loader",)
     ),
@@ -110,7 +111,10 @@ TASKS = {
         "build.full", "Build the whole library, then verify it.", BUILD, ("no_verify", "loader")
     ),
     "build.inspect": TaskSpec(
-        "inspection.inspect", "Show what a library holds and needs.", TOOLCHAIN
+        "inspection.inspect", "Show what a library holds and needs.", TOOLCHAIN, ("library",)
+    ),
+    "build.package": TaskSpec(
+        "packaging.package", "Write the layout that Hugging Face's kernels loads.", BUILD
     ),
     "build.clean": TaskSpec(
         "build.clean", "Remove what the tool made, and nothing else.", COMMON, ("locks", "lock")

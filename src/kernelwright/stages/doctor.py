@@ -15,7 +15,16 @@ from kernelwright.machine.torch import torch_if_usable
 from kernelwright.model import Check, Finding, Progress, Update, UsageError, worst_status
 from kernelwright.project.read import NoProject
 from kernelwright.settings import Settings, existing_file
-from kernelwright.stages import build, environment, markers, narrowing, probes, selection, skew
+from kernelwright.stages import (
+    build,
+    environment,
+    markers,
+    narrowing,
+    porting,
+    probes,
+    selection,
+    skew,
+)
 from kernelwright.stages.loader import build_findings
 from kernelwright.stages.locks import locks_check
 from kernelwright.stages.outcomes import guarded, judged
@@ -28,7 +37,7 @@ _STAGES: dict[str, tuple[Callable[[Settings, Progress], Iterator[Check]], str | 
     "hip.compile": (probes.hip_compile, None),
     "ext.smoke": (probes.ext_smoke, None),
     "build.sources": (build.sources, None),
-    "build.each": (narrowing.each, "build.sources"),
+    "build.each": (porting.each, "build.sources"),
     "build.incremental": (narrowing.incremental, "build.each"),
     "build.full": (build.full, "build.incremental"),
     "roctx.smoke": (markers.roctx_smoke, None),

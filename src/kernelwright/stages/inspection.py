@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from kernelwright.binary import elf, linkage
+from kernelwright.binary import elf, linkage, wheel
 from kernelwright.binary.device_code import DeviceCode, Kernel, read_device_code
 from kernelwright.builder.manifest import built_libraries
 from kernelwright.diagnose import skew, symbols
 from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.model import Artifact, Check, Failure, Finding, Progress
-from kernelwright.settings import Settings
+from kernelwright.settings import Settings, existing_file
 from kernelwright.stages.outcomes import guarded, lacking_hardware, verdict
 from kernelwright.stages.placement import usable_gpus
 from kernelwright.stages.targets import toolchain_for
@@ -24,8 +25,23 @@ _SHOWN_KERNELS = 12
 _ABIS = {True: "C++11", False: "pre-C++11", None: "either"}
 
 
-def inspect(settings: Settings, progress: Progress) -> Iterator[Check]:
-    """Show what the built libraries hold and need, without running them."""
+def inspect(settings: Settings, progress: Progress, library: str | None = None) -> Iterator[Check]:
+    """Show what a library holds and needs, without running it."""
+    if library is None:
+        yield from _inspect_built(settings)
+        return
+    path = existing_file(library, "--library")
+    with tempfile.TemporaryDirectory() as folder:
+        for each in wheel.unpack_libraries(path, Path(folder)) if wheel.is_wheel(path) else [path]:
+            check_id = f"build.inspect:{each.name if each == path else each.relative_to(folder)}"
+            for check in guarded(check_id, _inspect(check_id, each, settings, cross=False)):
+                # What was unpacked is gone afterwards, so the artifact is the wheel.
+                yield replace(
+                    check, artifacts=tuple(replace(a, path=path) for a in check.artifacts)
+                )
+
+
+def _inspect_built(settings: Settings) -> Iterator[Check]:
     newest: dict[str, tuple[Path, bool]] = {}
     for path, manifest in built_libraries(settings):
         if settings.backend in ("auto", manifest.backend):
@@ -80,8 +96,9 @@ def _loads_here(
     check_id: str, library: elf.Library, code: DeviceCode, settings: Settings, *, cross: bool
 ) -> Check:
     torch = find_torch(settings)
-    folders = [*torch.library_dirs, library.path.parent]
-    if code.backend != "cpu":
+    folders = torch.library_dirs
+    # It cannot load anyway; with the runtime's symbols accounted for, torch's stand out.
+    if code.backend not in ("cpu", torch.backend):
         with suppress(Failure):
             folders += toolchain_for(code.backend, settings, torch).library_dirs
     unmet = linkage.unmet_needs(library, folders, TORCH_LIBRARIES)
@@ -107,6 +124,10 @@ def _mismatches(
             "wrong-torch", f"It holds {code.backend} code; this is {torch.title}.", rebuild
         )
         return
+    tag = re.search(r"\.cpython-\w+", library.path.name)
+    if tag and not torch.module_suffix.startswith(f"{tag[0]}-"):
+        cause = f"It is for {tag[0][1:]}, but this Python imports *{torch.module_suffix}."
+        yield Finding("wrong-python", cause, "Use the Python that it was built for, or rebuild it.")
     visible = usable_gpus(code.backend, torch, settings) if code.archs else []
     mismatches = [
         *skew.against_library(torch, library),

@@ -1,4 +1,4 @@
-"""build.each and build.incremental: where, among the sources, a build goes wrong."""
+"""build.incremental: which sources, taken together, make a build go wrong."""
 
 from __future__ import annotations
 
@@ -17,17 +17,6 @@ from kernelwright.stages.targets import Job, for_each_job
 from kernelwright.stages.verify import symbols_check
 
 T = TypeVar("T")
-
-
-def each(settings: Settings, progress: Progress) -> Iterator[Check]:
-    """Compile each source alone, with a verdict and a time for each."""
-
-    def work(job: Job) -> Iterator[Check]:
-        with planned(job.extension, job.target, settings, progress) as plan:
-            for outcome in execute(plan, plan.compiles, settings, progress):
-                yield step_check(job.id_of(outcome.step.label), plan, outcome)
-
-    return for_each_job("build.each", settings, work)
 
 
 def incremental(

@@ -115,7 +115,10 @@ def _check_backend(
     settings: Settings,
     progress: Progress,
 ) -> Iterator[Check]:
-    for extension in read_project(settings, backend).extensions:
+    project = read_project(settings, backend)
+    if project.faults:
+        yield verdict(f"{check_id}:project", project.faults, "")
+    for extension in project.extensions:
         if missing := missing_sources(extension):
             yield verdict(check_id, missing, "")
         elif affected := affected_sources(extension, changed):

@@ -11,7 +11,7 @@ from kernelwright.diagnose import skew
 from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.model import Check, Failure, Finding
-from kernelwright.project.model import Extension
+from kernelwright.project.model import Extension, Project
 from kernelwright.project.read import read_project
 from kernelwright.settings import Settings, split_list
 from kernelwright.stages.outcomes import guarded, mismatch_check, tolerated, verdict
@@ -110,14 +110,17 @@ def for_each_job(
     def jobs(backend: str) -> Iterator[Check]:
         nonlocal first
         project = read_project(settings, backend)
-        if project.warnings:
-            yield verdict(f"{task}:{backend}:project", project.warnings, "", "warn")
-        for index, extension in enumerate(project.extensions):
+        yield from project_checks(f"{task}:{backend}", project)
+        warned = False
+        for extension in project.extensions:
             if not extension.sources:
                 cause = f"{extension.name} has no sources for the {backend} backend."
                 raise Failure(Finding("missing-source", cause, "Choose another with --backend."))
-            target = target_for(backend, settings, torch, extension.archs)
-            if index == 0:
+            # A CppExtension beside a CUDAExtension is plain host code on every backend.
+            own = backend if extension.has_device_code or len(project.extensions) == 1 else "cpu"
+            target = target_for(own, settings, torch, extension.archs)
+            if own != "cpu" and not warned:
+                warned = True
                 yield from reservations(task, target, settings)
             name = backend if len(project.extensions) == 1 else f"{backend}:{extension.name}"
             job, first = Job(task, extension, target, name, first), False
@@ -130,6 +133,12 @@ def for_each_job(
     for backend in backends:
         for check in guarded(f"{task}:{backend}", jobs(backend)):
             yield _excused(check) if len(backends) > 1 and torch.backend != backend else check
+
+
+def project_checks(prefix: str, project: Project) -> Iterator[Check]:
+    if project.faults or project.warnings:
+        findings = (*project.faults, *project.warnings)
+        yield verdict(f"{prefix}:project", findings, "", "fail" if project.faults else "warn")
 
 
 def backends_for(settings: Settings, torch: Torch | None) -> list[str]:

@@ -19,6 +19,7 @@ from invoke.tasks import Task
 
 from kernelwright.model import Check, UsageError, worst_status
 from kernelwright.report.document import report_paths, write_report
+from kernelwright.report.github import annotation_lines
 from kernelwright.report.terminal import Terminal
 from kernelwright.settings import read_settings
 from kernelwright.stages.catalogue import FLAGS, VALUES, TaskSpec
@@ -80,6 +81,8 @@ def run_stage(name: str, stage: Stage, options: Mapping[str, Any]) -> int:
                 check = judged(replace(check, seconds=check.seconds or now - last), settings)
                 checks.append(check)
                 terminal.show(check)
+                for annotation in annotation_lines(check, settings.root):
+                    terminal.write([(annotation, "")])
                 for line in check.data.get("shell", ()):
                     print(line)
                 last = now

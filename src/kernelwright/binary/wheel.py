@@ -1,0 +1,48 @@
+"""The libraries inside a wheel."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import zipfile
+from pathlib import Path, PurePosixPath
+
+from kernelwright.binary.elf import unreadable
+
+# Real libraries shrink to a tenth at best.
+_MOST_INFLATION = 100
+_ALWAYS_ALLOWED = 64 << 20
+
+
+def is_wheel(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix == ".whl" or file.read(2) == b"PK"
+
+
+def unpack_libraries(wheel: Path, folder: Path) -> list[Path]:
+    """Unpack them in their own places, so that their `$ORIGIN` paths still lead to each other."""
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            members = [m for m in archive.infolist() if re.search(r"\.so(\.\d+)*$", m.filename)]
+            # zipfile stops at the size that a member declares, so these sizes can be relied on.
+            size = sum(member.file_size for member in members)
+            if size > _ALWAYS_ALLOWED + _MOST_INFLATION * wheel.stat().st_size:
+                raise ValueError(f"it claims to unpack to {size:,} bytes")
+            if not members:
+                raise ValueError("it holds no library")
+            return [_unpack(archive, member, folder) for member in members]
+    except OSError:
+        raise
+    except Exception as error:
+        reason = str(error) if type(error) is ValueError else f"it is no whole wheel ({error})"
+        raise unreadable(wheel, reason) from None
+
+
+def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, folder: Path) -> Path:
+    path = folder.joinpath(
+        *(p for p in PurePosixPath(member.filename).parts if p not in ("/", ".."))
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with archive.open(member) as source, path.open("wb") as copy:
+        shutil.copyfileobj(source, copy)
+    return path

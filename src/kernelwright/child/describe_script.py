@@ -1,0 +1,134 @@
+"""Runs a setup.py or build.py as if on a machine of the chosen backend, and notes what it builds."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import runpy
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+EXTENSION_FIELDS = (
+    *("name", "sources", "include_dirs", "define_macros", "undef_macros", "libraries"),
+    *("library_dirs", "extra_compile_args", "extra_link_args", "extra_objects", "py_limited_api"),
+)
+
+
+class Finished(BaseException):
+    """The script has said all that it builds."""
+
+
+class NotBuilt:
+    """Stands for the module that `load` would return. Using it ends the script."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise Finished
+
+
+def answer(value: object) -> None:
+    print(
+        "\nkernelwright-answer",
+        json.dumps(value, default=os.fspath),
+        file=sys.__stdout__,
+        flush=True,
+    )
+
+
+def pose_as(backend: str, home: str | None, version: str, arch: str) -> None:
+    """Set what build scripts look at to tell the backends apart."""
+    import torch
+    from torch.torch_version import TorchVersion
+    from torch.utils import cpp_extension
+
+    major, minor = map(int, version.split(".")[:2])
+    is_rocm, is_cuda = backend == "rocm", backend == "cuda"
+    tag = f"rocm{major}.{minor}" if is_rocm else f"cu{major}{minor}" if is_cuda else "cpu"
+    vars(torch)["__version__"] = TorchVersion(f"{torch.__version__.partition('+')[0]}+{tag}")
+    vars(torch.version).update(hip=version if is_rocm else None, cuda=version if is_cuda else None)
+    vars(cpp_extension).update(
+        IS_HIP_EXTENSION=is_rocm,
+        ROCM_HOME=home if is_rocm else None,
+        HIP_HOME=f"{home}/hip" if is_rocm else None,
+        ROCM_VERSION=(major, minor) if is_rocm else None,
+        CUDA_HOME=home if is_cuda else None,
+    )
+    capability = (9, 4) if is_rocm else (8, 0)
+    gpu = SimpleNamespace(name=arch, gcnArchName=arch, major=capability[0], minor=capability[1])
+    vars(torch.cuda).update(
+        is_available=lambda: backend != "cpu",
+        device_count=lambda: int(backend != "cpu"),
+        current_device=lambda: 0,
+        get_arch_list=lambda: [arch],
+        get_device_capability=lambda *_, **__: capability,
+        get_device_name=lambda *_, **__: arch,
+        get_device_properties=lambda *_, **__: gpu,
+    )
+
+
+def intercept() -> None:
+    """Replace whatever would compile, or run hipify on the project's own files."""
+    import setuptools
+    from torch.utils import cpp_extension
+
+    def declare(kind: str) -> Any:
+        def extension(name: str, sources: Any, *more: Any, **options: Any) -> Any:
+            options.pop("dlink", None)
+            made = setuptools.Extension(name, [os.fspath(s) for s in sources], *more, **options)
+            vars(made)["kind"] = kind
+            return made
+
+        return extension
+
+    def setup(**options: Any) -> None:
+        for extension in options.get("ext_modules") or ():
+            fields = {field: getattr(extension, field, None) for field in EXTENSION_FIELDS}
+            answer({"kind": getattr(extension, "kind", "other"), **fields})
+        raise Finished
+
+    signature = inspect.signature(cpp_extension.load)
+
+    def load(*given: Any, **options: Any) -> NotBuilt:
+        answer({"kind": "load", "cwd": Path.cwd(), **signature.bind(*given, **options).arguments})
+        return NotBuilt()
+
+    def load_inline(*_: Any, **__: Any) -> NotBuilt:
+        answer({"kind": "inline"})
+        return NotBuilt()
+
+    vars(cpp_extension).update(
+        CUDAExtension=declare("gpu"),
+        CppExtension=declare("cpu"),
+        load=load,
+        load_inline=load_inline,
+    )
+    vars(setuptools)["setup"] = vars(__import__("distutils.core").core)["setup"] = setup
+    sys.modules["kernelwright"] = ModuleType("kernelwright")
+    vars(sys.modules["kernelwright"])["load"] = load
+
+
+def main() -> None:
+    request = json.loads(sys.argv[1])
+    script = request["script"]
+    pose_as(request["backend"], request["home"], request["version"], request["arch"])
+    intercept()
+    sys.argv = [script, "build_ext"] if script.endswith("setup.py") else [script]
+    sys.path[0] = str(Path(script).parent)
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except Finished:
+        pass
+    except (Exception, SystemExit) as error:
+        if not isinstance(error, SystemExit) or error.code:
+            lines = [
+                f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == script
+            ]
+            line = lines[-1] if lines else getattr(error, "lineno", None)
+            answer({"kind": "error", "text": f"{type(error).__name__}: {error}", "line": line})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from kernelwright.model import UsageError
+from kernelwright.project.read import read_project
+from kernelwright.settings import Settings
+from support import kernel
+
+GENERAL = {
+    2: 'name = "my_op"\nuniversal = false',
+    3: 'name = "my-op"\nbackends = ["cuda", "cpu", "metal"]',
+    4: 'name = "my-op"\nversion = 3\nlicense = "MIT"\nbackends = ["cuda", "cpu", "metal"]',
+    5: 'name = "my-op"\nversion = 3\nlicense = "MIT"\nedition = 5\nbackends = ["cuda", "cpu", "metal"]',
+}
+REST = """
+[torch]
+src = ["torch-ext/binding.cpp", "torch-ext/binding.h"]
+[kernel.gpu]
+backend = "cuda"
+depends = ["torch"]
+cuda-flags = ["--threads", "4", "--use_fast_math", "-DWIDTH=2"]
+src = ["gpu/op.cu"]
+[kernel.host]
+backend = "cpu"
+depends = ["torch"]
+src = ["cpu/op.cpp"]
+[kernel.apple]
+backend = "metal"
+depends = ["torch"]
+src = ["metal/op.mm"]
+"""
+BINDING = """\
+#include <torch/library.h>
+#include "registration.h"
+int64_t twice(int64_t x);
+TORCH_LIBRARY_EXPAND(TORCH_EXTENSION_NAME, ops) { ops.def("twice", twice); }
+REGISTER_EXTENSION(TORCH_EXTENSION_NAME)
+"""
+FILES = {
+    "build.toml": f"[general]\n{GENERAL[5]}{REST}",
+    "torch-ext/binding.cpp": BINDING,
+    "torch-ext/my_op/__init__.py": "from ._ops import ops\n",
+    "cpu/op.cpp": "#include <cstdint>\nint64_t twice(int64_t x) { return 2 * x; }\n",
+    # Half operators work under kernel-builder, which leaves out torch's defines.
+    "gpu/op.cu": f"#include <cuda_fp16.h>\n{kernel('k')}long twice(long x) {{ return WIDTH * x; }}\n"
+    "__global__ void sum(__half* x) { x[0] = x[1] + x[2]; }\n",
+}
+
+
+def read(project, backend, text):
+    return read_project(Settings(project.write({"build.toml": text}).root), backend)
+
+
+@pytest.mark.parametrize("edition", GENERAL)
+def test_each_edition_is_read_with_a_bom_crlf_and_latin_1(project, edition):
+    text = f"# café\n[general]\n{GENERAL[edition]}{REST}".replace("\n", "\r\n")
+    found = read(project, "cuda", b"\xef\xbb\xbf" + text.encode("latin-1"))
+    (extension,) = found.extensions
+    assert found.backends == ("cuda", "cpu")
+    assert [extension.label(s.path) for s in extension.sources] == [
+        "gpu/op.cu",
+        "torch-ext/binding.cpp",
+    ]
+    assert {"-DCUDA_KERNEL", "--use_fast_math"} <= set(extension.sources[0].flags)
+
+
+def test_targets_that_the_builder_drops_are_dropped_and_the_stable_abi_is_named(project):
+    rocm = '[kernel.amd]\nbackend = "rocm"\nsrc = ["a.cu"]\nrocm-archs = ["gfx940", "gfx950"]\n'
+    text = f'[general]\n{GENERAL[5]}{REST}{rocm}[torch.stable-abi]\nrocm = "2.10"\n'
+    (extension,) = read(project, "rocm", text).extensions
+    assert extension.archs == ("gfx950",)
+    assert "-DTORCH_TARGET_VERSION=0x020a000000000000" in extension.sources[0].flags
+
+
+def test_an_absent_cutlass_is_named_with_its_setting(project):
+    text = f"[general]\n{GENERAL[5]}{REST}".replace('["torch"]', '["torch", "cutlass_3_8"]', 1)
+    (warning,) = read(project, "cuda", text).warnings
+    assert "cutlass_3_8" in warning.cause
+    assert "`include`" in warning.fix
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[general]\nname = "a"\n[torch]\n[kernel.k]\nlanguage = "cuda"', "editions 2 to 5"),
+        ('[general]\nname = "a"\n[torch-noarch]', "no torch extension"),
+        ('[general]\nname = "a"\n[torch]\nsrc = "a.cpp"', "must be a list"),
+        ("", "no name"),
+    ],
+)
+def test_what_cannot_be_read_is_named(project, text, message):
+    with pytest.raises(UsageError, match=message):
+        read(project, "rocm", text)
+
+
+def test_a_cuda_only_kernel_cross_builds_but_only_its_cpu_build_is_packaged(project, rocm):
+    run = project.write(FILES).run("build.full", "--backend=rocm")
+    assert run.report["artifacts"][0]["archs"] == ["gfx942"], run
+    assert project.run("build.package", "--backend=rocm").codes == ["wrong-torch"]
+    assert not list(project.root.glob("build/torch*"))
+
+    variant = project.run("build.package", "--backend=cpu").library.parent
+    assert json.loads((variant / "metadata.json").read_text())["license"] == "MIT"
+    use = "import kernels, pathlib; print(kernels.get_local_kernel(pathlib.Path(), backend='cpu').ops.twice(21))"
+    assert subprocess.check_output([sys.executable, "-c", use], cwd=project.root) == b"42\n"
+    assert not (project.root / "torch-ext/registration.h").exists()
+    project.run("build.clean")
+    assert not (project.root / "build").exists()

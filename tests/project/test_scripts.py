@@ -1,0 +1,99 @@
+import pytest
+
+from support import kernel
+
+SETUP = """\
+import torch
+from setuptools import setup
+from torch.utils.cpp_extension import BuildExtension, CppExtension, CUDAExtension
+
+flags = ["-U__CUDA_NO_HALF_OPERATORS__"] + ([] if torch.version.hip else ["--use_fast_math"])
+setup(
+    ext_modules=[
+        CUDAExtension(
+            "pkg._gpu", ["src/a.cu"], define_macros=[("WIDTH", "2")], extra_compile_args={"nvcc": flags}
+        ),
+        CppExtension("pkg._host", ["src/b.cpp"], include_dirs=["inc"]),
+    ],
+    cmdclass={"build_ext": BuildExtension},
+)
+"""
+FILES = {
+    "src/a.cu": f'#include "a.h"\n{kernel()}static_assert(WIDTH == 2);\n',
+    "src/a.h": "#include <cuda_fp16.h>\n__device__ inline __half sum(__half a) { return a + a; }\n",
+    "src/b.cpp": '#include "b.h"\nint TORCH_EXTENSION_NAME = 1; int* is_named = &_host;\n',
+    "inc/b.h": "",
+}
+LOAD = """\
+from torch.utils.cpp_extension import load
+
+module = load("demo", ["src/a.cu"], extra_cuda_cflags=["-DWIDTH=2 -U__HIP_NO_HALF_OPERATORS__"], {more})
+module.benchmark()
+open("ran", "w")
+"""
+
+
+def test_a_setup_py_sees_the_chosen_backend_and_its_tree_is_left_alone(project, rocm):
+    run = project.write({**FILES, "setup.py": SETUP}).run(
+        "build.full", "--backend=rocm", "--no-verify"
+    )
+    assert (run.compiled, run.findings) == (["src/a.cu", "src/b.cpp"], [])
+    assert [artifact["backend"] for artifact in run.report["artifacts"]] == ["rocm", "cpu"]
+    assert sorted(path.name for path in (project.root / "src").iterdir()) == [
+        "a.cu",
+        "a.h",
+        "b.cpp",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("condition", "status"), [("True", "fail"), ("torch.version.cuda", "warn")]
+)
+def test_an_nvcc_flag_is_a_fault_only_where_a_rocm_machine_would_get_it(
+    project, rocm, condition, status
+):
+    setup = SETUP.replace("[] if torch.version.hip else", "").replace(
+        "setup(", f"{condition} and setup("
+    )
+    run = project.write({**FILES, "setup.py": setup}).run("build.each", "--backend=rocm")
+    assert run.places == [("nvcc-flag", "setup.py", 5)]
+    assert run.report["status"] == status
+    assert run.statuses["build.each:src/a.cu"] == "pass"
+
+
+def test_load_translates_only_the_headers_on_its_include_path(project, rocm):
+    run = project.write({**FILES, "build.py": LOAD.format(more="")}).run(
+        "build.each", "--backend=rocm"
+    )
+    assert run.places == [("hipify-miss", "src/a.h", 1)]
+    project.write({"build.py": LOAD.format(more='extra_include_paths=["src"]')})
+    assert project.run("build.each", "--backend=rocm").code == 0
+    assert not (project.root / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        (
+            "import setuptools as s\ns.setup(ext_modules=[s.Extension('x', [])])",
+            ("unsupported", "setup.py", None),
+        ),
+        ("\nimport no_such_cpp_extension", ("script-failed", "setup.py", 2)),
+    ],
+)
+def test_what_is_not_understood_names_the_setting_that_replaces_it(project, text, place):
+    run = project.write({"setup.py": text, "CMakeLists.txt": ""}).run(
+        "build.sources", "--backend=cpu"
+    )
+    assert run.places == [place]
+    assert "`sources`" in run.findings[0]["fix"]
+
+
+def test_the_table_comes_first(project):
+    project.write({**FILES, "setup.py": "ext_modules = 1 / 0", "build.toml": ""}).configure(
+        'sources = ["src"]'
+    )
+    assert (
+        project.run("build.sources").check("build.sources:demo")["data"]["origin"]
+        == "[tool.kernelwright]"
+    )

@@ -1,0 +1,88 @@
+import contextlib
+import struct
+import subprocess
+import zipfile
+
+import pytest
+import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kernelwright.binary import elf
+from kernelwright.binary.device_code import code_objects, read_device_code
+from kernelwright.model import Failure
+from support import Project, kernel
+
+
+def compile_library(path, source):
+    command = ["c++", "-shared", "-fPIC", "-x", "c++", "-", "-o", path]
+    subprocess.run(command, input=source.encode(), check=True)
+    return path
+
+
+@pytest.fixture(scope="module")
+def rocm_library(tmp_path_factory, rocm):
+    project = Project(tmp_path_factory.mktemp("inspect") / "demo").write({"csrc/a.cu": kernel()})
+    return project.run("build.full", "--backend=rocm", "--arch=gfx942").library
+
+
+def test_a_library_is_never_executed(project):
+    source = '#include <cstdio>\nstatic auto* made = std::fopen("ran", "w");'
+    run = project.run("build.inspect", "--library", compile_library(project.root / "a.so", source))
+    assert run.report["checks"][-1]["summary"].startswith("loads here")
+    assert not (project.root / "ran").exists()
+
+
+def test_the_symbols_that_torch_lacks_are_demangled(project):
+    source = "namespace c10 { void gone(int); } void f() { c10::gone(1); }"
+    run = project.run("build.inspect", "--library", compile_library(project.root / "a.so", source))
+    assert (run.code, run.codes) == (1, ["undefined-symbol"])
+    assert run.report["checks"][-1]["details"] == ["this torch lacks: c10::gone(int)"]
+
+
+def test_a_wheel_shows_its_targets_and_kernels_and_why_it_does_not_load(project, rocm_library):
+    with zipfile.ZipFile(project.root / "a.whl", "w") as wheel:
+        wheel.write(rocm_library, "pkg/_C.so")
+    run = project.run("build.inspect", "--library", "a.whl")
+    held = run.check("build.inspect:pkg/_C.so")["data"]
+    assert (held["archs"], held["kernels"][0]["name"]) == (["gfx942"], "twice(float*)")
+    assert "libamdhip64.so.7" in held["needs"]
+    assert run.codes[0] == "wrong-torch"
+
+
+def test_bad_files_get_a_clear_error(project, rocm_library):
+    whole = rocm_library.read_bytes()
+    with zipfile.ZipFile(project.root / "bomb.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
+        wheel.writestr("a.so", bytes(100 << 20))
+    files = {
+        "truncated": whole[: len(whole) // 2],
+        "AArch64": whole[:18] + struct.pack("<H", 183) + whole[20:],
+        "not an ELF": b"MZ",
+        "no whole wheel": b"PK\x03\x04",
+        "claims to unpack": (project.root / "bomb.whl").read_bytes(),
+    }
+    for reason, content in files.items():
+        run = project.write({"bad.so": content}).run("build.inspect", "--library", "bad.so")
+        assert (run.code, run.codes) == (1, ["unreadable-library"])
+        assert reason in run.findings[0]["cause"]
+
+
+@pytest.mark.parametrize("claimed", [100, 1 << 40])
+def test_a_bundle_that_inflates_absurdly_is_refused(claimed):
+    packed = zstandard.compress(bytes(200 << 20))
+    with pytest.raises(ValueError, match="claims"):
+        list(
+            code_objects(b"CCOB" + struct.pack("<HHQQ8x", 3, 1, len(packed) + 32, claimed) + packed)
+        )
+
+
+@given(st.lists(st.tuples(st.integers(-2500, 6000), st.integers(0, 255)), max_size=30))
+def test_damage_anywhere_is_a_failure_and_never_a_crash(rocm_library, changes):
+    data = bytearray(rocm_library.read_bytes())
+    for position, byte in changes:
+        data[position] = byte
+    damaged = rocm_library.with_name("damaged.so")
+    damaged.write_bytes(data)
+    with contextlib.suppress(Failure):
+        assert elf.read_library(damaged).path == damaged
+        assert read_device_code(damaged, with_kernels=True).backend in ("rocm", "cpu")
