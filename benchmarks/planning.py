@@ -16,7 +16,8 @@ from kernelwright.project.read import read_project
 from kernelwright.settings import Settings
 from kernelwright.stages.targets import target_for
 
-SOURCE = '#include "{n}.h"\n#include "shared.h"\n__global__ void k{n}() {{}}\nvoid f{n}() {{ k{n}<<<1, 1>>>(); }}\n'
+SOURCE = '#include "{n}.h"\n#include "shared.h"\n__global__ void k{n}() {{}}\n'
+SOURCE += "void f{n}() {{ k{n}<<<1, 1>>>(); }}\n"
 # Linear growth is 10; quadratic would be 100.
 MOST_GROWTH = 13
 

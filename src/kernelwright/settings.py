@@ -46,6 +46,9 @@ class Settings:
     selection: Selection = Selection()
     pytorch_dir: Path | None = None
     allow_version_mismatch: bool = False
+    pch: bool = True
+    use_launcher: bool = True
+    cache_gigabytes: float = 5.0
     # The build folder, for callers that must choose it themselves.
     output: Path | None = None
 
@@ -78,6 +81,9 @@ def read_settings(options: Mapping[str, Any]) -> Settings:
     backend, backend_origin = first_set("backend", config.get("backend", "auto"), "backend")
     jobs, jobs_origin = first_set("jobs", config.get("jobs"), "jobs", "MAX_JOBS")
     arch = options.get("arch")
+    size = first_set(
+        "cache-size", config.get("cache-size"), "cache-size", "KERNELWRIGHT_CACHE_SIZE"
+    )
     return Settings(
         root=root,
         config=config,
@@ -87,10 +93,12 @@ def read_settings(options: Mapping[str, Any]) -> Settings:
         archs=None if arch is None else split_list(arch),
         python=_interpreter(options.get("python")),
         jobs=None if jobs is None else whole_number(jobs, jobs_origin, least=1),
-        timeout=_seconds(*first_set("timeout", config.get("timeout"), "timeout")),
+        timeout=_positive(*first_set("timeout", config.get("timeout"), "timeout"), "seconds"),
         strict=bool(options.get("strict")),
         require_gpu=bool(options.get("require_gpu")),
         verbose=bool(options.get("verbose")),
+        pch=not options.get("no_pch"),
+        cache_gigabytes=_positive(*size, "gigabytes") or Settings.cache_gigabytes,
         selection=_selection(options),
         pytorch_dir=Path(options["pytorch_dir"]).expanduser()
         if options.get("pytorch_dir")
@@ -136,7 +144,7 @@ def existing_file(value: str, origin: str) -> Path:
     return path
 
 
-def _seconds(value: Any, origin: str) -> float | None:
+def _positive(value: Any, origin: str, unit: str) -> float | None:
     if value is None:
         return None
     try:
@@ -144,7 +152,7 @@ def _seconds(value: Any, origin: str) -> float | None:
             return float(value)
     except ValueError:
         pass
-    raise UsageError(f"{origin} must be a number of seconds above 0, not '{value}'.")
+    raise UsageError(f"{origin} must be a number of {unit} above 0, not '{value}'.")
 
 
 def _release(value: str | None, origin: str) -> Release | None:

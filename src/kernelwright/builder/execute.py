@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,9 +11,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.builder import ninja_file
+from kernelwright.builder import caches, ninja_file, schedule
+from kernelwright.builder.launcher import Launcher, choose_launcher
 from kernelwright.builder.plan import Plan, Step
-from kernelwright.files import read_record, read_text, remove, write_record
+from kernelwright.builder.target import compiler_variables
+from kernelwright.files import cache_dir, digest, read_record, read_text, remove, write_record
 from kernelwright.machine.system import default_jobs
 from kernelwright.model import Failure, Finding, Progress, Result, Update
 from kernelwright.settings import Settings
@@ -26,6 +29,8 @@ class Outcome:
     result: Result | None
     # What the step took when it last ran.
     seconds: float
+    # With --verbose: why it ran, and where its time went.
+    account: str = ""
 
     @property
     def failed(self) -> bool:
@@ -73,10 +78,18 @@ def execute(
     record = plan.folder / "seconds.json"
     seconds: dict[str, float] = read_record(record) or {}
     steps = {step.output: step for step in (*plan.compiles, *goals)}
-    ninja_file.write_ninja_file(plan, list(steps.values()), goals)
+    launcher = choose_launcher(plan.target, settings)
+    ordered = schedule.longest_first(plan, list(steps.values()), seconds)
+    if launcher.is_foreign:
+        ordered = [_with_own_headers(plan, step) for step in ordered]
+    ninja_file.write_ninja_file(plan, ordered, goals)
     ninja_file.write_compile_commands(plan)
+    ninja_file.write_preambles(plan)
     follower = _Follower(plan.folder, {step.output: step for step in goals}, progress)
-    ninja = _run_ninja(plan, settings, follower)
+    ninja = _run_ninja(plan, settings, launcher, follower)
+    if any(steps[output].source for output in follower.results):
+        caches.trim(settings)
+    reasons = schedule.reasons(plan, ninja.output)
     if not ninja.ok and all(result.ok for result in follower.results.values()):
         raise _ninja_failure(ninja, plan)
     outcomes = []
@@ -87,22 +100,47 @@ def execute(
         elif result:
             whole = read_text(plan.folder / step.log)
             result = replace(result, output=max(whole, result.output, key=len))
-        outcomes.append(
-            Outcome(step, result, result.seconds if result else seconds.get(step.output, 0))
-        )
+        took = result.seconds if result else seconds.get(step.output, 0)
+        account = _account(plan, step, reasons) if settings.verbose and result and result.ok else ""
+        outcomes.append(Outcome(step, result, took, account))
     with suppress(OSError):
         write_record(record, seconds)
     return outcomes
 
 
-def _run_ninja(plan: Plan, settings: Settings, follower: _Follower) -> Result:
+def _with_own_headers(plan: Plan, step: Step) -> Step:
+    """Such a launcher's list of headers lacks those that only a device pass reads."""
+    reached = sorted(plan.scan.reach(step.source.path)) if step.source else []
+    return replace(step, inputs=(*step.inputs, *map(plan.stage.name, reached)))
+
+
+def _account(plan: Plan, step: Step, reasons: Mapping[str, str]) -> str:
+    if step.source is None:
+        return ""
+    spent = json.loads(read_text(plan.folder / "tmp" / f"{Path(step.output).name}.spent") or "{}")
+    parts = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in spent.items())
+    return f"{reasons.get(step.output, 'not built before')}; {parts or 'taken from ccache'}"
+
+
+def _run_ninja(plan: Plan, settings: Settings, launcher: Launcher, follower: _Follower) -> Result:
     for stale in ("events.jsonl", "tmp"):
         remove(plan.folder / stale)
     # A compiler that is ended leaves its temporary files; here the next build clears them.
     (plan.folder / "tmp").mkdir()
-    step = {"limit": settings.compile_limit, "launcher": ["./compile"]}
+    jobs = settings.jobs or default_jobs()
+    step = {
+        "limit": settings.compile_limit,
+        "launcher": launcher.words,
+        "headers": "" if launcher.is_foreign else str(cache_dir() / "headers"),
+        "compiler": digest(
+            plan.target.toolchain.stamps, plan.target.host.stamps, compiler_variables()
+        ),
+        "jobs": jobs,
+        "id": os.urandom(8).hex(),
+    }
     env = {
         **plan.target.toolchain.env,
+        **launcher.env,
         "KERNELWRIGHT_STEP": json.dumps(step),
         "TMPDIR": "tmp",
         # Diagnosis reads the compilers' English.
@@ -110,7 +148,14 @@ def _run_ninja(plan: Plan, settings: Settings, follower: _Follower) -> Result:
         "LC_MESSAGES": "C",
         "MAKEFLAGS": None,
     }
-    command = [find_ninja(), "-k", "0", "-j", str(settings.jobs or default_jobs())]
+    command = [
+        find_ninja(),
+        "-k",
+        "0",
+        "-j",
+        jobs,
+        *(("-d", "explain") if settings.verbose else ()),
+    ]
     limit = (settings.compile_limit + 10) * len(follower.steps) + settings.probe_limit
     return process.run(command, limit=limit, cwd=plan.folder, env=env, tick=follower)
 

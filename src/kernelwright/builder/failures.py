@@ -15,7 +15,7 @@ from kernelwright.diagnose.messages import Place
 from kernelwright.diagnose.source_faults import Knowledge
 from kernelwright.files import read_text
 from kernelwright.model import Finding, Result
-from kernelwright.project.model import DESCRIPTIONS, absolute
+from kernelwright.project.model import DESCRIPTIONS
 
 _HIP_HEADERS = (
     *("hip/hip_runtime_api.h", "hip/library_types.h", "hip/driver_types.h", "hipblas/hipblas.h"),
@@ -45,13 +45,8 @@ def findings_in_text(plan: Plan, text: str, advice: str) -> list[Finding]:
     )
 
     def locate(place: Place, source_line: str) -> Place | None:
-        path = absolute(plan.folder, place.file)
-        staged = plan.folder / "src"
-        if path.is_relative_to(staged):
-            path = plan.stage.base / path.resolve().relative_to(staged.resolve())
-        elif path.is_relative_to(plan.folder) or path not in plan.scan.texts:
-            return None
-        return Place(plan.extension.label(path), place.line)
+        own = plan.own_name(place.file)
+        return Place(own, place.line) if own else None
 
     return output.findings_in(log_lines.clean(text.splitlines()), known, locate, advice)
 

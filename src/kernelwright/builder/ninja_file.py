@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from kernelwright import process
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.files import write_if_changed
 
+DRIVER = "kernelwright-compile"
 # A step's command travels as JSON in a response file. No shell ever reads it, and Ninja still
 # rebuilds when it changes.
 _RULE = """\
@@ -25,10 +27,23 @@ _DEPENDENCIES = "  depfile = $out.d\n  deps = gcc\n"
 def write_ninja_file(plan: Plan, steps: Sequence[Step], goals: Sequence[Step]) -> None:
     rules = [_RULE.format(name="compile") + _DEPENDENCIES, _RULE.format(name="link")]
     default = f"default {' '.join(step.output for step in goals)}\n"
-    write_if_changed(plan.folder / "build.ninja", "\n".join([*rules, *map(_edge, steps), default]))
+    write_if_changed(
+        plan.folder / "build.ninja",
+        "\n".join([*rules, *(_edge(plan, step) for step in steps), default]),
+    )
     write_script(plan.folder / "guard", process.GUARD)
     compiling = [f"PYTHONPATH={process.CHILD_PROGRAMS}", process.GUARD[0], "-S", "-m", "compiling"]
-    write_script(plan.folder / "compile", ["env", *compiling])
+    write_script(plan.folder / "bin" / DRIVER, ["env", *compiling])
+
+
+def write_preambles(plan: Plan) -> None:
+    """Beside the commands and not in them: one file's preamble shifts its peers', at no rebuild."""
+    for step in plan.compiles:
+        path = plan.folder / f"{step.output}.preamble"
+        if step.source and step.source in plan.preambles:
+            write_if_changed(path, json.dumps(asdict(plan.preambles[step.source])))
+        else:
+            path.unlink(missing_ok=True)
 
 
 def write_script(path: Path, argv: Sequence[str]) -> None:
@@ -51,9 +66,12 @@ def write_compile_commands(plan: Plan) -> None:
     write_if_changed(plan.folder / "compile_commands.json", json.dumps(entries))
 
 
-def _edge(step: Step) -> str:
+def _edge(plan: Plan, step: Step) -> str:
     compiles = step.source is not None
     order = {"argv": step.argv, "output": step.output, "log": step.log, "compiles": compiles}
+    if step.source in plan.preambles:
+        # Not read by anything: it makes --no-pch rebuild the files that it bears on.
+        order["precompiled"] = True
     # Ninja has no way to spell these two; the compiler's dependency file still names the source.
     inputs = " ".join(_escaped(name) for name in step.inputs if not set(name) & set("|\n"))
     return (

@@ -11,8 +11,9 @@ from functools import cache
 from pathlib import Path
 
 from kernelwright.builder import flags, folders, includes, staging
+from kernelwright.builder.preambles import Preamble, find_preambles
 from kernelwright.builder.target import Target
-from kernelwright.files import digest, link
+from kernelwright.files import cache_dir, digest, link
 from kernelwright.model import Failure, Finding, Progress
 from kernelwright.project.model import Extension, Source, absolute
 from kernelwright.settings import Settings
@@ -42,10 +43,18 @@ class Plan:
     scan: includes.Scan
     links: Mapping[str, Path]
     compiles: tuple[Step, ...]
+    preambles: Mapping[Source, Preamble]
 
     @property
     def folder(self) -> Path:
         return self.stage.folder
+
+    def own_name(self, name: str) -> str | None:
+        """The project's name for a file that a compiler or Ninja names, if it is the project's."""
+        path, staged = (self.folder / name).resolve(), (self.folder / "src").resolve()
+        if path.is_relative_to(staged):
+            return self.extension.label(self.stage.base / path.relative_to(staged))
+        return self.extension.label(path) if path in self.scan.texts else None
 
     def link_step(self, members: Sequence[Step] | None = None) -> Step:
         """The link of the whole library, or of a trial library made of some of its objects."""
@@ -80,6 +89,9 @@ def planned(
     patience = settings.compile_limit * (len(extension.sources) + 1)
     folder = folder_for(extension, target, settings)
     with folders.occupied(folder, settings.root, patience, progress):
+        # The time of last use, where the build folder lies in the cache.
+        if folder.is_relative_to(cache_dir() / "builds"):
+            os.utime(folder.parent)
         yield _prepare(extension, target, folder, settings)
 
 
@@ -127,7 +139,10 @@ def _prepare(extension: Extension, target: Target, folder: Path, settings: Setti
         _compile_step(source, extension, stage, command(source.on_device, source.flags))
         for source in extension.sources
     )
-    return Plan(extension, target, stage, found, links, tuple(compiles))
+    # nvcc has no precompiled headers.
+    able = [s for s in extension.sources if target.backend == "rocm" or not s.on_device]
+    preambles = find_preambles(extension, able if torch and settings.pch else (), stage, found)
+    return Plan(extension, target, stage, found, links, tuple(compiles), preambles)
 
 
 def _compile_step(

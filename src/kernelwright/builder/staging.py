@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,6 +97,8 @@ def overlay_for(torch: Torch, limit: float) -> Path:
                 _run_hipify({"overlay": overlay, "scratch": home}, torch, limit)
                 files = (path for path in overlay.rglob("*") if path.is_file())
                 write_record(record, {str(f.relative_to(overlay)): stamp(f) for f in files})
+    with suppress(OSError):
+        os.utime(home)
     return overlay
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.builder import folders
+from kernelwright.builder import caches, folders
 from kernelwright.builder.plan import missing_sources, planned
-from kernelwright.files import read_text
+from kernelwright.files import cache_dir, megabytes, read_text
 from kernelwright.machine.torch import torch_if_usable
 from kernelwright.model import Check, Finding, Progress
 from kernelwright.project.model import Extension
@@ -75,13 +75,22 @@ def full(
 
 
 def clean(
-    settings: Settings, progress: Progress, locks: bool = False, lock: str | None = None
+    settings: Settings,
+    progress: Progress,
+    cache: bool = False,
+    locks: bool = False,
+    lock: str | None = None,
 ) -> Iterator[Check]:
     """Remove the project's build output, and nothing that the tool did not make."""
+    if cache:
+        yield Check(
+            "build.clean:cache", "pass", f"freed {megabytes(caches.empty())} in {cache_dir()}"
+        )
     if locks or lock is not None:
         from kernelwright.stages.locks import remove_locks
 
         yield from remove_locks(settings, lock)
+    if cache or locks or lock is not None:
         return
     removed = folders.clean(settings, progress)
     summary = f"removed {len(removed)} folders from {folders.build_dir(settings)}"

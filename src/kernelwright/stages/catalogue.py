@@ -32,6 +32,8 @@ FLAGS = {
     "verbose": "Show more.",
     "locks": "Remove the locks that killed builds left in torch's caches, and nothing else.",
     "allow_version_mismatch": "Warn about version skew instead of failing.",
+    "no_pch": "Use no precompiled headers.",
+    "cache": "Empty the shared caches instead. Toolchains stay.",
     "no_verify": "Stop after the link.",
 }
 
@@ -40,7 +42,7 @@ TOOLCHAIN = (*COMMON, "backend", "rocm", "python")
 SELECTION = ("family", "query", "policy", "offset", "require_gpu")
 SKEW = ("pytorch_dir", "allow_version_mismatch")
 PROBE = (*TOOLCHAIN, "arch", "jobs", *SELECTION)
-BUILD = (*PROBE, *SKEW)
+BUILD = (*PROBE, *SKEW, "no_pch")
 
 
 @dataclass(frozen=True)
@@ -117,12 +119,15 @@ TASKS = {
         "packaging.package", "Write the layout that Hugging Face's kernels loads.", BUILD
     ),
     "build.clean": TaskSpec(
-        "build.clean", "Remove what the tool made, and nothing else.", COMMON, ("locks", "lock")
+        "build.clean",
+        "Remove what the tool made, and nothing else.",
+        COMMON,
+        ("cache", "locks", "lock"),
     ),
     "check.prepush": TaskSpec(
         "prepush.prepush",
         "Compile what the unpushed commits affect.",
-        (*TOOLCHAIN, "arch", "jobs"),
+        (*TOOLCHAIN, "arch", "jobs", "no_pch"),
         ("remote",),
     ),
     "hooks.install": TaskSpec(

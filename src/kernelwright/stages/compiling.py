@@ -23,7 +23,14 @@ def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
     where = plan.target.title if step.source is None or step.source.on_device else "the host"
     if result is None or result.ok:
         summary = f"{verb}s for {where}" + ("" if result else " (up to date)")
-        return Check(check_id, "pass", summary, seconds=outcome.seconds, log=log)
+        return Check(
+            check_id,
+            "pass",
+            summary,
+            seconds=outcome.seconds,
+            log=log,
+            details=(outcome.account,) if outcome.account else (),
+        )
     # Imported on failure only: compiling its patterns would slow every build that has no work.
     from kernelwright.builder.failures import explain_failure
 
@@ -54,6 +61,11 @@ def build_library(
         job.id(),
         "pass",
         f"{artifact.path.name} {kind} for {target.title} with {target.toolchain.title}{torch}; {work}",
+        details=tuple(
+            f"{o.seconds:5.1f} s  {o.step.label}{o.account and ': '}{o.account}"
+            for o in sorted(outcomes, key=lambda outcome: -outcome.seconds)
+            if o.result and settings.verbose
+        ),
         artifacts=(artifact,),
         data={
             "compiled": [o.step.label for o in outcomes if o.result and o.step.source],

@@ -51,6 +51,8 @@ def headers(settings: Settings, progress: Progress) -> Iterator[Check]:
     }
     sources = tuple(Source(path, ("-O3",)) for path in texts)
     extension = replace(probe_extension("headers", ()), sources=sources, generated=texts)
+    # A cache would measure itself.
+    settings = replace(settings, pch=False, use_launcher=False)
     with planned(extension, target, settings, progress) as plan:
         remove(plan.folder / "obj")
         outcomes = execute(plan, plan.compiles, settings, progress)

@@ -124,7 +124,7 @@ def for_each_job(
                 yield from reservations(task, target, settings)
             name = backend if len(project.extensions) == 1 else f"{backend}:{extension.name}"
             job, first = Job(task, extension, target, name, first), False
-            compared = _skew_check(job, torch, settings)
+            compared = skew_check(job, torch, settings)
             if compared.findings:
                 yield compared
             if not compared.failed:
@@ -156,7 +156,7 @@ def backends_for(settings: Settings, torch: Torch | None) -> list[str]:
     return [backend, "cpu"] if "cpu" in project.backends and not on_gpu else [backend]
 
 
-def _skew_check(job: Job, torch: Torch, settings: Settings) -> Check:
+def skew_check(job: Job, torch: Torch, settings: Settings) -> Check:
     """The comparisons of env.skew that bear on a build."""
     mismatches = [
         *skew.against_toolchain(torch, job.target.toolchain),

@@ -6,6 +6,8 @@ import os
 import shlex
 from collections.abc import Iterator
 
+from kernelwright.builder import caches
+from kernelwright.files import cache_dir, megabytes
 from kernelwright.machine.torch import torch_if_usable
 from kernelwright.model import Check, Finding, Progress
 from kernelwright.settings import Settings
@@ -33,6 +35,17 @@ def list_toolchains(settings: Settings, progress: Progress) -> Iterator[Check]:
             yield Check("toolchain.list:rocm", "skip", "none found", (rocm.not_found(None),))
     host = find_host(settings.probe_limit)
     yield Check("toolchain.list:cpu", "pass", f"{host.title} at {host.compiler}")
+    sizes = caches.sizes()
+    yield Check(
+        "toolchain.list:cache",
+        "pass",
+        f"{megabytes(sum(sizes.values()))} in {cache_dir()}; at most {settings.cache_gigabytes:g} GB "
+        "of objects and as much of the rest",
+        details=tuple(
+            f"{megabytes(size):>7}  {caches.CACHES[name]}" for name, size in sizes.items()
+        ),
+        data=sizes,
+    )
 
 
 def fetch_toolchain(settings: Settings, progress: Progress) -> Iterator[Check]:

@@ -6,11 +6,21 @@ import hashlib
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 KEPT_OUTPUT = 4 << 20
+# Where the time went, for --verbose.
+spent: dict[str, float] = {}
+
+
+@contextmanager
+def timed(name: str) -> Iterator[None]:
+    started = time.monotonic()
+    yield
+    spent[name] = spent.get(name, 0) + time.monotonic() - started
 
 
 def run(

@@ -1,0 +1,56 @@
+"""The caches that projects share: their sizes, their bound, and emptying them."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+
+from kernelwright.files import cache_dir, remove, size_of
+from kernelwright.settings import Settings
+
+# Toolchains are not among them: those were asked for, and are dear to get again.
+CACHES = {
+    "headers": "precompiled headers",
+    "ccache": "objects, kept by ccache",
+    "overlays": "torch's headers, translated for ROCm",
+    "builds": "output of `load`, and of read-only projects",
+    "facts": "facts about torch and the compilers",
+}
+# A build may still be working in an entry that is this fresh.
+_IN_USE = {"headers": 0.0, "overlays": 3600.0, "builds": 3600.0, "facts": 0.0}
+
+
+def size_limit(settings: Settings) -> int:
+    """For ccache, and again for all the others together."""
+    return int(settings.cache_gigabytes * 1e9)
+
+
+def sizes() -> dict[str, int]:
+    return {name: size_of(cache_dir() / name) for name in CACHES}
+
+
+def trim(settings: Settings) -> None:
+    """Drop the entries that were used longest ago, until the rest fit."""
+    with suppress(OSError):
+        entries = [
+            (
+                entry.stat().st_mtime,
+                size_of(entry) if entry.is_dir() else entry.stat().st_size,
+                entry,
+            )
+            for name in _IN_USE
+            for entry in (cache_dir() / name).glob("*")
+        ]
+        excess = sum(size for _, size, _ in entries) - size_limit(settings)
+        for used, size, entry in sorted(entries):
+            if excess > 0 and time.time() - used >= _IN_USE[entry.parent.name]:
+                remove(entry)
+                excess -= size
+
+
+def empty() -> int:
+    """Returns the bytes freed. The cache folder itself may hold the user's files, so it stays."""
+    freed = sum(sizes().values())
+    for name in CACHES:
+        remove(cache_dir() / name)
+    return freed

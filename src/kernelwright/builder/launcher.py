@@ -1,0 +1,100 @@
+"""What goes in front of each compiler: ccache where it is installed, or the user's own choice.
+
+ccache sees the plain command, and runs `child/compiling` only on a miss. So a hit needs no precompiled
+header, and an object is the same entry whether or not one was used to make it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright.builder import caches
+from kernelwright.builder.ninja_file import DRIVER
+from kernelwright.builder.target import Target, compiler_variables
+from kernelwright.files import cache_dir, can_create, digest, read_text, remembered
+from kernelwright.model import UsageError
+from kernelwright.settings import Settings
+from kernelwright.toolchain.model import Toolchain, banner
+
+
+@dataclass(frozen=True)
+class Launcher:
+    words: tuple[str, ...]
+    env: Mapping[str, str]
+    # Another launcher runs the compiler itself, so nothing can be done between the two.
+    is_foreign: bool = False
+
+
+def choose_launcher(target: Target, settings: Settings) -> Launcher:
+    words = _configured(settings) if settings.use_launcher else []
+    if not words:
+        return Launcher((f"bin/{DRIVER}",), {})
+    if Path(words[0]).name != "ccache":
+        return Launcher((f"bin/{DRIVER}", *words), {}, is_foreign=True)
+    compilers = [_fingerprint(each, settings) for each in (target.toolchain, target.host)]
+    env = {
+        "CCACHE_PREFIX": DRIVER,
+        # ccache looks its prefix up, and splits it at spaces, so it is given no path.
+        "PATH": os.pathsep.join(["bin", *os.get_exec_path()]),
+        # The compiler's own list of headers decides, so that a miss costs no preprocessor run.
+        "CCACHE_DEPEND": "1",
+        "CCACHE_COMPILERCHECK": f"string:{digest(compilers, compiler_variables(), settings.pch)}",
+        # The staged files are always new, but nothing writes to them during a build.
+        "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,locale",
+        "CCACHE_BASEDIR": "",
+        **_storage(settings),
+    }
+    return Launcher(tuple(words), env)
+
+
+def _configured(settings: Settings) -> list[str]:
+    chosen = settings.text("launcher")
+    if chosen is None:
+        is_wanted = "CCACHE_DISABLE" not in os.environ and can_create(cache_dir())
+        return [found] if is_wanted and (found := shutil.which("ccache")) else []
+    try:
+        words = shlex.split(chosen)
+    except ValueError as error:
+        raise UsageError(f"The launcher cannot be read as a command: {error}.") from None
+    if words in ([], ["none"]):
+        return []
+    if not (found := shutil.which(words[0])):
+        raise UsageError(f"The launcher '{words[0]}' is not installed.")
+    return [str(Path(found).absolute()), *words[1:]]
+
+
+def _storage(settings: Settings) -> dict[str, str]:
+    env = {}
+    if remote := settings.text("remote-cache") or os.environ.get("CCACHE_REMOTE_STORAGE"):
+        # ccache would wait ten seconds, for each file, on a server that accepts and never answers.
+        is_bare = not re.search(r"[|\s]", remote)
+        env["CCACHE_REMOTE_STORAGE"] = remote + ("|operation-timeout=2000" if is_bare else "")
+    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")  # noqa: PTH111
+    config = Path(os.environ.get("CCACHE_CONFIGPATH") or Path(home, "ccache/ccache.conf"))
+    if "CCACHE_DIR" in os.environ or re.search(r"^\s*cache_dir", read_text(config), re.MULTILINE):
+        return env
+    env["CCACHE_DIR"] = str(cache_dir() / "ccache")
+    env["CCACHE_MAXSIZE"] = f"{caches.size_limit(settings) // 1000}k"
+    # Naming a folder would otherwise hide the user's own configuration.
+    return env | ({"CCACHE_CONFIGPATH": str(config)} if config.is_file() else {})
+
+
+def _fingerprint(toolchain: Toolchain, settings: Settings) -> str:
+    """The same for one compiler wherever it is installed, so that machines can share objects."""
+
+    def compute() -> str:
+        # A fetched program holds its own path, so there the packages' checksums stand for it.
+        receipt = read_text(toolchain.home / "receipt.json") if toolchain.home else ""
+        programs = () if receipt else (toolchain.compiler, *toolchain.parts)
+        hashes = [hashlib.sha256(program.read_bytes()).hexdigest() for program in programs]
+        packages = re.findall(r'"(?:sha256|version)": ".*"', receipt)
+        return digest(banner(toolchain, settings.probe_limit), hashes, packages)
+
+    return str(remembered("fingerprint", toolchain.stamps, compute))
