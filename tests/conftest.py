@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from kernelwright.toolchain import cuda
-from support import REPOSITORY, Project
+from support import REPOSITORY, Project, unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -20,10 +20,6 @@ for name in (
 ):
     os.environ.pop(name, None)
 os.environ["CCACHE_DISABLE"] = "1"
-
-
-def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def fetched(version, folder):

@@ -34,6 +34,9 @@ src = ["metal/op.mm"]
 """
 BINDING = """\
 #include <torch/library.h>
+#ifdef TORCH_API_INCLUDE_EXTENSION_H
+#error with this, torch/torch.h includes pybind11, which the limited API breaks
+#endif
 #include "registration.h"
 int64_t twice(int64_t x);
 TORCH_LIBRARY_EXPAND(TORCH_EXTENSION_NAME, ops) { ops.def("twice", twice); }

@@ -37,10 +37,8 @@ def system_links(extension: Extension, target: Target, overlay: Path | None) -> 
 def common_flags(extension: Extension, target: Target, links: dict[str, Path]) -> list[str]:
     flags, folders = [], []
     if extension.uses_torch and target.torch:
-        flags = [
-            f"-DTORCH_EXTENSION_NAME={extension.module or extension.name}",
-            "-DTORCH_API_INCLUDE_EXTENSION_H",
-        ]
+        flags = [f"-DTORCH_EXTENSION_NAME={extension.module or extension.name}"]
+        flags += [] if extension.for_kernel_builder else ["-DTORCH_API_INCLUDE_EXTENSION_H"]
         flags += target.torch.abi_flags
         if not target.torch.cxx11_abi:
             flags.append("-D_GLIBCXX_USE_CXX11_ABI=0")
@@ -129,7 +127,7 @@ def _guards(extension: Extension, flags: Sequence[str]) -> list[str]:
     return [
         f
         for f in flags
-        if not (extension.keeps_half_operators and re.search(r"_NO_(HALF|BFLOAT)", f))
+        if not (extension.for_kernel_builder and re.search(r"_NO_(HALF|BFLOAT)", f))
     ]
 
 

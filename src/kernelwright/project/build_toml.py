@@ -117,7 +117,7 @@ def read_build_toml(root: Path, backend: str, extra_includes: Sequence[str]) -> 
         ),
         archs=_archs(groups, backend),
         generated={root / "torch-ext/registration.h": _REGISTRATION},
-        keeps_half_operators=True,
+        for_kernel_builder=True,
         package=Package(
             name=general["name"].replace("_", "-"),
             folder=root / "torch-ext" / python_name,

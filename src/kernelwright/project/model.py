@@ -56,8 +56,8 @@ class Extension:
     needs_runtime: bool = False
     # False for torch's `load`, which translates only the headers on its include path.
     translates_all_headers: bool = True
-    # kernel-builder does not pass torch's __*_NO_HALF_* defines.
-    keeps_half_operators: bool = False
+    # kernel-builder passes neither torch's __*_NO_HALF_* defines nor the one that brings pybind11.
+    for_kernel_builder: bool = False
     package: Package | None = None
     # Files that the project's own build system would write; they exist only in the staged copy.
     generated: Mapping[Path, str] = field(default_factory=dict)

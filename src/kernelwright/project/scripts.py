@@ -134,7 +134,7 @@ def _nvcc_flag(flag: str, script: Path) -> Finding:
     stem = flag.partition("=")[0]
     lines = (n for n, line in enumerate(read_text(script).splitlines(), 1) if stem in line)
     cause = (
-        f"hipcc refuses the nvcc option {flag}; it was left out so that the sources could be tried."
+        f"hipcc refuses the nvcc option {flag}; the sources were tried without it."
     )
     return Finding(
         "nvcc-flag",

@@ -1,0 +1,101 @@
+import shutil
+import socket
+import subprocess
+
+import pytest
+
+from support import Project, eventually, kernel, script, unavailable
+
+FILES = {
+    "csrc/a.cu": '#include "a.h"\n' + kernel(),
+    "csrc/a.h": "",
+    "csrc/b.cpp": "#include <vector>\n",
+}
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch, rocm):
+    if not shutil.which("ccache"):
+        unavailable("ccache is not installed")
+    monkeypatch.delenv("CCACHE_DISABLE")
+
+    def hits(name, backend="rocm", files=FILES, **env):
+        project = Project(
+            tmp_path / name / "demo", {"CCACHE_DIR": str(tmp_path / "objects")}
+        ).write(files)
+        run = project.run("build.full", "--backend", backend, "--verbose", "--no-verify", **env)
+        assert run.code == 0, run
+        return run.output.count("taken from ccache")
+
+    return hits
+
+
+@pytest.mark.parametrize(("backend", "toolchain"), [("rocm", "rocm"), ("cuda", "nvcc")])
+def test_another_clone_compiles_nothing_and_still_tracks_headers(
+    clone, request, backend, toolchain
+):
+    request.getfixturevalue(toolchain)
+    assert clone("one", backend) == 0
+    assert clone("deeper/two $x", backend) == 2
+    assert clone("deeper/two $x", backend, {"csrc/a.h": "// changed"}) == 0
+    assert clone("three", backend, {**FILES, "csrc/a.h": "// changed"}) == 2
+
+
+def test_a_team_compiles_each_file_once_and_a_dead_server_fails_nothing(clone, tmp_path, rocm):
+    if not shutil.which("redis-server"):
+        unavailable("redis-server is not installed")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+
+    def machine(name):
+        remote = {"KERNELWRIGHT_REMOTE_CACHE": f"redis://127.0.0.1:{port}", "ROCM_PATH": rocm}
+        return clone(
+            name,
+            CCACHE_DIR=tmp_path / name / "ccache",
+            KERNELWRIGHT_CACHE_DIR=tmp_path / name,
+            **remote,
+        )
+
+    def is_listening():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as server:
+        try:
+            eventually(is_listening)
+            assert machine("first") == 0
+            assert machine("second") == 2
+        finally:
+            server.kill()
+    assert machine("third") == 0
+
+
+def test_another_launcher_is_a_setting(project, tmp_path):
+    launcher = script(tmp_path / "my cache", f'echo "$1" >> {tmp_path}/seen; exec "$@"')
+    project.write({"csrc/a.cpp": ""}).configure(f"""launcher = '"{launcher}"'""")
+    assert project.run("build.each").code == 0
+    assert (tmp_path / "seen").read_text().endswith("++\n")
+    assert project.run("build.each", KERNELWRIGHT_LAUNCHER="no-such-cache").code == 2
+
+
+def test_the_longest_file_starts_first_and_verbose_says_why_each_was_rebuilt(project, tmp_path):
+    compiler = script(tmp_path / "c++", 'case "$*" in *slow.cpp*) sleep 1;; esac; exec c++ "$@"')
+    project.write(
+        {"csrc/a.cpp": '#include "a.h"', "csrc/a.h": "", "csrc/slow.cpp": '#include "a.h"'}
+    )
+    project.run("build.each", CXX=compiler)
+    said = (
+        project.write({"csrc/a.h": "// changed"})
+        .run("build.each", "--jobs=1", "--verbose", CXX=compiler)
+        .output
+    )
+    assert said.index("slow.cpp: done") < said.index("a.cpp: done")
+    assert said.count("csrc/a.h changed") == 2
+    assert (
+        "its flags changed"
+        in project.configure('cxx-flags = ["-g"]')
+        .run("build.each", "--verbose", CXX=compiler)
+        .output
+    )
