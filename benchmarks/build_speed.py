@@ -77,6 +77,8 @@ def rocm_cases(scratch: Path, common: dict[str, object]) -> Iterator[bool]:
 
 def cuda_cases(scratch: Path, common: dict[str, object], python: Path) -> Iterator[bool]:
     env = {**common, "TORCH_CUDA_ARCH_LIST": "8.0", "KERNELWRIGHT_CACHE_DIR": scratch / "cache"}
+    # torch guesses wrongly where the nvcc on PATH is a script.
+    env["CUDA_HOME"] = toolchain_variables("cuda")["CUDA_HOME"]
     build = [*TOOL, "build.full", "--backend=cuda", "--python", python]
     load = [python, BASELINE, "load"]
     first, theirs = write_fixture(scratch / "first"), write_fixture(scratch / "theirs")
@@ -108,11 +110,11 @@ def main() -> int:
     common: dict[str, object] = {"MAX_JOBS": default_jobs(), "TORCH_NO_COMPILER_WRAPPER": 1}
     results: list[bool] = []
     with tempfile.TemporaryDirectory() as scratch:
+        results += rocm_cases(Path(scratch, "rocm"), common)
         if cuda_python.exists():
             results += cuda_cases(Path(scratch, "cuda"), common, cuda_python)
         else:
             print(f"The CUDA cases were not run: there is no {cuda_python}.")
-        results += rocm_cases(Path(scratch, "rocm"), common)
     return 0 if all(results) else 1
 
 

@@ -66,8 +66,8 @@ def compare(case: str, ours: Cost, baseline: Cost, target: float) -> bool:
     return ratio >= target
 
 
-def toolchain_variables() -> dict[str, str]:
-    shell = f'eval "$({shlex.join(TOOL)} env.exports --backend rocm)" && env -0'
+def toolchain_variables(backend: str = "rocm") -> dict[str, str]:
+    shell = f'eval "$({shlex.join(TOOL)} env.exports --backend {backend})" && env -0'
     listed = subprocess.run(["sh", "-c", shell], capture_output=True, text=True, check=True).stdout
     return dict(entry.partition("=")[::2] for entry in listed.split("\0") if entry)
 

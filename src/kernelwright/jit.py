@@ -72,7 +72,7 @@ def _build_and_load(call: dict[str, Any], settings: Settings) -> ModuleType | st
     root = Path(
         os.path.commonpath([Path(s).absolute().parent for s in call["sources"]] or [call["cwd"]])
     )
-    extension, refused = extension_from(call, root.resolve(), "rocm" if torch.hip else "cuda")
+    extension, refused = extension_from(call, Path(os.path.normpath(root)), "rocm" if torch.hip else "cuda")
     backend = torch.backend if extension.has_device_code else "cpu"
     if extension.has_device_code and backend == "cpu":
         cause = f"{torch.title} cannot load GPU code."

@@ -59,6 +59,8 @@ def test_a_fault_is_found_at_its_line_and_its_fix_compiles(project, rocm, code):
             "cuda-only",
         ),
         ("__global__ void k() { __nanosleep(1); }", "cuda-only"),
+        ("#include <device_launch_parameters.h>", "cuda-only"),
+        ("constexpr int least = std::min(1, 2);", "hipify-miss"),
         ("#include <mma.h>", "cuda-only"),
         ("template <int N> struct T {}; __global__ void k() { T<warpSize> t; }", "wave-size"),
         ("__device__ int lanes() { return __AMDGCN_WAVEFRONT_SIZE; }", "wave-size"),

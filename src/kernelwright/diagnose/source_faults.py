@@ -45,7 +45,7 @@ _CUDA_ONLY_HEADER = re.compile(
 )
 _CUDA_HEADER = re.compile(
     r"(cuda(_runtime(_api)?|_fp\d+|_bf16|_profiler_api)?|cu(blas|sparse|solver|rand|fft|dnn|Complex)\w*"
-    r"|device_launch_parameters|device_functions|driver_types|vector_types|math_constants"
+    r"|driver_types|vector_types|math_constants"
     r"|cooperative_groups|nvrtc|nvToolsExt)\.h|(cub|thrust|c10/cuda|ATen/cuda|crt|nvtx3)/.*"
 )
 _CUDA_NAME = re.compile(r"(cuda|cu|cublas|cusparse|curand|cufft|CU)[A-Z]\w*|CU(DA|BLAS)?_\w+|cub")
@@ -98,6 +98,9 @@ def _missing_header(header: str, known: Knowledge) -> Finding:
             "Check out CUTLASS, and add its include folder to `include` under [tool.kernelwright]."
         )
         return Finding("unsupported", f"{cause} CUTLASS is not fetched for a project.", fix)
+    if known.rocm and header in ("device_launch_parameters.h", "device_functions.h"):
+        fix = "Remove the include: the runtime's header brings all that it declares."
+        return Finding("cuda-only", f"<{header}> exists only for CUDA.", fix)
     if _CUDA_HEADER.fullmatch(header) and known.rocm:
         counterpart = "hipcub/hipcub.hpp" if top == "cub" else "hip/hip_runtime.h"
         fix = (
@@ -173,6 +176,10 @@ def _untranslated(error: Error, known: Knowledge) -> Finding | None:
     if known.rocm and _hip_name(name):
         fix = f"Write `{_hip_name(name)}` under `#ifdef USE_ROCM`, with its header included."
         return Finding("hipify-miss", f"hipify left {name} untranslated.", fix)
+    call = re.search(r"(?<![\w>])::(min|max)\(", error.source_line)
+    if known.rocm and call and "constant" in error.text:
+        cause = f"hipify turned std::{call[1]} into ::{call[1]}, which is not constexpr."
+        return Finding("hipify-miss", cause, f"Name the type, as in `std::{call[1]}<int>(a, b)`.")
     if "hipLaunchKernelGGL" in error.source_line and error.text.startswith("expected"):
         fix = "Put the launch on a line of its own, with white space before the kernel's name."
         return Finding("hipify-miss", f"hipify mangled a kernel launch: {error.text}", fix)

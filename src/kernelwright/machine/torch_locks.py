@@ -9,6 +9,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,7 @@ from kernelwright.machine.system import system_path
 _SHARED = re.compile(
     r"nfs|cifs|smb|lustre|gpfs|ceph|beegfs|weka|panfs|afs|ocfs|gfs|9p|virtiofs|fuse\."
 )
+_MOST_FOLDERS = 20_000
 _NOT_SEARCHED = (".git", "node_modules", "site-packages", ".nox", "kernelwright")
 
 
@@ -60,11 +62,14 @@ def examine(path: Path) -> Lock:
 
 
 def _locks_in_project(root: Path) -> Iterator[Path]:
-    for folder, inner, names in os.walk(root):
-        inner[:] = [name for name in inner if name not in _NOT_SEARCHED]
-        in_cache = "torch_ext" in os.path.relpath(folder, root)
-        if "lock" in names and (in_cache or "build.ninja" in names):
-            yield Path(folder, "lock")
+    # Shallow folders first, and not without end: the project may turn out to be a whole home.
+    folders = [root]
+    for folder in islice(folders, _MOST_FOLDERS):
+        _, inner, names = next(os.walk(folder), ("", [], []))
+        children = (folder / name for name in inner if name not in _NOT_SEARCHED)
+        folders += [child for child in children if not child.is_symlink()]
+        if "lock" in names and ("build.ninja" in names or "torch_ext" in os.path.relpath(folder, root)):
+            yield folder / "lock"
 
 
 def _is_open_anywhere(path: Path) -> bool | None:
