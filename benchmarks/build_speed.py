@@ -54,8 +54,8 @@ def rocm_cases(scratch: Path, common: dict[str, object]) -> Iterator[bool]:
 
     first, theirs = write_fixture(scratch / "first"), write_fixture(scratch / "theirs")
     cold = build(first)
-    (overlay,) = (scratch / "cache").glob("overlays/*/include")
-    measure([sys.executable, BASELINE, "rocm", overlay], theirs, toolchain)
+    (overlay,) = (scratch / "cache").glob("*/overlays/*/include")
+    measure([sys.executable, BASELINE, "rocm", overlay], theirs, toolchain | common)
     ninja = ["ninja", "-C", "baseline", "-j", common["MAX_JOBS"]]
     cold_baseline = measure(ninja, theirs, toolchain)
     yield judge("ROCm, every cache empty", cold, cold_baseline, 2)

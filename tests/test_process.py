@@ -1,3 +1,5 @@
+import os
+import resource
 import sys
 
 from kernelwright import process
@@ -48,3 +50,14 @@ def test_none_unsets_a_variable(monkeypatch):
         ["sh", "-c", "echo ${GONE-unset} $NEW"], limit=30, env={"GONE": None, "NEW": "2"}
     )
     assert result.output == "unset 2\n"
+
+
+def test_a_process_with_thousands_of_open_files_can_run_commands():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 4096), most))
+    held = [os.dup(0) for _ in range(1100)]
+    try:
+        assert process.run(["true"], limit=30).ok
+    finally:
+        for descriptor in held:
+            os.close(descriptor)

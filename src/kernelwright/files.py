@@ -124,7 +124,7 @@ def read_record(path: Path) -> Any:
 
 def remembered(kind: str, key: object, compute: Callable[[], Any]) -> Any:
     """A fact that holds as long as `key` does, kept in the cache between runs."""
-    path = cache_dir() / "facts" / f"{kind}-{digest(key)}.json"
+    path = cache_of("facts") / f"{kind}-{digest(key)}.json"
     value = read_record(path)
     if value is None:
         value = compute()
@@ -149,6 +149,11 @@ def cache_dir() -> Path:
             return usual
     # Containers often run as a user with no home.
     return private_temporary_dir()
+
+
+def cache_of(kind: str) -> Path:
+    """One level down, under our name: the cache folder may hold a `builds` or `ccache` of the user's."""
+    return cache_dir() / "kernelwright-caches" / kind
 
 
 def private_temporary_dir() -> Path:

@@ -13,7 +13,7 @@ from typing import Any
 
 from kernelwright.builder import includes
 from kernelwright.builder.plan import missing_sources, planned
-from kernelwright.files import cache_dir, digest, read_text
+from kernelwright.files import cache_of, digest, read_text
 from kernelwright.machine.torch import find_torch
 from kernelwright.model import Check, Failure, Finding, UsageError, no_progress
 from kernelwright.project.model import Extension
@@ -72,7 +72,9 @@ def _build_and_load(call: dict[str, Any], settings: Settings) -> ModuleType | st
     root = Path(
         os.path.commonpath([Path(s).absolute().parent for s in call["sources"]] or [call["cwd"]])
     )
-    extension, refused = extension_from(call, Path(os.path.normpath(root)), "rocm" if torch.hip else "cuda")
+    extension, refused = extension_from(
+        call, Path(os.path.normpath(root)), "rocm" if torch.hip else "cuda"
+    )
     backend = torch.backend if extension.has_device_code else "cpu"
     if extension.has_device_code and backend == "cpu":
         cause = f"{torch.title} cannot load GPU code."
@@ -84,9 +86,7 @@ def _build_and_load(call: dict[str, Any], settings: Settings) -> ModuleType | st
         raise Failure(finding)
     extension = _versioned(replace(extension, translates_all_headers=True))
     chosen = call["build_directory"] or os.environ.get("TORCH_EXTENSIONS_DIR")
-    output = (
-        Path(chosen).absolute() if chosen else cache_dir() / "builds" / digest(root, call["name"])
-    )
+    output = Path(chosen).absolute() if chosen else cache_of("builds") / digest(root, call["name"])
     settings = replace(settings, root=extension.root, output=output)
     job = Job("load", extension, target_for(backend, settings, torch, extension.archs), backend)
     terminal = Terminal(sys.stderr)

@@ -76,8 +76,11 @@ def result_from(record: Mapping[str, Any], log: Path | None) -> Result:
 
 def _read_all(pipe: int, deadline: float, tick: Callable[[], None]) -> bytes:
     reply = bytearray()
+    # Not select(), which fails in a process with over a thousand open files, such as a trainer.
+    watcher = select.poll()
+    watcher.register(pipe, select.POLLIN)
     while time.monotonic() < deadline:
-        if not select.select([pipe], [], [], 0.1)[0]:
+        if not watcher.poll(100):
             tick()
         elif chunk := os.read(pipe, 1 << 20):
             reply += chunk

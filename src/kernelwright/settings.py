@@ -32,6 +32,8 @@ class Selection:
 class Settings:
     root: Path
     config: Mapping[str, Any] = field(default_factory=dict)
+    # As they were typed, for reading another tree's settings with them.
+    options: Mapping[str, Any] = field(default_factory=dict)
     backend: str = "auto"
     rocm: Release | None = None
     # Whether --rocm was typed, which also settles what `auto` means.
@@ -66,10 +68,10 @@ class Settings:
         return os.environ.get(variable) or self.config.get(key)
 
 
-def read_settings(options: Mapping[str, Any]) -> Settings:
+def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Settings:
     """Validate the options as typed, and fill in what they leave open."""
     root = _project_root(options.get("project"))
-    config = read_config(root)
+    config = read_config(root) if with_table else {}
 
     def first_set(option: str, configured: Any, key: str, variable: str = "") -> tuple[Any, str]:
         if options.get(option) is not None:
@@ -87,6 +89,7 @@ def read_settings(options: Mapping[str, Any]) -> Settings:
     return Settings(
         root=root,
         config=config,
+        options=options,
         backend=one_of(backend, ("auto", *BACKENDS), backend_origin),
         rocm=_release(*first_set("rocm", config.get("rocm", {}).get("version"), "rocm.version")),
         asks_for_rocm=options.get("rocm") is not None,

@@ -6,7 +6,7 @@ import pytest
 
 from kernelwright.binary import elf
 from kernelwright.binary.device_code import code_objects
-from support import Project, torch_posing_as, write_files
+from support import Project, script, torch_posing_as, write_files
 
 REAL = """\
 #include <torch/extension.h>
@@ -101,7 +101,7 @@ def test_headers_are_shared_and_remade_when_stale_or_corrupt(small, project, tmp
     assert "precompiling" not in shared
     assert "plain" not in shared
 
-    for path in (tmp_path / "cache").glob("headers/*/*.gch"):
+    for path in (tmp_path / "cache").glob("*/headers/*/*.gch"):
         before = path.stat()
         path.write_bytes(bytes(before.st_size))
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -123,10 +123,18 @@ def test_the_caches_are_bounded_shown_and_emptied(small, project, tmp_path):
 
     small(USE)
     assert headers_size() > 0
-    (tmp_path / "cache/mine.txt").touch()
+    write_files(tmp_path, {"cache/builds/mine.txt": ""})
     assert project.run("build.clean", "--cache").code == 0
     assert headers_size() == 0
-    assert (tmp_path / "cache/mine.txt").exists()
+    assert (tmp_path / "cache/builds/mine.txt").exists()
     project.env["KERNELWRIGHT_CACHE_SIZE"] = "0.000001"
     assert "precompiling" in accounts(small(USE + "// edited"))
     assert headers_size() == 0
+
+
+@pytest.mark.parametrize("small", [".cpp"], indirect=True)
+def test_slow_precompiling_never_turns_a_pass_into_a_timeout(small, project, tmp_path):
+    slow = script(tmp_path / "c++", 'case "$*" in *c++-header*) sleep 999;; esac; exec c++ "$@"')
+    project.env["CXX"] = str(slow)
+    project.run("env.gpus")
+    assert small(USE, "--timeout=3").code == 0

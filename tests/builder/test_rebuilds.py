@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 
@@ -87,3 +88,36 @@ def test_a_bom_crlf_and_latin_1_bytes_pass_through_hipify_unharmed(project, rocm
     text = f'// café\n{kernel()}const char* word = "café au lait";\n'.replace("\n", "\r\n")
     project.write({"csrc/a.cu": b"\xef\xbb\xbf" + text.encode("latin-1")})
     assert b"caf\xe9 au lait" in project.run("build.full", "--backend=rocm").library.read_bytes()
+
+
+def test_a_new_header_that_shadows_another_is_noticed(project):
+    project.write({"csrc/a.cpp": '#include "config.h"', "inc/config.h": ""}).configure(
+        'include = ["inc"]'
+    )
+    assert project.run("build.each").code == 0
+    assert project.write({"csrc/config.h": "broken"}).run("build.each").code == 1
+
+
+def test_a_changed_static_library_is_linked_again(project):
+    project.write({"csrc/a.cpp": "extern char word[]; char* f() { return word; }"})
+    project.configure('link-flags = ["-Llib", "-lown"]')
+    for word in ("first-word", "second-word"):
+        project.write({"lib/own.cpp": f'char word[] = "{word}";'})
+        subprocess.run(
+            "c++ -fPIC -c own.cpp && ar r libown.a own.o", shell=True, cwd=project.root / "lib"
+        )
+        assert word.encode() in project.run("build.full", "--no-verify").library.read_bytes()
+
+
+def test_includes_are_followed_through_linked_folders_and_macros(project):
+    source = '#include "common/a.h"\n#define BODY "body.txt"\n#include BODY\n'
+    project.write(
+        {
+            "csrc/a.cpp": source,
+            "csrc/body.txt": "",
+            "lib/common/a.h": '#include "../b.h"',
+            "lib/b.h": "",
+        }
+    )
+    (project.root / "csrc/common").symlink_to("../lib/common")
+    assert project.run("build.each").code == 0

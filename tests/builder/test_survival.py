@@ -107,7 +107,7 @@ def test_a_nameless_homeless_user_builds_a_read_only_tree(project, tmp_path, roc
     run = in_namespace(project, ["--map-user=54321"], shell, **env)
     assert run.code == 0, run
     assert not (project.root / "build").exists()
-    assert list(tmp_path.glob("kernelwright-54321/builds/*/*/demo.so"))
+    assert list(tmp_path.glob("kernelwright-54321/*/builds/*/*/demo.so"))
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: b"[1]"])
@@ -144,3 +144,12 @@ def test_odd_characters_in_paths_stay_text(tmp_path, request, backend, toolchain
     assert build().compiled == [source]
     project.write({source: "\nbroken"})
     assert build().places == [("build-error", source, 2)]
+
+
+def test_a_step_that_never_finished_is_no_pass_beside_one_that_failed(project, tmp_path):
+    guard = "$(cut -d' ' -f4 /proc/$PPID/stat)"
+    killer = faulty_compiler(
+        tmp_path / "c++", f'case "$*" in *a.cpp*) kill -9 {guard}; exit;; esac'
+    )
+    run = project.write({**HOST, "csrc/b.cpp": "broken"}).run("build.each", CXX=killer)
+    assert (run.code, set(run.statuses.values())) == (1, {"fail"})

@@ -100,6 +100,8 @@ def test_a_log_reads_the_same_however_it_was_saved(project, log):
             "RuntimeError: HIP_VISIBLE_DEVICES contains more devices than ROCR",
         ),
         ("device-access", "Unable to open /dev/kfd read-write: Permission denied"),
+        ("build-error", "ERROR: Failed building wheel for demo"),
+        ("build-error", "Segmentation fault (core dumped)"),
         ("build-error", "ValueError: something new"),
     ],
 )

@@ -97,3 +97,14 @@ def test_the_table_comes_first(project):
         project.run("build.sources").check("build.sources:demo")["data"]["origin"]
         == "[tool.kernelwright]"
     )
+
+
+def test_a_script_that_breaks_only_on_rocm_fails(project, rocm):
+    setup = SETUP.replace("[] if torch.version.hip", "[typo] if torch.version.hip")
+    run = project.write({**FILES, "setup.py": setup}).run("build.sources", "--backend=rocm")
+    assert (run.code, run.places[0]) == (1, ("script-failed", "setup.py", 5))
+
+
+def test_a_load_that_was_not_reached_is_said(project):
+    project.write({**FILES, "build.py": LOAD.format(more="") + 'load("other", ["src/b.cpp"])\n'})
+    assert project.run("build.sources", "--backend=cuda").places == [("unsupported", "build.py", 6)]

@@ -135,3 +135,19 @@ def test_a_submodule_is_checked_at_the_pushed_commit(clone, tmp_path):
     clone.commit({"csrc/a.h": '#include "lib/lib.h"\n'})
     (clone.project.root / "csrc/lib/lib.h").write_text("broken, but not committed")
     assert "PASS    check.prepush:main:rocm:csrc/a.cu" in clone.push().stdout
+
+
+def test_a_misspelt_sdk_header_is_the_commits_fault_and_uncommitted_settings_do_not_matter(clone):
+    clone.commit({"csrc/b.cu": "#include <hip/hip_fp61.h>\n"})
+    clone.project.write({"pyproject.toml": "<<<<<<< half merged"})
+    refused = clone.push(check=False)
+    assert refused.returncode
+    assert "csrc/b.cu:1: [missing-header]" in refused.stdout
+
+
+def test_a_project_in_a_subfolder_notices_a_change_beside_it(clone):
+    clone.commit({"ext/csrc/a.cpp": '#include "../../common/a.h"\n', "common/a.h": ""})
+    assert clone.project.run("hooks.install", "--project=ext").code == 0
+    clone.push()
+    clone.commit({"common/a.h": "broken"})
+    assert "../common/a.h:1" in clone.push(check=False).stdout

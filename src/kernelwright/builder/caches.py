@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
-from kernelwright.files import cache_dir, remove, size_of
+from kernelwright.files import cache_of, remove, size_of
 from kernelwright.settings import Settings
 
 # Toolchains are not among them: those were asked for, and are dear to get again.
@@ -26,7 +26,7 @@ def size_limit(settings: Settings) -> int:
 
 
 def sizes() -> dict[str, int]:
-    return {name: size_of(cache_dir() / name) for name in CACHES}
+    return {name: size_of(cache_of(name)) for name in CACHES}
 
 
 def trim(settings: Settings) -> None:
@@ -39,7 +39,7 @@ def trim(settings: Settings) -> None:
                 entry,
             )
             for name in _IN_USE
-            for entry in (cache_dir() / name).glob("*")
+            for entry in (cache_of(name)).glob("*")
         ]
         excess = sum(size for _, size, _ in entries) - size_limit(settings)
         for used, size, entry in sorted(entries):
@@ -52,5 +52,5 @@ def empty() -> int:
     """Returns the bytes freed. The cache folder itself may hold the user's files, so it stays."""
     freed = sum(sizes().values())
     for name in CACHES:
-        remove(cache_dir() / name)
+        remove(cache_of(name))
     return freed

@@ -15,11 +15,20 @@ from kernelwright.builder import caches, ninja_file, schedule
 from kernelwright.builder.launcher import Launcher, choose_launcher
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.builder.target import compiler_variables
-from kernelwright.files import cache_dir, digest, read_record, read_text, remove, write_record
+from kernelwright.files import (
+    cache_of,
+    digest,
+    read_record,
+    read_text,
+    remove,
+    write_record,
+)
 from kernelwright.machine.system import default_jobs
 from kernelwright.model import Failure, Finding, Progress, Result, Update
 from kernelwright.settings import Settings
 from kernelwright.toolchain.host import find_ninja
+
+_NINJA_ERROR = re.compile(r"^ninja: (?:error|fatal): .*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -90,8 +99,14 @@ def execute(
     if any(steps[output].source for output in follower.results):
         caches.trim(settings)
     reasons = schedule.reasons(plan, ninja.output)
-    if not ninja.ok and all(result.ok for result in follower.results.values()):
+    # Steps that Ninja never finished would otherwise pass for being up to date.
+    stopped = (
+        ninja.timed_out or ninja.code < 0 or follower.running or _NINJA_ERROR.search(ninja.output)
+    )
+    if not ninja.ok and (stopped or all(result.ok for result in follower.results.values())):
         raise _ninja_failure(ninja, plan)
+    if _give_up_on_slow_headers(plan, follower.results):
+        return execute(plan, goals, settings, progress)
     outcomes = []
     for step in goals:
         result = follower.results.get(step.output)
@@ -106,6 +121,15 @@ def execute(
     with suppress(OSError):
         write_record(record, seconds)
     return outcomes
+
+
+def _give_up_on_slow_headers(plan: Plan, results: Mapping[str, Result]) -> bool:
+    """A file that ran out of time after precompiling may well compile plainly within it."""
+    late = [output for output, result in results.items() if result.timed_out]
+    blamed = [o for o in late if (plan.folder / "tmp" / f"{Path(o).name}.precompiling").exists()]
+    for output in blamed:
+        (plan.folder / f"{output}.strikes").write_text("strike\n" * 2)
+    return bool(blamed)
 
 
 def _with_own_headers(plan: Plan, step: Step) -> Step:
@@ -131,7 +155,7 @@ def _run_ninja(plan: Plan, settings: Settings, launcher: Launcher, follower: _Fo
     step = {
         "limit": settings.compile_limit,
         "launcher": launcher.words,
-        "headers": "" if launcher.is_foreign else str(cache_dir() / "headers"),
+        "headers": "" if launcher.is_foreign else str(cache_of("headers")),
         "compiler": digest(
             plan.target.toolchain.stamps, plan.target.host.stamps, compiler_variables()
         ),
@@ -156,6 +180,9 @@ def _run_ninja(plan: Plan, settings: Settings, launcher: Launcher, follower: _Fo
         jobs,
         *(("-d", "explain") if settings.verbose else ()),
     ]
+    if Path(launcher.words[-1]).name == "sccache":
+        # Started by a step, its server would be ended with that step, under the others' feet.
+        command = ["sh", "-c", '"$0" --start-server; exec "$@"', launcher.words[-1], *command]
     limit = (settings.compile_limit + 10) * len(follower.steps) + settings.probe_limit
     return process.run(command, limit=limit, cwd=plan.folder, env=env, tick=follower)
 
@@ -164,7 +191,7 @@ def _ninja_failure(ninja: Result, plan: Plan) -> Failure:
     if "No space left" in ninja.output:
         fix = "Free some space, or move the output with KERNELWRIGHT_BUILD_DIR."
         return Failure(Finding("disk-full", f"The disk that holds {plan.folder} is full.", fix))
-    if error := re.search(r"^ninja: (?:error|fatal): .*", ninja.output, re.MULTILINE):
+    if error := _NINJA_ERROR.search(ninja.output):
         ninja = replace(ninja, output=error[0])
     # Ninja's own records may be what is damaged, and the next run can do without them.
     for name in (".ninja_log", ".ninja_deps"):

@@ -41,6 +41,7 @@ def findings_in_text(plan: Plan, text: str, advice: str) -> list[Finding]:
         rocm=plan.target.backend == "rocm",
         cross=plan.target.cross,
         hip_declares=lambda name: name in _hip_names(plan.target.toolchain.root),
+        sdk_has_folder=lambda name: (plan.target.toolchain.root / "include" / name).is_dir(),
         folder_of_header=lambda name: _folder_of(name, plan),
     )
 

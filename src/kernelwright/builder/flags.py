@@ -94,6 +94,19 @@ def own_link_flags(extension: Extension) -> list[str]:
     return [_anchored(flag, extension.root) for flag in extension.link_flags]
 
 
+def own_link_inputs(extension: Extension) -> list[str]:
+    """The files that the project's link flags name, so that a change to one links again."""
+    words = own_link_flags(extension)
+    folders = [Path(word[2:]) for word in words if word.startswith("-L/")]
+    names = [
+        f"lib{word[2:]}{kind}" for word in words if word.startswith("-l") for kind in (".a", ".so")
+    ]
+    named = (
+        Path(part) for word in words for part in re.split(r"[,=]", word) if part.startswith("/")
+    )
+    return [str(p) for p in (*named, *(f / name for f in folders for name in names)) if p.is_file()]
+
+
 def link_flags(extension: Extension, target: Target) -> list[str]:
     flags = ["-shared", *own_link_flags(extension)]
     if extension.uses_torch and target.torch:
@@ -144,6 +157,8 @@ def _hip_flags(target: Target) -> list[str]:
 
 def _anchored(flag: str, root: Path) -> str:
     """Paths in link flags are relative to the project, but the linker runs elsewhere."""
+    if script := re.fullmatch(r"(-Wl,--(?:version-script|dynamic-list)[=,])(.+)", flag):
+        return f"{script[1]}{root / script[2]}"
     if flag.startswith("-L") and len(flag) > 2:
         return f"-L{root / flag[2:]}"
     return str(root / flag) if flag[:1] != "-" and os.path.lexists(root / flag) else flag

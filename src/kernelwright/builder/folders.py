@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kernelwright.files import (
-    cache_dir,
+    cache_of,
     can_create,
     digest,
     locked,
@@ -32,7 +32,7 @@ def build_dir(settings: Settings) -> Path:
             raise UsageError(f"KERNELWRIGHT_BUILD_DIR is {chosen}, which is no writable folder.")
         return folder
     own = settings.root / "build" / "kernelwright"
-    return own if can_create(own) else cache_dir() / "builds" / digest(settings.root)
+    return own if can_create(own) else cache_of("builds") / digest(settings.root)
 
 
 def owner(root: Path, folder: Path) -> str:
@@ -73,8 +73,8 @@ def clean(settings: Settings, progress: Progress) -> list[Path]:
     folders = list(dict.fromkeys([*claimed(settings), *(p for p in packages if is_ours(p, root))]))
     for folder in folders:
         with occupied(folder, root, settings.compile_limit, progress):
-            # The mark goes last, so that an interrupted clean can be finished.
-            for entry in sorted(folder.iterdir(), key=lambda entry: entry.name == _MARK):
+            # The mark goes late, so that an interrupted clean can be finished, and the lock last.
+            for entry in sorted(folder.iterdir(), key=lambda e: (e.name == _LOCK, e.name == _MARK)):
                 remove(entry)
             with suppress(OSError):
                 folder.rmdir()

@@ -90,6 +90,9 @@ def locate(name: str, folders: Iterable[Path], extension: Extension) -> Iterator
         path = absolute(folder, name)
         if path in extension.generated or os.path.isfile(path):  # noqa: PTH113 (never raises)
             yield path
+        elif os.path.isfile(folder / name):  # noqa: PTH113
+            # A `..` that leads out of a linked folder.
+            yield folder / name
 
 
 def _named_by(
@@ -104,6 +107,8 @@ def _named_by(
             # `#include MACRO` could mean any header within reach.
             for folder in (path.parent, *folders):
                 yield from headers_under(folder)
+            for name in re.findall(r'#\s*define\s+\w+\s+"([^"\n]+)"', text):
+                yield from locate(name, (path.parent, *folders), extension)
         elif not (quoted or angled).startswith("/"):
             places = (path.parent, *folders) if quoted else folders
             yield from locate(quoted or angled, places, extension)

@@ -18,7 +18,7 @@ from pathlib import Path
 from kernelwright.builder import caches
 from kernelwright.builder.ninja_file import DRIVER
 from kernelwright.builder.target import Target, compiler_variables
-from kernelwright.files import cache_dir, can_create, digest, read_text, remembered
+from kernelwright.files import cache_dir, cache_of, can_create, digest, read_text, remembered
 from kernelwright.model import UsageError
 from kernelwright.settings import Settings
 from kernelwright.toolchain.model import Toolchain, banner
@@ -80,7 +80,7 @@ def _storage(settings: Settings) -> dict[str, str]:
     config = Path(os.environ.get("CCACHE_CONFIGPATH") or Path(home, "ccache/ccache.conf"))
     if "CCACHE_DIR" in os.environ or re.search(r"^\s*cache_dir", read_text(config), re.MULTILINE):
         return env
-    env["CCACHE_DIR"] = str(cache_dir() / "ccache")
+    env["CCACHE_DIR"] = str(cache_of("ccache"))
     env["CCACHE_MAXSIZE"] = f"{caches.size_limit(settings) // 1000}k"
     # Naming a folder would otherwise hide the user's own configuration.
     return env | ({"CCACHE_CONFIGPATH": str(config)} if config.is_file() else {})

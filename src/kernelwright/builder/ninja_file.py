@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from kernelwright import process
 from kernelwright.builder.plan import Plan, Step
-from kernelwright.files import write_if_changed
+from kernelwright.files import digest, write_if_changed
 
 DRIVER = "kernelwright-compile"
 # A step's command travels as JSON in a response file. No shell ever reads it, and Ninja still
@@ -69,6 +70,12 @@ def write_compile_commands(plan: Plan) -> None:
 def _edge(plan: Plan, step: Step) -> str:
     compiles = step.source is not None
     order = {"argv": step.argv, "output": step.output, "log": step.log, "compiles": compiles}
+    if step.source:
+        # A new header can change what an #include finds, though no file that was read has changed.
+        reached = sorted(map(plan.staged_names.__getitem__, plan.scan.reach(step.source.path)))
+        order["env"] = {
+            "CCACHE_NAMESPACE": os.environ.get("CCACHE_NAMESPACE", "") + digest(reached)
+        }
     if step.source in plan.preambles:
         # Not read by anything: it makes --no-pch rebuild the files that it bears on.
         order["precompiled"] = True

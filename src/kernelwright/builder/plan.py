@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from kernelwright.builder import flags, folders, includes, staging
 from kernelwright.builder.preambles import Preamble, find_preambles
 from kernelwright.builder.target import Target
-from kernelwright.files import cache_dir, digest, link
+from kernelwright.files import cache_of, digest, link
 from kernelwright.model import Failure, Finding, Progress
 from kernelwright.project.model import Extension, Source, absolute
 from kernelwright.settings import Settings
@@ -49,6 +49,10 @@ class Plan:
     def folder(self) -> Path:
         return self.stage.folder
 
+    @cached_property
+    def staged_names(self) -> dict[Path, str]:
+        return {path: self.stage.name(path) for path in self.scan.texts}
+
     def own_name(self, name: str) -> str | None:
         """The project's name for a file that a compiler or Ninja names, if it is the project's."""
         path, staged = (self.folder / name).resolve(), (self.folder / "src").resolve()
@@ -66,7 +70,7 @@ class Plan:
             # Relocatable device code is linked by the driver that made it.
             arch_flags = (f"--offload-arch={arch}" for arch in self.target.archs)
             compiler = (str(self.target.toolchain.compiler), "-fgpu-rdc", "--hip-link", *arch_flags)
-        archives = (word for word in options if word.startswith("/") and Path(word).is_file())
+        archives = flags.own_link_inputs(self.extension)
         argv = (*compiler, *objects, *options, "-o", output)
         return Step(f"link {Path(output).name}", argv, (*objects, *archives), output)
 
@@ -90,7 +94,7 @@ def planned(
     folder = folder_for(extension, target, settings)
     with folders.occupied(folder, settings.root, patience, progress):
         # The time of last use, where the build folder lies in the cache.
-        if folder.is_relative_to(cache_dir() / "builds"):
+        if folder.is_relative_to(cache_of("builds")):
             os.utime(folder.parent)
         yield _prepare(extension, target, folder, settings)
 

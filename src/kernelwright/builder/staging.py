@@ -12,7 +12,7 @@ from pathlib import Path
 from kernelwright import process
 from kernelwright.builder.includes import Scan
 from kernelwright.files import (
-    cache_dir,
+    cache_of,
     digest,
     locked,
     read_record,
@@ -83,7 +83,7 @@ def refresh(
 
 def overlay_for(torch: Torch, limit: float) -> Path:
     """ROCm's variants of torch's headers, made from those of a torch for another backend."""
-    home = cache_dir() / "overlays" / digest(torch.identity, _HIPIFY.read_text(encoding="utf-8"))
+    home = cache_of("overlays") / digest(torch.identity, _HIPIFY.read_text(encoding="utf-8"))
     overlay, record = home / "include", home / "files.json"
 
     def intact() -> bool:

@@ -92,7 +92,8 @@ def intercept() -> None:
     signature = inspect.signature(cpp_extension.load)
 
     def load(*given: Any, **options: Any) -> NotBuilt:
-        answer({"kind": "load", "cwd": Path.cwd(), **signature.bind(*given, **options).arguments})
+        call = {"kind": "load", "cwd": Path.cwd(), "line": sys._getframe(1).f_lineno}
+        answer(call | signature.bind(*given, **options).arguments)
         return NotBuilt()
 
     def load_inline(*_: Any, **__: Any) -> NotBuilt:

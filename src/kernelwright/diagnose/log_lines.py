@@ -28,6 +28,8 @@ _SIGNS = (
         "multiple definition",
         "required",
         "file_baton",
+        "build stopped",
+        "segmentation",
         "unsupported",
         "mismatch",
         "time limit",

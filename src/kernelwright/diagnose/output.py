@@ -16,6 +16,9 @@ MOST_FINDINGS = 30
 UNKNOWN = "build-error"
 _ROCM = re.compile(r"hipcc|use_rocm|offload-arch|for gfx|/rocm|\.hip\b|amd_detail|_hip\.", re.I)
 _SOME_ERROR = re.compile(r"\b(error|Error|fatal) ?:|^\w+(Error|Exception): ")
+_LAST_RESORT = re.compile(
+    r"^(ERROR|FAILED):|ninja: build stopped|\*\*\* .*Error \d|CMake Error|Segmentation fault"
+)
 # These only pass on the failure of something that they ran.
 _ECHO = re.compile(
     r"subprocess-exited|CalledProcessError|ld returned|linker command failed|-Werror"
@@ -31,7 +34,7 @@ def findings_in(
     """Each fault of a known kind, and the first error if it is of none: that gets `advice`."""
     found: dict[object, Finding] = {}
     undefined: dict[str, None] = {}
-    seen_error, some_error = False, ""
+    seen_error, some_error, some_failure = False, "", ""
     for message in read_messages(lines):
         text = message if isinstance(message, str) else f"{message.place.file}\n{message.whole}"
         if not known.rocm and _ROCM.search(text):
@@ -48,9 +51,12 @@ def findings_in(
             undefined[symbol] = None
         elif not some_error and _SOME_ERROR.search(message) and not _ECHO.search(message):
             some_error = message
+        elif not some_failure and _LAST_RESORT.search(message):
+            some_failure = message
         if len(found) >= MOST_FINDINGS:
             break
     findings = [*found.values(), *map(symbols.explain_undefined, demangle(list(undefined)))]
+    some_error = some_error or some_failure
     return findings or ([Finding(UNKNOWN, some_error[:500], advice)] if some_error else [])
 
 

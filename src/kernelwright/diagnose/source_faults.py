@@ -17,6 +17,7 @@ class Knowledge:
     rocm: bool = False
     cross: bool = False
     hip_declares: Callable[[str], bool] = lambda name: True
+    sdk_has_folder: Callable[[str], bool] = lambda name: False
     folder_of_header: Callable[[str], str | None] = lambda name: None
 
 
@@ -82,6 +83,8 @@ def _missing_header(header: str, known: Knowledge) -> Finding:
             return Finding("cross-build-limit", cause, fix)
         fix = "Install a ROCm build of torch; only those have this header."
         return Finding("wrong-torch", cause, fix)
+    if top in _ROCM_PARTS and known.sdk_has_folder(top) and "/cuda/" not in header:
+        return Finding("missing-header", cause, f"Correct the name: {top}/ has no such header.")
     if top in _ROCM_PARTS and (known.rocm or top != "thrust"):
         fix = (
             f"Install ROCm's {_ROCM_PARTS[top]} development package (with AMD's pip SDK, "

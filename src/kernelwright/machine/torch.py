@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright import process
-from kernelwright.files import cache_dir, digest, read_record, stamp, write_record
+from kernelwright.files import cache_of, digest, read_record, stamp, write_record
 from kernelwright.model import Failure, Finding
 from kernelwright.settings import Settings
 from kernelwright.versions import Release, release
@@ -87,7 +87,7 @@ def find_torch(settings: Settings, *, fresh: bool = False) -> Torch:
     key = digest(settings.python, stamp(settings.python), stamp(program), variables)
     if key in _failures:
         raise _failures[key]
-    path = cache_dir() / "facts" / f"torch-{key}.json"
+    path = cache_of("facts") / f"torch-{key}.json"
     record = None if fresh else read_record(path)
     if not record or any(stamp(Path(name)) != was for name, was in record["stamps"].items()):
         try:

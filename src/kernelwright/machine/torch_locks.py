@@ -68,7 +68,9 @@ def _locks_in_project(root: Path) -> Iterator[Path]:
         _, inner, names = next(os.walk(folder), ("", [], []))
         children = (folder / name for name in inner if name not in _NOT_SEARCHED)
         folders += [child for child in children if not child.is_symlink()]
-        if "lock" in names and ("build.ninja" in names or "torch_ext" in os.path.relpath(folder, root)):
+        if "lock" in names and (
+            "build.ninja" in names or "torch_ext" in os.path.relpath(folder, root)
+        ):
             yield folder / "lock"
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -40,23 +40,30 @@ def may_build(script: Path) -> bool:
 
 def read_script(script: Path, settings: Settings, backend: str) -> Project | None:
     """None if the script builds no torch extension."""
-    declared = _evaluate(script, settings, backend)
-    for_cuda_only = False
-    if backend == "rocm" and not _builds_device_code(declared):
+    declared = own = _evaluate(script, settings, backend)
+    if backend == "rocm" and not _builds_device_code(own):
         as_cuda = _evaluate(script, settings, "cuda")
-        if for_cuda_only := _builds_device_code(as_cuda):
-            declared = as_cuda
+        declared = as_cuda if _builds_device_code(as_cuda) else own
     wanted = [each for each in declared if each["kind"] in ("gpu", "cpu", "load")]
+    errors = tuple(_script_error(each, script) for each in own if each["kind"] == "error")
     if not wanted:
+        for error in errors:
+            raise Failure(error)
         _refuse_what_is_not_understood(script, declared)
         return None
     made = [extension_from(each, script.parent, backend) for each in wanted]
     refused = dict.fromkeys(flag for _, dropped in made for flag in dropped)
     findings = tuple(_nvcc_flag(flag, script) for flag in refused)
-    project = Project(script.name, tuple({e.name: e for e, _ in made}.values()))
-    if for_cuda_only:
-        return replace(project, origin=f"{script.name}, as it builds for CUDA", warnings=findings)
-    return replace(project, faults=findings)
+    extensions = tuple({extension.name: extension for extension, _ in made}.values())
+    project = Project(script.name, extensions, warnings=tuple(_unreached_loads(script, declared)))
+    if declared is own:
+        return replace(project, faults=(*errors, *findings))
+    # A script that knows of ROCm must work there; one that does not is merely being tried.
+    faults = errors if re.search(r"version\.hip|ROCM|IS_HIP", read_text(script)) else ()
+    warnings = (*project.warnings, *findings, *(() if faults else errors))
+    return replace(
+        project, origin=f"{script.name}, as it builds for CUDA", warnings=warnings, faults=faults
+    )
 
 
 def extension_from(
@@ -133,9 +140,7 @@ def _builds_device_code(declared: Sequence[Mapping[str, Any]]) -> bool:
 def _nvcc_flag(flag: str, script: Path) -> Finding:
     stem = flag.partition("=")[0]
     lines = (n for n, line in enumerate(read_text(script).splitlines(), 1) if stem in line)
-    cause = (
-        f"hipcc refuses the nvcc option {flag}; the sources were tried without it."
-    )
+    cause = f"hipcc refuses the nvcc option {flag}; the sources were tried without it."
     return Finding(
         "nvcc-flag",
         cause,
@@ -145,12 +150,27 @@ def _nvcc_flag(flag: str, script: Path) -> Finding:
     )
 
 
+def _script_error(error: Mapping[str, Any], script: Path) -> Finding:
+    fix = f"Install what it imports, or mend it. Or else: {NAME_THE_SOURCES}"
+    cause = f"{script.name} fails: {error['text']}"
+    return Finding("script-failed", cause, fix, script.name, error["line"])
+
+
+def _unreached_loads(script: Path, declared: Sequence[Mapping[str, Any]]) -> Iterator[Finding]:
+    """The script is stopped when it first uses a module, since none was built."""
+    reached = [each["line"] for each in declared if each["kind"] == "load"]
+    calls = re.finditer(
+        r"^[^#\n]*(?:(?<![\w.])|cpp_extension\.|kernelwright\.)load\(", read_text(script), re.M
+    )
+    for line in (call.string.count("\n", 0, call.start()) + 1 for call in calls):
+        if reached and line > max(reached):
+            cause = "This call of `load` was not reached, so what it builds was not checked."
+            yield Finding(
+                "unsupported", cause, "Load every module before using one.", script.name, line
+            )
+
+
 def _refuse_what_is_not_understood(script: Path, declared: Sequence[Mapping[str, Any]]) -> None:
-    for each in declared:
-        if each["kind"] == "error":
-            cause = f"{script.name} failed before it named an extension: {each['text']}"
-            fix = f"Install what it imports, or mend it. Or else: {NAME_THE_SOURCES}"
-            raise Failure(Finding("script-failed", cause, fix, script.name, each["line"]))
     for each in declared:
         cmake = (script.parent / "CMakeLists.txt").exists()
         how = (
@@ -185,7 +205,7 @@ def _evaluate(script: Path, settings: Settings, backend: str) -> list[dict[str, 
     key = json.dumps([command, read_text(script)])
     if key not in _evaluated:
         result = process.run(command, limit=settings.probe_limit, cwd=script.parent, env=env)
-        if not result.ok and not process.answers(result):
+        if result.timed_out or not (result.ok or process.answers(result)):
             raise Failure.of(
                 result, "script-failed", f"{script.name} could not be run", NAME_THE_SOURCES
             )

@@ -12,8 +12,9 @@ from kernelwright.diagnose.source_faults import Knowledge
 from kernelwright.files import digest
 from kernelwright.machine import torch_locks
 from kernelwright.machine.torch import torch_if_usable
-from kernelwright.model import Check, Finding, Progress, Update, UsageError, worst_status
+from kernelwright.model import Check, Failure, Finding, Progress, Update, UsageError, worst_status
 from kernelwright.project.read import NoProject
+from kernelwright.project.scripts import NAME_THE_SOURCES
 from kernelwright.settings import Settings, existing_file
 from kernelwright.stages import (
     build,
@@ -84,7 +85,11 @@ def _stages(settings: Settings, progress: Progress) -> Iterator[Check]:
                     check = Check(check.id, "skip", f"as above: {check.summary}")
                 reported.update(check.findings if check.failed else ())
                 yield check
-        except NoProject:
+        except NoProject as error:
+            if (settings.root / "CMakeLists.txt").is_file():
+                obstacles[name] = "the project could not be read"
+                yield Failure(Finding("unsupported", str(error), NAME_THE_SOURCES)).check(name)
+                continue
             obstacles[name] = f"{settings.root} holds no extension"
             yield Check(name, "skip", f"not run: {obstacles[name]}")
 

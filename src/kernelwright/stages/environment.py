@@ -21,7 +21,7 @@ from kernelwright.stages import compilers
 from kernelwright.stages.locks import locks_check
 from kernelwright.stages.outcomes import guarded, lacking_hardware, verdict
 from kernelwright.stages.placement import unusable_amd_gpu
-from kernelwright.stages.targets import device_backend
+from kernelwright.stages.targets import probe_backend
 from kernelwright.toolchain.host import find_ninja
 
 # Named one by one: a prefix such as TORCH_ or HIP_ could also match someone's token.
@@ -43,7 +43,7 @@ def check_environment(settings: Settings, progress: Progress) -> Iterator[Check]
     yield from guarded("env.check:python", _python(settings))
     yield from guarded("env.check:torch", _torch(settings))
     torch = torch_if_usable(settings)
-    backend = device_backend(settings, torch)
+    backend = probe_backend(settings, torch)
     yield from guarded("env.check:host", compilers.host_checks(torch, settings))
     yield from guarded("env.check:ninja", _ninja(settings))
     if backend != "cpu":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,10 +49,9 @@ class Git:
             base = next((c[1:] for c in commits if c.startswith("-")), None) if commits else tip
         if base is None:
             return None
-        listed = self(
-            "diff-tree", "-r", "--name-only", "--no-renames", "--relative", "-z", base, tip
-        )
-        return listed.split("\0")[:-1]
+        listed = self("diff-tree", "-r", "--name-only", "--no-renames", "-z", base, tip)
+        here = self("rev-parse", "--show-prefix") or "."
+        return [os.path.relpath(name, here) for name in listed.split("\0")[:-1]]
 
     def export(self, commit: str, tree: Path) -> None:
         """Make `tree` hold the commit. An index of its own makes that as quick as a checkout."""

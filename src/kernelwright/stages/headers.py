@@ -18,7 +18,7 @@ from kernelwright.project.read import NoProject, read_project
 from kernelwright.settings import Settings
 from kernelwright.stages.compiling import step_check
 from kernelwright.stages.probes import KERNELS, probe_extension
-from kernelwright.stages.targets import configured_target, device_backend
+from kernelwright.stages.targets import configured_target, probe_backend
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ _TIERS = (
 def headers(settings: Settings, progress: Progress) -> Iterator[Check]:
     """Compile a file that holds nothing but the includes of each tier."""
     torch = find_torch(settings)
-    backend = device_backend(settings, torch)
+    backend = probe_backend(settings, torch)
     target = configured_target(backend, settings, torch)
     payers = _payers(settings, backend)
     texts = {

@@ -16,7 +16,7 @@ from kernelwright.settings import Settings
 from kernelwright.stages.outcomes import guarded, lacking_hardware, verdict
 from kernelwright.stages.placement import usable_gpus
 from kernelwright.stages.probes import bare_python
-from kernelwright.stages.targets import device_backend, toolchain_for
+from kernelwright.stages.targets import probe_backend, toolchain_for
 from kernelwright.stages.verify import run_failure
 
 _LIBRARIES = ("libroctx64", "librocprofiler-sdk-roctx")
@@ -28,7 +28,7 @@ _MARKER = "kernelwright-marker"
 def roctx_smoke(settings: Settings, progress: Progress) -> Iterator[Check]:
     """Markers, by every way that this machine has to set them."""
     torch = torch_if_usable(settings)
-    on_rocm = device_backend(settings, torch) == "rocm"
+    on_rocm = probe_backend(settings, torch) == "rocm"
     if on_rocm:
         yield from guarded("roctx.smoke:library", _through_libraries(torch, settings))
     yield from guarded("roctx.smoke:torch", _through_torch(settings))

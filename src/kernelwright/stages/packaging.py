@@ -17,6 +17,7 @@ from kernelwright.files import digest, remove
 from kernelwright.machine.torch import Torch
 from kernelwright.model import Artifact, Check, Failure, Finding, Progress
 from kernelwright.project.model import Extension, Package
+from kernelwright.project.read import read_project
 from kernelwright.settings import Settings
 from kernelwright.stages.compiling import build_library
 from kernelwright.stages.targets import Job, for_each_job
@@ -48,6 +49,11 @@ def package(settings: Settings, progress: Progress) -> Iterator[Check]:
     def work(job: Job) -> Iterator[Check]:
         target, described = job.target, job.extension.package or _default_package(job.extension)
         assert target.torch
+        if len(read_project(settings, target.backend).extensions) > 1:
+            cause = "The layout holds one extension, and this project has several."
+            raise Failure(
+                Finding("unsupported", cause, "Name one's `sources` in [tool.kernelwright].")
+            )
         if target.cross:
             cause = f"A cross build beside {target.torch.title} could not be loaded, so it is not packaged."
             finding = Finding(

@@ -11,13 +11,13 @@ from pathlib import Path
 from kernelwright.builder import folders, includes
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import missing_sources, planned
-from kernelwright.config import read_config
 from kernelwright.files import digest
 from kernelwright.machine.torch import find_torch, torch_if_usable
 from kernelwright.model import Check, Finding, Progress, UsageError
 from kernelwright.project.model import DESCRIPTIONS, Extension, Source, absolute
 from kernelwright.project.read import NoProject, read_project
-from kernelwright.settings import Settings
+from kernelwright.project.scripts import may_build
+from kernelwright.settings import Settings, read_settings
 from kernelwright.stages.compiling import step_check
 from kernelwright.stages.git import Git
 from kernelwright.stages.outcomes import guarded, verdict
@@ -78,7 +78,7 @@ def _check_push(
         yield Check(check_id, "skip", "not checked: it names no commit")
         return
     changed = git.changed_files(tip, push.theirs, remote)
-    if changed is not None and all(n.endswith(_INERT) and n not in DESCRIPTIONS for n in changed):
+    if changed is not None and all(_is_inert(name, settings.root) for name in changed):
         yield Check(check_id, "pass", "touches no source")
         return
     home = folders.build_dir(settings) / f"prepush-{digest(settings.root)[:8]}"
@@ -86,13 +86,26 @@ def _check_push(
         git.export(tip, home / "tree")
         root = absolute(home / "tree", prefix)
         try:
-            pushed = replace(settings, root=root, config=read_config(root), output=home / "build")
+            if not root.is_dir():
+                raise NoProject
+            pushed = read_settings({**settings.options, "project": str(root)})
+            pushed = replace(pushed, python=settings.python, output=home / "build")
             yield from _check_tree(check_id, changed, pushed, progress)
         except NoProject:
             yield Check(check_id, "skip", "not checked: this commit holds no extension")
         except UsageError as error:
             cause = str(error).replace(f"{root}/", "")
             yield verdict(check_id, [Finding("bad-settings", cause, "Correct it, and commit.")], "")
+
+
+def _is_inert(name: str, root: Path) -> bool:
+    return name.endswith(_INERT) and not _may_describe(name, root)
+
+
+def _may_describe(name: str, root: Path) -> bool:
+    """A build script may take its sources and flags from any module that it imports."""
+    scripts = (root / "setup.py", root / "build.py")
+    return name in DESCRIPTIONS or (name.endswith(".py") and any(map(may_build, scripts)))
 
 
 def _check_tree(
@@ -132,7 +145,7 @@ def _check_backend(
 
 
 def affected_sources(extension: Extension, changed: Sequence[str] | None) -> set[Source]:
-    if changed is None or set(changed) & set(DESCRIPTIONS):
+    if changed is None or any(_may_describe(name, extension.root) for name in changed):
         return set(extension.sources)
     found = includes.scan(extension)
     paths = {absolute(extension.root, name) for name in changed}
@@ -149,6 +162,6 @@ def affected_sources(extension: Extension, changed: Sequence[str] | None) -> set
 def _excused(check: Check) -> Check:
     if check.status == "timeout":
         return replace(check, summary=f"not checked: {check.summary}")
-    if check.failed and check.findings and check.findings[0].code in _OF_THE_MACHINE:
+    if check.failed and check.findings and all(f.code in _OF_THE_MACHINE for f in check.findings):
         return replace(check, status="skip", summary=f"not checked: {check.findings[0].cause}")
     return check

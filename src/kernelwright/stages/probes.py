@@ -25,7 +25,7 @@ from kernelwright.stages.placement import place
 from kernelwright.stages.targets import (
     Job,
     configured_target,
-    device_backend,
+    probe_backend,
     reservations,
     target_for,
 )
@@ -73,7 +73,7 @@ def bare_python(toolchain: Toolchain, program: str, request: object) -> list[str
 def hip_compile(settings: Settings, progress: Progress) -> Iterator[Check]:
     """A kernel without torch: compiled, linked, inspected, and run where there is a GPU."""
     torch = torch_if_usable(settings)
-    backend = device_backend(settings, torch)
+    backend = probe_backend(settings, torch)
     if backend == "cpu":
         yield lacking_hardware("hip.compile", "the cpu backend has no device compiler")
         return
@@ -112,7 +112,7 @@ def ext_smoke(settings: Settings, progress: Progress) -> Iterator[Check]:
     torch = find_torch(settings)
     cpu = target_for("cpu", settings, torch)
     yield from guarded("ext.smoke:cpu", _load_probe(_CPU_PROBE, cpu, settings, progress))
-    backend = device_backend(settings, torch)
+    backend = probe_backend(settings, torch)
     if backend == "cpu":
         return
     target = configured_target(backend, settings, torch)

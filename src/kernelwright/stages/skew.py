@@ -16,7 +16,7 @@ from kernelwright.model import Check, Finding, Progress, UsageError
 from kernelwright.project.read import NoProject, read_project
 from kernelwright.settings import Settings
 from kernelwright.stages.outcomes import guarded, lacking_hardware, mismatch_check, tolerated
-from kernelwright.stages.targets import device_backend, nearest_version_findings, toolchain_for
+from kernelwright.stages.targets import nearest_version_findings, probe_backend, toolchain_for
 from kernelwright.versions import dotted
 
 
@@ -36,7 +36,7 @@ def comparisons(settings: Settings, wish: str | None, *, before_build: bool) -> 
     if wish is not None and not re.fullmatch(r"\d{1,4}\.\d{1,4}[\w.]*(\+[\w.]+)?", wish):
         raise UsageError(f"--expect-torch must look like 2.10 or 2.10+rocm7.0, not '{wish}'.")
     torch = find_torch(settings)
-    backend = device_backend(settings, torch)
+    backend = probe_backend(settings, torch)
     data = {"torch": torch.version, "hip": torch.hip, "cuda": torch.cuda}
     checks = [
         replace(_check("torch", skew.against_wish(torch, wish), torch.title), data=data),

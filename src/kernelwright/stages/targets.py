@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from kernelwright.builder.target import Target
@@ -12,7 +13,7 @@ from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.model import Check, Failure, Finding
 from kernelwright.project.model import Extension, Project
-from kernelwright.project.read import read_project
+from kernelwright.project.read import NoProject, read_project
 from kernelwright.settings import Settings, split_list
 from kernelwright.stages.outcomes import guarded, mismatch_check, tolerated, verdict
 from kernelwright.stages.placement import VENDORS, unusable_amd_gpu, usable_gpus
@@ -50,6 +51,19 @@ def device_backend(settings: Settings, torch: Torch | None) -> str:
     if settings.asks_for_rocm or (torch and torch.backend != "cuda"):
         return "rocm"
     return "cuda" if usable_gpus("cuda", torch, settings) else "rocm"
+
+
+def probe_backend(settings: Settings, torch: Torch | None) -> str:
+    """Likewise, but a project of host code alone is not failed for lacking ROCm."""
+    backend = device_backend(settings, torch)
+    if (
+        settings.backend == "auto"
+        and backend == "rocm"
+        and not rocm.find_all(torch.site if torch else None)
+    ):
+        with suppress(NoProject, Failure):
+            return backend if read_project(settings, backend).has_device_code else "cpu"
+    return backend
 
 
 def toolchain_for(backend: str, settings: Settings, torch: Torch | None) -> Toolchain:
@@ -115,7 +129,9 @@ def for_each_job(
         for extension in project.extensions:
             if not extension.sources:
                 cause = f"{extension.name} has no sources for the {backend} backend."
-                raise Failure(Finding("missing-source", cause, "Choose another with --backend."))
+                finding = Finding("missing-source", cause, "Choose another with --backend.")
+                yield verdict(f"{task}:{backend}:{extension.name}", [finding], "")
+                continue
             # A CppExtension beside a CUDAExtension is plain host code on every backend.
             own = backend if extension.has_device_code or len(project.extensions) == 1 else "cpu"
             target = target_for(own, settings, torch, extension.archs)

@@ -75,7 +75,8 @@ def run_stage(name: str, stage: Stage, options: Mapping[str, Any]) -> int:
     try:
         with _stop_signals_interrupt():
             reports = report_paths(options.get("report"))
-            settings = read_settings(options)
+            # What is pushed has settings of its own, and the working tree's must not matter.
+            settings = read_settings(options, with_table=name != "check.prepush")
             for check in guarded(name, stage(settings, terminal.progress)):
                 now = time.monotonic()
                 check = judged(replace(check, seconds=check.seconds or now - last), settings)

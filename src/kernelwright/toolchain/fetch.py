@@ -36,7 +36,7 @@ def fetch(
         if wanted in present:
             return present[wanted], False
         # Downloads outlive an interrupted fetch, so that the next one goes on from there.
-        work = folder / "downloads"
+        work = folder / "kernelwright-downloads"
         try:
             offers, install = _source(work, settings, progress)
         except Failure:
@@ -82,7 +82,16 @@ def _install(home: Path, offer: str, install: Installer, settings: Settings) -> 
     # takes the part of the final rename.
     if found := rocm.fetched_at(home):
         return found
-    remove(home)
+    mark = home / ".kernelwright"
+    if home.is_dir() and any(home.iterdir()) and not mark.exists():
+        cause = f"{home} exists, and is no toolchain that was fetched."
+        raise Failure(
+            Finding("fetch-failed", cause, "Move it away, or set KERNELWRIGHT_CACHE_DIR.")
+        )
+    for entry in set(home.glob("*")) - {mark}:
+        remove(entry)
+    home.mkdir(exist_ok=True)
+    mark.touch()
     receipt = {"schema": 1, "home": str(home), **install(offer, home)}
     candidate = rocm.rocm_at(home / receipt["root"], "a fetch")
     if candidate is None or not candidate.parts:

@@ -28,6 +28,8 @@ def compiler_words() -> list[str]:
 
 def find_host(limit: float) -> Toolchain:
     name = compiler_words()[0]
+    if Path(name).resolve().name in _LAUNCHERS:
+        name = Path(name).name
     # Distributions put links named after the compilers, but leading to ccache, first on PATH.
     candidates = (shutil.which(name, path=folder) for folder in os.get_exec_path())
     found = next((c for c in candidates if c and Path(c).resolve().name not in _LAUNCHERS), None)

@@ -34,7 +34,7 @@ def compile_plainly(argv: list[str]) -> Attempt:
 
 
 def choose_headers(
-    passes: list[Pass], preamble: dict[str, Any], build: dict[str, Any]
+    output: str, passes: list[Pass], preamble: dict[str, Any], build: dict[str, Any]
 ) -> list[headers.Header]:
     """The longest start of the preamble that is precompiled, or else is now worth precompiling."""
     parsing = [each for each in passes if each.parses]
@@ -55,6 +55,8 @@ def choose_headers(
     enough = 2 if parsing[0].is_clang else build["jobs"] + 1
     if not headers.was_wanted_before(shared[0], build["id"]) and preamble["peers"] < enough:
         return []
+    # Should time run out, the builder then knows to try the file again without.
+    Path("tmp", f"{Path(output).name}.precompiling").touch()
     with timed("precompiling headers"):
         headers.make_all(shared)
     return shared
@@ -90,7 +92,7 @@ def compile_file(argv: list[str]) -> Attempt:
         if build["headers"] and len(read_lines(strikes)) < 2:
             preamble = json.loads(Path(f"{output}.preamble").read_bytes())
             passes = split(argv)
-            chosen = choose_headers(passes, preamble, build)
+            chosen = choose_headers(output, passes, preamble, build)
             attempt = compile_with(argv, passes, chosen, build["jobs"])
     if attempt and attempt.code == 0:
         return attempt
