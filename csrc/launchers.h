@@ -25,6 +25,7 @@ void run(const Indices& problem, Queue& queue);
 void run(const Replicate& problem, Queue& queue);
 void run(const SegmentSum& problem, Queue& queue);
 void run(const Sort& problem, Queue& queue);
+void run(const Route& problem, Queue& queue);
 void run(const GroupedGemm& problem, Queue& queue);
 
 }  // namespace megablocks::gpu

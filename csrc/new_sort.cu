@@ -1,11 +1,11 @@
 // A stable radix sort, lowest digit first, that also reports where each key came from.
 //
 // A pass counts each tile's digits, scans the counts, and moves every tile's keys into place.
-// Up to 256 experts need one pass. The vendors' device-wide sorts are not used: they need the
-// positions written out beforehand, and would take longer to compile than all other kernels.
+// Up to 256 experts need one pass, whose counts are also the histogram that `route` returns.
 #include <utility>
 
 #include "device/tile_sort.h"
+#include "device/vendor_sort.h"
 
 namespace megablocks::gpu {
 namespace {
@@ -22,6 +22,34 @@ template <typename Key>
 struct Target {
   Key* keys;
   Key* positions;
+};
+
+// Up to here each block counts all keys itself, which is quicker than two more launches.
+constexpr int64_t kFewTiles = 16;
+// Wider keys take so many passes that the vendor's sort, which counts them all at once, wins.
+constexpr int kWidestOwnSort = 2 * kDigitBits;
+
+// Where a one-pass sort leaves the histogram of its keys. With no experts, it leaves none.
+struct Tally {
+  int32_t* counts;
+  int32_t* ends;
+  int experts;
+
+  // A key that is no expert's is still sorted by its low bits, but is not counted.
+  template <typename Key>
+  __device__ bool excludes(Key key) const {
+    return experts > 0 && (key < 0 || key >= experts);
+  }
+
+  // The whole block calls this, thread d with the count of digit d.
+  __device__ void write(int count) const {
+    if (experts == 0 || blockIdx.x != 0) return;
+    const int before = block_exclusive_sum<kThreads>(count);
+    if (static_cast<int>(threadIdx.x) < experts) {
+      counts[threadIdx.x] = count;
+      ends[threadIdx.x] = before + count;
+    }
+  }
 };
 
 __host__ __device__ int64_t tile_count(int64_t size) { return ceil_div(size, kTile); }
@@ -61,58 +89,94 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// `counts` is [kRadix, tiles].
+// Adds a tile's keys to the counts of their digits, and those that `tally` excludes to `strays` too.
+template <typename Key>
+__device__ void count_tile(const Key* keys, int64_t tile, int64_t size, Digit digit, Tally tally,
+                           int* counts, int* strays) {
+  const int used = tile_size(tile, size);
+  const Items<Key> items = load_items(Source<Key>{keys, nullptr}, tile * kTile, used);
+#pragma unroll
+  for (int item = 0; item < kItems; ++item) {
+    if (tile_slot<kItems>(item) >= used) continue;
+    atomicAdd(&counts[digit.of(items.keys[item])], 1);
+    if (tally.excludes(items.keys[item])) atomicAdd(&strays[digit.of(items.keys[item])], 1);
+  }
+}
+
+// Thread d says where this tile's first key with digit d belongs.
+template <typename Key>
+__device__ void move_tile(Source<Key> source, Target<Key> target, int64_t tile, int64_t size,
+                          Digit digit, int64_t first_index) {
+  __shared__ SortedTile<Key> sorted;
+  __shared__ int64_t slot_to_index[kRadix];
+  const int used = tile_size(tile, size);
+  // Sorting the tile first makes keys with one digit leave as one contiguous write.
+  sort_by_digit(load_items(source, tile * kTile, used), used, digit, sorted);
+  slot_to_index[threadIdx.x] = first_index - sorted.starts[0][threadIdx.x];
+  __syncthreads();
+  for (int slot = threadIdx.x; slot < used; slot += kThreads) {
+    const int64_t index = slot_to_index[digit.of(sorted.keys[slot])] + slot;
+    target.keys[index] = sorted.keys[slot];
+    target.positions[index] = sorted.positions[slot];
+  }
+}
+
 template <typename Key>
 __global__ void __launch_bounds__(kThreads)
-    count_digits(const Key* keys, int64_t size, Digit digit, int64_t* counts) {
-  __shared__ int tile_counts[kRadix];
+    count_and_move(Source<Key> source, Target<Key> target, int size, Digit digit, Tally tally) {
+  __shared__ int earlier[kRadix], later[kRadix], strays[kRadix];
+  earlier[threadIdx.x] = later[threadIdx.x] = strays[threadIdx.x] = 0;
+  __syncthreads();
+  for (unsigned tile = 0; tile < gridDim.x; ++tile) {
+    count_tile(source.keys, tile, size, digit, tally, tile < blockIdx.x ? earlier : later, strays);
+  }
+  __syncthreads();
+  const int total = earlier[threadIdx.x] + later[threadIdx.x];
+  tally.write(total - strays[threadIdx.x]);
+  const int first_index = block_exclusive_sum<kThreads>(total) + earlier[threadIdx.x];
+  move_tile(source, target, blockIdx.x, size, digit, first_index);
+}
+
+// `counts` is [kRadix, tiles]. A tally has under 2^31 keys, so its strays ride in the upper halves.
+template <typename Key>
+__global__ void __launch_bounds__(kThreads)
+    count_digits(const Key* keys, int64_t size, Digit digit, Tally tally, int64_t* counts) {
+  __shared__ int tile_counts[kRadix], strays[kRadix];
   const int64_t tiles = tile_count(size);
   for (int64_t tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
-    const int used = tile_size(tile, size);
-    const Items<Key> items = load_items(Source<Key>{keys, nullptr}, tile * kTile, used);
-    tile_counts[threadIdx.x] = 0;
+    tile_counts[threadIdx.x] = strays[threadIdx.x] = 0;
     __syncthreads();
-#pragma unroll
-    for (int item = 0; item < kItems; ++item) {
-      if (tile_slot<kItems>(item) < used) atomicAdd(&tile_counts[digit.of(items.keys[item])], 1);
-    }
+    count_tile(keys, tile, size, digit, tally, tile_counts, strays);
     __syncthreads();
-    counts[threadIdx.x * tiles + tile] = tile_counts[threadIdx.x];
+    counts[threadIdx.x * tiles + tile] =
+        int64_t{strays[threadIdx.x]} << 32 | tile_counts[threadIdx.x];
   }
 }
 
 // `running_counts` is [kRadix, tiles], summed along the tiles.
 template <typename Key>
 __global__ void __launch_bounds__(kThreads)
-    move_keys(Source<Key> source, Target<Key> target, int64_t size, Digit digit,
+    move_keys(Source<Key> source, Target<Key> target, int64_t size, Digit digit, Tally tally,
               const int64_t* running_counts) {
-  __shared__ SortedTile<Key> sorted;
-  __shared__ int64_t slot_to_index[kRadix];
   const int64_t tiles = tile_count(size);
   const int64_t* own_counts = running_counts + threadIdx.x * tiles;
-  const int64_t with_smaller_digit = block_exclusive_sum<kThreads>(own_counts[tiles - 1]);
+  const int64_t without_strays = tally.experts > 0 ? 0xffffffff : ~int64_t{0};
+  const int64_t total = own_counts[tiles - 1] & without_strays;
+  tally.write(static_cast<int>(total - (own_counts[tiles - 1] >> 32)));
+  const int64_t with_smaller_digit = block_exclusive_sum<kThreads>(total);
   for (int64_t tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
-    const int used = tile_size(tile, size);
-    const int64_t in_earlier_tiles = tile == 0 ? 0 : own_counts[tile - 1];
-    // Sorting the tile first makes keys with one digit leave as one contiguous write.
-    sort_by_digit(load_items(source, tile * kTile, used), used, digit, sorted);
-    slot_to_index[threadIdx.x] =
-        with_smaller_digit + in_earlier_tiles - sorted.starts[0][threadIdx.x];
-    __syncthreads();
-    for (int slot = threadIdx.x; slot < used; slot += kThreads) {
-      const int64_t index = slot_to_index[digit.of(sorted.keys[slot])] + slot;
-      target.keys[index] = sorted.keys[slot];
-      target.positions[index] = sorted.positions[slot];
-    }
+    const int64_t in_earlier_tiles = tile == 0 ? 0 : own_counts[tile - 1] & without_strays;
+    move_tile(source, target, tile, size, digit, with_smaller_digit + in_earlier_tiles);
   }
 }
 
 template <typename Key>
-void sort_many_tiles(Source<Key> source, Target<Key> target, int64_t size, int end_bit,
-                     Queue& queue) {
+void sort_in_passes(Source<Key> source, Target<Key> target, int64_t size, int end_bit, Tally tally,
+                    Queue& queue) {
   const int64_t passes = larger(ceil_div(end_bit, kDigitBits), 1);
   const int64_t tiles = tile_count(size);
-  int64_t* counts = scratch_array<int64_t>(queue, kRadix * tiles);
+  const dim3 grid = capped_grid(tiles);
+  int64_t* counts = tiles > kFewTiles ? scratch_array<int64_t>(queue, kRadix * tiles) : nullptr;
   Target<Key> spare{};
   if (passes > 1) {
     spare.keys = scratch_array<Key>(queue, 2 * size);
@@ -122,34 +186,51 @@ void sort_many_tiles(Source<Key> source, Target<Key> target, int64_t size, int e
   if (passes % 2 == 0) std::swap(target, spare);
   for (int pass = 0; pass < passes; ++pass) {
     const Digit digit{pass * kDigitBits, end_bit};
-    launch(count_digits<Key>, capped_grid(tiles), kThreads, queue, source.keys, size, digit,
-           counts);
-    run(Cumsum{counts, counts, sizeof(int64_t), kRadix, tiles, /*inclusive=*/true}, queue);
-    launch(move_keys<Key>, capped_grid(tiles), kThreads, queue, source, target, size, digit,
-           counts);
+    if (counts) {
+      launch(count_digits<Key>, grid, kThreads, queue, source.keys, size, digit, tally, counts);
+      run(Cumsum{counts, counts, sizeof(int64_t), kRadix, tiles, /*inclusive=*/true}, queue);
+      launch(move_keys<Key>, grid, kThreads, queue, source, target, size, digit, tally, counts);
+    } else {
+      launch(count_and_move<Key>, grid, kThreads, queue, source, target, static_cast<int>(size),
+             digit, tally);
+    }
     source = {target.keys, target.positions};
     std::swap(target, spare);
   }
 }
 
 template <typename Key>
-void sort(const Sort& problem, Queue& queue) {
+void sort(const Sort& problem, Tally tally, Queue& queue) {
   const Source<Key> source{static_cast<const Key*>(problem.keys), nullptr};
   const Target<Key> target{static_cast<Key*>(problem.sorted_keys),
                            static_cast<Key*>(problem.positions)};
-  if (problem.size <= kTile) {
-    launch(sort_one_tile<Key>, dim3(1), kThreads, queue, source, target,
-           static_cast<int>(problem.size), problem.end_bit);
-  } else {
-    sort_many_tiles(source, target, problem.size, problem.end_bit, queue);
+  if (problem.size <= kTile && tally.experts == 0) {
+    return launch(sort_one_tile<Key>, dim3(1), kThreads, queue, source, target,
+                  static_cast<int>(problem.size), problem.end_bit);
   }
+  if constexpr (8 * sizeof(Key) > kWidestOwnSort) {
+    if (problem.end_bit > kWidestOwnSort) return vendor_sort<Key>(problem, queue);
+  }
+  sort_in_passes(source, target, problem.size, problem.end_bit, tally, queue);
+}
+
+void sort(const Sort& problem, Tally tally, Queue& queue) {
+  with_integer_type(problem.element_bytes,
+                    [&](auto zero) { sort<decltype(zero)>(problem, tally, queue); });
 }
 
 }  // namespace
 
-void run(const Sort& problem, Queue& queue) {
-  with_integer_type(problem.element_bytes,
-                    [&](auto zero) { sort<decltype(zero)>(problem, queue); });
+void run(const Sort& problem, Queue& queue) { sort(problem, Tally{}, queue); }
+
+void run(const Route& problem, Queue& queue) {
+  if (problem.sort.size > 0 && problem.experts <= kRadix) {
+    const Tally tally{problem.counts, problem.ends, static_cast<int>(problem.experts)};
+    return sort(problem.sort, tally, queue);
+  }
+  if (problem.sort.size > 0) run(problem.sort, queue);
+  run(problem.histogram(), queue);
+  run(problem.cumsum(), queue);
 }
 
 }  // namespace megablocks::gpu

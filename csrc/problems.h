@@ -85,6 +85,21 @@ struct Sort {
   int end_bit;
 };
 
+// A sort by expert id, with the histogram of the ids and its running sums.
+struct Route {
+  Sort sort;        // over as many bits as the largest expert id has
+  int32_t* counts;  // [experts]
+  int32_t* ends;    // [experts]
+  int64_t experts;
+
+  Histogram histogram() const {
+    return {sort.keys, counts, sort.element_bytes, /*rows=*/1, sort.size, experts};
+  }
+  Cumsum cumsum() const {
+    return {counts, ends, sizeof(int32_t), /*rows=*/1, experts, /*inclusive=*/true};
+  }
+};
+
 enum class GemmMode {
   plain,    // a [tokens, k], b [groups, k, n], c [tokens, n]
   trans_b,  // a [tokens, k], b [groups, n, k], c [tokens, n]

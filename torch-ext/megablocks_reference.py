@@ -51,6 +51,12 @@ def sort(x: Tensor, end_bit: int) -> tuple[Tensor, Tensor]:
     return keys[positions], positions.to(x.dtype)
 
 
+def route(expert_ids: Tensor, num_experts: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    counts = histogram(expert_ids, num_experts)
+    end_bit = max(1, (num_experts - 1).bit_length())
+    return *sort(expert_ids, end_bit), counts, cumsum(counts, inclusive=True)
+
+
 def gmm(
     a: Tensor, b: Tensor, batch_sizes: Tensor, trans_a: bool = False, trans_b: bool = False
 ) -> Tensor:

@@ -44,6 +44,8 @@ MEGABLOCKS_LIBRARY(TORCH_EXTENSION_NAME, library) {
          kernel<megablocks::replicate_backward>);
   define(library, "sort(Tensor x, int end_bit, Tensor(a!) x_out, Tensor(b!) iota_out) -> ()",
          kernel<megablocks::sort>);
+  define(library, "route(Tensor expert_ids, SymInt num_experts) -> (Tensor, Tensor, Tensor, Tensor)",
+         kernel<megablocks::route>);
   define(library,
          "gmm(Tensor a, Tensor b, Tensor(a!) c, Tensor batch_sizes, bool trans_a, bool trans_b) "
          "-> ()",

@@ -77,6 +77,14 @@ def check_sort(device: str) -> None:
         reference.assert_equal(positions, expected_positions)
 
 
+def check_route(device: str) -> None:
+    # One launch serves the first size, and three the second.
+    for ids in (expert_ids(device), expert_ids(device, 3).flatten()):
+        results = megablocks_ops.route(ids, EXPERTS)
+        for index, expected in enumerate(reference.route(ids, EXPERTS)):
+            reference.assert_equal(results[index], expected)
+
+
 def check_gmm(device: str) -> None:
     sizes = torch.tensor(GROUP_SIZES)
     groups, tokens, k, n = len(GROUP_SIZES), sum(GROUP_SIZES), 64, 40
@@ -101,6 +109,7 @@ CHECKS: dict[str, Callable[[str], None]] = {
     "replicate_forward": check_replicate_forward,
     "replicate_backward": check_replicate_backward,
     "sort": check_sort,
+    "route": check_route,
     "gmm": check_gmm,
 }
 

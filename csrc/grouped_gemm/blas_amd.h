@@ -15,6 +15,8 @@ namespace megablocks::gpu {
 
 class Blas {
  public:
+  // hipBLASLt takes no list of addresses; its grouped call serves for equal groups too.
+  static constexpr bool kHasBatches = false;
   static constexpr size_t kWorkspaceBytes = size_t{64} << 20;
 
   // Applies to the products that follow.

@@ -3,6 +3,8 @@
 
 #include <cublas_v2.h>
 
+#include <array>
+
 #include "grouped_gemm/products.h"
 
 namespace megablocks::gpu {
@@ -37,6 +39,32 @@ class Blas {
           "a matrix product");
   }
 
+  static constexpr bool kHasBatches = true;
+
+  // Products of one shape. Unless they lie at even distances, their addresses are uploaded.
+  void multiply_batch(const Layout& layout, const std::vector<Product>& products, Queue& queue) {
+    const float one = 1;
+    const float zero = 0;
+    const cudaDataType_t type = data_type(layout.type);
+    const cublasOperation_t left_as = operation(layout.transpose_left);
+    const cublasOperation_t right_as = operation(layout.transpose_right);
+    const Product& first = products.front();
+    const int count = static_cast<int>(products.size());
+    if (const auto steps = even_steps(products, size_of(layout.type))) {
+      return check(cublasGemmStridedBatchedEx(
+                       handle_, left_as, right_as, first.m, first.n, first.k, &one, first.left,
+                       type, layout.left_stride, steps->left, first.right, type,
+                       layout.right_stride, steps->right, &zero, first.out, type, first.m,
+                       steps->out, count, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+                   "a batch of matrix products");
+    }
+    const auto [lefts, rights, outs] = upload_pointers(products, queue);
+    check(cublasGemmBatchedEx(handle_, left_as, right_as, first.m, first.n, first.k, &one, lefts,
+                              type, layout.left_stride, rights, type, layout.right_stride, &zero,
+                              outs, type, first.m, count, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+          "a batch of matrix products");
+  }
+
   // Returns false, having computed nothing, when the library has no grouped kernel for this.
   bool multiply_grouped([[maybe_unused]] const Layout& layout,
                         [[maybe_unused]] const std::vector<Product>& products,
@@ -46,18 +74,12 @@ class Blas {
     if (layout.transpose_right) return false;
     const size_t count = products.size();
     std::vector<int> m(count), n(count), k(count);
-    std::vector<void*> pointers(3 * count);
     for (size_t i = 0; i < count; ++i) {
       m[i] = products[i].m;
       n[i] = products[i].n;
       k[i] = products[i].k;
-      pointers[i] = const_cast<void*>(products[i].left);
-      pointers[count + i] = const_cast<void*>(products[i].right);
-      pointers[2 * count + i] = products[i].out;
     }
-    void** lefts = upload(pointers, queue);
-    void** rights = lefts + count;
-    void** outs = rights + count;
+    const auto [lefts, rights, outs] = upload_pointers(products, queue);
     const auto for_all = [count](auto value) { return std::vector<decltype(value)>(count, value); };
     const cudaDataType_t type = data_type(layout.type);
     const cublasStatus_t status = cublasGemmGroupedBatchedEx(
@@ -75,6 +97,18 @@ class Blas {
   }
 
  private:
+  static std::array<void**, 3> upload_pointers(const std::vector<Product>& products, Queue& queue) {
+    const size_t count = products.size();
+    std::vector<void*> pointers(3 * count);
+    for (size_t i = 0; i < count; ++i) {
+      pointers[i] = const_cast<void*>(products[i].left);
+      pointers[count + i] = const_cast<void*>(products[i].right);
+      pointers[2 * count + i] = products[i].out;
+    }
+    void** lefts = upload(pointers, queue);
+    return {lefts, lefts + count, lefts + 2 * count};
+  }
+
   static void check(cublasStatus_t status, const char* action) {
     if (status != CUBLAS_STATUS_SUCCESS) {
       throw std::runtime_error(std::string("gmm: ") + action +

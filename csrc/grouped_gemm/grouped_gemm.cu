@@ -1,7 +1,9 @@
 // Chooses how a grouped GEMM runs. Only the class Blas differs between the vendors.
+#include <algorithm>
 #include <map>
 #include <mutex>
 
+#include "grouped_gemm/padding.h"
 #include "grouped_gemm/products.h"
 
 #if defined(__HIPCC__)
@@ -17,7 +19,12 @@ namespace {
 // plain kernels, which are more than twice as fast, make up for their launches. Measured on an
 // H200.
 constexpr double kGroupedBelowFlops = 4e9;
+// A batch runs as fast as the plain kernels, until one product alone fills the GPU many times.
+constexpr double kBatchedBelowFlops = 2e10;
+constexpr int kSliceTokens = 128;  // quicker on an H200 than 64, 192 or 256
 constexpr size_t kFewestGroupsToCombine = 4;
+// Padding costs a copy and a launch for each length, which takes many groups to repay.
+constexpr size_t kFewestGroupsToPad = 16;
 constexpr size_t kGroupedAlignment = 16;
 
 struct DeviceState {
@@ -53,6 +60,12 @@ double mean_flops(const std::vector<Product>& products) {
   return flops / products.size();
 }
 
+double mean_tokens(const std::vector<Product>& products) {
+  double tokens = 0;
+  for (const Product& product : products) tokens += product.n;
+  return tokens / products.size();
+}
+
 // A grouped kernel is picked without a look at each group's pointers, and assumes aligned rows.
 bool rows_are_aligned(const GroupedGemm& problem) {
   const uintptr_t offsets = reinterpret_cast<uintptr_t>(problem.a) |
@@ -68,18 +81,43 @@ bool is_capturing(Stream stream) {
   return status != GPU_API(StreamCaptureStatusNone);
 }
 
-// A captured graph cannot hold the upload of a grouped call's arguments.
-bool suits_grouped_call(const GroupedGemm& problem, const std::vector<Product>& products,
-                        Stream stream) {
-  return products.size() >= kFewestGroupsToCombine && mean_flops(products) < kGroupedBelowFlops &&
-         rows_are_aligned(problem) && !is_capturing(stream);
+bool have_one_shape(const std::vector<Product>& products) {
+  return std::all_of(products.begin(), products.end(), [&](const Product& product) {
+    return product.n == products[0].n && product.k == products[0].k;
+  });
+}
+
+// Multiplies those products that suit one batched call, and leaves the others in `products`.
+template <typename Library>
+void multiply_in_a_batch(Library& blas, const Layout& layout, std::vector<Product>& products,
+                         bool can_upload, Queue& queue) {
+  if constexpr (Library::kHasBatches) {
+    if (have_one_shape(products) && (can_upload || even_steps(products, size_of(layout.type)))) {
+      blas.multiply_batch(layout, products, queue);
+      products.clear();
+      return;
+    }
+    if (can_upload && layout.transpose_right && products.size() >= kFewestGroupsToPad &&
+        mean_flops(products) < kGroupedBelowFlops) {
+      for (const auto& [length, batch] : pad_to_few_lengths(products, layout, queue)) {
+        blas.multiply_batch(layout, batch, queue);
+      }
+      products.clear();
+    }
+    // Slices overlap, which is harmless only if no sum is ever held in the output. With 16-bit
+    // outputs and float32 sums, none can be.
+    const bool can_slice = can_upload && !layout.transpose_right && size_of(layout.type) == 2;
+    if (can_slice && mean_tokens(products) >= kSliceTokens) {
+      blas.multiply_batch(layout, take_slices(products, layout, kSliceTokens), queue);
+    }
+  }
 }
 
 }  // namespace
 
 void run(const GroupedGemm& problem, Queue& queue) {
   if (problem.mode == GemmMode::trans_a) zero_empty_groups(problem, queue);
-  const std::vector<Product> products = products_of(problem);
+  std::vector<Product> products = products_of(problem);
   if (products.empty()) return;
 
   const Layout layout = layout_of(problem);
@@ -89,7 +127,16 @@ void run(const GroupedGemm& problem, Queue& queue) {
   const std::lock_guard<std::mutex> lock(state.in_use);
   state.blas.use(stream, workspace);
 
-  if (suits_grouped_call(problem, products, stream) &&
+  const auto suit_one_call = [&](double below_flops) {
+    return products.size() >= kFewestGroupsToCombine && mean_flops(products) < below_flops &&
+           rows_are_aligned(problem);
+  };
+  // A captured graph cannot hold the upload of a call's arguments.
+  const bool can_upload = !is_capturing(stream);
+  if (suit_one_call(kBatchedBelowFlops)) {
+    multiply_in_a_batch(state.blas, layout, products, can_upload, queue);
+  }
+  if (can_upload && suit_one_call(kGroupedBelowFlops) &&
       state.blas.multiply_grouped(layout, products, queue)) {
     return;
   }

@@ -1,6 +1,7 @@
 // A grouped GEMM restated as the column-major products that both vendors' libraries take.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "device/runtime.h"
@@ -63,6 +64,55 @@ inline std::vector<Product> products_of(const GroupedGemm& problem) {
     first += tokens;
   }
   return products;
+}
+
+// How many elements lie from each product's matrices to the next one's.
+struct Steps {
+  int64_t left;
+  int64_t right;
+  int64_t out;
+};
+
+inline std::optional<Steps> even_steps(const std::vector<Product>& products, size_t element_bytes) {
+  const auto between = [element_bytes](const void* from, const void* to) {
+    const int64_t bytes = static_cast<const char*>(to) - static_cast<const char*>(from);
+    return bytes / static_cast<int64_t>(element_bytes);
+  };
+  Steps steps{};
+  for (size_t i = 1; i < products.size(); ++i) {
+    const Product &from = products[i - 1], &to = products[i];
+    const Steps next{between(from.left, to.left), between(from.right, to.right),
+                     between(from.out, to.out)};
+    if (i > 1 && (next.left != steps.left || next.right != steps.right || next.out != steps.out)) {
+      return std::nullopt;
+    }
+    steps = next;
+  }
+  return steps;
+}
+
+// Cuts every product of at least `tokens` tokens into slices of just that many, which one batched
+// call can take, and leaves the others in `products`. A product's last slice is moved back to end
+// with it. The rows that two slices then share get the same values from both.
+inline std::vector<Product> take_slices(std::vector<Product>& products, const Layout& layout,
+                                        int tokens) {
+  const size_t bytes = size_of(layout.type);
+  std::vector<Product> slices, rest;
+  for (const Product& product : products) {
+    if (product.n < tokens) {
+      rest.push_back(product);
+      continue;
+    }
+    for (int64_t start = 0; start < product.n; start += tokens) {
+      const int64_t first = smaller(start, product.n - tokens);
+      slices.push_back({product.left,
+                        static_cast<const char*>(product.right) + first * layout.right_stride * bytes,
+                        static_cast<char*>(product.out) + first * product.m * bytes, product.m,
+                        tokens, product.k});
+    }
+  }
+  products = std::move(rest);
+  return slices;
 }
 
 // Grouped calls read their arguments from device memory. The runtime has staged `values` by the

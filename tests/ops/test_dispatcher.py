@@ -17,6 +17,7 @@ def sample_arguments(device):
         "replicate_forward": (narrow, ends, wide),
         "replicate_backward": (wide, ends, narrow),
         "sort": (ids[0].clone(), 2, ids.new_zeros(8), ids.new_zeros(8)),
+        "route": (ids[0].clone(), 4),
         "gmm": (a, b, a.new_zeros(5, 4), torch.tensor([2, 3]), False, False),
     }
 
@@ -46,6 +47,7 @@ def test_a_layer_compiles_to_one_graph_with_the_same_gradients(ops, device, dyna
         ends = torch.empty_like(counts)
         ops.inclusive_cumsum(counts, 1, ends)
         scales = ops.replicate(gates, ends[0], ids.shape[0])
+        tokens = tokens[ops.route(ids, gates.shape[1])[1]]
         return ops.gmm(tokens[positions], weights, sizes) * scales.T
 
     def result_and_gradients(function):

@@ -21,7 +21,8 @@ def route(ops, ids):
     ops.replicate_backward(positions[None].float(), ends[0], sums)
     blocks = torch.empty(TOKENS // 10 * 2, dtype=torch.int16, device=ids.device)
     ops.indices(ends[0], 10, TOKENS // 10, 2, blocks)
-    return keys, positions, owners, sums, blocks
+    fused = [ops.route(ids[:tokens] % 64, 64) for tokens in (5000, TOKENS)]
+    return keys, positions, owners, sums, blocks, fused
 
 
 def random_ids(device):

@@ -11,7 +11,7 @@ def verify(ops, device, monkeypatch):
 
 def test_passes_on_the_built_library(verify, device, capsys):
     assert verify.main() == 0
-    assert capsys.readouterr().out == f"8 ops matched their references on {device}\n"
+    assert capsys.readouterr().out == f"9 ops matched their references on {device}\n"
 
 
 def test_names_each_op_that_writes_nothing(verify, ops, device, monkeypatch, capsys):

@@ -120,4 +120,10 @@ inline void run(const Sort& problem) {
   });
 }
 
+inline void run(const Route& problem) {
+  run(problem.sort);
+  run(problem.histogram());
+  run(problem.cumsum());
+}
+
 }  // namespace megablocks::cpu

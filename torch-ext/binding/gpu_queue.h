@@ -5,6 +5,7 @@
 
 #if defined(MEGABLOCKS_GPU)
 
+#include <ATen/ops/empty.h>
 #include <c10/core/DeviceGuard.h>
 
 #include <vector>
@@ -30,7 +31,7 @@ class TorchQueue final : public gpu::Queue {
   // The allocator hands freed memory only to later work on the same stream, so nothing waits.
   void* scratch(size_t bytes) override {
     const int64_t size = static_cast<int64_t>(bytes);
-    scratch_.push_back(on_device_.new_empty({size}, at::TensorOptions(at::kByte)));
+    scratch_.push_back(at::empty({size}, on_device_.options().dtype(at::kByte)));
     return scratch_.back().mutable_data_ptr();
   }
 

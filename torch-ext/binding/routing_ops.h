@@ -1,5 +1,9 @@
-// The seven routing ops: check the arguments, describe the problem, run it where the tensors are.
+// The routing ops: check the arguments, describe the problem, run it where the tensors are.
 #pragma once
+
+#include <ATen/ops/empty.h>
+
+#include <tuple>
 
 #include "buffers.h"
 #include "checks.h"
@@ -68,7 +72,7 @@ inline at::Tensor histogram(const at::Tensor& x, int64_t num_bins) {
   const int64_t shape[] = {rows, num_bins};
   const at::Tensor values = x.contiguous();
   at::Tensor counts =
-      x.new_empty(at::IntArrayRef(shape).slice(2 - x.dim()), at::TensorOptions(at::kInt));
+      at::empty(at::IntArrayRef(shape).slice(2 - x.dim()), x.options().dtype(at::kInt));
   run_into(counts, Histogram{values.const_data_ptr(), counts.mutable_data_ptr<int32_t>(),
                              element_bytes(x), rows, x.size(-1), num_bins});
   return counts;
@@ -134,16 +138,21 @@ inline void replicate_backward(const at::Tensor& grad, const at::Tensor& bins,
   sums.commit();
 }
 
+inline void check_positions_fit(const char* op, const at::Tensor& keys) {
+  const int64_t bits = 8 * keys.element_size();
+  TORCH_CHECK(bits == 64 || keys.numel() <= int64_t{1} << (bits - 1), op, ": the positions of ",
+              keys.numel(), " keys do not fit ", dtype_name(keys.scalar_type()),
+              "; use a wider dtype");
+}
+
 inline void sort(const at::Tensor& x, int64_t end_bit, const at::Tensor& x_out,
                  const at::Tensor& iota_out) {
   const PlainTensorScope scope;
   const char* op = "sort";
   const Argument input{op, "x", x}, keys_out{op, "x_out", x_out};
   input.has_rank(1).is_integer();
-  const int64_t bits = 8 * x.element_size();
-  check_range(op, "end_bit", end_bit, 0, bits);
-  TORCH_CHECK(bits == 64 || x.numel() <= int64_t{1} << (bits - 1), op, ": the positions of ",
-              x.numel(), " keys do not fit ", dtype_name(x.scalar_type()), "; use a wider dtype");
+  check_range(op, "end_bit", end_bit, 0, 8 * x.element_size());
+  check_positions_fit(op, x);
   keys_out.is_like(input).has_shape(x.sizes()).is_apart_from(input);
   Argument{op, "iota_out", iota_out}
       .is_like(input)
@@ -157,6 +166,29 @@ inline void sort(const at::Tensor& x, int64_t end_bit, const at::Tensor& x_out,
                        element_bytes(x), x.numel(), static_cast<int>(end_bit)});
   sorted_keys.commit();
   positions.commit();
+}
+
+inline std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> route(const at::Tensor& ids,
+                                                                        int64_t experts) {
+  const PlainTensorScope scope;
+  const char* op = "route";
+  Argument{op, "expert_ids", ids}.has_rank(1).is_integer();
+  check_range(op, "num_experts", experts, 1, ids.element_size() == 2 ? kInt16Values : kMaxInt32);
+  check_range(op, "the length of expert_ids", ids.numel(), 0, kMaxInt32);
+  check_positions_fit(op, ids);
+  int end_bit = 1;
+  while (int64_t{1} << end_bit < experts) ++end_bit;
+
+  const at::Tensor keys = ids.contiguous();
+  at::Tensor sorted = at::empty(ids.sizes(), ids.options());
+  at::Tensor positions = at::empty(ids.sizes(), ids.options());
+  at::Tensor counts = at::empty({experts}, ids.options().dtype(at::kInt));
+  at::Tensor ends = at::empty({experts}, counts.options());
+  const Sort sort{keys.const_data_ptr(), sorted.mutable_data_ptr(), positions.mutable_data_ptr(),
+                  element_bytes(ids),    ids.numel(),               end_bit};
+  run_into(counts, Route{sort, counts.mutable_data_ptr<int32_t>(), ends.mutable_data_ptr<int32_t>(),
+                         experts});
+  return {std::move(sorted), std::move(positions), std::move(counts), std::move(ends)};
 }
 
 }  // namespace megablocks

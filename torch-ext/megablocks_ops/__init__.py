@@ -9,6 +9,7 @@ from ._routing import (
     indices,
     replicate_backward,
     replicate_forward,
+    route,
     sort,
 )
 
@@ -21,5 +22,6 @@ __all__ = [
     "replicate",
     "replicate_backward",
     "replicate_forward",
+    "route",
     "sort",
 ]

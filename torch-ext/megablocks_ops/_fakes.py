@@ -23,6 +23,13 @@ def _histogram(x: torch.Tensor, num_bins: int) -> torch.Tensor:
     return x.new_empty((*x.shape[:-1], num_bins), dtype=torch.int32)
 
 
+def _route(expert_ids: torch.Tensor, num_experts: int) -> tuple[torch.Tensor, ...]:
+    per_token = (expert_ids.new_empty(expert_ids.shape) for _ in range(2))
+    per_expert = (expert_ids.new_empty((num_experts,), dtype=torch.int32) for _ in range(2))
+    return (*per_token, *per_expert)
+
+
+torch.library.register_fake(add_op_namespace_prefix("route"), _route)
 torch.library.register_fake(add_op_namespace_prefix("histogram"), _histogram)
 for _name in _OPS_THAT_WRITE_THEIR_ARGUMENTS:
     torch.library.register_fake(add_op_namespace_prefix(_name), _return_nothing)

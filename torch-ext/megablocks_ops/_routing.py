@@ -1,4 +1,4 @@
-"""The seven functions that MegaBlocks' Python calls. None of them has a gradient."""
+"""The seven functions that MegaBlocks' Python calls, and `route`. None of them has a gradient."""
 
 from torch import Tensor
 
@@ -12,6 +12,7 @@ _indices = ops.indices.default
 _replicate_forward = ops.replicate_forward.default
 _replicate_backward = ops.replicate_backward.default
 _sort = ops.sort.default
+_route = ops.route.default
 
 
 def exclusive_cumsum(x: Tensor, dim: int, out: Tensor) -> None:
@@ -54,3 +55,12 @@ def replicate_backward(grad: Tensor, bins: Tensor, out: Tensor) -> None:
 def sort(x: Tensor, end_bit: int, x_out: Tensor, iota_out: Tensor) -> None:
     """Sort stably by the low `end_bit` bits; write the keys and their former positions."""
     _sort(x, end_bit, x_out, iota_out)
+
+
+def route(expert_ids: Tensor, num_experts: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Return the sorted ids, their former positions, each expert's count, and the bins' ends.
+
+    The results equal those of `sort`, `histogram` and `inclusive_cumsum`, in one call.
+    """
+    results: tuple[Tensor, Tensor, Tensor, Tensor] = _route(expert_ids, num_experts)
+    return results
