@@ -1,3 +1,5 @@
+from benchmarks.bench_task import bench
+
 from kernelwright.tasks import namespace
 
-__all__ = ["namespace"]
+namespace.add_collection(bench)

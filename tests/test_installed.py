@@ -10,6 +10,7 @@ import pytest
 
 from support import REPOSITORY, kernel
 
+TASKS = "from kernelwright.tasks import namespace\n"
 NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
 
 
@@ -47,7 +48,7 @@ def test_another_repository_adopts_it_in_three_lines(wheel, project, tmp_path, r
         sysconfig.get_path("purelib")
     )
     files = {
-        "tasks.py": (REPOSITORY / "tasks.py").read_text(),
+        "tasks.py": TASKS,
         "noxfile.py": NOXFILE,
         "csrc/a.cu": kernel(),
     }
