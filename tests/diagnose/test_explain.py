@@ -45,9 +45,10 @@ def each_line(before="", after=""):
         HIPCC.replace("error:", "\x1b[0;1;31merror\x1b[0m:").replace("/ci", "\x1b[1m/ci"),
         b"\xff\xc3\x00 noise\n" + HIPCC.encode(),
         HIPCC.encode("utf-16"),
+        HIPCC.replace(" ", "\xa0"),
         "x" * 300_000 + "\n" + HIPCC,
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_log_reads_the_same_however_it_was_saved(project, log):
     project.write({"csrc/sum.cu": "#include <cuda_runtime.h>\n" + "// line\n" * 9})

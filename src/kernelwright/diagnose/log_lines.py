@@ -37,12 +37,14 @@ _SIGNS = (
         "no such",
     ),
 )
+# GCC's quotes, and the spaces of a log that was copied from a web page.
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\xa0", "'' ")
 _ROCM_SIGN = re.compile(r"hipcc|use_rocm|offload-arch|for gfx")
 
 
 def clean(lines: Iterable[str]) -> Iterator[str]:
     for line in lines:
-        plain = _ESCAPES.sub("", line[:_LONGEST_LINE]).replace("\u2018", "'").replace("\u2019", "'")
+        plain = _ESCAPES.sub("", line[:_LONGEST_LINE]).translate(_TYPOGRAPHY)
         prefix = _PREFIXES.match(plain)
         yield plain[prefix.end() if prefix else 0 :].rstrip()
 
