@@ -11,6 +11,7 @@ from support import Project, script, torch_posing_as, write_files
 REAL = """\
 #include <torch/extension.h>
 #include <c10/cuda/CUDAStream.h>
+#include <cuda_runtime.h>
 
 template <typename T>
 __global__ void scale(T* x, int n) {
@@ -57,10 +58,15 @@ def test_gpu_instructions_and_exported_symbols_equal_a_plain_builds(project, roc
 
     opening = REAL.partition("\n\n")[0]
     project.write({"csrc/a.cu": REAL, "csrc/b.cu": opening})
+    assert "plain compile" not in build()[0]
+    # The second file was there to make precompiling pay. Alone, the first has a core to spare.
+    (project.root / "csrc/b.cu").unlink()
+    project.write({"csrc/a.cu": REAL + "// edited"})
     how, code, symbols = build()
+    assert "host pass" in how
     assert "plain compile" not in how
     plain_how, plain_code, plain_symbols = build("--no-pch")
-    assert plain_how.count("plain compile") == 2
+    assert "plain compile" in plain_how
     assert code[0][1]
     assert code == plain_code
     assert symbols == plain_symbols

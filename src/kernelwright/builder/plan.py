@@ -161,5 +161,8 @@ def _compile_step(
         alias = f"{os.path.dirname(staged)}/{Path(output).stem}.cu"  # noqa: PTH120
         link(stage.folder / alias, source.path.name)
         staged = alias
+    if Path(command[0]).name == "hipcc":
+        # This id ends up in a symbol, and clang would derive it from the path and the command line.
+        command = [*command, f"-cuid={digest(extension.name, label)}"]
     argv = (*command, "-MD", "-MF", f"{output}.d", "-c", staged, "-o", output)
     return Step(label, argv, (staged,), output, source)
