@@ -5,7 +5,10 @@
 #include <utility>
 
 #include "device/tile_sort.h"
+
+#if !defined(__HIPCC__)
 #include "device/vendor_sort.h"
+#endif
 
 namespace megablocks::gpu {
 namespace {
@@ -26,8 +29,6 @@ struct Target {
 
 // Up to here each block counts all keys itself, which is quicker than two more launches.
 constexpr int64_t kFewTiles = 16;
-// Wider keys take so many passes that the vendor's sort, which counts them all at once, wins.
-constexpr int kWidestOwnSort = 2 * kDigitBits;
 
 // Where a one-pass sort leaves the histogram of its keys. With no experts, it leaves none.
 struct Tally {
@@ -104,9 +105,10 @@ __device__ void count_tile(const Key* keys, int64_t tile, int64_t size, Digit di
 }
 
 // Thread d says where this tile's first key with digit d belongs.
+// Unless this is inlined, HIP 6.4 gives each kernel the shared memory of all three key types.
 template <typename Key>
-__device__ void move_tile(Source<Key> source, Target<Key> target, int64_t tile, int64_t size,
-                          Digit digit, int64_t first_index) {
+__device__ __forceinline__ void move_tile(Source<Key> source, Target<Key> target, int64_t tile,
+                                          int64_t size, Digit digit, int64_t first_index) {
   __shared__ SortedTile<Key> sorted;
   __shared__ int64_t slot_to_index[kRadix];
   const int used = tile_size(tile, size);
@@ -208,9 +210,13 @@ void sort(const Sort& problem, Tally tally, Queue& queue) {
     return launch(sort_one_tile<Key>, dim3(1), kThreads, queue, source, target,
                   static_cast<int>(problem.size), problem.end_bit);
   }
+#if !defined(__HIPCC__)
+  // Wider keys take so many passes that CUB, which counts for all of them at once, wins.
+  constexpr int kWidestOwnSort = 2 * kDigitBits;
   if constexpr (8 * sizeof(Key) > kWidestOwnSort) {
     if (problem.end_bit > kWidestOwnSort) return vendor_sort<Key>(problem, queue);
   }
+#endif
   sort_in_passes(source, target, problem.size, problem.end_bit, tally, queue);
 }
 

@@ -1,17 +1,11 @@
-// A sort by CUB or hipCUB.
+// A sort by CUB. hipCUB's is not used: with HIP 6.4 it does not compile for every target, and with
+// 7.2 it takes longer to compile than all other kernels together.
 #pragma once
 
+#include <cub/device/device_radix_sort.cuh>
 #include <type_traits>
 
 #include "device/runtime.h"
-
-#if defined(__HIPCC__)
-#include <hipcub/device/device_radix_sort.hpp>
-#define GPU_PRIMITIVES hipcub
-#else
-#include <cub/device/device_radix_sort.cuh>
-#define GPU_PRIMITIVES cub
-#endif
 
 namespace megablocks::gpu {
 
@@ -32,7 +26,7 @@ void vendor_sort(const Sort& problem, Queue& queue) {
   // Positions fit the keys' type, and a narrow size lets the library use narrow offsets.
   const auto size = static_cast<std::make_unsigned_t<Key>>(problem.size);
   const auto sort_pairs = [&](void* scratch, const Key* positions) {
-    check(GPU_PRIMITIVES::DeviceRadixSort::SortPairs(
+    check(cub::DeviceRadixSort::SortPairs(
               scratch, bytes, static_cast<const Key*>(problem.keys),
               static_cast<Key*>(problem.sorted_keys), positions,
               static_cast<Key*>(problem.positions), size, 0, problem.end_bit, stream_of(queue)),

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from kernelwright.binary.device_code import read_device_code
 from support import kernel
 
 HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
@@ -110,3 +111,11 @@ def test_clean_removes_only_what_the_tool_made(project, where):
     assert library.exists()
     assert project.run("build.clean", KERNELWRIGHT_BUILD_DIR=where).code == 0
     assert files() == before
+
+
+def test_no_kernel_of_megablocks_spills_registers(repository, rocm):
+    run = repository("build.full", "--backend", "rocm", "--arch", "gfx942;gfx950", "--no-verify")
+    kernels = read_device_code(run.library, with_kernels=True).kernels
+    own = [kernel for kernel in kernels if "megablocks" in kernel.name]
+    assert {kernel.arch for kernel in own} == {"gfx942", "gfx950"}
+    assert [kernel for kernel in own if kernel.vgpr_spills or kernel.sgpr_spills] == []
