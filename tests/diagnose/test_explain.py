@@ -116,7 +116,7 @@ def test_a_healthy_log_has_no_finding(tmp_path):
 
 
 def test_a_large_log_is_not_held_in_memory(tmp_path):
-    (tmp_path / "big.log").write_text(("c++ -c " + "x" * 200 + "\n") * 150_000 + HIPCC)
+    (tmp_path / "big.log").write_text(("c++ -Werror -c " + "x" * 200 + "\n") * 150_000 + HIPCC)
     tracemalloc.start()
     (check,) = explain(Settings(tmp_path), no_progress, log=str(tmp_path / "big.log"))
     peak = tracemalloc.get_traced_memory()[1]

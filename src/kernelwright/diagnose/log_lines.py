@@ -58,6 +58,8 @@ def read_log(path: Path) -> Iterator[str]:
             # The command that shows which compiler ran may lie in a block that is passed over.
             seen_rocm = True
             yield sign[0]
+        # In a verbose log this flag is on every command line, and is no sign of trouble.
+        lowered = lowered.replace("-werror", "").replace("-wno-error", "")
         matters = any(sign in lowered for sign in _SIGNS)
         if matters and not previous_matters:
             yield from clean(previous.splitlines()[-60:])
