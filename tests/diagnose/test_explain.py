@@ -1,9 +1,11 @@
+import string
 import tracemalloc
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kernelwright.diagnose.line_faults import RULES
 from kernelwright.model import no_progress
 from kernelwright.settings import Settings
 from kernelwright.stages.doctor import explain
@@ -64,6 +66,8 @@ def test_a_log_reads_the_same_however_it_was_saved(project, log):
         ("timeout", "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 10:00 DUE TO TIME LIMIT ***"),
         ("out-of-memory", "c++: fatal error: Killed signal terminated program cc1plus"),
         ("out-of-memory", "clang++: error: unable to execute command: Killed"),
+        ("out-of-memory", "Process completed with exit code 137."),
+        ("arch-missing", "no kernel image is available for execution on the device"),
         ("arch-unknown", "clang++: error: invalid target ID 'gfx940'; format is a processor name"),
         ("arch-unknown", "nvcc fatal   : Unsupported gpu architecture 'compute_35'"),
         ("arch-missing", "RuntimeError: HIP error: invalid device function"),
@@ -108,6 +112,13 @@ def test_a_log_reads_the_same_however_it_was_saved(project, log):
 )
 def test_each_kind_is_known_from_its_message(tmp_path, code, line):
     assert [finding.code for finding in findings(tmp_path, f"building\n{line}\ndone\n")] == [code]
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.code)
+@given(data=st.data())
+def test_no_match_of_a_rule_is_passed_over(rule, data):
+    line = data.draw(st.from_regex(rule.pattern, fullmatch=True, alphabet=string.printable))
+    assert any(sign in line for sign in rule.signs)
 
 
 def test_a_healthy_log_has_no_finding(tmp_path):

@@ -14,7 +14,17 @@ from kernelwright.model import Finding
 
 MOST_FINDINGS = 30
 UNKNOWN = "build-error"
-_ROCM = re.compile(r"hipcc|use_rocm|offload-arch|for gfx|/rocm|\.hip\b|amd_detail|_hip\.", re.I)
+# Past this many, the rest of a log is echoes, and reading it could take an hour.
+_MOST_ERRORS = 10_000
+ROCM_CLUES = (
+    *("hipcc", "USE_ROCM", "offload-arch", "for gfx", "/rocm", "/ROCm", "amd_detail", "_hip."),
+    *(".hip:", ".hip ", ".hip.", ".hip\n"),
+)
+# Text without any of these holds no finding.
+SIGNS = (
+    *(" error", "error:", "error :", "Error:", "Error ", "CMake Error", "ERROR:", "fatal"),
+    *("Exception: ", "FAILED:", "build stopped", "Segmentation fault", *line_faults.SIGNS),
+)
 _SOME_ERROR = re.compile(r"\b(error|Error|fatal) ?:|^\w+(Error|Exception): ")
 _LAST_RESORT = re.compile(
     r"^(ERROR|FAILED):|ninja: build stopped|\*\*\* .*Error \d|CMake Error|Segmentation fault"
@@ -34,17 +44,19 @@ def findings_in(
     """Each fault of a known kind, and the first error if it is of none: that gets `advice`."""
     found: dict[object, Finding] = {}
     undefined: dict[str, None] = {}
-    seen_error, some_error, some_failure = False, "", ""
+    errors, some_error, some_failure = 0, "", ""
     for message in read_messages(lines):
         text = message if isinstance(message, str) else f"{message.place.file}\n{message.whole}"
-        if not known.rocm and _ROCM.search(text):
+        if not known.rocm and any(clue in text for clue in ROCM_CLUES):
             known = replace(known, rocm=True)
         if isinstance(message, Error):
             finding = _explain(message, known, locate, advice)
             # Errors of no known kind after the first are mostly its echoes.
-            if finding.code != UNKNOWN or not seen_error:
+            if finding.code != UNKNOWN or not errors:
                 found.setdefault((finding.code, finding.place or finding.cause), finding)
-            seen_error = True
+            errors += 1
+        elif not any(sign in message for sign in SIGNS):
+            continue
         elif fault := line_faults.explain_line(message):
             found.setdefault((fault.code, fault.cause), fault)
         elif (symbol := line_faults.undefined_symbol_in(message)) and len(undefined) < 5:
@@ -53,7 +65,7 @@ def findings_in(
             some_error = message
         elif not some_failure and _LAST_RESORT.search(message):
             some_failure = message
-        if len(found) >= MOST_FINDINGS:
+        if len(found) >= MOST_FINDINGS or errors >= _MOST_ERRORS:
             break
     findings = [*found.values(), *map(symbols.explain_undefined, demangle(list(undefined)))]
     some_error = some_error or some_failure

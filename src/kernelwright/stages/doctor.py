@@ -63,7 +63,8 @@ def explain(settings: Settings, progress: Progress, log: str | None = None) -> I
     path = existing_file(log, "--log")
     advice = "This is the first error in the log. `invoke build.each` would narrow it to a file."
     locate = partial(foreign.locate, settings.root)
-    findings = output.findings_in(log_lines.read_log(path), Knowledge(), locate, advice)
+    lines = log_lines.read_log(path, output.SIGNS, output.ROCM_CLUES)
+    findings = output.findings_in(lines, Knowledge(), locate, advice)
     summary = f"{len(findings)} found in {path.name}" if findings else f"no error in {path.name}"
     yield Check("explain", "fail" if findings else "pass", summary, tuple(findings))
 
