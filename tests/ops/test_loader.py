@@ -4,6 +4,8 @@ import json
 import os
 import runpy
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -120,3 +122,12 @@ def test_a_damaged_library_is_an_import_error(tmp_path):
     add_build(tmp_path / "cpu", "cpu")
     with pytest.raises(ImportError, match=r"(?s)Cannot load .*invoke build\.full"):
         runpy.run_path(str(LOADER))
+
+
+def test_a_library_that_lacks_an_op_asks_to_be_rebuilt(tmp_path):
+    library = add_build(tmp_path / "cpu", "cpu")
+    subprocess.run(["c++", "-shared", "-x", "c++", "/dev/null", "-o", library], check=True)
+    command = [sys.executable, "-B", "-c", "import megablocks_ops"]
+    said = subprocess.run(command, cwd=LOADER.parents[1], capture_output=True, text=True).stderr
+    assert "ImportError: The library has no op" in said
+    assert "invoke build.full" in said

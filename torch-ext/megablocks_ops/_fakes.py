@@ -1,8 +1,10 @@
 """What each op returns when it is traced, or given meta tensors."""
 
+from collections.abc import Callable
+
 import torch
 
-from ._ops import add_op_namespace_prefix
+from ._ops import add_op_namespace_prefix, ops
 
 _OPS_THAT_WRITE_THEIR_ARGUMENTS = (
     "exclusive_cumsum",
@@ -29,7 +31,17 @@ def _route(expert_ids: torch.Tensor, num_experts: int) -> tuple[torch.Tensor, ..
     return (*per_token, *per_expert)
 
 
-torch.library.register_fake(add_op_namespace_prefix("route"), _route)
-torch.library.register_fake(add_op_namespace_prefix("histogram"), _histogram)
+def _register(name: str, fake: Callable[..., object]) -> None:
+    if not hasattr(ops, name):
+        raise ImportError(
+            f"The library has no op '{name}', so it was built from older sources.\n"
+            "Build it again with `invoke build.full`.",
+            name=__package__,
+        )
+    torch.library.register_fake(add_op_namespace_prefix(name), fake)
+
+
+_register("route", _route)
+_register("histogram", _histogram)
 for _name in _OPS_THAT_WRITE_THEIR_ARGUMENTS:
-    torch.library.register_fake(add_op_namespace_prefix(_name), _return_nothing)
+    _register(_name, _return_nothing)
