@@ -100,6 +100,15 @@ def test_a_files_own_opening_decides_what_is_precompiled(small):
     assert "plain" not in accounts(small('#include "own.h"\nint x = width + f();', more=own))
 
 
+def test_a_macro_that_looks_like_an_include_guard_still_takes_effect(small):
+    own = {"csrc/wide.h": "#ifndef WIDE\n#define WIDE\n#endif\n"}
+    read = "#include <torch/extension.h>\nchar bytes[width];\n"
+    # Were the wrong width an error, the plain compile that follows would hide it.
+    assert "plain compile" in accounts(small('#include "wide.h"\n' + read, more=own))
+    own = {"csrc/own.h": "#ifndef OWN_H\n#define OWN_H\n#include <vector>\n#endif\n"}
+    assert small(f'#define OWN_H\n#include "own.h"\n{USE}std::vector<int> v;', more=own).code == 1
+
+
 def test_headers_are_shared_and_remade_when_stale_or_corrupt(small, project, tmp_path):
     targets = "--arch=gfx90a;gfx942"
     assert "precompiling" in accounts(small(USE, targets))

@@ -38,12 +38,15 @@ class Preamble:
     shared: int
     # The sources, this one included, that could use the same precompiled header.
     peers: int
+    # The include guards that were passed over, and so are not defined when it is precompiled.
+    guards: tuple[str, ...]
 
 
 def find_preambles(
     extension: Extension, sources: Sequence[Source], stage: Stage, found: includes.Scan
 ) -> dict[Source, Preamble]:
     groups: dict[object, dict[Source, tuple[str, ...]]] = {}
+    guards: dict[Source, tuple[str, ...]] = {}
     for source in sources:
         # Where flags add to the search path or force an include, the order is not the file's own.
         if not any(re.match(r"-(include|imacros|iquote|isystem)", flag) for flag in source.flags):
@@ -51,6 +54,7 @@ def find_preambles(
             folders = (*extension.includes, *(extension.root / folder for folder in own))
             walk = _Walk(extension, stage, found.texts, folders, " ".join(source.flags), {})
             lines = tuple(walk.directives(source.path))
+            guards[source] = tuple(filter(None, walk.entered.values()))
             if least := next((n for n, line in enumerate(lines, 1) if _HEAVY.fullmatch(line)), 0):
                 groups.setdefault((source.on_device, source.flags, lines[:least]), {})[source] = (
                     lines
@@ -65,7 +69,8 @@ def find_preambles(
             if re.match(r"#include <(torch|ATen|c10|hipcub|thrust)/", line)
         ]
         least = next(n for n, line in enumerate(common, 1) if _HEAVY.fullmatch(line))
-        preambles |= {s: Preamble(lines, least, dear[-1], len(group)) for s, lines in group.items()}
+        for source, lines in group.items():
+            preambles[source] = Preamble(lines, least, dear[-1], len(group), guards[source])
     return preambles
 
 
@@ -85,9 +90,7 @@ class _Walk:
         guard = _guard_of(lines)
         if path in self.entered:
             return bool(guard) or "#pragma once" in lines[:2]
-        if guard and (
-            guard in self.flags or guard in self.entered.values() or guard.startswith(("C10", "AT"))
-        ):
+        if guard and (guard in self.flags or guard in self.entered.values()):
             return False
         self.entered[path] = guard
         for line in _without_guard(lines, guard):

@@ -63,11 +63,13 @@ def choose_headers(
 
 
 def compile_with(
-    argv: list[str], passes: list[Pass], chosen: list[headers.Header], jobs: int
+    argv: list[str], passes: list[Pass], chosen: list[headers.Header], guards: list[str], jobs: int
 ) -> Attempt | None:
     """None if these headers cannot serve this file."""
     found = [each for each in map(headers.contents, chosen) if each and each.usable]
     if not chosen or len(found) < len(chosen) or any(headers.is_shadowed(f, argv) for f in found):
+        return None
+    if any(headers.mentions(*pair, guards) for pair in zip(chosen, found, strict=True)):
         return None
     stem = f"tmp/{Path(value_of('-o', argv)).name}"
     depfiles = [Path(f"{stem}.{number}.d") for number in range(len(chosen))]
@@ -93,7 +95,7 @@ def compile_file(argv: list[str]) -> Attempt:
             preamble = json.loads(Path(f"{output}.preamble").read_bytes())
             passes = split(argv)
             chosen = choose_headers(output, passes, preamble, build)
-            attempt = compile_with(argv, passes, chosen, build["jobs"])
+            attempt = compile_with(argv, passes, chosen, preamble["guards"], build["jobs"])
     if attempt and attempt.code == 0:
         return attempt
     # Only the plain compiler may fail a file, so that the verdict and its words are always its own.

@@ -90,6 +90,15 @@ def is_shadowed(found: Contents, argv: Sequence[str]) -> bool:
     return not set(found.names).isdisjoint(own)
 
 
+def mentions(header: Header, found: Contents, macros: Sequence[str]) -> bool:
+    """Whether it depends on one of these: `#ifndef NDEBUG` looks just like an include guard."""
+    words = [os.fsencode(macro) for macro in macros]
+    whole_word = re.compile(rb"\b(?:%b)\b" % b"|".join(map(re.escape, words)))
+    names = (header.path.name, *found.inputs) if words else ()
+    texts = ((header.folder / name).read_bytes() for name in names)
+    return any(any(word in text for word in words) and whole_word.search(text) for text in texts)
+
+
 def _make(header: Header) -> None:
     folder = header.folder
     header.record.unlink(missing_ok=True)
