@@ -36,3 +36,11 @@ def test_a_header_that_only_a_rocm_torch_has_is_not_the_users_fault(project, roc
     source = "#include <ATen/hip/GeneratedByARocmBuild.h>\n" + kernel()
     run = project.write({"csrc/a.cu": source}).run("build.each", "--backend=rocm")
     assert run.codes == ["cross-build-limit"]
+
+
+def test_a_misspelt_header_of_torchs_is_the_users_fault(project, rocm):
+    misspelt = {"a": "ATen/hip/HIPContxt.h", "b": "c10/cuda/CUDAStreem.h"}
+    project.write({f"csrc/{name}.cu": f"#include <{h}>\n" for name, h in misspelt.items()})
+    run = project.run("build.each", "--backend=rocm")
+    assert run.codes == ["missing-header"] * 2
+    assert "torch has ATen/hip/HIPContext.h" in run.output

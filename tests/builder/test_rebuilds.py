@@ -98,9 +98,10 @@ def test_a_new_header_that_shadows_another_is_noticed(project):
     assert project.write({"csrc/config.h": "broken"}).run("build.each").code == 1
 
 
-def test_a_changed_static_library_is_linked_again(project):
+@pytest.mark.parametrize("flags", ["-Llib -lown", "-L lib -l own", "-Llib -Wl,-l:libown.a"])
+def test_a_changed_static_library_is_linked_again(project, flags):
     project.write({"csrc/a.cpp": "extern char word[]; char* f() { return word; }"})
-    project.configure('link-flags = ["-Llib", "-lown"]')
+    project.configure(f"link-flags = {flags.split()}")
     for word in ("first-word", "second-word"):
         project.write({"lib/own.cpp": f'char word[] = "{word}";'})
         subprocess.run(
@@ -121,3 +122,34 @@ def test_includes_are_followed_through_linked_folders_and_macros(project):
     )
     (project.root / "csrc/common").symlink_to("../lib/common")
     assert project.run("build.each").code == 0
+
+
+def test_a_macro_may_name_the_include_of_another_file(project):
+    source = '#define BODY "generic/op.txt"\n#include "each_type.h"\n'
+    project.write({"csrc/a.cpp": source, "csrc/each_type.h": "#include BODY\n#include FLAGGED\n"})
+    project.write({"csrc/generic/op.txt": "", "csrc/other.txt": ""})
+    assert (
+        project.configure("""cxx-flags = ['-DFLAGGED="other.txt"']""").run("build.each").code == 0
+    )
+
+
+def test_a_header_with_two_names_is_included_once(project, rocm):
+    source = '#include "a.h"\n#include <mine/a.h>\nstatic_assert(n == N);\n'
+    project.configure('sources = ["csrc/a.cu"]\ninclude = ["."]')
+    (project.root / "mine").symlink_to("csrc")
+    for n in "12":
+        header = f"#pragma once\n#include <cuda_runtime.h>\nconstexpr int n = {n};\n"
+        project.write({"csrc/a.cu": source.replace("N", n), "csrc/a.h": header})
+        assert project.run("build.each", "--backend=rocm").code == 0
+
+
+def test_staging_that_is_cut_short_leaves_no_header_behind(project, rocm):
+    project.write({"csrc/a.cu": kernel()}).run("build.each", "--backend=rocm")
+    (listing,) = (folder / "hipify.json" for folder in project.root.glob("build/*/demo-*"))
+    listing.unlink()
+    listing.mkdir()
+    project.write({"csrc/a.cu": '#include "new.h"\n', "csrc/new.h": ""})
+    assert project.run("build.each", "--backend=rocm").codes == ["file-system"]
+    listing.rmdir()
+    (project.root / "csrc/new.h").unlink()
+    assert project.run("build.each", "--backend=rocm").codes == ["missing-header"]

@@ -95,3 +95,13 @@ def test_nvcc_errors_are_placed_too(project, nvcc):
     run = project.run("build.each", "--backend", "cuda")
     assert run.places == [("half-operators", "csrc/bias.cu", 4)]
     assert "-U__CUDA_NO_HALF_OPERATORS__" in run.findings[0]["fix"]
+
+
+def test_a_launch_that_hipify_would_search_for_ever_fails_only_its_own_file(project, rocm):
+    launch = kernel() + "void run() { twice<<<1, 1>>(0); }  // >>>\n"
+    project.write({"csrc/a.cu": launch, "csrc/b.cu": kernel() + "// <<<"})
+    run = project.run("build.each", "--backend=rocm")
+    assert run.places == [("hipify-miss", "csrc/a.cu", 3)]
+    assert run.statuses["build.each:csrc/b.cu"] == "pass"
+    project.write({"csrc/a.cu": launch.replace(">>(", ">>>(")})
+    assert project.run("build.each", "--backend=rocm").code == 0

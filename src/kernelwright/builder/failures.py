@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 import re
 import shlex
@@ -43,6 +44,7 @@ def findings_in_text(plan: Plan, text: str, advice: str) -> list[Finding]:
         hip_declares=lambda name: name in _hip_names(plan.target.toolchain.root),
         sdk_has_folder=lambda name: (plan.target.toolchain.root / "include" / name).is_dir(),
         folder_of_header=lambda name: _folder_of(name, plan),
+        torch_header_like=lambda name: _torch_header_like(name, plan),
     )
 
     def locate(place: Place, source_line: str) -> Place | None:
@@ -90,3 +92,12 @@ def _folder_of(header: str, plan: Plan) -> str | None:
         if Path(folder, header).is_file():
             return plan.extension.label(Path(folder))
     return None
+
+
+def _torch_header_like(header: str, plan: Plan) -> str | None:
+    """The header that a misspelt one was meant to be."""
+    folder, _, name = header.rpartition("/")
+    tops = ("sys/overlay", "sys/torch/include") if folder else ()
+    names = [path.name for top in tops for path in (plan.folder / top / folder).glob("*")]
+    close = difflib.get_close_matches(name, names, 1, 0.9)
+    return f"{folder}/{close[0]}" if close and name not in names else None

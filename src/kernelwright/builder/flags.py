@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from kernelwright.builder.target import Target
@@ -96,15 +97,21 @@ def own_link_flags(extension: Extension) -> list[str]:
 
 def own_link_inputs(extension: Extension) -> list[str]:
     """The files that the project's link flags name, so that a change to one links again."""
-    words = own_link_flags(extension)
-    folders = [Path(word[2:]) for word in words if word.startswith("-L/")]
+    flags = own_link_flags(extension)
+    words = [word for flag in flags for word in (flag.split(",") if "-Wl," in flag else [flag])]
+
+    def values(option: str) -> list[str]:
+        pairs = pairwise([*words, ""])
+        return [word[2:] or following for word, following in pairs if word.startswith(option)]
+
     names = [
-        f"lib{word[2:]}{kind}" for word in words if word.startswith("-l") for kind in (".a", ".so")
+        name[1:] if name[:1] == ":" else f"lib{name}{kind}"
+        for name in values("-l")
+        for kind in (".a", ".so")
     ]
-    named = (
-        Path(part) for word in words for part in re.split(r"[,=]", word) if part.startswith("/")
-    )
-    return [str(p) for p in (*named, *(f / name for f in folders for name in names)) if p.is_file()]
+    searched = [Path(folder, name) for folder in values("-L") for name in names]
+    named = [Path(word.partition("=")[2] if word[:1] == "-" else word) for word in words]
+    return [str(p) for p in dict.fromkeys([*named, *searched]) if p.is_absolute() and p.is_file()]
 
 
 def link_flags(extension: Extension, target: Target) -> list[str]:

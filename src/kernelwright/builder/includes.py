@@ -19,6 +19,7 @@ _INCLUDE = re.compile(
     r"(?:\"([^\"\n]+)\"|<([^>\n]+)>|(\w))",
     re.MULTILINE,
 )
+_MACRO_VALUE = re.compile(r'(?:#\s*define\s+\w+\s+|-D\w+=)["<]([^/">\n][^">\n]*)[">]')
 _FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 _SYSTEM_ROOTS = ("/usr/include", "/usr/local/include", "/usr/local/cuda", "/opt/rocm")
 
@@ -59,7 +60,8 @@ def scan(extension: Extension, foreign: Sequence[Path] = ()) -> Scan:
         named.append((flag, absolute(extension.root, name)))
         return name
 
-    for flags in dict.fromkeys(source.flags for source in extension.sources):
+    all_flags = dict.fromkeys(source.flags for source in extension.sources)
+    for flags in all_flags:
         map_paths(flags, note)
     others = (*_SYSTEM_ROOTS, *(f"{folder}/" for folder in foreign))
     candidates = (*extension.includes, *(path for flag, path in named if flag != "-include"))
@@ -75,13 +77,25 @@ def scan(extension: Extension, foreign: Sequence[Path] = ()) -> Scan:
     sources = {source.path for source in extension.sources}
     pending = list(sources)
     headers_under = cache(lambda folder: list(_headers_under(folder)))
+    macro_values = set(_MACRO_VALUE.findall("\n".join(f for each in all_flags for f in each)))
+    computing: list[Path] = []
     while pending:
         path = pending.pop()
         if path not in texts:
             texts[path] = extension.generated.get(path) or decode_source(path.read_bytes())
-            named_here = _named_by(path, texts[path], folders, extension, headers_under)
+            named_here = _named_by(path, texts[path], folders, extension)
             includes[path] = (*named_here, *(forced if path in sources else ()))
             pending += includes[path]
+            macro_values.update(_MACRO_VALUE.findall(texts[path]))
+            if any(computed for *_, computed in _INCLUDE.findall(texts[path])):
+                computing.append(path)
+        # `#include MACRO` could mean any header within reach, or any file that a macro names.
+        for path in () if pending else computing:
+            places = (path.parent, *folders)
+            possible = {header for folder in places for header in headers_under(folder)}
+            possible.update(f for name in macro_values for f in locate(name, places, extension))
+            includes[path] = tuple(possible.union(includes[path]))
+            pending += possible - texts.keys()
     return Scan(texts, includes, folders)
 
 
@@ -96,20 +110,10 @@ def locate(name: str, folders: Iterable[Path], extension: Extension) -> Iterator
 
 
 def _named_by(
-    path: Path,
-    text: str,
-    folders: Sequence[Path],
-    extension: Extension,
-    headers_under: Callable[[Path], list[Path]],
+    path: Path, text: str, folders: Sequence[Path], extension: Extension
 ) -> Iterator[Path]:
     for quoted, angled, computed in set(_INCLUDE.findall(text)):
-        if computed:
-            # `#include MACRO` could mean any header within reach.
-            for folder in (path.parent, *folders):
-                yield from headers_under(folder)
-            for name in re.findall(r'#\s*define\s+\w+\s+"([^"\n]+)"', text):
-                yield from locate(name, (path.parent, *folders), extension)
-        elif not (quoted or angled).startswith("/"):
+        if not computed and not (quoted or angled).startswith("/"):
             places = (path.parent, *folders) if quoted else folders
             yield from locate(quoted or angled, places, extension)
 

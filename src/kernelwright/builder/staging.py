@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from kernelwright.builder.includes import Scan
 from kernelwright.files import (
     cache_of,
     digest,
+    link,
     locked,
     read_record,
     remove,
@@ -22,10 +24,11 @@ from kernelwright.files import (
     write_record,
 )
 from kernelwright.machine.torch import Torch
-from kernelwright.model import Failure, Finding
+from kernelwright.model import Failure
 from kernelwright.project.model import Extension
 
 _HIPIFY = process.CHILD_PROGRAMS / "hipify_files.py"
+_ONCE = re.compile(r"pragma[ \t]+once")
 
 
 @dataclass(frozen=True)
@@ -59,24 +62,37 @@ def refresh(
     for gone in before.keys() - names.values():
         remove(stage.folder / gone)
 
+    aliases = _aliases(found, names)
     sources = {source.path for source in extension.sources}
-
-    def is_translated(path: Path) -> bool:
-        is_seen = extension.translates_all_headers or path in sources
-        return bool(hipify) and (is_seen or any(map(path.is_relative_to, extension.includes)))
+    translated = {
+        aliases.get(path, path)
+        for path in (names if hipify else ())
+        if extension.translates_all_headers
+        or path in sources
+        or any(map(path.is_relative_to, extension.includes))
+    }
 
     def state(path: Path) -> list[str]:
-        return [digest(found.texts[path], is_translated(path)), stamp(stage.folder / names[path])]
+        content = digest(found.texts[path], path in translated, aliases.get(path))
+        return [content, stamp(stage.folder / names[path])]
 
     changed = [path for path in names if before.get(names[path]) != state(path)]
+    if changed:
+        # Listed before they are written, so that a run that is cut short leaves no unknown file.
+        write_record(record, {**before, **{names[path]: [] for path in changed}})
     for path in changed:
-        write_atomically(stage.path(path), found.texts[path])
+        if path in aliases:
+            link(stage.path(path), os.path.relpath(aliases[path], path.parent))
+        else:
+            write_atomically(stage.path(path), found.texts[path])
     for folder in found.folders:
         # `-I dir` with `#include "../x.h"` needs the folder itself, however empty.
         if folder.is_relative_to(stage.base):
             stage.path(folder).mkdir(parents=True, exist_ok=True)
-    if hipify and (pending := list(filter(is_translated, changed))):
-        _translate(stage, extension, pending, hipify, limit)
+    if hipify and (pending := [str(stage.path(path)) for path in changed if path in translated]):
+        listing = stage.folder / "hipify.json"
+        write_atomically(listing, json.dumps(pending))
+        _run_hipify({"list": listing, "scratch": stage.folder}, hipify, limit)
     if changed or len(before) != len(names):
         write_record(record, {name: state(path) for path, name in names.items()})
 
@@ -102,20 +118,15 @@ def overlay_for(torch: Torch, limit: float) -> Path:
     return overlay
 
 
-def _translate(
-    stage: Stage, extension: Extension, files: list[Path], torch: Torch, limit: float
-) -> None:
-    originals = {str(stage.path(path)): path for path in files}
-    listing = stage.folder / "hipify.json"
-    write_atomically(listing, json.dumps(list(originals)))
-    for refused in _run_hipify({"list": listing, "scratch": stage.folder}, torch, limit):
-        for name, reason in refused.items():
-            fix = "hipify reads text, not C++: write each `<<<...>>>` launch out in one piece."
-            file = extension.label(originals[name])
-            raise Failure(Finding("hipify-miss", f"hipify gave up on {file}: {reason}", fix, file))
+def _aliases(found: Scan, names: Mapping[Path, str]) -> dict[Path, Path]:
+    """Second names of one header. `#pragma once` goes by the file, so they must stay one."""
+    first: dict[Path, Path] = {}
+    once = sorted(path for path, text in found.texts.items() if _ONCE.search(text))
+    chosen = {path: first.setdefault(path.resolve(), path) for path in once}
+    return {path: header for path, header in chosen.items() if names[path] != names[header]}
 
 
-def _run_hipify(request: dict[str, Path], torch: Torch, limit: float) -> list[dict[str, str]]:
+def _run_hipify(request: dict[str, Path], torch: Torch, limit: float) -> None:
     command = process.child_command(
         torch.python, "hipify_files", {**request, "torch": torch.folder}
     )
@@ -124,4 +135,3 @@ def _run_hipify(request: dict[str, Path], torch: Torch, limit: float) -> list[di
         code = "disk-full" if "No space left" in result.output else "hipify-miss"
         fix = "Check the free disk space, and that torch is installed whole."
         raise Failure.of(result, code, "torch's hipify failed", fix)
-    return process.answers(result)

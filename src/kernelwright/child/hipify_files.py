@@ -6,9 +6,11 @@ import importlib
 import importlib.util
 import json
 import re
+import resource
 import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,9 @@ SHOW_BYTES = {hidden: byte for byte, hidden in HIDE_BYTES.items()}
 MENTIONS_GPU = re.compile(
     rb"include [<\"](cuda|cub|(c10|ATen|ATen/native)/cuda/|THC/)|\bcuda[A-Z]\w+|__nv_|__CUDACC__"
 )
+COMMENT_OR_STRING = re.compile(r"""//[^\n]*|/\*.*?\*/|'"'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
+# Far more than hipify needs, unless it is in a loop.
+MOST_MEMORY = 1 << 30
 
 
 def load_hipify(torch: Path) -> Any:
@@ -60,22 +65,30 @@ def translate(
     return translated, str(result.relative_to(folder))
 
 
-def translate_staged(hipify: Any, files: list[str], scratch: Path) -> dict[str, str]:
-    """Translate in place. Returns why each file that could not be translated was refused."""
-    refused = {}
-    for path in map(Path, files):
-        text = path.read_text(encoding="utf-8", errors="surrogateescape").translate(HIDE_BYTES)
+def translate_staged(hipify: Any, path: Path, scratch: Path) -> None:
+    """Translate in place. What hipify cannot read becomes an `#error`, so other files go on."""
+    text = path.read_text(encoding="utf-8", errors="surrogateescape").translate(HIDE_BYTES)
+    translated, line, reason = "", open_launch(text), "this <<< has no >>>"
+    if not line:
         try:
             translated, _ = translate(hipify, text, f"staged{path.suffix}", scratch, extension=True)
         except OSError:
             raise
         except Exception as error:
-            refused[str(path)] = f"{type(error).__name__}: {error}"
-            continue
-        if translated.startswith(RUNTIME_INCLUDE) and not text.startswith(RUNTIME_INCLUDE):
-            translated = translated.replace("\n", "\n#line 1\n", 1)
-        path.write_text(translated.translate(SHOW_BYTES), "utf-8", "surrogateescape")
-    return refused
+            reason = type(error).__name__
+    if not translated and text:
+        line = line or text.count("\n", 0, max(text.find("<<<"), 0)) + 1
+        translated = "\n" * (line - 1) + f"#error hipify cannot read this file: {reason}\n"
+    elif translated.startswith(RUNTIME_INCLUDE) and not text.startswith(RUNTIME_INCLUDE):
+        translated = translated.replace("\n", "\n#line 1\n", 1)
+    path.write_text(translated.translate(SHOW_BYTES), "utf-8", "surrogateescape")
+
+
+def open_launch(text: str) -> int:
+    """The line of a launch with no end, for which hipify would search until memory ran out."""
+    code = COMMENT_OR_STRING.sub(lambda match: " " + "\n" * match[0].count("\n"), text)
+    start = code.find("<<<", code.rfind(">>>") + 1)
+    return code.count("\n", 0, start) + 1 if start >= 0 else 0
 
 
 def make_overlay(hipify: Any, include: Path, overlay: Path, scratch: Path) -> None:
@@ -104,6 +117,8 @@ def write(path: Path, text: str) -> None:
 
 
 def main() -> None:
+    with suppress(ValueError):  # A lower limit is already set.
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
     request = json.loads(sys.argv[1])
     torch = Path(request["torch"])
     hipify = load_hipify(torch)
@@ -112,8 +127,8 @@ def main() -> None:
         if "overlay" in request:
             make_overlay(hipify, torch / "include", Path(request["overlay"]), scratch)
         else:
-            files = json.loads(Path(request["list"]).read_bytes())
-            print("\nkernelwright-answer", json.dumps(translate_staged(hipify, files, scratch)))
+            for name in json.loads(Path(request["list"]).read_bytes()):
+                translate_staged(hipify, Path(name), scratch)
     finally:
         shutil.rmtree(scratch)
 

@@ -19,6 +19,7 @@ class Knowledge:
     hip_declares: Callable[[str], bool] = lambda name: True
     sdk_has_folder: Callable[[str], bool] = lambda name: False
     folder_of_header: Callable[[str], str | None] = lambda name: None
+    torch_header_like: Callable[[str], str | None] = lambda name: None
 
 
 _NOT_FOUND = re.compile(
@@ -77,6 +78,8 @@ def _missing_header(header: str, known: Knowledge) -> Finding:
     if folder := known.folder_of_header(header):
         fix = f'Add it to the include path: `include = ["{folder}"]` under [tool.kernelwright].'
         return Finding("missing-header", f"{cause} It lies in {folder}.", fix)
+    if meant := known.torch_header_like(header):
+        return Finding("missing-header", cause, f"Correct the name: torch has {meant}.")
     if header.startswith(("c10/hip/", "ATen/hip/")):
         if known.cross:
             fix = "The cross build lacks it, though a ROCm torch may have it. Check with one."
@@ -179,6 +182,9 @@ def _untranslated(error: Error, known: Knowledge) -> Finding | None:
     if known.rocm and _hip_name(name):
         fix = f"Write `{_hip_name(name)}` under `#ifdef USE_ROCM`, with its header included."
         return Finding("hipify-miss", f"hipify left {name} untranslated.", fix)
+    if error.text.startswith("hipify cannot read"):
+        fix = "Write each `<<<...>>>` launch out whole, and `operator<< <T>` with its space."
+        return Finding("hipify-miss", f"{error.text}.", fix)
     call = re.search(r"(?<![\w>])::(min|max)\(", error.source_line)
     if known.rocm and call and "constant" in error.text:
         cause = f"hipify turned std::{call[1]} into ::{call[1]}, which is not constexpr."
