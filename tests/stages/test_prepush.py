@@ -151,3 +151,46 @@ def test_a_project_in_a_subfolder_notices_a_change_beside_it(clone):
     clone.push()
     clone.commit({"common/a.h": "broken"})
     assert "../common/a.h:1" in clone.push(check=False).stdout
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_hook_that_was_there_finds_all_as_it_was(clone, is_linked):
+    hooks = clone.project.root / ".git/hooks"
+    home = clone.project.root / "tools" if is_linked else hooks
+    script(home / "library.sh", "refuse() { echo refused by ${0##*/}; exit 1; }")
+    (home / "pre-push").write_text(
+        '#!/bin/bash\n. "$(dirname "$(readlink -f "$0")")/library.sh"\n'
+        'test -f "${0%/*}/../HEAD" && touch "${0%/*}/ran"\n'
+        '[[ "${BASH_SOURCE[0]}" != "$0" ]] || refuse\n'
+    )
+    (home / "pre-push").chmod(0o755)
+    if is_linked:
+        (hooks / "pre-push").unlink()
+        (hooks / "pre-push").symlink_to("../../tools/pre-push")
+    assert clone.project.run("hooks.install").code == 0
+    refused = clone.push("main:topic", check=False)
+    assert refused.returncode
+    assert "refused by pre-push\n" in refused.stdout
+    assert (hooks / "ran").exists()
+    assert list(hooks.parent.glob("hooks*")) == [hooks]
+
+
+def test_a_second_project_is_added_and_no_file_of_the_tree_is_imported(clone):
+    clone.commit({"ext/csrc/a.cpp": ""})
+    assert clone.project.run("hooks.install", "--project", "ext").code == 0
+    clone.commit({"random.py": "raise SystemExit(1)"})
+    assert clone.push().stdout.count("check.prepush: pass") == 2
+
+
+def test_a_tracked_hook_gets_a_warning(clone):
+    clone.git("config", "core.hooksPath", "hooks")
+    clone.commit({"hooks/pre-push": ""})
+    assert clone.project.run("hooks.install").statuses == {"hooks.install": "warn"}
+
+
+def test_a_file_that_the_build_script_reads_affects_every_source(clone):
+    call = 'load("demo", ["csrc/a.cu"], extra_cuda_cflags=[open("flags.txt").read()])'
+    clone.commit({"build.py": f"from kernelwright import load\n{call}", "flags.txt": "-O2"})
+    clone.push()
+    clone.commit({"flags.txt": "-Dfloat=nothing"})
+    assert clone.push(check=False).returncode

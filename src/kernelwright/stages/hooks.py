@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from kernelwright.files import read_text, write_atomically
@@ -18,28 +21,42 @@ _KEPT = "pre-push.before-kernelwright"
 _HOOK = """\
 #!/bin/sh
 {mark}
+# Projects: {record}
 refs=$(cat)
 given() {{ [ -z "$refs" ] || printf '%s\\n' "$refs"; }}
 
-kept="$(dirname "$0")/{kept}"
-if [ -x "$kept" ]; then
-    # A shell hook is sourced under this file's name, since husky and others go by their $0.
-    shell=$(sed -nE '1s,^#! *(/usr/bin/env +|/[a-z/]*/)(sh|bash|dash) *$,\\2,p' "$kept")
-    if [ -n "$shell" ]; then
-        given | KEPT_HOOK=$kept "$shell" -c '. "$KEPT_HOOK"' "$0" "$@" || exit
-    else
-        given | "$kept" "$@" || exit
-    fi
+# Hooks go by their own name, and look for files beside themselves and above. So the one that was
+# here runs as pre-push in a twin of this folder, made of links. What it adds there is moved here.
+hooks=$(CDPATH= cd -P "$(dirname "$0")" && pwd)
+if [ -x "$hooks/{kept}" ]; then
+    twin=$(mktemp -d "$hooks.XXXXXX" 2>/dev/null || mktemp -d) || exit
+    echo '*' >"$twin/.gitignore"
+    find "$hooks" -mindepth 1 -maxdepth 1 ! -name .gitignore -exec ln -s {{}} "$twin" ';'
+    ln -sf "$hooks/{kept}" "$twin/pre-push"
+    trap : INT TERM
+    given | "$twin/pre-push" "$@"
+    status=$?
+    trap - INT TERM
+    find "$twin" -mindepth 1 -maxdepth 1 ! -name .gitignore ! -type l -exec mv {{}} "$hooks" ';'
+    rm -r "$twin"
+    [ $status = 0 ] || exit $status
 fi
 
-python={python}
-project={project}
-if [ ! -d "$project" ] || ! "$python" -c 'import kernelwright' 2>/dev/null; then
-    echo "kernelwright: not checked: $project is missing, or $python cannot run kernelwright." >&2
-    echo 'Run `invoke hooks.install` again.' >&2
-    exit 0
-fi
-given | "$python" -m kernelwright check.prepush --remote="$1" --project="$project" {options}
+remote=$1
+# Python would otherwise import the working tree's own files in the place of its library's.
+start='import sys; sys.path[:] = filter(None, sys.path); import kernelwright'
+check() {{
+    project=$1 python=$2
+    shift 2
+    if [ -d "$project" ] && "$python" -c "$start" 2>/dev/null; then
+        given | "$python" -c "$start.__main__ as tool; tool.main()" \\
+            check.prepush --remote="$remote" --project="$project" "$@" || exit
+    else
+        echo "kernelwright: not checked: $project is missing, or $python cannot run it." >&2
+        echo 'Run `invoke hooks.install` again.' >&2
+    fi
+}}
+{checks}
 """
 
 
@@ -53,18 +70,30 @@ def install_hook(settings: Settings, progress: Progress) -> Iterator[Check]:
             cause = f"Both {hook} and {kept} are hooks of yours, and one would be lost."
             raise Failure(Finding("git", cause, "Merge them, or remove one."))
         hook.rename(kept)
-    text = _HOOK.format(
-        mark=_MARK,
-        kept=_KEPT,
-        python=shlex.quote(sys.executable),
-        # Relative, since one hook serves every worktree, and git runs it at the top of each.
-        project=shlex.quote(git("rev-parse", "--show-prefix") or "."),
-        options=shlex.join(_options(settings)),
-    )
+    projects = _installed_for(hook, Path(git("rev-parse", "--show-toplevel")))
+    # Relative, since one hook serves every worktree, and git runs it at the top of each.
+    projects[git("rev-parse", "--show-prefix") or "."] = [sys.executable, *_options(settings)]
+    checks = "\n".join(shlex.join(["check", name, *words]) for name, words in projects.items())
+    text = _HOOK.format(mark=_MARK, kept=_KEPT, record=json.dumps(projects), checks=checks)
     write_atomically(hook, text)
     hook.chmod(0o755)
     after = f"; the hook that was there runs first, as {_KEPT}" if os.path.lexists(kept) else ""
-    yield Check("hooks.install", "pass", f"installed {os.path.normpath(hook)}{after}")
+    summary = f"installed {os.path.normpath(hook)}{after}"
+    if git.attempt("ls-files", "--error-unmatch", "--", hook).ok:
+        cause = "git tracks this hook, which now holds the path of this machine's Python."
+        fix = "Do not commit it. To share it, call `kernelwright check.prepush` in your own hook."
+        yield Check("hooks.install", "warn", summary, (Finding("git", cause, fix),))
+    else:
+        yield Check("hooks.install", "pass", summary)
+
+
+def _installed_for(hook: Path, top: Path) -> dict[str, list[str]]:
+    """The projects that the hook already checks, each with its Python and options."""
+    with suppress(ValueError, AttributeError, TypeError):
+        for record in re.findall(r"^# Projects: (.*)", read_text(hook), re.MULTILINE):
+            listed = json.loads(record).items()
+            return {name: list(map(str, words)) for name, words in listed if (top / name).is_dir()}
+    return {}
 
 
 def _options(settings: Settings) -> Iterator[str]:

@@ -11,10 +11,10 @@ from pathlib import Path
 from kernelwright.builder import folders, includes
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import missing_sources, planned
-from kernelwright.files import digest
+from kernelwright.files import digest, read_text
 from kernelwright.machine.torch import find_torch, torch_if_usable
 from kernelwright.model import Check, Finding, Progress, UsageError
-from kernelwright.project.model import DESCRIPTIONS, Extension, Source, absolute
+from kernelwright.project.model import DESCRIPTIONS, SOURCE_SUFFIXES, Extension, Source, absolute
 from kernelwright.project.read import NoProject, read_project
 from kernelwright.project.scripts import may_build
 from kernelwright.settings import Settings, read_settings
@@ -26,6 +26,7 @@ from kernelwright.stages.targets import device_backend, target_for
 _TASK = "check.prepush"
 # No compiler reads these, so a push of nothing else needs no further look.
 _INERT = (".md", ".rst", ".py", ".pyi", ".ipynb", ".yml", ".yaml", ".png", ".jpg", ".svg")
+_NEVER_SETTINGS = (".md", ".rst", *SOURCE_SUFFIXES, *includes.HEADER_SUFFIXES)
 # These say that this machine cannot check, not that the commit is wrong.
 _OF_THE_MACHINE = (
     *("no-toolchain", "no-torch", "torch-import", "missing-sdk-part", "host-toolchain", "git"),
@@ -103,9 +104,11 @@ def _is_inert(name: str, root: Path) -> bool:
 
 
 def _may_describe(name: str, root: Path) -> bool:
-    """A build script may take its sources and flags from any module that it imports."""
-    scripts = (root / "setup.py", root / "build.py")
-    return name in DESCRIPTIONS or (name.endswith(".py") and any(map(may_build, scripts)))
+    """A build script may take its sources and flags from a module, or a file that it names."""
+    if name in DESCRIPTIONS or name.endswith(_NEVER_SETTINGS):
+        return name in DESCRIPTIONS
+    scripts = filter(may_build, (root / "setup.py", root / "build.py"))
+    return any(name.endswith(".py") or Path(name).name in read_text(s) for s in scripts)
 
 
 def _check_tree(
