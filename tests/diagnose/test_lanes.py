@@ -4,6 +4,7 @@ from kernelwright.diagnose.lanes import lane_findings
 from support import kernel
 
 SUM = "for (int step = 16; step > 0; step /= 2) v += __shfl_down(v, step);"
+UNROLLED = "".join(f"v += __shfl_down(v, {step}); " for step in (16, 8, 4, 2, 1))
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,9 @@ SUM = "for (int step = 16; step > 0; step /= 2) v += __shfl_down(v, step);"
         "#define WARP 32\nfor (int i = WARP / 2; i; i >>= 1) v += __shfl_xor(v, i);",
         f"int a = t % 32, lane = t % warpSize; {SUM}",
         f"#ifdef USE_ROCM\n{SUM}",
+        f"#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)\n{SUM}",
+        "unsigned voters;\nvoters = __ballot(x);",
+        UNROLLED,
         f"#ifndef USE_ROCM\n#else\n{SUM}",
     ],
 )
@@ -38,6 +42,10 @@ def test_code_for_32_lanes_is_doubted_at_its_line(code):
         SUM.replace("16", "warpSize / 2"),
         f"int lane = threadIdx.x % 32; {SUM}",
         f"// {SUM}",
+        UNROLLED.replace("v +=", "if (group > 1) v +="),
+        f"v += __shfl_down(v, 32); {UNROLLED}",
+        "void f() { unsigned m; }\nuint64_t m;\nm = __ballot(x);",
+        f"#if !defined(USE_ROCM) && (defined(A) || B)\n{SUM}\n#endif",
         f"#ifndef USE_ROCM\n{SUM}\n#endif",
         f"#if defined(__HIP_PLATFORM_AMD__)\n#else\n{SUM}\n#endif",
         f"#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800\n{SUM}\n#endif",

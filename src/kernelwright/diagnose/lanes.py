@@ -17,6 +17,7 @@ _NARROWED_MASK = re.compile(
     r"|\b__(?:popc|ffs|clz|brev)\s*\()"
     rf"\s*{_LANE_MASK}(?![^;]*>>)"
 )
+_ASSIGNED_MASK = re.compile(rf"(?:^|(?<=[;{{}})]))[ \t]*(\w+)\s*=\s*{_LANE_MASK}(?![^;]*>>)", re.M)
 _LOOP = re.compile(r"\bfor\s*\(([^;]*);([^;]*);([^)]*)\)\s*(\{[^}]*\}|[^;]*;)")
 _SHUFFLE = re.compile(r"__shfl_(?:down|up|xor)(_sync)?\s*\(((?:[^()]|\([^()]*\))*)\)")
 
@@ -29,7 +30,7 @@ def lane_findings(text: str, file: str) -> Iterator[Finding]:
     def finding(match: re.Match[str], cause: str, fix: str) -> Finding:
         return Finding("wave-width", cause, fix, file, code.count("\n", 0, match.start()) + 1)
 
-    for match in _NARROWED_MASK.finditer(code):
+    for match in (*_NARROWED_MASK.finditer(code), *_assigned_to_32_bits(code)):
         fix = "Keep it in a `uint64_t`, and use `__popcll` and `__ffsll` on it."
         yield finding(match, "A lane mask is kept in 32 bits, which loses lanes 32 to 63.", fix)
     names = re.findall(
@@ -42,6 +43,7 @@ def lane_findings(text: str, file: str) -> Iterator[Finding]:
     )
     if own_groups and not re.search(r"[%/&]\s*\(?\s*(warpSize|C10_WARP_SIZE)", code):
         return
+    fix = "Go up to `warpSize`, or pass the width 32 and give each half its own result."
     for loop in _LOOP.finditer(code):
         start, condition, _, body = loop.groups()
         halves = re.search(rf"=\s*\(?(?:16u?|(?:{thirty_two})\s*(?:/\s*2|>>\s*1))\)?\s*$", start)
@@ -49,8 +51,28 @@ def lane_findings(text: str, file: str) -> Iterator[Finding]:
             rf"<\s*(?:{thirty_two})\b|<=\s*16\b", condition
         )
         if (halves or doubles) and any(map(_has_no_width, _SHUFFLE.finditer(body))):
-            fix = "Go up to `warpSize`, or pass the width 32 and give each half its own result."
             yield finding(loop, "This shuffle loop covers 32 lanes of a 64-lane wavefront.", fix)
+    for first in _unrolled_reductions(code):
+        yield finding(first, "These shuffles cover 32 lanes of a 64-lane wavefront.", fix)
+
+
+def _assigned_to_32_bits(code: str) -> Iterator[re.Match[str]]:
+    for match in _ASSIGNED_MASK.finditer(code):
+        declared = re.findall(rf"^.*\w[ \t]+{match[1]}\s*[;=,]", code[: match.start()], re.M)
+        if declared and re.search(rf"{_INT32}\s+{match[1]}\s*[;=,]$", declared[-1]):
+            yield match
+
+
+def _unrolled_reductions(code: str) -> Iterator[re.Match[str]]:
+    """The first of five shuffles by 16 down to 1, or the reverse, with none by 32 beside them."""
+    shuffles = list(filter(_has_no_width, _SHUFFLE.finditer(code)))
+    steps = ["", *(shuffle[2].rpartition(",")[2].strip() for shuffle in shuffles), ""]
+    for index, shuffle in enumerate(shuffles):
+        around = steps[index : index + 7]
+        is_whole = " ".join(around[1:6]) in ("16 8 4 2 1", "1 2 4 8 16") and "32" not in around
+        # Under conditions, the steps serve groups of a size that the caller chooses.
+        if is_whole and not re.search(r"\bif\b", code[shuffle.end() : shuffles[index + 4].start()]):
+            yield shuffle
 
 
 def _has_no_width(shuffle: re.Match[str]) -> bool:
@@ -77,5 +99,10 @@ def _as_rocm_sees_it(text: str) -> str:
 
 
 def _holds(keyword: str, condition: str) -> bool | None:
+    # Only an `||` outside brackets is followed. Of the rest, the first term decides.
+    alternatives = re.split(r"\|\|(?!(?:[^()]|\([^()]*\))*\))", condition)
+    if len(alternatives) > 1:
+        verdicts = {_holds(keyword, alternative) for alternative in alternatives}
+        return True if True in verdicts else None if None in verdicts else False
     first = re.match(rf"[\s(]*(!?)\s*(?:defined[\s(]*)?(?:({_ON_ROCM})|{_ON_CUDA})\b", condition)
     return bool(first[2]) != (keyword == "ifndef" or first[1] == "!") if first else None
