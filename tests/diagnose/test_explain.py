@@ -121,6 +121,13 @@ def test_no_match_of_a_rule_is_passed_over(rule, data):
     assert any(sign in line for sign in rule.signs)
 
 
+def test_harmless_lines_neither_fail_a_log_nor_hide_its_error(tmp_path):
+    log = 'fatal: not a git repository\na.cu:3:5: warning: unused\n   3 |  puts("error: bad");\n'
+    assert findings(tmp_path, log) == ()
+    error = "ModuleNotFoundError: No module named 'yaml'"
+    assert [finding.cause for finding in findings(tmp_path, log + error)] == [error]
+
+
 def test_a_healthy_log_has_no_finding(tmp_path):
     log = "c++ -Werror -c error.cpp\nk.cu:3:1: warning: unused variable 'error'\n0 errors generated.\n"
     assert findings(tmp_path, log) == ()

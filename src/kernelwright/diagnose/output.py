@@ -34,6 +34,9 @@ _ECHO = re.compile(
     r"subprocess-exited|CalledProcessError|ld returned|linker command failed|-Werror"
 )
 
+# A line of source under a warning, and git telling a setup.py that it has no version to give.
+_HARMLESS = re.compile(r"\d+ \| |fatal: (not a git repos|No names found|no tag exactly|No tags)")
+
 # The user's own file and line for a place in the output, or None if the file is not theirs.
 Locator = Callable[[Place, str], Place | None]
 
@@ -55,7 +58,7 @@ def findings_in(
             if finding.code != UNKNOWN or not errors:
                 found.setdefault((finding.code, finding.place or finding.cause), finding)
             errors += 1
-        elif not any(sign in message for sign in SIGNS):
+        elif not any(sign in message for sign in SIGNS) or _HARMLESS.match(message):
             continue
         elif fault := line_faults.explain_line(message):
             found.setdefault((fault.code, fault.cause), fault)
