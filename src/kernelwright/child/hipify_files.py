@@ -31,7 +31,10 @@ SHOW_BYTES = {hidden: byte for byte, hidden in HIDE_BYTES.items()}
 MENTIONS_GPU = re.compile(
     rb"include [<\"](cuda|cub|(c10|ATen|ATen/native)/cuda/|THC/)|\bcuda[A-Z]\w+|__nv_|__CUDACC__"
 )
-COMMENT_OR_STRING = re.compile(r"""//[^\n]*|/\*.*?\*/|'"'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
+# As hipify tells them, which is not always as a compiler does.
+COMMENT_OR_STRING = re.compile(
+    r"""//[^\n]*|/\*.*?(?:(?<=\*)/|\Z)|(?<![\\'])".*?(?:(?<!\\)"|\Z)""", re.DOTALL
+)
 # Far more than hipify needs, unless it is in a loop.
 MOST_MEMORY = 1 << 30
 
@@ -72,7 +75,7 @@ def translate_staged(hipify: Any, path: Path, scratch: Path) -> None:
     if not line:
         try:
             translated, _ = translate(hipify, text, f"staged{path.suffix}", scratch, extension=True)
-        except OSError:
+        except (OSError, MemoryError):
             raise
         except Exception as error:
             reason = type(error).__name__
