@@ -86,3 +86,19 @@ def test_damage_anywhere_is_a_failure_and_never_a_crash(rocm_library, changes):
     with contextlib.suppress(Failure):
         assert elf.read_library(damaged).path == damaged
         assert read_device_code(damaged, with_kernels=True).backend in ("rocm", "cpu")
+
+
+def test_a_need_of_a_need_is_missed_too(project):
+    for name, flags in (("c", ""), ("b", "-lc_"), ("a", "-lb_ -Wl,-rpath,'$ORIGIN'")):
+        command = f"c++ -shared -x c++ /dev/null -o lib{name}_.so -Wl,--no-as-needed -L. {flags}"
+        subprocess.run(command, shell=True, cwd=project.root, check=True)
+    (project.root / "libc_.so").unlink()
+    run = project.run("build.inspect", "--library", "liba_.so")
+    assert [finding["cause"] for finding in run.findings] == ["libc_.so is needed but not found."]
+
+
+def test_a_function_of_another_python_is_missed(project):
+    source = 'extern "C" int Py_IsInitialized(), Py_Later(); int f() { return CALL(); }'
+    for call, codes in (("Py_IsInitialized", []), ("Py_Later", ["wrong-python"])):
+        library = compile_library(project.root / "a.abi3.so", source.replace("CALL", call))
+        assert project.run("build.inspect", "--library", library).codes == codes

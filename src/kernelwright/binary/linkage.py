@@ -40,13 +40,13 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
     search = [*folders, *library.run_paths, *_loader_folders()]
     symbols = {name for name in library.undefined if not _FROM_THE_INTERPRETER.match(name)}
     missing, versions = [], []
-    queue = deque(dict.fromkeys([*library.needed, *loaded]))
-    seen = set(queue)
+    # Each name, and whether its absence stops the load. Otherwise it only supplies symbols.
+    queue = deque([*((name, True) for name in library.needed), *((name, False) for name in loaded)])
+    settled = set()
     while queue:
-        name = queue.popleft()
-        if not symbols and name not in library.needed:
+        name, is_required = queue.popleft()
+        if name in settled or not (symbols or is_required):
             continue
-        found = False
         for path in _candidates(name, search):
             # Like the loader, pass over a file of that name for another architecture.
             with suppress(Failure), elf.opened(path) as provider:
@@ -55,13 +55,25 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
                 versions += [f"{v} of {path}" for v in sorted(wanted - _versions(provider))]
                 further, run_paths = elf.dependencies(provider, path)
                 search += [folder for folder in run_paths if folder not in search]
-                queue += [need for need in further if need not in seen]
-                seen.update(further)
-                found = True
+                # torch finds its own libraries' needs in ways that no file shows.
+                queue += [(need, is_required and path.parent not in folders) for need in further]
+                settled.add(name)
                 break
-        if not found and name in library.needed:
+        if is_required and name not in settled:
             missing.append(name)
+            settled.add(name)
     return Unmet(tuple(missing), tuple(sorted(symbols)), tuple(versions))
+
+
+def lacking_in_python(library: Library, python: Path, limit: float) -> list[str]:
+    """The functions of Python's C API that it needs, and that this interpreter does not have."""
+    wanted = [name for name in library.undefined if _FROM_THE_INTERPRETER.match(name)]
+    if not wanted:
+        return []
+    result = process.run(process.child_command(python, "python_symbols", wanted), limit=limit)
+    if not result.ok:
+        raise Failure.of(result, "wrong-python", f"{python} could not be asked", "Check --python.")
+    return [name for answer in process.answers(result) for name in answer]
 
 
 def demangle(names: Sequence[str], limit: float = 60.0) -> list[str]:

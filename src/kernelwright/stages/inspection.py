@@ -125,9 +125,12 @@ def _mismatches(
         )
         return
     tag = re.search(r"\.cpython-\w+", library.path.name)
+    other_python = "Use the Python that it was built for, or rebuild it."
     if tag and not torch.module_suffix.startswith(f"{tag[0]}-"):
         cause = f"It is for {tag[0][1:]}, but this Python imports *{torch.module_suffix}."
-        yield Finding("wrong-python", cause, "Use the Python that it was built for, or rebuild it.")
+        yield Finding("wrong-python", cause, other_python)
+    elif lacking := linkage.lacking_in_python(library, torch.python, settings.probe_limit):
+        yield Finding("wrong-python", f"This Python lacks {', '.join(lacking[:5])}.", other_python)
     visible = usable_gpus(code.backend, torch, settings) if code.archs else []
     mismatches = [
         *skew.against_library(torch, library),
