@@ -1,5 +1,6 @@
 import pytest
 
+from kernelwright.files import without_credentials
 from kernelwright.model import UsageError
 from kernelwright.settings import read_settings
 
@@ -17,6 +18,7 @@ def test_option_beats_environment_beats_table(project, monkeypatch):
     [
         *(("jobs", "0"), ("jobs", "two"), ("jobs", "²"), ("timeout", "nan"), ("timeout", "-1")),
         *(("backend", "hip"), ("rocm", "7"), ("python", "/no/such"), ("project", "/no/such")),
+        *(("project", "~no-such-user/x"), ("python", "~no-such-user/x")),
     ],
 )
 def test_a_bad_value_names_its_option(option, value):
@@ -51,3 +53,8 @@ def test_a_table_reads_the_same_however_it_was_saved(project, encoding):
 def test_the_project_is_found_from_a_folder_inside_it(project, monkeypatch):
     monkeypatch.chdir(project.write({"csrc/deep/a.cpp": ""}).root / "csrc/deep")
     assert read_settings({}).root == project.root
+
+
+@pytest.mark.parametrize("secret", ["me:word", "me:wo/rd", "me:w@rd", "token", ":word"])
+def test_a_url_is_shown_without_its_credentials(secret):
+    assert without_credentials(f"https://{secret}@host:81/a b@c") == "https://***@host:81/a b@c"

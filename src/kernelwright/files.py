@@ -37,6 +37,11 @@ def read_text(path: Path) -> str:
         return ""
 
 
+def user_path(text: str) -> Path:
+    """As in a shell, a `~name` that is no user's stays as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser would raise)
+
+
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -104,7 +109,7 @@ def megabytes(size: float) -> str:
 
 def without_credentials(text: str) -> str:
     """Mask the user, password and query of every URL in the text."""
-    text = re.sub(r"(?<=://)[^/\s]*@", "***@", text)
+    text = re.sub(r"(?<=://)([^/\s:]*:(?!\d+/)\S*|[^/\s]*)@", "***@", text)
     return re.sub(r"(://[^\s?]*)\?\S+", r"\1?***", text)
 
 
@@ -140,7 +145,7 @@ def can_create(path: Path) -> bool:
 
 def cache_dir() -> Path:
     if chosen := os.environ.get("KERNELWRIGHT_CACHE_DIR"):
-        return Path(chosen).expanduser().absolute()
+        return user_path(chosen).absolute()
     from platformdirs import user_cache_path
 
     with suppress(RuntimeError, KeyError):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright.config import read_config, suggestion
+from kernelwright.files import user_path
 from kernelwright.model import BACKENDS, UsageError
 from kernelwright.versions import Release, release
 
@@ -103,9 +104,7 @@ def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Set
         pch=not options.get("no_pch"),
         cache_gigabytes=_positive(*size, "gigabytes") or Settings.cache_gigabytes,
         selection=_selection(options),
-        pytorch_dir=Path(options["pytorch_dir"]).expanduser()
-        if options.get("pytorch_dir")
-        else None,
+        pytorch_dir=user_path(options["pytorch_dir"]) if options.get("pytorch_dir") else None,
         allow_version_mismatch=bool(options.get("allow_version_mismatch")),
     )
 
@@ -140,7 +139,7 @@ def whole_number(value: object, origin: str, least: int) -> int:
 
 
 def existing_file(value: str, origin: str) -> Path:
-    path = Path(value).expanduser().absolute()
+    path = user_path(value).absolute()
     # A pipe or device could keep a reader waiting for ever.
     if not path.is_file():
         raise UsageError(f"{origin}: '{value}' is not a regular file.")
@@ -166,7 +165,7 @@ def _release(value: str | None, origin: str) -> Release | None:
 
 def _project_root(value: str | None) -> Path:
     if value is not None:
-        root = Path(value).expanduser()
+        root = user_path(value)
         if not value or not root.is_dir():
             raise UsageError(f"--project: '{value}' is not a folder.")
         return root.resolve()
@@ -181,7 +180,7 @@ def _project_root(value: str | None) -> Path:
 def _interpreter(value: str | None) -> Path:
     if value is None:
         return Path(sys.executable)
-    found = shutil.which(Path(value).expanduser())
+    found = shutil.which(user_path(value))
     if found is None:
         raise UsageError(f"--python: '{value}' is not a program that can be run.")
     # Not resolved: a virtual environment's python is a link, and following it leaves the venv.

@@ -14,6 +14,7 @@ from kernelwright.files import (
     locked,
     read_text,
     remove,
+    user_path,
     write_if_changed,
 )
 from kernelwright.model import Progress, UsageError
@@ -27,7 +28,7 @@ def build_dir(settings: Settings) -> Path:
     if settings.output:
         return settings.output
     if chosen := os.environ.get("KERNELWRIGHT_BUILD_DIR"):
-        folder = Path(chosen).expanduser().absolute()
+        folder = user_path(chosen).absolute()
         if not can_create(folder):
             raise UsageError(f"KERNELWRIGHT_BUILD_DIR is {chosen}, which is no writable folder.")
         return folder

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kernelwright.files import can_create, write_atomically
+from kernelwright.files import can_create, user_path, write_atomically
 from kernelwright.model import Artifact, Check, Finding, UsageError, worst_status
 
 SCHEMA = 1
@@ -20,7 +20,7 @@ def report_paths(option: str | None) -> list[Path]:
     """Refuse a bad path now, not after an hour's build."""
     if option is None:
         return []
-    path = Path(option).expanduser().resolve()
+    path = user_path(option).resolve()
     if path.suffix not in (".json", ".xml"):
         raise UsageError(f"--report must end in .json or .xml, not '{option}'.")
     if path.is_dir() or not can_create(path.parent):
