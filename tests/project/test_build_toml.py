@@ -113,3 +113,8 @@ def test_a_cuda_only_kernel_cross_builds_but_only_its_cpu_build_is_packaged(proj
     assert not (project.root / "torch-ext/registration.h").exists()
     project.run("build.clean")
     assert not (project.root / "build").exists()
+
+
+def test_a_project_for_the_cpu_alone_has_its_sources(project):
+    tables = '[general]\nname = "c"\n[torch]\n[kernel.c]\nbackend = "cpu"\nsrc = ["c.cpp"]\n'
+    assert project.write({"build.toml": tables, "c.cpp": ""}).run("build.sources").code == 0

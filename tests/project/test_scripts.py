@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from support import kernel
@@ -108,3 +110,24 @@ def test_a_script_that_breaks_only_on_rocm_fails(project, rocm):
 def test_a_load_that_was_not_reached_is_said(project):
     project.write({**FILES, "build.py": LOAD.format(more="") + 'load("other", ["src/b.cpp"])\n'})
     assert project.run("build.sources", "--backend=cuda").places == [("unsupported", "build.py", 6)]
+
+
+def test_a_script_may_use_the_ops_that_it_loads(project):
+    call = 'load("demo", ["b.cpp"], is_python_module=False)\nimport torch\ntorch.ops.demo.add()\n'
+    project.write({"b.cpp": "", "build.py": f"from torch.utils.cpp_extension import load\n{call}"})
+    run = project.run("build.full")
+    assert (run.code, run.findings) == (0, [])
+
+
+def test_a_module_is_checked_for_its_name_and_finds_its_runtime_libraries(project):
+    setup = (
+        "from setuptools import setup\nfrom torch.utils.cpp_extension import CppExtension\n"
+        f"here = [{str(project.root)!r}]\n"
+        "found = dict(libraries=['own'], library_dirs=here, runtime_library_dirs=here)\n"
+        "setup(ext_modules=[CppExtension('pkg.mine', ['a.cpp'], **found)])\n"
+    )
+    project.write({"setup.py": setup, "own.cpp": "void own() {}"})
+    subprocess.run(["c++", "-shared", "own.cpp", "-o", "libown.so"], cwd=project.root, check=True)
+    for name, codes in (("mine", []), ("other", ["undefined-symbol"])):
+        project.write({"a.cpp": f'void own(); extern "C" void PyInit_{name}() {{ own(); }}'})
+        assert project.run("build.full").codes == codes

@@ -15,6 +15,7 @@ from typing import Any
 EXTENSION_FIELDS = (
     *("name", "sources", "include_dirs", "define_macros", "undef_macros", "libraries"),
     *("library_dirs", "extra_compile_args", "extra_link_args", "extra_objects", "py_limited_api"),
+    "runtime_library_dirs",
 )
 
 
@@ -69,7 +70,7 @@ def pose_as(backend: str, home: str | None, version: str, arch: str) -> None:
     )
 
 
-def intercept() -> None:
+def intercept(loaded: list[object]) -> None:
     """Replace whatever would compile, or run hipify on the project's own files."""
     import setuptools
     from torch.utils import cpp_extension
@@ -93,6 +94,7 @@ def intercept() -> None:
 
     def load(*given: Any, **options: Any) -> NotBuilt:
         call = {"kind": "load", "cwd": Path.cwd(), "line": sys._getframe(1).f_lineno}
+        loaded.append(call)
         answer(call | signature.bind(*given, **options).arguments)
         return NotBuilt()
 
@@ -115,7 +117,8 @@ def main() -> None:
     request = json.loads(sys.argv[1])
     script = request["script"]
     pose_as(request["backend"], request["home"], request["version"], request["arch"])
-    intercept()
+    loaded: list[object] = []
+    intercept(loaded)
     sys.argv = [script, "build_ext"] if script.endswith("setup.py") else [script]
     sys.path[0] = str(Path(script).parent)
     try:
@@ -123,7 +126,9 @@ def main() -> None:
     except Finished:
         pass
     except (Exception, SystemExit) as error:
-        if not isinstance(error, SystemExit) or error.code:
+        # What follows a `load` may well fail for want of the library, or of a GPU.
+        is_our_doing = loaded and not script.endswith("setup.py")
+        if not is_our_doing and (not isinstance(error, SystemExit) or error.code):
             lines = [
                 f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == script
             ]

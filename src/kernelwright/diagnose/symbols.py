@@ -24,11 +24,12 @@ _LIBRARIES = (
 )
 _OF_TORCH = re.compile(
     r"([a-zA-Z -]+ for |[\w:<>*& ]+ )?(at|c10|torch|caffe2|pybind11)::"
-    r"|(aoti_)?torch_|THP|_ZN\w?\d(at|c10|torch)"
+    r"|(aoti_)?torch_\w+$|THP|_ZN\w?\d(at|c10|torch)"
 )
 _OF_GPU_TORCH = re.compile(
     r"([a-zA-Z -]+ for )?(c10|at|torch)::(hip|cuda)::|at::CUDAGenerator|at::native::.*(cuda|hip)"
-    r"|(aoti_)?torch_\w*cuda|_ZN\w?\d(c10|at|torch)\d(hip|cuda)"
+    r"|(aoti_torch_\w*|torch_(c10_|[gs]et_(current_)?)?)cuda\w*$"
+    r"|_ZN\w?\d(c10|at|torch)\d(hip|cuda)"
 )
 
 

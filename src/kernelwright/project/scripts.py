@@ -90,6 +90,7 @@ def extension_from(
         link_flags=tuple(link),
         archs=flags.default_archs(sorted_out.archs),
         module=declared["name"].rpartition(".")[2],
+        is_imported=bool(declared.get("is_python_module", True)) if is_load else None,
         needs_runtime=declared["kind"] == "gpu" or bool(declared.get("with_cuda")),
         translates_all_headers=not is_load,
     )
@@ -128,6 +129,7 @@ def _setup_options(declared: Mapping[str, Any], backend: str) -> _Options:
     )
     link = [*declared["extra_objects"], *(f"-L{folder}" for folder in declared["library_dirs"])]
     link += [*(f"-l{name}" for name in declared["libraries"]), *declared["extra_link_args"]]
+    link += [f"-Wl,-rpath,{folder}" for folder in declared["runtime_library_dirs"]]
     device = list(map(flags.hipified, device)) if backend == "rocm" else device
     # setuptools passes on the optimisation flags that Python was built with.
     return ["-O2", "-DNDEBUG", *macros, *host], [*macros, *device], link, declared["include_dirs"]

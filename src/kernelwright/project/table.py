@@ -31,10 +31,8 @@ def read_table(root: Path, config: Mapping[str, Any], backend: str) -> Project:
 
 def read_bare(root: Path, backend: str) -> Project:
     folders = tuple(root / name for name in BARE_FOLDERS if (root / name).is_dir())
-    paths = [path for folder in folders for path in _compilable(folder, "**/*")]
-    # An earlier run of torch's hipify leaves its translations beside the originals.
-    originals = [path for path in paths if not _is_hipify_output(path)]
-    return _project(" and ".join(f"{f.name}/" for f in folders), root, originals, folders, backend)
+    paths = _sources_under(folders)
+    return _project(" and ".join(f"{f.name}/" for f in folders), root, paths, folders, backend)
 
 
 def listed(config: Mapping[str, Any], backend: str, key: str) -> tuple[str, ...]:
@@ -53,7 +51,7 @@ def _project(
 def _expand(root: Path, name: str) -> list[Path]:
     path = absolute(root, name)
     if path.is_dir():
-        return _compilable(path, "**/*")
+        return _sources_under([path])
     if not path.exists() and re.search(r"[*?[]", name):
         pattern = name.lstrip("/").replace("**", "**/*", 1) if name.endswith("**") else name
         try:
@@ -67,15 +65,35 @@ def _expand(root: Path, name: str) -> list[Path]:
     return [path]
 
 
+def _sources_under(folders: Sequence[Path]) -> list[Path]:
+    """Linked folders count too, unless they lead to one that is read anyway, or above it."""
+    read = [folder.resolve() for folder in folders]
+    paths = [path for folder in folders for path in _compilable(folder, "**/*")]
+    pending = list(folders)
+    while pending:
+        folder = pending.pop()
+        for link in sorted(p for p in folder.glob("**/*") if p.is_symlink() and p.is_dir()):
+            real = link.resolve()
+            is_new = not any(real.is_relative_to(f) or f.is_relative_to(real) for f in read)
+            if is_new and _is_own(link.relative_to(folder)):
+                read.append(real)
+                pending.append(link)
+                paths += _compilable(link, "**/*")
+    # An earlier run of torch's hipify leaves its translations beside the originals.
+    return [path for path in paths if not _is_hipify_output(path)] or paths
+
+
 def _compilable(folder: Path, pattern: str) -> list[Path]:
     return [
         absolute(folder, path)
         for path in sorted(folder.glob(pattern))
-        if path.suffix in SOURCE_SUFFIXES
-        and path.is_file()
-        and not any(p[0] == "." and p != ".." for p in path.relative_to(folder).parts)
-        and "/build/kernelwright/" not in f"/{path.relative_to(folder)}"
+        if path.suffix in SOURCE_SUFFIXES and path.is_file() and _is_own(path.relative_to(folder))
     ]
+
+
+def _is_own(name: Path) -> bool:
+    is_hidden = any(part[0] == "." and part != ".." for part in name.parts)
+    return not is_hidden and "/build/kernelwright/" not in f"/{name}"
 
 
 def _is_hipify_output(path: Path) -> bool:

@@ -23,6 +23,8 @@ def sources(settings: Settings, progress: Progress) -> Iterator[Check]:
     torch = torch_if_usable(settings) if settings.backend == "auto" else None
     backend = device_backend(settings, torch)
     project = read_project(settings, backend)
+    if settings.backend == "auto" and not project.has_device_code:
+        backend, project = "cpu", read_project(settings, "cpu")
     yield from project_checks("build.sources", project)
     for extension in project.extensions:
         findings = missing_sources(extension)

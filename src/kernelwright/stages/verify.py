@@ -25,6 +25,7 @@ def verify(job: Job, plan: Plan, artifact: Artifact, settings: Settings) -> Iter
     static = [
         *([targets_check(job, artifact)] if job.target.backend != "cpu" else []),
         symbols_check(job.id("symbols"), job.target, artifact.path, settings),
+        *_module_checks(job, artifact),
     ]
     yield from static
     if any(check.failed for check in static):
@@ -60,6 +61,20 @@ def symbols_check(check_id: str, target: Target, path: Path, settings: Settings)
     return verdict(check_id, findings, summary)
 
 
+def _module_checks(job: Job, artifact: Artifact) -> Iterator[Check]:
+    """Loading a library does not show that Python would find its module in it."""
+    name, is_imported = job.extension.module, job.extension.is_imported
+    defined = elf.read_library(artifact.path).defined if is_imported is not False else ()
+    modules = [symbol.removeprefix("PyInit_") for symbol in defined if symbol.startswith("PyInit_")]
+    if name not in modules and (modules or is_imported):
+        cause = f"Python would import {name}, but it defines {', '.join(modules) or 'no module'}."
+        fix = (
+            "Write `PYBIND11_MODULE(TORCH_EXTENSION_NAME, m)`, or give `load` "
+            "`is_python_module=False` if it only registers ops."
+        )
+        yield verdict(job.id("module"), [Finding("undefined-symbol", cause, fix)], "")
+
+
 def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
     absent = "Install it, or add its folder to LD_LIBRARY_PATH or to the link's -Wl,-rpath."
     newer = "Build with an older compiler, or load it with a newer C and C++ library."
@@ -76,11 +91,11 @@ def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
 
 def _run_check(job: Job, plan: Plan, artifact: Artifact, settings: Settings) -> Check:
     placement, script = place(job.target, settings), job.extension.verify
-    if not placement.device:
-        return lacking_hardware(job.id("run"), f"compiled, not run: {placement.description}")
     if script and not script.is_file():
         cause = f"The verify script {job.extension.label(script)} does not exist."
         raise Failure(Finding("missing-source", cause, "Correct `verify` in [tool.kernelwright]."))
+    if not placement.device:
+        return lacking_hardware(job.id("run"), f"compiled, not run: {placement.description}")
     env = {
         **placement.env,
         "KERNELWRIGHT_LIBRARY": str(artifact.path),
