@@ -26,6 +26,12 @@ inline void check(GPU_API(Error_t) status, const char* action) {
   }
 }
 
+inline bool is_capturing(Stream stream) {
+  GPU_API(StreamCaptureStatus) status;
+  check(GPU_API(StreamIsCapturing)(stream, &status), "asking about graph capture");
+  return status != GPU_API(StreamCaptureStatusNone);
+}
+
 template <typename T>
 T* scratch_array(Queue& queue, int64_t size) {
   return static_cast<T*>(queue.scratch(size * sizeof(T)));

@@ -8,8 +8,12 @@
 
 #include <hipblaslt/hipblaslt-ext.hpp>
 #include <map>
+#include <tuple>
+#include <utility>
 
 #include "grouped_gemm/descriptors_amd.h"
+
+#define HIPBLASLT_FROM_1_1 (HIPBLASLT_VERSION_MAJOR * 100 + HIPBLASLT_VERSION_MINOR >= 101)
 
 namespace megablocks::gpu {
 
@@ -23,7 +27,13 @@ class Blas {
   void use(Stream stream, Workspace workspace) {
     // A handle holds device flags that its kernels count on, so streams must not share one.
     auto& handle = handles_[stream];
-    if (!handle) check_blas(hipblasLtCreate(&handle), "creating a handle");
+    // Creating one while a graph is captured ends the process, so one is made ahead for that.
+    if (!handle) handle = std::exchange(spare_, nullptr);
+    if (!(handle && spare_) && !is_capturing(stream)) {
+      if (!handle) handle = create_handle();
+      spare_ = create_handle();
+    }
+    if (!handle) throw std::runtime_error("gmm: call it once before a graph is captured");
     handle_ = handle;
     stream_ = stream;
     workspace_ = workspace;
@@ -43,16 +53,15 @@ class Blas {
   // Returns false, having computed nothing, when the library has no grouped kernel for this.
   // Most builds of hipBLASLt have them for only a few targets and types.
   bool multiply_grouped(const Layout& layout, const std::vector<Product>& products, Queue& queue) {
-    const hipDataType type = data_type(layout.type);
-    hipblaslt_ext::GroupedGemm gemm(handle_, transposition(layout.transpose_left),
-                                    transposition(layout.transpose_right), type, type, type, type,
-                                    HIPBLAS_COMPUTE_32F);
+    // In earlier releases, the groups of a kernel that splits its sums may share their flags.
+    if (!HIPBLASLT_FROM_1_1) return false;
+    hipblaslt_ext::GroupedGemm& gemm = grouped_gemm_for(layout);
     const auto operation = describe_operation(layout);
     std::vector<Matrices> matrices;
     for (const Product& product : products) matrices.push_back(describe_matrices(layout, product));
     if (!set_problem(gemm, operation.get(), matrices, products) || !pick_kernel(gemm)) return false;
 
-    // With the arguments in memory of ours, `gemm` need not outlive the kernel.
+    // With the arguments in memory of ours, `gemm` can take another problem while this one runs.
     std::vector<hipblaslt_ext::UserArguments> arguments(products.size());
     check_blas(gemm.getDefaultValueForDeviceUserArguments(arguments.data()), "listing the groups");
     check_blas(gemm.run(upload(arguments, queue), stream_), "a grouped matrix product");
@@ -60,6 +69,25 @@ class Blas {
   }
 
  private:
+  static hipblasLtHandle_t create_handle() {
+    hipblasLtHandle_t handle;
+    check_blas(hipblasLtCreate(&handle), "creating a handle");
+    // Its flags are zeroed on the null stream, for which torch's other streams do not wait.
+    check(hipStreamSynchronize(nullptr), "preparing a handle");
+    return handle;
+  }
+
+  // Kept, since destroying one frees pinned memory, which waits for the whole device.
+  hipblaslt_ext::GroupedGemm& grouped_gemm_for(const Layout& layout) {
+    const hipDataType type = data_type(layout.type);
+    const auto left = transposition(layout.transpose_left);
+    const auto right = transposition(layout.transpose_right);
+    return grouped_
+        .try_emplace({handle_, type, left, right}, handle_, left, right, type, type, type, type,
+                     HIPBLAS_COMPUTE_32F)
+        .first->second;
+  }
+
   hipblasLtMatmulAlgo_t best_algorithm(hipblasLtMatmulDesc_t operation, const Matrices& matrices) {
     const auto preference = describe_workspace(workspace_.bytes);
     hipblasLtMatmulHeuristicResult_t best{};
@@ -101,7 +129,7 @@ class Blas {
     if (gemm.algoGetHeuristic(1, preference, found) != HIPBLAS_STATUS_SUCCESS || found.empty()) {
       return false;
     }
-#if HIPBLASLT_VERSION_MAJOR * 100 + HIPBLASLT_VERSION_MINOR >= 101
+#if HIPBLASLT_FROM_1_1
     gemm.setMaxWorkspaceBytes(workspace_.bytes);
 #endif
     return gemm.initialize(found[0].algo, workspace_.data, /*useUserArgs=*/true, stream_) ==
@@ -109,6 +137,10 @@ class Blas {
   }
 
   std::map<Stream, hipblasLtHandle_t> handles_;
+  std::map<std::tuple<hipblasLtHandle_t, hipDataType, hipblasOperation_t, hipblasOperation_t>,
+           hipblaslt_ext::GroupedGemm>
+      grouped_;
+  hipblasLtHandle_t spare_ = nullptr;
   hipblasLtHandle_t handle_ = nullptr;
   Stream stream_ = nullptr;
   Workspace workspace_{};

@@ -75,12 +75,6 @@ bool rows_are_aligned(const GroupedGemm& problem) {
   return offsets % kGroupedAlignment == 0;
 }
 
-bool is_capturing(Stream stream) {
-  GPU_API(StreamCaptureStatus) status;
-  check(GPU_API(StreamIsCapturing)(stream, &status), "asking about graph capture");
-  return status != GPU_API(StreamCaptureStatusNone);
-}
-
 bool have_one_shape(const std::vector<Product>& products) {
   return std::all_of(products.begin(), products.end(), [&](const Product& product) {
     return product.n == products[0].n && product.k == products[0].k;
