@@ -103,5 +103,7 @@ def test_c_is_refused_only_while_a_gradient_is_wanted(ops, device):
     c = a.new_empty(8, 4)
     with pytest.raises(RuntimeError, match="has no gradient"):
         ops.gmm(a, b, sizes, c=c)
+    with pytest.raises(RuntimeError, match="has no gradient"):
+        ops.gmm(a.detach(), b.detach(), sizes, c=c.clone().requires_grad_())
     with torch.no_grad():
         reference.assert_rounded(ops.gmm(a, b, sizes, c=c), reference.gmm(a, b, sizes))

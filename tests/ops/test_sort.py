@@ -42,3 +42,12 @@ def test_strided_views(ops, device):
     out = x.new_full((100, 2), -1)
     ops.sort(x, 4, out[:, 0], out[:, 1])
     reference.assert_equal(out, torch.stack(reference.sort(x, 4), dim=1))
+
+
+def test_strided_outputs_may_interleave_but_not_meet(ops, device):
+    x, memory = torch.tensor([3, 1, 2], device=device), torch.zeros(8, device=device).long()
+    ops.sort(x, 8, memory[0:6:2], memory[1:6:2])
+    assert memory[:6].tolist() == [1, 1, 2, 2, 3, 0]
+    for positions in (memory[0:6:2], memory[2::2]):
+        with pytest.raises(RuntimeError, match="must not share memory"):
+            ops.sort(x, 8, memory[0:6:2], positions)

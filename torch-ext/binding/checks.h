@@ -4,12 +4,22 @@
 #include <ATen/MemoryOverlap.h>
 #include <ATen/core/Tensor.h>
 
+#include <cstdlib>
 #include <limits>
 
 namespace megablocks {
 
 constexpr int64_t kMaxInt32 = std::numeric_limits<int32_t>::max();
 constexpr int64_t kInt16Values = int64_t{1} << 15;  // how many are not negative
+
+// Whether two vectors of one length and step have an element in common.
+inline bool vectors_meet(const at::Tensor& a, const at::Tensor& b) {
+  if (a.dim() != 1 || b.dim() != 1 || !a.is_alias_of(b)) return false;
+  const int64_t distance = std::abs(a.storage_offset() - b.storage_offset());
+  const int64_t step = a.stride(0);
+  const bool are_alike = step == b.stride(0) && a.dtype() == b.dtype() && step > 0;
+  return distance == 0 || (are_alike && distance % step == 0 && distance / step < a.numel());
+}
 
 inline const char* dtype_name(at::ScalarType dtype) {
   switch (dtype) {
@@ -80,11 +90,13 @@ struct Argument {
     return is_beside(other).has_dtype(other.tensor.scalar_type());
   }
 
-  // Overlap that torch cannot decide involves a strided tensor, and kernels get a copy of those.
+  // torch cannot decide for strided tensors. Kernels get a copy of those, so only two outputs could
+  // spoil each other, and those are vectors.
   const Argument& is_apart_from(const Argument& other) const {
     const at::MemOverlapStatus overlap = at::get_overlap_status(tensor, other.tensor);
-    const bool overlaps =
-        overlap == at::MemOverlapStatus::Full || overlap == at::MemOverlapStatus::Partial;
+    const bool overlaps = overlap == at::MemOverlapStatus::TooHard
+                              ? vectors_meet(tensor, other.tensor)
+                              : overlap != at::MemOverlapStatus::No;
     TORCH_CHECK(!overlaps || tensor.numel() == 0, op, ": ", name, " must not share memory with ",
                 other.name);
     return *this;

@@ -29,10 +29,10 @@ def gmm(
     `rows @ b[g].T`; with `trans_a`, `rows.T` times the same rows of `b`. Given `c`, the result is
     written there and has no gradient.
     """
-    if torch.is_grad_enabled() and (a.requires_grad or b.requires_grad):
+    if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in (a, b, c)):
         if c is not None:
             raise RuntimeError(
-                "gmm: a result written to c has no gradient, but a or b requires one; "
+                "gmm: a result written to c has no gradient, but a, b or c requires one; "
                 "leave c out, or call gmm under torch.no_grad()"
             )
         return cast(Tensor, _Gmm.apply(a, b, batch_sizes, trans_a, trans_b))
