@@ -113,7 +113,12 @@ def test_options_before_the_first_task_go_to_every_task_that_takes_them():
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [(["build.ful"], "'build.full'"), (["--strct"], "'--strict'"), (["--jobs"], "needs a value")],
+    [
+        (["build.ful"], "'build.full'"),
+        (["--strct"], "'--strict'"),
+        (["--jobs"], "needs a value"),
+        (["--strict=no"], "takes no value"),
+    ],
 )
 def test_bad_arguments_are_explained(words, message):
     with pytest.raises(UsageError, match=message):

@@ -42,6 +42,8 @@ def parse(words: Sequence[str]) -> Request:
                 raise UsageError(
                     f"There is no option {flag} here. {suggestion(flag, map(_flag, known))}"
                 )
+            if name in FLAGS and has_value:
+                raise UsageError(f"{flag} takes no value.")
             given = True if name in FLAGS else value if has_value else next(rest, None)
             if given is None:
                 raise UsageError(f"{flag} needs a value.")
