@@ -41,6 +41,16 @@ def test_another_clone_compiles_nothing_and_still_tracks_headers(
     assert clone("three", backend, {**FILES, "csrc/a.h": "// changed"}) == 2
 
 
+def test_a_new_header_that_shadows_another_is_no_hit(clone):
+    files = {
+        "csrc/a.cpp": '#include "config.h"',
+        "inc/config.h": "",
+        "pyproject.toml": '[tool.kernelwright]\ninclude = ["inc"]',
+    }
+    assert [clone(name, "cpu", files) for name in ("one", "two")] == [0, 1]
+    assert clone("three", "cpu", {**files, "csrc/config.h": "int other;"}) == 0
+
+
 def test_a_team_compiles_each_file_once_and_a_dead_server_fails_nothing(clone, tmp_path, rocm):
     if not shutil.which("redis-server"):
         unavailable("redis-server is not installed")
@@ -70,6 +80,28 @@ def test_a_team_compiles_each_file_once_and_a_dead_server_fails_nothing(clone, t
         finally:
             server.kill()
     assert machine("third") == 0
+
+
+@pytest.mark.parametrize(
+    ("version", "is_used"), [("3.7.7", 0), ("4.4.2", 0), ("4.5.1", 1), ("4.14", 1)]
+)
+def test_a_ccache_without_namespaces_is_passed_over(
+    project, tmp_path, monkeypatch, version, is_used
+):
+    seen = tmp_path / "seen"
+    script(
+        tmp_path / "ccache",
+        f'[ "$1" = --version ] && exec echo ccache version {version}\n'
+        f'echo "$CCACHE_SECONDARY_STORAGE" > {seen}; exec $CCACHE_PREFIX "$@"',
+    )
+    monkeypatch.delenv("CCACHE_DISABLE")
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    project.write({"csrc/a.cpp": ""}).configure(f'remote-cache = "file:{tmp_path}/remote"')
+    assert project.run("build.each").code == 0
+    assert (seen.exists() and seen.read_text().startswith(f"file:{tmp_path}/remote")) == is_used
+    assert ("ignored-variable" in project.run("env.check", "--backend=cpu").codes) != is_used
+    named = project.run("build.each", KERNELWRIGHT_LAUNCHER="ccache")
+    assert (named.code, "4.5 or later" in named.output) == ((0, False) if is_used else (2, True))
 
 
 def test_another_launcher_is_a_setting(project, tmp_path):

@@ -15,13 +15,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelwright import process
 from kernelwright.builder import caches
 from kernelwright.builder.ninja_file import DRIVER
 from kernelwright.builder.target import Target, compiler_variables
-from kernelwright.files import cache_dir, cache_of, can_create, digest, read_text, remembered
+from kernelwright.files import (
+    cache_dir,
+    cache_of,
+    can_create,
+    digest,
+    read_text,
+    remembered,
+    stamp,
+)
 from kernelwright.model import UsageError
 from kernelwright.settings import Settings
 from kernelwright.toolchain.model import Toolchain, banner
+from kernelwright.versions import dotted, release
+
+# Older ones have no namespaces, and would return a stale object when a new header shadows another.
+OLDEST_CCACHE = (4, 5)
 
 
 @dataclass(frozen=True)
@@ -54,11 +67,16 @@ def choose_launcher(target: Target, settings: Settings) -> Launcher:
     return Launcher(tuple(words), env)
 
 
+def uses_ccache(settings: Settings) -> bool:
+    return any(Path(word).name == "ccache" for word in _configured(settings)[:1])
+
+
 def _configured(settings: Settings) -> list[str]:
     chosen = settings.text("launcher")
     if chosen is None:
         is_wanted = "CCACHE_DISABLE" not in os.environ and can_create(cache_dir())
-        return [found] if is_wanted and (found := shutil.which("ccache")) else []
+        found = shutil.which("ccache")
+        return [found] if is_wanted and found and _is_recent(found, settings) else []
     try:
         words = shlex.split(chosen)
     except ValueError as error:
@@ -67,15 +85,29 @@ def _configured(settings: Settings) -> list[str]:
         return []
     if not (found := shutil.which(words[0])):
         raise UsageError(f"The launcher '{words[0]}' is not installed.")
+    if Path(found).name == "ccache" and not _is_recent(found, settings):
+        raise UsageError(f"The launcher {found} must be ccache {dotted(OLDEST_CCACHE)} or later.")
     return [str(Path(found).absolute()), *words[1:]]
 
 
+def _is_recent(ccache: str, settings: Settings) -> bool:
+    def ask() -> str | None:
+        result = process.run([ccache, "--version"], limit=settings.probe_limit)
+        match = re.search(r"ccache version (\S+)", result.output)
+        return match[1] if match else None
+
+    version = remembered("ccache", [os.path.realpath(ccache), stamp(Path(ccache))], ask)
+    return (release(version) or (0, 0)) >= OLDEST_CCACHE
+
+
 def _storage(settings: Settings) -> dict[str, str]:
-    env = {}
+    env: dict[str, str] = {}
     if remote := settings.text("remote-cache") or os.environ.get("CCACHE_REMOTE_STORAGE"):
         # ccache would wait ten seconds, for each file, on a server that accepts and never answers.
         is_bare = not re.search(r"[|\s]", remote)
-        env["CCACHE_REMOTE_STORAGE"] = remote + ("|operation-timeout=2000" if is_bare else "")
+        remote += "|operation-timeout=2000" if is_bare else ""
+        # Before 4.7, ccache knows only the second name.
+        env |= {"CCACHE_REMOTE_STORAGE": remote, "CCACHE_SECONDARY_STORAGE": remote}
     home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")  # noqa: PTH111
     config = Path(os.environ.get("CCACHE_CONFIGPATH") or Path(home, "ccache/ccache.conf"))
     if "CCACHE_DIR" in os.environ or re.search(r"^\s*cache_dir", read_text(config), re.MULTILINE):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kernelwright import process
-from kernelwright.builder import folders
+from kernelwright.builder import folders, launcher
 from kernelwright.builder.target import COMPILER_VARIABLES
 from kernelwright.diagnose import environment
 from kernelwright.files import cache_dir, megabytes, without_credentials
@@ -23,6 +23,7 @@ from kernelwright.stages.outcomes import guarded, lacking_hardware, verdict
 from kernelwright.stages.placement import unusable_amd_gpu
 from kernelwright.stages.targets import probe_backend
 from kernelwright.toolchain.host import find_ninja
+from kernelwright.versions import dotted
 
 # Named one by one: a prefix such as TORCH_ or HIP_ could also match someone's token.
 _RELEVANT = (
@@ -52,7 +53,7 @@ def check_environment(settings: Settings, progress: Progress) -> Iterator[Check]
         )
         yield from guarded("env.check:gpus", _gpus(backend, torch, settings))
     yield from guarded("env.check:resources", _resources(settings))
-    yield _variables(backend)
+    yield _variables(backend, settings)
     yield locks_check("env.check:locks", torch, settings)
 
 
@@ -117,9 +118,14 @@ def _resources(settings: Settings) -> Iterator[Check]:
     yield verdict("env.check:resources", findings, f"{summary}; {jobs} jobs", "warn")
 
 
-def _variables(backend: str) -> Check:
+def _variables(backend: str, settings: Settings) -> Check:
     nodes = kfd.usable_nodes()
     findings = environment.ignored_variable_findings()
+    if settings.text("remote-cache") and not launcher.uses_ccache(settings):
+        cause = "remote-cache is set, but only ccache reads it, and builds here do not use ccache."
+        oldest = dotted(launcher.OLDEST_CCACHE)
+        fix = f"Install ccache {oldest} or later, and unset CCACHE_DISABLE and `launcher`."
+        findings.append(Finding("ignored-variable", cause, fix))
     if backend == "rocm":
         findings += [*environment.override_findings(nodes), *environment.visibility_findings(nodes)]
     values = {
