@@ -160,6 +160,9 @@ def torch_posing_as(site, **versions):
     for entry in (*real.iterdir(), *(real / "lib").iterdir()):
         if entry.name not in ("version.py", "lib", "__pycache__"):
             (copy / entry.relative_to(real)).symlink_to(entry)
+    # A CUDA wheel looks for its libraries beside itself.
+    if (real.parent / "nvidia").is_dir():
+        (site / "nvidia").symlink_to(real.parent / "nvidia")
     lines = "".join(f"{name} = {value!r}\n" for name, value in versions.items())
     (copy / "version.py").write_text((real / "version.py").read_text() + "\n" + lines)
     if versions.get("hip"):
