@@ -102,6 +102,22 @@ def test_skew_stops_a_session_before_any_stage(nox, tmp_path):
     assert "build.each:" not in said
 
 
+def test_a_nox_that_has_not_made_its_folder_still_runs_a_session(project):
+    as_older_releases_do = """
+import nox, pathlib
+
+def cache_dir(session):
+    pathlib.Path("unmade/.cache").mkdir(exist_ok=True)
+
+nox.Session.cache_dir = property(cache_dir)
+"""
+    project.write({"noxfile.py": as_older_releases_do + NOXFILE, "csrc/a.cpp": ""})
+    command = [sys.executable, "-m", "nox", "--", "--backend=cpu", "build.sources"]
+    result = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "build.sources: pass" in result.stdout
+
+
 def test_options_before_the_first_task_go_to_every_task_that_takes_them():
     request = parse(["--arch", "gfx90a", "build.full", "--no-verify", "--native", "build.clean"])
     assert request.native

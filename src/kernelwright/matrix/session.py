@@ -44,7 +44,7 @@ def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -
         session.error(str(error))
     checks: list[Check] = []
     rows.append(Row(entry.name, checks, reports))
-    venv = session.cache_dir.resolve().parent / entry.name
+    venv = _venvs_folder(session) / entry.name
     try:
         run = _Run(entry, request, settings, own, session, reports, terminal)
         for check in guarded("setup", run.checks(venv)):
@@ -60,6 +60,15 @@ def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -
             write_report(reports / f"{entry.name}{suffix}", checks)
     if failed := [check for check in checks if check.failed]:
         session.error(f"{failed[0].id}: {failed[0].summary}")
+
+
+def _venvs_folder(session: nox.Session) -> Path:
+    try:
+        cache = session.cache_dir
+    except FileNotFoundError as error:
+        # An older Nox makes `.nox` only with a venv of its own, and until then fails here.
+        cache = Path(error.filename)
+    return cache.resolve().parent
 
 
 @dataclass(frozen=True)
