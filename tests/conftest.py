@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from kernelwright.toolchain import cuda
+from kernelwright.versions import release
 from support import REPOSITORY, Project, unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -44,8 +45,10 @@ def nvcc():
     import torch
 
     toolkits = cuda.find_all(Path(torch.__file__).parent.parent)
+    if own := release(torch.version.cuda):
+        toolkits = [toolkit for toolkit in toolkits if toolkit.release[0] == own[0]]
     if not toolkits:
-        unavailable("no CUDA toolkit")
+        unavailable("no CUDA toolkit that suits this torch")
     return toolkits[0]
 
 

@@ -158,13 +158,15 @@ def torch_posing_as(site, **versions):
     real, copy = Path(torch.__file__).parent, site / "torch"
     (copy / "lib").mkdir(parents=True)
     for entry in (*real.iterdir(), *(real / "lib").iterdir()):
-        if entry.name not in ("version.py", "lib", "__pycache__"):
+        if entry.name not in ("__init__.py", "version.py", "lib", "__pycache__"):
             (copy / entry.relative_to(real)).symlink_to(entry)
     # A CUDA wheel looks for its libraries beside itself.
     if (real.parent / "nvidia").is_dir():
         (site / "nvidia").symlink_to(real.parent / "nvidia")
     lines = "".join(f"{name} = {value!r}\n" for name, value in versions.items())
     (copy / "version.py").write_text((real / "version.py").read_text() + "\n" + lines)
+    targets = '_C._cuda_getArchFlags = lambda: "gfx90a gfx942"' if versions.get("hip") else ""
+    (copy / "__init__.py").write_text(f"{(real / '__init__.py').read_text()}\n{targets}\n")
     if versions.get("hip"):
         for name in ("libc10_hip.so", "libtorch_hip.so"):
             command = ["c++", "-shared", "-x", "c++", "/dev/null", "-o", copy / "lib" / name]

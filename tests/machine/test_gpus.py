@@ -109,6 +109,7 @@ def test_a_family_is_no_substring():
 )
 def test_the_task_selects_from_the_kfd_topology(project, tmp_path, words, entries):
     machine = amd_machine(tmp_path, [90402, 90010, 90402, 90402])
+    machine |= torch_posing_as(tmp_path / "site", cuda=None)
     run = project.run(
         "env.gpus", *words, **machine, CUDA_VISIBLE_DEVICES="2,1,3", GPU_DEVICE_ORDINAL=0
     )

@@ -108,7 +108,8 @@ def test_a_cuda_only_kernel_cross_builds_but_only_its_cpu_build_is_packaged(proj
     assert project.run("build.package", "--backend=cpu").code == 0
     (variant,) = project.root.glob("build/torch*-cxx11-cpu-x86_64-linux")
     assert json.loads((variant / "metadata.json").read_text())["license"] == "MIT"
-    use = "import kernels as k, pathlib; print(k.get_local_kernel(pathlib.Path()).ops.twice(21))"
+    load = "kernels.get_local_kernel(pathlib.Path(), backend='cpu')"
+    use = f"import kernels, pathlib; print({load}.ops.twice(21))"
     assert subprocess.check_output([sys.executable, "-c", use], cwd=project.root) == b"42\n"
     assert not (project.root / "torch-ext/registration.h").exists()
     project.run("build.clean")

@@ -44,7 +44,8 @@ def test_invoke_lists_the_tasks_without_importing_torch():
 def test_a_terminal_gets_colour_and_users_text_is_not_markup(project):
     project.write({"csrc/[bold]a.cpp": "#error [/red] \x1b]0;title\x07\n"})
     ours, theirs = pty.openpty()
-    env = {**os.environ, "TERM": "xterm", "NO_COLOR": ""}
+    env = {**os.environ, "TERM": "xterm"}
+    env.pop("NO_COLOR", None)
     with subprocess.Popen([*TOOL, "build.full"], cwd=project.root, stdout=theirs, env=env) as child:
         os.close(theirs)
         shown = b""
