@@ -83,11 +83,12 @@ def scan(extension: Extension, foreign: Sequence[Path] = ()) -> Scan:
         path = pending.pop()
         if path not in texts:
             texts[path] = extension.generated.get(path) or decode_source(path.read_bytes())
-            named_here = _named_by(path, texts[path], folders, extension)
+            directives = set(_INCLUDE.findall(texts[path]))
+            named_here = _named_by(path, directives, folders, extension)
             includes[path] = (*named_here, *(forced if path in sources else ()))
             pending += includes[path]
             macro_values.update(_MACRO_VALUE.findall(texts[path]))
-            if any(computed for *_, computed in _INCLUDE.findall(texts[path])):
+            if any(computed for *_, computed in directives):
                 computing.append(path)
         # `#include MACRO` could mean any header within reach, or any file that a macro names.
         for path in () if pending else computing:
@@ -110,9 +111,12 @@ def locate(name: str, folders: Iterable[Path], extension: Extension) -> Iterator
 
 
 def _named_by(
-    path: Path, text: str, folders: Sequence[Path], extension: Extension
+    path: Path,
+    directives: Iterable[tuple[str, str, str]],
+    folders: Sequence[Path],
+    extension: Extension,
 ) -> Iterator[Path]:
-    for quoted, angled, computed in set(_INCLUDE.findall(text)):
+    for quoted, angled, computed in directives:
         if not computed and not (quoted or angled).startswith("/"):
             places = (path.parent, *folders) if quoted else folders
             yield from locate(quoted or angled, places, extension)
