@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from kernelwright.binary import elf
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import Plan, Step, planned
 from kernelwright.model import Check, Progress, UsageError
@@ -93,6 +94,7 @@ def _link_check(
             summary = f"{' and '.join(labels)} compile alone, but do not link together"
             return replace(check, summary=summary, data={"smallest_failing_set": labels})
     if check.status == "pass" and len(steps) == len(plan.compiles):
-        symbols = symbols_check(check_id, plan.target, plan.folder / outcome.step.output, settings)
+        library = elf.read_library(plan.folder / outcome.step.output)
+        symbols = symbols_check(check_id, plan.target, library, settings)
         return replace(symbols, summary=f"{check.summary}; {symbols.summary}")
     return check

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.binary import elf
 from kernelwright.builder import folders, torch_loader
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import folder_for, planned
@@ -91,7 +92,7 @@ def hip_compile(settings: Settings, progress: Progress) -> Iterator[Check]:
         if artifact is None:
             return
         yield targets_check(job, artifact)
-        yield symbols_check(job.id("symbols"), target, artifact.path, settings)
+        yield symbols_check(job.id("symbols"), target, elf.read_library(artifact.path), settings)
         placement = place(target, settings)
         if not placement.device:
             yield lacking_hardware(job.id("run"), f"compiled, not run: {placement.description}")

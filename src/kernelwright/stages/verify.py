@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from kernelwright import process
 from kernelwright.binary import elf, linkage
@@ -22,10 +21,11 @@ MOST_SYMBOLS = 8
 
 
 def verify(job: Job, plan: Plan, artifact: Artifact, settings: Settings) -> Iterator[Check]:
+    library = elf.read_library(artifact.path)
     static = [
         *([targets_check(job, artifact)] if job.target.backend != "cpu" else []),
-        symbols_check(job.id("symbols"), job.target, artifact.path, settings),
-        *_module_checks(job, artifact),
+        symbols_check(job.id("symbols"), job.target, library, settings),
+        *_module_checks(job, library),
     ]
     yield from static
     if any(check.failed for check in static):
@@ -49,8 +49,7 @@ def targets_check(job: Job, artifact: Artifact) -> Check:
     return verdict(job.id("targets"), findings, f"the binary holds code for {held}")
 
 
-def symbols_check(check_id: str, target: Target, path: Path, settings: Settings) -> Check:
-    library = elf.read_library(path)
+def symbols_check(check_id: str, target: Target, library: elf.Library, settings: Settings) -> Check:
     folders = [*(target.torch.library_dirs if target.torch else ()), *target.toolchain.library_dirs]
     unmet = linkage.unmet_needs(library, folders, TORCH_LIBRARIES)
     names = linkage.demangle(unmet.symbols, settings.probe_limit)
@@ -61,10 +60,10 @@ def symbols_check(check_id: str, target: Target, path: Path, settings: Settings)
     return verdict(check_id, findings, summary)
 
 
-def _module_checks(job: Job, artifact: Artifact) -> Iterator[Check]:
+def _module_checks(job: Job, library: elf.Library) -> Iterator[Check]:
     """Loading a library does not show that Python would find its module in it."""
     name, is_imported = job.extension.module, job.extension.is_imported
-    defined = elf.read_library(artifact.path).defined if is_imported is not False else ()
+    defined = library.defined if is_imported is not False else ()
     modules = [symbol.removeprefix("PyInit_") for symbol in defined if symbol.startswith("PyInit_")]
     if name not in modules and (modules or is_imported):
         cause = f"Python would import {name}, but it defines {', '.join(modules) or 'no module'}."
