@@ -27,6 +27,7 @@ from kernelwright.files import (
     read_text,
     remembered,
     stamp,
+    user_path,
 )
 from kernelwright.model import UsageError
 from kernelwright.settings import Settings
@@ -49,7 +50,7 @@ def choose_launcher(target: Target, settings: Settings) -> Launcher:
     words = _configured(settings) if settings.use_launcher else []
     if not words:
         return Launcher((f"bin/{DRIVER}",), {})
-    if Path(words[0]).name != "ccache":
+    if not _is_ccache(words):
         return Launcher((f"bin/{DRIVER}", *words), {}, is_foreign=True)
     compilers = [_fingerprint(each, settings) for each in (target.toolchain, target.host)]
     env = {
@@ -68,7 +69,11 @@ def choose_launcher(target: Target, settings: Settings) -> Launcher:
 
 
 def uses_ccache(settings: Settings) -> bool:
-    return any(Path(word).name == "ccache" for word in _configured(settings)[:1])
+    return _is_ccache(_configured(settings))
+
+
+def _is_ccache(words: list[str]) -> bool:
+    return bool(words) and Path(words[0]).name == "ccache"
 
 
 def _configured(settings: Settings) -> list[str]:
@@ -85,7 +90,7 @@ def _configured(settings: Settings) -> list[str]:
         return []
     if not (found := shutil.which(words[0])):
         raise UsageError(f"The launcher '{words[0]}' is not installed.")
-    if Path(found).name == "ccache" and not _is_recent(found, settings):
+    if _is_ccache(words) and not _is_recent(found, settings):
         raise UsageError(f"The launcher {found} must be ccache {dotted(OLDEST_CCACHE)} or later.")
     return [str(Path(found).absolute()), *words[1:]]
 
@@ -108,7 +113,7 @@ def _storage(settings: Settings) -> dict[str, str]:
         remote += "|operation-timeout=2000" if is_bare else ""
         # Before 4.7, ccache knows only the second name.
         env |= {"CCACHE_REMOTE_STORAGE": remote, "CCACHE_SECONDARY_STORAGE": remote}
-    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")  # noqa: PTH111
+    home = os.environ.get("XDG_CONFIG_HOME") or user_path("~/.config")
     config = Path(os.environ.get("CCACHE_CONFIGPATH") or Path(home, "ccache/ccache.conf"))
     if "CCACHE_DIR" in os.environ or re.search(r"^\s*cache_dir", read_text(config), re.MULTILINE):
         return env

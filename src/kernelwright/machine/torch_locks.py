@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from kernelwright.files import read_text
+from kernelwright.files import read_text, user_path
 from kernelwright.machine.system import system_path
 
 _SHARED = re.compile(
@@ -31,7 +31,7 @@ class Lock:
 
 
 def find_locks(root: Path) -> list[Lock]:
-    cache_home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    cache_home = os.environ.get("XDG_CACHE_HOME") or user_path("~/.cache")
     caches = [Path(cache_home, "torch_extensions")]
     if chosen := os.environ.get("TORCH_EXTENSIONS_DIR"):
         caches.append(Path(chosen).absolute())
