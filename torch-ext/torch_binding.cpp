@@ -1,8 +1,10 @@
-// Registers the ops with torch's dispatcher, in the namespace TORCH_EXTENSION_NAME.
+// Registers the ops with torch's dispatcher, in the namespace TORCH_EXTENSION_NAME, and offers
+// their shortcuts as a Python module of that name.
 #include <torch/library.h>
 
 #include "binding/gmm_op.h"
 #include "binding/routing_ops.h"
+#include "binding/shortcuts.h"
 
 namespace {
 
@@ -51,3 +53,23 @@ MEGABLOCKS_LIBRARY(TORCH_EXTENSION_NAME, library) {
          "-> ()",
          kernel<megablocks::gmm>);
 }
+
+#if defined(MEGABLOCKS_SHORTCUTS)
+
+PyMODINIT_FUNC C10_CONCATENATE(PyInit_, TORCH_EXTENSION_NAME)() {
+  using megablocks::shortcuts::method;
+  static PyMethodDef methods[] = {
+      method<megablocks::exclusive_cumsum>("exclusive_cumsum"),
+      method<megablocks::inclusive_cumsum>("inclusive_cumsum"),
+      method<megablocks::indices>("indices"),
+      method<megablocks::replicate_forward>("replicate_forward"),
+      method<megablocks::replicate_backward>("replicate_backward"),
+      method<megablocks::sort>("sort"),
+      {},
+  };
+  static PyModuleDef module{PyModuleDef_HEAD_INIT, C10_STRINGIZE(TORCH_EXTENSION_NAME), nullptr, 0,
+                            methods};
+  return megablocks::shortcuts::prepare() ? PyModuleDef_Init(&module) : nullptr;
+}
+
+#endif

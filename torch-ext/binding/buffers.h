@@ -14,24 +14,27 @@ class PlainTensorScope {
   c10::impl::ExcludeDispatchKeyGuard no_autocast_{c10::autocast_dispatch_keyset};
 };
 
+// A tensor itself if it is dense, or else a copy.
+using Dense = c10::MaybeOwned<at::Tensor>;
+
 // A tensor that an op writes. A strided one is staged in a dense copy until `commit`.
 class Output {
  public:
-  explicit Output(const at::Tensor& target) : target_(target), dense_(target.contiguous()) {
+  explicit Output(const at::Tensor& target) : target_(target), dense_(target.expect_contiguous()) {
     // Lets autograd notice when a tensor that it saved is overwritten.
     target.unsafeGetTensorImpl()->bump_version();
   }
 
-  const at::Tensor& dense() const { return dense_; }
-  void* data() const { return dense_.mutable_data_ptr(); }
+  const at::Tensor& dense() const { return *dense_; }
+  void* data() const { return dense_->mutable_data_ptr(); }
 
   void commit() const {
-    if (!dense_.is_same(target_)) target_.copy_(dense_);
+    if (!dense_->is_same(target_)) target_.copy_(*dense_);
   }
 
  private:
   const at::Tensor& target_;
-  at::Tensor dense_;
+  Dense dense_;
 };
 
 inline size_t element_bytes(const at::Tensor& tensor) { return tensor.element_size(); }
@@ -49,8 +52,8 @@ inline FloatType float_type(const at::Tensor& tensor) {
   }
 }
 
-inline Segments segments_of(const at::Tensor& dense_bins) {
-  return {dense_bins.const_data_ptr<int32_t>(), dense_bins.numel()};
+inline Segments segments_of(const Dense& bins) {
+  return {bins->const_data_ptr<int32_t>(), bins->numel()};
 }
 
 }  // namespace megablocks

@@ -21,11 +21,11 @@ void run_into(const at::Tensor& out, const Problem& problem) {
 
 // Returns the offsets as a dense tensor. Their values are checked only on the CPU: reading them
 // from a GPU would make the host wait, so the kernels there clip them instead.
-inline at::Tensor checked_offsets(const Argument& bins, int64_t limit) {
+inline Dense checked_offsets(const Argument& bins, int64_t limit) {
   bins.has_rank(1).has_dtype(at::kInt);
   check_range(bins.op, "the number of bins", bins.tensor.numel(), 0, kMaxInt32);
-  at::Tensor dense = bins.tensor.contiguous();
-  if (!dense.is_cpu()) return dense;
+  Dense dense = bins.tensor.expect_contiguous();
+  if (!dense->is_cpu()) return dense;
   const Segments segments = segments_of(dense);
   for (int64_t i = 0; i < segments.count; ++i) {
     const int64_t end = segments.ends[i];
@@ -44,10 +44,10 @@ inline void cumsum(const char* op, const at::Tensor& x, int64_t dim, const at::T
   TORCH_CHECK(dim == 1 || dim == -1, op, ": dim must be 1 or -1, but is ", dim);
   Argument{op, "out", out}.is_like(input).has_shape(x.sizes()).is_apart_from(input);
 
-  const at::Tensor values = x.contiguous();
+  const Dense values = x.expect_contiguous();
   const Output sums(out);
-  run_into(out, Cumsum{values.const_data_ptr(), sums.data(), element_bytes(x), x.size(0), x.size(1),
-                       inclusive});
+  run_into(out, Cumsum{values->const_data_ptr(), sums.data(), element_bytes(x), x.size(0),
+                       x.size(1), inclusive});
   sums.commit();
 }
 
@@ -70,10 +70,10 @@ inline at::Tensor histogram(const at::Tensor& x, int64_t num_bins) {
 
   const int64_t rows = x.dim() == 2 ? x.size(0) : 1;
   const int64_t shape[] = {rows, num_bins};
-  const at::Tensor values = x.contiguous();
+  const Dense values = x.expect_contiguous();
   at::Tensor counts =
       at::empty(at::IntArrayRef(shape).slice(2 - x.dim()), x.options().dtype(at::kInt));
-  run_into(counts, Histogram{values.const_data_ptr(), counts.mutable_data_ptr<int32_t>(),
+  run_into(counts, Histogram{values->const_data_ptr(), counts.mutable_data_ptr<int32_t>(),
                              element_bytes(x), rows, x.size(-1), num_bins});
   return counts;
 }
@@ -92,8 +92,8 @@ inline void indices(const at::Tensor& padded_bins, int64_t block_size, int64_t r
       .has_shape(rows * columns)
       .is_apart_from(bins);
   // Offsets round down, so the last one may reach into a block row that does not exist.
-  const at::Tensor ends = checked_offsets(bins, (rows + 1) * block_size - 1);
-  TORCH_CHECK(ends.numel() * columns <= kInt16Values, op, ": ", ends.numel(), " experts of ",
+  const Dense ends = checked_offsets(bins, (rows + 1) * block_size - 1);
+  TORCH_CHECK(ends->numel() * columns <= kInt16Values, op, ": ", ends->numel(), " experts of ",
               columns, " block columns need more than the ", kInt16Values,
               " indices that int16 holds");
 
@@ -112,11 +112,11 @@ inline void replicate_forward(const at::Tensor& x, const at::Tensor& bins, const
   offsets.is_beside(input).has_shape(x.size(1));
   output.is_like(input).has_rank(2).has_shape({x.size(0), out.size(1)});
   output.is_apart_from(input).is_apart_from(offsets);
-  const at::Tensor ends = checked_offsets(offsets, out.size(1));
+  const Dense ends = checked_offsets(offsets, out.size(1));
 
-  const at::Tensor values = x.contiguous();
+  const Dense values = x.expect_contiguous();
   const Output result(out);
-  run_into(out, Replicate{values.const_data_ptr(), result.data(), element_bytes(x),
+  run_into(out, Replicate{values->const_data_ptr(), result.data(), element_bytes(x),
                           segments_of(ends), out.size(0), out.size(1)});
   result.commit();
 }
@@ -127,13 +127,13 @@ inline void replicate_backward(const at::Tensor& grad, const at::Tensor& bins,
   const char* op = "replicate_backward";
   const Argument input{op, "grad", grad}, offsets{op, "bins", bins}, output{op, "out", out};
   input.has_rank(2).has_dtype({at::kHalf, at::kBFloat16, at::kFloat, at::kDouble});
-  const at::Tensor ends = checked_offsets(offsets.is_beside(input), grad.size(1));
-  output.is_like(input).has_shape({grad.size(0), ends.numel()});
+  const Dense ends = checked_offsets(offsets.is_beside(input), grad.size(1));
+  output.is_like(input).has_shape({grad.size(0), ends->numel()});
   output.is_apart_from(input).is_apart_from(offsets);
 
-  const at::Tensor values = grad.contiguous();
+  const Dense values = grad.expect_contiguous();
   const Output sums(out);
-  run_into(out, SegmentSum{values.const_data_ptr(), sums.data(), float_type(grad),
+  run_into(out, SegmentSum{values->const_data_ptr(), sums.data(), float_type(grad),
                            segments_of(ends), grad.size(0), grad.size(1)});
   sums.commit();
 }
@@ -160,9 +160,9 @@ inline void sort(const at::Tensor& x, int64_t end_bit, const at::Tensor& x_out,
       .is_apart_from(input)
       .is_apart_from(keys_out);
 
-  const at::Tensor keys = x.contiguous();
+  const Dense keys = x.expect_contiguous();
   const Output sorted_keys(x_out), positions(iota_out);
-  run_into(x_out, Sort{keys.const_data_ptr(), sorted_keys.data(), positions.data(),
+  run_into(x_out, Sort{keys->const_data_ptr(), sorted_keys.data(), positions.data(),
                        element_bytes(x), x.numel(), static_cast<int>(end_bit)});
   sorted_keys.commit();
   positions.commit();
@@ -179,13 +179,13 @@ inline std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> route(const at
   int end_bit = 1;
   while (int64_t{1} << end_bit < experts) ++end_bit;
 
-  const at::Tensor keys = ids.contiguous();
+  const Dense keys = ids.expect_contiguous();
   at::Tensor sorted = at::empty(ids.sizes(), ids.options());
   at::Tensor positions = at::empty(ids.sizes(), ids.options());
   at::Tensor counts = at::empty({experts}, ids.options().dtype(at::kInt));
   at::Tensor ends = at::empty({experts}, counts.options());
-  const Sort sort{keys.const_data_ptr(), sorted.mutable_data_ptr(), positions.mutable_data_ptr(),
-                  element_bytes(ids),    ids.numel(),               end_bit};
+  const Sort sort{keys->const_data_ptr(), sorted.mutable_data_ptr(), positions.mutable_data_ptr(),
+                  element_bytes(ids),     ids.numel(),               end_bit};
   run_into(counts, Route{sort, counts.mutable_data_ptr<int32_t>(), ends.mutable_data_ptr<int32_t>(),
                          experts});
   return {std::move(sorted), std::move(positions), std::move(counts), std::move(ends)};
