@@ -1,119 +1,157 @@
-// Cumulative sums of all rows at once. A block scans one chunk of a row, tile by tile.
-// Only a few long rows are cut into several chunks, which costs a first pass for their totals.
+// Cumulative sums of all rows in one launch, which reads each value once.
+// A block scans a row tile by tile. A few long rows are shared out instead, a tile to a block.
 #include <type_traits>
 
 #include "device/collectives.h"
+#include "device/mailbox.h"
+#include "device/packs.h"
 
 namespace megablocks::gpu {
 namespace {
 
-constexpr int kThreads = 512;
-constexpr int kItems = 8;
-constexpr int kTile = kThreads * kItems;
-constexpr int64_t kLongestUncutRow = 4 * kTile;
-constexpr int64_t kBlocksToFillDevice = 1024;
+constexpr int kThreads = 256;
+constexpr int64_t kMostTilesInTurn = 4;
+constexpr int64_t kBlocksToFillDevice = 512;
+
+// For each thread, which holds them in 32 registers.
+template <typename T>
+constexpr int kItems = sizeof(T) == 8 ? 16 : 32;
+
+template <typename T>
+constexpr int kTile = kThreads * kItems<T>;
 
 // Unsigned, so that overflow wraps, and wide enough to pass between lanes.
 template <typename T>
 using Sum = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 
-struct Chunks {
-  int64_t rows;
-  int64_t columns;
-  int64_t length;
-
-  __device__ int64_t begin() const { return blockIdx.y * length; }
-  __device__ int64_t end() const { return smaller(begin() + length, columns); }
-};
-
-template <typename T>
-__global__ void __launch_bounds__(kThreads)
-    total_chunks(const T* x, Chunks chunks, Sum<T>* totals) {
-  for (int64_t row = blockIdx.x; row < chunks.rows; row += gridDim.x) {
-    const T* values = x + row * chunks.columns;
-    Sum<T> sum = 0;
-#pragma unroll 8
-    for (int64_t column = chunks.begin() + threadIdx.x; column < chunks.end(); column += kThreads) {
-      sum += values[column];
-    }
-    sum = block_sum<kThreads>(sum);
-    if (threadIdx.x == 0) totals[row * gridDim.y + blockIdx.y] = sum;
-  }
-}
-
-template <typename S>
-__device__ S sum_of_earlier_chunks(const S* totals, int64_t row) {
-  if (blockIdx.y == 0) return 0;
-  S sum = 0;
-  for (unsigned chunk = threadIdx.x; chunk < blockIdx.y; chunk += kThreads) {
-    sum += totals[row * gridDim.y + chunk];
-  }
-  return block_sum<kThreads>(sum);
-}
-
-// Scans `size` values on top of `carry`, and returns their total.
-template <typename T>
-__device__ Sum<T> scan_tile(const T* x, T* out, int size, Sum<T> carry, bool inclusive) {
-  Sum<T> sums[kItems];
-#pragma unroll
-  for (int item = 0; item < kItems; ++item) {
-    const int slot = tile_slot<kItems>(item);
-    sums[item] = slot < size ? x[slot] : 0;
-  }
+// Leaves the running sums of a warp's packs in them, and returns the last.
+template <typename T, int Width, int Count>
+__device__ Sum<T> scan_in_warp(Pack<T, Width> (&packs)[Count], bool inclusive) {
   Sum<T> warp_total = 0;
 #pragma unroll
-  for (int item = 0; item < kItems; ++item) {
-    const Sum<T> with_own = warp_total + warp_inclusive_sum(sums[item]);
-    sums[item] = inclusive ? with_own : with_own - sums[item];
-    warp_total = read_lane(with_own, kWarpLanes - 1);
-  }
-  const auto totals = add_warp_totals<kThreads>(warp_total);
+  for (auto& pack : packs) {
+    Sum<T> own = 0;
 #pragma unroll
-  for (int item = 0; item < kItems; ++item) {
-    const int slot = tile_slot<kItems>(item);
-    if (slot < size) out[slot] = static_cast<T>(carry + totals.earlier_warps + sums[item]);
+    for (const T value : pack.values) own += value;
+    const Sum<T> with_own = warp_total + warp_inclusive_sum(own);
+    warp_total = read_lane(with_own, kWarpLanes - 1);
+    Sum<T> running = with_own - own;
+#pragma unroll
+    for (T& value : pack.values) {
+      const Sum<T> before = running;
+      running += value;
+      value = static_cast<T>(inclusive ? running : before);
+    }
   }
-  return totals.all_warps;
+  return warp_total;
 }
 
-template <typename T>
-__global__ void __launch_bounds__(kThreads)
-    scan_chunks(const T* x, T* out, Chunks chunks, const Sum<T>* totals, bool inclusive) {
-  for (int64_t row = blockIdx.x; row < chunks.rows; row += gridDim.x) {
-    Sum<T> carry = sum_of_earlier_chunks(totals, row);
-    for (int64_t column = chunks.begin(); column < chunks.end(); column += kTile) {
-      const int64_t offset = row * chunks.columns + column;
-      const int size = static_cast<int>(smaller(chunks.end() - column, kTile));
-      carry += scan_tile(x + offset, out + offset, size, carry, inclusive);
+// `carry_for` is given the tile's total, and returns the sum of the row's earlier tiles.
+template <typename T, int Width, typename CarryFor>
+__device__ __forceinline__ void scan_tile(const Cumsum& problem, int64_t row, int64_t tile,
+                                          CarryFor carry_for) {
+  constexpr int kPacks = kItems<T> / Width;
+  const int64_t offset = row * problem.columns + tile * kTile<T>;
+  const auto* x = static_cast<const Pack<T, Width>*>(problem.x) + offset / Width;
+  auto* out = static_cast<Pack<T, Width>*>(problem.out) + offset / Width;
+  const int size = static_cast<int>(smaller(problem.columns - tile * kTile<T>, kTile<T>)) / Width;
+  Pack<T, Width> packs[kPacks];
+  // Slots past the end take the last pack again. They add only to sums that nobody needs.
+#pragma unroll
+  for (int i = 0; i < kPacks; ++i) packs[i] = x[min(tile_slot<kPacks>(i), size - 1)];
+  const auto totals = add_warp_totals<kThreads>(scan_in_warp(packs, problem.inclusive));
+  const Sum<T> carry = carry_for(totals.all_warps) + totals.earlier_warps;
+#pragma unroll
+  for (int i = 0; i < kPacks; ++i) {
+#pragma unroll
+    for (T& value : packs[i].values) value = static_cast<T>(carry + value);
+    if (tile_slot<kPacks>(i) < size) out[tile_slot<kPacks>(i)] = packs[i];
+  }
+}
+
+template <typename T, int Width>
+__global__ void __launch_bounds__(kThreads) scan_rows(Cumsum problem, int64_t tiles_per_row) {
+  for (int64_t row = blockIdx.x; row < problem.rows; row += gridDim.x) {
+    Sum<T> so_far = 0;
+    for (int64_t tile = 0; tile < tiles_per_row; ++tile) {
+      scan_tile<T, Width>(problem, row, tile,
+                          [&](Sum<T> total) { return (so_far += total) - total; });
     }
   }
 }
 
-int64_t chunk_length(int64_t rows, int64_t columns) {
-  if (columns <= kLongestUncutRow) return columns;
-  const int64_t chunks_per_row = ceil_div(kBlocksToFillDevice, rows);
-  return ceil_div(ceil_div(columns, kTile), chunks_per_row) * kTile;
+// What the blocks of a shared row tell each other. Both arrays are [rows, tiles per row].
+template <typename T>
+struct Board {
+  unsigned long long* tiles_taken;
+  Mailbox<Sum<T>>* totals;
+  Mailbox<Sum<T>>* running_totals;
+};
+
+// Tiles are handed out in order, so every earlier one belongs to a block that is running or done.
+__device__ int64_t take_tile(unsigned long long* tiles_taken) {
+  __shared__ int64_t taken;
+  if (threadIdx.x == 0) taken = static_cast<int64_t>(atomicAdd(tiles_taken, 1ull));
+  __syncthreads();
+  return taken;
+}
+
+// Each thread fetches the total of one earlier tile, and the last the sum of all before those.
+template <typename T>
+__device__ Sum<T> exchange_totals(Board<T> board, int64_t index, int64_t earlier_tiles,
+                                  Sum<T> total) {
+  if (threadIdx.x == 0) board.totals[index].post(total);
+  const int distance = threadIdx.x + 1;
+  const auto* mailboxes = distance < kThreads ? board.totals : board.running_totals;
+  const Sum<T> fetched = distance <= earlier_tiles ? mailboxes[index - distance].wait() : 0;
+  const Sum<T> carry = block_sum<kThreads>(fetched);
+  if (threadIdx.x == 0) board.running_totals[index].post(carry + total);
+  return carry;
+}
+
+template <typename T, int Width>
+__global__ void __launch_bounds__(kThreads)
+    scan_shared_rows(Cumsum problem, int64_t tiles_per_row, Board<T> board) {
+  for (int64_t turn = blockIdx.x; turn < problem.rows * tiles_per_row; turn += gridDim.x) {
+    const int64_t index = take_tile(board.tiles_taken);
+    const int64_t tile = index % tiles_per_row;
+    scan_tile<T, Width>(problem, index / tiles_per_row, tile,
+                        [&](Sum<T> total) { return exchange_totals(board, index, tile, total); });
+  }
 }
 
 template <typename T>
+Board<T> empty_board(int64_t tiles, Queue& queue) {
+  auto* mailboxes = scratch_array<Mailbox<Sum<T>>>(queue, 2 * tiles + 1);
+  fill_with_zeros(mailboxes, (2 * tiles + 1) * sizeof(*mailboxes), queue);
+  auto* counter = reinterpret_cast<unsigned long long*>(mailboxes + 2 * tiles);
+  return {counter, mailboxes, mailboxes + tiles};
+}
+
+template <typename T, int Width>
 void cumsum(const Cumsum& problem, Queue& queue) {
-  const auto* x = static_cast<const T*>(problem.x);
-  const Chunks chunks{problem.rows, problem.columns, chunk_length(problem.rows, problem.columns)};
-  const dim3 grid = capped_grid(chunks.rows, ceil_div(chunks.columns, chunks.length));
-  Sum<T>* totals = nullptr;
-  if (grid.y > 1) {
-    totals = scratch_array<Sum<T>>(queue, chunks.rows * grid.y);
-    launch(total_chunks<T>, grid, kThreads, queue, x, chunks, totals);
+  const int64_t tiles_per_row = ceil_div(problem.columns, kTile<T>);
+  if (tiles_per_row <= kMostTilesInTurn || problem.rows >= kBlocksToFillDevice) {
+    return launch(scan_rows<T, Width>, capped_grid(problem.rows), kThreads, queue, problem,
+                  tiles_per_row);
   }
-  launch(scan_chunks<T>, grid, kThreads, queue, x, static_cast<T*>(problem.out), chunks, totals,
-         problem.inclusive);
+  const int64_t tiles = problem.rows * tiles_per_row;
+  launch(scan_shared_rows<T, Width>, capped_grid(tiles), kThreads, queue, problem, tiles_per_row,
+         empty_board<T>(tiles, queue));
 }
 
 }  // namespace
 
 void run(const Cumsum& problem, Queue& queue) {
-  with_integer_type(problem.element_bytes,
-                    [&](auto zero) { cumsum<decltype(zero)>(problem, queue); });
+  with_integer_type(problem.element_bytes, [&](auto zero) {
+    using T = decltype(zero);
+    const size_t row_bytes = problem.columns * sizeof(T);
+    if (rows_are_whole_packs(problem.x, row_bytes) && rows_are_whole_packs(problem.out, row_bytes)) {
+      cumsum<T, kFullWidth<T>>(problem, queue);
+    } else {
+      cumsum<T, 1>(problem, queue);
+    }
+  });
 }
 
 }  // namespace megablocks::gpu

@@ -1,28 +1,27 @@
 // Spreading one value over each segment of a row, and its gradient: the sum of each segment.
 #include "device/collectives.h"
 #include "device/floats.h"
+#include "device/packs.h"
 #include "device/segments.h"
 
 namespace megablocks::gpu {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kWidestStore = 16;
 constexpr int64_t kBlocksToFillDevice = 2048;
-
-template <typename T, int Width>
-struct alignas(sizeof(T) * Width) Pack {
-  T values[Width];
-};
 
 template <int Width>
 __device__ void find_owners(Segments segments, int64_t first_column, int (&owners)[Width]) {
+  const int count = static_cast<int>(segments.count);
+  const int64_t last_column = first_column + Width - 1;
   owners[0] = segment_holding(segments, first_column);
+  // Nearly always the last column belongs to the same segment or the next.
+  const int nearby = static_cast<int>(smaller(owners[0] + int64_t{2}, count));
+  int last = segment_holding(segments, last_column, owners[0], nearby);
+  if (last == nearby) last = segment_holding(segments, last_column, nearby, count);
 #pragma unroll
   for (int i = 1; i < Width; ++i) {
-    const int previous = owners[i - 1];
-    const bool same = previous == segments.count || segments.ends[previous] > first_column + i;
-    owners[i] = same ? previous : segment_holding(segments, first_column + i);
+    owners[i] = segment_holding(segments, first_column + i, owners[i - 1], last);
   }
 }
 
@@ -66,9 +65,31 @@ void replicate(const Replicate& problem, Queue& queue) {
          problem);
 }
 
-bool rows_are_aligned(const Replicate& problem) {
-  return reinterpret_cast<uintptr_t>(problem.out) % kWidestStore == 0 &&
-         problem.columns * problem.element_bytes % kWidestStore == 0;
+// This thread's share of a sum: of the whole packs in the middle, and of the values around them.
+template <typename Float, typename Stored = typename Float::Stored>
+__device__ typename Float::Wide sum_share(const Stored* x, int size) {
+  constexpr int kWidth = kFullWidth<Stored>;
+  constexpr int kPacksAtOnce = 4;
+  const int head = smaller(-reinterpret_cast<uintptr_t>(x) % kPackBytes / sizeof(Stored), size);
+  const int packs = (size - head) / kWidth;
+  typename Float::Wide sum = 0;
+  if (threadIdx.x < size - packs * kWidth) {
+    sum = Float::widen(x[threadIdx.x < head ? threadIdx.x : packs * kWidth + threadIdx.x]);
+  }
+  const auto* middle = reinterpret_cast<const Pack<Stored>*>(x + head);
+#pragma unroll 1
+  for (int first = threadIdx.x; first < packs; first += kPacksAtOnce * kThreads) {
+    // Without a branch between them, the loads are all under way at once.
+#pragma unroll
+    for (int i = 0; i < kPacksAtOnce; ++i) {
+      const Pack<Stored> pack = middle[min(first + i * kThreads, packs - 1)];
+      typename Float::Wide in_pack = 0;
+#pragma unroll
+      for (const Stored value : pack.values) in_pack += Float::widen(value);
+      sum += first + i * kThreads < packs ? in_pack : 0;
+    }
+  }
+  return sum;
 }
 
 // One block per sum and no atomics, so the result is the same on every run.
@@ -78,14 +99,10 @@ __global__ void __launch_bounds__(kThreads) sum_segments(SegmentSum problem) {
   const int64_t count = problem.segments.count;
   for (int64_t segment = blockIdx.x; segment < count; segment += gridDim.x) {
     const Range range = segment_range(problem.segments, segment, problem.columns);
+    const int size = static_cast<int>(larger(range.end - range.begin, 0));
     for (int64_t row = blockIdx.y; row < problem.rows; row += gridDim.y) {
       const Stored* x = static_cast<const Stored*>(problem.x) + row * problem.columns;
-      typename Float::Wide sum = 0;
-#pragma unroll 8
-      for (int64_t column = range.begin + threadIdx.x; column < range.end; column += kThreads) {
-        sum += Float::widen(x[column]);
-      }
-      sum = block_sum<kThreads>(sum);
+      const auto sum = block_sum<kThreads>(sum_share<Float>(x + range.begin, size));
       if (threadIdx.x == 0) {
         static_cast<Stored*>(problem.out)[row * count + segment] = Float::narrow(sum);
       }
@@ -98,8 +115,8 @@ __global__ void __launch_bounds__(kThreads) sum_segments(SegmentSum problem) {
 void run(const Replicate& problem, Queue& queue) {
   with_integer_type(problem.element_bytes, [&](auto zero) {
     using T = decltype(zero);
-    if (rows_are_aligned(problem)) {
-      replicate<T, kWidestStore / sizeof(T)>(problem, queue);
+    if (rows_are_whole_packs(problem.out, problem.columns * sizeof(T))) {
+      replicate<T, kFullWidth<T>>(problem, queue);
     } else {
       replicate<T, 1>(problem, queue);
     }

@@ -211,10 +211,11 @@ void sort(const Sort& problem, Tally tally, Queue& queue) {
                   static_cast<int>(problem.size), problem.end_bit);
   }
 #if !defined(__HIPCC__)
-  // Wider keys take so many passes that CUB, which counts for all of them at once, wins.
-  constexpr int kWidestOwnSort = 2 * kDigitBits;
-  if constexpr (8 * sizeof(Key) > kWidestOwnSort) {
-    if (problem.end_bit > kWidestOwnSort) return vendor_sort<Key>(problem, queue);
+  // CUB counts for all passes at once. That wins from three passes on, and from two on long inputs.
+  constexpr int64_t kLongestOwnTwoPasses = 1'500'000;
+  const int own_passes = problem.size <= kLongestOwnTwoPasses ? 2 : 1;
+  if constexpr (sizeof(Key) > sizeof(int16_t)) {
+    if (problem.end_bit > own_passes * kDigitBits) return vendor_sort<Key>(problem, queue);
   }
 #endif
   sort_in_passes(source, target, problem.size, problem.end_bit, tally, queue);

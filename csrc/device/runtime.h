@@ -11,6 +11,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 
 #include "launchers.h"
 
@@ -50,11 +51,14 @@ inline dim3 capped_grid(int64_t x, int64_t y = 1) {
   return dim3(static_cast<unsigned>(smaller(x, 1 << 20)), static_cast<unsigned>(smaller(y, 65535)));
 }
 
-template <typename Kernel, typename... Arguments>
-void launch(Kernel kernel, dim3 grid, int threads, const Queue& queue, Arguments... arguments) {
-  const Stream stream = stream_of(queue);
-  kernel<<<grid, threads, 0, stream>>>(arguments...);
-  check(GPU_API(GetLastError)(), "launching a kernel");
+// One call into the runtime, where <<<>>> and a look at its error are four.
+template <typename... Parameters>
+void launch(void (*kernel)(Parameters...), dim3 grid, int threads, const Queue& queue,
+            std::decay_t<Parameters>... arguments) {
+  void* addresses[] = {&arguments...};
+  check(GPU_API(LaunchKernel)(reinterpret_cast<const void*>(kernel), grid, dim3(threads), addresses,
+                              0, stream_of(queue)),
+        "launching a kernel");
 }
 
 }  // namespace megablocks::gpu

@@ -6,10 +6,8 @@
 
 namespace megablocks::gpu {
 
-// The first segment that ends after `position`, or `segments.count` when none does.
-__device__ inline int segment_holding(Segments segments, int64_t position) {
-  int low = 0;
-  int high = static_cast<int>(segments.count);
+// The first segment in [low, high) that ends after `position`, or `high` when none does.
+__device__ inline int segment_holding(Segments segments, int64_t position, int low, int high) {
   while (low < high) {
     const int middle = low + (high - low) / 2;
     if (segments.ends[middle] > position) {
@@ -19,6 +17,10 @@ __device__ inline int segment_holding(Segments segments, int64_t position) {
     }
   }
   return low;
+}
+
+__device__ inline int segment_holding(Segments segments, int64_t position) {
+  return segment_holding(segments, position, 0, static_cast<int>(segments.count));
 }
 
 struct Range {

@@ -41,28 +41,41 @@ class Blas {
 
   static constexpr bool kHasBatches = true;
 
-  // Products of one shape. Unless they lie at even distances, their addresses are uploaded.
-  void multiply_batch(const Layout& layout, const std::vector<Product>& products, Queue& queue) {
+  // Unless the products lie at even distances, their addresses are uploaded.
+  void multiply_batch(const Layout& layout, const Batch& batch, Queue& queue) {
+    const auto steps = even_steps(batch, size_of(layout.type));
+    if (!steps) return multiply_batches(layout, {batch}, queue);
     const float one = 1;
     const float zero = 0;
     const cudaDataType_t type = data_type(layout.type);
-    const cublasOperation_t left_as = operation(layout.transpose_left);
-    const cublasOperation_t right_as = operation(layout.transpose_right);
-    const Product& first = products.front();
-    const int count = static_cast<int>(products.size());
-    if (const auto steps = even_steps(products, size_of(layout.type))) {
-      return check(cublasGemmStridedBatchedEx(
-                       handle_, left_as, right_as, first.m, first.n, first.k, &one, first.left,
-                       type, layout.left_stride, steps->left, first.right, type,
-                       layout.right_stride, steps->right, &zero, first.out, type, first.m,
-                       steps->out, count, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
-                   "a batch of matrix products");
-    }
-    const auto [lefts, rights, outs] = upload_pointers(products, queue);
-    check(cublasGemmBatchedEx(handle_, left_as, right_as, first.m, first.n, first.k, &one, lefts,
-                              type, layout.left_stride, rights, type, layout.right_stride, &zero,
-                              outs, type, first.m, count, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+    const Product& first = batch.front();
+    check(cublasGemmStridedBatchedEx(
+              handle_, operation(layout.transpose_left), operation(layout.transpose_right), first.m,
+              first.n, first.k, &one, first.left, type, layout.left_stride, steps->left,
+              first.right, type, layout.right_stride, steps->right, &zero, first.out, type, first.m,
+              steps->out, static_cast<int>(batch.size()), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
           "a batch of matrix products");
+  }
+
+  // One upload serves them all.
+  void multiply_batches(const Layout& layout, const std::vector<Batch>& batches, Queue& queue) {
+    const float one = 1;
+    const float zero = 0;
+    const cudaDataType_t type = data_type(layout.type);
+    std::vector<Product> products;
+    for (const Batch& batch : batches) products.insert(products.end(), batch.begin(), batch.end());
+    const auto [lefts, rights, outs] = upload_pointers(products, queue);
+    size_t done = 0;
+    for (const Batch& batch : batches) {
+      const Product& first = batch.front();
+      check(cublasGemmBatchedEx(
+                handle_, operation(layout.transpose_left), operation(layout.transpose_right),
+                first.m, first.n, first.k, &one, lefts + done, type, layout.left_stride,
+                rights + done, type, layout.right_stride, &zero, outs + done, type, first.m,
+                static_cast<int>(batch.size()), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+            "a batch of matrix products");
+      done += batch.size();
+    }
   }
 
   // Returns false, having computed nothing, when the library has no grouped kernel for this.

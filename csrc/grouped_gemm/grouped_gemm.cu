@@ -93,9 +93,7 @@ void multiply_in_a_batch(Library& blas, const Layout& layout, std::vector<Produc
     }
     if (can_upload && layout.transpose_right && products.size() >= kFewestGroupsToPad &&
         mean_flops(products) < kGroupedBelowFlops) {
-      for (const auto& [length, batch] : pad_to_few_lengths(products, layout, queue)) {
-        blas.multiply_batch(layout, batch, queue);
-      }
+      padding::multiply(blas, layout, products, queue);
       products.clear();
     }
     // Slices overlap, which is harmless only if no sum is ever held in the output. With 16-bit

@@ -18,6 +18,9 @@ struct Product {
   int k;
 };
 
+// Products of one shape.
+using Batch = std::vector<Product>;
+
 // What all products of one call have in common.
 struct Layout {
   FloatType type;
@@ -73,6 +76,7 @@ struct Steps {
   int64_t out;
 };
 
+// None if they differ or lead backwards, which cuBLAS accepts and then reads out of bounds.
 inline std::optional<Steps> even_steps(const std::vector<Product>& products, size_t element_bytes) {
   const auto between = [element_bytes](const void* from, const void* to) {
     const int64_t bytes = static_cast<const char*>(to) - static_cast<const char*>(from);
@@ -86,6 +90,7 @@ inline std::optional<Steps> even_steps(const std::vector<Product>& products, siz
     if (i > 1 && (next.left != steps.left || next.right != steps.right || next.out != steps.out)) {
       return std::nullopt;
     }
+    if (next.left < 0 || next.right < 0 || next.out < 0) return std::nullopt;
     steps = next;
   }
   return steps;

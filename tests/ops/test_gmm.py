@@ -14,6 +14,8 @@ PROBLEMS = {
     "equal groups with gaps": ([24, 0, 24, 24, 0, 24], 64, 40),
     "tall groups": ([700, 256, 3, 0, 513, 129, 1000, 255, 640], 64, 40),
     "dozens of groups": ([0, *range(1, 100, 4), 300, 0, 48, 49], 64, 40),
+    "dozens of groups, wider results": ([49, 300, 0, *range(1, 100, 4)], 40, 64),
+    "fewer tokens than a padded group": ([1, 2] * 8, 8, 16),
     "no tokens": ([0, 0], 8, 8),
     "no inner dimension": ([3, 2], 0, 8),
     "no columns": ([3, 2], 8, 0),
@@ -49,6 +51,37 @@ def test_groups_of_a_real_size(ops, gpu, mode, dtype):
     sizes = [8 * size for size in MANY_SIZES]
     a, b, sizes = operands(sizes, 1024, 2048, mode, dtype=dtype, device=gpu)
     reference.assert_rounded(ops.gmm(a, b, sizes, **mode), reference.gmm(a, b, sizes, **mode))
+
+
+@pytest.mark.parametrize("widths", [(768, 3072), (3072, 768)], ids=str)
+@pytest.mark.parametrize("longest", [[], [9000], [3000, 3040]], ids=str)
+def test_groups_of_random_sizes(ops, gpu, mode, widths, longest):
+    """The few longest run alone, or as a batch whose addresses fall."""
+    for _ in range(10):
+        counts = [*longest, *(torch.rand(40) ** 2 * 900).long().tolist()]
+        a, b, sizes = operands(counts, *widths, mode, dtype=torch.bfloat16, device=gpu)
+        c, rows = ops.gmm(a, b, sizes, **mode), a.double().split(counts)
+        if "trans_a" in mode:
+            expected = [x.T @ y for x, y in zip(rows, b.double().split(counts), strict=True)]
+        else:
+            matrices = (b.mT if mode else b).double()
+            expected = [x @ y for x, y in zip(rows, matrices, strict=True)]
+        torch.testing.assert_close(
+            c.flatten(0, -2).double(), torch.cat(expected), rtol=2**-7, atol=0.01
+        )
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize("widths", [(40, 328), (328, 40)], ids=str)
+@pytest.mark.parametrize("bad", [torch.inf, torch.nan])
+def test_a_value_that_is_not_finite_stays_in_its_group(ops, device, mode, dtype, widths, bad):
+    a, b, sizes = operands([*range(1, 200, 9), 3], *widths, mode, dtype=dtype, device=device)
+    for tensor in (a, b) if "trans_a" in mode else (a,):
+        tensor[int(sizes[:5].sum()), 0] = tensor[-4, -1] = bad
+    c, expected = ops.gmm(a, b, sizes, **mode), reference.gmm(a, b, sizes, **mode)
+    assert torch.equal(c.isfinite().cpu(), expected.isfinite())
+    assert torch.equal(c.isnan().cpu(), expected.isnan())
+    reference.assert_rounded(c.nan_to_num(0, 0, 0), expected.nan_to_num(0, 0, 0))
 
 
 def test_no_groups(ops, device, mode):

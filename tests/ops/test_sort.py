@@ -37,6 +37,10 @@ def test_a_million_skewed_keys(ops, device, end_bit):
     assert_sorts(ops, x, end_bit)
 
 
+def test_millions_of_keys_in_two_passes(ops, gpu):
+    assert_sorts(ops, torch.randint(2**20, (2_000_001,), dtype=torch.int32, device=gpu), 10)
+
+
 def test_strided_views(ops, device):
     x = torch.randint(16, (300,), device=device)[::3]
     out = x.new_full((100, 2), -1)

@@ -8,6 +8,7 @@
 #include <ATen/ops/empty.h>
 #include <c10/core/DeviceGuard.h>
 
+#include <optional>
 #include <vector>
 
 #include "launchers.h"
@@ -20,10 +21,12 @@ namespace megablocks {
 
 class TorchQueue final : public gpu::Queue {
  public:
-  explicit TorchQueue(const at::Tensor& on_device)
-      : on_device_(on_device), guard_(on_device.device()) {
-    TORCH_CHECK(aoti_torch_get_current_cuda_stream(on_device.get_device(), &stream_) == 0,
-                "megablocks_ops: torch has no current stream for ", on_device.device());
+  explicit TorchQueue(const at::Tensor& on_device) : on_device_(on_device) {
+    const c10::Device device = on_device.device();
+    // A guard asks the runtime several times, even when it has nothing to change.
+    if (c10::impl::getDeviceGuardImpl(device.type())->getDevice() != device) guard_.emplace(device);
+    TORCH_CHECK(aoti_torch_get_current_cuda_stream(device.index(), &stream_) == 0,
+                "megablocks_ops: torch has no current stream for ", device);
   }
 
   void* stream() const override { return stream_; }
@@ -37,7 +40,7 @@ class TorchQueue final : public gpu::Queue {
 
  private:
   const at::Tensor& on_device_;
-  c10::DeviceGuard guard_;
+  std::optional<c10::DeviceGuard> guard_;
   void* stream_ = nullptr;
   std::vector<at::Tensor> scratch_;
 };
