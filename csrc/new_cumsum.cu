@@ -86,6 +86,7 @@ struct Board {
   unsigned long long* tiles_taken;
   Mailbox<Sum<T>>* totals;
   Mailbox<Sum<T>>* running_totals;
+  int window;  // how many tiles a block looks back; at most kThreads
 };
 
 // Tiles are handed out in order, so every earlier one belongs to a block that is running or done.
@@ -102,11 +103,24 @@ __device__ Sum<T> exchange_totals(Board<T> board, int64_t index, int64_t earlier
                                   Sum<T> total) {
   if (threadIdx.x == 0) board.totals[index].post(total);
   const int distance = threadIdx.x + 1;
-  const auto* mailboxes = distance < kThreads ? board.totals : board.running_totals;
-  const Sum<T> fetched = distance <= earlier_tiles ? mailboxes[index - distance].wait() : 0;
-  const Sum<T> carry = block_sum<kThreads>(fetched);
+  const auto* mailboxes = distance < board.window ? board.totals : board.running_totals;
+  const bool fetches = distance <= smaller(earlier_tiles, board.window);
+  const Sum<T> carry = block_sum<kThreads>(fetches ? mailboxes[index - distance].wait() : 0);
   if (threadIdx.x == 0) board.running_totals[index].post(carry + total);
   return carry;
+}
+
+// Keeps the memory busy while blocks wait for each other. gfx9 has no such instruction.
+template <typename T>
+__device__ void prefetch_a_later_tile([[maybe_unused]] const Cumsum& problem,
+                                      [[maybe_unused]] int64_t offset) {
+#if !defined(__HIPCC__)
+  constexpr int kAhead = (2 << 20) / sizeof(T);
+  const int64_t later = offset + kAhead + threadIdx.x * kItems<T>;
+  if (later < problem.rows * problem.columns) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const T*>(problem.x) + later));
+  }
+#endif
 }
 
 template <typename T, int Width>
@@ -114,8 +128,9 @@ __global__ void __launch_bounds__(kThreads)
     scan_shared_rows(Cumsum problem, int64_t tiles_per_row, Board<T> board) {
   for (int64_t turn = blockIdx.x; turn < problem.rows * tiles_per_row; turn += gridDim.x) {
     const int64_t index = take_tile(board.tiles_taken);
-    const int64_t tile = index % tiles_per_row;
-    scan_tile<T, Width>(problem, index / tiles_per_row, tile,
+    const int64_t row = index / tiles_per_row, tile = index % tiles_per_row;
+    prefetch_a_later_tile<T>(problem, row * problem.columns + tile * kTile<T>);
+    scan_tile<T, Width>(problem, row, tile,
                         [&](Sum<T> total) { return exchange_totals(board, index, tile, total); });
   }
 }
@@ -125,7 +140,9 @@ Board<T> empty_board(int64_t tiles, Queue& queue) {
   auto* mailboxes = scratch_array<Mailbox<Sum<T>>>(queue, 2 * tiles + 1);
   fill_with_zeros(mailboxes, (2 * tiles + 1) * sizeof(*mailboxes), queue);
   auto* counter = reinterpret_cast<unsigned long long*>(mailboxes + 2 * tiles);
-  return {counter, mailboxes, mailboxes + tiles};
+  // A wide window shortens the chain of waits, but on an H200 its polling slows a long run.
+  const int window = tiles <= 2 * kBlocksToFillDevice ? kThreads : kThreads / 2;
+  return {counter, mailboxes, mailboxes + tiles, window};
 }
 
 template <typename T, int Width>
@@ -145,8 +162,8 @@ void cumsum(const Cumsum& problem, Queue& queue) {
 void run(const Cumsum& problem, Queue& queue) {
   with_integer_type(problem.element_bytes, [&](auto zero) {
     using T = decltype(zero);
-    const size_t row_bytes = problem.columns * sizeof(T);
-    if (rows_are_whole_packs(problem.x, row_bytes) && rows_are_whole_packs(problem.out, row_bytes)) {
+    const size_t bytes = problem.columns * sizeof(T);
+    if (rows_are_whole_packs(problem.x, bytes) && rows_are_whole_packs(problem.out, bytes)) {
       cumsum<T, kFullWidth<T>>(problem, queue);
     } else {
       cumsum<T, 1>(problem, queue);

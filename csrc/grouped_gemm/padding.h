@@ -1,5 +1,5 @@
-// Under trans_a, groups differ in the length of their sums, and a batch cannot. So groups of similar
-// length all take that of the longest. The wider operand stays in place and is read on into its
+// Under trans_a, groups differ in the length of their sums, and a batch cannot. So groups of
+// similar length take that of the longest. The wider operand stays in place and is read on into its
 // neighbours' rows; the narrower is copied, with zeros to face those rows.
 #pragma once
 
@@ -15,7 +15,7 @@ constexpr int kThreads = 256;
 // Libraries sum this many rows at a time, and remember their choice of kernel for each length.
 constexpr int kLengthStep = 64;
 // What an H200 could compute in the time of one more batch, and of moving one byte.
-constexpr double kBatchFlops = 4e9;
+constexpr double kBatchFlops = 1.6e10;
 constexpr double kByteFlops = 200;
 
 // A group's own rows, and where they lie in its padded copy.
@@ -176,8 +176,8 @@ void multiply(Library& blas, const Layout& layout, const std::vector<Product>& p
   const auto mend = layout.type == FloatType::float16    ? mend_spoilt_lines<Float16>
                     : layout.type == FloatType::bfloat16 ? mend_spoilt_lines<BFloat16>
                                                          : mend_spoilt_lines<NativeFloat<float>>;
-  launch(mend, capped_grid(ceil_div(widths.wide, kThreads), count), kThreads, queue, uploaded, count,
-         widths);
+  const dim3 lines = capped_grid(ceil_div(widths.wide, kThreads), count);
+  launch(mend, lines, kThreads, queue, uploaded, count, widths);
 }
 
 }  // namespace megablocks::gpu::padding

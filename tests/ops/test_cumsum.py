@@ -29,7 +29,7 @@ def test_sums_match_and_wrap(cumsum, inclusive, device, dtype, shape):
 
 
 @pytest.mark.parametrize("dtype", [torch.int16, torch.int32, torch.int64], ids=str)
-@pytest.mark.parametrize("columns", [2_500_000, 2_500_001])
+@pytest.mark.parametrize("columns", [2_200_000, 4_400_001])
 def test_rows_of_more_tiles_than_a_block_looks_back_on(cumsum, inclusive, device, dtype, columns):
     limits = torch.iinfo(dtype)
     x = torch.randint(limits.min, limits.max, (2, columns), dtype=dtype, device=device)
