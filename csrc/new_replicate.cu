@@ -65,24 +65,28 @@ void replicate(const Replicate& problem, Queue& queue) {
          problem);
 }
 
-// This thread's share of a sum: of the whole packs in the middle, and of the values around them.
-template <typename Float, typename Stored = typename Float::Stored>
-__device__ typename Float::Wide sum_share(const Stored* x, int size) {
-  constexpr int kWidth = kFullWidth<Stored>;
+// This thread's share of a sum: of the whole packs in the range, and of the values around them.
+// `Width` values are loaded at a time, which has no bearing on the order in which they are added.
+template <typename Float, int Width, typename Stored = typename Float::Stored>
+__device__ typename Float::Wide sum_share(const Stored* row, Range range) {
+  constexpr int kFull = kFullWidth<Stored>;
   constexpr int kPacksAtOnce = 4;
-  const int head = smaller(-reinterpret_cast<uintptr_t>(x) % kPackBytes / sizeof(Stored), size);
-  const int packs = (size - head) / kWidth;
+  const Stored* x = row + range.begin;
+  const int size = static_cast<int>(larger(range.end - range.begin, 0));
+  const int head = static_cast<int>(smaller(-range.begin & (kFull - 1), size));
+  const int packs = (size - head) / kFull;
   typename Float::Wide sum = 0;
-  if (threadIdx.x < size - packs * kWidth) {
-    sum = Float::widen(x[threadIdx.x < head ? threadIdx.x : packs * kWidth + threadIdx.x]);
+  const int thread = threadIdx.x;
+  if (thread < size - packs * kFull) {
+    sum = Float::widen(x[thread < head ? thread : packs * kFull + thread]);
   }
-  const auto* middle = reinterpret_cast<const Pack<Stored>*>(x + head);
+  const auto* middle = reinterpret_cast<const Pack<Stored, kFull, Width>*>(x + head);
 #pragma unroll 1
-  for (int first = threadIdx.x; first < packs; first += kPacksAtOnce * kThreads) {
+  for (int first = thread; first < packs; first += kPacksAtOnce * kThreads) {
     // Without a branch between them, the loads are all under way at once.
 #pragma unroll
     for (int i = 0; i < kPacksAtOnce; ++i) {
-      const Pack<Stored> pack = middle[min(first + i * kThreads, packs - 1)];
+      const auto pack = middle[min(first + i * kThreads, packs - 1)];
       typename Float::Wide in_pack = 0;
 #pragma unroll
       for (const Stored value : pack.values) in_pack += Float::widen(value);
@@ -93,21 +97,27 @@ __device__ typename Float::Wide sum_share(const Stored* x, int size) {
 }
 
 // One block per sum and no atomics, so the result is the same on every run.
-template <typename Float>
+template <typename Float, int Width>
 __global__ void __launch_bounds__(kThreads) sum_segments(SegmentSum problem) {
   using Stored = typename Float::Stored;
   const int64_t count = problem.segments.count;
   for (int64_t segment = blockIdx.x; segment < count; segment += gridDim.x) {
     const Range range = segment_range(problem.segments, segment, problem.columns);
-    const int size = static_cast<int>(larger(range.end - range.begin, 0));
     for (int64_t row = blockIdx.y; row < problem.rows; row += gridDim.y) {
       const Stored* x = static_cast<const Stored*>(problem.x) + row * problem.columns;
-      const auto sum = block_sum<kThreads>(sum_share<Float>(x + range.begin, size));
+      const auto sum = block_sum<kThreads>(sum_share<Float, Width>(x, range));
       if (threadIdx.x == 0) {
         static_cast<Stored*>(problem.out)[row * count + segment] = Float::narrow(sum);
       }
     }
   }
+}
+
+template <typename Float, typename Stored = typename Float::Stored>
+void sum(const SegmentSum& problem, Queue& queue) {
+  const bool aligned = rows_are_whole_packs(problem.x, problem.columns * sizeof(Stored));
+  launch(aligned ? sum_segments<Float, kFullWidth<Stored>> : sum_segments<Float, 1>,
+         capped_grid(problem.segments.count, problem.rows), kThreads, queue, problem);
 }
 
 }  // namespace
@@ -124,16 +134,15 @@ void run(const Replicate& problem, Queue& queue) {
 }
 
 void run(const SegmentSum& problem, Queue& queue) {
-  const dim3 grid = capped_grid(problem.segments.count, problem.rows);
   switch (problem.type) {
     case FloatType::float16:
-      return launch(sum_segments<Float16>, grid, kThreads, queue, problem);
+      return sum<Float16>(problem, queue);
     case FloatType::bfloat16:
-      return launch(sum_segments<BFloat16>, grid, kThreads, queue, problem);
+      return sum<BFloat16>(problem, queue);
     case FloatType::float32:
-      return launch(sum_segments<NativeFloat<float>>, grid, kThreads, queue, problem);
+      return sum<NativeFloat<float>>(problem, queue);
     case FloatType::float64:
-      return launch(sum_segments<NativeFloat<double>>, grid, kThreads, queue, problem);
+      return sum<NativeFloat<double>>(problem, queue);
   }
 }
 

@@ -1,5 +1,4 @@
-// Registers the ops with torch's dispatcher, in the namespace TORCH_EXTENSION_NAME, and offers
-// their shortcuts as a Python module of that name.
+// Registers the ops with torch's dispatcher, in the namespace TORCH_EXTENSION_NAME.
 #include <torch/library.h>
 
 #include "binding/gmm_op.h"
@@ -54,22 +53,23 @@ MEGABLOCKS_LIBRARY(TORCH_EXTENSION_NAME, library) {
          kernel<megablocks::gmm>);
 }
 
-#if defined(MEGABLOCKS_SHORTCUTS)
-
-PyMODINIT_FUNC C10_CONCATENATE(PyInit_, TORCH_EXTENSION_NAME)() {
-  using megablocks::shortcuts::method;
+// Called through ctypes. Returns an op's shortcut as a Python function, or False if it has none.
+extern "C" C10_EXPORT PyObject* megablocks_shortcut(const char* name, PyObject* tensor_type,
+                                                    PyObject* int_type, PyObject* attribute) {
+  namespace shortcuts = megablocks::shortcuts;
   static PyMethodDef methods[] = {
-      method<megablocks::exclusive_cumsum>("exclusive_cumsum"),
-      method<megablocks::inclusive_cumsum>("inclusive_cumsum"),
-      method<megablocks::indices>("indices"),
-      method<megablocks::replicate_forward>("replicate_forward"),
-      method<megablocks::replicate_backward>("replicate_backward"),
-      method<megablocks::sort>("sort"),
-      {},
+      shortcuts::method<megablocks::exclusive_cumsum>("exclusive_cumsum"),
+      shortcuts::method<megablocks::inclusive_cumsum>("inclusive_cumsum"),
+      shortcuts::method<megablocks::indices>("indices"),
+      shortcuts::method<megablocks::replicate_forward>("replicate_forward"),
+      shortcuts::method<megablocks::replicate_backward>("replicate_backward"),
+      shortcuts::method<megablocks::sort>("sort"),
   };
-  static PyModuleDef module{PyModuleDef_HEAD_INIT, C10_STRINGIZE(TORCH_EXTENSION_NAME), nullptr, 0,
-                            methods};
-  return megablocks::shortcuts::prepare() ? PyModuleDef_Init(&module) : nullptr;
+  shortcuts::tensor_type = Py_NewRef(tensor_type);
+  shortcuts::int_type = Py_NewRef(int_type);
+  shortcuts::address_attribute = Py_NewRef(attribute);
+  for (PyMethodDef& method : methods) {
+    if (std::string_view(name) == method.name) return PyCFunction_NewEx(&method, nullptr, nullptr);
+  }
+  return PyBool_FromLong(false);
 }
-
-#endif

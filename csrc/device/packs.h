@@ -10,8 +10,8 @@ constexpr int kPackBytes = 16;
 template <typename T>
 constexpr int kFullWidth = kPackBytes / sizeof(T);
 
-template <typename T, int Width = kFullWidth<T>>
-struct alignas(sizeof(T) * Width) Pack {
+template <typename T, int Width = kFullWidth<T>, int AlignedTo = Width>
+struct alignas(sizeof(T) * AlignedTo) Pack {
   T values[Width];
 };
 

@@ -23,6 +23,8 @@ inline Stream stream_of(const Queue& queue) { return static_cast<Stream>(queue.s
 
 inline void check(GPU_API(Error_t) status, const char* action) {
   if (status != GPU_API(Success)) {
+    // Left in place, the error would be blamed on the next kernel that anyone launches.
+    static_cast<void>(GPU_API(GetLastError)());
     throw std::runtime_error(std::string(action) + " failed: " + GPU_API(GetErrorString)(status));
   }
 }

@@ -56,6 +56,18 @@ def test_backward_passes_on_infinity_and_nan(ops, device, dtype):
     torch.testing.assert_close(out, grad.new_tensor([[torch.inf, torch.nan, 2]]), equal_nan=True)
 
 
+def test_backward_gives_equal_rows_equal_sums_wherever_they_start(ops, device):
+    grad = torch.randn(20_004, device=device)
+    ends, aligned, unaligned = (
+        ends_of([7, 19_994], device),
+        grad.new_empty(1, 2),
+        grad.new_empty(4, 2),
+    )
+    ops.replicate_backward(grad[None], ends, aligned)
+    ops.replicate_backward(grad[:20_001].repeat(4, 1), ends, unaligned)
+    assert (unaligned == aligned).all()
+
+
 @pytest.mark.parametrize("rows", [0, 70_000])
 def test_no_rows_and_more_rows_than_a_grid_has(ops, device, rows):
     x = torch.randn(rows, 2, device=device, requires_grad=True)

@@ -1,7 +1,6 @@
 """Eager calls go around the dispatcher, which nothing but their speed may show."""
 
 import subprocess
-import sys
 import weakref
 from pathlib import Path
 
@@ -89,23 +88,28 @@ def test_tensors_are_neither_kept_nor_freed(ops, device, dim):
     assert alive() is None
 
 
-def test_ops_work_without_shortcuts(megablocks_library, monkeypatch):
-    monkeypatch.setenv("KERNELWRIGHT_LIBRARY", str(megablocks_library))
-    script = """
-import importlib.machinery, torch
+def test_a_library_without_shortcuts_leaves_every_call_to_the_dispatcher(ops, monkeypatch, x, out):
+    monkeypatch.setattr(ops._ops, "library", Path(torch.__file__).parent / "lib" / "libc10.so")
+    declining = ops._shortcuts.shortcut("inclusive_cumsum")
+    assert not declining(x, 1, out)
+    monkeypatch.setattr(ops._routing, "_try_inclusive_cumsum", declining)
+    ops.inclusive_cumsum(x, 1, out)
+    assert out.tolist() == [[1, 3, 6]]
 
-def refuse(loader, spec, create=importlib.machinery.ExtensionFileLoader.create_module):
-    if "megablocks_ops" in spec.name:
-        raise ImportError("dynamic module does not define module export function")
-    return create(loader, spec)
 
-importlib.machinery.ExtensionFileLoader.create_module = refuse
-import megablocks_ops
-
-x, out = torch.tensor([[1, 2]]), torch.tensor([[0, 0]])
-megablocks_ops.inclusive_cumsum(x, 1, out)
-print(megablocks_ops._ops.megablocks_ops, out.tolist())
+def test_the_library_loads_in_a_process_without_python(megablocks_library, tmp_path):
+    source = """
+#include <dlfcn.h>
+#include <cstdio>
+int main(int count, char** paths) {
+  for (int i = 1; i < count; ++i) if (!dlopen(paths[i], RTLD_NOW)) return std::puts(dlerror()), 1;
+}
 """
-    package = Path(__file__).parents[2] / "torch-ext"
-    said = subprocess.check_output([sys.executable, "-B", "-c", script], cwd=package, text=True)
-    assert said == "None [[1, 3]]\n"
+    host, torch_library = tmp_path / "host", Path(torch.__file__).parent / "lib" / "libtorch.so"
+    subprocess.run(
+        ["c++", "-x", "c++", "-", "-ldl", "-o", host], input=source, text=True, check=True
+    )
+    loaded = subprocess.run(
+        [host, torch_library, megablocks_library], capture_output=True, text=True
+    )
+    assert (loaded.returncode, loaded.stdout) == (0, "")

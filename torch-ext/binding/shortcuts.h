@@ -1,37 +1,28 @@
 // Calls from Python that go around the dispatcher, which costs half as much as a kernel launch.
 //
-// A shortcut returns False when anything could tell the difference, or when its op throws. The
-// caller then takes the usual way, which also turns the error into the right Python exception.
+// A shortcut returns False for all but plain arguments that nothing watches, and when its op throws.
+// The caller then takes the usual way, which also turns the error into the right Python exception.
 #pragma once
 
-#if __has_include(<Python.h>)
-#include <pyconfig.h>
-#endif
-
-// The limited API lets one build serve every Python. A free-threaded Python has none.
-#if __has_include(<Python.h>) && !defined(Py_GIL_DISABLED)
-#define MEGABLOCKS_SHORTCUTS
-
-#undef Py_LIMITED_API
-#define Py_LIMITED_API 0x030A0000
 #include <ATen/PythonTorchFunctionTLS.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/record_function.h>
-#include <Python.h>
 
 #include <tuple>
 
+#include "python_abi.h"
+
 namespace megablocks::shortcuts {
 
+// torch.Tensor, int and "_cdata". The library holds a reference to each for good.
 inline PyObject* tensor_type = nullptr;
+inline PyObject* int_type = nullptr;
 inline PyObject* address_attribute = nullptr;
 
-inline bool prepare() {
-  PyObject* torch = PyImport_ImportModule("torch");
-  if (!torch) return false;
-  tensor_type = PyObject_GetAttrString(torch, "Tensor");
-  Py_DECREF(torch);
-  return tensor_type && (address_attribute = PyUnicode_InternFromString("_cdata"));
+inline bool has_type(PyObject* object, PyObject* wanted) {
+  PyObject* type = PyObject_Type(object);
+  Py_DecRef(type);
+  return type == wanted;
 }
 
 // Modes, tracers, function transforms and profilers all want to see each op.
@@ -56,7 +47,7 @@ struct Unpacked<int64_t> {
   int64_t value = 0;
 
   bool read(PyObject* object) {
-    if (!PyLong_CheckExact(object)) return false;
+    if (!has_type(object, int_type)) return false;
     int overflow = 0;
     value = PyLong_AsLongLongAndOverflow(object, &overflow);
     return overflow == 0;
@@ -70,16 +61,16 @@ struct Unpacked<const at::Tensor&> {
 
   ~Unpacked() { value.unsafeReleaseTensorImpl(); }
 
-  // torch's own way to the tensor is in a header that brings pybind11, and needs the full API.
+  // torch's own way to the tensor is in a header that brings Python.h and pybind11.
   bool read(PyObject* object) {
-    if (reinterpret_cast<PyObject*>(Py_TYPE(object)) != tensor_type) return false;
+    if (!has_type(object, tensor_type)) return false;
     PyObject* address = PyObject_GetAttr(object, address_attribute);
     if (!address) {
       PyErr_Clear();
       return false;
     }
     auto* tensor = static_cast<c10::TensorImpl*>(PyLong_AsVoidPtr(address));
-    Py_DECREF(address);
+    Py_DecRef(address);
     using Pointer = c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>;
     value = at::Tensor(Pointer::reclaim(tensor));
     return is_plain(*tensor);
@@ -87,14 +78,14 @@ struct Unpacked<const at::Tensor&> {
 };
 
 template <typename... Parameters>
-bool try_call(void (*op)(Parameters...), PyObject* const* objects, Py_ssize_t count) {
+bool try_call(void (*op)(Parameters...), PyObject* const* objects, ssize_t count) {
   std::tuple<Unpacked<Parameters>...> arguments;
   const auto read_all = [&](auto&... each) { return (each.read(*objects++) && ...); };
   if (count != sizeof...(Parameters) || is_observed() || !std::apply(read_all, arguments)) {
     return false;
   }
   bool succeeded = true;
-  PyThreadState* thread = PyEval_SaveThread();
+  void* thread = PyEval_SaveThread();
   try {
     std::apply([op](const auto&... each) { op(each.value...); }, arguments);
   } catch (const std::exception&) {
@@ -105,17 +96,14 @@ bool try_call(void (*op)(Parameters...), PyObject* const* objects, Py_ssize_t co
 }
 
 template <auto Op>
-PyObject* call(PyObject*, PyObject* const* objects, Py_ssize_t count) {
+PyObject* call(PyObject*, PyObject* const* objects, ssize_t count) {
   return PyBool_FromLong(try_call(Op, objects, count));
 }
 
 // For ops that return nothing, and that can run again after they have failed.
 template <auto Op>
-PyMethodDef method(const char* name) {
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call<Op>)), METH_FASTCALL,
-          nullptr};
+constexpr PyMethodDef method(const char* name) {
+  return {name, call<Op>, kFastCall, nullptr};
 }
 
 }  // namespace megablocks::shortcuts
-
-#endif

@@ -1,11 +1,9 @@
 """Loads the built library that fits the running torch. Packaging replaces this one file."""
 
-import importlib.util
 import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 
 import torch
 
@@ -103,21 +101,11 @@ def _load(library: Path) -> None:
         ) from error
 
 
-def _as_module(library: Path) -> ModuleType | None:
-    """A library that was built without Python's headers is no module."""
-    spec = importlib.util.spec_from_file_location(f"{__package__}.{_NAME}", library)
-    try:
-        return importlib.util.module_from_spec(spec) if spec else None
-    except ImportError:
-        return None
-
-
 def add_op_namespace_prefix(name: str) -> str:
     """Return the name by which the dispatcher knows an op."""
     return f"{_NAME}::{name}"
 
 
-_library = _find_library()
-_load(_library)
+library = _find_library()
+_load(library)
 ops = getattr(torch.ops, _NAME)
-megablocks_ops = _as_module(_library)  # The name under which a packaged `_ops` imports it.

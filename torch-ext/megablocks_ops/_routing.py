@@ -1,18 +1,10 @@
 """The seven functions that MegaBlocks' Python calls, and `route`. None of them has a gradient."""
 
-from collections.abc import Callable
-
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from . import _ops
 from ._ops import ops
-
-
-def _shortcut(name: str) -> Callable[..., bool]:
-    """A quicker way to run an op, which returns whether it could. See binding/shortcuts.h."""
-    return getattr(getattr(_ops, ops.name, None), name, lambda *arguments: False)
-
+from ._shortcuts import shortcut
 
 # Looked up once: on small inputs, doing so on every call is a quarter of the cost.
 _exclusive_cumsum = ops.exclusive_cumsum.default
@@ -24,12 +16,12 @@ _replicate_backward = ops.replicate_backward.default
 _sort = ops.sort.default
 _route = ops.route.default
 
-_try_exclusive_cumsum = _shortcut("exclusive_cumsum")
-_try_inclusive_cumsum = _shortcut("inclusive_cumsum")
-_try_indices = _shortcut("indices")
-_try_replicate_forward = _shortcut("replicate_forward")
-_try_replicate_backward = _shortcut("replicate_backward")
-_try_sort = _shortcut("sort")
+_try_exclusive_cumsum = shortcut("exclusive_cumsum")
+_try_inclusive_cumsum = shortcut("inclusive_cumsum")
+_try_indices = shortcut("indices")
+_try_replicate_forward = shortcut("replicate_forward")
+_try_replicate_backward = shortcut("replicate_backward")
+_try_sort = shortcut("sort")
 
 
 def exclusive_cumsum(x: Tensor, dim: int, out: Tensor) -> None:
