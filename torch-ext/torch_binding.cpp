@@ -55,7 +55,7 @@ MEGABLOCKS_LIBRARY(TORCH_EXTENSION_NAME, library) {
 
 // Called through ctypes. Returns an op's shortcut as a Python function, or False if it has none.
 extern "C" C10_EXPORT PyObject* megablocks_shortcut(const char* name, PyObject* tensor_type,
-                                                    PyObject* int_type, PyObject* attribute) {
+                                                    PyObject* int_type, int tensor_slot) {
   namespace shortcuts = megablocks::shortcuts;
   static PyMethodDef methods[] = {
       shortcuts::method<megablocks::exclusive_cumsum>("exclusive_cumsum"),
@@ -65,9 +65,9 @@ extern "C" C10_EXPORT PyObject* megablocks_shortcut(const char* name, PyObject* 
       shortcuts::method<megablocks::replicate_backward>("replicate_backward"),
       shortcuts::method<megablocks::sort>("sort"),
   };
-  shortcuts::tensor_type = Py_NewRef(tensor_type);
-  shortcuts::int_type = Py_NewRef(int_type);
-  shortcuts::address_attribute = Py_NewRef(attribute);
+  shortcuts::tensor_type = tensor_type;
+  shortcuts::int_type = int_type;
+  shortcuts::tensor_slot = tensor_slot;
   for (PyMethodDef& method : methods) {
     if (std::string_view(name) == method.name) return PyCFunction_NewEx(&method, nullptr, nullptr);
   }

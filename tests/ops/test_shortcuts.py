@@ -62,6 +62,12 @@ def test_the_profiler_sees_the_op(ops, x, out):
     assert "megablocks_ops::inclusive_cumsum" in [event.name for event in profile.function_events]
 
 
+def test_a_swapped_tensor_is_read_as_it_is_now(ops, x, out):
+    torch.utils.swap_tensors(x, x * 2)
+    ops.inclusive_cumsum(x, 1, out)
+    assert out.tolist() == [[2, 6, 12]]
+
+
 def test_meta_tensors_reach_no_kernel(ops, x):
     out = torch.empty_like(x, device="meta")
     assert not ops._routing._try_inclusive_cumsum(out.clone(), 1, out)

@@ -19,14 +19,10 @@ struct PyMethodDef {
 constexpr int kFastCall = 0x80;  // METH_FASTCALL
 
 [[gnu::weak]] void Py_DecRef(PyObject* object);
-[[gnu::weak]] PyObject* Py_NewRef(PyObject* object);
 [[gnu::weak]] PyObject* PyBool_FromLong(long value);
 [[gnu::weak]] PyObject* PyCFunction_NewEx(PyMethodDef* method, PyObject* self, PyObject* module);
-[[gnu::weak]] void PyErr_Clear();
 [[gnu::weak]] void PyEval_RestoreThread(void* thread);
 [[gnu::weak]] void* PyEval_SaveThread();
 [[gnu::weak]] long long PyLong_AsLongLongAndOverflow(PyObject* number, int* overflow);
-[[gnu::weak]] void* PyLong_AsVoidPtr(PyObject* number);
-[[gnu::weak]] PyObject* PyObject_GetAttr(PyObject* object, PyObject* name);
 [[gnu::weak]] PyObject* PyObject_Type(PyObject* object);
 }

@@ -14,10 +14,10 @@
 
 namespace megablocks::shortcuts {
 
-// torch.Tensor, int and "_cdata". The library holds a reference to each for good.
+// Set by the Python package.
 inline PyObject* tensor_type = nullptr;
 inline PyObject* int_type = nullptr;
-inline PyObject* address_attribute = nullptr;
+inline int tensor_slot = 0;  // which word of a torch.Tensor points to its TensorImpl
 
 inline bool has_type(PyObject* object, PyObject* wanted) {
   PyObject* type = PyObject_Type(object);
@@ -64,13 +64,7 @@ struct Unpacked<const at::Tensor&> {
   // torch's own way to the tensor is in a header that brings Python.h and pybind11.
   bool read(PyObject* object) {
     if (!has_type(object, tensor_type)) return false;
-    PyObject* address = PyObject_GetAttr(object, address_attribute);
-    if (!address) {
-      PyErr_Clear();
-      return false;
-    }
-    auto* tensor = static_cast<c10::TensorImpl*>(PyLong_AsVoidPtr(address));
-    Py_DecRef(address);
+    c10::TensorImpl* tensor = reinterpret_cast<c10::TensorImpl**>(object)[tensor_slot];
     using Pointer = c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>;
     value = at::Tensor(Pointer::reclaim(tensor));
     return is_plain(*tensor);
