@@ -9,6 +9,8 @@ namespace {
 
 constexpr int kThreads = 256;
 constexpr int64_t kBlocksToFillDevice = 2048;
+// Up to here there are threads to spare, and one search each ends sooner than several.
+constexpr int64_t kMostSingleStores = 1 << 17;
 
 template <int Width>
 __device__ void find_owners(Segments segments, int64_t first_column, int (&owners)[Width]) {
@@ -125,7 +127,8 @@ void sum(const SegmentSum& problem, Queue& queue) {
 void run(const Replicate& problem, Queue& queue) {
   with_integer_type(problem.element_bytes, [&](auto zero) {
     using T = decltype(zero);
-    if (rows_are_whole_packs(problem.out, problem.columns * sizeof(T))) {
+    const bool is_large = problem.rows * problem.columns > kMostSingleStores;
+    if (is_large && rows_are_whole_packs(problem.out, problem.columns * sizeof(T))) {
       replicate<T, kFullWidth<T>>(problem, queue);
     } else {
       replicate<T, 1>(problem, queue);

@@ -4,8 +4,10 @@
 #include <cublas_v2.h>
 
 #include <array>
+#include <map>
 
 #include "grouped_gemm/products.h"
+#include "grouped_gemm/side_stream.h"
 
 namespace megablocks::gpu {
 
@@ -26,6 +28,7 @@ class Blas {
   void use(Stream stream, Workspace workspace) {
     check(cublasSetStream(handle_, stream), "setting the stream");
     check(cublasSetWorkspace(handle_, workspace.data, workspace.bytes), "setting the workspace");
+    workspace_ = workspace;
   }
 
   void multiply(const Layout& layout, const Product& product) {
@@ -57,25 +60,23 @@ class Blas {
           "a batch of matrix products");
   }
 
-  // One upload serves them all.
+  // One upload serves them all, and they alternate between two streams.
   void multiply_batches(const Layout& layout, const std::vector<Batch>& batches, Queue& queue) {
-    const float one = 1;
-    const float zero = 0;
-    const cudaDataType_t type = data_type(layout.type);
     std::vector<Product> products;
     for (const Batch& batch : batches) products.insert(products.end(), batch.begin(), batch.end());
-    const auto [lefts, rights, outs] = upload_pointers(products, queue);
-    size_t done = 0;
-    for (const Batch& batch : batches) {
-      const Product& first = batch.front();
-      check(cublasGemmBatchedEx(
-                handle_, operation(layout.transpose_left), operation(layout.transpose_right),
-                first.m, first.n, first.k, &one, lefts + done, type, layout.left_stride,
-                rights + done, type, layout.right_stride, &zero, outs + done, type, first.m,
-                static_cast<int>(batch.size()), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
-            "a batch of matrix products");
-      done += batch.size();
-    }
+    Addresses next = upload_pointers(products, queue);
+    if (batches.size() == 1) return multiply_listed(layout, batches[0], next);
+
+    const Stream main = stream_of(queue);
+    const Workspace workspaces[] = {workspace_, {queue.scratch(kWorkspaceBytes), kWorkspaceBytes}};
+    side_streams_.try_emplace(main, main).first->second.run([&](Stream side) {
+      for (size_t i = 0; i < batches.size(); ++i) {
+        use(i % 2 == 0 ? main : side, workspaces[i % 2]);
+        multiply_listed(layout, batches[i], next);
+        for (void**& list : next) list += batches[i].size();
+      }
+    });
+    use(main, workspaces[0]);
   }
 
   // Returns false, having computed nothing, when the library has no grouped kernel for this.
@@ -110,7 +111,24 @@ class Blas {
   }
 
  private:
-  static std::array<void**, 3> upload_pointers(const std::vector<Product>& products, Queue& queue) {
+  // On the device: the lists of left operands, right operands and outputs.
+  using Addresses = std::array<void**, 3>;
+
+  void multiply_listed(const Layout& layout, const Batch& batch, Addresses addresses) {
+    const float one = 1;
+    const float zero = 0;
+    const cudaDataType_t type = data_type(layout.type);
+    const Product& first = batch.front();
+    const auto [lefts, rights, outs] = addresses;
+    check(cublasGemmBatchedEx(
+              handle_, operation(layout.transpose_left), operation(layout.transpose_right), first.m,
+              first.n, first.k, &one, lefts, type, layout.left_stride, rights, type,
+              layout.right_stride, &zero, outs, type, first.m, static_cast<int>(batch.size()),
+              CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+          "a batch of matrix products");
+  }
+
+  static Addresses upload_pointers(const std::vector<Product>& products, Queue& queue) {
     const size_t count = products.size();
     std::vector<void*> pointers(3 * count);
     for (size_t i = 0; i < count; ++i) {
@@ -139,6 +157,9 @@ class Blas {
   }
 
   cublasHandle_t handle_ = nullptr;
+  Workspace workspace_{};
+  // One for each caller's stream, so that no two of those come to wait for each other.
+  std::map<Stream, SideStream> side_streams_;
 };
 
 }  // namespace megablocks::gpu

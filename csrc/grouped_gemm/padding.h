@@ -15,7 +15,7 @@ constexpr int kThreads = 256;
 // Libraries sum this many rows at a time, and remember their choice of kernel for each length.
 constexpr int kLengthStep = 64;
 // What an H200 could compute in the time of one more batch, and of moving one byte.
-constexpr double kBatchFlops = 1.6e10;
+constexpr double kBatchFlops = 8e9;
 constexpr double kByteFlops = 200;
 
 // A group's own rows, and where they lie in its padded copy.

@@ -54,6 +54,16 @@ def test_gmm_follows_the_current_stream(ops, gpu, groups, width):
         reference.assert_rounded(ops.gmm(delayed_copy(a), b, sizes), expected)
 
 
+def test_batches_on_two_streams_keep_their_place_in_the_current_one(ops, gpu):
+    sizes = torch.tensor([1500, 1400] * 6 + [100, 90] * 20)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        a, b = (torch.randn(int(sizes.sum()), n, dtype=torch.half, device=gpu) for n in (768, 3072))
+        expected = ops.gmm(a, b, sizes, trans_a=True)
+        torch.cuda.synchronize()
+        c = ops.gmm(a, delayed_copy(b), sizes, True, c=torch.zeros_like(expected))
+        assert torch.equal(c.flip(0), expected.flip(0))
+
+
 def captured(function):
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
@@ -94,6 +104,17 @@ def test_offsets_past_the_end_are_clipped(ops, gpu):
     blocks = torch.full((2, 3), 9, dtype=torch.int16, device=gpu)
     ops.indices(ends, 1, 3, 1, blocks[0])
     assert blocks.tolist() == [[1, 1, 2], [9] * 3]
+
+
+@pytest.mark.parametrize("rows", [1, 4096])
+def test_falling_offsets_stay_inside_the_tensors(ops, gpu, rows):
+    ends = torch.randint(-50, 200, (40,), dtype=torch.int32, device=gpu)
+    x, memory = torch.ones(rows, 40, device=gpu), torch.zeros(rows + 2, 128, device=gpu)
+    ops.replicate_forward(x, ends, memory[1:-1])
+    assert not memory[[0, -1]].any()
+    memory[[0, -1]] = torch.nan
+    ops.replicate_backward(memory[1:-1], ends, x)
+    assert x.isfinite().all()
 
 
 @pytest.fixture

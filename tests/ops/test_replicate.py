@@ -30,6 +30,18 @@ def test_forward_fills_segments_and_nothing_else(ops, device, dtype, lengths, sp
     assert (out[:, used:] == -1024).all()
 
 
+@pytest.mark.parametrize("dtype", [torch.int16, torch.int32, torch.int64], ids=str)
+@pytest.mark.parametrize("longest", [2, 12, 300])
+def test_forward_on_outputs_large_enough_for_wide_stores(ops, device, dtype, longest):
+    ends = ends_of([*torch.randint(longest, (500,)).tolist(), 1], device)
+    used = int(ends[-1])
+    x = torch.randint(1000, (700, len(ends)), dtype=dtype, device=device)
+    out = x.new_full((len(x), used // 8 * 8 + 16), -1)
+    ops.replicate_forward(x, ends, out)
+    reference.assert_equal(out[:, :used], reference.replicate(x, ends))
+    assert (out[:, used:] == -1).all()
+
+
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 @pytest.mark.parametrize("lengths", LENGTHS.values(), ids=LENGTHS)
 def test_backward_sums_segments(ops, device, dtype, lengths):
