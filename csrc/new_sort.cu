@@ -201,6 +201,18 @@ void sort_in_passes(Source<Key> source, Target<Key> target, int64_t size, int en
   }
 }
 
+#if !defined(__HIPCC__)
+// CUB counts for all passes at once, and has a larger single tile. Measured on an H200.
+bool vendor_is_quicker(const Sort& problem) {
+  constexpr int64_t kVendorTileBytes = 19 * 1024;
+  constexpr int64_t kLongestOwnTwoPasses = 1'500'000;
+  const int64_t passes = ceil_div(problem.end_bit, kDigitBits);
+  if (problem.size * problem.element_bytes <= kVendorTileBytes) return passes > 2;
+  if (tile_count(problem.size) <= kFewTiles) return false;
+  return passes > (problem.size <= kLongestOwnTwoPasses ? 2 : 1);
+}
+#endif
+
 template <typename Key>
 void sort(const Sort& problem, Tally tally, Queue& queue) {
   const Source<Key> source{static_cast<const Key*>(problem.keys), nullptr};
@@ -211,11 +223,8 @@ void sort(const Sort& problem, Tally tally, Queue& queue) {
                   static_cast<int>(problem.size), problem.end_bit);
   }
 #if !defined(__HIPCC__)
-  // CUB counts for all passes at once. That wins from three passes on, and from two on long inputs.
-  constexpr int64_t kLongestOwnTwoPasses = 1'500'000;
-  const int own_passes = problem.size <= kLongestOwnTwoPasses ? 2 : 1;
   if constexpr (sizeof(Key) > sizeof(int16_t)) {
-    if (problem.end_bit > own_passes * kDigitBits) return vendor_sort<Key>(problem, queue);
+    if (vendor_is_quicker(problem)) return vendor_sort<Key>(problem, queue);
   }
 #endif
   sort_in_passes(source, target, problem.size, problem.end_bit, tally, queue);

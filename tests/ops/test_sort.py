@@ -37,6 +37,13 @@ def test_a_million_skewed_keys(ops, device, end_bit):
     assert_sorts(ops, x, end_bit)
 
 
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
+def test_many_signed_keys_at_full_width(ops, device, dtype):
+    limits = torch.iinfo(dtype)
+    x = torch.randint(limits.min, limits.max, (40_000,), dtype=dtype, device=device)
+    assert_sorts(ops, x, limits.bits)
+
+
 def test_millions_of_keys_in_two_passes(ops, gpu):
     assert_sorts(ops, torch.randint(2**20, (2_000_001,), dtype=torch.int32, device=gpu), 10)
 
