@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "device/packs.h"
 #include "grouped_gemm/padding.h"
 #include "grouped_gemm/products.h"
 
@@ -25,7 +26,6 @@ constexpr int kSliceTokens = 128;  // quicker on an H200 than 64, 192 or 256
 constexpr size_t kFewestGroupsToCombine = 4;
 // Padding costs a copy and a launch for each length, which takes many groups to repay.
 constexpr size_t kFewestGroupsToPad = 16;
-constexpr size_t kGroupedAlignment = 16;
 
 struct DeviceState {
   std::mutex in_use;
@@ -68,11 +68,10 @@ double mean_tokens(const std::vector<Product>& products) {
 
 // A grouped kernel is picked without a look at each group's pointers, and assumes aligned rows.
 bool rows_are_aligned(const GroupedGemm& problem) {
-  const uintptr_t offsets = reinterpret_cast<uintptr_t>(problem.a) |
-                            reinterpret_cast<uintptr_t>(problem.b) |
-                            reinterpret_cast<uintptr_t>(problem.c) |
-                            problem.k * size_of(problem.type) | problem.n * size_of(problem.type);
-  return offsets % kGroupedAlignment == 0;
+  const size_t k_bytes = problem.k * size_of(problem.type);
+  const size_t n_bytes = problem.n * size_of(problem.type);
+  return rows_are_whole_packs(problem.a, k_bytes) && rows_are_whole_packs(problem.b, n_bytes) &&
+         rows_are_whole_packs(problem.c, n_bytes);
 }
 
 bool have_one_shape(const std::vector<Product>& products) {
