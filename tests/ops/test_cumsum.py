@@ -28,6 +28,13 @@ def test_sums_match_and_wrap(cumsum, inclusive, device, dtype, shape):
     reference.assert_equal(out, reference.cumsum(x, inclusive=inclusive))
 
 
+def test_one_very_long_row(cumsum, inclusive, device):
+    x = torch.randint(-9, 10, (1, 5_000_001), dtype=torch.int32, device=device)
+    out = torch.full_like(x, -1)
+    cumsum(x, -1, out)
+    reference.assert_equal(out, reference.cumsum(x, inclusive=inclusive))
+
+
 @pytest.mark.parametrize("dtype", [torch.int16, torch.int32, torch.int64], ids=str)
 @pytest.mark.parametrize("columns", [2_200_000, 4_400_001])
 def test_rows_of_more_tiles_than_a_block_looks_back_on(cumsum, inclusive, device, dtype, columns):

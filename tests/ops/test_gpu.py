@@ -61,6 +61,7 @@ def test_batches_on_two_streams_keep_their_place_in_the_current_one(ops, gpu):
         expected = ops.gmm(a, b, sizes, trans_a=True)
         torch.cuda.synchronize()
         c = ops.gmm(a, delayed_copy(b), sizes, True, c=torch.zeros_like(expected))
+        # Flipped, the short groups of the side stream are read first.
         assert torch.equal(c.flip(0), expected.flip(0))
 
 
