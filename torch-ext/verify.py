@@ -11,7 +11,7 @@ from torch import Tensor
 import megablocks_ops
 import megablocks_reference as reference
 
-# Uneven, with empty experts, and more tokens than one block of any kernel takes.
+# Uneven, with empty experts, and more tokens than one tile of any kernel holds.
 TOKENS_PER_EXPERT = (700, 0, 1, 17_000, 333, 64, 0, 1902)
 EXPERTS = len(TOKENS_PER_EXPERT)
 TOKENS = sum(TOKENS_PER_EXPERT)
@@ -31,10 +31,12 @@ def poisoned(shape: tuple[int, ...], dtype: torch.dtype, device: str) -> Tensor:
 
 
 def check_cumsum(device: str, *, inclusive: bool) -> None:
-    x = expert_ids(device, 3)
-    out = poisoned(x.shape, x.dtype, device)
-    (megablocks_ops.inclusive_cumsum if inclusive else megablocks_ops.exclusive_cumsum)(x, 1, out)
-    reference.assert_equal(out, reference.cumsum(x, inclusive=inclusive))
+    cumsum = megablocks_ops.inclusive_cumsum if inclusive else megablocks_ops.exclusive_cumsum
+    # One block scans a short row. The long one takes more blocks than each looks back on.
+    for x in (expert_ids(device, 3), expert_ids(device, 120).view(1, -1)):
+        out = poisoned(x.shape, x.dtype, device)
+        cumsum(x, 1, out)
+        reference.assert_equal(out, reference.cumsum(x, inclusive=inclusive))
 
 
 def check_histogram(device: str) -> None:
