@@ -3,7 +3,6 @@
 
 #include "binding/gmm_op.h"
 #include "binding/routing_ops.h"
-#include "binding/shortcuts.h"
 
 namespace {
 
@@ -51,25 +50,4 @@ MEGABLOCKS_LIBRARY(TORCH_EXTENSION_NAME, library) {
          "gmm(Tensor a, Tensor b, Tensor(a!) c, Tensor batch_sizes, bool trans_a, bool trans_b) "
          "-> ()",
          kernel<megablocks::gmm>);
-}
-
-// Called through ctypes. Returns an op's shortcut as a Python function, or False if it has none.
-extern "C" C10_EXPORT PyObject* megablocks_shortcut(const char* name, PyObject* tensor_type,
-                                                    PyObject* int_type, int tensor_slot) {
-  namespace shortcuts = megablocks::shortcuts;
-  static PyMethodDef methods[] = {
-      shortcuts::method<megablocks::exclusive_cumsum>("exclusive_cumsum"),
-      shortcuts::method<megablocks::inclusive_cumsum>("inclusive_cumsum"),
-      shortcuts::method<megablocks::indices>("indices"),
-      shortcuts::method<megablocks::replicate_forward>("replicate_forward"),
-      shortcuts::method<megablocks::replicate_backward>("replicate_backward"),
-      shortcuts::method<megablocks::sort>("sort"),
-  };
-  shortcuts::tensor_type = tensor_type;
-  shortcuts::int_type = int_type;
-  shortcuts::tensor_slot = tensor_slot;
-  for (PyMethodDef& method : methods) {
-    if (std::string_view(name) == method.name) return PyCFunction_NewEx(&method, nullptr, nullptr);
-  }
-  return PyBool_FromLong(false);
 }

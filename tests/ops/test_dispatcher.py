@@ -76,3 +76,11 @@ def test_inference_mode(ops, device):
         out = torch.empty_like(x)
         ops.inclusive_cumsum(x, 1, out)
     assert out.tolist() == [[1, 2, 3]]
+
+
+def test_a_kernel_that_the_user_registers_is_called(ops):
+    x, calls = torch.ones(1, 3, dtype=torch.int32), []
+    with torch.library._scoped_library("megablocks_ops", "IMPL") as library:
+        library.impl("inclusive_cumsum", lambda *given: calls.append(given[1]), "AutogradCPU")
+        ops.inclusive_cumsum(x, -1, torch.empty_like(x))
+    assert calls == [-1]

@@ -106,6 +106,5 @@ def add_op_namespace_prefix(name: str) -> str:
     return f"{_NAME}::{name}"
 
 
-library = _find_library()
-_load(library)
+_load(_find_library())
 ops = getattr(torch.ops, _NAME)
