@@ -39,7 +39,7 @@ class Preamble:
     # The sources, this one included, that could use the same precompiled header.
     peers: int
     # The include guards that were passed over, and so are not defined when it is precompiled.
-    guards: tuple[str, ...]
+    include_guards: tuple[str, ...]
 
 
 def find_preambles(

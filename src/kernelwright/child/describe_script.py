@@ -20,7 +20,7 @@ EXTENSION_FIELDS = (
 
 
 class Finished(BaseException):
-    """The script has said all that it builds."""
+    """Stops the script once it has declared everything that it builds."""
 
 
 class NotBuilt:
@@ -126,9 +126,9 @@ def main() -> None:
     except Finished:
         pass
     except (Exception, SystemExit) as error:
-        # What follows a `load` may well fail for want of the library, or of a GPU.
-        is_our_doing = loaded and not script.endswith("setup.py")
-        if not is_our_doing and (not isinstance(error, SystemExit) or error.code):
+        # Code after a `load` may fail only because no library was built, or there is no GPU.
+        follows_a_load = loaded and not script.endswith("setup.py")
+        if not follows_a_load and (not isinstance(error, SystemExit) or error.code):
             lines = [
                 f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == script
             ]

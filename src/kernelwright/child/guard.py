@@ -1,7 +1,7 @@
 """Runs one command under a time limit, and leaves none of its processes behind.
 
 `guard.py` reads its order as a line of JSON on standard input, and prints the result as JSON.
-When that input closes, whoever gave the order is gone, so the command is ended.
+When that input closes, the caller has died, so the command is ended.
 
 `guard.py FILE` is the form that Ninja runs. The order is in FILE, and the limit in the
 environment, so that changing the limit rebuilds nothing.
@@ -124,12 +124,14 @@ def has_children() -> bool:
 
 
 def end_descendants() -> None:
-    """Ask, then insist. Orphans were handed to this process, so none escapes the walk."""
+    """Send SIGTERM, then SIGKILL. This process adopts orphans, so it finds them too."""
     for stop, patience in ((signal.SIGTERM, 0.5), *[(signal.SIGKILL, 0.5)] * 6):
         if not has_children():
             return
+        import psutil
+
         for process in descendants():
-            with suppress(Exception):
+            with suppress(psutil.Error):
                 process.send_signal(stop)
         deadline = time.monotonic() + patience
         while has_children() and time.monotonic() < deadline:
@@ -137,7 +139,7 @@ def end_descendants() -> None:
 
 
 def watch(child: subprocess.Popen[bytes], output: Output, limit: float, alarms: list[int]) -> bool:
-    """Collect output until the command ends, time runs out (True) or an alarm sounds."""
+    """Collect output until the command ends or one of `alarms` is readable. True on a timeout."""
     assert child.stdout
     pipe = child.stdout.fileno()
     sources = [pipe, *alarms]
@@ -173,7 +175,7 @@ def signal_alarm() -> int:
     return readable
 
 
-def carry_out(order: dict[str, Any], lifelines: list[int]) -> dict[str, Any]:
+def run_command(order: dict[str, Any], lifelines: list[int]) -> dict[str, Any]:
     prctl = ctypes.CDLL(None).prctl
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     alarms = [signal_alarm(), *lifelines]
@@ -226,12 +228,12 @@ def run_step(order: dict[str, Any]) -> int:
     if order["compiles"]:
         order["argv"] = [*run["launcher"], *order["argv"]]
     announce({"output": order["output"]})
-    result = carry_out(order, [])
+    result = run_command(order, [])
     if result["code"] == 0 and not Path(order["output"]).exists():
         result.update(code=1, output=result["output"] + "\nerror: the command wrote no output\n")
     if result["code"]:
         Path(order["output"]).unlink(missing_ok=True)
-        # Ninja relays this, which is all that is left when the disk has no room for a log.
+        # Ninja prints this. On a full disk there is no log, so it is the only record of the error.
         print(ascii(result["output"][-2000:]))
     announce({"output": order["output"], "result": {**result, "output": result["output"][-2000:]}})
     return 1 if result["code"] else 0
@@ -240,7 +242,7 @@ def run_step(order: dict[str, Any]) -> int:
 def main() -> int:
     if len(sys.argv) > 1:
         return run_step(json.loads(Path(sys.argv[1]).read_bytes()))
-    result = carry_out(json.loads(sys.stdin.buffer.readline()), [sys.stdin.fileno()])
+    result = run_command(json.loads(sys.stdin.buffer.readline()), [sys.stdin.fileno()])
     with suppress(BrokenPipeError), os.fdopen(os.dup(1), "w") as answer:
         json.dump(result, answer)
     return 0

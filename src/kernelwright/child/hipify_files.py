@@ -31,11 +31,11 @@ SHOW_BYTES = {hidden: byte for byte, hidden in HIDE_BYTES.items()}
 MENTIONS_GPU = re.compile(
     rb"include [<\"](cuda|cub|(c10|ATen|ATen/native)/cuda/|THC/)|\bcuda[A-Z]\w+|__nv_|__CUDACC__"
 )
-# As hipify tells them, which is not always as a compiler does.
+# Comments and strings as hipify recognises them, which sometimes differs from a compiler.
 COMMENT_OR_STRING = re.compile(
     r"""//[^\n]*|/\*.*?(?:(?<=\*)/|\Z)|(?<![\\'])".*?(?:(?<!\\)"|\Z)""", re.DOTALL
 )
-# Far more than hipify needs, unless it is in a loop.
+# A memory limit, for inputs that send hipify into an endless loop.
 MOST_MEMORY = 1 << 30
 
 
@@ -68,7 +68,7 @@ def translate(
     return translated, str(result.relative_to(folder))
 
 
-def translate_staged(hipify: Any, path: Path, scratch: Path) -> None:
+def translate_in_place(hipify: Any, path: Path, scratch: Path) -> None:
     """Translate in place. What hipify cannot read becomes an `#error`, so other files go on."""
     text = path.read_text(encoding="utf-8", errors="surrogateescape").translate(HIDE_BYTES)
     translated, line, reason = "", open_launch(text), "this <<< has no >>>"
@@ -131,7 +131,7 @@ def main() -> None:
             make_overlay(hipify, torch / "include", Path(request["overlay"]), scratch)
         else:
             for name in json.loads(Path(request["list"]).read_bytes()):
-                translate_staged(hipify, Path(name), scratch)
+                translate_in_place(hipify, Path(name), scratch)
     finally:
         shutil.rmtree(scratch)
 

@@ -1,4 +1,4 @@
-"""Reports the installed torch: what it is, where it lies, and the flags that it builds with."""
+"""Reports the installed torch: what it is, where it is, and the flags that it builds with."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def answer(value: object) -> None:
 
 
 def loaded_libraries() -> list[str]:
-    """Those of the mapped files on which it depends whether an extension loads."""
+    """The C++ and HIP runtimes in this process, which decide whether an extension loads."""
     maps = Path("/proc/self/maps").read_text(errors="replace")
     return sorted(
         set(re.findall(r" (/.*/lib(?:stdc\+\+|amdhip64|hsa-runtime64)[^/\n]*)$", maps, re.M))

@@ -25,7 +25,7 @@ def main() -> None:
     try:
         module = getattr(cpp_extension, request["function"])(**arguments, verbose=True)
     except OSError as error:
-        # Part of a library links, but is bound to lack what the other parts define.
+        # A subset of the sources links, but cannot load without the symbols of the others.
         if request.get("partial") and "undefined symbol" in f"{error} {error.__cause__}":
             return
         raise

@@ -1,1 +1,1 @@
-"""Stands between Ninja (or ccache) and a compiler. Run as `python -m compiling COMMAND...`."""
+"""The compiler wrapper, which Ninja or ccache runs as `python -m compiling COMMAND...`."""

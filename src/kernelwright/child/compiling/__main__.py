@@ -1,4 +1,4 @@
-"""Compiles one file, with precompiled headers where they pay, and lists every header it read."""
+"""Compiles one file, with precompiled headers if they save time, and lists every header it read."""
 
 from __future__ import annotations
 
@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from . import headers, overlap
-from .commands import read_depfile, read_lines, run, spent, timed, value_of, write_depfile
+from .commands import Timings, read_depfile, read_lines, run, value_of, write_depfile
 from .passes import Pass, split
+
+# After this many failures that a plain compile did not have, a file gets no precompiled headers.
+MOST_STRIKES = 2
 
 
 @dataclass(frozen=True)
@@ -20,13 +23,14 @@ class Attempt:
     code: int
     output: bytes
     inputs: list[str]
+    precompiled: tuple[headers.Header, ...] = ()
 
 
-def compile_plainly(argv: list[str]) -> Attempt:
+def compile_plainly(argv: list[str], timings: Timings) -> Attempt:
     # clang's -MD covers the host pass only, but it prints the headers of every pass on request.
     printed = Path(value_of("-o", argv) + ".headers")
     printed.unlink(missing_ok=True)
-    with timed("plain compile"):
+    with timings.measure("plain compile"):
         code, output = run(argv, {"CC_PRINT_HEADERS": "1", "CC_PRINT_HEADERS_FILE": str(printed)})
     names = [line.replace('\\"', '"').replace("\\\\", "\\") for line in read_lines(printed)]
     printed.unlink(missing_ok=True)
@@ -34,10 +38,13 @@ def compile_plainly(argv: list[str]) -> Attempt:
 
 
 def choose_headers(
-    output: str, passes: list[Pass], preamble: dict[str, Any], build: dict[str, Any]
+    output: str,
+    parsing: list[Pass],
+    preamble: dict[str, Any],
+    build: dict[str, Any],
+    timings: Timings,
 ) -> list[headers.Header]:
-    """The longest start of the preamble that is precompiled, or else is now worth precompiling."""
-    parsing = [each for each in passes if each.parses]
+    """One header per pass: the longest that is precompiled, or a new one if that saves time."""
 
     def for_first(count: int) -> list[headers.Header]:
         lines = preamble["lines"][:count]
@@ -50,60 +57,64 @@ def choose_headers(
         if all(found and found.usable for found in map(headers.contents, for_first(count))):
             return for_first(count)
     shared = for_first(preamble["shared"])
-    # clang's passes are precompiled side by side, and quickly. GCC's one takes longer than a
-    # compile, which only pays where files would otherwise wait for a core.
+    # clang precompiles its passes quickly and in parallel. GCC takes longer to precompile than to
+    # compile, so it saves time only when there are more files than cores.
     enough = 2 if parsing[0].is_clang else build["jobs"] + 1
     if not headers.was_wanted_before(shared[0], build["id"]) and preamble["peers"] < enough:
         return []
-    # Should time run out, the builder then knows to try the file again without.
+    # If the time limit ends this step, the builder sees this file and retries with a plain compile.
     Path("tmp", f"{Path(output).name}.precompiling").touch()
-    with timed("precompiling headers"):
+    with timings.measure("precompiling headers"):
         headers.make_all(shared)
     return shared
 
 
-def compile_with(
-    argv: list[str], passes: list[Pass], chosen: list[headers.Header], guards: list[str], jobs: int
+def compile_with_headers(
+    argv: list[str], preamble: dict[str, Any], build: dict[str, Any], timings: Timings
 ) -> Attempt | None:
-    """None if these headers cannot serve this file."""
+    """Compile with precompiled headers. None if this file cannot use any."""
+    output, passes = value_of("-o", argv), split(argv)
+    parsing = [each for each in passes if each.parses]
+    if not parsing:
+        return None
+    chosen = choose_headers(output, parsing, preamble, build, timings)
     found = [each for each in map(headers.contents, chosen) if each and each.usable]
     if not chosen or len(found) < len(chosen) or any(headers.is_shadowed(f, argv) for f in found):
         return None
-    if any(headers.mentions(*pair, guards) for pair in zip(chosen, found, strict=True)):
+    pairs = zip(chosen, found, strict=True)
+    if any(headers.mentions(*pair, preamble["include_guards"]) for pair in pairs):
         return None
-    stem = f"tmp/{Path(value_of('-o', argv)).name}"
+    stem = f"tmp/{Path(output).name}"
     depfiles = [Path(f"{stem}.{number}.d") for number in range(len(chosen))]
     remaining = zip((header.path for header in chosen), depfiles, strict=True)
     ready = [each.using(*next(remaining)) if each.parses else each for each in passes]
-    code, said = overlap.run_passes(ready, Path(f"{stem}.pipe"), jobs)
+    code, printed = overlap.run_passes(ready, Path(f"{stem}.pipe"), build["jobs"], timings)
     store = str(chosen[0].folder.parent)
     read = [
         name for depfile in depfiles for name in read_depfile(depfile) if not name.startswith(store)
     ]
-    return Attempt(code, said, [*(name for each in found for name in each.inputs), *read])
+    inputs = [*(name for each in found for name in each.inputs), *read]
+    return Attempt(code, printed, inputs, tuple(chosen))
 
 
-def compile_file(argv: list[str]) -> Attempt:
+def compile_file(argv: list[str], timings: Timings) -> Attempt:
     build = json.loads(os.environ["KERNELWRIGHT_STEP"])
     output = value_of("-o", argv)
-    strikes = Path(f"{output}.strikes")
-    chosen: list[headers.Header] = []
+    preamble, strikes = Path(f"{output}.preamble"), Path(f"{output}.strikes")
     attempt = None
-    # Whatever goes wrong with the store, the plain compile below is still to be had.
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        if build["headers"] and len(read_lines(strikes)) < 2:
-            preamble = json.loads(Path(f"{output}.preamble").read_bytes())
-            passes = split(argv)
-            chosen = choose_headers(output, passes, preamble, build)
-            attempt = compile_with(argv, passes, chosen, preamble["guards"], build["jobs"])
+    if build["headers"] and preamble.exists() and len(read_lines(strikes)) < MOST_STRIKES:
+        # The shared store may be full, read-only or emptied meanwhile. A plain compile needs none.
+        with suppress(OSError):
+            attempt = compile_with_headers(argv, json.loads(preamble.read_bytes()), build, timings)
     if attempt and attempt.code == 0:
         return attempt
-    # Only the plain compiler may fail a file, so that the verdict and its words are always its own.
-    plain = compile_plainly(argv)
+    # Only a plain compile may fail a file, so the verdict and messages are the compiler's own.
+    plain = compile_plainly(argv, timings)
     if attempt and plain.code == 0:
-        # They may be damaged, so they are made anew; if that does not help, the file does without.
-        for header in chosen if not strikes.exists() else ():
-            header.record.unlink(missing_ok=True)
+        if not strikes.exists():
+            # The precompiled headers may be damaged, so have them made again, once.
+            for header in attempt.precompiled:
+                header.record.unlink(missing_ok=True)
         strikes.write_text("strike\n" * (len(read_lines(strikes)) + 1))
     return plain
 
@@ -111,11 +122,12 @@ def compile_file(argv: list[str]) -> Attempt:
 def main(argv: list[str]) -> int:
     if "-MF" not in argv or "-o" not in argv:
         os.execvp(argv[0], argv)
-    attempt, output = compile_file(argv), value_of("-o", argv)
+    output, timings = value_of("-o", argv), Timings()
+    attempt = compile_file(argv, timings)
     sys.stderr.buffer.write(attempt.output)
     if attempt.code == 0:
         write_depfile(Path(value_of("-MF", argv)), output, attempt.inputs)
-        Path("tmp", f"{Path(output).name}.spent").write_text(json.dumps(spent))
+        Path("tmp", f"{Path(output).name}.spent").write_text(json.dumps(timings.seconds))
     return attempt.code
 
 

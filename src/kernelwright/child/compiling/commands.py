@@ -9,24 +9,29 @@ import subprocess
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 KEPT_OUTPUT = 4 << 20
-# Where the time went, for --verbose.
-spent: dict[str, float] = {}
 
 
-@contextmanager
-def timed(name: str) -> Iterator[None]:
-    started = time.monotonic()
-    yield
-    spent[name] = spent.get(name, 0) + time.monotonic() - started
+@dataclass(frozen=True)
+class Timings:
+    """The seconds that each part of one compile took, for --verbose."""
+
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def measure(self, part: str) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self.seconds[part] = self.seconds.get(part, 0) + time.monotonic() - started
 
 
 def run(
     argv: list[str], env: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> tuple[int, bytes]:
-    """Exit status and output. The guard above this process holds the time limit."""
+    """Return the exit status and output. The guard that started this process limits the time."""
     with subprocess.Popen(
         argv,
         env={**os.environ, **(env or {})},
@@ -58,7 +63,7 @@ def read_depfile(path: Path) -> list[str]:
 
 
 def plain_name(name: str) -> str:
-    """The name, or a link to the file: Ninja and ccache misread some characters in this list."""
+    """Replace a name by a link if it has characters that Ninja or ccache would misread."""
     if re.fullmatch(r"[\w./+-]+", name, re.ASCII):
         return name
     alias = Path("aliases", hashlib.sha256(os.fsencode(name)).hexdigest()[:16])

@@ -1,4 +1,4 @@
-"""The shared store of precompiled headers: finding one, making one, and distrusting one."""
+"""The shared store of precompiled headers: finding, making and validating them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .passes import Pass
 
 @dataclass(frozen=True)
 class Header:
-    """One pass's precompiled form of some opening lines."""
+    """The opening lines of a source, precompiled for one compiler pass."""
 
     folder: Path
     compile_pass: Pass
@@ -48,19 +48,19 @@ def header_for(store: Path, compiler: str, compile_pass: Pass, lines: Sequence[s
 
 
 def contents(header: Header) -> Contents | None:
-    """None unless it is made, and neither it nor any of its inputs has changed since."""
+    """Read a header's record. None if it is missing or damaged, or any input has changed."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         record = json.loads(header.record.read_bytes())
         found = Contents(**record["contents"])
-        if record["seal"] == _seal(header, found):
-            # The time of last use, by which the oldest are dropped.
+        if record["seal"] == _checksum(header, found):
+            # Record the time of use: the cache drops the least recently used headers first.
             os.utime(header.folder)
             return found
     return None
 
 
 def was_wanted_before(header: Header, run_id: str) -> bool:
-    """Whether an earlier build would have used it too. Notes that this one would."""
+    """Record that this build could use the header, and say whether an earlier one could too."""
     header.folder.mkdir(parents=True, exist_ok=True)
     note = header.folder / "wanted"
     if not note.exists():
@@ -69,7 +69,7 @@ def was_wanted_before(header: Header, run_id: str) -> bool:
 
 
 def make_all(headers: Sequence[Header]) -> None:
-    """Compiles that need the same ones share the work: each first takes those that are free."""
+    """Make the missing headers, unlocked ones first, so that parallel compiles share the work."""
     for mode in (fcntl.LOCK_EX | fcntl.LOCK_NB, fcntl.LOCK_EX):
         for header in headers:
             header.folder.mkdir(parents=True, exist_ok=True)
@@ -91,7 +91,7 @@ def is_shadowed(found: Contents, argv: Sequence[str]) -> bool:
 
 
 def mentions(header: Header, found: Contents, macros: Sequence[str]) -> bool:
-    """Whether it depends on one of these: `#ifndef NDEBUG` looks just like an include guard."""
+    """Whether the header uses one of `macros`. `#ifndef NDEBUG` looks like an include guard."""
     words = [os.fsencode(macro) for macro in macros]
     whole_word = re.compile(rb"\b(?:%b)\b" % b"|".join(map(re.escape, words)))
     names = (header.path.name, *found.inputs) if words else ()
@@ -107,10 +107,10 @@ def _make(header: Header) -> None:
     for link in Path("sys").iterdir():
         (folder / link).unlink(missing_ok=True)
         (folder / link).symlink_to(link.resolve())
-    header.path.write_text("\n".join(header.lines) + "\n")
+    header.path.write_text("\n".join(header.lines) + "\n", encoding="utf-8")
     command = header.compile_pass.precompiling(header.path.name, "draft.gch", "inputs.d")
     code, output = run(command, {"TMPDIR": str(folder)}, folder)
-    # Killed, or out of space: that says nothing of the header, so it may be tried again.
+    # A killed compiler or a full disk is not the header's fault, so leave it to be tried again.
     if code > 128 or b"No space left" in output or b"Killed" in output:
         (folder / "draft.gch").unlink(missing_ok=True)
         return
@@ -125,14 +125,15 @@ def _make(header: Header) -> None:
     names = [path.removeprefix(top) for path in real for top in tops if path.startswith(top)]
     found = Contents(code == 0 and not _would_differ(header, real), inputs, names)
     draft = folder / "record.draft"
-    draft.write_text(json.dumps({"contents": vars(found), "seal": _seal(header, found)}))
+    draft.write_text(json.dumps({"contents": vars(found), "seal": _checksum(header, found)}))
     draft.replace(header.record)
 
 
 def _would_differ(header: Header, inputs: Sequence[str]) -> bool:
-    """Whether the headers read the one macro that was left out, or redo one of the file's own.
+    """Whether the inputs use TORCH_EXTENSION_NAME, or redefine a macro of the source file.
 
-    The file's directives run again after the precompiled ones, which must then change nothing.
+    That name is not defined while precompiling. And the file's own directives run again after the
+    precompiled ones, which must then change nothing.
     """
     own = "|".join(re.findall(r"^#(?:define|undef) (\w+)", "\n".join(header.lines), re.M))
     redone = re.compile(rf"#[ \t]*(?:define|undef)[ \t]+(?:{own})\b".encode())
@@ -140,7 +141,7 @@ def _would_differ(header: Header, inputs: Sequence[str]) -> bool:
     return any(b"TORCH_EXTENSION_NAME" in text or (own and redone.search(text)) for text in texts)
 
 
-def _seal(header: Header, found: Contents) -> str:
+def _checksum(header: Header, found: Contents) -> str:
     def stamp(name: str) -> list[int]:
         try:
             status = os.stat(os.path.join(header.folder, name))  # noqa: PTH116, PTH118 (thousands)

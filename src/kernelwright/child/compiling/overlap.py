@@ -1,7 +1,7 @@
 """Runs a compile's passes, with the host pass beside the others when a core is idle.
 
 The host pass takes longest, and needs the finished GPU code only at its end, to embed it.
-Handed that code through a pipe, it can start at once.
+It reads that code from a pipe, so it can start at once.
 """
 
 from __future__ import annotations
@@ -12,44 +12,44 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from .commands import read_lines, run, timed, value_of
+from .commands import Timings, read_lines, run, value_of
 from .passes import Pass
 
 _EMBED = "-fcuda-include-gpubinary"
 
 
-def run_passes(passes: list[Pass], pipe: Path, jobs: int) -> tuple[int, bytes]:
+def run_passes(passes: list[Pass], pipe: Path, jobs: int, timings: Timings) -> tuple[int, bytes]:
     *device, host = passes
     if _EMBED not in host.argv or _steps_running() >= jobs:
-        return _in_turn(passes)
+        return _run_in_order(passes, timings)
     gpu_code = value_of(_EMBED, host.argv)
     early = Pass([str(pipe) if word == gpu_code else word for word in host.argv], host.source)
     os.mkfifo(pipe)
     with ThreadPoolExecutor(1) as pool:
-        started = pool.submit(_in_turn, [early])
+        started = pool.submit(_run_in_order, [early], timings)
         content = b""
         try:
-            code, said = _in_turn(device)
+            code, printed = _run_in_order(device, timings)
             content = b"" if code else Path(gpu_code).read_bytes()
         finally:
             _feed(pipe, content, started)
-        host_code, host_said = started.result()
-    return code or host_code, said + host_said
+        host_code, host_output = started.result()
+    return code or host_code, printed + host_output
 
 
-def _in_turn(passes: list[Pass]) -> tuple[int, bytes]:
-    said = b""
+def _run_in_order(passes: list[Pass], timings: Timings) -> tuple[int, bytes]:
+    printed = b""
     for each in passes:
-        with timed(each.name):
+        with timings.measure(each.name):
             code, output = run(each.argv)
-        said += output
+        printed += output
         if code:
-            return code, said
-    return 0, said
+            return code, printed
+    return 0, printed
 
 
 def _feed(pipe: Path, content: bytes, reader: Future[tuple[int, bytes]]) -> None:
-    # Never a blocking open: a pass that fails, or has no kernel to register, does not read it.
+    # A blocking open could hang: a host pass that fails, or has no kernel, never opens the pipe.
     while not reader.done():
         with suppress(OSError), os.fdopen(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "wb") as file:
             os.set_blocking(file.fileno(), True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .commands import run, value_of
 
-# What differs from file to file or project to project, and has no bearing on torch's headers.
+# Options that differ between files or projects, and do not affect how torch's headers compile.
 _OWN_WITH_VALUE = (
     "-o",
     "-MF",
@@ -44,7 +44,7 @@ class Pass:
 
     @property
     def shared_flags(self) -> list[str]:
-        """The command without its input, its outputs, or anything else that is the project's."""
+        """The command without its input, its outputs, or options that are specific to the project."""
         kept, words = [], iter(self.argv)
         for word in words:
             word += next(words) if word in ("-D", "-I") else ""
@@ -63,7 +63,7 @@ class Pass:
             for word in flags
             if word not in ("-emit-obj", "-emit-llvm-bc", "-emit-llvm-uselists")
         ]
-        # Instantiating here is what spares each file most of its time.
+        # Instantiating templates once, here, saves each file most of its compile time.
         flags += ["-emit-pch", "-fpch-instantiate-templates", "-dependency-file", depfile]
         return [
             *flags,
@@ -84,7 +84,7 @@ class Pass:
 
 
 def split(argv: list[str]) -> list[Pass]:
-    """Exactly what clang's driver would run. GCC has one pass, and takes a header from its driver."""
+    """The passes that clang's driver would run, or GCC's one command. Empty if unknown."""
     source = value_of("-c", argv)
     code, listing = run([*argv, "-###"])
     if code:
