@@ -11,7 +11,7 @@ from pathlib import Path
 from kernelwright.builder import ninja_file
 from kernelwright.builder.plan import planned
 from kernelwright.machine.torch import find_torch
-from kernelwright.model import no_progress
+from kernelwright.progress import no_progress
 from kernelwright.project.read import read_project
 from kernelwright.settings import Settings
 from kernelwright.stages.targets import target_for

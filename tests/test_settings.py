@@ -1,7 +1,7 @@
 import pytest
 
+from kernelwright.errors import UsageError
 from kernelwright.files import without_credentials
-from kernelwright.model import UsageError
 from kernelwright.settings import read_settings
 
 

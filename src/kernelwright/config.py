@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from kernelwright.backends import BACKENDS
+from kernelwright.errors import UsageError
 from kernelwright.files import decode
-from kernelwright.model import BACKENDS, UsageError
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -14,7 +14,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from kernelwright.model import Failure, Finding, Progress, Update, UsageError, no_progress
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure, UsageError
+from kernelwright.progress import Progress, Update, no_progress
 
 
 def decode_source(data: bytes) -> str:
@@ -196,7 +198,7 @@ def locked(path: Path, limit: float, what: str, progress: Progress = no_progress
     except Timeout:
         cause = f"Blocked for {limit:g} s on {what}, which holds {path}."
         fix = "Let it finish or end it (a suspended job keeps its lock), or raise --timeout."
-        raise Failure(Finding("timeout", cause, fix), status="timeout") from None
+        raise Failure(Finding(Code.TIMEOUT, cause, fix), status="timeout") from None
     try:
         yield
     finally:

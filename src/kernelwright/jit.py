@@ -13,9 +13,11 @@ from typing import Any
 
 from kernelwright.builder import includes
 from kernelwright.builder.plan import missing_sources, planned
+from kernelwright.checks import Check, Code, Finding
+from kernelwright.errors import Failure, UsageError
 from kernelwright.files import cache_of, digest, read_text
 from kernelwright.machine.torch import find_torch
-from kernelwright.model import Check, Failure, Finding, UsageError, no_progress
+from kernelwright.progress import no_progress
 from kernelwright.project.model import Extension
 from kernelwright.project.scripts import extension_from
 from kernelwright.report.terminal import Terminal, check_lines
@@ -78,10 +80,10 @@ def _build_and_load(call: dict[str, Any], settings: Settings) -> ModuleType | st
     backend = torch.backend if extension.has_device_code else "cpu"
     if extension.has_device_code and backend == "cpu":
         cause = f"{torch.title} cannot load GPU code."
-        raise Failure(Finding("wrong-torch", cause, "Install a ROCm or CUDA build of torch."))
+        raise Failure(Finding(Code.WRONG_TORCH, cause, "Install a ROCm or CUDA build of torch."))
     for flag in refused:
         fix = "Pass it only when `torch.version.hip` is None."
-        raise Failure(Finding("nvcc-flag", f"hipcc refuses the nvcc option {flag}.", fix))
+        raise Failure(Finding(Code.NVCC_FLAG, f"hipcc refuses the nvcc option {flag}.", fix))
     for finding in missing_sources(extension):
         raise Failure(finding)
     extension = _versioned(replace(extension, translates_all_headers=True))

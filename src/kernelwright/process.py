@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from kernelwright.model import Activity, Result
+from kernelwright.results import Activity, Result
 
 CHILD_PROGRAMS = Path(__file__).parent / "child"
 GUARD = (sys.executable, str(CHILD_PROGRAMS / "guard.py"))

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from kernelwright.backends import BACKENDS
 from kernelwright.config import read_config, suggestion
+from kernelwright.errors import UsageError
 from kernelwright.files import user_path
-from kernelwright.model import BACKENDS, UsageError
 from kernelwright.versions import Release, release
 
 _PROJECT_MARKS = ("pyproject.toml", "build.toml", "setup.py", "build.py", "csrc", ".git")

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelwright.diagnose.line_faults import RULES
-from kernelwright.model import no_progress
+from kernelwright.diagnose.logs.line_faults import RULES
+from kernelwright.progress import no_progress
 from kernelwright.settings import Settings
 from kernelwright.stages.doctor import explain
 
@@ -54,7 +54,7 @@ def each_line(before="", after=""):
 )
 def test_a_log_reads_the_same_however_it_was_saved(project, log):
     project.write({"csrc/sum.cu": "#include <cuda_runtime.h>\n" + "// line\n" * 9})
-    assert [(f.code, f.place) for f in findings(project.root, log)] == [
+    assert [(f.code, f.location) for f in findings(project.root, log)] == [
         ("wave-mask", "csrc/sum.cu:5")
     ]
 

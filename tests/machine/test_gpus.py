@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kernelwright.errors import Failure
 from kernelwright.machine import gpus, visibility
 from kernelwright.machine.kfd import Node
 from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
-from kernelwright.model import Failure
 from kernelwright.settings import Selection
 from support import amd_machine, kernel, torch_posing_as
 

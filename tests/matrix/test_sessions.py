@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import pytest
 import torch
 
+from kernelwright.errors import UsageError
 from kernelwright.matrix.arguments import command_line, parse
-from kernelwright.model import UsageError
 from support import amd_machine, kernel, torch_posing_as, write_files
 
 OWN = ".".join(torch.__version__.split(".")[:2])

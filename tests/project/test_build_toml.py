@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from kernelwright.model import UsageError
+from kernelwright.errors import UsageError
 from kernelwright.project.read import read_project
 from kernelwright.settings import Settings
 from support import kernel

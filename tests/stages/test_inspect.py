@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from kernelwright.binary import elf
 from kernelwright.binary.device_code import code_objects, read_device_code
-from kernelwright.model import Failure
+from kernelwright.errors import Failure
 from support import Project, kernel
 
 

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from kernelwright.model import Failure
+from kernelwright.errors import Failure
 from kernelwright.toolchain import archs, rocm
 from support import kernel, script, write_files
 

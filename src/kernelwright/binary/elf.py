@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelwright.model import Failure, Finding
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Library:
 
 def unreadable(path: Path, reason: str) -> Failure:
     fix = "Name an x86-64 Linux library or wheel; if this is one, build or download it again."
-    return Failure(Finding("unreadable-library", f"{path.name} cannot be read: {reason}.", fix))
+    return Failure(Finding(Code.UNREADABLE_LIBRARY, f"{path.name} cannot be read: {reason}.", fix))
 
 
 @contextmanager

@@ -15,8 +15,9 @@ from typing import Any
 from kernelwright import process
 from kernelwright.binary import elf
 from kernelwright.binary.elf import Library
+from kernelwright.checks import Code
+from kernelwright.errors import Failure
 from kernelwright.files import read_text
-from kernelwright.model import Failure
 
 _SYSTEM_FOLDERS = (
     "/usr/lib/x86_64-linux-gnu",
@@ -72,7 +73,9 @@ def lacking_in_python(library: Library, python: Path, limit: float) -> list[str]
         return []
     result = process.run(process.child_command(python, "python_symbols", wanted), limit=limit)
     if not result.ok:
-        raise Failure.of(result, "wrong-python", f"{python} could not be asked", "Check --python.")
+        raise Failure.of(
+            result, Code.WRONG_PYTHON, f"{python} could not be asked", "Check --python."
+        )
     return [name for answer in process.answers(result) for name in answer]
 
 

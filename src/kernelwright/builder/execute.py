@@ -15,6 +15,8 @@ from kernelwright.builder import caches, ninja_file, schedule
 from kernelwright.builder.launcher import Launcher, choose_launcher
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.builder.target import compiler_variables
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import (
     cache_of,
     digest,
@@ -24,7 +26,8 @@ from kernelwright.files import (
     write_record,
 )
 from kernelwright.machine.system import default_jobs
-from kernelwright.model import Failure, Finding, Progress, Result, Update
+from kernelwright.progress import Progress, Update
+from kernelwright.results import Result
 from kernelwright.settings import Settings
 from kernelwright.toolchain.host import find_ninja
 
@@ -135,7 +138,7 @@ def _give_up_on_slow_headers(plan: Plan, results: Mapping[str, Result]) -> bool:
 def _with_own_headers(plan: Plan, step: Step) -> Step:
     """Such a launcher's list of headers lacks those that only a device pass reads."""
     reached = sorted(plan.scan.reach(step.source.path)) if step.source else []
-    return replace(step, inputs=(*step.inputs, *map(plan.stage.name, reached)))
+    return replace(step, inputs=(*step.inputs, *map(plan.mirror.name, reached)))
 
 
 def _account(plan: Plan, step: Step, reasons: Mapping[str, str]) -> str:
@@ -190,12 +193,12 @@ def _run_ninja(plan: Plan, settings: Settings, launcher: Launcher, follower: _Fo
 def _ninja_failure(ninja: Result, plan: Plan) -> Failure:
     if "No space left" in ninja.output:
         fix = "Free some space, or move the output with KERNELWRIGHT_BUILD_DIR."
-        return Failure(Finding("disk-full", f"The disk that holds {plan.folder} is full.", fix))
+        return Failure(Finding(Code.DISK_FULL, f"The disk that holds {plan.folder} is full.", fix))
     if error := _NINJA_ERROR.search(ninja.output):
         ninja = replace(ninja, output=error[0])
     # Ninja's own records may be what is damaged, and the next run can do without them.
     for name in (".ninja_log", ".ninja_deps"):
         remove(plan.folder / name)
     return Failure.of(
-        ninja, "build-error", "Ninja stopped", "Run it again, or after `build.clean`."
+        ninja, Code.BUILD_ERROR, "Ninja stopped", "Run it again, or after `build.clean`."
     )

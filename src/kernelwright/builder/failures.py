@@ -11,12 +11,15 @@ from functools import cache
 from pathlib import Path
 
 from kernelwright.builder.plan import Plan, Step
-from kernelwright.diagnose import hangs, log_lines, output
-from kernelwright.diagnose.messages import Place
-from kernelwright.diagnose.source_faults import Knowledge
+from kernelwright.checks import Code, Finding
+from kernelwright.diagnose import hangs
+from kernelwright.diagnose.logs.findings import findings_in
+from kernelwright.diagnose.logs.lines import clean_lines
+from kernelwright.diagnose.logs.messages import Location
+from kernelwright.diagnose.logs.source_faults import Knowledge
 from kernelwright.files import read_text
-from kernelwright.model import Finding, Result
 from kernelwright.project.model import DESCRIPTIONS
+from kernelwright.results import Result
 
 _HIP_HEADERS = (
     *("hip/hip_runtime_api.h", "hip/library_types.h", "hip/driver_types.h", "hipblas/hipblas.h"),
@@ -32,7 +35,7 @@ def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
     advice = f"Read the log, or reproduce it with: {reproduction(plan, step)}"
     text = result.output + (f"\n{result.ending}" if result.code < 0 else "")
     findings = findings_in_text(plan, text, advice) or [
-        Finding(output.UNKNOWN, result.ending, advice)
+        Finding(Code.BUILD_ERROR, result.ending, advice)
     ]
     return [_placed(finding, plan.extension.root, file) for finding in findings]
 
@@ -47,11 +50,11 @@ def findings_in_text(plan: Plan, text: str, advice: str) -> list[Finding]:
         torch_header_like=lambda name: _torch_header_like(name, plan),
     )
 
-    def locate(place: Place, source_line: str) -> Place | None:
+    def locate(place: Location, source_line: str) -> Location | None:
         own = plan.own_name(place.file)
-        return Place(own, place.line) if own else None
+        return Location(own, place.line) if own else None
 
-    return output.findings_in(log_lines.clean(text.splitlines()), known, locate, advice)
+    return findings_in(clean_lines(text.splitlines()), known, locate, advice)
 
 
 def reproduction(plan: Plan, step: Step) -> str:
@@ -69,13 +72,15 @@ def reproduction(plan: Plan, step: Step) -> str:
 def _placed(finding: Finding, root: Path, file: str | None) -> Finding:
     """A bad flag is at fault where it is written; any other placeless fault, in the source."""
     flag = (
-        re.search(r"option (\S+) reached", finding.cause) if finding.code == "nvcc-flag" else None
+        re.search(r"option (\S+) reached", finding.cause)
+        if finding.code == Code.NVCC_FLAG
+        else None
     )
     for name in DESCRIPTIONS if flag else ():
         for number, line in enumerate(read_text(root / name).splitlines(), 1):
             if flag and flag[1] in line:
                 return replace(finding, file=name, line=number)
-    if finding.file or finding.code in ("cross-build-limit", "disk-full"):
+    if finding.file or finding.code in (Code.CROSS_BUILD_LIMIT, Code.DISK_FULL):
         return finding
     return replace(finding, file=file)
 

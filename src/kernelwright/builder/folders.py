@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from kernelwright.errors import UsageError
 from kernelwright.files import (
     cache_of,
     can_create,
@@ -17,7 +18,7 @@ from kernelwright.files import (
     user_path,
     write_if_changed,
 )
-from kernelwright.model import Progress, UsageError
+from kernelwright.progress import Progress
 from kernelwright.settings import Settings
 
 _MARK = ".kernelwright"

@@ -19,6 +19,7 @@ from kernelwright import process
 from kernelwright.builder import caches
 from kernelwright.builder.ninja_file import DRIVER
 from kernelwright.builder.target import Target, compiler_variables
+from kernelwright.errors import UsageError
 from kernelwright.files import (
     cache_dir,
     cache_of,
@@ -29,7 +30,6 @@ from kernelwright.files import (
     stamp,
     user_path,
 )
-from kernelwright.model import UsageError
 from kernelwright.settings import Settings
 from kernelwright.toolchain.model import Toolchain, banner
 from kernelwright.versions import dotted, release
@@ -60,7 +60,7 @@ def choose_launcher(target: Target, settings: Settings) -> Launcher:
         # The compiler's own list of headers decides, so that a miss costs no preprocessor run.
         "CCACHE_DEPEND": "1",
         "CCACHE_COMPILERCHECK": f"string:{digest(compilers, compiler_variables(), settings.pch)}",
-        # The staged files are always new, but nothing writes to them during a build.
+        # The mirrored files are always new, but nothing writes to them during a build.
         "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,locale",
         "CCACHE_BASEDIR": "",
         **_storage(settings),

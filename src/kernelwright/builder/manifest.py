@@ -10,8 +10,8 @@ from pathlib import Path
 from kernelwright.binary.device_code import read_device_code
 from kernelwright.builder import folders
 from kernelwright.builder.plan import Plan
+from kernelwright.checks import Artifact
 from kernelwright.files import read_text, remove, stamp, write_atomically
-from kernelwright.model import Artifact
 from kernelwright.settings import Settings
 
 _SCHEMA = 1

@@ -72,7 +72,7 @@ def _edge(plan: Plan, step: Step) -> str:
     order = {"argv": step.argv, "output": step.output, "log": step.log, "compiles": compiles}
     if step.source:
         # A new header can change what an #include finds, though no file that was read has changed.
-        reached = sorted(map(plan.staged_names.__getitem__, plan.scan.reach(step.source.path)))
+        reached = sorted(map(plan.mirrored_names.__getitem__, plan.scan.reach(step.source.path)))
         order["env"] = {
             "CCACHE_NAMESPACE": os.environ.get("CCACHE_NAMESPACE", "") + digest(reached)
         }

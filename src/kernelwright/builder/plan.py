@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from kernelwright.builder import flags, folders, includes, staging
+from kernelwright.builder import flags, folders, includes
+from kernelwright.builder.mirror import Mirror, mirror_for, overlay_for, refresh_mirror
 from kernelwright.builder.preambles import Preamble, find_preambles
 from kernelwright.builder.target import Target
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import cache_of, digest, link
-from kernelwright.model import Failure, Finding, Progress
+from kernelwright.progress import Progress
 from kernelwright.project.model import Extension, Source, absolute
 from kernelwright.settings import Settings
 from kernelwright.toolchain.host import compiler_words
@@ -39,7 +42,7 @@ class Step:
 class Plan:
     extension: Extension
     target: Target
-    stage: staging.Stage
+    mirror: Mirror
     scan: includes.Scan
     links: Mapping[str, Path]
     compiles: tuple[Step, ...]
@@ -47,17 +50,17 @@ class Plan:
 
     @property
     def folder(self) -> Path:
-        return self.stage.folder
+        return self.mirror.folder
 
     @cached_property
-    def staged_names(self) -> dict[Path, str]:
-        return {path: self.stage.name(path) for path in self.scan.texts}
+    def mirrored_names(self) -> dict[Path, str]:
+        return {path: self.mirror.name(path) for path in self.scan.texts}
 
     def own_name(self, name: str) -> str | None:
         """The project's name for a file that a compiler or Ninja names, if it is the project's."""
-        path, staged = (self.folder / name).resolve(), (self.folder / "src").resolve()
-        if path.is_relative_to(staged):
-            return self.extension.label(self.stage.base / path.relative_to(staged))
+        path, mirrored = (self.folder / name).resolve(), (self.folder / "src").resolve()
+        if path.is_relative_to(mirrored):
+            return self.extension.label(self.mirror.base / path.relative_to(mirrored))
         return self.extension.label(path) if path in self.scan.texts else None
 
     def link_step(self, members: Sequence[Step] | None = None) -> Step:
@@ -103,14 +106,14 @@ def missing_sources(extension: Extension) -> list[Finding]:
     fix = "Restore the file, or correct the project's list of sources."
     paths = (source.path for source in extension.sources)
     absent = (extension.label(p) for p in paths if p not in extension.generated and not p.is_file())
-    return [Finding("missing-source", f"{name} does not exist.", fix, name) for name in absent]
+    return [Finding(Code.MISSING_SOURCE, f"{name} does not exist.", fix, name) for name in absent]
 
 
 def _prepare(extension: Extension, target: Target, folder: Path, settings: Settings) -> Plan:
     torch = target.torch if extension.uses_torch else None
     hipify = torch if target.backend == "rocm" else None
     limit = settings.compile_limit
-    overlay = staging.overlay_for(hipify, limit) if hipify and target.cross else None
+    overlay = overlay_for(hipify, limit) if hipify and target.cross else None
     links = flags.system_links(extension, target, overlay)
     for name, path in links.items():
         link(folder / "sys" / name, path)
@@ -119,50 +122,48 @@ def _prepare(extension: Extension, target: Target, folder: Path, settings: Setti
     for name in ("sys", "logs"):
         (folder / name).mkdir(exist_ok=True)
     found = includes.scan(extension, list(links.values()))
-    stage = staging.stage_for(extension, found, folder)
-    staging.refresh(stage, extension, found, hipify, limit)
+    mirror = mirror_for(extension, found, folder)
+    refresh_mirror(mirror, extension, found, hipify, limit)
 
-    def staged_path(flag: str, name: str) -> str:
+    def mirrored_path(flag: str, name: str) -> str:
         path = absolute(extension.root, name)
         if flag == "-include":
-            return stage.name(path) if path in found.texts else name
-        is_mirrored = path in found.folders and path.is_relative_to(stage.base)
-        return stage.name(path) if is_mirrored else str(path)
+            return mirror.name(path) if path in found.texts else name
+        is_mirrored = path in found.folders and path.is_relative_to(mirror.base)
+        return mirror.name(path) if is_mirrored else str(path)
 
-    own_includes = includes.map_paths((f"-I{path}" for path in extension.includes), staged_path)
+    own_includes = includes.map_paths((f"-I{path}" for path in extension.includes), mirrored_path)
     common = [*own_includes, *flags.common_flags(extension, target, links)]
 
     @cache
     def command(on_device: bool, own: tuple[str, ...]) -> list[str]:
-        mapped = includes.map_paths(own, staged_path)
+        mapped = includes.map_paths(own, mirrored_path)
         if on_device:
             return flags.device_command(extension, target, common, mapped)
         return flags.host_command(target, common, mapped)
 
     compiles = (
-        _compile_step(source, extension, stage, command(source.on_device, source.flags))
+        _compile_step(source, extension, mirror, command(source.on_device, source.flags))
         for source in extension.sources
     )
     # nvcc has no precompiled headers.
     able = [s for s in extension.sources if target.backend == "rocm" or not s.on_device]
-    preambles = find_preambles(extension, able if torch and settings.pch else (), stage, found)
-    return Plan(extension, target, stage, found, links, tuple(compiles), preambles)
+    preambles = find_preambles(extension, able if torch and settings.pch else (), mirror, found)
+    return Plan(extension, target, mirror, found, links, tuple(compiles), preambles)
 
 
-def _compile_step(
-    source: Source, extension: Extension, stage: staging.Stage, command: list[str]
-) -> Step:
-    label, staged = extension.label(source.path), stage.name(source.path)
+def _compile_step(source: Source, extension: Extension, mirror: Mirror, command: list[str]) -> Step:
+    label, mirrored = extension.label(source.path), mirror.name(source.path)
     # The digest keeps two sources with one base name apart.
     stem = re.sub(r"[^\w-]", "_", source.path.stem, flags=re.ASCII)[:60]
     output = f"obj/{stem}-{digest(label)[:6]}.o"
-    if Path(command[0]).name == "nvcc" and re.search(r"[^\w./+-]", staged):
+    if Path(command[0]).name == "nvcc" and re.search(r"[^\w./+-]", mirrored):
         # nvcc hands the name to a shell. A plain one beside the file keeps its includes working.
-        alias = f"{os.path.dirname(staged)}/{Path(output).stem}.cu"  # noqa: PTH120
-        link(stage.folder / alias, source.path.name)
-        staged = alias
+        alias = f"{os.path.dirname(mirrored)}/{Path(output).stem}.cu"  # noqa: PTH120
+        link(mirror.folder / alias, source.path.name)
+        mirrored = alias
     if Path(command[0]).name == "hipcc":
         # This id ends up in a symbol, and clang would derive it from the path and the command line.
         command = [*command, f"-cuid={digest(extension.name, label)}"]
-    argv = (*command, "-MD", "-MF", f"{output}.d", "-c", staged, "-o", output)
-    return Step(label, argv, (staged,), output, source)
+    argv = (*command, "-MD", "-MF", f"{output}.d", "-c", mirrored, "-o", output)
+    return Step(label, argv, (mirrored,), output, source)

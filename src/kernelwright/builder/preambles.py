@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright.builder import includes
-from kernelwright.builder.staging import Stage
+from kernelwright.builder.mirror import Mirror
 from kernelwright.files import read_text
 from kernelwright.project.model import Extension, Source
 
@@ -43,7 +43,7 @@ class Preamble:
 
 
 def find_preambles(
-    extension: Extension, sources: Sequence[Source], stage: Stage, found: includes.Scan
+    extension: Extension, sources: Sequence[Source], mirror: Mirror, found: includes.Scan
 ) -> dict[Source, Preamble]:
     groups: dict[object, dict[Source, tuple[str, ...]]] = {}
     guards: dict[Source, tuple[str, ...]] = {}
@@ -52,7 +52,7 @@ def find_preambles(
         if not any(re.match(r"-(include|imacros|iquote|isystem)", flag) for flag in source.flags):
             own = [Path(flag[2:]) for flag in source.flags if flag.startswith("-I")]
             folders = (*extension.includes, *(extension.root / folder for folder in own))
-            walk = _Walk(extension, stage, found.texts, folders, " ".join(source.flags), {})
+            walk = _Walk(extension, mirror, found.texts, folders, " ".join(source.flags), {})
             lines = tuple(walk.directives(source.path))
             guards[source] = tuple(filter(None, walk.entered.values()))
             if least := next((n for n, line in enumerate(lines, 1) if _HEAVY.fullmatch(line)), 0):
@@ -77,7 +77,7 @@ def find_preambles(
 @dataclass(frozen=True)
 class _Walk:
     extension: Extension
-    stage: Stage
+    mirror: Mirror
     own_files: Mapping[Path, str]
     folders: Sequence[Path]
     flags: str
@@ -86,7 +86,7 @@ class _Walk:
 
     def directives(self, path: Path) -> Generator[str, None, bool]:
         """Yields them up to the first line of any other kind. Returns whether the file had none."""
-        lines = list(_logical_lines(read_text(self.stage.path(path))))
+        lines = list(_logical_lines(read_text(self.mirror.path(path))))
         guard = _guard_of(lines)
         if path in self.entered:
             return bool(guard) or "#pragma once" in lines[:2]

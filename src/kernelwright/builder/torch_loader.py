@@ -14,8 +14,8 @@ from kernelwright.builder.plan import Plan
 from kernelwright.builder.target import Target
 from kernelwright.files import remove, without_shell_characters, write_atomically
 from kernelwright.machine.system import default_jobs
-from kernelwright.model import Result
 from kernelwright.project.model import Source, absolute
+from kernelwright.results import Result
 from kernelwright.settings import Settings
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import find_ninja
@@ -60,7 +60,7 @@ def copy_sources(plan: Plan) -> Path:
     home = plan.folder / "torch-loader"
     remove(home)
     for path, text in plan.scan.texts.items():
-        write_atomically(home / plan.stage.name(path), text)
+        write_atomically(home / plan.mirror.name(path), text)
     return home
 
 
@@ -68,8 +68,8 @@ def load_arguments(plan: Plan, home: Path, sources: Sequence[Source]) -> dict[st
     extension, plain_home = plan.extension, without_shell_characters(home)
 
     def copied(path: Path) -> str:
-        is_copied = path.is_relative_to(plan.stage.base)
-        return str(plain_home / plan.stage.name(path) if is_copied else path)
+        is_copied = path.is_relative_to(plan.mirror.base)
+        return str(plain_home / plan.mirror.name(path) if is_copied else path)
 
     def flags_of(on_device: bool) -> list[str]:
         # `load` has one set of flags for each kind of source, and hands them to a shell.

@@ -7,10 +7,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from kernelwright.checks import Code, Finding
 from kernelwright.machine import visibility
 from kernelwright.machine.kfd import Node
 from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
-from kernelwright.model import Finding
 
 # Each is set by some script or other, and read by nothing in a torch extension's build.
 IGNORED_VARIABLES = {
@@ -27,7 +27,9 @@ IGNORED_VARIABLES = {
 
 def ignored_variable_findings() -> list[Finding]:
     return [
-        Finding("ignored-variable", f"{name} is set, but nothing reads it.", f"Set {real} instead.")
+        Finding(
+            Code.IGNORED_VARIABLE, f"{name} is set, but nothing reads it.", f"Set {real} instead."
+        )
         for name, real in IGNORED_VARIABLES.items()
         if name in os.environ
     ]
@@ -42,11 +44,11 @@ def override_findings(nodes: Sequence[Node]) -> list[Finding]:
         if version is None:
             cause = f"{name} is '{value}', not three numbers, so the runtime will find no GPU."
             fix = f"Unset {name}. If the GPU must pose as another, write it like 9.4.2."
-            findings.append(Finding("hsa-override", cause, fix))
+            findings.append(Finding(Code.HSA_OVERRIDE, cause, fix))
         # A GPU can pose only as one with the same instruction set.
         elif nodes and not any(n.arch[:-1] == f"gfx{version[1]}{version[2]}" for n in nodes):
             cause = f"{name} is {value}, but the GPU is a {nodes[0].arch}, of another family."
-            findings.append(Finding("hsa-override", cause, f"Unset {name}."))
+            findings.append(Finding(Code.HSA_OVERRIDE, cause, f"Unset {name}."))
     return findings
 
 
@@ -57,7 +59,7 @@ def visibility_findings(nodes: Sequence[Node]) -> list[Finding]:
     findings = []
 
     def conflict(cause: str, fix: str) -> None:
-        findings.append(Finding("visibility-conflict", f"{cause}: {shown}.", fix))
+        findings.append(Finding(Code.VISIBILITY_CONFLICT, f"{cause}: {shown}.", fix))
 
     renumber = f"{HIP} counts from 0 within what {ROCR} leaves. Renumber it, or unset it."
     visible = visibility.visible_nodes(nodes, values)
@@ -84,7 +86,7 @@ def access_findings(closed: Sequence[Path]) -> list[Finding]:
         "Run `sudo usermod -aG render,video $USER` and log in again. "
         "A container needs `--device /dev/kfd --device /dev/dri` and that group."
     )
-    return [Finding("device-access", cause, fix)]
+    return [Finding(Code.DEVICE_ACCESS, cause, fix)]
 
 
 def _exceeds(listed: str, count: int) -> bool:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from kernelwright.checks import Code, Finding
 from kernelwright.files import megabytes
-from kernelwright.model import Activity, Finding, Result
+from kernelwright.results import Activity, Result
 
 _PASSES = {
     "cc1plus": "the host compile",
@@ -28,7 +29,7 @@ def explain_timeout(result: Result, file: str | None = None) -> Finding:
     if culprit is None:
         cause = f"{file or Path(result.argv[0]).name} did not end within {result.limit:g} s."
         return Finding(
-            "timeout", cause, "Read its log, and raise --timeout if it was at work.", file
+            Code.TIMEOUT, cause, "Read its log, and raise --timeout if it was at work.", file
         )
     file = file or next((word for word in reversed(culprit.argv) if word.endswith(_SOURCES)), None)
     where = f"After {result.limit:g} s, {file or 'the command'} was in {_pass_of(culprit.argv)}"
@@ -42,7 +43,7 @@ def explain_timeout(result: Result, file: str | None = None) -> Finding:
     else:
         cause = f"{where}, blocked on {_obstacle(culprit)}."
         fix = "More time will not help. Remove what it waits for, then run it again."
-    return Finding("timeout", cause, fix, file)
+    return Finding(Code.TIMEOUT, cause, fix, file)
 
 
 def _culprit(activity: Sequence[Activity]) -> Activity | None:

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright.binary.elf import Library
+from kernelwright.checks import Code, Finding
 from kernelwright.files import read_text
 from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch
-from kernelwright.model import Finding
+from kernelwright.program import PROGRAM
 from kernelwright.toolchain.model import Toolchain
 from kernelwright.versions import dotted, release
 
@@ -32,7 +33,7 @@ def against_wish(torch: Torch, wish: str | None) -> list[Mismatch]:
     build = wish.partition("+")[2]
     backend = "rocm" if build.startswith("rocm") else "cuda" if build.startswith("cu") else None
     finding = Finding(
-        "wrong-torch", f"torch {wish} is wanted, but this is {torch.title}.", f"Install {wish}."
+        Code.WRONG_TORCH, f"torch {wish} is wanted, but this is {torch.title}.", f"Install {wish}."
     )
     if release(wish) != torch.release or backend not in (None, torch.backend):
         return [Mismatch(finding)]
@@ -50,8 +51,10 @@ def against_toolchain(torch: Torch, toolchain: Toolchain) -> list[Mismatch]:
     cause = f"The compiler is {toolchain.title}, but this is {torch.title}."
     fix = f"Point CUDA_HOME at a CUDA {dotted(own)} toolkit, or install the torch that matches."
     if torch.hip:
-        fix = f"Point ROCM_PATH at HIP {dotted(own)}, or try `invoke toolchain.fetch --rocm {dotted(own)}`."
-    return [Mismatch(Finding("toolkit-skew", cause, fix), fatal=own[0] != toolchain.release[0])]
+        fix = (
+            f"Point ROCM_PATH at that HIP, or run `{PROGRAM} toolchain.fetch --rocm {dotted(own)}`."
+        )
+    return [Mismatch(Finding(Code.TOOLKIT_SKEW, cause, fix), fatal=own[0] != toolchain.release[0])]
 
 
 def against_sources(torch: Torch, folder: Path | None) -> list[Mismatch]:
@@ -63,12 +66,12 @@ def against_sources(torch: Torch, folder: Path | None) -> list[Mismatch]:
         cause = f"{path} is missing or holds no version, so the sources could not be compared."
         return [
             Mismatch(
-                Finding("source-skew", cause, "Name the top of a PyTorch checkout."), fatal=False
+                Finding(Code.SOURCE_SKEW, cause, "Name the top of a PyTorch checkout."), fatal=False
             )
         ]
     cause = f"The sources in {folder} are of {dotted(theirs)}, but the wheel is {torch.version}."
     fix = f"Check out release/{dotted(torch.release)}, or install a {dotted(theirs)} wheel."
-    return [] if theirs == torch.release else [Mismatch(Finding("source-skew", cause, fix))]
+    return [] if theirs == torch.release else [Mismatch(Finding(Code.SOURCE_SKEW, cause, fix))]
 
 
 def against_flags(torch: Torch, flags: Iterable[str]) -> list[Mismatch]:
@@ -76,7 +79,7 @@ def against_flags(torch: Torch, flags: Iterable[str]) -> list[Mismatch]:
     if other not in (*flags, *os.environ.get("CXX", "").split()):
         return []
     cause = f"The build passes {other}, but torch was built with the other C++ ABI."
-    return [Mismatch(Finding("undefined-symbol", cause, "Remove that flag."))]
+    return [Mismatch(Finding(Code.UNDEFINED_SYMBOL, cause, "Remove that flag."))]
 
 
 def against_gpus(holder: str, archs: Sequence[str], visible: Sequence[gpus.Gpu]) -> list[Mismatch]:
@@ -86,7 +89,9 @@ def against_gpus(holder: str, archs: Sequence[str], visible: Sequence[gpus.Gpu])
     cause = (
         f"{holder} holds code for {', '.join(archs)}, but none for the {', '.join(lacking)} here."
     )
-    finding = Finding("arch-missing", cause, "Get or build one for this GPU; it would crash on it.")
+    finding = Finding(
+        Code.ARCH_MISSING, cause, "Get or build one for this GPU; it would crash on it."
+    )
     return [Mismatch(finding, fatal=lacking == present)] if lacking else []
 
 
@@ -94,7 +99,7 @@ def against_library(torch: Torch, library: Library) -> list[Mismatch]:
     findings = []
     if library.cxx11_abi not in (None, torch.cxx11_abi):
         cause = f"{library.path.name} and torch were built with different C++ ABIs."
-        findings.append(Finding("undefined-symbol", cause, _REBUILD))
+        findings.append(Finding(Code.UNDEFINED_SYMBOL, cause, _REBUILD))
     own = {"rocm": "amdhip64", "cuda": "cudart"}.get(torch.backend)
     for name in library.needed:
         runtime = re.fullmatch(rf"lib{own}\.so\.(\d+).*", name)
@@ -102,7 +107,7 @@ def against_library(torch: Torch, library: Library) -> list[Mismatch]:
             cause = (
                 f"{library.path.name} needs {name}, a second runtime beside that of {torch.title}."
             )
-            findings.append(Finding("duplicate-runtime", cause, _REBUILD))
+            findings.append(Finding(Code.DUPLICATE_RUNTIME, cause, _REBUILD))
     return [Mismatch(finding) for finding in findings]
 
 
@@ -114,7 +119,9 @@ def among_runtimes(torch: Torch) -> list[Mismatch]:
     )
     return [
         Mismatch(
-            Finding("duplicate-runtime", f"Importing torch loads both {' and '.join(paths)}.", fix)
+            Finding(
+                Code.DUPLICATE_RUNTIME, f"Importing torch loads both {' and '.join(paths)}.", fix
+            )
         )
         for paths in copies
         if len(paths) > 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kernelwright.model import Finding
+from kernelwright.checks import Code, Finding
 
 _LIBRARIES = (
     *(("hipblasLt", "hipblaslt"), ("hipblaslt", "hipblaslt"), ("hipblas", "hipblas")),
@@ -48,7 +48,7 @@ def explain_undefined(symbol: str) -> Finding:
         if re.match(prefix, symbol):
             cause = f"{symbol} is undefined: lib{library} is not linked, or is too old to have it."
             fix = f'Add "-l{library}" to the link flags, and check the toolkit\'s version.'
-            return Finding("undefined-symbol", cause, fix)
+            return Finding(Code.UNDEFINED_SYMBOL, cause, fix)
     if is_torch_symbol(symbol):
         old_abi = re.search(r"std::string\b|std::basic_string<", symbol)
         other = "the pre-C++11 ABI" if old_abi else "another torch, or another C++ ABI"
@@ -56,7 +56,7 @@ def explain_undefined(symbol: str) -> Finding:
         fix = (
             "Rebuild against the torch that runs (with pip: `--no-build-isolation --no-cache-dir`)."
         )
-        return Finding("undefined-symbol", cause, fix)
+        return Finding(Code.UNDEFINED_SYMBOL, cause, fix)
     cause = f"{symbol} is declared and used, but no source or library defines it."
     fix = "Add the source that defines it, and check that its signature matches the declaration."
-    return Finding("undefined-symbol", cause, fix)
+    return Finding(Code.UNDEFINED_SYMBOL, cause, fix)

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernelwright import process
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.machine import kfd, visibility
 from kernelwright.machine.system import system_path
 from kernelwright.machine.torch import Torch
-from kernelwright.model import Failure, Finding
 from kernelwright.settings import Selection, Settings
 
 
@@ -68,12 +69,12 @@ def select(gpus: Sequence[Gpu], selection: Selection) -> list[Gpu]:
     if not candidates:
         present = ", ".join(dict.fromkeys(gpu.arch for gpu in gpus))
         cause = f"No usable GPU is of the family {selection.family}. Usable: {present}."
-        raise Failure(Finding("gpu-selection", cause, "Change or drop --family."))
+        raise Failure(Finding(Code.GPU_SELECTION, cause, "Change or drop --family."))
     if selection.policy == "all":
         return candidates
     if selection.offset >= len(candidates):
         cause = f"--offset {selection.offset} is past the last of {len(candidates)} candidate GPUs."
-        raise Failure(Finding("gpu-selection", cause, f"Choose 0 to {len(candidates) - 1}."))
+        raise Failure(Finding(Code.GPU_SELECTION, cause, f"Choose 0 to {len(candidates) - 1}."))
     return [candidates[selection.offset]]
 
 
@@ -108,7 +109,7 @@ def _ask(source: str, backend: str, settings: Settings) -> list[Gpu] | None:
     result = process.run(command, limit=settings.probe_limit, env={visibility.ORDINAL: None})
     if result.timed_out:
         fix = "The GPU driver may be stuck: look at `dmesg`, and at `amd-smi` or `nvidia-smi`."
-        raise Failure.of(result, "timeout", "Listing the GPUs", fix)
+        raise Failure.of(result, Code.TIMEOUT, "Listing the GPUs", fix)
     for listed in process.answers(result):
         entries = [gpu.entry for gpu in from_driver(backend, settings)] if backend == "rocm" else []
         if len(entries) != len(listed):

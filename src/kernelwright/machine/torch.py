@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright import process
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import cache_of, digest, read_record, stamp, write_record
-from kernelwright.model import Failure, Finding
 from kernelwright.settings import Settings
 from kernelwright.versions import Release, release
 
@@ -101,7 +102,9 @@ def find_torch(settings: Settings, *, fresh: bool = False) -> Torch:
     torch = Torch(**{**facts, "python": settings.python, "folder": Path(facts["folder"])})
     if torch.release < OLDEST:
         cause = f"{torch.title} is older than 2.8, the oldest that is supported."
-        raise Failure(Finding("wrong-torch", cause, "Upgrade torch, or choose one with --python."))
+        raise Failure(
+            Finding(Code.WRONG_TORCH, cause, "Upgrade torch, or choose one with --python.")
+        )
     return torch
 
 
@@ -122,9 +125,9 @@ def _ask(settings: Settings) -> dict[str, Any]:
         return {"facts": answers[1], "stamps": search_path | _stamps(Path(answers[1]["folder"]))}
     if answers and not answers[0]["installed"]:
         fix = "Install the torch build that you want there, or name another Python with --python."
-        raise Failure(Finding("no-torch", f"{settings.python} has no torch.", fix))
+        raise Failure(Finding(Code.NO_TORCH, f"{settings.python} has no torch.", fix))
     fix = f"Run `{settings.python} -X faulthandler -c 'import torch'` to see all; reinstall torch."
-    raise Failure.of(result, "torch-import", "torch does not import", fix)
+    raise Failure.of(result, Code.TORCH_IMPORT, "torch does not import", fix)
 
 
 def _stamps(folder: Path) -> dict[str, str]:

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.model import Failure
+from kernelwright.checks import Code
+from kernelwright.errors import Failure
 
 
 def create_venv(folder: Path, limit: float) -> Path:
@@ -15,5 +16,5 @@ def create_venv(folder: Path, limit: float) -> Path:
     result = process.run(command, limit=limit)
     if not result.ok:
         fix = "Check the folder's permissions and free space."
-        raise Failure.of(result, "file-system", f"No environment could be made in {folder}", fix)
+        raise Failure.of(result, Code.FILE_SYSTEM, f"No environment could be made in {folder}", fix)
     return folder / "bin/python"

@@ -13,10 +13,10 @@ from pathlib import Path
 import nox
 
 from kernelwright.config import read_config
+from kernelwright.errors import UsageError
 from kernelwright.matrix.entries import read_entries
 from kernelwright.matrix.session import run_entry
 from kernelwright.matrix.summary import Row, print_summary
-from kernelwright.model import UsageError
 
 __all__ = ["add_sessions"]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernelwright.config import suggestion
-from kernelwright.model import UsageError
+from kernelwright.errors import UsageError
 from kernelwright.stages.catalogue import FLAGS, TASKS, VALUES
 
 Options = dict[str, str | bool]

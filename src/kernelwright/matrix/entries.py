@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kernelwright.model import BACKENDS, UsageError
+from kernelwright.backends import BACKENDS
+from kernelwright.errors import UsageError
 from kernelwright.settings import one_of
 
 # For a project that has no table of its own. Each pair is one that PyTorch publishes.

@@ -12,6 +12,8 @@ import nox
 
 from kernelwright import process
 from kernelwright.builder import folders
+from kernelwright.checks import Check
+from kernelwright.errors import UsageError
 from kernelwright.files import locked, remove
 from kernelwright.machine import gpus, kfd
 from kernelwright.machine.torch import find_torch, torch_if_usable
@@ -19,7 +21,7 @@ from kernelwright.matrix import arguments, venvs
 from kernelwright.matrix.arguments import Options, Request
 from kernelwright.matrix.entries import Entry
 from kernelwright.matrix.summary import Row
-from kernelwright.model import Check, Progress, UsageError
+from kernelwright.progress import Progress
 from kernelwright.report.document import read_checks, write_report
 from kernelwright.report.terminal import Terminal
 from kernelwright.settings import Settings, read_settings

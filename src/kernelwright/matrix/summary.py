@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.model import Check, worst_status
+from kernelwright.checks import Check, worst_status
 from kernelwright.report.terminal import STYLES, Terminal
 
 

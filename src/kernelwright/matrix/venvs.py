@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import digest, read_record, read_text, remove, write_record
 from kernelwright.machine.venv import create_venv
 from kernelwright.matrix.entries import Entry
 from kernelwright.matrix.wheels import Need, choose_wheel, pip_variables
-from kernelwright.model import Failure, Finding, Progress, Update
+from kernelwright.progress import Progress, Update
 from kernelwright.settings import Settings
 from kernelwright.toolchain import cuda
 
@@ -63,7 +65,9 @@ def _need(entry: Entry, *, native: bool) -> Need:
             return replace(usual, release=entry.torch or usual.release, index=entry.index)
         if not entry.torch:
             fix = f"Set `torch` in tool.kernelwright.matrix.{entry.name}."
-            raise Failure(Finding("toolkit-skew", f"No torch is known for {toolkit.title}.", fix))
+            raise Failure(
+                Finding(Code.TOOLKIT_SKEW, f"No torch is known for {toolkit.title}.", fix)
+            )
         return Need(entry.torch, "cu{}{}".format(*toolkit.release), entry.index)
     if entry.backend == "rocm":
         return (
@@ -100,5 +104,5 @@ def _install(
     )
     if not result.ok:
         raise Failure.of(
-            result, "fetch-failed", f"pip could not install {names[0]}", "Read its log."
+            result, Code.FETCH_FAILED, f"pip could not install {names[0]}", "Read its log."
         )

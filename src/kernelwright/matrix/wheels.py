@@ -11,8 +11,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from kernelwright import process
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import without_credentials
-from kernelwright.model import Failure, Finding
 from kernelwright.settings import Settings
 
 PYTORCH_INDEX = "https://download.pytorch.org/whl/{build}"
@@ -45,7 +46,7 @@ def choose_wheel(need: Need, python: Path, settings: Settings) -> Wheel:
     where = without_credentials(index) + ("" if is_rocm else " or from pip's own sources")
     cause = f"torch {need.release} ({need.build}) cannot be had for this Python from {where}."
     fix = "Check the network, or set `torch-index` (KERNELWRIGHT_TORCH_INDEX) to a mirror."
-    raise Failure(Finding("fetch-failed", cause, fix))
+    raise Failure(Finding(Code.FETCH_FAILED, cause, fix))
 
 
 def pip_variables(index: str | None) -> dict[str, str]:

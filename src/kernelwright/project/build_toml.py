@@ -7,8 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from kernelwright.backends import BACKENDS
+from kernelwright.checks import Code, Finding
 from kernelwright.config import read_toml, validate
-from kernelwright.model import BACKENDS, Finding, UsageError
+from kernelwright.errors import UsageError
 from kernelwright.project import flags
 from kernelwright.project.model import (
     SOURCE_SUFFIXES,
@@ -199,7 +201,7 @@ def _absent_cutlass(
         )
         for name in sorted(wanted):
             yield Finding(
-                "unsupported",
+                Code.UNSUPPORTED,
                 f"The kernel depends on {name}, which is not fetched.",
                 fix,
                 "build.toml",

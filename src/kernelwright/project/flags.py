@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernelwright.diagnose.line_faults import NVCC_FLAG
+from kernelwright.diagnose.logs.line_faults import NVCC_FLAG
 
 _TARGET = re.compile(
     r"-{1,2}(offload-arch|amdgpu-target|gencode|generate-code|arch|gpu-architecture)(=|$)"

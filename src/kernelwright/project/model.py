@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelwright.model import Finding
+from kernelwright.checks import Finding
 
 DESCRIPTIONS = ("pyproject.toml", "build.toml", "setup.py", "build.py")
 DEVICE_SUFFIXES = (".cu", ".hip")

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kernelwright.model import UsageError
+from kernelwright.errors import NoProject, UsageError
 from kernelwright.project import table
 from kernelwright.project.model import Extension, Project, Source, absolute, identifier
 from kernelwright.settings import Settings
-
-
-class NoProject(UsageError):
-    """The folder describes no extension."""
 
 
 def read_project(settings: Settings, backend: str) -> Project:

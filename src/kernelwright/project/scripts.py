@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright import process
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import read_text
 from kernelwright.machine.torch import find_torch
-from kernelwright.model import Failure, Finding
 from kernelwright.project import flags
 from kernelwright.project.model import Extension, Project, Source, absolute, identifier
 from kernelwright.settings import Settings
@@ -107,7 +108,7 @@ def _load_options(declared: Mapping[str, Any], backend: str) -> _Options:
             return shlex.split(" ".join(declared.get(key) or ()))
         except ValueError as error:
             raise Failure(
-                Finding("build-error", f"{key} cannot be read: {error}.", "Correct it.")
+                Finding(Code.BUILD_ERROR, f"{key} cannot be read: {error}.", "Correct it.")
             ) from None
 
     host = words("extra_cflags")
@@ -144,7 +145,7 @@ def _nvcc_flag(flag: str, script: Path) -> Finding:
     lines = (n for n, line in enumerate(read_text(script).splitlines(), 1) if stem in line)
     cause = f"hipcc refuses the nvcc option {flag}; the sources were tried without it."
     return Finding(
-        "nvcc-flag",
+        Code.NVCC_FLAG,
         cause,
         "Pass it only when `torch.version.hip` is None.",
         script.name,
@@ -155,7 +156,7 @@ def _nvcc_flag(flag: str, script: Path) -> Finding:
 def _script_error(error: Mapping[str, Any], script: Path) -> Finding:
     fix = f"Install what it imports, or mend it. Or else: {NAME_THE_SOURCES}"
     cause = f"{script.name} fails: {error['text']}"
-    return Finding("script-failed", cause, fix, script.name, error["line"])
+    return Finding(Code.SCRIPT_FAILED, cause, fix, script.name, error["line"])
 
 
 def _unreached_loads(script: Path, declared: Sequence[Mapping[str, Any]]) -> Iterator[Finding]:
@@ -168,7 +169,7 @@ def _unreached_loads(script: Path, declared: Sequence[Mapping[str, Any]]) -> Ite
         if reached and line > max(reached):
             cause = "This call of `load` was not reached, so what it builds was not checked."
             yield Finding(
-                "unsupported", cause, "Load every module before using one.", script.name, line
+                Code.UNSUPPORTED, cause, "Load every module before using one.", script.name, line
             )
 
 
@@ -183,7 +184,7 @@ def _refuse_what_is_not_understood(script: Path, declared: Sequence[Mapping[str,
             else "a builder of its own"
         )
         cause = f"{script.name} builds with {how}, which is not supported."
-        raise Failure(Finding("unsupported", cause, NAME_THE_SOURCES, script.name))
+        raise Failure(Finding(Code.UNSUPPORTED, cause, NAME_THE_SOURCES, script.name))
 
 
 def _evaluate(script: Path, settings: Settings, backend: str) -> list[dict[str, Any]]:
@@ -209,7 +210,7 @@ def _evaluate(script: Path, settings: Settings, backend: str) -> list[dict[str, 
         result = process.run(command, limit=settings.probe_limit, cwd=script.parent, env=env)
         if result.timed_out or not (result.ok or process.answers(result)):
             raise Failure.of(
-                result, "script-failed", f"{script.name} could not be run", NAME_THE_SOURCES
+                result, Code.SCRIPT_FAILED, f"{script.name} could not be run", NAME_THE_SOURCES
             )
         _evaluated[key] = process.answers(result)
     return _evaluated[key]

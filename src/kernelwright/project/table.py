@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from kernelwright.model import BACKENDS, UsageError
+from kernelwright.backends import BACKENDS
+from kernelwright.errors import UsageError
 from kernelwright.project.model import (
     SOURCE_SUFFIXES,
     Extension,

@@ -9,8 +9,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from kernelwright.checks import Artifact, Check, Finding, worst_status
+from kernelwright.errors import UsageError
 from kernelwright.files import can_create, user_path, write_atomically
-from kernelwright.model import Artifact, Check, Finding, UsageError, worst_status
 
 SCHEMA = 1
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -112,4 +113,4 @@ def as_junit(checks: Sequence[Check]) -> str:
 
 
 def _finding_text(finding: Finding) -> str:
-    return f"{finding.place} [{finding.code}] {finding.cause}\nfix: {finding.fix}".strip()
+    return f"{finding.location} [{finding.code}] {finding.cause}\nfix: {finding.fix}".strip()

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, TextIO
 
+from kernelwright.checks import Check, Finding, worst_status
 from kernelwright.files import without_credentials
-from kernelwright.model import Check, Finding, Update, worst_status
+from kernelwright.progress import Update
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -128,10 +129,10 @@ def check_lines(check: Check) -> Iterator[Line]:
 def _finding_lines(finding: Finding, *, repeats: bool) -> Iterator[Line]:
     code = (f"[{finding.code}]", "magenta")
     fix = [("fix: ", "green"), (finding.fix, "")]
-    if repeats and not finding.place:
+    if repeats and not finding.location:
         yield [(_INDENT, ""), code, (" ", ""), *fix]
         return
-    place = f"{finding.place}: " if finding.place else ""
+    place = f"{finding.location}: " if finding.location else ""
     yield [(_INDENT + place, "bold"), code, (f" {finding.cause}", "")]
     yield [(_INDENT, ""), *fix]
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from kernelwright.builder import caches, folders
 from kernelwright.builder.plan import missing_sources, planned
+from kernelwright.checks import Check, Code, Finding
 from kernelwright.files import cache_dir, megabytes, read_text
 from kernelwright.machine.torch import torch_if_usable
-from kernelwright.model import Check, Finding, Progress
+from kernelwright.progress import Progress
 from kernelwright.project.model import Extension
 from kernelwright.project.read import read_project
 from kernelwright.settings import Settings
@@ -30,7 +31,7 @@ def sources(settings: Settings, progress: Progress) -> Iterator[Check]:
         findings = missing_sources(extension)
         if not extension.sources:
             cause = f"{extension.name} has no sources for the {backend} backend."
-            findings = [Finding("missing-source", cause, "Choose another with --backend.")]
+            findings = [Finding(Code.MISSING_SOURCE, cause, "Choose another with --backend.")]
         count = f"{len(extension.sources)} sources for {backend}, read from {project.origin}"
         yield Check(
             f"build.sources:{extension.name}",
@@ -48,7 +49,7 @@ def sources(settings: Settings, progress: Progress) -> Iterator[Check]:
                 folder in path.parents for path in extension.generated
             ):
                 cause = f"The include folder {extension.label(folder)} does not exist."
-                finding = Finding("missing-header", cause, "Create it, or fetch the submodule.")
+                finding = Finding(Code.MISSING_HEADER, cause, "Create it, or fetch the submodule.")
                 yield verdict(f"build.sources:{extension.label(folder)}", [finding], "", "warn")
 
 

@@ -8,11 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.diagnose import log_lines, output
-from kernelwright.diagnose.source_faults import Knowledge
+from kernelwright.checks import Check, Code, Finding
+from kernelwright.diagnose.logs.findings import findings_in
+from kernelwright.diagnose.logs.lines import clean_lines
+from kernelwright.diagnose.logs.source_faults import Knowledge
+from kernelwright.errors import Failure
 from kernelwright.files import read_text
 from kernelwright.machine.torch import Torch
-from kernelwright.model import Check, Failure, Finding
 from kernelwright.settings import Settings
 from kernelwright.stages.outcomes import verdict
 from kernelwright.stages.targets import configured_target, nearest_version_findings
@@ -44,7 +46,9 @@ def host_checks(torch: Torch | None, settings: Settings) -> Iterator[Check]:
     result = process.run(command, limit=settings.probe_limit)
     if not result.ok:
         fix = "Install a current g++ with its libstdc++ headers, or name one in CXX."
-        raise Failure.of(result, "host-toolchain", f"{host.title} cannot compile {standard}", fix)
+        raise Failure.of(
+            result, Code.HOST_TOOLCHAIN, f"{host.title} cannot compile {standard}", fix
+        )
     yield Check("env.check:host", "pass", f"{host.title} at {host.compiler}")
     built_with = process.run(
         [*compiler, "-print-file-name=libstdc++.so.6"], limit=settings.probe_limit
@@ -53,7 +57,9 @@ def host_checks(torch: Torch | None, settings: Settings) -> Iterator[Check]:
     if torch:
         header = Path(torch.python_include, "Python.h")
         fix = "Install Python's headers (`apt install python3-dev`, `dnf install python3-devel`)."
-        missing = Finding("host-toolchain", f"{header} is missing; pybind11 bindings need it.", fix)
+        missing = Finding(
+            Code.HOST_TOOLCHAIN, f"{header} is missing; pybind11 bindings need it.", fix
+        )
         yield verdict(
             "env.check:python-headers", [] if header.is_file() else [missing], str(header), "warn"
         )
@@ -71,7 +77,7 @@ def toolkit_checks(backend: str, torch: Torch | None, settings: Settings) -> Ite
     places = [*headers, *toolchain.library_dirs, *(torch.library_dirs if torch else ())]
     absent = [part for part in _PARTS[backend] if not any(any(p.glob(f"{part}*")) for p in places)]
     fix = "Install the toolkit's development packages (with AMD's pip SDK, `rocm[devel]`)."
-    missing = Finding("missing-sdk-part", f"{toolchain.root} lacks {', '.join(absent)}.", fix)
+    missing = Finding(Code.MISSING_SDK_PART, f"{toolchain.root} lacks {', '.join(absent)}.", fix)
     fine = "the headers and libraries that torch's own need are there"
     # Only a project that includes them fails, so this alone does not.
     yield verdict("env.check:sdk", [missing] if absent else [], fine, "warn")
@@ -92,11 +98,9 @@ def _device_compiler_check(
         return Check(f"env.check:{name}", "pass", version)
     advice = f"Repair or reinstall the toolkit at {toolchain.root}."
     known = Knowledge(rocm=toolchain.backend == "rocm")
-    findings = output.findings_in(
-        log_lines.clean(result.output.splitlines()), known, lambda *_: None, advice
-    )
+    findings = findings_in(clean_lines(result.output.splitlines()), known, lambda *_: None, advice)
     if not findings:
-        raise Failure.of(result, "missing-sdk-part", f"{name} does not work", advice)
+        raise Failure.of(result, Code.MISSING_SDK_PART, f"{name} does not work", advice)
     return verdict(f"env.check:{name}", findings, "")
 
 
@@ -110,7 +114,7 @@ def _libstdcxx_check(built_with: Path, torch: Torch | None) -> Check:
         f"torch loads {loaded} (GLIBCXX 3.4.{running}), older than the compiler's 3.4.{compiled}."
     )
     fix = "Update it (in conda: `conda install -c conda-forge libstdcxx-ng`), or use an older CXX."
-    findings = [Finding("host-toolchain", cause, fix)] if running < compiled else []
+    findings = [Finding(Code.HOST_TOOLCHAIN, cause, fix)] if running < compiled else []
     return verdict("env.check:libstdc++", findings, f"GLIBCXX 3.4.{running} in {loaded}", "warn")
 
 

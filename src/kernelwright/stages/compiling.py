@@ -7,7 +7,8 @@ from collections.abc import Generator
 from kernelwright.builder import manifest
 from kernelwright.builder.execute import Outcome, execute
 from kernelwright.builder.plan import Plan
-from kernelwright.model import Artifact, Check, Progress
+from kernelwright.checks import Artifact, Check
+from kernelwright.progress import Progress
 from kernelwright.settings import Settings, one_of
 from kernelwright.stages.targets import Job
 

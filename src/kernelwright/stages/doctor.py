@@ -7,13 +7,17 @@ from functools import partial
 
 from kernelwright import process
 from kernelwright.builder import folders
-from kernelwright.diagnose import foreign, log_lines, output
-from kernelwright.diagnose.source_faults import Knowledge
+from kernelwright.checks import Check, Code, Finding, worst_status
+from kernelwright.diagnose.logs.findings import ROCM_CLUES, SIGNS, findings_in
+from kernelwright.diagnose.logs.lines import read_log
+from kernelwright.diagnose.logs.locate import locate_in_project
+from kernelwright.diagnose.logs.source_faults import Knowledge
+from kernelwright.errors import Failure, NoProject, UsageError
 from kernelwright.files import digest
 from kernelwright.machine import torch_locks
 from kernelwright.machine.torch import torch_if_usable
-from kernelwright.model import Check, Failure, Finding, Progress, Update, UsageError, worst_status
-from kernelwright.project.read import NoProject
+from kernelwright.program import PROGRAM
+from kernelwright.progress import Progress, Update
 from kernelwright.project.scripts import NAME_THE_SOURCES
 from kernelwright.settings import Settings, existing_file
 from kernelwright.stages import (
@@ -61,10 +65,12 @@ def explain(settings: Settings, progress: Progress, log: str | None = None) -> I
     if log is None:
         raise UsageError("Name the log to read with --log FILE.")
     path = existing_file(log, "--log")
-    advice = "This is the first error in the log. `invoke build.each` would narrow it to a file."
-    locate = partial(foreign.locate, settings.root)
-    lines = log_lines.read_log(path, output.SIGNS, output.ROCM_CLUES)
-    findings = output.findings_in(lines, Knowledge(), locate, advice)
+    advice = (
+        f"This is the first error in the log. `{PROGRAM} build.each` would narrow it to a file."
+    )
+    locate = partial(locate_in_project, settings.root)
+    lines = read_log(path, SIGNS, ROCM_CLUES)
+    findings = findings_in(lines, Knowledge(), locate, advice)
     summary = f"{len(findings)} found in {path.name}" if findings else f"no error in {path.name}"
     yield Check("explain", "fail" if findings else "pass", summary, tuple(findings))
 
@@ -89,7 +95,7 @@ def _stages(settings: Settings, progress: Progress) -> Iterator[Check]:
         except NoProject as error:
             if (settings.root / "CMakeLists.txt").is_file():
                 obstacles[name] = "the project could not be read"
-                yield Failure(Finding("unsupported", str(error), NAME_THE_SOURCES)).check(name)
+                yield Failure(Finding(Code.UNSUPPORTED, str(error), NAME_THE_SOURCES)).check(name)
                 continue
             obstacles[name] = f"{settings.root} holds no extension"
             yield Check(name, "skip", f"not run: {obstacles[name]}")

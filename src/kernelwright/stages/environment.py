@@ -11,11 +11,13 @@ from dataclasses import replace
 from kernelwright import process
 from kernelwright.builder import folders, launcher
 from kernelwright.builder.target import COMPILER_VARIABLES
+from kernelwright.checks import Check, Code, Finding, Status
 from kernelwright.diagnose import environment
+from kernelwright.errors import Failure
 from kernelwright.files import cache_dir, megabytes, without_credentials
 from kernelwright.machine import gpus, kfd, system
 from kernelwright.machine.torch import Torch, find_torch, torch_if_usable
-from kernelwright.model import Check, Failure, Finding, Progress, Status
+from kernelwright.progress import Progress
 from kernelwright.settings import Settings
 from kernelwright.stages import compilers
 from kernelwright.stages.locks import locks_check
@@ -61,7 +63,7 @@ def _python(settings: Settings) -> Iterator[Check]:
     result = process.run([settings.python, "--version"], limit=settings.probe_limit)
     if not result.ok:
         raise Failure.of(
-            result, "no-torch", f"{settings.python} does not run", "Choose another --python."
+            result, Code.NO_TORCH, f"{settings.python} does not run", "Choose another --python."
         )
     machine = f"{system.distribution()} {platform.machine()}, {' '.join(platform.libc_ver())}"
     yield Check("env.check:python", "pass", f"{result.last_line} at {settings.python} on {machine}")
@@ -82,14 +84,16 @@ def _torch(settings: Settings) -> Iterator[Check]:
 def _ninja(settings: Settings) -> Iterator[Check]:
     result = process.run([find_ninja(), "--version"], limit=settings.probe_limit)
     if not result.ok:
-        raise Failure.of(result, "host-toolchain", "Ninja does not run", "Run `pip install ninja`.")
+        raise Failure.of(
+            result, Code.HOST_TOOLCHAIN, "Ninja does not run", "Run `pip install ninja`."
+        )
     yield Check("env.check:ninja", "pass", f"Ninja {result.last_line}")
 
 
 def _gpus(backend: str, torch: Torch | None, settings: Settings) -> Iterator[Check]:
     findings = unusable_amd_gpu(torch, settings) if backend == "rocm" else []
     if findings:
-        status: Status = "warn" if findings[0].code == "wrong-torch" else "fail"
+        status: Status = "warn" if findings[0].code == Code.WRONG_TORCH else "fail"
         yield verdict("env.check:gpus", findings, "", status)
     elif visible := gpus.from_driver(backend, settings):
         names = ", ".join(f"{gpu.name} ({gpu.arch})" for gpu in visible)
@@ -105,7 +109,7 @@ def _resources(settings: Settings) -> Iterator[Check]:
         need = megabytes(jobs * system.MEMORY_PER_JOB)
         cause = f"{jobs} jobs may need {need} of memory, and {megabytes(memory)} is free."
         findings.append(
-            Finding("out-of-memory", cause, "Lower --jobs or MAX_JOBS, or get more memory.")
+            Finding(Code.OUT_OF_MEMORY, cause, "Lower --jobs or MAX_JOBS, or get more memory.")
         )
     for folder in (folders.build_dir(settings), cache_dir()):
         free.append(
@@ -113,7 +117,7 @@ def _resources(settings: Settings) -> Iterator[Check]:
         )
         if free[-1] < _LEAST_DISK:
             cause = f"Only {megabytes(free[-1])} is free for {folder}."
-            findings.append(Finding("disk-full", cause, "Free some space, or move that folder."))
+            findings.append(Finding(Code.DISK_FULL, cause, "Free some space, or move that folder."))
     summary = f"{system.usable_cores()} cores, {megabytes(memory)} of memory, {megabytes(min(free))} of disk"
     yield verdict("env.check:resources", findings, f"{summary}; {jobs} jobs", "warn")
 
@@ -125,7 +129,7 @@ def _variables(backend: str, settings: Settings) -> Check:
         cause = "remote-cache is set, but only ccache reads it, and builds here do not use ccache."
         oldest = dotted(launcher.OLDEST_CCACHE)
         fix = f"Install ccache {oldest} or later, and unset CCACHE_DISABLE and `launcher`."
-        findings.append(Finding("ignored-variable", cause, fix))
+        findings.append(Finding(Code.IGNORED_VARIABLE, cause, fix))
     if backend == "rocm":
         findings += [*environment.override_findings(nodes), *environment.visibility_findings(nodes)]
     values = {

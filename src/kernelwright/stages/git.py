@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.checks import Code
+from kernelwright.errors import Failure
 from kernelwright.files import remove
-from kernelwright.model import Failure, Result
+from kernelwright.results import Result
 
 # A hook inherits these, and they would aim every command at the user's own tree.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
@@ -30,7 +32,7 @@ class Git:
         result = self.attempt(*words, **env)
         if not result.ok:
             fix = f"Run `{shlex.join(result.argv)}` to see why."
-            raise Failure.of(result, "git", f"git failed in {self.folder}", fix)
+            raise Failure.of(result, Code.GIT, f"git failed in {self.folder}", fix)
         return result.output.removesuffix("\n")
 
     def commit(self, name: str) -> str | None:

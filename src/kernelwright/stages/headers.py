@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 from kernelwright.builder import includes
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import planned
+from kernelwright.checks import Check
+from kernelwright.errors import NoProject
 from kernelwright.files import remove
 from kernelwright.machine.torch import find_torch
-from kernelwright.model import Check, Progress
+from kernelwright.progress import Progress
 from kernelwright.project.model import Extension, Source
-from kernelwright.project.read import NoProject, read_project
+from kernelwright.project.read import read_project
 from kernelwright.settings import Settings
 from kernelwright.stages.compiling import step_check
 from kernelwright.stages.probes import KERNELS, probe_extension

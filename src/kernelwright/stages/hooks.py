@@ -11,8 +11,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from kernelwright.checks import Check, Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import read_text, write_atomically
-from kernelwright.model import Check, Failure, Finding, Progress
+from kernelwright.progress import Progress
 from kernelwright.settings import Settings
 from kernelwright.stages.git import Git
 
@@ -68,7 +70,7 @@ def install_hook(settings: Settings, progress: Progress) -> Iterator[Check]:
     if os.path.lexists(hook) and _MARK not in read_text(hook):
         if os.path.lexists(kept):
             cause = f"Both {hook} and {kept} are hooks of yours, and one would be lost."
-            raise Failure(Finding("git", cause, "Merge them, or remove one."))
+            raise Failure(Finding(Code.GIT, cause, "Merge them, or remove one."))
         hook.rename(kept)
     projects = _installed_for(hook, Path(git("rev-parse", "--show-toplevel")))
     # Relative, since one hook serves every worktree, and git runs it at the top of each.
@@ -82,7 +84,7 @@ def install_hook(settings: Settings, progress: Progress) -> Iterator[Check]:
     if git.attempt("ls-files", "--error-unmatch", "--", hook).ok:
         cause = "git tracks this hook, which now holds the path of this machine's Python."
         fix = "Do not commit it. To share it, call `kernelwright check.prepush` in your own hook."
-        yield Check("hooks.install", "warn", summary, (Finding("git", cause, fix),))
+        yield Check("hooks.install", "warn", summary, (Finding(Code.GIT, cause, fix),))
     else:
         yield Check("hooks.install", "pass", summary)
 

@@ -12,9 +12,12 @@ from pathlib import Path
 from kernelwright.binary import elf, linkage, wheel
 from kernelwright.binary.device_code import DeviceCode, Kernel, read_device_code
 from kernelwright.builder.manifest import built_libraries
+from kernelwright.checks import Artifact, Check, Code, Finding
 from kernelwright.diagnose import skew, symbols
+from kernelwright.errors import Failure
 from kernelwright.machine.torch import Torch, find_torch
-from kernelwright.model import Artifact, Check, Failure, Finding, Progress
+from kernelwright.program import PROGRAM
+from kernelwright.progress import Progress
 from kernelwright.settings import Settings, existing_file
 from kernelwright.stages.outcomes import guarded, lacking_hardware, verdict
 from kernelwright.stages.placement import usable_gpus
@@ -47,7 +50,9 @@ def _inspect_built(settings: Settings) -> Iterator[Check]:
         if settings.backend in ("auto", manifest.backend):
             newest.setdefault(f"{manifest.name}:{manifest.backend}", (path, manifest.cross))
     if not newest:
-        raise Failure(Finding("not-built", "Nothing is built yet.", "Run `invoke build.full`."))
+        raise Failure(
+            Finding(Code.NOT_BUILT, "Nothing is built yet.", f"Run `{PROGRAM} build.full`.")
+        )
     for name, (path, cross) in newest.items():
         check_id = f"build.inspect:{name}"
         yield from guarded(check_id, _inspect(check_id, path, settings, cross=cross))
@@ -121,16 +126,18 @@ def _mismatches(
     rebuild = "Rebuild it with this torch, or install the torch that it was built for."
     if code.backend not in ("cpu", torch.backend):
         yield Finding(
-            "wrong-torch", f"It holds {code.backend} code; this is {torch.title}.", rebuild
+            Code.WRONG_TORCH, f"It holds {code.backend} code; this is {torch.title}.", rebuild
         )
         return
     tag = re.search(r"\.cpython-\w+", library.path.name)
     other_python = "Use the Python that it was built for, or rebuild it."
     if tag and not torch.module_suffix.startswith(f"{tag[0]}-"):
         cause = f"It is for {tag[0][1:]}, but this Python imports *{torch.module_suffix}."
-        yield Finding("wrong-python", cause, other_python)
+        yield Finding(Code.WRONG_PYTHON, cause, other_python)
     elif lacking := linkage.lacking_in_python(library, torch.python, settings.probe_limit):
-        yield Finding("wrong-python", f"This Python lacks {', '.join(lacking[:5])}.", other_python)
+        yield Finding(
+            Code.WRONG_PYTHON, f"This Python lacks {', '.join(lacking[:5])}.", other_python
+        )
     visible = usable_gpus(code.backend, torch, settings) if code.archs else []
     mismatches = [
         *skew.against_library(torch, library),

@@ -10,11 +10,16 @@ from pathlib import Path
 from kernelwright.binary.device_code import read_device_code
 from kernelwright.builder import torch_loader
 from kernelwright.builder.plan import Plan, Step
-from kernelwright.diagnose import foreign, hangs, log_lines, output
-from kernelwright.diagnose.messages import Place
-from kernelwright.diagnose.source_faults import Knowledge
-from kernelwright.model import Artifact, Check, Finding, Progress, Result, Update
+from kernelwright.checks import Artifact, Check, Code, Finding
+from kernelwright.diagnose import hangs
+from kernelwright.diagnose.logs.findings import findings_in
+from kernelwright.diagnose.logs.lines import clean_lines
+from kernelwright.diagnose.logs.locate import locate_in_project
+from kernelwright.diagnose.logs.messages import Location
+from kernelwright.diagnose.logs.source_faults import Knowledge
+from kernelwright.progress import Progress, Update
 from kernelwright.project.model import Extension
+from kernelwright.results import Result
 from kernelwright.settings import Settings
 from kernelwright.stages.targets import Job
 
@@ -57,18 +62,18 @@ def failed_load(check_id: str, result: Result, extension: Extension, *, rocm: bo
 def build_findings(result: Result, root: Path, *, rocm: bool = False) -> Iterator[Finding]:
     """Why someone else's build command failed or hung."""
 
-    def locate(place: Place, source_line: str) -> Place | None:
-        return foreign.locate(root, place, source_line)
+    def locate(place: Location, source_line: str) -> Location | None:
+        return locate_in_project(root, place, source_line)
 
     if result.timed_out:
         finding = hangs.explain_timeout(result)
-        own = locate(Place(finding.file, 1), "") if finding.file else None
+        own = locate(Location(finding.file, 1), "") if finding.file else None
         yield replace(finding, file=own.file) if own else finding
     advice = f"Read the log at {result.log}, and reproduce it with: {shlex.join(result.argv)}"
-    lines = log_lines.clean(result.output.splitlines())
-    findings = output.findings_in(lines, Knowledge(rocm=rocm), locate, advice)
+    lines = clean_lines(result.output.splitlines())
+    findings = findings_in(lines, Knowledge(rocm=rocm), locate, advice)
     yield from (
         findings
         if findings or result.timed_out
-        else [Finding(output.UNKNOWN, result.ending, advice)]
+        else [Finding(Code.BUILD_ERROR, result.ending, advice)]
     )

@@ -6,10 +6,12 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from kernelwright.checks import Check, Code, Finding, Status
+from kernelwright.errors import UsageError
 from kernelwright.machine import torch_locks
 from kernelwright.machine.torch import Torch
 from kernelwright.machine.torch_locks import Lock
-from kernelwright.model import Check, Finding, Status, UsageError
+from kernelwright.program import PROGRAM
 from kernelwright.settings import Settings
 from kernelwright.stages.outcomes import verdict
 
@@ -55,7 +57,7 @@ def remove_locks(settings: Settings, named: str | None) -> Iterator[Check]:
 def _finding(lock: Lock) -> Finding:
     if lock.state == "stale":
         cause = f"A killed build left {lock.path}, and torch's loader would wait on it for ever."
-        return Finding("stale-lock", cause, "Run `invoke build.clean --locks`.")
+        return Finding(Code.STALE_LOCK, cause, f"Run `{PROGRAM} build.clean --locks`.")
     cause = f"Nothing here holds {lock.path}, but a build on another host or of another user could."
-    fix = f"If none does, run `invoke build.clean --lock {shlex.quote(str(lock.path))}`."
-    return Finding("stale-lock", cause, fix)
+    fix = f"If none does, run `{PROGRAM} build.clean --lock {shlex.quote(str(lock.path))}`."
+    return Finding(Code.STALE_LOCK, cause, fix)

@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.checks import Check, Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import read_text
 from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch, find_torch, torch_if_usable
-from kernelwright.model import Check, Failure, Finding, Progress
+from kernelwright.progress import Progress
 from kernelwright.settings import Settings
 from kernelwright.stages.outcomes import guarded, lacking_hardware, verdict
 from kernelwright.stages.placement import usable_gpus
@@ -44,7 +46,9 @@ def _through_libraries(torch: Torch | None, settings: Settings) -> Iterator[Chec
     }
     if not any(found.values()):
         fix = "Install ROCm's roctracer or rocprofiler-sdk package."
-        raise Failure(Finding("missing-sdk-part", f"{toolchain.root} has no ROCTX library.", fix))
+        raise Failure(
+            Finding(Code.MISSING_SDK_PART, f"{toolchain.root} has no ROCTX library.", fix)
+        )
     for name, paths in found.items():
         for path in paths[:1]:
             check_id = f"roctx.smoke:{name}"
@@ -56,7 +60,7 @@ def _through_libraries(torch: Torch | None, settings: Settings) -> Iterator[Chec
             (seen,) = process.answers(result)
             right = seen["depths"] == _DEPTHS and len(set(seen["ranges"])) == 2
             cause = f"{path} gave depths {seen['depths']}, not {_DEPTHS}, and ids {seen['ranges']}."
-            findings = [] if right else [Finding("run-failed", cause, "Reinstall that library.")]
+            findings = [] if right else [Finding(Code.RUN_FAILED, cause, "Reinstall that library.")]
             yield verdict(check_id, findings, "push, pop, mark, start, stop and nesting work")
 
 
@@ -81,7 +85,7 @@ def _through_torch(settings: Settings) -> Iterator[Check]:
             yield lacking_hardware(check_id, "not run: no usable GPU")
         elif outcome != "absent":
             fix = "Reinstall torch, with the marker library that it depends on."
-            yield verdict(check_id, [Finding("run-failed", f"{name} raised {outcome}", fix)], "")
+            yield verdict(check_id, [Finding(Code.RUN_FAILED, f"{name} raised {outcome}", fix)], "")
     if not result.ok:
         yield run_failure("roctx.smoke:torch", result)
 
@@ -117,7 +121,7 @@ def _into_a_trace(torch: Torch | None, settings: Settings) -> Iterator[Check]:
     fix = (
         "Use the rocprofv3 of torch's own ROCm version; a wheel's profiler can clash with another."
     )
-    lost = Finding("run-failed", "torch's markers did not reach rocprofv3's trace.", fix)
+    lost = Finding(Code.RUN_FAILED, "torch's markers did not reach rocprofv3's trace.", fix)
     yield verdict(check_id, [] if reached else [lost], "torch's markers reach a rocprofv3 trace")
 
 

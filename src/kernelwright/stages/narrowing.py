@@ -10,7 +10,9 @@ from typing import TypeVar
 from kernelwright.binary import elf
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import Plan, Step, planned
-from kernelwright.model import Check, Progress, UsageError
+from kernelwright.checks import Check
+from kernelwright.errors import UsageError
+from kernelwright.progress import Progress
 from kernelwright.project.model import absolute
 from kernelwright.settings import Settings
 from kernelwright.stages.compiling import step_check, uses_torch_loader

@@ -6,8 +6,10 @@ import errno
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from kernelwright.checks import Check, Code, Finding, Status
 from kernelwright.diagnose.skew import Mismatch
-from kernelwright.model import Check, Failure, Finding, Status
+from kernelwright.errors import Failure
+from kernelwright.program import PROGRAM
 from kernelwright.settings import Settings
 
 
@@ -50,7 +52,9 @@ def judged(check: Check, settings: Settings) -> Check:
     if check.status == "skip" and check.lacks_hardware:
         if not settings.require_gpu:
             return check
-        finding = Finding("no-gpu", check.summary, "See `invoke env.gpus`, or drop --require-gpu.")
+        finding = Finding(
+            Code.NO_GPU, check.summary, f"See `{PROGRAM} env.gpus`, or drop --require-gpu."
+        )
         return replace(check, status="fail", findings=(*check.findings, finding))
     if settings.strict and check.status in ("warn", "skip"):
         return replace(check, status="fail", summary=f"{check.summary} (--strict)")
@@ -61,5 +65,5 @@ def _file_system_finding(error: OSError) -> Finding:
     cause = f"{error.filename or 'A file'} cannot be used: {error.strerror or error}."
     move = "or move the output with KERNELWRIGHT_BUILD_DIR and KERNELWRIGHT_CACHE_DIR"
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return Finding("disk-full", cause, f"Free some space, {move}.")
-    return Finding("file-system", cause, f"Check the path and its permissions, {move}.")
+        return Finding(Code.DISK_FULL, cause, f"Free some space, {move}.")
+    return Finding(Code.FILE_SYSTEM, cause, f"Check the path and its permissions, {move}.")

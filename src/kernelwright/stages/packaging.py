@@ -13,9 +13,11 @@ from pathlib import Path
 from kernelwright.binary import elf
 from kernelwright.builder import folders, includes
 from kernelwright.builder.plan import planned
+from kernelwright.checks import Artifact, Check, Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import digest, remove
 from kernelwright.machine.torch import Torch
-from kernelwright.model import Artifact, Check, Failure, Finding, Progress
+from kernelwright.progress import Progress
 from kernelwright.project.model import Extension, Package
 from kernelwright.project.read import read_project
 from kernelwright.settings import Settings
@@ -52,12 +54,12 @@ def package(settings: Settings, progress: Progress) -> Iterator[Check]:
         if len(read_project(settings, target.backend).extensions) > 1:
             cause = "The layout holds one extension, and this project has several."
             raise Failure(
-                Finding("unsupported", cause, "Name one's `sources` in [tool.kernelwright].")
+                Finding(Code.UNSUPPORTED, cause, "Name one's `sources` in [tool.kernelwright].")
             )
         if target.cross:
             cause = f"A cross build beside {target.torch.title} could not be loaded, so it is not packaged."
             finding = Finding(
-                "wrong-torch", cause, f"Package with a {target.backend} torch; no GPU is needed."
+                Code.WRONG_TORCH, cause, f"Package with a {target.backend} torch; no GPU is needed."
             )
             yield Check(
                 job.id(), "skip" if settings.backend == "auto" else "fail", cause, (finding,)
@@ -66,7 +68,7 @@ def package(settings: Settings, progress: Progress) -> Iterator[Check]:
         if not (described.folder / "__init__.py").is_file():
             cause = f"{job.extension.label(described.folder)}/__init__.py does not exist."
             raise Failure(
-                Finding("missing-source", cause, "Create it, with `from ._ops import ops`.")
+                Finding(Code.MISSING_SOURCE, cause, "Create it, with `from ._ops import ops`.")
             )
         job = replace(job, extension=_uniquely_named(job.extension, described))
         with planned(job.extension, target, settings, progress) as plan:
@@ -114,7 +116,7 @@ def _variant(described: Package, backend: str, torch: Torch) -> str:
 def _write(folder: Path, extension: Extension, described: Package, artifact: Artifact) -> Artifact:
     if folder.exists() and not folders.is_ours(folder, extension.root):
         cause = f"{folder} exists, and this tool did not make it."
-        raise Failure(Finding("file-system", cause, "Move it away, or remove it."))
+        raise Failure(Finding(Code.FILE_SYSTEM, cause, "Move it away, or remove it."))
     draft = folder.with_name(f".{folder.name}.draft")
     remove(draft)
     folders.mark(draft, extension.root)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kernelwright.builder.target import Target
+from kernelwright.checks import Code, Finding
 from kernelwright.diagnose import environment
 from kernelwright.machine import gpus, kfd
 from kernelwright.machine.gpus import Gpu
 from kernelwright.machine.system import system_path
 from kernelwright.machine.torch import Torch
-from kernelwright.model import Finding
 from kernelwright.process import Environment
 from kernelwright.settings import Settings
 
@@ -69,8 +69,8 @@ def unusable_amd_gpu(torch: Torch | None, settings: Settings) -> list[Finding]:
     if torch and torch.backend != "rocm":
         cause = f"An AMD GPU ({archs}) is present, but {torch.title} cannot use it."
         fix = "Install torch from a ROCm index of https://download.pytorch.org/whl/."
-        return [Finding("wrong-torch", cause, fix)]
+        return [Finding(Code.WRONG_TORCH, cause, fix)]
     if torch and gpus.from_driver("rocm", settings):
         cause = f"{torch.title} holds no code for {archs}, only for {', '.join(torch.archs)}."
-        return [Finding("arch-missing", cause, "Install a torch that was built for this GPU.")]
+        return [Finding(Code.ARCH_MISSING, cause, "Install a torch that was built for this GPU.")]
     return environment.visibility_findings(kfd.usable_nodes())

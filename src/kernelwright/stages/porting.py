@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import Plan, planned
-from kernelwright.diagnose.lanes import lane_findings
-from kernelwright.model import Check, Finding, Progress, worst_status
+from kernelwright.checks import Check, Finding, worst_status
+from kernelwright.port.lanes import lane_findings
+from kernelwright.progress import Progress
 from kernelwright.project.model import Source
 from kernelwright.settings import Settings
 from kernelwright.stages.compiling import step_check
@@ -64,7 +65,7 @@ def _porting_list(checks: Sequence[Check]) -> Iterator[Check]:
         return
     causes: dict[tuple[str, str], list[str]] = {}
     for finding in findings:
-        causes.setdefault((finding.code, finding.cause), []).append(finding.place)
+        causes.setdefault((finding.code, finding.cause), []).append(finding.location)
     details = []
     for (code, cause), places in sorted(causes.items(), key=lambda item: -len(item[1])):
         more = f" and {len(places) - _MOST_PLACES} more" if len(places) > _MOST_PLACES else ""

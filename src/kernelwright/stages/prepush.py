@@ -11,11 +11,13 @@ from pathlib import Path
 from kernelwright.builder import folders, includes
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import missing_sources, planned
+from kernelwright.checks import Check, Code, Finding
+from kernelwright.errors import NoProject, UsageError
 from kernelwright.files import digest, read_text
 from kernelwright.machine.torch import find_torch, torch_if_usable
-from kernelwright.model import Check, Finding, Progress, UsageError
+from kernelwright.progress import Progress
 from kernelwright.project.model import DESCRIPTIONS, SOURCE_SUFFIXES, Extension, Source, absolute
-from kernelwright.project.read import NoProject, read_project
+from kernelwright.project.read import read_project
 from kernelwright.project.scripts import may_build
 from kernelwright.settings import Settings, read_settings
 from kernelwright.stages.compiling import step_check
@@ -29,8 +31,21 @@ _INERT = (".md", ".rst", ".py", ".pyi", ".ipynb", ".yml", ".yaml", ".png", ".jpg
 _NEVER_SETTINGS = (".md", ".rst", *SOURCE_SUFFIXES, *includes.HEADER_SUFFIXES)
 # These say that this machine cannot check, not that the commit is wrong.
 _OF_THE_MACHINE = (
-    *("no-toolchain", "no-torch", "torch-import", "missing-sdk-part", "host-toolchain", "git"),
-    *("cross-build-limit", "disk-full", "file-system", "out-of-memory", "unsupported"),
+    *(
+        Code.NO_TOOLCHAIN,
+        Code.NO_TORCH,
+        Code.TORCH_IMPORT,
+        Code.MISSING_SDK_PART,
+        Code.HOST_TOOLCHAIN,
+        "git",
+    ),
+    *(
+        Code.CROSS_BUILD_LIMIT,
+        Code.DISK_FULL,
+        Code.FILE_SYSTEM,
+        Code.OUT_OF_MEMORY,
+        Code.UNSUPPORTED,
+    ),
 )
 
 
@@ -96,7 +111,9 @@ def _check_push(
             yield Check(check_id, "skip", "not checked: this commit holds no extension")
         except UsageError as error:
             cause = str(error).replace(f"{root}/", "")
-            yield verdict(check_id, [Finding("bad-settings", cause, "Correct it, and commit.")], "")
+            yield verdict(
+                check_id, [Finding(Code.BAD_SETTINGS, cause, "Correct it, and commit.")], ""
+            )
 
 
 def _is_inert(name: str, root: Path) -> bool:

@@ -14,9 +14,10 @@ from kernelwright.builder import folders, torch_loader
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import folder_for, planned
 from kernelwright.builder.target import Target
+from kernelwright.checks import Check
 from kernelwright.files import read_text, without_shell_characters, write_if_changed
 from kernelwright.machine.torch import find_torch, torch_if_usable
-from kernelwright.model import Check, Progress, Update
+from kernelwright.progress import Progress, Update
 from kernelwright.project.model import Extension, Source
 from kernelwright.settings import Settings
 from kernelwright.stages.compiling import build_library, step_check

@@ -7,9 +7,10 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from kernelwright.checks import Check, Code, Finding, Status
 from kernelwright.machine import gpus, visibility
 from kernelwright.machine.torch import torch_if_usable
-from kernelwright.model import Check, Finding, Progress, Status
+from kernelwright.progress import Progress
 from kernelwright.settings import Settings
 from kernelwright.stages.outcomes import lacking_hardware, verdict
 from kernelwright.stages.placement import unusable_amd_gpu
@@ -41,15 +42,15 @@ def list_gpus(settings: Settings, progress: Progress) -> Iterator[Check]:
     if torch and not findings and seen_by_torch == [] and usable:
         cause = f"The driver lists a GPU, but {torch.title} finds none."
         findings = [
-            Finding("device-access", cause, "Update the driver to one that this torch supports.")
+            Finding(Code.DEVICE_ACCESS, cause, "Update the driver to one that this torch supports.")
         ]
     elif torch and not findings and visible and not usable:
         cause = f"{torch.title} supports none of the visible GPUs."
-        code = "arch-missing" if visible[0].backend == torch.backend else "wrong-torch"
+        code = Code.ARCH_MISSING if visible[0].backend == torch.backend else Code.WRONG_TORCH
         findings = [Finding(code, cause, "Install a torch that was built for this GPU.")]
     if findings:
         # With another vendor's torch, a cross build may be just what is meant.
-        is_choice = all(finding.code == "wrong-torch" for finding in findings)
+        is_choice = all(finding.code == Code.WRONG_TORCH for finding in findings)
         status: Status = "warn" if is_choice and not settings.require_gpu else "fail"
         yield verdict("env.gpus:usable", findings, "", status)
     if usable:

@@ -9,11 +9,14 @@ from pathlib import Path
 
 from kernelwright.binary import elf
 from kernelwright.builder.manifest import Manifest, built_libraries
+from kernelwright.checks import Check, Code, Finding
 from kernelwright.diagnose import skew
+from kernelwright.errors import NoProject, UsageError
 from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch, find_torch
-from kernelwright.model import Check, Finding, Progress, UsageError
-from kernelwright.project.read import NoProject, read_project
+from kernelwright.program import PROGRAM
+from kernelwright.progress import Progress
+from kernelwright.project.read import read_project
 from kernelwright.settings import Settings
 from kernelwright.stages.outcomes import guarded, lacking_hardware, mismatch_check, tolerated
 from kernelwright.stages.targets import nearest_version_findings, probe_backend, toolchain_for
@@ -111,6 +114,6 @@ def _libraries(torch: Torch, settings: Settings) -> Iterator[Check]:
         else:
             cause = f"{path.name} was built for torch {manifest.torch}, not this {torch.version}."
             mismatches = [
-                skew.Mismatch(Finding("undefined-symbol", cause, "Run `invoke build.full`."))
+                skew.Mismatch(Finding(Code.UNDEFINED_SYMBOL, cause, f"Run `{PROGRAM} build.full`."))
             ]
         yield _check(f"library:{name}", mismatches, f"{path.name} was built for this torch")

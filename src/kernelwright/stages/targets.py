@@ -8,12 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from kernelwright.builder.target import Target
+from kernelwright.checks import Check, Code, Finding
 from kernelwright.diagnose import skew
+from kernelwright.errors import Failure, NoProject
 from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch, find_torch
-from kernelwright.model import Check, Failure, Finding
+from kernelwright.program import PROGRAM
 from kernelwright.project.model import Extension, Project
-from kernelwright.project.read import NoProject, read_project
+from kernelwright.project.read import read_project
 from kernelwright.settings import Settings, split_list
 from kernelwright.stages.outcomes import guarded, mismatch_check, tolerated, verdict
 from kernelwright.stages.placement import VENDORS, unusable_amd_gpu, usable_gpus
@@ -82,7 +84,7 @@ def target_for(
         return Target(host, host, (), torch)
     if settings.require_gpu and not usable_gpus(backend, torch, settings):
         cause = f"No {VENDORS[backend]} GPU is usable, and --require-gpu was given."
-        missing = Finding("no-gpu", cause, "See `invoke env.gpus`, or drop --require-gpu.")
+        missing = Finding(Code.NO_GPU, cause, f"See `{PROGRAM} env.gpus`, or drop --require-gpu.")
         raise Failure([*unusable_amd_gpu(torch, settings), missing][0])
     chosen = _archs_for(backend, settings, torch, configured)
     archs.require_known(toolchain, chosen, settings.probe_limit)
@@ -109,8 +111,8 @@ def nearest_version_findings(toolchain: Toolchain, settings: Settings) -> list[F
         return []
     wanted = dotted(settings.rocm)
     cause = f"HIP {wanted} is not here; {toolchain.title} is the nearest of its major."
-    fix = f"Try `invoke toolchain.fetch --rocm {wanted}`, or install it and set ROCM_PATH."
-    return [Finding("toolchain-version", cause, fix)]
+    fix = f"Try `{PROGRAM} toolchain.fetch --rocm {wanted}`, or install it and set ROCM_PATH."
+    return [Finding(Code.TOOLCHAIN_VERSION, cause, fix)]
 
 
 def for_each_job(
@@ -129,7 +131,7 @@ def for_each_job(
         for extension in project.extensions:
             if not extension.sources:
                 cause = f"{extension.name} has no sources for the {backend} backend."
-                finding = Finding("missing-source", cause, "Choose another with --backend.")
+                finding = Finding(Code.MISSING_SOURCE, cause, "Choose another with --backend.")
                 yield verdict(f"{task}:{backend}:{extension.name}", [finding], "")
                 continue
             # A CppExtension beside a CUDAExtension is plain host code on every backend.
@@ -185,7 +187,7 @@ def skew_check(job: Job, torch: Torch, settings: Settings) -> Check:
 
 def _excused(check: Check) -> Check:
     """With the CPU build to go on with, having no ROCm at all is a skip."""
-    if any(finding.code == "no-toolchain" for finding in check.findings):
+    if any(finding.code == Code.NO_TOOLCHAIN for finding in check.findings):
         return Check(check.id, "skip", f"not built: {check.summary}", check.findings)
     return check
 

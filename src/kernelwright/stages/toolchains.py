@@ -7,9 +7,10 @@ import shlex
 from collections.abc import Iterator
 
 from kernelwright.builder import caches
+from kernelwright.checks import Check, Code, Finding
 from kernelwright.files import cache_dir, megabytes
 from kernelwright.machine.torch import torch_if_usable
-from kernelwright.model import Check, Finding, Progress
+from kernelwright.progress import Progress
 from kernelwright.settings import Settings
 from kernelwright.stages.outcomes import verdict
 from kernelwright.stages.targets import (
@@ -69,7 +70,7 @@ def fetch_toolchain(settings: Settings, progress: Progress) -> Iterator[Check]:
         )
         fix = "For that very version, install it from AMD and set ROCM_PATH."
         yield verdict(
-            "toolchain.fetch:version", [Finding("toolchain-version", cause, fix)], "", "warn"
+            "toolchain.fetch:version", [Finding(Code.TOOLCHAIN_VERSION, cause, fix)], "", "warn"
         )
 
 

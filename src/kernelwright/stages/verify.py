@@ -8,8 +8,10 @@ from kernelwright import process
 from kernelwright.binary import elf, linkage
 from kernelwright.builder.plan import Plan
 from kernelwright.builder.target import Target
+from kernelwright.checks import Artifact, Check, Code, Finding
 from kernelwright.diagnose import symbols
-from kernelwright.model import Artifact, Check, Failure, Finding, Result
+from kernelwright.errors import Failure
+from kernelwright.results import Result
 from kernelwright.settings import Settings
 from kernelwright.stages.outcomes import lacking_hardware, verdict
 from kernelwright.stages.placement import place
@@ -45,7 +47,7 @@ def targets_check(job: Job, artifact: Artifact) -> Check:
         return Check(job.id("targets"), "pass", "no source holds a kernel, so there is no GPU code")
     cause = f"{artifact.path.name} holds code for {held}, but none for {', '.join(missing)}."
     fix = "Remove the target flags from the project's own flags; choose targets with --arch."
-    findings = [Finding("arch-missing", cause, fix)] if missing else []
+    findings = [Finding(Code.ARCH_MISSING, cause, fix)] if missing else []
     return verdict(job.id("targets"), findings, f"the binary holds code for {held}")
 
 
@@ -71,7 +73,7 @@ def _module_checks(job: Job, library: elf.Library) -> Iterator[Check]:
             "Write `PYBIND11_MODULE(TORCH_EXTENSION_NAME, m)`, or give `load` "
             "`is_python_module=False` if it only registers ops."
         )
-        yield verdict(job.id("module"), [Finding("undefined-symbol", cause, fix)], "")
+        yield verdict(job.id("module"), [Finding(Code.UNDEFINED_SYMBOL, cause, fix)], "")
 
 
 def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
@@ -79,10 +81,13 @@ def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
     newer = "Build with an older compiler, or load it with a newer C and C++ library."
     return [
         *(
-            Finding("undefined-symbol", f"{n} is needed but not found.", absent)
+            Finding(Code.UNDEFINED_SYMBOL, f"{n} is needed but not found.", absent)
             for n in unmet.libraries
         ),
-        *(Finding("host-toolchain", f"{v} is needed but missing.", newer) for v in unmet.versions),
+        *(
+            Finding(Code.HOST_TOOLCHAIN, f"{v} is needed but missing.", newer)
+            for v in unmet.versions
+        ),
         # A missing library would account for any number of symbols.
         *map(symbols.explain_undefined, [] if unmet.libraries else undefined[:MOST_SYMBOLS]),
     ]
@@ -92,7 +97,9 @@ def _run_check(job: Job, plan: Plan, artifact: Artifact, settings: Settings) -> 
     placement, script = place(job.target, settings), job.extension.verify
     if script and not script.is_file():
         cause = f"The verify script {job.extension.label(script)} does not exist."
-        raise Failure(Finding("missing-source", cause, "Correct `verify` in [tool.kernelwright]."))
+        raise Failure(
+            Finding(Code.MISSING_SOURCE, cause, "Correct `verify` in [tool.kernelwright].")
+        )
     if not placement.device:
         return lacking_hardware(job.id("run"), f"compiled, not run: {placement.description}")
     env = {
@@ -114,15 +121,19 @@ def _run_check(job: Job, plan: Plan, artifact: Artifact, settings: Settings) -> 
 
 def run_failure(check_id: str, result: Result, file: str | None = None) -> Check:
     """The check for built code that crashed, hung or gave a wrong result."""
-    from kernelwright.diagnose import hangs, log_lines, output, source_faults
+    from kernelwright.checks import Code
+    from kernelwright.diagnose import hangs
+    from kernelwright.diagnose.logs import source_faults
+    from kernelwright.diagnose.logs.findings import findings_in
+    from kernelwright.diagnose.logs.lines import clean_lines
 
     if result.timed_out:
         findings = [hangs.explain_timeout(result, file)]
     else:
-        lines = log_lines.clean(result.output.splitlines())
-        seen = output.findings_in(lines, source_faults.Knowledge(), lambda *_: None, "")
+        lines = clean_lines(result.output.splitlines())
+        seen = findings_in(lines, source_faults.Knowledge(), lambda *_: None, "")
         fix = "Read the log: the library was built, but it failed when it was loaded or run."
-        known = [finding for finding in seen if finding.code != output.UNKNOWN]
-        findings = known or [Finding("run-failed", result.ending, fix, file)]
+        known = [finding for finding in seen if finding.code != Code.BUILD_ERROR]
+        findings = known or [Finding(Code.RUN_FAILED, result.ending, fix, file)]
     summary = f"fails when run: {result.ending}"
     return Check(check_id, result.status, summary, tuple(findings), result.seconds, result.log)

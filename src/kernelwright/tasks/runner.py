@@ -17,7 +17,8 @@ from invoke.context import Context
 from invoke.exceptions import Exit
 from invoke.tasks import Task
 
-from kernelwright.model import Check, UsageError, worst_status
+from kernelwright.checks import Check, worst_status
+from kernelwright.errors import UsageError
 from kernelwright.report.document import report_paths, write_report
 from kernelwright.report.github import annotation_lines
 from kernelwright.report.terminal import Terminal

@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 
 from kernelwright import process
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import remembered
-from kernelwright.model import Failure, Finding
 from kernelwright.toolchain.model import Toolchain
 
 VARIABLES = {"rocm": "PYTORCH_ROCM_ARCH", "cuda": "TORCH_CUDA_ARCH_LIST"}
@@ -89,4 +90,4 @@ def require_known(toolchain: Toolchain, archs: Sequence[str], limit: float) -> N
 
 def unknown(backend: str, cause: str) -> Failure:
     fix = f"Set --arch or {VARIABLES[backend]} to targets such as {_EXAMPLES[backend]}."
-    return Failure(Finding("arch-unknown", cause, fix))
+    return Failure(Finding(Code.ARCH_UNKNOWN, cause, fix))

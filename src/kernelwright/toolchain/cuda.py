@@ -8,9 +8,10 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import read_text
 from kernelwright.machine.system import system_path
-from kernelwright.model import Failure, Finding
 from kernelwright.toolchain.model import Toolchain
 from kernelwright.versions import Release
 
@@ -45,11 +46,11 @@ def choose(site: Path | None, torch_cuda: Release | None) -> Toolchain:
             if found := cuda_at(Path(root).absolute(), variable):
                 return found
             cause = f"{variable} is {root}, which holds no bin/nvcc with its headers."
-            raise Failure(Finding("missing-sdk-part", cause, f"Correct or unset {variable}."))
+            raise Failure(Finding(Code.MISSING_SDK_PART, cause, f"Correct or unset {variable}."))
     toolkits = find_all(site)
     if not toolkits:
         fix = "Install the CUDA toolkit of torch's major version, and set CUDA_HOME to it."
-        raise Failure(Finding("missing-sdk-part", "No CUDA toolkit was found.", fix))
+        raise Failure(Finding(Code.MISSING_SDK_PART, "No CUDA toolkit was found.", fix))
     fitting = [found for found in toolkits if torch_cuda and found.release[0] == torch_cuda[0]]
     return (fitting or toolkits)[0]
 

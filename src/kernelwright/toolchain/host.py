@@ -10,7 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.model import Failure, Finding, UsageError
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure, UsageError
 from kernelwright.toolchain.model import Toolchain, banner
 
 _LAUNCHERS = ("ccache", "sccache")
@@ -35,7 +36,9 @@ def find_host(limit: float) -> Toolchain:
     found = next((c for c in candidates if c and Path(c).resolve().name not in _LAUNCHERS), None)
     if found is None:
         fix = "Install g++ (`apt install g++`, `dnf install gcc-c++`), or point CXX at a compiler."
-        raise Failure(Finding("host-toolchain", f"The C++ compiler '{name}' was not found.", fix))
+        raise Failure(
+            Finding(Code.HOST_TOOLCHAIN, f"The C++ compiler '{name}' was not found.", fix)
+        )
     compiler = Path(found).absolute()
     host = Toolchain("cpu", compiler.parent.parent, compiler, "", "the host")
     version = re.search(r"\d+\.\d+\.\d+", banner(host, limit))
@@ -45,5 +48,7 @@ def find_host(limit: float) -> Toolchain:
 def find_ninja() -> str:
     ninja = process.own_program("ninja")
     if ninja is None:
-        raise Failure(Finding("host-toolchain", "Ninja was not found.", "Run `pip install ninja`."))
+        raise Failure(
+            Finding(Code.HOST_TOOLCHAIN, "Ninja was not found.", "Run `pip install ninja`.")
+        )
     return ninja

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.checks import Code
+from kernelwright.errors import Failure
 from kernelwright.files import remembered, stamp
-from kernelwright.model import Failure
 from kernelwright.versions import Release, release
 
 
@@ -50,7 +51,7 @@ def banner(toolchain: Toolchain, limit: float) -> str:
     def ask() -> str:
         result = process.run([toolchain.compiler, "--version"], limit=limit, env=toolchain.env)
         if not result.ok:
-            code = "host-toolchain" if toolchain.backend == "cpu" else "missing-sdk-part"
+            code = Code.HOST_TOOLCHAIN if toolchain.backend == "cpu" else Code.MISSING_SDK_PART
             fix = f"Repair or reinstall {toolchain.compiler}, or choose another compiler."
             raise Failure.of(result, code, f"{toolchain.compiler} does not run", fix)
         return "\n".join(line for line in result.output.splitlines() if ": /" not in line).strip()

@@ -11,9 +11,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import cache_dir, read_text, without_shell_characters
 from kernelwright.machine.system import system_path
-from kernelwright.model import Failure, Finding
+from kernelwright.program import PROGRAM
 from kernelwright.toolchain.model import Toolchain
 from kernelwright.versions import Release, dotted, nearest
 
@@ -92,8 +94,8 @@ def choose(site: Path | None, wanted: Release | None, torch_hip: Release | None)
         root = Path(os.environ[variable]).absolute()
         if rocm_at(root, variable) is None:
             cause = f"{variable} is {root}, which holds no bin/hipcc with HIP's headers."
-            fix = f"Unset {variable}, or set it to a root that `invoke toolchain.list` shows."
-            raise Failure(Finding("missing-sdk-part", cause, fix))
+            fix = f"Unset {variable}, or set it to a root that `{PROGRAM} toolchain.list` shows."
+            raise Failure(Finding(Code.MISSING_SDK_PART, cause, fix))
         return toolchains[0]
     version = wanted or torch_hip
     closest = version and nearest(version, (toolchain.release for toolchain in toolchains))
@@ -105,9 +107,9 @@ def choose(site: Path | None, wanted: Release | None, torch_hip: Release | None)
 
 def not_found(version: Release | None) -> Finding:
     name = f"ROCm toolchain of HIP {version[0]}" if version else "ROCm toolchain"
-    command = "invoke toolchain.fetch" + (f" --rocm {dotted(version)}" if version else "")
+    command = f"{PROGRAM} toolchain.fetch" + (f" --rocm {dotted(version)}" if version else "")
     fix = f"Run `{command}` (it needs no root), or set ROCM_PATH to an installation."
-    return Finding("no-toolchain", f"No {name} was found.", fix)
+    return Finding(Code.NO_TOOLCHAIN, f"No {name} was found.", fix)
 
 
 def _candidates(site: Path | None) -> Iterator[tuple[Path, str]]:

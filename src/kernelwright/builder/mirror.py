@@ -12,6 +12,8 @@ from pathlib import Path
 
 from kernelwright import process
 from kernelwright.builder.includes import Scan
+from kernelwright.checks import Code
+from kernelwright.errors import Failure
 from kernelwright.files import (
     cache_of,
     digest,
@@ -24,7 +26,6 @@ from kernelwright.files import (
     write_record,
 )
 from kernelwright.machine.torch import Torch
-from kernelwright.model import Failure
 from kernelwright.project.model import Extension
 
 _HIPIFY = process.CHILD_PROGRAMS / "hipify_files.py"
@@ -32,7 +33,7 @@ _ONCE = re.compile(r"pragma[ \t]+once")
 
 
 @dataclass(frozen=True)
-class Stage:
+class Mirror:
     """The files under `base` are mirrored in the build's `src/`, under their own names."""
 
     folder: Path
@@ -45,22 +46,22 @@ class Stage:
         return self.folder / self.name(original)
 
 
-def stage_for(extension: Extension, found: Scan, folder: Path) -> Stage:
+def mirror_for(extension: Extension, found: Scan, folder: Path) -> Mirror:
     parents = {path.parent for path in found.texts}
-    return Stage(folder, Path(os.path.commonpath([extension.root, *parents])))
+    return Mirror(folder, Path(os.path.commonpath([extension.root, *parents])))
 
 
-def refresh(
-    stage: Stage, extension: Extension, found: Scan, hipify: Torch | None, limit: float
+def refresh_mirror(
+    mirror: Mirror, extension: Extension, found: Scan, hipify: Torch | None, limit: float
 ) -> None:
     """Bring the copy up to date. Content decides, so a `touch` or a checkout rebuilds nothing."""
-    record = stage.folder / "staged.json"
+    record = mirror.folder / "staged.json"
     before: Mapping[str, list[str]] = read_record(record) or {}
     if not before:
-        remove(stage.folder / "src")
-    names = {path: stage.name(path) for path in found.texts}
+        remove(mirror.folder / "src")
+    names = {path: mirror.name(path) for path in found.texts}
     for gone in before.keys() - names.values():
-        remove(stage.folder / gone)
+        remove(mirror.folder / gone)
 
     aliases = _aliases(found, names)
     sources = {source.path for source in extension.sources}
@@ -74,7 +75,7 @@ def refresh(
 
     def state(path: Path) -> list[str]:
         content = digest(found.texts[path], path in translated, aliases.get(path))
-        return [content, stamp(stage.folder / names[path])]
+        return [content, stamp(mirror.folder / names[path])]
 
     changed = [path for path in names if before.get(names[path]) != state(path)]
     if changed:
@@ -82,17 +83,17 @@ def refresh(
         write_record(record, {**before, **{names[path]: [] for path in changed}})
     for path in changed:
         if path in aliases:
-            link(stage.path(path), os.path.relpath(aliases[path], path.parent))
+            link(mirror.path(path), os.path.relpath(aliases[path], path.parent))
         else:
-            write_atomically(stage.path(path), found.texts[path])
+            write_atomically(mirror.path(path), found.texts[path])
     for folder in found.folders:
         # `-I dir` with `#include "../x.h"` needs the folder itself, however empty.
-        if folder.is_relative_to(stage.base):
-            stage.path(folder).mkdir(parents=True, exist_ok=True)
-    if hipify and (pending := [str(stage.path(path)) for path in changed if path in translated]):
-        listing = stage.folder / "hipify.json"
+        if folder.is_relative_to(mirror.base):
+            mirror.path(folder).mkdir(parents=True, exist_ok=True)
+    if hipify and (pending := [str(mirror.path(path)) for path in changed if path in translated]):
+        listing = mirror.folder / "hipify.json"
         write_atomically(listing, json.dumps(pending))
-        _run_hipify({"list": listing, "scratch": stage.folder}, hipify, limit)
+        _run_hipify({"list": listing, "scratch": mirror.folder}, hipify, limit)
     if changed or len(before) != len(names):
         write_record(record, {name: state(path) for path, name in names.items()})
 
@@ -132,6 +133,6 @@ def _run_hipify(request: dict[str, Path], torch: Torch, limit: float) -> None:
     )
     result = process.run(command, limit=limit)
     if not result.ok:
-        code = "disk-full" if "No space left" in result.output else "hipify-miss"
+        code = Code.DISK_FULL if "No space left" in result.output else Code.HIPIFY_MISS
         fix = "Check the free disk space, and that torch is installed whole."
         raise Failure.of(result, code, "torch's hipify failed", fix)

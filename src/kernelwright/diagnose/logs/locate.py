@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from kernelwright.diagnose.messages import Place
+from kernelwright.diagnose.logs.messages import Location
 from kernelwright.files import read_text
 
 _NOT_THEIRS = re.compile(
@@ -16,11 +16,11 @@ _NOT_THEIRS = re.compile(
 )
 
 
-def locate(root: Path, place: Place, source_line: str) -> Place | None:
-    """The place within `root` if that holds the file, or else as the log has it."""
-    if _NOT_THEIRS.search(place.file):
+def locate_in_project(root: Path, location: Location, source_line: str) -> Location | None:
+    """The location within `root` if that holds the file, or else as the log has it."""
+    if _NOT_THEIRS.search(location.file):
         return None
-    parts = [part for part in PurePosixPath(place.file).parts if part not in ("/", "..")]
+    parts = [part for part in PurePosixPath(location.file).parts if part not in ("/", "..")]
     # In the copy that `--loader torch` builds, only the end of the path is the user's.
     if "torch-loader" in parts:
         parts = parts[parts.index("torch-loader") + 2 :]
@@ -29,9 +29,11 @@ def locate(root: Path, place: Place, source_line: str) -> Place | None:
         logged = "/".join(parts[start:])
         for name in _originals(logged):
             if text := read_text(root / name):
-                line = place.line if name == logged else _original_line(text, place, source_line)
-                return Place(name, line)
-    return place
+                line = (
+                    location.line if name == logged else _original_line(text, location, source_line)
+                )
+                return Location(name, line)
+    return location
 
 
 def _originals(name: str) -> Iterator[str]:
@@ -42,15 +44,15 @@ def _originals(name: str) -> Iterator[str]:
     yield name
 
 
-def _original_line(text: str, place: Place, source_line: str) -> int:
+def _original_line(text: str, location: Location, source_line: str) -> int:
     """hipify adds a line of its own at the top, and sometimes an include as well."""
     lines = text.splitlines()
     launches = re.search(r"__global__|__shared__|<<<|\b(thread|block)(Idx|Dim)", text)
     has_runtime = re.search(r"cuda_runtime\.h|hip_runtime\.h|include <cuda\.h>", text)
-    likely = place.line - (2 if launches and not has_runtime else 1)
-    candidates = [n for n in (likely, place.line - 1, place.line - 2) if 0 < n <= len(lines)]
+    likely = location.line - (2 if launches and not has_runtime else 1)
+    candidates = [n for n in (likely, location.line - 1, location.line - 2) if 0 < n <= len(lines)]
 
     def likeness(number: int) -> float:
         return difflib.SequenceMatcher(None, lines[number - 1].strip(), source_line).ratio()
 
-    return max(candidates, key=likeness if source_line else lambda _: 0, default=place.line)
+    return max(candidates, key=likeness if source_line else lambda _: 0, default=location.line)

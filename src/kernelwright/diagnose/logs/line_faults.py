@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from kernelwright.model import Finding
+from kernelwright.checks import Code, Finding
+from kernelwright.program import PROGRAM
 
 NVCC_FLAG = (
     r"-{1,2}(?:ptxas|expt|use_fast_math|gencode|generate-|lineinfo|maxrreg|X(?:ptxas|compiler|cudafe"
@@ -31,7 +32,7 @@ RULES = (
     Rule(
         ("No space left", "quota exceeded"),
         r"No space left on device|Disk quota exceeded",
-        "disk-full",
+        Code.DISK_FULL,
         "The disk is full.",
         "Free some space, or move KERNELWRIGHT_BUILD_DIR and KERNELWRIGHT_CACHE_DIR.",
     ),
@@ -49,7 +50,7 @@ RULES = (
         r"Killed signal terminated|unable to execute command: Killed|^Killed$|\bKilled  +\S|: Killed$"
         r"|(?:due to|ended by|died with) signal 9\b|(?:exit code:?|code=) ?(?:137|-9)\b|OOMKilled|oom[-_]kill"
         r"|virtual memory exhausted|(?:cc1plus|LLVM ERROR): out of memory",
-        "out-of-memory",
+        Code.OUT_OF_MEMORY,
         "The compiler was killed or ran out of memory, which too many jobs at once will cause.",
         "Lower --jobs or MAX_JOBS, or raise the memory limit of the container or job.",
     ),
@@ -64,7 +65,7 @@ RULES = (
         rf"(?:unknown argument|unsupported option|unrecognized command.line option):? '({NVCC_FLAG}[^']*)'"
         r"|(?:no such file or directory|invalid arch name):? '((?:-arch ?=?|arch=)?(?:sm|compute)_[^']*)'"
         r"|unknown argument:? '(--?(?:gencode|arch)[^']*)'",
-        "nvcc-flag",
+        Code.NVCC_FLAG,
         "The nvcc option {0} reached a compiler that is not nvcc.",
         "Pass it for CUDA only: under [tool.kernelwright.cuda], or when `torch.version.hip` is None.",
     ),
@@ -72,7 +73,7 @@ RULES = (
         ("invalid target ID", "architecture", "Unknown CUDA arch"),
         r"invalid target ID '([^']*)'|[Uu]nsupported (?:HIP )?gpu architecture:? '?([\w:+-]*)"
         r"|cannot determine (amdgcn|AMDGPU) architecture|Unknown CUDA arch \(([^)]*)\)",
-        "arch-unknown",
+        Code.ARCH_UNKNOWN,
         "The compiler knows no GPU target '{0}'.",
         "Name current targets, such as gfx942, in --arch, PYTORCH_ROCM_ARCH or TORCH_CUDA_ARCH_LIST.",
     ),
@@ -80,22 +81,22 @@ RULES = (
         ("no kernel image", "hipError", "device function", "find code object", "Cannot read"),
         r"no kernel image is available|hipErrorNoBinaryForGpu|invalid device function"
         r"|Unable to find code object|hipErrorInvalidDeviceFunction|Cannot read \S*TensileLibrary",
-        "arch-missing",
+        Code.ARCH_MISSING,
         "The library, or torch itself, holds no code for this GPU.",
-        "Compare `invoke env.gpus` with `invoke build.inspect`; rebuild with --arch for this GPU.",
+        f"Compare `{PROGRAM} env.gpus` with `{PROGRAM} build.inspect`; rebuild with --arch for this GPU.",
     ),
     Rule(
         (") mismatches", "compiled with different"),
         r"detected (?:CUDA|ROCm|HIP) version \(([\d.]+)\) mismatches"
         r"|compiled with different (CUDA|ROCm) (?:major )?versions",
-        "toolkit-skew",
+        Code.TOOLKIT_SKEW,
         "The toolkit ({0}) is not the version that torch was built with.",
         "Point CUDA_HOME or ROCM_PATH at torch's version, or install the torch that matches.",
     ),
     Rule(
         ("version mismatch",),
         r"PyTorch version mismatch",
-        "source-skew",
+        Code.SOURCE_SKEW,
         "PyTorch's sources or tests are of another release than the installed wheel.",
         "Check out the wheel's release, or install the wheel of these sources.",
     ),
@@ -110,7 +111,7 @@ RULES = (
         ),
         r"Torch not compiled with CUDA|Found no NVIDIA driver|CUDA_HOME environment variable is not set"
         r"|(?:cannot find -l|lib)(?:torch|c10)_(?:hip|cuda)(?:\.so: cannot open|:|$)",
-        "wrong-torch",
+        Code.WRONG_TORCH,
         "The installed torch was not built for this GPU's vendor, or finds no toolkit of its own.",
         "For an AMD GPU install torch from a ROCm index, and check that `torch.version.hip` is set.",
     ),
@@ -118,7 +119,7 @@ RULES = (
         ("may conflict with", "registered more than"),
         rf"(lib{_ROCM_LIBRARY})\.so\.\d+, needed by .* may conflict with"
         r"|CommandLine Error: Option '[\w-]+' registered more than (?:once)",
-        "duplicate-runtime",
+        Code.DUPLICATE_RUNTIME,
         "Two copies of a ROCm library meet in one process. {0}",
         "Build with the ROCm major that torch has, and take other ROCm folders off LD_LIBRARY_PATH.",
     ),
@@ -128,21 +129,21 @@ RULES = (
         rf"|(?:cannot find|unable to find library) -l({_ROCM_LIBRARY}|cu\w+)"
         r"|(\S*bin/(?:hipcc|nvcc|clang\+*))'?: (?:not found|No such file)"
         rf"|(lib{_ROCM_LIBRARY}\.so[\d.]*): cannot open shared",
-        "missing-sdk-part",
+        Code.MISSING_SDK_PART,
         "A part of the GPU toolkit is missing: {0}.",
-        "Set ROCM_PATH or CUDA_HOME to a whole installation, or run `invoke toolchain.fetch`.",
+        f"Set ROCM_PATH or CUDA_HOME to a whole installation, or run `{PROGRAM} toolchain.fetch`.",
     ),
     Rule(
         ("not found",),
         r"version [`']((?:GLIBCXX|CXXABI|GLIBC)_[\d.]+)' not found",
-        "host-toolchain",
+        Code.HOST_TOOLCHAIN,
         "The C or C++ library that was loaded is older than the compiler's: it lacks {0}.",
         "Update it (in conda: `conda install -c conda-forge libstdcxx-ng`), or use an older CXX.",
     ),
     Rule(
         ("unsupported ",),
         r"unsupported (GNU|clang) version",
-        "host-toolchain",
+        Code.HOST_TOOLCHAIN,
         "The host's {0} compiler is too new for this nvcc.",
         "Install an older one and name it in CC and CXX, or use a newer CUDA toolkit.",
     ),
@@ -158,21 +159,21 @@ RULES = (
         r"(Ninja) is required to load|\b(ninja|[cg]\+\+): (?:command )?not found"
         r"|No such file or directory: '(ninja|[cg]\+\+)'|cannot (?:find|execute) (?:-l|')(stdc\+\+|cc1plus)"
         r"|Could not find (standard C\+\+ header)",
-        "host-toolchain",
+        Code.HOST_TOOLCHAIN,
         "{0} is missing.",
         "Install Ninja (`pip install ninja`) and g++, with the libstdc++ headers of the newest GCC.",
     ),
     Rule(
         ("cannot find", "unable to find", "cannot open"),
         r"(?:cannot find|unable to find library) -l([\w+.-]+)|(lib[\w+.-]+\.so[\d.]*): cannot open shared",
-        "undefined-symbol",
+        Code.UNDEFINED_SYMBOL,
         "The library {0} was not found.",
         "Install it or name its folder with -L. If it is torch's own, import torch first.",
     ),
     Rule(
         ("multiple definition", "duplicate symbol"),
         r"multiple definition of [`']([^']+)'|duplicate symbol: (.+)",
-        "duplicate-symbol",
+        Code.DUPLICATE_SYMBOL,
         "{0} is defined in more than one source.",
         "Keep one definition, or make it `inline` or `static` if it is in a header.",
     ),
@@ -180,38 +181,38 @@ RULES = (
         ("HSA_OVERRIDE",),
         r"(HSA_OVERRIDE_GFX_VERSION\S*).* (?:is )?invalid|[Ii]nvalid .*(HSA_OVERRIDE_GFX_VERSION)"
         r"|(HSA_OVERRIDE_GFX_VERSION=(?:gfx\w*|$))",
-        "hsa-override",
+        Code.HSA_OVERRIDE,
         "{0} is not three numbers, so the runtime finds no GPU.",
         "Unset it. If the GPU must pose as another, write it like 9.4.2.",
     ),
     Rule(
         ("Conflicting visibility", "more devices than"),
         r"Conflicting visibility|HIP_VISIBLE_DEVICES contains more devices than",
-        "visibility-conflict",
+        Code.VISIBILITY_CONFLICT,
         "The variables that choose GPUs contradict each other.",
         "Keep ROCR_VISIBLE_DEVICES, and unset HIP_VISIBLE_DEVICES and GPU_DEVICE_ORDINAL.",
     ),
     Rule(
         ("/dev/kfd", "/dev/dri/"),
         r"(/dev/(?:kfd|dri/\w+)).*(?:Permission denied|not permitted)|Permission denied.*(/dev/kfd)",
-        "device-access",
+        Code.DEVICE_ACCESS,
         "This user may not open {0}.",
         "Join the render group and log in again; give a container `--device /dev/kfd --device /dev/dri`.",
     ),
     Rule(
         ("file_baton",),
         r"file_baton\.py\", line \d+,? in wait",
-        "stale-lock",
+        Code.STALE_LOCK,
         "torch was waiting on a `lock` file, as it does for ever after a build was killed.",
-        "Run `invoke build.clean --locks`, or delete `lock` in the extension's build folder.",
+        f"Run `{PROGRAM} build.clean --locks`, or delete `lock` in the extension's build folder.",
     ),
     Rule(
         ("maximum execution time", "took longer than", "TIME LIMIT", "TimeoutExpired", "timed out"),
         r"exceeded the maximum execution time|execution took longer than|DUE TO TIME LIMIT"
         r"|subprocess\.TimeoutExpired|[Bb]uild timed out",
-        "timeout",
+        Code.TIMEOUT,
         "The build was ended by a time limit.",
-        "Run it under `invoke doctor --command`, which says what it was doing or waiting for.",
+        f"Run it under `{PROGRAM} doctor --command`, which says what it was doing or waiting for.",
     ),
 )
 _UNDEFINED = re.compile(

@@ -19,7 +19,7 @@ _PREFIXES = re.compile(
 _LINES_BEFORE = 60
 
 
-def clean(lines: Iterable[str]) -> Iterator[str]:
+def clean_lines(lines: Iterable[str]) -> Iterator[str]:
     for line in lines:
         plain = _plain(line[:_LONGEST_LINE])
         prefix = _PREFIXES.match(plain)
@@ -38,9 +38,9 @@ def read_log(path: Path, signs: Sequence[str], clues: Sequence[str]) -> Iterator
             yield clue
         matters = any(sign in block for sign in signs)
         if matters and not previous_matters:
-            yield from clean(previous.splitlines()[-_LINES_BEFORE:])
+            yield from clean_lines(previous.splitlines()[-_LINES_BEFORE:])
         if matters or previous_matters:
-            yield from clean(block.splitlines())
+            yield from clean_lines(block.splitlines())
         previous, previous_matters = ("" if previous_matters else block), matters
 
 

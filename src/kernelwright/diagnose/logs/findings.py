@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from kernelwright.binary.linkage import demangle
-from kernelwright.diagnose import line_faults, source_faults, symbols
-from kernelwright.diagnose.messages import Error, Place, read_messages
-from kernelwright.diagnose.source_faults import Knowledge
-from kernelwright.model import Finding
+from kernelwright.checks import Code, Finding
+from kernelwright.diagnose import symbols
+from kernelwright.diagnose.logs import line_faults, source_faults
+from kernelwright.diagnose.logs.messages import Error, Location, read_messages
+from kernelwright.diagnose.logs.source_faults import Knowledge
 
 MOST_FINDINGS = 30
-UNKNOWN = "build-error"
 # Past this many, the rest of a log is echoes, and reading it could take an hour.
 _MOST_ERRORS = 10_000
 ROCM_CLUES = (
@@ -37,8 +37,8 @@ _ECHO = re.compile(
 # A line of source under a warning, and git telling a setup.py that it has no version to give.
 _HARMLESS = re.compile(r"\d+ \| |fatal: (not a git repos|No names found|no tag exactly|No tags)")
 
-# The user's own file and line for a place in the output, or None if the file is not theirs.
-Locator = Callable[[Place, str], Place | None]
+# The user's own file and line for a location in the output, or None if the file is not theirs.
+Locator = Callable[[Location, str], Location | None]
 
 
 def findings_in(
@@ -49,14 +49,14 @@ def findings_in(
     undefined: dict[str, None] = {}
     errors, some_error, some_failure = 0, "", ""
     for message in read_messages(lines):
-        text = message if isinstance(message, str) else f"{message.place.file}\n{message.whole}"
+        text = message if isinstance(message, str) else f"{message.location.file}\n{message.whole}"
         if not known.rocm and any(clue in text for clue in ROCM_CLUES):
             known = replace(known, rocm=True)
         if isinstance(message, Error):
             finding = _explain(message, known, locate, advice)
             # Errors of no known kind after the first are mostly its echoes.
-            if finding.code != UNKNOWN or not errors:
-                found.setdefault((finding.code, finding.place or finding.cause), finding)
+            if finding.code != Code.BUILD_ERROR or not errors:
+                found.setdefault((finding.code, finding.location or finding.cause), finding)
             errors += 1
         elif not any(sign in message for sign in SIGNS) or _HARMLESS.match(message):
             continue
@@ -72,27 +72,27 @@ def findings_in(
             break
     findings = [*found.values(), *map(symbols.explain_undefined, demangle(list(undefined)))]
     some_error = some_error or some_failure
-    return findings or ([Finding(UNKNOWN, some_error[:500], advice)] if some_error else [])
+    return findings or ([Finding(Code.BUILD_ERROR, some_error[:500], advice)] if some_error else [])
 
 
 def _explain(error: Error, known: Knowledge, locate: Locator, advice: str) -> Finding:
     finding = source_faults.explain(error, known) or line_faults.explain_line(error.text)
-    own = locate(error.place, error.source_line)
-    used_from = next(filter(None, (locate(place, "") for place in error.callers)), None)
+    own = locate(error.location, error.source_line)
+    used_from = next(filter(None, (locate(location, "") for location in error.callers)), None)
     if known.cross and not own and not used_from and _is_overlay_fault(error, finding):
         cause = f"torch's headers, as translated for the cross build, failed: {error.text}"
         fix = "This is no fault of your code. Check this file with a ROCm build of torch."
-        return Finding("cross-build-limit", cause, fix)
-    included_from = next(filter(None, (locate(place, "") for place in error.includers)), None)
-    place = own or used_from or included_from
+        return Finding(Code.CROSS_BUILD_LIMIT, cause, fix)
+    included_from = next(filter(None, (locate(location, "") for location in error.includers)), None)
+    location = own or used_from or included_from
     if finding is None:
-        inside = "" if own else f" (in {error.place.file}:{error.place.line})"
-        finding = Finding(UNKNOWN, error.text[:500] + inside, advice)
-    return replace(finding, file=place.file, line=place.line) if place else finding
+        inside = "" if own else f" (in {error.location.file}:{error.location.line})"
+        finding = Finding(Code.BUILD_ERROR, error.text[:500] + inside, advice)
+    return replace(finding, file=location.file, line=location.line) if location else finding
 
 
 def _is_overlay_fault(error: Error, finding: Finding | None) -> bool:
-    if finding and finding.code in ("missing-sdk-part", "host-toolchain", "disk-full"):
+    if finding and finding.code in (Code.MISSING_SDK_PART, Code.HOST_TOOLCHAIN, Code.DISK_FULL):
         return False
-    in_torch = "sys/torch/" in error.place.file and finding is not None
-    return "sys/overlay/" in error.place.file or in_torch
+    in_torch = "sys/torch/" in error.location.file and finding is not None
+    return "sys/overlay/" in error.location.file or in_torch

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure, UsageError
 from kernelwright.files import without_credentials, write_atomically
-from kernelwright.model import Failure, Finding, UsageError
 from kernelwright.settings import Settings
 
 SUITES = ("experimental", "sid")
@@ -58,7 +59,7 @@ class Archive:
         if not result.ok:
             errors = re.findall(r"^E: (.*)", result.output, re.MULTILINE)
             reason = without_credentials(errors[0] if errors else result.ending)
-            code = "timeout" if result.timed_out else "fetch-failed"
+            code = Code.TIMEOUT if result.timed_out else Code.FETCH_FAILED
             finding = Finding(code, f"{program} {words[0]} failed: {reason}", _MIRROR_FIX)
             raise Failure(finding, status=result.status)
         return result.output.splitlines()
@@ -91,7 +92,7 @@ def open_archive(folder: Path, settings: Settings) -> Archive:
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb") and keyring.is_file()):
         cause = f"Fetching from Debian needs apt-get, dpkg-deb and {keyring}."
         fix = "Install apt and debian-archive-keyring, or set KERNELWRIGHT_DEBIAN_KEYRING."
-        raise Failure(Finding("fetch-failed", cause, fix))
+        raise Failure(Finding(Code.FETCH_FAILED, cause, fix))
     mirror = settings.text("debian-mirror") or _own_mirror(settings.probe_limit)
     if not re.fullmatch(r"[a-z+]+:[^\s#]+", mirror) or re.search(r"[\s\]#]", str(keyring)):
         raise UsageError("debian-mirror must be a URL, and neither it nor the keyring have spaces.")
@@ -142,4 +143,4 @@ def _own_mirror(limit: float) -> str:
         if _DEBIAN_SUITE.fullmatch(suite) and re.search(r"debian(\.list)?/?$", mirror):
             return mirror
     cause = "apt's configuration names no Debian mirror."
-    raise Failure(Finding("fetch-failed", cause, "Set KERNELWRIGHT_DEBIAN_MIRROR to one."))
+    raise Failure(Finding(Code.FETCH_FAILED, cause, "Set KERNELWRIGHT_DEBIAN_MIRROR to one."))

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kernelwright.diagnose.messages import Error
-from kernelwright.model import Finding
+from kernelwright.checks import Code, Finding
+from kernelwright.diagnose.logs.messages import Error
 
 
 @dataclass(frozen=True)
@@ -70,55 +70,55 @@ def _missing_header(header: str, known: Knowledge) -> Finding:
     top = header.partition("/")[0]
     if header in ("Python.h", "pyconfig.h"):
         fix = "Install Python's headers (`apt install python3-dev`, `dnf install python3-devel`)."
-        return Finding("host-toolchain", cause, fix)
+        return Finding(Code.HOST_TOOLCHAIN, cause, fix)
     if _STANDARD_HEADER.fullmatch(header):
         cause = f"The C++ library's <{header}> was not found: clang takes the newest GCC installed."
         fix = "Install libstdc++-N-dev for the highest N in /usr/lib/gcc/x86_64-linux-gnu/."
-        return Finding("host-toolchain", cause, fix)
+        return Finding(Code.HOST_TOOLCHAIN, cause, fix)
     if folder := known.folder_of_header(header):
         fix = f'Add it to the include path: `include = ["{folder}"]` under [tool.kernelwright].'
-        return Finding("missing-header", f"{cause} It lies in {folder}.", fix)
+        return Finding(Code.MISSING_HEADER, f"{cause} It lies in {folder}.", fix)
     if meant := known.torch_header_like(header):
-        return Finding("missing-header", cause, f"Correct the name: torch has {meant}.")
+        return Finding(Code.MISSING_HEADER, cause, f"Correct the name: torch has {meant}.")
     if header.startswith(("c10/hip/", "ATen/hip/")):
         if known.cross:
             fix = "The cross build lacks it, though a ROCm torch may have it. Check with one."
-            return Finding("cross-build-limit", cause, fix)
+            return Finding(Code.CROSS_BUILD_LIMIT, cause, fix)
         fix = "Install a ROCm build of torch; only those have this header."
-        return Finding("wrong-torch", cause, fix)
+        return Finding(Code.WRONG_TORCH, cause, fix)
     if top in _ROCM_PARTS and known.sdk_has_folder(top) and "/cuda/" not in header:
-        return Finding("missing-header", cause, f"Correct the name: {top}/ has no such header.")
+        return Finding(Code.MISSING_HEADER, cause, f"Correct the name: {top}/ has no such header.")
     if top in _ROCM_PARTS and (known.rocm or top != "thrust"):
         fix = (
             f"Install ROCm's {_ROCM_PARTS[top]} development package (with AMD's pip SDK, "
             "`rocm[devel]`), and check that ROCM_PATH names the root that holds it."
         )
-        return Finding("missing-sdk-part", cause, fix)
+        return Finding(Code.MISSING_SDK_PART, cause, fix)
     if known.rocm and _CUDA_ONLY_HEADER.fullmatch(header):
         fix = (
             "Keep it, and the code that needs it, under `#ifndef USE_ROCM`, with a HIP path beside."
         )
-        return Finding("cuda-only", f"<{header}> exists only for CUDA.", fix)
+        return Finding(Code.CUDA_ONLY, f"<{header}> exists only for CUDA.", fix)
     if top in ("cutlass", "cute"):
         fix = (
             "Check out CUTLASS, and add its include folder to `include` under [tool.kernelwright]."
         )
-        return Finding("unsupported", f"{cause} CUTLASS is not fetched for a project.", fix)
+        return Finding(Code.UNSUPPORTED, f"{cause} CUTLASS is not fetched for a project.", fix)
     if known.rocm and header in ("device_launch_parameters.h", "device_functions.h"):
         fix = "Remove the include: the runtime's header brings all that it declares."
-        return Finding("cuda-only", f"<{header}> exists only for CUDA.", fix)
+        return Finding(Code.CUDA_ONLY, f"<{header}> exists only for CUDA.", fix)
     if _CUDA_HEADER.fullmatch(header) and known.rocm:
         counterpart = "hipcub/hipcub.hpp" if top == "cub" else "hip/hip_runtime.h"
         fix = (
             "torch translates a header only if its folder is on the include path, so add it there. "
             f"If it is, include <{counterpart}> instead under `#ifdef USE_ROCM`."
         )
-        return Finding("hipify-miss", f"hipify left the include of <{header}> as it was.", fix)
+        return Finding(Code.HIPIFY_MISS, f"hipify left the include of <{header}> as it was.", fix)
     if _CUDA_HEADER.fullmatch(header):
         fix = "Install the CUDA toolkit's development packages, and check CUDA_HOME."
-        return Finding("missing-sdk-part", cause, fix)
+        return Finding(Code.MISSING_SDK_PART, cause, fix)
     fix = "Create it, correct the name, or add its folder to `include` under [tool.kernelwright]."
-    return Finding("missing-header", cause, fix)
+    return Finding(Code.MISSING_HEADER, cause, fix)
 
 
 def _wave_mask(error: Error, known: Knowledge) -> Finding | None:
@@ -126,7 +126,7 @@ def _wave_mask(error: Error, known: Knowledge) -> Finding | None:
         return None
     cause = "A *_sync intrinsic gets a 32-bit lane mask; HIP requires 64 bits, for 64 lanes."
     fix = "Pass `__activemask()`, or under `#ifdef USE_ROCM` the mask `0xffffffffffffffffull`."
-    return Finding("wave-mask", cause, fix)
+    return Finding(Code.WAVE_MASK, cause, fix)
 
 
 def _wave_size(error: Error, known: Knowledge) -> Finding | None:
@@ -138,7 +138,7 @@ def _wave_size(error: Error, known: Knowledge) -> Finding | None:
         "Size arrays and templates with a constant of your own (64 holds any wavefront), "
         "and read `warpSize` only at run time."
     )
-    return Finding("wave-size", cause, fix)
+    return Finding(Code.WAVE_SIZE, cause, fix)
 
 
 def _half_operators(error: Error, known: Knowledge) -> Finding | None:
@@ -154,7 +154,7 @@ def _half_operators(error: Error, known: Knowledge) -> Finding | None:
         "Convert with `__half2float` and `__float2half`, or add the device flags "
         f"`-U__{vendor}_NO_HALF_OPERATORS__ -U__{vendor}_NO_HALF_CONVERSIONS__`."
     )
-    return Finding("half-operators", cause, fix)
+    return Finding(Code.HALF_OPERATORS, cause, fix)
 
 
 def _cuda_only(error: Error, known: Knowledge) -> Finding | None:
@@ -162,18 +162,18 @@ def _cuda_only(error: Error, known: Knowledge) -> Finding | None:
     name = _undeclared(error)
     if name == "__ldg":
         fix = "Use a plain load on ROCm: `*pointer` in place of `__ldg(pointer)`."
-        return Finding("cuda-only", "HIP has no __ldg for this type.", fix)
+        return Finding(Code.CUDA_ONLY, "HIP has no __ldg for this type.", fix)
     if not known.rocm:
         return None
     if re.search(r"constraint .* in asm|invalid instruction|unknown register name", error.text) or (
-        error.place.file == "<inline asm>" or "<inline asm>" in error.whole
+        error.location.file == "<inline asm>" or "<inline asm>" in error.whole
     ):
-        return Finding("cuda-only", "Inline PTX assembly does not compile for AMD GPUs.", guard)
+        return Finding(Code.CUDA_ONLY, "Inline PTX assembly does not compile for AMD GPUs.", guard)
     absent = name.startswith("__") and "function for call" not in error.text
     if (absent and not name.startswith("__nv_")) or name in ("nvcuda", "wmma", "cuda", "cute"):
-        return Finding("cuda-only", f"{name} has no counterpart in HIP.", guard)
+        return Finding(Code.CUDA_ONLY, f"{name} has no counterpart in HIP.", guard)
     if _hip_name(name) and not known.hip_declares(_hip_name(name)):
-        return Finding("cuda-only", f"{name} has no counterpart in HIP.", guard)
+        return Finding(Code.CUDA_ONLY, f"{name} has no counterpart in HIP.", guard)
     return None
 
 
@@ -181,17 +181,19 @@ def _untranslated(error: Error, known: Knowledge) -> Finding | None:
     name = _undeclared(error)
     if known.rocm and _hip_name(name):
         fix = f"Write `{_hip_name(name)}` under `#ifdef USE_ROCM`, with its header included."
-        return Finding("hipify-miss", f"hipify left {name} untranslated.", fix)
+        return Finding(Code.HIPIFY_MISS, f"hipify left {name} untranslated.", fix)
     if error.text.startswith("hipify cannot read"):
         fix = "Write each `<<<...>>>` launch out whole, and `operator<< <T>` with its space."
-        return Finding("hipify-miss", f"{error.text}.", fix)
+        return Finding(Code.HIPIFY_MISS, f"{error.text}.", fix)
     call = re.search(r"(?<![\w>])::(min|max)\(", error.source_line)
     if known.rocm and call and "constant" in error.text:
         cause = f"hipify turned std::{call[1]} into ::{call[1]}, which is not constexpr."
-        return Finding("hipify-miss", cause, f"Name the type, as in `std::{call[1]}<int>(a, b)`.")
+        return Finding(
+            Code.HIPIFY_MISS, cause, f"Name the type, as in `std::{call[1]}<int>(a, b)`."
+        )
     if "hipLaunchKernelGGL" in error.source_line and error.text.startswith("expected"):
         fix = "Put the launch on a line of its own, with white space before the kernel's name."
-        return Finding("hipify-miss", f"hipify mangled a kernel launch: {error.text}", fix)
+        return Finding(Code.HIPIFY_MISS, f"hipify mangled a kernel launch: {error.text}", fix)
     return None
 
 

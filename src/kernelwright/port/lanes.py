@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kernelwright.model import Finding
+from kernelwright.checks import Code, Finding
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _ON_ROCM = r"USE_ROCM|__HIP\w*|ROCM_KERNEL|__AMDGCN\w*"
@@ -28,7 +28,7 @@ def lane_findings(text: str, file: str) -> Iterator[Finding]:
     code = _as_rocm_sees_it(text)
 
     def finding(match: re.Match[str], cause: str, fix: str) -> Finding:
-        return Finding("wave-width", cause, fix, file, code.count("\n", 0, match.start()) + 1)
+        return Finding(Code.WAVE_WIDTH, cause, fix, file, code.count("\n", 0, match.start()) + 1)
 
     for match in (*_NARROWED_MASK.finditer(code), *_assigned_to_32_bits(code)):
         fix = "Keep it in a `uint64_t`, and use `__popcll` and `__ffsll` on it."

@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright import process
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import cache_dir, locked, remove, write_atomically
 from kernelwright.machine.system import distribution
-from kernelwright.model import Failure, Finding, Progress, Update
+from kernelwright.progress import Progress, Update
 from kernelwright.settings import Settings
-from kernelwright.toolchain import apt, debian, pip_sdk, rocm
+from kernelwright.toolchain import rocm
+from kernelwright.toolchain.fetch import apt, debian, pip_sdk
 from kernelwright.toolchain.model import Toolchain, banner
 from kernelwright.versions import Release, dotted, nearest
 
@@ -28,7 +31,7 @@ def fetch(
     """The toolchain nearest to `wanted`, and whether it had to be downloaded."""
     if platform.machine() != "x86_64":
         cause = f"ROCm toolchains are published for x86-64, not {platform.machine()}."
-        raise Failure(Finding("fetch-failed", cause, "Build on an x86-64 machine."))
+        raise Failure(Finding(Code.FETCH_FAILED, cause, "Build on an x86-64 machine."))
     folder = cache_dir() / "toolchains"
     with locked(folder / "fetch.lock", settings.timeout or 7200.0, "another fetch", progress):
         _discard_damaged(settings)
@@ -47,7 +50,7 @@ def fetch(
         if version is None:
             on_offer = ", ".join(map(dotted, sorted(offers))) or "none"
             cause = f"No HIP {wanted[0]} is to be had. On offer: {on_offer}."
-            raise Failure(Finding("fetch-failed", cause, "Choose one of those with --rocm."))
+            raise Failure(Finding(Code.FETCH_FAILED, cause, "Choose one of those with --rocm."))
         found = present.get(version) or _install(
             folder / f"rocm-{dotted(version)}", offers[version], install, settings
         )
@@ -86,7 +89,7 @@ def _install(home: Path, offer: str, install: Installer, settings: Settings) -> 
     if home.is_dir() and any(home.iterdir()) and not mark.exists():
         cause = f"{home} exists, and is no toolchain that was fetched."
         raise Failure(
-            Finding("fetch-failed", cause, "Move it away, or set KERNELWRIGHT_CACHE_DIR.")
+            Finding(Code.FETCH_FAILED, cause, "Move it away, or set KERNELWRIGHT_CACHE_DIR.")
         )
     for entry in set(home.glob("*")) - {mark}:
         remove(entry)
@@ -96,7 +99,7 @@ def _install(home: Path, offer: str, install: Installer, settings: Settings) -> 
     candidate = rocm.rocm_at(home / receipt["root"], "a fetch")
     if candidate is None or not candidate.parts:
         cause = f"What was fetched into {home} holds no hipcc with its clang."
-        raise Failure(Finding("fetch-failed", cause, "Try another version with --rocm."))
+        raise Failure(Finding(Code.FETCH_FAILED, cause, "Try another version with --rocm."))
     banner(candidate, settings.probe_limit)
     write_atomically(home / rocm.RECEIPT, json.dumps(receipt, indent=1))
     return rocm.fetched_at(home) or candidate

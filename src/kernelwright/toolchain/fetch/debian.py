@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright import process
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import link, megabytes, size_of
-from kernelwright.model import Failure, Finding, Progress, Update
-from kernelwright.toolchain import apt
+from kernelwright.progress import Progress, Update
+from kernelwright.toolchain.fetch import apt
 from kernelwright.versions import Release, release
 
 _WITH_DEPENDENCIES = (
@@ -94,7 +96,7 @@ def _llvm_folder(tree: Path) -> Path:
     for clang in sorted(tree.glob("usr/lib/llvm-*/bin/clang")):
         return clang.parent.parent
     fix = "Try another version with --rocm, and report this: Debian's layout has changed."
-    raise Failure(Finding("fetch-failed", "Debian's hipcc came without a clang.", fix))
+    raise Failure(Finding(Code.FETCH_FAILED, "Debian's hipcc came without a clang.", fix))
 
 
 def _relocate(tree: Path, llvm: Path, limit: float) -> None:
@@ -139,4 +141,4 @@ def _must_run(command: list[object], limit: float) -> None:
     result = process.run(command, limit=limit)
     if not result.ok:
         fix = "Check the free space in the cache, then fetch again."
-        raise Failure.of(result, "fetch-failed", f"{Path(result.argv[0]).name} failed", fix)
+        raise Failure.of(result, Code.FETCH_FAILED, f"{Path(result.argv[0]).name} failed", fix)

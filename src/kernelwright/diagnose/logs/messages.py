@@ -21,7 +21,7 @@ _MOST_CONTEXT = 40
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     file: str
     line: int
 
@@ -29,10 +29,10 @@ class Place:
 @dataclass
 class Error:
     text: str
-    place: Place
+    location: Location
     # Where the failing code was used from, innermost first.
-    callers: list[Place]
-    includers: list[Place]
+    callers: list[Location]
+    includers: list[Location]
     # The source lines and notes that the compiler printed with it.
     context: list[str] = field(default_factory=list)
 
@@ -46,17 +46,17 @@ class Error:
 
 
 def read_messages(lines: Iterable[str]) -> Iterator[Error | str]:
-    """Each error that has a place, and each other line as it is."""
+    """Each error that has a location, and each other line as it is."""
     current: Error | None = None
-    includers: deque[Place] = deque(maxlen=_MOST_CONTEXT)
-    callers: deque[Place] = deque(maxlen=_MOST_CONTEXT)
+    includers: deque[Location] = deque(maxlen=_MOST_CONTEXT)
+    callers: deque[Location] = deque(maxlen=_MOST_CONTEXT)
     # A compiler prints the chain of includes only when it changes.
-    chains: dict[str, list[Place]] = {}
+    chains: dict[str, list[Location]] = {}
     for line in lines:
         if included := _INCLUDED_FROM.match(line):
-            place = Place(included[1], int(included[2]))
+            location = Location(included[1], int(included[2]))
             # clang lists the outermost first, GCC the innermost.
-            (includers.append if line.startswith("from") else includers.appendleft)(place)
+            (includers.append if line.startswith("from") else includers.appendleft)(location)
             continue
         message = _MESSAGE.match(line) if ": " in line else None
         kind = message["kind"] if message else ""
@@ -65,21 +65,23 @@ def read_messages(lines: Iterable[str]) -> Iterator[Error | str]:
             yield current
             current = None
         if message:
-            place = Place(message["file"], int(message["line"] or message["nvcc_line"]))
+            location = Location(message["file"], int(message["line"] or message["nvcc_line"]))
             if includers:
-                chains = {**(chains if len(chains) < 50 else {}), place.file: list(includers)}
+                chains = {**(chains if len(chains) < 50 else {}), location.file: list(includers)}
                 includers.clear()
             if kind == "error":
-                current = Error(message["text"], place, list(callers), chains.get(place.file, []))
+                current = Error(
+                    message["text"], location, list(callers), chains.get(location.file, [])
+                )
             elif kind == "required":
-                callers.append(place)
+                callers.append(location)
             elif current and _LEADS_TO_USER.search(line) and len(current.callers) < _MOST_CONTEXT:
-                current.callers.append(place)
+                current.callers.append(location)
             if kind in ("error", "warning"):
                 callers.clear()
                 continue
         elif current and (used := _NVCC_INSTANTIATION.search(line)):
-            current.callers.append(Place(used[2], int(used[1])))
+            current.callers.append(Location(used[2], int(used[1])))
         if current and len(current.context) < _MOST_CONTEXT:
             current.context.append(line)
         if not message:

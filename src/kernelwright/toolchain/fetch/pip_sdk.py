@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright import process
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.files import megabytes, read_text, size_of, without_credentials
 from kernelwright.machine.venv import create_venv
-from kernelwright.model import Failure, Finding, Progress, Result, Update
+from kernelwright.progress import Progress, Update
+from kernelwright.results import Result
 from kernelwright.settings import Settings
 from kernelwright.versions import Release, release
 
@@ -67,6 +70,6 @@ def _index(settings: Settings) -> dict[str, str]:
 
 def _require(result: Result, what: str) -> None:
     if not result.ok:
-        code = "timeout" if result.timed_out else "fetch-failed"
+        code = Code.TIMEOUT if result.timed_out else Code.FETCH_FAILED
         cause = without_credentials(f"{what}: {result.ending}")
         raise Failure(Finding(code, cause, _FIX), status=result.status, log=result.log)

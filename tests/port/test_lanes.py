@@ -1,6 +1,6 @@
 import pytest
 
-from kernelwright.diagnose.lanes import lane_findings
+from kernelwright.port.lanes import lane_findings
 from support import kernel
 
 SUM = "for (int step = 16; step > 0; step /= 2) v += __shfl_down(v, step);"

@@ -1,0 +1,1 @@
+BACKENDS = ("rocm", "cuda", "cpu")

@@ -1,0 +1,162 @@
+"""What stages report: checks, their findings and artifacts, and the list of finding codes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any, Literal
+
+Status = Literal["pass", "warn", "skip", "fail", "timeout"]
+
+
+class Code(str, Enum):
+    """The codes of our own findings. A test checks that docs/troubleshooting.md lists each."""
+
+    ARCH_MISSING = "arch-missing"
+    ARCH_UNKNOWN = "arch-unknown"
+    BAD_SETTINGS = "bad-settings"
+    BUILD_ERROR = "build-error"
+    CROSS_BUILD_LIMIT = "cross-build-limit"
+    CUDA_ONLY = "cuda-only"
+    DEVICE_ACCESS = "device-access"
+    DISK_FULL = "disk-full"
+    DUPLICATE_RUNTIME = "duplicate-runtime"
+    DUPLICATE_SYMBOL = "duplicate-symbol"
+    FETCH_FAILED = "fetch-failed"
+    FILE_SYSTEM = "file-system"
+    GIT = "git"
+    GPU_SELECTION = "gpu-selection"
+    HALF_OPERATORS = "half-operators"
+    HIPIFY_MISS = "hipify-miss"
+    HOST_TOOLCHAIN = "host-toolchain"
+    HSA_OVERRIDE = "hsa-override"
+    IGNORED_VARIABLE = "ignored-variable"
+    MISSING_HEADER = "missing-header"
+    MISSING_SDK_PART = "missing-sdk-part"
+    MISSING_SOURCE = "missing-source"
+    NO_GPU = "no-gpu"
+    NO_TOOLCHAIN = "no-toolchain"
+    NO_TORCH = "no-torch"
+    NOT_BUILT = "not-built"
+    NVCC_FLAG = "nvcc-flag"
+    OUT_OF_MEMORY = "out-of-memory"
+    RUN_FAILED = "run-failed"
+    SCRIPT_FAILED = "script-failed"
+    SOURCE_SKEW = "source-skew"
+    STAGE_ERROR = "stage-error"
+    STALE_LOCK = "stale-lock"
+    TIMEOUT = "timeout"
+    TOOLCHAIN_VERSION = "toolchain-version"
+    TOOLKIT_SKEW = "toolkit-skew"
+    TORCH_IMPORT = "torch-import"
+    UNDEFINED_SYMBOL = "undefined-symbol"
+    UNREADABLE_LIBRARY = "unreadable-library"
+    UNSUPPORTED = "unsupported"
+    VISIBILITY_CONFLICT = "visibility-conflict"
+    WAVE_MASK = "wave-mask"
+    WAVE_SIZE = "wave-size"
+    WAVE_WIDTH = "wave-width"
+    WRONG_PYTHON = "wrong-python"
+    WRONG_TORCH = "wrong-torch"
+
+    def __str__(self) -> str:
+        return self.value
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A problem and its fix. `code` is a `Code` in our findings, and any string in a user's."""
+
+    code: str
+    cause: str
+    fix: str
+    file: str | None = None
+    line: int | None = None
+    # The flag, library or other name that `cause` is about, for code that needs it.
+    subject: str = field(default="", compare=False, repr=False, kw_only=True)
+
+    @property
+    def location(self) -> str:
+        return f"{self.file}:{self.line}" if self.file and self.line else self.file or ""
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """A built library. `archs` are read from the binary."""
+
+    path: Path
+    backend: str
+    archs: tuple[str, ...]
+    cross: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    """One result of a stage: a line of its table, and an entry of its reports."""
+
+    id: str
+    status: Status
+    summary: str
+    findings: tuple[Finding, ...] = ()
+    seconds: float = 0.0
+    log: Path | None = None
+    details: tuple[str, ...] = ()
+    data: Mapping[str, Any] = field(default_factory=dict)
+    artifacts: tuple[Artifact, ...] = ()
+    # True for a skip that is due to absent hardware, which --strict accepts.
+    lacks_hardware: bool = False
+    # True if its findings only repeat those of earlier checks.
+    is_recap: bool = False
+    # The name of the stage that made it. The runner fills this in.
+    stage: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("fail", "timeout")
+
+
+@dataclass(frozen=True)
+class Report:
+    """Everything that a task found."""
+
+    checks: tuple[Check, ...]
+
+    @property
+    def status(self) -> Status:
+        return worst_status(self.checks)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(f for check in self.checks if not check.is_recap for f in check.findings)
+
+    @property
+    def artifacts(self) -> tuple[Artifact, ...]:
+        return tuple(dict.fromkeys(each for check in self.checks for each in check.artifacts))
+
+
+def worst_status(checks: Iterable[Check]) -> Status:
+    """The status of a group of checks. It is a skip only if every check is one."""
+    seen = {check.status for check in checks}
+    ranking: tuple[Status, ...] = ("timeout", "fail", "warn", "pass")
+    return next((status for status in ranking if status in seen), "skip")
+
+
+def problem(check_id: str, findings: Sequence[Finding], status: Status = "fail") -> Check:
+    """A check whose summary is the cause of its first finding."""
+    return Check(check_id, status, findings[0].cause, tuple(findings))
+
+
+def pass_unless(
+    check_id: str, findings: Sequence[Finding], summary: str, *, otherwise: Status = "fail"
+) -> Check:
+    """A pass with this summary if there are no findings, or else a check that reports them."""
+    return problem(check_id, findings, otherwise) if findings else Check(check_id, "pass", summary)
+
+
+def skip_for_hardware(check_id: str, reason: str) -> Check:
+    return Check(check_id, "skip", reason, lacks_hardware=True)

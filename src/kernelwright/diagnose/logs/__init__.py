@@ -1,0 +1,1 @@
+"""Findings from the output of compilers, linkers and programs."""
