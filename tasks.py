@@ -1,5 +1,5 @@
-from benchmarks.bench_task import bench
+from benchmarks.bench_task import bench  # noqa: F401 (collect finds it)
 
-from kernelwright.tasks import namespace
+from kernelwright.tasks import collect
 
-namespace.add_collection(bench)
+namespace = collect(globals())

@@ -10,12 +10,12 @@ from invoke.collection import Collection
 from invoke.context import Context
 from invoke.tasks import task
 
-from kernelwright.tasks import namespace
+from kernelwright.tasks import build
 
 _HERE = Path(__file__).parent
 
 
-@task(pre=[namespace["build.full"]])
+@task(pre=[build.full])
 def kernels(context: Context) -> None:
     """Check the MegaBlocks ops on the GPU, then time them beside torch and the card's limits."""
     command = shlex.join([sys.executable, str(_HERE / "kernel_speed.py")])

@@ -1,4 +1,4 @@
-"""Planning 2,000 sources against 200: staging, hipify, flags and the Ninja file, but no compile."""
+"""Planning 2,000 sources against 200: the copy, hipify, flags and the Ninja file, but no compile."""
 
 from __future__ import annotations
 
@@ -8,13 +8,12 @@ import time
 import tracemalloc
 from pathlib import Path
 
+from kernelwright.backends import ROCM
 from kernelwright.builder import ninja_file
-from kernelwright.builder.plan import planned
-from kernelwright.machine.torch import find_torch
-from kernelwright.progress import no_progress
-from kernelwright.project.read import read_project
+from kernelwright.builder.plan import prepare_build
 from kernelwright.settings import Settings
-from kernelwright.stages.targets import target_for
+from kernelwright.workflow.run import Run
+from kernelwright.workflow.targets import target_for
 
 SOURCE = '#include "{n}.h"\n#include "shared.h"\n__global__ void k{n}() {{}}\n'
 SOURCE += "void f{n}() {{ k{n}<<<1, 1>>>(); }}\n"
@@ -29,13 +28,11 @@ def plan_cost(root: Path, count: int) -> tuple[float, int]:
         (folder / f"{n}.cu").write_text(SOURCE.format(n=n))
         (folder / f"{n}.h").write_text("#include <cuda_runtime.h>\n")
     (root / "csrc/shared.h").touch()
-    settings = Settings(root, output=root / "build")
-    target = target_for("rocm", settings, find_torch(settings))
+    run = Run(Settings(root), output=root / "build")
+    target = target_for(run, ROCM)
     tracemalloc.start()
     started = time.perf_counter()
-    with planned(
-        read_project(settings, "rocm").extensions[0], target, settings, no_progress
-    ) as plan:
+    with prepare_build(run.read_project(ROCM).extensions[0], target, run.build_options) as plan:
         steps = [*plan.compiles, plan.link_step()]
         ninja_file.write_ninja_file(plan, steps, steps)
         ninja_file.write_compile_commands(plan)

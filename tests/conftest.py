@@ -23,6 +23,23 @@ for name in (
 os.environ["CCACHE_DISABLE"] = "1"
 
 
+NEED_A_COMPILER = {"rocm", "rocm64", "nvcc", "repository", "megablocks_library"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if NEED_A_COMPILER.intersection(item.fixturenames):
+            item.add_marker("compiles")
+
+
+@pytest.fixture(autouse=True)
+def no_compiler_unless_marked(request, monkeypatch):
+    """A test that builds without the `compiles` mark fails, so the quick tier stays quick."""
+    if not request.node.get_closest_marker("compiles"):
+        monkeypatch.setenv("CXX", "this-test-needs-the-compiles-mark")
+
+
 def fetched(version, folder):
     run = Project(folder).run("toolchain.fetch", "--rocm", version, "--strict")
     if run.code:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +14,14 @@ import psutil
 import pytest
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-TOOL = [sys.executable, "-m", "kernelwright"]
+# `python -m kernelwright`, made to say so if the task process imports torch. `finish` looks for that.
+_WATCHED = """
+import atexit, runpy, sys
+atexit.register(lambda: "torch" in sys.modules and print("imported torch", file=sys.stderr))
+runpy.run_module("kernelwright", run_name="__main__", alter_sys=True)
+"""
+TOOL = [sys.executable, "-c", _WATCHED]
+INVOKE = [sys.executable, "-m", "invoke"]
 KERNEL = "#include <cuda_runtime.h>\n__global__ void NAME(float* x) { x[threadIdx.x] *= 2; }\n"
 
 
@@ -23,6 +31,21 @@ def unavailable(reason):
 
 def kernel(name="twice"):
     return KERNEL.replace("NAME", name)
+
+
+def stage_file(body, parameters=""):
+    """A tasks.py with the stage check.mine, which is part of everything. `body` starts at line 9."""
+    return f"""\
+import os, sys, time
+from pathlib import Path
+
+from kernelwright import Check, Finding, stage
+from kernelwright.tasks import collect, namespace
+
+@stage("check.mine", part_of=("doctor", "matrix", "prepush"))
+def mine(run{parameters}):
+{textwrap.indent(textwrap.dedent(body), "    ")}
+"""
 
 
 @dataclass(frozen=True)
@@ -82,15 +105,55 @@ class Project:
     def configure(self, text):
         return self.write({"pyproject.toml": f"[tool.kernelwright]\n{text}\n"})
 
-    def start(self, *words, **env):
+    def start(self, *words, program=TOOL, **env):
         variables = {**os.environ, **self.env, **{k: str(v) for k, v in env.items()}}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "replace"}
-        return subprocess.Popen([*TOOL, *map(str, words)], cwd=self.root, env=variables, **pipes)
+        return subprocess.Popen([*program, *map(str, words)], cwd=self.root, env=variables, **pipes)
 
     def run(self, *words, **env):
         report = self.root.parent / f"report-{os.urandom(4).hex()}.json"
         asked = () if "--report" in words else ("--report", report)
         return finish(self.start(*words, *asked, **env), report)
+
+    def python(self, *words, **env):
+        return finish(self.start(*words, program=[sys.executable], **env))
+
+    def invoke(self, *words, **env):
+        return self.run(*words, program=INVOKE, **env)
+
+
+class Clone:
+    def __init__(self, project):
+        self.project = project
+
+    @classmethod
+    def create(cls, project, remote, files):
+        """A clone of a bare repository that holds `files`, with the hook installed."""
+        clone = cls(project)
+        clone.git("init", "-q", "--bare", remote)
+        clone.git("init", "-q", "-b", "main")
+        clone.git("remote", "add", "origin", remote)
+        clone.commit(files)
+        clone.push()
+        assert project.run("hooks.install", GIT_CONFIG_GLOBAL="/dev/null").code == 0
+        return clone
+
+    def git(self, *words, check=True, cwd=None, **env):
+        # No venv is active for the hook.
+        variables = {**os.environ, "PATH": "/usr/bin:/bin", "GIT_CONFIG_GLOBAL": "/dev/null", **env}
+        command = ["git", "-c", "user.name=t", "-c", "user.email=t@localhost", *map(str, words)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        result = subprocess.run(command, cwd=cwd or self.project.root, env=variables, **pipes)
+        assert not (check and result.returncode), result.stdout
+        return result
+
+    def commit(self, files):
+        self.project.write(files)
+        self.git("add", "-A")
+        self.git("commit", "-qm", "change")
+
+    def push(self, *refs, **options):
+        return self.git("push", "origin", *(refs or ["main"]), **options)
 
 
 def finish(child, report=None):
@@ -99,6 +162,8 @@ def finish(child, report=None):
     finally:
         child.kill()
     assert "Traceback" not in stderr, stderr
+    assert "imported torch" not in stderr, "the task process must never import torch"
+    assert "a bug in kernelwright" not in stdout + stderr, stdout + stderr
     document = json.loads(report.read_text()) if report and report.exists() else None
     return Run(child.returncode, stdout, stderr, document)
 

@@ -10,6 +10,8 @@ from torch.utils import cpp_extension
 import kernelwright
 from support import faulty_compiler
 
+pytestmark = pytest.mark.compiles
+
 MODULE = """\
 #include <Python.h>
 #include "value.h"

@@ -1,16 +1,30 @@
 """Build PyTorch GPU extensions, ROCm first, and learn why when they do not build."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["load"]
+__all__ = ["Artifact", "Check", "Finding", "Report", "Run", "StageFailed", "load", "stage"]
 
 if TYPE_CHECKING:
+    from kernelwright.checks import Artifact, Check, Finding, Report
     from kernelwright.jit import load
+    from kernelwright.registry.declare import stage
+    from kernelwright.registry.task import StageFailed
+    from kernelwright.workflow.run import Run
 else:
-    # On first use, so that a task does not pay for importing it.
-    def __getattr__(name: str) -> Any:
-        if name != "load":
-            raise AttributeError(f"module 'kernelwright' has no attribute '{name}'")
-        from kernelwright.jit import load
+    _MODULES = {
+        **dict.fromkeys(("Artifact", "Check", "Finding", "Report"), "checks"),
+        "Run": "workflow.run",
+        "StageFailed": "registry.task",
+        "load": "jit",
+        "stage": "registry.declare",
+    }
 
-        return load
+    # Names are imported on first use, so that `load` does not import Invoke, nor a task `load`.
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'kernelwright' has no attribute '{name}'")
+        if name == "stage":
+            # Ours are declared first, so that a user's stage of the same name replaces ours.
+            import_module("kernelwright.stages")
+        return getattr(import_module(f"kernelwright.{_MODULES[name]}"), name)

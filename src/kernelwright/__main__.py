@@ -11,7 +11,7 @@ from kernelwright.tasks import namespace
 
 def main() -> None:
     version = None
-    # Looking it up takes longer than a build that has nothing to do.
+    # Look the version up only on request: that takes longer than a build with nothing to do.
     if {"--version", "-V"} & set(sys.argv):
         from importlib import metadata
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,13 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(choices)}."
 
 
+def one_of(value: str, choices: Collection[str], origin: str) -> str:
+    """Return the value, or raise a UsageError that names `origin` and suggests a choice."""
+    if value not in choices:
+        raise UsageError(f"{origin} cannot be '{value}'. {suggestion(value, choices)}")
+    return value
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(decode(path.read_bytes()))
@@ -87,7 +94,7 @@ def validate(value: Any, schema: Any, name: str, path: Path, *, closed: bool = T
     elif type(value) is not schema and not (schema is float and type(value) is int):
         raise UsageError(f"{path}: {name} must be {_KINDS[schema]}, not {value!r}.")
     elif isinstance(value, str) and "\0" in value:
-        raise UsageError(f"{path}: {name} holds a NUL character.")
+        raise UsageError(f"{path}: {name} contains a NUL character.")
 
 
 def read_config(root: Path) -> Mapping[str, Any]:

@@ -16,6 +16,14 @@ class NoProject(UsageError):
     """The folder describes no extension."""
 
 
+class StageEnded(Exception):
+    """A step that a stage asked for failed or was skipped, and these checks say why."""
+
+    def __init__(self, *checks: Check) -> None:
+        super().__init__(checks[0].summary)
+        self.checks = checks
+
+
 class Failure(Exception):
     """A stage cannot go on, for a known cause."""
 

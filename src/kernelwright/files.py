@@ -1,4 +1,4 @@
-"""Reading users' files tolerantly, and writing ours so that no reader sees half of one."""
+"""File helpers: reading users' text, atomic writes, the cache's folders, and locks."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def decode_source(data: bytes) -> str:
 
 
 def decode(data: bytes) -> str:
-    """Likewise, but fit to show: a byte that is not UTF-8 is taken for Latin-1."""
+    """Printable text without a BOM and with plain newlines. Non-UTF-8 bytes are read as Latin-1."""
     return re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), decode_source(data))
 
 
@@ -40,8 +40,15 @@ def read_text(path: Path) -> str:
 
 
 def user_path(text: str) -> Path:
-    """As in a shell, a `~name` that is no user's stays as it is."""
+    """Expand `~`. As in a shell, `~name` is left alone if there is no such user."""
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser would raise)
+
+
+def existing_file(path: Path, option: str) -> Path:
+    # A pipe or device could keep a reader waiting for ever.
+    if not path.is_file():
+        raise UsageError(f"{option}: '{path}' is not a regular file.")
+    return path.absolute()
 
 
 def digest(*parts: object) -> str:
@@ -109,6 +116,14 @@ def megabytes(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
+def whole_lines(path: Path, position: int) -> list[bytes]:
+    """The complete lines after `position` in a file that another process is appending to."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        file.seek(position)
+        return [line for line in file.read().splitlines(keepends=True) if line.endswith(b"\n")]
+    return []
+
+
 def without_credentials(text: str) -> str:
     """Mask the user, password and query of every URL in the text."""
     text = re.sub(r"(?<=://)([^/\s:]*:(?!\d+/)\S*|[^/\s]*)@", "***@", text)
@@ -130,7 +145,7 @@ def read_record(path: Path) -> Any:
 
 
 def remembered(kind: str, key: object, compute: Callable[[], Any]) -> Any:
-    """A fact that holds as long as `key` does, kept in the cache between runs."""
+    """Compute a value once for each `key`, and keep it in the cache between runs."""
     path = cache_of("facts") / f"{kind}-{digest(key)}.json"
     value = read_record(path)
     if value is None:
@@ -159,7 +174,7 @@ def cache_dir() -> Path:
 
 
 def cache_of(kind: str) -> Path:
-    """One level down, under our name: the cache folder may hold a `builds` or `ccache` of the user's."""
+    """A cache's folder. It is nested, since the user may have a `builds` or `ccache` there too."""
     return cache_dir() / "kernelwright-caches" / kind
 
 
@@ -183,7 +198,9 @@ def without_shell_characters(folder: Path) -> Path:
 
 
 @contextmanager
-def locked(path: Path, limit: float, what: str, progress: Progress = no_progress) -> Iterator[None]:
+def lock_file(
+    path: Path, limit: float, what: str, progress: Progress = no_progress
+) -> Iterator[None]:
     """Hold an OS lock, which cannot outlive its holder, waiting at most `limit` seconds."""
     from filelock import FileLock, Timeout
 
@@ -196,8 +213,8 @@ def locked(path: Path, limit: float, what: str, progress: Progress = no_progress
             progress(Update(doing=f"waiting for {what}", line=f"waiting for {what}"))
             lock.acquire(timeout=limit)
     except Timeout:
-        cause = f"Blocked for {limit:g} s on {what}, which holds {path}."
-        fix = "Let it finish or end it (a suspended job keeps its lock), or raise --timeout."
+        cause = f"Waited {limit:g} s for {what}, which holds the lock {path}."
+        fix = "Let it finish or stop it (a suspended job keeps its lock), or raise --timeout."
         raise Failure(Finding(Code.TIMEOUT, cause, fix), status="timeout") from None
     try:
         yield

@@ -1,4 +1,4 @@
-"""`kernelwright.load`, in the place of `torch.utils.cpp_extension.load`."""
+"""`kernelwright.load`, a replacement for `torch.utils.cpp_extension.load`."""
 
 from __future__ import annotations
 
@@ -11,22 +11,25 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from kernelwright.backends import CPU, CUDA
 from kernelwright.builder import includes
-from kernelwright.builder.plan import missing_sources, planned
+from kernelwright.builder.plan import missing_sources, prepare_build
 from kernelwright.checks import Check, Code, Finding
 from kernelwright.errors import Failure, UsageError
 from kernelwright.files import cache_of, digest, read_text
-from kernelwright.machine.torch import find_torch
-from kernelwright.progress import no_progress
+from kernelwright.machine.torch import Torch
+from kernelwright.project.declarations import extension_from
 from kernelwright.project.model import Extension
-from kernelwright.project.scripts import extension_from
 from kernelwright.report.terminal import Terminal, check_lines
-from kernelwright.settings import Settings, read_settings
-from kernelwright.stages.compiling import build_library
-from kernelwright.stages.targets import Job, skew_check, target_for
+from kernelwright.settings import read_settings
+from kernelwright.workflow.compile import Job, build_library
+from kernelwright.workflow.jobs import skew_check
+from kernelwright.workflow.run import Run
+from kernelwright.workflow.targets import target_for
 
-# A process cannot unload a library, so changed sources get a new name, as they do in torch.
-_versions: dict[str, list[str]] = {}
+# The versions of each extension that this process has loaded. A library cannot be unloaded, so
+# changed sources get a new name, as they do in torch.
+_loaded_versions: dict[str, list[str]] = {}
 
 
 def load(
@@ -58,46 +61,39 @@ def load(
     if is_standalone or with_sycl or any(source.endswith(".sycl") for source in names):
         return torch.utils.cpp_extension.load(**given)  # type: ignore[no-any-return]
     try:
-        settings = read_settings({"verbose": verbose})
-        return _build_and_load(
-            {**given, "sources": names, "kind": "load", "cwd": Path.cwd()}, settings
-        )
+        call = {**given, "sources": names, "kind": "load", "cwd": Path.cwd()}
+        return _build_and_load(call, Run(read_settings({"verbose": verbose}), stage="load"))
     except Failure as failure:
         raise RuntimeError(_message(name, [failure.check("load")])) from None
     except UsageError as error:
         raise RuntimeError(f"Error building extension '{name}': {error}") from None
 
 
-def _build_and_load(call: dict[str, Any], settings: Settings) -> ModuleType | str:
-    torch = find_torch(settings)
+def _build_and_load(call: dict[str, Any], run: Run) -> ModuleType | str:
+    torch, terminal = run.torch(), Terminal(sys.stderr)
     # The sources' own folder, so that the result does not depend on where Python was started.
     root = Path(
         os.path.commonpath([Path(s).absolute().parent for s in call["sources"]] or [call["cwd"]])
     )
-    extension, refused = extension_from(
-        call, Path(os.path.normpath(root)), "rocm" if torch.hip else "cuda"
-    )
-    backend = torch.backend if extension.has_device_code else "cpu"
-    if extension.has_device_code and backend == "cpu":
-        cause = f"{torch.title} cannot load GPU code."
-        raise Failure(Finding(Code.WRONG_TORCH, cause, "Install a ROCm or CUDA build of torch."))
-    for flag in refused:
-        fix = "Pass it only when `torch.version.hip` is None."
-        raise Failure(Finding(Code.NVCC_FLAG, f"hipcc refuses the nvcc option {flag}.", fix))
-    for finding in missing_sources(extension):
-        raise Failure(finding)
-    extension = _versioned(replace(extension, translates_all_headers=True))
+    extension = _extension_to_build(call, Path(os.path.normpath(root)), torch)
     chosen = call["build_directory"] or os.environ.get("TORCH_EXTENSIONS_DIR")
-    output = Path(chosen).absolute() if chosen else cache_of("builds") / digest(root, call["name"])
-    settings = replace(settings, root=extension.root, output=output)
-    job = Job("load", extension, target_for(backend, settings, torch, extension.archs), backend)
-    terminal = Terminal(sys.stderr)
-    progress = terminal.progress if call["verbose"] else no_progress
-    checks = [skew_check(job, torch, settings)]
+    run = replace(
+        run,
+        settings=replace(run.settings, root=extension.root),
+        output=Path(chosen).absolute()
+        if chosen
+        else cache_of("builds") / digest(root, call["name"]),
+        progress=terminal.progress if call["verbose"] else run.progress,
+    )
+    backend = torch.backend if extension.has_device_code else CPU
+    job = Job(run.stage, extension, target_for(run, backend, extension.archs), backend.name)
+    versions = skew_check(job, torch, None, allowed=False)
+    if versions.failed:
+        raise RuntimeError(_message(call["name"], [versions]))
     try:
-        # Loaded while the folder is still ours, so that no other rank relinks it meanwhile.
-        with planned(extension, job.target, settings, progress) as plan:
-            checks += [] if checks[0].failed else build_library(job, plan, settings, progress)
+        # Import while the folder is still locked, so that no other rank relinks the library.
+        with prepare_build(extension, job.target, run.build_options) as plan:
+            checks = list(build_library(job, plan))
             if any(check.failed for check in checks):
                 raise RuntimeError(_message(call["name"], checks))
             if call["verbose"]:
@@ -107,10 +103,25 @@ def _build_and_load(call: dict[str, Any], settings: Settings) -> ModuleType | st
         terminal.stop_progress()
 
 
-def _versioned(extension: Extension) -> Extension:
+def _extension_to_build(call: dict[str, Any], root: Path, torch: Torch) -> Extension:
+    # A CPU torch reads the call as CUDA, so that device sources are noticed and not left out.
+    extension, refused = extension_from(call, root, torch.backend if torch.backend.is_gpu else CUDA)
+    if extension.has_device_code and not torch.backend.is_gpu:
+        cause = f"{torch.title} cannot load GPU code."
+        raise Failure(Finding(Code.WRONG_TORCH, cause, "Install a ROCm or CUDA build of torch."))
+    if refused:
+        fix = "Pass it only when `torch.version.hip` is None."
+        raise Failure(Finding(Code.NVCC_FLAG, f"hipcc rejects the nvcc option {refused[0]}.", fix))
+    if missing := missing_sources(extension):
+        raise Failure(missing[0])
+    return _with_version_in_name(replace(extension, translates_all_headers=True))
+
+
+def _with_version_in_name(extension: Extension) -> Extension:
     state = digest(repr(extension), sorted(includes.scan(extension).texts.values()))
-    known = _versions.setdefault(extension.name, [])
-    known += [] if known[-1:] == [state] else [state]
+    known = _loaded_versions.setdefault(extension.name, [])
+    if known[-1:] != [state]:
+        known.append(state)
     name = extension.name + (f"_v{len(known) - 1}" if len(known) > 1 else "")
     return replace(extension, name=name, module=name)
 
@@ -131,5 +142,5 @@ def _import(name: str, library: Path, is_python_module: bool) -> ModuleType | st
 def _message(name: str, checks: Sequence[Check]) -> str:
     failed = [check for check in checks if check.failed]
     lines = ["".join(text for text, _ in line) for check in failed for line in check_lines(check)]
-    said = read_text(failed[0].log)[:4000] if failed[0].log else ""
-    return "\n".join([f"Error building extension '{name}':", said, *lines])
+    compiler_output = read_text(failed[0].log)[:4000] if failed[0].log else ""
+    return "\n".join([f"Error building extension '{name}':", compiler_output, *lines])

@@ -12,6 +12,7 @@ import sysconfig
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,30 @@ from kernelwright.results import Activity, Result
 
 CHILD_PROGRAMS = Path(__file__).parent / "child"
 GUARD = (sys.executable, str(CHILD_PROGRAMS / "guard.py"))
-# What the guard may need, past the limit, to look at the processes and end them.
+# Extra seconds after a time limit, in which the guard inspects the processes and ends them.
 _GRACE = 15.0
 _ANSWER = "kernelwright-answer "
 
 Environment = Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The seconds that each kind of command may take. --timeout replaces all of them."""
+
+    timeout: float | None = None
+
+    @property
+    def probe(self) -> float:
+        return self.timeout or 60.0
+
+    @property
+    def compile(self) -> float:
+        return self.timeout or 900.0
+
+    @property
+    def download(self) -> float:
+        return self.timeout or 3600.0
 
 
 def run(
@@ -96,7 +116,7 @@ def child_command(python: Path | str, program: str, request: object = None) -> l
 
 
 def answers(result: Result) -> list[Any]:
-    """What a child program answered, picked out of whatever else was printed."""
+    """The JSON answers of a child program, without anything else that it printed."""
     found = []
     for line in result.output.split("\n"):
         if _ANSWER in line:

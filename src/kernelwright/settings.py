@@ -1,4 +1,4 @@
-"""One run's settings: option, then environment, then `[tool.kernelwright]`, then a default."""
+"""A run's settings: each is the option, else its variable, else `[tool.kernelwright]`."""
 
 from __future__ import annotations
 
@@ -6,63 +6,49 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kernelwright.backends import BACKENDS
-from kernelwright.config import read_config, suggestion
+from kernelwright.backends import BACKENDS, Backend
+from kernelwright.config import one_of, read_config
 from kernelwright.errors import UsageError
 from kernelwright.files import user_path
+from kernelwright.machine.gpus import Selection
+from kernelwright.process import Limits
+from kernelwright.project.read import DESCRIPTIONS
 from kernelwright.versions import Release, release
 
-_PROJECT_MARKS = ("pyproject.toml", "build.toml", "setup.py", "build.py", "csrc", ".git")
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which of the usable GPUs run code."""
-
-    family: str = ""
-    query: str = "all"
-    policy: str = "single"
-    offset: int = 0
+_PROJECT_MARKS = (*DESCRIPTIONS, "csrc", ".git")
 
 
 @dataclass(frozen=True)
 class Settings:
     root: Path
     config: Mapping[str, Any] = field(default_factory=dict)
-    # As they were typed, for reading another tree's settings with them.
+    # The options as they were typed, so that they can be applied to another tree's settings.
     options: Mapping[str, Any] = field(default_factory=dict)
-    backend: str = "auto"
+    # None for `auto`.
+    backend: Backend | None = None
     rocm: Release | None = None
-    # Whether --rocm was typed, which also settles what `auto` means.
-    asks_for_rocm: bool = False
     archs: tuple[str, ...] | None = None
     python: Path = Path(sys.executable)
     jobs: int | None = None
-    timeout: float | None = None
+    limits: Limits = field(default_factory=Limits)
     strict: bool = False
     require_gpu: bool = False
     verbose: bool = False
-    selection: Selection = Selection()
+    selection: Selection = field(default_factory=Selection)
     pytorch_dir: Path | None = None
     allow_version_mismatch: bool = False
     pch: bool = True
-    use_launcher: bool = True
     cache_gigabytes: float = 5.0
-    # The build folder, for callers that must choose it themselves.
-    output: Path | None = None
 
     @property
-    def compile_limit(self) -> float:
-        return self.timeout or 900.0
-
-    @property
-    def probe_limit(self) -> float:
-        return self.timeout or 60.0
+    def rocm_was_typed(self) -> bool:
+        """Whether --rocm was given. Unlike the setting, the option implies the ROCm backend."""
+        return self.options.get("rocm") is not None
 
     def text(self, key: str) -> str | None:
         """A setting that a variable can override: `debian-mirror`, KERNELWRIGHT_DEBIAN_MIRROR."""
@@ -71,11 +57,12 @@ class Settings:
 
 
 def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Settings:
-    """Validate the options as typed, and fill in what they leave open."""
+    """Validate the options, and fill in the rest from variables, the table and the defaults."""
     root = _project_root(options.get("project"))
     config = read_config(root) if with_table else {}
 
     def first_set(option: str, configured: Any, key: str, variable: str = "") -> tuple[Any, str]:
+        """The value that applies, and where it came from."""
         if options.get(option) is not None:
             return options[option], f"--{option}"
         if os.environ.get(variable):
@@ -84,30 +71,36 @@ def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Set
 
     backend, backend_origin = first_set("backend", config.get("backend", "auto"), "backend")
     jobs, jobs_origin = first_set("jobs", config.get("jobs"), "jobs", "MAX_JOBS")
-    arch = options.get("arch")
+    timeout = first_set("timeout", config.get("timeout"), "timeout")
     size = first_set(
         "cache-size", config.get("cache-size"), "cache-size", "KERNELWRIGHT_CACHE_SIZE"
     )
+    arch, pytorch_dir = options.get("arch"), options.get("pytorch_dir")
     return Settings(
         root=root,
         config=config,
         options=options,
-        backend=one_of(backend, ("auto", *BACKENDS), backend_origin),
+        backend=BACKENDS.get(one_of(backend, ("auto", *BACKENDS), backend_origin)),
         rocm=_release(*first_set("rocm", config.get("rocm", {}).get("version"), "rocm.version")),
-        asks_for_rocm=options.get("rocm") is not None,
         archs=None if arch is None else split_list(arch),
         python=_interpreter(options.get("python")),
-        jobs=None if jobs is None else whole_number(jobs, jobs_origin, least=1),
-        timeout=_positive(*first_set("timeout", config.get("timeout"), "timeout"), "seconds"),
+        jobs=None if jobs is None else _whole_number(jobs, jobs_origin, least=1),
+        limits=Limits(_positive(*timeout, "seconds")),
         strict=bool(options.get("strict")),
         require_gpu=bool(options.get("require_gpu")),
         verbose=bool(options.get("verbose")),
         pch=not options.get("no_pch"),
         cache_gigabytes=_positive(*size, "gigabytes") or Settings.cache_gigabytes,
         selection=_selection(options),
-        pytorch_dir=user_path(options["pytorch_dir"]) if options.get("pytorch_dir") else None,
+        pytorch_dir=user_path(pytorch_dir).absolute() if pytorch_dir else None,
         allow_version_mismatch=bool(options.get("allow_version_mismatch")),
     )
+
+
+def split_list(value: str | list[str]) -> tuple[str, ...]:
+    """The names in a list, or in text that separates them with commas, semicolons or spaces."""
+    text = value if isinstance(value, str) else " ".join(value)
+    return tuple(dict.fromkeys(re.findall(r"[^;,\s]+", text)))
 
 
 def _selection(options: Mapping[str, Any]) -> Selection:
@@ -118,33 +111,15 @@ def _selection(options: Mapping[str, Any]) -> Selection:
         family=family,
         query=one_of(options.get("query") or "all", ("unique", "all"), "--query"),
         policy=one_of(options.get("policy") or "single", ("single", "all"), "--policy"),
-        offset=whole_number(options.get("offset") or 0, "--offset", least=0),
+        offset=_whole_number(options.get("offset") or 0, "--offset", least=0),
     )
 
 
-def split_list(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(re.findall(r"[^;,\s]+", text)))
-
-
-def one_of(value: str, choices: Sequence[str], origin: str) -> str:
-    if value not in choices:
-        raise UsageError(f"{origin} cannot be '{value}'. {suggestion(value, choices)}")
-    return value
-
-
-def whole_number(value: object, origin: str, least: int) -> int:
+def _whole_number(value: object, origin: str, least: int) -> int:
     text = str(value).strip()
     if not re.fullmatch(r"[0-9]{1,6}", text) or int(text) < least:
         raise UsageError(f"{origin} must be a whole number, {least} or more, not '{value}'.")
     return int(text)
-
-
-def existing_file(value: str, origin: str) -> Path:
-    path = user_path(value).absolute()
-    # A pipe or device could keep a reader waiting for ever.
-    if not path.is_file():
-        raise UsageError(f"{origin}: '{value}' is not a regular file.")
-    return path
 
 
 def _positive(value: Any, origin: str, unit: str) -> float | None:

@@ -1,4 +1,4 @@
-"""Versions as they are really written: `2.10.0a0+git1a2b`, `7.2.53211-9999`, `v6.4`."""
+"""Reads version strings such as `2.10.0a0+git1a2b`, `7.2.53211-9999`, `v6.4`."""
 
 from __future__ import annotations
 

@@ -9,6 +9,8 @@ from torch.utils import cpp_extension
 
 from support import kernel, torch_posing_as
 
+pytestmark = pytest.mark.compiles
+
 
 def torch_flags(tmp_path, monkeypatch, backend):
     monkeypatch.setenv("PYTORCH_ROCM_ARCH", "gfx942")

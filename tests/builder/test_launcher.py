@@ -6,6 +6,8 @@ import pytest
 
 from support import Project, eventually, kernel, script, unavailable
 
+pytestmark = pytest.mark.compiles
+
 FILES = {
     "csrc/a.cu": '#include "a.h"\n' + kernel(),
     "csrc/a.h": "",

@@ -5,6 +5,8 @@ import pytest
 
 from support import kernel, script, torch_posing_as
 
+pytestmark = pytest.mark.compiles
+
 FILES = {
     "csrc/a.cu": '#include "outer.h"\n' + kernel("a"),
     "csrc/b.cu": '#if __HIP_DEVICE_COMPILE__ || __CUDA_ARCH__\n#include "gpu.h"\n#endif\n'

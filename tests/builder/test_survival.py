@@ -9,6 +9,8 @@ import pytest
 
 from support import TOOL, Project, eventually, faulty_compiler, finish, kernel, processes_in
 
+pytestmark = pytest.mark.compiles
+
 HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
 # Keeps a real compiler computing for hours.
 ENDLESS = (

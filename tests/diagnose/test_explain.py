@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelwright.diagnose.logs.line_faults import RULES
-from kernelwright.progress import no_progress
 from kernelwright.settings import Settings
-from kernelwright.stages.doctor import explain
+from kernelwright.stages.explain import explain
+from kernelwright.workflow.run import Run
 
 HIPCC = """\
 [3/5] /opt/rocm/bin/hipcc -DUSE_ROCM=1 --offload-arch=gfx942 -c /ci/work/csrc/sum.hip
@@ -25,7 +25,7 @@ requirement 'sizeof(unsigned int) == 8': The mask must be a 64-bit integer.
 
 def findings(root, content):
     (root / "build.log").write_bytes(content if isinstance(content, bytes) else content.encode())
-    (check,) = explain(Settings(root), no_progress, log=str(root / "build.log"))
+    (check,) = explain.stage.function(Run(Settings(root)), log=root / "build.log")
     assert (check.status == "fail") == bool(check.findings)
     return check.findings
 
@@ -114,7 +114,7 @@ def test_each_kind_is_known_from_its_message(tmp_path, code, line):
     assert [finding.code for finding in findings(tmp_path, f"building\n{line}\ndone\n")] == [code]
 
 
-@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.code)
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: str(rule.code))
 @given(data=st.data())
 def test_no_match_of_a_rule_is_passed_over(rule, data):
     line = data.draw(st.from_regex(rule.pattern, fullmatch=True, alphabet=string.printable))
@@ -136,7 +136,7 @@ def test_a_healthy_log_has_no_finding(tmp_path):
 def test_a_large_log_is_not_held_in_memory(tmp_path):
     (tmp_path / "big.log").write_text(("c++ -Werror -c " + "x" * 200 + "\n") * 150_000 + HIPCC)
     tracemalloc.start()
-    (check,) = explain(Settings(tmp_path), no_progress, log=str(tmp_path / "big.log"))
+    (check,) = explain.stage.function(Run(Settings(tmp_path)), log=tmp_path / "big.log")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert [finding.code for finding in check.findings] == ["wave-mask"]

@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kernelwright.backends import ROCM
 from kernelwright.errors import Failure
 from kernelwright.machine import gpus, visibility
+from kernelwright.machine.gpus import Selection
 from kernelwright.machine.kfd import Node
 from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
-from kernelwright.settings import Selection
 from support import amd_machine, kernel, torch_posing_as
 
 ARCHS = ["gfx942", "gfx942", "gfx90a", "gfx950", "gfx942"]
@@ -73,10 +74,10 @@ def test_no_selection_leaves_the_allocation(env, selection, topology_is_known):
     names = (
         [str(i) for i, _ in allowed]
         if topology_is_known
-        else visibility.entries("rocm", len(allowed), env)
+        else visibility.entries(ROCM, len(allowed), env)
     )
     listed = [
-        gpus.Gpu("rocm", n.arch, n.uuid, name) for (_, n), name in zip(allowed, names, strict=True)
+        gpus.Gpu(ROCM, n.arch, n.uuid, name) for (_, n), name in zip(allowed, names, strict=True)
     ]
     try:
         chosen = gpus.select(listed, selection)
@@ -97,6 +98,11 @@ def test_a_family_is_no_substring():
     assert not gpus.in_family("gfx1100", "gfx11X")
 
 
+@pytest.fixture(scope="module")
+def cpu_torch(tmp_path_factory):
+    return torch_posing_as(tmp_path_factory.mktemp("site"), cuda=None)
+
+
 @pytest.mark.parametrize(
     ("words", "entries"),
     [
@@ -107,9 +113,8 @@ def test_a_family_is_no_substring():
         (["--family", "gfx90a"], "1"),
     ],
 )
-def test_the_task_selects_from_the_kfd_topology(project, tmp_path, words, entries):
-    machine = amd_machine(tmp_path, [90402, 90010, 90402, 90402])
-    machine |= torch_posing_as(tmp_path / "site", cuda=None)
+def test_the_task_selects_from_the_kfd_topology(project, tmp_path, cpu_torch, words, entries):
+    machine = amd_machine(tmp_path, [90402, 90010, 90402, 90402]) | cpu_torch
     run = project.run(
         "env.gpus", *words, **machine, CUDA_VISIBLE_DEVICES="2,1,3", GPU_DEVICE_ORDINAL=0
     )

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from kernelwright.errors import UsageError
-from kernelwright.matrix.arguments import command_line, parse
+from kernelwright.matrix.arguments import parse, parse_tasks
 from support import amd_machine, kernel, torch_posing_as, write_files
 
 OWN = ".".join(torch.__version__.split(".")[:2])
@@ -90,7 +90,7 @@ def test_a_venv_prepared_on_a_login_node_serves_an_offline_gpu_node(nox, project
     project.configure(f'matrix.mine = {{ torch = "{OWN}", rocm = "7.1" }}')
     code, said = nox("build.each", **amd_machine(tmp_path, [90010]))
     assert code == 1
-    assert f"torch {OWN} (rocm7.1) cannot be had" in said
+    assert f"torch {OWN} (rocm7.1) is not available" in said
 
 
 def test_skew_stops_a_session_before_any_stage(nox, tmp_path):
@@ -118,13 +118,15 @@ nox.Session.cache_dir = property(cache_dir)
     assert "build.sources: pass" in result.stdout
 
 
-def test_options_before_the_first_task_go_to_every_task_that_takes_them():
-    request = parse(["--arch", "gfx90a", "build.full", "--no-verify", "--native", "build.clean"])
-    assert request.native
-    assert [command_line(task, request.shared | own) for task, own in request.tasks] == [
-        ["build.full", "--arch=gfx90a", "--no-verify"],
-        ["build.clean"],
-    ]
+def test_options_before_the_first_task_go_to_every_task_that_takes_them(project):
+    project.write({"noxfile.py": NOXFILE, "csrc/a.cpp": "", "inc/a.h": ""})
+    project.configure('include = ["gone"]')
+    words = ["--backend", "cpu", "--strict", "build.clean", "--locks", "--native", "build.sources"]
+    run = project.python("-m", "nox", "--", *words)
+    assert run.code == 1, run
+    assert "there is no lock to remove" in run.stdout
+    assert "1 sources for cpu" in run.stdout
+    assert "gone does not exist. (--strict)" in run.stdout
 
 
 @pytest.mark.parametrize(
@@ -138,4 +140,4 @@ def test_options_before_the_first_task_go_to_every_task_that_takes_them():
 )
 def test_bad_arguments_are_explained(words, message):
     with pytest.raises(UsageError, match=message):
-        parse(words)
+        parse_tasks(parse(words).rest, list)

@@ -124,6 +124,7 @@ def test_a_damaged_library_is_an_import_error(tmp_path):
         runpy.run_path(str(LOADER))
 
 
+@pytest.mark.compiles
 def test_a_library_that_lacks_an_op_asks_to_be_rebuilt(tmp_path):
     library = add_build(tmp_path / "cpu", "cpu")
     subprocess.run(["c++", "-shared", "-x", "c++", "/dev/null", "-o", library], check=True)

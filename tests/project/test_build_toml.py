@@ -4,9 +4,10 @@ import sys
 
 import pytest
 
+from kernelwright.backends import BACKENDS, CPU, CUDA
 from kernelwright.errors import UsageError
-from kernelwright.project.read import read_project
 from kernelwright.settings import Settings
+from kernelwright.workflow.run import Run
 from support import kernel
 
 GENERAL = {
@@ -54,7 +55,7 @@ FILES = {
 
 
 def read(project, backend, text):
-    return read_project(Settings(project.write({"build.toml": text}).root), backend)
+    return Run(Settings(project.write({"build.toml": text}).root)).read_project(BACKENDS[backend])
 
 
 @pytest.mark.parametrize("edition", GENERAL)
@@ -62,7 +63,7 @@ def test_each_edition_is_read_with_a_bom_crlf_and_latin_1(project, edition):
     text = f"# café\n[general]\n{GENERAL[edition]}{REST}".replace("\n", "\r\n")
     found = read(project, "cuda", b"\xef\xbb\xbf" + text.encode("latin-1"))
     (extension,) = found.extensions
-    assert found.backends == ("cuda", "cpu")
+    assert found.backends == (CUDA, CPU)
     assert [extension.label(s.path) for s in extension.sources] == [
         "gpu/op.cu",
         "torch-ext/binding.cpp",

@@ -112,6 +112,7 @@ def test_a_load_that_was_not_reached_is_said(project):
     assert project.run("build.sources", "--backend=cuda").places == [("unsupported", "build.py", 6)]
 
 
+@pytest.mark.compiles
 def test_a_script_may_use_the_ops_that_it_loads(project):
     call = 'load("demo", ["b.cpp"], is_python_module=False)\nimport torch\ntorch.ops.demo.add()\n'
     project.write({"b.cpp": "", "build.py": f"from torch.utils.cpp_extension import load\n{call}"})
@@ -119,6 +120,7 @@ def test_a_script_may_use_the_ops_that_it_loads(project):
     assert (run.code, run.findings) == (0, [])
 
 
+@pytest.mark.compiles
 def test_a_module_is_checked_for_its_name_and_finds_its_runtime_libraries(project):
     setup = (
         "from setuptools import setup\nfrom torch.utils.cpp_extension import CppExtension\n"

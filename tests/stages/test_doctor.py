@@ -1,5 +1,7 @@
 from xml.etree import ElementTree
 
+import pytest
+
 from support import kernel
 
 
@@ -28,6 +30,7 @@ def test_doctor_diagnoses_the_users_own_command(project):
     assert project.run("doctor", "--command", "X=1 true && true").code == 0
 
 
+@pytest.mark.compiles
 def test_headers_are_measured_and_files_are_put_in_their_tier(project):
     files = {
         "csrc/a.cpp": '#include "a.h"\n',
@@ -40,6 +43,7 @@ def test_headers_are_measured_and_files_are_put_in_their_tier(project):
     assert run.check("ext.headers:none:host")["data"]["files"] == ["csrc/b.cpp"]
 
 
+@pytest.mark.compiles
 def test_junit_is_well_formed_whatever_the_compiler_says(project, tmp_path):
     project.write({"csrc/a<&>.cpp": '#error ]]> & <b> \x01 "\n', "csrc/b.cpp": ""})
     assert project.run("build.each", "--report", tmp_path / "r.xml").code == 1

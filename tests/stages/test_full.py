@@ -40,6 +40,7 @@ def test_a_cross_build_says_that_it_did_not_run_and_leaves_git_clean(project, ro
     assert project.run("build.full", "--backend", "rocm", "--require-gpu").codes == ["no-gpu"]
 
 
+@pytest.mark.compiles
 def test_a_wrong_result_fails_the_build(project):
     project.write({**HOST, "check.py": "raise SystemExit('one gave 2')"}).configure(
         'verify = "check.py"'
@@ -50,6 +51,7 @@ def test_a_wrong_result_fails_the_build(project):
     assert project.run("build.full", "--no-verify").statuses["build.full:cpu:run"] == "skip"
 
 
+@pytest.mark.compiles
 def test_an_undefined_symbol_is_demangled(project):
     run = project.write({"csrc/a.cpp": "int lost(float); int f() { return lost(1); }"}).run(
         "build.full"
@@ -90,6 +92,7 @@ def test_missing_sources_are_all_named(project):
     assert [finding["file"] for finding in run.findings] == ["b.cu", "c/*.cu"]
 
 
+@pytest.mark.compiles
 def test_a_failed_build_withdraws_the_earlier_library(project):
     assert project.write(HOST).run("build.full", "--no-verify").library
     assert project.write({"csrc/a.cpp": "broken"}).run("build.full").code == 1
@@ -97,6 +100,7 @@ def test_a_failed_build_withdraws_the_earlier_library(project):
 
 
 @pytest.mark.parametrize("where", ["", ".", "csrc", "../elsewhere"])
+@pytest.mark.compiles
 def test_clean_removes_only_what_the_tool_made(project, where):
     project.write(
         {**HOST, "build/mine.o": "", "build/kernelwright/notes.txt": "", "../elsewhere/x/y": ""}

@@ -8,6 +8,7 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kernelwright.backends import CPU, ROCM
 from kernelwright.binary import elf
 from kernelwright.binary.device_code import code_objects, read_device_code
 from kernelwright.errors import Failure
@@ -26,6 +27,7 @@ def rocm_library(tmp_path_factory, rocm):
     return project.run("build.full", "--backend=rocm", "--arch=gfx942").library
 
 
+@pytest.mark.compiles
 def test_a_library_is_never_executed(project):
     source = '#include <cstdio>\nstatic auto* made = std::fopen("ran", "w");'
     run = project.run("build.inspect", "--library", compile_library(project.root / "a.so", source))
@@ -33,6 +35,7 @@ def test_a_library_is_never_executed(project):
     assert not (project.root / "ran").exists()
 
 
+@pytest.mark.compiles
 def test_the_symbols_that_torch_lacks_are_demangled(project):
     source = "namespace c10 { void gone(int); } void f() { c10::gone(1); }"
     run = project.run("build.inspect", "--library", compile_library(project.root / "a.so", source))
@@ -58,7 +61,7 @@ def test_bad_files_get_a_clear_error(project, rocm_library):
         "truncated": whole[: len(whole) // 2],
         "AArch64": whole[:18] + struct.pack("<H", 183) + whole[20:],
         "not an ELF": b"MZ",
-        "no whole wheel": b"PK\x03\x04",
+        "not a complete wheel": b"PK\x03\x04",
         "claims to unpack": (project.root / "bomb.whl").read_bytes(),
     }
     for reason, content in files.items():
@@ -85,9 +88,10 @@ def test_damage_anywhere_is_a_failure_and_never_a_crash(rocm_library, changes):
     damaged.write_bytes(data)
     with contextlib.suppress(Failure):
         assert elf.read_library(damaged).path == damaged
-        assert read_device_code(damaged, with_kernels=True).backend in ("rocm", "cpu")
+        assert read_device_code(damaged, with_kernels=True).backend in (ROCM, CPU)
 
 
+@pytest.mark.compiles
 def test_a_need_of_a_need_is_missed_too(project):
     for name, flags in (("c", ""), ("b", "-lc_"), ("a", "-lb_ -Wl,-rpath,'$ORIGIN'")):
         command = f"c++ -shared -x c++ /dev/null -o lib{name}_.so -Wl,--no-as-needed -L. {flags}"
@@ -97,6 +101,7 @@ def test_a_need_of_a_need_is_missed_too(project):
     assert [finding["cause"] for finding in run.findings] == ["libc_.so is needed but not found."]
 
 
+@pytest.mark.compiles
 def test_a_function_of_another_python_is_missed(project):
     source = 'extern "C" int Py_IsInitialized(), Py_Later(); int f() { return CALL(); }'
     for call, codes in (("Py_IsInitialized", []), ("Py_Later", ["wrong-python"])):

@@ -58,7 +58,7 @@ def test_a_lock_on_nfs_is_removed_only_when_named(project, lock, tmp_path):
 
 def test_ending_a_users_build_strands_no_lock(project, lock):
     project.run("env.gpus")
-    run = project.run("doctor", "--timeout", "6", "--command", f"{sys.executable} hold.py {lock}")
+    run = project.run("doctor", "--timeout", "3", "--command", f"{sys.executable} hold.py {lock}")
     assert run.code == 124
     assert "blocked" in run.findings[0]["cause"]
     assert not lock.exists()

@@ -1,11 +1,8 @@
 """Real pushes to a bare repository, through the installed hook."""
 
-import os
-import subprocess
-
 import pytest
 
-from support import kernel, script
+from support import Clone, kernel, script
 
 WAVE_MASK = kernel() + "__global__ void k(int* x) { x[0] = __shfl_sync(0xffffffff, x[1], 0); }\n"
 FILES = {
@@ -16,38 +13,9 @@ FILES = {
 }
 
 
-class Clone:
-    def __init__(self, project):
-        self.project = project
-
-    def git(self, *words, check=True, cwd=None, **env):
-        # No venv is active for the hook.
-        variables = {**os.environ, "PATH": "/usr/bin:/bin", "GIT_CONFIG_GLOBAL": "/dev/null", **env}
-        command = ["git", "-c", "user.name=t", "-c", "user.email=t@localhost", *map(str, words)]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        result = subprocess.run(command, cwd=cwd or self.project.root, env=variables, **pipes)
-        assert not (check and result.returncode), result.stdout
-        return result
-
-    def commit(self, files):
-        self.project.write(files)
-        self.git("add", "-A")
-        self.git("commit", "-qm", "change")
-
-    def push(self, *refs, **options):
-        return self.git("push", "origin", *(refs or ["main"]), **options)
-
-
 @pytest.fixture
 def clone(project, tmp_path, rocm):
-    clone = Clone(project)
-    clone.git("init", "-q", "--bare", tmp_path / "remote")
-    clone.git("init", "-q", "-b", "main")
-    clone.git("remote", "add", "origin", tmp_path / "remote")
-    clone.commit(FILES)
-    clone.push()
-    assert project.run("hooks.install", GIT_CONFIG_GLOBAL="/dev/null").code == 0
-    return clone
+    return Clone.create(project, tmp_path / "remote", FILES)
 
 
 def test_a_commit_that_breaks_only_rocm_is_refused_whatever_the_working_tree_holds(clone, nvcc):

@@ -66,6 +66,7 @@ def test_the_other_abi_is_refused(project):
     assert project.run("env.skew").statuses["env.skew:abi"] == "fail"
 
 
+@pytest.mark.compiles
 def test_a_library_of_another_torch_fails_the_check_but_only_makes_a_build_rebuild(
     project, tmp_path
 ):
@@ -77,6 +78,7 @@ def test_a_library_of_another_torch_fails_the_check_but_only_makes_a_build_rebui
     assert project.run("env.skew").code == 0
 
 
+@pytest.mark.compiles
 def test_two_hip_runtimes_in_one_process_fail(project, tmp_path):
     runtimes = [tmp_path / f"libamdhip64.so.{major}" for major in (6, 7)]
     for path in runtimes:

@@ -2,13 +2,15 @@ import json
 import os
 import pty
 import subprocess
-import sys
 
-from support import REPOSITORY, TOOL
+import pytest
+
+from support import TOOL
 
 HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
 
 
+@pytest.mark.compiles
 def test_a_chain_shares_a_report_and_stops_at_its_first_failure(project, tmp_path):
     report = ("--report", tmp_path / "r.json")
     project.write({"csrc/a.cpp": "broken"})
@@ -34,13 +36,24 @@ def test_a_folder_without_an_extension_is_bad_usage(project):
     assert "holds no extension" in run.stderr
 
 
-def test_invoke_lists_the_tasks_without_importing_torch():
-    command = [sys.executable, "-X", "importtime", "-m", "invoke", "--list"]
-    result = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, check=True)
-    assert "build.full" in result.stdout
-    assert not [line for line in result.stderr.splitlines() if line.endswith("| torch")]
+def test_the_task_process_never_imports_torch(project):
+    """`finish` checks the same in every test that runs the `kernelwright` command."""
+    text = """
+import sys
+from invoke import task
+from kernelwright.tasks import collect
+@task
+def modules(c): print("torch" in sys.modules)
+namespace = collect(globals())
+"""
+    script = "from torch.utils.cpp_extension import load\nload('demo', ['a.cpp'])"
+    project.write({"tasks.py": text, "build.py": script, "a.cpp": ""})
+    run = project.python("-m", "invoke", "env.gpus", "env.skew", "--backend=cpu", "modules")
+    assert "PASS    env.skew:torch  torch 2." in run.stdout
+    assert run.stdout.endswith("\nFalse\n")
 
 
+@pytest.mark.compiles
 def test_a_terminal_gets_colour_and_users_text_is_not_markup(project):
     project.write({"csrc/[bold]a.cpp": "#error [/red] \x1b]0;title\x07\n"})
     ours, theirs = pty.openpty()

@@ -60,7 +60,7 @@ def test_a_killed_fetch_leaves_nothing_usable_and_two_at_once_then_fetch_once(ub
 def test_another_minor_warns_and_another_major_fails(ubuntu):
     other_major = ubuntu.run("toolchain.fetch", "--rocm", "6.4")
     assert (other_major.code, other_major.codes) == (1, ["fetch-failed"])
-    assert "On offer: 7.2" in other_major.output
+    assert "Available versions: 7.2" in other_major.output
     other_minor = ubuntu.run("toolchain.fetch", "--rocm", "7.0")
     assert (other_minor.code, other_minor.report["status"]) == (0, "warn")
     assert other_minor.codes == ["toolchain-version"]

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from kernelwright.backends import CUDA
 from kernelwright.errors import Failure
 from kernelwright.toolchain import archs, rocm
 from support import kernel, script, write_files
@@ -54,7 +55,7 @@ def test_a_build_never_downloads_but_prints_the_command(project, tmp_path):
     bare = {"KERNELWRIGHT_CACHE_DIR": tmp_path / "cache", "_KERNELWRIGHT_SYSTEM_ROOT": tmp_path}
     run = project.write({"csrc/a.cu": kernel()}).run("build.full", **bare)
     assert (run.code, run.codes) == (1, ["no-toolchain"])
-    assert "invoke toolchain.fetch" in run.output
+    assert "kernelwright toolchain.fetch" in run.output
     assert not (tmp_path / "cache/toolchains").exists()
 
 
@@ -69,6 +70,6 @@ def test_exports_give_a_shell_a_working_hipcc_whatever_its_path(project, rocm, t
 
 
 def test_cuda_targets_have_one_spelling():
-    names = archs.canonical("cuda", ["8.0", "sm_90a", "12.0+PTX"], "--arch")
+    names = archs.canonical(CUDA, ["8.0", "sm_90a", "12.0+PTX"], "--arch")
     assert names == ("compute_120", "sm_120", "sm_80", "sm_90a")
-    assert archs.canonical("cuda", archs.as_variable(names).split(";"), "") == names
+    assert archs.canonical(CUDA, archs.as_variable(names).split(";"), "") == names

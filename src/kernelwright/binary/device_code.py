@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelwright.backends import CPU, CUDA, ROCM, Backend
 from kernelwright.binary import elf
 
 _BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
@@ -42,7 +43,7 @@ class Kernel:
 
 @dataclass(frozen=True)
 class DeviceCode:
-    backend: str
+    backend: Backend
     archs: tuple[str, ...]
     kernels: tuple[Kernel, ...] = ()
 
@@ -56,9 +57,9 @@ def read_device_code(path: Path, *, with_kernels: bool = False) -> DeviceCode:
             if with_kernels and image.startswith(b"\x7fELF"):
                 kernels += _kernels(arch, image)
         if archs:
-            return DeviceCode("rocm", tuple(sorted(archs)), tuple(kernels))
+            return DeviceCode(ROCM, tuple(sorted(archs)), tuple(kernels))
         archs.update(_nvidia_archs(elf.section_bytes(library, ".nv_fatbin")))
-        return DeviceCode("cuda" if archs else "cpu", tuple(sorted(archs)))
+        return DeviceCode(CUDA if archs else CPU, tuple(sorted(archs)))
 
 
 def code_objects(section: bytes) -> Iterator[tuple[str, bytes]]:

@@ -70,7 +70,7 @@ def parse(image: bytes) -> Any:
 
 
 def section_bytes(elf: Any, name: str) -> bytes:
-    """A section as it lies in the file: no size that it claims for itself is believed."""
+    """A section's raw bytes. It is never decompressed, since its stated size could be false."""
     section = elf.get_section_by_name(name)
     if section is None or section["sh_type"] == "SHT_NOBITS":
         return b""
@@ -101,7 +101,7 @@ def read_library(path: Path) -> Library:
                 elif symbol.name and symbol["st_info"]["bind"] != "STB_WEAK":
                     undefined.append(symbol.name)
         for table in elf.iter_sections("SHT_GNU_verneed"):
-            # The counts in the file are not believed either: a zero link ends each chain.
+            # A damaged file may have false counts, so stop at the zero link that ends each chain.
             for need, names in table.iter_versions():
                 versions[need.name] = tuple({name.name: 0 for name in names})
                 if not need["vn_next"]:

@@ -1,4 +1,4 @@
-"""Works out, without loading anything, what the dynamic loader would fail to find."""
+"""Works out, without loading anything, what the dynamic linker would fail to find."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Unmet:
 
 def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str] = ()) -> Unmet:
     """`folders` are searched first; `loaded` names libraries that the process will hold anyway."""
-    search = [*folders, *library.run_paths, *_loader_folders()]
+    search = [*folders, *library.run_paths, *_system_search_path()]
     symbols = {name for name in library.undefined if not _FROM_THE_INTERPRETER.match(name)}
     missing, versions = [], []
     # Each name, and whether its absence stops the load. Otherwise it only supplies symbols.
@@ -49,14 +49,14 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
         if name in settled or not (symbols or is_required):
             continue
         for path in _candidates(name, search):
-            # Like the loader, pass over a file of that name for another architecture.
+            # Like the dynamic linker, pass over a file of that name for another architecture.
             with suppress(Failure), elf.opened(path) as provider:
                 symbols -= _exported(provider, symbols)
                 wanted = set(library.versions_needed.get(name, ()))
                 versions += [f"{v} of {path}" for v in sorted(wanted - _versions(provider))]
                 further, run_paths = elf.dependencies(provider, path)
                 search += [folder for folder in run_paths if folder not in search]
-                # torch finds its own libraries' needs in ways that no file shows.
+                # torch loads its own libraries' dependencies itself, so they are not required here.
                 queue += [(need, is_required and path.parent not in folders) for need in further]
                 settled.add(name)
                 break
@@ -67,14 +67,14 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
 
 
 def lacking_in_python(library: Library, python: Path, limit: float) -> list[str]:
-    """The functions of Python's C API that it needs, and that this interpreter does not have."""
+    """The functions of Python's C API that a library needs, and that this interpreter does not have."""
     wanted = [name for name in library.undefined if _FROM_THE_INTERPRETER.match(name)]
     if not wanted:
         return []
     result = process.run(process.child_command(python, "python_symbols", wanted), limit=limit)
     if not result.ok:
         raise Failure.of(
-            result, Code.WRONG_PYTHON, f"{python} could not be asked", "Check --python."
+            result, Code.WRONG_PYTHON, f"{python} could not list its symbols", "Check --python."
         )
     return [name for answer in process.answers(result) for name in answer]
 
@@ -94,7 +94,7 @@ def demangle(names: Sequence[str], limit: float = 60.0) -> list[str]:
 
 
 def _candidates(name: str, folders: Sequence[Path]) -> Iterator[Path]:
-    # ROCm wheels store libamdhip64.so.7 as libamdhip64.so, and the loader goes by its soname.
+    # ROCm wheels store libamdhip64.so.7 as libamdhip64.so, which is matched by its soname.
     bare = re.sub(r"\.so\..*", ".so", name)
     for folder in list(folders):
         if os.path.isfile(folder / name):  # noqa: PTH113 (a name may be too long for the OS)
@@ -125,7 +125,7 @@ def _versions(provider: Any) -> set[str]:
     return {next(names).name for table in tables for _, names in table.iter_versions()}
 
 
-def _loader_folders() -> list[Path]:
+def _system_search_path() -> list[Path]:
     configured = "\n".join(map(read_text, sorted(Path("/etc/ld.so.conf.d").glob("*.conf"))))
     variable = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     listed = re.findall(r"^/\S+", configured, re.MULTILINE)

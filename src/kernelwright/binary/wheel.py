@@ -20,7 +20,7 @@ def is_wheel(path: Path) -> bool:
 
 
 def unpack_libraries(wheel: Path, folder: Path) -> list[Path]:
-    """Unpack them in their own places, so that their `$ORIGIN` paths still lead to each other."""
+    """Unpack a wheel's libraries in their own folders, so that `$ORIGIN` paths still work."""
     try:
         with zipfile.ZipFile(wheel) as archive:
             members = [m for m in archive.infolist() if re.search(r"\.so(\.\d+)*$", m.filename)]
@@ -29,12 +29,14 @@ def unpack_libraries(wheel: Path, folder: Path) -> list[Path]:
             if size > _ALWAYS_ALLOWED + _MOST_INFLATION * wheel.stat().st_size:
                 raise ValueError(f"it claims to unpack to {size:,} bytes")
             if not members:
-                raise ValueError("it holds no library")
+                raise ValueError("it contains no library")
             return [_unpack(archive, member, folder) for member in members]
     except OSError:
         raise
     except Exception as error:
-        reason = str(error) if type(error) is ValueError else f"it is no whole wheel ({error})"
+        reason = (
+            str(error) if type(error) is ValueError else f"it is not a complete wheel ({error})"
+        )
         raise unreadable(wheel, reason) from None
 
 

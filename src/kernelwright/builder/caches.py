@@ -1,4 +1,4 @@
-"""The caches that projects share: their sizes, their bound, and emptying them."""
+"""The caches that projects share: measuring, trimming and emptying them."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ import time
 from contextlib import suppress
 
 from kernelwright.files import cache_of, remove, size_of
-from kernelwright.settings import Settings
 
-# Toolchains are not among them: those were asked for, and are dear to get again.
+# Toolchains are not listed: the user fetched them on purpose, and they are slow to download.
 CACHES = {
     "headers": "precompiled headers",
     "ccache": "objects, kept by ccache",
@@ -16,20 +15,15 @@ CACHES = {
     "builds": "output of `load`, and of read-only projects",
     "facts": "facts about torch and the compilers",
 }
-# A build may still be working in an entry that is this fresh.
+# Entries used within this many seconds are kept, since a build may still be using them.
 _IN_USE = {"headers": 0.0, "overlays": 3600.0, "builds": 3600.0, "facts": 0.0}
-
-
-def size_limit(settings: Settings) -> int:
-    """For ccache, and again for all the others together."""
-    return int(settings.cache_gigabytes * 1e9)
 
 
 def sizes() -> dict[str, int]:
     return {name: size_of(cache_of(name)) for name in CACHES}
 
 
-def trim(settings: Settings) -> None:
+def trim(size_limit: int) -> None:
     """Drop the entries that were used longest ago, until the rest fit."""
     with suppress(OSError):
         entries = [
@@ -41,7 +35,7 @@ def trim(settings: Settings) -> None:
             for name in _IN_USE
             for entry in (cache_of(name)).glob("*")
         ]
-        excess = sum(size for _, size, _ in entries) - size_limit(settings)
+        excess = sum(size for _, size, _ in entries) - size_limit
         for used, size, entry in sorted(entries):
             if excess > 0 and time.time() - used >= _IN_USE[entry.parent.name]:
                 remove(entry)
@@ -49,7 +43,7 @@ def trim(settings: Settings) -> None:
 
 
 def empty() -> int:
-    """Returns the bytes freed. The cache folder itself may hold the user's files, so it stays."""
+    """Empty the caches, and return the bytes freed. Other files in the cache folder stay."""
     freed = sum(sizes().values())
     for name in CACHES:
         remove(cache_of(name))

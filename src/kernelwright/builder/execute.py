@@ -23,12 +23,12 @@ from kernelwright.files import (
     read_record,
     read_text,
     remove,
+    whole_lines,
     write_record,
 )
-from kernelwright.machine.system import default_jobs
+from kernelwright.program import PROGRAM
 from kernelwright.progress import Progress, Update
 from kernelwright.results import Result
-from kernelwright.settings import Settings
 from kernelwright.toolchain.host import find_ninja
 
 _NINJA_ERROR = re.compile(r"^ninja: (?:error|fatal): .*", re.MULTILINE)
@@ -42,7 +42,7 @@ class Outcome:
     # What the step took when it last ran.
     seconds: float
     # With --verbose: why it ran, and where its time went.
-    account: str = ""
+    explanation: str = ""
 
     @property
     def failed(self) -> bool:
@@ -61,55 +61,53 @@ class _Follower:
     results: dict[str, Result] = field(default_factory=dict)
 
     def __call__(self) -> None:
-        with suppress(FileNotFoundError), (self.folder / "events.jsonl").open("rb") as events:
-            events.seek(self.position)
-            for line in events:
-                if line.endswith(b"\n"):
-                    self.position += len(line)
-                    with suppress(ValueError, KeyError):
-                        self._take(line)
+        for line in whole_lines(self.folder / "events.jsonl", self.position):
+            self.position += len(line)
+            # On a full disk, a guard may have written only part of its line.
+            with suppress(ValueError, KeyError):
+                self._take(line)
 
     def _take(self, line: bytes) -> None:
         event = json.loads(line)
-        step, said = self.steps[event["output"]], ""
+        step, line_to_print = self.steps[event["output"]], ""
         if "result" in event:
             result = process.result_from(event["result"], self.folder / step.log)
             self.results[step.output] = result
             self.running.pop(step.output, None)
-            said = f"{step.label}: {'done' if result.ok else 'failed'} in {result.seconds:.1f} s"
+            line_to_print = (
+                f"{step.label}: {'done' if result.ok else 'failed'} in {result.seconds:.1f} s"
+            )
         else:
             self.running[step.output] = step.label
         doing = ", ".join(self.running.values())
-        self.progress(Update(doing, said, len(self.results), len(self.steps)))
+        self.progress(Update(doing, line_to_print, len(self.results), len(self.steps)))
 
 
-def execute(
-    plan: Plan, goals: Sequence[Step], settings: Settings, progress: Progress
-) -> list[Outcome]:
+def execute(plan: Plan, goals: Sequence[Step]) -> list[Outcome]:
     """Bring `goals` up to date, going on past failures. A link's objects must be among them."""
-    record = plan.folder / "seconds.json"
+    options, record = plan.options, plan.folder / "seconds.json"
     seconds: dict[str, float] = read_record(record) or {}
     steps = {step.output: step for step in (*plan.compiles, *goals)}
-    launcher = choose_launcher(plan.target, settings)
+    launcher = choose_launcher(plan.target, options.cache, options.pch, options.limits.probe)
     ordered = schedule.longest_first(plan, list(steps.values()), seconds)
     if launcher.is_foreign:
         ordered = [_with_own_headers(plan, step) for step in ordered]
     ninja_file.write_ninja_file(plan, ordered, goals)
     ninja_file.write_compile_commands(plan)
     ninja_file.write_preambles(plan)
-    follower = _Follower(plan.folder, {step.output: step for step in goals}, progress)
-    ninja = _run_ninja(plan, settings, launcher, follower)
+    follower = _Follower(plan.folder, {step.output: step for step in goals}, options.progress)
+    ninja = _run_ninja(plan, launcher, follower)
     if any(steps[output].source for output in follower.results):
-        caches.trim(settings)
+        caches.trim(options.cache.size)
     reasons = schedule.reasons(plan, ninja.output)
-    # Steps that Ninja never finished would otherwise pass for being up to date.
+    # A step without a result counts as up to date, which is wrong if Ninja stopped early.
     stopped = (
         ninja.timed_out or ninja.code < 0 or follower.running or _NINJA_ERROR.search(ninja.output)
     )
     if not ninja.ok and (stopped or all(result.ok for result in follower.results.values())):
         raise _ninja_failure(ninja, plan)
     if _give_up_on_slow_headers(plan, follower.results):
-        return execute(plan, goals, settings, progress)
+        return execute(plan, goals)
     outcomes = []
     for step in goals:
         result = follower.results.get(step.output)
@@ -119,15 +117,17 @@ def execute(
             whole = read_text(plan.folder / step.log)
             result = replace(result, output=max(whole, result.output, key=len))
         took = result.seconds if result else seconds.get(step.output, 0)
-        account = _account(plan, step, reasons) if settings.verbose and result and result.ok else ""
-        outcomes.append(Outcome(step, result, took, account))
+        explanation = (
+            _explanation(plan, step, reasons) if options.verbose and result and result.ok else ""
+        )
+        outcomes.append(Outcome(step, result, took, explanation))
     with suppress(OSError):
         write_record(record, seconds)
     return outcomes
 
 
 def _give_up_on_slow_headers(plan: Plan, results: Mapping[str, Result]) -> bool:
-    """A file that ran out of time after precompiling may well compile plainly within it."""
+    """Turn precompiling off for files that timed out with it. Return whether there were any."""
     late = [output for output, result in results.items() if result.timed_out]
     blamed = [o for o in late if (plan.folder / "tmp" / f"{Path(o).name}.precompiling").exists()]
     for output in blamed:
@@ -136,12 +136,12 @@ def _give_up_on_slow_headers(plan: Plan, results: Mapping[str, Result]) -> bool:
 
 
 def _with_own_headers(plan: Plan, step: Step) -> Step:
-    """Such a launcher's list of headers lacks those that only a device pass reads."""
+    """Add the project's headers as inputs: other launchers miss those of the device passes."""
     reached = sorted(plan.scan.reach(step.source.path)) if step.source else []
     return replace(step, inputs=(*step.inputs, *map(plan.mirror.name, reached)))
 
 
-def _account(plan: Plan, step: Step, reasons: Mapping[str, str]) -> str:
+def _explanation(plan: Plan, step: Step, reasons: Mapping[str, str]) -> str:
     if step.source is None:
         return ""
     spent = json.loads(read_text(plan.folder / "tmp" / f"{Path(step.output).name}.spent") or "{}")
@@ -149,14 +149,14 @@ def _account(plan: Plan, step: Step, reasons: Mapping[str, str]) -> str:
     return f"{reasons.get(step.output, 'not built before')}; {parts or 'taken from ccache'}"
 
 
-def _run_ninja(plan: Plan, settings: Settings, launcher: Launcher, follower: _Follower) -> Result:
+def _run_ninja(plan: Plan, launcher: Launcher, follower: _Follower) -> Result:
     for stale in ("events.jsonl", "tmp"):
         remove(plan.folder / stale)
-    # A compiler that is ended leaves its temporary files; here the next build clears them.
+    # A killed compiler leaves temporary files. In this folder, the next build removes them.
     (plan.folder / "tmp").mkdir()
-    jobs = settings.jobs or default_jobs()
+    jobs, limits = plan.options.jobs, plan.options.limits
     step = {
-        "limit": settings.compile_limit,
+        "limit": limits.compile,
         "launcher": launcher.words,
         "headers": "" if launcher.is_foreign else str(cache_of("headers")),
         "compiler": digest(
@@ -181,12 +181,12 @@ def _run_ninja(plan: Plan, settings: Settings, launcher: Launcher, follower: _Fo
         "0",
         "-j",
         jobs,
-        *(("-d", "explain") if settings.verbose else ()),
+        *(("-d", "explain") if plan.options.verbose else ()),
     ]
     if Path(launcher.words[-1]).name == "sccache":
-        # Started by a step, its server would be ended with that step, under the others' feet.
+        # If a step started the server, the server would be killed with it while others need it.
         command = ["sh", "-c", '"$0" --start-server; exec "$@"', launcher.words[-1], *command]
-    limit = (settings.compile_limit + 10) * len(follower.steps) + settings.probe_limit
+    limit = (limits.compile + 10) * len(follower.steps) + limits.probe
     return process.run(command, limit=limit, cwd=plan.folder, env=env, tick=follower)
 
 
@@ -199,6 +199,5 @@ def _ninja_failure(ninja: Result, plan: Plan) -> Failure:
     # Ninja's own records may be what is damaged, and the next run can do without them.
     for name in (".ninja_log", ".ninja_deps"):
         remove(plan.folder / name)
-    return Failure.of(
-        ninja, Code.BUILD_ERROR, "Ninja stopped", "Run it again, or after `build.clean`."
-    )
+    fix = f"Run the build again. If it stops again, run `{PROGRAM} build.clean` first."
+    return Failure.of(ninja, Code.BUILD_ERROR, "Ninja stopped", fix)

@@ -10,6 +10,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from kernelwright.backends import ROCM
+from kernelwright.binary.linkage import demangle
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.checks import Code, Finding
 from kernelwright.diagnose import hangs
@@ -18,7 +20,7 @@ from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.diagnose.logs.messages import Location
 from kernelwright.diagnose.logs.source_faults import Knowledge
 from kernelwright.files import read_text
-from kernelwright.project.model import DESCRIPTIONS
+from kernelwright.project.read import DESCRIPTIONS
 from kernelwright.results import Result
 
 _HIP_HEADERS = (
@@ -37,28 +39,30 @@ def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
     findings = findings_in_text(plan, text, advice) or [
         Finding(Code.BUILD_ERROR, result.ending, advice)
     ]
-    return [_placed(finding, plan.extension.root, file) for finding in findings]
+    return [_with_location(finding, plan.extension.root, file) for finding in findings]
 
 
 def findings_in_text(plan: Plan, text: str, advice: str) -> list[Finding]:
+    hip_names = cache(lambda: _hip_names(plan.target.toolchain.root))
     known = Knowledge(
-        rocm=plan.target.backend == "rocm",
+        rocm=plan.target.backend is ROCM,
         cross=plan.target.cross,
-        hip_declares=lambda name: name in _hip_names(plan.target.toolchain.root),
+        hip_declares=lambda name: name in hip_names(),
         sdk_has_folder=lambda name: (plan.target.toolchain.root / "include" / name).is_dir(),
         folder_of_header=lambda name: _folder_of(name, plan),
         torch_header_like=lambda name: _torch_header_like(name, plan),
+        demangle=demangle,
     )
 
-    def locate(place: Location, source_line: str) -> Location | None:
-        own = plan.own_name(place.file)
-        return Location(own, place.line) if own else None
+    def locate(location: Location, source_line: str) -> Location | None:
+        own = plan.own_name(location.file)
+        return Location(own, location.line) if own else None
 
     return findings_in(clean_lines(text.splitlines()), known, locate, advice)
 
 
 def reproduction(plan: Plan, step: Step) -> str:
-    """A short command that runs the step by hand; the script that it names holds the long one."""
+    """Write the step's command to a script, and return a short command that runs it."""
     variables = [f"{name}={value}" for name, value in plan.target.toolchain.env.items()]
     command = f"cd {shlex.quote(str(plan.folder))} && {shlex.join(['env', *variables, *step.argv])}"
     script = (plan.folder / step.log).with_suffix(".sh")
@@ -69,23 +73,18 @@ def reproduction(plan: Plan, step: Step) -> str:
     return f"sh {shlex.quote(str(script))}"
 
 
-def _placed(finding: Finding, root: Path, file: str | None) -> Finding:
-    """A bad flag is at fault where it is written; any other placeless fault, in the source."""
-    flag = (
-        re.search(r"option (\S+) reached", finding.cause)
-        if finding.code == Code.NVCC_FLAG
-        else None
-    )
-    for name in DESCRIPTIONS if flag else ():
-        for number, line in enumerate(read_text(root / name).splitlines(), 1):
-            if flag and flag[1] in line:
-                return replace(finding, file=name, line=number)
+def _with_location(finding: Finding, root: Path, file: str | None) -> Finding:
+    """Locate a bad flag where the project sets it, and other findings in the failing source."""
+    if finding.code == Code.NVCC_FLAG:
+        for name in DESCRIPTIONS:
+            for number, line in enumerate(read_text(root / name).splitlines(), 1):
+                if finding.subject in line:
+                    return replace(finding, file=name, line=number)
     if finding.file or finding.code in (Code.CROSS_BUILD_LIMIT, Code.DISK_FULL):
         return finding
     return replace(finding, file=file)
 
 
-@cache
 def _hip_names(root: Path) -> frozenset[str]:
     text = "\n".join(read_text(root / "include" / header) for header in _HIP_HEADERS)
     return frozenset(re.findall(r"\b_*(?:hip|HIP)\w+", text))

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from kernelwright.backends import CUDA, ROCM
 from kernelwright.builder.target import Target
 from kernelwright.project.model import Extension
 from kernelwright.toolchain import archs
@@ -23,13 +24,13 @@ def system_links(extension: Extension, target: Target, overlay: Path | None) -> 
     if extension.uses_torch and target.torch:
         links["torch"] = target.torch.folder
         links["python"] = Path(target.torch.python_include)
-        if target.backend == "cuda" and (target.torch.site / "nvidia").is_dir():
+        if target.backend is CUDA and (target.torch.site / "nvidia").is_dir():
             links["nvidia"] = target.torch.site / "nvidia"
     if overlay:
         links["overlay"] = overlay
     # A toolchain under /usr is on the compilers' own path, and naming it breaks #include_next.
-    if target.backend != "cpu" and target.toolchain.root != Path("/usr"):
-        links[target.backend] = target.toolchain.root
+    if target.backend.is_gpu and target.toolchain.root != Path("/usr"):
+        links[target.backend.name] = target.toolchain.root
     if target.toolchain.home:
         links["toolchain"] = target.toolchain.home
     return links
@@ -39,17 +40,18 @@ def common_flags(extension: Extension, target: Target, links: dict[str, Path]) -
     flags, folders = [], []
     if extension.uses_torch and target.torch:
         flags = [f"-DTORCH_EXTENSION_NAME={extension.module or extension.name}"]
-        flags += [] if extension.for_kernel_builder else ["-DTORCH_API_INCLUDE_EXTENSION_H"]
+        if not extension.for_kernel_builder:
+            flags.append("-DTORCH_API_INCLUDE_EXTENSION_H")
         flags += target.torch.abi_flags
         if not target.torch.cxx11_abi:
             flags.append("-D_GLIBCXX_USE_CXX11_ABI=0")
-        if target.cross and target.backend == "cuda":
+        if target.cross and target.backend is CUDA:
             flags.append("-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE")
         folders = ["overlay"] if "overlay" in links else []
         folders += ["torch/include", "torch/include/torch/csrc/api/include"]
-        if target.backend == "rocm" and not target.cross:
+        if target.backend is ROCM and not target.cross:
             folders.append("torch/include/THH")
-    if target.backend in links:
+    if target.backend.name in links:
         folders.append(f"{target.backend}/include")
     if "nvidia" in links:
         # A toolkit without cuBLAS and the like can use the ones that came with torch.
@@ -68,31 +70,42 @@ def host_command(target: Target, common: Sequence[str], own: Sequence[str]) -> l
 def device_command(
     extension: Extension, target: Target, common: Sequence[str], own: Sequence[str]
 ) -> list[str]:
-    torch = target.torch if extension.uses_torch else None
-    compiler = str(target.toolchain.compiler)
-    arch_flags = archs.flags(target.backend, target.archs)
-    if target.backend == "rocm":
-        defines = (
-            ["-DWITH_HIP", *_hip_flags(target), *_guards(extension, torch.hipcc_flags)]
-            if torch
-            else []
-        )
-        linkage = [] if any("gpu-rdc" in flag for flag in own) else ["-fno-gpu-rdc"]
-        fixed = [*defines, "-fPIC", _standard(target), *arch_flags, *linkage]
-        return [compiler, *common, *fixed, *own, "-x", "hip"]
-    host = ["-ccbin", os.environ["CC"]] if os.environ.get("CC") else []
-    standard = [] if any(re.match(r"--?std\b", flag) for flag in own) else [_standard(target)]
-    fixed = [
-        *_guards(extension, torch.nvcc_flags if torch else ()),
-        *arch_flags,
-        "--compiler-options",
-        "-fPIC",
-    ]
-    return [compiler, *host, *common, *fixed, *own, *standard]
+    return _DEVICE_COMMANDS[target.backend](extension, target, common, own)
+
+
+def _hipcc_command(
+    extension: Extension, target: Target, common: Sequence[str], own: Sequence[str]
+) -> list[str]:
+    fixed = []
+    if extension.uses_torch and target.torch:
+        torch_flags = _for_extension(extension, target.torch.hipcc_flags)
+        fixed += ["-DWITH_HIP", *_hip_flags(target), *torch_flags]
+    fixed += ["-fPIC", _standard(target), *archs.flags(target.backend, target.archs)]
+    if not any("gpu-rdc" in flag for flag in own):
+        fixed.append("-fno-gpu-rdc")
+    return [str(target.toolchain.compiler), *common, *fixed, *own, "-x", "hip"]
+
+
+def _nvcc_command(
+    extension: Extension, target: Target, common: Sequence[str], own: Sequence[str]
+) -> list[str]:
+    command = [str(target.toolchain.compiler)]
+    if os.environ.get("CC"):
+        command += ["-ccbin", os.environ["CC"]]
+    command += common
+    if extension.uses_torch and target.torch:
+        command += _for_extension(extension, target.torch.nvcc_flags)
+    command += [*archs.flags(target.backend, target.archs), "--compiler-options", "-fPIC", *own]
+    if not any(re.match(r"--?std\b", flag) for flag in own):
+        command.append(_standard(target))
+    return command
+
+
+_DEVICE_COMMANDS = {ROCM: _hipcc_command, CUDA: _nvcc_command}
 
 
 def own_link_flags(extension: Extension) -> list[str]:
-    return [_anchored(flag, extension.root) for flag in extension.link_flags]
+    return [_with_absolute_path(flag, extension.root) for flag in extension.link_flags]
 
 
 def own_link_inputs(extension: Extension) -> list[str]:
@@ -115,16 +128,16 @@ def own_link_inputs(extension: Extension) -> list[str]:
 
 
 def link_flags(extension: Extension, target: Target) -> list[str]:
-    flags = ["-shared", *own_link_flags(extension)]
+    backend, flags = target.backend, ["-shared", *own_link_flags(extension)]
     if extension.uses_torch and target.torch:
-        native = target.backend != "cpu" and not target.cross
-        suffix = "hip" if target.backend == "rocm" else "cuda"
-        flags += ["-Lsys/torch/lib", "-lc10", *([f"-lc10_{suffix}"] if native else [])]
-        flags += ["-ltorch_cpu", *([f"-ltorch_{suffix}"] if native else []), "-ltorch"]
-        flags.append("-ltorch_python")
-    if target.backend != "cpu":
+        names = ["c10", "torch_cpu", "torch", "torch_python"]
+        if backend.is_gpu and not target.cross:
+            names.insert(1, f"c10_{backend.torch_suffix}")
+            names.insert(3, f"torch_{backend.torch_suffix}")
+        flags += ["-Lsys/torch/lib", *(f"-l{name}" for name in names)]
+    if backend.is_gpu:
         flags += [f"-L{folder}" for folder in target.toolchain.library_dirs]
-        flags += ["-Llib", "-lamdhip64" if target.backend == "rocm" else "-lcudart"]
+        flags += ["-Llib", f"-l{backend.runtime_library}"]
     return flags
 
 
@@ -143,7 +156,8 @@ def unversioned_libraries(extension: Extension, target: Target) -> dict[str, Pat
     return links
 
 
-def _guards(extension: Extension, flags: Sequence[str]) -> list[str]:
+def _for_extension(extension: Extension, flags: Sequence[str]) -> list[str]:
+    """torch's device flags, less the __*_NO_HALF_* defines if kernel-builder would omit them."""
     return [
         f
         for f in flags
@@ -158,12 +172,12 @@ def _standard(target: Target) -> str:
 def _hip_flags(target: Target) -> list[str]:
     torch = target.torch
     if torch is None:
-        return ["-D__HIP_PLATFORM_AMD__=1"] if target.backend == "rocm" else []
-    return torch.hip_flags if "rocm" in (target.backend, torch.backend) else []
+        return ["-D__HIP_PLATFORM_AMD__=1"] if target.backend is ROCM else []
+    return torch.hip_flags if ROCM in (target.backend, torch.backend) else []
 
 
-def _anchored(flag: str, root: Path) -> str:
-    """Paths in link flags are relative to the project, but the linker runs elsewhere."""
+def _with_absolute_path(flag: str, root: Path) -> str:
+    """Make a link flag's path absolute, since the linker does not run in the project's folder."""
     if script := re.fullmatch(r"(-Wl,--(?:version-script|dynamic-list)[=,])(.+)", flag):
         return f"{script[1]}{root / script[2]}"
     if flag.startswith("-L") and len(flag) > 2:

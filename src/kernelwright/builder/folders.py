@@ -12,33 +12,30 @@ from kernelwright.files import (
     cache_of,
     can_create,
     digest,
-    locked,
+    lock_file,
     read_text,
     remove,
     user_path,
     write_if_changed,
 )
 from kernelwright.progress import Progress
-from kernelwright.settings import Settings
 
 _MARK = ".kernelwright"
 _LOCK = ".lock"
 
 
-def build_dir(settings: Settings) -> Path:
-    if settings.output:
-        return settings.output
+def build_dir(root: Path) -> Path:
     if chosen := os.environ.get("KERNELWRIGHT_BUILD_DIR"):
         folder = user_path(chosen).absolute()
         if not can_create(folder):
-            raise UsageError(f"KERNELWRIGHT_BUILD_DIR is {chosen}, which is no writable folder.")
+            raise UsageError(f"KERNELWRIGHT_BUILD_DIR is {chosen}, which is not a writable folder.")
         return folder
-    own = settings.root / "build" / "kernelwright"
-    return own if can_create(own) else cache_of("builds") / digest(settings.root)
+    own = root / "build" / "kernelwright"
+    return own if can_create(own) else cache_of("builds") / digest(root)
 
 
 def owner(root: Path, folder: Path) -> str:
-    """Names the project, in a way that survives its being moved together with its output."""
+    """An id for the project. It stays the same if the project moves together with its output."""
     return "." if folder.is_relative_to(root) else digest(root)
 
 
@@ -52,36 +49,37 @@ def is_ours(folder: Path, root: Path) -> bool:
 
 def claim(folder: Path, root: Path) -> Path:
     mark(folder, root)
-    # Here and not one level up: the build folder may be one that holds the user's files too.
+    # The parent folder may hold the user's files, so the .gitignore cannot go there.
     write_if_changed(folder / ".gitignore", "*\n")
     return folder
 
 
 @contextmanager
-def occupied(folder: Path, root: Path, limit: float, progress: Progress) -> Iterator[Path]:
-    """Have one of the project's output folders alone."""
-    with locked(folder / _LOCK, limit, "another build of this project", progress):
+def lock_folder(folder: Path, root: Path, limit: float, progress: Progress) -> Iterator[Path]:
+    """Lock one of the project's build folders, creating and marking it if need be."""
+    with lock_file(folder / _LOCK, limit, "another build of this project", progress):
         yield claim(folder, root)
 
 
-def claimed(settings: Settings) -> list[Path]:
-    marks = sorted(build_dir(settings).glob(f"*/{_MARK}"))
-    return [found.parent for found in marks if is_ours(found.parent, settings.root)]
+def claimed(output: Path, root: Path) -> list[Path]:
+    marks = sorted(output.glob(f"*/{_MARK}"))
+    return [found.parent for found in marks if is_ours(found.parent, root)]
 
 
-def clean(settings: Settings, progress: Progress) -> list[Path]:
-    root = settings.root
+def clean(output: Path, root: Path, limit: float, progress: Progress) -> list[Path]:
     packages = (found.parent for found in root.glob(f"build/torch*/{_MARK}"))
-    folders = list(dict.fromkeys([*claimed(settings), *(p for p in packages if is_ours(p, root))]))
+    folders = list(
+        dict.fromkeys([*claimed(output, root), *(p for p in packages if is_ours(p, root))])
+    )
     for folder in folders:
-        with occupied(folder, root, settings.compile_limit, progress):
-            # The mark goes late, so that an interrupted clean can be finished, and the lock last.
+        with lock_folder(folder, root, limit, progress):
+            # Remove the mark and the lock last, so that an interrupted clean can be run again.
             for entry in sorted(folder.iterdir(), key=lambda e: (e.name == _LOCK, e.name == _MARK)):
                 remove(entry)
             with suppress(OSError):
                 folder.rmdir()
     if folders and not os.environ.get("KERNELWRIGHT_BUILD_DIR"):
         with suppress(OSError):
-            build_dir(settings).rmdir()
+            output.rmdir()
             (root / "build").rmdir()
     return folders

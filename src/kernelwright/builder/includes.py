@@ -27,7 +27,7 @@ _SYSTEM_ROOTS = ("/usr/include", "/usr/local/include", "/usr/local/cuda", "/opt/
 @dataclass(frozen=True)
 class Scan:
     texts: Mapping[Path, str]
-    # For each file, the project's files that it names, whatever condition guards them.
+    # For each file, the project's files that it names, inside any `#if` too.
     includes: Mapping[Path, tuple[Path, ...]]
     folders: tuple[Path, ...]
 
@@ -90,11 +90,15 @@ def scan(extension: Extension, foreign: Sequence[Path] = ()) -> Scan:
             macro_values.update(_MACRO_VALUE.findall(texts[path]))
             if any(computed for *_, computed in directives):
                 computing.append(path)
+        if pending:
+            continue
         # `#include MACRO` could mean any header within reach, or any file that a macro names.
-        for path in () if pending else computing:
-            places = (path.parent, *folders)
-            possible = {header for folder in places for header in headers_under(folder)}
-            possible.update(f for name in macro_values for f in locate(name, places, extension))
+        for path in computing:
+            search_path = (path.parent, *folders)
+            possible = {header for folder in search_path for header in headers_under(folder)}
+            possible.update(
+                f for name in macro_values for f in locate(name, search_path, extension)
+            )
             includes[path] = tuple(possible.union(includes[path]))
             pending += possible - texts.keys()
     return Scan(texts, includes, folders)
@@ -118,8 +122,8 @@ def _named_by(
 ) -> Iterator[Path]:
     for quoted, angled, computed in directives:
         if not computed and not (quoted or angled).startswith("/"):
-            places = (path.parent, *folders) if quoted else folders
-            yield from locate(quoted or angled, places, extension)
+            search_path = (path.parent, *folders) if quoted else folders
+            yield from locate(quoted or angled, search_path, extension)
 
 
 def _headers_under(top: Path) -> Iterator[Path]:

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.builder import caches
-from kernelwright.builder.ninja_file import DRIVER
+from kernelwright.builder.ninja_file import WRAPPER
+from kernelwright.builder.options import CacheOptions
 from kernelwright.builder.target import Target, compiler_variables
 from kernelwright.errors import UsageError
 from kernelwright.files import (
@@ -30,11 +30,10 @@ from kernelwright.files import (
     stamp,
     user_path,
 )
-from kernelwright.settings import Settings
 from kernelwright.toolchain.model import Toolchain, banner
 from kernelwright.versions import dotted, release
 
-# Older ones have no namespaces, and would return a stale object when a new header shadows another.
+# Older versions have no namespaces, and would return a stale object when a new header shadows another.
 OLDEST_CCACHE = (4, 5)
 
 
@@ -42,46 +41,45 @@ OLDEST_CCACHE = (4, 5)
 class Launcher:
     words: tuple[str, ...]
     env: Mapping[str, str]
-    # Another launcher runs the compiler itself, so nothing can be done between the two.
+    # Launchers other than ccache call the compiler directly, so no header can be precompiled.
     is_foreign: bool = False
 
 
-def choose_launcher(target: Target, settings: Settings) -> Launcher:
-    words = _configured(settings) if settings.use_launcher else []
+def choose_launcher(target: Target, cache: CacheOptions, pch: bool, limit: float) -> Launcher:
+    words = _configured(cache.launcher, limit)
     if not words:
-        return Launcher((f"bin/{DRIVER}",), {})
+        return Launcher((f"bin/{WRAPPER}",), {})
     if not _is_ccache(words):
-        return Launcher((f"bin/{DRIVER}", *words), {}, is_foreign=True)
-    compilers = [_fingerprint(each, settings) for each in (target.toolchain, target.host)]
+        return Launcher((f"bin/{WRAPPER}", *words), {}, is_foreign=True)
+    compilers = [_fingerprint(each, limit) for each in (target.toolchain, target.host)]
     env = {
-        "CCACHE_PREFIX": DRIVER,
+        "CCACHE_PREFIX": WRAPPER,
         # ccache looks its prefix up, and splits it at spaces, so it is given no path.
         "PATH": os.pathsep.join(["bin", *os.get_exec_path()]),
         # The compiler's own list of headers decides, so that a miss costs no preprocessor run.
         "CCACHE_DEPEND": "1",
-        "CCACHE_COMPILERCHECK": f"string:{digest(compilers, compiler_variables(), settings.pch)}",
+        "CCACHE_COMPILERCHECK": f"string:{digest(compilers, compiler_variables(), pch)}",
         # The mirrored files are always new, but nothing writes to them during a build.
         "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,locale",
         "CCACHE_BASEDIR": "",
-        **_storage(settings),
+        **_storage(cache),
     }
     return Launcher(tuple(words), env)
 
 
-def uses_ccache(settings: Settings) -> bool:
-    return _is_ccache(_configured(settings))
+def uses_ccache(chosen: str | None, limit: float) -> bool:
+    return _is_ccache(_configured(chosen, limit))
 
 
 def _is_ccache(words: list[str]) -> bool:
     return bool(words) and Path(words[0]).name == "ccache"
 
 
-def _configured(settings: Settings) -> list[str]:
-    chosen = settings.text("launcher")
+def _configured(chosen: str | None, limit: float) -> list[str]:
     if chosen is None:
         is_wanted = "CCACHE_DISABLE" not in os.environ and can_create(cache_dir())
         found = shutil.which("ccache")
-        return [found] if is_wanted and found and _is_recent(found, settings) else []
+        return [found] if is_wanted and found and _is_recent(found, limit) else []
     try:
         words = shlex.split(chosen)
     except ValueError as error:
@@ -90,14 +88,14 @@ def _configured(settings: Settings) -> list[str]:
         return []
     if not (found := shutil.which(words[0])):
         raise UsageError(f"The launcher '{words[0]}' is not installed.")
-    if _is_ccache(words) and not _is_recent(found, settings):
+    if _is_ccache(words) and not _is_recent(found, limit):
         raise UsageError(f"The launcher {found} must be ccache {dotted(OLDEST_CCACHE)} or later.")
     return [str(Path(found).absolute()), *words[1:]]
 
 
-def _is_recent(ccache: str, settings: Settings) -> bool:
+def _is_recent(ccache: str, limit: float) -> bool:
     def ask() -> str | None:
-        result = process.run([ccache, "--version"], limit=settings.probe_limit)
+        result = process.run([ccache, "--version"], limit=limit)
         match = re.search(r"ccache version (\S+)", result.output)
         return match[1] if match else None
 
@@ -105,9 +103,9 @@ def _is_recent(ccache: str, settings: Settings) -> bool:
     return (release(version) or (0, 0)) >= OLDEST_CCACHE
 
 
-def _storage(settings: Settings) -> dict[str, str]:
+def _storage(cache: CacheOptions) -> dict[str, str]:
     env: dict[str, str] = {}
-    if remote := settings.text("remote-cache") or os.environ.get("CCACHE_REMOTE_STORAGE"):
+    if remote := cache.remote or os.environ.get("CCACHE_REMOTE_STORAGE"):
         # ccache would wait ten seconds, for each file, on a server that accepts and never answers.
         is_bare = not re.search(r"[|\s]", remote)
         remote += "|operation-timeout=2000" if is_bare else ""
@@ -118,20 +116,20 @@ def _storage(settings: Settings) -> dict[str, str]:
     if "CCACHE_DIR" in os.environ or re.search(r"^\s*cache_dir", read_text(config), re.MULTILINE):
         return env
     env["CCACHE_DIR"] = str(cache_of("ccache"))
-    env["CCACHE_MAXSIZE"] = f"{caches.size_limit(settings) // 1000}k"
+    env["CCACHE_MAXSIZE"] = f"{cache.size // 1000}k"
     # Naming a folder would otherwise hide the user's own configuration.
     return env | ({"CCACHE_CONFIGPATH": str(config)} if config.is_file() else {})
 
 
-def _fingerprint(toolchain: Toolchain, settings: Settings) -> str:
-    """The same for one compiler wherever it is installed, so that machines can share objects."""
+def _fingerprint(toolchain: Toolchain, limit: float) -> str:
+    """Identify a compiler regardless of where it is installed, so that machines share objects."""
 
     def compute() -> str:
-        # A fetched program holds its own path, so there the packages' checksums stand for it.
+        # Fetched programs contain their own path, so use their packages' checksums instead.
         receipt = read_text(toolchain.home / "receipt.json") if toolchain.home else ""
         programs = () if receipt else (toolchain.compiler, *toolchain.parts)
         hashes = [hashlib.sha256(program.read_bytes()).hexdigest() for program in programs]
         packages = re.findall(r'"(?:sha256|version)": ".*"', receipt)
-        return digest(banner(toolchain, settings.probe_limit), hashes, packages)
+        return digest(banner(toolchain, limit), hashes, packages)
 
     return str(remembered("fingerprint", toolchain.stamps, compute))

@@ -12,7 +12,6 @@ from kernelwright.builder import folders
 from kernelwright.builder.plan import Plan
 from kernelwright.checks import Artifact
 from kernelwright.files import read_text, remove, stamp, write_atomically
-from kernelwright.settings import Settings
 
 _SCHEMA = 1
 
@@ -42,7 +41,7 @@ def read_manifest(path: Path) -> Manifest | None:
 
 
 def discard_if_altered(plan: Plan) -> None:
-    """Ninja trusts any library that is newer than its objects, even a truncated one."""
+    """Remove a library that changed since its link. Ninja would trust even a truncated one."""
     library = plan.folder / f"{plan.extension.name}.so"
     manifest = read_manifest(library.with_suffix(".json"))
     if manifest is None or manifest.stamp != stamp(library):
@@ -50,7 +49,7 @@ def discard_if_altered(plan: Plan) -> None:
 
 
 def withdraw(plan: Plan) -> None:
-    """After a failed build, the earlier library must not pass for one of these sources."""
+    """Remove the manifest after a failed build, so that no package loads the outdated library."""
     remove(plan.folder / f"{plan.extension.name}.json")
 
 
@@ -63,7 +62,7 @@ def publish(plan: Plan) -> Artifact:
         manifest = Manifest(
             name=plan.extension.name,
             library=library.name,
-            backend=target.backend,
+            backend=target.backend.name,
             archs=list(read_device_code(library).archs),
             cross=target.cross,
             torch=torch.version if torch else "",
@@ -76,13 +75,12 @@ def publish(plan: Plan) -> Artifact:
     return manifest.artifact(plan.folder)
 
 
-def built_libraries(settings: Settings) -> list[tuple[Path, Manifest]]:
-    """The project's libraries, newest first. The tool's own probes are not among them."""
+def built_libraries(output: Path, root: Path) -> list[tuple[Path, Manifest]]:
+    """The project's libraries, newest first, without hip.compile's probe, which has no torch."""
     found = [
         (library, manifest)
-        for folder in folders.claimed(settings)
+        for folder in folders.claimed(output, root)
         for library in folder.glob("*.so")
-        if (manifest := read_manifest(library.with_suffix(".json")))
-        and not manifest.name.startswith("kernelwright_")
+        if (manifest := read_manifest(library.with_suffix(".json"))) and manifest.torch
     ]
     return sorted(found, key=lambda pair: -pair[0].with_suffix(".json").stat().st_mtime_ns)

@@ -18,7 +18,7 @@ from kernelwright.files import (
     cache_of,
     digest,
     link,
-    locked,
+    lock_file,
     read_record,
     remove,
     stamp,
@@ -79,7 +79,7 @@ def refresh_mirror(
 
     changed = [path for path in names if before.get(names[path]) != state(path)]
     if changed:
-        # Listed before they are written, so that a run that is cut short leaves no unknown file.
+        # Record the files before writing them, so that the run after an interruption knows them.
         write_record(record, {**before, **{names[path]: [] for path in changed}})
     for path in changed:
         if path in aliases:
@@ -108,7 +108,7 @@ def overlay_for(torch: Torch, limit: float) -> Path:
         return bool(files) and all(stamp(overlay / name) == was for name, was in files.items())
 
     if not intact():
-        with locked(home / ".lock", 2 * limit, "another process that prepares torch's headers"):
+        with lock_file(home / ".lock", 2 * limit, "another process that prepares torch's headers"):
             if not intact():
                 remove(overlay)
                 _run_hipify({"overlay": overlay, "scratch": home}, torch, limit)
@@ -120,7 +120,7 @@ def overlay_for(torch: Torch, limit: float) -> Path:
 
 
 def _aliases(found: Scan, names: Mapping[Path, str]) -> dict[Path, Path]:
-    """Second names of one header. `#pragma once` goes by the file, so they must stay one."""
+    """Map further names of a `#pragma once` header to its first, so that it is copied once."""
     first: dict[Path, Path] = {}
     once = sorted(path for path, text in found.texts.items() if _ONCE.search(text))
     chosen = {path: first.setdefault(path.resolve(), path) for path in once}
@@ -134,5 +134,5 @@ def _run_hipify(request: dict[str, Path], torch: Torch, limit: float) -> None:
     result = process.run(command, limit=limit)
     if not result.ok:
         code = Code.DISK_FULL if "No space left" in result.output else Code.HIPIFY_MISS
-        fix = "Check the free disk space, and that torch is installed whole."
+        fix = "Check the free disk space, and that torch's installation is complete."
         raise Failure.of(result, code, "torch's hipify failed", fix)

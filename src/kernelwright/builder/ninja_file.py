@@ -13,7 +13,7 @@ from kernelwright import process
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.files import digest, write_if_changed
 
-DRIVER = "kernelwright-compile"
+WRAPPER = "kernelwright-compile"
 # A step's command travels as JSON in a response file. No shell ever reads it, and Ninja still
 # rebuilds when it changes.
 _RULE = """\
@@ -34,11 +34,11 @@ def write_ninja_file(plan: Plan, steps: Sequence[Step], goals: Sequence[Step]) -
     )
     write_script(plan.folder / "guard", process.GUARD)
     compiling = [f"PYTHONPATH={process.CHILD_PROGRAMS}", process.GUARD[0], "-S", "-m", "compiling"]
-    write_script(plan.folder / "bin" / DRIVER, ["env", *compiling])
+    write_script(plan.folder / "bin" / WRAPPER, ["env", *compiling])
 
 
 def write_preambles(plan: Plan) -> None:
-    """Beside the commands and not in them: one file's preamble shifts its peers', at no rebuild."""
+    """Write each preamble to a file. In the command, a change to it would cause a rebuild."""
     for step in plan.compiles:
         path = plan.folder / f"{step.output}.preamble"
         if step.source and step.source in plan.preambles:
@@ -77,9 +77,9 @@ def _edge(plan: Plan, step: Step) -> str:
             "CCACHE_NAMESPACE": os.environ.get("CCACHE_NAMESPACE", "") + digest(reached)
         }
     if step.source in plan.preambles:
-        # Not read by anything: it makes --no-pch rebuild the files that it bears on.
+        # Nothing reads this key. It changes the command, so that --no-pch rebuilds this file.
         order["precompiled"] = True
-    # Ninja has no way to spell these two; the compiler's dependency file still names the source.
+    # Ninja cannot escape `|` or a newline. Such a source is still in the dependency file.
     inputs = " ".join(_escaped(name) for name in step.inputs if not set(name) & set("|\n"))
     return (
         f"build {step.output}: {'compile' if compiles else 'link'} {inputs}\n"

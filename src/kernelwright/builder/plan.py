@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from kernelwright.backends import ROCM, Backend
 from kernelwright.builder import flags, folders, includes
 from kernelwright.builder.mirror import Mirror, mirror_for, overlay_for, refresh_mirror
+from kernelwright.builder.options import BuildOptions
 from kernelwright.builder.preambles import Preamble, find_preambles
 from kernelwright.builder.target import Target
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import cache_of, digest, link
-from kernelwright.progress import Progress
 from kernelwright.project.model import Extension, Source, absolute
-from kernelwright.settings import Settings
+from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import compiler_words
 
 
@@ -47,6 +48,7 @@ class Plan:
     links: Mapping[str, Path]
     compiles: tuple[Step, ...]
     preambles: Mapping[Source, Preamble]
+    options: BuildOptions
 
     @property
     def folder(self) -> Path:
@@ -68,38 +70,35 @@ class Plan:
         objects = tuple(step.output for step in members or self.compiles)
         output = f"sets/set-{digest(objects)}.so" if members else f"{self.extension.name}.so"
         compiler = (str(self.target.host.compiler), *compiler_words()[1:])
-        options = flags.link_flags(self.extension, self.target)
+        link_flags = flags.link_flags(self.extension, self.target)
         if any("-fgpu-rdc" in step.argv for step in self.compiles):
             # Relocatable device code is linked by the driver that made it.
-            arch_flags = (f"--offload-arch={arch}" for arch in self.target.archs)
+            arch_flags = archs.flags(self.target.backend, self.target.archs)
             compiler = (str(self.target.toolchain.compiler), "-fgpu-rdc", "--hip-link", *arch_flags)
         archives = flags.own_link_inputs(self.extension)
-        argv = (*compiler, *objects, *options, "-o", output)
+        argv = (*compiler, *objects, *link_flags, "-o", output)
         return Step(f"link {Path(output).name}", argv, (*objects, *archives), output)
 
 
-def folder_for(extension: Extension, target: Target, settings: Settings) -> Path:
-    """Another torch, compiler or target gets another folder, so it never meets these objects."""
-    parent = folders.build_dir(settings)
-    key = digest(extension.name, target.identity, folders.owner(settings.root, parent))
-    return parent / f"{extension.name[:60]}-{target.backend}-{key[:8]}"
+def folder_for(name: str, target: Target, output: Path, root: Path) -> Path:
+    """An extension's build folder. Each torch, compiler and set of targets has its own."""
+    key = digest(name, target.identity, folders.owner(root, output))
+    return output / f"{name[:60]}-{target.backend}-{key[:8]}"
 
 
 @contextmanager
-def planned(
-    extension: Extension, target: Target, settings: Settings, progress: Progress
-) -> Iterator[Plan]:
-    """A plan whose folder is this process's alone while the block runs."""
-    for finding in missing_sources(extension):
-        raise Failure(finding)
-    # The holder's commands are each bounded, so this is the longest that a sound build takes.
-    patience = settings.compile_limit * (len(extension.sources) + 1)
-    folder = folder_for(extension, target, settings)
-    with folders.occupied(folder, settings.root, patience, progress):
-        # The time of last use, where the build folder lies in the cache.
+def prepare_build(extension: Extension, target: Target, options: BuildOptions) -> Iterator[Plan]:
+    """Lock the build folder, bring its copy of the sources up to date, and yield the plan."""
+    if missing := missing_sources(extension):
+        raise Failure(missing[0])
+    # Another build of this folder can take at most this long, since each command has a limit.
+    longest_wait = options.limits.compile * (len(extension.sources) + 1)
+    folder = folder_for(extension.name, target, options.output, options.root)
+    with folders.lock_folder(folder, options.root, longest_wait, options.progress):
         if folder.is_relative_to(cache_of("builds")):
+            # Record the time of use: the cache drops the least recently used builds first.
             os.utime(folder.parent)
-        yield _prepare(extension, target, folder, settings)
+        yield _prepare(extension, target, folder, options)
 
 
 def missing_sources(extension: Extension) -> list[Finding]:
@@ -109,10 +108,10 @@ def missing_sources(extension: Extension) -> list[Finding]:
     return [Finding(Code.MISSING_SOURCE, f"{name} does not exist.", fix, name) for name in absent]
 
 
-def _prepare(extension: Extension, target: Target, folder: Path, settings: Settings) -> Plan:
+def _prepare(extension: Extension, target: Target, folder: Path, options: BuildOptions) -> Plan:
     torch = target.torch if extension.uses_torch else None
-    hipify = torch if target.backend == "rocm" else None
-    limit = settings.compile_limit
+    hipify = torch if target.backend.hipifies else None
+    limit = options.limits.compile
     overlay = overlay_for(hipify, limit) if hipify and target.cross else None
     links = flags.system_links(extension, target, overlay)
     for name, path in links.items():
@@ -143,26 +142,29 @@ def _prepare(extension: Extension, target: Target, folder: Path, settings: Setti
         return flags.host_command(target, common, mapped)
 
     compiles = (
-        _compile_step(source, extension, mirror, command(source.on_device, source.flags))
+        _compile_step(
+            source, extension, target.backend, mirror, command(source.on_device, source.flags)
+        )
         for source in extension.sources
     )
-    # nvcc has no precompiled headers.
-    able = [s for s in extension.sources if target.backend == "rocm" or not s.on_device]
-    preambles = find_preambles(extension, able if torch and settings.pch else (), mirror, found)
-    return Plan(extension, target, mirror, found, links, tuple(compiles), preambles)
+    able = [s for s in extension.sources if target.backend.precompiles or not s.on_device]
+    preambles = find_preambles(extension, able if torch and options.pch else (), mirror, found)
+    return Plan(extension, target, mirror, found, links, tuple(compiles), preambles, options)
 
 
-def _compile_step(source: Source, extension: Extension, mirror: Mirror, command: list[str]) -> Step:
+def _compile_step(
+    source: Source, extension: Extension, backend: Backend, mirror: Mirror, command: list[str]
+) -> Step:
     label, mirrored = extension.label(source.path), mirror.name(source.path)
     # The digest keeps two sources with one base name apart.
     stem = re.sub(r"[^\w-]", "_", source.path.stem, flags=re.ASCII)[:60]
     output = f"obj/{stem}-{digest(label)[:6]}.o"
-    if Path(command[0]).name == "nvcc" and re.search(r"[^\w./+-]", mirrored):
-        # nvcc hands the name to a shell. A plain one beside the file keeps its includes working.
+    if source.on_device and backend.needs_plain_names and re.search(r"[^\w./+-]", mirrored):
+        # Compile a link with a plain name. It is beside the file, so relative includes still work.
         alias = f"{os.path.dirname(mirrored)}/{Path(output).stem}.cu"  # noqa: PTH120
         link(mirror.folder / alias, source.path.name)
         mirrored = alias
-    if Path(command[0]).name == "hipcc":
+    if source.on_device and backend is ROCM:
         # This id ends up in a symbol, and clang would derive it from the path and the command line.
         command = [*command, f"-cuid={digest(extension.name, label)}"]
     argv = (*command, "-MD", "-MF", f"{output}.d", "-c", mirrored, "-o", output)

@@ -24,7 +24,7 @@ _HEAVY = re.compile(
     r"|ATen/(ATen|Functions|cuda/CUDAContext|hip/HIPContext)\.h)>"
 )
 # Headers that are known to do nothing when they are included a second time.
-_GUARDED = re.compile(
+_SAFE_TO_REPEAT = re.compile(
     r"(torch|ATen|c10|pybind11|hip\w*|roc\w+|thrust|cub|sys)/[\w/.-]+|[a-z_]+"
     r"|(cuda\w*|cublas\w*|Python|std\w+|math|string|float|limits|assert|omp)\.h"
 )
@@ -33,7 +33,7 @@ _GUARDED = re.compile(
 @dataclass(frozen=True)
 class Preamble:
     lines: tuple[str, ...]
-    # The fewest lines that are worth precompiling, and how many all its peers have in common.
+    # The fewest lines that are worth precompiling, and how many it shares with similar sources.
     least: int
     shared: int
     # The sources, this one included, that could use the same precompiled header.
@@ -62,15 +62,15 @@ def find_preambles(
     preambles: dict[Source, Preamble] = {}
     for group in groups.values():
         common = os.path.commonprefix(list(group.values()))  # noqa: RUF071
-        # Cheap headers after the last dear one would only make it harder to share.
-        dear = [
+        # End the precompiled header at the last expensive include, so that more files can reuse it.
+        expensive = [
             n
             for n, line in enumerate(common, 1)
             if re.match(r"#include <(torch|ATen|c10|hipcub|thrust)/", line)
         ]
         least = next(n for n, line in enumerate(common, 1) if _HEAVY.fullmatch(line))
         for source, lines in group.items():
-            preambles[source] = Preamble(lines, least, dear[-1], len(group), guards[source])
+            preambles[source] = Preamble(lines, least, expensive[-1], len(group), guards[source])
     return preambles
 
 
@@ -85,22 +85,22 @@ class _Walk:
     entered: dict[Path, str]
 
     def directives(self, path: Path) -> Generator[str, None, bool]:
-        """Yields them up to the first line of any other kind. Returns whether the file had none."""
+        """Yield a file's opening includes and defines. Return whether it has nothing else."""
         lines = list(_logical_lines(read_text(self.mirror.path(path))))
-        guard = _guard_of(lines)
+        guard = _include_guard_of(lines)
         if path in self.entered:
             return bool(guard) or "#pragma once" in lines[:2]
         if guard and (guard in self.flags or guard in self.entered.values()):
             return False
         self.entered[path] = guard
-        for line in _without_guard(lines, guard):
+        for line in _without_include_guard(lines, guard):
             if included := re.fullmatch(r'#include ?(?:"(.+)"|<(.+)>)', line):
                 name = included[1] or included[2]
-                places = (path.parent, *self.folders) if included[1] else self.folders
-                if header := next(includes.locate(name, places, self.extension), None):
+                search_path = (path.parent, *self.folders) if included[1] else self.folders
+                if header := next(includes.locate(name, search_path, self.extension), None):
                     if header not in self.own_files or not (yield from self.directives(header)):
                         return False
-                elif _GUARDED.fullmatch(name):
+                elif _SAFE_TO_REPEAT.fullmatch(name):
                     yield f"#include <{name}>"
                 else:
                     return False
@@ -119,14 +119,14 @@ def _logical_lines(text: str) -> Iterator[str]:
     )
 
 
-def _guard_of(lines: Sequence[str]) -> str:
+def _include_guard_of(lines: Sequence[str]) -> str:
     # hipify may have put an include, and a #line, above the guard.
     start = 2 if lines[1:2] == ["#line 1"] else 0
     name = lines[start].removeprefix("#ifndef ") if len(lines) > start + 2 else ""
     return name if name and lines[start + 1] == f"#define {name}" and lines[-1] == "#endif" else ""
 
 
-def _without_guard(lines: Sequence[str], guard: str) -> Sequence[str]:
+def _without_include_guard(lines: Sequence[str], guard: str) -> Sequence[str]:
     if not guard:
         return lines
     start = lines.index(f"#ifndef {guard}")

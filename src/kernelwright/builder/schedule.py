@@ -1,4 +1,4 @@
-"""The order in which Ninja is offered the steps, and its account of why each one ran."""
+"""The order of the steps in the Ninja file, and Ninja's reasons for running each."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from kernelwright.builder.plan import Plan, Step
 
 
 def longest_first(plan: Plan, steps: Sequence[Step], seconds: Mapping[str, float]) -> list[Step]:
-    """Ninja starts steps that are equally far from the goal in the order of its file."""
+    """Sort the steps by expected time. Ninja starts independent steps in the order of its file."""
     started: Counter[object] = Counter()
 
     def estimate(step: Step) -> float:
@@ -18,7 +18,7 @@ def longest_first(plan: Plan, steps: Sequence[Step], seconds: Mapping[str, float
             return 0.0
         preamble = plan.preambles.get(step.source)
         if preamble and preamble.peers > 1 and step.source.on_device:
-            # The first files of a group precompile its headers, a pass each, which all others await.
+            # The first files of a group each precompile one pass's header, and the rest wait for them.
             group = preamble.lines[: preamble.least]
             started[group] += 1
             return (

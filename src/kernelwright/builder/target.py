@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
+from kernelwright.backends import Backend
 from kernelwright.files import digest
 from kernelwright.machine.torch import Torch
 from kernelwright.toolchain.model import Toolchain
@@ -26,13 +27,13 @@ class Target:
     torch: Torch | None = None
 
     @property
-    def backend(self) -> str:
+    def backend(self) -> Backend:
         return self.toolchain.backend
 
     @property
     def cross(self) -> bool:
-        """Built with a torch that lacks this backend's libraries, and so cannot load it."""
-        return self.torch is not None and self.backend not in ("cpu", self.torch.backend)
+        """Whether torch lacks this backend's libraries, and so cannot load what is built."""
+        return self.torch is not None and not self.torch.can_load(self.backend)
 
     @property
     def title(self) -> str:

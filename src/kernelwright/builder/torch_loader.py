@@ -1,10 +1,11 @@
-"""Runs torch's own loader under a time limit, in a folder where it can do no harm."""
+"""Prepares a call of torch's own loader, in a folder apart from the user's files."""
 
 from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,50 +14,39 @@ from kernelwright.builder import flags, includes
 from kernelwright.builder.plan import Plan
 from kernelwright.builder.target import Target
 from kernelwright.files import remove, without_shell_characters, write_atomically
-from kernelwright.machine.system import default_jobs
 from kernelwright.project.model import Source, absolute
-from kernelwright.results import Result
-from kernelwright.settings import Settings
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import find_ninja
 
 
-def run_loader(
-    request: Mapping[str, Any],
-    folder: Path,
-    target: Target,
-    settings: Settings,
-    env: process.Environment,
-) -> Result:
-    """`folder` must be this process's alone, which makes any lock in it a leftover."""
+@contextmanager
+def loader_command(
+    request: Mapping[str, Any], folder: Path, target: Target, jobs: int
+) -> Iterator[tuple[list[str], process.Environment]]:
+    """Yield the command and its variables. The caller must have locked `folder`.
+
+    torch's own lock file there can then only be left over from a killed build, so it is removed.
+    """
+    assert target.torch
     folder.mkdir(parents=True, exist_ok=True)
     remove(folder / "lock")
     variables = {
         **target.toolchain.env,
-        **env,
         "PATH": os.pathsep.join([*os.get_exec_path(), str(Path(find_ninja()).parent)]),
-        "MAX_JOBS": str(settings.jobs or default_jobs()),
+        "MAX_JOBS": str(jobs),
     }
     if target.archs:
-        variables[archs.VARIABLES[target.backend]] = archs.as_variable(target.archs)
+        variables[target.backend.arch_variable] = archs.as_variable(target.archs)
     arguments = {**request["arguments"], "build_directory": without_shell_characters(folder)}
-    command = process.child_command(
-        settings.python, "torch_load", {**request, "arguments": arguments}
-    )
+    request = {**request, "arguments": arguments}
     try:
-        return process.run(
-            command,
-            limit=settings.compile_limit,
-            cwd=folder,
-            env=variables,
-            log=folder / "load.log",
-        )
+        yield process.child_command(target.torch.python, "torch_load", request), variables
     finally:
         remove(folder / "lock")
 
 
 def copy_sources(plan: Plan) -> Path:
-    """A fresh, untranslated copy: torch's hipify writes beside it, and tracks no HIP header."""
+    """Copy the sources anew: torch's hipify writes beside them, and its build misses edits."""
     home = plan.folder / "torch-loader"
     remove(home)
     for path, text in plan.scan.texts.items():
@@ -86,7 +76,7 @@ def load_arguments(plan: Plan, home: Path, sources: Sequence[Source]) -> dict[st
         "extra_cuda_cflags": flags_of(on_device=True),
         "extra_ldflags": _quoted(flags.own_link_flags(extension)),
         "extra_include_paths": [copied(folder) for folder in extension.includes],
-        "with_cuda": plan.target.backend != "cpu",
+        "with_cuda": plan.target.backend.is_gpu,
         "is_python_module": False,
     }
 

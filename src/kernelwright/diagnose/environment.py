@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from kernelwright.backends import ROCM
 from kernelwright.checks import Code, Finding
 from kernelwright.machine import visibility
 from kernelwright.machine.kfd import Node
 from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
 
-# Each is set by some script or other, and read by nothing in a torch extension's build.
+# Variables that scripts set but torch's build ignores, and the ones that it reads instead.
 IGNORED_VARIABLES = {
     "TORCH_HIP_ARCH_LIST": "PYTORCH_ROCM_ARCH",
     "TORCH_ROCM_ARCH_LIST": "PYTORCH_ROCM_ARCH",
@@ -25,52 +25,52 @@ IGNORED_VARIABLES = {
 }
 
 
-def ignored_variable_findings() -> list[Finding]:
+def ignored_variable_findings(env: Mapping[str, str]) -> list[Finding]:
     return [
         Finding(
             Code.IGNORED_VARIABLE, f"{name} is set, but nothing reads it.", f"Set {real} instead."
         )
         for name, real in IGNORED_VARIABLES.items()
-        if name in os.environ
+        if name in env
     ]
 
 
-def override_findings(nodes: Sequence[Node]) -> list[Finding]:
+def override_findings(nodes: Sequence[Node], env: Mapping[str, str]) -> list[Finding]:
     findings = []
-    for name, value in os.environ.items():
+    for name, value in env.items():
         if not re.fullmatch(r"HSA_OVERRIDE_GFX_VERSION(_\d+)?", name):
             continue
         version = re.fullmatch(r"(\d{1,3})\.(\d{1,3})\.(\d{1,3})", value)
         if version is None:
             cause = f"{name} is '{value}', not three numbers, so the runtime will find no GPU."
-            fix = f"Unset {name}. If the GPU must pose as another, write it like 9.4.2."
+            fix = f"Unset {name}. To treat the GPU as another model, use the form 9.4.2."
             findings.append(Finding(Code.HSA_OVERRIDE, cause, fix))
-        # A GPU can pose only as one with the same instruction set.
+        # The override works only between GPUs with the same instruction set.
         elif nodes and not any(n.arch[:-1] == f"gfx{version[1]}{version[2]}" for n in nodes):
             cause = f"{name} is {value}, but the GPU is a {nodes[0].arch}, of another family."
             findings.append(Finding(Code.HSA_OVERRIDE, cause, f"Unset {name}."))
     return findings
 
 
-def visibility_findings(nodes: Sequence[Node]) -> list[Finding]:
-    values = {name: os.environ[name] for name in (ROCR, HIP, CUDA, ORDINAL) if name in os.environ}
+def visibility_findings(nodes: Sequence[Node], env: Mapping[str, str]) -> list[Finding]:
+    values = {name: env[name] for name in (ROCR, HIP, CUDA, ORDINAL) if name in env}
     shown = ", ".join(f"{name}='{value}'" for name, value in values.items())
-    applied = visibility.runtime_list("rocm", values)
+    applied = visibility.runtime_list(ROCM, values)
     findings = []
 
     def conflict(cause: str, fix: str) -> None:
         findings.append(Finding(Code.VISIBILITY_CONFLICT, f"{cause}: {shown}.", fix))
 
-    renumber = f"{HIP} counts from 0 within what {ROCR} leaves. Renumber it, or unset it."
+    renumber = f"{HIP} indexes the GPUs in {ROCR}, from 0. Renumber or unset it."
     visible = visibility.visible_nodes(nodes, values)
     if "" in (values.get(ROCR), applied):
         conflict("An empty list hides every GPU", "Unset the empty variable.")
     elif nodes and not visible:
         conflict("No GPU is left visible", renumber)
     elif applied and nodes and len(visible) < len(applied.split(",")):
-        conflict("An entry names no GPU, or one twice", renumber)
+        conflict("An entry names no GPU, or repeats one", renumber)
     elif applied and ROCR in values and _exceeds(applied, len(values[ROCR].split(","))):
-        conflict("An index lies outside the allocation", renumber)
+        conflict("An index is past the last visible GPU", renumber)
     if HIP in values and values.get(CUDA, values[HIP]) != values[HIP]:
         conflict("HIP and CUDA lists differ, and HIP's wins", f"Unset {CUDA}, or make them equal.")
     if applied is not None and values.get(ORDINAL, applied) != applied:

@@ -27,15 +27,18 @@ _THRASHING = 20
 def explain_timeout(result: Result, file: str | None = None) -> Finding:
     culprit = _culprit(result.activity)
     if culprit is None:
-        cause = f"{file or Path(result.argv[0]).name} did not end within {result.limit:g} s."
+        cause = f"{file or Path(result.argv[0]).name} did not finish within {result.limit:g} s."
         return Finding(
-            Code.TIMEOUT, cause, "Read its log, and raise --timeout if it was at work.", file
+            Code.TIMEOUT,
+            cause,
+            "Read its log, and raise --timeout if it was making progress.",
+            file,
         )
     file = file or next((word for word in reversed(culprit.argv) if word.endswith(_SOURCES)), None)
     where = f"After {result.limit:g} s, {file or 'the command'} was in {_pass_of(culprit.argv)}"
     memory = megabytes(culprit.memory)
     if culprit.page_ins > _THRASHING and culprit.cpu_share < 0.5:
-        cause = f"{where}, short of memory: it holds {memory} and waits for pages from disk."
+        cause = f"{where}, short of memory: it uses {memory} and waits for pages from disk."
         fix = "Lower --jobs or MAX_JOBS, or give the job more memory."
     elif culprit.cpu_share >= _BUSY or culprit.state == "running":
         cause = f"{where}, still computing ({culprit.cpu_share:.0%} of a core, {memory})."
@@ -74,7 +77,7 @@ def _obstacle(process: Activity) -> str:
         return "a stop signal"
     meanings = (
         (("lock",), "a file lock"),
-        (("pipe", "fifo", "wait_for_partner"), "a pipe that nobody serves"),
+        (("pipe", "fifo", "wait_for_partner"), "a pipe with nothing at its other end"),
         (("nfs", "rpc"), "a network file system"),
         (("nanosleep", "hrtimer"), "a sleep"),
         (("futex",), "another thread"),

@@ -1,13 +1,13 @@
-"""What torch disagrees with."""
+"""Version mismatches between torch and the toolchain, sources, GPUs or a library."""
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelwright.backends import ROCM, backend_of_wheel
 from kernelwright.binary.elf import Library
 from kernelwright.checks import Code, Finding
 from kernelwright.files import read_text
@@ -26,18 +26,17 @@ class Mismatch:
     fatal: bool = True
 
 
-def against_wish(torch: Torch, wish: str | None) -> list[Mismatch]:
-    """`wish` is a release, with a local tag if the build matters too: 2.10+rocm7.0, 2.11+cu130."""
-    if wish is None:
+def against_expected(torch: Torch, expected: str | None) -> list[Mismatch]:
+    """Compare torch with a release, which may have a local tag: 2.10+rocm7.0, 2.11+cu130."""
+    if expected is None:
         return []
-    build = wish.partition("+")[2]
-    backend = "rocm" if build.startswith("rocm") else "cuda" if build.startswith("cu") else None
-    finding = Finding(
-        Code.WRONG_TORCH, f"torch {wish} is wanted, but this is {torch.title}.", f"Install {wish}."
-    )
-    if release(wish) != torch.release or backend not in (None, torch.backend):
+    tag = expected.partition("+")[2]
+    backend = backend_of_wheel(tag)
+    cause = f"torch {expected} is expected, but this is {torch.title}."
+    finding = Finding(Code.WRONG_TORCH, cause, f"Install torch {expected}.")
+    if release(expected) != torch.release or (backend.is_gpu and backend is not torch.backend):
         return [Mismatch(finding)]
-    hip = release(build.removeprefix("rocm"))
+    hip = release(tag.removeprefix(ROCM.wheel_prefix))
     if hip and torch.toolkit and hip != torch.toolkit:
         return [Mismatch(finding, fatal=hip[0] != torch.toolkit[0])]
     return []
@@ -45,15 +44,13 @@ def against_wish(torch: Torch, wish: str | None) -> list[Mismatch]:
 
 def against_toolchain(torch: Torch, toolchain: Toolchain) -> list[Mismatch]:
     own = torch.toolkit
-    if torch.backend != toolchain.backend or own in (None, toolchain.release):
+    if torch.backend is not toolchain.backend or own is None or own == toolchain.release:
         return []
-    assert own
+    version = dotted(own)
     cause = f"The compiler is {toolchain.title}, but this is {torch.title}."
-    fix = f"Point CUDA_HOME at a CUDA {dotted(own)} toolkit, or install the torch that matches."
+    fix = f"Point CUDA_HOME at a CUDA {version} toolkit, or install the torch that matches."
     if torch.hip:
-        fix = (
-            f"Point ROCM_PATH at that HIP, or run `{PROGRAM} toolchain.fetch --rocm {dotted(own)}`."
-        )
+        fix = f"Point ROCM_PATH at HIP {version}, or run `{PROGRAM} toolchain.fetch --rocm {version}`."
     return [Mismatch(Finding(Code.TOOLKIT_SKEW, cause, fix), fatal=own[0] != toolchain.release[0])]
 
 
@@ -63,35 +60,30 @@ def against_sources(torch: Torch, folder: Path | None) -> list[Mismatch]:
     path = folder / "version.txt"
     theirs = release(read_text(path))
     if theirs is None:
-        cause = f"{path} is missing or holds no version, so the sources could not be compared."
-        return [
-            Mismatch(
-                Finding(Code.SOURCE_SKEW, cause, "Name the top of a PyTorch checkout."), fatal=False
-            )
-        ]
-    cause = f"The sources in {folder} are of {dotted(theirs)}, but the wheel is {torch.version}."
+        cause = f"{path} is missing or has no version, so the sources could not be compared."
+        fix = "Point --pytorch-dir at the top of a PyTorch checkout."
+        return [Mismatch(Finding(Code.SOURCE_SKEW, cause, fix), fatal=False)]
+    cause = (
+        f"The sources in {folder} are version {dotted(theirs)}, but the wheel is {torch.version}."
+    )
     fix = f"Check out release/{dotted(torch.release)}, or install a {dotted(theirs)} wheel."
     return [] if theirs == torch.release else [Mismatch(Finding(Code.SOURCE_SKEW, cause, fix))]
 
 
 def against_flags(torch: Torch, flags: Iterable[str]) -> list[Mismatch]:
     other = f"-D_GLIBCXX_USE_CXX11_ABI={int(not torch.cxx11_abi)}"
-    if other not in (*flags, *os.environ.get("CXX", "").split()):
+    if other not in flags:
         return []
     cause = f"The build passes {other}, but torch was built with the other C++ ABI."
     return [Mismatch(Finding(Code.UNDEFINED_SYMBOL, cause, "Remove that flag."))]
 
 
-def against_gpus(holder: str, archs: Sequence[str], visible: Sequence[gpus.Gpu]) -> list[Mismatch]:
-    """Fatal only if no GPU is covered: an integrated one often sits beside the real one."""
+def against_gpus(owner: str, archs: Sequence[str], visible: Sequence[gpus.Gpu]) -> list[Mismatch]:
+    """Find GPUs without code. Fatal only if that is all of them: one may be an integrated GPU."""
     present = list(dict.fromkeys(gpu.arch for gpu in visible))
     lacking = [arch for arch in present if archs and not gpus.runs_on(archs, arch)]
-    cause = (
-        f"{holder} holds code for {', '.join(archs)}, but none for the {', '.join(lacking)} here."
-    )
-    finding = Finding(
-        Code.ARCH_MISSING, cause, "Get or build one for this GPU; it would crash on it."
-    )
+    cause = f"{owner} has code for {', '.join(archs)}, but none for the {', '.join(lacking)} here."
+    finding = Finding(Code.ARCH_MISSING, cause, "Install or build a version for this GPU.")
     return [Mismatch(finding, fatal=lacking == present)] if lacking else []
 
 
@@ -100,12 +92,11 @@ def against_library(torch: Torch, library: Library) -> list[Mismatch]:
     if library.cxx11_abi not in (None, torch.cxx11_abi):
         cause = f"{library.path.name} and torch were built with different C++ ABIs."
         findings.append(Finding(Code.UNDEFINED_SYMBOL, cause, _REBUILD))
-    own = {"rocm": "amdhip64", "cuda": "cudart"}.get(torch.backend)
     for name in library.needed:
-        runtime = re.fullmatch(rf"lib{own}\.so\.(\d+).*", name)
+        runtime = re.fullmatch(rf"lib{torch.backend.runtime_library}\.so\.(\d+).*", name)
         if runtime and torch.toolkit and int(runtime[1]) != torch.toolkit[0]:
             cause = (
-                f"{library.path.name} needs {name}, a second runtime beside that of {torch.title}."
+                f"{library.path.name} needs {name}, but {torch.title} loads another version of it."
             )
             findings.append(Finding(Code.DUPLICATE_RUNTIME, cause, _REBUILD))
     return [Mismatch(finding) for finding in findings]

@@ -38,12 +38,12 @@ def is_torch_symbol(symbol: str) -> bool:
 
 
 def needs_gpu_torch(symbol: str) -> bool:
-    """Whether it belongs to a library that only a ROCm or CUDA build of torch has."""
+    """Whether the symbol is in a library that only a ROCm or CUDA build of torch has."""
     return bool(_OF_GPU_TORCH.match(symbol))
 
 
 def explain_undefined(symbol: str) -> Finding:
-    """`symbol` is demangled, if that was possible."""
+    """The likely cause and fix for an undefined symbol, given its demangled name."""
     for prefix, library in _LIBRARIES:
         if re.match(prefix, symbol):
             cause = f"{symbol} is undefined: lib{library} is not linked, or is too old to have it."

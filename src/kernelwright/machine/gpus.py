@@ -4,43 +4,72 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from kernelwright import process
+from kernelwright.backends import CUDA, ROCM, Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.machine import kfd, visibility
 from kernelwright.machine.system import system_path
 from kernelwright.machine.torch import Torch
-from kernelwright.settings import Selection, Settings
 
 
 @dataclass(frozen=True)
 class Gpu:
-    backend: str
+    backend: Backend
     arch: str
     name: str
     # What selects it in HIP_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES.
     entry: str
 
+    @property
+    def record(self) -> dict[str, Any]:
+        return {**vars(self), "backend": self.backend.name}
 
-def from_driver(backend: str, settings: Settings) -> list[Gpu]:
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of the usable GPUs run code."""
+
+    family: str = ""
+    query: str = "all"
+    policy: str = "single"
+    offset: int = 0
+
+
+def from_driver(backend: Backend, limit: float) -> list[Gpu]:
     """The visible GPUs of one vendor, found without the seconds that importing torch takes."""
-    if backend == "rocm":
+    if backend is ROCM:
         visible = visibility.visible_nodes(kfd.usable_nodes(), os.environ)
         return [
-            Gpu("rocm", _overridden_arch() or node.arch, node.uuid or "AMD GPU", str(index))
+            Gpu(ROCM, _overridden_arch() or node.arch, node.uuid or "AMD GPU", str(index))
             for index, node in visible
         ]
-    if backend == "cuda" and any(system_path(f"/dev/{n}").exists() for n in ("nvidiactl", "dxg")):
-        return _ask("driver", backend, settings) or []
+    if backend is CUDA and _has_device_file("nvidiactl", "dxg"):
+        return _ask(Path(sys.executable), "driver", backend, limit) or []
     return []
 
 
-def from_torch(torch: Torch, settings: Settings) -> list[Gpu] | None:
+def from_torch(torch: Torch, limit: float) -> list[Gpu] | None:
     """The GPUs that torch sees, or None if it cannot say."""
-    return None if torch.backend == "cpu" else _ask("torch", torch.backend, settings)
+    return _ask(torch.python, "torch", torch.backend, limit) if torch.backend.is_gpu else None
+
+
+def usable_gpus(backend: Backend, torch: Torch | None, limit: float) -> list[Gpu]:
+    """The backend's visible GPUs. Given a torch, only those that it can use."""
+    if torch is None:
+        return from_driver(backend, limit)
+    if torch.backend is not backend:
+        return []
+    # WSL has no KFD, and a container may hide its topology. Only torch can list the GPUs then.
+    if backend is ROCM and not kfd.nodes() and _has_device_file("dxg", "kfd"):
+        return supported(from_torch(torch, limit) or [], torch)
+    return supported(from_driver(backend, limit), torch)
 
 
 def runs_on(archs: Sequence[str], gpu_arch: str) -> bool:
@@ -49,7 +78,7 @@ def runs_on(archs: Sequence[str], gpu_arch: str) -> bool:
 
 
 def supported(gpus: Sequence[Gpu], torch: Torch) -> list[Gpu]:
-    own = [gpu for gpu in gpus if gpu.backend == torch.backend]
+    own = [gpu for gpu in gpus if gpu.backend is torch.backend]
     return [gpu for gpu in own if not torch.archs or runs_on(torch.archs, gpu.arch)]
 
 
@@ -68,7 +97,7 @@ def select(gpus: Sequence[Gpu], selection: Selection) -> list[Gpu]:
     candidates = [gpu for group in by_arch.values() for gpu in group[:per_arch]]
     if not candidates:
         present = ", ".join(dict.fromkeys(gpu.arch for gpu in gpus))
-        cause = f"No usable GPU is of the family {selection.family}. Usable: {present}."
+        cause = f"No usable GPU is in the family {selection.family}. Usable GPUs: {present}."
         raise Failure(Finding(Code.GPU_SELECTION, cause, "Change or drop --family."))
     if selection.policy == "all":
         return candidates
@@ -104,14 +133,18 @@ def _overridden_arch() -> str | None:
     return version and f"gfx{int(version[1])}{int(version[2]):x}{int(version[3]):x}"
 
 
-def _ask(source: str, backend: str, settings: Settings) -> list[Gpu] | None:
-    command = process.child_command(settings.python, "gpu_list", source)
-    result = process.run(command, limit=settings.probe_limit, env={visibility.ORDINAL: None})
+def _has_device_file(*names: str) -> bool:
+    return any(system_path(f"/dev/{name}").exists() for name in names)
+
+
+def _ask(python: Path, source: str, backend: Backend, limit: float) -> list[Gpu] | None:
+    command = process.child_command(python, "gpu_list", source)
+    result = process.run(command, limit=limit, env={visibility.ORDINAL: None})
     if result.timed_out:
         fix = "The GPU driver may be stuck: look at `dmesg`, and at `amd-smi` or `nvidia-smi`."
         raise Failure.of(result, Code.TIMEOUT, "Listing the GPUs", fix)
     for listed in process.answers(result):
-        entries = [gpu.entry for gpu in from_driver(backend, settings)] if backend == "rocm" else []
+        entries = [gpu.entry for gpu in from_driver(ROCM, limit)] if backend is ROCM else []
         if len(entries) != len(listed):
             entries = visibility.entries(backend, len(listed), os.environ)
         pairs = zip(listed, entries, strict=False)

@@ -38,7 +38,7 @@ def usable_nodes() -> list[Node]:
 
 
 def closed_devices() -> list[Path]:
-    """The device files that stand between this user and every GPU that is present."""
+    """The device files that this user cannot open, if that leaves no GPU usable."""
     present = nodes()
     if not present or usable_nodes():
         return []

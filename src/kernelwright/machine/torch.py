@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright import process
+from kernelwright.backends import CPU, CUDA, ROCM, Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import cache_of, digest, read_record, stamp, write_record
-from kernelwright.settings import Settings
 from kernelwright.versions import Release, release
 
 OLDEST = (2, 8)
-_DECIDING_VARIABLES = (
+_IMPORT_VARIABLES = (
     "PYTHONPATH",
     "PYTHONHOME",
     "PYTHONNOUSERSITE",
@@ -24,8 +24,6 @@ _DECIDING_VARIABLES = (
     "LD_LIBRARY_PATH",
     "LD_PRELOAD",
 )
-# A torch that hangs on import should cost its time limit once, not once for each stage.
-_failures: dict[str, Failure] = {}
 
 
 @dataclass(frozen=True)
@@ -48,8 +46,11 @@ class Torch:
     module_suffix: str
 
     @property
-    def backend(self) -> str:
-        return "rocm" if self.hip else "cuda" if self.cuda else "cpu"
+    def backend(self) -> Backend:
+        return ROCM if self.hip else CUDA if self.cuda else CPU
+
+    def can_load(self, backend: Backend) -> bool:
+        return backend is self.backend or not backend.is_gpu
 
     @property
     def release(self) -> Release:
@@ -81,25 +82,19 @@ class Torch:
         return [self.folder / "lib", *vendors]
 
 
-def find_torch(settings: Settings, *, fresh: bool = False) -> Torch:
-    """The torch of `settings.python`. With `fresh`, prove that it still imports."""
+def find_torch(python: Path, limit: float, *, fresh: bool = False) -> Torch:
+    """The torch of this Python. With `fresh`, import it again and ignore the cached facts."""
     program = process.CHILD_PROGRAMS / "torch_facts.py"
-    variables = [os.environ.get(name) for name in _DECIDING_VARIABLES]
-    key = digest(settings.python, stamp(settings.python), stamp(program), variables)
-    if key in _failures:
-        raise _failures[key]
+    variables = [os.environ.get(name) for name in _IMPORT_VARIABLES]
+    key = digest(python, stamp(python), stamp(program), variables)
     path = cache_of("facts") / f"torch-{key}.json"
     record = None if fresh else read_record(path)
     if not record or any(stamp(Path(name)) != was for name, was in record["stamps"].items()):
-        try:
-            record = _ask(settings)
-        except Failure as failure:
-            _failures[key] = failure
-            raise
+        record = _ask(python, limit)
         with suppress(OSError):
             write_record(path, record)
     facts = record["facts"]
-    torch = Torch(**{**facts, "python": settings.python, "folder": Path(facts["folder"])})
+    torch = Torch(**{**facts, "python": python, "folder": Path(facts["folder"])})
     if torch.release < OLDEST:
         cause = f"{torch.title} is older than 2.8, the oldest that is supported."
         raise Failure(
@@ -108,25 +103,18 @@ def find_torch(settings: Settings, *, fresh: bool = False) -> Torch:
     return torch
 
 
-def torch_if_usable(settings: Settings) -> Torch | None:
-    try:
-        return find_torch(settings)
-    except Failure:
-        return None
-
-
-def _ask(settings: Settings) -> dict[str, Any]:
-    command = process.child_command(settings.python, "torch_facts")
-    result = process.run(command, limit=settings.probe_limit)
+def _ask(python: Path, limit: float) -> dict[str, Any]:
+    command = process.child_command(python, "torch_facts")
+    result = process.run(command, limit=limit)
     answers = process.answers(result)
     if len(answers) == 2:
-        # Installing anything changes its folder's stamp, which reveals a torch that shadows ours.
+        # A torch installed later, earlier on the path, would change the stamp of its folder.
         search_path = {entry: stamp(Path(entry)) for entry in answers[0]["path"]}
         return {"facts": answers[1], "stamps": search_path | _stamps(Path(answers[1]["folder"]))}
     if answers and not answers[0]["installed"]:
         fix = "Install the torch build that you want there, or name another Python with --python."
-        raise Failure(Finding(Code.NO_TORCH, f"{settings.python} has no torch.", fix))
-    fix = f"Run `{settings.python} -X faulthandler -c 'import torch'` to see all; reinstall torch."
+        raise Failure(Finding(Code.NO_TORCH, f"{python} has no torch.", fix))
+    fix = f"Reinstall torch. For details, run `{python} -X faulthandler -c 'import torch'`."
     raise Failure.of(result, Code.TORCH_IMPORT, "torch does not import", fix)
 
 

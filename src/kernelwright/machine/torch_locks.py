@@ -62,7 +62,7 @@ def examine(path: Path) -> Lock:
 
 
 def _locks_in_project(root: Path) -> Iterator[Path]:
-    # Shallow folders first, and not without end: the project may turn out to be a whole home.
+    # Search breadth first, with a limit: the project's folder may be a whole home directory.
     folders = [root]
     for folder in islice(folders, _MOST_FOLDERS):
         _, inner, names = next(os.walk(folder), ("", [], []))
@@ -75,9 +75,9 @@ def _locks_in_project(root: Path) -> Iterator[Path]:
 
 
 def _is_open_anywhere(path: Path) -> bool | None:
-    """torch keeps its lock open, and the kernel grants a lease only on a file that nobody has open.
+    """Whether any process has the file open, as torch has its lock. None if that is unknown.
 
-    Unlike a search for process ids, this sees into other containers. None if there is no telling.
+    The kernel grants a lease only on a file that nobody has open, in other containers too.
     """
     try:
         with path.open("rb") as file:

@@ -16,5 +16,7 @@ def create_venv(folder: Path, limit: float) -> Path:
     result = process.run(command, limit=limit)
     if not result.ok:
         fix = "Check the folder's permissions and free space."
-        raise Failure.of(result, Code.FILE_SYSTEM, f"No environment could be made in {folder}", fix)
+        raise Failure.of(
+            result, Code.FILE_SYSTEM, f"Could not create a virtual environment in {folder}", fix
+        )
     return folder / "bin/python"

@@ -9,24 +9,25 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
+from kernelwright.backends import ROCM, Backend
 from kernelwright.machine.kfd import Node
 
 ROCR, HIP, CUDA = "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"
 ORDINAL = "GPU_DEVICE_ORDINAL"
 
 
-def runtime_list(backend: str, env: Mapping[str, str]) -> str | None:
+def runtime_list(backend: Backend, env: Mapping[str, str]) -> str | None:
     """The list that the backend's runtime applies last, if any is set."""
-    return env.get(HIP, env.get(CUDA)) if backend == "rocm" else env.get(CUDA)
+    return next((env[name] for name in backend.visibility_variables if name in env), None)
 
 
 def visible_nodes(nodes: Sequence[Node], env: Mapping[str, str]) -> list[tuple[int, Node]]:
     """The visible GPUs in order, each with the index that names it in HIP_VISIBLE_DEVICES."""
     after_rocr = [nodes[i] for i in _positions(env.get(ROCR), nodes, lenient=True)]
-    return [(i, after_rocr[i]) for i in _positions(runtime_list("rocm", env), after_rocr)]
+    return [(i, after_rocr[i]) for i in _positions(runtime_list(ROCM, env), after_rocr)]
 
 
-def entries(backend: str, count: int, env: Mapping[str, str]) -> list[str]:
+def entries(backend: Backend, count: int, env: Mapping[str, str]) -> list[str]:
     """The entry that names each of `count` visible GPUs, where the topology is not known."""
     listed = runtime_list(backend, env)
     if listed is None:
@@ -34,10 +35,12 @@ def entries(backend: str, count: int, env: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(filter(None, listed.split(","))))[:count]
 
 
-def restricted_to(backend: str, chosen: Sequence[str]) -> dict[str, str | None]:
-    """The changes that leave only `chosen` visible. ROCR's list stays: it is the allocation."""
-    listed = ",".join(chosen)
-    return {HIP: listed, CUDA: listed, ORDINAL: None} if backend == "rocm" else {CUDA: listed}
+def restricted_to(backend: Backend, chosen: Sequence[str]) -> dict[str, str | None]:
+    """Variables that leave only `chosen` visible. ROCR's is left alone: a scheduler sets it."""
+    changes: dict[str, str | None] = dict.fromkeys(backend.visibility_variables, ",".join(chosen))
+    if HIP in changes:
+        changes[ORDINAL] = None
+    return changes
 
 
 def _positions(listed: str | None, nodes: Sequence[Node], *, lenient: bool = False) -> list[int]:

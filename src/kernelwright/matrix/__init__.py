@@ -12,6 +12,7 @@ from pathlib import Path
 
 import nox
 
+import kernelwright.stages  # noqa: F401 (importing it declares our stages)
 from kernelwright.config import read_config
 from kernelwright.errors import UsageError
 from kernelwright.matrix.entries import read_entries

@@ -2,63 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelwright.config import suggestion
 from kernelwright.errors import UsageError
-from kernelwright.stages.catalogue import FLAGS, TASKS, VALUES
+from kernelwright.registry.declare import BUILT_IN
+from kernelwright.registry.model import Stage
+from kernelwright.registry.options import Option
 
 Options = dict[str, str | bool]
 
 
 @dataclass(frozen=True)
 class Request:
+    # The options before the first task, and the words from that task on.
     shared: Options
-    tasks: list[tuple[str, Options]]
+    rest: list[str]
     native: bool
 
 
 def parse(words: Sequence[str]) -> Request:
-    shared: Options = {}
-    tasks: list[tuple[str, Options]] = []
-    native, rest = False, iter(words)
-    for word in rest:
-        if word == "--native":
-            native = True
-        elif not word.startswith("-"):
-            if word not in TASKS:
-                raise UsageError(f"There is no task '{word}'. {suggestion(word, TASKS)}")
-            tasks.append((word, {}))
+    rest = deque(word for word in words if word != "--native")
+    known = {name: option for stage in BUILT_IN.values() for name, option in stage.options.items()}
+    return Request(_take_options(rest, known), list(rest), native="--native" in words)
+
+
+def parse_tasks(
+    words: Sequence[str], project_stages: Callable[[], list[Stage]]
+) -> list[tuple[Stage, Options]]:
+    """The tasks and their options. The project's stages are loaded only for an unknown name."""
+    rest, stages, tasks = deque(words), BUILT_IN, []
+    while rest:
+        name = rest.popleft()
+        if name not in stages:
+            stages = {stage.name: stage for stage in project_stages()} | BUILT_IN
+        if name not in stages:
+            raise UsageError(f"There is no task '{name}'. {suggestion(name, stages)}")
+        tasks.append((stages[name], _take_options(rest, stages[name].options)))
+    return tasks
+
+
+def _take_options(words: deque[str], known: Mapping[str, Option]) -> Options:
+    """Remove the leading options from `words`, and return their values."""
+    by_flag = {option.flag: option for option in known.values()}
+    by_flag |= {f"--no-{option.flag[2:]}": option for option in known.values() if option.is_on}
+    options: Options = {}
+    while words and words[0].startswith("-"):
+        typed, has_value, value = words.popleft().partition("=")
+        flag = "--" + typed.lstrip("-").replace("_", "-")
+        if flag == "--report":
+            raise UsageError("Drop --report: each session writes its own, and says where.")
+        option = by_flag.get(flag)
+        if option is None:
+            raise UsageError(f"There is no option {typed} here. {suggestion(typed, by_flag)}")
+        if option.kind is bool:
+            if has_value:
+                raise UsageError(f"{typed} takes no value.")
+            options[option.name] = flag == option.flag
+        elif has_value or words:
+            options[option.name] = value if has_value else words.popleft()
         else:
-            flag, has_value, value = word.partition("=")
-            name = flag.lstrip("-").replace("-", "_")
-            known = TASKS[tasks[-1][0]].takes if tasks else (*FLAGS, *VALUES)
-            if name == "report":
-                raise UsageError(
-                    "Each session writes its own reports, and says where; drop --report."
-                )
-            if name not in known:
-                raise UsageError(
-                    f"There is no option {flag} here. {suggestion(flag, map(_flag, known))}"
-                )
-            if name in FLAGS and has_value:
-                raise UsageError(f"{flag} takes no value.")
-            given = True if name in FLAGS else value if has_value else next(rest, None)
-            if given is None:
-                raise UsageError(f"{flag} needs a value.")
-            (tasks[-1][1] if tasks else shared)[name] = given
-    return Request(shared, tasks, native)
-
-
-def command_line(task: str, options: Options) -> list[str]:
-    """The task with those of the options that it takes."""
-    taken = {name: value for name, value in options.items() if name in TASKS[task].takes}
-    return [
-        task,
-        *(_flag(n) if value is True else f"{_flag(n)}={value}" for n, value in taken.items()),
-    ]
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+            raise UsageError(f"{typed} needs a value.")
+    return options

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kernelwright.backends import BACKENDS
+from kernelwright.backends import BACKENDS, CUDA, ROCM, Backend
+from kernelwright.config import one_of
 from kernelwright.errors import UsageError
-from kernelwright.settings import one_of
 
-# For a project that has no table of its own. Each pair is one that PyTorch publishes.
+# The sessions of a project that has no `matrix` setting. Each pair is one that PyTorch publishes.
 DEFAULT_MATRIX = {
     "rocm64": {"torch": "2.9", "rocm": "6.4"},
     "rocm70": {"torch": "2.10", "rocm": "7.0"},
@@ -31,14 +31,19 @@ class Entry:
     index: str = ""
 
     @property
+    def chosen(self) -> Backend | None:
+        """The entry's backend. None for `current`, which leaves the choice to `auto`."""
+        return BACKENDS.get(self.backend)
+
+    @property
     def has_own_venv(self) -> bool:
-        return self.backend != "auto"
+        return self.chosen is not None
 
     @property
     def description(self) -> str:
         if not self.has_own_venv:
-            return "Run the stages with the torch at hand"
-        torch = f"torch {self.torch}" if self.torch else "a torch of nvcc's major"
+            return "Run the stages with the torch that is installed"
+        torch = f"torch {self.torch}" if self.torch else "a torch for nvcc's major version"
         return (
             f"Run the stages with {torch}, for {f'ROCm {self.rocm}' if self.rocm else self.backend}"
         )
@@ -49,7 +54,7 @@ def read_entries(config: Mapping[str, Any]) -> list[Entry]:
     for name, commands in config.get("commands", {}).items():
         if name in ("current", *(entry.name for entry in entries)) or not all(commands):
             raise UsageError(
-                f"tool.kernelwright.commands.{name} is taken, or has an empty command."
+                f"tool.kernelwright.commands.{name} has the name of a matrix session, or an empty command."
             )
     return [*entries, Entry("current", "auto")]
 
@@ -58,8 +63,11 @@ def _entry(name: str, table: Mapping[str, str]) -> Entry:
     where = f"tool.kernelwright.matrix.{name}"
     if name == "current" or not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
         raise UsageError(f"{where}: name it with letters, digits and dashes, and not 'current'.")
-    backend = one_of(table.get("backend", "rocm"), BACKENDS, f"{where}.backend")
-    for key, needed in (("torch", backend != "cuda"), ("rocm", backend == "rocm")):
+    backend = one_of(table.get("backend", ROCM.name), BACKENDS, f"{where}.backend")
+    for key, needed in (
+        ("torch", BACKENDS[backend] is not CUDA),
+        ("rocm", BACKENDS[backend] is ROCM),
+    ):
         if (needed or key in table) and not re.fullmatch(
             r"\d{1,4}(\.\d{1,4}){1,2}", table.get(key, "")
         ):

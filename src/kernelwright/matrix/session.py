@@ -4,57 +4,67 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import nox
 
-from kernelwright import process
+from kernelwright.backends import CPU, ROCM
 from kernelwright.builder import folders
 from kernelwright.checks import Check
-from kernelwright.errors import UsageError
-from kernelwright.files import locked, remove
-from kernelwright.machine import gpus, kfd
-from kernelwright.machine.torch import find_torch, torch_if_usable
+from kernelwright.errors import StageEnded, UsageError
+from kernelwright.files import lock_file
+from kernelwright.machine import kfd
+from kernelwright.machine.torch import find_torch
 from kernelwright.matrix import arguments, venvs
 from kernelwright.matrix.arguments import Options, Request
 from kernelwright.matrix.entries import Entry
+from kernelwright.matrix.gpu_tests import gpu_tests
 from kernelwright.matrix.summary import Row
-from kernelwright.progress import Progress
-from kernelwright.report.document import read_checks, write_report
+from kernelwright.registry.declare import BUILT_IN, built_in_stages
+from kernelwright.registry.model import Stage
+from kernelwright.registry.project_stages import project_stages
+from kernelwright.registry.runner import INTERRUPTED, run_stage
+from kernelwright.report.document import write_report
 from kernelwright.report.terminal import Terminal
-from kernelwright.settings import Settings, read_settings
-from kernelwright.stages.outcomes import guarded
-from kernelwright.stages.placement import usable_gpus
-from kernelwright.stages.verify import run_failure
-from kernelwright.toolchain import rocm
+from kernelwright.settings import read_settings
+from kernelwright.toolchain.find import installed_toolkits
+from kernelwright.workflow.outcomes import catch_failures
+from kernelwright.workflow.run import Run
 
-_STAGES = ("env.check", "env.gpus", "hip.compile", "build.each", "build.full", "roctx.smoke")
-_CPU_STAGES = ("env.check", "build.each", "build.full")
+# How long to wait for the same session in another process, which may be installing torch.
+_LONGEST_WAIT = 7200
 
 
 def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -> None:
     terminal = Terminal(sys.stdout)
+    checks: list[Check] = []
     try:
         request = arguments.parse(session.posargs)
-        settings = read_settings({"project": str(root), **request.shared})
-        # The venv serves this repository, whichever project the stages are pointed at.
-        own = read_settings({**request.shared, "project": str(root)})
-        reports = folders.claim(folders.build_dir(own) / "nox-reports", root)
+        # The venv and reports belong to this repository, even if --project names another.
+        home = Run(read_settings({**request.shared, "project": str(root)}), terminal.progress)
+        run = Run(read_settings({"project": str(root), **request.shared}), terminal.progress)
+        reports = folders.claim(home.build_dir / "nox-reports", root)
+        tasks = _choose_tasks(entry, request, run)
+    except StageEnded as ended:
+        checks, tasks = list(ended.checks), []
     except UsageError as error:
         session.error(str(error))
-    checks: list[Check] = []
     rows.append(Row(entry.name, checks, reports))
-    venv = _venvs_folder(session) / entry.name
     try:
-        run = _Run(entry, request, settings, own, session, reports, terminal)
-        for check in guarded("setup", run.checks(venv)):
-            checks.append(check)
-            if check.id.partition(":")[0] in ("setup", "gpu-tests"):
-                terminal.show(check)
+        for check in checks:
+            terminal.show(check)
+        if tasks:
+            folder = _venvs_folder(session) / entry.name
+            steps = _run_session(entry, request, tasks, folder, home, run)
+            for check in catch_failures("setup", steps):
+                # A stage has shown its own checks already.
+                if not check.stage or check.stage == "gpu-tests":
+                    terminal.show(check)
+                checks.append(replace(check, stage=check.stage or "setup"))
     except KeyboardInterrupt:
-        checks.append(Check("setup", "fail", "interrupted"))
+        checks.append(Check("setup", "fail", "interrupted", stage="setup"))
         raise
     finally:
         terminal.stop_progress()
@@ -64,112 +74,95 @@ def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -
         session.error(f"{failed[0].id}: {failed[0].summary}")
 
 
+def _choose_tasks(entry: Entry, request: Request, run: Run) -> list[tuple[Stage, Options]]:
+    """The tasks that were named, or else all of the matrix. Raises if tasks.py does not load."""
+
+    def load() -> list[Stage]:
+        stages, failed = project_stages(run)
+        if failed:
+            raise StageEnded(*failed)
+        return stages
+
+    if request.rest:
+        return arguments.parse_tasks(request.rest, load)
+    ours = (s for s in built_in_stages("matrix") if not (s.gpu_only and entry.chosen is CPU))
+    return [(stage, {}) for stage in (*ours, *(s for s in load() if "matrix" in s.part_of))]
+
+
+def _run_session(
+    entry: Entry,
+    request: Request,
+    tasks: list[tuple[Stage, Options]],
+    folder: Path,
+    home: Run,
+    run: Run,
+) -> Iterator[Check]:
+    lock = folder.with_name(f".{folder.name}.lock")
+    with lock_file(lock, _LONGEST_WAIT, "another run of this session", run.progress):
+        options: Options = {"project": str(run.root)}
+        first = [] if tasks[0][0] is BUILT_IN["env.skew"] else ["env.skew"]
+        if entry.has_own_venv:
+            has_gpu = entry.chosen is ROCM and bool(kfd.nodes())
+            venv = venvs.prepare(entry, folder, home, native=has_gpu or request.native)
+            yield Check("setup", "pass", f"{'made' if venv.is_new else 'reusing'} {folder}")
+            options |= _entry_options(entry, venv, has_gpu)
+            if _should_fetch(entry, venv, run.limits.probe):
+                first.insert(0, "toolchain.fetch")
+        else:
+            options["python"] = str(_python_with_torch(run))
+        options |= request.shared
+        made: list[Check] = []
+        for stage, given in [*((BUILT_IN[name], {}) for name in first), *tasks]:
+            report, status = run_stage(stage, *_options_for(stage, options, given), reported={})
+            yield from report.checks
+            if status == INTERRUPTED:
+                raise KeyboardInterrupt
+            if status:
+                return
+            made += report.checks
+        if not request.rest:
+            yield from gpu_tests(Run(read_settings(options), run.progress), made)
+
+
+def _options_for(stage: Stage, session: Options, given: Options) -> tuple[Options, Options]:
+    """A stage's shared and own options: those of the session that it takes, then the given ones."""
+    shared, own = stage.split(given)
+    shared = {o.name: session[o.name] for o in stage.shared if o.name in session} | shared
+    if stage is BUILT_IN.get(stage.name):
+        own = {o.name: session[o.name] for o in stage.own if o.name in session} | own
+    return shared, own
+
+
+def _entry_options(entry: Entry, venv: venvs.Venv, has_gpu: bool) -> Options:
+    options: Options = {
+        "python": str(venv.python),
+        "expect_torch": f"{venv.need.release}+{venv.need.build}",
+    }
+    if entry.chosen is not ROCM:
+        return {**options, "backend": entry.backend}
+    # With --rocm and no --backend, a machine without a GPU also runs the ops on its CPU.
+    return {**options, "rocm": entry.rocm, "require_gpu": has_gpu}
+
+
+def _should_fetch(entry: Entry, venv: venvs.Venv, limit: float) -> bool:
+    if entry.chosen is not ROCM:
+        return False
+    installed = installed_toolkits(ROCM, find_torch(venv.python, limit))
+    majors = {str(toolchain.release[0]) for toolchain in installed}
+    # With a reused venv the exact version was already tried, and the machine may be offline.
+    return venv.is_new or entry.rocm.partition(".")[0] not in majors
+
+
+def _python_with_torch(run: Run) -> Path:
+    """Ours if it has torch, else that of the active environment, which may lack kernelwright."""
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    return Path(active, "bin/python") if active and not run.torch_if_usable() else run.python
+
+
 def _venvs_folder(session: nox.Session) -> Path:
     try:
         cache = session.cache_dir
     except FileNotFoundError as error:
-        # An older Nox makes `.nox` only with a venv of its own, and until then fails here.
+        # An older Nox creates `.nox` only along with a venv, and raises here if it is missing.
         cache = Path(error.filename)
     return cache.resolve().parent
-
-
-@dataclass(frozen=True)
-class _Run:
-    entry: Entry
-    request: Request
-    settings: Settings
-    own: Settings
-    session: nox.Session
-    reports: Path
-    terminal: Terminal
-
-    def checks(self, folder: Path) -> Iterator[Check]:
-        progress = self.terminal.progress
-        with locked(
-            folder.with_name(f".{folder.name}.lock"), 7200, "this session elsewhere", progress
-        ):
-            options, must_fetch = yield from self._set_up(folder, progress)
-            usual = _CPU_STAGES if self.entry.backend == "cpu" else _STAGES
-            asked = self.request.tasks or [(task, {}) for task in usual]
-            first = ["toolchain.fetch"] if must_fetch else []
-            first += [] if asked[0][0] == "env.skew" else ["env.skew"]
-            made: list[Check] = []
-            for task, own in [*((task, {}) for task in first), *asked]:
-                checks = self._stage(task, {**options, **self.request.shared, **own})
-                yield from checks
-                if any(check.failed for check in checks):
-                    return
-                made += checks
-            if not self.request.tasks:
-                yield from _gpu_tests(
-                    made, replace(self.settings, python=Path(str(options["python"])))
-                )
-
-    def _set_up(
-        self, folder: Path, progress: Progress
-    ) -> Generator[Check, None, tuple[Options, bool]]:
-        """Returns the options that the entry stands for, and whether to look for a toolchain."""
-        entry = self.entry
-        options: Options = {"project": str(self.settings.root), "python": str(self.settings.python)}
-        if not entry.has_own_venv:
-            # An activated environment, such as conda's, need not hold the tool itself.
-            active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
-            if (
-                active
-                and "python" not in self.request.shared
-                and not torch_if_usable(self.settings)
-            ):
-                options["python"] = str(Path(active, "bin/python"))
-            return options, False
-        has_gpu = entry.backend == "rocm" and bool(kfd.nodes())
-        venv = venvs.prepare(
-            entry, folder, self.own, progress, native=has_gpu or self.request.native
-        )
-        yield Check("setup", "pass", f"{'made' if venv.is_new else 'reusing'} {folder}")
-        options |= {
-            "python": str(venv.python),
-            "expect_torch": f"{venv.need.release}+{venv.need.build}",
-        }
-        if entry.backend != "rocm":
-            return {**options, "backend": entry.backend}, False
-        # With --rocm and no --backend, a machine without a GPU also runs the ops on its CPU.
-        options |= {"rocm": entry.rocm, "require_gpu": True} if has_gpu else {"rocm": entry.rocm}
-        site = find_torch(replace(self.settings, python=venv.python)).site
-        majors = {str(toolchain.release[0]) for toolchain in rocm.find_all(site)}
-        # A reused venv has had its try at the exact version, and may now be offline.
-        return options, venv.is_new or entry.rocm.partition(".")[0] not in majors
-
-    def _stage(self, task: str, options: Options) -> list[Check]:
-        report = self.reports / f".{self.entry.name}-stage.json"
-        remove(report)
-        self.terminal.stop_progress()
-        words = arguments.command_line(task, {**options, "report": str(report)})
-        # Nox starts it, so that it has the terminal; it bounds each of its own commands.
-        self.session.run(
-            sys.executable, "-m", "kernelwright", *words, success_codes=range(-64, 256), log=False
-        )
-        if not report.exists():
-            return [Check(task, "fail", "wrote no report, for the reason shown above")]
-        return read_checks(report)
-
-
-def _gpu_tests(checks: list[Check], settings: Settings) -> Iterator[Check]:
-    """The project's own tests, where a GPU can run what was just built."""
-    words = settings.config.get("gpu-tests")
-    built = [a for check in checks if check.id.startswith("build.full") for a in check.artifacts]
-    library = next((a for a in built if a.backend != "cpu" and not a.cross), None)
-    usable = (
-        usable_gpus(library.backend, find_torch(settings), settings) if library and words else []
-    )
-    if not (words and library and usable):
-        return
-    env = gpus.environment_for(gpus.select(usable, settings.selection))
-    result = process.run(
-        [settings.python, *words],
-        limit=settings.compile_limit,
-        cwd=settings.root,
-        env={**env, "KERNELWRIGHT_LIBRARY": str(library.path)},
-        log=library.path.parent / "logs/gpu-tests.log",
-    )
-    passed = Check("gpu-tests", "pass", result.last_line, (), result.seconds, result.log)
-    yield passed if result.ok else run_failure("gpu-tests", result)

@@ -38,8 +38,8 @@ def print_summary(rows: Sequence[Row]) -> None:
 
 
 def _cells(row: Row) -> dict[str, str]:
-    """Versions are those that the skew check saw, not those that the entry asked for."""
-    facts = {k: v for c in row.checks if c.id.startswith("env.skew") for k, v in c.data.items()}
+    """One entry's column. It shows the versions that were used, not those that were asked for."""
+    facts = {k: v for c in row.checks if c.stage == "env.skew" for k, v in c.data.items()}
     kind = "cross" if facts.get("cross") else "native" if "torch" in facts else "-"
     cells = {
         "entry": row.entry,
@@ -49,5 +49,5 @@ def _cells(row: Row) -> dict[str, str]:
     }
     stages: dict[str, list[Check]] = {}
     for check in row.checks:
-        stages.setdefault(check.id.partition(":")[0], []).append(check)
+        stages.setdefault(check.stage, []).append(check)
     return cells | {stage: worst_status(checks) for stage, checks in stages.items()}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.backends import CPU, CUDA, ROCM
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import digest, read_record, read_text, remove, write_record
@@ -14,10 +15,10 @@ from kernelwright.machine.venv import create_venv
 from kernelwright.matrix.entries import Entry
 from kernelwright.matrix.wheels import Need, choose_wheel, pip_variables
 from kernelwright.progress import Progress, Update
-from kernelwright.settings import Settings
 from kernelwright.toolchain import cuda
+from kernelwright.workflow.run import Run
 
-# For each major of nvcc: a torch whose ordinary wheel is of that major, and that wheel's build.
+# For each major version of nvcc, a torch whose default wheel is built with that version.
 _TORCH_FOR_CUDA = {12: Need("2.10", "cu128"), 13: Need("2.11", "cu130")}
 _RECORD = "kernelwright.json"
 
@@ -29,37 +30,48 @@ class Venv:
     is_new: bool
 
 
-def prepare(
-    entry: Entry, folder: Path, settings: Settings, progress: Progress, *, native: bool
-) -> Venv:
+def prepare(entry: Entry, folder: Path, run: Run, *, native: bool) -> Venv:
+    """Reuse or create the entry's venv. With `native`, a ROCm entry gets a ROCm build of torch."""
     python = folder / "bin/python"
-    requires = settings.config.get("requires", [])
+    requires = run.settings.config.get("requires", [])
     need = _need(entry, native=native)
-    # A venv that was prepared for a GPU node serves a cross check too, and must not be lost to one.
+    # A venv with a ROCm torch also works without a GPU, so such a run must not replace it.
     for acceptable in (need, _need(entry, native=True)):
         key = digest(entry, acceptable, requires, sys.version, folder)
         if python.exists() and read_record(folder / _RECORD) == key:
             return Venv(python, acceptable, is_new=False)
-    # Chosen from a scratch venv, so that an index that is down costs no working one.
+    # Ask the index from a scratch venv, so that the old venv survives if the index is down.
     scratch = folder.with_name(f".{folder.name}-pip")
     try:
-        wheel = choose_wheel(need, create_venv(scratch, settings.probe_limit), settings)
+        wheel = choose_wheel(
+            need,
+            create_venv(scratch, run.limits.probe),
+            run.settings.text("torch-index"),
+            run.limits.probe,
+        )
     finally:
         remove(scratch)
-    create_venv(folder, settings.probe_limit)
-    progress(
+    create_venv(folder, run.limits.probe)
+    run.progress(
         Update(line=f"installing torch {wheel.version} from {wheel.index or 'the usual sources'}")
     )
     # `===`, since `==2.13.0` would also take 2.13.0+cpu.
-    _install([f"torch==={wheel.version}"], wheel.index, folder, settings, progress)
+    _install(
+        [f"torch==={wheel.version}"],
+        wheel.index,
+        folder,
+        run.root,
+        run.limits.download,
+        run.progress,
+    )
     # torch's cpp_extension imports setuptools without always depending on it.
-    _install(["setuptools", *requires], None, folder, settings, progress)
+    _install(["setuptools", *requires], None, folder, run.root, run.limits.download, run.progress)
     write_record(folder / _RECORD, digest(entry, need, requires, sys.version, folder))
     return Venv(python, need, is_new=True)
 
 
 def _need(entry: Entry, *, native: bool) -> Need:
-    if entry.backend == "cuda":
+    if entry.chosen is CUDA:
         toolkit = cuda.choose(None, None)
         if usual := _TORCH_FOR_CUDA.get(toolkit.release[0]):
             return replace(usual, release=entry.torch or usual.release, index=entry.index)
@@ -69,17 +81,15 @@ def _need(entry: Entry, *, native: bool) -> Need:
                 Finding(Code.TOOLKIT_SKEW, f"No torch is known for {toolkit.title}.", fix)
             )
         return Need(entry.torch, "cu{}{}".format(*toolkit.release), entry.index)
-    if entry.backend == "rocm":
-        return (
-            Need(entry.torch, f"rocm{entry.rocm}", entry.index)
-            if native
-            else Need(entry.torch, "cpu")
-        )
-    return Need(entry.torch, "cpu", entry.index)
+    if entry.chosen is not ROCM:
+        return Need(entry.torch, CPU.wheel_prefix, entry.index)
+    if native:
+        return Need(entry.torch, f"{ROCM.wheel_prefix}{entry.rocm}", entry.index)
+    return Need(entry.torch, CPU.wheel_prefix)
 
 
 def _install(
-    names: list[str], index: str | None, folder: Path, settings: Settings, progress: Progress
+    names: list[str], index: str | None, folder: Path, cwd: Path, limit: float, progress: Progress
 ) -> None:
     log = folder / "install.log"
 
@@ -96,8 +106,8 @@ def _install(
             "--progress-bar=off",
             *names,
         ],
-        limit=settings.timeout or 3600.0,
-        cwd=settings.root,
+        limit=limit,
+        cwd=cwd,
         env=pip_variables(index),
         log=log,
         tick=show,

@@ -1,4 +1,4 @@
-"""Chooses the torch wheel for an entry. pip does the asking, so its configuration is honoured."""
+"""Chooses the torch wheel for an entry. pip queries the indexes, so its configuration applies."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from kernelwright import process
+from kernelwright.backends import CUDA, ROCM, backend_of_wheel
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import without_credentials
-from kernelwright.settings import Settings
 
 PYTORCH_INDEX = "https://download.pytorch.org/whl/{build}"
 
@@ -34,17 +34,17 @@ class Wheel:
     index: str | None
 
 
-def choose_wheel(need: Need, python: Path, settings: Settings) -> Wheel:
-    template = need.index or settings.text("torch-index") or PYTORCH_INDEX
+def choose_wheel(need: Need, python: Path, torch_index: str | None, limit: float) -> Wheel:
+    template = need.index or torch_index or PYTORCH_INDEX
     index = template.replace("{build}", need.build)
-    is_rocm = need.build.startswith("rocm")
-    # Only a ROCm build has no substitute on an ordinary index.
+    is_rocm = backend_of_wheel(need.build) is ROCM
+    # pip's own sources have CPU and CUDA builds, but none for ROCm.
     for source in (index,) if is_rocm else (index, None):
-        if fitting := [v for v in _versions(python, source, settings) if _fits(v, need)]:
+        if fitting := [v for v in _versions(python, source, limit) if _fits(v, need)]:
             best = max(fitting, key=lambda v: (not v.is_prerelease, v.local == need.build, v))
             return Wheel(str(best), source)
     where = without_credentials(index) + ("" if is_rocm else " or from pip's own sources")
-    cause = f"torch {need.release} ({need.build}) cannot be had for this Python from {where}."
+    cause = f"torch {need.release} ({need.build}) is not available for this Python from {where}."
     fix = "Check the network, or set `torch-index` (KERNELWRIGHT_TORCH_INDEX) to a mirror."
     raise Failure(Finding(Code.FETCH_FAILED, cause, fix))
 
@@ -59,14 +59,16 @@ def _fits(version: Version, need: Need) -> bool:
     if not SpecifierSet(f"=={need.release}.*", prereleases=True).contains(version):
         return False
     local = version.local or ""
-    if need.build.startswith("rocm"):
+    if backend_of_wheel(need.build) is ROCM:
         return bool(re.search(rf"{re.escape(need.build)}(?!\d)", local))
     # Any build has the headers for a cross check, but a ROCm one would need ROCm to import.
-    return local in ("", need.build) or (need.build == "cpu" and local.startswith("cu"))
+    return local in ("", need.build) or (
+        not backend_of_wheel(need.build).is_gpu and backend_of_wheel(local) is CUDA
+    )
 
 
-def _versions(python: Path, index: str | None, settings: Settings) -> Iterator[Version]:
-    """Nothing from an index that does not answer within seconds."""
+def _versions(python: Path, index: str | None, limit: float) -> Iterator[Version]:
+    """The torch versions on an index. There are none if it does not answer within seconds."""
     command = [
         python,
         "-m",
@@ -79,7 +81,7 @@ def _versions(python: Path, index: str | None, settings: Settings) -> Iterator[V
         "--timeout=5",
     ]
     # Only in its debug output does pip say that one of its indexes did not answer.
-    result = process.run([*command, "-vv"], limit=settings.probe_limit, env=pip_variables(index))
+    result = process.run([*command, "-vv"], limit=limit, env=pip_variables(index))
     page = (index or "").rpartition("@")[2].rstrip("/") + "/torch/"
     failures = re.findall(r"(?:Could not fetch URL|Location) '?(\S+)", result.output)
     if index and any(page in failure for failure in failures):

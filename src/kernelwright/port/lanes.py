@@ -70,7 +70,7 @@ def _unrolled_reductions(code: str) -> Iterator[re.Match[str]]:
     for index, shuffle in enumerate(shuffles):
         around = steps[index : index + 7]
         is_whole = " ".join(around[1:6]) in ("16 8 4 2 1", "1 2 4 8 16") and "32" not in around
-        # Under conditions, the steps serve groups of a size that the caller chooses.
+        # Shuffles under an `if` usually serve a group size that the caller chooses.
         if is_whole and not re.search(r"\bif\b", code[shuffle.end() : shuffles[index + 4].start()]):
             yield shuffle
 
@@ -88,21 +88,23 @@ def _as_rocm_sees_it(text: str) -> str:
     for line in code.split("\n"):
         directive = re.match(r"\s*#\s*(if|ifdef|ifndef|elif|else|endif)\b(.*)", line)
         if directive and directive[1].startswith("if"):
-            branches.append((_holds(directive[1], directive[2]), False))
+            branches.append((_is_true_on_rocm(directive[1], directive[2]), False))
         elif directive and branches:
             was, settled = branches.pop()
             settled = settled or was is True
             if directive[1] != "endif":
-                branches.append((False if settled else _holds(directive[1], directive[2]), settled))
+                branches.append(
+                    (False if settled else _is_true_on_rocm(directive[1], directive[2]), settled)
+                )
         lines.append("" if any(taken is False for taken, _ in branches) else line)
     return "\n".join(lines)
 
 
-def _holds(keyword: str, condition: str) -> bool | None:
+def _is_true_on_rocm(keyword: str, condition: str) -> bool | None:
     # Only an `||` outside brackets is followed. Of the rest, the first term decides.
     alternatives = re.split(r"\|\|(?!(?:[^()]|\([^()]*\))*\))", condition)
     if len(alternatives) > 1:
-        verdicts = {_holds(keyword, alternative) for alternative in alternatives}
+        verdicts = {_is_true_on_rocm(keyword, alternative) for alternative in alternatives}
         return True if True in verdicts else None if None in verdicts else False
     first = re.match(rf"[\s(]*(!?)\s*(?:defined[\s(]*)?(?:({_ON_ROCM})|{_ON_CUDA})\b", condition)
     return bool(first[2]) != (keyword == "ifndef" or first[1] == "!") if first else None

@@ -1,4 +1,4 @@
-"""Device flags written for one compiler, made fit for the chosen one."""
+"""Adapts a project's device flags to the chosen compiler."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kernelwright.backends import Backend
 from kernelwright.diagnose.logs.line_faults import NVCC_FLAG
 
 _TARGET = re.compile(
@@ -15,7 +16,7 @@ _TAKES_A_VALUE = re.compile(
     r"-{1,2}(X\w+|gencode|generate-code|arch|gpu-architecture|threads|t|maxrregcount|ccbin|rdc"
     r"|(ptxas|compiler)-options|default-stream|diag-suppress|split-compile|optimize)"
 )
-# clang warns that it has no use for these, where it refuses nvcc's other options.
+# clang only warns about these. It rejects nvcc's other options.
 _TOLERATED = re.compile(r"-lineinfo|-Xcompiler$")
 
 
@@ -27,7 +28,7 @@ class DeviceFlags:
     archs: tuple[str, ...]
 
 
-def sort_out(flags: Sequence[str], backend: str) -> DeviceFlags:
+def split_device_flags(flags: Sequence[str], backend: Backend) -> DeviceFlags:
     """Take out the targets, which the build chooses, and for ROCm the options that only nvcc has."""
     kept, refused, archs = [], [], []
     words = iter(flags)
@@ -37,8 +38,9 @@ def sort_out(flags: Sequence[str], backend: str) -> DeviceFlags:
             if _TAKES_A_VALUE.fullmatch(word) and word != "-Xclang"
             else [word]
         )
-        if backend == "rocm" and re.match(rf"{NVCC_FLAG}|--optimize|-t$", word):
-            refused += [] if _TOLERATED.match(word) else [word]
+        if backend.hipifies and re.match(rf"{NVCC_FLAG}|--optimize|-t$", word):
+            if not _TOLERATED.match(word):
+                refused.append(word)
         elif _TARGET.match(word):
             archs += re.findall(r"gfx\w+|sm_\w+", " ".join(option))
         else:
@@ -47,12 +49,12 @@ def sort_out(flags: Sequence[str], backend: str) -> DeviceFlags:
 
 
 def hipified(flag: str) -> str:
-    """As torch's BuildExtension does on ROCm: -U__CUDA_NO_HALF_OPERATORS__ and its like."""
+    """Rename CUDA to HIP in flags such as -U__CUDA_NO_HALF_OPERATORS__, as BuildExtension does."""
     name, equals, value = flag.partition("=")
     is_renamed = name.startswith("-") and not name.startswith("-I")
     return name.replace("CUDA", "HIP", 1) + equals + value if is_renamed else flag
 
 
 def default_archs(supported: Sequence[str]) -> tuple[str, ...]:
-    """None at all, which means the GPU at hand or the usual target, unless a project rules that out."""
+    """The project's targets if they exclude the default one. Empty leaves the usual choice."""
     return () if {"gfx942", "sm_80", "8.0"} & set(supported) else tuple(dict.fromkeys(supported))

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from kernelwright.backends import Backend
 from kernelwright.checks import Finding
 
-DESCRIPTIONS = ("pyproject.toml", "build.toml", "setup.py", "build.py")
+NAME_THE_SOURCES = (
+    "Name its sources in `sources` under [tool.kernelwright], with `include` and the flags."
+)
 DEVICE_SUFFIXES = (".cu", ".hip")
 SOURCE_SUFFIXES = (*DEVICE_SUFFIXES, ".cpp", ".cc", ".cxx", ".c")
 
@@ -61,7 +65,7 @@ class Extension:
     # kernel-builder passes neither torch's __*_NO_HALF_* defines nor the one that brings pybind11.
     for_kernel_builder: bool = False
     package: Package | None = None
-    # Files that the project's own build system would write; they exist only in the staged copy.
+    # Files that the project's own build system would write; they exist only in the build's copy.
     generated: Mapping[Path, str] = field(default_factory=dict)
 
     @property
@@ -80,9 +84,9 @@ class Project:
     origin: str
     extensions: tuple[Extension, ...]
     # The backends that it says it supports; empty if it does not say.
-    backends: tuple[str, ...] = ()
+    backends: tuple[Backend, ...] = ()
     warnings: tuple[Finding, ...] = ()
-    # What would fail its own build, but need not keep its sources from being tried.
+    # Problems that would fail the project's own build. Its sources can still be compiled.
     faults: tuple[Finding, ...] = ()
 
     @property
@@ -90,8 +94,33 @@ class Project:
         return any(extension.has_device_code for extension in self.extensions)
 
 
+@dataclass(frozen=True)
+class Request:
+    """What a reader needs in order to read one project for one backend."""
+
+    root: Path
+    config: Mapping[str, Any]
+    backend: Backend
+    # Runs a setup.py or build.py as on a machine of a backend, and returns what it declares.
+    evaluate: Callable[[Path, Backend], list[dict[str, Any]]]
+
+    def listed(self, key: str) -> tuple[str, ...]:
+        """A list from the settings: the common items, then the backend's own."""
+        return (*self.config.get(key, ()), *self.config.get(self.backend.name, {}).get(key, ()))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One way to describe a project. `read` returns None if the project does not use it."""
+
+    read: Callable[[Request], Project | None]
+    # What it looks for in the project's folder.
+    files: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+
+
 def absolute(root: Path, name: str | Path) -> Path:
-    """Without `..`, but with links kept, since an include is found beside the link."""
+    """An absolute path without `..`. Links are kept, since includes are found beside the link."""
     return Path(os.path.normpath(root / name))
 
 

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kernelwright.checks import Artifact, Check, Finding, worst_status
+from kernelwright.checks import Artifact, Check, Finding, Report
 from kernelwright.errors import UsageError
 from kernelwright.files import can_create, user_path, write_atomically
 
@@ -17,16 +17,16 @@ SCHEMA = 1
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def report_paths(option: str | None) -> list[Path]:
-    """Refuse a bad path now, not after an hour's build."""
+def report_path(option: str | None) -> Path | None:
+    """Validate --report before the build, so that a long build is not wasted on a bad path."""
     if option is None:
-        return []
+        return None
     path = user_path(option).resolve()
     if path.suffix not in (".json", ".xml"):
         raise UsageError(f"--report must end in .json or .xml, not '{option}'.")
     if path.is_dir() or not can_create(path.parent):
         raise UsageError(f"--report: '{option}' cannot be written.")
-    return [path]
+    return path
 
 
 def write_report(path: Path, checks: Sequence[Check]) -> None:
@@ -34,48 +34,47 @@ def write_report(path: Path, checks: Sequence[Check]) -> None:
     write_atomically(path, text + "\n")
 
 
-def read_checks(path: Path) -> list[Check]:
-    """The checks of a JSON report that this release wrote."""
-
-    def check(record: dict[str, Any]) -> Check:
-        made = (
-            Artifact(Path(a["path"]), a["backend"], tuple(a["archs"]), a["cross"])
-            for a in record["artifacts"]
-        )
-        converted: dict[str, Any] = {
-            "findings": tuple(Finding(**finding) for finding in record["findings"]),
-            "details": tuple(record["details"]),
-            "log": record["log"] and Path(record["log"]),
-            "artifacts": tuple(made),
-        }
-        return Check(**record | converted)
-
-    return [check(record) for record in json.loads(path.read_bytes())["checks"]]
-
-
 def as_json(checks: Sequence[Check]) -> str:
-    artifacts = dict.fromkeys(artifact for check in checks for artifact in check.artifacts)
+    report = Report(tuple(checks))
     document = {
         "schema": SCHEMA,
-        "status": worst_status(checks),
-        "checks": [_check_record(check) for check in checks],
-        "artifacts": [asdict(artifact) for artifact in artifacts],
+        "status": report.status,
+        "checks": [check_record(check) for check in checks],
+        "artifacts": [asdict(artifact) for artifact in report.artifacts],
     }
     return json.dumps(document, indent=2, default=str)
 
 
-def _check_record(check: Check) -> dict[str, Any]:
+def check_record(check: Check) -> dict[str, Any]:
     return {
         "id": check.id,
         "status": check.status,
         "summary": check.summary,
         "seconds": round(check.seconds, 3),
         "log": check.log,
-        "findings": [asdict(finding) for finding in check.findings],
+        "findings": [
+            {name: getattr(finding, name) for name in ("code", "cause", "fix", "file", "line")}
+            for finding in check.findings
+        ],
         "details": check.details,
         "data": dict(check.data),
         "artifacts": [asdict(artifact) for artifact in check.artifacts],
     }
+
+
+def check_from(record: dict[str, Any]) -> Check:
+    """The check that `check_record` stands for, after a trip through JSON."""
+    artifacts = (
+        Artifact(Path(each["path"]), each["backend"], tuple(each["archs"]), each["cross"])
+        for each in record["artifacts"]
+    )
+    converted: dict[str, Any] = {
+        "findings": tuple(Finding(**finding) for finding in record["findings"]),
+        "details": tuple(record["details"]),
+        "log": record["log"] and Path(record["log"]),
+        "artifacts": tuple(artifacts),
+    }
+    return Check(**record | converted)
 
 
 def as_junit(checks: Sequence[Check]) -> str:
@@ -97,8 +96,9 @@ def as_junit(checks: Sequence[Check]) -> str:
         root, "testsuite", name="kernelwright", tests=str(len(checks)), time=seconds, **totals
     )
     for check in checks:
-        task = check.id.partition(":")[0]
-        case = add(suite, "testcase", classname=task, name=check.id, time=f"{check.seconds:.3f}")
+        case = add(
+            suite, "testcase", classname=check.stage, name=check.id, time=f"{check.seconds:.3f}"
+        )
         text = "\n".join(map(_finding_text, check.findings))
         if check.failed:
             kind = check.findings[0].code if check.findings else check.status

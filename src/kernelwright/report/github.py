@@ -13,8 +13,7 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def annotation_lines(check: Check, root: Path) -> Iterator[str]:
-    # doctor's verdict only repeats an earlier finding.
-    if os.environ.get("GITHUB_ACTIONS") != "true" or check.id == "doctor":
+    if os.environ.get("GITHUB_ACTIONS") != "true" or check.is_recap:
         return
     workspace = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
     level = "error" if check.failed else "warning" if check.status == "warn" else "notice"

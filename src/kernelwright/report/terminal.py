@@ -38,7 +38,7 @@ class Terminal:
         self._stream = stream
         self._console: Console | None = None
         self._live: Progress | None = None
-        self._last_spoke = time.monotonic()
+        self._last_write = time.monotonic()
         self._last_doing = ""
         if stream.isatty():
             from rich.console import Console
@@ -52,7 +52,7 @@ class Terminal:
                 self.write([(_INDENT + update.line, "dim")])
         elif update.line:
             self.write([(_INDENT + update.line, "")])
-        elif update.doing != self._last_doing and time.monotonic() - self._last_spoke > _HEARTBEAT:
+        elif update.doing != self._last_doing and time.monotonic() - self._last_write > _HEARTBEAT:
             self._last_doing = update.doing
             self.write([(_INDENT + update.doing, "")])
 
@@ -76,9 +76,9 @@ class Terminal:
             self._live = None
 
     def write(self, line: Line) -> None:
-        self._last_spoke = time.monotonic()
+        self._last_write = time.monotonic()
         pieces = [(self._printable(text), style) for text, style in line]
-        # A reader that went away, as `| head` does, is no reason to abandon a build.
+        # Keep building if the reader has closed the pipe, as `| head` does.
         with suppress(OSError):
             if self._console:
                 from rich.text import Text
@@ -132,8 +132,8 @@ def _finding_lines(finding: Finding, *, repeats: bool) -> Iterator[Line]:
     if repeats and not finding.location:
         yield [(_INDENT, ""), code, (" ", ""), *fix]
         return
-    place = f"{finding.location}: " if finding.location else ""
-    yield [(_INDENT + place, "bold"), code, (f" {finding.cause}", "")]
+    where = f"{finding.location}: " if finding.location else ""
+    yield [(_INDENT + where, "bold"), code, (f" {finding.cause}", "")]
     yield [(_INDENT, ""), *fix]
 
 

@@ -1,23 +1,67 @@
-"""The Invoke tasks. A repository adopts them with `from kernelwright.tasks import namespace`."""
+"""The Invoke tasks. A repository adopts them with `namespace = collect(globals())`.
+
+Each task can be imported by its name: `doctor` directly, and `build.full` from the group `build`.
+"""
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
 from invoke.collection import Collection
+from invoke.tasks import Task
 
-from kernelwright.stages.catalogue import TASKS
-from kernelwright.tasks.runner import stage_task
+import kernelwright.stages  # noqa: F401 (importing it declares our stages)
+from kernelwright.registry.collection import add_group, add_task, merge
+from kernelwright.registry.declare import BUILT_IN, NAMESPACE, USERS
+from kernelwright.registry.task import StageTask
+from kernelwright.registry.tasks_file import NAMES, imports_stage
 
-__all__ = ["namespace"]
+__all__ = ["collect", "namespace"]
+
+namespace = NAMESPACE
 
 
-def _collect() -> Collection:
+def collect(variables: Mapping[str, Any]) -> Collection:
+    """The built-in tasks, every stage, and the tasks and collections among `variables`."""
     top = Collection()
-    for name, spec in TASKS.items():
-        group, _, leaf = name.rpartition(".")
-        if group and group not in top.collections:
-            top.add_collection(Collection(group))
-        (top.collections[group] if group else top).add_task(stage_task(name, spec), leaf)
+    merge(top, NAMESPACE)
+    for name, value in variables.items():
+        if isinstance(value, Task) and not isinstance(value, StageTask):
+            add_task(top, value.name, value)
+        elif isinstance(value, Collection) and value is not NAMESPACE:
+            if name in ("ns", "namespace"):
+                merge(top, value)
+            else:
+                add_group(top, value.name or name, value)
+    if file := variables.get("__file__"):
+        _warn_of_unreachable_stages(Path(file))
     return top
 
 
-namespace = _collect()
+def __getattr__(name: str) -> Any:
+    """One of our tasks, or a group of them. A user's stage of the same name does not hide it."""
+    if name in BUILT_IN:
+        return StageTask(BUILT_IN[name])
+    members = {
+        stage.name.partition(".")[2]: StageTask(stage)
+        for stage in BUILT_IN.values()
+        if stage.name.startswith(f"{name}.")
+    }
+    if not members:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return SimpleNamespace(**members)
+
+
+def _warn_of_unreachable_stages(file: Path) -> None:
+    """A stage from another module would work as a task, yet silently miss every push."""
+    names = [stage.name for stage in USERS.values() if stage.part_of]
+    if names and any(map(file.match, NAMES)) and not imports_stage(file.read_bytes()):
+        print(
+            f"warning: doctor, Nox and the pre-push check will not run {', '.join(names)}. "
+            f"Add `from kernelwright import stage` to {file}.",
+            file=sys.stderr,
+        )

@@ -6,13 +6,12 @@ import re
 from collections.abc import Sequence
 
 from kernelwright import process
+from kernelwright.backends import CUDA, ROCM, Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import remembered
 from kernelwright.toolchain.model import Toolchain
 
-VARIABLES = {"rocm": "PYTORCH_ROCM_ARCH", "cuda": "TORCH_CUDA_ARCH_LIST"}
-DEFAULTS = {"rocm": ("gfx942",), "cuda": ("sm_80",)}
 _AMD = re.compile(r"gfx([0-9a-f]{3,4}|\d+(-\d)?-generic)(:(xnack|sramecc)[+-])*|amdgcnspirv")
 _NVIDIA = re.compile(r"(?:(sm|compute)_(\d{2,3})|(\d{1,2})\.(\d))([af]?)(\+PTX)?")
 _NVIDIA_NAMES = {
@@ -23,38 +22,45 @@ _NVIDIA_NAMES = {
     "Hopper": "9.0+PTX",
     "Blackwell": "10.0 12.0+PTX",
 }
-_EXAMPLES = {
-    "rocm": "gfx90a (MI200), gfx942 (MI300) or gfx950 (MI350)",
-    "cuda": "8.0 (A100) or 9.0 (H100)",
-}
 
 
-def backend_of(name: str) -> str | None:
+def backend_of(name: str) -> Backend | None:
     if _NVIDIA.fullmatch(name) or name in _NVIDIA_NAMES:
-        return "cuda"
-    return "rocm" if name.startswith("gfx") else None
+        return CUDA
+    return ROCM if name.startswith("gfx") else None
 
 
-def canonical(backend: str, names: Sequence[str], origin: str) -> tuple[str, ...]:
-    """`gfx942`, `sm_90`, and `compute_90` for PTX: the names that a binary is read back with."""
+def canonical(backend: Backend, names: Sequence[str], origin: str) -> tuple[str, ...]:
+    """The targets as a binary names them: `gfx942`, `sm_90`, and `compute_90` for PTX."""
     if not names:
         raise unknown(backend, f"{origin} names no target.")
     archs = []
     for name in " ".join(_NVIDIA_NAMES.get(given, given) for given in names).split():
-        if backend == "rocm" and _AMD.fullmatch(name):
-            archs.append(name)
-        elif backend == "cuda" and (match := _NVIDIA.fullmatch(name)):
-            number = (match[2] or match[3] + match[4]) + match[5]
-            archs += [f"{match[1] or 'sm'}_{number}", *([f"compute_{number}"] if match[6] else [])]
-        else:
-            raise unknown(backend, f"{origin} names '{name}', which is no {backend} target.")
+        spelled = _SPELLINGS[backend](name)
+        if not spelled:
+            raise unknown(backend, f"{origin} names '{name}', which is not a {backend} target.")
+        archs += spelled
     return tuple(sorted(set(archs)))
 
 
-def flags(backend: str, archs: Sequence[str]) -> list[str]:
-    if backend == "rocm":
-        return [f"--offload-arch={arch}" for arch in archs]
-    return [f"-gencode=arch=compute_{arch.partition('_')[2]},code={arch}" for arch in archs]
+def _amd_spelling(name: str) -> list[str]:
+    return [name] if _AMD.fullmatch(name) else []
+
+
+def _nvidia_spelling(name: str) -> list[str]:
+    match = _NVIDIA.fullmatch(name)
+    if match is None:
+        return []
+    number = (match[2] or match[3] + match[4]) + match[5]
+    code = f"{match[1] or 'sm'}_{number}"
+    return [code, f"compute_{number}"] if match[6] else [code]
+
+
+_SPELLINGS = {ROCM: _amd_spelling, CUDA: _nvidia_spelling}
+
+
+def flags(backend: Backend, archs: Sequence[str]) -> list[str]:
+    return [backend.arch_flag.format(arch=arch, number=arch.partition("_")[2]) for arch in archs]
 
 
 def as_variable(archs: Sequence[str]) -> str:
@@ -68,10 +74,10 @@ def _dotted(match: re.Match[str]) -> str:
 
 
 def require_known(toolchain: Toolchain, archs: Sequence[str], limit: float) -> None:
-    """Refuse a target once, here, rather than once for each source."""
+    """Fail if the compiler rejects a target, so that it is reported once and not per source."""
 
     def refusal() -> str:
-        dry_run = ["-###", "-x", "hip"] if toolchain.backend == "rocm" else ["--dryrun", "-x", "cu"]
+        dry_run = [toolchain.backend.dry_run_flag, "-x", toolchain.backend.language]
         command = [
             toolchain.compiler,
             *flags(toolchain.backend, archs),
@@ -85,9 +91,9 @@ def require_known(toolchain: Toolchain, archs: Sequence[str], limit: float) -> N
         return match[0] if match else ""
 
     if reason := remembered("archs", [toolchain.stamps, archs], refusal):
-        raise unknown(toolchain.backend, f"{toolchain.title} refuses a target: {reason}.")
+        raise unknown(toolchain.backend, f"{toolchain.title} rejects a target: {reason}.")
 
 
-def unknown(backend: str, cause: str) -> Failure:
-    fix = f"Set --arch or {VARIABLES[backend]} to targets such as {_EXAMPLES[backend]}."
+def unknown(backend: Backend, cause: str) -> Failure:
+    fix = f"Set --arch or {backend.arch_variable} to targets such as {backend.arch_examples}."
     return Failure(Finding(Code.ARCH_UNKNOWN, cause, fix))

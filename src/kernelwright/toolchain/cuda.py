@@ -8,14 +8,13 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from kernelwright.backends import CUDA
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import read_text
 from kernelwright.machine.system import system_path
 from kernelwright.toolchain.model import Toolchain
 from kernelwright.versions import Release
-
-VARIABLES = ("CUDA_HOME", "CUDA_PATH")
 
 
 def cuda_at(root: Path, origin: str) -> Toolchain | None:
@@ -26,9 +25,7 @@ def cuda_at(root: Path, origin: str) -> Toolchain | None:
     folders = (tree / name for name in ("lib64", "lib/x86_64-linux-gnu", "lib"))
     libraries = tuple(folder for folder in folders if folder.is_dir())[:1]
     env = {"CUDA_HOME": str(root)}
-    return Toolchain(
-        "cuda", tree, root / "bin/nvcc", _runtime_version(tree), origin, env, libraries
-    )
+    return Toolchain(CUDA, tree, root / "bin/nvcc", _runtime_version(tree), origin, env, libraries)
 
 
 def find_all(site: Path | None) -> list[Toolchain]:
@@ -40,12 +37,12 @@ def find_all(site: Path | None) -> list[Toolchain]:
 
 
 def choose(site: Path | None, torch_cuda: Release | None) -> Toolchain:
-    """The toolkit that CUDA_HOME names, or else the first of torch's major."""
-    for variable in VARIABLES:
+    """The toolkit that CUDA_HOME names, or else the first with torch's major version."""
+    for variable in CUDA.root_variables:
         if root := os.environ.get(variable):
             if found := cuda_at(Path(root).absolute(), variable):
                 return found
-            cause = f"{variable} is {root}, which holds no bin/nvcc with its headers."
+            cause = f"{variable} is {root}, but bin/nvcc or CUDA's headers are missing there."
             raise Failure(Finding(Code.MISSING_SDK_PART, cause, f"Correct or unset {variable}."))
     toolkits = find_all(site)
     if not toolkits:
@@ -56,7 +53,7 @@ def choose(site: Path | None, torch_cuda: Release | None) -> Toolchain:
 
 
 def _candidates(site: Path | None) -> Iterator[tuple[Path, str]]:
-    for variable in VARIABLES:
+    for variable in CUDA.root_variables:
         if root := os.environ.get(variable):
             yield Path(root).absolute(), variable
     if nvcc := shutil.which("nvcc"):

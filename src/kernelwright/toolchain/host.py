@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.backends import CPU
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure, UsageError
 from kernelwright.toolchain.model import Toolchain, banner
@@ -18,7 +19,7 @@ _LAUNCHERS = ("ccache", "sccache")
 
 
 def compiler_words() -> list[str]:
-    """$CXX, which may carry flags, or a launcher in front that the build applies by itself."""
+    """$CXX as a command. A leading ccache or sccache is dropped: the build adds its own."""
     text = os.environ.get("CXX", "").strip() or "c++"
     try:
         words = [text] if shutil.which(text) else shlex.split(text)
@@ -40,9 +41,9 @@ def find_host(limit: float) -> Toolchain:
             Finding(Code.HOST_TOOLCHAIN, f"The C++ compiler '{name}' was not found.", fix)
         )
     compiler = Path(found).absolute()
-    host = Toolchain("cpu", compiler.parent.parent, compiler, "", "the host")
+    host = Toolchain(CPU, compiler.parent.parent, compiler, "", "the host")
     version = re.search(r"\d+\.\d+\.\d+", banner(host, limit))
-    return replace(host, version=version[0] if version else "of unknown version")
+    return replace(host, version=version[0] if version else "(unknown version)")
 
 
 def find_ninja() -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.backends import Backend
 from kernelwright.checks import Code
 from kernelwright.errors import Failure
 from kernelwright.files import remembered, stamp
@@ -16,7 +17,7 @@ from kernelwright.versions import Release, release
 
 @dataclass(frozen=True)
 class Toolchain:
-    backend: str
+    backend: Backend
     root: Path
     compiler: Path
     version: str
@@ -25,10 +26,10 @@ class Toolchain:
     library_dirs: tuple[Path, ...] = ()
     # Programs that the compiler drives; replacing one makes it another compiler.
     parts: tuple[Path, ...] = ()
-    # The folder that holds all its files, where that is wider than the root.
+    # For a fetched toolchain, the folder with all of its files. The root is inside it.
     home: Path | None = None
-    # Goes before a program that loads its libraries, where they need a newer C library.
-    loader: tuple[str, ...] = ()
+    # A command prefix for programs that load its libraries, if those need a newer C library.
+    dynamic_linker: tuple[str, ...] = ()
 
     @property
     def release(self) -> Release:
@@ -36,8 +37,7 @@ class Toolchain:
 
     @property
     def title(self) -> str:
-        kind = {"rocm": "HIP", "cuda": "CUDA"}.get(self.backend, self.compiler.name)
-        return f"{kind} {self.version}"
+        return f"{self.backend.toolkit or self.compiler.name} {self.version}"
 
     @property
     def stamps(self) -> list[str]:
@@ -51,7 +51,7 @@ def banner(toolchain: Toolchain, limit: float) -> str:
     def ask() -> str:
         result = process.run([toolchain.compiler, "--version"], limit=limit, env=toolchain.env)
         if not result.ok:
-            code = Code.HOST_TOOLCHAIN if toolchain.backend == "cpu" else Code.MISSING_SDK_PART
+            code = Code.MISSING_SDK_PART if toolchain.backend.is_gpu else Code.HOST_TOOLCHAIN
             fix = f"Repair or reinstall {toolchain.compiler}, or choose another compiler."
             raise Failure.of(result, code, f"{toolchain.compiler} does not run", fix)
         return "\n".join(line for line in result.output.splitlines() if ": /" not in line).strip()

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from kernelwright.backends import ROCM
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import cache_dir, read_text, without_shell_characters
@@ -19,7 +20,6 @@ from kernelwright.program import PROGRAM
 from kernelwright.toolchain.model import Toolchain
 from kernelwright.versions import Release, dotted, nearest
 
-VARIABLES = ("ROCM_HOME", "ROCM_PATH")  # in the order that torch reads them
 RECEIPT = "receipt.json"
 
 
@@ -33,13 +33,13 @@ def rocm_at(root: Path, origin: str) -> Toolchain | None:
     env["HIP_PLATFORM"] = "amd"
     folders = (root / "llvm/bin", root / "lib/llvm/bin")
     clang = next((f / "clang++" for f in folders if (f / "clang++").exists()), None)
-    if os.environ.get("HIP_CLANG_PATH") and origin in VARIABLES:
+    if os.environ.get("HIP_CLANG_PATH") and origin in ROCM.root_variables:
         clang = Path(os.environ["HIP_CLANG_PATH"], "clang++")
     if clang:
         env["HIP_CLANG_PATH"] = str(clang.parent)
     libraries = (root / name for name in ("lib/x86_64-linux-gnu", "lib64", "lib"))
     return Toolchain(
-        backend="rocm",
+        backend=ROCM,
         root=root,
         compiler=root / "bin/hipcc",
         version=version,
@@ -60,13 +60,13 @@ def hip_version(root: Path) -> str:
 
 
 def fetched_at(home: Path) -> Toolchain | None:
-    """A finished fetch. Its receipt is written last, and is void if the folder has moved."""
+    """The toolchain in `home`, if its fetch finished and the folder has not moved since."""
     with suppress(ValueError, KeyError, TypeError):
         receipt = json.loads(read_text(home / RECEIPT))
         if receipt["schema"] == 1 and Path(receipt["home"]).resolve() == home.resolve():
             found = rocm_at(home / receipt["root"], f"fetched from {receipt['source']}")
             if found and found.parts:
-                return replace(found, home=home, loader=tuple(receipt["loader"]))
+                return replace(found, home=home, dynamic_linker=tuple(receipt["loader"]))
     return None
 
 
@@ -80,7 +80,7 @@ def find_all(site: Path | None) -> list[Toolchain]:
     own = {toolchain.root.resolve(): toolchain for toolchain in fetched()}
     unique: dict[Path, Toolchain] = {}
     for root, origin in _candidates(site):
-        # After `env.exports` the variables name a fetched one, which keeps its loader.
+        # After `env.exports` the variables name a fetched one, which needs its dynamic linker.
         if found := own.get(root.resolve()) or rocm_at(root, origin):
             unique.setdefault(root.resolve(), found)
     return list({**unique, **own}.values())
@@ -89,11 +89,11 @@ def find_all(site: Path | None) -> list[Toolchain]:
 def choose(site: Path | None, wanted: Release | None, torch_hip: Release | None) -> Toolchain:
     """The version asked for, else the one that the variables name, else the best for torch."""
     toolchains = find_all(site)
-    variable = next((name for name in VARIABLES if os.environ.get(name)), None)
+    variable = next((name for name in ROCM.root_variables if os.environ.get(name)), None)
     if variable and not wanted:
         root = Path(os.environ[variable]).absolute()
         if rocm_at(root, variable) is None:
-            cause = f"{variable} is {root}, which holds no bin/hipcc with HIP's headers."
+            cause = f"{variable} is {root}, but bin/hipcc or HIP's headers are missing there."
             fix = f"Unset {variable}, or set it to a root that `{PROGRAM} toolchain.list` shows."
             raise Failure(Finding(Code.MISSING_SDK_PART, cause, fix))
         return toolchains[0]
@@ -106,14 +106,14 @@ def choose(site: Path | None, wanted: Release | None, torch_hip: Release | None)
 
 
 def not_found(version: Release | None) -> Finding:
-    name = f"ROCm toolchain of HIP {version[0]}" if version else "ROCm toolchain"
+    name = f"ROCm toolchain with HIP {version[0]}" if version else "ROCm toolchain"
     command = f"{PROGRAM} toolchain.fetch" + (f" --rocm {dotted(version)}" if version else "")
     fix = f"Run `{command}` (it needs no root), or set ROCM_PATH to an installation."
     return Finding(Code.NO_TOOLCHAIN, f"No {name} was found.", fix)
 
 
 def _candidates(site: Path | None) -> Iterator[tuple[Path, str]]:
-    for variable in VARIABLES:
+    for variable in ROCM.root_variables:
         if root := os.environ.get(variable):
             yield Path(root).absolute(), variable
     # The core package comes second: it lacks the BLAS headers that torch's own include.

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from kernelwright.binary.linkage import demangle
 from kernelwright.checks import Code, Finding
 from kernelwright.diagnose import symbols
 from kernelwright.diagnose.logs import line_faults, source_faults
@@ -14,7 +13,7 @@ from kernelwright.diagnose.logs.messages import Error, Location, read_messages
 from kernelwright.diagnose.logs.source_faults import Knowledge
 
 MOST_FINDINGS = 30
-# Past this many, the rest of a log is echoes, and reading it could take an hour.
+# Further errors only follow from earlier ones, and reading them all could take an hour.
 _MOST_ERRORS = 10_000
 ROCM_CLUES = (
     *("hipcc", "USE_ROCM", "offload-arch", "for gfx", "/rocm", "/ROCm", "amd_detail", "_hip."),
@@ -30,7 +29,7 @@ _LAST_RESORT = re.compile(
     r"^(ERROR|FAILED):|ninja: build stopped|\*\*\* .*Error \d|CMake Error|Segmentation fault"
 )
 # These only pass on the failure of something that they ran.
-_ECHO = re.compile(
+_RELAYED = re.compile(
     r"subprocess-exited|CalledProcessError|ld returned|linker command failed|-Werror"
 )
 
@@ -44,7 +43,7 @@ Locator = Callable[[Location, str], Location | None]
 def findings_in(
     lines: Iterable[str], known: Knowledge, locate: Locator, advice: str
 ) -> list[Finding]:
-    """Each fault of a known kind, and the first error if it is of none: that gets `advice`."""
+    """A finding for each known kind of fault. If the first error is unknown, its fix is `advice`."""
     found: dict[object, Finding] = {}
     undefined: dict[str, None] = {}
     errors, some_error, some_failure = 0, "", ""
@@ -54,7 +53,7 @@ def findings_in(
             known = replace(known, rocm=True)
         if isinstance(message, Error):
             finding = _explain(message, known, locate, advice)
-            # Errors of no known kind after the first are mostly its echoes.
+            # Unknown errors after the first error are mostly caused by it.
             if finding.code != Code.BUILD_ERROR or not errors:
                 found.setdefault((finding.code, finding.location or finding.cause), finding)
             errors += 1
@@ -64,13 +63,13 @@ def findings_in(
             found.setdefault((fault.code, fault.cause), fault)
         elif (symbol := line_faults.undefined_symbol_in(message)) and len(undefined) < 5:
             undefined[symbol] = None
-        elif not some_error and _SOME_ERROR.search(message) and not _ECHO.search(message):
+        elif not some_error and _SOME_ERROR.search(message) and not _RELAYED.search(message):
             some_error = message
         elif not some_failure and _LAST_RESORT.search(message):
             some_failure = message
         if len(found) >= MOST_FINDINGS or errors >= _MOST_ERRORS:
             break
-    findings = [*found.values(), *map(symbols.explain_undefined, demangle(list(undefined)))]
+    findings = [*found.values(), *map(symbols.explain_undefined, known.demangle(list(undefined)))]
     some_error = some_error or some_failure
     return findings or ([Finding(Code.BUILD_ERROR, some_error[:500], advice)] if some_error else [])
 
@@ -81,7 +80,7 @@ def _explain(error: Error, known: Knowledge, locate: Locator, advice: str) -> Fi
     used_from = next(filter(None, (locate(location, "") for location in error.callers)), None)
     if known.cross and not own and not used_from and _is_overlay_fault(error, finding):
         cause = f"torch's headers, as translated for the cross build, failed: {error.text}"
-        fix = "This is no fault of your code. Check this file with a ROCm build of torch."
+        fix = "Your code is not the cause. Check this file with a ROCm build of torch."
         return Finding(Code.CROSS_BUILD_LIMIT, cause, fix)
     included_from = next(filter(None, (locate(location, "") for location in error.includers)), None)
     location = own or used_from or included_from

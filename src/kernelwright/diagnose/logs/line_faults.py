@@ -19,10 +19,10 @@ _ROCM_LIBRARY = r"(?:amd|hip|roc|hsa|MIOpen|rccl)\w*"
 
 @dataclass(frozen=True)
 class Rule:
-    # Every match holds one of these, and looking for them is a hundred times quicker.
+    # Substrings, one of which is in every match. Testing them first is a hundred times quicker.
     signs: tuple[str, ...]
     pattern: str
-    code: str
+    code: Code
     # `{0}` stands for the pattern's first group that matched.
     cause: str
     fix: str
@@ -51,7 +51,7 @@ RULES = (
         r"|(?:due to|ended by|died with) signal 9\b|(?:exit code:?|code=) ?(?:137|-9)\b|OOMKilled|oom[-_]kill"
         r"|virtual memory exhausted|(?:cc1plus|LLVM ERROR): out of memory",
         Code.OUT_OF_MEMORY,
-        "The compiler was killed or ran out of memory, which too many jobs at once will cause.",
+        "The compiler was killed or ran out of memory, usually because of too many parallel jobs.",
         "Lower --jobs or MAX_JOBS, or raise the memory limit of the container or job.",
     ),
     Rule(
@@ -74,7 +74,7 @@ RULES = (
         r"invalid target ID '([^']*)'|[Uu]nsupported (?:HIP )?gpu architecture:? '?([\w:+-]*)"
         r"|cannot determine (amdgcn|AMDGPU) architecture|Unknown CUDA arch \(([^)]*)\)",
         Code.ARCH_UNKNOWN,
-        "The compiler knows no GPU target '{0}'.",
+        "The compiler does not know the GPU target '{0}'.",
         "Name current targets, such as gfx942, in --arch, PYTORCH_ROCM_ARCH or TORCH_CUDA_ARCH_LIST.",
     ),
     Rule(
@@ -82,7 +82,7 @@ RULES = (
         r"no kernel image is available|hipErrorNoBinaryForGpu|invalid device function"
         r"|Unable to find code object|hipErrorInvalidDeviceFunction|Cannot read \S*TensileLibrary",
         Code.ARCH_MISSING,
-        "The library, or torch itself, holds no code for this GPU.",
+        "The library, or torch itself, has no code for this GPU.",
         f"Compare `{PROGRAM} env.gpus` with `{PROGRAM} build.inspect`; rebuild with --arch for this GPU.",
     ),
     Rule(
@@ -97,7 +97,7 @@ RULES = (
         ("version mismatch",),
         r"PyTorch version mismatch",
         Code.SOURCE_SKEW,
-        "PyTorch's sources or tests are of another release than the installed wheel.",
+        "PyTorch's sources or tests are from a different release than the installed wheel.",
         "Check out the wheel's release, or install the wheel of these sources.",
     ),
     Rule(
@@ -112,7 +112,7 @@ RULES = (
         r"Torch not compiled with CUDA|Found no NVIDIA driver|CUDA_HOME environment variable is not set"
         r"|(?:cannot find -l|lib)(?:torch|c10)_(?:hip|cuda)(?:\.so: cannot open|:|$)",
         Code.WRONG_TORCH,
-        "The installed torch was not built for this GPU's vendor, or finds no toolkit of its own.",
+        "The installed torch was not built for this GPU's vendor, or cannot find its toolkit.",
         "For an AMD GPU install torch from a ROCm index, and check that `torch.version.hip` is set.",
     ),
     Rule(
@@ -120,8 +120,8 @@ RULES = (
         rf"(lib{_ROCM_LIBRARY})\.so\.\d+, needed by .* may conflict with"
         r"|CommandLine Error: Option '[\w-]+' registered more than (?:once)",
         Code.DUPLICATE_RUNTIME,
-        "Two copies of a ROCm library meet in one process. {0}",
-        "Build with the ROCm major that torch has, and take other ROCm folders off LD_LIBRARY_PATH.",
+        "One process loads two copies of a ROCm library. {0}",
+        "Build with torch's major version of ROCm, and take other ROCm folders off LD_LIBRARY_PATH.",
     ),
     Rule(
         ("cannot find", "is not set", "unable to find", "not found", "No such file", "cannot open"),
@@ -131,7 +131,7 @@ RULES = (
         rf"|(lib{_ROCM_LIBRARY}\.so[\d.]*): cannot open shared",
         Code.MISSING_SDK_PART,
         "A part of the GPU toolkit is missing: {0}.",
-        f"Set ROCM_PATH or CUDA_HOME to a whole installation, or run `{PROGRAM} toolchain.fetch`.",
+        f"Set ROCM_PATH or CUDA_HOME to a complete installation, or run `{PROGRAM} toolchain.fetch`.",
     ),
     Rule(
         ("not found",),
@@ -183,7 +183,7 @@ RULES = (
         r"|(HSA_OVERRIDE_GFX_VERSION=(?:gfx\w*|$))",
         Code.HSA_OVERRIDE,
         "{0} is not three numbers, so the runtime finds no GPU.",
-        "Unset it. If the GPU must pose as another, write it like 9.4.2.",
+        "Unset it. To treat the GPU as another model, use the form 9.4.2.",
     ),
     Rule(
         ("Conflicting visibility", "more devices than"),
@@ -203,7 +203,7 @@ RULES = (
         ("file_baton",),
         r"file_baton\.py\", line \d+,? in wait",
         Code.STALE_LOCK,
-        "torch was waiting on a `lock` file, as it does for ever after a build was killed.",
+        "torch was waiting on a `lock` file. After a build is killed, it waits for ever.",
         f"Run `{PROGRAM} build.clean --locks`, or delete `lock` in the extension's build folder.",
     ),
     Rule(
@@ -226,7 +226,7 @@ def explain_line(line: str) -> Finding | None:
     for rule in RULES if present else ():
         if not present.isdisjoint(rule.signs) and (match := re.search(rule.pattern, line)):
             subject = next(filter(None, match.groups()), "")
-            return Finding(rule.code, rule.cause.format(subject).strip(), rule.fix)
+            return Finding(rule.code, rule.cause.format(subject).strip(), rule.fix, subject=subject)
     return None
 
 

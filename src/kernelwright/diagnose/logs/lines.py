@@ -27,9 +27,9 @@ def clean_lines(lines: Iterable[str]) -> Iterator[str]:
 
 
 def read_log(path: Path, signs: Sequence[str], clues: Sequence[str]) -> Iterator[str]:
-    """The lines around any of `signs`, in constant memory. All else is passed over quickly.
+    """The lines around any of `signs`, in constant memory. Other lines are skipped quickly.
 
-    The first of `clues` that the log holds anywhere is a line too.
+    The first of `clues` that occurs anywhere in the log is also yielded, as a line of its own.
     """
     previous, previous_matters = "", False
     for block in map(_plain, _blocks(path)):

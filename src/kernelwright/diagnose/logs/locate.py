@@ -10,15 +10,15 @@ from pathlib import Path, PurePosixPath
 from kernelwright.diagnose.logs.messages import Location
 from kernelwright.files import read_text
 
-_NOT_THEIRS = re.compile(
+_NOT_THE_PROJECT = re.compile(
     r"(site|dist)-packages/(torch|_rocm|nvidia|pybind11)|/torch/include/|^/usr/(include|lib|bin|local/(cuda|inc))"
     r"|^/opt/rocm|/include/(hip|hipcub|rocprim|thrust|c\+\+|python3)|/lib/clang/|^sys/|^<"
 )
 
 
 def locate_in_project(root: Path, location: Location, source_line: str) -> Location | None:
-    """The location within `root` if that holds the file, or else as the log has it."""
-    if _NOT_THEIRS.search(location.file):
+    """Map a logged location to the project. None for torch's and the system's files."""
+    if _NOT_THE_PROJECT.search(location.file):
         return None
     parts = [part for part in PurePosixPath(location.file).parts if part not in ("/", "..")]
     # In the copy that `--loader torch` builds, only the end of the path is the user's.

@@ -1,9 +1,9 @@
-"""What a compiler's error at a line of source means, and what mends it."""
+"""What a compiler's error at a line of source means, and how to fix it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from kernelwright.checks import Code, Finding
@@ -12,7 +12,7 @@ from kernelwright.diagnose.logs.messages import Error
 
 @dataclass(frozen=True)
 class Knowledge:
-    """What is known of the build beyond its output. A stranger's log comes with none of it."""
+    """Facts about a build beyond its output. The defaults suit a log from another machine."""
 
     rocm: bool = False
     cross: bool = False
@@ -20,6 +20,7 @@ class Knowledge:
     sdk_has_folder: Callable[[str], bool] = lambda name: False
     folder_of_header: Callable[[str], str | None] = lambda name: None
     torch_header_like: Callable[[str], str | None] = lambda name: None
+    demangle: Callable[[Sequence[str]], list[str]] = list
 
 
 _NOT_FOUND = re.compile(
@@ -58,7 +59,7 @@ _NEEDS_CONSTANT = re.compile(
 
 
 def explain(error: Error, known: Knowledge) -> Finding | None:
-    """The error's kind, cause and fix, or None if it is of no kind that is known."""
+    """The error's kind, cause and fix, or None if the error is not recognised."""
     if missing := _NOT_FOUND.search(error.text):
         return _missing_header(missing[1] or missing[2] or missing[3], known)
     rules = (_wave_mask, _wave_size, _cuda_only, _half_operators, _untranslated)
@@ -77,7 +78,7 @@ def _missing_header(header: str, known: Knowledge) -> Finding:
         return Finding(Code.HOST_TOOLCHAIN, cause, fix)
     if folder := known.folder_of_header(header):
         fix = f'Add it to the include path: `include = ["{folder}"]` under [tool.kernelwright].'
-        return Finding(Code.MISSING_HEADER, f"{cause} It lies in {folder}.", fix)
+        return Finding(Code.MISSING_HEADER, f"{cause} It is in {folder}.", fix)
     if meant := known.torch_header_like(header):
         return Finding(Code.MISSING_HEADER, cause, f"Correct the name: torch has {meant}.")
     if header.startswith(("c10/hip/", "ATen/hip/")):
@@ -91,13 +92,11 @@ def _missing_header(header: str, known: Knowledge) -> Finding:
     if top in _ROCM_PARTS and (known.rocm or top != "thrust"):
         fix = (
             f"Install ROCm's {_ROCM_PARTS[top]} development package (with AMD's pip SDK, "
-            "`rocm[devel]`), and check that ROCM_PATH names the root that holds it."
+            "`rocm[devel]`), and check that ROCM_PATH points at that installation."
         )
         return Finding(Code.MISSING_SDK_PART, cause, fix)
     if known.rocm and _CUDA_ONLY_HEADER.fullmatch(header):
-        fix = (
-            "Keep it, and the code that needs it, under `#ifndef USE_ROCM`, with a HIP path beside."
-        )
+        fix = "Put it and the code that uses it under `#ifndef USE_ROCM`, and add a HIP version."
         return Finding(Code.CUDA_ONLY, f"<{header}> exists only for CUDA.", fix)
     if top in ("cutlass", "cute"):
         fix = (
@@ -105,7 +104,7 @@ def _missing_header(header: str, known: Knowledge) -> Finding:
         )
         return Finding(Code.UNSUPPORTED, f"{cause} CUTLASS is not fetched for a project.", fix)
     if known.rocm and header in ("device_launch_parameters.h", "device_functions.h"):
-        fix = "Remove the include: the runtime's header brings all that it declares."
+        fix = "Remove the include: HIP's runtime header declares the same names."
         return Finding(Code.CUDA_ONLY, f"<{header}> exists only for CUDA.", fix)
     if _CUDA_HEADER.fullmatch(header) and known.rocm:
         counterpart = "hipcub/hipcub.hpp" if top == "cub" else "hip/hip_runtime.h"
@@ -113,7 +112,9 @@ def _missing_header(header: str, known: Knowledge) -> Finding:
             "torch translates a header only if its folder is on the include path, so add it there. "
             f"If it is, include <{counterpart}> instead under `#ifdef USE_ROCM`."
         )
-        return Finding(Code.HIPIFY_MISS, f"hipify left the include of <{header}> as it was.", fix)
+        return Finding(
+            Code.HIPIFY_MISS, f"hipify did not translate the include of <{header}>.", fix
+        )
     if _CUDA_HEADER.fullmatch(header):
         fix = "Install the CUDA toolkit's development packages, and check CUDA_HOME."
         return Finding(Code.MISSING_SDK_PART, cause, fix)
@@ -133,9 +134,9 @@ def _wave_size(error: Error, known: Knowledge) -> Finding | None:
     name = re.search(r"\b(warpSize|__AMDGCN_WAVEFRONT_SIZE\w*|C10_WARP_SIZE)\b", error.whole)
     if not (name and _NEEDS_CONSTANT.search(error.whole)):
         return None
-    cause = f"{name[1]} is used as a compile-time constant, which from HIP 7 on it is not."
+    cause = f"{name[1]} is used as a compile-time constant, but since HIP 7 it is not one."
     fix = (
-        "Size arrays and templates with a constant of your own (64 holds any wavefront), "
+        "Size arrays and templates with a constant of your own (64 fits any wavefront), "
         "and read `warpSize` only at run time."
     )
     return Finding(Code.WAVE_SIZE, cause, fix)
@@ -183,7 +184,7 @@ def _untranslated(error: Error, known: Knowledge) -> Finding | None:
         fix = f"Write `{_hip_name(name)}` under `#ifdef USE_ROCM`, with its header included."
         return Finding(Code.HIPIFY_MISS, f"hipify left {name} untranslated.", fix)
     if error.text.startswith("hipify cannot read"):
-        fix = "Write each `<<<...>>>` launch out whole, and `operator<< <T>` with its space."
+        fix = "Close each `<<<` with `>>>`, and write `operator<< <T>` with a space."
         return Finding(Code.HIPIFY_MISS, f"{error.text}.", fix)
     call = re.search(r"(?<![\w>])::(min|max)\(", error.source_line)
     if known.rocm and call and "constant" in error.text:

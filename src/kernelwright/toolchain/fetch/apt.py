@@ -12,7 +12,7 @@ from kernelwright import process
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure, UsageError
 from kernelwright.files import without_credentials, write_atomically
-from kernelwright.settings import Settings
+from kernelwright.process import Limits
 
 SUITES = ("experimental", "sid")
 _DEBIAN_SUITE = re.compile(r"bullseye|bookworm|trixie|forky|duke|sid|(old|un)*stable|testing")
@@ -86,23 +86,23 @@ Dir::Cache::pkgcache "pkgcache.bin";
 """
 
 
-def open_archive(folder: Path, settings: Settings) -> Archive:
+def open_archive(folder: Path, mirror: str | None, keys: str | None, limits: Limits) -> Archive:
     """Set up apt's state in `folder` and read the signed indexes."""
-    keyring = Path(settings.text("debian-keyring") or _KEYRING).absolute()
+    keyring = Path(keys or _KEYRING).absolute()
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb") and keyring.is_file()):
         cause = f"Fetching from Debian needs apt-get, dpkg-deb and {keyring}."
         fix = "Install apt and debian-archive-keyring, or set KERNELWRIGHT_DEBIAN_KEYRING."
         raise Failure(Finding(Code.FETCH_FAILED, cause, fix))
-    mirror = settings.text("debian-mirror") or _own_mirror(settings.probe_limit)
+    mirror = mirror or _own_mirror(limits.probe)
     if not re.fullmatch(r"[a-z+]+:[^\s#]+", mirror) or re.search(r"[\s\]#]", str(keyring)):
-        raise UsageError("debian-mirror must be a URL, and neither it nor the keyring have spaces.")
+        raise UsageError("debian-mirror must be a URL. It and debian-keyring cannot have spaces.")
     for name in ("empty", "lists/partial", "cache/archives/partial", "packages"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     options = f"[signed-by={keyring} target=Packages]"
     sources = "".join(f"deb {options} {mirror} {suite} main\n" for suite in SUITES)
     for name, text in (("sources.list", sources), ("apt.conf", _CONFIG), ("status", "")):
         write_atomically(folder / name, text)
-    archive = Archive(folder, settings.timeout or 3600.0)
+    archive = Archive(folder, limits.download)
     archive.run("apt-get", "update")
     return archive
 

@@ -1,4 +1,4 @@
-"""Makes a ROCm root out of Debian's packages, that runs whatever the host's C library is."""
+"""Makes a ROCm root from Debian's packages. It brings its own C library, so it runs on any host."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _HEADERS_ONLY = (
     *("libhipblas-dev", "libhipblas-common-dev", "libhipsparse-dev", "libhipsolver-dev"),
     *("librocblas-dev", "libhiprand-dev", "librocrand-dev"),
 )
-# What the host supplies, above all its own C and C++ headers, and what no compile uses.
+# Packages to skip: those that the host supplies, such as C and C++ headers, and unused ones.
 _UNUSED = re.compile(
     r"(lib)?python3|(lib)?binutils|libgprofng|libctf|lib(a|l|t|ub|hwa)san|lib32|libc6-(dev|i386)"
     r"|libc-|linux-libc|lib(gcc|stdc\+\+|objc)-\d+-dev|libclang1-|tzdata|debconf|pci|kmod|openssl"
@@ -106,10 +106,10 @@ def _relocate(tree: Path, llvm: Path, limit: float) -> None:
     for program in (*tree.glob("usr/bin/*"), *llvm.glob("bin/*")):
         if _PROGRAMS.match(program.name) and _is_elf(program):
             relative = os.path.relpath(libraries, program.parent)
-            loader = ["--set-interpreter", libraries / "ld-linux-x86-64.so.2"]
+            interpreter = ["--set-interpreter", libraries / "ld-linux-x86-64.so.2"]
             # Unlike a run path, an rpath also serves the libraries' own needs.
             rpath = ["--force-rpath", "--set-rpath", f"$ORIGIN/{relative}:$ORIGIN/../lib"]
-            commands.append([patchelf, *loader, *rpath, program])
+            commands.append([patchelf, *interpreter, *rpath, program])
     for pattern in ("libLLVM*", "libclang-cpp*"):
         for library in filter(_is_elf, (*libraries.glob(pattern), *llvm.glob(f"lib/{pattern}"))):
             commands.append([patchelf, "--remove-rpath", library])

@@ -12,9 +12,9 @@ from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import megabytes, read_text, size_of, without_credentials
 from kernelwright.machine.venv import create_venv
+from kernelwright.process import Limits
 from kernelwright.progress import Progress, Update
 from kernelwright.results import Result
-from kernelwright.settings import Settings
 from kernelwright.versions import Release, release
 
 DEFAULT_INDEX = "https://repo.amd.com/rocm/whl-multi-arch/"
@@ -24,19 +24,21 @@ _FIX = (
 )
 
 
-def offers(work: Path, settings: Settings) -> dict[Release, str]:
+def offers(work: Path, index: str, limit: float) -> dict[Release, str]:
     """The newest patch of each release on the index."""
-    python = create_venv(work / "venv", settings.probe_limit)
+    python = create_venv(work / "venv", limit)
     command = [python, "-m", "pip", "index", "versions", "rocm", "--retries=1", "--timeout=10"]
-    result = process.run(command, limit=settings.probe_limit, env=_index(settings))
-    _require(result, f"{_index(settings)['PIP_INDEX_URL']} lists no ROCm SDK")
+    result = process.run(command, limit=limit, env=_pip_variables(index))
+    _require(result, f"{index} lists no ROCm SDK")
     listed = re.search(r"Available versions: (.*)", result.output)
     oldest_first = reversed(listed[1].split(", ") if listed else [])
     return {found: text.strip() for text in oldest_first if (found := release(text))}
 
 
-def install(version: str, home: Path, settings: Settings, progress: Progress) -> dict[str, Any]:
-    python = create_venv(home / "venv", settings.probe_limit)
+def install(
+    version: str, home: Path, index: str, limits: Limits, progress: Progress
+) -> dict[str, Any]:
+    python = create_venv(home / "venv", limits.probe)
     log = home / "install.log"
     shown: set[str] = set()
 
@@ -47,9 +49,9 @@ def install(version: str, home: Path, settings: Settings, progress: Progress) ->
                 progress(Update(line=without_credentials(line)))
         progress(Update(doing=f"installing the ROCm SDK {version}"))
 
-    limit = settings.timeout or 3600.0
+    limit = limits.download
     command = [python, "-m", "pip", "install", "--timeout=30", f"rocm[libraries,devel]=={version}"]
-    result = process.run(command, limit=limit, env=_index(settings), log=log, tick=show)
+    result = process.run(command, limit=limit, env=_pip_variables(index), log=log, tick=show)
     _require(result, "pip could not install the ROCm SDK")
     # Asking for the root unpacks the development files.
     result = process.run([python, "-m", "rocm_sdk", "path", "--root"], limit=limit)
@@ -63,9 +65,9 @@ def install(version: str, home: Path, settings: Settings, progress: Progress) ->
     }
 
 
-def _index(settings: Settings) -> dict[str, str]:
+def _pip_variables(index: str) -> dict[str, str]:
     # In the environment, since a command line would show its credentials to every user.
-    return {"PIP_INDEX_URL": settings.text("rocm-sdk-index") or DEFAULT_INDEX, "PIP_NO_INPUT": "1"}
+    return {"PIP_INDEX_URL": index, "PIP_NO_INPUT": "1"}
 
 
 def _require(result: Result, what: str) -> None:

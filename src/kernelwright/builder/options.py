@@ -1,0 +1,31 @@
+"""The choices that affect how a build runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright.process import Limits
+from kernelwright.progress import Progress
+
+
+@dataclass(frozen=True)
+class CacheOptions:
+    # A compiler launcher's command, "none", or None for ccache where it is installed.
+    launcher: str | None
+    remote: str | None
+    # Bytes for ccache, and as many again for the other caches together.
+    size: int
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    # The project's folder, and the folder that holds its build folders.
+    root: Path
+    output: Path
+    jobs: int
+    limits: Limits
+    cache: CacheOptions
+    pch: bool
+    verbose: bool
+    progress: Progress

@@ -1,0 +1,85 @@
+"""Turns the arguments of torch's `load`, `CUDAExtension` or `CppExtension` into an Extension."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kernelwright.backends import Backend
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
+from kernelwright.project import flags
+from kernelwright.project.model import Extension, Source, absolute, identifier
+
+
+def extension_from(
+    declared: Mapping[str, Any], root: Path, backend: Backend
+) -> tuple[Extension, tuple[str, ...]]:
+    """The extension, and the flags that hipcc would refuse."""
+    is_load = declared["kind"] == "load"
+    here = Path(declared.get("cwd", root))
+    host, device, link, folders = (
+        _load_options(declared, backend) if is_load else _setup_options(declared, backend)
+    )
+    device_flags = flags.split_device_flags(device, backend)
+    names = [declared["sources"]] if isinstance(declared["sources"], str) else declared["sources"]
+    sources = (Source(absolute(here, name), tuple(host)) for name in dict.fromkeys(names))
+    extension = Extension(
+        name=identifier(declared["name"]),
+        root=root,
+        sources=tuple(
+            replace(source, flags=device_flags.kept) if source.on_device else source
+            for source in sources
+            if backend.is_gpu or not source.on_device
+        ),
+        includes=tuple(absolute(here, name) for name in folders),
+        link_flags=tuple(link),
+        archs=flags.default_archs(device_flags.archs),
+        module=declared["name"].rpartition(".")[2],
+        is_imported=bool(declared.get("is_python_module", True)) if is_load else None,
+        needs_runtime=declared["kind"] == "gpu" or bool(declared.get("with_cuda")),
+        translates_all_headers=not is_load,
+    )
+    return extension, device_flags.refused
+
+
+# Host flags, device flags, link flags and include folders.
+_Options = tuple[list[str], list[str], list[str], Sequence[str]]
+
+
+def _load_options(declared: Mapping[str, Any], backend: Backend) -> _Options:
+    def words(key: str) -> list[str]:
+        # `load` joins its flags into a shell command, so one item may hold several, or quotes.
+        try:
+            return shlex.split(" ".join(declared.get(key) or ()))
+        except ValueError as error:
+            raise Failure(
+                Finding(Code.BUILD_ERROR, f"{key} cannot be read: {error}.", "Correct it.")
+            ) from None
+
+    host = words("extra_cflags")
+    device = [*(host if backend.hipifies else ()), *words("extra_cuda_cflags")]
+    return host, device, words("extra_ldflags"), declared.get("extra_include_paths") or ()
+
+
+def _setup_options(declared: Mapping[str, Any], backend: Backend) -> _Options:
+    macros = [
+        f"-D{m[0]}" if m[1:] in ([], [None]) else f"-D{m[0]}={m[1]}"
+        for m in declared["define_macros"]
+    ]
+    macros += [f"-U{name}" for name in declared["undef_macros"]]
+    given = declared["extra_compile_args"]
+    if declared["py_limited_api"] and "Py_LIMITED_API" not in str(given):
+        macros.append("-DPy_LIMITED_API=0x030A0000")
+    host, device = (
+        (given.get("cxx", []), given.get("nvcc", [])) if isinstance(given, dict) else (given, given)
+    )
+    link = [*declared["extra_objects"], *(f"-L{folder}" for folder in declared["library_dirs"])]
+    link += [*(f"-l{name}" for name in declared["libraries"]), *declared["extra_link_args"]]
+    link += [f"-Wl,-rpath,{folder}" for folder in declared["runtime_library_dirs"]]
+    device = list(map(flags.hipified, device)) if backend.hipifies else device
+    # setuptools passes on the optimisation flags that Python was built with.
+    return ["-O2", "-DNDEBUG", *macros, *host], [*macros, *device], link, declared["include_dirs"]

@@ -1,0 +1,17 @@
+"""A project that is only a `csrc/` or `torch-ext/` folder of sources."""
+
+from __future__ import annotations
+
+from kernelwright.project.model import Project, Reader, Request
+from kernelwright.project.sources import project_of, sources_under
+
+
+def read(request: Request) -> Project | None:
+    folders = tuple(request.root / n for n in READER.folders if (request.root / n).is_dir())
+    if not folders:
+        return None
+    origin = " and ".join(f"{folder.name}/" for folder in folders)
+    return project_of(origin, request.root, sources_under(folders), folders, request.backend)
+
+
+READER = Reader(read, folders=("csrc", "torch-ext"))

@@ -1,0 +1,18 @@
+"""A project whose `[tool.kernelwright]` names its sources."""
+
+from __future__ import annotations
+
+from kernelwright.backends import BACKENDS
+from kernelwright.project.model import Project, Reader, Request
+from kernelwright.project.sources import expand, project_of
+
+
+def read(request: Request) -> Project | None:
+    tables = (request.config, *(request.config.get(name, {}) for name in BACKENDS))
+    if not any("sources" in table for table in tables):
+        return None
+    paths = [path for name in request.listed("sources") for path in expand(request.root, name)]
+    return project_of("[tool.kernelwright]", request.root, paths, (), request.backend)
+
+
+READER = Reader(read, files=("pyproject.toml",))

@@ -1,0 +1,1 @@
+"""Declares stages, runs them, and makes an Invoke task of each."""

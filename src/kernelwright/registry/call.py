@@ -1,0 +1,87 @@
+"""Calls a stage's function, and turns whatever goes wrong in it into checks."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from kernelwright.checks import Check, Code, Finding, Status
+from kernelwright.errors import Failure, StageEnded, UsageError
+from kernelwright.files import write_atomically
+from kernelwright.registry.model import Stage, Values
+from kernelwright.registry.user_checks import user_checks
+from kernelwright.workflow.outcomes import catch_failures
+from kernelwright.workflow.own_time import Allowance, OutOfTime
+from kernelwright.workflow.run import Run
+
+
+def call_stage(
+    stage: Stage, run: Run, own: Values | None = None, *, kill_when_late: bool = False
+) -> Iterator[Check]:
+    """Yield a stage's checks. Only a UsageError or Ctrl-C is raised."""
+    arguments = {name: stage.options[name].convert(value) for name, value in (own or {}).items()}
+    run = replace(run, stage=stage.name)
+    call = partial(stage.function, run, **arguments)
+    try:
+        if stage.is_users:
+            # An OSError here is the stage's mistake. As `file-system` it would not refuse a push.
+            checks = user_checks(call, stage.name, Allowance(run.limits.compile, kill_when_late))
+        else:
+            checks = catch_failures(stage.name, call())
+        for check in checks:
+            yield replace(check, stage=check.stage or stage.name)
+        return
+    except UsageError:
+        raise
+    except Failure as failure:
+        ending = [failure.check(stage.name)]
+    except StageEnded as ended:
+        ending = list(ended.checks)
+    except (Exception, SystemExit, OutOfTime) as error:
+        ending = [crash_check(error, run, is_users=stage.is_users)]
+    yield from (replace(check, stage=stage.name) for check in ending)
+
+
+def crash_check(error: BaseException, run: Run, *, is_users: bool) -> Check:
+    """The failed check for an unexpected exception. Its traceback goes to a log."""
+    log = None
+    with suppress(OSError, UsageError):
+        path = run.log_file(run.stage)
+        write_atomically(path, "".join(traceback.format_exception(error)))
+        log = path
+    status: Status = "fail"
+    if isinstance(error, OutOfTime):
+        status, finding = "timeout", out_of_time(run.stage, run.limits.compile)
+    else:
+        kind = type(error).__name__
+        cause = f"{run.stage} raised {kind}: {str(error)[:500]}".removesuffix(": ")
+        fix = "Fix its code." if is_users else "This is a bug in kernelwright. Please report it."
+        finding = Finding(Code.STAGE_ERROR, cause, f"{fix} The log has the traceback.")
+    if is_users and (where := _line_in_project(error, run.root)):
+        finding = replace(finding, file=where[0], line=where[1])
+    return Failure(finding, status=status, log=log).check(run.stage)
+
+
+def out_of_time(name: str, limit: float) -> Finding:
+    cause = f"The Python code of {name} did not finish within {limit:g} s."
+    fix = "The log shows where it was. Start slow work with `run.command`, or raise --timeout."
+    return Finding(Code.TIMEOUT, cause, fix)
+
+
+def _line_in_project(error: BaseException, root: Path) -> tuple[str, int | None] | None:
+    """The innermost line of the traceback that is in the project's own code."""
+    lines = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        lines.append((error.filename, error.lineno))
+    package = Path(__file__).parents[1]
+    for name, line in reversed(lines):
+        path = Path(name)
+        # A venv, or this tool's own source, may be inside the project's folder.
+        is_library = "site-packages" in path.parts or path.is_relative_to(package)
+        if path.is_relative_to(root) and not is_library:
+            return str(path.relative_to(root)), line
+    return None

@@ -1,0 +1,61 @@
+"""`--dry`: shows a task with its resolved options, and runs nothing."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from kernelwright.backends import GPU_BACKENDS
+from kernelwright.checks import Check
+from kernelwright.program import PROGRAM
+from kernelwright.registry.model import Stage, Values
+from kernelwright.registry.options import ARCH, Option
+from kernelwright.versions import dotted
+from kernelwright.workflow.run import Run
+from kernelwright.workflow.targets import named_archs
+
+
+def dry_run(stage: Stage, run: Run, own: Values) -> Check:
+    """A skip that shows the command. `auto` stays: resolving it would run the project's script."""
+    settings = run.settings
+    shared = {
+        **settings.options,
+        **vars(settings.selection),
+        "project": run.root,
+        "backend": settings.backend or "auto",
+        "rocm": settings.rocm and dotted(settings.rocm),
+        "python": run.python,
+        "arch": settings.archs,
+        "jobs": run.jobs,
+        "timeout": run.limits.timeout and f"{run.limits.timeout:g}",
+        "pytorch_dir": settings.pytorch_dir,
+    }
+    words = [PROGRAM, stage.name]
+    for name, option in stage.options.items():
+        if option not in stage.own:
+            words += _as_typed(option, shared.get(name))
+        elif name in own:
+            words += _as_typed(option, option.convert(own[name]))
+    details = [shlex.join(words)]
+    if ARCH in stage.shared and settings.archs is None:
+        details += _default_targets(run)
+    return Check(stage.name, "skip", "not run: --dry", details=tuple(details), stage=stage.name)
+
+
+def _as_typed(option: Option, value: Any) -> list[str]:
+    if option.kind is bool:
+        if value is None or value == option.is_on:
+            return []
+        return [option.flag if value else option.flag.replace("--", "--no-", 1)]
+    text = ",".join(value) if option.kind is list and value else value
+    return [] if text in (None, "") else [f"{option.flag}={text}"]
+
+
+def _default_targets(run: Run) -> Iterator[str]:
+    """The targets that a variable or a setting names. As --arch they would imply a backend."""
+    for backend in GPU_BACKENDS:
+        configured = run.settings.config.get(backend.name, {}).get("archs", ())
+        named = named_archs(backend, None, configured)
+        if named and run.settings.backend in (None, backend):
+            yield f"{named[1]} sets the targets for {backend}: {','.join(named[0])}"

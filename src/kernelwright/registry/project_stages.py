@@ -1,0 +1,143 @@
+"""The stages of a project's tasks.py, for `doctor`, Nox and the pre-push check.
+
+Each runs in a process of its own, `tasks/project_process.py`. So a tasks.py that imports torch,
+crashes or hangs does no harm here, and each pushed commit gets its own copy of every module.
+"""
+
+from __future__ import annotations
+
+import json
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kernelwright import process, program
+from kernelwright.checks import Check, Code, Finding
+from kernelwright.errors import Failure, NoProject, UsageError
+from kernelwright.files import cache_dir, whole_lines
+from kernelwright.progress import Update
+from kernelwright.registry.call import out_of_time
+from kernelwright.registry.model import Stage, Values
+from kernelwright.registry.options import Option
+from kernelwright.registry.tasks_file import file_with_stages
+from kernelwright.report.document import check_from, check_record
+from kernelwright.workflow.git import HOOK_VARIABLES
+from kernelwright.workflow.run import Run
+
+# Without the first step, files in the project's folder could replace the standard library's.
+_START = (
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    "from kernelwright.tasks.project_process import main; main()"
+)
+# Only a last resort: the stage's own code, and each of its commands, has a limit already.
+_LONGEST_STAGE = 24 * 3600.0
+
+
+def project_stages(run: Run) -> tuple[list[Stage], list[Check]]:
+    """The project's stages in the order of its file, and a failed check if that does not load."""
+    file = "tasks.py"
+    try:
+        found = file_with_stages(run.root)
+        if found is None:
+            return [], []
+        file = found
+        events = _run_process(replace(run, stage=file), None, {})
+    except OSError as error:
+        cause = f"{file} cannot be loaded: {error}."
+        finding = Finding(Code.STAGE_ERROR, cause, "Check the permissions and the free space.")
+        return [], [replace(Failure(finding).check(file), stage=file)]
+    stages = [_stage_from(event["stage"]) for event in events if "stage" in event]
+    return stages, [_check_from(event) for event in events if "check" in event]
+
+
+def _stage_from(record: dict[str, Any]) -> Stage:
+    # The other process converts values, so only flags need to be told from the rest here.
+    own = (Option(name, bool if flag else object, is_on=on) for name, flag, on in record["own"])
+    function = partial(_call_in_process, record["name"])
+    return Stage(record["name"], function, tuple(record["part_of"]), own=tuple(own))
+
+
+def _call_in_process(name: str, run: Run, /, **own: Any) -> Iterator[Check]:
+    for event in _run_process(run, name, own):
+        if "check" in event:
+            yield _check_from(event)
+        elif "usage" in event:
+            raise (NoProject if event["no_project"] else UsageError)(event["usage"])
+
+
+def _run_process(run: Run, name: str | None, own: Values) -> list[dict[str, Any]]:
+    """Run the stage of this name, or else list the stages. Return what the process reported."""
+    events: list[dict[str, Any]] = []
+    position = 0
+
+    def follow() -> None:
+        nonlocal position
+        for line in whole_lines(events_file, position):
+            position += len(line)
+            event = json.loads(line)
+            if "progress" in event:
+                run.progress(Update(**event["progress"]))
+            else:
+                events.append(event)
+
+    settings = run.settings
+    # The process works in the project's folder, so it needs absolute paths.
+    paths = {"project": run.root, "python": run.python, "pytorch_dir": settings.pytorch_dir}
+    env = {
+        **dict.fromkeys(HOOK_VARIABLES),
+        "KERNELWRIGHT_CACHE_DIR": str(cache_dir()),
+        program.VARIABLE: program.PROGRAM,
+    }
+    # Not standard output: the guard shortens that, and a check could be lost in the gap.
+    with tempfile.TemporaryDirectory() as folder:
+        events_file = Path(folder, "events.jsonl")
+        request = {
+            "events": events_file,
+            "label": run.stage,
+            "stage": name,
+            "options": {**settings.options, **paths},
+            "own": own,
+            "output": run.build_dir,
+        }
+        result = process.run(
+            [sys.executable, "-u", "-c", _START, json.dumps(request, default=str)],
+            limit=max(_LONGEST_STAGE, run.limits.compile),
+            cwd=run.root,
+            env=env,
+            log=run.log_file(f"{run.stage.replace('/', '.')}-output"),
+            tick=follow,
+        )
+    if events[-1:] == [{"finished": True}]:
+        return events
+    if result.code == -signal.SIGALRM or result.timed_out:
+        limit = run.limits.compile if name else run.limits.probe
+        failure = Failure(out_of_time(run.stage, limit), status="timeout", log=result.log)
+    else:
+        what = f"The process of {run.stage} stopped early"
+        failure = Failure.of(result, Code.STAGE_ERROR, what, "Read the log, and fix its code.")
+    return [*events, check_event(replace(failure.check(run.stage), stage=run.stage))]
+
+
+def check_event(check: Check) -> dict[str, Any]:
+    """A check as it travels between the processes, with the fields that a report leaves out."""
+    return {
+        "check": {
+            **check_record(check),
+            "stage": check.stage,
+            "lacks_hardware": check.lacks_hardware,
+        },
+        # The pre-push check excuses some of our codes, but never a user's of the same spelling.
+        "our_codes": all(isinstance(finding.code, Code) for finding in check.findings),
+    }
+
+
+def _check_from(event: dict[str, Any]) -> Check:
+    check = check_from(event["check"])
+    if not event["our_codes"]:
+        return check
+    return replace(check, findings=tuple(replace(f, code=Code(f.code)) for f in check.findings))

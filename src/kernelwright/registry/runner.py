@@ -1,0 +1,112 @@
+"""Runs one stage as a task: shows its checks, writes the report, and gives the exit status."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from kernelwright.checks import Check, Code, Finding, Report, problem, worst_status
+from kernelwright.errors import Failure, UsageError
+from kernelwright.registry.call import call_stage
+from kernelwright.registry.dry_run import dry_run
+from kernelwright.registry.model import Stage, Values
+from kernelwright.report.document import report_path, write_report
+from kernelwright.report.github import annotation_lines
+from kernelwright.report.terminal import Terminal
+from kernelwright.settings import read_settings
+from kernelwright.workflow.outcomes import apply_strict
+from kernelwright.workflow.run import Run
+
+BAD_USAGE, INTERRUPTED = 2, 130
+_EXIT_STATUS = {"fail": 1, "timeout": 124}
+
+
+def run_stage(
+    stage: Stage, shared: Values, own: Values, reported: dict[Path, list[Check]], dry: bool = False
+) -> tuple[Report, int]:
+    """Run a stage with its shared and its own options. Return the report and the exit status.
+
+    `reported` holds what earlier tasks of the chain wrote to each report file.
+    """
+    terminal = Terminal(sys.stderr if stage.prints_shell else sys.stdout)
+    checks: list[Check] = []
+    path, started = None, time.monotonic()
+    try:
+        with _signals_interrupt():
+            path = report_path(shared.get("report"))
+            run = Run(read_settings(shared, with_table=stage.reads_table), terminal.progress)
+            if dry:
+                skipped = dry_run(stage, run, own)
+                terminal.show(skipped)
+                return Report((skipped,)), 0
+            for check in _timed(call_stage(stage, run, own)):
+                settings = run.settings
+                check = apply_strict(
+                    check, strict=settings.strict, require_gpu=settings.require_gpu
+                )
+                checks.append(check)
+                _show(check, terminal, run.root, stage.prints_shell)
+        status = _EXIT_STATUS.get(worst_status(checks), 0)
+    except UsageError as error:
+        terminal.stop_progress()
+        Terminal(sys.stderr).write([(f"{stage.name}: ", "bold red"), (str(error), "")])
+        finding = Finding(Code.BAD_SETTINGS, str(error), "Correct the option or setting.")
+        return Report(
+            (*checks, replace(problem(stage.name, [finding]), stage=stage.name))
+        ), BAD_USAGE
+    except KeyboardInterrupt:
+        checks.append(Check(stage.name, "fail", "interrupted", stage=stage.name))
+        terminal.show(checks[-1])
+        status = INTERRUPTED
+    finally:
+        terminal.stop_progress()
+    terminal.conclude(stage.name, checks, time.monotonic() - started)
+    if path:
+        reported.setdefault(path, []).extend(checks)
+        try:
+            write_report(path, reported[path])
+        except OSError as error:
+            cause = f"Cannot write {path}: {error.strerror}."
+            Terminal(sys.stderr).write([(cause, "bold red")])
+            finding = Finding(Code.FILE_SYSTEM, cause, "Name another file in --report.")
+            checks.append(Failure(finding).check(stage.name))
+            status = status or 1
+    return Report(tuple(checks)), status
+
+
+def _timed(checks: Iterator[Check]) -> Iterator[Check]:
+    """Give a check that has no time of its own the time since the one before."""
+    last = time.monotonic()
+    for check in checks:
+        now = time.monotonic()
+        yield replace(check, seconds=check.seconds or now - last)
+        last = now
+
+
+def _show(check: Check, terminal: Terminal, root: Path, prints_shell: bool) -> None:
+    terminal.show(check)
+    for annotation in annotation_lines(check, root):
+        terminal.write([(annotation, "")])
+    if prints_shell and "shell" in check.data:
+        print("\n".join(check.data["shell"]))
+
+
+@contextmanager
+def _signals_interrupt() -> Iterator[None]:
+    """Treat SIGTERM like Ctrl-C, so that a job that CI or Slurm stops still writes its report."""
+    previous = {}
+    # Only the main thread may set a handler.
+    with suppress(ValueError):
+        # SIGINT too: a shell starts a background job with it ignored.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            previous[stop] = signal.signal(stop, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for stop, handler in previous.items():
+            signal.signal(stop, handler)

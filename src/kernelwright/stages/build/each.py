@@ -1,0 +1,88 @@
+"""build.each: compiles every source alone, and lists all their problems by cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kernelwright.builder.execute import execute
+from kernelwright.builder.plan import Plan, prepare_build
+from kernelwright.checks import (
+    Check,
+    Finding,
+    worst_status,
+)
+from kernelwright.port.lanes import lane_findings
+from kernelwright.project.model import Source
+from kernelwright.registry.declare import stage
+from kernelwright.workflow.compile import Job, step_check
+from kernelwright.workflow.jobs import for_each_job
+from kernelwright.workflow.run import Run
+
+_MOST_LOCATIONS = 12
+
+
+@stage("build.each", part_of=("doctor", "matrix"), order=70, needs="build.sources")
+def each(run: Run) -> Iterator[Check]:
+    """Compile each source alone."""
+
+    def work(job: Job) -> Iterator[Check]:
+        with prepare_build(job.extension, job.target, run.build_options) as plan:
+            warnings = _lane_warnings(plan)
+            for outcome in execute(plan, plan.compiles):
+                check = step_check(job.id_of(outcome.step.label), plan, outcome)
+                if outcome.step.source in warnings:
+                    status = check.status if check.failed else "warn"
+                    findings = (*check.findings, *warnings[outcome.step.source])
+                    check = replace(check, status=status, findings=findings)
+                yield check
+
+    checks = []
+    for check in for_each_job(run, work):
+        checks.append(check)
+        yield check
+    yield from _porting_list(checks)
+
+
+def _lane_warnings(plan: Plan) -> dict[Source | None, list[Finding]]:
+    """Each source's warnings about 64 lanes. A header's go to the first source that includes it."""
+    if not any(arch.startswith("gfx9") for arch in plan.target.archs):
+        return {}
+    label = plan.extension.label
+    by_file = {
+        p: found
+        for p, text in plan.scan.texts.items()
+        if (found := list(lane_findings(text, label(p))))
+    }
+    warnings: dict[Source | None, list[Finding]] = {}
+    for source in plan.extension.sources:
+        if source.on_device and by_file:
+            for path in sorted(plan.scan.reach(source.path) & by_file.keys()):
+                warnings.setdefault(source, []).extend(by_file.pop(path))
+    return warnings
+
+
+def _porting_list(checks: Sequence[Check]) -> Iterator[Check]:
+    findings = dict.fromkeys(
+        finding for check in checks for finding in check.findings if finding.file
+    )
+    if len(findings) < 2:
+        return
+    causes: dict[tuple[str, str], list[str]] = {}
+    for finding in findings:
+        causes.setdefault((finding.code, finding.cause), []).append(finding.location)
+    details = []
+    for (code, cause), locations in sorted(causes.items(), key=lambda item: -len(item[1])):
+        more = (
+            f" and {len(locations) - _MOST_LOCATIONS} more"
+            if len(locations) > _MOST_LOCATIONS
+            else ""
+        )
+        details += [f"[{code}] {cause}", f"    {', '.join(locations[:_MOST_LOCATIONS])}{more}"]
+    yield Check(
+        "build.each:porting-list",
+        worst_status(check for check in checks if check.findings),
+        f"{len(findings)} places to change, by cause",
+        details=tuple(details),
+        data={"causes": [{"code": c, "cause": why, "places": p} for (c, why), p in causes.items()]},
+    )

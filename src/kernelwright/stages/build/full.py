@@ -1,0 +1,50 @@
+"""build.full: builds the whole library, then verifies it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernelwright.builder.plan import prepare_build
+from kernelwright.checks import (
+    Check,
+)
+from kernelwright.registry.declare import stage
+from kernelwright.registry.options import (
+    BUILD,
+    LOADER,
+    Option,
+)
+from kernelwright.workflow.compile import Job, build_library
+from kernelwright.workflow.jobs import for_each_job
+from kernelwright.workflow.run import Run
+from kernelwright.workflow.torch_loader import load_sets, uses_torch_loader
+from kernelwright.workflow.verify import (
+    verify,
+)
+
+_OPTIONS = (Option("no_verify", bool, "Stop after the link."), LOADER, *BUILD)
+
+
+@stage(
+    "build.full",
+    options=_OPTIONS,
+    part_of=("doctor", "matrix"),
+    order=90,
+    needs="build.incremental",
+)
+def full(run: Run, no_verify: bool = False, loader: str | None = None) -> Iterator[Check]:
+    """Build the whole library, then verify it."""
+    through_torch = uses_torch_loader(loader)
+
+    def work(job: Job) -> Iterator[Check]:
+        with prepare_build(job.extension, job.target, run.build_options) as plan:
+            if through_torch:
+                artifact = yield from load_sets(job, plan, {job.id(): plan.compiles})
+            else:
+                artifact = yield from build_library(job, plan)
+            if artifact and no_verify:
+                yield Check(job.id("run"), "skip", "compiled, not verified: --no-verify")
+            elif artifact:
+                yield from verify(run, job, artifact, plan.folder / "logs/verify.log")
+
+    yield from for_each_job(run, work)

@@ -1,0 +1,155 @@
+"""build.package: writes the `build/<variant>/` layout that Hugging Face's `kernels` loads."""
+
+from __future__ import annotations
+
+import json
+import platform
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from kernelwright.backends import Backend
+from kernelwright.binary import elf
+from kernelwright.builder import folders, includes
+from kernelwright.builder.plan import prepare_build
+from kernelwright.checks import (
+    Artifact,
+    Check,
+    Code,
+    Finding,
+    Status,
+    problem,
+)
+from kernelwright.errors import Failure
+from kernelwright.files import (
+    digest,
+    remove,
+)
+from kernelwright.machine.torch import Torch
+from kernelwright.project.model import Extension, Package
+from kernelwright.registry.declare import stage
+from kernelwright.workflow.compile import Job, build_library
+from kernelwright.workflow.jobs import for_each_job
+from kernelwright.workflow.run import Run
+from kernelwright.workflow.verify import (
+    verify,
+)
+
+_OPS = '''\
+"""Written when the kernel was packaged: loads its library, which registers the ops."""
+
+{load}
+
+ops = getattr(torch.ops, {name!r})
+
+
+def add_op_namespace_prefix(op_name: str) -> str:
+    return {prefix!r} + op_name
+'''
+_IMPORT = "import torch\n\nfrom . import {module}  # noqa: F401"
+_LOAD = """\
+from pathlib import Path
+
+import torch
+
+torch.ops.load_library(str(Path(__file__).with_name({file!r})))"""
+
+
+@stage("build.package")
+def package(run: Run) -> Iterator[Check]:
+    """Write the layout that Hugging Face's kernels loads."""
+    written: list[Artifact] = []
+
+    def work(job: Job) -> Iterator[Check]:
+        target, described = job.target, job.extension.package or _default_package(job.extension)
+        if len(run.read_project(target.backend).extensions) > 1:
+            cause = "A package has one extension, and this project has several."
+            fix = "Name the `sources` of one of them in [tool.kernelwright]."
+            raise Failure(Finding(Code.UNSUPPORTED, cause, fix))
+        if target.cross:
+            cause = f"This is a cross build with {run.torch().title}, so it could not be loaded."
+            fix = f"Package with a {target.backend} build of torch. No GPU is needed."
+            status: Status = "fail" if run.settings.backend else "skip"
+            yield problem(job.id(), [Finding(Code.WRONG_TORCH, cause, fix)], status)
+            return
+        if not (described.folder / "__init__.py").is_file():
+            cause = f"{job.extension.label(described.folder)}/__init__.py does not exist."
+            fix = "Create it, with `from ._ops import ops`."
+            raise Failure(Finding(Code.MISSING_SOURCE, cause, fix))
+        job = replace(job, extension=_with_unique_name(job.extension, described))
+        with prepare_build(job.extension, target, run.build_options) as plan:
+            artifact = yield from build_library(job, plan)
+            if artifact is None:
+                return
+            checks = list(verify(run, job, artifact, plan.folder / "logs/verify.log"))
+            yield from checks
+            if not any(check.failed for check in checks):
+                folder = run.root / "build" / _variant(described, target.backend, run.torch())
+                written.append(_write(folder, job.extension, described, artifact))
+                summary = f"wrote build/{folder.name}"
+                yield Check(job.id("layout"), "pass", summary, artifacts=(written[-1],))
+
+    has_failed = False
+    for check in for_each_job(run, work):
+        has_failed |= check.failed
+        yield check
+    if not (written or has_failed):
+        yield Check("build.package", "fail", "nothing could be packaged")
+
+
+def _default_package(extension: Extension) -> Package:
+    name = re.sub(r"[^a-z0-9]+", "-", extension.name.lower()).strip("-")
+    return Package(name, extension.root / "torch-ext" / extension.name)
+
+
+def _with_unique_name(extension: Extension, described: Package) -> Extension:
+    """Add a digest of the sources to the name, so that one process can load two versions."""
+    if not described.takes_any_name:
+        return extension
+    texts = sorted(includes.scan(extension).texts.values())
+    return replace(extension, name=f"{extension.name}_{digest(texts, described.version)[:7]}")
+
+
+def _variant(described: Package, backend: Backend, torch: Torch) -> str:
+    framework = "torch{}{}-{}".format(*torch.release, "cxx11" if torch.cxx11_abi else "cxx98")
+    if described.stable_abi:
+        framework = "torch-stable-abi{}{}".format(*described.stable_abi)
+    device = backend.wheel_prefix
+    if backend.is_gpu and torch.toolkit:
+        device += "{}{}".format(*torch.toolkit)
+    return f"{framework}-{device}-{platform.machine()}-linux"
+
+
+def _write(folder: Path, extension: Extension, described: Package, artifact: Artifact) -> Artifact:
+    if folder.exists() and not folders.is_ours(folder, extension.root):
+        cause = f"{folder} exists, but kernelwright did not create it."
+        raise Failure(Finding(Code.FILE_SYSTEM, cause, "Move it away, or remove it."))
+    draft = folder.with_name(f".{folder.name}.draft")
+    remove(draft)
+    folders.mark(draft, extension.root)
+    for path in described.folder.rglob("*"):
+        if path.suffix in described.suffixes and path.is_file():
+            copy = draft / path.relative_to(described.folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+    name = extension.module or extension.name
+    file = f"{name}.abi3.so" if described.takes_any_name else f"{name}.so"
+    shutil.copy(artifact.path, draft / file)
+    is_module = f"PyInit_{name}" in elf.read_library(artifact.path).defined
+    load = _IMPORT.format(module=name) if is_module else _LOAD.format(file=file)
+    (draft / "_ops.py").write_text(_OPS.format(load=load, name=name, prefix=f"{name}::"))
+    archs = [re.sub(r"sm_(\d+)(\d)", r"\1.\2", a) for a in artifact.archs if "compute" not in a]
+    metadata = {
+        "name": described.name,
+        "id": name if described.takes_any_name else f"_{name}_{artifact.backend}",
+        "version": described.version,
+        "license": described.license or "NOASSERTION",
+        "python-depends": described.depends,
+        "backend": {"type": artifact.backend, **({"archs": archs} if archs else {})},
+    }
+    (draft / "metadata.json").write_text(json.dumps(metadata, indent=2) + "\n")
+    remove(folder)
+    draft.rename(folder)
+    return replace(artifact, path=folder / file)

@@ -1,0 +1,184 @@
+"""check.prepush: checks a copy of each commit that is being pushed."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kernelwright.backends import Backend
+from kernelwright.builder import folders
+from kernelwright.builder.execute import execute
+from kernelwright.builder.plan import missing_sources, prepare_build
+from kernelwright.checks import (
+    Check,
+    Code,
+    Finding,
+    problem,
+)
+from kernelwright.errors import NoProject, UsageError
+from kernelwright.files import (
+    digest,
+)
+from kernelwright.project.model import absolute
+from kernelwright.registry import tasks_file
+from kernelwright.registry.call import call_stage
+from kernelwright.registry.declare import built_in_stages, stage
+from kernelwright.registry.options import (
+    ARCH,
+    JOBS,
+    NO_PCH,
+    TOOLCHAIN,
+    Option,
+)
+from kernelwright.registry.project_stages import project_stages
+from kernelwright.settings import read_settings
+from kernelwright.workflow import auto
+from kernelwright.workflow.changes import affected_sources, may_affect_build
+from kernelwright.workflow.compile import step_check
+from kernelwright.workflow.git import Git
+from kernelwright.workflow.outcomes import catch_failures
+from kernelwright.workflow.run import Run
+from kernelwright.workflow.targets import target_for
+
+_REMOTE = Option(
+    "remote", str, "For git's hook: read the refs being pushed to this remote from standard input."
+)
+# These findings mean that this machine cannot check the commit, not that the commit is wrong.
+_MACHINE_FAULTS = (
+    *(Code.NO_TOOLCHAIN, Code.NO_TORCH, Code.TORCH_IMPORT, Code.MISSING_SDK_PART, Code.GIT),
+    *(Code.HOST_TOOLCHAIN, Code.CROSS_BUILD_LIMIT, Code.DISK_FULL, Code.FILE_SYSTEM),
+    *(Code.OUT_OF_MEMORY, Code.UNSUPPORTED),
+)
+
+
+@dataclass(frozen=True)
+class _Push:
+    name: str
+    ours: str
+    theirs: str
+
+
+# A pushed commit has its own settings, so those of the working tree are not read.
+@stage("check.prepush", options=(_REMOTE, *TOOLCHAIN, ARCH, JOBS, NO_PCH), reads_table=False)
+def prepush(run: Run, remote: str | None = None) -> Iterator[Check]:
+    """Compile what the unpushed commits affect, and run the project's pre-push stages."""
+    venv = run.root / ".venv/bin/python"
+    # pre-commit runs the tool in an environment of its own, which has no torch.
+    if "PRE_COMMIT" in os.environ and run.python == Path(sys.executable) and venv.exists():
+        run = replace(run, settings=replace(run.settings, python=venv))
+    pushes = _pushes(remote)
+    if not pushes:
+        yield Check(run.stage, "pass", "nothing is being pushed")
+    for push in pushes:
+        check_id = f"{run.stage}:{push.name}"
+        for check in catch_failures(check_id, _check_push(run, check_id, push, remote)):
+            yield _excuse_machine_faults(check)
+
+
+def _pushes(remote: str | None) -> list[_Push]:
+    if remote is None or sys.stdin.isatty():
+        tip = os.environ.get("PRE_COMMIT_TO_REF") or os.environ.get(
+            "PRE_COMMIT_LOCAL_BRANCH", "HEAD"
+        )
+        return [_Push(tip, tip, os.environ.get("PRE_COMMIT_FROM_REF", ""))]
+    rows = (line.rsplit(" ", 3) for line in os.fsdecode(sys.stdin.buffer.read()).splitlines())
+    return [_Push(row[2].split("/", 2)[-1], row[1], row[3]) for row in rows if len(row) == 4]
+
+
+def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Iterator[Check]:
+    git = Git(run.root, run.limits.probe)
+    if not push.ours.strip("0"):
+        yield Check(check_id, "pass", "a deletion has nothing to compile")
+        return
+    tip = git.commit(push.ours)
+    prefix = git("rev-parse", "--show-prefix")
+    if tip is None:
+        yield Check(check_id, "skip", "not checked: it names no commit")
+        return
+    changed = git.changed_files(tip, push.theirs, remote)
+    must_compile = may_affect_build(changed, run.root)
+    if not must_compile:
+        yield Check(check_id, "pass", "touches no source")
+        if not _may_have_stages(git, tip):
+            return
+    home = run.build_dir / f"prepush-{digest(run.root)[:8]}"
+    with folders.lock_folder(home, run.root, run.limits.compile, run.progress):
+        git.export(tip, home / "tree")
+        root = absolute(home / "tree", prefix)
+        if not root.is_dir():
+            yield Check(check_id, "skip", "not checked: this commit holds no extension")
+            return
+        try:
+            options = {**run.settings.options, "project": str(root), "python": str(run.python)}
+            pushed = Run(read_settings(options), run.progress, run.stage, output=home / "build")
+            if must_compile:
+                yield from _catch_all(check_id, _compile(pushed, check_id, changed))
+            yield from _run_stages(pushed, check_id)
+        except UsageError as error:
+            cause = str(error).replace(f"{root}/", "")
+            yield problem(check_id, [Finding(Code.BAD_SETTINGS, cause, "Correct it, and commit.")])
+
+
+def _may_have_stages(git: Git, tip: str) -> bool:
+    """Whether the commit has to be exported to run stages. A linked tasks.py shows only then."""
+    sources = git.read_files(tip, tasks_file.NAMES)
+    has_users = any(source is None or tasks_file.imports_stage(source) for source in sources)
+    return has_users or bool(built_in_stages("prepush"))
+
+
+def _catch_all(check_id: str, checks: Iterator[Check]) -> Iterator[Check]:
+    """Yield the checks. Whatever stops them must not keep the next stage from running."""
+    try:
+        yield from catch_failures(check_id, checks)
+    except NoProject:
+        yield Check(check_id, "skip", "not checked: this commit holds no extension")
+
+
+def _run_stages(pushed: Run, check_id: str) -> Iterator[Check]:
+    def in_push(checks: Iterable[Check]) -> Iterator[Check]:
+        return (replace(check, id=f"{check_id}:{check.id}") for check in checks)
+
+    stages, failed = project_stages(pushed)
+    yield from in_push(failed)
+    for each in (*built_in_stages("prepush"), *(s for s in stages if "prepush" in s.part_of)):
+        yield from _catch_all(f"{check_id}:{each.name}", in_push(call_stage(each, pushed)))
+
+
+def _compile(pushed: Run, check_id: str, changed: Sequence[str] | None) -> Iterator[Check]:
+    for backend in auto.push_backends(pushed):
+        backend_id = f"{check_id}:{backend}"
+        yield from catch_failures(backend_id, _compile_for(backend, pushed, backend_id, changed))
+
+
+def _compile_for(
+    backend: Backend, pushed: Run, check_id: str, changed: Sequence[str] | None
+) -> Iterator[Check]:
+    project = pushed.read_project(backend)
+    if project.faults:
+        yield problem(f"{check_id}:project", project.faults)
+    for extension in project.extensions:
+        if missing := missing_sources(extension):
+            yield problem(check_id, missing)
+        elif affected := affected_sources(extension, changed):
+            pushed.torch()  # Without this, a missing torch would look like a missing header.
+            target = target_for(pushed, backend, extension.archs)
+            with prepare_build(extension, target, pushed.build_options) as plan:
+                steps = [step for step in plan.compiles if step.source in affected]
+                for outcome in execute(plan, steps):
+                    yield step_check(f"{check_id}:{outcome.step.label}", plan, outcome)
+        else:
+            yield Check(check_id, "pass", f"affects no source of {extension.name}")
+
+
+def _excuse_machine_faults(check: Check) -> Check:
+    """Let the push through if this machine cannot check it. A time limit still refuses it."""
+    if check.status == "timeout":
+        return replace(check, summary=f"not checked: {check.summary}")
+    # A user's code is a plain string, and is never excused, even if it is spelt like one of ours.
+    excused = [isinstance(f.code, Code) and f.code in _MACHINE_FAULTS for f in check.findings]
+    if check.failed and excused and all(excused):
+        return replace(check, status="skip", summary=f"not checked: {check.findings[0].cause}")
+    return check

@@ -1,0 +1,1 @@
+"""Stages that try torch's headers and loader."""

@@ -1,0 +1,98 @@
+"""ext.headers: measures the compile time of torch's headers, and shows which files use each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from kernelwright.backends import Backend
+from kernelwright.builder import includes
+from kernelwright.builder.execute import execute
+from kernelwright.builder.plan import prepare_build
+from kernelwright.checks import (
+    Check,
+)
+from kernelwright.errors import NoProject
+from kernelwright.files import (
+    remove,
+)
+from kernelwright.project.model import Extension, Source
+from kernelwright.registry.declare import stage
+from kernelwright.registry.options import (
+    PROBE,
+)
+from kernelwright.workflow import auto
+from kernelwright.workflow.compile import step_check
+from kernelwright.workflow.probes import KERNELS, probe_extension
+from kernelwright.workflow.run import Run
+from kernelwright.workflow.targets import target_for
+
+
+@dataclass(frozen=True)
+class _Tier:
+    name: str
+    measured: tuple[str, ...]
+    # The includes that put a file in this tier, unless it is in a slower one.
+    members: str
+
+
+_TIERS = (
+    _Tier("extension", ("torch/extension.h",), r"torch/(extension|all|torch|python|script)\.h"),
+    _Tier("aten", ("ATen/ATen.h",), r"ATen/(ATen|Functions|cuda/CUDAContext)\.h|torch/types\.h"),
+    _Tier("minimal", ("ATen/core/Tensor.h", "torch/library.h"), r"ATen/.*|c10/.*|torch/library\.h"),
+    _Tier("stable", ("torch/csrc/stable/library.h", "torch/csrc/stable/tensor.h"), r"torch/.*"),
+    _Tier("none", (), r""),
+)
+
+
+@stage("ext.headers", options=PROBE)
+def headers(run: Run) -> Iterator[Check]:
+    """Measure the compile time of torch's headers, and show which files use each."""
+    run.torch()  # Without a torch there is nothing to measure, so fail at once.
+    backend = auto.probe_backend(run)
+    target, users = target_for(run, backend), _files_by_tier(run, backend)
+    # For each tier, files that have nothing but its includes.
+    tiers = {
+        Source(KERNELS / f"{tier.name}{suffix}", ("-O3",)): tier
+        for tier in _TIERS
+        for suffix in ((".cu", ".cpp") if backend.is_gpu else (".cpp",))
+    }
+    texts = {
+        source.path: "".join(f"#include <{name}>\n" for name in tier.measured) + "\n"
+        for source, tier in tiers.items()
+    }
+    extension = replace(probe_extension("headers", ()), sources=tuple(tiers), generated=texts)
+    # With ccache or precompiled headers, the times would be those of a cache hit.
+    options = replace(run.build_options, pch=False, cache=replace(run.cache, launcher="none"))
+    with prepare_build(extension, target, options) as plan:
+        remove(plan.folder / "obj")
+        outcomes = execute(plan, plan.compiles)
+    for (source, tier), outcome in zip(tiers.items(), outcomes, strict=True):
+        kind = "device" if source.on_device else "host"
+        check = step_check(f"ext.headers:{tier.name}:{kind}", plan, outcome)
+        files = users.get((tier.name, source.on_device), [])
+        summary = f"{' and '.join(tier.measured) or 'no torch header'}, in each {kind} file:"
+        if not check.failed:
+            check = replace(check, summary=summary, details=tuple(files), data={"files": files})
+        yield check
+
+
+def _files_by_tier(run: Run, backend: Backend) -> dict[tuple[str, bool], list[str]]:
+    """The project's sources, by tier and by whether they are device code."""
+    files: dict[tuple[str, bool], list[str]] = {}
+    with suppress(NoProject):
+        for extension in run.read_project(backend).extensions:
+            for source, tier in _tiers_of(extension):
+                files.setdefault((tier, source.on_device), []).append(extension.label(source.path))
+    return files
+
+
+def _tiers_of(extension: Extension) -> Iterator[tuple[Source, str]]:
+    found = includes.scan(extension)
+    for source in extension.sources:
+        text = "\n".join(found.texts[path] for path in found.reach(source.path))
+        named = re.findall(r"^\s*#\s*include\s*[<\"]([^>\"]+)", text, re.MULTILINE)
+        fitting = (t.name for t in _TIERS if any(re.fullmatch(t.members, name) for name in named))
+        yield source, next(fitting, "none")

@@ -1,0 +1,121 @@
+"""ext.smoke: builds small extensions with torch's own `load` and `load_inline`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright.backends import CPU
+from kernelwright.builder import folders
+from kernelwright.builder.execute import execute
+from kernelwright.builder.options import BuildOptions
+from kernelwright.builder.plan import folder_for, prepare_build
+from kernelwright.builder.target import Target
+from kernelwright.checks import (
+    Check,
+    skip_for_hardware,
+)
+from kernelwright.files import (
+    read_text,
+    without_shell_characters,
+    write_if_changed,
+)
+from kernelwright.progress import Update
+from kernelwright.registry.declare import stage
+from kernelwright.registry.options import (
+    PROBE,
+)
+from kernelwright.workflow import auto
+from kernelwright.workflow.compile import step_check
+from kernelwright.workflow.devices import HOST, Device, device_for_target
+from kernelwright.workflow.outcomes import catch_failures
+from kernelwright.workflow.probes import KERNELS, probe_extension
+from kernelwright.workflow.run import Run
+from kernelwright.workflow.targets import target_for
+from kernelwright.workflow.torch_loader import failed_load, run_loader
+
+
+@dataclass(frozen=True)
+class _Probe:
+    name: str
+    files: tuple[str, ...]
+    function: str = "load"
+    is_python_module: bool = False
+    # The probe computes x + y + extra.
+    extra: int = 0
+
+
+_CPU_PROBE = _Probe("cpu", ("torch_cpu.cpp",))
+_DEVICE_PROBES = (
+    _Probe("add", ("torch_add.cu",), is_python_module=True),
+    _Probe("minimal", ("torch_minimal.cpp", "torch_minimal.cu"), "load_inline", extra=1),
+)
+
+
+@stage("ext.smoke", options=PROBE, part_of="doctor", order=50)
+def smoke(run: Run) -> Iterator[Check]:
+    """Build small extensions with torch's own loader."""
+    run.torch()  # Without a torch there is nothing to try, so fail at once.
+    yield from catch_failures("ext.smoke:cpu", _load_probe(run, _CPU_PROBE, target_for(run, CPU)))
+    backend = auto.probe_backend(run)
+    if not backend.is_gpu:
+        return
+    target = target_for(run, backend)
+    if target.cross:
+        yield from _cross_build_probes(target, run.build_options)
+        return
+    for probe in _DEVICE_PROBES:
+        yield from catch_failures(f"ext.smoke:{probe.name}", _load_probe(run, probe, target))
+
+
+def _load_probe(run: Run, probe: _Probe, target: Target) -> Iterator[Check]:
+    check_id, extension = f"ext.smoke:{probe.name}", probe_extension(probe.name, probe.files)
+    device = device_for_target(run, target)
+    folder = folder_for(extension.name, target, run.build_dir, run.root)
+    with folders.lock_folder(folder, run.root, 2 * run.limits.compile, run.progress):
+        run.progress(Update(doing=f"torch's {probe.function} of the {probe.name} probe"))
+        arguments = {"name": extension.name, "is_python_module": probe.is_python_module}
+        request = {
+            "function": probe.function,
+            "arguments": arguments | _source_arguments(probe, folder),
+            "device": device.torch_name if isinstance(device, Device) else None,
+            "extra": probe.extra,
+        }
+        runs_on = device if isinstance(device, Device) else HOST
+        result = run_loader(request, folder, target, runs_on, run.build_options)
+    built = f"built by torch's {probe.function}"
+    if not result.ok:
+        yield failed_load(check_id, result, extension.root, target)
+    elif isinstance(device, Device):
+        yield Check(check_id, "pass", f"{built}; right on {device.description}", log=result.log)
+    else:
+        yield Check(check_id, "pass", built, log=result.log)
+        yield skip_for_hardware(f"{check_id}:run", f"compiled, not run: {device.reason}")
+
+
+def _source_arguments(probe: _Probe, folder: Path) -> dict[str, object]:
+    texts = [read_text(KERNELS / file) for file in probe.files]
+    if probe.function == "load_inline":
+        return {"cpp_sources": texts[0], "cuda_sources": texts[1], "no_implicit_headers": True}
+    # Use a copy, since torch's hipify writes beside the source.
+    write_if_changed(folder / probe.files[0], texts[0])
+    return {"sources": str(without_shell_characters(folder) / probe.files[0])}
+
+
+def _cross_build_probes(target: Target, options: BuildOptions) -> Iterator[Check]:
+    # One plan for both, so that their files compile in parallel.
+    extension = probe_extension("cross", [file for probe in _DEVICE_PROBES for file in probe.files])
+    with prepare_build(extension, target, options) as plan:
+        compiled = execute(plan, plan.compiles)
+        for probe in _DEVICE_PROBES:
+            check_id = f"ext.smoke:{probe.name}"
+            own = [outcome for outcome in compiled if outcome.step.label in probe.files]
+            if not any(outcome.failed for outcome in own):
+                own += execute(plan, [plan.link_step([o.step for o in own])])
+            if failed := [outcome for outcome in own if outcome.failed]:
+                yield step_check(check_id, plan, failed[0])
+                continue
+            summary = f"cross-built for {target.title}, since this torch's loader cannot do that"
+            yield Check(check_id, "pass", summary, seconds=sum(outcome.seconds for outcome in own))
+            yield skip_for_hardware(f"{check_id}:run", "compiled, not run: a cross build")

@@ -1,0 +1,1 @@
+"""Stages that try the device compiler."""

@@ -1,0 +1,1 @@
+"""Stages that manage git's hooks."""

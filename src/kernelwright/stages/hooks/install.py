@@ -1,0 +1,129 @@
+"""hooks.install: writes the git hook that runs check.prepush."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from kernelwright.checks import (
+    Check,
+    Code,
+    Finding,
+)
+from kernelwright.errors import Failure
+from kernelwright.files import (
+    read_text,
+    write_atomically,
+)
+from kernelwright.program import PROGRAM
+from kernelwright.registry.declare import stage
+from kernelwright.registry.options import (
+    BACKEND,
+    COMMON,
+    PYTHON,
+)
+from kernelwright.settings import Settings
+from kernelwright.workflow.git import Git
+from kernelwright.workflow.run import Run
+
+# Identifies hooks of earlier releases too, so it must not change.
+_MARK = "# Written by `invoke hooks.install`."
+_KEPT = "pre-push.before-kernelwright"
+_HOOK = """\
+#!/bin/sh
+{mark}
+# Projects: {record}
+refs=$(cat)
+given() {{ [ -z "$refs" ] || printf '%s\\n' "$refs"; }}
+
+# The hook that was here before may rely on its name and on files near it. So it runs as pre-push
+# in a folder of links that mirrors this one. Files that it creates there are moved back here.
+hooks=$(CDPATH= cd -P "$(dirname "$0")" && pwd)
+if [ -x "$hooks/{kept}" ]; then
+    twin=$(mktemp -d "$hooks.XXXXXX" 2>/dev/null || mktemp -d) || exit
+    echo '*' >"$twin/.gitignore"
+    find "$hooks" -mindepth 1 -maxdepth 1 ! -name .gitignore -exec ln -s {{}} "$twin" ';'
+    ln -sf "$hooks/{kept}" "$twin/pre-push"
+    trap : INT TERM
+    given | "$twin/pre-push" "$@"
+    status=$?
+    trap - INT TERM
+    find "$twin" -mindepth 1 -maxdepth 1 ! -name .gitignore ! -type l -exec mv {{}} "$hooks" ';'
+    rm -r "$twin"
+    [ $status = 0 ] || exit $status
+fi
+
+remote=$1
+# Without this, files in the working tree could replace modules of Python's standard library.
+start='import sys; sys.path[:] = filter(None, sys.path); import kernelwright'
+check() {{
+    project=$1 python=$2
+    shift 2
+    if [ -d "$project" ] && "$python" -c "$start" 2>/dev/null; then
+        given | "$python" -c "$start.__main__ as tool; tool.main()" \\
+            check.prepush --remote="$remote" --project="$project" "$@" || exit
+    else
+        echo "kernelwright: not checked: $project is missing, or $python cannot run it." >&2
+        echo 'Run `{program} hooks.install` again.' >&2
+    fi
+}}
+{checks}
+"""
+
+
+@stage("hooks.install", options=(*COMMON, BACKEND, PYTHON))
+def install(run: Run) -> Iterator[Check]:
+    """Run check.prepush before each git push."""
+    git = Git(run.root, run.limits.probe)
+    folder = run.root / git("rev-parse", "--git-path", "hooks")
+    hook, kept = folder / "pre-push", folder / _KEPT
+    if os.path.lexists(hook) and _MARK not in read_text(hook):
+        if os.path.lexists(kept):
+            cause = f"Both {hook} and {kept} are hooks of yours, and one would be lost."
+            raise Failure(Finding(Code.GIT, cause, "Merge them, or remove one."))
+        hook.rename(kept)
+    projects = _installed_for(hook, Path(git("rev-parse", "--show-toplevel")))
+    # Relative, since one hook serves every worktree, and git runs it at the top of each.
+    projects[git("rev-parse", "--show-prefix") or "."] = [sys.executable, *_options(run.settings)]
+    checks = "\n".join(shlex.join(["check", name, *words]) for name, words in projects.items())
+    text = _HOOK.format(
+        mark=_MARK, kept=_KEPT, program=PROGRAM, record=json.dumps(projects), checks=checks
+    )
+    write_atomically(hook, text)
+    hook.chmod(0o755)
+    after = f"; the hook that was there runs first, as {_KEPT}" if os.path.lexists(kept) else ""
+    summary = f"installed {os.path.normpath(hook)}{after}"
+    if git.attempt("ls-files", "--error-unmatch", "--", hook).ok:
+        cause = "git tracks this hook, which now contains the path of this machine's Python."
+        fix = "Do not commit it. To share it, call `kernelwright check.prepush` in your own hook."
+        yield Check("hooks.install", "warn", summary, (Finding(Code.GIT, cause, fix),))
+    else:
+        yield Check("hooks.install", "pass", summary)
+
+
+def _installed_for(hook: Path, top: Path) -> dict[str, list[str]]:
+    """The projects that the hook already checks, each with its Python and options."""
+    with suppress(ValueError, AttributeError, TypeError):
+        for record in re.findall(r"^# Projects: (.*)", read_text(hook), re.MULTILINE):
+            listed = json.loads(record).items()
+            return {name: list(map(str, words)) for name, words in listed if (top / name).is_dir()}
+    return {}
+
+
+def _options(settings: Settings) -> Iterator[str]:
+    """The options of this install that the hook passes on to check.prepush."""
+    if settings.python != Path(sys.executable):
+        yield f"--python={settings.python}"
+    backend = settings.backend.name if settings.backend else "auto"
+    if backend != settings.config.get("backend", "auto"):
+        yield f"--backend={backend}"
+    if settings.limits.timeout != settings.config.get("timeout"):
+        yield f"--timeout={settings.limits.timeout:g}"
+    if settings.strict:
+        yield "--strict"

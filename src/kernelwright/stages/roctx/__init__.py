@@ -1,0 +1,1 @@
+"""Stages that try profiler markers."""

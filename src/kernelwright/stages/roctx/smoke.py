@@ -1,0 +1,144 @@
+"""roctx.smoke: tries ROCTX through its library, through torch, and in a trace."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.backends import ROCM
+from kernelwright.checks import (
+    Check,
+    Code,
+    Finding,
+    pass_unless,
+    problem,
+    skip_for_hardware,
+)
+from kernelwright.errors import Failure
+from kernelwright.files import (
+    read_text,
+)
+from kernelwright.registry.declare import stage
+from kernelwright.registry.options import (
+    SELECTION,
+    TOOLCHAIN,
+)
+from kernelwright.workflow import auto
+from kernelwright.workflow.devices import HOST, Device, find_device
+from kernelwright.workflow.failed_commands import run_failure
+from kernelwright.workflow.outcomes import catch_failures
+from kernelwright.workflow.probes import bare_python
+from kernelwright.workflow.run import Run
+
+_LIBRARIES = ("libroctx64", "librocprofiler-sdk-roctx")
+# The nesting depths after push, push, pop, pop, and one pop too many.
+_DEPTHS = [0, 1, 1, 0, -1]
+_MARKER = "kernelwright-marker"
+
+
+@stage(
+    "roctx.smoke",
+    options=(*TOOLCHAIN, *SELECTION),
+    part_of=("doctor", "matrix"),
+    order=100,
+    gpu_only=True,
+)
+def smoke(run: Run) -> Iterator[Check]:
+    """Try ROCTX and NVTX markers."""
+    has_roctx = auto.probe_backend(run) is ROCM
+    if has_roctx:
+        yield from catch_failures("roctx.smoke:library", _through_libraries(run))
+    yield from catch_failures("roctx.smoke:torch", _through_torch(run))
+    if has_roctx:
+        yield from catch_failures("roctx.smoke:trace", _into_a_trace(run))
+
+
+def _through_libraries(run: Run) -> Iterator[Check]:
+    toolchain, torch = run.toolchain(ROCM), run.torch_if_usable()
+    search_path = [*toolchain.library_dirs, *(torch.library_dirs if torch else ())]
+    found = {
+        name: [p for f in search_path for p in sorted(f.glob(f"{name}.so*"))] for name in _LIBRARIES
+    }
+    if not any(found.values()):
+        fix = "Install ROCm's roctracer or rocprofiler-sdk package."
+        raise Failure(
+            Finding(Code.MISSING_SDK_PART, f"{toolchain.root} has no ROCTX library.", fix)
+        )
+    for name, paths in found.items():
+        if paths:
+            path, check_id = paths[0], f"roctx.smoke:{name}"
+            command = bare_python(toolchain, "markers", {"library": path})
+            result = process.run(command, limit=run.limits.probe)
+            if not result.ok:
+                yield run_failure(check_id, result)
+                continue
+            (seen,) = process.answers(result)
+            right = seen["depths"] == _DEPTHS and len(set(seen["ranges"])) == 2
+            cause = f"{path} gave depths {seen['depths']}, not {_DEPTHS}, and ids {seen['ranges']}."
+            findings = [] if right else [Finding(Code.RUN_FAILED, cause, "Reinstall that library.")]
+            yield pass_unless(check_id, findings, "push, pop, mark, start, stop and nesting work")
+
+
+def _through_torch(run: Run) -> Iterator[Check]:
+    torch = run.torch()
+    if not torch.backend.is_gpu:
+        yield skip_for_hardware("roctx.smoke:torch", f"{torch.title} has no marker functions")
+        return
+    gpu = find_device(run, torch.backend, torch)
+    command = process.child_command(torch.python, "markers", {"on_gpu": isinstance(gpu, Device)})
+    result = (gpu if isinstance(gpu, Device) else HOST).run(command, limit=run.limits.probe)
+    outcomes = dict(process.answers(result))
+    absent = [name for name, outcome in outcomes.items() if outcome == "absent"]
+    # No released torch has the roctx functions, so their absence is a note and not a skip.
+    notes = (f"this torch has no {' or '.join(absent)}",) if absent else ()
+    for name, outcome in outcomes.items():
+        check_id = f"roctx.smoke:{name}"
+        if outcome == "ran":
+            yield Check(check_id, "pass", "works", details=notes)
+            notes = ()
+        elif outcome == "needs a GPU":
+            yield skip_for_hardware(check_id, "not run: no usable GPU")
+        elif outcome != "absent":
+            fix = "Reinstall torch, with the marker library that it depends on."
+            yield problem(check_id, [Finding(Code.RUN_FAILED, f"{name} raised {outcome}", fix)])
+    if not result.ok:
+        yield run_failure("roctx.smoke:torch", result)
+
+
+def _into_a_trace(run: Run) -> Iterator[Check]:
+    check_id = "roctx.smoke:trace"
+    torch = run.torch_if_usable()
+    gpu = find_device(run, ROCM, torch) if torch else None
+    if not (torch and isinstance(gpu, Device)):
+        yield skip_for_hardware(check_id, "not traced: torch has no AMD GPU to use")
+        return
+    own = run.toolchain(ROCM).root / "bin"
+    profiler = shutil.which("rocprofv3", path=own) or shutil.which("rocprofv3")
+    if profiler is None:
+        yield Check(check_id, "skip", "not traced: rocprofv3 is not installed")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        traced = process.child_command(torch.python, "markers", {"on_gpu": True})
+        command = [
+            profiler,
+            "--marker-trace",
+            "--output-format",
+            "csv",
+            "-d",
+            folder,
+            "--",
+            *traced,
+        ]
+        result = gpu.run(command, limit=run.limits.compile, cwd=Path(folder))
+        reached = any(_MARKER in read_text(trace) for trace in Path(folder).rglob("*marker*.csv"))
+    if not result.ok:
+        yield run_failure(check_id, result)
+        return
+    fix = "Use the rocprofv3 of torch's ROCm version. Another can clash with the wheel's profiler."
+    lost = Finding(Code.RUN_FAILED, "torch's markers did not reach rocprofv3's trace.", fix)
+    yield pass_unless(
+        check_id, [] if reached else [lost], "torch's markers reach a rocprofv3 trace"
+    )

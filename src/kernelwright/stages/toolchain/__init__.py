@@ -1,0 +1,1 @@
+"""Stages that list and fetch compilers."""

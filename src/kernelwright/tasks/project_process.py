@@ -1,0 +1,72 @@
+"""The process that loads a project's tasks.py, and lists its stages or runs one of them."""
+
+from __future__ import annotations
+
+import faulthandler
+import json
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from invoke.loader import FilesystemLoader
+
+from kernelwright.checks import Check
+from kernelwright.errors import NoProject, UsageError
+from kernelwright.registry.call import call_stage, crash_check
+from kernelwright.registry.declare import USERS
+from kernelwright.registry.project_stages import check_event
+from kernelwright.settings import read_settings
+from kernelwright.workflow.own_time import Allowance
+from kernelwright.workflow.run import Run
+
+
+def main() -> None:
+    request = json.loads(sys.argv.pop())
+    # If the process crashes or its time runs out, the log then shows where it was.
+    faulthandler.enable()
+    faulthandler.register(signal.SIGALRM, chain=True)
+    with Path(request["events"]).open("w", buffering=1) as events:
+
+        def send(event: dict[str, Any]) -> None:
+            events.write(json.dumps(event, default=str) + "\n")
+
+        run = Run(
+            read_settings(request["options"]),
+            progress=lambda update: send({"progress": asdict(update)}),
+            stage=request["label"],
+            output=Path(request["output"]),
+        )
+        for event in _events(run, request["stage"], request["own"]):
+            send(event)
+        send({"finished": True})
+    # A thread that the project's code left running would keep a normal exit waiting.
+    os._exit(0)
+
+
+def _events(run: Run, name: str | None, own: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if failed := _load(run):
+        yield check_event(failed)
+    elif name is None:
+        for stage in USERS.values():
+            options = [(each.name, each.kind is bool, each.is_on) for each in stage.own]
+            yield {"stage": {"name": stage.name, "part_of": stage.part_of, "own": options}}
+    else:
+        try:
+            yield from map(check_event, call_stage(USERS[name], run, own, kill_when_late=True))
+        except UsageError as error:
+            yield {"usage": str(error), "no_project": isinstance(error, NoProject)}
+
+
+def _load(run: Run) -> Check | None:
+    """Import tasks.py as Invoke does. Return a failed check if that raises."""
+    sys.dont_write_bytecode = True
+    try:
+        with Allowance(run.limits.probe, kills=True).running():
+            FilesystemLoader(start=str(run.root)).load("tasks")
+    except (Exception, SystemExit) as error:
+        return replace(crash_check(error, run, is_users=True), stage=run.stage)
+    return None

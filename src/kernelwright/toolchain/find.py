@@ -1,0 +1,30 @@
+"""Finds the toolchain of any backend."""
+
+from __future__ import annotations
+
+from kernelwright.backends import CUDA, ROCM, Backend
+from kernelwright.machine.torch import Torch
+from kernelwright.toolchain import cuda, rocm
+from kernelwright.toolchain.host import find_host
+from kernelwright.toolchain.model import Toolchain
+from kernelwright.versions import Release
+
+_FINDERS = {ROCM: rocm.find_all, CUDA: cuda.find_all}
+
+
+def installed_toolkits(backend: Backend, torch: Torch | None) -> list[Toolchain]:
+    """A GPU backend's toolkits on this machine, most preferred first."""
+    return _FINDERS[backend](torch.site if torch else None)
+
+
+def find_toolchain(
+    backend: Backend, torch: Torch | None, hip: Release | None, limit: float
+) -> Toolchain:
+    """The toolchain to build with. `hip` is the HIP version that the user asked for, if any."""
+    if not backend.is_gpu:
+        return find_host(limit)
+    site = torch.site if torch else None
+    torch_version = torch.toolkit if torch and torch.backend is backend else None
+    if backend is ROCM:
+        return rocm.choose(site, hip, torch_version)
+    return cuda.choose(site, torch_version)

@@ -1,0 +1,1 @@
+"""The steps that stages, `kernelwright.load` and the Nox sessions share."""

@@ -1,0 +1,62 @@
+"""The meaning of `--backend auto`. Nothing else chooses a backend."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from kernelwright.backends import CPU, CUDA, ROCM, Backend
+from kernelwright.errors import Failure, NoProject
+from kernelwright.machine.gpus import usable_gpus
+from kernelwright.toolchain.archs import backend_of
+from kernelwright.toolchain.find import installed_toolkits
+
+if TYPE_CHECKING:
+    from kernelwright.workflow.run import Run
+
+
+def preferred_backend(run: Run) -> Backend:
+    """The backend that the options name or imply, else that of a usable GPU, else ROCm."""
+    settings = run.settings
+    if settings.backend:
+        return settings.backend
+    if implied := next(filter(None, map(backend_of, settings.archs or ())), None):
+        return implied
+    if not settings.rocm_was_typed and usable_gpus(CUDA, run.torch_if_usable(), run.limits.probe):
+        return CUDA
+    return ROCM
+
+
+def main_backend(run: Run) -> Backend:
+    """The preferred backend, or the CPU under `auto` for a project with no device code."""
+    backend = preferred_backend(run)
+    if run.settings.backend is None:
+        # Whatever needs the project reads it again, and reports that there is none.
+        with suppress(NoProject):
+            return backend if run.read_project(backend).has_device_code else CPU
+    return backend
+
+
+def build_backends(run: Run) -> list[Backend]:
+    """The main backend, and also the CPU if the project supports it and no AMD GPU is usable."""
+    backend = main_backend(run)
+    if run.settings.backend is None and backend is ROCM:
+        has_gpu = usable_gpus(ROCM, run.torch(), run.limits.probe)
+        if not has_gpu and CPU in run.read_project(backend).backends:
+            return [backend, CPU]
+    return [backend]
+
+
+def push_backends(run: Run) -> list[Backend]:
+    """Every backend that the project says it supports, or else the main one."""
+    supported = () if run.settings.backend else run.read_project(preferred_backend(run)).backends
+    return list(supported) or [main_backend(run)]
+
+
+def probe_backend(run: Run) -> Backend:
+    """The backend whose tools are tested. A host-only project does not need ROCm installed."""
+    backend = preferred_backend(run)
+    if backend is ROCM and not installed_toolkits(ROCM, run.torch_if_usable()):
+        with suppress(Failure):
+            return main_backend(run)
+    return backend

@@ -1,0 +1,91 @@
+"""Compiles and links one extension for one target, and reports the result as checks."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+from kernelwright.builder import manifest
+from kernelwright.builder.execute import Outcome, execute
+from kernelwright.builder.plan import Plan
+from kernelwright.builder.target import Target
+from kernelwright.checks import Artifact, Check
+from kernelwright.project.model import Extension
+
+
+@dataclass(frozen=True)
+class Job:
+    """One extension for one target, within one stage."""
+
+    stage: str
+    extension: Extension
+    target: Target
+    # Tells this job's checks from those of the stage's other jobs.
+    name: str
+    is_first: bool = True
+
+    def id(self, *parts: str) -> str:
+        return ":".join([self.stage, self.name, *parts])
+
+    def id_of(self, subject: str) -> str:
+        """The id for a file or set. Only later jobs, such as the CPU build, need their name."""
+        return f"{self.stage}:{subject}" + ("" if self.is_first else f":{self.name}")
+
+
+def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
+    """The check for one compile or link, with findings if it failed."""
+    step, result = outcome.step, outcome.result
+    log = plan.folder / step.log
+    verb = "compile" if step.source else "link"
+    where = plan.target.title if step.source is None or step.source.on_device else "the host"
+    if result is None or result.ok:
+        summary = f"{verb}s for {where}" + ("" if result else " (up to date)")
+        return Check(
+            check_id,
+            "pass",
+            summary,
+            seconds=outcome.seconds,
+            log=log,
+            details=(outcome.explanation,) if outcome.explanation else (),
+        )
+    # Imported on failure only: compiling its patterns would slow every build that has no work.
+    from kernelwright.builder.failures import explain_failure
+
+    summary = f"does not {verb} for {where}"
+    summary += f" within {result.limit:g} s" if result.timed_out else ""
+    findings = tuple(explain_failure(plan, step, result))
+    return Check(check_id, result.status, summary, findings, outcome.seconds, log)
+
+
+def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | None]:
+    """Compile and link. Yield the failures or one pass, and return the library if it built."""
+    manifest.discard_if_altered(plan)
+    outcomes = execute(plan, [*plan.compiles, plan.link_step()])
+    if failures := [outcome for outcome in outcomes if outcome.failed]:
+        manifest.withdraw(plan)
+        for outcome in failures:
+            check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
+            yield step_check(check_id, plan, outcome)
+        return None
+    artifact, target = manifest.publish(plan), job.target
+    compiled = sum(1 for outcome in outcomes if outcome.result and outcome.step.source)
+    work = f"{compiled} of {len(plan.compiles)} files compiled" if compiled else "up to date"
+    kind = "cross-built" if target.cross else "built"
+    torch = f" and torch {target.torch.version}" if target.torch else ""
+    yield Check(
+        job.id(),
+        "pass",
+        f"{artifact.path.name} {kind} for {target.title} with {target.toolchain.title}{torch}; {work}",
+        details=tuple(
+            f"{o.seconds:5.1f} s  {o.step.label}{o.explanation and ': '}{o.explanation}"
+            for o in sorted(outcomes, key=lambda outcome: -outcome.seconds)
+            if o.result and plan.options.verbose
+        ),
+        artifacts=(artifact,),
+        data={
+            "compiled": [o.step.label for o in outcomes if o.result and o.step.source],
+            "toolchain": target.toolchain.version,
+            "torch": target.torch.version if target.torch else None,
+        },
+    )
+    return artifact

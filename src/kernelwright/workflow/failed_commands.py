@@ -1,0 +1,53 @@
+"""Findings for a build command or a program that failed or hung."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from kernelwright.binary.linkage import demangle
+from kernelwright.checks import Check, Code, Finding
+from kernelwright.diagnose import hangs
+from kernelwright.diagnose.logs.findings import findings_in
+from kernelwright.diagnose.logs.lines import clean_lines
+from kernelwright.diagnose.logs.locate import locate_in_project
+from kernelwright.diagnose.logs.messages import Location
+from kernelwright.diagnose.logs.source_faults import Knowledge
+from kernelwright.results import Result
+
+
+def output_findings(
+    lines: Iterable[str], root: Path | None, advice: str, *, rocm: bool = False
+) -> list[Finding]:
+    """The findings in a command's clean lines. Given `root`, they point at that project's files."""
+
+    def locate(location: Location, source_line: str) -> Location | None:
+        return locate_in_project(root, location, source_line) if root else None
+
+    return findings_in(lines, Knowledge(rocm=rocm, demangle=demangle), locate, advice)
+
+
+def build_findings(result: Result, root: Path, *, rocm: bool = False) -> list[Finding]:
+    """Why a build that we did not plan, such as the user's own command, failed or hung."""
+    advice = f"Read the log at {result.log}, and reproduce it with: {shlex.join(result.argv)}"
+    findings = output_findings(clean_lines(result.output.splitlines()), root, advice, rocm=rocm)
+    if not result.timed_out:
+        return findings or [Finding(Code.BUILD_ERROR, result.ending, advice)]
+    hang = hangs.explain_timeout(result)
+    own = locate_in_project(root, Location(hang.file, 1), "") if hang.file else None
+    return [replace(hang, file=own.file) if own else hang, *findings]
+
+
+def run_failure(check_id: str, result: Result, file: str | None = None) -> Check:
+    """The check for built code that crashed, hung or gave a wrong result."""
+    if result.timed_out:
+        findings = [hangs.explain_timeout(result, file)]
+    else:
+        seen = output_findings(clean_lines(result.output.splitlines()), None, "")
+        fix = "Read the log: the library was built, but it failed when it was loaded or run."
+        known = [finding for finding in seen if finding.code != Code.BUILD_ERROR]
+        findings = known or [Finding(Code.RUN_FAILED, result.ending, fix, file)]
+    summary = f"fails when run: {result.ending}"
+    return Check(check_id, result.status, summary, tuple(findings), result.seconds, result.log)

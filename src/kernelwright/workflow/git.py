@@ -1,0 +1,90 @@
+"""Reads pushed commits from git, without touching the working tree or its index."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.checks import Code
+from kernelwright.errors import Failure
+from kernelwright.files import remove
+from kernelwright.results import Result
+
+# Git sets these for a hook. They would point every git command at the user's working tree.
+HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+_PLAIN_CHECKOUT = ("core.sparseCheckout", "core.fsmonitor", "core.splitIndex", "submodule.recurse")
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+    limit: float
+
+    def attempt(self, *words: object, **env: str) -> Result:
+        variables = {**dict.fromkeys(HOOK_VARIABLES), "GIT_LFS_SKIP_SMUDGE": "1", **env}
+        command = ["git", "-C", self.folder, *words]
+        return process.run(command, limit=self.limit, env=variables, with_errors=False)
+
+    def __call__(self, *words: object, **env: str) -> str:
+        result = self.attempt(*words, **env)
+        if not result.ok:
+            fix = f"Run `{shlex.join(result.argv)}` to see why."
+            raise Failure.of(result, Code.GIT, f"git failed in {self.folder}", fix)
+        return result.output.removesuffix("\n")
+
+    def commit(self, name: str) -> str | None:
+        """The commit that a name or tag leads to, if there is one here."""
+        result = self.attempt(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
+        )
+        return result.last_line if result.ok else None
+
+    def read_files(self, commit: str, names: Sequence[str]) -> Iterator[bytes | None]:
+        """The content of those named files that the commit has. None for a symbolic link."""
+        for entry in self("ls-tree", "-z", commit, "--", *names).split("\0")[:-1]:
+            mode, kind, blob = entry.partition("\t")[0].split()
+            if mode == "120000":
+                yield None
+            elif kind == "blob":
+                yield self("cat-file", "blob", blob).encode(errors="surrogateescape")
+
+    def changed_files(self, tip: str, theirs: str, remote: str | None) -> list[str] | None:
+        """The changed files, relative to this folder. None if the remote has no common commit."""
+        base = self.commit(theirs) if theirs.strip("0") else None
+        if base is None:
+            known = f"--remotes={remote}" if remote else "--remotes"
+            commits = self("rev-list", "--boundary", tip, "--not", known).split()
+            base = next((c[1:] for c in commits if c.startswith("-")), None) if commits else tip
+        if base is None:
+            return None
+        listed = self("diff-tree", "-r", "--name-only", "--no-renames", "-z", base, tip)
+        here = self("rev-parse", "--show-prefix") or "."
+        return [os.path.relpath(name, here) for name in listed.split("\0")[:-1]]
+
+    def export(self, commit: str, tree: Path) -> None:
+        """Make `tree` an exact copy of the commit. A private index makes later exports quick."""
+        index = tree.with_name(f".{tree.name}.index")
+        remove(index.with_name(f"{index.name}.lock"))
+        options = [word for name in _PLAIN_CHECKOUT for word in ("-c", f"{name}=false")]
+        command = (*options, f"--work-tree={tree}", "read-tree", "--reset", "-u", commit)
+        top = Git(Path(self("rev-parse", "--show-toplevel")), self.limit)
+        # Without its index, git cannot tell which files to update, so start again.
+        if not (
+            index.exists() and tree.is_dir() and top.attempt(*command, GIT_INDEX_FILE=str(index)).ok
+        ):
+            remove(index)
+            remove(tree)
+            tree.mkdir(parents=True)
+            top(*command, GIT_INDEX_FILE=str(index))
+        # Remove what the last commit's scripts and stages wrote, but not the submodules' indexes.
+        clean = (*options, f"--work-tree={tree}", "clean", "-ffdxq", "--exclude=.*.index")
+        top(*clean, GIT_INDEX_FILE=str(index))
+        if (tree / ".gitmodules").exists():
+            for entry in top("ls-tree", "-r", "-d", "-z", commit).split("\0"):
+                kind, _, path = entry.partition("\t")
+                if kind.startswith("160000") and (top.folder / path / ".git").exists():
+                    Git(top.folder / path, self.limit).export(kind.split()[2], tree / path)

@@ -1,0 +1,119 @@
+"""Splits a project's build into jobs: one for each extension and backend."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelwright.backends import CPU, Backend
+from kernelwright.builder.plan import prepare_build
+from kernelwright.checks import Artifact, Check, Code, Finding, problem
+from kernelwright.config import one_of
+from kernelwright.diagnose import skew
+from kernelwright.errors import StageEnded
+from kernelwright.machine.torch import Torch
+from kernelwright.project.model import Extension, Project
+from kernelwright.toolchain.host import compiler_words
+from kernelwright.workflow import auto
+from kernelwright.workflow.compile import Job, build_library
+from kernelwright.workflow.outcomes import catch_failures, mismatch_check
+from kernelwright.workflow.targets import target_for, target_warnings
+
+if TYPE_CHECKING:
+    from kernelwright.workflow.run import Run
+
+Work = Callable[[Job], Iterator[Check]]
+
+
+def for_each_job(run: Run, work: Work) -> Iterator[Check]:
+    """Do `work` for each extension and backend. A job that fails does not stop the others."""
+    torch, backends, numbers = run.torch(), auto.build_backends(run), count()
+    # If `auto` alone chose ROCm, and there is a CPU build to check too, ROCm may be missing.
+    asked_for_gpu = run.settings.rocm_was_typed or run.settings.archs is not None
+    toolchain_is_optional = len(backends) > 1 and not asked_for_gpu and not torch.hip
+    for backend in backends:
+        checks = _run_jobs(run, backend, work, numbers)
+        for check in catch_failures(f"{run.stage}:{backend}", checks):
+            if toolchain_is_optional and any(f.code == Code.NO_TOOLCHAIN for f in check.findings):
+                check = Check(check.id, "skip", f"not built: {check.summary}", check.findings)
+            yield check
+
+
+def built_library(run: Run, backend: Backend, name: str | None) -> Artifact:
+    """Build the extension of this name, or the first. If that fails, raise StageEnded."""
+
+    def build(job: Job) -> Iterator[Check]:
+        with prepare_build(job.extension, job.target, run.build_options) as plan:
+            yield from build_library(job, plan)
+
+    def build_chosen() -> Iterator[Check]:
+        run.torch()
+        names = [extension.name for extension in run.read_project(backend).extensions]
+        chosen = one_of(name or names[0], names, "The extension's name")
+        yield from _run_jobs(run, backend, build, count(), only=chosen)
+
+    checks = list(catch_failures(f"{run.stage}:{backend}", build_chosen()))
+    if failed := [check for check in checks if check.failed]:
+        raise StageEnded(*failed)
+    return checks[-1].artifacts[0]
+
+
+def project_checks(prefix: str, project: Project) -> Iterator[Check]:
+    """A check for what is wrong with the project's description, if anything is."""
+    if findings := (*project.faults, *project.warnings):
+        yield problem(f"{prefix}:project", findings, "fail" if project.faults else "warn")
+
+
+def no_sources(extension: Extension, backend: Backend) -> Finding:
+    cause = f"{extension.name} has no sources for the {backend} backend."
+    return Finding(Code.MISSING_SOURCE, cause, "Choose another backend with --backend.")
+
+
+def compile_flags(extensions: Sequence[Extension]) -> list[str]:
+    """Every flag that the project or $CXX adds to a compile."""
+    own = (flag for extension in extensions for s in extension.sources for flag in s.flags)
+    return [*own, *compiler_words()]
+
+
+def skew_check(job: Job, torch: Torch, pytorch_dir: Path | None, *, allowed: bool) -> Check:
+    """The comparisons of env.skew that matter to a build."""
+    mismatches = [
+        *skew.against_toolchain(torch, job.target.toolchain),
+        *skew.against_sources(torch, pytorch_dir),
+        *skew.against_flags(torch, compile_flags([job.extension])),
+        *skew.among_runtimes(torch),
+    ]
+    return mismatch_check(job.id("skew"), mismatches, "the versions agree", allowed=allowed)
+
+
+def _run_jobs(
+    run: Run, backend: Backend, work: Work, numbers: Iterator[int], only: str | None = None
+) -> Iterator[Check]:
+    project, settings, has_warned = run.read_project(backend), run.settings, False
+    is_alone = len(project.extensions) == 1
+    yield from project_checks(f"{run.stage}:{backend}", project)
+    for extension in project.extensions:
+        if only not in (None, extension.name):
+            continue
+        if not extension.sources:
+            yield problem(
+                f"{run.stage}:{backend}:{extension.name}", [no_sources(extension, backend)]
+            )
+            continue
+        # A CppExtension beside a CUDAExtension is plain host code on every backend.
+        own = backend if extension.has_device_code or is_alone else CPU
+        target = target_for(run, own, extension.archs)
+        if own.is_gpu and not has_warned:
+            has_warned = True
+            yield from target_warnings(run, target)
+        name = backend.name if is_alone else f"{backend}:{extension.name}"
+        job = Job(run.stage, extension, target, name, is_first=next(numbers) == 0)
+        versions = skew_check(
+            job, run.torch(), settings.pytorch_dir, allowed=settings.allow_version_mismatch
+        )
+        if versions.findings:
+            yield versions
+        if not versions.failed:
+            yield from catch_failures(job.id(), work(job))

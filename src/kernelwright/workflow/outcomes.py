@@ -1,0 +1,53 @@
+"""Turns exceptions into checks, and applies the options that change a check's status."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from kernelwright.checks import Check, Code, Finding, Status, pass_unless
+from kernelwright.diagnose.skew import Mismatch
+from kernelwright.errors import Failure
+from kernelwright.program import PROGRAM
+
+NO_GPU_FIX = f"Run `{PROGRAM} env.gpus` to see why, or drop --require-gpu."
+
+
+def catch_failures(check_id: str, checks: Iterable[Check]) -> Iterator[Check]:
+    """Yield the checks. If making them raises a Failure or an OSError, yield that as a check."""
+    try:
+        yield from checks
+    except Failure as failure:
+        yield failure.check(check_id)
+    except OSError as error:
+        yield Failure(_file_system_finding(error)).check(check_id)
+
+
+def mismatch_check(
+    check_id: str, mismatches: Sequence[Mismatch], summary: str, *, allowed: bool
+) -> Check:
+    """A check for version skew. With `allowed`, for --allow-version-mismatch, it only warns."""
+    is_fatal = not allowed and any(mismatch.fatal for mismatch in mismatches)
+    status: Status = "fail" if is_fatal else "warn"
+    return pass_unless(check_id, [each.finding for each in mismatches], summary, otherwise=status)
+
+
+def apply_strict(check: Check, *, strict: bool, require_gpu: bool) -> Check:
+    """Fail a warning or a skip if --strict or --require-gpu asks for that."""
+    if check.status == "skip" and check.lacks_hardware:
+        if not require_gpu:
+            return check
+        finding = Finding(Code.NO_GPU, check.summary, NO_GPU_FIX)
+        return replace(check, status="fail", findings=(*check.findings, finding))
+    if strict and check.status in ("warn", "skip"):
+        return replace(check, status="fail", summary=f"{check.summary} (--strict)")
+    return check
+
+
+def _file_system_finding(error: OSError) -> Finding:
+    cause = f"{error.filename or 'A file'} cannot be used: {error.strerror or error}."
+    move = "or move the output with KERNELWRIGHT_BUILD_DIR and KERNELWRIGHT_CACHE_DIR"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Finding(Code.DISK_FULL, cause, f"Free some space, {move}.")
+    return Finding(Code.FILE_SYSTEM, cause, f"Check the path and its permissions, {move}.")

@@ -1,0 +1,31 @@
+"""Small test programs that ship with the tool. They show whether the machine is at fault."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.project.model import Extension, Source
+from kernelwright.toolchain.model import Toolchain
+
+_PACKAGE = Path(__file__).parent.parent
+# Inside the package when it came from a wheel, and at the top of a checkout.
+KERNELS = (
+    _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parents[1] / "kernels"
+)
+
+
+def probe_extension(name: str, files: Sequence[str]) -> Extension:
+    return Extension(
+        f"kernelwright_{name}", KERNELS, tuple(Source(KERNELS / file) for file in files)
+    )
+
+
+def bare_python(toolchain: Toolchain, program: str, request: object) -> list[str]:
+    """The command for a child program that needs no torch and loads the toolchain's libraries."""
+    return [
+        *toolchain.dynamic_linker,
+        *process.child_command(Path(sys.executable).resolve(), program, request),
+    ]

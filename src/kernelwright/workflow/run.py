@@ -1,0 +1,218 @@
+"""`Run`, the one argument of every stage."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from kernelwright import process
+from kernelwright.backends import BACKENDS, Backend
+from kernelwright.builder import folders
+from kernelwright.builder.options import BuildOptions, CacheOptions
+from kernelwright.checks import Artifact, skip_for_hardware
+from kernelwright.config import one_of
+from kernelwright.errors import Failure, StageEnded
+from kernelwright.files import digest, read_text
+from kernelwright.machine.system import default_jobs
+from kernelwright.machine.torch import Torch, find_torch
+from kernelwright.process import Environment, Limits
+from kernelwright.progress import Progress, Update, no_progress
+from kernelwright.project.evaluate import evaluate_script
+from kernelwright.project.model import Project, Request
+from kernelwright.project.read import read_project
+from kernelwright.results import Result
+from kernelwright.settings import Settings
+from kernelwright.toolchain.find import find_toolchain
+from kernelwright.toolchain.model import Toolchain
+from kernelwright.workflow import auto, devices, jobs, own_time
+
+T = TypeVar("T")
+Command = Sequence[str | os.PathLike[str]]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One task's settings, and what it has found out so far.
+
+    `root`, `python`, `backend`, `project`, `library`, `command` and `on_device` are public.
+    The other members are for our own stages.
+    """
+
+    settings: Settings
+    progress: Progress = no_progress
+    # The name of the stage that is running.
+    stage: str = ""
+    # Replaces the project's usual build folder.
+    output: Path | None = None
+    # Whether a later stage of this run builds the project, as in `doctor`.
+    will_build: bool = False
+    _results: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def root(self) -> Path:
+        """The project's folder."""
+        return self.settings.root
+
+    @property
+    def python(self) -> Path:
+        """The interpreter whose torch is used."""
+        return self.settings.python
+
+    @property
+    def backend(self) -> str:
+        """`rocm`, `cuda` or `cpu`: what --backend says, or what `auto` stands for here."""
+        with own_time.paused():
+            return auto.main_backend(self).name
+
+    @property
+    def project(self) -> Project:
+        """The project's extensions and their sources, for `backend`."""
+        with own_time.paused():
+            return self.read_project(auto.main_backend(self))
+
+    def library(self, name: str | None = None, *, backend: str | None = None) -> Artifact:
+        """Bring an extension's library up to date, and return it. A failed build ends the stage.
+
+        `name` chooses among several extensions. `backend` replaces the run's backend.
+        """
+        with own_time.paused():
+            if backend is None:
+                return jobs.built_library(self, auto.main_backend(self), name)
+            return jobs.built_library(self, BACKENDS[one_of(backend, BACKENDS, "backend")], name)
+
+    def command(
+        self,
+        argv: Command,
+        *,
+        timeout: float | None = None,
+        cwd: str | os.PathLike[str] = ".",
+        env: Environment | None = None,
+    ) -> Result:
+        """Run a list of arguments under a time limit, in the project's folder, with no shell."""
+        return self._start(process.run, argv, timeout, cwd, env or {})
+
+    def on_device(
+        self,
+        argv: Command,
+        library: Artifact | None = None,
+        *,
+        timeout: float | None = None,
+        cwd: str | os.PathLike[str] = ".",
+        env: Environment | None = None,
+    ) -> Result:
+        """Run a command on the device of `library`, or else of `backend`.
+
+        The command gets KERNELWRIGHT_DEVICE, and KERNELWRIGHT_LIBRARY if a library is given.
+        Without such a device the stage ends with a skip, which --require-gpu fails.
+        """
+        with own_time.paused():
+            if library:
+                device = devices.device_for_library(self, library)
+                env = {devices.LIBRARY_VARIABLE: str(library.path), **(env or {})}
+            else:
+                device = devices.find_device(self, auto.main_backend(self), self.torch_if_usable())
+        if isinstance(device, devices.NoDevice):
+            raise StageEnded(skip_for_hardware(self.stage, f"not run: {device.reason}"))
+        return self._start(device.run, argv, timeout, cwd, env or {})
+
+    @property
+    def limits(self) -> Limits:
+        return self.settings.limits
+
+    @property
+    def jobs(self) -> int:
+        return self.settings.jobs or default_jobs()
+
+    @property
+    def build_dir(self) -> Path:
+        return self.output or folders.build_dir(self.root)
+
+    @property
+    def cache(self) -> CacheOptions:
+        settings = self.settings
+        size = int(settings.cache_gigabytes * 1e9)
+        return CacheOptions(settings.text("launcher"), settings.text("remote-cache"), size)
+
+    @property
+    def build_options(self) -> BuildOptions:
+        return BuildOptions(
+            root=self.root,
+            output=self.build_dir,
+            jobs=self.jobs,
+            limits=self.limits,
+            cache=self.cache,
+            pch=self.settings.pch,
+            verbose=self.settings.verbose,
+            progress=self.progress,
+        )
+
+    def log_file(self, name: str) -> Path:
+        """Where to keep a log that belongs to no build."""
+        folder = self.build_dir / f"logs-{digest(self.root)[:8]}"
+        return folders.claim(folder, self.root) / f"{name}.log"
+
+    def torch(self, *, fresh: bool = False) -> Torch:
+        """The torch of `python`. With `fresh`, import it even if its facts are cached."""
+        if fresh and isinstance(self._results.get("torch"), Torch):
+            del self._results["torch"]
+        return self._once("torch", lambda: find_torch(self.python, self.limits.probe, fresh=fresh))
+
+    def torch_if_usable(self) -> Torch | None:
+        with suppress(Failure):
+            return self.torch()
+        return None
+
+    def toolchain(self, backend: Backend) -> Toolchain:
+        torch = self.torch_if_usable()
+        return find_toolchain(backend, torch, self.settings.rocm, self.limits.probe)
+
+    def read_project(self, backend: Backend) -> Project:
+        return read_project(Request(self.root, self.settings.config, backend, self._evaluate))
+
+    def _evaluate(self, script: Path, backend: Backend) -> list[dict[str, Any]]:
+        def evaluate() -> list[dict[str, Any]]:
+            python, toolkit = self.torch().python, None
+            if backend.is_gpu:
+                with suppress(Failure):
+                    toolkit = self.toolchain(backend)
+            archs = self.settings.archs or ()
+            return evaluate_script(script, backend, toolkit, archs, python, self.limits.probe)
+
+        return self._once((script, backend, read_text(script)), evaluate)
+
+    def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something once per run. A failure is kept too, so a hang costs one time limit."""
+        if key not in self._results:
+            try:
+                self._results[key] = compute()
+            except Failure as failure:
+                self._results[key] = failure
+        if isinstance(self._results[key], Failure):
+            raise self._results[key]
+        return cast(T, self._results[key])
+
+    def _start(
+        self,
+        start: Callable[..., Result],
+        argv: Command,
+        timeout: float | None,
+        cwd: str | os.PathLike[str],
+        env: Environment,
+    ) -> Result:
+        if isinstance(argv, str | os.PathLike) or not argv:
+            raise TypeError(
+                f'A command is a list of arguments, such as ["ls", "-l"], not {argv!r}.'
+            )
+        if timeout is not None and not 0 < timeout < float("inf"):
+            raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
+        words = [str(word) for word in argv]
+        changes = {name: None if value is None else str(value) for name, value in env.items()}
+        log = self.log_file(f"{self.stage}-{digest(words, cwd, changes)[:8]}")
+        with own_time.paused():
+            self.progress(Update(doing=" ".join(words)))
+            limit = timeout or self.limits.compile
+            return start(words, limit=limit, cwd=self.root / cwd, env=changes, log=log)

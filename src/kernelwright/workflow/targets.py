@@ -1,0 +1,80 @@
+"""Chooses what to build for: a backend's toolchain and its GPU targets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from kernelwright.backends import CPU, ROCM, Backend
+from kernelwright.builder.target import Target
+from kernelwright.checks import Check, Code, Finding, problem
+from kernelwright.errors import Failure
+from kernelwright.machine import gpus
+from kernelwright.program import PROGRAM
+from kernelwright.settings import split_list
+from kernelwright.toolchain import archs
+from kernelwright.toolchain.model import Toolchain
+from kernelwright.versions import Release, dotted
+from kernelwright.workflow.amd_access import unusable_amd_gpu
+from kernelwright.workflow.outcomes import NO_GPU_FIX
+
+if TYPE_CHECKING:
+    from kernelwright.workflow.run import Run
+
+
+def target_for(run: Run, backend: Backend, project_archs: Sequence[str] | None = None) -> Target:
+    """The target for a backend. Without `project_archs`, those of the settings are used."""
+    torch, toolchain, host = run.torch_if_usable(), run.toolchain(backend), run.toolchain(CPU)
+    if not backend.is_gpu:
+        return Target(host, host, (), torch)
+    limit = run.limits.probe
+    if run.settings.require_gpu and not gpus.usable_gpus(backend, torch, limit):
+        cause = f"No {backend.vendor} GPU is usable, and --require-gpu was given."
+        causes = unusable_amd_gpu(torch, limit) or [Finding(Code.NO_GPU, cause, NO_GPU_FIX)]
+        raise Failure(causes[0])
+    if project_archs is None:
+        project_archs = run.settings.config.get(backend.name, {}).get("archs", ())
+    chosen = _choose_archs(run, backend, project_archs)
+    archs.require_known(toolchain, chosen, limit)
+    return Target(toolchain, host, chosen, torch)
+
+
+def named_archs(
+    backend: Backend, option: Sequence[str] | None, project_archs: Sequence[str]
+) -> tuple[tuple[str, ...], str] | None:
+    """The targets that --arch, torch's variable or the project names, and which of them does."""
+    if option is not None:
+        return tuple(option), "--arch"
+    if os.environ.get(backend.arch_variable):
+        return split_list(os.environ[backend.arch_variable]), backend.arch_variable
+    return (tuple(project_archs), "The project") if project_archs else None
+
+
+def target_warnings(run: Run, target: Target) -> Iterator[Check]:
+    """Warn before a build if HIP is not the version asked for, or an AMD GPU is unusable."""
+    if findings := other_version_findings(target.toolchain, run.settings.rocm):
+        yield problem(f"{run.stage}:{target.backend}:version", findings, "warn")
+    if target.backend is ROCM and (findings := unusable_amd_gpu(target.torch, run.limits.probe)):
+        yield problem(f"{run.stage}:{target.backend}:gpu", findings, "warn")
+
+
+def other_version_findings(toolchain: Toolchain, hip: Release | None) -> list[Finding]:
+    """A finding if a ROCm toolchain is not the HIP version that the user asked for."""
+    if toolchain.backend is not ROCM or hip in (None, toolchain.release):
+        return []
+    cause = f"HIP {dotted(hip)} is not installed. The nearest version, {toolchain.title}, is used."
+    fix = f"Try `{PROGRAM} toolchain.fetch --rocm {dotted(hip)}`, or install it and set ROCM_PATH."
+    return [Finding(Code.TOOLCHAIN_VERSION, cause, fix)]
+
+
+def _choose_archs(run: Run, backend: Backend, project_archs: Sequence[str]) -> tuple[str, ...]:
+    named = named_archs(backend, run.settings.archs, project_archs)
+    if named and named[0] != ("native",):
+        return archs.canonical(backend, *named)
+    usable = gpus.usable_gpus(backend, run.torch_if_usable(), run.limits.probe)
+    family = run.settings.selection.family
+    present = [gpu.arch for gpu in usable if gpus.in_family(gpu.arch, family)]
+    if named and not present:
+        raise archs.unknown(backend, f"{named[1]} says 'native', but no GPU is usable.")
+    return archs.canonical(backend, present or backend.default_archs, "The GPU's driver")

@@ -1,0 +1,121 @@
+"""The end of a build: the library's targets, its symbols, and its results where it can run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.binary import elf, linkage
+from kernelwright.builder.target import Target
+from kernelwright.checks import (
+    Artifact,
+    Check,
+    Code,
+    Finding,
+    pass_unless,
+    problem,
+    skip_for_hardware,
+)
+from kernelwright.diagnose import symbols
+from kernelwright.errors import Failure
+from kernelwright.workflow.compile import Job
+from kernelwright.workflow.devices import LIBRARY_VARIABLE, NoDevice, device_for_target
+from kernelwright.workflow.failed_commands import run_failure
+from kernelwright.workflow.run import Run
+
+# Every process that has imported torch has these loaded, even if a library does not name them.
+TORCH_LIBRARIES = ("libtorch_global_deps.so", "libstdc++.so.6")
+MOST_SYMBOLS = 8
+
+
+def verify(run: Run, job: Job, artifact: Artifact, log: Path) -> Iterator[Check]:
+    library = elf.read_library(artifact.path)
+    static = [targets_check(job, artifact)] if job.target.backend.is_gpu else []
+    static.append(symbols_check(job.id("symbols"), job.target, library, run.limits.probe))
+    static += _module_checks(job, library)
+    yield from static
+    if any(check.failed for check in static):
+        yield Check(job.id("run"), "skip", "compiled, not run: it would not load")
+    else:
+        yield _run_check(run, job, artifact, log)
+
+
+def targets_check(job: Job, artifact: Artifact) -> Check:
+    def plain(arch: str) -> str:
+        return arch.partition(":")[0].rstrip("af") if "_" in arch else arch.partition(":")[0]
+
+    held = ", ".join(artifact.archs)
+    missing = [arch for arch in job.target.archs if plain(arch) not in map(plain, artifact.archs)]
+    if not artifact.archs:
+        # clang writes no bundle for a file without kernels, as when all of it calls hipBLASLt.
+        return Check(job.id("targets"), "pass", "no source has a kernel, so there is no GPU code")
+    cause = f"{artifact.path.name} has code for {held}, but none for {', '.join(missing)}."
+    fix = "Remove the target flags from the project's own flags, and use --arch instead."
+    findings = [Finding(Code.ARCH_MISSING, cause, fix)] if missing else []
+    return pass_unless(job.id("targets"), findings, f"the binary has code for {held}")
+
+
+def symbols_check(check_id: str, target: Target, library: elf.Library, limit: float) -> Check:
+    folders = [*(target.torch.library_dirs if target.torch else ()), *target.toolchain.library_dirs]
+    unmet = linkage.unmet_needs(library, folders, TORCH_LIBRARIES)
+    names = linkage.demangle(unmet.symbols, limit)
+    deferred = [name for name in names if target.cross and symbols.needs_gpu_torch(name)]
+    findings = unmet_findings(unmet, [name for name in names if name not in deferred])
+    summary = f"{len(library.undefined) - len(deferred)} imported symbols resolve"
+    summary += f"; {len(deferred)} left to a {target.backend} torch" if deferred else ""
+    return pass_unless(check_id, findings, summary)
+
+
+def _module_checks(job: Job, library: elf.Library) -> Iterator[Check]:
+    """Check that the library defines the module that Python would import from it."""
+    name, is_imported = job.extension.module, job.extension.is_imported
+    defined = library.defined if is_imported is not False else ()
+    modules = [symbol.removeprefix("PyInit_") for symbol in defined if symbol.startswith("PyInit_")]
+    if name not in modules and (modules or is_imported):
+        cause = f"Python would import {name}, but it defines {', '.join(modules) or 'no module'}."
+        fix = (
+            "Write `PYBIND11_MODULE(TORCH_EXTENSION_NAME, m)`, or give `load` "
+            "`is_python_module=False` if it only registers ops."
+        )
+        yield problem(job.id("module"), [Finding(Code.UNDEFINED_SYMBOL, cause, fix)])
+
+
+def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
+    absent = "Install it, or add its folder to LD_LIBRARY_PATH or to the link's -Wl,-rpath."
+    newer = "Build with an older compiler, or load it with a newer C and C++ library."
+    return [
+        *(
+            Finding(Code.UNDEFINED_SYMBOL, f"{n} is needed but not found.", absent)
+            for n in unmet.libraries
+        ),
+        *(
+            Finding(Code.HOST_TOOLCHAIN, f"{v} is needed but missing.", newer)
+            for v in unmet.versions
+        ),
+        # A missing library would account for any number of symbols.
+        *map(symbols.explain_undefined, [] if unmet.libraries else undefined[:MOST_SYMBOLS]),
+    ]
+
+
+def _run_check(run: Run, job: Job, artifact: Artifact, log: Path) -> Check:
+    device, script = device_for_target(run, job.target), job.extension.verify
+    if script and not script.is_file():
+        cause = f"The verify script {job.extension.label(script)} does not exist."
+        fix = "Correct `verify` in [tool.kernelwright]."
+        raise Failure(Finding(Code.MISSING_SOURCE, cause, fix))
+    if isinstance(device, NoDevice):
+        return skip_for_hardware(job.id("run"), f"compiled, not run: {device.reason}")
+    result = device.run(
+        process.child_command(run.python, "load_library", {"script": script}),
+        limit=run.limits.probe,
+        cwd=run.root,
+        env={LIBRARY_VARIABLE: str(artifact.path), "PYTHONDONTWRITEBYTECODE": "1"},
+        log=log,
+    )
+    if not result.ok:
+        return run_failure(job.id("run"), result, job.extension.label(script) if script else None)
+    summary = f"ran on {device.description}: {result.last_line or 'its check passed'}"
+    if script is None:
+        summary = "loads; no op was run, since the project sets no `verify` script"
+    return Check(job.id("run"), "pass", summary, seconds=result.seconds, log=log)
