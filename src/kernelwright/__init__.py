@@ -20,7 +20,7 @@ else:
         "stage": "registry.declare",
     }
 
-    # Names are imported on first use, so that `load` does not import Invoke, nor a task `load`.
+    # Names are imported on first use, so that `load` does not have to import Invoke.
     def __getattr__(name: str) -> Any:
         if name not in _MODULES:
             raise AttributeError(f"module 'kernelwright' has no attribute '{name}'")

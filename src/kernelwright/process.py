@@ -62,14 +62,14 @@ def run(
     SIGKILL, the guard sees its input close and ends the command's whole tree.
     """
     words = [str(word) for word in argv]
-    order = {"argv": words, "limit": limit, "cwd": cwd, "env": dict(env or {}), "log": log}
+    request = {"argv": words, "limit": limit, "cwd": cwd, "env": dict(env or {}), "log": log}
     guard = subprocess.Popen(
         GUARD, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
     )
     assert guard.stdin and guard.stdout
     started = time.monotonic()
     try:
-        guard.stdin.write(json.dumps({**order, "with_errors": with_errors}, default=str).encode())
+        guard.stdin.write(json.dumps({**request, "with_errors": with_errors}, default=str).encode())
         guard.stdin.write(b"\n")
         guard.stdin.flush()
         reply = _read_all(guard.stdout.fileno(), started + limit + _GRACE, tick)

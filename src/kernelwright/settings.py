@@ -99,7 +99,7 @@ def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Set
 
 def split_list(value: str | list[str]) -> tuple[str, ...]:
     """The names in a list, or in text that separates them with commas, semicolons or spaces."""
-    text = value if isinstance(value, str) else " ".join(value)
+    text = value if isinstance(value, str) else " ".join(map(str, value))
     return tuple(dict.fromkeys(re.findall(r"[^;,\s]+", text)))
 
 

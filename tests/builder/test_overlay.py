@@ -29,7 +29,7 @@ void launch(const float* x, float* sum) {
 def test_c10_cuda_aten_cuda_cub_and_thrust_cross_build(project, rocm):
     run = project.write({"csrc/a.cu": SOURCE}).run("build.full", "--backend=rocm")
     assert (run.code, run.findings) == (0, []), run
-    assert "left to a rocm torch" in run.check("build.full:rocm:symbols")["summary"]
+    assert "more need a rocm build of torch" in run.check("build.full:rocm:symbols")["summary"]
 
 
 def test_a_header_that_only_a_rocm_torch_has_is_not_the_users_fault(project, rocm):

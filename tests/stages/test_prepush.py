@@ -54,7 +54,7 @@ def test_new_branches_tags_and_deletions(clone):
     assert "touches no source" in clone.push("main:topic").stdout
     assert "a deletion" in clone.push(":topic").stdout
     clone.git("tag", "of-a-file", "HEAD:csrc/a.h")
-    assert "not checked: it names no commit" in clone.push("of-a-file").stdout
+    assert "not checked: this ref does not point to a commit" in clone.push("of-a-file").stdout
     clone.commit({"csrc/b.cu": WAVE_MASK})
     clone.commit({"README.md": "a harmless commit on top"})
     clone.git("tag", "-a", "v1", "-m", "release")

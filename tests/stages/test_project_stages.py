@@ -89,6 +89,22 @@ def test_no_failure_of_a_stage_passes_for_the_machines(clone, body, said):
     assert (refused.returncode, said in refused.stdout) == (1, True), refused.stdout
 
 
+def test_git_in_a_stage_answers_for_the_pushed_commit(clone):
+    body = """
+        for words in (["grep", "FIXME", "--", "*.cpp"], ["rev-parse", "HEAD"], ["status", "-s"]):
+            yield Check(words[0], "pass", repr(run.command(["git", *words]).output))
+    """
+    clone.git("switch", "-qc", "topic")
+    clone.commit({"tasks.py": stage_file(body), "notes/a.cpp": "// FIXME"})
+    tip = clone.git("rev-parse", "HEAD").stdout
+    clone.git("switch", "-q", "main")
+    said = clone.push("topic").stdout
+    assert "topic:grep  'notes/a.cpp:// FIXME" in said
+    assert f"topic:rev-parse  {tip!r}" in said
+    assert "topic:status  ''" in said
+    assert len(clone.git("worktree", "list").stdout.splitlines()) == 1
+
+
 def test_a_stage_that_needs_a_missing_toolchain_is_not_checked(clone, tmp_path):
     clone.commit({"tasks.py": stage_file("run.library(backend='rocm')")})
     bare = {
@@ -131,7 +147,7 @@ def test_a_linked_tasks_file_or_a_package_in_a_subfolder_is_found(clone):
     assert "refused by ext" in clone.push(check=False).stdout
     (clone.project.root / "tasks.py").symlink_to("own.py")
     clone.commit({"own.py": failing})
-    assert "refused by tree" in clone.push(check=False).stdout
+    assert "refused by demo" in clone.push(check=False).stdout
 
 
 def test_a_stage_that_the_hook_would_miss_gets_a_warning(project):
@@ -139,6 +155,10 @@ def test_a_stage_that_the_hook_would_miss_gets_a_warning(project):
     project.write({"checks.py": stage_file(LICENCE), "tasks.py": text, "LICENSE": ""})
     run = project.invoke("check.mine")
     assert (run.code, "will not run check.mine" in run.stderr) == (0, True)
+    project.write({"tasks.py": stage_file(LICENCE), "ext/a.md": ""})
+    Clone(project).git("init", "-q")
+    assert project.invoke("hooks.install", "--project=ext").codes == ["stage-error"]
+    assert project.invoke("hooks.install").codes == []
 
 
 def test_the_hook_of_the_first_release_runs_stages(clone):

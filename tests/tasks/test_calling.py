@@ -118,6 +118,14 @@ env.add_task(colour)
     assert invoke(project, text, "b").stdout == "my build\n"
 
 
+def test_a_group_of_ours_is_a_collection(project):
+    text = "from invoke import Collection\nfrom kernelwright.tasks import env\nns = Collection(env)"
+    listed = project.write({"tasks.py": text}).python("-m", "invoke", "--list").stdout
+    assert ("env.skew" in listed, "build.full" in listed) == (True, False)
+    with pytest.raises(AttributeError, match="Did you mean 'full'"):
+        build.ful  # noqa: B018
+
+
 def test_the_namespace_of_the_first_release_still_works(project):
     text = """
 from invoke import Collection, task

@@ -61,21 +61,27 @@ def test_a_mistake_is_a_failed_check_at_its_line(project, mistake, cause):
 
 def test_a_stage_may_return_its_check_and_one_without_any_is_no_pass(project):
     assert run_stage(project, "return Check('x', 'fail', '')").statuses == {"x": "fail"}
+    body = "yield Check('a', 'pass', '')\nreturn Check('b', 'fail', '')"
+    assert run_stage(project, body).statuses == {"a": "pass", "b": "fail"}
     assert run_stage(project, "pass").statuses == {"check.mine": "skip"}
 
 
 def test_own_code_is_bounded_and_waiting_for_commands_does_not_count(project):
     body = """
-        yield Check("slept", run.command(["sleep", "1.5"], timeout=30).status, "")
-        yield Check("bounded", run.command(["sh", "-c", "sleep 99 & wait"]).status, "")
+        yield Check("slept", run.command(["sleep", "2.1"], timeout=30).status, "")
+        yield Check("bounded", run.command(["sh", "-c", "sleep 99 & wait"], timeout=0.1).status, "")
         while True:
             try: time.sleep(99)
             except Exception: pass
     """
-    run = run_stage(project, body, "--timeout=1")
+    run = run_stage(project, body, "--timeout=2")
     assert run.statuses == {"slept": "pass", "bounded": "timeout", "check.mine": "timeout"}
     assert (run.code, run.findings[0]["file"]) == (124, "tasks.py")
     assert not processes_in(project.root)
+
+
+def test_a_loop_that_polls_with_commands_ends_too(project):
+    assert run_stage(project, "while True: run.command(['true'])", "--timeout=0.5").code == 124
 
 
 def test_a_command_runs_in_the_project_with_its_words_as_they_are(project):
@@ -119,7 +125,10 @@ def test_a_library_is_chosen_by_name(project):
     body = "yield Check('x', 'pass', run.library(NAME, backend='cpu').path.name)"
     assert run_stage(project, body.replace("NAME", "'b'")).check("x")["summary"] == "b.so"
     run = run_stage(project, body.replace("NAME", "'c'"))
-    assert (run.code, "Choose from: a, b" in run.stderr) == (2, True)
+    assert (run.places, "Choose from: a, b" in run.stdout) == (
+        [("stage-error", "tasks.py", 9)],
+        True,
+    )
 
 
 def test_parameters_become_typed_options_and_hide_ours(project):
@@ -140,6 +149,7 @@ def test_parameters_become_typed_options_and_hide_ours(project):
     assert summary() == "(1, True, (), 'o', 'mine', None)"
     words = ("--count=2", "--no-deep", "--names=a,b", "--out=p/q", "--backend=tpu", "--free=3")
     assert summary(*words) == "(2, False, ['a', 'b'], 'q', 'tpu', '3')"
+    assert " --count=1 --out=o --backend=mine " in project.invoke("--dry", "check.my-own").stdout
     assert "How many." in project.python("-m", "invoke", "--help", "check.my-own").stdout
     run = project.invoke("check.my-own", "--count=two")
     assert (run.code, "--count must be a whole number" in run.stderr) == (2, True)

@@ -120,7 +120,7 @@ def overlay_for(torch: Torch, limit: float) -> Path:
 
 
 def _aliases(found: Scan, names: Mapping[Path, str]) -> dict[Path, Path]:
-    """Map further names of a `#pragma once` header to its first, so that it is copied once."""
+    """For a `#pragma once` header with several paths, map the others to the one that is copied."""
     first: dict[Path, Path] = {}
     once = sorted(path for path, text in found.texts.items() if _ONCE.search(text))
     chosen = {path: first.setdefault(path.resolve(), path) for path in once}

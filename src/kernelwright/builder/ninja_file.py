@@ -20,7 +20,7 @@ _RULE = """\
 rule {name}
   command = ./guard $out.json
   rspfile = $out.json
-  rspfile_content = $order
+  rspfile_content = $request
 """
 _DEPENDENCIES = "  depfile = $out.d\n  deps = gcc\n"
 
@@ -69,21 +69,21 @@ def write_compile_commands(plan: Plan) -> None:
 
 def _edge(plan: Plan, step: Step) -> str:
     compiles = step.source is not None
-    order = {"argv": step.argv, "output": step.output, "log": step.log, "compiles": compiles}
+    request = {"argv": step.argv, "output": step.output, "log": step.log, "compiles": compiles}
     if step.source:
         # A new header can change what an #include finds, though no file that was read has changed.
         reached = sorted(map(plan.mirrored_names.__getitem__, plan.scan.reach(step.source.path)))
-        order["env"] = {
+        request["env"] = {
             "CCACHE_NAMESPACE": os.environ.get("CCACHE_NAMESPACE", "") + digest(reached)
         }
     if step.source in plan.preambles:
         # Nothing reads this key. It changes the command, so that --no-pch rebuilds this file.
-        order["precompiled"] = True
+        request["precompiled"] = True
     # Ninja cannot escape `|` or a newline. Such a source is still in the dependency file.
     inputs = " ".join(_escaped(name) for name in step.inputs if not set(name) & set("|\n"))
     return (
         f"build {step.output}: {'compile' if compiles else 'link'} {inputs}\n"
-        f"  order = {json.dumps(order).replace('$', '$$')}\n"
+        f"  request = {json.dumps(request).replace('$', '$$')}\n"
     )
 
 

@@ -33,8 +33,9 @@ _SAFE_TO_REPEAT = re.compile(
 @dataclass(frozen=True)
 class Preamble:
     lines: tuple[str, ...]
-    # The fewest lines that are worth precompiling, and how many it shares with similar sources.
+    # The number of lines up to the first expensive include. Fewer are not worth precompiling.
     least: int
+    # The number of lines to precompile, which all of its peers begin with too.
     shared: int
     # The sources, this one included, that could use the same precompiled header.
     peers: int

@@ -1,9 +1,9 @@
 """Runs one command under a time limit, and leaves none of its processes behind.
 
-`guard.py` reads its order as a line of JSON on standard input, and prints the result as JSON.
+`guard.py` reads its request as a line of JSON on standard input, and prints the result as JSON.
 When that input closes, the caller has died, so the command is ended.
 
-`guard.py FILE` is the form that Ninja runs. The order is in FILE, and the limit in the
+`guard.py FILE` is the form that Ninja runs. The request is in FILE, and the limit in the
 environment, so that changing the limit rebuilds nothing.
 """
 
@@ -175,41 +175,44 @@ def signal_alarm() -> int:
     return readable
 
 
-def run_command(order: dict[str, Any], lifelines: list[int]) -> dict[str, Any]:
+def run_command(request: dict[str, Any], lifelines: list[int]) -> dict[str, Any]:
     prctl = ctypes.CDLL(None).prctl
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     alarms = [signal_alarm(), *lifelines]
-    output = Output(order.get("log"))
-    environment = {**os.environ, **order.get("env", {})}
+    output = Output(request.get("log"))
+    environment = {**os.environ, **request.get("env", {})}
     started = time.monotonic()
     timed_out, activity = False, []
     try:
         child = subprocess.Popen(
-            order["argv"],
-            cwd=order.get("cwd"),
+            request["argv"],
+            cwd=request.get("cwd"),
             env={name: value for name, value in environment.items() if value is not None},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT if order.get("with_errors", True) else subprocess.DEVNULL,
+            stderr=subprocess.STDOUT if request.get("with_errors", True) else subprocess.DEVNULL,
             start_new_session=True,
             preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0),
         )
     except OSError as error:
-        output.add(f"cannot run {order['argv'][0]}: {error.strerror}\n".encode(errors="replace"))
+        where = "" if Path(request.get("cwd") or ".").is_dir() else f" in {request['cwd']}"
+        output.add(
+            f"cannot run {request['argv'][0]}{where}: {error.strerror}\n".encode(errors="replace")
+        )
         code = 127
     else:
         assert child.stdout
-        timed_out = watch(child, output, order["limit"], alarms)
+        timed_out = watch(child, output, request["limit"], alarms)
         activity = observe() if timed_out else []
         code = -signal.SIGTERM if child.returncode is None else child.returncode
         end_descendants()
         drain(child.stdout.fileno(), output)
     return {
-        "argv": order["argv"],
+        "argv": request["argv"],
         "code": code,
         "output": output.finish(),
         "seconds": time.monotonic() - started,
-        "limit": order["limit"],
+        "limit": request["limit"],
         "timed_out": timed_out,
         "peak_memory": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024,
         "activity": activity,
@@ -222,20 +225,22 @@ def announce(event: dict[str, Any]) -> None:
         events.write(json.dumps(event).encode() + b"\n")
 
 
-def run_step(order: dict[str, Any]) -> int:
+def run_step(request: dict[str, Any]) -> int:
     run = json.loads(os.environ["KERNELWRIGHT_STEP"])
-    order["limit"] = run["limit"]
-    if order["compiles"]:
-        order["argv"] = [*run["launcher"], *order["argv"]]
-    announce({"output": order["output"]})
-    result = run_command(order, [])
-    if result["code"] == 0 and not Path(order["output"]).exists():
+    request["limit"] = run["limit"]
+    if request["compiles"]:
+        request["argv"] = [*run["launcher"], *request["argv"]]
+    announce({"output": request["output"]})
+    result = run_command(request, [])
+    if result["code"] == 0 and not Path(request["output"]).exists():
         result.update(code=1, output=result["output"] + "\nerror: the command wrote no output\n")
     if result["code"]:
-        Path(order["output"]).unlink(missing_ok=True)
+        Path(request["output"]).unlink(missing_ok=True)
         # Ninja prints this. On a full disk there is no log, so it is the only record of the error.
         print(ascii(result["output"][-2000:]))
-    announce({"output": order["output"], "result": {**result, "output": result["output"][-2000:]}})
+    announce(
+        {"output": request["output"], "result": {**result, "output": result["output"][-2000:]}}
+    )
     return 1 if result["code"] else 0
 
 

@@ -42,7 +42,7 @@ def explain_timeout(result: Result, file: str | None = None) -> Finding:
         fix = "Lower --jobs or MAX_JOBS, or give the job more memory."
     elif culprit.cpu_share >= _BUSY or culprit.state == "running":
         cause = f"{where}, still computing ({culprit.cpu_share:.0%} of a core, {memory})."
-        fix = "Raise --timeout, or give it less to do: fewer targets, instantiations or unrolling."
+        fix = "Raise --timeout, or use fewer targets, template instantiations or unrolled loops."
     else:
         cause = f"{where}, blocked on {_obstacle(culprit)}."
         fix = "More time will not help. Remove what it waits for, then run it again."

@@ -46,7 +46,7 @@ def parse_tasks(
 
 def _take_options(words: deque[str], known: Mapping[str, Option]) -> Options:
     """Remove the leading options from `words`, and return their values."""
-    by_flag = {option.flag: option for option in known.values()}
+    by_flag = {"--" + option.flag.lstrip("-"): option for option in known.values()}
     by_flag |= {f"--no-{option.flag[2:]}": option for option in known.values() if option.is_on}
     options: Options = {}
     while words and words[0].startswith("-"):
@@ -60,7 +60,7 @@ def _take_options(words: deque[str], known: Mapping[str, Option]) -> Options:
         if option.kind is bool:
             if has_value:
                 raise UsageError(f"{typed} takes no value.")
-            options[option.name] = flag == option.flag
+            options[option.name] = flag != f"--no-{option.flag[2:]}"
         elif has_value or words:
             options[option.name] = value if has_value else words.popleft()
         else:

@@ -50,7 +50,7 @@ def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -
     except StageEnded as ended:
         checks, tasks = list(ended.checks), []
     except UsageError as error:
-        session.error(str(error))
+        session.error(str(error).removesuffix("."))
     rows.append(Row(entry.name, checks, reports))
     try:
         for check in checks:
@@ -154,7 +154,7 @@ def _should_fetch(entry: Entry, venv: venvs.Venv, limit: float) -> bool:
 
 
 def _python_with_torch(run: Run) -> Path:
-    """Ours if it has torch, else that of the active environment, which may lack kernelwright."""
+    """This interpreter if it has torch, or else that of the active venv or conda environment."""
     active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     return Path(active, "bin/python") if active and not run.torch_if_usable() else run.python
 

@@ -56,7 +56,7 @@ class Extension:
     uses_torch: bool = True
     # TORCH_EXTENSION_NAME, where that is not the name: `_C` for `package._C`.
     module: str = ""
-    # Whether Python imports it under that name. None: only if it defines a module at all.
+    # Whether Python imports it under that name. If None, it does if there is a module in it.
     is_imported: bool | None = False
     # Whether host sources alone call the GPU runtime.
     needs_runtime: bool = False

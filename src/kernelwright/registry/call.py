@@ -15,7 +15,7 @@ from kernelwright.files import write_atomically
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.user_checks import user_checks
 from kernelwright.workflow.outcomes import catch_failures
-from kernelwright.workflow.own_time import Allowance, OutOfTime
+from kernelwright.workflow.own_time import OutOfTime, TimeLimit
 from kernelwright.workflow.run import Run
 
 
@@ -27,9 +27,9 @@ def call_stage(
     run = replace(run, stage=stage.name)
     call = partial(stage.function, run, **arguments)
     try:
-        if stage.is_users:
-            # An OSError here is the stage's mistake. As `file-system` it would not refuse a push.
-            checks = user_checks(call, stage.name, Allowance(run.limits.compile, kill_when_late))
+        if stage.is_user_defined:
+            # Do not report a user's OSError as `file-system`: the hook lets that code through.
+            checks = user_checks(call, stage.name, TimeLimit(run.limits.compile, kill_when_late))
         else:
             checks = catch_failures(stage.name, call())
         for check in checks:
@@ -42,11 +42,11 @@ def call_stage(
     except StageEnded as ended:
         ending = list(ended.checks)
     except (Exception, SystemExit, OutOfTime) as error:
-        ending = [crash_check(error, run, is_users=stage.is_users)]
+        ending = [crash_check(error, run, is_user_defined=stage.is_user_defined)]
     yield from (replace(check, stage=stage.name) for check in ending)
 
 
-def crash_check(error: BaseException, run: Run, *, is_users: bool) -> Check:
+def crash_check(error: BaseException, run: Run, *, is_user_defined: bool) -> Check:
     """The failed check for an unexpected exception. Its traceback goes to a log."""
     log = None
     with suppress(OSError, UsageError):
@@ -59,9 +59,13 @@ def crash_check(error: BaseException, run: Run, *, is_users: bool) -> Check:
     else:
         kind = type(error).__name__
         cause = f"{run.stage} raised {kind}: {str(error)[:500]}".removesuffix(": ")
-        fix = "Fix its code." if is_users else "This is a bug in kernelwright. Please report it."
+        fix = (
+            "Fix its code."
+            if is_user_defined
+            else "This is a bug in kernelwright. Please report it."
+        )
         finding = Finding(Code.STAGE_ERROR, cause, f"{fix} The log has the traceback.")
-    if is_users and (where := _line_in_project(error, run.root)):
+    if is_user_defined and (where := _line_in_project(error, run.root)):
         finding = replace(finding, file=where[0], line=where[1])
     return Failure(finding, status=status, log=log).check(run.stage)
 

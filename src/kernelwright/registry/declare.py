@@ -43,7 +43,7 @@ def stage(
     needs: str | None = None,
     gpu_only: bool = False,
     prints_shell: bool = False,
-    reads_table: bool = True,
+    reads_pyproject: bool = True,
 ) -> Callable[[Callable[..., Any]], StageTask]:
     """Make a task of a function that takes a `Run` and yields checks.
 
@@ -67,12 +67,12 @@ def stage(
             part_of=parts,
             shared=tuple(option for option in options if option in BUILD),
             own=tuple(_own_options(name, function, options, help or {})),
-            is_users=not function.__module__.startswith("kernelwright.stages."),
+            is_user_defined=not function.__module__.startswith("kernelwright.stages."),
             order=order,
             needs=needs,
             gpu_only=gpu_only,
             prints_shell=prints_shell,
-            reads_table=reads_table,
+            reads_pyproject=reads_pyproject,
         )
         return _register(declared)
 
@@ -86,7 +86,7 @@ def built_in_stages(part: str) -> list[Stage]:
 
 
 def _register(declared: Stage) -> StageTask:
-    registry = USERS if declared.is_users else BUILT_IN
+    registry = USERS if declared.is_user_defined else BUILT_IN
     earlier = registry.get(declared.name)
     # A file may be imported twice, under two names, and then declares its stages again.
     if earlier and _defined_at(earlier.function) != _defined_at(declared.function):

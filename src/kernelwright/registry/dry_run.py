@@ -35,8 +35,8 @@ def dry_run(stage: Stage, run: Run, own: Values) -> Check:
     for name, option in stage.options.items():
         if option not in stage.own:
             words += _as_typed(option, shared.get(name))
-        elif name in own:
-            words += _as_typed(option, option.convert(own[name]))
+        else:
+            words += _as_typed(option, option.convert(own[name]) if name in own else option.default)
     details = [shlex.join(words)]
     if ARCH in stage.shared and settings.archs is None:
         details += _default_targets(run)
@@ -48,12 +48,12 @@ def _as_typed(option: Option, value: Any) -> list[str]:
         if value is None or value == option.is_on:
             return []
         return [option.flag if value else option.flag.replace("--", "--no-", 1)]
-    text = ",".join(value) if option.kind is list and value else value
+    text = ",".join(map(str, value or ())) if option.kind is list else value
     return [] if text in (None, "") else [f"{option.flag}={text}"]
 
 
 def _default_targets(run: Run) -> Iterator[str]:
-    """The targets that a variable or a setting names. As --arch they would imply a backend."""
+    """Targets from a variable or setting. They are listed apart: --arch also selects a backend."""
     for backend in GPU_BACKENDS:
         configured = run.settings.config.get(backend.name, {}).get("archs", ())
         named = named_archs(backend, None, configured)

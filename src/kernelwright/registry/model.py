@@ -24,7 +24,7 @@ class Stage:
     shared: tuple[Option, ...] = BUILD
     own: tuple[Option, ...] = ()
     # Whether the function is a user's, whose errors, results and time are checked.
-    is_users: bool = False
+    is_user_defined: bool = False
     # Our stages run in this order within `doctor` and the matrix. A project's come after them.
     order: int = 0
     # `doctor` skips this stage if the named one failed.
@@ -34,7 +34,7 @@ class Stage:
     # Whether standard output is only for the `shell` lines in its checks' data.
     prints_shell: bool = False
     # Whether the working tree's [tool.kernelwright] applies.
-    reads_table: bool = True
+    reads_pyproject: bool = True
 
     @property
     def options(self) -> dict[str, Option]:

@@ -27,19 +27,23 @@ class Option:
     # One of the kinds above, or `object` for an option that takes any value as it is.
     kind: type
     help: str = ""
-    # Whether a flag is on unless it is turned off.
-    is_on: bool = False
+    default: Any = None
 
     @classmethod
     def with_default(cls, name: str, default: object, help: str) -> Option:
         """The option for a function's parameter. Its kind is that of the default value."""
         kinds = (kind for kind in _ACCEPTED if isinstance(default, kind))
         kind = list if isinstance(default, tuple) else next(kinds, object)
-        return cls(name, kind, help, is_on=default is True)
+        return cls(name, kind, help, default)
 
     @property
     def flag(self) -> str:
-        return "--" + self.name.replace("_", "-")
+        return ("--" if len(self.name) > 1 else "-") + self.name.replace("_", "-")
+
+    @property
+    def is_on(self) -> bool:
+        """Whether it is a flag that is set unless `--no-NAME` is given."""
+        return self.default is True
 
     def check_type(self, value: Any) -> Any:
         """Raise a TypeError unless the value suits this option. Paths come back as text."""
@@ -50,7 +54,7 @@ class Option:
         if not isinstance(value, types) or isinstance(value, bool) != (self.kind is bool):
             raise TypeError(f"{self.name} must be {description}, not {value!r}.")
         if isinstance(value, list | tuple):
-            return [str(item) for item in value]
+            return list(value)
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     def convert(self, value: Any) -> Any:

@@ -17,11 +17,12 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright import process, program
-from kernelwright.checks import Check, Code, Finding
+from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.errors import Failure, NoProject, UsageError
 from kernelwright.files import cache_dir, whole_lines
 from kernelwright.progress import Update
 from kernelwright.registry.call import out_of_time
+from kernelwright.registry.declare import USERS
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.options import Option
 from kernelwright.registry.tasks_file import file_with_stages
@@ -29,7 +30,7 @@ from kernelwright.report.document import check_from, check_record
 from kernelwright.workflow.git import HOOK_VARIABLES
 from kernelwright.workflow.run import Run
 
-# Without the first step, files in the project's folder could replace the standard library's.
+# Remove the current folder from sys.path, so that project files cannot shadow standard modules.
 _START = (
     "import sys; sys.path[:] = filter(None, sys.path); "
     "from kernelwright.tasks.project_process import main; main()"
@@ -55,9 +56,18 @@ def project_stages(run: Run) -> tuple[list[Stage], list[Check]]:
     return stages, [_check_from(event) for event in events if "check" in event]
 
 
+def missed_stages(run: Run, part: str) -> Iterator[Check]:
+    """Warn if Invoke has loaded stages of this part from a file that the part will not load."""
+    names = [stage.name for stage in USERS.values() if part in stage.part_of]
+    if names and file_with_stages(run.root) is None:
+        cause = f"{', '.join(names)} will not run: no tasks.py in {run.root} imports `stage`."
+        fix = "Import the stages there, along with `from kernelwright import stage`."
+        yield problem(f"{run.stage}:stages", [Finding(Code.STAGE_ERROR, cause, fix)], "warn")
+
+
 def _stage_from(record: dict[str, Any]) -> Stage:
-    # The other process converts values, so only flags need to be told from the rest here.
-    own = (Option(name, bool if flag else object, is_on=on) for name, flag, on in record["own"])
+    # The stage's process converts the values. Here it only matters which options are booleans.
+    own = (Option(name, bool if flag else object, default=on) for name, flag, on in record["own"])
     function = partial(_call_in_process, record["name"])
     return Stage(record["name"], function, tuple(record["part_of"]), own=tuple(own))
 
@@ -93,7 +103,7 @@ def _run_process(run: Run, name: str | None, own: Values) -> list[dict[str, Any]
         "KERNELWRIGHT_CACHE_DIR": str(cache_dir()),
         program.VARIABLE: program.PROGRAM,
     }
-    # Not standard output: the guard shortens that, and a check could be lost in the gap.
+    # Results come through a file: long standard output is truncated, which could drop a check.
     with tempfile.TemporaryDirectory() as folder:
         events_file = Path(folder, "events.jsonl")
         request = {

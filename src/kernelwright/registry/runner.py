@@ -39,7 +39,7 @@ def run_stage(
     try:
         with _signals_interrupt():
             path = report_path(shared.get("report"))
-            run = Run(read_settings(shared, with_table=stage.reads_table), terminal.progress)
+            run = Run(read_settings(shared, with_table=stage.reads_pyproject), terminal.progress)
             if dry:
                 skipped = dry_run(stage, run, own)
                 terminal.show(skipped)

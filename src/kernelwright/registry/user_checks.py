@@ -9,19 +9,15 @@ from typing import Any, get_args
 
 from kernelwright.checks import Artifact, Check, Finding, Status
 from kernelwright.report.document import check_from, check_record
-from kernelwright.workflow.own_time import Allowance
+from kernelwright.workflow.own_time import TimeLimit
 
 
-def user_checks(call: Callable[[], Any], name: str, allowance: Allowance) -> Iterator[Check]:
-    """The function may yield its checks, or return one or several."""
-    with allowance.running():
-        result = call()
-        if not isinstance(result, Iterable):
-            result = () if result is None else (result,)
-        items = iter(result)
+def user_checks(call: Callable[[], Any], name: str, time_limit: TimeLimit) -> Iterator[Check]:
+    """Yield the function's checks, or a skip if it has none."""
+    items = _yielded_or_returned(call)
     end, is_empty = object(), True
     while True:
-        with allowance.running():
+        with time_limit.running():
             item = next(items, end)
             if item is end:
                 break
@@ -32,13 +28,23 @@ def user_checks(call: Callable[[], Any], name: str, allowance: Allowance) -> Ite
         yield Check(name, "skip", "the stage reported no check")
 
 
-def _validated(item: object, source: Iterator[object]) -> Check:
+def _yielded_or_returned(call: Callable[[], Any]) -> Generator[object, None, None]:
+    result = call()
+    if isinstance(result, Generator):
+        # A failed check that is returned after a `yield` must not be lost.
+        result = yield from result
+    if isinstance(result, Iterable) and not isinstance(result, str):
+        yield from result
+    elif result is not None:
+        yield result
+
+
+def _validated(item: object, source: Generator[object, None, None]) -> Check:
     try:
         return _as_stored(item)
     except (TypeError, ValueError) as mistake:
-        if isinstance(source, Generator):
-            # Raised at the `yield`, the error has the user's own line in its traceback.
-            source.throw(mistake)
+        # Raised at the `yield`, the error has the user's own line in its traceback.
+        source.throw(mistake)
         raise
 
 

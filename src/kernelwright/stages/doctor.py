@@ -24,7 +24,7 @@ from kernelwright.registry.options import (
     BUILD,
     Option,
 )
-from kernelwright.registry.project_stages import project_stages
+from kernelwright.registry.project_stages import missed_stages, project_stages
 from kernelwright.workflow.failed_commands import build_findings
 from kernelwright.workflow.outcomes import apply_strict
 from kernelwright.workflow.run import Run
@@ -55,6 +55,7 @@ def _run_stages(run: Run) -> Iterator[Check]:
         yield from _run_one(each, run, obstacles, reported)
     stages, failed = project_stages(run)
     yield from failed
+    yield from missed_stages(run, "doctor")
     for each in stages:
         if "doctor" in each.part_of:
             yield from _run_one(each, run, obstacles, reported)

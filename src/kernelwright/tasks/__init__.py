@@ -8,13 +8,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from invoke.collection import Collection
 from invoke.tasks import Task
 
 import kernelwright.stages  # noqa: F401 (importing it declares our stages)
+from kernelwright.config import suggestion
 from kernelwright.registry.collection import add_group, add_task, merge
 from kernelwright.registry.declare import BUILT_IN, NAMESPACE, USERS
 from kernelwright.registry.task import StageTask
@@ -25,6 +25,17 @@ __all__ = ["collect", "namespace"]
 namespace = NAMESPACE
 
 
+class _Group(Collection):
+    """A group of our tasks, which has them as attributes: `build.full`."""
+
+    def __getattr__(self, name: str) -> StageTask:
+        # `copy` asks for attributes before the object has any.
+        tasks: dict[str, StageTask] = vars(self).get("tasks", {})
+        if name not in tasks:
+            raise AttributeError(f"There is no task '{name}' here. {suggestion(name, tasks)}")
+        return tasks[name]
+
+
 def collect(variables: Mapping[str, Any]) -> Collection:
     """The built-in tasks, every stage, and the tasks and collections among `variables`."""
     top = Collection()
@@ -32,7 +43,7 @@ def collect(variables: Mapping[str, Any]) -> Collection:
     for name, value in variables.items():
         if isinstance(value, Task) and not isinstance(value, StageTask):
             add_task(top, value.name, value)
-        elif isinstance(value, Collection) and value is not NAMESPACE:
+        elif isinstance(value, Collection) and not _is_ours(value):
             if name in ("ns", "namespace"):
                 merge(top, value)
             else:
@@ -53,11 +64,15 @@ def __getattr__(name: str) -> Any:
     }
     if not members:
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    return SimpleNamespace(**members)
+    return _Group(name, **members)
+
+
+def _is_ours(collection: Collection) -> bool:
+    return collection is NAMESPACE or isinstance(collection, _Group)
 
 
 def _warn_of_unreachable_stages(file: Path) -> None:
-    """A stage from another module would work as a task, yet silently miss every push."""
+    """Warn if tasks.py has stages but does not import `stage`: the hook would not load it."""
     names = [stage.name for stage in USERS.values() if stage.part_of]
     if names and any(map(file.match, NAMES)) and not imports_stage(file.read_bytes()):
         print(

@@ -20,7 +20,7 @@ from kernelwright.registry.call import call_stage, crash_check
 from kernelwright.registry.declare import USERS
 from kernelwright.registry.project_stages import check_event
 from kernelwright.settings import read_settings
-from kernelwright.workflow.own_time import Allowance
+from kernelwright.workflow.own_time import TimeLimit
 from kernelwright.workflow.run import Run
 
 
@@ -65,8 +65,8 @@ def _load(run: Run) -> Check | None:
     """Import tasks.py as Invoke does. Return a failed check if that raises."""
     sys.dont_write_bytecode = True
     try:
-        with Allowance(run.limits.probe, kills=True).running():
+        with TimeLimit(run.limits.probe, kills=True).running():
             FilesystemLoader(start=str(run.root)).load("tasks")
     except (Exception, SystemExit) as error:
-        return replace(crash_check(error, run, is_users=True), stage=run.stage)
+        return replace(crash_check(error, run, is_user_defined=True), stage=run.stage)
     return None

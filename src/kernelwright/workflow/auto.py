@@ -31,7 +31,7 @@ def main_backend(run: Run) -> Backend:
     """The preferred backend, or the CPU under `auto` for a project with no device code."""
     backend = preferred_backend(run)
     if run.settings.backend is None:
-        # Whatever needs the project reads it again, and reports that there is none.
+        # Ignore a missing project here. The stage that needs it reports that.
         with suppress(NoProject):
             return backend if run.read_project(backend).has_device_code else CPU
     return backend

@@ -28,7 +28,7 @@ class Job:
         return ":".join([self.stage, self.name, *parts])
 
     def id_of(self, subject: str) -> str:
-        """The id for a file or set. Only later jobs, such as the CPU build, need their name."""
+        """The check id for a file or set. Every job but the first adds its name, to be unique."""
         return f"{self.stage}:{subject}" + ("" if self.is_first else f":{self.name}")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from kernelwright import process
 from kernelwright.checks import Code
 from kernelwright.errors import Failure
-from kernelwright.files import remove
+from kernelwright.files import remove, write_if_changed
 from kernelwright.results import Result
 
 # Git sets these for a hook. They would point every git command at the user's working tree.
@@ -66,23 +66,26 @@ class Git:
         return [os.path.relpath(name, here) for name in listed.split("\0")[:-1]]
 
     def export(self, commit: str, tree: Path) -> None:
-        """Make `tree` an exact copy of the commit. A private index makes later exports quick."""
-        index = tree.with_name(f".{tree.name}.index")
-        remove(index.with_name(f"{index.name}.lock"))
+        """Make `tree` a checkout of the commit. It keeps its index, so later exports are quick."""
+        index = tree / ".git/index"
+        remove(index.with_name("index.lock"))
+        folders = self("rev-parse", "--show-toplevel", "--git-common-dir")
+        top_folder, _, common = folders.rpartition("\n")
+        top = Git(Path(top_folder), self.limit)
         options = [word for name in _PLAIN_CHECKOUT for word in ("-c", f"{name}=false")]
-        command = (*options, f"--work-tree={tree}", "read-tree", "--reset", "-u", commit)
-        top = Git(Path(self("rev-parse", "--show-toplevel")), self.limit)
+        options.append(f"--work-tree={tree}")
+        read = (*options, "read-tree", "--reset", "-u", commit)
         # Without its index, git cannot tell which files to update, so start again.
-        if not (
-            index.exists() and tree.is_dir() and top.attempt(*command, GIT_INDEX_FILE=str(index)).ok
-        ):
-            remove(index)
+        if not (index.exists() and top.attempt(*read, GIT_INDEX_FILE=str(index)).ok):
             remove(tree)
-            tree.mkdir(parents=True)
-            top(*command, GIT_INDEX_FILE=str(index))
-        # Remove what the last commit's scripts and stages wrote, but not the submodules' indexes.
-        clean = (*options, f"--work-tree={tree}", "clean", "-ffdxq", "--exclude=.*.index")
-        top(*clean, GIT_INDEX_FILE=str(index))
+            index.parent.mkdir(parents=True)
+            top(*read, GIT_INDEX_FILE=str(index))
+        # Remove whatever the scripts and stages of an earlier commit wrote.
+        top(*options, "clean", "-ffdxq", GIT_INDEX_FILE=str(index))
+        # These two files make it a detached worktree. Without them, a git command that a stage
+        # runs here would find the user's own checkout, further up, and answer for that.
+        write_if_changed(index.with_name("commondir"), f"{(self.folder / common).resolve()}\n")
+        write_if_changed(index.with_name("HEAD"), f"{commit}\n")
         if (tree / ".gitmodules").exists():
             for entry in top("ls-tree", "-r", "-d", "-z", commit).split("\0"):
                 kind, _, path = entry.partition("\t")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from kernelwright.backends import CPU, Backend
 from kernelwright.builder.plan import prepare_build
 from kernelwright.checks import Artifact, Check, Code, Finding, problem
-from kernelwright.config import one_of
+from kernelwright.config import suggestion
 from kernelwright.diagnose import skew
 from kernelwright.errors import StageEnded
 from kernelwright.machine.torch import Torch
@@ -30,9 +30,10 @@ Work = Callable[[Job], Iterator[Check]]
 def for_each_job(run: Run, work: Work) -> Iterator[Check]:
     """Do `work` for each extension and backend. A job that fails does not stop the others."""
     torch, backends, numbers = run.torch(), auto.build_backends(run), count()
-    # If `auto` alone chose ROCm, and there is a CPU build to check too, ROCm may be missing.
-    asked_for_gpu = run.settings.rocm_was_typed or run.settings.archs is not None
-    toolchain_is_optional = len(backends) > 1 and not asked_for_gpu and not torch.hip
+    # With a CPU build to check too, a missing ROCm is only a skip, unless an option asked for it.
+    toolchain_is_optional = len(backends) > 1 and not torch.hip
+    if toolchain_is_optional and (run.settings.rocm_was_typed or run.settings.archs is not None):
+        run.toolchain(backends[0])
     for backend in backends:
         checks = _run_jobs(run, backend, work, numbers)
         for check in catch_failures(f"{run.stage}:{backend}", checks):
@@ -51,8 +52,9 @@ def built_library(run: Run, backend: Backend, name: str | None) -> Artifact:
     def build_chosen() -> Iterator[Check]:
         run.torch()
         names = [extension.name for extension in run.read_project(backend).extensions]
-        chosen = one_of(name or names[0], names, "The extension's name")
-        yield from _run_jobs(run, backend, build, count(), only=chosen)
+        if name and name not in names:
+            raise ValueError(f"There is no extension {name!r}. {suggestion(name, names)}")
+        yield from _run_jobs(run, backend, build, count(), only=name or names[0])
 
     checks = list(catch_failures(f"{run.stage}:{backend}", build_chosen()))
     if failed := [check for check in checks if check.failed]:

@@ -1,12 +1,16 @@
-"""A time limit for a user's own Python code. Waiting for our bounded steps does not count."""
+"""A time limit for a user's own Python code. It pauses while our bounded steps run."""
 
 from __future__ import annotations
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+# Zero would switch the timer off.
+_AT_ONCE = 0.001
 
 
 class OutOfTime(BaseException):
@@ -14,7 +18,7 @@ class OutOfTime(BaseException):
 
 
 @dataclass
-class Allowance:
+class TimeLimit:
     """The seconds that the code has left."""
 
     seconds: float
@@ -29,8 +33,8 @@ class Allowance:
             return
         with paused():
             previous = None if self.kills else signal.signal(signal.SIGALRM, _interrupt)
-            # Zero would switch the timer off, and a huge number would overflow it.
-            signal.setitimer(signal.ITIMER_REAL, min(max(self.seconds, 0.001), 2**30))
+            # A huge number would overflow the timer.
+            signal.setitimer(signal.ITIMER_REAL, min(max(self.seconds, _AT_ONCE), 2**30))
             try:
                 yield
             finally:
@@ -41,15 +45,18 @@ class Allowance:
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """Stop the timer of a running allowance for the length of the block."""
+    """Stop a running timer for the block. Its first second counts, so that a polling loop ends."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     left, _ = signal.setitimer(signal.ITIMER_REAL, 0)
+    started = time.monotonic()
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, left)
+        if left:
+            counted = min(time.monotonic() - started, 1.0)
+            signal.setitimer(signal.ITIMER_REAL, max(left - counted, _AT_ONCE))
 
 
 def _interrupt(*_: object) -> None:

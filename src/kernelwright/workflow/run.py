@@ -14,7 +14,7 @@ from kernelwright.backends import BACKENDS, Backend
 from kernelwright.builder import folders
 from kernelwright.builder.options import BuildOptions, CacheOptions
 from kernelwright.checks import Artifact, skip_for_hardware
-from kernelwright.config import one_of
+from kernelwright.config import suggestion
 from kernelwright.errors import Failure, StageEnded
 from kernelwright.files import digest, read_text
 from kernelwright.machine.system import default_jobs
@@ -82,7 +82,11 @@ class Run:
         with own_time.paused():
             if backend is None:
                 return jobs.built_library(self, auto.main_backend(self), name)
-            return jobs.built_library(self, BACKENDS[one_of(backend, BACKENDS, "backend")], name)
+            if backend not in BACKENDS:
+                raise ValueError(
+                    f"There is no backend {backend!r}. {suggestion(backend, BACKENDS)}"
+                )
+            return jobs.built_library(self, BACKENDS[backend], name)
 
     def command(
         self,

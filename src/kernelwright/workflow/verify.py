@@ -63,7 +63,7 @@ def symbols_check(check_id: str, target: Target, library: elf.Library, limit: fl
     deferred = [name for name in names if target.cross and symbols.needs_gpu_torch(name)]
     findings = unmet_findings(unmet, [name for name in names if name not in deferred])
     summary = f"{len(library.undefined) - len(deferred)} imported symbols resolve"
-    summary += f"; {len(deferred)} left to a {target.backend} torch" if deferred else ""
+    summary += f"; {len(deferred)} more need a {target.backend} build of torch" if deferred else ""
     return pass_unless(check_id, findings, summary)
 
 

@@ -28,7 +28,7 @@ _SOME_ERROR = re.compile(r"\b(error|Error|fatal) ?:|^\w+(Error|Exception): ")
 _LAST_RESORT = re.compile(
     r"^(ERROR|FAILED):|ninja: build stopped|\*\*\* .*Error \d|CMake Error|Segmentation fault"
 )
-# These only pass on the failure of something that they ran.
+# Lines in which a tool only reports that a command of its own failed.
 _RELAYED = re.compile(
     r"subprocess-exited|CalledProcessError|ld returned|linker command failed|-Werror"
 )

@@ -83,7 +83,7 @@ def _missing_header(header: str, known: Knowledge) -> Finding:
         return Finding(Code.MISSING_HEADER, cause, f"Correct the name: torch has {meant}.")
     if header.startswith(("c10/hip/", "ATen/hip/")):
         if known.cross:
-            fix = "The cross build lacks it, though a ROCm torch may have it. Check with one."
+            fix = "A cross build does not have this header. Try a ROCm build of torch."
             return Finding(Code.CROSS_BUILD_LIMIT, cause, fix)
         fix = "Install a ROCm build of torch; only those have this header."
         return Finding(Code.WRONG_TORCH, cause, fix)
@@ -102,7 +102,7 @@ def _missing_header(header: str, known: Knowledge) -> Finding:
         fix = (
             "Check out CUTLASS, and add its include folder to `include` under [tool.kernelwright]."
         )
-        return Finding(Code.UNSUPPORTED, f"{cause} CUTLASS is not fetched for a project.", fix)
+        return Finding(Code.UNSUPPORTED, f"{cause} kernelwright does not download CUTLASS.", fix)
     if known.rocm and header in ("device_launch_parameters.h", "device_functions.h"):
         fix = "Remove the include: HIP's runtime header declares the same names."
         return Finding(Code.CUDA_ONLY, f"<{header}> exists only for CUDA.", fix)

@@ -214,7 +214,7 @@ def _absent_cutlass(
         for name in sorted(wanted):
             yield Finding(
                 Code.UNSUPPORTED,
-                f"The kernel depends on {name}, which is not fetched.",
+                f"The kernel depends on {name}, which kernelwright does not download.",
                 fix,
                 "build.toml",
             )

@@ -128,7 +128,7 @@ def _loads_here(
     unmet = linkage.unmet_needs(library, search_path, TORCH_LIBRARIES)
     lacking = linkage.demangle(unmet.symbols, run.limits.probe)
     if cross and torch.backend != code.backend:
-        check = skip_for_hardware(check_id, f"does not load here: cross-built beside {torch.title}")
+        check = skip_for_hardware(check_id, f"a cross build, which {torch.title} cannot load")
     else:
         findings = [
             *_mismatches(library, code, torch, run.limits.probe),

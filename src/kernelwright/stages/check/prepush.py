@@ -62,7 +62,7 @@ class _Push:
 
 
 # A pushed commit has its own settings, so those of the working tree are not read.
-@stage("check.prepush", options=(_REMOTE, *TOOLCHAIN, ARCH, JOBS, NO_PCH), reads_table=False)
+@stage("check.prepush", options=(_REMOTE, *TOOLCHAIN, ARCH, JOBS, NO_PCH), reads_pyproject=False)
 def prepush(run: Run, remote: str | None = None) -> Iterator[Check]:
     """Compile what the unpushed commits affect, and run the project's pre-push stages."""
     venv = run.root / ".venv/bin/python"
@@ -96,7 +96,7 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
     tip = git.commit(push.ours)
     prefix = git("rev-parse", "--show-prefix")
     if tip is None:
-        yield Check(check_id, "skip", "not checked: it names no commit")
+        yield Check(check_id, "skip", "not checked: this ref does not point to a commit")
         return
     changed = git.changed_files(tip, push.theirs, remote)
     must_compile = may_affect_build(changed, run.root)
@@ -106,8 +106,10 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
             return
     home = run.build_dir / f"prepush-{digest(run.root)[:8]}"
     with folders.lock_folder(home, run.root, run.limits.compile, run.progress):
-        git.export(tip, home / "tree")
-        root = absolute(home / "tree", prefix)
+        # The copy keeps the folder's name, since that is an extension's default name.
+        tree = home / "commit" / run.root.name
+        git.export(tip, tree)
+        root = absolute(tree, prefix)
         if not root.is_dir():
             yield Check(check_id, "skip", "not checked: this commit holds no extension")
             return
@@ -115,7 +117,7 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
             options = {**run.settings.options, "project": str(root), "python": str(run.python)}
             pushed = Run(read_settings(options), run.progress, run.stage, output=home / "build")
             if must_compile:
-                yield from _catch_all(check_id, _compile(pushed, check_id, changed))
+                yield from _failures_as_checks(check_id, _compile(pushed, check_id, changed))
             yield from _run_stages(pushed, check_id)
         except UsageError as error:
             cause = str(error).replace(f"{root}/", "")
@@ -123,14 +125,14 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
 
 
 def _may_have_stages(git: Git, tip: str) -> bool:
-    """Whether the commit has to be exported to run stages. A linked tasks.py shows only then."""
+    """Whether to export the commit for its stages. A symlinked tasks.py can only be read then."""
     sources = git.read_files(tip, tasks_file.NAMES)
     has_users = any(source is None or tasks_file.imports_stage(source) for source in sources)
     return has_users or bool(built_in_stages("prepush"))
 
 
-def _catch_all(check_id: str, checks: Iterator[Check]) -> Iterator[Check]:
-    """Yield the checks. Whatever stops them must not keep the next stage from running."""
+def _failures_as_checks(check_id: str, checks: Iterator[Check]) -> Iterator[Check]:
+    """Yield the checks. A failure or a missing project ends them, but not the later stages."""
     try:
         yield from catch_failures(check_id, checks)
     except NoProject:
@@ -144,7 +146,7 @@ def _run_stages(pushed: Run, check_id: str) -> Iterator[Check]:
     stages, failed = project_stages(pushed)
     yield from in_push(failed)
     for each in (*built_in_stages("prepush"), *(s for s in stages if "prepush" in s.part_of)):
-        yield from _catch_all(f"{check_id}:{each.name}", in_push(call_stage(each, pushed)))
+        yield from _failures_as_checks(f"{check_id}:{each.name}", in_push(call_stage(each, pushed)))
 
 
 def _compile(pushed: Run, check_id: str, changed: Sequence[str] | None) -> Iterator[Check]:

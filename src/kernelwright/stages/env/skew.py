@@ -87,7 +87,7 @@ def _toolkit(run: Run, backend: Backend, check: Callable[..., Check]) -> Iterato
     for finding in other_version_findings(toolchain, run.settings.rocm):
         mismatches.append(skew.Mismatch(finding, fatal=False))
     native = torch.backend is backend
-    summary = f"{toolchain.title} {'is the version that torch uses' if native else 'cross-builds'}"
+    summary = f"{toolchain.title} {'matches torch' if native else 'is used for a cross build'}"
     data = {"toolchain": toolchain.title, "cross": not native}
     yield replace(check("toolkit", mismatches, summary), data=data)
 

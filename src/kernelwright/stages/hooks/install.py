@@ -28,6 +28,7 @@ from kernelwright.registry.options import (
     COMMON,
     PYTHON,
 )
+from kernelwright.registry.project_stages import missed_stages
 from kernelwright.settings import Settings
 from kernelwright.workflow.git import Git
 from kernelwright.workflow.run import Run
@@ -105,6 +106,7 @@ def install(run: Run) -> Iterator[Check]:
         yield Check("hooks.install", "warn", summary, (Finding(Code.GIT, cause, fix),))
     else:
         yield Check("hooks.install", "pass", summary)
+    yield from missed_stages(run, "prepush")
 
 
 def _installed_for(hook: Path, top: Path) -> dict[str, list[str]]:

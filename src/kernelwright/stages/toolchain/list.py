@@ -40,8 +40,8 @@ def list_toolchains(run: Run) -> Iterator[Check]:
     yield Check(
         "toolchain.list:cache",
         "pass",
-        f"{megabytes(sum(sizes.values()))} in {cache_dir()}; at most {run.settings.cache_gigabytes:g} GB "
-        "for ccache, and as much for the others together",
+        f"{megabytes(sum(sizes.values()))} in {cache_dir()}; the limit is "
+        f"{run.settings.cache_gigabytes:g} GB for ccache, and the same for all other caches",
         details=tuple(
             f"{megabytes(size):>7}  {caches.CACHES[name]}" for name, size in sizes.items()
         ),
