@@ -123,7 +123,8 @@ def test_headers_are_shared_and_remade_when_stale_or_corrupt(small, project, tmp
     assert "precompiling" in accounts(small(USE + "// edited", targets))
 
     write_files(tmp_path / "site/torch/include", {"helper.h": "constexpr int helper = 22;\n"})
-    assert "precompiling" in accounts(small(USE + "static_assert(helper == 22);", targets))
+    assert small(USE + "static_assert(helper == 1);", targets).code == 1
+    assert "plain" not in accounts(small(USE + "static_assert(helper == 22);", targets))
 
     shadow = {"csrc/helper.h": "#pragma once\nconstexpr int helper = 3;\n"}
     assert (

@@ -62,7 +62,7 @@ def test_another_flag_compiler_or_torch_reuses_nothing_but_another_limit_does(pr
     assert compiled(**torch_posing_as(tmp_path / "site", git_version="another"))
 
 
-def test_another_target_or_hip_reuses_nothing(project, rocm, rocm64):
+def test_another_target_or_hip_reuses_and_replaces_nothing(project, rocm, rocm64):
     project.write({"csrc/a.cu": kernel()})
     for words, archs in (
         (["--rocm", "7.2"], ["gfx942"]),
@@ -72,6 +72,7 @@ def test_another_target_or_hip_reuses_nothing(project, rocm, rocm64):
         run = project.run("build.full", *words)
         assert run.compiled == ["csrc/a.cu"]
         assert run.report["artifacts"][0]["archs"] == archs
+    assert project.run("build.full", "--rocm", "7.2").compiled == []
 
 
 def test_two_sources_may_share_a_name_and_reach_outside_the_project(project):

@@ -67,12 +67,17 @@ def test_a_blocked_compiler_is_told_from_a_busy_one_and_outranks_a_failure(proje
     assert "the host compile, blocked on a pipe" in run.findings[0]["cause"]
 
 
-def test_a_compiler_that_floods_its_output_is_ended_and_its_log_is_small(project, tmp_path):
+@pytest.mark.parametrize(
+    ("flood", "limit", "code"),
+    [("yes warning", 3, 124), ("printf '%020000000d' 0; exit 1", 60, 1)],
+)
+def test_a_compiler_that_floods_its_output_leaves_a_small_log(
+    project, tmp_path, flood, limit, code
+):
     project.write(HOST).run("env.gpus")
-    run = project.run(
-        "build.full", "--timeout", "3", CXX=faulty_compiler(tmp_path / "c++", "yes warning")
-    )
-    assert run.code == 124
+    compiler = faulty_compiler(tmp_path / "c++", flood)
+    run = project.run("build.full", "--timeout", limit, CXX=compiler)
+    assert run.code == code
     assert os.stat(run.report["checks"][-1]["log"]).st_size < 5e6  # noqa: PTH116
     assert len(run.output) < 5000
 
@@ -126,6 +131,11 @@ def test_a_corrupt_cache_and_build_folder_are_rebuilt(project, tmp_path, rocm, d
     run = project.run("build.full", "--backend=rocm")
     assert run.compiled == ["csrc/a.cu"]
     assert run.report["artifacts"][0]["archs"] == ["gfx942"]
+
+    whole = library.read_bytes()
+    library.write_bytes(damage(whole))
+    assert project.run("build.full", "--backend=rocm").compiled == []
+    assert library.read_bytes() == whole
 
 
 @pytest.mark.parametrize(("backend", "toolchain"), [("rocm", "rocm"), ("cuda", "nvcc")])

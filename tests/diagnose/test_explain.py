@@ -59,6 +59,12 @@ def test_a_log_reads_the_same_however_it_was_saved(project, log):
     ]
 
 
+@pytest.mark.parametrize("prefix", ["2026-01-05T10:11:12.123Z ", "#12 45.67 ", "[rank0]: ", "  > "])
+def test_what_a_service_puts_before_each_line_is_no_part_of_a_cause(tmp_path, prefix):
+    error = "ModuleNotFoundError: No module named 'yaml'"
+    assert [finding.cause for finding in findings(tmp_path, prefix + error)] == [error]
+
+
 @pytest.mark.parametrize(
     ("code", "line"),
     [

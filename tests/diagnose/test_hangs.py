@@ -27,3 +27,11 @@ def test_a_time_limit_says_what_held_the_compiler(seen, cause, fix):
     assert "a.hip was in the device pass for gfx942" in finding.cause
     assert cause in finding.cause
     assert fix in finding.fix
+
+
+def test_the_pass_that_computes_is_named_and_not_a_later_one_that_waits():
+    computing = replace(DRIVER, argv=DEVICE_PASS, state="running", cpu_share=0.9, waits_on="")
+    waiting = replace(DRIVER, argv=["as", "a.s"], waits_on="pipe_read")
+    activity = (DRIVER, computing, waiting)
+    result = Result(DRIVER.argv, -15, "", 9.0, 9.0, timed_out=True, activity=activity)
+    assert "the device pass for gfx942, still computing" in explain_timeout(result).cause

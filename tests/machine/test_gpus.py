@@ -129,8 +129,9 @@ def test_auto_builds_for_the_gpu_that_a_rocm_torch_can_use(project, tmp_path, ro
     env = amd_machine(tmp_path, [90010]) | torch_posing_as(
         tmp_path / "site", hip="7.2.1", cuda=None
     )
-    project.write({"csrc/a.cu": kernel()}).configure('backends = ["rocm", "cpu"]')
-    run = project.run("build.full", "--no-verify", **env)
+    project.write({"csrc/a.cu": kernel(), "csrc/b.cpp": "int one() { return 1; }\n"})
+    run = project.configure('backends = ["rocm", "cpu"]').run("build.full", "--no-verify", **env)
+    assert run.code == 0, run
     assert [(a["archs"], a["cross"]) for a in run.report["artifacts"]] == [(["gfx90a"], False)]
 
 

@@ -79,7 +79,7 @@ def test_a_missing_gpu_library_is_named_in_a_cross_build_too(project, rocm):
 def test_a_bad_target_is_refused_before_any_compile(project, rocm, arch):
     run = project.write({"csrc/a.cu": kernel()}).run("build.full", "--backend=rocm", "--arch", arch)
     assert (run.code, run.codes) == (1, ["arch-unknown"])
-    assert not list(project.root.glob("build/**/*.o"))
+    assert not list(project.root.glob("build/**/build.ninja"))
 
 
 def test_missing_sources_are_all_named(project):

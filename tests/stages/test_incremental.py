@@ -41,8 +41,11 @@ def test_the_stages_compile_each_file_once(project, tmp_path):
 
 @pytest.mark.compiles
 def test_one_bad_file_stops_no_other(project):
-    run = project.write({**functions("a", "b", "c"), "csrc/1.cpp": "broken"}).run("build.each")
-    assert list(run.statuses.values()) == ["pass", "fail", "pass"]
+    # Two are broken, so that one is left waiting in whichever order they are compiled.
+    project.write({**functions("a", "b", "c"), "csrc/0.cpp": "broken", "csrc/2.cpp": "broken"})
+    run = project.run("build.each", "--jobs=1")
+    assert list(run.statuses.values())[:3] == ["fail", "pass", "fail"]
+    assert run.places == [("build-error", f"csrc/{number}.cpp", 1) for number in (0, 2)]
 
 
 @pytest.mark.compiles

@@ -1,6 +1,7 @@
 import contextlib
 import struct
 import subprocess
+import tracemalloc
 import zipfile
 
 import pytest
@@ -70,13 +71,16 @@ def test_bad_files_get_a_clear_error(project, rocm_library):
         assert reason in run.findings[0]["cause"]
 
 
-@pytest.mark.parametrize("claimed", [100, 1 << 40])
-def test_a_bundle_that_inflates_absurdly_is_refused(claimed):
-    packed = zstandard.compress(bytes(200 << 20))
+@pytest.mark.parametrize("claimed", [100, 400 << 20])
+def test_a_bundle_that_inflates_absurdly_is_refused_before_it_is_unpacked(claimed):
+    packed = zstandard.compress(bytes(400 << 20))
+    bundle = b"CCOB" + struct.pack("<HHQQ8x", 3, 1, len(packed) + 32, claimed) + packed
+    tracemalloc.start()
     with pytest.raises(ValueError, match="claims"):
-        list(
-            code_objects(b"CCOB" + struct.pack("<HHQQ8x", 3, 1, len(packed) + 32, claimed) + packed)
-        )
+        list(code_objects(bundle))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200 << 20
 
 
 @given(st.lists(st.tuples(st.integers(-2500, 6000), st.integers(0, 255)), max_size=30))

@@ -113,12 +113,16 @@ def test_a_misspelt_sdk_header_is_the_commits_fault_and_uncommitted_settings_do_
     assert "csrc/b.cu:1: [missing-header]" in refused.stdout
 
 
-def test_a_project_in_a_subfolder_notices_a_change_beside_it(clone):
+def test_a_project_in_a_subfolder_notices_a_change_beside_it_and_to_its_settings(clone):
     clone.commit({"ext/csrc/a.cpp": '#include "../../common/a.h"\n', "common/a.h": ""})
     assert clone.project.run("hooks.install", "--project=ext").code == 0
     clone.push()
-    clone.commit({"common/a.h": "broken"})
-    assert "../common/a.h:1" in clone.push(check=False).stdout
+    clone.commit({"common/a.h": "#ifndef FINE\nbroken\n#endif\n"})
+    assert "../common/a.h:2" in clone.push(check=False).stdout
+    clone.commit({"ext/pyproject.toml": '[tool.kernelwright]\ncxx-flags = ["-DFINE"]\n'})
+    clone.push()
+    clone.commit({"ext/pyproject.toml": "[tool.kernelwright]\n"})
+    assert "../common/a.h:2" in clone.push(check=False).stdout
 
 
 @pytest.mark.parametrize("is_linked", [False, True])

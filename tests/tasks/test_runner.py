@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support import TOOL
+from support import INVOKE, stage_file
 
 HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
 
@@ -53,13 +53,14 @@ namespace = collect(globals())
     assert run.stdout.endswith("\nFalse\n")
 
 
-@pytest.mark.compiles
 def test_a_terminal_gets_colour_and_users_text_is_not_markup(project):
-    project.write({"csrc/[bold]a.cpp": "#error [/red] \x1b]0;title\x07\n"})
+    finding = 'Finding("mine", "[/red] \\x1b]0;title\\x07", "Fix it.", "[bold]a.cpp", 1)'
+    project.write({"tasks.py": stage_file(f'yield Check("mine", "fail", "bad", [{finding}])')})
     ours, theirs = pty.openpty()
     env = {**os.environ, "TERM": "xterm"}
     env.pop("NO_COLOR", None)
-    with subprocess.Popen([*TOOL, "build.full"], cwd=project.root, stdout=theirs, env=env) as child:
+    command = [*INVOKE, "check.mine"]
+    with subprocess.Popen(command, cwd=project.root, stdout=theirs, env=env) as child:
         os.close(theirs)
         shown = b""
         try:
@@ -69,6 +70,6 @@ def test_a_terminal_gets_colour_and_users_text_is_not_markup(project):
             os.close(ours)
     assert child.returncode == 1
     assert b"\x1b[1;31mFAIL" in shown
-    assert b"csrc/[bold]a.cpp:1" in shown
+    assert b"[bold]a.cpp:1" in shown
     assert b"[/red]" in shown
     assert b"\x1b]0;title" not in shown

@@ -1,5 +1,7 @@
 import json
+import select
 import signal
+import socket
 import zipfile
 
 import pytest
@@ -67,7 +69,11 @@ def test_another_minor_warns_and_another_major_fails(ubuntu):
 
 
 def test_a_fitting_toolchain_needs_no_mirror(project, rocm):
-    run = project.run("toolchain.fetch", KERNELWRIGHT_DEBIAN_MIRROR="file:/no/such/mirror")
+    # A failed fetch falls back on the same toolchain, so listen for the attempt itself.
+    with socket.create_server(("127.0.0.1", 0)) as mirror:
+        address = f"http://127.0.0.1:{mirror.getsockname()[1]}"
+        run = project.run("toolchain.fetch", "--timeout=20", KERNELWRIGHT_DEBIAN_MIRROR=address)
+        assert select.select([mirror], [], [], 0)[0] == []
     assert run.check("toolchain.fetch")["data"]["downloaded"] is False
 
 
