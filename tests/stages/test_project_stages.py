@@ -36,7 +36,11 @@ def clone(project, tmp_path):
         ("from kernelwright.tasks import namespace\nstage = 1", False),
         ("# from kernelwright import stage\n'from kernelwright import stage'", False),
         ("from kernelwright import (\n    Check,\n    stage,\n)\n<<<<<<< ours", True),
+        ("from\xa0kernelwright\xa0import\xa0stage", True),
+        ("from kernelwright imprt stage\n@stage('a')\ndef f(run): ...", True),
+        ("import kernelwright as kw\n@kw.stage('a')\ndef f(run) ...", True),
         ("from invoke import task\n<<<<<<< ours", False),
+        ("from kernelwright.tasks import namespace\nfrom other import *\nstage = (", False),
     ],
 )
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])

@@ -10,6 +10,10 @@ from kernelwright.files import decode
 
 # Invoke takes a module or a package.
 NAMES = ("tasks.py", "tasks/__init__.py")
+# For a file that does not parse. The error may be in the import, so the decorator counts too.
+_SIGNS_OF_A_STAGE = re.compile(
+    r"kernelwright\s+import\s+(\([^)]*|.*)(\bstage\b|\*)|(kernelwright\.|@(\w+\.)?)stage\b"
+)
 
 
 def file_with_stages(root: Path) -> str | None:
@@ -23,8 +27,8 @@ def imports_stage(source: bytes) -> bool:
         nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         # A broken file must still be loaded if it has stages, so that its error fails a check.
-        pattern = r"from kernelwright import (\([^)]*|.*)(\bstage\b|\*)|kernelwright\.stage\b"
-        return bool(re.search(pattern, decode(source)))
+        text = decode(source)
+        return "kernelwright" in text and bool(_SIGNS_OF_A_STAGE.search(text))
     package_names: set[str] = set()
     for node in nodes:
         if isinstance(node, ast.ImportFrom) and node.module == "kernelwright":
