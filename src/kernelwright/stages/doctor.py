@@ -6,13 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kernelwright import process
-from kernelwright.checks import (
-    Check,
-    Code,
-    Finding,
-    problem,
-    worst_status,
-)
+from kernelwright.checks import Check, Code, Finding, problem, worst_status
 from kernelwright.errors import NoProject, UsageError
 from kernelwright.machine import torch_locks
 from kernelwright.progress import Update
@@ -20,10 +14,7 @@ from kernelwright.project.model import NAME_THE_SOURCES
 from kernelwright.registry.call import call_stage
 from kernelwright.registry.declare import built_in_stages, stage
 from kernelwright.registry.model import Stage
-from kernelwright.registry.options import (
-    BUILD,
-    Option,
-)
+from kernelwright.registry.options import BUILD, Option
 from kernelwright.registry.project_stages import missed_stages, project_stages
 from kernelwright.workflow.failed_commands import build_findings
 from kernelwright.workflow.outcomes import apply_strict

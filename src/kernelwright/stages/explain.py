@@ -5,21 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelwright.checks import (
-    Check,
-)
+from kernelwright.checks import Check
 from kernelwright.diagnose.logs.findings import ROCM_CLUES, SIGNS
 from kernelwright.diagnose.logs.lines import read_log
 from kernelwright.errors import UsageError
-from kernelwright.files import (
-    existing_file,
-)
+from kernelwright.files import existing_file
 from kernelwright.program import PROGRAM
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    COMMON,
-    Option,
-)
+from kernelwright.registry.options import COMMON, Option
 from kernelwright.workflow.failed_commands import output_findings
 from kernelwright.workflow.run import Run
 

@@ -6,20 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernelwright.builder import caches, folders
-from kernelwright.checks import (
-    Check,
-)
+from kernelwright.checks import Check
 from kernelwright.errors import UsageError
-from kernelwright.files import (
-    cache_dir,
-    megabytes,
-)
+from kernelwright.files import cache_dir, megabytes
 from kernelwright.machine import torch_locks
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    COMMON,
-    Option,
-)
+from kernelwright.registry.options import COMMON, Option
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.torch_locks import lock_finding
 

@@ -7,11 +7,7 @@ from dataclasses import replace
 
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import Plan, prepare_build
-from kernelwright.checks import (
-    Check,
-    Finding,
-    worst_status,
-)
+from kernelwright.checks import Check, Finding, worst_status
 from kernelwright.port.lanes import lane_findings
 from kernelwright.project.model import Source
 from kernelwright.registry.declare import stage

@@ -5,22 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.builder.plan import prepare_build
-from kernelwright.checks import (
-    Check,
-)
+from kernelwright.checks import Check
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    BUILD,
-    LOADER,
-    Option,
-)
+from kernelwright.registry.options import BUILD, LOADER, Option
 from kernelwright.workflow.compile import Job, build_library
 from kernelwright.workflow.jobs import for_each_job
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.torch_loader import load_sets, uses_torch_loader
-from kernelwright.workflow.verify import (
-    verify,
-)
+from kernelwright.workflow.verify import verify
 
 _OPTIONS = (Option("no_verify", bool, "Stop after the link."), LOADER, *BUILD)
 

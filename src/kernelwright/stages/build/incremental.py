@@ -10,23 +10,16 @@ from typing import TypeVar
 from kernelwright.binary import elf
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import Plan, Step, prepare_build
-from kernelwright.checks import (
-    Check,
-)
+from kernelwright.checks import Check
 from kernelwright.errors import UsageError
 from kernelwright.project.model import absolute
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    BUILD,
-    LOADER,
-)
+from kernelwright.registry.options import BUILD, LOADER
 from kernelwright.workflow.compile import Job, step_check
 from kernelwright.workflow.jobs import for_each_job
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.torch_loader import load_sets, uses_torch_loader
-from kernelwright.workflow.verify import (
-    symbols_check,
-)
+from kernelwright.workflow.verify import symbols_check
 
 T = TypeVar("T")
 

@@ -13,33 +13,18 @@ from kernelwright.backends import BACKENDS
 from kernelwright.binary import elf, linkage, wheel
 from kernelwright.binary.device_code import DeviceCode, Kernel, read_device_code
 from kernelwright.builder.manifest import built_libraries
-from kernelwright.checks import (
-    Artifact,
-    Check,
-    Code,
-    Finding,
-    pass_unless,
-    skip_for_hardware,
-)
+from kernelwright.checks import Artifact, Check, Code, Finding, pass_unless, skip_for_hardware
 from kernelwright.diagnose import skew, symbols
 from kernelwright.errors import Failure
-from kernelwright.files import (
-    existing_file,
-)
+from kernelwright.files import existing_file
 from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch
 from kernelwright.program import PROGRAM
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    TOOLCHAIN,
-    Option,
-)
+from kernelwright.registry.options import TOOLCHAIN, Option
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.run import Run
-from kernelwright.workflow.verify import (
-    TORCH_LIBRARIES,
-    unmet_findings,
-)
+from kernelwright.workflow.verify import TORCH_LIBRARIES, unmet_findings
 
 _SHOWN_KERNELS = 12
 _ABIS = {True: "C++11", False: "pre-C++11", None: "either"}

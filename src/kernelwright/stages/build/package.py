@@ -14,28 +14,16 @@ from kernelwright.backends import Backend
 from kernelwright.binary import elf
 from kernelwright.builder import folders, includes
 from kernelwright.builder.plan import prepare_build
-from kernelwright.checks import (
-    Artifact,
-    Check,
-    Code,
-    Finding,
-    Status,
-    problem,
-)
+from kernelwright.checks import Artifact, Check, Code, Finding, Status, problem
 from kernelwright.errors import Failure
-from kernelwright.files import (
-    digest,
-    remove,
-)
+from kernelwright.files import digest, remove
 from kernelwright.machine.torch import Torch
 from kernelwright.project.model import Extension, Package
 from kernelwright.registry.declare import stage
 from kernelwright.workflow.compile import Job, build_library
 from kernelwright.workflow.jobs import for_each_job
 from kernelwright.workflow.run import Run
-from kernelwright.workflow.verify import (
-    verify,
-)
+from kernelwright.workflow.verify import verify
 
 _OPS = '''\
 """Written when the kernel was packaged: loads its library, which registers the ops."""

@@ -5,21 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.builder.plan import missing_sources
-from kernelwright.checks import (
-    Check,
-    Code,
-    Finding,
-    problem,
-)
-from kernelwright.files import (
-    read_text,
-)
+from kernelwright.checks import Check, Code, Finding, problem
+from kernelwright.files import read_text
 from kernelwright.project.model import Extension
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    ARCH,
-    TOOLCHAIN,
-)
+from kernelwright.registry.options import ARCH, TOOLCHAIN
 from kernelwright.workflow import auto
 from kernelwright.workflow.jobs import no_sources, project_checks
 from kernelwright.workflow.run import Run

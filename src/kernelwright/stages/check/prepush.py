@@ -12,27 +12,14 @@ from kernelwright.backends import Backend
 from kernelwright.builder import folders
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import missing_sources, prepare_build
-from kernelwright.checks import (
-    Check,
-    Code,
-    Finding,
-    problem,
-)
+from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.errors import NoProject, UsageError
-from kernelwright.files import (
-    digest,
-)
+from kernelwright.files import digest
 from kernelwright.project.model import absolute
 from kernelwright.registry import tasks_file
 from kernelwright.registry.call import call_stage
 from kernelwright.registry.declare import built_in_stages, stage
-from kernelwright.registry.options import (
-    ARCH,
-    JOBS,
-    NO_PCH,
-    TOOLCHAIN,
-    Option,
-)
+from kernelwright.registry.options import ARCH, JOBS, NO_PCH, TOOLCHAIN, Option
 from kernelwright.registry.project_stages import project_stages
 from kernelwright.settings import read_settings
 from kernelwright.workflow import auto

@@ -25,17 +25,11 @@ from kernelwright.checks import (
 )
 from kernelwright.diagnose import environment
 from kernelwright.errors import Failure
-from kernelwright.files import (
-    cache_dir,
-    megabytes,
-    without_credentials,
-)
+from kernelwright.files import cache_dir, megabytes, without_credentials
 from kernelwright.machine import gpus, kfd, system
 from kernelwright.machine.torch import Torch
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    PROBE,
-)
+from kernelwright.registry.options import PROBE
 from kernelwright.toolchain.host import find_ninja
 from kernelwright.versions import dotted
 from kernelwright.workflow import auto, compiler_checks

@@ -6,15 +6,9 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from kernelwright.checks import (
-    Check,
-    problem,
-)
+from kernelwright.checks import Check, problem
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    ARCH,
-    TOOLCHAIN,
-)
+from kernelwright.registry.options import ARCH, TOOLCHAIN
 from kernelwright.toolchain import archs
 from kernelwright.workflow import auto
 from kernelwright.workflow.run import Run

@@ -7,20 +7,10 @@ import shlex
 from collections.abc import Iterator
 
 from kernelwright.backends import GPU_BACKENDS, ROCM
-from kernelwright.checks import (
-    Check,
-    Code,
-    Finding,
-    Status,
-    problem,
-    skip_for_hardware,
-)
+from kernelwright.checks import Check, Code, Finding, Status, problem, skip_for_hardware
 from kernelwright.machine import gpus, visibility
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    SELECTION,
-    TOOLCHAIN,
-)
+from kernelwright.registry.options import SELECTION, TOOLCHAIN
 from kernelwright.workflow.amd_access import unusable_amd_gpu
 from kernelwright.workflow.run import Run
 

@@ -11,22 +11,13 @@ from pathlib import Path
 from kernelwright.backends import BACKENDS, Backend
 from kernelwright.binary import elf
 from kernelwright.builder.manifest import Manifest, built_libraries
-from kernelwright.checks import (
-    Check,
-    Code,
-    Finding,
-    skip_for_hardware,
-)
+from kernelwright.checks import Check, Code, Finding, skip_for_hardware
 from kernelwright.diagnose import skew
 from kernelwright.errors import NoProject, UsageError
 from kernelwright.machine import gpus
 from kernelwright.program import PROGRAM
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    SKEW,
-    TOOLCHAIN,
-    Option,
-)
+from kernelwright.registry.options import SKEW, TOOLCHAIN, Option
 from kernelwright.versions import dotted
 from kernelwright.workflow import auto
 from kernelwright.workflow.jobs import compile_flags

@@ -11,18 +11,12 @@ from kernelwright.backends import Backend
 from kernelwright.builder import includes
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import prepare_build
-from kernelwright.checks import (
-    Check,
-)
+from kernelwright.checks import Check
 from kernelwright.errors import NoProject
-from kernelwright.files import (
-    remove,
-)
+from kernelwright.files import remove
 from kernelwright.project.model import Extension, Source
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    PROBE,
-)
+from kernelwright.registry.options import PROBE
 from kernelwright.workflow import auto
 from kernelwright.workflow.compile import step_check
 from kernelwright.workflow.probes import KERNELS, probe_extension

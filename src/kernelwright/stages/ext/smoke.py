@@ -12,20 +12,11 @@ from kernelwright.builder.execute import execute
 from kernelwright.builder.options import BuildOptions
 from kernelwright.builder.plan import folder_for, prepare_build
 from kernelwright.builder.target import Target
-from kernelwright.checks import (
-    Check,
-    skip_for_hardware,
-)
-from kernelwright.files import (
-    read_text,
-    without_shell_characters,
-    write_if_changed,
-)
+from kernelwright.checks import Check, skip_for_hardware
+from kernelwright.files import read_text, without_shell_characters, write_if_changed
 from kernelwright.progress import Update
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    PROBE,
-)
+from kernelwright.registry.options import PROBE
 from kernelwright.workflow import auto
 from kernelwright.workflow.compile import step_check
 from kernelwright.workflow.devices import HOST, Device, device_for_target

@@ -9,15 +9,10 @@ from dataclasses import replace
 from kernelwright.backends import ROCM, Backend
 from kernelwright.binary import elf
 from kernelwright.builder.plan import prepare_build
-from kernelwright.checks import (
-    Check,
-    skip_for_hardware,
-)
+from kernelwright.checks import Check, skip_for_hardware
 from kernelwright.project.model import Extension
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    PROBE,
-)
+from kernelwright.registry.options import PROBE
 from kernelwright.workflow import auto
 from kernelwright.workflow.compile import Job, build_library
 from kernelwright.workflow.devices import NoDevice, device_for_target
@@ -25,10 +20,7 @@ from kernelwright.workflow.failed_commands import run_failure
 from kernelwright.workflow.probes import bare_python, probe_extension
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.targets import target_for, target_warnings
-from kernelwright.workflow.verify import (
-    symbols_check,
-    targets_check,
-)
+from kernelwright.workflow.verify import symbols_check, targets_check
 
 
 @stage("hip.compile", options=PROBE, part_of=("doctor", "matrix"), order=40, gpu_only=True)

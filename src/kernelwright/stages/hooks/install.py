@@ -11,23 +11,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from kernelwright.checks import (
-    Check,
-    Code,
-    Finding,
-)
+from kernelwright.checks import Check, Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import (
-    read_text,
-    write_atomically,
-)
+from kernelwright.files import read_text, write_atomically
 from kernelwright.program import PROGRAM
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    BACKEND,
-    COMMON,
-    PYTHON,
-)
+from kernelwright.registry.options import BACKEND, COMMON, PYTHON
 from kernelwright.registry.project_stages import missed_stages
 from kernelwright.settings import Settings
 from kernelwright.workflow.git import Git

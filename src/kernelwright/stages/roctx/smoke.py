@@ -9,23 +9,11 @@ from pathlib import Path
 
 from kernelwright import process
 from kernelwright.backends import ROCM
-from kernelwright.checks import (
-    Check,
-    Code,
-    Finding,
-    pass_unless,
-    problem,
-    skip_for_hardware,
-)
+from kernelwright.checks import Check, Code, Finding, pass_unless, problem, skip_for_hardware
 from kernelwright.errors import Failure
-from kernelwright.files import (
-    read_text,
-)
+from kernelwright.files import read_text
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    SELECTION,
-    TOOLCHAIN,
-)
+from kernelwright.registry.options import SELECTION, TOOLCHAIN
 from kernelwright.workflow import auto
 from kernelwright.workflow.devices import HOST, Device, find_device
 from kernelwright.workflow.failed_commands import run_failure

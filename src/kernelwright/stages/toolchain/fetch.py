@@ -5,18 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.backends import ROCM
-from kernelwright.checks import (
-    Check,
-    Code,
-    Finding,
-    problem,
-)
+from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    COMMON,
-    PYTHON,
-    ROCM_VERSION,
-)
+from kernelwright.registry.options import COMMON, PYTHON, ROCM_VERSION
 from kernelwright.toolchain.find import installed_toolkits
 from kernelwright.versions import dotted
 from kernelwright.workflow.run import Run

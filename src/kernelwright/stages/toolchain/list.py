@@ -6,18 +6,10 @@ from collections.abc import Iterator
 
 from kernelwright.backends import CPU, GPU_BACKENDS, ROCM
 from kernelwright.builder import caches
-from kernelwright.checks import (
-    Check,
-)
-from kernelwright.files import (
-    cache_dir,
-    megabytes,
-)
+from kernelwright.checks import Check
+from kernelwright.files import cache_dir, megabytes
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import (
-    COMMON,
-    PYTHON,
-)
+from kernelwright.registry.options import COMMON, PYTHON
 from kernelwright.toolchain import rocm
 from kernelwright.toolchain.find import installed_toolkits
 from kernelwright.workflow.run import Run
