@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from kernelwright.workflow.own_time import OutOfTime, TimeLimit
 from support import (
     INVOKE,
     amd_machine,
@@ -80,8 +81,15 @@ def test_own_code_is_bounded_and_waiting_for_commands_does_not_count(project):
     assert not processes_in(project.root)
 
 
-def test_a_loop_that_polls_with_commands_ends_too(project):
-    assert run_stage(project, "while True: run.command(['true'])", "--timeout=0.5").code == 124
+def test_a_loop_that_polls_with_commands_ends_at_the_first_call_past_the_limit(project):
+    body = "for _ in range(5): run.command(['sh', '-c', 'echo >>calls; sleep 0.6'], timeout=30)"
+    assert run_stage(project, body, "--timeout=0.5").code == 124
+    assert (project.root / "calls").read_text() == "\n"
+
+
+def test_a_stage_whose_time_is_spent_does_not_go_on_however_short_its_steps():
+    with pytest.raises(OutOfTime), TimeLimit(0.0009).running():
+        pass
 
 
 def test_a_command_runs_in_the_project_with_its_words_as_they_are(project):

@@ -33,9 +33,10 @@ class TimeLimit:
             return
         with paused():
             previous = None if self.kills else signal.signal(signal.SIGALRM, _interrupt)
-            # A huge number would overflow the timer.
-            signal.setitimer(signal.ITIMER_REAL, min(max(self.seconds, _AT_ONCE), 2**30))
             try:
+                _stop_if_spent(self.seconds)
+                # A huge number would overflow the timer.
+                signal.setitimer(signal.ITIMER_REAL, min(self.seconds, 2**30))
                 yield
             finally:
                 self.seconds, _ = signal.setitimer(signal.ITIMER_REAL, 0)
@@ -50,6 +51,8 @@ def paused() -> Iterator[None]:
         yield
         return
     left, _ = signal.setitimer(signal.ITIMER_REAL, 0)
+    if left:
+        _stop_if_spent(left)
     started = time.monotonic()
     try:
         yield
@@ -57,6 +60,12 @@ def paused() -> Iterator[None]:
         if left:
             counted = min(time.monotonic() - started, 1.0)
             signal.setitimer(signal.ITIMER_REAL, max(left - counted, _AT_ONCE))
+
+
+def _stop_if_spent(seconds: float) -> None:
+    """Do not wait for the timer: a tight loop would pause it each time before it rings."""
+    if seconds <= _AT_ONCE:
+        signal.raise_signal(signal.SIGALRM)
 
 
 def _interrupt(*_: object) -> None:
