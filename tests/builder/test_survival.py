@@ -17,6 +17,7 @@ ENDLESS = (
     "constexpr long f() { long s = 0; for (long i = 0; i < 1L << 60; ++i) s ^= i; return s; }\n"
 )
 ENDLESS += "constexpr long value = f();\n"
+DAMAGE = [lambda data: data[: len(data) // 2], lambda data: b"[1]"]
 
 
 def compilers(project):
@@ -117,7 +118,7 @@ def test_a_nameless_homeless_user_builds_a_read_only_tree(project, tmp_path, roc
     assert list(tmp_path.glob("kernelwright-54321/*/builds/*/*/demo.so"))
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: b"[1]"])
+@pytest.mark.parametrize("damage", DAMAGE)
 def test_a_corrupt_cache_and_build_folder_are_rebuilt(project, tmp_path, rocm, damage):
     project.env = {"KERNELWRIGHT_CACHE_DIR": str(tmp_path / "cache"), "ROCM_PATH": str(rocm)}
     project.write({"csrc/a.cu": "#include <c10/cuda/CUDAMacros.h>\n" + kernel()})
@@ -132,6 +133,10 @@ def test_a_corrupt_cache_and_build_folder_are_rebuilt(project, tmp_path, rocm, d
     assert run.compiled == ["csrc/a.cu"]
     assert run.report["artifacts"][0]["archs"] == ["gfx942"]
 
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_corrupt_library_is_linked_again(project, rocm, damage):
+    library = project.write({"csrc/a.cu": kernel()}).run("build.full", "--backend=rocm").library
     whole = library.read_bytes()
     library.write_bytes(damage(whole))
     assert project.run("build.full", "--backend=rocm").compiled == []
