@@ -1,0 +1,70 @@
+// The GPU code of one source file, loaded into memory.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace emulator {
+
+class CodeObject;
+class Listing;
+
+struct Argument {
+  // As the code object's metadata names it, such as by_value or hidden_block_count_x.
+  std::string kind;
+  uint32_t offset;
+  uint32_t size;
+};
+
+struct Kernel {
+  CodeObject* object = nullptr;
+  std::string symbol;
+  // Where its 64-byte descriptor is loaded.
+  uint64_t descriptor = 0;
+  uint32_t most_threads = 0;
+  uint32_t shared_bytes = 0;
+  uint32_t private_bytes = 0;
+  uint32_t vector_registers = 0;
+  bool has_dynamic_stack = false;
+  std::vector<Argument> arguments;
+
+  // Demangled, without its parameters.
+  std::string name() const;
+};
+
+class CodeObject {
+ public:
+  // Loads the target's code from one of clang's offload bundles. If that cannot be done, records
+  // `launch-failed` (no code for the target) or `not-emulated`, and returns null.
+  static std::unique_ptr<CodeObject> load(const void* bundle);
+  ~CodeObject();
+
+  const Kernel* kernel(const std::string& symbol) const;
+  // The memory of a __device__ or __constant__ variable.
+  std::optional<std::span<uint8_t>> variable(const std::string& symbol) const;
+
+  uint64_t base() const { return reinterpret_cast<uint64_t>(image_); }
+  Listing& listing() const { return *listing_; }
+  // The code object's own file in the cache, and the library that it came from.
+  const std::string& file() const { return file_; }
+  const std::string& library() const { return library_; }
+
+ private:
+  CodeObject() = default;
+  void load_image();
+  void read_kernels(const std::string& path);
+
+  std::string file_;
+  std::string library_;
+  uint8_t* image_ = nullptr;
+  std::map<std::string, std::span<uint8_t>> symbols_;
+  std::map<std::string, Kernel> kernels_;
+  std::unique_ptr<Listing> listing_;
+};
+
+}  // namespace emulator

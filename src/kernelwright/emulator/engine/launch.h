@@ -1,0 +1,41 @@
+// Runs a kernel to its end, on all cores.
+#pragma once
+
+#include <optional>
+
+#include "engine/code_object.h"
+#include "engine/records.h"
+
+namespace emulator {
+
+struct Launch {
+  const Kernel& kernel;
+  Dim3 grid;
+  Dim3 block;
+  size_t dynamic_shared_bytes;
+  // A pointer to each of the kernel's own arguments.
+  void** arguments;
+  // Whether the blocks may synchronise as a grid.
+  bool is_cooperative = false;
+};
+
+enum class Outcome {
+  done,
+  bad_configuration,
+  bad_address,
+  trapped,
+  faulted,
+  timed_out,
+  not_emulated
+};
+
+// Checks the sizes, runs the kernel, and records any fault. An empty grid is a bad configuration,
+// as it is for HIP, but no fault. A kernel is stopped at the Unix time that
+// KERNELWRIGHT_EMULATOR_DEADLINE gives. KERNELWRIGHT_EMULATOR_THREADS limits the cores.
+Outcome run(const Launch& launch);
+
+// How many blocks of this size one compute unit holds at a time.
+uint32_t blocks_per_compute_unit(const Kernel& kernel, uint32_t threads,
+                                 size_t dynamic_shared_bytes);
+
+}  // namespace emulator

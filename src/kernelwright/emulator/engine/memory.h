@@ -1,0 +1,42 @@
+// The memory that kernels may touch. It is host memory, so a device pointer is a plain address.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace emulator {
+
+// Fresh memory holds this byte. Zeros would hide bugs; this is a NaN, or a large negative number.
+constexpr uint8_t kFreshByte = 0xff;
+
+enum class Space { device, pinned, managed, registered, code };
+
+struct Allocation {
+  uint64_t start = 0;
+  uint64_t size = 0;
+  Space space = Space::device;
+  bool is_freed = false;
+
+  bool holds(uint64_t address, uint64_t bytes) const {
+    return address - start <= size && bytes <= size - (address - start);
+  }
+};
+
+// Null if there is no room. The memory is aligned to a page, and far from any other allocation.
+void* allocate(size_t bytes, Space space);
+// False unless `start` came from `allocate` and has not been released yet.
+bool release(void* start);
+
+// Lets kernels use memory that the host owns. False if it overlaps memory that they can use
+// already.
+bool register_range(void* start, size_t bytes);
+bool unregister_range(void* start);
+
+// The live allocation that holds this address.
+std::optional<Allocation> allocation_at(uint64_t address);
+// The allocation, live or lately freed, that an access at this address was probably meant for.
+std::optional<Allocation> allocation_near(uint64_t address);
+size_t bytes_in_use();
+
+}  // namespace emulator

@@ -1,0 +1,79 @@
+#include "engine/records.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+
+namespace emulator {
+namespace {
+
+std::string json(const std::string& text) {
+  std::string quoted = "\"";
+  for (const unsigned char character : text) {
+    char escape[7];
+    std::snprintf(escape, sizeof escape, "\\u%04x", character);
+    const bool is_plain = character >= ' ' && character != '"' && character != '\\';
+    quoted += is_plain ? std::string(1, character) : escape;
+  }
+  return quoted + '"';
+}
+
+std::string json(uint64_t number) { return std::to_string(number); }
+std::string json(const Place& place);
+
+template <typename Items>
+std::string json_list(const Items& items) {
+  std::string list;
+  for (const auto& item : items) list += (list.empty() ? "" : ", ") + json(item);
+  return "[" + list + "]";
+}
+
+std::string json(const Place& place) {
+  return "{\"role\": " + json(place.role) + ", \"stack\": " + json_list(place.stack) + "}";
+}
+
+std::string json(const std::optional<Dim3>& index) { return index ? json_list(*index) : "null"; }
+
+// One write to a file opened for appending, so that lines from several processes stay whole.
+void append_once(const std::string& kind, const std::string& fields) {
+  static std::mutex mutex;
+  static auto& written = *new std::set<std::string>;
+  const std::string line = "{\"kind\": " + json(kind) + ", " + fields + "}\n";
+  const char* path = std::getenv("KERNELWRIGHT_EMULATOR_RECORDS");
+  std::lock_guard lock(mutex);
+  if (!path || !written.insert(line).second) return;
+  const int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
+  if (file < 0 || write(file, line.data(), line.size()) != static_cast<ssize_t>(line.size())) {
+    // A fault that went unrecorded would be taken for a pass.
+    std::perror(path);
+    std::_Exit(EXIT_FAILURE);
+  }
+  close(file);
+}
+
+}  // namespace
+
+void record_fault(const Fault& fault) {
+  const std::string where = fault.kernel.empty() ? "" : " in " + fault.kernel;
+  std::fprintf(stderr, "emulator: %s%s: %s\n", fault.code.c_str(), where.c_str(),
+               fault.message.c_str());
+  append_once("fault",
+              "\"code\": " + json(fault.code) + ", \"message\": " + json(fault.message) +
+                  ", \"kernel\": " + json(fault.kernel) + ", \"block\": " + json(fault.block) +
+                  ", \"thread\": " + json(fault.thread) + ", \"object\": " + json(fault.object) +
+                  ", \"places\": " + json_list(fault.places));
+}
+
+void record_ran(const std::string& kernel, const std::string& library) {
+  append_once("ran", "\"kernel\": " + json(kernel) + ", \"library\": " + json(library));
+}
+
+void record_note(const std::string& message) {
+  append_once("note", "\"message\": " + json(message));
+}
+
+}  // namespace emulator

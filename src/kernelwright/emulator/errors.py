@@ -1,0 +1,13 @@
+"""The failure that is the emulator's own, and not the project's."""
+
+from __future__ import annotations
+
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
+
+
+class NotEmulated(Failure):
+    """Something that the emulator lacks. Under `--emulate auto` it is a skip."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(Finding(Code.NOT_EMULATED, cause, fix))
