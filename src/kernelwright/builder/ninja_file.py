@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.builder import line_tables
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.files import digest, write_if_changed
 
@@ -73,9 +74,11 @@ def _edge(plan: Plan, step: Step) -> str:
     if step.source:
         # A new header can change what an #include finds, though no file that was read has changed.
         reached = sorted(map(plan.mirrored_names.__getitem__, plan.scan.reach(step.source.path)))
-        request["env"] = {
-            "CCACHE_NAMESPACE": os.environ.get("CCACHE_NAMESPACE", "") + digest(reached)
-        }
+        is_device = step.source.on_device
+        env = line_tables.variables(plan.target, step.argv, plan.links) if is_device else {}
+        # ccache does not see the line tables, so its key must say whether there are any.
+        key = digest(reached, *env)
+        request["env"] = {**env, "CCACHE_NAMESPACE": os.environ.get("CCACHE_NAMESPACE", "") + key}
     if step.source in plan.preambles:
         # Nothing reads this key. It changes the command, so that --no-pch rebuilds this file.
         request["precompiled"] = True

@@ -78,8 +78,9 @@ class Pass:
             argv = [*self.argv, "-include", str(header), "-Werror=invalid-pch"]
             argv[argv.index("-MF") + 1] = str(depfile)
             return Pass(argv, self.source)
-        # The map keeps the cache's path out of the object, as in a plain build.
-        added = ["-include-pch", f"{header}.gch", f"-fmacro-prefix-map={header.parent}/="]
+        # The maps keep the cache's path out of the object, as in a plain build.
+        maps = (f"-f{kind}-prefix-map={header.parent}/=" for kind in ("macro", "debug"))
+        added = ["-include-pch", f"{header}.gch", *maps]
         return Pass([*self.argv, *added, "-dependency-file", str(depfile)], self.source)
 
 
