@@ -1,0 +1,89 @@
+"""The emulator as a folder of libraries, and the variables that make a program use them."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright.emulator import decode, stand_ins
+from kernelwright.emulator.build import Recipe, build_libraries, sources_in
+from kernelwright.emulator.errors import NotEmulated
+from kernelwright.errors import Failure
+from kernelwright.files import cache_of, digest, link, lock_file, without_shell_characters
+from kernelwright.progress import Progress, no_progress
+from kernelwright.toolchain.model import Toolchain
+
+ARCHS = ("gfx942", "gfx90a", "gfx950")
+ENGINE = "libkernelwright_emulator.so"
+_ENGINE_FLAGS = (
+    *("-O3", "-march=native", "-fno-strict-aliasing", "-fno-semantic-interposition"),
+    # Each operation must round as the instruction does, and must be free to be vectorised.
+    *("-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
+)
+
+
+@dataclass(frozen=True)
+class Runtime:
+    # Holds each library under its soname and under the name that programs link with.
+    folder: Path
+    toolchain: Toolchain
+
+    def supplies(self, soname: str) -> bool:
+        return (self.folder / soname).exists()
+
+    def environment(self, arch: str, records: Path, deadline: float | None) -> dict[str, str]:
+        """`deadline` is the Unix time at which a kernel that is still running is stopped."""
+        search = (str(self.folder), os.environ.get("LD_LIBRARY_PATH", ""))
+        variables = {
+            "LD_LIBRARY_PATH": os.pathsep.join(filter(None, search)),
+            "KERNELWRIGHT_EMULATED": "1",
+            "KERNELWRIGHT_EMULATOR_ARCH": arch,
+            "KERNELWRIGHT_EMULATOR_RECORDS": str(records),
+            "KERNELWRIGHT_EMULATOR_DECODER": "\n".join(decode.command(self.toolchain)),
+        }
+        if deadline is not None:
+            variables["KERNELWRIGHT_EMULATOR_DEADLINE"] = f"{deadline:.3f}"
+        return variables
+
+
+def prepare_runtime(
+    toolchain: Toolchain,
+    host: Toolchain,
+    *,
+    jobs: int,
+    limit: float,
+    progress: Progress = no_progress,
+) -> Runtime:
+    """The emulator for this toolchain's programs. It is compiled on first use."""
+    try:
+        recipes = _recipes(toolchain)
+        libraries = build_libraries(
+            list(recipes.values()), host, jobs=jobs, limit=limit, progress=progress
+        )
+        folder = cache_of("emulator") / f"runtime-{digest(libraries)}"
+        with lock_file(folder / "lock", limit, "a build of the emulator"):
+            for link_name, library in zip(recipes, libraries, strict=True):
+                for name in (link_name, library.name):
+                    link(folder / name, Path("..", library.parent.name, library.name))
+        os.utime(folder)
+    except NotEmulated:
+        raise
+    except Failure as failure:
+        raise NotEmulated(failure.finding.cause, failure.finding.fix) from None
+    return Runtime(without_shell_characters(folder), toolchain)
+
+
+def _recipes(toolchain: Toolchain) -> dict[str, Recipe]:
+    """Each library's recipe, by the name that programs link with."""
+    engine = Recipe(ENGINE, sources_in("instructions", "engine"), _ENGINE_FLAGS)
+    recipes = {ENGINE: engine}
+    for stand_in in (stand_ins.HIP, stand_ins.BLAS, stand_ins.MARKERS):
+        if recipe := stand_ins.recipe_for(stand_in, toolchain, needs=[engine]):
+            recipes[stand_in.link_name] = recipe
+    if stand_ins.HIP.link_name not in recipes:
+        cause = (
+            f"{toolchain.root} lacks {stand_ins.HIP.link_name}, whose exports the emulator copies."
+        )
+        raise NotEmulated(cause, "Install HIP's development files, or choose another toolchain.")
+    return recipes

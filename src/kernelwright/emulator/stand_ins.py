@@ -1,0 +1,101 @@
+"""Recipes for the libraries that take the place of ROCm's own, with their names and exports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright.binary import elf
+from kernelwright.emulator.build import Recipe, as_one_source, sources_in
+from kernelwright.files import remembered, stamp
+from kernelwright.toolchain.model import Toolchain
+
+# HIP has a twin of many functions for per-thread default streams. Here all streams are alike.
+_PER_THREAD = "_spt"
+
+
+@dataclass(frozen=True)
+class StandIn:
+    # What programs link with.
+    link_name: str
+    # The emulator's folder of its sources, and the toolchain's header that declares its functions.
+    folder: str
+    header: str
+
+
+HIP = StandIn("libamdhip64.so", "hip", "hip/hip_runtime_api.h")
+BLAS = StandIn("libhipblaslt.so", "blas", "hipblaslt/hipblaslt.h")
+MARKERS = StandIn("libroctx64.so", "markers", "roctracer/roctx.h")
+
+
+def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe]) -> Recipe | None:
+    """None if the toolchain lacks that library, so that nothing it builds can need it."""
+    header = toolchain.root / "include" / stand_in.header
+    libraries = (folder / stand_in.link_name for folder in toolchain.library_dirs)
+    real = next((path for path in libraries if path.exists()), None)
+    if real is None or not header.exists():
+        return None
+    soname, versions = remembered("exports", [real, stamp(real)], lambda: _read_exports(real))
+    whole, stubs, script = (
+        f"{stand_in.folder}/{name}" for name in ("whole.cpp", "stubs.cpp", "exports.ld")
+    )
+    return Recipe(
+        soname,
+        sources=(whole, stubs),
+        flags=("-O1", "-w", "-D__HIP_PLATFORM_AMD__", f"-I{toolchain.root / 'include'}"),
+        link_flags=(script,),
+        generated={
+            whole: as_one_source(sources_in(stand_in.folder)),
+            stubs: _stubs(stand_in.folder, list(versions)),
+            script: _linker_script(versions),
+        },
+        outside=(toolchain.version, stamp(header)),
+        needs=needs,
+    )
+
+
+def _read_exports(path: Path) -> tuple[str, dict[str, str]]:
+    """A library's soname, and the version of each of its functions, which may be empty."""
+    with elf.opened(path) as library:
+        tags = next(library.iter_sections("SHT_DYNAMIC")).iter_tags("DT_SONAME")
+        soname = next((str(tag.soname) for tag in tags), path.name)
+        names = {
+            definition["vd_ndx"]: next(aliases).name
+            for table in library.iter_sections("SHT_GNU_verdef")
+            for definition, aliases in table.iter_versions()
+            if definition["vd_ndx"] > 1
+        }
+        indexes = next(library.iter_sections("SHT_GNU_versym"))
+        versions = {
+            symbol.name: names.get(indexes.get_symbol(number)["ndx"], "")
+            for number, symbol in enumerate(
+                next(library.iter_sections("SHT_DYNSYM")).iter_symbols()
+            )
+            if symbol["st_shndx"] != "SHN_UNDEF" and symbol["st_info"]["type"] == "STT_FUNC"
+        }
+    # The C++ templates that it happens to export must keep coming from their own libraries.
+    return soname, {name: version for name, version in versions.items() if _is_own(name)}
+
+
+def _is_own(symbol: str) -> bool:
+    return symbol.lstrip("_ZNK0123456789").startswith(("hip", "roctx"))
+
+
+def _stubs(folder: str, symbols: Sequence[str]) -> str:
+    """A weak function for each symbol, which the linker drops if the sources define a real one."""
+    lines = [f"namespace emulator::{folder} {{ int refuse_call(const char* symbol); }}"]
+    for symbol in symbols:
+        if not symbol.endswith(_PER_THREAD):
+            body = f'return emulator::{folder}::refuse_call("{symbol}");'
+            lines.append(f'extern "C" [[gnu::weak]] int {symbol}() {{ {body} }}')
+    return "\n".join(lines) + "\n"
+
+
+def _linker_script(versions: Mapping[str, str]) -> str:
+    twins = (name for name in versions if name.endswith(_PER_THREAD))
+    lines = [f"{name} = {name.removesuffix(_PER_THREAD)};" for name in twins]
+    for version in sorted(set(versions.values()) - {""}):
+        names = " ".join(f"{name};" for name in versions if versions[name] == version)
+        lines.append(f"VERSION {{ {version} {{ global: {names} }}; }}")
+    return "\n".join(["/* The real library's symbol versions. */", *lines, ""])
