@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from kernelwright.backends import CPU, CUDA, ROCM, Backend
 from kernelwright.binary import elf
@@ -65,17 +66,31 @@ def read_device_code(path: Path, *, with_kernels: bool = False) -> DeviceCode:
 def code_objects(section: bytes) -> Iterator[tuple[str, bytes]]:
     """Each target's code. The section has a bundle for each source, padded apart."""
     position = 0
-    allowance = _ALWAYS_ALLOWED + _MOST_INFLATION * len(section)
+    allowance = _allowance_for(section)
     while match := _BUNDLE_START.search(section, position):
-        rest = memoryview(section)[match.start() :]
-        if match[0] == _BUNDLE:
-            entries, length = _entries(rest)
-        else:
-            bundle, length = _inflate(rest, allowance)
-            allowance -= len(bundle)
-            entries, _ = _entries(memoryview(bundle))
+        entries, length, unpacked = _unpack(memoryview(section)[match.start() :], allowance)
+        allowance -= unpacked
         yield from entries
         position = match.start() + length
+
+
+def first_bundle(data: memoryview) -> dict[str, bytes]:
+    """Each target's code in the bundle that `data` starts with."""
+    if not _BUNDLE_START.match(data):
+        raise ValueError("a bundle of GPU code is of an unknown kind")
+    return dict(_unpack(data, _allowance_for(data))[0])
+
+
+def _unpack(data: memoryview, allowance: int) -> tuple[list[tuple[str, bytes]], int, int]:
+    """A bundle's device entries, its length, and how much of the allowance it took."""
+    if data[: len(_BUNDLE)] == _BUNDLE:
+        return *_entries(data), 0
+    bundle, length = _inflate(data, allowance)
+    return _entries(memoryview(bundle))[0], length, len(bundle)
+
+
+def _allowance_for(packed: Sized) -> int:
+    return _ALWAYS_ALLOWED + _MOST_INFLATION * len(packed)
 
 
 def _entries(bundle: memoryview) -> tuple[list[tuple[str, bytes]], int]:
@@ -116,15 +131,20 @@ def _inflate(data: memoryview, allowance: int) -> tuple[bytes, int]:
     return bytes(content), position - len(stream.unused_data)
 
 
-def _kernels(arch: str, image: bytes) -> Iterator[Kernel]:
+def kernel_metadata(image: bytes) -> Iterator[dict[str, Any]]:
+    """What a code object says of each of its kernels, under the names of LLVM's AMDGPUUsage."""
     import msgpack
 
     for section in elf.parse(image).iter_sections("SHT_NOTE"):
         for note in section.iter_notes():
             if note["n_name"] == "AMDGPU":
-                for kernel in msgpack.unpackb(note["n_descdata"]).get("amdhsa.kernels", ()):
-                    numbers = (int(kernel.get(f".{field}", 0)) for field in _KERNEL_FIELDS)
-                    yield Kernel(str(kernel[".name"]), arch, *numbers)
+                yield from msgpack.unpackb(note["n_descdata"]).get("amdhsa.kernels", ())
+
+
+def _kernels(arch: str, image: bytes) -> Iterator[Kernel]:
+    for kernel in kernel_metadata(image):
+        numbers = (int(kernel.get(f".{field}", 0)) for field in _KERNEL_FIELDS)
+        yield Kernel(str(kernel[".name"]), arch, *numbers)
 
 
 def _nvidia_archs(section: bytes) -> Iterator[str]:

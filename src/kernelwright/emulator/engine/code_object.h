@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -32,6 +33,7 @@ struct Kernel {
   uint32_t vector_registers = 0;
   bool has_dynamic_stack = false;
   std::vector<Argument> arguments;
+  mutable std::once_flag first_run;
 
   // Demangled, without its parameters.
   std::string name() const;

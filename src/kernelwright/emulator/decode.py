@@ -1,0 +1,108 @@
+"""Has LLVM decode one bundle of GPU code, for the emulator's runtime, which starts this program.
+
+The bundle is the start of standard input. The answer is one line: `folder` and a folder of the
+cache, or else a finding's code and its cause. The folder holds the code object, its
+disassembly, and its kernels' metadata as plain lines.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import mmap
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from kernelwright.binary.device_code import first_bundle, kernel_metadata
+from kernelwright.checks import Code
+from kernelwright.files import cache_of, digest, stamp
+from kernelwright.process import Limits, run
+from kernelwright.toolchain.model import Toolchain
+
+# Changes whenever the folder's files change their form.
+_FORMAT = 1
+_KERNEL_FIELDS = (
+    *("name", "max_flat_workgroup_size", "group_segment_fixed_size"),
+    *("private_segment_fixed_size", "vgpr_count"),
+)
+
+
+class _Refusal(Exception):
+    """Its arguments are a finding's code and cause."""
+
+
+def llvm_program(toolchain: Toolchain, name: str) -> list[str]:
+    """The command for one of the LLVM programs that came with the toolchain's clang."""
+    folders = [part.resolve().parent for part in toolchain.parts]
+    programs = [folder / name for folder in (*folders, toolchain.root / "llvm/bin")]
+    found = next((program for program in programs if program.is_file()), name)
+    return [*toolchain.dynamic_linker, str(found)]
+
+
+def command(toolchain: Toolchain) -> list[str]:
+    """The command that starts this program, less its last argument, which is the GPU target."""
+    # The process under test may have any PYTHONPATH and PYTHONHOME, so -I ignores them.
+    start = f"import sys; sys.path[:] = {sys.path!a}; from {__name__} import main; main()"
+    objdump = llvm_program(toolchain, "llvm-objdump")
+    return [sys.executable, "-I", "-B", "-c", start, str(cache_of("decoded")), *objdump]
+
+
+def main() -> None:
+    cache, *objdump, arch = sys.argv[1:]
+    try:
+        bundle = memoryview(mmap.mmap(0, 0, access=mmap.ACCESS_READ))
+        print("folder", _decode(_code_for(arch, bundle), objdump, Path(cache)))
+    except _Refusal as refusal:
+        print(*refusal.args)
+    except (OSError, ValueError) as error:
+        print(Code.NOT_EMULATED, f"the GPU code could not be decoded: {error}")
+
+
+def _code_for(arch: str, bundle: memoryview) -> bytes:
+    images = first_bundle(bundle)
+    family = "gfx9-generic" if arch == "gfx90a" else "gfx9-4-generic"
+    for wanted in (arch, family):
+        # An MI300X has XNACK off, so it prefers code without that feature.
+        for name in sorted(images, key=lambda name: "xnack+" in name):
+            if name.partition(":")[0] == wanted:
+                return images[name]
+    if any("spirv" in name for name in images):
+        raise _Refusal(Code.NOT_EMULATED, "the GPU code is SPIR-V, which a driver must compile")
+    held = ", ".join(images) or "no target"
+    raise _Refusal(Code.LAUNCH_FAILED, f"its source was compiled for {held}, and not for {arch}")
+
+
+def _decode(image: bytes, objdump: Sequence[str], cache: Path) -> Path:
+    key = digest(_FORMAT, hashlib.sha256(image).hexdigest(), stamp(Path(objdump[-1])))
+    folder = cache / key
+    if folder.is_dir():
+        folder.touch()
+        return folder
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache, prefix=".") as name:
+        draft = Path(name, key)
+        draft.mkdir()
+        (draft / "code.elf").write_bytes(image)
+        (draft / "kernels.txt").write_text("".join(_kernel_lines(image)))
+        # The guard keeps only some megabytes of output, so the shell sends it to the file.
+        to_file = ["/bin/sh", "-c", 'exec "$@" > listing.txt', "sh"]
+        words = [*to_file, *objdump, "--disassemble", "--disassemble-zeroes", "code.elf"]
+        result = run(words, limit=Limits().compile, cwd=draft)
+        if not result.ok:
+            raise _Refusal(Code.NOT_EMULATED, f"llvm-objdump failed: {result.ending}")
+        # Another process may have finished the same work first.
+        with suppress(OSError):
+            draft.rename(folder)
+    return folder
+
+
+def _kernel_lines(image: bytes) -> Iterator[str]:
+    for kernel in kernel_metadata(image):
+        arguments = kernel.get(".args", ())
+        words = [kernel[f".{field}"] for field in _KERNEL_FIELDS]
+        words += [int(kernel.get(".uses_dynamic_stack", False)), len(arguments)]
+        for argument in arguments:
+            words += [argument[".value_kind"], argument[".offset"], argument[".size"]]
+        yield " ".join(map(str, words)) + "\n"
