@@ -22,16 +22,19 @@ class StandIn:
     # The emulator's folder of its sources, and the toolchain's header that declares its functions.
     folder: str
     header: str
+    # Those that do little work of their own are compiled for a quick build instead.
+    optimisation: tuple[str, ...] = ("-O1",)
 
 
 HIP = StandIn("libamdhip64.so", "hip", "hip/hip_runtime_api.h")
-BLAS = StandIn("libhipblaslt.so", "blas", "hipblaslt/hipblaslt.h")
+BLAS = StandIn("libhipblaslt.so", "blas", "hipblaslt/hipblaslt.h", ("-O3", "-march=native"))
 MARKERS = StandIn("libroctx64.so", "markers", "roctracer/roctx.h")
 
 
 def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe]) -> Recipe | None:
     """None if the toolchain lacks that library, so that nothing it builds can need it."""
-    header = toolchain.root / "include" / stand_in.header
+    headers = toolchain.root / "include"
+    header = headers / stand_in.header
     libraries = (folder / stand_in.link_name for folder in toolchain.library_dirs)
     real = next((path for path in libraries if path.exists()), None)
     if real is None or not header.exists():
@@ -43,7 +46,7 @@ def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe])
     return Recipe(
         soname,
         sources=(whole, stubs),
-        flags=("-O1", "-w", "-D__HIP_PLATFORM_AMD__", f"-I{toolchain.root / 'include'}"),
+        flags=(*stand_in.optimisation, "-w", "-D__HIP_PLATFORM_AMD__", f"-I{headers}"),
         link_flags=(script,),
         generated={
             whole: as_one_source(sources_in(stand_in.folder)),

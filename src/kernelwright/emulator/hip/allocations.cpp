@@ -1,0 +1,143 @@
+#include "hip/allocations.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+
+#include "engine/memory.h"
+#include "engine/records.h"
+#include "hip/properties.h"
+#include "hip/streams.h"
+
+namespace emulator::hip {
+namespace {
+
+// With their flags. Loaded code and managed variables are absent: a program cannot free those.
+std::map<void*, unsigned>& allocations() {
+  static auto& all = *new std::map<void*, unsigned>;
+  return all;
+}
+
+size_t free_on_the_product() {
+  return properties().totalGlobalMem - std::min(properties().totalGlobalMem, bytes_in_use());
+}
+
+hipError_t allocate_in(Space space, void** pointer, size_t bytes, unsigned flags = 0) {
+  if (!pointer || bytes == 0) return answer(pointer, nullptr);
+  *pointer = nullptr;
+  if (bytes > free_on_the_product()) return finish(hipErrorOutOfMemory);
+  *pointer = allocate(bytes, space);
+  if (!*pointer) {
+    record_fault({kNotEmulated, "this machine has no room for " + std::to_string(bytes) +
+                                    " more bytes, which the GPU would have"});
+    return finish(hipErrorOutOfMemory);
+  }
+  std::lock_guard lock(device_in_use);
+  allocations()[*pointer] = flags;
+  return finish(hipSuccess);
+}
+
+bool give_back(void* pointer, bool (*undo)(void*)) {
+  std::lock_guard lock(device_in_use);
+  return allocations().contains(pointer) && undo(pointer) && allocations().erase(pointer);
+}
+
+}  // namespace
+
+void free_all_allocations() {
+  std::lock_guard lock(device_in_use);
+  for (const auto& [start, flags] : allocations()) {
+    if (!release(start)) unregister_range(start);
+  }
+  allocations().clear();
+}
+
+unsigned flags_of_allocation(const void* start) {
+  std::lock_guard lock(device_in_use);
+  const auto found = allocations().find(const_cast<void*>(start));
+  return found == allocations().end() ? 0 : found->second;
+}
+
+}  // namespace emulator::hip
+
+using namespace emulator;
+using namespace emulator::hip;
+
+extern "C" {
+
+hipError_t hipMalloc(void** pointer, size_t bytes) {
+  return allocate_in(Space::device, pointer, bytes);
+}
+
+hipError_t hipExtMallocWithFlags(void** pointer, size_t bytes, unsigned flags) {
+  return allocate_in(Space::device, pointer, bytes, flags);
+}
+
+hipError_t hipMallocAsync(void** pointer, size_t bytes, hipStream_t stream) {
+  return on_stream(stream, [&] { return hipMalloc(pointer, bytes); });
+}
+
+hipError_t hipMallocManaged(void** pointer, size_t bytes, unsigned flags) {
+  if (bytes == 0) return finish(hipErrorInvalidValue);
+  return allocate_in(Space::managed, pointer, bytes, flags);
+}
+
+hipError_t hipHostMalloc(void** pointer, size_t bytes, unsigned flags) {
+  return allocate_in(Space::pinned, pointer, bytes, flags);
+}
+
+hipError_t hipHostAlloc(void** pointer, size_t bytes, unsigned flags) {
+  return hipHostMalloc(pointer, bytes, flags);
+}
+
+hipError_t hipMallocHost(void** pointer, size_t bytes) { return hipHostMalloc(pointer, bytes, 0); }
+
+hipError_t hipMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
+  const size_t alignment = properties().texturePitchAlignment;
+  if (!pitch || width > SIZE_MAX - alignment) return finish(hipErrorInvalidValue);
+  *pitch = (width + alignment - 1) / alignment * alignment;
+  if (height > 0 && *pitch > SIZE_MAX / height) return finish(hipErrorOutOfMemory);
+  return hipMalloc(pointer, *pitch * height);
+}
+
+hipError_t hipMalloc3D(hipPitchedPtr* memory, hipExtent extent) {
+  if (!memory) return finish(hipErrorInvalidValue);
+  *memory = {.xsize = extent.width, .ysize = extent.height};
+  return hipMallocPitch(&memory->ptr, &memory->pitch, extent.width, extent.height * extent.depth);
+}
+
+hipError_t hipFree(void* pointer) {
+  return finish(!pointer || give_back(pointer, release) ? hipSuccess : hipErrorInvalidValue);
+}
+
+hipError_t hipFreeAsync(void* pointer, hipStream_t stream) {
+  return on_stream(stream, [&] { return hipFree(pointer); });
+}
+
+hipError_t hipHostFree(void* pointer) { return hipFree(pointer); }
+hipError_t hipFreeHost(void* pointer) { return hipFree(pointer); }
+
+hipError_t hipHostRegister(void* pointer, size_t bytes, unsigned flags) {
+  if (!pointer || bytes == 0) return finish(hipErrorInvalidValue);
+  if (!register_range(pointer, bytes)) return finish(hipErrorHostMemoryAlreadyRegistered);
+  std::lock_guard lock(device_in_use);
+  allocations()[pointer] = flags;
+  return finish(hipSuccess);
+}
+
+hipError_t hipHostUnregister(void* pointer) {
+  const bool was_registered = give_back(pointer, unregister_range);
+  return finish(was_registered ? hipSuccess : hipErrorHostMemoryNotRegistered);
+}
+
+// No more is offered than this machine has, for programs that size their work by what is free.
+hipError_t hipMemGetInfo(size_t* free, size_t* total) {
+  const size_t machine_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (free) *free = std::min(free_on_the_product(), machine_bytes - bytes_in_use());
+  if (total) *total = properties().totalGlobalMem;
+  return finish(hipSuccess);
+}
+
+}  // extern "C"

@@ -1,0 +1,42 @@
+// Checks the memory that a library call is about to touch, as a kernel's accesses are checked.
+#pragma once
+
+#include <string>
+
+#include "engine/memory.h"
+#include "engine/records.h"
+
+namespace emulator::hip {
+
+enum class HostMemory { refused, allowed };
+
+inline std::optional<Allocation> allocation_of(const void* pointer) {
+  return allocation_at(reinterpret_cast<uint64_t>(pointer));
+}
+
+inline std::string place_in(const Allocation& allocation, uint64_t address) {
+  return "at offset " + std::to_string(static_cast<int64_t>(address - allocation.start)) +
+         (allocation.is_freed ? " of a freed" : " of an") + " allocation of " +
+         std::to_string(allocation.size) + " bytes";
+}
+
+// If it is not in bounds, records so. `access` is such as "hipMemcpy writes".
+inline bool check_bounds(const std::string& access, const void* pointer, size_t bytes,
+                         HostMemory host_memory = HostMemory::refused) {
+  const auto address = reinterpret_cast<uint64_t>(pointer);
+  std::optional<Allocation> meant = allocation_at(address);
+  if (bytes == 0 || (meant && meant->holds(address, bytes))) return true;
+  if (!meant) {
+    meant = allocation_near(address);
+    // What lies beside registered memory is the host's own.
+    if (meant && meant->space == Space::registered) meant.reset();
+  }
+  if (!meant && pointer && host_memory == HostMemory::allowed) return true;
+  const std::string place = meant     ? place_in(*meant, address)
+                            : pointer ? "at an address that is not device memory"
+                                      : "through a null pointer";
+  record_fault({kOutOfBounds, access + " " + std::to_string(bytes) + " bytes " + place});
+  return false;
+}
+
+}  // namespace emulator::hip

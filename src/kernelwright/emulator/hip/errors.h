@@ -1,0 +1,30 @@
+// How a call of HIP ends, and what is remembered of that.
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+
+#include <string>
+
+namespace emulator::hip {
+
+// Every call returns through this, which keeps its status for hipGetLastError.
+hipError_t finish(hipError_t status);
+
+// Ends a call that answers through a pointer.
+template <typename Answer, typename Value>
+hipError_t answer(Answer* where, const Value& value) {
+  if (!where) return finish(hipErrorInvalidValue);
+  *where = value;
+  return finish(hipSuccess);
+}
+
+// Ends a launch whose kernel faulted. A GPU would fail every later call. Here only the next
+// hipGetLastError or synchronisation does, so that the other tests of the process can go on.
+hipError_t finish_with_fault(hipError_t fault);
+// Ends a call that waits for the device.
+hipError_t finish_waiting(hipError_t status = hipSuccess);
+
+// Records that the emulator lacks `what`, and ends the call.
+hipError_t refuse(const std::string& what);
+
+}  // namespace emulator::hip

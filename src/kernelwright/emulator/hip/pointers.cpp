@@ -1,0 +1,81 @@
+// Questions about a pointer, and hints about where its memory should be.
+#include "hip/allocations.h"
+#include "hip/bounds.h"
+#include "hip/streams.h"
+
+namespace emulator::hip {
+namespace {
+
+hipMemoryType memory_type(Space space) {
+  if (space == Space::managed) return hipMemoryTypeManaged;
+  const bool is_host = space == Space::pinned || space == Space::registered;
+  return is_host ? hipMemoryTypeHost : hipMemoryTypeDevice;
+}
+
+void* start_of(const Allocation& allocation) { return reinterpret_cast<void*>(allocation.start); }
+
+// All memory is in one place here, so a hint has only to name some.
+hipError_t take_hint(const void* pointer, size_t bytes) {
+  const auto allocation = allocation_of(pointer);
+  const bool fits = allocation && allocation->holds(reinterpret_cast<uint64_t>(pointer), bytes);
+  return finish(fits ? hipSuccess : hipErrorInvalidValue);
+}
+
+}  // namespace
+}  // namespace emulator::hip
+
+using namespace emulator;
+using namespace emulator::hip;
+
+extern "C" {
+
+hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* pointer) {
+  if (!pointer && HIP_VERSION_MAJOR < 7) return finish(hipErrorInvalidValue);
+  hipPointerAttribute_t found{.type = hipMemoryTypeUnregistered, .device = hipInvalidDeviceId};
+  if (const auto allocation = allocation_of(pointer)) {
+    found.type = memory_type(allocation->space);
+    found.device = 0;
+    found.devicePointer = const_cast<void*>(pointer);
+    found.hostPointer = found.type == hipMemoryTypeDevice ? nullptr : found.devicePointer;
+    found.isManaged = found.type == hipMemoryTypeManaged;
+    found.allocationFlags = flags_of_allocation(start_of(*allocation));
+  }
+  return answer(attributes, found);
+}
+
+hipError_t hipMemGetAddressRange(hipDeviceptr_t* start, size_t* bytes, hipDeviceptr_t pointer) {
+  const auto allocation = allocation_of(pointer);
+  if (!allocation) return finish(hipErrorNotFound);
+  if (start) *start = start_of(*allocation);
+  if (bytes) *bytes = allocation->size;
+  return finish(hipSuccess);
+}
+
+hipError_t hipMemPtrGetInfo(void* pointer, size_t* bytes) {
+  const auto allocation = allocation_of(pointer);
+  return allocation ? answer(bytes, allocation->size) : finish(hipErrorInvalidValue);
+}
+
+hipError_t hipHostGetDevicePointer(void** on_device, void* on_host, unsigned) {
+  return allocation_of(on_host) ? answer(on_device, on_host) : finish(hipErrorInvalidValue);
+}
+
+hipError_t hipHostGetFlags(unsigned* flags, void* pointer) {
+  const auto allocation = allocation_of(pointer);
+  if (!allocation) return finish(hipErrorInvalidValue);
+  return answer(flags, flags_of_allocation(start_of(*allocation)));
+}
+
+hipError_t hipMemAdvise(const void* pointer, size_t bytes, hipMemoryAdvise, int) {
+  return take_hint(pointer, bytes);
+}
+
+hipError_t hipMemPrefetchAsync(const void* pointer, size_t bytes, int, hipStream_t stream) {
+  return on_stream(stream, [&] { return take_hint(pointer, bytes); });
+}
+
+hipError_t hipStreamAttachMemAsync(hipStream_t stream, void* pointer, size_t bytes, unsigned) {
+  return on_stream(stream, [&] { return take_hint(pointer, bytes); });
+}
+
+}  // extern "C"

@@ -1,0 +1,181 @@
+#include "hip/properties.h"
+
+#include <algorithm>
+#include <climits>
+#include <map>
+
+#include "engine/target.h"
+
+namespace emulator::hip {
+namespace {
+
+struct Product {
+  std::string_view arch;
+  size_t memory_gibibytes;
+  int clock_megahertz;
+  int memory_clock_megahertz;
+  int wall_clock_megahertz;
+  int bus_bits;
+  int cache_mebibytes;
+  int chiplets;
+};
+
+constexpr Product kProducts[] = {
+    {"gfx942", 192, 2100, 1300, 100, 8192, 4, 8},
+    {"gfx90a", 64, 1700, 1600, 25, 4096, 8, 1},
+    {"gfx950", 288, 2400, 2000, 100, 8192, 4, 8},
+};
+constexpr int kRegistersPerLane = 512;
+constexpr int kSimdsPerComputeUnit = 4;
+
+const Product& product() { return *std::ranges::find(kProducts, target().arch, &Product::arch); }
+
+void describe_product(hipDeviceProp_t& device) {
+  target().product.copy(device.name, sizeof device.name - 1);
+  const std::string features = std::string(target().arch) + ":sramecc+:xnack-";
+  features.copy(device.gcnArchName, sizeof device.gcnArchName - 1);
+  std::string_view("0000000000000000").copy(device.uuid.bytes, sizeof device.uuid.bytes);
+  device.major = target().major;
+  device.minor = target().minor;
+  device.multiProcessorCount = target().compute_units;
+  device.totalGlobalMem = product().memory_gibibytes << 30;
+  device.clockRate = product().clock_megahertz * 1000;
+  device.memoryClockRate = product().memory_clock_megahertz * 1000;
+  device.clockInstructionRate = 1'000'000;
+  device.memoryBusWidth = product().bus_bits;
+  device.l2CacheSize = device.persistingL2CacheMaxSize = product().cache_mebibytes << 20;
+}
+
+void describe_limits(hipDeviceProp_t& device) {
+  device.warpSize = kLanes;
+  device.maxThreadsPerBlock = kMostThreads;
+  std::ranges::fill(device.maxThreadsDim, kMostThreads);
+  std::ranges::copy(std::initializer_list<int>{INT_MAX, 65536, 65536}, device.maxGridSize);
+  device.maxThreadsPerMultiProcessor = kWavesPerComputeUnit * kLanes;
+  device.maxBlocksPerMultiProcessor = device.maxThreadsPerMultiProcessor / kMostThreads;
+  device.sharedMemPerBlock = device.sharedMemPerBlockOptin = target().shared_bytes;
+  device.sharedMemPerMultiprocessor = target().shared_bytes;
+  device.maxSharedMemoryPerMultiProcessor = target().shared_bytes;
+  device.regsPerBlock = kRegistersPerLane * kLanes * kSimdsPerComputeUnit;
+  device.regsPerMultiprocessor = device.regsPerBlock;
+  device.totalConstMem = device.memPitch = INT_MAX;
+  device.textureAlignment = device.texturePitchAlignment = device.surfaceAlignment = 256;
+  device.asyncEngineCount = 8;
+}
+
+// Textures, and launches over several devices, are not emulated, so they are not offered.
+void describe_features(hipDeviceProp_t& device) {
+  for (int* feature :
+       {&device.canMapHostMemory, &device.concurrentKernels, &device.concurrentManagedAccess,
+        &device.cooperativeLaunch, &device.deviceOverlap, &device.globalL1CacheSupported,
+        &device.hostNativeAtomicSupported, &device.hostRegisterSupported, &device.isLargeBar,
+        &device.localL1CacheSupported, &device.managedMemory, &device.memoryPoolsSupported,
+        &device.streamPrioritiesSupported, &device.unifiedAddressing}) {
+    *feature = 1;
+  }
+  hipDeviceArch_t& arch = device.arch;
+  arch.hasGlobalInt32Atomics = arch.hasGlobalInt64Atomics = arch.hasGlobalFloatAtomicExch = 1;
+  arch.hasSharedInt32Atomics = arch.hasSharedInt64Atomics = arch.hasSharedFloatAtomicExch = 1;
+  arch.hasWarpVote = arch.hasWarpBallot = arch.hasWarpShuffle = 1;
+  arch.hasFloatAtomicAdd = arch.hasDoubles = arch.hasThreadFenceSystem = arch.has3dGrid = 1;
+}
+
+std::map<hipDeviceAttribute_t, size_t> attributes_of(const hipDeviceProp_t& device) {
+  return {
+      {hipDeviceAttributeAsicRevision, device.asicRevision},
+      {hipDeviceAttributeAsyncEngineCount, device.asyncEngineCount},
+      {hipDeviceAttributeCanMapHostMemory, device.canMapHostMemory},
+      {hipDeviceAttributeCanUseHostPointerForRegisteredMem,
+       device.canUseHostPointerForRegisteredMem},
+      {hipDeviceAttributeCanUseStreamWaitValue, 0},
+      {hipDeviceAttributeClockInstructionRate, device.clockInstructionRate},
+      {hipDeviceAttributeClockRate, device.clockRate},
+      {hipDeviceAttributeComputeCapabilityMajor, device.major},
+      {hipDeviceAttributeComputeCapabilityMinor, device.minor},
+      {hipDeviceAttributeComputeMode, device.computeMode},
+      {hipDeviceAttributeConcurrentKernels, device.concurrentKernels},
+      {hipDeviceAttributeConcurrentManagedAccess, device.concurrentManagedAccess},
+      {hipDeviceAttributeCooperativeLaunch, device.cooperativeLaunch},
+      {hipDeviceAttributeCooperativeMultiDeviceLaunch, device.cooperativeMultiDeviceLaunch},
+      {hipDeviceAttributeDeviceOverlap, device.deviceOverlap},
+      {hipDeviceAttributeDirectManagedMemAccessFromHost, device.directManagedMemAccessFromHost},
+      {hipDeviceAttributeEccEnabled, device.ECCEnabled},
+      {hipDeviceAttributeFineGrainSupport, 1},
+      {hipDeviceAttributeHostNativeAtomicSupported, device.hostNativeAtomicSupported},
+      {hipDeviceAttributeHostRegisterSupported, device.hostRegisterSupported},
+      {hipDeviceAttributeImageSupport, 0},
+      {hipDeviceAttributeIntegrated, device.integrated},
+      {hipDeviceAttributeIsLargeBar, device.isLargeBar},
+      {hipDeviceAttributeIsMultiGpuBoard, device.isMultiGpuBoard},
+      {hipDeviceAttributeKernelExecTimeout, device.kernelExecTimeoutEnabled},
+      {hipDeviceAttributeL2CacheSize, device.l2CacheSize},
+      {hipDeviceAttributeManagedMemory, device.managedMemory},
+      {hipDeviceAttributeMaxBlockDimX, device.maxThreadsDim[0]},
+      {hipDeviceAttributeMaxBlockDimY, device.maxThreadsDim[1]},
+      {hipDeviceAttributeMaxBlockDimZ, device.maxThreadsDim[2]},
+      {hipDeviceAttributeMaxBlocksPerMultiProcessor, device.maxBlocksPerMultiProcessor},
+      {hipDeviceAttributeMaxGridDimX, device.maxGridSize[0]},
+      {hipDeviceAttributeMaxGridDimY, device.maxGridSize[1]},
+      {hipDeviceAttributeMaxGridDimZ, device.maxGridSize[2]},
+      {hipDeviceAttributeMaxPitch, device.memPitch},
+      {hipDeviceAttributeMaxRegistersPerBlock, device.regsPerBlock},
+      {hipDeviceAttributeMaxRegistersPerMultiprocessor, device.regsPerMultiprocessor},
+      {hipDeviceAttributeMaxSharedMemoryPerBlock, device.sharedMemPerBlock},
+      {hipDeviceAttributeMaxSharedMemoryPerMultiprocessor, device.maxSharedMemoryPerMultiProcessor},
+      {hipDeviceAttributeMaxThreadsPerBlock, device.maxThreadsPerBlock},
+      {hipDeviceAttributeMaxThreadsPerMultiProcessor, device.maxThreadsPerMultiProcessor},
+      {hipDeviceAttributeMemoryBusWidth, device.memoryBusWidth},
+      {hipDeviceAttributeMemoryClockRate, device.memoryClockRate},
+      {hipDeviceAttributeMemoryPoolsSupported, device.memoryPoolsSupported},
+      {hipDeviceAttributeMultiprocessorCount, device.multiProcessorCount},
+      {hipDeviceAttributePageableMemoryAccess, device.pageableMemoryAccess},
+      {hipDeviceAttributePageableMemoryAccessUsesHostPageTables,
+       device.pageableMemoryAccessUsesHostPageTables},
+      {hipDeviceAttributePciBusId, device.pciBusID},
+      {hipDeviceAttributePciDeviceId, device.pciDeviceID},
+      {hipDeviceAttributePciDomainID, device.pciDomainID},
+      {hipDeviceAttributePhysicalMultiProcessorCount, device.multiProcessorCount},
+      {hipDeviceAttributeReservedSharedMemPerBlock, device.reservedSharedMemPerBlock},
+      {hipDeviceAttributeSharedMemPerBlockOptin, device.sharedMemPerBlockOptin},
+      {hipDeviceAttributeSharedMemPerMultiprocessor, device.sharedMemPerMultiprocessor},
+      {hipDeviceAttributeStreamPrioritiesSupported, device.streamPrioritiesSupported},
+      {hipDeviceAttributeTextureAlignment, device.textureAlignment},
+      {hipDeviceAttributeTexturePitchAlignment, device.texturePitchAlignment},
+      {hipDeviceAttributeTotalConstantMemory, device.totalConstMem},
+      {hipDeviceAttributeTotalGlobalMem, device.totalGlobalMem},
+      {hipDeviceAttributeUnifiedAddressing, device.unifiedAddressing},
+      {hipDeviceAttributeVirtualMemoryManagementSupported, 0},
+      {hipDeviceAttributeWallClockRate, product().wall_clock_megahertz * 1000},
+      {hipDeviceAttributeWarpSize, device.warpSize},
+#if HIP_VERSION_MAJOR >= 7
+      {hipDeviceAttributeNumberOfXccs, product().chiplets},
+#endif
+  };
+}
+
+}  // namespace
+
+const hipDeviceProp_t& properties() {
+  static const hipDeviceProp_t described = [] {
+    hipDeviceProp_t device{};
+    describe_product(device);
+    describe_limits(device);
+    describe_features(device);
+    return device;
+  }();
+  return described;
+}
+
+}  // namespace emulator::hip
+
+using namespace emulator::hip;
+
+extern "C" hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute,
+                                            int device) {
+  static const auto& attributes = *new auto(attributes_of(properties()));
+  return on_device(device, [&] {
+    const auto found = attributes.find(attribute);
+    if (found == attributes.end()) return refuse("device attribute " + std::to_string(attribute));
+    return answer(value, std::min<size_t>(found->second, INT_MAX));
+  });
+}

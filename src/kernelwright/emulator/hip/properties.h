@@ -1,0 +1,16 @@
+// What HIP says of the product that the emulator stands for.
+#pragma once
+
+#include "hip/errors.h"
+
+namespace emulator::hip {
+
+const hipDeviceProp_t& properties();
+
+// Does `work`, which ends the call, if `device` is the one device that there is.
+template <typename Work>
+hipError_t on_device(int device, Work work) {
+  return device == 0 ? work() : finish(hipErrorInvalidDevice);
+}
+
+}  // namespace emulator::hip
