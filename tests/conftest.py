@@ -22,6 +22,8 @@ for name in (
 ):
     os.environ.pop(name, None)
 os.environ["CCACHE_DISABLE"] = "1"
+# Emulating takes seconds, so only the tests that are about it ask for it, with --emulate.
+os.environ["KERNELWRIGHT_EMULATE"] = "never"
 
 
 NEED_A_COMPILER = {"rocm", "rocm64", "nvcc", "repository", "megablocks_library"}

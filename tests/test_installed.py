@@ -24,7 +24,7 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-def test_the_wheel_holds_the_tool_and_its_probes_and_no_torch(wheel):
+def test_the_wheel_holds_the_tool_its_probes_and_the_emulator_and_no_torch(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
         metadata = archive.read(next(n for n in names if n.endswith("/METADATA"))).decode()
@@ -32,6 +32,8 @@ def test_the_wheel_holds_the_tool_and_its_probes_and_no_torch(wheel):
     assert {
         f"kernelwright/kernels/{path.name}" for path in (REPOSITORY / "kernels").iterdir()
     } <= set(names)
+    sources = [*REPOSITORY.glob("src/**/*.h"), *REPOSITORY.glob("src/**/*.cpp")]
+    assert set() < {str(path.relative_to(REPOSITORY / "src")) for path in sources} <= set(names)
     assert "Requires-Dist: torch" not in metadata
 
 

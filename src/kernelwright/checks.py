@@ -113,12 +113,14 @@ class Check:
     details: tuple[str, ...] = ()
     data: Mapping[str, Any] = field(default_factory=dict)
     artifacts: tuple[Artifact, ...] = ()
-    # True for a skip that is due to absent hardware, which --strict accepts.
+    # True for a skip that --strict accepts: the hardware is absent, or it could not be emulated.
     lacks_hardware: bool = False
     # True if its findings only repeat those of earlier checks.
     is_recap: bool = False
     # The name of the stage that made it. The runner fills this in.
     stage: str = ""
+    # True if it ran on the emulator, which never satisfies --require-gpu.
+    emulated: bool = False
 
     @property
     def failed(self) -> bool:

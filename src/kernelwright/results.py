@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.checks import Status
+from kernelwright.checks import Code, Finding, Status
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,22 @@ class Activity:
 
 
 @dataclass(frozen=True)
+class Emulation:
+    """What the emulator saw while a command ran on it."""
+
+    # What the project's kernels did wrong.
+    faults: tuple[Finding, ...]
+    # Where the emulator gave up, for something that it lacks or for want of time.
+    limits: tuple[Finding, ...]
+    # What a result must repeat, such as that a library was stood in for.
+    notes: tuple[str, ...]
+    # How many of the project's kernels ran.
+    kernels: int
+    # Whether `limits` fail a check. Otherwise they are a skip.
+    is_required: bool
+
+
+@dataclass(frozen=True)
 class Result:
     """A finished command. `output` holds its standard output and standard error."""
 
@@ -34,14 +50,23 @@ class Result:
     peak_memory: int = 0
     activity: tuple[Activity, ...] = ()
     log: Path | None = None
+    emulation: Emulation | None = None
+
+    @property
+    def emulated(self) -> bool:
+        return self.emulation is not None
 
     @property
     def ok(self) -> bool:
-        return self.code == 0 and not self.timed_out
+        was_stopped = self.emulation and (self.emulation.faults or self.emulation.limits)
+        return self.code == 0 and not self.timed_out and not was_stopped
 
     @property
     def status(self) -> Status:
-        return "timeout" if self.timed_out else "pass" if self.ok else "fail"
+        limits = self.emulation.limits if self.emulation else ()
+        if self.timed_out or any(finding.code == Code.TIMEOUT for finding in limits):
+            return "timeout"
+        return "pass" if self.ok else "fail"
 
     @property
     def last_line(self) -> str:

@@ -38,6 +38,7 @@ class Settings:
     limits: Limits = field(default_factory=Limits)
     strict: bool = False
     require_gpu: bool = False
+    emulate: str = "auto"
     verbose: bool = False
     selection: Selection = field(default_factory=Selection)
     pytorch_dir: Path | None = None
@@ -75,6 +76,9 @@ def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Set
     size = first_set(
         "cache-size", config.get("cache-size"), "cache-size", "KERNELWRIGHT_CACHE_SIZE"
     )
+    emulate, emulate_origin = first_set(
+        "emulate", config.get("emulate", "auto"), "emulate", "KERNELWRIGHT_EMULATE"
+    )
     arch, pytorch_dir = options.get("arch"), options.get("pytorch_dir")
     return Settings(
         root=root,
@@ -88,6 +92,7 @@ def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Set
         limits=Limits(_positive(*timeout, "seconds")),
         strict=bool(options.get("strict")),
         require_gpu=bool(options.get("require_gpu")),
+        emulate=one_of(emulate, ("auto", "always", "never"), emulate_origin),
         verbose=bool(options.get("verbose")),
         pch=not options.get("no_pch"),
         cache_gigabytes=_positive(*size, "gigabytes") or Settings.cache_gigabytes,

@@ -8,11 +8,15 @@ from support import kernel
 HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
 
 
-def test_megablocks_cross_builds_for_gfx942(repository, rocm):
-    run = repository("build.full", "--backend", "rocm", "--arch", "gfx942")
+def test_megablocks_cross_builds_for_gfx942_and_matches_on_the_emulator(repository, rocm):
+    run = repository("build.full", "--backend", "rocm", "--arch", "gfx942", "--emulate", "auto")
     assert b"amdgcn-amd-amdhsa--gfx942" in run.library.read_bytes()
     assert run.report["artifacts"][0]["archs"] == ["gfx942"]
     assert run.statuses["build.full:rocm:symbols"] == "pass"
+    ran = run.check("build.full:rocm:run")
+    assert (ran["status"], ran["emulated"]) == ("pass", True), run
+    assert "matched their references" in ran["summary"]
+    assert "hipBLASLt" in ran["summary"]
 
 
 def test_megablocks_runs_and_matches_on_the_cpu(repository):
@@ -36,6 +40,8 @@ def test_a_cross_build_says_that_it_did_not_run_and_leaves_git_clean(project, ro
     assert run.check("build.full:rocm:run")["summary"].startswith(
         "compiled, not run: a cross build"
     )
+    run = project.run("build.full", "--backend", "rocm", "--strict", "--emulate", "auto")
+    assert (run.code, "test.run" in run.check("build.full:rocm:run")["summary"]) == (0, True), run
     assert subprocess.check_output([*git, "status", "--porcelain", "-uall"]) == b"?? csrc/a.cu\n"
     assert project.run("build.full", "--backend", "rocm", "--require-gpu").codes == ["no-gpu"]
 

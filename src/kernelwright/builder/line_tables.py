@@ -15,7 +15,8 @@ from kernelwright.builder.target import Target
 # since it then has registers spilled for a debugger's sake, which changes the instructions.
 _OPTIONS = ("-Wp,-debug-info-kind=line-tables-only,-dwarf-version=4", "-fdebug-compilation-dir=.")
 _VARIABLE = "HIPCC_COMPILE_FLAGS_APPEND"
-_OWN_DEBUG_INFO = re.compile(r"-g([1-3]|gdb[1-3]?|dwarf(-\d)?|line-tables-only)?")
+# A project that chooses its own level of debug information keeps it, even none.
+_OWN_DEBUG_INFO = re.compile(r"-g([0-3]|gdb[0-3]?|dwarf(-\d)?|line-tables-only)?")
 
 
 def variables(target: Target, argv: Sequence[str], links: Mapping[str, Path]) -> dict[str, str]:

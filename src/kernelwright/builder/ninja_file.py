@@ -15,6 +15,7 @@ from kernelwright.builder.plan import Plan, Step
 from kernelwright.files import digest, write_if_changed
 
 WRAPPER = "kernelwright-compile"
+COMPILE_COMMANDS = "compile_commands.json"
 # A step's command travels as JSON in a response file. No shell ever reads it, and Ninja still
 # rebuilds when it changes.
 _RULE = """\
@@ -65,7 +66,7 @@ def write_compile_commands(plan: Plan) -> None:
         for step in plan.compiles
         if step.source
     ]
-    write_if_changed(plan.folder / "compile_commands.json", json.dumps(entries))
+    write_if_changed(plan.folder / COMPILE_COMMANDS, json.dumps(entries))
 
 
 def _edge(plan: Plan, step: Step) -> str:

@@ -8,6 +8,8 @@ import os
 import runpy
 import sys
 import traceback
+from contextlib import suppress
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -70,6 +72,17 @@ def pose_as(backend: str, home: str | None, version: str, arch: str) -> None:
     )
 
 
+def file_suffix(extension: Any, commands: dict[str, Any]) -> str:
+    """What setuptools would put after the module's name. Some packages load the file by name."""
+    import setuptools
+
+    # torch keeps this option inside the command's class, which may be any subclass of the script's.
+    with suppress(Exception):
+        if commands["build_ext"](setuptools.Distribution()).no_python_abi_suffix:
+            return ".so"
+    return ".abi3.so" if getattr(extension, "py_limited_api", False) else EXTENSION_SUFFIXES[0]
+
+
 def intercept(loaded: list[object]) -> None:
     """Replace whatever would compile, or run hipify on the project's own files."""
     import setuptools
@@ -87,6 +100,8 @@ def intercept(loaded: list[object]) -> None:
     def setup(**options: Any) -> None:
         for extension in options.get("ext_modules") or ():
             fields = {field: getattr(extension, field, None) for field in EXTENSION_FIELDS}
+            fields["package_dir"] = options.get("package_dir") or {}
+            fields["suffix"] = file_suffix(extension, options.get("cmdclass") or {})
             answer({"kind": getattr(extension, "kind", "other"), **fields})
         raise Finished
 

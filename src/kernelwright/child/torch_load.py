@@ -1,7 +1,8 @@
-"""Builds with torch's own `load` or `load_inline`, and for a probe checks what it computes."""
+"""Builds with torch's own loader, or loads a cross build, and checks what a probe computes."""
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import sys
 from typing import Any
@@ -16,14 +17,28 @@ def check_sum(add: Any, device: str, extra: int) -> None:
             sys.exit(f"The sum of {count} elements is wrong on {device}.")
 
 
+def load_built(library: str, name: str, is_python_module: bool) -> Any:
+    import torch
+
+    if not is_python_module:
+        return torch.ops.load_library(library)
+    spec = importlib.util.spec_from_file_location(name, library)
+    assert spec
+    return importlib.util.module_from_spec(spec)
+
+
 def main() -> None:
     request = json.loads(sys.argv[1])
     import torch
-    from torch.utils import cpp_extension
 
     arguments = request["arguments"]
     try:
-        module = getattr(cpp_extension, request["function"])(**arguments, verbose=True)
+        if "library" in request:
+            module = load_built(request["library"], **arguments)
+        else:
+            from torch.utils import cpp_extension
+
+            module = getattr(cpp_extension, request["function"])(**arguments, verbose=True)
     except OSError as error:
         # A subset of the sources links, but cannot load without the symbols of the others.
         if request.get("partial") and "undefined symbol" in f"{error} {error.__cause__}":

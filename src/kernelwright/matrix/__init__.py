@@ -56,4 +56,4 @@ def _run_commands(commands: list[list[str]], session: nox.Session) -> None:
     for number, command in enumerate(commands, 1):
         program = shutil.which(command[0], path=path) or command[0]
         extra = session.posargs if number == len(commands) else []
-        session.run(program, *command[1:], *extra, external=True)
+        session.run(program, *command[1:], *extra, env={"PATH": path}, external=True)

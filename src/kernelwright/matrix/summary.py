@@ -47,6 +47,8 @@ def _cells(row: Row) -> dict[str, str]:
         "toolchain": facts.get("toolchain", "-"),
         "build": kind,
     }
+    if any(check.emulated for check in row.checks):
+        cells["GPU"] = "emulated"
     stages: dict[str, list[Check]] = {}
     for check in row.checks:
         stages.setdefault(check.stage, []).append(check)

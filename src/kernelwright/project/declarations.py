@@ -12,7 +12,7 @@ from kernelwright.backends import Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.project import flags
-from kernelwright.project.model import Extension, Source, absolute, identifier
+from kernelwright.project.model import Extension, Placement, Source, absolute, identifier
 
 
 def extension_from(
@@ -42,8 +42,19 @@ def extension_from(
         is_imported=bool(declared.get("is_python_module", True)) if is_load else None,
         needs_runtime=declared["kind"] == "gpu" or bool(declared.get("with_cuda")),
         translates_all_headers=not is_load,
+        placement=None if is_load else _placement(declared, root),
     )
     return extension, device_flags.refused
+
+
+def _placement(declared: Mapping[str, Any], root: Path) -> Placement:
+    name, folders = declared["name"].replace("/", "."), declared["package_dir"]
+    top = name.partition(".")[0]
+    # setuptools finds a `src` layout by itself.
+    found = "src" if (root / "src" / top / "__init__.py").is_file() else "."
+    search = absolute(root, folders.get("", found))
+    top_folder = absolute(root, folders[top]) if top in folders else search / top
+    return Placement(name, declared["suffix"], top_folder, search)
 
 
 # Host flags, device flags, link flags and include folders.

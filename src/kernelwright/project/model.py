@@ -45,6 +45,18 @@ class Package:
 
 
 @dataclass(frozen=True)
+class Placement:
+    """Where a setup.py installs a library."""
+
+    # Its dotted name, such as `package._C`, and what follows that in the name of its file.
+    name: str
+    suffix: str
+    # The folder of the package that the name starts with, and the one with all other packages.
+    top_folder: Path
+    search_folder: Path
+
+
+@dataclass(frozen=True)
 class Extension:
     name: str
     root: Path
@@ -65,6 +77,7 @@ class Extension:
     # kernel-builder passes neither torch's __*_NO_HALF_* defines nor the one that brings pybind11.
     for_kernel_builder: bool = False
     package: Package | None = None
+    placement: Placement | None = None
     # Files that the project's own build system would write; they exist only in the build's copy.
     generated: Mapping[Path, str] = field(default_factory=dict)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,7 @@ from kernelwright.errors import Failure, StageEnded, UsageError
 from kernelwright.files import write_atomically
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.user_checks import user_checks
+from kernelwright.results import Emulation
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.own_time import OutOfTime, TimeLimit
 from kernelwright.workflow.run import Run
@@ -24,7 +25,7 @@ def call_stage(
 ) -> Iterator[Check]:
     """Yield a stage's checks. Only a UsageError or Ctrl-C is raised."""
     arguments = {name: stage.options[name].convert(value) for name, value in (own or {}).items()}
-    run = replace(run, stage=stage.name)
+    run = replace(run, stage=stage.name, emulations=[])
     call = partial(stage.function, run, **arguments)
     try:
         if stage.is_user_defined:
@@ -33,7 +34,7 @@ def call_stage(
         else:
             checks = catch_failures(stage.name, call())
         for check in checks:
-            yield replace(check, stage=check.stage or stage.name)
+            yield replace(_mark_emulated(check, run.emulations), stage=check.stage or stage.name)
         return
     except UsageError:
         raise
@@ -44,6 +45,14 @@ def call_stage(
     except (Exception, SystemExit, OutOfTime) as error:
         ending = [crash_check(error, run, is_user_defined=stage.is_user_defined)]
     yield from (replace(check, stage=stage.name) for check in ending)
+
+
+def _mark_emulated(check: Check, emulations: Sequence[Emulation]) -> Check:
+    """Once a stage has run a command on the emulator, any of its checks may rest on that."""
+    if not emulations:
+        return check
+    notes = dict.fromkeys(note for emulation in emulations for note in emulation.notes)
+    return replace(check, details=(*check.details, *notes), emulated=True)
 
 
 def crash_check(error: BaseException, run: Run, *, is_user_defined: bool) -> Check:

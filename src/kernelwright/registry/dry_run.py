@@ -28,6 +28,7 @@ def dry_run(stage: Stage, run: Run, own: Values) -> Check:
         "python": run.python,
         "arch": settings.archs,
         "jobs": run.jobs,
+        "emulate": settings.emulate,
         "timeout": run.limits.timeout and f"{run.limits.timeout:g}",
         "pytorch_dir": settings.pytorch_dir,
     }

@@ -80,6 +80,9 @@ ARCH = Option(
 )
 JOBS = Option("jobs", int, "Commands at a time. Default: what cores and memory allow, at most 16.")
 NO_PCH = Option("no_pch", bool, "Use no precompiled headers.")
+EMULATE = Option(
+    "emulate", str, "auto, always or never. Default: auto, which emulates if no AMD GPU is usable."
+)
 LOADER = Option("loader", str, "ninja, or torch for a bounded run of torch's load. Default: ninja.")
 
 COMMON = (
@@ -103,4 +106,4 @@ SKEW = (
 TOOLCHAIN = (*COMMON, BACKEND, ROCM_VERSION, PYTHON)
 PROBE = (*TOOLCHAIN, ARCH, JOBS, *SELECTION)
 # Every option that goes into the settings of a run.
-BUILD = (*PROBE, *SKEW, NO_PCH)
+BUILD = (*PROBE, *SKEW, NO_PCH, EMULATE)

@@ -51,6 +51,7 @@ def check_record(check: Check) -> dict[str, Any]:
         "status": check.status,
         "summary": check.summary,
         "seconds": round(check.seconds, 3),
+        "emulated": check.emulated,
         "log": check.log,
         "findings": [
             {name: getattr(finding, name) for name in ("code", "cause", "fix", "file", "line")}
@@ -99,6 +100,8 @@ def as_junit(checks: Sequence[Check]) -> str:
         case = add(
             suite, "testcase", classname=check.stage, name=check.id, time=f"{check.seconds:.3f}"
         )
+        if check.emulated:
+            add(add(case, "properties"), "property", name="emulated", value="true")
         text = "\n".join(map(_finding_text, check.findings))
         if check.failed:
             kind = check.findings[0].code if check.findings else check.status

@@ -115,7 +115,8 @@ class Terminal:
 def check_lines(check: Check) -> Iterator[Line]:
     took = f"  {check.seconds:.1f} s" if check.seconds >= 0.1 else ""
     status = (f"{check.status.upper():8}", STYLES[check.status])
-    yield [status, (check.id, "bold"), (f"  {check.summary}", ""), (took, "dim")]
+    emulated = (" (emulated)" if check.emulated else "", "cyan")
+    yield [status, (check.id, "bold"), emulated, (f"  {check.summary}", ""), (took, "dim")]
     for detail in check.details:
         yield [(_INDENT + detail, "")]
     for artifact in check.artifacts:

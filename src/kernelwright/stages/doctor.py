@@ -112,7 +112,10 @@ def _first_cause(checks: Sequence[Check]) -> Check:
     problems = [c for c in checks if c.failed] or [c for c in checks if c.status == "warn"]
     if not problems:
         skipped = sum(check.status == "skip" for check in checks)
-        return Check("doctor", status, f"nothing is wrong; {skipped} checks could not run here")
+        summary = f"nothing is wrong; {skipped} checks could not run here"
+        if emulated := sum(check.emulated for check in checks):
+            summary += f", and {emulated} ran on the emulator"
+        return Check("doctor", status, summary)
     first = problems[0]
     opening = "the first cause" if first.failed else "nothing failed; the first warning"
     summary = f"{opening} is in {first.id}: {first.summary}"

@@ -22,7 +22,8 @@ def preferred_backend(run: Run) -> Backend:
         return settings.backend
     if implied := next(filter(None, map(backend_of, settings.archs or ())), None):
         return implied
-    if not settings.rocm_was_typed and usable_gpus(CUDA, run.torch_if_usable(), run.limits.probe):
+    implies_rocm = settings.rocm_was_typed or settings.emulate == "always"
+    if not implies_rocm and usable_gpus(CUDA, run.torch_if_usable(), run.limits.probe):
         return CUDA
     return ROCM
 

@@ -1,22 +1,24 @@
-"""The one place that chooses a device, and runs a program on it."""
+"""The one place that chooses a device, and runs a program on it: a GPU, the emulator or the CPU."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernelwright import process
-from kernelwright.backends import BACKENDS, Backend
+from kernelwright.backends import BACKENDS, ROCM, Backend
 from kernelwright.builder.target import Target
-from kernelwright.checks import Artifact
+from kernelwright.checks import Artifact, Check, skip_for_hardware
+from kernelwright.emulator.errors import NotEmulated
 from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch
 from kernelwright.process import Environment
 from kernelwright.results import Result
 
 if TYPE_CHECKING:
+    from kernelwright.workflow.emulation import Emulator
     from kernelwright.workflow.run import Run
 
 LIBRARY_VARIABLE = "KERNELWRIGHT_LIBRARY"
@@ -29,6 +31,7 @@ class Device:
     description: str
     # The variables that make a program use this device and no other.
     env: Environment = field(default_factory=dict)
+    emulator: Emulator | None = None
 
     def run(
         self,
@@ -38,14 +41,33 @@ class Device:
         cwd: Path | None = None,
         env: Environment | None = None,
         log: Path | None = None,
+        tick: Callable[[], None] = lambda: None,
     ) -> Result:
+        def start(variables: Environment) -> Result:
+            return process.run(argv, limit=limit, cwd=cwd, env=variables, log=log, tick=tick)
+
         variables = {**(env or {}), **self.env, "KERNELWRIGHT_DEVICE": self.torch_name}
-        return process.run(argv, limit=limit, cwd=cwd, env=variables, log=log)
+        return self.emulator.run(start, variables, limit) if self.emulator else start(variables)
 
 
 @dataclass(frozen=True)
 class NoDevice:
     reason: str
+    # Why the emulator could not stand in, and whether that fails the check.
+    obstacle: NotEmulated | None = None
+    is_failure: bool = False
+
+    def check(self, check_id: str, opening: str = "compiled, not run") -> Check:
+        if self.obstacle is None:
+            return skip_for_hardware(check_id, f"{opening}: {self.reason}")
+        return Check(
+            check_id,
+            "fail" if self.is_failure else "skip",
+            f"{opening}: {self.reason}",
+            (self.obstacle.finding,),
+            log=self.obstacle.log,
+            lacks_hardware=not self.is_failure,
+        )
 
 
 HOST = Device("cpu", "the CPU")
@@ -54,7 +76,7 @@ HOST = Device("cpu", "the CPU")
 def find_device(
     run: Run, backend: Backend, torch: Torch | None, archs: Sequence[str] = (), cross: bool = False
 ) -> Device | NoDevice:
-    """The selected device of a backend. `archs` and `cross` describe the code that it must run."""
+    """The selected hardware of a backend. `archs` and `cross` describe the code that it must run."""
     if not backend.is_gpu:
         return HOST
     if cross and torch:
@@ -70,9 +92,59 @@ def find_device(
     return Device("cuda", names, gpus.environment_for(chosen))
 
 
-def device_for_target(run: Run, target: Target) -> Device | NoDevice:
+def would_emulate(run: Run, backend: Backend, torch: Torch | None, *, has_code: bool) -> bool:
+    """The meaning of --emulate. `has_code` is whether there is any kernel to run."""
+    settings = run.settings
+    if settings.emulate != "auto":
+        return settings.emulate == "always" and backend.is_gpu
+    is_wanted = backend is ROCM and has_code and not settings.require_gpu
+    return is_wanted and not gpus.usable_gpus(backend, torch, run.limits.probe)
+
+
+def emulated_device(
+    run: Run,
+    backend: Backend,
+    torch: Torch | None,
+    archs: Sequence[str],
+    libraries: Sequence[Path],
+    *,
+    is_required: bool = False,
+) -> Device | NoDevice:
+    """With `is_required`, the emulator's own limits fail, as they do under `--emulate always`."""
+    # Imported here, so that a build that runs nothing does not pay for it.
+    from kernelwright.workflow.emulation import prepare_emulator
+
+    is_required |= run.settings.emulate == "always"
+    try:
+        if backend is not ROCM:
+            cause = f"The emulator runs only AMD code, and this is for {backend.toolkit}."
+            raise NotEmulated(cause, "Use --backend rocm, or drop --emulate always.")
+        archs = archs or ROCM.default_archs
+        emulator = prepare_emulator(run, archs, torch, libraries, is_required=is_required)
+    except NotEmulated as obstacle:
+        return NoDevice(obstacle.finding.cause, obstacle, is_failure=is_required)
+    return Device("cuda", f"an emulated {emulator.arch}", emulator=emulator)
+
+
+def device_for_target(
+    run: Run, target: Target, libraries: Sequence[Path] = (), *, has_code: bool = True
+) -> Device | NoDevice:
+    if would_emulate(run, target.backend, target.torch, has_code=has_code):
+        return emulated_device(run, target.backend, target.torch, target.archs, libraries)
     return find_device(run, target.backend, target.torch, target.archs, target.cross)
 
 
-def device_for_library(run: Run, library: Artifact) -> Device | NoDevice:
-    return find_device(run, BACKENDS[library.backend], run.torch(), library.archs, library.cross)
+def device_for_library(
+    run: Run, library: Artifact, *, may_emulate: bool = True
+) -> Device | NoDevice:
+    backend, torch = BACKENDS[library.backend], run.torch()
+    if may_emulate and would_emulate(run, backend, torch, has_code=bool(library.archs)):
+        return emulated_device(run, backend, torch, library.archs, [library.path])
+    return find_device(run, backend, torch, library.archs, library.cross)
+
+
+def device_for_backend(run: Run, backend: Backend) -> Device | NoDevice:
+    torch = run.torch_if_usable()
+    if would_emulate(run, backend, torch, has_code=False):
+        return emulated_device(run, backend, torch, run.settings.archs or (), ())
+    return find_device(run, backend, torch)

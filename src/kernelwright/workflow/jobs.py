@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 Work = Callable[[Job], Iterator[Check]]
 
 
-def for_each_job(run: Run, work: Work) -> Iterator[Check]:
+def for_each_job(run: Run, work: Work, backends: Sequence[Backend] = ()) -> Iterator[Check]:
     """Do `work` for each extension and backend. A job that fails does not stop the others."""
-    torch, backends, numbers = run.torch(), auto.build_backends(run), count()
+    torch, backends, numbers = run.torch(), backends or auto.build_backends(run), count()
     # With a CPU build to check too, a missing ROCm is only a skip, unless an option asked for it.
     toolchain_is_optional = len(backends) > 1 and not torch.hip
     if toolchain_is_optional and (run.settings.rocm_was_typed or run.settings.archs is not None):

@@ -12,6 +12,7 @@ from kernelwright.errors import Failure
 from kernelwright.program import PROGRAM
 
 NO_GPU_FIX = f"Run `{PROGRAM} env.gpus` to see why, or drop --require-gpu."
+_REAL_GPU_FIX = "Drop either --emulate always or --require-gpu."
 
 
 def catch_failures(check_id: str, checks: Iterable[Check]) -> Iterator[Check]:
@@ -34,7 +35,12 @@ def mismatch_check(
 
 
 def apply_strict(check: Check, *, strict: bool, require_gpu: bool) -> Check:
-    """Fail a warning or a skip if --strict or --require-gpu asks for that."""
+    """Fail a warning, a skip or an emulated result if --strict or --require-gpu asks for that."""
+    if require_gpu and check.emulated and not check.failed:
+        finding = Finding(
+            Code.NO_GPU, f"{check.id} ran on the emulator, not on a GPU.", _REAL_GPU_FIX
+        )
+        return replace(check, status="fail", findings=(*check.findings, finding))
     if check.status == "skip" and check.lacks_hardware:
         if not require_gpu:
             return check

@@ -13,7 +13,7 @@ from kernelwright import process
 from kernelwright.backends import BACKENDS, Backend
 from kernelwright.builder import folders
 from kernelwright.builder.options import BuildOptions, CacheOptions
-from kernelwright.checks import Artifact, skip_for_hardware
+from kernelwright.checks import Artifact
 from kernelwright.config import suggestion
 from kernelwright.errors import Failure, StageEnded
 from kernelwright.files import digest, read_text
@@ -24,11 +24,12 @@ from kernelwright.progress import Progress, Update, no_progress
 from kernelwright.project.evaluate import evaluate_script
 from kernelwright.project.model import Project, Request
 from kernelwright.project.read import read_project
-from kernelwright.results import Result
+from kernelwright.results import Emulation, Result
 from kernelwright.settings import Settings
 from kernelwright.toolchain.find import find_toolchain
 from kernelwright.toolchain.model import Toolchain
 from kernelwright.workflow import auto, devices, jobs, own_time
+from kernelwright.workflow.run_checks import run_check
 
 T = TypeVar("T")
 Command = Sequence[str | os.PathLike[str]]
@@ -50,6 +51,8 @@ class Run:
     output: Path | None = None
     # Whether a later stage of this run builds the project, as in `doctor`.
     will_build: bool = False
+    # What the emulator saw in this stage's calls of `on_device`.
+    emulations: list[Emulation] = field(default_factory=list, repr=False)
     _results: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @property
@@ -111,17 +114,23 @@ class Run:
         """Run a command on the device of `library`, or else of `backend`.
 
         The command gets KERNELWRIGHT_DEVICE, and KERNELWRIGHT_LIBRARY if a library is given.
-        Without such a device the stage ends with a skip, which --require-gpu fails.
+        Without such a device the stage ends with a skip, which --require-gpu fails. It also ends
+        if the emulator finds a fault or gives up, and its later checks are marked as emulated.
         """
         with own_time.paused():
             if library:
                 device = devices.device_for_library(self, library)
                 env = {devices.LIBRARY_VARIABLE: str(library.path), **(env or {})}
             else:
-                device = devices.find_device(self, auto.main_backend(self), self.torch_if_usable())
+                device = devices.device_for_backend(self, auto.main_backend(self))
         if isinstance(device, devices.NoDevice):
-            raise StageEnded(skip_for_hardware(self.stage, f"not run: {device.reason}"))
-        return self._start(device.run, argv, timeout, cwd, env or {})
+            raise StageEnded(device.check(self.stage, "not run"))
+        result = self._start(device.run, argv, timeout, cwd, env or {})
+        if result.emulation:
+            if result.emulation.faults or result.emulation.limits:
+                raise StageEnded(run_check(self.stage, result, ""))
+            self.emulations.append(result.emulation)
+        return result
 
     @property
     def limits(self) -> Limits:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.backends import ROCM
 from kernelwright.binary import elf, linkage
 from kernelwright.builder.target import Target
 from kernelwright.checks import (
@@ -19,26 +22,39 @@ from kernelwright.checks import (
 )
 from kernelwright.diagnose import symbols
 from kernelwright.errors import Failure
+from kernelwright.program import PROGRAM
+from kernelwright.results import Result
 from kernelwright.workflow.compile import Job
-from kernelwright.workflow.devices import LIBRARY_VARIABLE, NoDevice, device_for_target
-from kernelwright.workflow.failed_commands import run_failure
+from kernelwright.workflow.devices import (
+    LIBRARY_VARIABLE,
+    NoDevice,
+    device_for_target,
+    would_emulate,
+)
 from kernelwright.workflow.run import Run
+from kernelwright.workflow.run_checks import run_check
 
 # Every process that has imported torch has these loaded, even if a library does not name them.
 TORCH_LIBRARIES = ("libtorch_global_deps.so", "libstdc++.so.6")
 MOST_SYMBOLS = 8
+_MOST_PRINTED = 40
 
 
 def verify(run: Run, job: Job, artifact: Artifact, log: Path) -> Iterator[Check]:
-    library = elf.read_library(artifact.path)
-    static = [targets_check(job, artifact)] if job.target.backend.is_gpu else []
-    static.append(symbols_check(job.id("symbols"), job.target, library, run.limits.probe))
-    static += _module_checks(job, library)
+    static = static_checks(job, artifact, run.limits.probe)
     yield from static
     if any(check.failed for check in static):
         yield Check(job.id("run"), "skip", "compiled, not run: it would not load")
     else:
         yield _run_check(run, job, artifact, log)
+
+
+def static_checks(job: Job, artifact: Artifact, limit: float) -> list[Check]:
+    """Whether the library would load, as far as reading it can tell."""
+    library = elf.read_library(artifact.path)
+    checks = [targets_check(job, artifact)] if job.target.backend.is_gpu else []
+    checks.append(symbols_check(job.id("symbols"), job.target, library, limit))
+    return [*checks, *_module_checks(job, library)]
 
 
 def targets_check(job: Job, artifact: Artifact) -> Check:
@@ -99,13 +115,20 @@ def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
 
 
 def _run_check(run: Run, job: Job, artifact: Artifact, log: Path) -> Check:
-    device, script = device_for_target(run, job.target), job.extension.verify
+    check_id, target, script = job.id("run"), job.target, job.extension.verify
     if script and not script.is_file():
         cause = f"The verify script {job.extension.label(script)} does not exist."
         fix = "Correct `verify` in [tool.kernelwright]."
         raise Failure(Finding(Code.MISSING_SOURCE, cause, fix))
+    has_code = bool(artifact.archs)
+    is_emulated = would_emulate(run, target.backend, target.torch, has_code=has_code)
+    if script is None and target.backend is ROCM and is_emulated:
+        advice = f"`{PROGRAM} test.run` runs its tests on the emulator"
+        reason = f"the project sets no `verify` script; {advice}"
+        return skip_for_hardware(check_id, f"compiled, not run: {reason}")
+    device = device_for_target(run, target, [artifact.path], has_code=has_code)
     if isinstance(device, NoDevice):
-        return skip_for_hardware(job.id("run"), f"compiled, not run: {device.reason}")
+        return device.check(check_id)
     result = device.run(
         process.child_command(run.python, "load_library", {"script": script}),
         limit=run.limits.probe,
@@ -113,9 +136,21 @@ def _run_check(run: Run, job: Job, artifact: Artifact, log: Path) -> Check:
         env={LIBRARY_VARIABLE: str(artifact.path), "PYTHONDONTWRITEBYTECODE": "1"},
         log=log,
     )
-    if not result.ok:
-        return run_failure(job.id("run"), result, job.extension.label(script) if script else None)
     summary = f"ran on {device.description}: {result.last_line or 'its check passed'}"
     if script is None:
         summary = "loads; no op was run, since the project sets no `verify` script"
-    return Check(job.id("run"), "pass", summary, seconds=result.seconds, log=log)
+    check = run_check(check_id, result, summary, job.extension.label(script) if script else None)
+    if result.emulation is None:
+        return check
+    if result.ok and has_code and not result.emulation.kernels:
+        reason = "`verify` launched no kernel; it should put its tensors on KERNELWRIGHT_DEVICE"
+        check = replace(skip_for_hardware(check_id, f"loaded, not run: {reason}"), log=log)
+    return replace(check, details=_printed(result))
+
+
+def _printed(result: Result) -> tuple[str, ...]:
+    """What the script and its kernels printed, up to any error. A pass quotes the last line."""
+    before_error = re.split(r"^(?:Traceback \(|emulator: )", result.output, flags=re.MULTILINE)[0]
+    lines = before_error.strip().splitlines()[: -1 if result.ok else None]
+    rest = [f"... and more in {result.log}"] if len(lines) > _MOST_PRINTED else []
+    return (*(line[:400] for line in lines[:_MOST_PRINTED]), *rest)

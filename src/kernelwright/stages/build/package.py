@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.backends import Backend
-from kernelwright.binary import elf
 from kernelwright.builder import folders, includes
 from kernelwright.builder.plan import prepare_build
 from kernelwright.checks import Artifact, Check, Code, Finding, Status, problem
@@ -22,27 +21,9 @@ from kernelwright.project.model import Extension, Package
 from kernelwright.registry.declare import stage
 from kernelwright.workflow.compile import Job, build_library
 from kernelwright.workflow.jobs import for_each_job
+from kernelwright.workflow.ops_module import ops_module, package_of
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.verify import verify
-
-_OPS = '''\
-"""Written when the kernel was packaged: loads its library, which registers the ops."""
-
-{load}
-
-ops = getattr(torch.ops, {name!r})
-
-
-def add_op_namespace_prefix(op_name: str) -> str:
-    return {prefix!r} + op_name
-'''
-_IMPORT = "import torch\n\nfrom . import {module}  # noqa: F401"
-_LOAD = """\
-from pathlib import Path
-
-import torch
-
-torch.ops.load_library(str(Path(__file__).with_name({file!r})))"""
 
 
 @stage("build.package")
@@ -51,7 +32,7 @@ def package(run: Run) -> Iterator[Check]:
     written: list[Artifact] = []
 
     def work(job: Job) -> Iterator[Check]:
-        target, described = job.target, job.extension.package or _default_package(job.extension)
+        target, described = job.target, package_of(job.extension)
         if len(run.read_project(target.backend).extensions) > 1:
             cause = "A package has one extension, and this project has several."
             fix = "Name the `sources` of one of them in [tool.kernelwright]."
@@ -87,11 +68,6 @@ def package(run: Run) -> Iterator[Check]:
         yield Check("build.package", "fail", "nothing could be packaged")
 
 
-def _default_package(extension: Extension) -> Package:
-    name = re.sub(r"[^a-z0-9]+", "-", extension.name.lower()).strip("-")
-    return Package(name, extension.root / "torch-ext" / extension.name)
-
-
 def _with_unique_name(extension: Extension, described: Package) -> Extension:
     """Add a digest of the sources to the name, so that one process can load two versions."""
     if not described.takes_any_name:
@@ -125,9 +101,7 @@ def _write(folder: Path, extension: Extension, described: Package, artifact: Art
     name = extension.module or extension.name
     file = f"{name}.abi3.so" if described.takes_any_name else f"{name}.so"
     shutil.copy(artifact.path, draft / file)
-    is_module = f"PyInit_{name}" in elf.read_library(artifact.path).defined
-    load = _IMPORT.format(module=name) if is_module else _LOAD.format(file=file)
-    (draft / "_ops.py").write_text(_OPS.format(load=load, name=name, prefix=f"{name}::"))
+    (draft / "_ops.py").write_text(ops_module(name, draft / file))
     archs = [re.sub(r"sm_(\d+)(\d)", r"\1.\2", a) for a in artifact.archs if "compute" not in a]
     metadata = {
         "name": described.name,

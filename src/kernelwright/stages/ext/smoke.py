@@ -6,23 +6,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelwright import process
 from kernelwright.backends import CPU
 from kernelwright.builder import folders
 from kernelwright.builder.execute import execute
-from kernelwright.builder.options import BuildOptions
-from kernelwright.builder.plan import folder_for, prepare_build
+from kernelwright.builder.plan import Plan, folder_for, prepare_build
 from kernelwright.builder.target import Target
-from kernelwright.checks import Check, skip_for_hardware
+from kernelwright.checks import Check
 from kernelwright.files import read_text, without_shell_characters, write_if_changed
 from kernelwright.progress import Update
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import PROBE
+from kernelwright.registry.options import EMULATE, PROBE
 from kernelwright.workflow import auto
 from kernelwright.workflow.compile import step_check
-from kernelwright.workflow.devices import HOST, Device, device_for_target
+from kernelwright.workflow.devices import HOST, Device, NoDevice, device_for_target
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.probes import KERNELS, probe_extension
 from kernelwright.workflow.run import Run
+from kernelwright.workflow.run_checks import run_check
 from kernelwright.workflow.targets import target_for
 from kernelwright.workflow.torch_loader import failed_load, run_loader
 
@@ -44,7 +45,7 @@ _DEVICE_PROBES = (
 )
 
 
-@stage("ext.smoke", options=PROBE, part_of="doctor", order=50)
+@stage("ext.smoke", options=(*PROBE, EMULATE), part_of="doctor", order=50)
 def smoke(run: Run) -> Iterator[Check]:
     """Build small extensions with torch's own loader."""
     run.torch()  # Without a torch there is nothing to try, so fail at once.
@@ -54,7 +55,7 @@ def smoke(run: Run) -> Iterator[Check]:
         return
     target = target_for(run, backend)
     if target.cross:
-        yield from _cross_build_probes(target, run.build_options)
+        yield from _cross_build_probes(run, target)
         return
     for probe in _DEVICE_PROBES:
         yield from catch_failures(f"ext.smoke:{probe.name}", _load_probe(run, probe, target))
@@ -82,7 +83,7 @@ def _load_probe(run: Run, probe: _Probe, target: Target) -> Iterator[Check]:
         yield Check(check_id, "pass", f"{built}; right on {device.description}", log=result.log)
     else:
         yield Check(check_id, "pass", built, log=result.log)
-        yield skip_for_hardware(f"{check_id}:run", f"compiled, not run: {device.reason}")
+        yield device.check(f"{check_id}:run")
 
 
 def _source_arguments(probe: _Probe, folder: Path) -> dict[str, object]:
@@ -94,19 +95,36 @@ def _source_arguments(probe: _Probe, folder: Path) -> dict[str, object]:
     return {"sources": str(without_shell_characters(folder) / probe.files[0])}
 
 
-def _cross_build_probes(target: Target, options: BuildOptions) -> Iterator[Check]:
+def _cross_build_probes(run: Run, target: Target) -> Iterator[Check]:
     # One plan for both, so that their files compile in parallel.
     extension = probe_extension("cross", [file for probe in _DEVICE_PROBES for file in probe.files])
-    with prepare_build(extension, target, options) as plan:
+    with prepare_build(extension, target, run.build_options) as plan:
         compiled = execute(plan, plan.compiles)
         for probe in _DEVICE_PROBES:
             check_id = f"ext.smoke:{probe.name}"
             own = [outcome for outcome in compiled if outcome.step.label in probe.files]
+            link = plan.link_step([outcome.step for outcome in own])
             if not any(outcome.failed for outcome in own):
-                own += execute(plan, [plan.link_step([o.step for o in own])])
+                own += execute(plan, [link])
             if failed := [outcome for outcome in own if outcome.failed]:
                 yield step_check(check_id, plan, failed[0])
                 continue
             summary = f"cross-built for {target.title}, since this torch's loader cannot do that"
             yield Check(check_id, "pass", summary, seconds=sum(outcome.seconds for outcome in own))
-            yield skip_for_hardware(f"{check_id}:run", "compiled, not run: a cross build")
+            yield _run_cross_built(run, probe, plan, plan.folder / link.output)
+
+
+def _run_cross_built(run: Run, probe: _Probe, plan: Plan, library: Path) -> Check:
+    check_id, device = f"ext.smoke:{probe.name}:run", device_for_target(run, plan.target, [library])
+    if isinstance(device, NoDevice):
+        return device.check(check_id)
+    name = plan.extension.name if probe.is_python_module else f"kernelwright_{probe.name}"
+    request = {
+        "library": library,
+        "arguments": {"name": name, "is_python_module": probe.is_python_module},
+        "device": device.torch_name,
+        "extra": probe.extra,
+    }
+    command = process.child_command(run.python, "torch_load", request)
+    result = device.run(command, limit=run.limits.probe, log=plan.folder / f"logs/{probe.name}.log")
+    return run_check(check_id, result, f"right on {device.description}")

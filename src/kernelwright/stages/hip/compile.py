@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
+from kernelwright import process
 from kernelwright.backends import ROCM, Backend
 from kernelwright.binary import elf
 from kernelwright.builder.plan import prepare_build
 from kernelwright.checks import Check, skip_for_hardware
 from kernelwright.project.model import Extension
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import PROBE
+from kernelwright.registry.options import EMULATE, PROBE
 from kernelwright.workflow import auto
 from kernelwright.workflow.compile import Job, build_library
 from kernelwright.workflow.devices import NoDevice, device_for_target
-from kernelwright.workflow.failed_commands import run_failure
 from kernelwright.workflow.probes import bare_python, probe_extension
 from kernelwright.workflow.run import Run
+from kernelwright.workflow.run_checks import run_check
 from kernelwright.workflow.targets import target_for, target_warnings
 from kernelwright.workflow.verify import symbols_check, targets_check
 
 
-@stage("hip.compile", options=PROBE, part_of=("doctor", "matrix"), order=40, gpu_only=True)
+@stage(
+    "hip.compile", options=(*PROBE, EMULATE), part_of=("doctor", "matrix"), order=40, gpu_only=True
+)
 def compile_probe(run: Run) -> Iterator[Check]:
     """Compile, link and run a kernel without torch."""
     backend = auto.probe_backend(run)
@@ -40,19 +45,22 @@ def compile_probe(run: Run) -> Iterator[Check]:
         yield targets_check(job, artifact)
         library = elf.read_library(artifact.path)
         yield symbols_check(job.id("symbols"), job.target, library, run.limits.probe)
-        device = device_for_target(run, job.target)
-        if isinstance(device, NoDevice):
-            yield skip_for_hardware(job.id("run"), f"compiled, not run: {device.reason}")
-            return
-        search = [*map(str, target.toolchain.library_dirs), os.environ.get("LD_LIBRARY_PATH", "")]
-        result = device.run(
-            bare_python(target.toolchain, "run_probe", artifact.path),
-            limit=run.limits.probe,
-            env={"LD_LIBRARY_PATH": ":".join(filter(None, search))},
-            log=plan.folder / "logs/run.log",
-        )
-    summary = f"ran on {device.description}, and its sums are right"
-    yield Check(job.id("run"), "pass", summary) if result.ok else run_failure(job.id("run"), result)
+        yield _run_probe(run, job, artifact.path, plan.folder / "logs/run.log")
+
+
+def _run_probe(run: Run, job: Job, library: Path, log: Path) -> Check:
+    toolchain, device = job.target.toolchain, device_for_target(run, job.target, [library])
+    if isinstance(device, NoDevice):
+        return device.check(job.id("run"))
+    if device.emulator:
+        # The emulator's libraries replace the toolchain's, and need none of its folders.
+        command, env = process.child_command(sys.executable, "run_probe", library), {}
+    else:
+        search = [*map(str, toolchain.library_dirs), os.environ.get("LD_LIBRARY_PATH", "")]
+        command = bare_python(toolchain, "run_probe", library)
+        env = {"LD_LIBRARY_PATH": ":".join(filter(None, search))}
+    result = device.run(command, limit=run.limits.probe, env=env, log=log)
+    return run_check(job.id("run"), result, f"ran on {device.description}, and its sums are right")
 
 
 def _probe(backend: Backend) -> Extension:

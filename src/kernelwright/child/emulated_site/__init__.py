@@ -1,0 +1,1 @@
+"""A folder for PYTHONPATH, which gives torch the emulated `cuda` device when it is imported."""

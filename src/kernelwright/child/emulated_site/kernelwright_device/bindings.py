@@ -1,0 +1,168 @@
+"""What a ROCm build has in torch._C. With these, torch.cuda runs as it was written.
+
+This is imported halfway through `import torch`, when little more than torch._C exists.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from types import SimpleNamespace
+from typing import Any
+
+from . import native
+from .native import lacking, refuse
+
+_C: Any = sys.modules["torch._C"]
+# The names that only a GPU build has, by their beginnings, and what they are for.
+_FEATURES = {
+    "_CUDAGraph": "HIP graphs",
+    "_graph_pool_handle": "HIP graphs",
+    "_MemPool": "memory pools",
+    "_nccl_": "RCCL",
+    "_scatter": "torch.cuda.comm",
+    "_gather": "torch.cuda.comm",
+    "_broadcast_coalesced": "torch.cuda.comm",
+    "_gds_": "direct storage",
+    "_cuda_": "",
+}
+
+
+class StreamBase(_C.Stream):  # type: ignore[misc]
+    def __new__(cls, priority: int = 0, stream_ptr: int | None = None, **ids: int) -> Any:
+        if stream_ptr is not None:
+            ids = {**_ids(_C.Stream("cuda")), "stream_id": stream_ptr}
+        return super().__new__(cls, **(ids or _ids(_C.Stream("cuda", priority=priority))))
+
+    @property
+    def cuda_stream(self) -> int:
+        return int(self.stream_id)
+
+    @property
+    def priority(self) -> int:
+        priority = ctypes.c_int()
+        handle = ctypes.c_void_p(self.stream_id)
+        native.call_hip("hipStreamGetPriority", handle, ctypes.byref(priority))
+        return priority.value
+
+    @staticmethod
+    def priority_range() -> tuple[int, int]:
+        return 0, -1
+
+
+class EventBase(_C.Event):  # type: ignore[misc]
+    def __new__(cls, enable_timing: bool = False, interprocess: bool = False, **_: bool) -> Any:
+        if interprocess:
+            refuse("events that processes share")
+        return super().__new__(cls, "cuda", enable_timing=enable_timing)
+
+    @property
+    def cuda_event(self) -> int:
+        return int(self.event_id)
+
+
+class DeviceProperties(SimpleNamespace):
+    uuid = "00000000-0000-0000-0000-000000000000"
+
+
+class Runtime:
+    """torch.cuda.cudart()."""
+
+    def cudaMemGetInfo(self, device: int) -> tuple[int, int]:
+        free, total = ctypes.c_size_t(), ctypes.c_size_t()
+        native.call_hip("hipMemGetInfo", ctypes.byref(free), ctypes.byref(total))
+        return free.value, total.value
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("cuda"):
+            raise AttributeError(name)
+        return lacking(f"torch.cuda.cudart().{name}")
+
+
+def _ids(stream: Any) -> dict[str, int]:
+    return {name: getattr(stream, name) for name in ("stream_id", "device_index", "device_type")}
+
+
+def _set_device(index: int) -> int:
+    if index > 0:
+        refuse(f"a second GPU (cuda:{index})")
+    return -1 if index < 0 else 0
+
+
+def _stream(stream_id: int, device: int) -> tuple[int, int, int]:
+    """A stream as torch.cuda takes it: its id, its device, and the number of that device's type."""
+    _set_device(device)
+    return stream_id, 0, _C._autograd.DeviceType.CUDA.value
+
+
+def _nothing(*_: object) -> None:
+    """For what has no meaning here: nothing is cached, pending or profiled."""
+
+
+_FUNCTIONS: dict[str, Any] = {
+    "_cuda_init": _nothing,
+    "_cuda_isInBadFork": lambda: False,
+    "_cuda_getDeviceCount": lambda: 1,
+    "_cuda_getDevice": lambda: 0,
+    "_cuda_setDevice": _set_device,
+    "_cuda_exchangeDevice": _set_device,
+    "_cuda_maybeExchangeDevice": _set_device,
+    "_cuda_hasPrimaryContext": lambda device: device == 0,
+    "_cuda_canDeviceAccessPeer": lambda device, peer: False,
+    "_cuda_getArchFlags": lambda: os.environ.get("KERNELWRIGHT_EMULATOR_ARCH"),
+    "_cuda_synchronize": lambda: native.call_hip("hipDeviceSynchronize"),
+    "_cuda_getCurrentRawStream": lambda device: _C._accelerator_getStream(0).stream_id,
+    "_cuda_getCurrentStream": lambda device: _stream(_C._cuda_getCurrentRawStream(0), device),
+    "_cuda_getDefaultStream": lambda device: _stream(0, device),
+    "_cuda_getStreamFromExternal": _stream,
+    "_cuda_setStream": lambda **ids: _C._accelerator_setStream(_C.Stream(**ids)),
+    "_cuda_isCurrentStreamCapturing": lambda: False,
+    "_cuda_memoryStats": _C._accelerator_getDeviceStats,
+    "_cuda_resetPeakMemoryStats": _C._accelerator_resetPeakStats,
+    "_cuda_resetAccumulatedMemoryStats": _C._accelerator_resetAccumulatedStats,
+    "_cuda_getAllocatorBackend": lambda: "native",
+    "_cuda_isHistoryEnabled": lambda: False,
+    "_cuda_get_sync_debug_mode": lambda: 0,
+    "_cuda_emptyCache": _nothing,
+    "_cuda_clearCublasWorkspaces": _nothing,
+    "_cuda_ipc_collect": _nothing,
+    "_cuda_sleep": _nothing,
+    "_host_emptyCache": _nothing,
+    "_CudaStreamBase": StreamBase,
+    "_CudaEventBase": EventBase,
+    "_CudaDeviceProperties": DeviceProperties,
+    "_cudart": Runtime(),
+    "_nvtx": SimpleNamespace(
+        **dict.fromkeys(("rangePushA", "rangePop", "rangeStartA", "rangeEnd", "markA"), _nothing)
+    ),
+    "_cudnn": None,
+    "_has_cuda": True,
+    "_has_cudnn": False,
+    "_has_cusparselt": False,
+    "_has_magma": False,
+    "_can_use_flash_attention": lambda *_: False,
+    "_can_use_mem_efficient_attention": lambda *_: False,
+    "_can_use_cudnn_attention": lambda *_: False,
+}
+
+
+def _stand_in(name: str) -> Any:
+    for beginning, feature in _FEATURES.items():
+        if name.startswith(beginning):
+            return lacking(feature or f"torch._C.{name}")
+    raise AttributeError(f"module 'torch._C' has no attribute '{name}'")
+
+
+def install(module: Any) -> None:
+    # A CUDA build's own functions would call NVIDIA's runtime.
+    for name in [name for name in vars(module) if name.startswith(tuple(_FEATURES))]:
+        delattr(module, name)
+    vars(module).update(_FUNCTIONS, __getattr__=_stand_in)
+    # TorchScript would compile fused kernels for the GPU as it runs.
+    module._jit_override_can_fuse_on_gpu(False)
+
+    version: Any = sys.modules["torch.version"]
+    version.cuda, version.hip = None, native.SETTINGS["hip"]
+    if hasattr(version, "rocm"):
+        version.rocm = native.SETTINGS["hip"]

@@ -1,0 +1,63 @@
+"""The device's C++ library, and the HIP runtime that it brings with it."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any, NoReturn
+
+SETTINGS = json.loads(os.environ["KERNELWRIGHT_EMULATOR_TORCH"])
+TORCH_FOLDER = Path(SETTINGS["torch"])
+
+
+@cache
+def library() -> ctypes.CDLL:
+    # Global, so that extensions bind to its functions, and not to those of a CUDA build of torch.
+    loaded = ctypes.CDLL(SETTINGS["library"], os.RTLD_GLOBAL)
+    loaded.emulated_device_install.restype = ctypes.c_char_p
+    loaded.emulated_device_properties.restype = ctypes.c_char_p
+    return loaded
+
+
+def install() -> None:
+    """Register the device. It must be done after torch's libraries load, and before they are used."""
+    folder = TORCH_FOLDER / "lib"
+    if (folder / "libtorch_cuda.so").exists():
+        # Whatever still reaches NVIDIA's runtime must fail, and not hand host memory to a real GPU.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    try:
+        ctypes.CDLL(str(folder / "libtorch_cpu.so"))
+        library()
+        ctypes.CDLL(str(folder / "libtorch.so"))
+    except OSError as error:
+        refuse(f"a device that loads in this torch ({error})")
+    if reason := library().emulated_device_install():
+        refuse(f"a device that works in this torch ({reason.decode(errors='replace')})")
+
+
+def refuse(what: str) -> NoReturn:
+    """Record that the emulator lacks this, so that the exception is not held against the project."""
+    record = {"kind": "fault", "code": "not-emulated", "message": f"the emulator lacks {what}"}
+    if records := os.environ.get("KERNELWRIGHT_EMULATOR_RECORDS"):
+        with Path(records).open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+    raise NotImplementedError(f"The emulator lacks {what}.")
+
+
+def lacking(what: str) -> Any:
+    """A stand-in for a function or a class, which refuses to be called."""
+    return type("Lacking", (), {"__new__": lambda *_, **__: refuse(what)})
+
+
+def properties() -> dict[str, Any]:
+    return dict(json.loads(library().emulated_device_properties()))
+
+
+def call_hip(function: str, *arguments: object) -> None:
+    if error := getattr(library(), function)(*arguments):
+        describe = library().hipGetErrorString
+        describe.restype = ctypes.c_char_p
+        raise RuntimeError(f"HIP error: {describe(error).decode()}")

@@ -1,0 +1,63 @@
+"""Kernels for the few ops of torch that do on a GPU what their CPU kernels cannot."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+aten = torch.ops.aten
+# Its kernels stay registered for as long as it lives.
+_LIBRARY = torch.library.Library("aten", "IMPL")
+
+
+def _softmax(op: Any) -> Callable[..., Any]:
+    def kernel(x: torch.Tensor, dim: int, half_to_float: bool) -> Any:
+        x = x.float() if half_to_float else x
+        return op.out(x, dim, False, out=x.new_empty(0))
+
+    return kernel
+
+
+def _softmax_backward(op: Any) -> Callable[..., Any]:
+    def kernel(gradient: torch.Tensor, output: torch.Tensor, dim: int, dtype: torch.dtype) -> Any:
+        # The two ops give their `out` argument different names.
+        out = {op.out._schema.arguments[-1].name: gradient.new_empty(0)}
+        return op.out(gradient, output, dim, gradient.dtype, **out).to(dtype)
+
+    return kernel
+
+
+def _histc(x: torch.Tensor, *bins_and_range: Any) -> Any:
+    """On a GPU it also takes integers."""
+    numbers = x if x.is_floating_point() else x.double()
+    return aten.histc.out(numbers, *bins_and_range, out=numbers.new_empty(0)).to(x.dtype)
+
+
+def _by_way_of_cpu(op: Any) -> Callable[..., Any]:
+    """Autograd records the copies too, so the op needs no backward kernel on the device."""
+
+    def kernel(*arguments: Any) -> Any:
+        results = op(*tree_map_only(torch.Tensor, torch.Tensor.cpu, arguments))
+        return tree_map_only(torch.Tensor, torch.Tensor.cuda, results)
+
+    return kernel
+
+
+def install() -> None:
+    # torch warns when a kernel is replaced.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for name in ("_softmax", "_log_softmax"):
+            _LIBRARY.impl(name, _softmax(getattr(aten, name)), "CUDA")
+            backward = f"{name}_backward_data"
+            _LIBRARY.impl(backward, _softmax_backward(getattr(aten, backward)), "CUDA")
+        _LIBRARY.impl("histc", _histc, "CUDA")
+        # For tensors on a GPU, these call fused cells that the CPU lacks.
+        layers = (aten.lstm.input, aten.lstm.data, aten.gru.input, aten.gru.data)
+        for op in (*layers, aten.lstm_cell.default, aten.gru_cell.default):
+            for key in ("CUDA", "AutogradCUDA"):
+                _LIBRARY.impl(op, _by_way_of_cpu(op), key)

@@ -1,0 +1,44 @@
+"""The parts of torch.cuda and of storages that a GPU build sets up in C++."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from . import bindings, native
+
+_STORAGE: Any = torch.UntypedStorage
+_BASE: Any = torch._C.StorageBase
+
+
+def _device_properties(device: int) -> bindings.DeviceProperties:
+    return bindings.DeviceProperties(**native.properties())
+
+
+def _new_storage(cls: type, *arguments: Any, **keywords: Any) -> Any:
+    device = keywords.get("device")
+    if device is None or torch.device(device).type != "cuda":
+        return _BASE.__new__(cls, *arguments, **keywords)
+    [content] = arguments or [0]
+    with torch.utils._python_dispatch._disable_current_modes():
+        make: Any = torch.empty if isinstance(content, int) else torch.tensor
+        return make(content, dtype=torch.uint8, device=device).untyped_storage()
+
+
+def _resize_storage(storage: Any, size: int) -> Any:
+    if storage.device.type != "cuda":
+        return _BASE.resize_(storage, size)
+    torch.ops.emulated_device.resize_storage(storage, size)
+    return storage
+
+
+def install() -> None:
+    cuda: Any = torch.cuda
+    cuda.default_generators = (torch.ops.emulated_device.default_generator(),)
+    cuda._get_device_properties = _device_properties
+    # It would count the machine's real GPUs, and obey the variables that hide them.
+    cuda._device_count_amdsmi = lambda: 1
+    _STORAGE.__new__ = _new_storage
+    _STORAGE.resize_ = _resize_storage
+    _STORAGE._share_cuda_ = native.lacking("GPU tensors that processes share")

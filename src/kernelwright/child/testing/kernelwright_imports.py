@@ -1,0 +1,166 @@
+"""Gives the tests the freshly built libraries, however they ask for them."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import importlib.util
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+# The fields of `Imports` in workflow/testing/packages.py.
+IMPORTS: dict[str, Any] = json.loads(os.environ.get("_KERNELWRIGHT_IMPORTS", "{}"))
+Function = Callable[..., Any]
+
+
+class Finder:
+    """Comes before Python's own finders, and so before the source tree and any installed copy."""
+
+    def __init__(self) -> None:
+        self.finding: set[str] = set()
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        *packages, last = name.split(".")
+        if name in IMPORTS["copied"]:
+            return PathFinder.find_spec(name, [str(Path(IMPORTS["folder"], *packages))])
+        if last in IMPORTS["unplaced"] and is_missing_or_stale(name, path):
+            return importlib.util.spec_from_file_location(name, IMPORTS["libraries"][last])
+        if name in REPLACEMENTS and name not in self.finding:
+            # Ask the other finders. That comes back here first.
+            self.finding.add(name)
+            try:
+                return with_replacements(importlib.util.find_spec(name))
+            finally:
+                self.finding.discard(name)
+        return None
+
+
+def is_missing_or_stale(name: str, path: Sequence[str] | None) -> bool:
+    """Whether this is the project's own library, and not torch's `_C` or a Python file."""
+    if path is not None and not any(map(is_in_project, path)):
+        return False
+    usual = PathFinder.find_spec(name, path)
+    return not (usual and (usual.origin or "").endswith(".py"))
+
+
+def is_in_project(name: str | Path) -> bool:
+    path = Path(name).absolute()
+    return path.is_relative_to(IMPORTS["root"]) and "site-packages" not in path.parts
+
+
+def with_replacements(spec: ModuleSpec | None) -> ModuleSpec | None:
+    """Have the module's functions replaced as soon as it has been executed."""
+    if spec is None or spec.loader is None:
+        return spec
+    execute, replacements = spec.loader.exec_module, REPLACEMENTS[spec.name]
+
+    def execute_and_replace(module: ModuleType) -> None:
+        execute(module)
+        for name, replacement in replacements.items():
+            if original := vars(module).get(name):
+                wrapper = functools.partial(replacement, original)
+                setattr(module, name, functools.wraps(original)(wrapper))
+
+    vars(spec.loader)["exec_module"] = execute_and_replace
+    return spec
+
+
+def arguments_of(function: Function, given: Sequence[Any], options: dict[str, Any]) -> Any:
+    import inspect
+
+    call = inspect.signature(function).bind(*given, **options)
+    call.apply_defaults()
+    return call.arguments
+
+
+def load(original: Function, *given: Any, **options: Any) -> Any:
+    """Stands for torch's `load` and `load_inline`."""
+    import torch
+
+    call = arguments_of(original, given, options)
+    library = IMPORTS["libraries"].get(call["name"]) if "sources" in call else None
+    if library is None:
+        refuse_device_code(call)
+        return original(*given, **options)
+    if not call["is_python_module"]:
+        torch.ops.load_library(library)
+        return library
+    spec = importlib.util.spec_from_file_location(call["name"], library)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def refuse_device_code(call: dict[str, Any]) -> None:
+    """On the emulator torch only poses as a ROCm build, so its own loader cannot build for it."""
+    sources = call.get("sources", ())
+    names = [sources] if isinstance(sources, str | os.PathLike) else sources
+    has_kernels = call.get("cuda_sources") or any(str(n).endswith((".cu", ".hip")) for n in names)
+    records = os.environ.get("KERNELWRIGHT_EMULATOR_RECORDS")
+    if records and (has_kernels or call.get("with_cuda")):
+        message = (
+            f"a test builds the extension {call['name']} itself, but only what test.run has built "
+            f"can be loaded, which is {', '.join(IMPORTS['libraries'])}"
+        )
+        with Path(records).open("a", encoding="utf-8") as file:
+            print(
+                json.dumps({"kind": "fault", "code": "not-emulated", "message": message}), file=file
+            )
+        raise RuntimeError(f"Not emulated: {message}.")
+
+
+def own_package(repository: str | Path | None) -> str | None:
+    """The package for a repository of the Hub, if that is this project's kernel."""
+    package: str | None = IMPORTS["kernels"].get(Path(repository or "").name.replace("_", "-"))
+    return package
+
+
+def get_kernel(original: Function, *given: Any, **options: Any) -> Any:
+    package = own_package(given[0] if given else options.get("repo_id"))
+    return importlib.import_module(package) if package else original(*given, **options)
+
+
+def has_kernel(original: Function, *given: Any, **options: Any) -> Any:
+    package = own_package(given[0] if given else options.get("repo_id"))
+    return bool(package) or original(*given, **options)
+
+
+def get_local_kernel(original: Function, *given: Any, **options: Any) -> Any:
+    """The project's folder, or the output of kernel-builder or build.package in it, is ours."""
+    path = Path(os.path.normpath(Path(given[0] if given else options["repo_path"]).absolute()))
+    root = Path(IMPORTS["root"])
+    is_ours = path == root or any(path.is_relative_to(root / name) for name in ("build", "result"))
+    if is_ours and IMPORTS["kernels"]:
+        return importlib.import_module(next(iter(IMPORTS["kernels"].values())))
+    return original(*given, **options)
+
+
+REPLACEMENTS: dict[str, dict[str, Function]] = {
+    "torch.utils.cpp_extension": {"load": load, "load_inline": load},
+    "kernelwright.jit": {"load": load},
+    "kernels": {
+        **dict.fromkeys(("get_kernel", "get_locked_kernel", "load_kernel"), get_kernel),
+        "has_kernel": has_kernel,
+        "get_local_kernel": get_local_kernel,
+    },
+}
+
+
+def note_if_loaded(traces: Path) -> None:
+    mapped = Path("/proc/self/maps").read_bytes()
+    if any(os.fsencode(Path(path).resolve()) in mapped for path in IMPORTS["libraries"].values()):
+        (traces / "loaded").touch()
+
+
+def install() -> None:
+    sys.meta_path.insert(0, Finder())
+    atexit.register(note_if_loaded, Path(os.environ["_KERNELWRIGHT_TRACES"]))

@@ -1,0 +1,83 @@
+"""Words the emulator's faults as findings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from kernelwright.binary.linkage import demangle
+from kernelwright.checks import Code, Finding
+from kernelwright.emulator.records import Fault, Place
+from kernelwright.emulator.source_lines import Line
+
+NOT_EMULATED_FIX = (
+    "This is a limit of the emulator, not a fault of the project. Run it on an AMD GPU, "
+    "or on AMD's own emulator."
+)
+_FIXES = {
+    Code.OUT_OF_BOUNDS: (
+        "Check the index against the size before this access, and that the pointer is to device "
+        "memory that has not been freed. A wave has 64 lanes, which changes counts of warps."
+    ),
+    Code.SHARED_RACE: (
+        "Put __syncthreads() between the two accesses, where every thread of the block reaches "
+        "it. Only the lanes of one wave run in step."
+    ),
+    Code.UNINITIALISED: (
+        "Write this shared memory before it is read, or read only the part that was written. "
+        "With 64 lanes a block has half as many warps as with 32, so fewer slots are filled."
+    ),
+    Code.LAUNCH_FAILED: (
+        "Keep the launch within the target's limits and the kernel's __launch_bounds__, build for "
+        "that target with --arch, or mend what made the assertion fail."
+    ),
+    Code.TIMEOUT: (
+        "If the waves wait or spin there for ever, mend that loop or barrier. If they were making "
+        "progress, use smaller sizes where KERNELWRIGHT_EMULATED is set, or raise --timeout."
+    ),
+    Code.NOT_EMULATED: NOT_EMULATED_FIX,
+}
+_MOST_FINDINGS = 20
+_LONGEST_NAME = 120
+
+Lines = Mapping[tuple[str, Place], Line]
+
+
+def findings_for(faults: Sequence[Fault], lines: Lines, limit: float) -> list[Finding]:
+    """One finding for each fault, however many launches, processes or template arguments met it."""
+    distinct: dict[object, tuple[Fault, Line | None]] = {}
+    for fault in faults:
+        line = lines.get((fault.code_object, fault.places[0])) if fault.places else None
+        where = line or (fault.kernel, fault.places[:1] or fault.message)
+        distinct.setdefault((fault.code, where), (fault, line))
+    kept = list(distinct.values())[:_MOST_FINDINGS]
+    names = demangle([fault.kernel for fault, _ in kept], limit)
+    return [
+        Finding(
+            fault.code,
+            _cause(fault, _short_name(name), lines),
+            _FIXES[fault.code],
+            line.file if line else None,
+            line.number if line else None,
+        )
+        for (fault, line), name in zip(kept, names, strict=True)
+    ]
+
+
+def _cause(fault: Fault, kernel: str, lines: Lines) -> str:
+    subjects = {"kernel": kernel, "block": fault.block, "thread": fault.thread}
+    who = ", ".join(f"{name} {value}" for name, value in subjects.items() if value)
+    places = (
+        f"{place.role} at {lines.get((fault.code_object, place), 'an unknown line')}"
+        for place in fault.places
+        if place.role
+    )
+    what = "; ".join([fault.message.removesuffix("."), *dict.fromkeys(places)])
+    return f"In {who}: {what}." if who else f"On the emulator, {what}."
+
+
+def _short_name(signature: str) -> str:
+    """A kernel's name with its template arguments, but not its return type or parameters."""
+    name = signature.replace("(anonymous namespace)::", "").removeprefix("void ")
+    name = re.sub(r"\((?:[^()]|\([^()]*\))*\)$", "", name)
+    return name if len(name) <= _LONGEST_NAME else f"{name.partition('<')[0]}<...>"

@@ -1,0 +1,1 @@
+"""Stages that run the project's own tests."""

@@ -1,0 +1,130 @@
+"""Prepares the emulator for some AMD code, and runs a program on it."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelwright.backends import CPU, ROCM
+from kernelwright.binary import elf, linkage
+from kernelwright.checks import Code, Finding
+from kernelwright.diagnose import hangs
+from kernelwright.emulator.errors import NotEmulated
+from kernelwright.emulator.findings import NOT_EMULATED_FIX, findings_for
+from kernelwright.emulator.records import LIMITS, read_records
+from kernelwright.emulator.runtime import ARCHS, Runtime, prepare_runtime
+from kernelwright.emulator.source_lines import find_lines
+from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch
+from kernelwright.machine.gpus import in_family
+from kernelwright.machine.torch import Torch
+from kernelwright.process import Environment
+from kernelwright.results import Emulation, Result
+from kernelwright.toolchain.model import Toolchain
+
+if TYPE_CHECKING:
+    from kernelwright.workflow.run import Run
+
+_ROCM_LIBRARY = re.compile(r"lib(amd|hip|hsa|roc|rccl|MIOpen|migraphx)")
+# A kernel is stopped this many seconds before the time limit, so that it can say where it is.
+_TIME_TO_REPORT = 3.0
+
+
+@dataclass(frozen=True)
+class Emulator:
+    arch: str
+    runtime: Runtime
+    torch: EmulatedTorch | None
+    toolchain: Toolchain
+    libraries: tuple[Path, ...]
+    root: Path
+    # Whether its own limits fail a check. Otherwise they are skips.
+    is_required: bool
+    # The seconds that finding the faults' lines may take.
+    probe_limit: float
+
+    def run(self, start: Callable[[Environment], Result], env: Environment, limit: float) -> Result:
+        """Call `start` with the emulator's variables, and add what it recorded to the result."""
+        with tempfile.TemporaryDirectory(prefix="kernelwright-") as folder:
+            path = Path(folder, "records.jsonl")
+            deadline = time.time() + limit - min(_TIME_TO_REPORT, limit / 5)
+            result = start(self._environment(env, path, deadline))
+            records = read_records(path)
+            lines = find_lines(
+                records.faults, self.libraries, self.root, self.toolchain, self.probe_limit
+            )
+        findings = findings_for(records.faults, lines, self.probe_limit)
+        if result.timed_out and not any(finding.code == Code.TIMEOUT for finding in findings):
+            findings.append(_out_of_time(result))
+        own = {library.resolve() for library in self.libraries}
+        emulation = Emulation(
+            faults=tuple(finding for finding in findings if finding.code not in LIMITS),
+            limits=tuple(finding for finding in findings if finding.code in LIMITS),
+            notes=records.notes,
+            kernels=len({name for name, library in records.kernels if library.resolve() in own}),
+            is_required=self.is_required,
+        )
+        return replace(result, emulation=emulation)
+
+    def _environment(self, env: Environment, records: Path, deadline: float) -> Environment:
+        variables = {name: value for name, value in env.items() if value is not None}
+        variables |= self.runtime.environment(self.arch, records, deadline)
+        if search := env.get("LD_LIBRARY_PATH"):
+            variables["LD_LIBRARY_PATH"] = os.pathsep.join([str(self.runtime.folder), search])
+        return {**env, **(self.torch.environment(variables) if self.torch else variables)}
+
+
+def prepare_emulator(
+    run: Run,
+    archs: Sequence[str],
+    torch: Torch | None,
+    libraries: Sequence[Path],
+    *,
+    is_required: bool,
+) -> Emulator:
+    """The emulator for these libraries. Raises NotEmulated if it could not even load them."""
+    arch = _choose_arch(archs, run.settings.selection.family)
+    toolchain, host = run.toolchain(ROCM), run.toolchain(CPU)
+    jobs, limit, progress = run.jobs, run.limits.compile, run.progress
+    runtime = prepare_runtime(toolchain, host, jobs=jobs, limit=limit, progress=progress)
+    emulated_torch = torch and prepare_torch(
+        torch, toolchain, host, runtime, jobs=jobs, limit=limit, progress=progress
+    )
+    for library in map(elf.read_library, libraries):
+        _require_libraries(library, runtime, toolchain)
+        if emulated_torch and (lacking := emulated_torch.lacks(library.undefined)):
+            names = ", ".join(linkage.demangle(lacking[:3], run.limits.probe))
+            cause = f"{library.path.name} needs {names}, which the emulator's torch device lacks."
+            raise NotEmulated(cause, NOT_EMULATED_FIX)
+    paths, probe = tuple(libraries), run.limits.probe
+    return Emulator(arch, runtime, emulated_torch, toolchain, paths, run.root, is_required, probe)
+
+
+def _choose_arch(built: Sequence[str], family: str) -> str:
+    names = [arch.partition(":")[0] for arch in built]
+    for arch in ARCHS:
+        if arch in names and in_family(arch, family):
+            return arch
+    wanted = f", of which --family asks for {family}" if family else ""
+    cause = f"The emulator runs {', '.join(ARCHS)}, but the code is for {', '.join(built)}{wanted}."
+    raise NotEmulated(cause, f"Build for one of those too, as with --arch {ARCHS[0]}.")
+
+
+def _require_libraries(library: elf.Library, runtime: Runtime, toolchain: Toolchain) -> None:
+    for name in library.needed:
+        # A distribution's ROCm shares its folder with every other library, so the name counts too.
+        is_rocm = any((folder / name).exists() for folder in toolchain.library_dirs)
+        if is_rocm and _ROCM_LIBRARY.match(name) and not runtime.supplies(name):
+            cause = f"{library.path.name} needs {name}, which the emulator does not stand in for."
+            raise NotEmulated(cause, NOT_EMULATED_FIX)
+
+
+def _out_of_time(result: Result) -> Finding:
+    """The finding for a time limit that was reached outside any kernel."""
+    fix = "Use smaller sizes where KERNELWRIGHT_EMULATED is set, or raise --timeout."
+    return replace(hangs.explain_timeout(result), fix=fix)

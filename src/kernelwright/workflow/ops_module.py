@@ -1,0 +1,45 @@
+"""The `_ops.py` through which a kernel's Python package reaches its library."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from kernelwright.binary import elf
+from kernelwright.project.model import Extension, Package
+
+_OPS = '''\
+"""Written when the kernel was packaged: loads its library, which registers the ops."""
+
+{load}
+
+ops = getattr(torch.ops, {name!r})
+
+
+def add_op_namespace_prefix(op_name: str) -> str:
+    return {prefix!r} + op_name
+'''
+_IMPORT = "import torch\n\nfrom . import {module}  # noqa: F401"
+_LOAD = """\
+from pathlib import Path
+
+import torch
+
+torch.ops.load_library(str(Path(__file__).with_name({file!r})))"""
+
+
+def package_of(extension: Extension) -> Package:
+    """The package that the project describes, or else the one in `torch-ext/`, which may not exist."""
+    name = re.sub(r"[^a-z0-9]+", "-", extension.name.lower()).strip("-")
+    return extension.package or Package(name, extension.root / "torch-ext" / extension.name)
+
+
+def is_module(library: Path, name: str) -> bool:
+    """Whether Python can import the library under this name."""
+    return f"PyInit_{name}" in elf.read_library(library).defined
+
+
+def ops_module(name: str, library: Path) -> str:
+    """The text of `_ops.py`, for a library that lies beside it."""
+    load = (_IMPORT if is_module(library, name) else _LOAD).format(module=name, file=library.name)
+    return _OPS.format(load=load, name=name, prefix=f"{name}::")

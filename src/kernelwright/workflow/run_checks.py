@@ -1,0 +1,69 @@
+"""The check for a program that ran on a device, with whatever the emulator found."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kernelwright.checks import Check, Code, Finding
+from kernelwright.results import Emulation, Result
+from kernelwright.workflow.failed_commands import run_failure
+
+_WRONG_ON_AMD = (
+    "Read the log. If it is right on an NVIDIA GPU, look for code that assumes warps of 32 lanes, "
+    "or that tests __CUDA_ARCH__, which hipcc does not define."
+)
+
+
+def run_check(check_id: str, result: Result, summary: str, file: str | None = None) -> Check:
+    """A pass with this summary, or else what went wrong. `file` is the script that was run."""
+    passed = Check(check_id, "pass", summary, seconds=result.seconds, log=result.log)
+    emulation = result.emulation
+    if emulation is None:
+        return passed if result.ok else run_failure(check_id, result, file)
+    if emulation.faults or emulation.limits:
+        check = _recorded(passed, result, emulation)
+    elif result.ok:
+        check = passed
+    else:
+        check = run_failure(check_id, result, file)
+        check = replace(check, findings=tuple(map(_with_amd_advice, check.findings)))
+    if check.status == "skip":
+        return check
+    return replace(check, summary="; ".join([check.summary, *emulation.notes]), emulated=True)
+
+
+def no_kernel_ran(check: Check) -> Check:
+    """Fail a run of tests that passed without testing the library."""
+    cause = "No kernel of the project ran, so these tests say nothing about it."
+    fix = (
+        "Select tests that import the package and call its ops on the device in "
+        "KERNELWRIGHT_DEVICE. If they were skipped, `pytest -rs` says why."
+    )
+    summary = f"no kernel of the project ran: {check.summary}"
+    findings = (Finding(Code.RUN_FAILED, cause, fix),)
+    return replace(check, status="fail", summary=summary, findings=findings)
+
+
+def _recorded(check: Check, result: Result, emulation: Emulation) -> Check:
+    """The program's own exit status says nothing after a kernel was stopped."""
+    if emulation.is_required:
+        findings = (*emulation.faults, *emulation.limits)
+        summary = findings[0].cause
+        return replace(check, status=result.status, summary=summary, findings=findings)
+    limits = tuple(_as_not_emulated(finding, result.limit) for finding in emulation.limits)
+    if emulation.faults:
+        findings = (*emulation.faults, *limits)
+        return replace(check, status="fail", summary=findings[0].cause, findings=findings)
+    summary = f"not emulated to its end: {limits[0].cause}"
+    return replace(check, status="skip", summary=summary, findings=limits, lacks_hardware=True)
+
+
+def _as_not_emulated(finding: Finding, limit: float) -> Finding:
+    if finding.code == Code.NOT_EMULATED:
+        return finding
+    cause = f"The emulated run did not finish within {limit:g} s. {finding.cause}"
+    return replace(finding, code=Code.NOT_EMULATED, cause=cause)
+
+
+def _with_amd_advice(finding: Finding) -> Finding:
+    return replace(finding, fix=_WRONG_ON_AMD) if finding.code == Code.RUN_FAILED else finding

@@ -1,0 +1,68 @@
+"""How many of the project's tests passed, failed and were skipped."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright.checks import Code, Finding
+from kernelwright.files import whole_lines
+
+# A test that has several outcomes, as from its setup, call and teardown, counts as the last here.
+_OUTCOMES = ("passed", "skipped", "failed")
+_MOST_FINDINGS = 10
+_UNITTEST = re.compile(r"^Ran (\d+) tests? in \S+\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Counts:
+    passed: int
+    failed: int
+    skipped: int
+    # The first few failures.
+    findings: tuple[Finding, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.passed} passed, {self.failed} failed, {self.skipped} skipped"
+
+
+def count_tests(reports: Path, output: str, root: Path) -> Counts | None:
+    """From the reports of our pytest plugin, or else unittest's output. None for any other runner."""
+    return _from_pytest(reports, root) if reports.exists() else _from_unittest(output)
+
+
+def _from_pytest(path: Path, root: Path) -> Counts:
+    reports = sorted(
+        map(json.loads, whole_lines(path, 0)), key=lambda each: _OUTCOMES.index(each["outcome"])
+    )
+    tests = {(report["process"], report["test"]): report for report in reports}.values()
+    tally = Counter(report["outcome"] for report in tests)
+    findings = [
+        Finding(
+            Code.RUN_FAILED,
+            f"{report['test']} failed: {report['message']}",
+            "Read the log, and run that test alone with --command.",
+            os.path.relpath(report["file"], root),
+            report["line"],
+        )
+        for report in tests
+        if report["outcome"] == "failed"
+    ]
+    first = tuple(findings[:_MOST_FINDINGS])
+    return Counts(tally["passed"], tally["failed"], tally["skipped"], first)
+
+
+def _from_unittest(output: str) -> Counts | None:
+    runs = _UNITTEST.findall(output)
+    tally: Counter[str] = Counter()
+    for total, ending in runs:
+        tally["total"] += int(total)
+        tally.update({name: int(n) for name, n in re.findall(r"(\w[\w ]*)=(\d+)", ending)})
+    failed = tally["failures"] + tally["errors"] + tally["unexpected successes"]
+    skipped = tally["skipped"] + tally["expected failures"]
+    # Each failed subtest is a failure, so there can be more failures than tests.
+    return Counts(max(tally["total"] - failed - skipped, 0), failed, skipped) if runs else None

@@ -1,0 +1,113 @@
+"""Copies of the project's Python packages, with the libraries where an installation puts them.
+
+Packages look for their libraries in many ways, by import, by file name or by pattern. All of them
+work on such a copy, and the source tree stays as it is.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernelwright.checks import Artifact
+from kernelwright.files import link, remove, write_atomically
+from kernelwright.project.model import Extension, Placement
+from kernelwright.workflow.ops_module import is_module, ops_module, package_of
+
+Built = Sequence[tuple[Extension, Artifact]]
+
+
+@dataclass
+class Imports:
+    """How the tests reach what was built. `child/testing/kernelwright_imports.py` reads it."""
+
+    root: Path
+    # Holds the copies, laid out by their dotted names.
+    folder: Path
+    # The packages and modules that are imported from there, whatever else is on the path.
+    copied: list[str] = field(default_factory=list)
+    # The folders with the project's other packages, which an installation would bring along.
+    search: list[Path] = field(default_factory=list)
+    # Each library by its module's name, for torch's `load`.
+    libraries: dict[str, Path] = field(default_factory=dict)
+    # Those of them that Python may import from any package, since nothing says where they belong.
+    unplaced: list[str] = field(default_factory=list)
+    # The package that Hugging Face's `kernels` is to return, by the kernel's name.
+    kernels: dict[str, str] = field(default_factory=dict)
+
+
+def lay_out(built: Built, root: Path, folder: Path) -> Imports:
+    remove(folder)
+    folder.mkdir(parents=True)
+    imports = Imports(root, folder)
+    for extension, artifact in built:
+        name = extension.module or extension.name
+        imports.libraries[name] = artifact.path
+        if extension.placement:
+            _add_from_setup(imports, extension.placement, artifact.path)
+        elif (package_of(extension).folder / "__init__.py").is_file():
+            _add_kernel_package(imports, extension, artifact.path)
+        elif is_module(artifact.path, name):
+            imports.unplaced.append(name)
+    return imports
+
+
+def _add_from_setup(imports: Imports, placement: Placement, library: Path) -> None:
+    *packages, module = placement.name.split(".")
+    imports.search.append(placement.search_folder)
+    # The outermost package is copied. Namespace packages above it may have parts elsewhere.
+    for depth in range(1, len(packages) + 1):
+        original = placement.top_folder.joinpath(*packages[1:depth])
+        if (original / "__init__.py").is_file():
+            _copy_package(imports, ".".join(packages[:depth]), original)
+            break
+    else:
+        imports.copied.append(placement.name)
+    _place(library, imports.folder.joinpath(*packages, module + placement.suffix))
+
+
+def _add_kernel_package(imports: Imports, extension: Extension, library: Path) -> None:
+    package, name = package_of(extension), extension.module or extension.name
+    python_name = package.folder.name
+    imports.search.append(package.folder.parent)
+    imports.kernels[package.name] = python_name
+    # A package with a loader of its own is left to find its library, as by KERNELWRIGHT_LIBRARY.
+    if extension.package or not (package.folder / "_ops.py").exists():
+        _copy_package(imports, python_name, package.folder)
+        placed = imports.folder / python_name / f"{name}.so"
+        _place(library, placed)
+        write_atomically(placed.with_name("_ops.py"), ops_module(name, placed))
+
+
+def _place(library: Path, path: Path) -> None:
+    # An earlier build in the source tree was copied too, perhaps under another suffix.
+    for stale in path.parent.glob(f"{path.name.partition('.')[0]}.*so"):
+        remove(stale)
+    link(path, library)
+
+
+def _copy_package(imports: Imports, name: str, original: Path) -> None:
+    if name in imports.copied:
+        return
+    imports.copied.append(name)
+    for at, folders, files in os.walk(original):
+        here = Path(at)
+        copy = imports.folder.joinpath(*name.split("."), here.relative_to(original))
+        copy.mkdir(parents=True, exist_ok=True)
+        # A package may be the project's own folder, with a venv and these very copies in it.
+        linked = [each for each in folders if _is_linked(here / each, imports.folder)]
+        folders[:] = [each for each in folders if each not in (*linked, "__pycache__")]
+        for entry in (*linked, *files):
+            # Python files are real copies, so that resolving `__file__` does not lead back.
+            if entry.endswith(".py") and (here / entry).is_file():
+                shutil.copyfile(here / entry, copy / entry)
+            else:
+                link(copy / entry, here / entry)
+
+
+def _is_linked(folder: Path, copies: Path) -> bool:
+    is_other = folder.name.startswith(".") or (folder / "pyvenv.cfg").exists()
+    return is_other or folder.is_symlink() or copies.is_relative_to(folder)

@@ -1,0 +1,40 @@
+"""Line tables serve the emulator's findings, and must change nothing else."""
+
+from pathlib import Path
+
+import pytest
+
+from kernelwright.binary import elf
+from kernelwright.binary.device_code import code_objects
+from support import REPOSITORY
+
+# A call that is not inlined has registers to save, which is what a debug build changes.
+SOURCE = """
+#include <cuda_runtime.h>
+__device__ __noinline__ float inner(float* x, int i) { return sinf(x[i]) + __shfl_xor(x[0], 1); }
+__device__ __noinline__ float outer(float* x, int i) { return inner(x, i) * inner(x, i + 1); }
+__global__ void kernel(float* x) { atomicAdd(x, outer(x, threadIdx.x)); }
+"""
+
+
+def device_sections(library):
+    with elf.opened(library) as host:
+        assert host.get_section_by_name(".debug_line") is None
+        ((_, image),) = code_objects(elf.section_bytes(host, ".hip_fatbin"))
+    return {section.name: section.data() for section in elf.parse(image).iter_sections()}
+
+
+@pytest.mark.parametrize(("toolchain", "version"), [("rocm", "7.2"), ("rocm64", "6.4")])
+@pytest.mark.compiles
+def test_they_change_no_instruction_and_hold_no_path(project, request, toolchain, version):
+    root = request.getfixturevalue(toolchain)
+    words = ("build.full", "--backend=rocm", "--rocm", version, "--no-verify")
+    project.write({"csrc/a.cu": SOURCE})
+    with_lines = device_sections(project.run(*words).library)
+    without = device_sections(project.configure('device-flags = ["-g0"]').run(*words).library)
+    assert ".debug_line" not in without
+    assert b"a.cu" in with_lines[".debug_line"]
+    for name in (".text", ".rodata", ".note"):
+        assert with_lines[name] == without[name]
+    for path in (project.root, root.parent, REPOSITORY, Path.home() / ".cache"):
+        assert bytes(path) not in b"".join(with_lines.values())

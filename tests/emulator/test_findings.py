@@ -1,0 +1,101 @@
+"""What users are told about the faulty kernels of `findings/`, and about their corrected twins."""
+
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from support import Project, stage_file
+
+SOURCES = Path(__file__).with_name("findings")
+RUN = "build.full:rocm:run"
+# Each kernel's finding, and a part of its cause.
+FAULTS = {
+    "past_the_end": ("out-of-bounds", "past_the_end<int>, block (0, 0, 0), thread (100, 0, 0)"),
+    "past_the_end_in_a_header": ("out-of-bounds", "400"),
+    "after_free": ("out-of-bounds", "freed"),
+    "host_pointer": ("out-of-bounds", "host"),
+    "past_shared_memory": ("out-of-bounds", "thread (32, 0, 0)"),
+    "missing_barrier": ("shared-race", "csrc/cases.cu:"),
+    "slot_for_each_32_lanes": ("uninitialised", "thread (2, 0, 0)"),
+    "failed_assert": ("launch-failed", "threadIdx.x != 70"),
+    "trap": ("launch-failed", "trap"),
+    "huge_block": ("launch-failed", "2048"),
+    "huge_shared_memory": ("launch-failed", "98304"),
+}
+
+
+def marked(kernel):
+    """The lines whose comment names the kernel. A launch that is refused has none."""
+    return [
+        (f"csrc/{path.name}", number)
+        for path in (SOURCES / "csrc").iterdir()
+        for number, line in enumerate(path.read_text().splitlines(), 1)
+        if line.endswith(f"// {kernel}")
+    ] or [(None, None)]
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory, rocm):
+    root = shutil.copytree(SOURCES, tmp_path_factory.mktemp("findings") / "a $project: here")
+    return Project(root, {"KERNELWRIGHT_EMULATE": ""})
+
+
+@pytest.fixture(scope="module")
+def faulty(cases):
+    return cases.run(
+        "build.full", "--backend=rocm", CASES=" ".join([*FAULTS, "past_the_end_again"])
+    )
+
+
+def test_each_fault_fails_once_at_its_own_line_though_the_script_succeeds(faulty):
+    assert (faulty.code, faulty.check(RUN)["emulated"]) == (1, True), faulty
+    assert len(faulty.findings) == len(FAULTS), faulty
+    for finding, (kernel, (code, words)) in zip(faulty.findings, FAULTS.items(), strict=True):
+        assert finding["code"] == code, finding
+        assert (finding["file"], finding["line"]) in marked(kernel), finding
+        assert f"kernel {kernel}" in finding["cause"], finding
+        assert words in finding["cause"], finding
+
+
+def test_the_corrected_twins_pass_and_say_that_they_were_emulated(cases, tmp_path):
+    words = ("build.full", "--backend=rocm", "--strict", "--report", tmp_path / "report.xml")
+    run = cases.run(*words, CASES=" ".join([*FAULTS, "spin", "matrix", "greet"]), FIXED=1)
+    assert run.code == 0, run
+    assert f"{RUN} (emulated)  ran on an emulated gfx942" in run.stdout
+    assert "thread 65 of a wave of 64" in run.stdout
+    report = ElementTree.parse(tmp_path / "report.xml")
+    emulated = report.findall(".//property[@name='emulated']/../..")
+    assert [case.get("name") for case in emulated] == [RUN]
+
+
+def test_what_follows_a_missing_instruction_is_not_blamed_on_the_project(cases):
+    run = cases.run("build.full", "--backend=rocm", "--strict", CASES="matrix trap", STATUS=1)
+    assert (run.code, run.statuses[RUN]) == (0, "skip"), run
+    assert run.places == [("not-emulated", *marked("matrix")[0])]
+    assert "v_mfma" in run.check(RUN)["summary"]
+
+
+def test_a_missing_instruction_fails_where_emulation_was_demanded(cases):
+    run = cases.run("test.run", "--backend=rocm", "--command=python verify.py", CASES="matrix")
+    assert (run.code, run.codes) == (1, ["not-emulated"]), run
+
+
+SPINNING_STAGE = """
+launch = "import ctypes, os; ctypes.CDLL(os.environ['KERNELWRIGHT_LIBRARY']).run_spin(%s)"
+for fixed in (True, False):
+    result = run.on_device([run.python, "-c", launch % fixed], run.library(), timeout=5)
+    yield Check(f"check.mine:{fixed}", result.status, "spun")
+"""
+
+
+@pytest.mark.parametrize(
+    ("mode", "status", "code"), [("auto", 0, "not-emulated"), ("always", 124, "timeout")]
+)
+def test_running_out_of_time_says_where_the_waves_are(cases, mode, status, code):
+    cases.write({"tasks.py": stage_file(SPINNING_STAGE)})
+    run = cases.invoke("check.mine", "--backend=rocm", "--strict", "--emulate", mode)
+    assert (run.code, run.places) == (status, [(code, *marked("spin")[0])]), run
+    ended = run.check("check.mine:True")
+    assert (ended["status"], ended["emulated"]) == ("pass", True)

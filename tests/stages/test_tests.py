@@ -1,0 +1,170 @@
+"""test.run: whatever describes a project, its tests get the fresh build and leave no trace."""
+
+import pytest
+
+from support import kernel
+
+pytestmark = pytest.mark.compiles
+
+TESTS = "test.run:cpu:tests"
+# Python's headers alone compile in a fraction of the time that torch's take.
+MODULE = """
+#include <Python.h>
+#define JOIN(a, b) a##b
+#define INIT(name) JOIN(PyInit_, name)
+extern "C" int answer() { return 42; }
+PyMODINIT_FUNC INIT(TORCH_EXTENSION_NAME)() {
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "module"};
+  PyObject* module = PyModule_Create(&definition);
+  PyModule_AddIntConstant(module, "answer", answer());
+  return module;
+}
+"""
+SETUP = """
+from setuptools import setup
+from torch.utils.cpp_extension import BuildExtension, CppExtension
+
+setup(
+    name="demo",
+    package_dir={"": "lib"},
+    ext_modules=[CppExtension(name, ["a.cpp"]) for name in ("demo.inner._C", "alone")],
+    cmdclass={"build_ext": BuildExtension.with_options(no_python_abi_suffix=True)},
+)
+"""
+FINDS_ITS_LIBRARY = """
+import ctypes, importlib.machinery, pathlib
+
+here = pathlib.Path(__file__).resolve().parent
+(by_pattern,) = here.glob("_C*.so")
+by_finder = importlib.machinery.PathFinder().find_spec("_C", [str(here)]).origin
+answers = {ctypes.CDLL(str(path)).answer() for path in (by_pattern, by_finder, here / "_C.so")}
+"""
+PASSES = "import demo\n\ndef test_answer():\n    assert demo.answer == 42\n"
+
+
+def tree(root):
+    return sorted(p for p in root.rglob("*") if p.relative_to(root).parts[0] != "build")
+
+
+def counts(run, check=TESTS):
+    return tuple(run.check(check)["data"][name] for name in ("passed", "failed", "skipped"))
+
+
+def test_a_package_of_setup_py_finds_its_libraries_in_every_usual_way(project):
+    files = {
+        "setup.py": SETUP,
+        "a.cpp": MODULE,
+        "lib/demo/__init__.py": "",
+        "lib/demo/inner/__init__.py": FINDS_ITS_LIBRARY,
+        "lib/demo/inner/_C.abi3.so": "left by an earlier build",
+        "lib/demo/test_inside.py": "from .inner import _C\n\ndef test_it():\n    assert _C.answer == 42",
+        "lib/helper.py": "",
+        "tests/test_outside.py": """
+import alone, demo.inner, helper
+
+def test_it():
+    assert (alone.answer, demo.inner.answers) == (42, {42})
+""",
+    }
+    before = tree(project.write(files).root)
+    run = project.run("test.run", "--command", "pytest -n 2")
+    assert (run.code, counts(run)) == (0, (2, 0, 0)), run
+    assert run.check(TESTS)["emulated"] is False
+    assert tree(project.root) == before
+
+
+def test_a_kernel_of_build_toml_is_what_the_kernels_package_returns(project):
+    files = {
+        "build.toml": """
+general = { name = "my-demo", backends = ["cpu"] }
+torch.src = ["torch-ext/binding.cpp"]
+kernel.demo = { backend = "cpu", src = ["a.cpp"] }
+""",
+        "a.cpp": "",
+        "torch-ext/binding.cpp": MODULE,
+        "torch-ext/my_demo/__init__.py": "from ._ops import add_op_namespace_prefix as prefix",
+        "tests/test_it.py": """
+import kernels, my_demo, pathlib
+
+def test_it():
+    assert my_demo.prefix("op") == "_my_demo_cpu::op"
+    assert kernels.get_kernel("someone/my-demo", version=1) is my_demo
+    assert kernels.get_local_kernel(pathlib.Path(__file__).parents[1]) is my_demo
+""",
+    }
+    before = tree(project.write(files).root)
+    run = project.run("test.run", "--backend=cpu", HF_HUB_OFFLINE=1)
+    assert (run.code, counts(run)) == (0, (1, 0, 0)), run
+    assert tree(project.root) == before
+
+
+def test_load_returns_what_was_built(project, tmp_path):
+    files = {
+        "a.cpp": MODULE,
+        "build.py": 'from torch.utils.cpp_extension import load\n\nmodule = load("demo", ["a.cpp"])',
+        "check.py": """
+import unittest, build
+
+class Tests(unittest.TestCase):
+    def test_it(self):
+        self.assertEqual(build.module.answer, 42)
+
+    @unittest.skip("not today")
+    def test_more(self): ...
+""",
+    }
+    command = ("--command", "python -m unittest check")
+    run = project.write(files).run("test.run", *command, TORCH_EXTENSIONS_DIR=tmp_path / "own")
+    assert (run.code, counts(run)) == (0, (1, 0, 1)), run
+    assert not (tmp_path / "own").exists()
+
+
+def test_outcomes_are_counted_and_only_tests_of_the_library_pass(project):
+    others = """
+import pytest
+
+def test_wrong():
+    assert 1 == 2
+
+@pytest.mark.skip
+def test_skipped(): ...
+
+def test_unrelated(): ...
+"""
+    project.write({"csrc/a.cpp": MODULE, "test_a.py": PASSES, "test_b.py": others})
+    run = project.run("test.run", "--command", "pytest -p no:cacheprovider --strict-config || true")
+    assert (run.code, counts(run)) == (1, (2, 1, 1)), run
+    assert run.places == [("run-failed", "test_b.py", 5)]
+    assert "assert 1 == 2" in run.stdout
+
+    for arguments in ('"test_b.py", "-k", "unrelated"', '"-k", "skipped"'):
+        run = project.configure(f'gpu-tests = ["-m", "pytest", {arguments}]').run("test.run")
+        assert run.code == 1, run
+        assert "no kernel of the project ran" in run.check(TESTS)["summary"]
+
+
+def test_tests_run_on_the_emulator_and_must_launch_a_kernel(project, rocm):
+    source = kernel() + 'extern "C" void launch(float* x) { twice<<<1, 64>>>(x); }\n'
+    tests = """
+import ctypes, os, pytest
+
+library = ctypes.CDLL(os.environ["KERNELWRIGHT_LIBRARY"])
+
+def test_variables():
+    assert (os.environ["KERNELWRIGHT_EMULATED"], os.environ["KERNELWRIGHT_DEVICE"]) == ("1", "cuda")
+
+def test_kernel():
+    import torch
+
+    x = torch.arange(64.0).cuda()
+    library.launch(ctypes.c_void_p(x.data_ptr()))
+    assert x.tolist() == list(range(0, 128, 2))
+"""
+    project.write({"csrc/a.cu": source, "test_a.py": tests})
+    words, check = ("test.run", "--backend=rocm", "--strict"), "test.run:rocm:tests"
+    run = project.run(*words, "--emulate=auto", "--command=pytest -n 1")
+    assert (run.code, counts(run, check), run.check(check)["emulated"]) == (0, (2, 0, 0), True), run
+    run = project.run(*words, "--emulate=auto", "--command=pytest -k variables")
+    assert (run.code, counts(run, check)) == (1, (1, 0, 0)), run
+    run = project.run(*words, "--emulate=never")
+    assert (run.code, run.statuses[check]) == (0, "skip"), run
