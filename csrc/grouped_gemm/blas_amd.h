@@ -1,26 +1,22 @@
 // Matrix products through hipBLASLt. blas_nvidia.h offers the same class.
 //
-// Problems are given as descriptors throughout. That form is the same in ROCm 6.4 and 7, while the
-// structs of the extension API changed between them.
+// Only the C interface is used. The library that loads is the one in torch's wheel, and the classes
+// of the C++ interface change from one release to the next.
 #pragma once
 
 #include <hipblaslt/hipblaslt.h>
 
-#include <hipblaslt/hipblaslt-ext.hpp>
 #include <map>
-#include <tuple>
 #include <utility>
 
 #include "grouped_gemm/descriptors_amd.h"
-
-#define HIPBLASLT_FROM_1_1 (HIPBLASLT_VERSION_MAJOR * 100 + HIPBLASLT_VERSION_MINOR >= 101)
 
 namespace megablocks::gpu {
 
 class Blas {
  public:
-  // hipBLASLt takes no list of addresses; its grouped call serves for equal groups too.
-  static constexpr bool kHasBatches = false;
+  // Its C interface has no grouped call, and its batches lie at even distances.
+  static constexpr bool kTakesAddressLists = false;
   static constexpr size_t kWorkspaceBytes = size_t{64} << 20;
 
   // Applies to the products that follow.
@@ -40,32 +36,18 @@ class Blas {
   }
 
   void multiply(const Layout& layout, const Product& product) {
-    const auto operation = describe_operation(layout);
-    const Matrices matrices = describe_matrices(layout, product);
-    const hipblasLtMatmulAlgo_t algorithm = best_algorithm(operation.get(), matrices);
-    check_blas(hipblasLtMatmul(handle_, operation.get(), &one_, product.left, matrices.left.get(),
-                               product.right, matrices.right.get(), &zero_, product.out,
-                               matrices.out.get(), product.out, matrices.out.get(), &algorithm,
-                               workspace_.data, workspace_.bytes, stream_),
-               "a matrix product");
+    multiply_described(layout, product, describe_matrices(layout, product));
   }
 
-  // Returns false, having computed nothing, when the library has no grouped kernel for this.
-  // Most builds of hipBLASLt have them for only a few targets and types.
-  bool multiply_grouped(const Layout& layout, const std::vector<Product>& products, Queue& queue) {
-    // In earlier releases, the groups of a kernel that splits its sums may share their flags.
-    if (!HIPBLASLT_FROM_1_1) return false;
-    hipblaslt_ext::GroupedGemm& gemm = grouped_gemm_for(layout);
-    const auto operation = describe_operation(layout);
-    std::vector<Matrices> matrices;
-    for (const Product& product : products) matrices.push_back(describe_matrices(layout, product));
-    if (!set_problem(gemm, operation.get(), matrices, products) || !pick_kernel(gemm)) return false;
-
-    // With the arguments in memory of ours, `gemm` can take another problem while this one runs.
-    std::vector<hipblaslt_ext::UserArguments> arguments(products.size());
-    check_blas(gemm.getDefaultValueForDeviceUserArguments(arguments.data()), "listing the groups");
-    check_blas(gemm.run(upload(arguments, queue), stream_), "a grouped matrix product");
-    return true;
+  // The products must lie at even distances.
+  void multiply_batch(const Layout& layout, const Batch& batch, Queue&) {
+    const Steps steps = even_steps(batch, size_of(layout.type)).value();
+    const Matrices matrices = describe_matrices(layout, batch.front());
+    const auto count = static_cast<int32_t>(batch.size());
+    describe_batch(matrices.left.get(), count, steps.left);
+    describe_batch(matrices.right.get(), count, steps.right);
+    describe_batch(matrices.out.get(), count, steps.out);
+    multiply_described(layout, batch.front(), matrices);
   }
 
  private:
@@ -77,15 +59,16 @@ class Blas {
     return handle;
   }
 
-  // Kept, since destroying one frees pinned memory, which waits for the whole device.
-  hipblaslt_ext::GroupedGemm& grouped_gemm_for(const Layout& layout) {
-    const hipDataType type = data_type(layout.type);
-    const auto left = transposition(layout.transpose_left);
-    const auto right = transposition(layout.transpose_right);
-    return grouped_
-        .try_emplace({handle_, type, left, right}, handle_, left, right, type, type, type, type,
-                     HIPBLAS_COMPUTE_32F)
-        .first->second;
+  void multiply_described(const Layout& layout, const Product& first, const Matrices& matrices) {
+    const float one = 1;
+    const float zero = 0;
+    const auto operation = describe_operation(layout);
+    const hipblasLtMatmulAlgo_t algorithm = best_algorithm(operation.get(), matrices);
+    check_blas(hipblasLtMatmul(handle_, operation.get(), &one, first.left, matrices.left.get(),
+                               first.right, matrices.right.get(), &zero, first.out,
+                               matrices.out.get(), first.out, matrices.out.get(), &algorithm,
+                               workspace_.data, workspace_.bytes, stream_),
+               "a matrix product");
   }
 
   hipblasLtMatmulAlgo_t best_algorithm(hipblasLtMatmulDesc_t operation, const Matrices& matrices) {
@@ -103,49 +86,11 @@ class Blas {
     return best.algo;
   }
 
-  bool set_problem(hipblaslt_ext::GroupedGemm& gemm, hipblasLtMatmulDesc_t operation,
-                   const std::vector<Matrices>& matrices, const std::vector<Product>& products) {
-    const size_t count = products.size();
-    std::vector<hipblasLtMatmulDesc_t> operations(count, operation);
-    std::vector<void*> ones(count, &one_), zeros(count, &zero_);
-    std::vector<void*> lefts(count), rights(count), outs(count);
-    std::vector<hipblasLtMatrixLayout_t> left_shapes(count), right_shapes(count), out_shapes(count);
-    for (size_t i = 0; i < count; ++i) {
-      lefts[i] = const_cast<void*>(products[i].left);
-      rights[i] = const_cast<void*>(products[i].right);
-      outs[i] = products[i].out;
-      left_shapes[i] = matrices[i].left.get();
-      right_shapes[i] = matrices[i].right.get();
-      out_shapes[i] = matrices[i].out.get();
-    }
-    return gemm.setProblem(operations, ones, lefts, left_shapes, rights, right_shapes, zeros, outs,
-                           out_shapes, outs, out_shapes) == HIPBLAS_STATUS_SUCCESS;
-  }
-
-  bool pick_kernel(hipblaslt_ext::GroupedGemm& gemm) {
-    hipblaslt_ext::GemmPreference preference;
-    preference.setMaxWorkspaceBytes(workspace_.bytes);
-    std::vector<hipblasLtMatmulHeuristicResult_t> found;
-    if (gemm.algoGetHeuristic(1, preference, found) != HIPBLAS_STATUS_SUCCESS || found.empty()) {
-      return false;
-    }
-#if HIPBLASLT_FROM_1_1
-    gemm.setMaxWorkspaceBytes(workspace_.bytes);
-#endif
-    return gemm.initialize(found[0].algo, workspace_.data, /*useUserArgs=*/true, stream_) ==
-           HIPBLAS_STATUS_SUCCESS;
-  }
-
   std::map<Stream, hipblasLtHandle_t> handles_;
-  std::map<std::tuple<hipblasLtHandle_t, hipDataType, hipblasOperation_t, hipblasOperation_t>,
-           hipblaslt_ext::GroupedGemm>
-      grouped_;
   hipblasLtHandle_t spare_ = nullptr;
   hipblasLtHandle_t handle_ = nullptr;
   Stream stream_ = nullptr;
   Workspace workspace_{};
-  float one_ = 1;
-  float zero_ = 0;
 };
 
 }  // namespace megablocks::gpu

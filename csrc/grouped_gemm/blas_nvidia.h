@@ -42,7 +42,7 @@ class Blas {
           "a matrix product");
   }
 
-  static constexpr bool kHasBatches = true;
+  static constexpr bool kTakesAddressLists = true;
 
   // Unless the products lie at even distances, their addresses are uploaded.
   void multiply_batch(const Layout& layout, const Batch& batch, Queue& queue) {

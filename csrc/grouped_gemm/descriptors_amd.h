@@ -69,6 +69,16 @@ inline Matrices describe_matrices(const Layout& layout, const Product& product) 
   };
 }
 
+// Makes it the first of `count` matrices, each `step` elements after the one before.
+inline void describe_batch(hipblasLtMatrixLayout_t matrix, int32_t count, int64_t step) {
+  const auto set = [&](hipblasLtMatrixLayoutAttribute_t attribute, auto value) {
+    check_blas(hipblasLtMatrixLayoutSetAttribute(matrix, attribute, &value, sizeof(value)),
+               "describing a batch");
+  };
+  set(HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT, count);
+  set(HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, step);
+}
+
 inline Owned<hipblasLtMatmulPreference_t> describe_workspace(uint64_t bytes) {
   hipblasLtMatmulPreference_t preference;
   check_blas(hipblasLtMatmulPreferenceCreate(&preference), "creating a preference");

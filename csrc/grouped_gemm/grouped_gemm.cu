@@ -84,12 +84,12 @@ bool have_one_shape(const std::vector<Product>& products) {
 template <typename Library>
 void multiply_in_a_batch(Library& blas, const Layout& layout, std::vector<Product>& products,
                          bool can_upload, Queue& queue) {
-  if constexpr (Library::kHasBatches) {
-    if (have_one_shape(products) && (can_upload || even_steps(products, size_of(layout.type)))) {
-      blas.multiply_batch(layout, products, queue);
-      products.clear();
-      return;
-    }
+  if (have_one_shape(products) && (can_upload || even_steps(products, size_of(layout.type)))) {
+    blas.multiply_batch(layout, products, queue);
+    products.clear();
+    return;
+  }
+  if constexpr (Library::kTakesAddressLists) {
     if (can_upload && layout.transpose_right && products.size() >= kFewestGroupsToPad &&
         mean_flops(products) < kGroupedBelowFlops) {
       padding::multiply(blas, layout, products, queue);
@@ -102,6 +102,14 @@ void multiply_in_a_batch(Library& blas, const Layout& layout, std::vector<Produc
       blas.multiply_batch(layout, take_slices(products, layout, kSliceTokens), queue);
     }
   }
+}
+
+// Returns false, having computed nothing, when the library has no grouped call for these products.
+template <typename Library>
+bool multiply_in_a_group(Library& blas, const Layout& layout, const std::vector<Product>& products,
+                         Queue& queue) {
+  if constexpr (Library::kTakesAddressLists) return blas.multiply_grouped(layout, products, queue);
+  return false;
 }
 
 }  // namespace
@@ -123,12 +131,12 @@ void run(const GroupedGemm& problem, Queue& queue) {
            rows_are_aligned(problem);
   };
   // A captured graph cannot hold the upload of a call's arguments.
-  const bool can_upload = !is_capturing(stream);
+  const bool can_upload = Blas::kTakesAddressLists && !is_capturing(stream);
   if (suit_one_call(kBatchedBelowFlops)) {
     multiply_in_a_batch(state.blas, layout, products, can_upload, queue);
   }
   if (can_upload && suit_one_call(kGroupedBelowFlops) &&
-      state.blas.multiply_grouped(layout, products, queue)) {
+      multiply_in_a_group(state.blas, layout, products, queue)) {
     return;
   }
   for (const Product& product : products) state.blas.multiply(layout, product);
