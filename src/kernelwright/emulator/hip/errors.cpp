@@ -29,7 +29,7 @@ hipError_t finish(hipError_t status) {
 }
 
 hipError_t finish_with_fault(hipError_t fault) {
-  unreported_fault = fault;
+  unreported_fault.store(fault);
   return fault;
 }
 

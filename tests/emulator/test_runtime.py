@@ -1,0 +1,110 @@
+"""The stand-in for libamdhip64, under programs that were linked with the real one."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from hip_programs import Program
+from kernelwright.binary import elf
+
+pytestmark = pytest.mark.compiles
+LIST_ERRORS = """
+import ctypes, sys
+hip = ctypes.CDLL(sys.argv[1])
+hip.hipGetErrorName.restype = hip.hipGetErrorString.restype = ctypes.c_char_p
+for code in range(1100):
+    print(hip.hipGetErrorName(code).decode(), hip.hipGetErrorString(code).decode(), sep="|")
+"""
+
+
+@pytest.fixture(scope="module", params=["rocm", "rocm64"])
+def program(request, tmp_path_factory):
+    root, folder = request.getfixturevalue(request.param), tmp_path_factory.mktemp("program")
+    return Program.build(root, "runtime.hip", folder, "-lroctx64")
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        *("last_error", "allocations", "copies_and_fills", "pitched_copies", "streams_and_events"),
+        *("ways_to_launch", "memory_of_the_host", "variables", "occupancy", "empty_grid"),
+        "markers",
+    ],
+)
+def test_correct_use_works_and_gets_no_finding(program, scenario):
+    ending = program.run(scenario)
+    assert (ending.code, ending.faults) == (0, []), ending
+
+
+@pytest.mark.parametrize(
+    ("scenario", "code", "words"),
+    [
+        (
+            "copy_past_the_end",
+            "out-of-bounds",
+            "writes 33 bytes at offset 8 of an allocation of 40",
+        ),
+        ("copy_before_the_start", "out-of-bounds", "reads 4 bytes at offset -4"),
+        ("copy_of_freed", "out-of-bounds", "a freed allocation of 40 bytes"),
+        ("copy_to_the_host_as_device", "out-of-bounds", "not device memory"),
+        ("copy_past_a_variable", "out-of-bounds", "offset 4 of a device variable of 8 bytes"),
+        ("fill_past_the_end", "out-of-bounds", "hipMemset writes 44 bytes"),
+        ("fill_a_row_too_many", "out-of-bounds", "hipMemset writes 41 bytes"),
+        ("fill_of_the_host", "out-of-bounds", "not device memory"),
+        ("fault_is_returned_once", "out-of-bounds", "12 bytes"),
+        ("cooperative_grid_too_large", "launch-failed", "holds only 2432"),
+        ("capture", "not-emulated", "hipStreamBeginCapture"),
+    ],
+)
+def test_a_call_that_cannot_be_done_fails_and_records_why(program, scenario, code, words):
+    ending = program.run(scenario)
+    assert ending.code == 0, ending
+    [(recorded, message)] = ending.faults
+    assert recorded == code
+    assert words in message
+
+
+@pytest.mark.parametrize(
+    ("arch", "numbers"),
+    [("gfx942", "64 304 65536"), ("gfx90a", "64 104 65536"), ("gfx950", "64 256 163840")],
+)
+def test_the_device_is_the_chosen_product(program, arch, numbers):
+    ending = program.run("describe_device", arch=arch)
+    assert ending.stdout.decode() == f"{arch}:sramecc+:xnack- {numbers}\n"
+
+
+def errors_of(library, *dynamic_linker):
+    command = [*dynamic_linker, sys.executable, "-c", LIST_ERRORS, library]
+    return subprocess.run(command, capture_output=True, check=True, timeout=60).stdout.splitlines()
+
+
+def real_library(program, name):
+    folders = program.runtime.toolchain.library_dirs
+    return next(folder / name for folder in folders if (folder / name).exists())
+
+
+def test_errors_are_named_as_the_real_library_names_them(program):
+    toolchain = program.runtime.toolchain
+    real = errors_of(real_library(program, "libamdhip64.so"), *toolchain.dynamic_linker)
+    ours = errors_of(program.runtime.folder / "libamdhip64.so")
+    assert b"hipErrorIllegalAddress|an illegal memory access was encountered" in ours
+    for line, real_line in zip(ours, real, strict=True):
+        name = real_line.partition(b"|")[0]
+        assert line in (real_line, name + b"|" + name)
+
+
+@pytest.mark.parametrize("name", ["libamdhip64.so", "libhipblaslt.so"])
+def test_every_function_of_the_real_library_can_be_linked(program, name):
+    real = elf.read_library(real_library(program, name))
+    functions = {symbol for symbol in real.defined if re.match("_*hip[A-Zb]", symbol)}
+    assert len(functions) > 20
+    assert functions <= set(elf.read_library(program.runtime.folder / name).defined)
+
+
+def test_it_supplies_only_the_toolchains_own_release(program):
+    major = program.runtime.toolchain.release[0]
+    assert program.runtime.supplies(f"libamdhip64.so.{major}")
+    assert not program.runtime.supplies(f"libamdhip64.so.{major - 1}")
+    assert not program.runtime.supplies("librocblas.so")
