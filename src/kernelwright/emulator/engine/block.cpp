@@ -1,0 +1,86 @@
+#include "engine/block.h"
+
+#include <algorithm>
+
+#include "engine/stop.h"
+#include "instructions/instruction.h"
+
+namespace emulator {
+namespace {
+
+// How many turns of a loop a wave gets at a time, and how many barriers a block gets.
+constexpr int kWaveBudget = 4096;
+constexpr int kBlockBudget = 64;
+
+Dim3 position_of(uint64_t number, const Dim3& sizes) {
+  if (number < sizes[0]) return {uint32_t(number), 0, 0};
+  const uint64_t row = number / sizes[0];
+  return {uint32_t(number % sizes[0]), uint32_t(row % sizes[1]), uint32_t(row / sizes[1])};
+}
+
+void run_wave(Wave& wave) {
+  wave.state = Wave::State::running;
+  wave.budget = kWaveBudget;
+  do {
+    const Instruction& instruction = *wave.next;
+    wave.current = &instruction;
+    wave.next = instruction.next;
+    instruction.execute(wave);
+  } while (wave.state == Wave::State::running);
+}
+
+}  // namespace
+
+void Block::start(Dispatch& dispatch, uint64_t number) {
+  const Launch& launch = dispatch.launch;
+  dispatch_ = &dispatch;
+  number_ = number;
+  position_ = position_of(number, launch.grid);
+  shared_.reset(launch.kernel.shared_bytes + launch.dynamic_shared_bytes);
+  wave_count_ = (dispatch.threads + kLanes - 1) / kLanes;
+  // Not value-initialised, which would touch all 128 kB of registers.
+  while (waves_.size() < wave_count_) waves_.emplace_back(new Wave);
+  for (size_t index = 0; index < wave_count_; ++index) {
+    waves_[index]->block = this;
+    waves_[index]->index = index;
+    dispatch.start(*waves_[index], position_);
+  }
+}
+
+bool Block::advance() {
+  is_polling_ = false;
+  for (int barriers = 0; barriers < kBlockBudget; ++barriers) {
+    run_waves();
+    if (has_wave(Wave::State::paused)) return false;
+    // As on hardware, a barrier does not wait for waves that have ended.
+    if (!has_wave(Wave::State::at_barrier)) return true;
+    shared_.pass_barrier();
+    for (const auto& wave : waves()) {
+      if (wave->state == Wave::State::at_barrier) wave->state = Wave::State::paused;
+    }
+  }
+  return false;
+}
+
+// A read that comes too early for lack of a barrier looks uninitialised at first. So the other
+// waves still get their turn, and if one of them then writes there, the race is reported instead.
+void Block::run_waves() {
+  std::optional<Stop> first;
+  for (const auto& wave : waves()) {
+    try {
+      if (wave->state == Wave::State::paused) run_wave(*wave);
+    } catch (const Stop& stop) {
+      if (stop.fault.code == kSharedRace || (!first && stop.fault.code != kUninitialised)) throw;
+      if (!first) first = stop;
+    }
+  }
+  if (first) throw *first;
+}
+
+bool Block::has_wave(Wave::State state) const {
+  return std::ranges::any_of(waves(), [&](const auto& wave) { return wave->state == state; });
+}
+
+Dim3 Block::thread(uint32_t number) const { return position_of(number, dispatch_->launch.block); }
+
+}  // namespace emulator

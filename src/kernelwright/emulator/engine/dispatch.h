@@ -1,0 +1,53 @@
+// What one core sets up for a launch: the kernel's arguments, and each wave's first registers.
+#pragma once
+
+#include <unordered_map>
+
+#include "engine/access.h"
+#include "engine/descriptor.h"
+#include "engine/host_calls.h"
+#include "engine/launch.h"
+
+namespace emulator {
+
+// The device library's record for synchronising a cooperative grid. All cores share one.
+struct GridSync {
+  uint64_t other_grids = 0;
+  uint32_t grid = 0;
+  uint32_t grids = 1;
+  uint64_t threads_before = 0;
+  uint64_t threads = 0;
+  uint32_t counters[2] = {};
+  uint32_t blocks = 0;
+};
+
+class Dispatch {
+ public:
+  // Throws a Stop if the kernel needs a service that is not emulated.
+  Dispatch(const Launch& launch, GridSync& sync, HostCalls& host_calls);
+
+  void start(Wave& wave, const Dim3& block) const;
+  // Null if no function of the code object has an instruction at this loaded address.
+  const Instruction* instruction_at(uint64_t address);
+
+  const Launch& launch;
+  const uint32_t threads;
+  HostCalls& host_calls;
+  AllocationCache allocations;
+
+ private:
+  void fill_arguments(GridSync& sync);
+  void fill_scalars();
+  void fill_thread_ids();
+
+  const Descriptor& descriptor_;
+  // Aligned as hardware's are, since the compiler widens loads that it knows to be aligned.
+  std::vector<Lanes> arguments_;
+  alignas(64) DispatchPacket packet_{};
+  std::vector<uint32_t> scalars_;
+  std::vector<uint32_t> thread_ids_;
+  const Instruction* entry_;
+  std::unordered_map<uint64_t, const Instruction*> functions_;
+};
+
+}  // namespace emulator

@@ -1,0 +1,13 @@
+// Shares out the blocks of a launch among the cores.
+#pragma once
+
+#include <optional>
+
+#include "engine/stop.h"
+
+namespace emulator {
+
+// Runs all blocks and prints what they printed. Of several faults, returns the earliest block's.
+std::optional<Stop> run_grid(const Launch& launch);
+
+}  // namespace emulator

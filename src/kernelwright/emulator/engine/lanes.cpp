@@ -1,0 +1,46 @@
+#include "engine/lanes.h"
+
+#include <cstring>
+
+namespace emulator {
+namespace {
+
+// Compilers vectorise a test against this table, but not a shift by the lane's number.
+constexpr auto kBits = [] {
+  std::array<uint32_t, 32> bits{};
+  for (int bit = 0; bit < 32; ++bit) bits[bit] = 1u << bit;
+  return bits;
+}();
+
+void expand_half(uint32_t mask, uint32_t* __restrict lanes) {
+#pragma GCC unroll 4
+  for (int lane = 0; lane < 32; ++lane) lanes[lane] = mask & kBits[lane] ? ~0u : 0;
+}
+
+uint32_t nonzero_half(const uint32_t* lanes) {
+  uint32_t mask = 0;
+#pragma GCC unroll 4
+  for (int lane = 0; lane < 32; ++lane) mask |= kBits[lane] & (lanes[lane] ? ~0u : 0);
+  return mask;
+}
+
+}  // namespace
+
+void broadcast(uint32_t value, uint32_t* lanes) { EACH_LANE(lane) lanes[lane] = value; }
+
+void expand(Mask mask, uint32_t* lanes) {
+  expand_half(mask, lanes);
+  expand_half(mask >> 32, lanes + 32);
+}
+
+Mask nonzero(const uint32_t* lanes) {
+  return nonzero_half(lanes) | Mask{nonzero_half(lanes + 32)} << 32;
+}
+
+void copy_lanes(Mask mask, const uint32_t* from, uint32_t* to) {
+  Lanes chosen;
+  expand(mask, chosen);
+  EACH_LANE(lane) to[lane] = (from[lane] & chosen[lane]) | (to[lane] & ~chosen[lane]);
+}
+
+}  // namespace emulator

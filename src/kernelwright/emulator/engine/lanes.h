@@ -1,0 +1,51 @@
+// Values and masks that have one entry for each of a wave's 64 lanes.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "engine/target.h"
+
+// Lanes never depend on each other, even when a result replaces one of its operands.
+#if defined(__clang__)
+#define EACH_LANE(lane) \
+  _Pragma("clang loop vectorize(assume_safety)") for (int lane = 0; lane < kLanes; ++lane)
+#else
+#define EACH_LANE(lane) _Pragma("GCC ivdep") for (int lane = 0; lane < kLanes; ++lane)
+#endif
+
+namespace emulator {
+
+using Mask = uint64_t;
+constexpr Mask kAllLanes = ~Mask{0};
+
+// Room for one register or a pair. The high halves of a pair follow all of its low halves.
+struct alignas(64) Lanes {
+  uint32_t words[2 * kLanes];
+  operator uint32_t*() { return words; }
+  operator const uint32_t*() const { return words; }
+};
+
+inline bool has_lane(Mask mask, int lane) { return mask >> lane & 1; }
+inline int first_lane(Mask mask) { return std::countr_zero(mask); }
+
+// For `for (int lane : lanes_of(mask))`.
+struct lanes_of {
+  Mask rest;
+  explicit lanes_of(Mask mask) : rest(mask) {}
+  lanes_of begin() const { return *this; }
+  lanes_of end() const { return lanes_of(0); }
+  bool operator!=(const lanes_of&) const { return rest != 0; }
+  int operator*() const { return first_lane(rest); }
+  void operator++() { rest &= rest - 1; }
+};
+
+void broadcast(uint32_t value, uint32_t* lanes);
+// Each lane gets all ones if it is in the mask, and else zero.
+void expand(Mask mask, uint32_t* lanes);
+// The lanes that are not zero.
+Mask nonzero(const uint32_t* lanes);
+void copy_lanes(Mask mask, const uint32_t* from, uint32_t* to);
+
+}  // namespace emulator

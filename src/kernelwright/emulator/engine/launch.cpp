@@ -1,0 +1,72 @@
+#include "engine/launch.h"
+
+#include <algorithm>
+
+#include "engine/descriptor.h"
+#include "engine/grid.h"
+
+namespace emulator {
+namespace {
+
+// Why hardware would refuse this launch, if it would.
+std::optional<std::string> size_problem(const Launch& launch) {
+  const Kernel& kernel = launch.kernel;
+  const std::string arch(target().arch);
+  const auto& [x, y, z] = launch.block;
+  const uint64_t threads = std::min<uint64_t>(uint64_t{x} * y, UINT32_MAX) * z;
+  const std::string block = "a block of " + std::to_string(threads) + " threads is over ";
+  if (threads > kMostThreads) return block + arch + "'s limit of " + std::to_string(kMostThreads);
+  if (threads > kernel.most_threads) {
+    return block + "the " + std::to_string(kernel.most_threads) + " that it was compiled for";
+  }
+  if (launch.dynamic_shared_bytes > target().shared_bytes - kernel.shared_bytes) {
+    return std::to_string(kernel.shared_bytes + launch.dynamic_shared_bytes) +
+           " bytes of shared memory are over " + arch + "'s limit of " +
+           std::to_string(target().shared_bytes);
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    if (uint64_t{launch.grid[axis]} * launch.block[axis] > UINT32_MAX) {
+      return std::string("the grid has 2^32 threads or more along ") + "xyz"[axis];
+    }
+  }
+  return std::nullopt;
+}
+
+Outcome report(const Kernel& kernel, Stop stop) {
+  stop.fault.kernel = kernel.name();
+  stop.fault.object = kernel.object->file();
+  if (stop.fault.places.empty()) {
+    const auto& descriptor = *reinterpret_cast<const Descriptor*>(kernel.descriptor);
+    const uint64_t entry = kernel.descriptor + descriptor.entry_offset;
+    stop.fault.places = {{"the kernel", {entry - kernel.object->base()}}};
+  }
+  record_fault(stop.fault);
+  return stop.outcome;
+}
+
+}  // namespace
+
+Outcome run(const Launch& launch) {
+  const Kernel& kernel = launch.kernel;
+  if (std::ranges::count(launch.grid, 0) || std::ranges::count(launch.block, 0)) {
+    return Outcome::bad_configuration;
+  }
+  if (const auto problem = size_problem(launch)) {
+    return report(kernel, {Outcome::bad_configuration, {kLaunchFailed, *problem}});
+  }
+  std::call_once(kernel.first_run, [&] { record_ran(kernel.name(), kernel.object->library()); });
+  const std::optional<Stop> stop = run_grid(launch);
+  return stop ? report(kernel, *stop) : Outcome::done;
+}
+
+uint32_t blocks_per_compute_unit(const Kernel& kernel, uint32_t threads,
+                                 size_t dynamic_shared_bytes) {
+  // A compute unit has four SIMDs, each with 512 registers that it hands out in eights.
+  const uint32_t registers = std::max((kernel.vector_registers + 7) / 8 * 8, 8u);
+  const uint32_t waves = std::min(kWavesPerComputeUnit, 4 * (kVectorRegisters / registers));
+  const size_t shared_bytes = std::max<size_t>(kernel.shared_bytes + dynamic_shared_bytes, 1);
+  const uint32_t waves_in_block = std::max((threads + kLanes - 1) / kLanes, 1u);
+  return std::min<size_t>(waves / waves_in_block, target().shared_bytes / shared_bytes);
+}
+
+}  // namespace emulator

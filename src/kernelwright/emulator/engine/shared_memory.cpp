@@ -1,0 +1,130 @@
+#include "engine/shared_memory.h"
+
+#include <algorithm>
+
+#include "engine/memory.h"
+#include "engine/stop.h"
+#include "instructions/instruction.h"
+
+namespace emulator {
+namespace {
+
+constexpr uint64_t kWaveZero = 0x0001000100010001;
+
+uint64_t wave_bits(int wave) { return kWaveZero << wave; }
+uint32_t bytes_in_word(uint32_t offset, uint32_t bytes) { return std::min(bytes, 4 - offset % 4); }
+
+uint64_t byte_bits(uint32_t offset, uint32_t bytes) {
+  return ~uint64_t{0} >> (64 - 16 * bytes) << 16 * (offset % 4);
+}
+
+template <typename Users>
+void join(Users& users, const Wave& wave, uint64_t bytes) {
+  if (!users.waves) users.first = wave.current->address;
+  users.waves |= wave_bits(wave.index) & bytes;
+}
+
+[[noreturn]] void stop_for_race(const Wave& wave, int lane, uint32_t offset, const char* verb,
+                                int other_wave, const char* other_access, uint32_t other_address) {
+  Stop stop =
+      stop_at(wave, lane, Outcome::faulted, kSharedRace,
+              "wave " + std::to_string(wave.index) + " " + verb + " byte " +
+                  std::to_string(offset) + " of shared memory, with no barrier between it " +
+                  "and wave " + std::to_string(other_wave) + "'s " + other_access);
+  stop.fault.places.push_back({std::string("the other wave's ") + other_access, {other_address}});
+  throw stop;
+}
+
+}  // namespace
+
+void SharedMemory::reset(uint32_t bytes) {
+  size_ = bytes;
+  bytes_.assign(bytes, kFreshByte);
+  words_.resize(std::max<size_t>(words_.size(), (bytes + 3) / 4));
+  pass_barrier();
+  first_phase_ = phase_;
+}
+
+void SharedMemory::pass_barrier() {
+  ++phase_;
+  for (size_t wave = 0; wave < rivals_.size(); ++wave) rivals_[wave] = ~wave_bits(wave);
+}
+
+// Records are cleared when they are next used, which makes a barrier cost nothing.
+inline SharedMemory::Word& SharedMemory::word_at(uint32_t offset) {
+  Word& word = words_[offset / 4];
+  if (word.phase != phase_) {
+    if (word.phase < first_phase_) word.sound = word.origin = 0;
+    word.readers.waves = word.writers.waves = word.updaters.waves = word.swappers.waves = 0;
+    word.phase = phase_;
+  }
+  return word;
+}
+
+inline void SharedMemory::check(const Wave& wave, int lane, uint32_t offset, const char* verb,
+                                const Users& users, Waves bytes, const char* other_access) const {
+  if (const Waves others = users.waves & bytes & rivals_[wave.index]) [[unlikely]] {
+    stop_for_race(wave, lane, offset, verb, std::countr_zero(others) % 16, other_access,
+                  users.first);
+  }
+}
+
+Origin SharedMemory::note_read(const Wave& wave, int lane, uint32_t offset, uint32_t bytes) {
+  const uint32_t here = bytes_in_word(offset, bytes);
+  const Waves touched = byte_bits(offset, here);
+  Word& word = word_at(offset);
+  // If this wave is among the writers, they all wrote one value, or a race was found already.
+  if (!(word.writers.waves & touched & wave_bits(wave.index))) {
+    check(wave, lane, offset, "reads", word.writers, touched, "write");
+  }
+  // Swappers are no rivals: a compare-and-swap loop starts with a plain read.
+  check(wave, lane, offset, "reads", word.updaters, touched, "atomic update");
+  join(word.readers, wave, touched);
+  const bool is_rest_sound = here < bytes && !note_read(wave, lane, offset + here, bytes - here);
+  if (word.sound & touched || is_rest_sound) return 0;
+  return word.origin ? word.origin : wave.current->address;
+}
+
+void SharedMemory::note_write(const Wave& wave, int lane, uint32_t offset, uint32_t bytes,
+                              uint32_t value, Origin origin) {
+  const uint32_t here = bytes_in_word(offset, bytes);
+  const Waves touched = byte_bits(offset, here);
+  Word& word = word_at(offset);
+  const bool is_set = (word.sound & touched) == touched || word.writers.waves & touched;
+  const bool is_same =
+      is_set && std::equal(at(offset), at(offset + here), reinterpret_cast<const uint8_t*>(&value));
+  if (!is_same) {
+    check(wave, lane, offset, "writes", word.writers, touched, "write");
+    check(wave, lane, offset, "writes", word.readers, touched, "read");
+    check(wave, lane, offset, "writes", word.updaters, touched, "atomic update");
+    check(wave, lane, offset, "writes", word.swappers, touched, "atomic update");
+  }
+  // Writing what was there since the barrier can only clash with a change, just as a read can.
+  join(is_same && !(word.writers.waves & touched) ? word.readers : word.writers, wave, touched);
+  word.sound = origin ? word.sound & ~touched : word.sound | touched;
+  if (origin) word.origin = origin;
+  if (here < bytes) note_write(wave, lane, offset + here, bytes - here, value >> 8 * here, origin);
+}
+
+Origin SharedMemory::note_atomic(const Wave& wave, int lane, uint32_t offset, Atomic kind,
+                                 Origin origin) {
+  const Waves touched = byte_bits(0, 4);
+  Word& word = word_at(offset);
+  if (kind == Atomic::plain) {
+    check(wave, lane, offset, "updates", word.readers, touched, "read");
+  } else {
+    // The word may be a lock, which orders whatever the waves that take it do.
+    rivals_[wave.index] &= ~word.swappers.waves;
+    for (const int other : lanes_of(word.swappers.waves & 0xffff)) {
+      rivals_[other] &= ~wave_bits(wave.index);
+    }
+  }
+  check(wave, lane, offset, "updates", word.writers, touched, "write");
+  join(kind == Atomic::plain ? word.updaters : word.swappers, wave, touched);
+  const Origin old = word.sound ? 0 : word.origin ? word.origin : wave.current->address;
+  word.origin = origin || kind == Atomic::exchange ? origin : old;
+  word.sound = word.origin ? 0 : touched;
+  return old;
+}
+
+}  // namespace emulator

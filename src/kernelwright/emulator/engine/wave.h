@@ -1,0 +1,88 @@
+// The state of one wave: 64 threads that run in lock step.
+#pragma once
+
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "engine/lanes.h"
+
+namespace emulator {
+
+class Block;
+struct Instruction;
+
+// Accumulator registers follow the ordinary vector registers.
+constexpr int kFirstAccumulator = 256;
+constexpr int kVectorRegisters = 512;
+
+// Scalar registers that have names. Those from kScc on are read as registers, but hardware has
+// none.
+enum Scalar : uint16_t {
+  kFlatScratch = 102,
+  kVcc = 106,
+  kM0 = 124,
+  kExec = 126,
+  kScc = 128,
+  kSharedBase = 130,
+  kPrivateBase = 132,
+  kScalarRegisters = 134,
+};
+
+// Flat addresses in these two ranges, of 4 GB each, mean shared and private memory.
+constexpr uint64_t kSharedWindow = uint64_t{1} << 60;
+constexpr uint64_t kPrivateWindow = uint64_t{2} << 60;
+
+// The address of the instruction that read unwritten shared memory, or 0 for a sound value.
+using Origin = uint32_t;
+
+// Which values come from shared memory that nobody wrote.
+struct Taint {
+  alignas(64) Origin vectors[kVectorRegisters * kLanes];
+  // Scalar registers often hold lane masks, so they are followed bit by bit.
+  uint32_t scalar_bits[kScalarRegisters];
+  Origin scalar_origins[kScalarRegisters];
+  // One entry for each four bytes of private memory.
+  std::vector<Origin> private_words;
+
+  Origin* vector(int index) { return vectors + index * kLanes; }
+};
+
+struct Wave {
+  enum class State { running, paused, at_barrier, ended };
+
+  alignas(64) uint32_t vectors[kVectorRegisters * kLanes];
+  uint32_t scalars[kScalarRegisters];
+  // Hardware's MODE register: rounding, denormals, and the indexing of registers.
+  uint32_t mode;
+  State state;
+  // The wave pauses when this is spent, so that a loop cannot keep the others from running.
+  int budget;
+  const Instruction* current;
+  const Instruction* next;
+  // Null until the wave reads unwritten shared memory, so that most waves pay nothing for it.
+  Taint* taint;
+  Block* block;
+  int index;
+  uint32_t register_count;
+  uint64_t clock;
+  std::vector<uint64_t> return_addresses;
+  // Each lane's private memory in turn.
+  std::vector<uint8_t> private_memory;
+  uint32_t private_bytes;
+  std::unique_ptr<Taint> spare_taint;
+
+  uint32_t* vector(int index) { return vectors + index * kLanes; }
+  uint64_t pair(int index) const { return scalars[index] | uint64_t{scalars[index + 1]} << 32; }
+  void set_pair(int index, uint64_t value) { std::memcpy(scalars + index, &value, sizeof value); }
+  Mask exec() const { return pair(kExec); }
+
+  void spend(int cost) {
+    if ((budget -= cost) <= 0) state = State::paused;
+  }
+  Taint& start_taint();
+  // The current instruction's address in the code object's file, then those of the calls to it.
+  std::vector<uint64_t> stack() const;
+};
+
+}  // namespace emulator

@@ -1,0 +1,24 @@
+// One decoded instruction. Each family derives its own kinds.
+#pragma once
+
+#include <cstdint>
+
+namespace emulator {
+
+struct Wave;
+
+struct Instruction {
+  virtual ~Instruction() = default;
+  virtual void execute(Wave& wave) const = 0;
+
+  // The next one that has an effect.
+  const Instruction* next = nullptr;
+  // For a branch: where it goes.
+  const Instruction* target = nullptr;
+  // Both are addresses in the code object's file.
+  uint32_t address = 0;
+  uint32_t target_address = 0;
+  bool has_effect = true;
+};
+
+}  // namespace emulator
