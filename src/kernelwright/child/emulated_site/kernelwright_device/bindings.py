@@ -8,6 +8,7 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -61,6 +62,13 @@ class EventBase(_C.Event):  # type: ignore[misc]
     def cuda_event(self) -> int:
         return int(self.event_id)
 
+    def elapsed_time(self, end: EventBase) -> float:
+        """torch.Event's own takes no subclass."""
+        milliseconds = ctypes.c_float()
+        handles = (ctypes.c_void_p(event.event_id) for event in (self, end))
+        native.call_hip("hipEventElapsedTime", ctypes.byref(milliseconds), *handles)
+        return milliseconds.value
+
 
 class DeviceProperties(SimpleNamespace):
     uuid = "00000000-0000-0000-0000-000000000000"
@@ -106,8 +114,9 @@ _FUNCTIONS: dict[str, Any] = {
     "_cuda_getDeviceCount": lambda: 1,
     "_cuda_getDevice": lambda: 0,
     "_cuda_setDevice": _set_device,
-    "_cuda_exchangeDevice": _set_device,
-    "_cuda_maybeExchangeDevice": _set_device,
+    # torch.compile tells these apart by their identity.
+    "_cuda_exchangeDevice": lambda device: _set_device(device),
+    "_cuda_maybeExchangeDevice": lambda device: _set_device(device),
     "_cuda_hasPrimaryContext": lambda device: device == 0,
     "_cuda_canDeviceAccessPeer": lambda device, peer: False,
     "_cuda_getArchFlags": lambda: os.environ.get("KERNELWRIGHT_EMULATOR_ARCH"),
@@ -147,6 +156,7 @@ _FUNCTIONS: dict[str, Any] = {
 }
 
 
+@cache
 def _stand_in(name: str) -> Any:
     for beginning, feature in _FEATURES.items():
         if name.startswith(beginning):

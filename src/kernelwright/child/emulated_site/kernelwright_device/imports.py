@@ -53,4 +53,6 @@ def change_when_loaded(spec: ModuleSpec) -> None:
 def _is_of_our_torch(spec: ModuleSpec) -> bool:
     """A test may start another interpreter, whose torch the device was not compiled for."""
     folders = Path(spec.origin or "").parents
-    return any(folder.name == "torch" and folder.samefile(native.TORCH_FOLDER) for folder in folders)
+    return any(
+        folder.name == "torch" and folder.samefile(native.TORCH_FOLDER) for folder in folders
+    )

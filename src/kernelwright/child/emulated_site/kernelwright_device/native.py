@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 SETTINGS = json.loads(os.environ["KERNELWRIGHT_EMULATOR_TORCH"])
 TORCH_FOLDER = Path(SETTINGS["torch"])
+IS_CUDA_BUILD = (TORCH_FOLDER / "lib/libtorch_cuda.so").exists()
 
 
 @cache
@@ -25,7 +26,7 @@ def library() -> ctypes.CDLL:
 def install() -> None:
     """Register the device. It must be done after torch's libraries load, and before they are used."""
     folder = TORCH_FOLDER / "lib"
-    if (folder / "libtorch_cuda.so").exists():
+    if IS_CUDA_BUILD:
         # Whatever still reaches NVIDIA's runtime must fail, and not hand host memory to a real GPU.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     try:
@@ -58,6 +59,8 @@ def properties() -> dict[str, Any]:
 
 def call_hip(function: str, *arguments: object) -> None:
     if error := getattr(library(), function)(*arguments):
+        # Cleared, or the project's next launch check would report it again.
+        library().hipGetLastError()
         describe = library().hipGetErrorString
         describe.restype = ctypes.c_char_p
         raise RuntimeError(f"HIP error: {describe(error).decode()}")

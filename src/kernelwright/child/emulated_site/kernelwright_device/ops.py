@@ -37,10 +37,19 @@ def _histc(x: torch.Tensor, *bins_and_range: Any) -> Any:
     return aten.histc.out(numbers, *bins_and_range, out=numbers.new_empty(0)).to(x.dtype)
 
 
+def _check_device(tensor: torch.Tensor) -> None:
+    if not tensor.is_cuda:
+        found = f"found at least two devices, cuda:0 and {tensor.device}"
+        raise RuntimeError(f"Expected all tensors to be on the same device, but {found}!")
+
+
 def _by_way_of_cpu(op: Any) -> Callable[..., Any]:
     """Autograd records the copies too, so the op needs no backward kernel on the device."""
 
     def kernel(*arguments: Any) -> Any:
+        for argument, value in zip(op._schema.arguments, arguments, strict=False):
+            if argument.name != "batch_sizes":
+                tree_map_only(torch.Tensor, _check_device, value)
         results = op(*tree_map_only(torch.Tensor, torch.Tensor.cpu, arguments))
         return tree_map_only(torch.Tensor, torch.Tensor.cuda, results)
 

@@ -33,12 +33,40 @@ def _resize_storage(storage: Any, size: int) -> Any:
     return storage
 
 
+class _TypedTensor(type):
+    """The like of torch.cuda.FloatTensor. A CPU build has these, but refuses to call them."""
+
+    original: Any
+
+    def __call__(cls, *arguments: Any) -> Any:
+        return torch.empty(0, dtype=cls.original.dtype, device="cuda").new(*arguments)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, cls.original)
+
+    def __getattr__(cls, name: str) -> Any:
+        return getattr(cls.original, name)
+
+
+def _replace_typed_tensors() -> None:
+    for name, original in list(vars(torch.cuda).items()):
+        if name.endswith("Tensor") and original in torch._tensor_classes:
+            # Tensor.type() takes any class that has the full name.
+            setattr(
+                torch.cuda, name, _TypedTensor(f"torch.cuda.{name}", (), {"original": original})
+            )
+
+
 def install() -> None:
     cuda: Any = torch.cuda
     cuda.default_generators = (torch.ops.emulated_device.default_generator(),)
     cuda._get_device_properties = _device_properties
     # It would count the machine's real GPUs, and obey the variables that hide them.
     cuda._device_count_amdsmi = lambda: 1
+    # It would warn that MIOpen is missing.
+    torch.backends.cudnn.is_acceptable = lambda tensor: False
+    if not native.IS_CUDA_BUILD:
+        _replace_typed_tensors()
     _STORAGE.__new__ = _new_storage
     _STORAGE.resize_ = _resize_storage
     _STORAGE._share_cuda_ = native.lacking("GPU tensors that processes share")

@@ -1,0 +1,130 @@
+"""Builds the `cuda` device for an installed torch, and has that torch's processes load it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.binary.elf import Library
+from kernelwright.binary.linkage import demangle, unmet_needs
+from kernelwright.builder.mirror import overlay_for
+from kernelwright.diagnose.symbols import needs_gpu_torch
+from kernelwright.emulator.build import Recipe, as_one_source, build_libraries, sources_in
+from kernelwright.emulator.errors import NotEmulated
+from kernelwright.emulator.runtime import ENGINE, Runtime
+from kernelwright.errors import Failure
+from kernelwright.files import read_text, without_shell_characters
+from kernelwright.machine.torch import Torch
+from kernelwright.progress import Progress, no_progress
+from kernelwright.toolchain.model import Toolchain
+
+OLDEST, NEWEST = (2, 9), (2, 14)
+_SITE = process.CHILD_PROGRAMS / "emulated_site"
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_PURE_VIRTUAL = re.compile(r"virtual\s+((?:(?!virtual)[^;])+?\)(?:\s*const)?)\s*=\s*0;")
+
+
+@dataclass(frozen=True)
+class EmulatedTorch:
+    torch: Torch
+    library: Path
+    hip_version: str
+
+    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
+        """`base`, with what gives each Python process the device when it imports this torch."""
+        rest = base.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
+        search = (str(without_shell_characters(_SITE)), rest)
+        device = {"torch": self.torch.folder, "library": self.library, "hip": self.hip_version}
+        return {
+            **base,
+            "PYTHONPATH": os.pathsep.join(filter(None, search)),
+            "KERNELWRIGHT_EMULATOR_TORCH": json.dumps(device, default=str),
+        }
+
+    def lacks(self, symbols: Iterable[str]) -> list[str]:
+        """Those undefined symbols, mangled, that a ROCm build of torch has and the device has not.
+
+        A CUDA build has many of them too, but its functions would call NVIDIA's runtime.
+        """
+        asking = Library(self.library, (), (), tuple(symbols), (), {})
+        folders = [self.library.parent, *self.torch.library_dirs]
+        unmet = unmet_needs(asking, folders, [self.library.name]).symbols
+        names = zip(unmet, demangle(unmet), strict=True)
+        return [symbol for symbol, name in names if needs_gpu_torch(name)]
+
+
+def prepare_torch(
+    torch: Torch,
+    toolchain: Toolchain,
+    host: Toolchain,
+    runtime: Runtime,
+    *,
+    jobs: int,
+    limit: float,
+    progress: Progress = no_progress,
+) -> EmulatedTorch:
+    """The device for a CPU or CUDA build of torch. It is compiled on first use."""
+    if torch.hip:
+        cause = f"The emulator cannot run in {torch.title}, whose own kernels need an AMD GPU."
+        raise NotEmulated(cause, _another_torch(torch))
+    if torch.release < OLDEST:
+        cause = f"The emulator needs torch 2.9 or later, and this is {torch.title}."
+        raise NotEmulated(cause, _another_torch(torch))
+    try:
+        recipe = _recipe(torch, toolchain, runtime, overlay_for(torch, limit))
+        [library] = build_libraries([recipe], host, jobs=jobs, limit=limit, progress=progress)
+    except Failure as failure:
+        fix = _another_torch(torch) if torch.release > NEWEST else failure.finding.fix
+        refusal = NotEmulated(failure.finding.cause, fix)
+        refusal.log = failure.log
+        raise refusal from None
+    return EmulatedTorch(torch, library, toolchain.version)
+
+
+def _another_torch(torch: Torch) -> str:
+    wanted = "torch=={}.{}.*".format(*min(max(torch.release, OLDEST), NEWEST))
+    venv = "build/emulated"
+    return (
+        f"Install a CPU or CUDA build beside it, with `python3 -m venv {venv} && {venv}/bin/pip "
+        f"install '{wanted}' numpy pytest setuptools`, and add `--python {venv}/bin/python`."
+    )
+
+
+def _recipe(torch: Torch, toolchain: Toolchain, runtime: Runtime, overlay: Path) -> Recipe:
+    """It is compiled with an extension's headers and flags, so that their symbols agree."""
+    include = torch.folder / "include"
+    folders = (overlay, include, include / "torch/csrc/api/include", toolchain.root / "include")
+    whole = "torch_device/whole.cpp"
+    return Recipe(
+        "libkernelwright_torch_device.so",
+        sources=[whole],
+        flags=[
+            *("-O0", "-w", "-fvisibility=hidden", "-fvisibility-inlines-hidden"),
+            *torch.hip_flags,
+            f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.cxx11_abi)}",
+            *(f"-I{folder}" for folder in folders),
+        ],
+        link_flags=[
+            *(f"-L{runtime.folder}", "-lamdhip64", f"-l:{ENGINE}"),
+            *(f"-L{torch.folder / 'lib'}", "-lc10", "-ltorch_cpu"),
+        ],
+        generated={
+            whole: as_one_source(sources_in("torch_device")),
+            "torch_device/refused_allocator_functions.h": _refusals(
+                read_text(overlay / "c10/hip/HIPCachingAllocator.h")
+            ),
+        },
+        outside=(torch.identity, toolchain.version),
+    )
+
+
+def _refusals(header: str) -> str:
+    """A definition of each pure virtual function in the header, which says that it is lacking."""
+    body = 'emulator::device::refuse(std::string("the caching allocator\'s ") + __func__);'
+    functions = _PURE_VIRTUAL.findall(_COMMENT.sub("", header))
+    return "".join(f"{' '.join(function.split())} {{ {body} }}\n" for function in functions)
