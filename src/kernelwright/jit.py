@@ -15,6 +15,8 @@ from kernelwright.backends import CPU, CUDA
 from kernelwright.builder import includes
 from kernelwright.builder.plan import missing_sources, prepare_build
 from kernelwright.checks import Check, Code, Finding
+from kernelwright.emulator.errors import NotEmulated
+from kernelwright.emulator.records import record_lack
 from kernelwright.errors import Failure, UsageError
 from kernelwright.files import cache_of, digest, read_text
 from kernelwright.machine.torch import Torch
@@ -109,6 +111,9 @@ def _extension_to_build(call: dict[str, Any], root: Path, torch: Torch) -> Exten
     if extension.has_device_code and not torch.backend.is_gpu:
         cause = f"{torch.title} cannot load GPU code."
         raise Failure(Finding(Code.WRONG_TORCH, cause, "Install a ROCm or CUDA build of torch."))
+    lack = f"`load` cannot build the GPU code of {extension.name}"
+    if extension.has_device_code and record_lack(lack):
+        raise NotEmulated(f"On the emulator, {lack}.", "Call it from a build.py, and use test.run.")
     if refused:
         fix = "Pass it only when `torch.version.hip` is None."
         raise Failure(Finding(Code.NVCC_FLAG, f"hipcc rejects the nvcc option {refused[0]}.", fix))

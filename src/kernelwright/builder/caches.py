@@ -14,10 +14,15 @@ CACHES = {
     "overlays": "torch's headers, translated for ROCm",
     "builds": "output of `load`, and of read-only projects",
     "emulator": "the emulator, compiled for this machine",
+    "decoded": "GPU code, disassembled for the emulator",
     "facts": "facts about torch and the compilers",
 }
 # Entries used within this many seconds are kept, since a build may still be using them.
-_IN_USE = {"headers": 0.0, "overlays": 3600.0, "builds": 3600.0, "emulator": 3600.0, "facts": 0.0}
+_IN_USE = {
+    **dict.fromkeys(("overlays", "builds", "emulator", "decoded"), 3600.0),
+    "headers": 0.0,
+    "facts": 0.0,
+}
 
 
 def sizes() -> dict[str, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +57,16 @@ def read_records(path: Path) -> Records:
         notes=tuple(record["message"] for record in lines["note"]),
         kernels=tuple((record["kernel"], Path(record["library"])) for record in lines["ran"]),
     )
+
+
+def record_lack(message: str) -> bool:
+    """If this very process runs on the emulator, record what the emulator lacks, and say so."""
+    path = os.environ.get("KERNELWRIGHT_EMULATOR_RECORDS")
+    if path:
+        record = {"kind": "fault", "code": Code.NOT_EMULATED, "message": message}
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+    return bool(path)
 
 
 def _fault(record: dict[str, Any]) -> Fault:
