@@ -58,6 +58,16 @@ class EmulatedTorch:
         return [symbol for symbol, name in names if needs_gpu_torch(name)]
 
 
+def require_usable(torch: Torch) -> None:
+    """Raise NotEmulated, without compiling anything, for a torch that cannot have the device."""
+    if torch.hip:
+        cause = f"The emulator cannot run in {torch.title}, whose own kernels need an AMD GPU."
+        raise NotEmulated(cause, _another_torch(torch))
+    if torch.release < OLDEST:
+        cause = f"The emulator needs torch 2.9 or later, and this is {torch.title}."
+        raise NotEmulated(cause, _another_torch(torch))
+
+
 def prepare_torch(
     torch: Torch,
     toolchain: Toolchain,
@@ -69,12 +79,7 @@ def prepare_torch(
     progress: Progress = no_progress,
 ) -> EmulatedTorch:
     """The device for a CPU or CUDA build of torch. It is compiled on first use."""
-    if torch.hip:
-        cause = f"The emulator cannot run in {torch.title}, whose own kernels need an AMD GPU."
-        raise NotEmulated(cause, _another_torch(torch))
-    if torch.release < OLDEST:
-        cause = f"The emulator needs torch 2.9 or later, and this is {torch.title}."
-        raise NotEmulated(cause, _another_torch(torch))
+    require_usable(torch)
     try:
         recipe = _recipe(torch, toolchain, runtime, overlay_for(torch, limit))
         [library] = build_libraries([recipe], host, jobs=jobs, limit=limit, progress=progress)

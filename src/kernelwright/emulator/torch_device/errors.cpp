@@ -24,8 +24,17 @@ namespace GPU_NAMESPACE {
 
 using LineNumber = std::conditional_t<TORCH_SINCE(10), uint32_t, int>;
 
-void c10_cuda_check_implementation(const int32_t code, const char* file, const char* function,
-                                   const LineNumber line, const bool) {
+#if TORCH_SINCE(14)
+// Only NVIDIA's driver keeps such a log.
+CUDAErrorLogCapture::CUDAErrorLogCapture() noexcept = default;
+std::string CUDAErrorLogCapture::get_error_log_suffix() noexcept { return ""; }
+
+void c10_cuda_check_implementation(int32_t code, const char* file, const char* function,
+                                   LineNumber line, bool, CUDAErrorLogCapture*) {
+#else
+void c10_cuda_check_implementation(int32_t code, const char* file, const char* function,
+                                   LineNumber line, bool) {
+#endif
   const auto error = static_cast<hipError_t>(code);
   if (error == hipSuccess) return;
   // Our runtime never returns these. NVIDIA's does, by the same numbers, to a library like

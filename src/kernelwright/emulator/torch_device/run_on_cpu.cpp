@@ -90,6 +90,8 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::St
     } else if (value.isDevice() && value.toDevice().is_cuda()) {
       check_index(value.toDevice().index());
       value = c10::Device(c10::kCPU);
+    } else if (value.isBool() && !value.toBool() && argument.name() == "pivot") {
+      refuse("LU factorisation without pivoting");
     } else {
       value = map_tensors(value, [&](const at::Tensor& tensor) {
         check_device(tensor, schema, argument);
@@ -99,13 +101,18 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::St
     }
   }
 
+  const auto refuse_type = [&] {
+    refuse(c10::str("torch's op ", schema.name(), " for ", *gpu_type));
+  };
+  // The CPU's FFTs reject a type with a plain error, which could not be told from the caller's.
+  if (gpu_type && schema.name().starts_with("aten::_fft_")) refuse_type();
   try {
     // The CPU kernel calls other ops, which the CPU's autocast must leave alone.
     const c10::impl::ExcludeDispatchKeyGuard plain(c10::DispatchKey::AutocastCPU);
     needs_seed ? call_with_device_seed(op, cpu_keys(keys), stack)
                : op.redispatchBoxed(cpu_keys(keys), stack);
   } catch (const c10::NotImplementedError&) {
-    if (gpu_type) refuse(c10::str("torch's op ", schema.name(), " for ", *gpu_type));
+    if (gpu_type) refuse_type();
     throw;
   }
 

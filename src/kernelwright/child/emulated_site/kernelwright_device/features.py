@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -39,13 +40,27 @@ def _collectives(c10d: ModuleType) -> None:
 
 
 def _profiler(profiler: ModuleType) -> None:
-    what = "torch's profiler of the GPU"
-    _refuse_if(profiler.profile, "_prepare_trace", what, lambda self: self.use_device == "cuda")
+    def watches_gpu(*_: Any, use_device: str = "", use_cuda: bool = False, **__: Any) -> bool:
+        return use_cuda or use_device == "cuda"
+
+    _refuse_if(profiler.profile, "__init__", "torch's profiler of the GPU", watches_gpu)
+
+
+def _extension_loader(loader: ModuleType) -> None:
+    def has_kernels(*arguments: Any, **keywords: Any) -> bool:
+        call = signature.bind(*arguments, **keywords).arguments
+        chosen = call["with_cuda"]
+        return any(map(loader._is_cuda_file, call["sources"])) if chosen is None else bool(chosen)
+
+    signature = inspect.signature(loader._jit_compile)
+    what = "torch's own `load` and `load_inline` of GPU code that was not built before the run"
+    _refuse_if(loader, "_jit_compile", what, has_kernels)
 
 
 CHANGES: dict[str, Callable[[ModuleType], None]] = {
     "torch._inductor.scheduler": _inductor,
     "torch.autograd.profiler": _profiler,
     "torch.distributed.distributed_c10d": _collectives,
+    "torch.utils.cpp_extension": _extension_loader,
     "triton.runtime.driver": _triton,
 }

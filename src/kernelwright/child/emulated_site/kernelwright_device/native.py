@@ -25,14 +25,15 @@ def library() -> ctypes.CDLL:
 
 def install() -> None:
     """Register the device. It must be done after torch's libraries load, and before they are used."""
-    folder = TORCH_FOLDER / "lib"
     if IS_CUDA_BUILD:
         # Whatever still reaches NVIDIA's runtime must fail, and not hand host memory to a real GPU.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    # From 2.12 on, torch may put Triton kernels in the place of some of its own.
+    os.environ["TORCH_DISABLE_NATIVE_JIT"] = "1"
     try:
-        ctypes.CDLL(str(folder / "libtorch_cpu.so"))
+        # In this order, a CUDA build's libraries stay bound to each other.
+        ctypes.CDLL(str(TORCH_FOLDER / "lib/libtorch.so"))
         library()
-        ctypes.CDLL(str(folder / "libtorch.so"))
     except OSError as error:
         refuse(f"a device that loads in this torch ({error})")
     if reason := library().emulated_device_install():

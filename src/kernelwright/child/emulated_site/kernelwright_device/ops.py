@@ -65,6 +65,10 @@ def install() -> None:
             backward = f"{name}_backward_data"
             _LIBRARY.impl(backward, _softmax_backward(getattr(aten, backward)), "CUDA")
         _LIBRARY.impl("histc", _histc, "CUDA")
+        for name in ("_use_cudnn_ctc_loss", "_use_miopen_ctc_loss"):
+            if hasattr(aten, name):
+                _LIBRARY.impl(name, lambda *_: False, "CUDA")
+                _LIBRARY.impl(f"{name}.Tensor", lambda *_: False, "CUDA")
         # For tensors on a GPU, these call fused cells that the CPU lacks.
         layers = (aten.lstm.input, aten.lstm.data, aten.gru.input, aten.gru.data)
         for op in (*layers, aten.lstm_cell.default, aten.gru_cell.default):
