@@ -15,7 +15,8 @@ import megablocks_reference as reference
 TOKENS_PER_EXPERT = (700, 0, 1, 17_000, 333, 64, 0, 1902)
 EXPERTS = len(TOKENS_PER_EXPERT)
 TOKENS = sum(TOKENS_PER_EXPERT)
-GROUP_SIZES = (70, 0, 1, 300, 33, 64, 9, 128, 5, 17)
+# Groups of one size are multiplied as a batch, which uneven ones cannot be.
+GROUP_SIZES = ((70, 0, 1, 300, 33, 64, 9, 128, 5, 17), (24,) * 5)
 
 
 def expert_ids(device: str, *rows: int) -> Tensor:
@@ -88,8 +89,12 @@ def check_route(device: str) -> None:
 
 
 def check_gmm(device: str) -> None:
-    sizes = torch.tensor(GROUP_SIZES)
-    groups, tokens, k, n = len(GROUP_SIZES), sum(GROUP_SIZES), 64, 40
+    for sizes in GROUP_SIZES:
+        check_groups(torch.tensor(sizes), device)
+
+
+def check_groups(sizes: Tensor, device: str) -> None:
+    groups, tokens, k, n = len(sizes), int(sizes.sum()), 64, 40
     a = torch.randn(tokens, k).to(device, torch.bfloat16)
     for b_shape, trans_a, trans_b in (
         ((groups, k, n), False, False),

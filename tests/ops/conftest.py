@@ -6,6 +6,22 @@ import pytest
 import torch
 
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no GPU")
+# What each mark says of a test, which is why it is skipped on the emulator.
+NOT_EMULATED = {
+    "large": "its tensors are too large to emulate in seconds",
+    "graphs": "it captures a graph, which the emulator cannot",
+}
+
+
+def pytest_configure(config):
+    for mark, reason in NOT_EMULATED.items():
+        config.addinivalue_line("markers", f"{mark}: {reason}")
+
+
+def pytest_runtest_setup(item):
+    for mark, reason in NOT_EMULATED.items():
+        if item.get_closest_marker(mark) and os.environ.get("KERNELWRIGHT_EMULATED") == "1":
+            pytest.skip(reason)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,8 @@ import megablocks_reference as reference
 
 # Around a warp, and each dtype's tile and longest unshared row. Odd lengths misalign later rows.
 SHAPES = [(0, 5), (3, 0), (1, 1), (2, 33), (3, 4096), (3, 4097), (9, 16_384), (2, 16_385)]
-SHAPES += [(70_000, 3), (130, 40_001), (2, 32_768), (9, 32_769), (512, 16_400)]
+SHAPES += [(130, 40_001), (2, 32_768), (9, 32_769), (512, 16_400)]
+SHAPES += [pytest.param((70_000, 3), marks=pytest.mark.large)]
 
 
 @pytest.fixture(params=[True, False], ids=["inclusive", "exclusive"])

@@ -46,6 +46,7 @@ def test_overwrites_all_of_c_with_the_products(ops, device, mode, dtype, problem
     reference.assert_rounded(c, expected)
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
 def test_groups_of_a_real_size(ops, gpu, mode, dtype):
     sizes = [8 * size for size in MANY_SIZES]
@@ -53,6 +54,7 @@ def test_groups_of_a_real_size(ops, gpu, mode, dtype):
     reference.assert_rounded(ops.gmm(a, b, sizes, **mode), reference.gmm(a, b, sizes, **mode))
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("widths", [(768, 3072), (3072, 768)], ids=str)
 @pytest.mark.parametrize("longest", [[], [9000], [3000, 3040]], ids=str)
 def test_groups_of_random_sizes(ops, gpu, mode, widths, longest):

@@ -54,6 +54,7 @@ def test_gmm_follows_the_current_stream(ops, gpu, groups, width):
         reference.assert_rounded(ops.gmm(delayed_copy(a), b, sizes), expected)
 
 
+@pytest.mark.large
 def test_batches_on_two_streams_keep_their_place_in_the_current_one(ops, gpu):
     sizes = torch.tensor([1500, 1400] * 6 + [100, 90] * 20)
     with torch.cuda.stream(torch.cuda.Stream()):
@@ -74,6 +75,7 @@ def captured(function):
         return graph, function()
 
 
+@pytest.mark.graphs
 def test_captured_routing_replays_on_new_tokens(ops, gpu):
     ids = random_ids(gpu)
     graph, results = captured(lambda: route(ops, ids))
@@ -82,6 +84,7 @@ def test_captured_routing_replays_on_new_tokens(ops, gpu):
     torch.testing.assert_close(results, route(ops, ids.cpu()), check_device=False)
 
 
+@pytest.mark.graphs
 def test_captured_gmm_replays_on_new_tokens(ops, gpu):
     sizes = torch.arange(16)
     a = torch.randn(int(sizes.sum()), 64, dtype=torch.bfloat16, device=gpu)
@@ -107,7 +110,7 @@ def test_offsets_past_the_end_are_clipped(ops, gpu):
     assert blocks.tolist() == [[1, 1, 2], [9] * 3]
 
 
-@pytest.mark.parametrize("rows", [1, 4096])
+@pytest.mark.parametrize("rows", [1, pytest.param(4096, marks=pytest.mark.large)])
 def test_falling_offsets_stay_inside_the_tensors(ops, gpu, rows):
     ends = torch.randint(-50, 200, (40,), dtype=torch.int32, device=gpu)
     x, memory = torch.ones(rows, 40, device=gpu), torch.zeros(rows + 2, 128, device=gpu)
@@ -126,6 +129,7 @@ def roomy_gpu(gpu):
     return gpu
 
 
+@pytest.mark.large
 def test_routing_past_2_to_the_31_elements(ops, roomy_gpu):
     rows, columns = 2**11 + 1, 2**20
     x = torch.randint(8, (rows, columns), dtype=torch.int16, device=roomy_gpu)
@@ -143,6 +147,7 @@ def test_routing_past_2_to_the_31_elements(ops, roomy_gpu):
     reference.assert_rounded(sums[-1:], reference.segment_sums(spread[-1:], ends))
 
 
+@pytest.mark.large
 def test_gmm_past_2_to_the_31_weights(ops, roomy_gpu):
     sizes = torch.full((129,), 4)
     a = torch.randn(4 * 129, 4096, dtype=torch.bfloat16, device=roomy_gpu)

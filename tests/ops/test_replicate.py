@@ -31,7 +31,7 @@ def test_forward_fills_segments_and_nothing_else(ops, device, dtype, lengths, sp
 
 
 @pytest.mark.parametrize("dtype", [torch.int16, torch.int32, torch.int64], ids=str)
-@pytest.mark.parametrize("longest", [2, 12, 300])
+@pytest.mark.parametrize("longest", [2, 12, pytest.param(300, marks=pytest.mark.large)])
 def test_forward_on_outputs_large_enough_for_wide_stores(ops, device, dtype, longest):
     ends = ends_of([*torch.randint(longest, (500,)).tolist(), 1], device)
     used = int(ends[-1])
@@ -80,7 +80,7 @@ def test_backward_gives_equal_rows_equal_sums_wherever_they_start(ops, device):
     assert (unaligned == aligned).all()
 
 
-@pytest.mark.parametrize("rows", [0, 70_000])
+@pytest.mark.parametrize("rows", [0, pytest.param(70_000, marks=pytest.mark.large)])
 def test_no_rows_and_more_rows_than_a_grid_has(ops, device, rows):
     x = torch.randn(rows, 2, device=device, requires_grad=True)
     ends = ends_of([3, 1], device)
