@@ -89,6 +89,12 @@ def test_a_compile_error_is_not_emulated_and_publishes_no_library(builder):
     assert not [*builder.cache.rglob("*.so"), *builder.cache.rglob("draft-*")]
 
 
+def test_a_cache_that_cannot_be_written_is_not_emulated(builder):
+    (builder.cache / "kernelwright-caches/emulator").write_text("a file is in the way")
+    with pytest.raises(NotEmulated, match="KERNELWRIGHT_CACHE_DIR"):
+        builder(WHOLE)
+
+
 def test_a_compiler_that_hangs_is_not_emulated(builder):
     script(builder.host.compiler, "exec sleep 600")
     with pytest.raises(NotEmulated, match=r"did not finish within 0\.5 s"):

@@ -8,7 +8,7 @@ import posixpath
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -82,23 +82,31 @@ def build_libraries(
     machine = (host.stamps, _cpu_features())
     compiler = [str(host.compiler), *compiler_words()[1:]]
     links = [_link_step(recipe, compiler, machine) for recipe in recipes]
+    with failures_as_not_emulated(), ExitStack() as locks:
+        # In one order for all processes, so that two cannot wait for each other.
+        for folder in sorted(_missing(links, cache)):
+            lock = cache / folder / "lock"
+            locks.enter_context(lock_file(lock, limit, "a build of the emulator", progress))
+        if steps := _missing(links, cache):
+            progress(Update("building the emulator", "building the emulator, for first use"))
+            _build(list(steps.values()), cache, jobs, limit)
+    return [cache / step.output for step in links]
+
+
+@contextmanager
+def failures_as_not_emulated() -> Iterator[None]:
+    """What stops the emulator from being built is no fault of the project's."""
     try:
-        with ExitStack() as locks:
-            # In one order for all processes, so that two cannot wait for each other.
-            for folder in sorted(_missing(links, cache)):
-                lock = cache / folder / "lock"
-                locks.enter_context(lock_file(lock, limit, "a build of the emulator", progress))
-            if steps := _missing(links, cache):
-                progress(Update("building the emulator", "building the emulator, for first use"))
-                _build(list(steps.values()), cache, jobs, limit)
+        yield
     except NotEmulated:
         raise
     except Failure as failure:
         raise NotEmulated(failure.finding.cause, failure.finding.fix) from None
     except OSError as error:
-        fix = f"Make room in {cache}, or set KERNELWRIGHT_CACHE_DIR to a folder that you can write."
+        fix = (
+            "Make room in the cache, or set KERNELWRIGHT_CACHE_DIR to a folder that you can write."
+        )
         raise NotEmulated(f"The emulator could not be built: {error}.", fix) from None
-    return [cache / step.output for step in links]
 
 
 def _cpu_features() -> list[str]:

@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright.emulator import decode, stand_ins
-from kernelwright.emulator.build import Recipe, build_libraries, sources_in
+from kernelwright.emulator.build import (
+    Recipe,
+    build_libraries,
+    failures_as_not_emulated,
+    sources_in,
+)
 from kernelwright.emulator.errors import NotEmulated
-from kernelwright.errors import Failure
 from kernelwright.files import cache_of, digest, link, lock_file, without_shell_characters
 from kernelwright.progress import Progress, no_progress
 from kernelwright.toolchain.model import Toolchain
@@ -56,7 +60,7 @@ def prepare_runtime(
     progress: Progress = no_progress,
 ) -> Runtime:
     """The emulator for this toolchain's programs. It is compiled on first use."""
-    try:
+    with failures_as_not_emulated():
         recipes = _recipes(toolchain)
         libraries = build_libraries(
             list(recipes.values()), host, jobs=jobs, limit=limit, progress=progress
@@ -67,10 +71,6 @@ def prepare_runtime(
                 for name in (link_name, library.name):
                     link(folder / name, Path("..", library.parent.name, library.name))
         os.utime(folder)
-    except NotEmulated:
-        raise
-    except Failure as failure:
-        raise NotEmulated(failure.finding.cause, failure.finding.fix) from None
     return Runtime(without_shell_characters(folder), toolchain)
 
 

@@ -47,7 +47,7 @@ def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe])
         soname,
         sources=(whole, stubs),
         flags=(*stand_in.optimisation, "-w", "-D__HIP_PLATFORM_AMD__", f"-I{headers}"),
-        link_flags=(script,),
+        link_flags=(script, "-Wl,--no-undefined"),
         generated={
             whole: as_one_source(sources_in(stand_in.folder)),
             stubs: _stubs(stand_in.folder, list(versions)),
