@@ -9,6 +9,7 @@ from pathlib import Path
 from kernelwright.emulator import decode, stand_ins
 from kernelwright.emulator.build import (
     Recipe,
+    as_one_source,
     build_libraries,
     failures_as_not_emulated,
     sources_in,
@@ -76,7 +77,7 @@ def prepare_runtime(
 
 def _recipes(toolchain: Toolchain) -> dict[str, Recipe]:
     """Each library's recipe, by the name that programs link with."""
-    engine = Recipe(ENGINE, sources_in("instructions", "engine"), _ENGINE_FLAGS)
+    engine = _engine()
     recipes = {ENGINE: engine}
     for stand_in in (stand_ins.HIP, stand_ins.BLAS, stand_ins.MARKERS):
         if recipe := stand_ins.recipe_for(stand_in, toolchain, needs=[engine]):
@@ -87,3 +88,12 @@ def _recipes(toolchain: Toolchain) -> dict[str, Recipe]:
         )
         raise NotEmulated(cause, "Install HIP's development files, or choose another toolchain.")
     return recipes
+
+
+def _engine() -> Recipe:
+    """Each folder is compiled as one source, which takes a third of the time."""
+    folders: dict[str, list[str]] = {}
+    for source in sources_in("engine", "instructions"):
+        folders.setdefault(f"all_{Path(source).parent.name}.cpp", []).append(source)
+    generated = {name: as_one_source(sources) for name, sources in folders.items()}
+    return Recipe(ENGINE, list(generated), _ENGINE_FLAGS, generated=generated)

@@ -30,10 +30,10 @@ std::string describe_global(uint64_t address) {
   return std::string(text) + " is not in GPU memory: the pointer is the host's, or a wild one";
 }
 
-[[noreturn]] void stop_outside(const Wave& wave, int lane, const char* noun, uint32_t bytes,
-                               const std::string& where) {
-  throw stop_at(wave, lane, Outcome::bad_address, kOutOfBounds,
-                std::string(noun) + " of " + bytes_text(bytes) + " " + where);
+Stop stop_outside(const Wave& wave, int lane, Use use, uint32_t bytes, const std::string& where) {
+  constexpr const char* kNouns[] = {"a read of ", "a write of ", "an atomic update of "};
+  return stop_at(wave, lane, Outcome::bad_address, kOutOfBounds,
+                 kNouns[int(use)] + bytes_text(bytes) + " " + where);
 }
 
 Mask lanes_in_window(const Access& access, uint64_t window) {
@@ -42,40 +42,44 @@ Mask lanes_in_window(const Access& access, uint64_t window) {
   return nonzero(is_inside) & access.lanes;
 }
 
-// For shared and private memory. `stride` is the distance between the lanes' own parts.
-void locate_in(const Wave& wave, Access& access, Mask lanes, uint8_t* start, uint32_t size,
-               uint32_t stride, const char* owner, const char* kind) {
-  for (const int lane : lanes_of(lanes)) {
+// Hardware ignores a read outside shared memory, and the compiler makes such reads for lanes whose
+// result is not needed. So it is a fault only once the value is used.
+void locate_shared(Wave& wave, Access& access) {
+  SharedMemory& shared = wave.block->shared();
+  for (const int lane : lanes_of(access.shared_lanes)) {
     const uint32_t offset = access.addresses[lane];
-    if (uint64_t{offset} + access.bytes > size) {
-      const std::string memory = owner + bytes_text(size) + " of " + kind + " memory";
-      stop_outside(wave, lane, access.noun, access.bytes, outside(int32_t(offset), memory));
+    if (uint64_t{offset} + access.bytes > shared.size()) [[unlikely]] {
+      const auto stop = [&] {
+        const std::string memory = "the block's " + bytes_text(shared.size()) + " of shared memory";
+        return stop_outside(wave, lane, access.use, access.bytes, outside(int32_t(offset), memory));
+      };
+      if (access.use != Use::read) throw stop();
+      access.stray = wave.block->doubts().hold(wave, stop);
     }
-    access.addresses[lane] = reinterpret_cast<uint64_t>(start + size_t{stride} * lane + offset);
+    access.addresses[lane] = reinterpret_cast<uint64_t>(shared.at(std::min(offset, shared.size())));
   }
 }
 
-bool is_contiguous(const Access& access) {
-  uint64_t differences = 0, expected = access.addresses[0];
-  for (const uint64_t address : access.addresses) {
-    differences |= address ^ expected;
-    expected += access.bytes;
+void locate_private(Wave& wave, Access& access) {
+  for (const int lane : lanes_of(access.private_lanes)) {
+    const uint32_t offset = access.addresses[lane], size = wave.private_bytes;
+    if (uint64_t{offset} + access.bytes > size) {
+      const std::string memory = "the thread's " + bytes_text(size) + " of private memory";
+      throw stop_outside(wave, lane, access.use, access.bytes, outside(int32_t(offset), memory));
+    }
+    access.addresses[lane] =
+        reinterpret_cast<uint64_t>(&wave.private_memory[size_t{size} * lane + offset]);
   }
-  return differences == 0;
 }
 
 void check_global(Wave& wave, Access& access, Mask lanes) {
-  AllocationCache& cache = wave.block->allocations();
-  const Allocation* allocation = &cache.find(access.addresses[first_lane(lanes)]);
-  access.is_contiguous = lanes == kAllLanes && is_contiguous(access) &&
-                         allocation->holds(access.addresses[0], kLanes * access.bytes);
-  if (access.is_contiguous) return;
+  Allocation allocation;
   for (const int lane : lanes_of(lanes)) {
     const uint64_t address = access.addresses[lane];
-    if (allocation->holds(address, access.bytes)) continue;
-    allocation = &cache.find(address);
-    if (!allocation->holds(address, access.bytes)) {
-      stop_outside(wave, lane, access.noun, access.bytes, describe_global(address));
+    if (allocation.holds(address, access.bytes)) continue;
+    allocation = wave.block->allocations().find(address);
+    if (!allocation.holds(address, access.bytes)) {
+      throw stop_outside(wave, lane, access.use, access.bytes, describe_global(address));
     }
   }
 }
@@ -91,26 +95,28 @@ void locate(Wave& wave, Segment segment, Access& access) {
   access.private_lanes = lanes_in(Segment::scratch, kPrivateWindow);
   access.is_contiguous = false;
   if (const Mask lanes = access.global_lanes()) check_global(wave, access, lanes);
-  if (access.shared_lanes) {
-    SharedMemory& shared = wave.block->shared();
-    locate_in(wave, access, access.shared_lanes, shared.at(0), shared.size(), 0, "the block's ",
-              "shared");
-  }
-  if (access.private_lanes) {
-    locate_in(wave, access, access.private_lanes, wave.private_memory.data(), wave.private_bytes,
-              wave.private_bytes, "the thread's ", "private");
-  }
+  locate_shared(wave, access);
+  locate_private(wave, access);
+}
+
+bool locate_contiguous(Wave& wave, uint64_t first, Access& access) {
+  access.addresses[0] = first;
+  access.shared_lanes = access.private_lanes = 0;
+  access.is_contiguous = wave.block->allocations().find(first).holds(first, kLanes * access.bytes);
+  return access.is_contiguous;
 }
 
 const void* locate_scalar(Wave& wave, uint64_t address, uint32_t bytes) {
   Allocation padded = wave.block->allocations().find(address);
+  if (padded.holds(address, bytes)) [[likely]]
+    return reinterpret_cast<const void*>(address);
   // There are only loads of 1, 2, 4, 8 and 16 words. The compiler takes the next larger one
   // when the address is aligned to it, since that cannot reach another page.
   const uint64_t unit = bytes > 8 && address % bytes == 0 ? bytes : 4;
   const bool uses_upper_half = padded.holds(address, bytes == 4 ? 1 : bytes / 2 + 1);
   padded.size += -(padded.start + padded.size) % unit;
   if (!uses_upper_half || !padded.holds(address, bytes)) {
-    stop_outside(wave, first_lane(wave.exec()), "a read", bytes, describe_global(address));
+    throw stop_outside(wave, first_lane(wave.exec()), Use::read, bytes, describe_global(address));
   }
   return reinterpret_cast<const void*>(address);
 }
@@ -120,13 +126,11 @@ void AllocationCache::reset(std::vector<Allocation> own) {
   recent_.fill({});
 }
 
-const Allocation& AllocationCache::find(uint64_t address) {
-  Allocation& entry = recent_[(address >> 16) % recent_.size()];
-  if (entry.holds(address, 1)) return entry;
+Allocation AllocationCache::look_up(uint64_t address) const {
   for (const Allocation& each : own_) {
-    if (each.holds(address, 1)) return entry = each;
+    if (each.holds(address, 1)) return each;
   }
-  return entry = allocation_at(address).value_or(Allocation{});
+  return allocation_at(address).value_or(Allocation{});
 }
 
 }  // namespace emulator

@@ -37,6 +37,7 @@ void Block::start(Dispatch& dispatch, uint64_t number) {
   number_ = number;
   position_ = position_of(number, launch.grid);
   shared_.reset(launch.kernel.shared_bytes + launch.dynamic_shared_bytes);
+  doubts_.clear();
   wave_count_ = (dispatch.threads + kLanes - 1) / kLanes;
   // Not value-initialised, which would touch all 128 kB of registers.
   while (waves_.size() < wave_count_) waves_.emplace_back(new Wave);

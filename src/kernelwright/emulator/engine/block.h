@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/dispatch.h"
+#include "engine/doubts.h"
 #include "engine/shared_memory.h"
 
 namespace emulator {
@@ -26,6 +27,7 @@ class Block {
   const CodeObject& code() const { return *dispatch_->launch.kernel.object; }
   AllocationCache& allocations() const { return dispatch_->allocations; }
   SharedMemory& shared() { return shared_; }
+  Doubts& doubts() { return doubts_; }
 
  private:
   void run_waves();
@@ -38,6 +40,7 @@ class Block {
   std::vector<std::unique_ptr<Wave>> waves_;
   size_t wave_count_ = 0;
   SharedMemory shared_;
+  Doubts doubts_;
   bool is_polling_ = false;
 };
 

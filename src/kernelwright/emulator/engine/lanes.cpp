@@ -26,8 +26,6 @@ uint32_t nonzero_half(const uint32_t* lanes) {
 
 }  // namespace
 
-void broadcast(uint32_t value, uint32_t* lanes) { EACH_LANE(lane) lanes[lane] = value; }
-
 void expand(Mask mask, uint32_t* lanes) {
   expand_half(mask, lanes);
   expand_half(mask >> 32, lanes + 32);
@@ -38,6 +36,10 @@ Mask nonzero(const uint32_t* lanes) {
 }
 
 void copy_lanes(Mask mask, const uint32_t* from, uint32_t* to) {
+  if (mask == kAllLanes) {
+    EACH_LANE(lane) to[lane] = from[lane];
+    return;
+  }
   Lanes chosen;
   expand(mask, chosen);
   EACH_LANE(lane) to[lane] = (from[lane] & chosen[lane]) | (to[lane] & ~chosen[lane]);

@@ -41,7 +41,7 @@ struct lanes_of {
   void operator++() { rest &= rest - 1; }
 };
 
-void broadcast(uint32_t value, uint32_t* lanes);
+inline void broadcast(uint32_t value, uint32_t* lanes) { EACH_LANE(lane) lanes[lane] = value; }
 // Each lane gets all ones if it is in the mask, and else zero.
 void expand(Mask mask, uint32_t* lanes);
 // The lanes that are not zero.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/block.h"
 #include "engine/memory.h"
 #include "engine/stop.h"
 #include "instructions/instruction.h"
@@ -9,6 +10,7 @@
 namespace emulator {
 namespace {
 
+constexpr uint32_t kWidestAccess = 16;
 constexpr uint64_t kWaveZero = 0x0001000100010001;
 
 uint64_t wave_bits(int wave) { return kWaveZero << wave; }
@@ -24,22 +26,24 @@ void join(Users& users, const Wave& wave, uint64_t bytes) {
   users.waves |= wave_bits(wave.index) & bytes;
 }
 
-[[noreturn]] void stop_for_race(const Wave& wave, int lane, uint32_t offset, const char* verb,
-                                int other_wave, const char* other_access, uint32_t other_address) {
+Stop race(const Wave& wave, int lane, uint32_t offset, const char* verb, uint64_t others,
+          const char* other_access, uint32_t other_address) {
+  const std::string own = "wave " + std::to_string(wave.index);
+  const std::string other = "wave " + std::to_string(std::countr_zero(others) % 16);
   Stop stop =
       stop_at(wave, lane, Outcome::faulted, kSharedRace,
-              "wave " + std::to_string(wave.index) + " " + verb + " byte " +
-                  std::to_string(offset) + " of shared memory, with no barrier between it " +
-                  "and wave " + std::to_string(other_wave) + "'s " + other_access);
-  stop.fault.places.push_back({std::string("the other wave's ") + other_access, {other_address}});
-  throw stop;
+              own + " " + verb + " byte " + std::to_string(offset) +
+                  " of shared memory, with no barrier after " + other + "'s " + other_access);
+  stop.fault.places.push_back({other + "'s " + other_access, {other_address}});
+  return stop;
 }
 
 }  // namespace
 
 void SharedMemory::reset(uint32_t bytes) {
   size_ = bytes;
-  bytes_.assign(bytes, kFreshByte);
+  // A stray read is sent to the bytes after the end.
+  bytes_.assign(bytes + kWidestAccess, kFreshByte);
   words_.resize(std::max<size_t>(words_.size(), (bytes + 3) / 4));
   pass_barrier();
   first_phase_ = phase_;
@@ -64,8 +68,7 @@ inline SharedMemory::Word& SharedMemory::word_at(uint32_t offset) {
 inline void SharedMemory::check(const Wave& wave, int lane, uint32_t offset, const char* verb,
                                 const Users& users, Waves bytes, const char* other_access) const {
   if (const Waves others = users.waves & bytes & rivals_[wave.index]) [[unlikely]] {
-    stop_for_race(wave, lane, offset, verb, std::countr_zero(others) % 16, other_access,
-                  users.first);
+    throw race(wave, lane, offset, verb, others, other_access, users.first);
   }
 }
 
@@ -74,15 +77,23 @@ Origin SharedMemory::note_read(const Wave& wave, int lane, uint32_t offset, uint
   const Waves touched = byte_bits(offset, here);
   Word& word = word_at(offset);
   // If this wave is among the writers, they all wrote one value, or a race was found already.
-  if (!(word.writers.waves & touched & wave_bits(wave.index))) {
-    check(wave, lane, offset, "reads", word.writers, touched, "write");
-  }
+  const bool has_written = word.writers.waves & touched & wave_bits(wave.index);
+  const Waves writers = has_written ? 0 : word.writers.waves & touched & rivals_[wave.index];
   // Swappers are no rivals: a compare-and-swap loop starts with a plain read.
-  check(wave, lane, offset, "reads", word.updaters, touched, "atomic update");
+  const Waves updaters = word.updaters.waves & touched & rivals_[wave.index];
+  if (writers | updaters) [[unlikely]] {
+    return wave.block->doubts().hold(wave, [&] {
+      if (writers) return race(wave, lane, offset, "reads", writers, "write", word.writers.first);
+      return race(wave, lane, offset, "reads", updaters, "atomic update", word.updaters.first);
+    });
+  }
   join(word.readers, wave, touched);
-  const bool is_rest_sound = here < bytes && !note_read(wave, lane, offset + here, bytes - here);
-  if (word.sound & touched || is_rest_sound) return 0;
-  return word.origin ? word.origin : wave.current->address;
+  Origin origin = word.sound & touched ? 0 : word.origin ? word.origin : wave.current->address;
+  if (here < bytes) [[unlikely]] {
+    const Origin rest = note_read(wave, lane, offset + here, bytes - here);
+    if (!rest || rest & kDoubtful) origin = rest;
+  }
+  return origin;
 }
 
 void SharedMemory::note_write(const Wave& wave, int lane, uint32_t offset, uint32_t bytes,

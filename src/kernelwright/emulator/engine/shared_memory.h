@@ -18,7 +18,8 @@ class SharedMemory {
   uint32_t size() const { return size_; }
   uint8_t* at(uint32_t offset) { return bytes_.data() + offset; }
 
-  // Each of these notes an access of up to four bytes, before it is made, and stops at a race.
+  // Each of these notes an access of up to four bytes, before it is made. A write that races stops
+  // the kernel, and a read that does is tainted.
   // A value counts as tainted only if none of its bytes was written: structs have padding.
   Origin note_read(const Wave& wave, int lane, uint32_t offset, uint32_t bytes);
   void note_write(const Wave& wave, int lane, uint32_t offset, uint32_t bytes, uint32_t value,

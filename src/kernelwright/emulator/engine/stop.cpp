@@ -18,6 +18,7 @@ void refuse(const Wave& wave, const std::string& what) {
 }
 
 void stop_for_taint(const Wave& wave, int lane, Origin origin, const char* use) {
+  if (origin & kDoubtful) throw wave.block->doubts().stop_for(origin);
   const std::string message = "a value read from shared memory that nobody wrote reaches ";
   Stop stop = stop_at(wave, lane, Outcome::faulted, kUninitialised, message + use);
   stop.fault.places = {{"the read", {origin}}, {"its use", wave.stack()}};

@@ -35,6 +35,8 @@ constexpr uint64_t kPrivateWindow = uint64_t{2} << 60;
 
 // The address of the instruction that read unwritten shared memory, or 0 for a sound value.
 using Origin = uint32_t;
+// Added to the address if the read was instead out of bounds, or in a race: see doubts.h.
+constexpr Origin kDoubtful = 1;
 
 // Which values come from shared memory that nobody wrote.
 struct Taint {

@@ -21,6 +21,17 @@ constexpr Prefix kPrefixes[] = {
     {"ds_", Encoding::ds, Segment::shared},
 };
 
+// Whether each lane's address, of one or two words, is `step` more than the one before.
+bool is_ascending(const uint32_t* low, int words, uint32_t step) {
+  const uint32_t* high = low + kLanes;
+  const uint32_t first = low[0], first_high = high[0], high_mask = words == 2 ? ~0u : 0;
+  uint32_t differences = 0;
+  for (uint32_t lane = 0; lane < kLanes; ++lane) {
+    differences |= (low[lane] ^ (first + lane * step)) | ((high[lane] ^ first_high) & high_mask);
+  }
+  return words > 0 && differences == 0 && low[kLanes - 1] > first;
+}
+
 }  // namespace
 
 std::optional<Encoding> strip_encoding(Text& mnemonic) {
@@ -53,11 +64,10 @@ MemoryOperands take_memory_operands(Line& line, Encoding encoding, bool has_resu
   return operands;
 }
 
-void Address::locate(Wave& wave, int64_t more, uint32_t bytes, const char* noun,
-                     Access& access) const {
+void Address::locate(Wave& wave, int64_t more, uint32_t bytes, Use use, Access& access) const {
   access.lanes = wave.exec();
   access.bytes = bytes;
-  access.noun = noun;
+  access.use = use;
   if (wave.taint) {
     require_sound(wave, vector.index, vector.count, access.lanes, "an address");
     require_sound_scalars(wave, scalar.index, scalar.count, "an address");
@@ -70,6 +80,12 @@ void Address::locate(Wave& wave, int64_t more, uint32_t bytes, const char* noun,
   }
   base += offset + more;
   const uint32_t* low = wave.vector(vector.index);
+  // Copying many lanes at once could tear a value that another core is writing or reading.
+  const bool may_copy_together = !is_coherent && use != Use::update && access.lanes == kAllLanes;
+  if (may_copy_together && encoding == Encoding::global && is_ascending(low, vector.count, bytes)) {
+    const uint64_t first = base + low[0] + (vector.count == 2 ? uint64_t{low[kLanes]} << 32 : 0);
+    if (locate_contiguous(wave, first, access)) return;
+  }
   if (vector.count == 2) {
     EACH_LANE(lane)
     access.addresses[lane] = base + (low[lane] | uint64_t{low[kLanes + lane]} << 32);

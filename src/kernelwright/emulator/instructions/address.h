@@ -24,7 +24,7 @@ struct Address {
   bool is_coherent = false;
 
   // Works out the addresses of the active lanes, and checks them.
-  void locate(Wave& wave, int64_t more, uint32_t bytes, const char* noun, Access& access) const;
+  void locate(Wave& wave, int64_t more, uint32_t bytes, Use use, Access& access) const;
 };
 
 struct MemoryOperands {

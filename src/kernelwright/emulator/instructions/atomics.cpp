@@ -23,7 +23,7 @@ struct Update {
   Kind kind = Kind::plain;
 };
 
-u64 swap(u64, u64 data, u64) { return data; }
+u64 replace(u64, u64 data, u64) { return data; }
 u64 swap_if_equal(u64 old, u64 data, u64 expected) { return old == expected ? data : old; }
 u64 add(u64 old, u64 data, u64) { return old + data; }
 u64 subtract(u64 old, u64 data, u64) { return old - data; }
@@ -33,9 +33,9 @@ u64 bits_xor(u64 old, u64 data, u64) { return old ^ data; }
 u64 count_up(u64 old, u64 last, u64) { return old >= last ? 0 : old + 1; }
 u64 count_down(u64 old, u64 last, u64) { return old == 0 || old > last ? last : old - 1; }
 
-template <typename T, T (*choose)(T, T)>
+template <typename T, T (*pick)(T, T)>
 u64 on_integers(u64 old, u64 data, u64) {
-  return choose(old, data);
+  return pick(old, data);
 }
 
 template <typename F, F (*combine)(F, F)>
@@ -56,8 +56,8 @@ u64 add_pairs(u64 old, u64 data, u64) {
 }
 
 constexpr Update kUpdates[] = {
-    {"swap", "wrxchg_b32", 4, swap, Kind::exchange},
-    {"swap_x2", "wrxchg_b64", 8, swap, Kind::exchange},
+    {"swap", "wrxchg_b32", 4, replace, Kind::exchange},
+    {"swap_x2", "wrxchg_b64", 8, replace, Kind::exchange},
     {"cmpswap", "cmpst_b32", 4, swap_if_equal, Kind::compare_and_swap},
     {"cmpswap_x2", "cmpst_b64", 8, swap_if_equal, Kind::compare_and_swap},
     {"add", "add_u32", 4, add},
@@ -107,7 +107,7 @@ struct Atomic : Instruction {
   void execute(Wave& wave) const override {
     if (!wave.exec()) return;
     Access access;
-    address.locate(wave, 0, update->bytes, "an atomic update", access);
+    address.locate(wave, 0, update->bytes, Use::update, access);
     const int words = update->bytes / 4;
     require_sound(wave, data, words, access.global_lanes(), "a store to global memory");
     for (const int lane : lanes_of(access.lanes)) {

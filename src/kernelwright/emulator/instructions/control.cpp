@@ -123,14 +123,14 @@ Owned decode_trap(Line& line) {
 }
 
 // A wave sleeps while it waits, either for the host or for another wave.
-void sleep(Wave& wave) {
+void doze(Wave& wave) {
   if (wave.block->dispatch().host_calls.serve(wave)) return;
   wave.block->note_polling();
   wave.state = Wave::State::paused;
 }
 
 void wait_at_barrier(Wave& wave) { wave.state = Wave::State::at_barrier; }
-void end(Wave& wave) { wave.state = Wave::State::ended; }
+void end_wave(Wave& wave) { wave.state = Wave::State::ended; }
 void fence(Wave&) { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
 template <void (*action)(Wave&)>
@@ -139,14 +139,14 @@ Owned ignoring_operands(Line& line) {
   return instruction([](Wave& wave) { action(wave); });
 }
 
-constexpr Form kForms[] = {
+constexpr Form kControlForms[] = {
     {"s_swappc_b64", decode_call},
     {"s_setpc_b64", decode_jump},
     {"s_getpc_b64", decode_own_address},
     {"s_trap", decode_trap},
-    {"s_sleep", ignoring_operands<sleep>},
+    {"s_sleep", ignoring_operands<doze>},
     {"s_barrier", ignoring_operands<wait_at_barrier>},
-    {"s_endpgm", ignoring_operands<end>},
+    {"s_endpgm", ignoring_operands<end_wave>},
     {"buffer_wbl2", ignoring_operands<fence>},
     {"buffer_wbinvl1", ignoring_operands<fence>},
     {"buffer_wbinvl1_vol", ignoring_operands<fence>},
@@ -168,7 +168,7 @@ Owned decode_control(Line& line) {
     branch->target_address = line.address + kWordBytes * (1 + int16_t(line.first_word));
     return branch;
   }
-  return decode_form(kForms, line);
+  return decode_form(kControlForms, line);
 }
 
 }  // namespace emulator

@@ -113,7 +113,7 @@ Owned decode_swap(Line& line) {
   });
 }
 
-constexpr Form kForms[] = {
+constexpr Form kLaneForms[] = {
     {"v_readfirstlane_b32", decode_read_first},
     {"v_readlane_b32", decode_read},
     {"v_writelane_b32", decode_write},
@@ -127,6 +127,6 @@ constexpr Form kForms[] = {
 
 }  // namespace
 
-Owned decode_cross_lane(Line& line) { return decode_form(kForms, line); }
+Owned decode_cross_lane(Line& line) { return decode_form(kLaneForms, line); }
 
 }  // namespace emulator

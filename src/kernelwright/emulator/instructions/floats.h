@@ -37,23 +37,31 @@ F flushed(F value, F smallest = Limits<F>::min()) {
   return std::abs(value) < smallest ? std::copysign(F{0}, value) : value;
 }
 
+// `condition ? a : b`, in a form that compilers do not turn back into a branch.
+template <typename F>
+F choose(bool condition, F a, F b) {
+  const auto mask = -decltype(bits_of(a))(condition);
+  return float_of((bits_of(a) & mask) | (bits_of(b) & ~mask));
+}
+
 // IEEE's minNum and maxNum: a quiet NaN is passed over, a signalling one is not, and -0 < +0.
 template <typename F>
 F unless_nan(F a, F b, F otherwise) {
-  const F number = a != a ? b : b != b ? a : otherwise;
-  return is_signalling(a) ? quieted(a) : is_signalling(b) ? quieted(b) : number;
+  const F number = choose(a != a, b, choose(b != b, a, otherwise));
+  return choose(is_signalling(a), quieted(a), choose(is_signalling(b), quieted(b), number));
 }
 template <typename F>
 F min_number(F a, F b) {
-  return unless_nan(a, b, a == b ? float_of(bits_of(a) | bits_of(b)) : least(a, b));
+  return unless_nan(a, b, choose(a == b, float_of(bits_of(a) | bits_of(b)), least(a, b)));
 }
 template <typename F>
 F max_number(F a, F b) {
-  return unless_nan(a, b, a == b ? float_of(bits_of(a) & bits_of(b)) : greatest(a, b));
+  return unless_nan(a, b, choose(a == b, float_of(bits_of(a) & bits_of(b)), greatest(a, b)));
 }
 
+inline double two_to_the(i32 exponent) { return float_of(u64(exponent + 1023) << 52); }
+
 constexpr float kSmallestNormalHalf = 0x1p-14f;
-constexpr float kLargestHalf = 65504;
 
 inline float from_half(u16 half) {
   const u32 magnitude = half & 0x7fff;

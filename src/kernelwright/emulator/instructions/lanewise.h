@@ -23,6 +23,13 @@ struct HalfBits {
   u16 bits;
 };
 
+// A 64-bit integer as its two registers hold it. Address arithmetic is several times as fast on
+// these as on u64, whose halves have to be interleaved and parted again.
+struct Pair {
+  u32 low;
+  u32 high;
+};
+
 // A result that also sets the lane's bit in a mask, as a carry does.
 template <typename T>
 struct Flagged {
@@ -98,6 +105,8 @@ template <typename T>
 T load_lane(const u32* lanes, int lane) {
   if constexpr (kTypeOf<T> == Type::mask) {
     return lanes[lane] != 0;
+  } else if constexpr (std::is_same_v<T, Pair>) {
+    return {lanes[lane], lanes[kLanes + lane]};
   } else if constexpr (sizeof(T) == 8) {
     return std::bit_cast<T>(lanes[lane] | u64{lanes[kLanes + lane]} << 32);
   } else if constexpr (kTypeOf<T> == Type::f16) {
@@ -116,6 +125,9 @@ void store_lane(T result, u32* out, u32* flags, int lane) {
   } else if constexpr (kHasFlag<T>) {
     store_lane(result.value, out, flags, lane);
     flags[lane] = result.flag;
+  } else if constexpr (std::is_same_v<T, Pair>) {
+    out[lane] = result.low;
+    out[kLanes + lane] = result.high;
   } else if constexpr (sizeof(T) == 8) {
     out[lane] = std::bit_cast<u64>(result);
     out[kLanes + lane] = std::bit_cast<u64>(result) >> 32;
@@ -131,7 +143,8 @@ void store_lane(T result, u32* out, u32* flags, int lane) {
 template <typename Function, typename Result, typename... Parameters, size_t... positions>
 constexpr Operation operation_of(Result (Function::*)(Parameters...) const,
                                  std::index_sequence<positions...>) {
-  const auto compute = [](const Sources& sources, u32* out, u32* flags) {
+  // A loop vectorises only if all that it calls is inlined.
+  const auto compute = [](const Sources& sources, u32* out, u32* flags) __attribute__((flatten)) {
     const Sources in = sources;
     EACH_LANE(lane) {
       store_lane(Function{}(load_lane<Parameters>(in[positions], lane)...), out, flags, lane);

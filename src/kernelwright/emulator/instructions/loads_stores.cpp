@@ -84,13 +84,11 @@ struct Transfer : Instruction {
     // A load may replace its own address, so both are worked out first.
     Access accesses[2];
     for (int piece = 0; piece < pieces; ++piece) {
-      address.locate(wave, offsets[piece], width->bytes, is_load ? "a read" : "a write",
+      address.locate(wave, offsets[piece], width->bytes, is_load ? Use::read : Use::write,
                      accesses[piece]);
     }
     for (int piece = 0; piece < pieces; ++piece) {
       Access& access = accesses[piece];
-      // Copying many lanes at once could tear a value that another core is writing or reading.
-      access.is_contiguous &= !address.is_coherent;
       if (is_load) {
         note_load(wave, access, registers[piece]);
         width->load(access, wave.vector(registers[piece]));

@@ -31,7 +31,8 @@ void note_load(Wave& wave, const Access& access, int first) {
     Origin any = 0;
     for (const int lane : lanes_of(access.shared_lanes)) {
       const uint32_t offset = access.pointer(lane) - shared.at(0) + 4 * word;
-      any |= origins[lane] = shared.note_read(wave, lane, offset, bytes);
+      const bool is_stray = offset + bytes > shared.size();
+      any |= origins[lane] = is_stray ? access.stray : shared.note_read(wave, lane, offset, bytes);
     }
     for (const int lane : lanes_of(wave.taint ? access.private_lanes : 0)) {
       origins[lane] = private_origin(wave, access, lane, word);

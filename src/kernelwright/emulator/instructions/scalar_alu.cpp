@@ -82,7 +82,7 @@ void ScalarAlu::spread_taint(Wave& wave) const {
   }
 }
 
-const ScalarOp* find_op(Text name) {
+const ScalarOp* find_scalar_op(Text name) {
   if (const ScalarOp* op = find_row(scalar_ops(), name)) return op;
   const bool has_width = strip_suffix(name, "_b32") || strip_suffix(name, "_b64");
   return has_width ? find_row(scalar_ops(), name) : nullptr;
@@ -107,7 +107,7 @@ Owned decode_scalar_alu(Line& line) {
   const std::string ordinary = ordinary_name(name);
   const bool has_short_constant = ordinary != name;
   auto alu = std::make_unique<ScalarAlu>();
-  if (!(alu->op = find_op(ordinary))) return nullptr;
+  if (!(alu->op = find_scalar_op(ordinary))) return nullptr;
 
   const Text suffix = line.mnemonic.substr(line.mnemonic.size() - 3);
   const Type type = suffix == "i64" ? Type::i64 : suffix.ends_with("64") ? Type::b64 : Type::b32;

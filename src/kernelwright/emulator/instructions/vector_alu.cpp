@@ -69,18 +69,17 @@ Calculation indexed(const Wave& wave, Calculation calculation) {
   return calculation;
 }
 
-void run(Wave& wave, const VectorAlu& alu, std::span<const Calculation> calculations) {
+void write_flags(Wave& wave, const VectorAlu& alu, Mask set) {
+  wave.set_pair(alu.flags.index, set);
+  if (alu.sets_exec) wave.set_pair(kExec, set);
+}
+
+void run_in_general(Wave& wave, const VectorAlu& alu, std::span<const Calculation> calculations) {
   const Mask lanes = alu.dpp ? alu.dpp->writing_lanes(wave.exec()) : wave.exec();
   if (wave.taint) [[unlikely]]
     spread_taint(wave, alu, calculations, lanes);
   Lanes results[2], flags;
-  const Calculation& first = calculations[0];
-  const bool writes_in_place = lanes == kAllLanes && calculations.size() == 1 &&
-                               first.out.exists() && first.is_result_plain() &&
-                               (wave.mode & kFloatModeBits) == kUsualFloatMode;
-  if (writes_in_place) {
-    compute(wave, first, alu.dpp.get(), wave.vector(first.out.index), flags);
-  } else if (lanes) {
+  if (lanes) {
     // One half's result may replace an operand of the other, so both are computed first.
     for (size_t half = 0; half < calculations.size(); ++half) {
       compute(wave, calculations[half], alu.dpp.get(), results[half], flags);
@@ -90,20 +89,69 @@ void run(Wave& wave, const VectorAlu& alu, std::span<const Calculation> calculat
       write_result(wave, calculations[half], lanes, results[half]);
     }
   }
-  if (!alu.flags.exists()) return;
-  const Mask set = lanes ? nonzero(flags) & lanes : 0;
-  wave.set_pair(alu.flags.index, set);
-  if (alu.sets_exec) wave.set_pair(kExec, set);
+  if (alu.flags.exists()) write_flags(wave, alu, lanes ? nonzero(flags) & lanes : 0);
+}
+
+struct General : Instruction {
+  explicit General(VectorAlu alu) : alu(std::move(alu)) {}
+
+  void execute(Wave& wave) const override {
+    if (!(wave.mode & kIndexesRegisters)) return run_in_general(wave, alu, alu.calculations);
+    std::vector<Calculation> moved;
+    for (const Calculation& each : alu.calculations) moved.push_back(indexed(wave, each));
+    run_in_general(wave, alu, moved);
+  }
+
+  const VectorAlu alu;
+};
+
+// Most instructions make one calculation whose result needs no more work. This is their short way.
+template <int source_count>
+struct Plain : General {
+  explicit Plain(VectorAlu whole) : General(std::move(whole)), calculation(alu.calculations[0]) {
+    for (int index = 0; index < source_count; ++index) {
+      const Operand& source = calculation.in[index];
+      const bool is_direct =
+          source.is_vector() && !source.is_modified() && source.type != Type::f16;
+      registers[index] = is_direct ? source.index : -1;
+    }
+  }
+
+  void execute(Wave& wave) const override {
+    if (wave.taint || (wave.mode & (kIndexesRegisters | kFloatModeBits)) != kUsualFloatMode)
+        [[unlikely]]
+      return General::execute(wave);
+    Lanes spare[source_count], result, flags;
+    Sources in;
+    for (int index = 0; index < source_count; ++index) {
+      in[index] = registers[index] >= 0 ? wave.vector(registers[index])
+                                        : read_lanes(wave, calculation.in[index], spare[index]);
+    }
+    const Mask lanes = wave.exec();
+    operation(in, lanes == kAllLanes ? wave.vector(calculation.out.index) : result, flags);
+    if (lanes != kAllLanes) write_result(wave, calculation, lanes, result);
+    if (alu.flags.exists()) write_flags(wave, alu, nonzero(flags) & lanes);
+  }
+
+  const Calculation& calculation;
+  const decltype(Operation::compute) operation = calculation.op->operation.compute;
+  // Of the operands that can be read where they are, and else -1.
+  int registers[source_count];
+};
+
+template <typename Kind>
+std::unique_ptr<Instruction> make(VectorAlu alu) {
+  return std::make_unique<Kind>(std::move(alu));
 }
 
 }  // namespace
 
-void VectorAlu::execute(Wave& wave) const {
-  if (!(wave.mode & kIndexesRegisters)) [[likely]]
-    return run(wave, *this, calculations);
-  std::vector<Calculation> moved;
-  for (const Calculation& calculation : calculations) moved.push_back(indexed(wave, calculation));
-  run(wave, *this, moved);
+std::unique_ptr<Instruction> instruction_for(VectorAlu alu) {
+  constexpr std::array kinds = {make<General>, make<Plain<1>>, make<Plain<2>>, make<Plain<3>>,
+                                make<Plain<4>>};
+  const Calculation& first = alu.calculations[0];
+  const bool is_plain = alu.calculations.size() == 1 && !alu.dpp && first.is_result_plain();
+  return kinds[is_plain ? first.source_count() : 0](std::move(alu));
 }
 
 }  // namespace emulator

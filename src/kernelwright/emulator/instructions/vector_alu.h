@@ -24,9 +24,7 @@ struct Calculation {
   }
 };
 
-struct VectorAlu : Instruction {
-  void execute(Wave& wave) const override;
-
+struct VectorAlu {
   // A packed instruction has two, one for each half.
   std::vector<Calculation> calculations;
   // The scalar registers for a comparison's result, or for the carries.
@@ -34,6 +32,8 @@ struct VectorAlu : Instruction {
   bool sets_exec = false;
   std::unique_ptr<Dpp> dpp;
 };
+
+std::unique_ptr<Instruction> instruction_for(VectorAlu alu);
 
 // Called before the instruction changes any value. `lanes` are those that write a result.
 void spread_taint(Wave& wave, const VectorAlu& alu, std::span<const Calculation> calculations,

@@ -8,8 +8,6 @@
 namespace emulator {
 namespace {
 
-using Alu = std::unique_ptr<VectorAlu>;
-
 struct NamedPart {
   Text name;
   Part part;
@@ -90,23 +88,24 @@ void take_halves(Line& line, Calculation& calculation) {
   }
 }
 
-Alu decode_ordinary(Line& line, Text row, Operand implied, bool accumulates) {
-  auto alu = std::make_unique<VectorAlu>();
-  Calculation calculation = take_calculation(line, *alu, row, implied, accumulates);
+VectorAlu decode_ordinary(Line& line, Text row, Operand implied, bool accumulates) {
+  VectorAlu alu;
+  Calculation calculation = take_calculation(line, alu, row, implied, accumulates);
   line.encoding == "sdwa" ? take_parts(line, calculation) : take_halves(line, calculation);
-  if (line.encoding == "dpp") alu->dpp = std::make_unique<Dpp>(line);
-  alu->calculations = {calculation};
+  if (line.encoding == "dpp") alu.dpp = std::make_unique<Dpp>(line);
+  alu.calculations = {calculation};
   return alu;
 }
 
 // v_cmp_lt_f32 is the row v_cmp_f32 with the test `lt`. v_cmpx_lt_f32 sets EXEC too.
-Alu decode_comparison(Line& line) {
+VectorAlu decode_comparison(Line& line) {
   const Text name = line.mnemonic.substr(line.mnemonic.find('_', 2) + 1);
   const size_t split = name.find('_');
   const Test* test = find_row(kTests, name.substr(0, split));
   const std::string row = "v_cmp_" + std::string(test ? name.substr(split + 1) : name);
-  Alu alu = decode_ordinary(line, row, test ? constant_operand(test->relations) : Operand{}, false);
-  alu->sets_exec = line.mnemonic.starts_with("v_cmpx_");
+  VectorAlu alu =
+      decode_ordinary(line, row, test ? constant_operand(test->relations) : Operand{}, false);
+  alu.sets_exec = line.mnemonic.starts_with("v_cmpx_");
   return alu;
 }
 
@@ -124,23 +123,23 @@ void choose_half(Operand& operand, bool is_high) {
 }
 
 // v_pk_add_f16 is v_add_f16 on each half, and op_sel and op_sel_hi say which halves each reads.
-Alu decode_packed(Line& line) {
-  auto alu = std::make_unique<VectorAlu>();
+VectorAlu decode_packed(Line& line) {
+  VectorAlu alu;
   const bool accumulates = line.mnemonic == "v_pk_fmac_f16";
   const bool is_move = line.mnemonic == "v_pk_mov_b32";
   const std::string row = accumulates ? "v_fma_f16" : "v_" + std::string(line.mnemonic.substr(5));
-  const Calculation whole = take_calculation(line, *alu, row, {}, accumulates);
+  const Calculation whole = take_calculation(line, alu, row, {}, accumulates);
   u32 choices[] = {line.take_list("op_sel"), line.take_list("op_sel_hi", 7)};
   const u32 negations[] = {line.take_list("neg_lo"), line.take_list("neg_hi")};
   if (negations[0] | negations[1] && !is_float(whole.out.type)) throw NotUnderstood{};
-  alu->calculations = {whole, whole};
+  alu.calculations = {whole, whole};
   if (is_move) {
     // Its low half comes from the first operand, and its high half from the second.
-    alu->calculations[1].in[0] = parse_operand(line.take_operand(), Type::b32);
+    alu.calculations[1].in[0] = parse_operand(line.take_operand(), Type::b32);
     choices[1] = choices[0] >> 1;
   }
   for (int half = 0; half < 2; ++half) {
-    Calculation& calculation = alu->calculations[half];
+    Calculation& calculation = alu.calculations[half];
     for (int index = 0; index < calculation.source_count(); ++index) {
       choose_half(calculation.in[index], choices[half] >> index & 1);
       calculation.in[index].is_negated = negations[half] >> index & 1;
@@ -152,7 +151,7 @@ Alu decode_packed(Line& line) {
 }
 
 // A float's fused multiply-add, for which op_sel_hi says which operands are halves.
-Alu decode_mixed(Line& line) {
+VectorAlu decode_mixed(Line& line) {
   Calculation calculation;
   calculation.op = &required_op("v_fma_f32", false);
   calculation.clamps = line.take_flag("clamp");
@@ -166,8 +165,8 @@ Alu decode_mixed(Line& line) {
     calculation.in[index] = parse_operand(line.take_operand(), is_half ? Type::f16 : Type::f32);
     if (is_half) choose_half(calculation.in[index], high >> index & 1);
   }
-  auto alu = std::make_unique<VectorAlu>();
-  alu->calculations = {calculation};
+  VectorAlu alu;
+  alu.calculations = {calculation};
   return alu;
 }
 
@@ -176,14 +175,14 @@ Alu decode_mixed(Line& line) {
 Owned decode_vector_alu(Line& line) {
   const Text name = line.mnemonic;
   if (!name.starts_with("v_")) return nullptr;
-  if (name.starts_with("v_cmp")) return decode_comparison(line);
-  if (name.starts_with("v_pk_")) return decode_packed(line);
-  if (name.starts_with("v_fma_mix")) return decode_mixed(line);
+  if (name.starts_with("v_cmp")) return instruction_for(decode_comparison(line));
+  if (name.starts_with("v_pk_")) return instruction_for(decode_packed(line));
+  if (name.starts_with("v_fma_mix")) return instruction_for(decode_mixed(line));
   Operand implied;
   if (name.starts_with("v_div_fmas")) implied = parse_operand("vcc", Type::mask);
   if (name.starts_with("v_bitop3")) implied = constant_operand(line.take_number("bitop3"));
   const auto [row, accumulates] = spelling_of(name);
-  return decode_ordinary(line, row, implied, accumulates);
+  return instruction_for(decode_ordinary(line, row, implied, accumulates));
 }
 
 }  // namespace emulator

@@ -7,8 +7,11 @@
 namespace emulator {
 namespace {
 
+// Unwritten parts often lie beside sound ones in correct code. Doubtful ones hardly ever do.
+Origin merged(Origin a, Origin b) { return b & kDoubtful ? b : b || a & kDoubtful ? a : 0; }
+
 // The taint of one register of the operand.
-void read_word(Wave& wave, const Operand& operand, int word, Origin* to) {
+void read_taint(Wave& wave, const Operand& operand, int word, Origin* to) {
   Taint& taint = *wave.taint;
   if (operand.is_vector()) {
     std::memcpy(to, taint.vector(operand.index + word), kLanes * sizeof(Origin));
@@ -34,34 +37,32 @@ void follow(Wave& wave, const Calculation& calculation, const Dpp* dpp, Lanes& r
     for (int word = 0; word < words_of(operand.type); ++word) {
       Origin* origins = in[index] + word * kLanes;
       const bool is_permuted = dpp && index == 0;
-      read_word(wave, operand, word, is_permuted ? own : origins);
+      read_taint(wave, operand, word, is_permuted ? own : origins);
       if (is_permuted) dpp->permute(wave.exec(), own, origins);
       if (spread == Spread::any || (operand.is_vector() && is_first)) {
         EACH_LANE(lane) result[lane] = result[lane] ? result[lane] : origins[lane];
         is_first = false;
       } else if (operand.is_vector()) {
-        EACH_LANE(lane) result[lane] = origins[lane] ? result[lane] : 0;
+        EACH_LANE(lane) result[lane] = merged(result[lane], origins[lane]);
       }
     }
   }
   if (spread == Spread::select) {
     expand(calculation.in[2].uniform(wave), own);
     EACH_LANE(lane)
-    result[lane] = in[2][lane] ? in[2][lane]
-                   : own[lane] ? in[1][lane]
-                               : in[0][lane];
+    result[lane] = in[2][lane] ? in[2][lane] : own[lane] ? in[1][lane] : in[0][lane];
   }
   EACH_LANE(lane) result[kLanes + lane] = result[lane];
   if (spread == Spread::move) result = in[0];
 }
 
-void write(Taint& taint, const Calculation& calculation, Mask lanes, Lanes& result) {
+void write_taint(Taint& taint, const Calculation& calculation, Mask lanes, Lanes& result) {
   const Operand& out = calculation.out;
   if (!out.exists()) return;
   // The low part is written first as a rule, and a sound one must stay sound.
   if (calculation.keeps_rest && out.part.shift > 0) {
     const Origin* old = taint.vector(out.index);
-    EACH_LANE(lane) result[lane] = old[lane] ? result[lane] : 0;
+    EACH_LANE(lane) result[lane] = merged(result[lane], old[lane]);
   }
   for (int word = 0; word < words_of(out.type); ++word) {
     copy_lanes(lanes, result + word * kLanes, taint.vector(out.index + word));
@@ -84,7 +85,7 @@ void spread_taint(Wave& wave, const VectorAlu& alu, std::span<const Calculation>
     if (bits) wave.taint->scalar_origins[alu.flags.index + word] = results[0][lane];
   }
   for (size_t half = 0; half < calculations.size(); ++half) {
-    write(*wave.taint, calculations[half], lanes, results[half]);
+    write_taint(*wave.taint, calculations[half], lanes, results[half]);
   }
 }
 

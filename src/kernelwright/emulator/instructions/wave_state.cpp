@@ -24,7 +24,7 @@ Field take_field(Line& line) {
   Field field{next_item(list)};
   if (!list.empty()) {
     field.shift = parse_integer(next_item(list));
-    field.mask = ((uint64_t{1} << parse_integer(list)) - 1) << field.shift;
+    field.mask = ((uint64_t{1} << parse_integer(next_item(list))) - 1) << field.shift;
   }
   return field;
 }
@@ -35,7 +35,7 @@ void set_scalar(Wave& wave, int index, uint32_t value) {
 }
 
 // Every wave reports the first slot of the first compute unit.
-Owned decode_read(Line& line) {
+Owned decode_state_read(Line& line) {
   const Operand out = take_scalar(line);
   const Field field = take_field(line);
   const bool is_mode = field.name == "HW_REG_MODE";
@@ -47,7 +47,7 @@ Owned decode_read(Line& line) {
   });
 }
 
-Owned decode_write(Line& line) {
+Owned decode_state_write(Line& line) {
   const Field field = take_field(line);
   if (field.name != "HW_REG_MODE") throw NotUnderstood{};
   return instruction([field, in = parse_operand(line.take_operand(), Type::b32)](Wave& wave) {
@@ -118,10 +118,10 @@ Owned decode_indexed_move(Line& line) {
   });
 }
 
-constexpr Form kForms[] = {
-    {"s_getreg_b32", decode_read},
-    {"s_setreg_b32", decode_write},
-    {"s_setreg_imm32_b32", decode_write},
+constexpr Form kStateForms[] = {
+    {"s_getreg_b32", decode_state_read},
+    {"s_setreg_b32", decode_state_write},
+    {"s_setreg_imm32_b32", decode_state_write},
     {"s_memtime", decode_clock},
     {"s_memrealtime", decode_clock},
     {"s_set_gpr_idx_on", decode_indexing_on},
@@ -135,6 +135,6 @@ constexpr Form kForms[] = {
 
 }  // namespace
 
-Owned decode_wave_state(Line& line) { return decode_form(kForms, line); }
+Owned decode_wave_state(Line& line) { return decode_form(kStateForms, line); }
 
 }  // namespace emulator

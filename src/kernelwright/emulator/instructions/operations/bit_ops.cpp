@@ -9,20 +9,26 @@ constexpr Operation kMove = each([](u32 a) { return a; });
 
 u32 funnel_shift(u32 high, u32 low, u32 shift) { return low >> shift | high << 1 << (31 - shift); }
 
+Pair shift_left(Pair a, u32 shift) {
+  const u32 low = a.low << shift % 32,
+            high = a.high << shift % 32 | a.low >> 1 >> (31 - shift % 32);
+  return {shift & 32 ? 0 : low, shift & 32 ? low : high};
+}
+
 // Selectors 0 to 7 pick a byte, 8 to 11 the sign of an odd byte, 12 gives zeros, and more, ones.
 u32 pick_byte(u32 high, u32 low, u32 selector) {
-  const u32 byte = selector < 8 ? selector : 2 * selector + 1;
-  const u32 value = (byte & 4 ? high : low) >> 8 * (byte % 4) & 0xff;
-  const u32 picked = selector < 8 ? value : value & 0x80 ? 0xff : 0;
-  return selector < 12 ? picked : selector == 12 ? 0 : 0xff;
+  const u32 is_sign = -(selector >> 3 & 1), byte = selector + ((selector + 1) & is_sign);
+  const u32 in_high = -(byte >> 2 & 1);
+  const u32 value = ((high & in_high) | (low & ~in_high)) >> 8 * (byte % 4);
+  const u32 picked = (value & ~is_sign) | (-(value >> 7 & 1) & is_sign);
+  return ((picked & -u32(selector < 12)) | -u32(selector > 12)) & 0xff;
 }
 
 u32 pick_bytes(u32 high, u32 low, u32 selectors) {
-  u32 result = 0;
-  for (int shift = 0; shift < 32; shift += 8) {
-    result |= pick_byte(high, low, selectors >> shift & 0xff) << shift;
-  }
-  return result;
+  const auto byte = [=](int shift) {
+    return pick_byte(high, low, selectors >> shift & 0xff) << shift;
+  };
+  return byte(0) | byte(8) | byte(16) | byte(24);
 }
 
 // Any function of three bits. Bit 0b(abc) of the table is the result for those inputs.
@@ -51,12 +57,12 @@ void count_earlier(const Sources& in, u32* out, u32*) {
   }
 }
 
-constexpr VectorOp kOps[] = {
+constexpr VectorOp kBitOps[] = {
     {"v_mov_b32", kMove},
     {"v_accvgpr_read_b32", kMove},
     {"v_accvgpr_write_b32", kMove},
     {"v_accvgpr_mov_b32", kMove},
-    {"v_mov_b64", each([](u64 a) { return a; }), Spread::move},
+    {"v_mov_b64", each([](Pair a) { return a; }), Spread::move},
     {"v_cndmask_b32", each([](u32 a, u32 b, bool is_b) { return is_b ? b : a; }), Spread::select},
 
     {"v_not_b32", each([](u32 a) { return ~a; })},
@@ -76,7 +82,7 @@ constexpr VectorOp kOps[] = {
     {"v_lshlrev_b32", each([](u32 shift, u32 a) { return a << shift % 32; })},
     {"v_lshrrev_b32", each([](u32 shift, u32 a) { return a >> shift % 32; })},
     {"v_ashrrev_i32", each([](u32 shift, i32 a) { return a >> shift % 32; })},
-    {"v_lshlrev_b64", each([](u32 shift, u64 a) { return a << shift % 64; }), Spread::merge},
+    {"v_lshlrev_b64", each([](u32 shift, Pair a) { return shift_left(a, shift); }), Spread::merge},
     {"v_lshrrev_b64", each([](u32 shift, u64 a) { return a >> shift % 64; }), Spread::merge},
     {"v_ashrrev_i64", each([](u32 shift, i64 a) { return a >> shift % 64; }), Spread::merge},
     {"v_alignbit_b32", each([](u32 a, u32 b, u32 c) { return funnel_shift(a, b, c % 32); }),
@@ -91,8 +97,7 @@ constexpr VectorOp kOps[] = {
      each([](u32 a, u32 shift, u32 width) { return bit_field(a, shift, width % 32); })},
     {"v_bfe_i32",
      each([](i32 a, u32 shift, u32 width) { return bit_field(a, shift, width % 32); })},
-    {"v_bfm_b32",
-     each([](u32 width, u32 shift) { return ((1u << width % 32) - 1) << shift % 32; })},
+    {"v_bfm_b32", each([](u32 width, u32 shift) { return ~(~0u << width % 32) << shift % 32; })},
     {"v_bfrev_b32", each([](u32 a) { return reverse_bits(a); })},
     {"v_bcnt_u32_b32", each([](u32 a, u32 b) { return count_ones(a) + b; })},
     {"v_ffbl_b32", each([](u32 a) { return lowest_set(a); })},
@@ -104,6 +109,6 @@ constexpr VectorOp kOps[] = {
 
 }  // namespace
 
-std::span<const VectorOp> bit_ops() { return kOps; }
+std::span<const VectorOp> bit_ops() { return kBitOps; }
 
 }  // namespace emulator

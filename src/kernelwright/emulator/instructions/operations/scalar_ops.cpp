@@ -49,7 +49,7 @@ u64 test_bit(u64 a, u64 b, bool& scc) {
 u32 magnitude(u32 value) { return i32(value) < 0 ? -value : value; }
 
 // A name without a width stands for both its _b32 and its _b64.
-constexpr ScalarOp kOps[] = {
+constexpr ScalarOp kScalarOps[] = {
     {"s_mov", [](u64 a, u64, bool&) { return a; }, ScalarOp::bitwise},
     {"s_cselect", [](u64 a, u64 b, bool& scc) { return scc ? a : b; }, kSelect},
     {"s_cmov", [](u64 old, u64 a, bool& scc) { return scc ? a : old; }, kSelect},
@@ -144,6 +144,6 @@ constexpr ScalarOp kOps[] = {
 
 }  // namespace
 
-std::span<const ScalarOp> scalar_ops() { return kOps; }
+std::span<const ScalarOp> scalar_ops() { return kScalarOps; }
 
 }  // namespace emulator

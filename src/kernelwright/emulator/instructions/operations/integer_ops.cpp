@@ -19,6 +19,11 @@ Flagged<u32> subtract(u32 a, u32 b, bool borrow) {
   return {difference, bool(((~a & b) | ((~a | b) & difference)) >> 31)};
 }
 
+Pair shift_and_add_pairs(Pair a, u32 shift, Pair b) {
+  const u32 low = (a.low << shift) + b.low;
+  return {low, (a.high << shift | a.low >> 1 >> (31 - shift)) + b.high + (low < b.low)};
+}
+
 Flagged<u64> add_wide(u64 a, u64 b) { return {a + b, a + b < a}; }
 
 // The flag is the 65th bit of the exact sum, which is its sign.
@@ -37,7 +42,7 @@ u32 distances(u32 a, u32 b) {
   return sum;
 }
 
-constexpr VectorOp kOps[] = {
+constexpr VectorOp kIntegerOps[] = {
     {"v_add_u32", each([](u32 a, u32 b) { return a + b; })},
     {"v_sub_u32", each([](u32 a, u32 b) { return a - b; })},
     {"v_subrev_u32", each([](u32 a, u32 b) { return b - a; })},
@@ -52,7 +57,8 @@ constexpr VectorOp kOps[] = {
     {"v_xad_u32", each([](u32 a, u32 b, u32 c) { return (a ^ b) + c; })},
     {"v_lshl_add_u32", each([](u32 a, u32 b, u32 c) { return (a << b % 32) + c; })},
     {"v_add_lshl_u32", each([](u32 a, u32 b, u32 c) { return (a + b) << c % 32; })},
-    {"v_lshl_add_u64", each([](u64 a, u32 b, u64 c) { return (a << u64{b % 8}) + c; })},
+    {"v_lshl_add_u64",
+     each([](Pair a, u32 b, Pair c) { return shift_and_add_pairs(a, b % 8, c); })},
 
     {"v_add_co_u32", each([](u32 a, u32 b) { return add(a, b, false); })},
     {"v_sub_co_u32", each([](u32 a, u32 b) { return subtract(a, b, false); })},
@@ -93,6 +99,6 @@ constexpr VectorOp kOps[] = {
 
 }  // namespace
 
-std::span<const VectorOp> integer_ops() { return kOps; }
+std::span<const VectorOp> integer_ops() { return kIntegerOps; }
 
 }  // namespace emulator

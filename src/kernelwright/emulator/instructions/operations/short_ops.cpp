@@ -9,7 +9,7 @@ constexpr Operation kAdd = each([](u16 a, u16 b) -> u16 { return a + b; });
 constexpr Operation kSubtract = each([](u16 a, u16 b) -> u16 { return a - b; });
 constexpr Operation kMultiplyAdd = each([](u16 a, u16 b, u16 c) -> u16 { return u32{a} * b + c; });
 
-constexpr VectorOp kOps[] = {
+constexpr VectorOp kShortOps[] = {
     {"v_add_u16", kAdd},
     {"v_add_i16", kAdd},
     {"v_sub_u16", kSubtract},
@@ -44,6 +44,6 @@ constexpr VectorOp kOps[] = {
 
 }  // namespace
 
-std::span<const VectorOp> short_ops() { return kOps; }
+std::span<const VectorOp> short_ops() { return kShortOps; }
 
 }  // namespace emulator

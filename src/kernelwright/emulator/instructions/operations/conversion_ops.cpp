@@ -18,7 +18,7 @@ u32 shifted_bytes(i32 a, i32 b, u32 shift, i32 lowest) {
   return byte(a) | byte(b) << 8;
 }
 
-constexpr VectorOp kOps[] = {
+constexpr VectorOp kConversionOps[] = {
     {"v_cvt_f32_i32", each([](i32 a) -> float { return a; })},
     {"v_cvt_f32_u32", each([](u32 a) -> float { return a; })},
     {"v_cvt_f64_i32", each([](i32 a) -> double { return a; })},
@@ -71,6 +71,6 @@ constexpr VectorOp kOps[] = {
 
 }  // namespace
 
-std::span<const VectorOp> conversion_ops() { return kOps; }
+std::span<const VectorOp> conversion_ops() { return kConversionOps; }
 
 }  // namespace emulator

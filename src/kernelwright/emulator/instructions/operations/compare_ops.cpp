@@ -20,7 +20,7 @@ bool is_in_class(F value, F smallest_normal, u32 mask) {
   return mask >> (value != value ? !is_signalling(value) : number) & 1;
 }
 
-constexpr VectorOp kOps[] = {
+constexpr VectorOp kCompareOps[] = {
     {"v_cmp_i16", kCompare<i16>},
     {"v_cmp_u16", kCompare<u16>},
     {"v_cmp_i32", kCompare<i32>},
@@ -40,6 +40,6 @@ constexpr VectorOp kOps[] = {
 
 }  // namespace
 
-std::span<const VectorOp> compare_ops() { return kOps; }
+std::span<const VectorOp> compare_ops() { return kCompareOps; }
 
 }  // namespace emulator

@@ -55,7 +55,7 @@ struct Conversions {
   });
 };
 
-constexpr VectorOp kOps[] = {
+constexpr VectorOp kFp8Ops[] = {
     {"v_cvt_f32_fp8", Conversions<kFp8>::one},
     {"v_cvt_f32_bf8", Conversions<kBf8>::one},
     {"v_cvt_pk_f32_fp8", Conversions<kFp8>::two},
@@ -66,6 +66,6 @@ constexpr VectorOp kOps[] = {
 
 }  // namespace
 
-std::span<const VectorOp> fp8_ops() { return kOps; }
+std::span<const VectorOp> fp8_ops() { return kFp8Ops; }
 
 }  // namespace emulator

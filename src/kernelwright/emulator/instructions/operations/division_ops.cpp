@@ -19,34 +19,37 @@ constexpr int kTinyNumerator = sizeof(F) == 4 ? 23 : 53;
 // `value` is the denominator or the numerator. The flag says that only one of them is scaled.
 template <typename F>
 Flagged<F> scale(F value, F denominator, F numerator) {
-  const F up = value * kScale<F>, down = value / kScale<F>;
-  const bool is_denominator = value == denominator;
-  if (numerator == 0 || denominator == 0) return {Limits<F>::quiet_NaN(), false};
-  if (stored_exponent(numerator) - stored_exponent(denominator) >= kHugeQuotient<F>) {
-    return {is_denominator ? up : value, true};
-  }
-  if (std::abs(denominator) < Limits<F>::min()) return {up, false};
-  const bool is_tiny_quotient = std::abs(numerator) < std::abs(denominator) * Limits<F>::min();
-  if (std::abs(denominator) > 1 / Limits<F>::min()) {
-    return {is_denominator || !is_tiny_quotient ? down : value, is_tiny_quotient};
-  }
-  if (is_tiny_quotient) return {is_denominator ? value : up, true};
-  return {stored_exponent(numerator) <= kTinyNumerator<F> ? up : value, false};
+  const F size = std::abs(denominator), smallest = Limits<F>::min();
+  const int gap = stored_exponent(numerator) - stored_exponent(denominator);
+  const bool is_huge = gap >= kHugeQuotient<F>;
+  const bool is_tiny = std::abs(numerator) * (1 / smallest) < size;
+  const bool has_tiny_reciprocal = size > 1 / smallest;
+  const bool has_tiny_operand =
+      (size < smallest) | (stored_exponent(numerator) <= kTinyNumerator<F>);
+  // If the quotient is near an end of the range, one operand brings it back. Or else both move.
+  const bool moves_one = is_huge | is_tiny;
+  const bool is_the_one = (value == denominator) == (is_huge | has_tiny_reciprocal);
+  const bool moves =
+      (moves_one & is_the_one) | (!moves_one & (has_tiny_reciprocal | has_tiny_operand));
+  const F factor = choose<F>(moves, choose(has_tiny_reciprocal, 1 / kScale<F>, kScale<F>), 1);
+  const bool has_zero = (numerator == 0) | (denominator == 0);
+  return {choose(has_zero, Limits<F>::quiet_NaN(), value * factor), bool(moves_one & !has_zero)};
 }
 
 // The result is rounded once, although it may be denormal.
 template <typename F>
 F last_step(F a, F b, F quotient, bool is_scaled) {
   const F sum = std::fma(a, b, quotient);
-  if (!is_scaled) return sum;
-  if (std::abs(quotient) >= 2) return sum * kScale<F>;
-  const F result = sum / kScale<F>;
+  const bool scales_up = is_scaled & (std::abs(quotient) >= 2),
+             scales_down = is_scaled & !scales_up;
+  const F result = sum * choose(scales_up, kScale<F>, choose<F>(scales_down, 1 / kScale<F>, 1));
   const F rounded_off = sum - result * kScale<F>;
   const F below_sum = std::fma(a, b, quotient - sum);
   const bool was_tie = 2 * std::abs(rounded_off) == Limits<F>::denorm_min() * kScale<F>;
-  const bool is_past_tie = below_sum != 0 && (below_sum < 0) == (rounded_off < 0);
-  return was_tie && is_past_tie ? result + std::copysign(Limits<F>::denorm_min(), rounded_off)
-                                : result;
+  const bool is_past_tie = (below_sum != 0) & ((below_sum < 0) == (rounded_off < 0));
+  // One unit in the last place, towards the exact result.
+  const auto step = bits_of(result) + ((rounded_off < 0) == (sum < 0) ? 1 : -1);
+  return choose(scales_down & was_tie & is_past_tie, float_of(step), result);
 }
 
 template <typename F>
@@ -60,7 +63,7 @@ F fix_up(F quotient, F denominator, F numerator) {
   return (numerator < 0) != (denominator < 0) ? -size : size;
 }
 
-constexpr VectorOp kOps[] = {
+constexpr VectorOp kDivisionOps[] = {
     {"v_div_scale_f32", each([](float a, float d, float n) { return scale(a, d, n); })},
     {"v_div_scale_f64", each([](double a, double d, double n) { return scale(a, d, n); })},
     {"v_div_fmas_f32",
@@ -75,6 +78,6 @@ constexpr VectorOp kOps[] = {
 
 }  // namespace
 
-std::span<const VectorOp> division_ops() { return kOps; }
+std::span<const VectorOp> division_ops() { return kDivisionOps; }
 
 }  // namespace emulator

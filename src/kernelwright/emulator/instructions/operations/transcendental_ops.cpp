@@ -25,6 +25,18 @@ double part_of_two_over_pi(double angle, u32 part) {
   return std::ldexp(double(bits >> 11), (exponent >= 1968 ? 128 : 0) - 53 - int(first));
 }
 
+// The C library's would not vectorise. This series is good to about 32 bits.
+float power_of_two(float exponent) {
+  const float limited = choose(exponent != exponent, 0.f, median(exponent, -200.f, 200.f));
+  const float whole = std::nearbyint(limited);
+  const double x = (limited - whole) * std::numbers::ln2;
+  double series = 1. / 40320;
+  for (const double term : {1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 0.5, 1., 1.}) {
+    series = series * x + term;
+  }
+  return choose(exponent != exponent, quieted(exponent), float(series * two_to_the(whole)));
+}
+
 // Angles are in whole turns. Folding them into a quarter turn first keeps the zeros exact.
 float sine(double turns) {
   if (turns == 0) return turns;
@@ -37,12 +49,12 @@ float cosine(double turns) { return sine(0.25 - std::abs(turns - std::nearbyint(
 
 constexpr Operation kReciprocal = each([](float a) { return flushed(1 / flushed(a)); });
 
-constexpr VectorOp kOps[] = {
+constexpr VectorOp kTranscendentalOps[] = {
     {"v_rcp_f32", kReciprocal},
     {"v_rcp_iflag_f32", kReciprocal},
     {"v_sqrt_f32", each([](float a) { return std::sqrt(flushed(a)); })},
     {"v_rsq_f32", each([](float a) -> float { return 1 / std::sqrt(double{flushed(a)}); })},
-    {"v_exp_f32", each([](float a) { return flushed(std::exp2(a)); })},
+    {"v_exp_f32", each([](float a) { return flushed(power_of_two(a)); })},
     {"v_log_f32", each([](float a) { return std::log2(flushed(a)); })},
     {"v_sin_f32", each([](float a) { return sine(a); })},
     {"v_cos_f32", each([](float a) { return cosine(a); })},
@@ -50,7 +62,7 @@ constexpr VectorOp kOps[] = {
     {"v_rcp_f16", each([](Half a) -> Half { return 1 / a; })},
     {"v_sqrt_f16", each([](Half a) -> Half { return std::sqrt(a.value); })},
     {"v_rsq_f16", each([](Half a) -> Half { return 1 / std::sqrt(a.value); })},
-    {"v_exp_f16", each([](Half a) -> Half { return std::exp2(a.value); })},
+    {"v_exp_f16", each([](Half a) -> Half { return power_of_two(a); })},
     {"v_log_f16", each([](Half a) -> Half { return std::log2(a.value); })},
     {"v_sin_f16", each([](Half a) -> Half { return sine(a); })},
     {"v_cos_f16", each([](Half a) -> Half { return cosine(a); })},
@@ -63,6 +75,6 @@ constexpr VectorOp kOps[] = {
 
 }  // namespace
 
-std::span<const VectorOp> transcendental_ops() { return kOps; }
+std::span<const VectorOp> transcendental_ops() { return kTranscendentalOps; }
 
 }  // namespace emulator

@@ -13,18 +13,16 @@ template <typename F>
 F median_number(F a, F b, F c) {
   const F smallest = min_number(min_number(a, b), c);
   const F middle = max_number(min_number(a, b), min_number(max_number(a, b), c));
-  return (a != a) | (b != b) | (c != c) ? smallest : middle;
+  return choose((a != a) | (b != b) | (c != c), smallest, middle);
 }
 
 // IEEE's minimum and maximum, which pass any NaN on.
 float unless_any_nan(float a, float b, float c, float otherwise) {
-  return (a != a) | (b != b) | (c != c) ? a + b + c : otherwise;
+  return choose((a != a) | (b != b) | (c != c), a + b + c, otherwise);
 }
 
 // Rounding to a float's normal range is done once, from the exact double.
-float scaled(float value, i32 exponent) {
-  return value * float_of(u64(median(exponent, -400, 400) + 1023) << 52);
-}
+float scaled(float value, i32 exponent) { return value * two_to_the(median(exponent, -400, 400)); }
 
 template <typename F>
 F mantissa_of(F value) {
@@ -89,7 +87,7 @@ struct Narrow {
   });
 };
 
-constexpr VectorOp kOps[] = {
+constexpr VectorOp kFloatOps[] = {
     {"v_fma_f32", each([](float a, float b, float c) { return std::fma(a, b, c); })},
     {"v_add_f32", Usual<float>::add},
     {"v_sub_f32", Narrow<float>::subtract},
@@ -153,6 +151,6 @@ constexpr VectorOp kOps[] = {
 
 }  // namespace
 
-std::span<const VectorOp> float_ops() { return kOps; }
+std::span<const VectorOp> float_ops() { return kFloatOps; }
 
 }  // namespace emulator

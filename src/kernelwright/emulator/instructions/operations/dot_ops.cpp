@@ -25,7 +25,7 @@ float float_dot(u32 a, u32 b, float sum) {
   return double{widen(a)} * widen(b) + double{widen(a >> 16)} * widen(b >> 16) + sum;
 }
 
-constexpr VectorOp kOps[] = {
+constexpr VectorOp kDotOps[] = {
     {"v_dot2_f32_f16", each([](u32 a, u32 b, float c) { return float_dot<from_half>(a, b, c); })},
     {"v_dot2_f32_bf16",
      each([](u32 a, u32 b, float c) { return float_dot<from_bfloat>(a, b, c); })},
@@ -45,6 +45,6 @@ constexpr VectorOp kOps[] = {
 
 }  // namespace
 
-std::span<const VectorOp> dot_ops() { return kOps; }
+std::span<const VectorOp> dot_ops() { return kDotOps; }
 
 }  // namespace emulator
