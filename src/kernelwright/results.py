@@ -25,6 +25,7 @@ class Activity:
 class Emulation:
     """What the emulator saw while a command ran on it."""
 
+    arch: str
     # What the project's kernels did wrong.
     faults: tuple[Finding, ...]
     # Where the emulator gave up, for something that it lacks or for want of time.

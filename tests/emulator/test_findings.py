@@ -27,13 +27,13 @@ FAULTS = {
 
 
 def marked(kernel):
-    """The lines whose comment names the kernel. A launch that is refused has none."""
+    """The lines whose comment names the kernel."""
     return [
         (f"csrc/{path.name}", number)
         for path in (SOURCES / "csrc").iterdir()
         for number, line in enumerate(path.read_text().splitlines(), 1)
         if line.endswith(f"// {kernel}")
-    ] or [(None, None)]
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -84,8 +84,8 @@ def test_a_missing_instruction_fails_where_emulation_was_demanded(cases):
 
 SPINNING_STAGE = """
 launch = "import ctypes, os; ctypes.CDLL(os.environ['KERNELWRIGHT_LIBRARY']).run_spin(%s)"
-for fixed in (True, False):
-    result = run.on_device([run.python, "-c", launch % fixed], run.library(), timeout=5)
+for fixed, limit in ((True, 60), (False, 4)):
+    result = run.on_device([run.python, "-c", launch % fixed], run.library(), timeout=limit)
     yield Check(f"check.mine:{fixed}", result.status, "spun")
 """
 

@@ -29,6 +29,7 @@ _OF_TORCH = re.compile(
 _OF_GPU_TORCH = re.compile(
     r"([a-zA-Z -]+ for )?(c10|at|torch)::(hip|cuda)::|at::CUDAGenerator|at::native::.*(cuda|hip)"
     r"|(aoti_torch_\w*|torch_(c10_|[gs]et_(current_)?)?)cuda\w*$"
+    r"|at::detail::empty\w*_cuda"
     r"|_ZN\w?\d(c10|at|torch)\d(hip|cuda)"
 )
 

@@ -67,10 +67,11 @@ def findings_for(faults: Sequence[Fault], lines: Lines, limit: float) -> list[Fi
 def _cause(fault: Fault, kernel: str, lines: Lines) -> str:
     subjects = {"kernel": kernel, "block": fault.block, "thread": fault.thread}
     who = ", ".join(f"{name} {value}" for name, value in subjects.items() if value)
+    # The finding's own file and line stand for a place that is alone.
+    is_alone = len(fault.places) == 1 and fault.code != Code.TIMEOUT
     places = (
         f"{place.role} at {lines.get((fault.code_object, place), 'an unknown line')}"
-        for place in fault.places
-        if place.role
+        for place in (() if is_alone else fault.places)
     )
     what = "; ".join([fault.message.removesuffix("."), *dict.fromkeys(places)])
     return f"In {who}: {what}." if who else f"On the emulator, {what}."

@@ -20,7 +20,7 @@ from kernelwright.emulator.findings import NOT_EMULATED_FIX, findings_for
 from kernelwright.emulator.records import LIMITS, read_records
 from kernelwright.emulator.runtime import ARCHS, Runtime, prepare_runtime
 from kernelwright.emulator.source_lines import find_lines
-from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch
+from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch, require_usable
 from kernelwright.machine.gpus import in_family
 from kernelwright.machine.torch import Torch
 from kernelwright.process import Environment
@@ -63,6 +63,7 @@ class Emulator:
             findings.append(_out_of_time(result))
         own = {library.resolve() for library in self.libraries}
         emulation = Emulation(
+            arch=self.arch,
             faults=tuple(finding for finding in findings if finding.code not in LIMITS),
             limits=tuple(finding for finding in findings if finding.code in LIMITS),
             notes=records.notes,
@@ -89,6 +90,9 @@ def prepare_emulator(
 ) -> Emulator:
     """The emulator for these libraries. Raises NotEmulated if it could not even load them."""
     arch = _choose_arch(archs, run.settings.selection.family)
+    if torch:
+        # Before the runtime is compiled in vain.
+        require_usable(torch)
     toolchain, host = run.toolchain(ROCM), run.toolchain(CPU)
     jobs, limit, progress = run.jobs, run.limits.compile, run.progress
     runtime = prepare_runtime(toolchain, host, jobs=jobs, limit=limit, progress=progress)

@@ -26,7 +26,9 @@ def run_check(check_id: str, result: Result, summary: str, file: str | None = No
         check = passed
     else:
         check = run_failure(check_id, result, file)
-        check = replace(check, findings=tuple(map(_with_amd_advice, check.findings)))
+        findings = tuple(map(_with_amd_advice, check.findings))
+        summary = f"fails on an emulated {emulation.arch}: {result.ending}"
+        check = replace(check, summary=summary, findings=findings)
     if check.status == "skip":
         return check
     return replace(check, summary="; ".join([check.summary, *emulation.notes]), emulated=True)
@@ -46,16 +48,16 @@ def no_kernel_ran(check: Check) -> Check:
 
 def _recorded(check: Check, result: Result, emulation: Emulation) -> Check:
     """The program's own exit status says nothing after a kernel was stopped."""
-    if emulation.is_required:
-        findings = (*emulation.faults, *emulation.limits)
-        summary = findings[0].cause
-        return replace(check, status=result.status, summary=summary, findings=findings)
-    limits = tuple(_as_not_emulated(finding, result.limit) for finding in emulation.limits)
-    if emulation.faults:
-        findings = (*emulation.faults, *limits)
-        return replace(check, status="fail", summary=findings[0].cause, findings=findings)
-    summary = f"not emulated to its end: {limits[0].cause}"
-    return replace(check, status="skip", summary=summary, findings=limits, lacks_hardware=True)
+    limits, status = emulation.limits, result.status
+    if not emulation.is_required:
+        limits, status = tuple(_as_not_emulated(each, result.limit) for each in limits), "fail"
+    if not (emulation.faults or emulation.is_required):
+        summary = f"not run to its end: {limits[0].cause}"
+        return replace(check, status="skip", summary=summary, findings=limits, lacks_hardware=True)
+    findings = (*emulation.faults, *limits)
+    codes = ", ".join(dict.fromkeys(finding.code for finding in findings))
+    summary = f"fails on an emulated {emulation.arch}: {codes}"
+    return replace(check, status=status, summary=summary, findings=findings)
 
 
 def _as_not_emulated(finding: Finding, limit: float) -> Finding:

@@ -82,13 +82,12 @@ def arguments_of(function: Function, given: Sequence[Any], options: dict[str, An
 
 
 def load(original: Function, *given: Any, **options: Any) -> Any:
-    """Stands for torch's `load` and `load_inline`."""
+    """Stands for torch's `load`, and for ours."""
     import torch
 
     call = arguments_of(original, given, options)
-    library = IMPORTS["libraries"].get(call["name"]) if "sources" in call else None
+    library = IMPORTS["libraries"].get(call["name"])
     if library is None:
-        refuse_device_code(call)
         return original(*given, **options)
     if not call["is_python_module"]:
         torch.ops.load_library(library)
@@ -98,24 +97,6 @@ def load(original: Function, *given: Any, **options: Any) -> Any:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def refuse_device_code(call: dict[str, Any]) -> None:
-    """On the emulator torch only poses as a ROCm build, so its own loader cannot build for it."""
-    sources = call.get("sources", ())
-    names = [sources] if isinstance(sources, str | os.PathLike) else sources
-    has_kernels = call.get("cuda_sources") or any(str(n).endswith((".cu", ".hip")) for n in names)
-    records = os.environ.get("KERNELWRIGHT_EMULATOR_RECORDS")
-    if records and (has_kernels or call.get("with_cuda")):
-        message = (
-            f"a test builds the extension {call['name']} itself, but only what test.run has built "
-            f"can be loaded, which is {', '.join(IMPORTS['libraries'])}"
-        )
-        with Path(records).open("a", encoding="utf-8") as file:
-            print(
-                json.dumps({"kind": "fault", "code": "not-emulated", "message": message}), file=file
-            )
-        raise RuntimeError(f"Not emulated: {message}.")
 
 
 def own_package(repository: str | Path | None) -> str | None:
@@ -145,7 +126,7 @@ def get_local_kernel(original: Function, *given: Any, **options: Any) -> Any:
 
 
 REPLACEMENTS: dict[str, dict[str, Function]] = {
-    "torch.utils.cpp_extension": {"load": load, "load_inline": load},
+    "torch.utils.cpp_extension": {"load": load},
     "kernelwright.jit": {"load": load},
     "kernels": {
         **dict.fromkeys(("get_kernel", "get_locked_kernel", "load_kernel"), get_kernel),

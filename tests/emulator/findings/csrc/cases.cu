@@ -90,10 +90,10 @@ __global__ void trap(int* out, bool fixed) {
 }
 CASE(trap, 1, 0)
 
-__global__ void huge_block(int* out, bool) { out[0] = 1; }
+__global__ void huge_block(int* out, bool) { out[0] = 1; }  // huge_block
 CASE(huge_block, fixed ? 1024 : 2048, 0)
 
-__global__ void huge_shared_memory(int* out, bool) { out[0] = 1; }
+__global__ void huge_shared_memory(int* out, bool) { out[0] = 1; }  // huge_shared_memory
 CASE(huge_shared_memory, 1, (fixed ? 64 : 96) << 10)
 
 __global__ void spin(volatile int* out, bool fixed) {
@@ -105,11 +105,11 @@ CASE(spin, 64, 0)
 __global__ void matrix(int* out, bool fixed) {
   using Sums = int __attribute__((ext_vector_type(4)));
   if (fixed) return;
-  out[0] = __builtin_amdgcn_mfma_i32_4x4x4i8(out[1], out[2], Sums{}, 0, 0, 0).x;  // matrix
+  out[0] = __builtin_amdgcn_mfma_i32_4x4x4i8(out[1], out[2], Sums{}, 0, 0, 0)[0];  // matrix
 }
 CASE(matrix, 64, 0)
 
 __global__ void greet(int*, bool) {
-  if (threadIdx.x == 65) printf("thread %d of a wave of %d\n", threadIdx.x, warpSize);
+  if (threadIdx.x == 65) printf("thread %d of a wave of %d\n", threadIdx.x, int{warpSize});
 }
 CASE(greet, 128, 0)
