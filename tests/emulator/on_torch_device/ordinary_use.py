@@ -7,6 +7,7 @@ import threading
 import pytest
 import torch
 from torch import nn
+from torch._dispatch.python import enable_python_dispatcher
 from torch.nn import functional
 from torch.testing import assert_close
 
@@ -263,6 +264,12 @@ def test_opcheck():
     assert set(torch.library.opcheck(twice, (x,)).values()) == {"SUCCESS"}
     compiled = torch.compile(lambda x: twice(x).sin(), backend="aot_eager", fullgraph=True)
     assert_close(compiled(x), (2 * x).sin())
+
+
+def test_ops_run_under_the_dispatcher_that_tracing_uses():
+    with enable_python_dispatcher():
+        x = torch.zeros(2, device="cuda")
+    assert x.tolist() == [0, 0]
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")

@@ -5,12 +5,8 @@
 
 namespace emulator::device {
 
-DEVICE_EXPORT void emulated_device_record_lack(const char* what) {
-  record_fault({kNotEmulated, std::string("the emulator lacks ") + what});
-}
-
 void refuse(const std::string& what) {
-  emulated_device_record_lack(what.c_str());
+  record_fault({kNotEmulated, "the emulator lacks " + what});
   C10_THROW_ERROR(NotImplementedError, "The emulator lacks " + what + ".");
 }
 

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <ATen/hip/EmptyTensor.h>
-#include <ATen/hip/HIPContextLight.h>
 #include <ATen/hip/HIPGeneratorImpl.h>
 #include <ATen/hip/impl/HIPCachingAllocatorMasqueradingAsCUDA.h>
 #include <c10/hip/HIPCachingAllocator.h>
@@ -42,3 +41,15 @@ constexpr auto kStreamType = c10::DeviceType::HIP;
 #endif
 
 namespace gpu = GPU_NAMESPACE;
+
+// ATen/hip/HIPContextLight.h has these, but it also needs the headers of hipBLAS, hipSPARSE and
+// hipSOLVER, which a toolchain may lack.
+#pragma GCC visibility push(default)
+namespace at::cuda {
+hipDeviceProp_t* getCurrentDeviceProperties();
+hipDeviceProp_t* getDeviceProperties(c10::DeviceIndex index);
+int warp_size();
+bool canDeviceAccessPeer(c10::DeviceIndex index, c10::DeviceIndex peer);
+c10::Allocator* getCUDADeviceAllocator();
+}  // namespace at::cuda
+#pragma GCC visibility pop

@@ -32,8 +32,20 @@ constexpr std::string_view kForAnyDevice[] = {
 constexpr std::string_view kChooseByDevice[] = {"aten::copy_", "aten::convolution",
                                                 "aten::_convolution", "aten::convolution_backward"};
 
-void run_as_it_is(const OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
-  op.redispatchBoxed(cpu_keys(keys), stack);
+constexpr std::pair<DispatchKey, DispatchKey> kRefusedKinds[] = {
+    {DispatchKey::SparseCsrCUDA, DispatchKey::SparseCsrCPU},
+    {DispatchKey::QuantizedCUDA, DispatchKey::QuantizedCPU},
+    {DispatchKey::NestedTensorCUDA, DispatchKey::NestedTensorCPU},
+};
+
+template <DispatchKey cpu_key>
+void run_as_it_is(const OperatorHandle& op, c10::Stack* stack) {
+  op.redispatchBoxed(c10::DispatchKeySet(cpu_key), stack);
+}
+
+template <DispatchKey cpu_key>
+void run_relabelled(const OperatorHandle& op, c10::Stack* stack) {
+  run_on_cpu(op, c10::DispatchKeySet(cpu_key), stack);
 }
 
 void refuse_op(const OperatorHandle& op, c10::Stack*) {
@@ -55,35 +67,37 @@ void give(const OperatorHandle& op, DispatchKey key) {
                        torch::dispatch(key, torch::CppFunction::makeFromBoxedFunction<kernel>()));
 }
 
-void give_kernels(const OperatorHandle& op) {
+template <DispatchKey gpu_key, DispatchKey cpu_key>
+void give_kernel(const OperatorHandle& op) {
   const std::string& name = op.operator_name().name;
   const auto has = [&](DispatchKey key) { return op.hasKernelForDispatchKey(key); };
   const bool is_composite = has(DispatchKey::CompositeImplicitAutograd) ||
                             has(DispatchKey::CompositeExplicitAutograd) ||
                             has(DispatchKey::CompositeExplicitAutogradNonFunctional);
 
-  for (const auto [gpu_key, cpu_key] : {std::pair{DispatchKey::CUDA, DispatchKey::CPU},
-                                        {DispatchKey::SparseCUDA, DispatchKey::SparseCPU}}) {
-    if (has(cpu_key) && std::ranges::count(kForAnyDevice, name)) {
-      give<run_as_it_is>(op, gpu_key);
-    } else if (has(cpu_key) || std::ranges::count(kChooseByDevice, name)) {
-      give<run_on_cpu>(op, gpu_key);
-    } else if (is_composite && has(gpu_key)) {
-      // Undo a CUDA build's shortcut, which has a backward op of its own if it is implicit.
-      give<run_as_it_is>(op, gpu_key);
-      if (has(DispatchKey::CompositeImplicitAutograd)) {
-        give<run_as_it_is>(op, DispatchKey::AutogradCUDA);
-      }
-    } else if (has(gpu_key) || (!is_composite && gpu_key == DispatchKey::CUDA)) {
-      // A CPU build does not say which of the ops without a CPU kernel have one for GPUs.
-      give<refuse_op>(op, gpu_key);
+  if (has(cpu_key) && std::ranges::count(kForAnyDevice, name)) {
+    give<run_as_it_is<cpu_key>>(op, gpu_key);
+  } else if (has(cpu_key) || std::ranges::count(kChooseByDevice, name)) {
+    give<run_relabelled<cpu_key>>(op, gpu_key);
+  } else if (is_composite && has(gpu_key)) {
+    // A CUDA build has a fused kernel for it, and may have a fused backward op too.
+    give<run_as_it_is<cpu_key>>(op, gpu_key);
+    if (has(DispatchKey::CompositeImplicitAutograd)) {
+      give<run_as_it_is<DispatchKey::AutogradCPU>>(op, DispatchKey::AutogradCUDA);
     }
+  } else if (has(gpu_key) || (!is_composite && gpu_key == DispatchKey::CUDA)) {
+    // A CPU build does not say which of the ops without a CPU kernel have one for GPUs.
+    give<refuse_op>(op, gpu_key);
   }
-  for (const auto [gpu_key, cpu_key] :
-       {std::pair{DispatchKey::SparseCsrCUDA, DispatchKey::SparseCsrCPU},
-        {DispatchKey::QuantizedCUDA, DispatchKey::QuantizedCPU},
-        {DispatchKey::NestedTensorCUDA, DispatchKey::NestedTensorCPU}}) {
-    if (has(gpu_key) || has(cpu_key)) give<refuse_tensor>(op, gpu_key);
+}
+
+void give_kernels(const OperatorHandle& op) {
+  give_kernel<DispatchKey::CUDA, DispatchKey::CPU>(op);
+  give_kernel<DispatchKey::SparseCUDA, DispatchKey::SparseCPU>(op);
+  for (const auto [gpu_key, cpu_key] : kRefusedKinds) {
+    if (op.hasKernelForDispatchKey(gpu_key) || op.hasKernelForDispatchKey(cpu_key)) {
+      give<refuse_tensor>(op, gpu_key);
+    }
   }
 }
 

@@ -68,12 +68,6 @@ void call_with_device_seed(const c10::OperatorHandle& op, c10::DispatchKeySet ke
 
 }  // namespace
 
-c10::DispatchKeySet cpu_keys(c10::DispatchKeySet keys) {
-  const c10::DispatchKey kind = c10::toFunctionalityKey(keys.highestPriorityTypeId());
-  return c10::DispatchKeySet(
-      c10::toRuntimePerBackendFunctionalityKey(kind, c10::BackendComponent::CPUBit));
-}
-
 void run_on_cpu(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
   const size_t first = stack->size() - schema.arguments().size();
@@ -109,8 +103,7 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::St
   try {
     // The CPU kernel calls other ops, which the CPU's autocast must leave alone.
     const c10::impl::ExcludeDispatchKeyGuard plain(c10::DispatchKey::AutocastCPU);
-    needs_seed ? call_with_device_seed(op, cpu_keys(keys), stack)
-               : op.redispatchBoxed(cpu_keys(keys), stack);
+    needs_seed ? call_with_device_seed(op, keys, stack) : op.redispatchBoxed(keys, stack);
   } catch (const c10::NotImplementedError&) {
     if (gpu_type) refuse_type();
     throw;

@@ -5,9 +5,7 @@
 
 namespace emulator::device {
 
-// The CPU's counterpart of the key for which a kernel of the device was called.
-c10::DispatchKeySet cpu_keys(c10::DispatchKeySet keys);
-
+// `keys` chooses among the CPU's kernels: the dense one, or the sparse one.
 void run_on_cpu(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack);
 
 }  // namespace emulator::device

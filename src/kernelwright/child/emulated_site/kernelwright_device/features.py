@@ -34,7 +34,8 @@ def _triton(driver: Any) -> None:
 
 def _collectives(c10d: ModuleType) -> None:
     def is_nccl(size: int, rank: int, ranks: list[int], backend: str, *_: Any, **__: Any) -> bool:
-        return "nccl" in backend
+        # When no backend is named, torch takes that one for the GPU.
+        return "nccl" in backend or backend == "undefined"
 
     _refuse_if(c10d, "_new_process_group_helper", "RCCL, the `nccl` backend", is_nccl)
 
