@@ -46,17 +46,19 @@ Mask lanes_in_window(const Access& access, uint64_t window) {
 // result is not needed. So it is a fault only once the value is used.
 void locate_shared(Wave& wave, Access& access) {
   SharedMemory& shared = wave.block->shared();
+  const uint32_t size = shared.size(), bytes = access.bytes;
+  const auto start = reinterpret_cast<uint64_t>(shared.at(0));
   for (const int lane : lanes_of(access.shared_lanes)) {
     const uint32_t offset = access.addresses[lane];
-    if (uint64_t{offset} + access.bytes > shared.size()) [[unlikely]] {
+    if (uint64_t{offset} + bytes > size) [[unlikely]] {
       const auto stop = [&] {
-        const std::string memory = "the block's " + bytes_text(shared.size()) + " of shared memory";
+        const std::string memory = "the block's " + bytes_text(size) + " of shared memory";
         return stop_outside(wave, lane, access.use, access.bytes, outside(int32_t(offset), memory));
       };
       if (access.use != Use::read) throw stop();
       access.stray = wave.block->doubts().hold(wave, stop);
     }
-    access.addresses[lane] = reinterpret_cast<uint64_t>(shared.at(std::min(offset, shared.size())));
+    access.addresses[lane] = start + std::min(offset, size);
   }
 }
 

@@ -13,7 +13,7 @@ class Doubts {
  public:
   // The taint for what the current instruction reads. `describe` gives its Stop.
   template <typename Describe>
-  Origin hold(const Wave& wave, Describe describe) {
+  [[gnu::cold, gnu::noinline]] Origin hold(const Wave& wave, Describe describe) {
     const Origin origin = wave.current->address | kDoubtful;
     if (!stops_.contains(origin)) stops_.emplace(origin, describe());
     return origin;

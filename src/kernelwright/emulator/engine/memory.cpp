@@ -17,6 +17,7 @@ namespace {
 constexpr uint64_t kArenaBytes = uint64_t{256} << 30;
 constexpr uint64_t kLeastGap = 64 << 10;
 constexpr uint64_t kMostGap = 256 << 20;
+constexpr uint64_t kHugePageBytes = 2 << 20;
 constexpr size_t kFreedRemembered = 1 << 14;
 
 uint64_t page_bytes() { return sysconf(_SC_PAGESIZE); }
@@ -42,7 +43,7 @@ struct Heap {
     void* range = mmap(nullptr, kArenaBytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (range == MAP_FAILED) return false;
-    // With huge pages each small allocation would take megabytes.
+    // Only large allocations get huge pages, with which each small one would take megabytes.
     madvise(range, kArenaBytes, MADV_NOHUGEPAGE);
     madvise(range, kArenaBytes, MADV_DONTDUMP);
     arena = next = reinterpret_cast<uint64_t>(range);
@@ -90,6 +91,7 @@ void* allocate(size_t bytes, Space space) {
   heap().live[*start] = {*start, bytes, space};
   heap().in_use += bytes;
   lock.unlock();
+  if (bytes >= kHugePageBytes) madvise(reinterpret_cast<void*>(*start), bytes, MADV_HUGEPAGE);
   return std::memset(reinterpret_cast<void*>(*start), kFreshByte, bytes);
 }
 
@@ -99,6 +101,7 @@ bool release(void* start) {
   if (found == heap().live.end() || found->second.space == Space::registered) return false;
   Allocation allocation = heap().live.extract(found).mapped();
   madvise(start, whole_pages(allocation.size), MADV_DONTNEED);
+  if (allocation.size >= kHugePageBytes) madvise(start, allocation.size, MADV_NOHUGEPAGE);
   heap().in_use -= allocation.size;
   allocation.is_freed = true;
   heap().freed.push_front(allocation);

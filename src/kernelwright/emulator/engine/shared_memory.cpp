@@ -26,14 +26,15 @@ void join(Users& users, const Wave& wave, uint64_t bytes) {
   users.waves |= wave_bits(wave.index) & bytes;
 }
 
-Stop race(const Wave& wave, int lane, uint32_t offset, const char* verb, uint64_t others,
-          const char* other_access, uint32_t other_address) {
+[[gnu::cold]] Stop race(const Wave& wave, int lane, uint32_t offset, const char* verb,
+                        uint64_t others, const char* other_access, uint32_t other_address) {
   const std::string own = "wave " + std::to_string(wave.index);
   const std::string other = "wave " + std::to_string(std::countr_zero(others) % 16);
   Stop stop =
       stop_at(wave, lane, Outcome::faulted, kSharedRace,
               own + " " + verb + " byte " + std::to_string(offset) +
                   " of shared memory, with no barrier after " + other + "'s " + other_access);
+  stop.fault.places[0].role = own + "'s access";
   stop.fault.places.push_back({other + "'s " + other_access, {other_address}});
   return stop;
 }
@@ -72,9 +73,9 @@ inline void SharedMemory::check(const Wave& wave, int lane, uint32_t offset, con
   }
 }
 
-Origin SharedMemory::note_read(const Wave& wave, int lane, uint32_t offset, uint32_t bytes) {
-  const uint32_t here = bytes_in_word(offset, bytes);
-  const Waves touched = byte_bits(offset, here);
+inline Origin SharedMemory::note_read_in_word(const Wave& wave, int lane, uint32_t offset,
+                                              uint32_t bytes) {
+  const Waves touched = byte_bits(offset, bytes);
   Word& word = word_at(offset);
   // If this wave is among the writers, they all wrote one value, or a race was found already.
   const bool has_written = word.writers.waves & touched & wave_bits(wave.index);
@@ -88,12 +89,15 @@ Origin SharedMemory::note_read(const Wave& wave, int lane, uint32_t offset, uint
     });
   }
   join(word.readers, wave, touched);
-  Origin origin = word.sound & touched ? 0 : word.origin ? word.origin : wave.current->address;
-  if (here < bytes) [[unlikely]] {
-    const Origin rest = note_read(wave, lane, offset + here, bytes - here);
-    if (!rest || rest & kDoubtful) origin = rest;
-  }
-  return origin;
+  return word.sound & touched ? 0 : word.origin ? word.origin : wave.current->address;
+}
+
+Origin SharedMemory::note_read(const Wave& wave, int lane, uint32_t offset, uint32_t bytes) {
+  const uint32_t here = bytes_in_word(offset, bytes);
+  const Origin first = note_read_in_word(wave, lane, offset, here);
+  if (here == bytes || first & kDoubtful) return first;
+  const Origin rest = note_read_in_word(wave, lane, offset + here, bytes - here);
+  return !rest || rest & kDoubtful ? rest : first;
 }
 
 void SharedMemory::note_write(const Wave& wave, int lane, uint32_t offset, uint32_t bytes,

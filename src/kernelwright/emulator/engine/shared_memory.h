@@ -46,6 +46,7 @@ class SharedMemory {
   };
 
   Word& word_at(uint32_t offset);
+  Origin note_read_in_word(const Wave& wave, int lane, uint32_t offset, uint32_t bytes);
   void check(const Wave& wave, int lane, uint32_t offset, const char* verb, const Users& users,
              Waves bytes, const char* other_access) const;
 

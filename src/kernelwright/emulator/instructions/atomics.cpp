@@ -3,11 +3,11 @@
 #include <atomic>
 
 #include "engine/block.h"
+#include "engine/memory_notes.h"
 #include "engine/stop.h"
 #include "instructions/address.h"
 #include "instructions/families.h"
 #include "instructions/floats.h"
-#include "instructions/memory_notes.h"
 
 namespace emulator {
 namespace {

@@ -56,25 +56,31 @@ Dpp::Dpp(Line& line) : writes_without_source_(line.take_flag("bound_ctrl")) {
   }
   for (const Pattern& pattern : kPatterns) {
     if (const std::optional<int> amount = take_amount(line, pattern.name)) {
-      for (int lane = 0; lane < kLanes; ++lane) sources_[lane] = pattern.source(lane, *amount);
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const int source = pattern.source(lane, *amount);
+        sources_[lane] = source == kNone ? lane : source;
+        with_any_source_ |= Mask{source != kNone} << lane;
+      }
       return;
     }
   }
   throw NotUnderstood{};
 }
 
+Mask Dpp::with_source(Mask exec) const {
+  if (exec == kAllLanes) return with_any_source_;
+  Lanes is_active;
+  EACH_LANE(lane) is_active[lane] = has_lane(exec, sources_[lane]);
+  return nonzero(is_active) & with_any_source_;
+}
+
 Mask Dpp::writing_lanes(Mask exec) const {
-  Mask lanes = exec & enabled_;
-  for (int lane = 0; !writes_without_source_ && lane < kLanes; ++lane) {
-    lanes &= ~(Mask{!has_source(exec, lane)} << lane);
-  }
-  return lanes;
+  return exec & enabled_ & (writes_without_source_ ? kAllLanes : with_source(exec));
 }
 
 void Dpp::permute(Mask exec, const uint32_t* from, uint32_t* to) const {
-  for (int lane = 0; lane < kLanes; ++lane) {
-    to[lane] = has_source(exec, lane) ? from[sources_[lane]] : 0;
-  }
+  expand(with_source(exec), to);
+  EACH_LANE(lane) to[lane] &= from[sources_[lane]];
 }
 
 }  // namespace emulator

@@ -16,11 +16,11 @@ class Dpp {
   void permute(Mask exec, const uint32_t* from, uint32_t* to) const;
 
  private:
-  bool has_source(Mask exec, int lane) const {
-    return sources_[lane] >= 0 && has_lane(exec, sources_[lane]);
-  }
+  // The lanes whose source exists and is active.
+  Mask with_source(Mask exec) const;
 
-  std::array<int8_t, kLanes> sources_;
+  std::array<uint32_t, kLanes> sources_;
+  Mask with_any_source_ = 0;
   Mask enabled_ = 0;
   bool writes_without_source_;
 };

@@ -1,8 +1,8 @@
 // Vector loads and stores, in global, shared and private memory.
 
+#include "engine/memory_notes.h"
 #include "instructions/address.h"
 #include "instructions/families.h"
-#include "instructions/memory_notes.h"
 #include "instructions/numbers.h"
 
 namespace emulator {

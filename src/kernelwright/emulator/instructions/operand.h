@@ -58,7 +58,7 @@ struct Operand {
   bool exists() const { return kind != Kind::none; }
   bool is_vector() const { return kind == Kind::vector; }
   bool is_scalar() const { return kind == Kind::scalar; }
-  bool is_modified() const { return part.bits < 32 || is_absolute || is_negated; }
+  bool is_modified() const { return (part.bits < 32) | is_absolute | is_negated; }
 
   // The value of a scalar or constant. An absent operand is zero.
   uint64_t uniform(const Wave& wave) const {

@@ -108,14 +108,7 @@ struct General : Instruction {
 // Most instructions make one calculation whose result needs no more work. This is their short way.
 template <int source_count>
 struct Plain : General {
-  explicit Plain(VectorAlu whole) : General(std::move(whole)), calculation(alu.calculations[0]) {
-    for (int index = 0; index < source_count; ++index) {
-      const Operand& source = calculation.in[index];
-      const bool is_direct =
-          source.is_vector() && !source.is_modified() && source.type != Type::f16;
-      registers[index] = is_direct ? source.index : -1;
-    }
-  }
+  explicit Plain(VectorAlu whole) : General(std::move(whole)), calculation(alu.calculations[0]) {}
 
   void execute(Wave& wave) const override {
     if (wave.taint || (wave.mode & (kIndexesRegisters | kFloatModeBits)) != kUsualFloatMode)
@@ -123,9 +116,10 @@ struct Plain : General {
       return General::execute(wave);
     Lanes spare[source_count], result, flags;
     Sources in;
+
+#pragma GCC unroll 4
     for (int index = 0; index < source_count; ++index) {
-      in[index] = registers[index] >= 0 ? wave.vector(registers[index])
-                                        : read_lanes(wave, calculation.in[index], spare[index]);
+      in[index] = read_lanes(wave, calculation.in[index], spare[index]);
     }
     const Mask lanes = wave.exec();
     operation(in, lanes == kAllLanes ? wave.vector(calculation.out.index) : result, flags);
@@ -133,10 +127,8 @@ struct Plain : General {
     if (alu.flags.exists()) write_flags(wave, alu, nonzero(flags) & lanes);
   }
 
-  const Calculation& calculation;
+  const Calculation calculation;
   const decltype(Operation::compute) operation = calculation.op->operation.compute;
-  // Of the operands that can be read where they are, and else -1.
-  int registers[source_count];
 };
 
 template <typename Kind>

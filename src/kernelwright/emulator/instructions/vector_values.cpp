@@ -43,21 +43,6 @@ void place_in_part(const Calculation& calculation, const u32* old, u32* result) 
 
 }  // namespace
 
-const u32* read_lanes(Wave& wave, const Operand& operand, Lanes& spare) {
-  const u32* lanes = spare;
-  if (operand.is_vector()) {
-    lanes = wave.vector(operand.index);
-  } else if (operand.type == Type::mask) {
-    expand(operand.uniform(wave), spare);
-  } else {
-    const u64 value = operand.uniform(wave);
-    broadcast(value, spare);
-    if (words_of(operand.type) == 2) broadcast(value >> 32, spare + kLanes);
-  }
-  return operand.is_modified() || operand.type == Type::f16 ? modified(operand, lanes, spare)
-                                                            : lanes;
-}
-
 const u32* modified(const Operand& operand, const u32* lanes, Lanes& spare) {
   if (operand.part.bits < 32) {
     const u32 up = 32 - operand.part.bits - operand.part.shift, down = 32 - operand.part.bits;

@@ -1,4 +1,4 @@
-#include "instructions/memory_notes.h"
+#include "engine/memory_notes.h"
 
 #include "engine/block.h"
 #include "engine/stop.h"
