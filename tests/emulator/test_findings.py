@@ -1,11 +1,15 @@
 """What users are told about the faulty kernels of `findings/`, and about their corrected twins."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from kernelwright import Artifact, Check, Run
+from kernelwright.matrix.gpu_tests import gpu_tests
+from kernelwright.settings import read_settings
 from support import Project, stage_file
 
 SOURCES = Path(__file__).with_name("findings")
@@ -80,6 +84,22 @@ def test_what_follows_a_missing_instruction_is_not_blamed_on_the_project(cases):
 def test_a_missing_instruction_fails_where_emulation_was_demanded(cases):
     run = cases.run("test.run", "--backend=rocm", "--command=python verify.py", CASES="matrix")
     assert (run.code, run.codes) == (1, ["not-emulated"]), run
+
+
+def test_nox_emulates_the_gpu_tests_only_where_the_setting_asks(cases, faulty, monkeypatch):
+    library = Artifact(Path(faulty.report["artifacts"][0]["path"]), "rocm", ("gfx942",), True)
+    built = [Check("built", "pass", "", artifacts=(library,), stage="build.full")]
+    settings = read_settings({"project": str(cases.root), "emulate": "auto"})
+
+    def outcomes(kernels, **config):
+        monkeypatch.setenv("CASES", kernels)
+        run = Run(replace(settings, config={"gpu-tests": ["verify.py"], **config}))
+        return [(check.status, check.emulated) for check in gpu_tests(run, built)]
+
+    asked = {"emulate-gpu-tests": True}
+    assert outcomes("greet") == []
+    assert outcomes("greet", **asked) == [("pass", True)]
+    assert outcomes("after_free", **asked) == outcomes("", **asked) == [("fail", True)]
 
 
 SPINNING_STAGE = """

@@ -6,7 +6,8 @@ from support import kernel
 
 
 def test_doctor_passes_a_healthy_project_and_then_names_the_first_cause(project, rocm):
-    run = project.write({"csrc/a.cu": kernel()}).run("doctor", "--backend", "rocm", "--strict")
+    project.write({"csrc/a.cu": kernel()})
+    run = project.run("doctor", "--backend", "rocm", "--strict", "--emulate", "auto")
     assert (run.code, run.findings) == (0, []), run
     assert {name.partition(":")[0] for name in run.statuses} >= {
         *("env.check", "env.gpus", "hip.compile", "ext.smoke", "build.sources"),
@@ -14,12 +15,18 @@ def test_doctor_passes_a_healthy_project_and_then_names_the_first_cause(project,
     }
     assert run.statuses["roctx.smoke:libroctx64"] == "pass"
     assert run.statuses["ext.smoke:add"] == "pass"
-    assert run.statuses["ext.smoke:add:run"] == "skip"
+    assert {
+        check["id"]: check["status"] for check in run.report["checks"] if check["emulated"]
+    } == {
+        "hip.compile:rocm:run": "pass",
+        "ext.smoke:add:run": "pass",
+        "ext.smoke:minimal:run": "pass",
+    }
 
     run = project.write({"csrc/a.cu": '#include "gone.h"\n'}).run("doctor", "--backend", "rocm")
     assert run.code == 1
     assert run.check("doctor")["findings"][0]["code"] == "missing-header"
-    assert run.statuses["build.full"] == "skip"
+    assert run.statuses["build.full"] == run.statuses["ext.smoke:add:run"] == "skip"
     assert run.statuses["roctx.smoke:libroctx64"] == "pass"
 
 

@@ -23,8 +23,10 @@ def load_built(library: str, name: str, is_python_module: bool) -> Any:
     if not is_python_module:
         return torch.ops.load_library(library)
     spec = importlib.util.spec_from_file_location(name, library)
-    assert spec
-    return importlib.util.module_from_spec(spec)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def main() -> None:

@@ -10,7 +10,8 @@ from kernelwright.workflow.failed_commands import run_failure
 
 _WRONG_ON_AMD = (
     "Read the log. If it is right on an NVIDIA GPU, look for code that assumes warps of 32 lanes, "
-    "or that tests __CUDA_ARCH__, which hipcc does not define."
+    "or that tests __CUDA_ARCH__, which hipcc does not define. On the emulator torch's own ops run "
+    "on the CPU, so a comparison with them must allow for the last bits."
 )
 
 
@@ -26,7 +27,7 @@ def run_check(check_id: str, result: Result, summary: str, file: str | None = No
         check = passed
     else:
         check = run_failure(check_id, result, file)
-        findings = tuple(map(_with_amd_advice, check.findings))
+        findings = tuple(map(with_amd_advice, check.findings))
         summary = f"fails on an emulated {emulation.arch}: {result.ending}"
         check = replace(check, summary=summary, findings=findings)
     if check.status == "skip":
@@ -67,5 +68,6 @@ def _as_not_emulated(finding: Finding, limit: float) -> Finding:
     return replace(finding, code=Code.NOT_EMULATED, cause=cause)
 
 
-def _with_amd_advice(finding: Finding) -> Finding:
+def with_amd_advice(finding: Finding) -> Finding:
+    """A wrong result on the emulator, with its usual causes."""
     return replace(finding, fix=_WRONG_ON_AMD) if finding.code == Code.RUN_FAILED else finding

@@ -16,7 +16,7 @@ from kernelwright.progress import Progress, Update
 from kernelwright.results import Result
 from kernelwright.workflow.devices import LIBRARY_VARIABLE, Device
 from kernelwright.workflow.run import Run
-from kernelwright.workflow.run_checks import no_kernel_ran, run_check
+from kernelwright.workflow.run_checks import no_kernel_ran, run_check, with_amd_advice
 from kernelwright.workflow.testing.counts import Counts, count_tests
 from kernelwright.workflow.testing.launches import LAUNCHED_VARIABLE
 from kernelwright.workflow.testing.packages import Built, Imports, lay_out
@@ -107,7 +107,8 @@ def _judge(check_id: str, result: Result, counts: Counts | None, device: Device)
     if result.timed_out or (emulation and (emulation.faults or emulation.limits)):
         return check
     if counts and counts.findings:
-        return replace(check, findings=counts.findings)
+        findings = map(with_amd_advice, counts.findings) if emulation else counts.findings
+        return replace(check, findings=tuple(findings))
     fix = "Read the log. Name another command with --command, or in the `gpu-tests` setting."
     finding = Finding(Code.RUN_FAILED, f"The test command failed: {result.ending}", fix)
     known = [each for each in check.findings if each.code != Code.RUN_FAILED]

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from kernelwright.checks import Code, Finding
 from kernelwright.files import whole_lines
@@ -41,19 +42,21 @@ def _from_pytest(path: Path, root: Path) -> Counts:
     )
     tests = {(report["process"], report["test"]): report for report in reports}.values()
     tally = Counter(report["outcome"] for report in tests)
-    findings = [
-        Finding(
-            Code.RUN_FAILED,
-            f"{report['test']} failed: {report['message']}",
-            "Read the log, and run that test alone with --command.",
-            os.path.relpath(report["file"], root),
-            report["line"],
-        )
-        for report in tests
-        if report["outcome"] == "failed"
-    ]
-    first = tuple(findings[:_MOST_FINDINGS])
-    return Counts(tally["passed"], tally["failed"], tally["skipped"], first)
+    by_line: dict[object, list[dict[str, Any]]] = {}
+    for report in tests:
+        if report["outcome"] == "failed":
+            by_line.setdefault((report["file"], report["line"]), []).append(report)
+    findings = tuple(_finding(each, root) for each in list(by_line.values())[:_MOST_FINDINGS])
+    return Counts(tally["passed"], tally["failed"], tally["skipped"], findings)
+
+
+def _finding(failures: list[dict[str, Any]], root: Path) -> Finding:
+    """One finding for the tests that failed at one line."""
+    first, *others = failures
+    tests = first["test"] + (f" and {len(others)} more" if others else "")
+    fix = "Read the log, and run that test alone with --command."
+    file = os.path.relpath(first["file"], root)
+    return Finding(Code.RUN_FAILED, f"{tests} failed: {first['message']}", fix, file, first["line"])
 
 
 def _from_unittest(output: str) -> Counts | None:
