@@ -49,7 +49,7 @@ void run_relabelled(const OperatorHandle& op, c10::Stack* stack) {
 }
 
 void refuse_op(const OperatorHandle& op, c10::Stack*) {
-  refuse("torch's op " + op.schema().name());
+  refuse("torch's op " + c10::toString(op.operator_name()));
 }
 void refuse_tensor(const OperatorHandle&, c10::Stack*) { refuse(kOtherTensors); }
 

@@ -2,30 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from .native import lacking, refuse
-
-
-def _refuse_if(owner: Any, name: str, what: str, needs_it: Callable[..., bool]) -> None:
-    original = getattr(owner, name)
-
-    @functools.wraps(original)
-    def checked(*arguments: Any, **keywords: Any) -> Any:
-        if needs_it(*arguments, **keywords):
-            refuse(what)
-        return original(*arguments, **keywords)
-
-    setattr(owner, name, checked)
+from .native import lacking, refuse_if
 
 
 def _inductor(scheduler: ModuleType) -> None:
     what = "torch.compile's inductor backend, which needs Triton"
-    _refuse_if(scheduler.Scheduler, "create_backend", what, lambda _, device: device.type == "cuda")
+    refuse_if(scheduler.Scheduler, "create_backend", what, lambda _, device: device.type == "cuda")
 
 
 def _triton(driver: Any) -> None:
@@ -37,14 +24,14 @@ def _collectives(c10d: ModuleType) -> None:
         # When no backend is named, torch takes that one for the GPU.
         return "nccl" in backend or backend == "undefined"
 
-    _refuse_if(c10d, "_new_process_group_helper", "RCCL, the `nccl` backend", is_nccl)
+    refuse_if(c10d, "_new_process_group_helper", "RCCL, the `nccl` backend", is_nccl)
 
 
 def _profiler(profiler: ModuleType) -> None:
     def watches_gpu(*_: Any, use_device: str = "", use_cuda: bool = False, **__: Any) -> bool:
         return use_cuda or use_device == "cuda"
 
-    _refuse_if(profiler.profile, "__init__", "torch's profiler of the GPU", watches_gpu)
+    refuse_if(profiler.profile, "__init__", "torch's profiler of the GPU", watches_gpu)
 
 
 def _extension_loader(loader: ModuleType) -> None:
@@ -55,7 +42,7 @@ def _extension_loader(loader: ModuleType) -> None:
 
     signature = inspect.signature(loader._jit_compile)
     what = "torch's own `load` and `load_inline` of GPU code that was not built before the run"
-    _refuse_if(loader, "_jit_compile", what, has_kernels)
+    refuse_if(loader, "_jit_compile", what, has_kernels)
 
 
 CHANGES: dict[str, Callable[[ModuleType], None]] = {

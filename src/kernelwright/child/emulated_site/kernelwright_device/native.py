@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import json
 import os
-from functools import cache
+from collections.abc import Callable
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -52,6 +53,19 @@ def refuse(what: str) -> NoReturn:
 def lacking(what: str) -> Any:
     """A stand-in for a function or a class, which refuses to be called."""
     return type("Lacking", (), {"__new__": lambda *_, **__: refuse(what)})
+
+
+def refuse_if(owner: Any, name: str, what: str, needs_it: Callable[..., bool]) -> None:
+    """Have a function of `owner` refuse those calls whose arguments satisfy `needs_it`."""
+    original = getattr(owner, name)
+
+    @wraps(original)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        if needs_it(*arguments, **keywords):
+            refuse(what)
+        return original(*arguments, **keywords)
+
+    setattr(owner, name, checked)
 
 
 def properties() -> dict[str, Any]:

@@ -55,6 +55,8 @@ def _replace_typed_tensors() -> None:
             setattr(
                 torch.cuda, name, _TypedTensor(f"torch.cuda.{name}", (), {"original": original})
             )
+    what = "a GPU type as the default tensor type, in a CPU build of torch"
+    native.refuse_if(torch._C, "_set_default_tensor_type", what, lambda t: type(t) is _TypedTensor)
 
 
 def install() -> None:
