@@ -67,7 +67,7 @@ def test_it():
 """,
     }
     before = tree(project.write(files).root)
-    run = project.run("test.run", "--command", "pytest -n 2")
+    run = project.run("test.run", "--backend=cpu", "--command", "pytest -n 2")
     assert (run.code, counts(run)) == (0, (2, 0, 0)), run
     assert run.check(TESTS)["emulated"] is False
     assert tree(project.root) == before
@@ -113,7 +113,7 @@ class Tests(unittest.TestCase):
     def test_more(self): ...
 """,
     }
-    command = ("--command", "python -m unittest check")
+    command = ("--backend=cpu", "--command", "python -m unittest check")
     run = project.write(files).run("test.run", *command, TORCH_EXTENSIONS_DIR=tmp_path / "own")
     assert (run.code, counts(run)) == (0, (1, 0, 1)), run
     assert not (tmp_path / "own").exists()

@@ -52,8 +52,11 @@ def read_records(path: Path) -> Records:
             lines[record["kind"]].append(record)
     faults = [_fault(record) for record in lines["fault"]]
     trusted = next((n for n, fault in enumerate(faults) if fault.code in LIMITS), len(faults))
+    lacks = [fault for fault in faults if fault.code == Code.NOT_EMULATED]
+    # Past the deadline every kernel is stopped at once. Only the first one was running by then.
+    overdue = [fault for fault in faults if fault.code == Code.TIMEOUT][:1]
     return Records(
-        faults=(*faults[:trusted], *(fault for fault in faults if fault.code in LIMITS)),
+        faults=(*faults[:trusted], *lacks, *overdue),
         notes=tuple(record["message"] for record in lines["note"]),
         kernels=tuple((record["kernel"], Path(record["library"])) for record in lines["ran"]),
     )

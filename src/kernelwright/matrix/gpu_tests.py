@@ -34,7 +34,7 @@ def gpu_tests(run: Run, earlier: Sequence[Check]) -> Iterator[Check]:
         env={LIBRARY_VARIABLE: str(library.path)},
         log=library.path.parent / "logs/gpu-tests.log",
     )
-    check = run_check("gpu-tests", result, result.last_line)
+    check = run_check("gpu-tests", result, result.last_line.strip("= "))
     if result.ok and result.emulation and not result.emulation.kernels:
         check = no_kernel_ran(check)
     check = apply_strict(check, strict=settings.strict, require_gpu=settings.require_gpu)
