@@ -147,6 +147,7 @@ _FUNCTIONS: dict[str, Any] = {
     ),
     "_cudnn": None,
     "_has_cuda": True,
+    "_has_gds": True,  # Or torch would insist that the stand-ins for it do not exist.
     "_has_cudnn": False,
     "_has_cusparselt": False,
     "_has_magma": False,
