@@ -33,10 +33,11 @@ void* device_heap() {
 Dispatch::Dispatch(const Launch& launch, GridSync& sync, HostCalls& host_calls)
     : launch(launch),
       threads(launch.block[0] * launch.block[1] * launch.block[2]),
+      sync(sync),
       host_calls(host_calls),
       descriptor_(*reinterpret_cast<const Descriptor*>(launch.kernel.descriptor)),
       arguments_(descriptor_.argument_bytes / sizeof(Lanes) + 2) {
-  fill_arguments(sync);
+  fill_arguments();
   fill_scalars();
   fill_thread_ids();
   allocations.reset({{address_of(arguments_.data()), arguments_.size() * sizeof(Lanes)},
@@ -48,7 +49,7 @@ Dispatch::Dispatch(const Launch& launch, GridSync& sync, HostCalls& host_calls)
   if (!entry_) refuse_launch("a kernel whose code has no symbol");
 }
 
-void Dispatch::fill_arguments(GridSync& sync) {
+void Dispatch::fill_arguments() {
   const auto& [grid, block] = std::tie(launch.grid, launch.block);
   const uint16_t dimensions = grid[2] * block[2] > 1 ? 3 : grid[1] * block[1] > 1 ? 2 : 1;
   // Hidden arguments that are not listed here or below are zero.
@@ -147,7 +148,7 @@ void Dispatch::start(Wave& wave, const Dim3& block) const {
   wave.state = Wave::State::paused;
   wave.current = wave.next = entry_;
   wave.taint = nullptr;
-  wave.clock = 0;
+  wave.clock = wave.awaited_arrivals = 0;
   wave.return_addresses.clear();
 }
 

@@ -1,6 +1,7 @@
 // What one core sets up for a launch: the kernel's arguments, and each wave's first registers.
 #pragma once
 
+#include <atomic>
 #include <unordered_map>
 
 #include "engine/access.h"
@@ -19,6 +20,9 @@ struct GridSync {
   uint64_t threads = 0;
   uint32_t counters[2] = {};
   uint32_t blocks = 0;
+
+  // Not part of that record: how many waves have come to gfx90a's barrier for a grid.
+  std::atomic<uint64_t> arrivals = 0;
 };
 
 class Dispatch {
@@ -32,11 +36,12 @@ class Dispatch {
 
   const Launch& launch;
   const uint32_t threads;
+  GridSync& sync;
   HostCalls& host_calls;
   AllocationCache allocations;
 
  private:
-  void fill_arguments(GridSync& sync);
+  void fill_arguments();
   void fill_scalars();
   void fill_thread_ids();
 

@@ -62,6 +62,10 @@ class Grid {
       run_blocks(core, dispatch, tick);
     } catch (const Stop& stop) {
       note_fault(0, stop);
+    } catch (const std::exception& error) {
+      // Such as running out of memory or of threads, which says nothing about the kernel.
+      const std::string message = "the emulator itself failed: ";
+      note_fault(0, {Outcome::not_emulated, {kNotEmulated, message + error.what()}});
     }
     std::fesetenv(&callers);
   }

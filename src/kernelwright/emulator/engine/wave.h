@@ -68,6 +68,8 @@ struct Wave {
   int index;
   uint32_t register_count;
   uint64_t clock;
+  // While it waits at the barrier of a whole grid, the count of arrivals that lets it go on.
+  uint64_t awaited_arrivals;
   std::vector<uint64_t> return_addresses;
   // Each lane's private memory in turn.
   std::vector<uint8_t> private_memory;

@@ -129,6 +129,23 @@ void doze(Wave& wave) {
   wave.state = Wave::State::paused;
 }
 
+// gfx90a's barrier for a cooperative grid. The operand is one less than the waves that meet at it.
+Owned decode_grid_barrier(Line& line) {
+  const Operand others = take_vector(line);
+  line.take_flag("gds");
+  return instruction([others](Wave& wave) {
+    auto& arrivals = wave.block->dispatch().sync.arrivals;
+    const uint64_t waves = wave.vector(others.index)[first_lane(wave.exec()) % kLanes] + 1ull;
+    if (!wave.awaited_arrivals) wave.awaited_arrivals = (arrivals++ / waves + 1) * waves;
+    if (arrivals >= wave.awaited_arrivals) {
+      wave.awaited_arrivals = 0;
+    } else {
+      wave.next = wave.current;
+      doze(wave);
+    }
+  });
+}
+
 void wait_at_barrier(Wave& wave) { wave.state = Wave::State::at_barrier; }
 void end_wave(Wave& wave) { wave.state = Wave::State::ended; }
 void fence(Wave&) { std::atomic_thread_fence(std::memory_order_seq_cst); }
@@ -144,6 +161,7 @@ constexpr Form kControlForms[] = {
     {"s_setpc_b64", decode_jump},
     {"s_getpc_b64", decode_own_address},
     {"s_trap", decode_trap},
+    {"ds_gws_barrier", decode_grid_barrier},
     {"s_sleep", ignoring_operands<doze>},
     {"s_barrier", ignoring_operands<wait_at_barrier>},
     {"s_endpgm", ignoring_operands<end_wave>},
