@@ -96,9 +96,11 @@ def prepare_emulator(
     toolchain, host = run.toolchain(ROCM), run.toolchain(CPU)
     jobs, limit, progress = run.jobs, run.limits.compile, run.progress
     runtime = prepare_runtime(toolchain, host, jobs=jobs, limit=limit, progress=progress)
-    emulated_torch = torch and prepare_torch(
-        torch, toolchain, host, runtime, jobs=jobs, limit=limit, progress=progress
-    )
+    emulated_torch = None
+    if torch:
+        emulated_torch = prepare_torch(
+            torch, toolchain, host, runtime, jobs=jobs, limit=limit, progress=progress
+        )
     for library in map(elf.read_library, libraries):
         _require_libraries(library, runtime, toolchain)
         if emulated_torch and (lacking := emulated_torch.lacks(library.undefined)):
