@@ -139,3 +139,12 @@ def test_a_torch_that_cannot_work_is_refused_with_one_that_can(torch, change, ca
         require_usable(replace(torch, **change))
     assert cause in refusal.value.finding.cause
     assert f"'torch=={release}.*'" in refusal.value.finding.fix
+
+
+def test_conda_forges_headers_are_found_in_its_environment(torch, tmp_path):
+    write_files(tmp_path, {"include/ATen/ATen.h": "", "torch/include/dnnl.h": ""})
+    headers = str(tmp_path / "include/python3.11")
+    conda = replace(torch, folder=tmp_path / "torch", python_include=headers)
+    assert conda.include == tmp_path / "include"
+    write_files(tmp_path, {"torch/include/ATen/ATen.h": ""})
+    assert conda.include == tmp_path / "torch/include"

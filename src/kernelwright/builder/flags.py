@@ -24,6 +24,8 @@ def system_links(extension: Extension, target: Target, overlay: Path | None) -> 
     if extension.uses_torch and target.torch:
         links["torch"] = target.torch.folder
         links["python"] = Path(target.torch.python_include)
+        if target.torch.prefix_include:
+            links["prefix"] = target.torch.prefix_include
         if target.backend is CUDA and (target.torch.site / "nvidia").is_dir():
             links["nvidia"] = target.torch.site / "nvidia"
     if overlay:
@@ -53,6 +55,8 @@ def common_flags(extension: Extension, target: Target, links: dict[str, Path]) -
             folders.append("torch/include/THH")
     if target.backend.name in links:
         folders.append(f"{target.backend}/include")
+    if "prefix" in links:
+        folders += ["prefix", "prefix/torch/csrc/api/include"]
     if "nvidia" in links:
         # A toolkit without cuBLAS and the like can use the ones that came with torch.
         found = sorted(links["nvidia"].glob("*/include"))

@@ -111,7 +111,8 @@ def overlay_for(torch: Torch, limit: float) -> Path:
         with lock_file(home / ".lock", 2 * limit, "another process that prepares torch's headers"):
             if not intact():
                 remove(overlay)
-                _run_hipify({"overlay": overlay, "scratch": home}, torch, limit)
+                request = {"include": torch.include, "overlay": overlay, "scratch": home}
+                _run_hipify(request, torch, limit)
                 files = (path for path in overlay.rglob("*") if path.is_file())
                 write_record(record, {str(f.relative_to(overlay)): stamp(f) for f in files})
     with suppress(OSError):

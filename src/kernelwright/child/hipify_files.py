@@ -128,7 +128,7 @@ def main() -> None:
     scratch = Path(tempfile.mkdtemp(dir=request["scratch"]))
     try:
         if "overlay" in request:
-            make_overlay(hipify, torch / "include", Path(request["overlay"]), scratch)
+            make_overlay(hipify, Path(request["include"]), Path(request["overlay"]), scratch)
         else:
             for name in json.loads(Path(request["list"]).read_bytes()):
                 translate_in_place(hipify, Path(name), scratch)

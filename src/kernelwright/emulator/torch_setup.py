@@ -102,7 +102,7 @@ def _another_torch(torch: Torch) -> str:
 
 def _recipe(torch: Torch, toolchain: Toolchain, runtime: Runtime, overlay: Path) -> Recipe:
     """It is compiled with an extension's headers and flags, so that their symbols agree."""
-    include = torch.folder / "include"
+    include = torch.include
     folders = (overlay, include, include / "torch/csrc/api/include", toolchain.root / "include")
     whole = "torch_device/whole.cpp"
     return Recipe(

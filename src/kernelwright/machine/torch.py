@@ -70,6 +70,17 @@ class Torch:
         return self.folder.parent
 
     @property
+    def prefix_include(self) -> Path | None:
+        """For conda-forge's build, the environment's folder in which it keeps torch's headers."""
+        shared = Path(self.python_include).parent
+        is_there = (shared / "ATen").is_dir() and not (self.folder / "include/ATen").is_dir()
+        return shared if is_there else None
+
+    @property
+    def include(self) -> Path:
+        return self.prefix_include or self.folder / "include"
+
+    @property
     def identity(self) -> str:
         """Differs for any other installation, and after a reinstall in the same place."""
         return digest(self.version, self.git, self.python_include, _stamps(self.folder))
