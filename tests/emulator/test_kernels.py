@@ -72,3 +72,8 @@ def test_kernels(request, tmp_path, toolchain, arch, level):
     correct_kernels_work_and_get_no_finding(build)
     faulty_uses_of_shared_memory_are_found(build)
     output_and_faults_come_in_the_order_of_the_blocks(build)
+
+
+def test_rocthrust_is_right_and_gets_no_finding(rocm, tmp_path):
+    ending = Program.build(rocm, "algorithms.hip", tmp_path).run()
+    assert (ending.code, ending.stdout, ending.faults) == (0, b"", [])

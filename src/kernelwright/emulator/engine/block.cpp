@@ -36,7 +36,9 @@ void Block::start(Dispatch& dispatch, uint64_t number) {
   dispatch_ = &dispatch;
   number_ = number;
   position_ = position_of(number, launch.grid);
-  shared_.reset(launch.kernel.shared_bytes + launch.dynamic_shared_bytes);
+  // Libraries look past their data in shared memory on purpose, and no caller could mend that.
+  const bool is_trusted = launch.kernel.is_from_library;
+  shared_.reset(launch.kernel.shared_bytes + launch.dynamic_shared_bytes, is_trusted);
   doubts_.clear();
   wave_count_ = (dispatch.threads + kLanes - 1) / kLanes;
   // Not value-initialised, which would touch all 128 kB of registers.

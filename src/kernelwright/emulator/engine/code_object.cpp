@@ -125,6 +125,7 @@ void CodeObject::read_kernels(const std::string& path) {
     Kernel& kernel = kernels_[symbol];
     kernel.object = this;
     kernel.symbol = symbol;
+    kernel.is_from_library = symbol.starts_with("_ZN6thrust") || symbol.starts_with("_ZN7rocprim");
     kernel.descriptor = reinterpret_cast<uint64_t>(symbols_.at(symbol + ".kd").data());
     size_t count = 0;
     lines >> kernel.most_threads >> kernel.shared_bytes >> kernel.private_bytes >>

@@ -41,8 +41,9 @@ void join(Users& users, const Wave& wave, uint64_t bytes) {
 
 }  // namespace
 
-void SharedMemory::reset(uint32_t bytes) {
+void SharedMemory::reset(uint32_t bytes, bool is_trusted) {
   size_ = bytes;
+  is_trusted_ = is_trusted;
   // A stray read is sent to the bytes after the end.
   bytes_.assign(bytes + kWidestAccess, kFreshByte);
   words_.resize(std::max<size_t>(words_.size(), (bytes + 3) / 4));
@@ -93,6 +94,7 @@ inline Origin SharedMemory::note_read_in_word(const Wave& wave, int lane, uint32
 }
 
 Origin SharedMemory::note_read(const Wave& wave, int lane, uint32_t offset, uint32_t bytes) {
+  if (is_trusted_) return 0;
   const uint32_t here = bytes_in_word(offset, bytes);
   const Origin first = note_read_in_word(wave, lane, offset, here);
   if (here == bytes || first & kDoubtful) return first;
@@ -102,6 +104,7 @@ Origin SharedMemory::note_read(const Wave& wave, int lane, uint32_t offset, uint
 
 void SharedMemory::note_write(const Wave& wave, int lane, uint32_t offset, uint32_t bytes,
                               uint32_t value, Origin origin) {
+  if (is_trusted_) return;
   const uint32_t here = bytes_in_word(offset, bytes);
   const Waves touched = byte_bits(offset, here);
   Word& word = word_at(offset);
@@ -123,6 +126,7 @@ void SharedMemory::note_write(const Wave& wave, int lane, uint32_t offset, uint3
 
 Origin SharedMemory::note_atomic(const Wave& wave, int lane, uint32_t offset, Atomic kind,
                                  Origin origin) {
+  if (is_trusted_) return 0;
   const Waves touched = byte_bits(0, 4);
   Word& word = word_at(offset);
   if (kind == Atomic::plain) {

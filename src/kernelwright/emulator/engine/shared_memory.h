@@ -12,7 +12,8 @@ class SharedMemory {
  public:
   enum class Atomic { plain, exchange, compare_and_swap };
 
-  void reset(uint32_t bytes);
+  // Trusted memory counts as written, and has no races.
+  void reset(uint32_t bytes, bool is_trusted);
   void pass_barrier();
 
   uint32_t size() const { return size_; }
@@ -53,6 +54,7 @@ class SharedMemory {
   std::vector<uint8_t> bytes_;
   std::vector<Word> words_;
   uint32_t size_ = 0;
+  bool is_trusted_ = false;
   uint64_t phase_ = 0;
   uint64_t first_phase_ = 0;
   // For each wave, those that it may still race with: all others, less any it has met at a lock.
