@@ -6,8 +6,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from kernelwright.emulator.runtime import prepare_runtime
@@ -17,6 +17,7 @@ from measure import REPOSITORY, TOOL, measure, median, toolchain_variables
 
 # Each kernel, and how many times the plain loop's time it may take.
 KERNELS = {"polynomial": 5, "hash": 5, "silu": 5, "add": 15}
+TURNS = 7
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ def time_kernel(program: Path, name: str, env: Mapping[str, str], cores: int) ->
     return Timing(*map(float, printed.split()))
 
 
+def best(timings: Sequence[Timing]) -> Timing:
+    return Timing(*map(min, zip(*map(astuple, timings), strict=True)))
+
+
 def kernels(scratch: Path) -> Iterator[bool]:
     toolchain, program = choose(None, None, None), scratch / "kernels"
     scalar = ["-O3", "-Xarch_host", "-march=native", "-fno-vectorize", "-fno-slp-vectorize"]
@@ -48,7 +53,9 @@ def kernels(scratch: Path) -> Iterator[bool]:
     runtime = prepare_runtime(toolchain, find_host(60), jobs=2, limit=900)
     env = {**os.environ, **runtime.environment("gfx942", scratch / "records", None)}
     for name, target in KERNELS.items():
-        one, two = (time_kernel(program, name, env, cores) for cores in (1, 2))
+        # In turns, since a shared machine's cores can run at half speed for seconds on end.
+        turns = [[time_kernel(program, name, env, cores) for cores in (1, 2)] for _ in range(TURNS)]
+        one, two = map(best, zip(*turns, strict=True))
         yield report(f"{name}: time on one core / plain loop", one.emulated / one.plain, target)
         gain = one.emulated / two.emulated
         yield report(f"{name}: speed on two cores / on one", gain, 1.7, at_least=True)

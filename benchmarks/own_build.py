@@ -37,6 +37,7 @@ def main(scratch: Path) -> bool:
         "ROCM_PATH": toolchain_variables()["ROCM_PATH"],
         "KERNELWRIGHT_BUILD_DIR": scratch / "build",
         "KERNELWRIGHT_CACHE_DIR": scratch / "cache",
+        "KERNELWRIGHT_EMULATE": "never",
         "CCACHE_DISABLE": 1,
     }
     build = measure([*TOOL, "build.full", "--backend=rocm", "--arch=gfx942"], REPOSITORY, cold)
