@@ -8,6 +8,8 @@ from kernelwright.binary import elf
 from kernelwright.binary.device_code import code_objects
 from support import Project, script, torch_posing_as, write_files
 
+pytestmark = pytest.mark.no_ccache
+
 REAL = """\
 #include <torch/extension.h>
 #include <c10/cuda/CUDAStream.h>
@@ -133,6 +135,7 @@ def test_headers_are_shared_and_remade_when_stale_or_corrupt(small, project, tmp
     )
 
 
+@pytest.mark.parametrize("small", [".cpp"], indirect=True)
 def test_the_caches_are_bounded_shown_and_emptied(small, project, tmp_path):
     def headers_size():
         return project.run("toolchain.list").check("toolchain.list:cache")["data"]["headers"]
@@ -146,6 +149,8 @@ def test_the_caches_are_bounded_shown_and_emptied(small, project, tmp_path):
     project.env["KERNELWRIGHT_CACHE_SIZE"] = "0.000001"
     assert "precompiling" in accounts(small(USE + "// edited"))
     assert headers_size() == 0
+    # Facts are tiny, and take seconds to find out again.
+    assert list((tmp_path / "cache").glob("*/facts/torch-*"))
 
 
 @pytest.mark.parametrize("small", [".cpp"], indirect=True)

@@ -19,9 +19,8 @@ CACHES = {
 }
 # Entries used within this many seconds are kept, since a build may still be using them.
 _IN_USE = {
-    **dict.fromkeys(("overlays", "builds", "emulator", "decoded"), 3600.0),
+    **dict.fromkeys(("overlays", "builds", "emulator", "decoded", "facts"), 3600.0),
     "headers": 0.0,
-    "facts": 0.0,
 }
 
 
