@@ -43,6 +43,14 @@ def no_compiler_unless_marked(request, monkeypatch):
         monkeypatch.setenv("CXX", "this-test-needs-the-compiles-mark")
 
 
+@pytest.fixture(autouse=True)
+def ccache_for_hip(request, monkeypatch):
+    """Many tests compile the same kernel, for seconds each. ccache spares all but the first."""
+    uses_hip = {"rocm", "rocm64"}.intersection(request.fixturenames)
+    if uses_hip and not request.node.get_closest_marker("no_ccache"):
+        monkeypatch.delenv("CCACHE_DISABLE")
+
+
 def fetched(version, folder):
     run = Project(folder).run("toolchain.fetch", "--rocm", version, "--strict")
     if run.code:

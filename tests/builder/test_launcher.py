@@ -16,10 +16,9 @@ FILES = {
 
 
 @pytest.fixture
-def clone(tmp_path, monkeypatch, rocm):
+def clone(tmp_path, rocm):
     if not shutil.which("ccache"):
         unavailable("ccache is not installed")
-    monkeypatch.delenv("CCACHE_DISABLE")
 
     def hits(name, backend="rocm", files=FILES, **env):
         project = Project(

@@ -9,7 +9,7 @@ import pytest
 
 from support import TOOL, Project, eventually, faulty_compiler, finish, kernel, processes_in
 
-pytestmark = pytest.mark.compiles
+pytestmark = [pytest.mark.compiles, pytest.mark.no_ccache]
 
 HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
 # Keeps a real compiler computing for hours.

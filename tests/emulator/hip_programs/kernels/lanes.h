@@ -1,5 +1,8 @@
 // Cross-lane operations against their definitions. Lane n starts with the value 100 + n.
-#include <hipcub/hipcub.hpp>
+#include <hip/hip_runtime.h>
+
+#include <hipcub/block/block_radix_sort.hpp>
+#include <hipcub/block/block_scan.hpp>
 
 #include "../scenarios.h"
 
