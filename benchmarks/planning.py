@@ -1,51 +1,71 @@
-"""Planning 2,000 sources against 200: the copy, hipify, flags and the Ninja file, but no compile."""
+"""Planning a large project on the cpu backend: 2,000 sources that each reach 200 of 20,000 headers.
+
+Cold is the time from the command's start to its first compile. The same shape at a tenth of the size
+shows how the cost grows.
+"""
 
 from __future__ import annotations
 
+import random
 import sys
 import tempfile
 import time
-import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kernelwright.backends import ROCM
-from kernelwright.builder import ninja_file
-from kernelwright.builder.plan import prepare_build
-from kernelwright.settings import Settings
-from kernelwright.workflow.run import Run
-from kernelwright.workflow.targets import target_for
+from measure import TOOL, measure, median
 
-SOURCE = '#include "{n}.h"\n#include "shared.h"\n__global__ void k{n}() {{}}\n'
-SOURCE += "void f{n}() {{ k{n}<<<1, 1>>>(); }}\n"
+# A source includes 20 headers, and each of those 9 more.
+GROUPS_PER_SOURCE, GROUP = 20, 10
+# The headers hold only directives, and each source names one of torch's large headers. So the search
+# for lines to precompile goes through every header. The `#if 0` keeps the compiles themselves short.
+ENDING = "#if 0\n#include <torch/extension.h>\n#endif\nint f{n}() {{ return {n}; }}\n"
+MOST_COLD, MOST_UNCHANGED = 10.0, 3.0
 # Linear growth is 10; quadratic would be 100.
 MOST_GROWTH = 13
 
 
-def plan_cost(root: Path, count: int) -> tuple[float, int]:
+def write_project(root: Path, count: int) -> None:
+    def include(header: int) -> str:
+        return f'#include "part{header // 200}/h{header}.h"\n'
+
+    for header in range(10 * count):
+        path = root / f"csrc/part{header // 200}/h{header}.h"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        members = () if header % GROUP else range(header + 1, header + GROUP)
+        path.write_text(f"#pragma once\n{''.join(map(include, members))}#define H{header} 1\n")
+    chance, leaders = random.Random(0), range(0, 10 * count, GROUP)
     for n in range(count):
-        folder = root / "csrc" / f"part{n % 20}"
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{n}.cu").write_text(SOURCE.format(n=n))
-        (folder / f"{n}.h").write_text("#include <cuda_runtime.h>\n")
-    (root / "csrc/shared.h").touch()
-    run = Run(Settings(root), output=root / "build")
-    target = target_for(run, ROCM)
-    tracemalloc.start()
-    started = time.perf_counter()
-    with prepare_build(run.read_project(ROCM).extensions[0], target, run.build_options) as plan:
-        steps = [*plan.compiles, plan.link_step()]
-        ninja_file.write_ninja_file(plan, steps, steps)
-        ninja_file.write_compile_commands(plan)
-    cost = time.perf_counter() - started, tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return cost
+        chosen = chance.sample(leaders, GROUPS_PER_SOURCE)
+        (root / f"csrc/s{n}.cpp").write_text("".join(map(include, chosen)) + ENDING.format(n=n))
+
+
+def times(root: Path, count: int) -> tuple[float, float]:
+    """The seconds until the first compile, and those of a build with nothing to do."""
+    write_project(root, count)
+    build, env = [*TOOL, "build.full", "--backend=cpu", "--no-verify"], {"CCACHE_DISABLE": 1}
+    with ThreadPoolExecutor(1) as pool:
+        started, first = time.perf_counter(), pool.submit(measure, build, root, env)
+        while not (first.done() or any(root.glob("build/kernelwright/*/events.jsonl"))):
+            time.sleep(0.02)
+        cold = time.perf_counter() - started
+        first.result()
+    return cold, median(lambda: measure(build, root, env), 3).seconds
+
+
+def main() -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        small, large = (times(Path(scratch, f"of_{count}"), count) for count in (200, 2000))
+    results = []
+    cases = (("cold", MOST_COLD), ("nothing changed", MOST_UNCHANGED))
+    for (case, most), tenth, whole in zip(cases, small, large, strict=True):
+        results.append(whole <= most and whole / tenth <= MOST_GROWTH)
+        print(
+            f"{case:16} {whole:5.1f} s, target {most:g} s; {whole / tenth:.1f}x the {tenth:.1f} s "
+            f"of a tenth, target {MOST_GROWTH}x: {'met' if results[-1] else 'MISSED'}"
+        )
+    return all(results)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        _, small, large = (plan_cost(Path(scratch, str(count)), count) for count in (1, 200, 2000))
-    for count, (seconds, memory) in ((200, small), (2000, large)):
-        print(f"{count:5} sources: {seconds:5.1f} s, {memory / 1e6:5.1f} MB")
-    growth = large[0] / small[0], large[1] / small[1]
-    print("growth: {:.1f}x in time, {:.1f}x in memory".format(*growth))
-    sys.exit(max(growth) > MOST_GROWTH)
+    sys.exit(0 if main() else 1)

@@ -18,6 +18,7 @@ for name in (
     "TORCH_CUDA_ARCH_LIST",
     "GITHUB_ACTIONS",
     "MAX_JOBS",
+    *("CXXFLAGS", "CFLAGS", "CPPFLAGS", "LDFLAGS"),
     "PYTHONDONTWRITEBYTECODE",
 ):
     os.environ.pop(name, None)

@@ -1,15 +1,24 @@
 """The `kernelwright` command: the same tasks as `invoke`, with no `tasks.py` needed."""
 
-from __future__ import annotations
-
 import sys
-
-from invoke.program import Program
-
-from kernelwright.tasks import namespace
 
 
 def main() -> None:
+    try:
+        _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # The reader of `--list` or `--help` has gone. Python must not flush to it at its exit.
+        sys.stdout = None
+
+
+def _run() -> None:
+    # Imported here, so that Ctrl-C meanwhile gives no traceback.
+    from invoke.program import Program
+
+    from kernelwright.tasks import namespace
+
     version = None
     # Look the version up only on request: that takes longer than a build with nothing to do.
     if {"--version", "-V"} & set(sys.argv):

@@ -38,6 +38,7 @@ class Code(str, Enum):
     MISSING_SDK_PART = "missing-sdk-part"
     MISSING_SOURCE = "missing-source"
     NO_GPU = "no-gpu"
+    NO_KERNELS = "no-kernels"
     NO_TOOLCHAIN = "no-toolchain"
     NO_TORCH = "no-torch"
     NOT_BUILT = "not-built"
@@ -45,6 +46,8 @@ class Code(str, Enum):
     NVCC_FLAG = "nvcc-flag"
     OUT_OF_BOUNDS = "out-of-bounds"
     OUT_OF_MEMORY = "out-of-memory"
+    OWN_TARGET = "own-target"
+    PASSED_OVER = "passed-over"
     RUN_FAILED = "run-failed"
     SCRIPT_FAILED = "script-failed"
     SHARED_RACE = "shared-race"
@@ -84,6 +87,8 @@ class Finding:
     line: int | None = None
     # The flag, library or other name that `cause` is about, for code that needs it.
     subject: str = field(default="", compare=False, repr=False, kw_only=True)
+    # Likewise the header that was not found, or that did not compile.
+    header: str = field(default="", compare=False, repr=False, kw_only=True)
 
     @property
     def location(self) -> str:

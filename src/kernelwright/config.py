@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import reprlib
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any
 
 from kernelwright.backends import BACKENDS
 from kernelwright.errors import UsageError
-from kernelwright.files import decode
+from kernelwright.files import read_text
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -45,6 +47,7 @@ _SCHEMA: dict[str, Any] = {
     "requires": [str],
     "gpu-tests": [str],
     "emulate-gpu-tests": bool,
+    "prepush-verify": bool,
     "commands": {"*": [[str]]},
     "rocm": {**_BUILD, "archs": [str], "version": str},
     "cuda": {**_BUILD, "archs": [str]},
@@ -70,18 +73,22 @@ def one_of(value: str, choices: Collection[str], origin: str) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(decode(path.read_bytes()))
+        return tomllib.loads(read_text(path))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise UsageError(
+            f"{path} nests lists or tables hundreds deep, which is too deep."
+        ) from None
 
 
 def validate(value: Any, schema: Any, name: str, path: Path, *, closed: bool = True) -> None:
     """Raise a UsageError unless `value` fits `schema`. Unknown keys pass when not `closed`."""
     if isinstance(schema, dict):
         if not isinstance(value, dict):
-            raise UsageError(f"{path}: {name} must be a table, not {value!r}.")
+            raise UsageError(f"{path}: {name} must be a table, not {reprlib.repr(value)}.")
         for key, item in value.items():
             inner = schema.get(key, schema.get("*"))
             if inner is not None:
@@ -90,18 +97,18 @@ def validate(value: Any, schema: Any, name: str, path: Path, *, closed: bool = T
                 raise UsageError(f"{path}: [{name}] has no key '{key}'. {suggestion(key, schema)}")
     elif isinstance(schema, list):
         if not isinstance(value, list):
-            raise UsageError(f"{path}: {name} must be a list, not {value!r}.")
+            raise UsageError(f"{path}: {name} must be a list, not {reprlib.repr(value)}.")
         for item in value:
             validate(item, schema[0], f"each item of {name}", path, closed=closed)
     elif type(value) is not schema and not (schema is float and type(value) is int):
-        raise UsageError(f"{path}: {name} must be {_KINDS[schema]}, not {value!r}.")
+        raise UsageError(f"{path}: {name} must be {_KINDS[schema]}, not {reprlib.repr(value)}.")
     elif isinstance(value, str) and "\0" in value:
         raise UsageError(f"{path}: {name} contains a NUL character.")
 
 
 def read_config(root: Path) -> Mapping[str, Any]:
     path = root / "pyproject.toml"
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (never raises)
         return {}
     document = read_toml(path)
     validate(document, {"tool": {}}, "", path, closed=False)

@@ -9,7 +9,11 @@ from kernelwright.results import Result
 
 
 class UsageError(Exception):
-    """A bad option or setting."""
+    """A bad option or setting. `code` is that of its finding, for a caller in Python."""
+
+    def __init__(self, message: str, *, code: str = Code.BAD_SETTINGS) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class NoProject(UsageError):

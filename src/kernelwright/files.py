@@ -2,41 +2,60 @@
 
 from __future__ import annotations
 
-import codecs
+import errno
 import hashlib
 import json
 import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import webencodings
 
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure, UsageError
 from kernelwright.progress import Progress, Update, no_progress
 
 
-def decode_source(data: bytes) -> str:
+def decode(data: bytes) -> str:
     """Text without a BOM and with plain newlines. Bytes that are not UTF-8 are kept as they are."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16", "replace") if wide else data.decode("utf-8-sig", "surrogateescape")
+    text, _ = webencodings.decode(data, webencodings.UTF8, errors="surrogateescape")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decode(data: bytes) -> str:
-    """Printable text without a BOM and with plain newlines. Non-UTF-8 bytes are read as Latin-1."""
-    return re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), decode_source(data))
-
-
 def read_text(path: Path) -> str:
-    """The file's text, or nothing if it cannot be read."""
+    """The file's text. Raises an OSError that names the file if it cannot be read."""
     try:
         return decode(path.read_bytes())
-    except OSError:
+    except UnicodeError:
+        raise OSError(errno.EILSEQ, "It is marked as UTF-16, but is not", str(path)) from None
+
+
+def read_if_present(path: Path) -> str:
+    """The text of a file that need not exist. One that exists must be readable."""
+    try:
+        return read_text(path)
+    except (FileNotFoundError, NotADirectoryError):
         return ""
+
+
+def file_name(text: str) -> str:
+    """A name that was read from a text, as Python spells file names in this locale."""
+    return os.fsdecode(text.encode(errors="surrogateescape"))
+
+
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise UsageError(
+            "The current folder has been deleted. Change to one that exists."
+        ) from None
 
 
 def user_path(text: str) -> Path:
@@ -46,13 +65,17 @@ def user_path(text: str) -> Path:
 
 def existing_file(path: Path, option: str) -> Path:
     # A pipe or device could keep a reader waiting for ever.
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (never raises)
         raise UsageError(f"{option}: '{path}' is not a regular file.")
     return path.absolute()
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]
 
 
 def stamp(path: Path) -> str:
@@ -62,6 +85,18 @@ def stamp(path: Path) -> str:
     except OSError:
         return ""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
+
+
+def input_stamp(path: str) -> str:
+    """A stamp that no change leaves as it was. Empty if only the file's content can tell."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (tens of thousands)
+    except OSError:
+        return ""
+    # Some file systems count in seconds, so a second edit could get the time of the first.
+    if time.time() - status.st_ctime < 2:
+        return ""
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -137,7 +172,7 @@ def write_record(path: Path, value: Any) -> None:
 
 def read_record(path: Path) -> Any:
     """What `write_record` stored, or None."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
+    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
         record = json.loads(path.read_bytes())
         if record["digest"] == digest(record["value"]):
             return record["value"]
@@ -157,7 +192,7 @@ def remembered(kind: str, key: object, compute: Callable[[], Any]) -> Any:
 
 def can_create(path: Path) -> bool:
     existing = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
-    return existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
+    return os.access(existing, os.W_OK | os.X_OK) and existing.is_dir()
 
 
 def cache_dir() -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import importlib.util
 import os
 import sys
@@ -18,7 +19,7 @@ from kernelwright.checks import Check, Code, Finding
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.records import record_lack
 from kernelwright.errors import Failure, UsageError
-from kernelwright.files import cache_of, digest, read_text
+from kernelwright.files import cache_of, digest, read_if_present
 from kernelwright.machine.torch import Torch
 from kernelwright.project.declarations import extension_from
 from kernelwright.project.model import Extension
@@ -32,6 +33,8 @@ from kernelwright.workflow.targets import target_for
 # The versions of each extension that this process has loaded. A library cannot be unloaded, so
 # changed sources get a new name, as they do in torch.
 _loaded_versions: dict[str, list[str]] = {}
+# The content of each library that was loaded, by its path.
+_loaded_libraries: dict[Path, str] = {}
 
 
 def load(
@@ -63,7 +66,7 @@ def load(
     if is_standalone or with_sycl or any(source.endswith(".sycl") for source in names):
         return torch.utils.cpp_extension.load(**given)  # type: ignore[no-any-return]
     try:
-        call = {**given, "sources": names, "kind": "load", "cwd": Path.cwd()}
+        call = {**given, "sources": names, "kind": "load", "cwd": Path.cwd(), "is_ours": True}
         return _build_and_load(call, Run(read_settings({"verbose": verbose}), stage="load"))
     except Failure as failure:
         raise RuntimeError(_message(name, [failure.check("load")])) from None
@@ -92,40 +95,46 @@ def _build_and_load(call: dict[str, Any], run: Run) -> ModuleType | str:
     versions = skew_check(job, torch, None, allowed=False)
     if versions.failed:
         raise RuntimeError(_message(call["name"], [versions]))
+    # The scan foresees most changes. After any other, the library differs from the one loaded.
+    state = digest(repr(extension), includes.scan(extension).digest())
     try:
-        # Import while the folder is still locked, so that no other rank relinks the library.
-        with prepare_build(extension, job.target, run.build_options) as plan:
-            checks = list(build_library(job, plan))
-            if any(check.failed for check in checks):
-                raise RuntimeError(_message(call["name"], checks))
-            if call["verbose"]:
-                terminal.show(checks[-1])
-            return _import(extension.name, checks[-1].artifacts[0].path, call["is_python_module"])
+        for is_new in (False, True):
+            job = replace(job, extension=_with_version_in_name(extension, state, is_new=is_new))
+            # Import while the folder is still locked, so that no other rank relinks the library.
+            with prepare_build(job.extension, job.target, run.build_options) as plan:
+                checks = list(build_library(job, plan))
+                if any(check.failed for check in checks):
+                    raise RuntimeError(_message(call["name"], checks))
+                content = hashlib.sha256(plan.library.read_bytes()).hexdigest()
+                if _loaded_libraries.setdefault(plan.library, content) == content:
+                    if call["verbose"]:
+                        terminal.show(checks[-1])
+                    return _import(job.extension.name, plan.library, call["is_python_module"])
+        raise AssertionError("a new version has a new path")
     finally:
         terminal.stop_progress()
 
 
 def _extension_to_build(call: dict[str, Any], root: Path, torch: Torch) -> Extension:
     # A CPU torch reads the call as CUDA, so that device sources are noticed and not left out.
-    extension, refused = extension_from(call, root, torch.backend if torch.backend.is_gpu else CUDA)
+    extension, flags = extension_from(call, root, torch.backend if torch.backend.is_gpu else CUDA)
     if extension.has_device_code and not torch.backend.is_gpu:
         cause = f"{torch.title} cannot load GPU code."
         raise Failure(Finding(Code.WRONG_TORCH, cause, "Install a ROCm or CUDA build of torch."))
     lack = f"`load` cannot build the GPU code of {extension.name}"
     if extension.has_device_code and record_lack(lack):
         raise NotEmulated(f"On the emulator, {lack}.", "Call it from a build.py, and use test.run.")
-    if refused:
+    if refused := flags.refused:
         fix = "Pass it only when `torch.version.hip` is None."
         raise Failure(Finding(Code.NVCC_FLAG, f"hipcc rejects the nvcc option {refused[0]}.", fix))
     if missing := missing_sources(extension):
         raise Failure(missing[0])
-    return _with_version_in_name(replace(extension, translates_all_headers=True))
+    return extension
 
 
-def _with_version_in_name(extension: Extension) -> Extension:
-    state = digest(repr(extension), sorted(includes.scan(extension).texts.values()))
+def _with_version_in_name(extension: Extension, state: str, *, is_new: bool) -> Extension:
     known = _loaded_versions.setdefault(extension.name, [])
-    if known[-1:] != [state]:
+    if is_new or known[-1:] != [state]:
         known.append(state)
     name = extension.name + (f"_v{len(known) - 1}" if len(known) > 1 else "")
     return replace(extension, name=name, module=name)
@@ -147,5 +156,5 @@ def _import(name: str, library: Path, is_python_module: bool) -> ModuleType | st
 def _message(name: str, checks: Sequence[Check]) -> str:
     failed = [check for check in checks if check.failed]
     lines = ["".join(text for text, _ in line) for check in failed for line in check_lines(check)]
-    compiler_output = read_text(failed[0].log)[:4000] if failed[0].log else ""
+    compiler_output = read_if_present(failed[0].log)[:4000] if failed[0].log else ""
     return "\n".join([f"Error building extension '{name}':", compiler_output, *lines])

@@ -14,11 +14,11 @@ from typing import Any
 from kernelwright.backends import BACKENDS, Backend
 from kernelwright.config import one_of, read_config
 from kernelwright.errors import UsageError
-from kernelwright.files import user_path
+from kernelwright.files import current_folder, user_path
 from kernelwright.machine.gpus import Selection
 from kernelwright.process import Limits
 from kernelwright.project.read import DESCRIPTIONS
-from kernelwright.versions import Release, release
+from kernelwright.versions import ANY_MINOR, Release, release
 
 _PROJECT_MARKS = (*DESCRIPTIONS, "csrc", ".git")
 
@@ -132,25 +132,30 @@ def _positive(value: Any, origin: str, unit: str) -> float | None:
         return None
     try:
         if 0 < float(value) < float("inf"):
-            return float(value)
-    except ValueError:
+            # Larger numbers mean the same, and overflow timers and byte counts.
+            return min(float(value), 1e9)
+    except (ValueError, OverflowError):
         pass
     raise UsageError(f"{origin} must be a number of {unit} above 0, not '{value}'.")
 
 
 def _release(value: str | None, origin: str) -> Release | None:
-    if value is not None and not re.fullmatch(r"[0-9]{1,4}(\.[0-9]{1,6}){1,2}", value):
+    if value is not None and not re.fullmatch(r"[0-9]{1,4}(\.[0-9]{1,6}){0,2}", value):
         raise UsageError(f"{origin} must be a version such as 7.2, not '{value}'.")
-    return release(value)
+    return release(value) or (None if value is None else (int(value), ANY_MINOR))
 
 
 def _project_root(value: str | None) -> Path:
     if value is not None:
-        root = user_path(value)
-        if not value or not root.is_dir():
-            raise UsageError(f"--project: '{value}' is not a folder.")
+        try:
+            root = user_path(value).absolute()
+            os.stat(f"{root}/.")  # noqa: PTH116 (only a folder that may be entered has this)
+        except OSError as error:
+            raise UsageError(f"--project: '{value}' is not a folder: {error.strerror}.") from None
+        if not value:
+            raise UsageError("--project: '' is not a folder.")
         return root.resolve()
-    here = Path.cwd()
+    here = current_folder()
     # Like Invoke and git, work from anywhere inside the project.
     for folder in (here, *here.parents):
         if any(os.path.lexists(folder / mark) for mark in _PROJECT_MARKS):

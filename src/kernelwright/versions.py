@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 
 Release = tuple[int, int]
+# The minor of a version that was given as a major alone. The newest is the nearest to it.
+ANY_MINOR = 10**6
 
 
 def release(text: str | None) -> Release | None:
@@ -15,7 +17,11 @@ def release(text: str | None) -> Release | None:
 
 
 def dotted(version: Release | None) -> str:
-    return f"{version[0]}.{version[1]}" if version else "unknown"
+    return f"{version[0]}.{version[1]}".removesuffix(f".{ANY_MINOR}") if version else "unknown"
+
+
+def fits(version: Release, wanted: Release) -> bool:
+    return wanted in (version, (version[0], ANY_MINOR))
 
 
 def nearest(wanted: Release, offered: Iterable[Release]) -> Release | None:

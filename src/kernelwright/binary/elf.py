@@ -7,12 +7,15 @@ import mmap
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
+
+# The namespace and the tag of the new ABI. A plain `cxx11` also occurs in __gnu_cxx11char_traits.
+_NEW_ABI = re.compile(r"St7__cxx11|B5cxx11")
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,13 @@ class Library:
     defined: tuple[str, ...]
     # For each library that it needs, the symbol versions: GLIBCXX_3.4.30 and the like.
     versions_needed: Mapping[str, tuple[str, ...]]
+    # The version in which it needs each undefined symbol. Empty if any will do.
+    symbol_versions: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def cxx11_abi(self) -> bool | None:
         """None when no symbol passes a string, so that either ABI will do."""
-        if any("cxx11" in name for name in (*self.undefined, *self.defined)):
+        if any(map(_NEW_ABI.search, (*self.undefined, *self.defined))):
             return True
         return False if any(re.match(r"_ZNK?Ss|_Z.*RKSs", n) for n in self.undefined) else None
 
@@ -93,17 +98,23 @@ def dependencies(elf: Any, path: Path) -> tuple[tuple[str, ...], tuple[Path, ...
 
 def read_library(path: Path) -> Library:
     with opened(path) as elf:
-        undefined, defined, versions = [], [], {}
-        for table in elf.iter_sections("SHT_DYNSYM"):
-            for symbol in table.iter_symbols():
-                if symbol["st_shndx"] != "SHN_UNDEF":
-                    defined.append(symbol.name)
-                elif symbol.name and symbol["st_info"]["bind"] != "STB_WEAK":
-                    undefined.append(symbol.name)
+        versions = {}
+        numbered: dict[int, str] = {}
         for table in elf.iter_sections("SHT_GNU_verneed"):
             # A damaged file may have false counts, so stop at the zero link that ends each chain.
             for need, names in table.iter_versions():
-                versions[need.name] = tuple({name.name: 0 for name in names})
+                own = {name["vna_other"]: name.name for name in names}
+                versions[need.name] = tuple(dict.fromkeys(own.values()))
+                numbered |= own
                 if not need["vn_next"]:
                     break
-        return Library(path, *dependencies(elf, path), tuple(undefined), tuple(defined), versions)
+        undefined, defined, numbers = {}, [], section_bytes(elf, ".gnu.version")
+        for table in elf.iter_sections("SHT_DYNSYM"):
+            for index, symbol in enumerate(table.iter_symbols()):
+                if symbol["st_shndx"] != "SHN_UNDEF":
+                    defined.append(symbol.name)
+                elif symbol.name and symbol["st_info"]["bind"] != "STB_WEAK":
+                    number = int.from_bytes(numbers[2 * index : 2 * index + 2], "little")
+                    undefined[symbol.name] = numbered.get(number, "")
+        needs = dependencies(elf, path)
+        return Library(path, *needs, tuple(undefined), tuple(defined), versions, undefined)

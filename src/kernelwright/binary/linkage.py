@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from kernelwright.binary import elf
 from kernelwright.binary.elf import Library
 from kernelwright.checks import Code
 from kernelwright.errors import Failure
-from kernelwright.files import read_text
+from kernelwright.files import read_if_present
 
 _SYSTEM_FOLDERS = (
     "/usr/lib/x86_64-linux-gnu",
@@ -33,14 +33,18 @@ _FROM_THE_INTERPRETER = re.compile(r"_?Py[A-Z_]")
 class Unmet:
     libraries: tuple[str, ...]
     symbols: tuple[str, ...]
-    versions: tuple[str, ...]
+    # Each version that is missing, with the library that lacks it. Its symbols are not listed.
+    versions: Mapping[str, Path]
+    # For a missing library, another version of it that is there.
+    other_versions: Mapping[str, Path]
 
 
 def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str] = ()) -> Unmet:
     """`folders` are searched first; `loaded` names libraries that the process will hold anyway."""
     search = [*folders, *library.run_paths, *_system_search_path()]
     symbols = {name for name in library.undefined if not _FROM_THE_INTERPRETER.match(name)}
-    missing, versions = [], []
+    missing = []
+    versions: dict[str, Path] = {}
     # Each name, and whether its absence stops the load. Otherwise it only supplies symbols.
     queue = deque([*((name, True) for name in library.needed), *((name, False) for name in loaded)])
     settled = set()
@@ -53,7 +57,7 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
             with suppress(Failure), elf.opened(path) as provider:
                 symbols -= _exported(provider, symbols)
                 wanted = set(library.versions_needed.get(name, ()))
-                versions += [f"{v} of {path}" for v in sorted(wanted - _versions(provider))]
+                versions |= dict.fromkeys(sorted(wanted - _versions(provider)), path)
                 further, run_paths = elf.dependencies(provider, path)
                 search += [folder for folder in run_paths if folder not in search]
                 # torch loads its own libraries' dependencies itself, so they are not required here.
@@ -63,7 +67,11 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
         if is_required and name not in settled:
             missing.append(name)
             settled.add(name)
-    return Unmet(tuple(missing), tuple(sorted(symbols)), tuple(versions))
+    unexplained = sorted(
+        name for name in symbols if library.symbol_versions.get(name) not in versions
+    )
+    others = {name: path for name in missing for path in _other_versions(name, search)}
+    return Unmet(tuple(missing), tuple(unexplained), versions, others)
 
 
 def lacking_in_python(library: Library, python: Path, limit: float) -> list[str]:
@@ -103,6 +111,14 @@ def _candidates(name: str, folders: Sequence[Path]) -> Iterator[Path]:
             yield folder / bare
 
 
+def _other_versions(name: str, folders: Sequence[Path]) -> Iterator[Path]:
+    """The best match comes last."""
+    if stem := re.fullmatch(r"([\w+-]{1,99}\.so)\.[\d.]+", name):
+        for folder in reversed(folders):
+            with suppress(OSError):
+                yield from sorted(folder.glob(f"{stem[1]}*"), key=str, reverse=True)
+
+
 def _soname(path: Path) -> str | None:
     with suppress(Failure), elf.opened(path) as library:
         for dynamic in library.iter_sections("SHT_DYNAMIC"):
@@ -126,7 +142,7 @@ def _versions(provider: Any) -> set[str]:
 
 
 def _system_search_path() -> list[Path]:
-    configured = "\n".join(map(read_text, sorted(Path("/etc/ld.so.conf.d").glob("*.conf"))))
+    configured = "\n".join(map(read_if_present, sorted(Path("/etc/ld.so.conf.d").glob("*.conf"))))
     variable = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     listed = re.findall(r"^/\S+", configured, re.MULTILINE)
     return [Path(folder) for folder in (*variable, *listed, *_SYSTEM_FOLDERS) if folder]

@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 
 from kernelwright.backends import CUDA, ROCM
@@ -108,58 +107,6 @@ def _nvcc_command(
 _DEVICE_COMMANDS = {ROCM: _hipcc_command, CUDA: _nvcc_command}
 
 
-def own_link_flags(extension: Extension) -> list[str]:
-    return [_with_absolute_path(flag, extension.root) for flag in extension.link_flags]
-
-
-def own_link_inputs(extension: Extension) -> list[str]:
-    """The files that the project's link flags name, so that a change to one links again."""
-    flags = own_link_flags(extension)
-    words = [word for flag in flags for word in (flag.split(",") if "-Wl," in flag else [flag])]
-
-    def values(option: str) -> list[str]:
-        pairs = pairwise([*words, ""])
-        return [word[2:] or following for word, following in pairs if word.startswith(option)]
-
-    names = [
-        name[1:] if name[:1] == ":" else f"lib{name}{kind}"
-        for name in values("-l")
-        for kind in (".a", ".so")
-    ]
-    searched = [Path(folder, name) for folder in values("-L") for name in names]
-    named = [Path(word.partition("=")[2] if word[:1] == "-" else word) for word in words]
-    return [str(p) for p in dict.fromkeys([*named, *searched]) if p.is_absolute() and p.is_file()]
-
-
-def link_flags(extension: Extension, target: Target) -> list[str]:
-    backend, flags = target.backend, ["-shared", *own_link_flags(extension)]
-    if extension.uses_torch and target.torch:
-        names = ["c10", "torch_cpu", "torch", "torch_python"]
-        if backend.is_gpu and not target.cross:
-            names.insert(1, f"c10_{backend.torch_suffix}")
-            names.insert(3, f"torch_{backend.torch_suffix}")
-        flags += ["-Lsys/torch/lib", *(f"-l{name}" for name in names)]
-    if backend.is_gpu:
-        flags += [f"-L{folder}" for folder in target.toolchain.library_dirs]
-        flags += ["-Llib", f"-l{backend.runtime_library}"]
-    return flags
-
-
-def unversioned_libraries(extension: Extension, target: Target) -> dict[str, Path]:
-    """Links for `-l`: the vendors' pip packages ship libcublas.so.13 but no libcublas.so."""
-    names = [flag[2:] for flag in link_flags(extension, target) if re.fullmatch(r"-l\w+", flag)]
-    folders = [
-        *target.toolchain.library_dirs,
-        *(target.torch.library_dirs[1:] if target.torch else ()),
-    ]
-    links: dict[str, Path] = {}
-    for folder in folders:
-        for name in names:
-            for library in sorted(folder.glob(f"lib{name}.so.*")):
-                links.setdefault(f"lib{name}.so", library)
-    return links
-
-
 def _for_extension(extension: Extension, flags: Sequence[str]) -> list[str]:
     """torch's device flags, less the __*_NO_HALF_* defines if kernel-builder would omit them."""
     return [
@@ -178,12 +125,3 @@ def _hip_flags(target: Target) -> list[str]:
     if torch is None:
         return ["-D__HIP_PLATFORM_AMD__=1"] if target.backend is ROCM else []
     return torch.hip_flags if ROCM in (target.backend, torch.backend) else []
-
-
-def _with_absolute_path(flag: str, root: Path) -> str:
-    """Make a link flag's path absolute, since the linker does not run in the project's folder."""
-    if script := re.fullmatch(r"(-Wl,--(?:version-script|dynamic-list)[=,])(.+)", flag):
-        return f"{script[1]}{root / script[2]}"
-    if flag.startswith("-L") and len(flag) > 2:
-        return f"-L{root / flag[2:]}"
-    return str(root / flag) if flag[:1] != "-" and os.path.lexists(root / flag) else flag

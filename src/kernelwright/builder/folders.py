@@ -13,7 +13,6 @@ from kernelwright.files import (
     can_create,
     digest,
     lock_file,
-    read_text,
     remove,
     user_path,
     write_if_changed,
@@ -30,8 +29,15 @@ def build_dir(root: Path) -> Path:
         if not can_create(folder):
             raise UsageError(f"KERNELWRIGHT_BUILD_DIR is {chosen}, which is not a writable folder.")
         return folder
-    own = root / "build" / "kernelwright"
-    return own if can_create(own) else cache_of("builds") / digest(root)
+    return cache_of("builds") / digest(root) if has_moved_to_cache(root) else own_build_dir(root)
+
+
+def own_build_dir(root: Path) -> Path:
+    return root / "build" / "kernelwright"
+
+
+def has_moved_to_cache(root: Path) -> bool:
+    return not (os.environ.get("KERNELWRIGHT_BUILD_DIR") or can_create(own_build_dir(root)))
 
 
 def owner(root: Path, folder: Path) -> str:
@@ -44,7 +50,8 @@ def mark(folder: Path, root: Path) -> None:
 
 
 def is_ours(folder: Path, root: Path) -> bool:
-    return not folder.is_symlink() and read_text(folder / _MARK) == owner(root, folder)
+    is_marked = not folder.is_symlink() and os.access(folder / _MARK, os.R_OK)
+    return is_marked and (folder / _MARK).read_bytes() == owner(root, folder).encode()
 
 
 def claim(folder: Path, root: Path) -> Path:

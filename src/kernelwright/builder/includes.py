@@ -1,133 +1,157 @@
-"""Which of a project's files its sources can reach through `#include`."""
+"""A guess at which of a project's files its sources reach through `#include`.
+
+No result rests on it. The compiler still finds a file that it misses, through a link in the
+mirror, and the ledger goes by what the compiler says that it read.
+"""
 
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from kernelwright.files import decode_source
+from kernelwright.builder import search_path
+from kernelwright.builder.directives import macro_values_in
+from kernelwright.builder.originals import Originals
+from kernelwright.files import digest
+from kernelwright.progress import Progress, count_files, no_progress
 from kernelwright.project.model import Extension, absolute
-
-HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tcc", ".def")
-_INCLUDE = re.compile(
-    r"(?:^[ \t]*(?:/\*.*?\*/[ \t]*)?#[ \t]*include(?:_next)?|__has_include\s*\()"
-    r"(?:\s|\\\n|/\*.*?\*/)*"
-    r"(?:\"([^\"\n]+)\"|<([^>\n]+)>|(\w))",
-    re.MULTILINE,
-)
-_MACRO_VALUE = re.compile(r'(?:#\s*define\s+\w+\s+|-D\w+=)["<]([^/">\n][^">\n]*)[">]')
-_FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
-_SYSTEM_ROOTS = ("/usr/include", "/usr/local/include", "/usr/local/cuda", "/opt/rocm")
 
 
 @dataclass(frozen=True)
 class Scan:
-    texts: Mapping[Path, str]
-    # For each file, the project's files that it names, inside any `#if` too.
-    includes: Mapping[Path, tuple[Path, ...]]
-    folders: tuple[Path, ...]
+    """Files are named as `Originals.file` names them."""
 
-    def reach(self, source: Path) -> set[Path]:
-        seen, pending = {source}, [source]
-        while pending:
-            fresh = set(self.includes.get(pending.pop(), ())) - seen
-            seen |= fresh
-            pending += fresh
-        return seen
+    originals: Originals
+    # The real path of the project's folder.
+    root: str
+    # The project's include folders, by the paths that its flags give them.
+    folders: Mapping[Path, str]
+    # For each file, the project's files that it names.
+    includes: Mapping[str, frozenset[str]]
+    _reached: dict[Path, frozenset[str]] = field(default_factory=dict)
 
+    def reach(self, source: Path) -> frozenset[str]:
+        if source not in self._reached:
+            seen: set[str] = set()
+            fresh = {self.originals.place(source)}
+            while fresh:
+                seen |= fresh
+                fresh = set().union(*(self.includes[file] for file in fresh)) - seen
+            self._reached[source] = frozenset(seen)
+        return self._reached[source]
 
-def map_paths(flags: Iterable[str], change: Callable[[str, str], str]) -> list[str]:
-    """The flags, with `change(flag, path)` applied to each path of an include flag."""
-    changed, words = [], iter(flags)
-    for word in words:
-        joined = next((flag for flag in _FOLDER_FLAGS if word.startswith(flag)), None)
-        if word in (*_FOLDER_FLAGS, "-include"):
-            changed += [word, change(word, next(words, "."))]
-        else:
-            changed.append(joined + change(joined, word[len(joined) :]) if joined else word)
-    return changed
+    def names_in(self, file: str) -> list[str]:
+        """What a file includes, each name after its opening `"` or `<`."""
+        return self.originals.facts_of(file).includes.names
 
+    def unsure(self) -> set[str]:
+        """The files that include what a macro names."""
+        return {f for f in self.includes if self.originals.facts_of(f).includes.is_computed}
 
-def scan(extension: Extension, foreign: Sequence[Path] = ()) -> Scan:
-    """Read the sources and what they reach. `foreign` folders hold torch and the toolchain."""
-    named: list[tuple[str, Path]] = []
+    def label(self, file: str) -> str:
+        """A file's name relative to the project."""
+        inside = file.removeprefix(f"{self.root}/")
+        return inside if inside != file else os.path.relpath(file, self.root)
 
-    def note(flag: str, name: str) -> str:
-        named.append((flag, absolute(extension.root, name)))
-        return name
-
-    all_flags = dict.fromkeys(source.flags for source in extension.sources)
-    for flags in all_flags:
-        map_paths(flags, note)
-    others = (*_SYSTEM_ROOTS, *(f"{folder}/" for folder in foreign))
-    candidates = (*extension.includes, *(path for flag, path in named if flag != "-include"))
-    folders = tuple(f for f in dict.fromkeys(candidates) if not f"{f}/".startswith(others))
-    forced = [
-        found
-        for flag, path in named
-        if flag == "-include"
-        for found in locate(extension.label(path), (extension.root, *folders), extension)
-    ]
-    texts: dict[Path, str] = {}
-    includes: dict[Path, tuple[Path, ...]] = {}
-    sources = {source.path for source in extension.sources}
-    pending = list(sources)
-    headers_under = cache(lambda folder: list(_headers_under(folder)))
-    macro_values = set(_MACRO_VALUE.findall("\n".join(f for each in all_flags for f in each)))
-    computing: list[Path] = []
-    while pending:
-        path = pending.pop()
-        if path not in texts:
-            texts[path] = extension.generated.get(path) or decode_source(path.read_bytes())
-            directives = set(_INCLUDE.findall(texts[path]))
-            named_here = _named_by(path, directives, folders, extension)
-            includes[path] = (*named_here, *(forced if path in sources else ()))
-            pending += includes[path]
-            macro_values.update(_MACRO_VALUE.findall(texts[path]))
-            if any(computed for *_, computed in directives):
-                computing.append(path)
-        if pending:
-            continue
-        # `#include MACRO` could mean any header within reach, or any file that a macro names.
-        for path in computing:
-            search_path = (path.parent, *folders)
-            possible = {header for folder in search_path for header in headers_under(folder)}
-            possible.update(
-                f for name in macro_values for f in locate(name, search_path, extension)
-            )
-            includes[path] = tuple(possible.union(includes[path]))
-            pending += possible - texts.keys()
-    return Scan(texts, includes, folders)
+    def digest(self) -> str:
+        return digest(sorted(self.originals.facts_of(file).digest for file in self.includes))
 
 
-def locate(name: str, folders: Iterable[Path], extension: Extension) -> Iterator[Path]:
-    for folder in folders:
-        path = absolute(folder, name)
-        if path in extension.generated or os.path.isfile(path):  # noqa: PTH113 (never raises)
-            yield path
-        elif os.path.isfile(folder / name):  # noqa: PTH113
-            # A `..` that leads out of a linked folder.
-            yield folder / name
-
-
-def _named_by(
-    path: Path,
-    directives: Iterable[tuple[str, str, str]],
-    folders: Sequence[Path],
+def scan(
     extension: Extension,
-) -> Iterator[Path]:
-    for quoted, angled, computed in directives:
-        if not computed and not (quoted or angled).startswith("/"):
-            search_path = (path.parent, *folders) if quoted else folders
-            yield from locate(quoted or angled, search_path, extension)
+    installations: Sequence[Path] = (),
+    *,
+    also: Iterable[str] = (),
+    earlier: Mapping[str, Any] | None = None,
+    progress: Progress = no_progress,
+) -> Scan:
+    """Follow the includes of the sources, and of the files in `also`.
+
+    `installations` hold torch and the toolchain. `earlier` is an earlier scan's `originals.facts`.
+    """
+    generated = {os.path.realpath(path): text for path, text in extension.generated.items()}
+    originals, root = Originals(generated, earlier or {}), os.path.realpath(extension.root)
+    flag_sets = dict.fromkeys(source.flags for source in extension.sources)
+    flags = [flag for each in flag_sets for flag in each]
+    named_folders, named_files = search_path.paths_in(flags)
+
+    def is_own(path: Path) -> bool:
+        return not search_path.is_installed(path, extension.root, installations)
+
+    named = dict.fromkeys(absolute(extension.root, name) for name in named_folders)
+    folders = {
+        path: originals.folder("/", str(path)) or os.path.realpath(path)
+        for path in filter(is_own, dict.fromkeys([*extension.includes, *named]))
+    }
+    search = _Search(originals, list(dict.fromkeys(folders.values())))
+    forced = {
+        file
+        for name in named_files
+        if is_own(absolute(extension.root, name))
+        for file in (originals.file(root, name), *search.find(root, f"<{name}"))
+        if file
+    }
+    sources = [originals.place(source.path) for source in extension.sources]
+    for source in sources:
+        originals.facts_of(source)  # A source that cannot be read is an error.
+    others = filter(None, (originals.file("/", name) for name in also))
+    search.follow([*sources, *search.readable([*forced, *others])], progress)
+    _follow_macros(search, macro_values_in("\n".join(flags)), progress)
+    for source in sources:
+        search.includes[source] |= forced & search.includes.keys()
+    return Scan(originals, root, folders, search.includes)
 
 
-def _headers_under(top: Path) -> Iterator[Path]:
-    for folder, inner, names in os.walk(top):
-        inner[:] = [n for n in inner if n[0] != "." and n not in ("build", "site-packages")]
-        headers = (Path(folder, name) for name in names if name.endswith(HEADER_SUFFIXES))
-        yield from (header for header in headers if header.is_file())
+@dataclass
+class _Search:
+    originals: Originals
+    folders: Sequence[str]
+    includes: dict[str, frozenset[str]] = field(default_factory=dict)
+    _found: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+
+    def follow(self, pending: list[str], progress: Progress) -> None:
+        while pending:
+            file = pending.pop()
+            if file not in self.includes:
+                folder, names = os.path.dirname(file), self.originals.facts_of(file).includes.names
+                self.includes[file] = frozenset(f for n in names for f in self.find(folder, n))
+                pending += self.includes[file]
+                count_files(progress, "scanning", len(self.includes))
+
+    def find(self, beside: str, name: str) -> list[str]:
+        """Every file that a name could mean, since `#include_next` goes on to the later ones."""
+        key = (beside if name[0] == '"' else "", name[1:])
+        if key not in self._found:
+            if name[1] == "/":
+                self._found[key] = []
+            elif key[0]:
+                here = self.readable([self.originals.file(beside, name[1:])])
+                self._found[key] = [*here, *self.find("", f"<{name[1:]}")]
+            else:
+                files = (self.originals.file(folder, name[1:]) for folder in self.folders)
+                self._found[key] = list(self.readable(files))
+        return self._found[key]
+
+    def readable(self, files: Iterable[str | None]) -> Iterator[str]:
+        """An unreadable header is left to the compiler, which fails if it does need that one."""
+        for file in filter(None, files):
+            with suppress(OSError):
+                self.originals.facts_of(file)
+                yield file
+
+
+def _follow_macros(search: _Search, from_flags: Sequence[str], progress: Progress) -> None:
+    """Take `#include MACRO` to mean any file that a macro names."""
+    known = 0
+    while known < len(search.includes):
+        known = len(search.includes)
+        found = {file: search.originals.facts_of(file).includes for file in search.includes}
+        values = {*from_flags, *(value for each in found.values() for value in each.macro_values)}
+        for file in (file for file, each in found.items() if each.is_computed):
+            named = [f for v in values for f in search.find(os.path.dirname(file), f'"{v}')]
+            search.follow(list(named), progress)
+            search.includes[file] |= frozenset(named)

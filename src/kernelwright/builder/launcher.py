@@ -25,7 +25,7 @@ from kernelwright.files import (
     cache_of,
     can_create,
     digest,
-    read_text,
+    read_if_present,
     remembered,
     stamp,
     user_path,
@@ -113,7 +113,9 @@ def _storage(cache: CacheOptions) -> dict[str, str]:
         env |= {"CCACHE_REMOTE_STORAGE": remote, "CCACHE_SECONDARY_STORAGE": remote}
     home = os.environ.get("XDG_CONFIG_HOME") or user_path("~/.config")
     config = Path(os.environ.get("CCACHE_CONFIGPATH") or Path(home, "ccache/ccache.conf"))
-    if "CCACHE_DIR" in os.environ or re.search(r"^\s*cache_dir", read_text(config), re.MULTILINE):
+    if "CCACHE_DIR" in os.environ or re.search(
+        r"^\s*cache_dir", read_if_present(config), re.MULTILINE
+    ):
         return env
     env["CCACHE_DIR"] = str(cache_of("ccache"))
     env["CCACHE_MAXSIZE"] = f"{cache.size // 1000}k"
@@ -126,7 +128,7 @@ def _fingerprint(toolchain: Toolchain, limit: float) -> str:
 
     def compute() -> str:
         # Fetched programs contain their own path, so use their packages' checksums instead.
-        receipt = read_text(toolchain.home / "receipt.json") if toolchain.home else ""
+        receipt = read_if_present(toolchain.home / "receipt.json") if toolchain.home else ""
         programs = () if receipt else (toolchain.compiler, *toolchain.parts)
         hashes = [hashlib.sha256(program.read_bytes()).hexdigest() for program in programs]
         packages = re.findall(r'"(?:sha256|version)": ".*"', receipt)

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
+from kernelwright.backends import BACKENDS
 from kernelwright.binary.device_code import read_device_code
 from kernelwright.builder import folders
 from kernelwright.builder.plan import Plan
 from kernelwright.checks import Artifact
-from kernelwright.files import read_text, remove, stamp, write_atomically
+from kernelwright.files import read_if_present, remove, stamp, write_atomically
 
 _SCHEMA = 1
+# A withdrawn manifest gets the second ending, which no loader looks for.
+_OFFERED, _WITHDRAWN = ".json", ".withdrawn"
 
 
 @dataclass(frozen=True)
@@ -33,30 +37,38 @@ class Manifest:
 
 
 def read_manifest(path: Path) -> Manifest | None:
-    with suppress(ValueError, KeyError, TypeError):
-        record = json.loads(read_text(path))
-        if record["schema"] == _SCHEMA:
-            return Manifest(**{field.name: record[field.name] for field in fields(Manifest)})
+    """None if there is none, or it is damaged."""
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
+        record = json.loads(read_if_present(path))
+        found = Manifest(**{field.name: record[field.name] for field in fields(Manifest)})
+        texts = (
+            found.name,
+            found.library,
+            found.torch,
+            found.torch_git,
+            found.toolkit,
+            *found.archs,
+        )
+        is_sound = isinstance(found.archs, list) and all(isinstance(text, str) for text in texts)
+        if record["schema"] == _SCHEMA and is_sound and found.backend in BACKENDS:
+            return found
     return None
 
 
-def discard_if_altered(plan: Plan) -> None:
-    """Remove a library that changed since its link. Ninja would trust even a truncated one."""
-    library = plan.folder / f"{plan.extension.name}.so"
-    manifest = read_manifest(library.with_suffix(".json"))
-    if manifest is None or manifest.stamp != stamp(library):
-        remove(library)
+def withdraw(library: Path) -> None:
+    """Take a library off offer, so that no package loads it. It can still be inspected."""
+    with suppress(FileNotFoundError):
+        library.with_suffix(_OFFERED).replace(library.with_suffix(_WITHDRAWN))
 
 
-def withdraw(plan: Plan) -> None:
-    """Remove the manifest after a failed build, so that no package loads the outdated library."""
-    remove(plan.folder / f"{plan.extension.name}.json")
+def is_offered(library: Path) -> bool:
+    return library.with_suffix(_OFFERED).exists()
 
 
 def publish(plan: Plan) -> Artifact:
     """Record the library as the newest. Its targets are read from the binary."""
-    library, target = plan.folder / f"{plan.extension.name}.so", plan.target
-    manifest = read_manifest(library.with_suffix(".json"))
+    library, target = plan.library, plan.target
+    manifest = read_manifest(library.with_suffix(_OFFERED))
     if manifest is None or manifest.stamp != stamp(library):
         torch = target.torch if plan.extension.uses_torch else None
         manifest = Manifest(
@@ -71,16 +83,27 @@ def publish(plan: Plan) -> Artifact:
             stamp=stamp(library),
         )
     record = {"schema": _SCHEMA, **asdict(manifest)}
-    write_atomically(library.with_suffix(".json"), json.dumps(record, indent=1))
+    write_atomically(library.with_suffix(_OFFERED), json.dumps(record, indent=1))
+    remove(library.with_suffix(_WITHDRAWN))
     return manifest.artifact(plan.folder)
 
 
-def built_libraries(output: Path, root: Path) -> list[tuple[Path, Manifest]]:
+def built_libraries(
+    output: Path, root: Path, *, with_withdrawn: bool = False
+) -> list[tuple[Path, Manifest]]:
     """The project's libraries, newest first, without hip.compile's probe, which has no torch."""
-    found = [
-        (library, manifest)
-        for folder in folders.claimed(output, root)
-        for library in folder.glob("*.so")
-        if (manifest := read_manifest(library.with_suffix(".json"))) and manifest.torch
-    ]
-    return sorted(found, key=lambda pair: -pair[0].with_suffix(".json").stat().st_mtime_ns)
+    endings = (_OFFERED, _WITHDRAWN) if with_withdrawn else (_OFFERED,)
+    found = sorted(_manifests(output, root, endings), key=lambda each: -each[0])
+    return [(library, manifest) for _, library, manifest in found if manifest.torch]
+
+
+def _manifests(
+    output: Path, root: Path, endings: tuple[str, ...]
+) -> Iterator[tuple[int, Path, Manifest]]:
+    for folder in folders.claimed(output, root):
+        for library in folder.glob("*.so"):
+            for path in map(library.with_suffix, endings):
+                # Another build may withdraw it meanwhile.
+                with suppress(FileNotFoundError):
+                    if manifest := read_manifest(path):
+                        yield path.stat().st_mtime_ns, library, manifest

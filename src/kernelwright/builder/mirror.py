@@ -1,139 +1,169 @@
-"""The copy of the sources that is compiled: with plain newlines, and for ROCm translated by hipify."""
+"""The copy of the project that is compiled.
+
+`tree/` stands for `/`, so every `..` and link leads where it does among the originals, and `src`
+is a link to the project's folder in it. Files that the scan found are copies. Whatever else lies
+beside them is a link to the original, so the compiler finds all that it would find there.
+"""
 
 from __future__ import annotations
 
-import json
 import os
-import re
-from collections.abc import Mapping
+import shutil
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from kernelwright import process
-from kernelwright.builder.includes import Scan
-from kernelwright.checks import Code
-from kernelwright.errors import Failure
-from kernelwright.files import (
-    cache_of,
-    digest,
-    link,
-    lock_file,
-    read_record,
-    remove,
-    stamp,
-    write_atomically,
-    write_record,
-)
-from kernelwright.machine.torch import Torch
-from kernelwright.project.model import Extension
+from kernelwright.files import link, read_record, remove, write_record
+from kernelwright.progress import Progress, count_files
+from kernelwright.project.model import absolute
 
-_HIPIFY = process.CHILD_PROGRAMS / "hipify_files.py"
-_ONCE = re.compile(r"pragma[ \t]+once")
+
+class Copy(NamedTuple):
+    """A file of the mirror. `text` is called only if `key` is not that of the last copy."""
+
+    key: str
+    text: Callable[[], str]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a mirror holds, by the real paths of the originals."""
+
+    copies: Mapping[str, Copy]
+    # The project's own links, each with its target.
+    links: Mapping[str, str]
+    # Folders that must exist, even if they are empty: `#include "empty/../a.h"` needs one.
+    folders: Collection[str]
+    # Folders whose other entries become links to the originals, as do the folders below them.
+    open_folders: Collection[str]
 
 
 @dataclass(frozen=True)
 class Mirror:
-    """The files under `base` are mirrored in the build's `src/`, under their own names."""
-
+    # The build folder, and the project's.
     folder: Path
-    base: Path
+    root: Path
+
+    @property
+    def tree(self) -> str:
+        return os.path.join(os.path.realpath(self.folder), "tree")
 
     def name(self, original: Path) -> str:
-        return os.path.normpath(Path("src", os.path.relpath(original, self.base)))
+        """The name by which commands know a file or folder of the project."""
+        if original.is_relative_to(self.root):
+            return str(Path("src", original.relative_to(self.root)))
+        real = os.path.join(os.path.realpath(original.parent), original.name)
+        return f"src/{os.path.relpath(real, os.path.realpath(self.root))}"
 
-    def path(self, original: Path) -> Path:
-        return self.folder / self.name(original)
+    def original(self, name: str) -> Path | None:
+        """The user's own file, for a name that a compiler gave to one in the mirror."""
+        real, tree = os.path.realpath(self.folder / name), self.tree
+        if not (name.startswith("src/") or real.startswith(f"{tree}/")):
+            return None
+        real = real.removeprefix(tree)
+        # Prefer the path as the user wrote it, through any link.
+        spelled = absolute(self.root, name.removeprefix("src/"))
+        return spelled if os.path.realpath(spelled) == real else Path(real)
+
+    def is_copied(self, name: str) -> bool:
+        """Whether a name leads to a copy, and not through a link to the original."""
+        real = os.path.realpath(self.folder / name)
+        return real.startswith(f"{self.tree}/") and os.path.isfile(real)
+
+    def update(self, contents: Contents, progress: Progress) -> None:
+        """Content decides what is written again, so a `touch` or a checkout changes nothing."""
+        tree, record = self.tree, self.folder / "mirror.json"
+        # With this record, release 0.1.0 would take `src` for its own, and write through the links.
+        remove(self.folder / "staged.json")
+        before: Mapping[str, list[str]] = read_record(record) or {}
+        present = _arrange(tree, contents, os.path.realpath(self.folder))
+        link(self.folder / "src", f"tree{os.path.realpath(self.root)}")
+        after = {}
+        for count, (path, copy) in enumerate(contents.copies.items(), 1):
+            after[path] = [copy.key, _stamp(tree + path) if path in present else ""]
+            if before.get(path) != after[path]:
+                _write(tree + path, copy.text(), is_present=path in present)
+                after[path] = [copy.key, _stamp(tree + path)]
+                count_files(progress, "copying", count)
+        if after != before:
+            write_record(record, after)
 
 
-def mirror_for(extension: Extension, found: Scan, folder: Path) -> Mirror:
-    parents = {path.parent for path in found.texts}
-    return Mirror(folder, Path(os.path.commonpath([extension.root, *parents])))
+def with_parents(folders: Iterable[str]) -> list[str]:
+    """The folders and all above them, each after its parent."""
+    found = {"/"}
+    for folder in folders:
+        while folder not in found:
+            found.add(folder)
+            folder = os.path.dirname(folder)
+    return sorted(found)
 
 
-def refresh_mirror(
-    mirror: Mirror, extension: Extension, found: Scan, hipify: Torch | None, limit: float
-) -> None:
-    """Bring the copy up to date. Content decides, so a `touch` or a checkout rebuilds nothing."""
-    record = mirror.folder / "staged.json"
-    before: Mapping[str, list[str]] = read_record(record) or {}
-    if not before:
-        remove(mirror.folder / "src")
-    names = {path: mirror.name(path) for path in found.texts}
-    for gone in before.keys() - names.values():
-        remove(mirror.folder / gone)
+def _arrange(tree: str, contents: Contents, build_folder: str) -> set[str]:
+    """Make the folders and links, and remove all else but the copies. Return those that exist.
 
-    aliases = _aliases(found, names)
-    sources = {source.path for source in extension.sources}
-    translated = {
-        aliases.get(path, path)
-        for path in (names if hipify else ())
-        if extension.translates_all_headers
-        or path in sources
-        or any(map(path.is_relative_to, extension.includes))
-    }
+    It works from the top down and follows no link, so it never touches an original.
+    """
+    links: dict[str, dict[str, str]] = {}
+    for path, target in contents.links.items():
+        folder = os.path.dirname(path)
+        links.setdefault(folder, {})[path] = os.path.relpath(target, folder)
+    parents = {os.path.dirname(path) for path in contents.copies}
+    folders = with_parents([*parents, *links, *contents.folders, *contents.open_folders])
+    taken, present = {*folders, *contents.copies}, set()
+    below_open = tuple(f"{folder.rstrip('/')}/" for folder in contents.open_folders)
+    for folder in folders:
+        wanted = {}
+        if folder in parents or f"{folder}/".startswith(below_open):
+            # A link that led back to the build folder would make a loop for other tools.
+            paths = (p for p in _entries(folder) if not f"{build_folder}/".startswith(f"{p}/"))
+            wanted = {path: path for path in paths}
+        wanted |= links.get(folder, {})
+        present |= _arrange_folder(tree, folder, contents.copies, taken, wanted)
+    return present
 
-    def state(path: Path) -> list[str]:
-        content = digest(found.texts[path], path in translated, aliases.get(path))
-        return [content, stamp(mirror.folder / names[path])]
 
-    changed = [path for path in names if before.get(names[path]) != state(path)]
-    if changed:
-        # Record the files before writing them, so that the run after an interruption knows them.
-        write_record(record, {**before, **{names[path]: [] for path in changed}})
-    for path in changed:
-        if path in aliases:
-            link(mirror.path(path), os.path.relpath(aliases[path], path.parent))
+def _arrange_folder(
+    tree: str, folder: str, copies: Collection[str], taken: Collection[str], links: dict[str, str]
+) -> set[str]:
+    here, present = (tree + folder).rstrip("/"), set()
+    if os.path.islink(here) or not os.path.isdir(here):
+        remove(Path(here))
+        os.mkdir(here)
+    for entry in list(os.scandir(here)):
+        path = entry.path.removeprefix(tree)
+        if path in copies and entry.is_file(follow_symlinks=False):
+            present.add(path)
+        elif path in taken and path not in copies:
+            continue
+        elif path not in taken and entry.is_symlink() and os.readlink(entry) == links.get(path):
+            del links[path]
         else:
-            write_atomically(mirror.path(path), found.texts[path])
-    for folder in found.folders:
-        # `-I dir` with `#include "../x.h"` needs the folder itself, however empty.
-        if folder.is_relative_to(mirror.base):
-            mirror.path(folder).mkdir(parents=True, exist_ok=True)
-    if hipify and (pending := [str(mirror.path(path)) for path in changed if path in translated]):
-        listing = mirror.folder / "hipify.json"
-        write_atomically(listing, json.dumps(pending))
-        _run_hipify({"list": listing, "scratch": mirror.folder}, hipify, limit)
-    if changed or len(before) != len(names):
-        write_record(record, {name: state(path) for path, name in names.items()})
+            (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry)
+    for path, target in links.items():
+        if path not in taken:
+            os.symlink(target, tree + path)
+    return present
 
 
-def overlay_for(torch: Torch, limit: float) -> Path:
-    """ROCm's variants of torch's headers, made from those of a torch for another backend."""
-    home = cache_of("overlays") / digest(torch.identity, _HIPIFY.read_text(encoding="utf-8"))
-    overlay, record = home / "include", home / "files.json"
-
-    def intact() -> bool:
-        files = read_record(record)
-        return bool(files) and all(stamp(overlay / name) == was for name, was in files.items())
-
-    if not intact():
-        with lock_file(home / ".lock", 2 * limit, "another process that prepares torch's headers"):
-            if not intact():
-                remove(overlay)
-                request = {"include": torch.include, "overlay": overlay, "scratch": home}
-                _run_hipify(request, torch, limit)
-                files = (path for path in overlay.rglob("*") if path.is_file())
-                write_record(record, {str(f.relative_to(overlay)): stamp(f) for f in files})
-    with suppress(OSError):
-        os.utime(home)
-    return overlay
+def _entries(folder: str) -> list[str]:
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        return [os.path.join(folder, name) for name in os.listdir(folder) if name != ".git"]
+    return []
 
 
-def _aliases(found: Scan, names: Mapping[Path, str]) -> dict[Path, Path]:
-    """For a `#pragma once` header with several paths, map the others to the one that is copied."""
-    first: dict[Path, Path] = {}
-    once = sorted(path for path, text in found.texts.items() if _ONCE.search(text))
-    chosen = {path: first.setdefault(path.resolve(), path) for path in once}
-    return {path: header for path, header in chosen.items() if names[path] != names[header]}
+def _write(path: str, text: str, *, is_present: bool) -> None:
+    if is_present:
+        os.unlink(path)
+    try:
+        with open(path, "xb") as file:
+            file.write(text.encode(errors="surrogateescape"))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from error
 
 
-def _run_hipify(request: dict[str, Path], torch: Torch, limit: float) -> None:
-    command = process.child_command(
-        torch.python, "hipify_files", {**request, "torch": torch.folder}
-    )
-    result = process.run(command, limit=limit)
-    if not result.ok:
-        code = Code.DISK_FULL if "No space left" in result.output else Code.HIPIFY_MISS
-        fix = "Check the free disk space, and that torch's installation is complete."
-        raise Failure.of(result, code, "torch's hipify failed", fix)
+def _stamp(path: str) -> str:
+    status = os.stat(path)
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

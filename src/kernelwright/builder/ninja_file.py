@@ -3,48 +3,45 @@
 from __future__ import annotations
 
 import json
-import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.builder import line_tables
 from kernelwright.builder.plan import Plan, Step
-from kernelwright.files import digest, write_if_changed
+from kernelwright.builder.preambles import Preamble
+from kernelwright.files import write_if_changed
+from kernelwright.project.model import Source
 
 WRAPPER = "kernelwright-compile"
 COMPILE_COMMANDS = "compile_commands.json"
-# A step's command travels as JSON in a response file. No shell ever reads it, and Ninja still
-# rebuilds when it changes.
+# A step's command travels as JSON in a response file, so no shell ever reads it.
 _RULE = """\
-rule {name}
+rule step
   command = ./guard $out.json
   rspfile = $out.json
   rspfile_content = $request
 """
-_DEPENDENCIES = "  depfile = $out.d\n  deps = gcc\n"
 
 
-def write_ninja_file(plan: Plan, steps: Sequence[Step], goals: Sequence[Step]) -> None:
-    rules = [_RULE.format(name="compile") + _DEPENDENCIES, _RULE.format(name="link")]
-    default = f"default {' '.join(step.output for step in goals)}\n"
-    write_if_changed(
-        plan.folder / "build.ninja",
-        "\n".join([*rules, *(_edge(plan, step) for step in steps), default]),
-    )
+def write_ninja_file(plan: Plan, steps: Mapping[Step, Mapping[str, str]]) -> None:
+    """Write the steps that must run, each with its variables. The ledger decides which those are."""
+    edges = (_edge(step, variables) for step, variables in steps.items())
+    write_if_changed(plan.folder / "build.ninja", "\n".join([_RULE, *edges]))
     write_script(plan.folder / "guard", process.GUARD)
     compiling = [f"PYTHONPATH={process.CHILD_PROGRAMS}", process.GUARD[0], "-S", "-m", "compiling"]
     write_script(plan.folder / "bin" / WRAPPER, ["env", *compiling])
 
 
-def write_preambles(plan: Plan) -> None:
-    """Write each preamble to a file. In the command, a change to it would cause a rebuild."""
-    for step in plan.compiles:
+def write_preambles(
+    plan: Plan, steps: Sequence[Step], preambles: Mapping[Source, Preamble]
+) -> None:
+    """Write each preamble to a file. In the command, it would be a part of ccache's key."""
+    for step in steps:
         path = plan.folder / f"{step.output}.preamble"
-        if step.source and step.source in plan.preambles:
-            write_if_changed(path, json.dumps(asdict(plan.preambles[step.source])))
+        if step.source and step.source in preambles:
+            write_if_changed(path, json.dumps(asdict(preambles[step.source])))
         else:
             path.unlink(missing_ok=True)
 
@@ -69,27 +66,10 @@ def write_compile_commands(plan: Plan) -> None:
     write_if_changed(plan.folder / COMPILE_COMMANDS, json.dumps(entries))
 
 
-def _edge(plan: Plan, step: Step) -> str:
+def _edge(step: Step, variables: Mapping[str, str]) -> str:
     compiles = step.source is not None
     request = {"argv": step.argv, "output": step.output, "log": step.log, "compiles": compiles}
-    if step.source:
-        # A new header can change what an #include finds, though no file that was read has changed.
-        reached = sorted(map(plan.mirrored_names.__getitem__, plan.scan.reach(step.source.path)))
-        is_device = step.source.on_device
-        env = line_tables.variables(plan.target, step.argv, plan.links) if is_device else {}
-        # ccache does not see the line tables, so its key must say whether there are any.
-        key = digest(reached, *env)
-        request["env"] = {**env, "CCACHE_NAMESPACE": os.environ.get("CCACHE_NAMESPACE", "") + key}
-    if step.source in plan.preambles:
-        # Nothing reads this key. It changes the command, so that --no-pch rebuilds this file.
-        request["precompiled"] = True
-    # Ninja cannot escape `|` or a newline. Such a source is still in the dependency file.
-    inputs = " ".join(_escaped(name) for name in step.inputs if not set(name) & set("|\n"))
-    return (
-        f"build {step.output}: {'compile' if compiles else 'link'} {inputs}\n"
-        f"  request = {json.dumps(request).replace('$', '$$')}\n"
-    )
-
-
-def _escaped(name: str) -> str:
-    return name.replace("$", "$$").replace(" ", "$ ").replace(":", "$:")
+    text = json.dumps({**request, "env": variables}).replace("$", "$$")
+    # Only a link waits for other steps. The names of objects need no escaping.
+    inputs = "" if compiles else " ".join(step.inputs)
+    return f"build {step.output}: step {inputs}\n  request = {text}\n"

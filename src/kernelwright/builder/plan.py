@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from kernelwright.backends import ROCM, Backend
-from kernelwright.builder import flags, folders, includes
-from kernelwright.builder.mirror import Mirror, mirror_for, overlay_for, refresh_mirror
+from kernelwright.builder import flags, folders, link_flags, search_path
+from kernelwright.builder.hipify import overlay_for
+from kernelwright.builder.includes import Scan
+from kernelwright.builder.mirror import Mirror
 from kernelwright.builder.options import BuildOptions
-from kernelwright.builder.preambles import Preamble, find_preambles
+from kernelwright.builder.staging import Staged, stage
 from kernelwright.builder.target import Target
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import cache_of, digest, link
+from kernelwright.files import cache_of, digest, file_name, link
 from kernelwright.project.model import Extension, Source, absolute
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import compiler_words
@@ -38,46 +40,64 @@ class Step:
     def log(self) -> str:
         return f"logs/{Path(self.output).stem}.log"
 
+    @property
+    def depfile(self) -> str:
+        return f"{self.output}.d"
+
 
 @dataclass(frozen=True)
 class Plan:
     extension: Extension
     target: Target
     mirror: Mirror
-    scan: includes.Scan
+    staged: Staged
     links: Mapping[str, Path]
     compiles: tuple[Step, ...]
-    preambles: Mapping[Source, Preamble]
     options: BuildOptions
 
     @property
     def folder(self) -> Path:
         return self.mirror.folder
 
-    @cached_property
-    def mirrored_names(self) -> dict[Path, str]:
-        return {path: self.mirror.name(path) for path in self.scan.texts}
+    @property
+    def scan(self) -> Scan:
+        return self.staged.scan
+
+    @property
+    def library(self) -> Path:
+        return self.folder / f"{self.extension.name}.so"
 
     def own_name(self, name: str) -> str | None:
-        """The project's name for a file that a compiler or Ninja names, if it is the project's."""
-        path, mirrored = (self.folder / name).resolve(), (self.folder / "src").resolve()
-        if path.is_relative_to(mirrored):
-            return self.extension.label(self.mirror.base / path.relative_to(mirrored))
-        return self.extension.label(path) if path in self.scan.texts else None
+        """The project's name for a file that a compiler names, if it is the project's."""
+        original = self.mirror.original(file_name(name))
+        if original is None and os.path.realpath(name) in self.scan.includes and name[0] == "/":
+            original = Path(name)
+        return self.extension.label(original) if original else None
+
+    def with_files(self, missed: Collection[str]) -> Plan:
+        """The same steps, with files that the scan missed copied to the mirror too."""
+        installations = list(self.links.values())
+        staged = stage(
+            self.extension, self.target, self.mirror, installations, self.options, missed
+        )
+        return replace(self, staged=staged)
 
     def link_step(self, members: Sequence[Step] | None = None) -> Step:
         """The link of the whole library, or of a trial library made of some of its objects."""
         objects = tuple(step.output for step in members or self.compiles)
-        output = f"sets/set-{digest(objects)}.so" if members else f"{self.extension.name}.so"
-        compiler = (str(self.target.host.compiler), *compiler_words()[1:])
-        link_flags = flags.link_flags(self.extension, self.target)
+        output = f"sets/set-{digest(objects)}.so" if members else self.library.name
+        linker = (str(self.target.host.compiler), *compiler_words()[1:])
+        words = link_flags.link_flags(self.extension, self.target)
         if any("-fgpu-rdc" in step.argv for step in self.compiles):
             # Relocatable device code is linked by the driver that made it.
             arch_flags = archs.flags(self.target.backend, self.target.archs)
-            compiler = (str(self.target.toolchain.compiler), "-fgpu-rdc", "--hip-link", *arch_flags)
-        archives = flags.own_link_inputs(self.extension)
-        argv = (*compiler, *objects, *link_flags, "-o", output)
-        return Step(f"link {Path(output).name}", argv, (*objects, *archives), output)
+            linker = (str(self.target.toolchain.compiler), "-fgpu-rdc", "--hip-link", *arch_flags)
+        chosen = [*linker, *(word for word in words if word.startswith("-fuse-ld="))]
+        # Without a dependency file nothing is known of its inputs, so it is linked on every run.
+        if link_flags.lists_inputs(chosen, self.target, self.options.limits.probe):
+            words.append(f"-Wl,--dependency-file={output}.d")
+        argv = (*linker, *objects, *words, "-o", output)
+        return Step(f"link {Path(output).name}", argv, objects, output)
 
 
 def folder_for(name: str, target: Target, output: Path, root: Path) -> Path:
@@ -104,66 +124,67 @@ def prepare_build(extension: Extension, target: Target, options: BuildOptions) -
 def missing_sources(extension: Extension) -> list[Finding]:
     fix = "Restore the file, or correct the project's list of sources."
     paths = (source.path for source in extension.sources)
-    absent = (extension.label(p) for p in paths if p not in extension.generated and not p.is_file())
+    absent = (extension.label(p) for p in paths if p not in extension.generated and not _is_file(p))
     return [Finding(Code.MISSING_SOURCE, f"{name} does not exist.", fix, name) for name in absent]
 
 
+def _is_file(path: Path) -> bool:
+    """A name that is too long names no file. A folder that may not be entered is an error."""
+    try:
+        return path.is_file()
+    except PermissionError:
+        raise
+    except OSError:
+        return False
+
+
 def _prepare(extension: Extension, target: Target, folder: Path, options: BuildOptions) -> Plan:
-    torch = target.torch if extension.uses_torch else None
-    hipify = torch if target.backend.hipifies else None
-    limit = options.limits.compile
-    overlay = overlay_for(hipify, limit) if hipify and target.cross else None
+    needs_overlay = extension.uses_torch and target.backend.hipifies and target.cross
+    torch = target.torch if needs_overlay else None
+    overlay = overlay_for(torch, options.limits.compile) if torch else None
     links = flags.system_links(extension, target, overlay)
     for name, path in links.items():
         link(folder / "sys" / name, path)
-    for name, path in flags.unversioned_libraries(extension, target).items():
+    for name, path in link_flags.unversioned_libraries(extension, target).items():
         link(folder / "lib" / name, path)
     for name in ("sys", "logs"):
         (folder / name).mkdir(exist_ok=True)
-    found = includes.scan(extension, list(links.values()))
-    mirror = mirror_for(extension, found, folder)
-    refresh_mirror(mirror, extension, found, hipify, limit)
+    mirror = Mirror(folder, extension.root)
+    staged = stage(extension, target, mirror, list(links.values()), options)
 
     def mirrored_path(flag: str, name: str) -> str:
         path = absolute(extension.root, name)
-        if flag == "-include":
-            return mirror.name(path) if path in found.texts else name
-        is_mirrored = path in found.folders and path.is_relative_to(mirror.base)
-        return mirror.name(path) if is_mirrored else str(path)
+        if flag in search_path.FORCING_FLAGS:
+            is_own = staged.scan.originals.place(path) in staged.scan.includes
+            return mirror.name(path) if is_own else name
+        return mirror.name(path) if path in staged.scan.folders else str(path)
 
-    own_includes = includes.map_paths((f"-I{path}" for path in extension.includes), mirrored_path)
+    own_includes = search_path.map_paths((f"-I{p}" for p in extension.includes), mirrored_path)
     common = [*own_includes, *flags.common_flags(extension, target, links)]
 
     @cache
     def command(on_device: bool, own: tuple[str, ...]) -> list[str]:
-        mapped = includes.map_paths(own, mirrored_path)
+        mapped = search_path.map_paths(own, mirrored_path)
         if on_device:
             return flags.device_command(extension, target, common, mapped)
         return flags.host_command(target, common, mapped)
 
-    compiles = (
-        _compile_step(
-            source, extension, target.backend, mirror, command(source.on_device, source.flags)
-        )
-        for source in extension.sources
-    )
-    able = [s for s in extension.sources if target.backend.precompiles or not s.on_device]
-    preambles = find_preambles(extension, able if torch and options.pch else (), mirror, found)
-    return Plan(extension, target, mirror, found, links, tuple(compiles), preambles, options)
+    def compile_step(source: Source) -> Step:
+        name = mirror.name(staged.renamed.get(source.path, source.path))
+        words = command(source.on_device, source.flags)
+        return _compile_step(source, extension, target.backend, name, words)
+
+    compiles = tuple(map(compile_step, extension.sources))
+    return Plan(extension, target, mirror, staged, links, compiles, options)
 
 
 def _compile_step(
-    source: Source, extension: Extension, backend: Backend, mirror: Mirror, command: list[str]
+    source: Source, extension: Extension, backend: Backend, mirrored: str, command: list[str]
 ) -> Step:
-    label, mirrored = extension.label(source.path), mirror.name(source.path)
-    # The digest keeps two sources with one base name apart.
+    label = extension.label(source.path)
+    # The digest's 64 bits keep sources with one base name apart.
     stem = re.sub(r"[^\w-]", "_", source.path.stem, flags=re.ASCII)[:60]
-    output = f"obj/{stem}-{digest(label)[:6]}.o"
-    if source.on_device and backend.needs_plain_names and re.search(r"[^\w./+-]", mirrored):
-        # Compile a link with a plain name. It is beside the file, so relative includes still work.
-        alias = f"{os.path.dirname(mirrored)}/{Path(output).stem}.cu"  # noqa: PTH120
-        link(mirror.folder / alias, source.path.name)
-        mirrored = alias
+    output = f"obj/{stem}-{digest(label)}.o"
     if source.on_device and backend is ROCM:
         # This id ends up in a symbol, and clang would derive it from the path and the command line.
         command = [*command, f"-cuid={digest(extension.name, label)}"]

@@ -8,21 +8,27 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelwright.builder import includes
-from kernelwright.builder.mirror import Mirror
-from kernelwright.files import read_text
-from kernelwright.project.model import Extension, Source
+from kernelwright.builder import search_path
+from kernelwright.builder.directives import logical_lines
+from kernelwright.builder.plan import Plan, Step
+from kernelwright.files import file_name, read_text
+from kernelwright.project.model import Source
 
-_TOKEN = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*")', re.DOTALL)
+# Compilers stop at this depth of includes.
+_DEEPEST = 200
 # The headers that cost a compile tens of seconds.
-_HEAVY = re.compile(
-    r"#include <(torch/(extension|all|torch|python|script|types|serialize/tensor)\.h"
-    r"|ATen/(ATen|Functions|cuda/CUDAContext|hip/HIPContext)\.h)>"
+_HEAVY_NAMES = (
+    r"(torch/(extension|all|torch|python|script|types|serialize/tensor)\.h"
+    r"|ATen/(ATen|Functions|cuda/CUDAContext|hip/HIPContext)\.h)"
 )
+_HEAVY = re.compile(rf"#include <{_HEAVY_NAMES}>")
+_NAMES_HEAVY = re.compile(rf'["<]{_HEAVY_NAMES}')
+_INCLUDE = re.compile(r'#include ?(?:"([^\0]+)"|<([^\0]+)>)')
+_REORDERS = re.compile(r"--?(include|imacros|iquote|isystem|idirafter|pre-include)")
 # Headers that are known to do nothing when they are included a second time.
 _SAFE_TO_REPEAT = re.compile(
     r"(torch|ATen|c10|pybind11|hip\w*|roc\w+|thrust|cub|sys)/[\w/.-]+|[a-z_]+"
@@ -43,23 +49,31 @@ class Preamble:
     include_guards: tuple[str, ...]
 
 
-def find_preambles(
-    extension: Extension, sources: Sequence[Source], mirror: Mirror, found: includes.Scan
-) -> dict[Source, Preamble]:
+def candidates(plan: Plan) -> Iterator[Source]:
+    """The sources that reach an expensive header, and whose compiler could precompile it."""
+    scan, target = plan.scan, plan.target
+    if plan.options.pch and plan.extension.uses_torch and target.torch:
+        heavy = {f for f in scan.includes if any(map(_NAMES_HEAVY.fullmatch, scan.names_in(f)))}
+        for source in plan.extension.sources if heavy else ():
+            is_able = target.backend.precompiles or not source.on_device
+            if is_able and not heavy.isdisjoint(scan.reach(source.path)):
+                yield source
+
+
+def find_preambles(plan: Plan) -> dict[Source, Preamble]:
     groups: dict[object, dict[Source, tuple[str, ...]]] = {}
     guards: dict[Source, tuple[str, ...]] = {}
-    for source in sources:
+    files, chosen = _Files(os.path.realpath(plan.folder), plan.mirror.tree), set(candidates(plan))
+    for step in plan.compiles:
+        source = step.source
         # Where flags add to the search path or force an include, the order is not the file's own.
-        if not any(re.match(r"-(include|imacros|iquote|isystem)", flag) for flag in source.flags):
-            own = [Path(flag[2:]) for flag in source.flags if flag.startswith("-I")]
-            folders = (*extension.includes, *(extension.root / folder for folder in own))
-            walk = _Walk(extension, mirror, found.texts, folders, " ".join(source.flags), {})
-            lines = tuple(walk.directives(source.path))
-            guards[source] = tuple(filter(None, walk.entered.values()))
+        if source and source in chosen and not any(map(_REORDERS.match, source.flags)):
+            walk = _Walk(files, _include_folders(step), " ".join(source.flags))
+            lines = tuple(walk.directives(os.path.join(files.folder, step.inputs[0])))
+            guards[source] = tuple(walk.guards)
             if least := next((n for n, line in enumerate(lines, 1) if _HEAVY.fullmatch(line)), 0):
-                groups.setdefault((source.on_device, source.flags, lines[:least]), {})[source] = (
-                    lines
-                )
+                kind = (source.on_device, source.flags, lines[:least])
+                groups.setdefault(kind, {})[source] = lines
     preambles: dict[Source, Preamble] = {}
     for group in groups.values():
         common = os.path.commonprefix(list(group.values()))  # noqa: RUF071
@@ -75,31 +89,74 @@ def find_preambles(
     return preambles
 
 
+def _include_folders(step: Step) -> tuple[str, ...]:
+    folders = search_path.paths_in(step.argv)[0]
+    return tuple(folder for folder in folders if not folder.startswith("sys/"))
+
+
+@dataclass(frozen=True)
+class _Opening:
+    """A file's lines up to its first code, without its include guard."""
+
+    real_path: str
+    lines: Sequence[str]
+    guard: str
+    is_included_once: bool
+
+
+@dataclass(frozen=True)
+class _Files:
+    """The mirror as the compiler sees it. All sources share this, so each file is read once."""
+
+    folder: str
+    tree: str
+    _openings: dict[str, _Opening | None] = field(default_factory=dict)
+    _found: dict[tuple[str, str, tuple[str, ...]], str | None] = field(default_factory=dict)
+
+    def opening(self, path: str) -> _Opening | None:
+        """None for a file that is not one of the mirror's copies."""
+        if path not in self._openings:
+            real = os.path.realpath(path)
+            if real not in self._openings:
+                self._openings[real] = _read(real) if real.startswith(f"{self.tree}/") else None
+            self._openings[path] = self._openings[real]
+        return self._openings[path]
+
+    def find(self, name: str, beside: str, folders: tuple[str, ...]) -> str | None:
+        if (name, beside, folders) not in self._found:
+            tops = (beside, *folders) if beside else folders
+            paths = (os.path.join(self.folder, top, file_name(name)) for top in tops)
+            self._found[name, beside, folders] = next(filter(os.path.isfile, paths), None)
+        return self._found[name, beside, folders]
+
+
 @dataclass(frozen=True)
 class _Walk:
-    extension: Extension
-    mirror: Mirror
-    own_files: Mapping[Path, str]
-    folders: Sequence[Path]
+    files: _Files
+    folders: tuple[str, ...]
     flags: str
     # The project's headers that were entered, and their guard macros.
-    entered: dict[Path, str]
+    entered: set[str] = field(default_factory=set)
+    guards: dict[str, None] = field(default_factory=dict)
 
-    def directives(self, path: Path) -> Generator[str, None, bool]:
+    def directives(self, path: str, depth: int = 0) -> Generator[str, None, bool]:
         """Yield a file's opening includes and defines. Return whether it has nothing else."""
-        lines = list(_logical_lines(read_text(self.mirror.path(path))))
-        guard = _include_guard_of(lines)
-        if path in self.entered:
-            return bool(guard) or "#pragma once" in lines[:2]
-        if guard and (guard in self.flags or guard in self.entered.values()):
+        opening = self.files.opening(path)
+        if opening is None or depth > _DEEPEST:
             return False
-        self.entered[path] = guard
-        for line in _without_include_guard(lines, guard):
-            if included := re.fullmatch(r'#include ?(?:"(.+)"|<(.+)>)', line):
+        if opening.real_path in self.entered:
+            return opening.is_included_once
+        if opening.guard:
+            if opening.guard in self.flags or opening.guard in self.guards:
+                return False
+            self.guards[opening.guard] = None
+        self.entered.add(opening.real_path)
+        for line in opening.lines:
+            if included := _INCLUDE.fullmatch(line):
                 name = included[1] or included[2]
-                search_path = (path.parent, *self.folders) if included[1] else self.folders
-                if header := next(includes.locate(name, search_path, self.extension), None):
-                    if header not in self.own_files or not (yield from self.directives(header)):
+                beside = path.rpartition("/")[0] if included[1] else ""
+                if header := self.files.find(name, beside, self.folders):
+                    if not (yield from self.directives(header, depth + 1)):
                         return False
                 elif _SAFE_TO_REPEAT.fullmatch(name):
                     yield f"#include <{name}>"
@@ -108,27 +165,19 @@ class _Walk:
             # <assert.h> reads NDEBUG anew each time that it is included.
             elif re.match(r"#(define|undef) (?!NDEBUG\b)", line) and line.isascii():
                 yield line
-            elif line not in ("#pragma once", "#line 1"):
+            elif line != "#pragma once":
                 return False
         return True
 
 
-def _logical_lines(text: str) -> Iterator[str]:
-    code = _TOKEN.sub(lambda match: match[1] or " ", text.replace("\\\n", ""))
-    return (
-        re.sub(r"^#\s*(\w+)\s+", r"#\1 ", line.strip()) for line in code.split("\n") if line.strip()
-    )
-
-
-def _include_guard_of(lines: Sequence[str]) -> str:
-    # hipify may have put an include, and a #line, above the guard.
-    start = 2 if lines[1:2] == ["#line 1"] else 0
-    name = lines[start].removeprefix("#ifndef ") if len(lines) > start + 2 else ""
-    return name if name and lines[start + 1] == f"#define {name}" and lines[-1] == "#endif" else ""
-
-
-def _without_include_guard(lines: Sequence[str], guard: str) -> Sequence[str]:
-    if not guard:
-        return lines
-    start = lines.index(f"#ifndef {guard}")
-    return [*lines[:start], *lines[start + 2 : -1]]
+def _read(path: str) -> _Opening:
+    lines = [n for n in logical_lines(read_text(Path(path))) if not re.match(r"#line 1\b", n)]
+    # hipify may have put an include above the guard.
+    start = int(lines[:1] == ['#include "hip/hip_runtime.h"'])
+    guard = lines[start].removeprefix("#ifndef ") if len(lines) > start + 2 else ""
+    if guard and lines[start + 1] == f"#define {guard}" and lines[-1] == "#endif":
+        lines = [*lines[:start], *lines[start + 2 : -1]]
+    else:
+        guard = ""
+    code = next((n for n, line in enumerate(lines) if line[0] != "#"), len(lines))
+    return _Opening(path, lines[: code + 1], guard, bool(guard) or "#pragma once" in lines[:2])

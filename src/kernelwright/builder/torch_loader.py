@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright import process
-from kernelwright.builder import flags, includes
+from kernelwright.builder import link_flags, search_path
+from kernelwright.builder.listings import Listings, headers_among, name_of
 from kernelwright.builder.plan import Plan
 from kernelwright.builder.target import Target
-from kernelwright.files import remove, without_shell_characters, write_atomically
+from kernelwright.files import link, remove, without_shell_characters, write_atomically
 from kernelwright.project.model import Source, absolute
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import find_ninja
@@ -46,27 +47,49 @@ def loader_command(
 
 
 def copy_sources(plan: Plan) -> Path:
-    """Copy the sources anew: torch's hipify writes beside them, and its build misses edits."""
-    home = plan.folder / "torch-loader"
+    """Copy the sources anew: torch's hipify writes beside them, and its build misses edits.
+
+    No link may lead from here to an original, so every header that a macro could name is copied.
+    """
+    home, scan = plan.folder / "torch-loader", plan.scan
     remove(home)
-    for path, text in plan.scan.texts.items():
-        write_atomically(home / plan.mirror.name(path), text)
+    originals, base = scan.originals, _base(plan)
+    unsure = {str(Path(file).parent) for file in scan.unsure()}
+    possible = (
+        originals.file(folder, name_of(entry))
+        for folder in ({*unsure, *scan.folders.values()} if unsure else ())
+        for entry in headers_among(Listings().under(folder))
+    )
+
+    def copy_of(path: str) -> Path:
+        return home / "src" / os.path.relpath(path, base)
+
+    for file in {*scan.includes, *filter(None, possible)}:
+        if Path(originals.real(file)).is_relative_to(base):
+            write_atomically(copy_of(originals.real(file)), originals.text(file))
+    for folder in scan.folders.values():
+        copy_of(folder).mkdir(parents=True, exist_ok=True)
+    for path, target in originals.links.items():
+        if Path(path).is_relative_to(base) and Path(target).is_relative_to(base):
+            link(copy_of(path), os.path.relpath(target, Path(path).parent))
     return home
 
 
 def load_arguments(plan: Plan, home: Path, sources: Sequence[Source]) -> dict[str, Any]:
-    extension, plain_home = plan.extension, without_shell_characters(home)
+    extension, scan = plan.extension, plan.scan
+    top, base = without_shell_characters(home) / "src", _base(plan)
 
     def copied(path: Path) -> str:
-        is_copied = path.is_relative_to(plan.mirror.base)
-        return str(plain_home / plan.mirror.name(path) if is_copied else path)
+        place = scan.folders.get(path) or scan.originals.place(path)
+        is_copied = path in scan.folders or place in scan.includes
+        return str(top / os.path.relpath(place, base) if is_copied else path)
 
     def flags_of(on_device: bool) -> list[str]:
         # `load` has one set of flags for each kind of source, and hands them to a shell.
         sets = dict.fromkeys(s.flags for s in extension.sources if s.on_device == on_device)
         merged = (flag for each in sets for flag in each)
         return _quoted(
-            includes.map_paths(merged, lambda _, name: copied(absolute(extension.root, name)))
+            search_path.map_paths(merged, lambda _, name: copied(absolute(extension.root, name)))
         )
 
     return {
@@ -74,11 +97,18 @@ def load_arguments(plan: Plan, home: Path, sources: Sequence[Source]) -> dict[st
         "sources": [copied(source.path) for source in sources],
         "extra_cflags": flags_of(on_device=False),
         "extra_cuda_cflags": flags_of(on_device=True),
-        "extra_ldflags": _quoted(flags.own_link_flags(extension)),
+        "extra_ldflags": _quoted(link_flags.own_link_flags(extension)),
         "extra_include_paths": [copied(folder) for folder in extension.includes],
         "with_cuda": plan.target.backend.is_gpu,
         "is_python_module": False,
     }
+
+
+def _base(plan: Plan) -> str:
+    """The folder that holds all that is copied."""
+    scan = plan.scan
+    files = (path for file in scan.includes for path in (file, scan.originals.real(file)))
+    return os.path.commonpath([scan.root, *scan.folders.values(), *files])
 
 
 def _quoted(words: Sequence[str]) -> list[str]:

@@ -9,6 +9,7 @@ import runpy
 import sys
 import traceback
 from contextlib import suppress
+from functools import partial
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -41,7 +42,74 @@ def answer(value: object) -> None:
     )
 
 
-def pose_as(backend: str, home: str | None, version: str, arch: str) -> None:
+class Watch:
+    """Notes what the script looks at, since its answer may depend on that."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = f"{root}/"
+        self.variables: dict[str, None] = {}
+        self.gpu_calls: dict[str, None] = {}
+        self.opened: dict[str, None] = {}
+        self.ran_a_program = False
+
+    def start(self) -> None:
+        import torch
+
+        variables = type(os.environ)
+        look_up = variables.__getitem__
+
+        def watched(environment: Any, name: Any) -> Any:
+            if self.is_called_by_project():
+                self.variables[os.fsdecode(name)] = None
+            return look_up(environment, name)
+
+        variables.__getitem__ = watched  # type: ignore[method-assign]
+        for name in (
+            "is_available",
+            "device_count",
+            "get_device_capability",
+            "get_device_properties",
+        ):
+            vars(torch.cuda)[name] = partial(self.call, name, vars(torch.cuda)[name])
+        sys.addaudithook(self.audit)
+
+    def call(self, name: str, function: Any, /, *given: Any, **options: Any) -> Any:
+        if self.is_called_by_project():
+            self.gpu_calls[name] = None
+        return function(*given, **options)
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and not isinstance(arguments[0], int):
+            self.opened[os.path.abspath(os.fsdecode(arguments[0]))] = None  # noqa: PTH100
+        self.ran_a_program |= event in (
+            "subprocess.Popen",
+            "os.system",
+            "os.posix_spawn",
+            "os.fork",
+        )
+
+    def is_called_by_project(self) -> bool:
+        """Whether the caller, past `os.getenv` and `get`, is the project's and not a library."""
+        frame: Any = sys._getframe(2)
+        while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+            frame = frame.f_back
+        file = frame.f_code.co_filename
+        return bool(file.startswith(self.root) and "site-packages" not in file)
+
+    def report(self) -> None:
+        files = [name for name in list(self.opened) if "/site-packages/" not in name]
+        answer(
+            {
+                "kind": "seen",
+                "variables": list(self.variables),
+                "gpu_calls": list(self.gpu_calls),
+                "opened": list(map(os.path.realpath, files)),
+                "ran_a_program": self.ran_a_program,
+            }
+        )
+
+
+def pose_as(backend: str, home: str | None, version: str, arch: str, has_gpu: bool) -> None:
     """Set what build scripts look at to tell the backends apart."""
     import torch
     from torch.torch_version import TorchVersion
@@ -62,8 +130,8 @@ def pose_as(backend: str, home: str | None, version: str, arch: str) -> None:
     capability = (9, 4) if is_rocm else (8, 0)
     gpu = SimpleNamespace(name=arch, gcnArchName=arch, major=capability[0], minor=capability[1])
     vars(torch.cuda).update(
-        is_available=lambda: backend != "cpu",
-        device_count=lambda: int(backend != "cpu"),
+        is_available=lambda: has_gpu,
+        device_count=lambda: int(has_gpu),
         current_device=lambda: 0,
         get_arch_list=lambda: [arch],
         get_device_capability=lambda *_, **__: capability,
@@ -107,8 +175,9 @@ def intercept(loaded: list[object]) -> None:
 
     signature = inspect.signature(cpp_extension.load)
 
-    def load(*given: Any, **options: Any) -> NotBuilt:
-        call = {"kind": "load", "cwd": Path.cwd(), "line": sys._getframe(1).f_lineno}
+    def load(is_ours: bool, /, *given: Any, **options: Any) -> NotBuilt:
+        line = sys._getframe(1).f_lineno
+        call = {"kind": "load", "cwd": Path.cwd(), "line": line, "is_ours": is_ours}
         loaded.append(call)
         answer(call | signature.bind(*given, **options).arguments)
         return NotBuilt()
@@ -120,22 +189,26 @@ def intercept(loaded: list[object]) -> None:
     vars(cpp_extension).update(
         CUDAExtension=declare("gpu"),
         CppExtension=declare("cpu"),
-        load=load,
+        load=partial(load, False),
         load_inline=load_inline,
     )
     vars(setuptools)["setup"] = vars(__import__("distutils.core").core)["setup"] = setup
     sys.modules["kernelwright"] = ModuleType("kernelwright")
-    vars(sys.modules["kernelwright"])["load"] = load
+    vars(sys.modules["kernelwright"])["load"] = partial(load, True)
 
 
 def main() -> None:
     request = json.loads(sys.argv[1])
     script = request["script"]
-    pose_as(request["backend"], request["home"], request["version"], request["arch"])
+    pose_as(
+        request["backend"], request["home"], request["version"], request["arch"], request["has_gpu"]
+    )
     loaded: list[object] = []
     intercept(loaded)
     sys.argv = [script, "build_ext"] if script.endswith("setup.py") else [script]
     sys.path[0] = str(Path(script).parent)
+    watch = Watch(Path(script).parent)
+    watch.start()
     try:
         runpy.run_path(script, run_name="__main__")
     except Finished:
@@ -149,6 +222,7 @@ def main() -> None:
             ]
             line = lines[-1] if lines else getattr(error, "lineno", None)
             answer({"kind": "error", "text": f"{type(error).__name__}: {error}", "line": line})
+    watch.report()
 
 
 if __name__ == "__main__":

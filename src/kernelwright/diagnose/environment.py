@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.backends import ROCM
@@ -35,6 +36,27 @@ def ignored_variable_findings(env: Mapping[str, str]) -> list[Finding]:
     ]
 
 
+def ignored_flag_findings(env: Mapping[str, str]) -> list[Finding]:
+    """setuptools passes some of these on. torch's `load` does not, and nor do we."""
+    names = [
+        name for name in ("CXXFLAGS", "CFLAGS", "CPPFLAGS", "LDFLAGS") if env.get(name, "").strip()
+    ]
+    cause = f"kernelwright does not pass on the flags in {', '.join(names)}."
+    fix = (
+        "Put them in `cxx-flags` or `link-flags` under [tool.kernelwright], and unset the variable."
+    )
+    return [Finding(Code.IGNORED_VARIABLE, cause, fix)] if names else []
+
+
+def blame_variables(finding: Finding, env: Mapping[str, str]) -> Finding:
+    """Name the variable, if one sent the compiler to a folder without ROCm's device library."""
+    name = next((n for n in ("HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH") if env.get(n)), None)
+    if name is None or finding.subject != "ROCm device library":
+        return finding
+    cause = f"{name} is {env[name]}, and the compiler finds no ROCm device library there."
+    return replace(finding, cause=cause, fix=f"Unset {name}, or set it to the folder of ocml.bc.")
+
+
 def override_findings(nodes: Sequence[Node], env: Mapping[str, str]) -> list[Finding]:
     findings = []
     for name, value in env.items():
@@ -61,7 +83,9 @@ def visibility_findings(nodes: Sequence[Node], env: Mapping[str, str]) -> list[F
     def conflict(cause: str, fix: str) -> None:
         findings.append(Finding(Code.VISIBILITY_CONFLICT, f"{cause}: {shown}.", fix))
 
-    renumber = f"{HIP} indexes the GPUs in {ROCR}, from 0. Renumber or unset it."
+    last = next((name for name in (HIP, CUDA) if name in values), ROCR)
+    among = f"the GPUs in {ROCR}" if ROCR in values and last != ROCR else "this machine's GPUs"
+    renumber = f"{last} counts {among}, from 0. Renumber or unset it."
     visible = visibility.visible_nodes(nodes, values)
     if "" in (values.get(ROCR), applied):
         conflict("An empty list hides every GPU", "Unset the empty variable.")

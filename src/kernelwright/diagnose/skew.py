@@ -10,7 +10,7 @@ from pathlib import Path
 from kernelwright.backends import ROCM, backend_of_wheel
 from kernelwright.binary.elf import Library
 from kernelwright.checks import Code, Finding
-from kernelwright.files import read_text
+from kernelwright.files import read_if_present
 from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch
 from kernelwright.program import PROGRAM
@@ -58,7 +58,7 @@ def against_sources(torch: Torch, folder: Path | None) -> list[Mismatch]:
     if folder is None:
         return []
     path = folder / "version.txt"
-    theirs = release(read_text(path))
+    theirs = release(read_if_present(path))
     if theirs is None:
         cause = f"{path} is missing or has no version, so the sources could not be compared."
         fix = "Point --pytorch-dir at the top of a PyTorch checkout."

@@ -1,8 +1,9 @@
-"""Why a symbol is undefined."""
+"""Why a symbol, a library or a version of one is missing."""
 
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from kernelwright.checks import Code, Finding
 
@@ -32,6 +33,10 @@ _OF_GPU_TORCH = re.compile(
     r"|at::detail::empty\w*_cuda"
     r"|_ZN\w?\d(c10|at|torch)\d(hip|cuda)"
 )
+_OF_A_TOOLKIT = re.compile(
+    r"lib(amdhip64|hip|roc|hsa-|cudart|cublas|cusparse|cusolver|cufft|curand)"
+)
+_SAME_TOOLKIT = "Rebuild it with the toolkit that is installed, or install the one that built it."
 
 
 def is_torch_symbol(symbol: str) -> bool:
@@ -43,8 +48,30 @@ def needs_gpu_torch(symbol: str) -> bool:
     return bool(_OF_GPU_TORCH.match(symbol))
 
 
+def explain_library(name: str, other_version: Path | None) -> Finding:
+    if other_version and _OF_A_TOOLKIT.match(name):
+        cause = f"{name} is needed, but the toolkit here is another version: {other_version}."
+        return Finding(Code.TOOLKIT_SKEW, cause, _SAME_TOOLKIT)
+    fix = "Install it, or add its folder to LD_LIBRARY_PATH or to the link's -Wl,-rpath."
+    return Finding(Code.UNDEFINED_SYMBOL, f"{name} is needed but not found.", fix)
+
+
+def explain_version(version: str, library: Path) -> Finding:
+    cause = f"{version} of {library} is needed but missing."
+    if _OF_A_TOOLKIT.match(library.name):
+        return Finding(Code.TOOLKIT_SKEW, cause, _SAME_TOOLKIT)
+    fix = "Build with an older compiler, or load it with a newer C and C++ library."
+    return Finding(Code.HOST_TOOLCHAIN, cause, fix)
+
+
 def explain_undefined(symbol: str) -> Finding:
     """The likely cause and fix for an undefined symbol, given its demangled name."""
+    # HIP renames a function in this way when a release changes its arguments.
+    if renamed := re.fullmatch(r"hip\w+R(\d\d)(\d\d)", symbol):
+        cause = (
+            f"{symbol} came with HIP {int(renamed[1])}.{int(renamed[2])}; this runtime is older."
+        )
+        return Finding(Code.TOOLKIT_SKEW, cause, _SAME_TOOLKIT)
     for prefix, library in _LIBRARIES:
         if re.match(prefix, symbol):
             cause = f"{symbol} is undefined: lib{library} is not linked, or is too old to have it."

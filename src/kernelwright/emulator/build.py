@@ -17,7 +17,14 @@ from kernelwright import process
 from kernelwright.builder.ninja_file import write_script
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.errors import Failure
-from kernelwright.files import cache_of, digest, lock_file, read_text, remove, write_atomically
+from kernelwright.files import (
+    cache_of,
+    digest,
+    lock_file,
+    read_if_present,
+    remove,
+    write_atomically,
+)
 from kernelwright.progress import Progress, Update
 from kernelwright.results import Result
 from kernelwright.toolchain.host import compiler_words, find_ninja
@@ -110,7 +117,9 @@ def failures_as_not_emulated() -> Iterator[None]:
 
 
 def _cpu_features() -> list[str]:
-    lines = re.findall(r"^(?:flags|model name).*", read_text(Path("/proc/cpuinfo")), re.MULTILINE)
+    lines = re.findall(
+        r"^(?:flags|model name).*", read_if_present(Path("/proc/cpuinfo")), re.MULTILINE
+    )
     return sorted(set(lines))
 
 
@@ -136,7 +145,9 @@ def _with_headers(source: str, generated: Mapping[str, str]) -> dict[str, str]:
     waiting = [source]
     while waiting:
         name = posixpath.normpath(waiting.pop())
-        if name not in files and (text := generated.get(name) or read_text(SOURCE_ROOT / name)):
+        if name not in files and (
+            text := generated.get(name) or read_if_present(SOURCE_ROOT / name)
+        ):
             files[name] = text
             for header in _INCLUDE.findall(text):
                 waiting += [header, posixpath.join(posixpath.dirname(name), header)]
@@ -152,7 +163,7 @@ def _is_cached(step: _Step, cache: Path) -> bool:
         # The cache drops first what was used longest ago.
         os.utime(cache / step.folder)
     with suppress(OSError):
-        return _checksum(cache / step.output) == read_text(cache / step.folder / "checksum")
+        return _checksum(cache / step.output) == read_if_present(cache / step.folder / "checksum")
     return False
 
 

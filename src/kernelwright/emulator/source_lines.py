@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.builder.ninja_file import COMPILE_COMMANDS
+from kernelwright.builder.mirror import Mirror
 from kernelwright.emulator import decode
 from kernelwright.emulator.records import Fault, Place
-from kernelwright.files import read_text
 from kernelwright.toolchain.model import Toolchain
 
 
@@ -34,7 +33,7 @@ def find_lines(
     limit: float,
 ) -> dict[tuple[str, Place], Line]:
     """For each place in each code object, the innermost line that is in the project's files."""
-    mirrors = [mirror for library in libraries for mirror in _mirror_of(library)]
+    mirrors = [mirror for library in libraries for mirror in _mirror_of(library, root)]
     found = {}
     for code_object in {fault.code_object for fault in faults} - {""}:
         places = {p for fault in faults if fault.code_object == code_object for p in fault.places}
@@ -66,18 +65,16 @@ def _symbolize(
     return {}
 
 
-def _mirror_of(library: Path) -> Iterator[tuple[Path, Path]]:
-    """The library's build folder, and the user's folder that its `src/` is a copy of."""
+def _mirror_of(library: Path, root: Path) -> Iterator[Mirror]:
+    """The mirror that the library was built from. A trial library lies one folder further down."""
     for folder in library.parents[:2]:
-        for entry in json.loads(read_text(folder / COMPILE_COMMANDS) or "[]")[:1]:
-            copy = Path(entry["arguments"][entry["arguments"].index("-c") + 1])
-            yield folder.resolve(), Path(entry["file"]).parents[len(copy.parts) - 2]
+        if (folder / "src").is_symlink():
+            yield Mirror(folder.resolve(), root)
 
 
-def _in_project(line: Line, mirrors: Sequence[tuple[Path, Path]], root: Path) -> Line | None:
-    for folder, originals in mirrors if line.number else ():
-        path = Path(os.path.normpath(folder / line.file))
-        if path.is_relative_to(folder / "src") and path.exists():
-            original = originals / path.relative_to(folder / "src")
+def _in_project(line: Line, mirrors: Sequence[Mirror], root: Path) -> Line | None:
+    for mirror in mirrors if line.number else ():
+        original = mirror.original(line.file)
+        if original and original.exists():
             return Line(os.path.relpath(original, root), line.number)
     return None

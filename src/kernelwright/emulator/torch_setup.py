@@ -12,13 +12,13 @@ from pathlib import Path
 from kernelwright import process
 from kernelwright.binary.elf import Library
 from kernelwright.binary.linkage import demangle, unmet_needs
-from kernelwright.builder.mirror import overlay_for
+from kernelwright.builder.hipify import overlay_for
 from kernelwright.diagnose.symbols import needs_gpu_torch
 from kernelwright.emulator.build import Recipe, as_one_source, build_libraries, sources_in
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.runtime import ENGINE, Runtime
 from kernelwright.errors import Failure
-from kernelwright.files import read_text, without_shell_characters
+from kernelwright.files import read_if_present, without_shell_characters
 from kernelwright.machine.torch import Torch
 from kernelwright.progress import Progress, no_progress
 from kernelwright.toolchain.model import Toolchain
@@ -121,7 +121,7 @@ def _recipe(torch: Torch, toolchain: Toolchain, runtime: Runtime, overlay: Path)
         generated={
             whole: as_one_source(sources_in("torch_device")),
             "torch_device/refused_allocator_functions.h": _refusals(
-                read_text(overlay / "c10/hip/HIPCachingAllocator.h")
+                read_if_present(overlay / "c10/hip/HIPCachingAllocator.h")
             ),
         },
         outside=(torch.identity, toolchain.version),

@@ -7,8 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.files import read_text
-from kernelwright.machine.system import system_path
+from kernelwright.machine.system import kernel_text, system_path
 
 _NODES = "/sys/devices/virtual/kfd/kfd/topology/nodes"
 
@@ -56,7 +55,9 @@ def _can_open(device: Path) -> bool:
 
 
 def _read_node(folder: Path) -> Node | None:
-    pairs = re.findall(r"^(\w+)[ \t]+(\d+)[ \t]*$", read_text(folder / "properties"), re.MULTILINE)
+    pairs = re.findall(
+        r"^(\w+)[ \t]+(\d+)[ \t]*$", kernel_text(folder / "properties"), re.MULTILINE
+    )
     values = {name: int(number) for name, number in pairs}
     if not values.get("simd_count"):
         return None

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelwright.files import read_text
+from kernelwright.files import read_if_present, read_text
 
 MOST_JOBS = 16
 # One compiler that parses torch's headers peaks near this.
@@ -20,8 +20,16 @@ def system_path(path: str) -> Path:
     return Path(os.environ.get("_KERNELWRIGHT_SYSTEM_ROOT", "/"), path.lstrip("/"))
 
 
+def kernel_text(path: Path) -> str:
+    """A file of /proc or /sys. Empty if the kernel lacks it, or hides it from this container."""
+    try:
+        return read_text(path)
+    except OSError:
+        return ""
+
+
 def distribution() -> str:
-    text = read_text(system_path("/etc/os-release"))
+    text = read_if_present(system_path("/etc/os-release"))
     match = re.search(r"^ID=[\"']?([\w.-]+)", text, re.MULTILINE)
     return match[1] if match else "linux"
 
@@ -29,8 +37,8 @@ def distribution() -> str:
 def usable_cores() -> int:
     quotas = []
     for group in _control_groups("cpu"):
-        numbers = read_text(group / "cpu.max").split() or [
-            read_text(group / name).strip() for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")
+        numbers = kernel_text(group / "cpu.max").split() or [
+            kernel_text(group / name).strip() for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")
         ]
         if len(numbers) == 2 and all(number.isdigit() and int(number) for number in numbers):
             quotas.append(math.ceil(int(numbers[0]) / int(numbers[1])))
@@ -43,10 +51,10 @@ def usable_memory() -> int:
     room = [int(psutil.virtual_memory().available)]
     for group in _control_groups("memory"):
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
-            if (limit := read_text(group / name).strip()).isdigit():
+            if (limit := kernel_text(group / name).strip()).isdigit():
                 # File pages are given back under pressure, so only anonymous memory counts.
                 used = re.search(
-                    r"^(?:anon|total_rss) (\d+)", read_text(group / "memory.stat"), re.M
+                    r"^(?:anon|total_rss) (\d+)", kernel_text(group / "memory.stat"), re.M
                 )
                 room.append(int(limit) - (int(used[1]) if used else 0))
     return max(0, min(room))
@@ -58,7 +66,7 @@ def default_jobs() -> int:
 
 def _control_groups(controller: str) -> Iterator[Path]:
     """This process's cgroup and its parents, v1 or v2: Slurm sets its limits on a parent."""
-    for line in read_text(system_path("/proc/self/cgroup")).splitlines():
+    for line in kernel_text(system_path("/proc/self/cgroup")).splitlines():
         controllers, _, path = line.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
             mount = system_path("/sys/fs/cgroup") / (controller if controllers else "")

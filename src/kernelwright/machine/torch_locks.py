@@ -13,8 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from kernelwright.files import read_text, user_path
-from kernelwright.machine.system import system_path
+from kernelwright.files import user_path
+from kernelwright.machine.system import kernel_text, system_path
 
 _SHARED = re.compile(
     r"nfs|cifs|smb|lustre|gpfs|ceph|beegfs|weka|panfs|afs|ocfs|gfs|9p|virtiofs|fuse\."
@@ -106,6 +106,6 @@ def _is_used_by_a_visible_process(path: Path) -> bool:
 
 
 def _is_on_shared_storage(path: Path) -> bool:
-    rows = (line.split() for line in read_text(system_path("/proc/self/mounts")).splitlines())
+    rows = (line.split() for line in kernel_text(system_path("/proc/self/mounts")).splitlines())
     kinds = {Path(row[1].replace("\\040", " ")): row[2] for row in rows if len(row) > 2}
     return bool(_SHARED.match(next((kinds[p] for p in path.resolve().parents if p in kinds), "")))

@@ -10,7 +10,7 @@ from kernelwright import process
 from kernelwright.backends import CPU, CUDA, ROCM
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import digest, read_record, read_text, remove, write_record
+from kernelwright.files import digest, read_if_present, read_record, remove, write_record
 from kernelwright.machine.venv import create_venv
 from kernelwright.matrix.entries import Entry
 from kernelwright.matrix.wheels import Need, choose_wheel, pip_variables
@@ -94,7 +94,7 @@ def _install(
     log = folder / "install.log"
 
     def show() -> None:
-        progress(Update(doing=read_text(log).strip().rpartition("\n")[2].strip()[:100]))
+        progress(Update(doing=read_if_present(log).strip().rpartition("\n")[2].strip()[:100]))
 
     result = process.run(
         [

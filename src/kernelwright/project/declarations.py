@@ -12,21 +12,31 @@ from kernelwright.backends import Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.project import flags
-from kernelwright.project.model import Extension, Placement, Source, absolute, identifier
+from kernelwright.project.model import (
+    Extension,
+    HipifyCall,
+    Placement,
+    Source,
+    absolute,
+    identifier,
+)
+from kernelwright.project.response_files import ResponseFiles
 
 
 def extension_from(
     declared: Mapping[str, Any], root: Path, backend: Backend
-) -> tuple[Extension, tuple[str, ...]]:
-    """The extension, and the flags that hipcc would refuse."""
+) -> tuple[Extension, flags.DeviceFlags]:
+    """The extension, and its device flags with those that were taken out."""
     is_load = declared["kind"] == "load"
     here = Path(declared.get("cwd", root))
-    host, device, link, folders = (
+    *given, folders = (
         _load_options(declared, backend) if is_load else _setup_options(declared, backend)
     )
+    response_files = ResponseFiles(here)
+    host, device, link = map(response_files.expand, given)
     device_flags = flags.split_device_flags(device, backend)
     names = [declared["sources"]] if isinstance(declared["sources"], str) else declared["sources"]
-    sources = (Source(absolute(here, name), tuple(host)) for name in dict.fromkeys(names))
+    sources = (Source(absolute(here, name), host) for name in dict.fromkeys(names))
     extension = Extension(
         name=identifier(declared["name"]),
         root=root,
@@ -36,15 +46,33 @@ def extension_from(
             if backend.is_gpu or not source.on_device
         ),
         includes=tuple(absolute(here, name) for name in folders),
-        link_flags=tuple(link),
+        link_flags=link,
         archs=flags.default_archs(device_flags.archs),
         module=declared["name"].rpartition(".")[2],
         is_imported=bool(declared.get("is_python_module", True)) if is_load else None,
         needs_runtime=declared["kind"] == "gpu" or bool(declared.get("with_cuda")),
-        translates_all_headers=not is_load,
+        response_files=tuple(response_files.read),
         placement=None if is_load else _placement(declared, root),
     )
-    return extension, device_flags.refused
+    if not declared.get("is_ours"):
+        extension = replace(extension, hipify=_hipify_call(declared, extension, folders))
+    return extension, device_flags
+
+
+def _hipify_call(
+    declared: Mapping[str, Any], extension: Extension, folders: Sequence[str]
+) -> HipifyCall:
+    is_load, root = declared["kind"] == "load", extension.root
+    if is_load:
+        # `load` gives hipify these as they are, and hipify looks for them in the build folder.
+        folders = [folder for folder in folders if Path(folder).is_absolute()]
+    return HipifyCall(
+        is_made=extension.has_device_code if is_load else declared["kind"] == "gpu",
+        searched=tuple(absolute(root, folder) for folder in folders),
+        # hipify compares paths as text, so it never recognises a header in a folder with `..`.
+        listed=tuple(absolute(root, f) for f in folders if ".." not in Path(f).parts),
+        tree=None if is_load else root,
+    )
 
 
 def _placement(declared: Mapping[str, Any], root: Path) -> Placement:

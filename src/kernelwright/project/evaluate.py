@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from kernelwright import process
 from kernelwright.backends import CPU, CUDA, ROCM, Backend
 from kernelwright.checks import Code
 from kernelwright.errors import Failure
-from kernelwright.project.model import NAME_THE_SOURCES
-from kernelwright.toolchain.archs import backend_of
+from kernelwright.files import private_temporary_dir, write_if_changed
+from kernelwright.project.model import NAME_THE_SOURCES, ScriptRun
+from kernelwright.toolchain.archs import backend_of, plain_names
 from kernelwright.toolchain.model import Toolchain
 
-# The folder and version that a script is given if the backend's toolkit is not installed.
-_ABSENT = {ROCM: ("/opt/rocm", "7.2.0"), CUDA: ("/usr/local/cuda", "12.8"), CPU: (None, "0.0")}
+# The version that a script is given if the backend's toolkit is not installed.
+_ABSENT = {ROCM: "7.2.0", CUDA: "12.8", CPU: "0.0"}
 
 
 def evaluate_script(
@@ -25,25 +30,72 @@ def evaluate_script(
     archs: Sequence[str],
     python: Path,
     limit: float,
-) -> list[dict[str, Any]]:
-    """What the script declares when torch poses as a build for `backend`."""
-    home, version = _ABSENT[backend]
-    env = {"PYTHONDONTWRITEBYTECODE": "1"}
-    if toolkit:
-        home, version = str(toolkit.compiler.parent.parent), toolkit.version
-        env |= toolkit.env
-    targets = (arch for arch in (*archs, *backend.default_archs) if backend_of(arch) is backend)
+    *,
+    has_gpu: bool,
+) -> ScriptRun:
+    """Run the script with torch posing as a build for `backend`."""
+    env: dict[str, str | None] = {
+        "PYTHONDONTWRITEBYTECODE": "1",
+        **(toolkit.env if toolkit else {}),
+    }
+    home = toolkit.compiler.parent.parent if toolkit else _absent_toolkit(backend)
+    names = (name for name in (*archs, *backend.default_archs) if backend_of(name) is backend)
+    targets = (plain_names(name)[0] for name in names)
     request = {
         "script": script,
         "backend": backend.name,
         "home": home,
-        "version": version,
+        "version": toolkit.version if toolkit else _ABSENT[backend],
         "arch": next(targets, backend.name),
+        "has_gpu": has_gpu and backend.is_gpu,
     }
     command = process.child_command(python, "describe_script", request)
-    result = process.run(command, limit=limit, cwd=script.parent, env=env)
-    declared = process.answers(result)
-    if result.timed_out or not (result.ok or declared):
+    with _search_path(backend, home) as folders:
+        env["PATH"] = os.pathsep.join(folders)
+        if backend is ROCM:
+            env |= dict.fromkeys(CUDA.root_variables)
+        result = process.run(command, limit=limit, cwd=script.parent, env=env)
+    answers = process.answers(result)
+    if result.timed_out or not (result.ok or answers):
         what = f"{script.name} could not be run"
         raise Failure.of(result, Code.SCRIPT_FAILED, what, NAME_THE_SOURCES)
-    return declared
+    seen: dict[str, Any] = next((each for each in answers if each["kind"] == "seen"), {})
+    return ScriptRun(
+        declared=tuple(each for each in answers if each["kind"] not in ("error", "seen")),
+        errors=tuple(each for each in answers if each["kind"] == "error"),
+        variables=tuple(seen.get("variables", ())),
+        gpu_calls=tuple(seen.get("gpu_calls", ())),
+        opened=None if seen.get("ran_a_program", True) else frozenset(seen["opened"]),
+    )
+
+
+def _absent_toolkit(backend: Backend) -> Path | None:
+    """Many scripts ask nvcc for its version, so CUDA's folder has one that can say only that."""
+    if backend is not CUDA:
+        return Path("/opt/rocm") if backend is ROCM else None
+    nvcc, version = private_temporary_dir() / "no-cuda/bin/nvcc", _ABSENT[CUDA]
+    banner = shlex.quote(f"Cuda compilation tools, release {version}, V{version}.0")
+    write_if_changed(
+        nvcc, f'#!/bin/sh\ncase "$*" in -V | --version) echo {banner};; *) exit 1;; esac\n'
+    )
+    nvcc.chmod(0o755)
+    return nvcc.parent.parent
+
+
+@contextmanager
+def _search_path(backend: Backend, home: Path | None) -> Iterator[list[str]]:
+    """PATH as on a machine of that backend: CUDA's has an nvcc, and ROCm's has none."""
+    folders = os.get_exec_path()
+    if backend is not ROCM:
+        yield [*folders, f"{home}/bin"] if home else folders
+        return
+    with TemporaryDirectory() as scratch:
+        for number, folder in enumerate(folders):
+            if os.access(Path(folder, "nvcc"), os.X_OK):
+                twin = Path(scratch, str(number))
+                twin.mkdir()
+                for program in Path(folder).absolute().iterdir():
+                    if program.name != "nvcc":
+                        (twin / program.name).symlink_to(program)
+                folders[number] = str(twin)
+        yield folders

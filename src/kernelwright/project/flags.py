@@ -26,11 +26,13 @@ class DeviceFlags:
     # Options that hipcc would refuse.
     refused: tuple[str, ...]
     archs: tuple[str, ...]
+    # Whether they ask for the target of the GPU in the machine.
+    is_native: bool = False
 
 
 def split_device_flags(flags: Sequence[str], backend: Backend) -> DeviceFlags:
     """Take out the targets, which the build chooses, and for ROCm the options that only nvcc has."""
-    kept, refused, archs = [], [], []
+    kept, refused, targets = [], [], []
     words = iter(flags)
     for word in words:
         option = (
@@ -42,10 +44,12 @@ def split_device_flags(flags: Sequence[str], backend: Backend) -> DeviceFlags:
             if not _TOLERATED.match(word):
                 refused.append(word)
         elif _TARGET.match(word):
-            archs += re.findall(r"gfx\w+|sm_\w+", " ".join(option))
+            targets += option
         else:
             kept += option
-    return DeviceFlags(tuple(kept), tuple(refused), tuple(archs))
+    named = " ".join(targets)
+    archs = tuple(re.findall(r"gfx\w+|sm_\w+", named))
+    return DeviceFlags(tuple(kept), tuple(refused), archs, is_native="native" in named)
 
 
 def hipified(flag: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from kernelwright.backends import Backend
 from kernelwright.checks import Finding
+from kernelwright.files import file_name
 
 NAME_THE_SOURCES = (
     "Name its sources in `sources` under [tool.kernelwright], with `include` and the flags."
@@ -57,6 +58,19 @@ class Placement:
 
 
 @dataclass(frozen=True)
+class HipifyCall:
+    """The call of hipify that a `CUDAExtension` or torch's `load` makes."""
+
+    # False where torch makes none, as for a `CppExtension`.
+    is_made: bool
+    # The folders in which it looks for an include, and those whose headers it may translate.
+    searched: tuple[Path, ...]
+    listed: tuple[Path, ...]
+    # For a setup.py, its folder. Most files in it may be translated, and none outside.
+    tree: Path | None
+
+
+@dataclass(frozen=True)
 class Extension:
     name: str
     root: Path
@@ -72,12 +86,14 @@ class Extension:
     is_imported: bool | None = False
     # Whether host sources alone call the GPU runtime.
     needs_runtime: bool = False
-    # False for torch's `load`, which translates only the headers on its include path.
-    translates_all_headers: bool = True
+    # What torch's own build would give hipify. With None, all that the sources reach is translated.
+    hipify: HipifyCall | None = None
     # kernel-builder passes neither torch's __*_NO_HALF_* defines nor the one that brings pybind11.
     for_kernel_builder: bool = False
     package: Package | None = None
     placement: Placement | None = None
+    # Files that some of its flags came from.
+    response_files: tuple[Path, ...] = ()
     # Files that the project's own build system would write; they exist only in the build's copy.
     generated: Mapping[Path, str] = field(default_factory=dict)
 
@@ -91,6 +107,19 @@ class Extension:
 
 
 @dataclass(frozen=True)
+class ScriptRun:
+    """What a setup.py or build.py did when it was run."""
+
+    declared: tuple[Mapping[str, Any], ...] = ()
+    errors: tuple[Mapping[str, Any], ...] = ()
+    # The variables that the project's own code read, and the functions of `torch.cuda` that it called.
+    variables: tuple[str, ...] = ()
+    gpu_calls: tuple[str, ...] = ()
+    # The files that it opened. None if they are not known, as when it ran another program.
+    opened: frozenset[str] | None = None
+
+
+@dataclass(frozen=True)
 class Project:
     """What a project builds for one backend."""
 
@@ -101,6 +130,8 @@ class Project:
     warnings: tuple[Finding, ...] = ()
     # Problems that would fail the project's own build. Its sources can still be compiled.
     faults: tuple[Finding, ...] = ()
+    # The run of its build script, if one describes it.
+    script: ScriptRun | None = None
 
     @property
     def has_device_code(self) -> bool:
@@ -114,12 +145,13 @@ class Request:
     root: Path
     config: Mapping[str, Any]
     backend: Backend
-    # Runs a setup.py or build.py as on a machine of a backend, and returns what it declares.
-    evaluate: Callable[[Path, Backend], list[dict[str, Any]]]
+    # Runs a setup.py or build.py as on a machine of a backend, with a GPU or without one.
+    evaluate: Callable[[Path, Backend, bool], ScriptRun]
 
     def listed(self, key: str) -> tuple[str, ...]:
         """A list from the settings: the common items, then the backend's own."""
-        return (*self.config.get(key, ()), *self.config.get(self.backend.name, {}).get(key, ()))
+        items = (*self.config.get(key, ()), *self.config.get(self.backend.name, {}).get(key, ()))
+        return tuple(map(file_name, items))
 
 
 @dataclass(frozen=True)

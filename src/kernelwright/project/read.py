@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 from kernelwright.backends import BACKENDS
+from kernelwright.checks import Code, Finding
 from kernelwright.errors import NoProject, UsageError
-from kernelwright.project.model import Extension, Project, Request, Source, absolute, identifier
+from kernelwright.project.model import (
+    NAME_THE_SOURCES,
+    Extension,
+    Project,
+    Request,
+    Source,
+    absolute,
+    identifier,
+)
 from kernelwright.project.readers import bare_folders, build_toml, script, settings_table
+from kernelwright.project.response_files import ResponseFiles
 
 # The first reader that recognises the project is used.
 READERS = (settings_table.READER, build_toml.READER, script.READER, bare_folders.READER)
@@ -27,32 +39,47 @@ def read_project(request: Request) -> Project:
 def _describe(request: Request) -> Project:
     for reader in READERS:
         if project := reader.read(request):
-            return project
+            # Bare folders are only a guess at what another file may describe.
+            passed = _passed_over(request) if reader is bare_folders.READER else ()
+            return replace(project, warnings=(*passed, *project.warnings))
     *most, last = (*DESCRIPTIONS, *(f"{name}/" for reader in READERS for name in reader.folders))
-    cmake = " CMake is not supported." if (request.root / "CMakeLists.txt").is_file() else ""
+    reasons = "".join(f" {finding.cause}" for finding in _passed_over(request))
     raise NoProject(
-        f"{request.root} holds no extension: no {', '.join(most)} or {last} describes one.{cmake} "
+        f"{request.root} holds no extension: no {', '.join(most)} or {last} describes one.{reasons} "
         "Name its files in `sources` under [tool.kernelwright], or use --project."
     )
 
 
+def _passed_over(request: Request) -> Iterator[Finding]:
+    yield from script.passed_over(request)
+    if (request.root / "CMakeLists.txt").is_file():
+        cause = "CMakeLists.txt was passed over, with its flags: CMake is not supported."
+        yield Finding(Code.PASSED_OVER, cause, NAME_THE_SOURCES, "CMakeLists.txt")
+
+
 def _apply_settings(extension: Extension, request: Request, is_alone: bool) -> Extension:
     config, root = request.config, request.root
+    response_files = ResponseFiles(root)
 
-    def with_flags(source: Source) -> Source:
-        extra = request.listed("device-flags" if source.on_device else "cxx-flags")
-        return replace(source, flags=(*source.flags, *extra))
+    @cache
+    def flags_of(on_device: bool, own: tuple[str, ...]) -> tuple[str, ...]:
+        extra = request.listed("device-flags" if on_device else "cxx-flags")
+        return response_files.expand((*own, *extra))
 
     name = config.get("name", extension.name) if is_alone else extension.name
     if name != identifier(name):
         raise UsageError(f"tool.kernelwright.name must be a C identifier, not '{name}'.")
-    includes = (absolute(root, folder) for folder in request.listed("include"))
+    includes = tuple(absolute(root, folder) for folder in request.listed("include"))
+    call = extension.hipify
     return replace(
         extension,
         name=name,
-        sources=tuple(map(with_flags, extension.sources)),
+        sources=tuple(Source(s.path, flags_of(s.on_device, s.flags)) for s in extension.sources),
         includes=(*extension.includes, *includes),
-        link_flags=(*extension.link_flags, *request.listed("link-flags")),
+        link_flags=response_files.expand((*extension.link_flags, *request.listed("link-flags"))),
+        response_files=(*extension.response_files, *response_files.read),
+        hipify=call
+        and replace(call, searched=(*call.searched, *includes), listed=(*call.listed, *includes)),
         archs=tuple(config.get(request.backend.name, {}).get("archs", extension.archs)),
         verify=absolute(root, config["verify"]) if "verify" in config else None,
     )

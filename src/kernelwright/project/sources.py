@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from kernelwright.backends import Backend
+from kernelwright.checks import Code, Finding
 from kernelwright.errors import UsageError
 from kernelwright.project.model import (
     SOURCE_SUFFIXES,
@@ -17,58 +20,103 @@ from kernelwright.project.model import (
     identifier,
 )
 
+# With any letter case, these look like a source's ending. torch does not take them for one.
+_LOOKALIKES = (*SOURCE_SUFFIXES, ".c++", ".cp", ".cppm")
+
 
 def project_of(
-    origin: str, root: Path, paths: Sequence[Path], includes: tuple[Path, ...], backend: Backend
+    origin: str, root: Path, paths: Iterable[Path], includes: tuple[Path, ...], backend: Backend
 ) -> Project:
-    """A project of one extension, named after its folder."""
-    sources = (Source(path) for path in dict.fromkeys(paths))
+    """A project of one extension, named after its folder. It warns of what it cannot compile."""
+    reasons = {path: left_out(path, root) for path in paths}
+    sources = (Source(path) for path, reason in reasons.items() if not reason)
     kept = tuple(source for source in sources if backend.is_gpu or not source.on_device)
-    return Project(origin, (Extension(identifier(root.name), root, kept, includes),))
+    extension = Extension(identifier(root.name), root, kept, includes)
+    return Project(origin, (extension,), warnings=tuple(filter(None, reasons.values())))
+
+
+def left_out(path: Path, root: Path) -> Finding | None:
+    """A finding for a source with an odd ending, or for a folder, which was then not readable."""
+    name = os.path.relpath(path, root)
+    if os.path.isdir(path):  # noqa: PTH112 (never raises)
+        cause = f"The folder {name} may not be read, so any source in it was left out."
+        return Finding(Code.PASSED_OVER, cause, "Correct its permissions.", name)
+    if path.suffix.lower() in _LOOKALIKES and path.suffix not in SOURCE_SUFFIXES:
+        cause = f"{name} was left out, since only {', '.join(SOURCE_SUFFIXES)} files are compiled."
+        return Finding(Code.PASSED_OVER, cause, "Rename it, if it is a source.", name)
+    return None
 
 
 def expand(root: Path, name: str) -> list[Path]:
-    """The sources that one item of the `sources` setting stands for."""
+    """What one item of the `sources` setting stands for."""
     path = absolute(root, name)
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 (never raises)
         return sources_under([path])
-    if not path.exists() and re.search(r"[*?[]", name):
-        pattern = name.lstrip("/").replace("**", "**/*", 1) if name.endswith("**") else name
-        try:
-            # A pattern that matches nothing stays, to be reported as a missing source.
-            return _compilable(Path("/") if name[0] == "/" else root, pattern.lstrip("/")) or [path]
-        except ValueError as error:
-            raise UsageError(f"tool.kernelwright.sources: '{name}': {error}.") from None
-    if path.suffix not in (*SOURCE_SUFFIXES, ".cuh") and path.exists():
+    if not os.path.lexists(path) and re.search(r"[*?[]", name):
+        # A pattern that matches nothing stays, to be reported as a missing source.
+        return _matching(root, name) or [path]
+    if path.suffix not in (*SOURCE_SUFFIXES, ".cuh") and os.path.lexists(path):
         kinds = ", ".join(SOURCE_SUFFIXES)
         raise UsageError(f"tool.kernelwright.sources: '{name}' is not compiled; list only {kinds}.")
     return [path]
 
 
 def sources_under(folders: Sequence[Path]) -> list[Path]:
-    """All sources in the folders. Links to folders are followed unless that would repeat any."""
+    """All that look like sources in the folders, and the folders that cannot be read.
+
+    Links to folders are followed, unless that would repeat a file.
+    """
     read = [folder.resolve() for folder in folders]
-    paths = [path for folder in folders for path in _compilable(folder, "**/*")]
-    pending = list(folders)
+    paths: list[Path] = []
+    pending = deque(folders)
     while pending:
-        folder = pending.pop()
-        for link in sorted(p for p in folder.glob("**/*") if p.is_symlink() and p.is_dir()):
-            real = link.resolve()
-            is_new = not any(real.is_relative_to(f) or f.is_relative_to(real) for f in read)
-            if is_new and _is_own(link.relative_to(folder)):
-                read.append(real)
-                pending.append(link)
-                paths += _compilable(link, "**/*")
+        for path in sorted(_walk(pending.popleft())):
+            if path.is_symlink() and os.path.isdir(path):  # noqa: PTH112
+                real = path.resolve()
+                if not any(real.is_relative_to(f) or f.is_relative_to(real) for f in read):
+                    read.append(real)
+                    pending.append(path)
+            elif _is_candidate(path):
+                paths.append(path)
     # An earlier run of torch's hipify leaves its translations beside the originals.
     return [path for path in paths if not _is_hipify_output(path)] or paths
 
 
-def _compilable(folder: Path, pattern: str) -> list[Path]:
-    return [
-        absolute(folder, path)
-        for path in sorted(folder.glob(pattern))
-        if path.suffix in SOURCE_SUFFIXES and path.is_file() and _is_own(path.relative_to(folder))
-    ]
+def _walk(top: Path) -> Iterator[Path]:
+    """Possible sources, links, and folders that cannot be read."""
+    pending = [top]
+    while pending:
+        folder = pending.pop()
+        if not os.access(folder, os.R_OK | os.X_OK):
+            yield folder.resolve() if folder.is_symlink() else folder
+            continue
+        for entry in os.scandir(folder):
+            if entry.name[0] == "." or entry.path.endswith("/build/kernelwright"):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                pending.append(Path(entry.path))
+            elif entry.is_symlink() or entry.name.lower().endswith(_LOOKALIKES):
+                yield Path(entry.path)
+
+
+def _matching(root: Path, name: str) -> list[Path]:
+    top, pattern = Path("/") if name[0] == "/" else root, name.lstrip("/")
+    pattern += "/*" if pattern.endswith("**") else ""
+    above = pattern.rpartition("/")[0]
+    try:
+        files = [path for path in top.glob(pattern) if not os.path.isdir(path)]  # noqa: PTH112
+        # A pattern passes in silence over a folder that it may not read.
+        tops = top.glob(above) if above else ()
+        closed = [path for path in tops if path.is_dir() and not os.access(path, os.R_OK | os.X_OK)]
+    except ValueError as error:
+        raise UsageError(f"tool.kernelwright.sources: '{name}': {error}.") from None
+    own = (path for path in sorted([*files, *closed]) if _is_own(path.relative_to(top)))
+    return [absolute(top, path) for path in own if _is_candidate(path)]
+
+
+def _is_candidate(path: Path) -> bool:
+    """A link that leads nowhere is one too, so that it is reported as a missing source."""
+    return path.suffix.lower() in _LOOKALIKES or os.path.isdir(path)  # noqa: PTH112
 
 
 def _is_own(name: Path) -> bool:
@@ -77,5 +125,7 @@ def _is_own(name: Path) -> bool:
 
 
 def _is_hipify_output(path: Path) -> bool:
+    if not os.path.isfile(path):  # noqa: PTH113
+        return False
     with path.open("rb") as file:
         return b"automatically generated by hipify" in file.readline(200)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from kernelwright.checks import Check, Code, Finding, Status
 from kernelwright.errors import Failure, StageEnded, UsageError
-from kernelwright.files import write_atomically
+from kernelwright.files import private_temporary_dir, write_atomically
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.user_checks import user_checks
 from kernelwright.results import Emulation
@@ -43,7 +44,7 @@ def call_stage(
     except StageEnded as ended:
         ending = list(ended.checks)
     except (Exception, SystemExit, OutOfTime) as error:
-        ending = [crash_check(error, run, is_user_defined=stage.is_user_defined)]
+        ending = [crash_check(error, stage.name, run, is_user_defined=stage.is_user_defined)]
     yield from (replace(check, stage=stage.name) for check in ending)
 
 
@@ -55,28 +56,40 @@ def _mark_emulated(check: Check, emulations: Sequence[Emulation]) -> Check:
     return replace(check, details=(*check.details, *notes), emulated=True)
 
 
-def crash_check(error: BaseException, run: Run, *, is_user_defined: bool) -> Check:
+def crash_check(
+    error: BaseException, name: str, run: Run | None, *, is_user_defined: bool = False
+) -> Check:
     """The failed check for an unexpected exception. Its traceback goes to a log."""
-    log = None
-    with suppress(OSError, UsageError):
-        path = run.log_file(run.stage)
-        write_atomically(path, "".join(traceback.format_exception(error)))
-        log = path
+    log = _write_traceback(error, name, run)
     status: Status = "fail"
-    if isinstance(error, OutOfTime):
-        status, finding = "timeout", out_of_time(run.stage, run.limits.compile)
+    if run and isinstance(error, OutOfTime):
+        status, finding = "timeout", out_of_time(name, run.limits.compile)
     else:
         kind = type(error).__name__
-        cause = f"{run.stage} raised {kind}: {str(error)[:500]}".removesuffix(": ")
+        cause = f"{name} raised {kind}: {str(error)[:500]}".removesuffix(": ")
         fix = (
             "Fix its code."
             if is_user_defined
             else "This is a bug in kernelwright. Please report it."
         )
         finding = Finding(Code.STAGE_ERROR, cause, f"{fix} The log has the traceback.")
-    if is_user_defined and (where := _line_in_project(error, run.root)):
+    if run and is_user_defined and (where := _line_in_project(error, run.root)):
         finding = replace(finding, file=where[0], line=where[1])
-    return Failure(finding, status=status, log=log).check(run.stage)
+    return Failure(finding, status=status, log=log).check(name)
+
+
+def _write_traceback(error: BaseException, name: str, run: Run | None) -> Path | None:
+    """Write it among the project's logs, or else to the temporary folder."""
+    text = "".join(traceback.format_exception(error)).encode(errors="backslashreplace")
+    # What raised the first error may well raise again.
+    with suppress(Exception):
+        if run:
+            write_atomically(path := run.log_file(name), text)
+            return path
+    with suppress(OSError, UsageError):
+        write_atomically(path := private_temporary_dir() / f"crash-{os.getpid()}.log", text)
+        return path
+    return None
 
 
 def out_of_time(name: str, limit: float) -> Finding:

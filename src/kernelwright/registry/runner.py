@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kernelwright.checks import Check, Code, Finding, Report, problem, worst_status
 from kernelwright.errors import Failure, UsageError
-from kernelwright.registry.call import call_stage
+from kernelwright.registry.call import call_stage, crash_check
 from kernelwright.registry.dry_run import dry_run
 from kernelwright.registry.model import Stage, Values
 from kernelwright.report.document import report_path, write_report
@@ -35,7 +35,7 @@ def run_stage(
     """
     terminal = Terminal(sys.stderr if stage.prints_shell else sys.stdout)
     checks: list[Check] = []
-    path, started = None, time.monotonic()
+    path, run, started = None, None, time.monotonic()
     try:
         with _signals_interrupt():
             path = report_path(shared.get("report"))
@@ -55,7 +55,7 @@ def run_stage(
     except UsageError as error:
         terminal.stop_progress()
         Terminal(sys.stderr).write([(f"{stage.name}: ", "bold red"), (str(error), "")])
-        finding = Finding(Code.BAD_SETTINGS, str(error), "Correct the option or setting.")
+        finding = Finding(error.code, str(error), "Correct the option or setting.")
         return Report(
             (*checks, replace(problem(stage.name, [finding]), stage=stage.name))
         ), BAD_USAGE
@@ -63,6 +63,10 @@ def run_stage(
         checks.append(Check(stage.name, "fail", "interrupted", stage=stage.name))
         terminal.show(checks[-1])
         status = INTERRUPTED
+    except Exception as error:
+        checks.append(replace(crash_check(error, stage.name, run), stage=stage.name))
+        terminal.show(checks[-1])
+        status = 1
     finally:
         terminal.stop_progress()
     terminal.conclude(stage.name, checks, time.monotonic() - started)
@@ -91,9 +95,9 @@ def _timed(checks: Iterator[Check]) -> Iterator[Check]:
 def _show(check: Check, terminal: Terminal, root: Path, prints_shell: bool) -> None:
     terminal.show(check)
     for annotation in annotation_lines(check, root):
-        terminal.write([(annotation, "")])
+        terminal.annotate(annotation)
     if prints_shell and "shell" in check.data:
-        print("\n".join(check.data["shell"]))
+        Terminal(sys.stdout).write_exactly("\n".join(check.data["shell"]))
 
 
 @contextmanager

@@ -6,8 +6,6 @@ import ast
 import re
 from pathlib import Path
 
-from kernelwright.files import decode
-
 # Invoke takes a module or a package.
 NAMES = ("tasks.py", "tasks/__init__.py")
 # For a file that does not parse. The error may be in the import, so the decorator counts too.
@@ -27,7 +25,7 @@ def imports_stage(source: bytes) -> bool:
         nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         # A broken file must still be loaded if it has stages, so that its error fails a check.
-        text = decode(source)
+        text = source.decode(errors="replace").replace("\0", "")
         return "kernelwright" in text and bool(_SIGNS_OF_A_STAGE.search(text))
     package_names: set[str] = set()
     for node in nodes:

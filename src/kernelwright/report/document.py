@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -21,10 +23,16 @@ def report_path(option: str | None) -> Path | None:
     """Validate --report before the build, so that a long build is not wasted on a bad path."""
     if option is None:
         return None
-    path = user_path(option).resolve()
+    try:
+        path = Path(os.path.realpath(user_path(option)))
+        with suppress(FileNotFoundError):
+            path.stat()
+    except OSError as error:
+        raise UsageError(f"--report: '{option}' cannot be written: {error.strerror}.") from None
     if path.suffix not in (".json", ".xml"):
         raise UsageError(f"--report must end in .json or .xml, not '{option}'.")
-    if path.is_dir() or not can_create(path.parent):
+    is_too_long = any(len(os.fsencode(part)) > 255 for part in path.parts)
+    if is_too_long or path.is_dir() or not can_create(path.parent):
         raise UsageError(f"--report: '{option}' cannot be written.")
     return path
 

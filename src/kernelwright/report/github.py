@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernelwright.checks import Check
+from kernelwright.files import current_folder
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
@@ -15,7 +16,7 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 def annotation_lines(check: Check, root: Path) -> Iterator[str]:
     if os.environ.get("GITHUB_ACTIONS") != "true" or check.is_recap:
         return
-    workspace = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
+    workspace = Path(os.environ.get("GITHUB_WORKSPACE") or current_folder()).resolve()
     level = "error" if check.failed else "warning" if check.status == "warn" else "notice"
     for finding in check.findings:
         file = finding.file and os.path.relpath(root / finding.file, workspace)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import time
@@ -28,14 +29,17 @@ STYLES = {
     "fail": "bold red",
     "timeout": "bold red",
 }
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
+# CI services take these for commands: `::error::` at the start of a line, `##[error]` anywhere.
+_COMMAND = re.compile(r"^\s*:(?=:)|##(?=(?:vso)?\[)")
 _HEARTBEAT = 10.0
 _INDENT = " " * 8
 
 
 class Terminal:
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+    def __init__(self, stream: TextIO | None) -> None:
+        # Python has no stream for a descriptor that was closed when it started.
+        self._stream = stream = stream or io.StringIO()
         self._console: Console | None = None
         self._live: Progress | None = None
         self._last_write = time.monotonic()
@@ -76,16 +80,29 @@ class Terminal:
             self._live = None
 
     def write(self, line: Line) -> None:
-        self._last_write = time.monotonic()
+        """Write one line. Whatever its text holds, it stays one line, and no command to a CI."""
         pieces = [(self._printable(text), style) for text, style in line]
-        # Keep building if the reader has closed the pipe, as `| head` does.
-        with suppress(OSError):
-            if self._console:
-                from rich.text import Text
+        if self._console:
+            from rich.text import Text
 
+            self._last_write = time.monotonic()
+            with suppress(OSError):
                 self._console.print(Text.assemble(*pieces))
-            else:
-                print("".join(text for text, _ in pieces), file=self._stream, flush=True)
+        else:
+            self.write_exactly(_COMMAND.sub(r"\g<0>\\", "".join(text for text, _ in pieces)))
+
+    def annotate(self, command: str) -> None:
+        self.write_exactly(self._printable(command))
+
+    def write_exactly(self, text: str) -> None:
+        self._last_write = time.monotonic()
+        try:
+            print(text, file=self._stream, flush=True)
+        except OSError:
+            # Keep building if the reader has closed the pipe, as `| head` does. What is still in
+            # the buffer must go somewhere, or Python would fail on it at its exit.
+            with suppress(OSError), open(os.devnull, "wb") as nothing:  # noqa: PTH123
+                os.dup2(nothing.fileno(), self._stream.fileno())
 
     def _printable(self, text: str) -> str:
         encoding = self._stream.encoding or "utf-8"
@@ -139,4 +156,6 @@ def _finding_lines(finding: Finding, *, repeats: bool) -> Iterator[Line]:
 
 
 def _short(path: str) -> str:
-    return path.removeprefix(os.getcwd() + os.sep)  # noqa: PTH109
+    with suppress(FileNotFoundError):  # The current folder has been deleted.
+        return path.removeprefix(os.getcwd() + os.sep)  # noqa: PTH109
+    return path

@@ -68,5 +68,5 @@ def _load(run: Run) -> Check | None:
         with TimeLimit(run.limits.probe, kills=True).running():
             FilesystemLoader(start=str(run.root)).load("tasks")
     except (Exception, SystemExit) as error:
-        return replace(crash_check(error, run, is_user_defined=True), stage=run.stage)
+        return replace(crash_check(error, run.stage, run, is_user_defined=True), stage=run.stage)
     return None

@@ -13,21 +13,34 @@ from kernelwright.files import remembered
 from kernelwright.toolchain.model import Toolchain
 
 _AMD = re.compile(r"gfx([0-9a-f]{3,4}|\d+(-\d)?-generic)(:(xnack|sramecc)[+-])*|amdgcnspirv")
-_NVIDIA = re.compile(r"(?:(sm|compute)_(\d{2,3})|(\d{1,2})\.(\d))([af]?)(\+PTX)?")
-_NVIDIA_NAMES = {
-    "Volta": "7.0+PTX",
-    "Turing": "7.5+PTX",
-    "Ampere": "8.0 8.6+PTX",
-    "Ada": "8.9+PTX",
-    "Hopper": "9.0+PTX",
-    "Blackwell": "10.0 12.0+PTX",
+_NVIDIA = re.compile(r"(?:(sm|compute)_(\d{2,3})|(\d{1,2})\.(\d))([af]?)(\+ptx)?")
+# torch's names for NVIDIA's generations, and the names under which GPUs are sold.
+_NAMES = {
+    "volta": "7.0+ptx",
+    "turing": "7.5+ptx",
+    "ampere": "8.0 8.6+ptx",
+    "ada": "8.9+ptx",
+    "hopper": "9.0+ptx",
+    "blackwell": "10.0 12.0+ptx",
+    "a100": "8.0",
+    "h100": "9.0",
+    "h200": "9.0",
+    "b200": "10.0",
+    "mi100": "gfx908",
+    **dict.fromkeys(("mi200", "mi210", "mi250", "mi250x"), "gfx90a"),
+    **dict.fromkeys(("mi300", "mi300a", "mi300x", "mi308x", "mi325", "mi325x"), "gfx942"),
+    **dict.fromkeys(("mi350", "mi350x", "mi355", "mi355x"), "gfx950"),
 }
 
 
 def backend_of(name: str) -> Backend | None:
-    if _NVIDIA.fullmatch(name) or name in _NVIDIA_NAMES:
-        return CUDA
-    return ROCM if name.startswith("gfx") else None
+    plain = plain_names(name)[0]
+    return CUDA if _NVIDIA.fullmatch(plain) else ROCM if plain.startswith("gfx") else None
+
+
+def plain_names(name: str) -> list[str]:
+    """The targets that a name in any letter case stands for, such as gfx942 for MI300X."""
+    return _NAMES.get(name.lower(), name.lower()).split() or [""]
 
 
 def canonical(backend: Backend, names: Sequence[str], origin: str) -> tuple[str, ...]:
@@ -35,8 +48,8 @@ def canonical(backend: Backend, names: Sequence[str], origin: str) -> tuple[str,
     if not names:
         raise unknown(backend, f"{origin} names no target.")
     archs = []
-    for name in " ".join(_NVIDIA_NAMES.get(given, given) for given in names).split():
-        spelled = _SPELLINGS[backend](name)
+    for name in names:
+        spelled = [arch for plain in plain_names(name) for arch in _SPELLINGS[backend](plain)]
         if not spelled:
             raise unknown(backend, f"{origin} names '{name}', which is not a {backend} target.")
         archs += spelled

@@ -11,16 +11,18 @@ from pathlib import Path
 from kernelwright.backends import CUDA
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import read_text
+from kernelwright.files import read_if_present
 from kernelwright.machine.system import system_path
 from kernelwright.toolchain.model import Toolchain
 from kernelwright.versions import Release
 
 
 def cuda_at(root: Path, origin: str) -> Toolchain | None:
+    if not os.access(root / "bin/nvcc", os.X_OK):
+        return None
     # conda keeps headers and libraries one level further down.
     tree = next((t for t in (root, root / "targets/x86_64-linux") if _runtime_version(t)), None)
-    if tree is None or not os.access(root / "bin/nvcc", os.X_OK):
+    if tree is None:
         return None
     folders = (tree / name for name in ("lib64", "lib/x86_64-linux-gnu", "lib"))
     libraries = tuple(folder for folder in folders if folder.is_dir())[:1]
@@ -65,6 +67,6 @@ def _candidates(site: Path | None) -> Iterator[tuple[Path, str]]:
 
 
 def _runtime_version(tree: Path) -> str:
-    header = read_text(tree / "include/cuda_runtime_api.h")
+    header = read_if_present(tree / "include/cuda_runtime_api.h")
     match = re.search(r"#define\s+CUDART_VERSION\s+(\d+)", header)
     return f"{int(match[1]) // 1000}.{int(match[1]) % 1000 // 10}" if match else ""

@@ -14,7 +14,7 @@ from pathlib import Path
 from kernelwright.backends import ROCM
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import cache_dir, read_text, without_shell_characters
+from kernelwright.files import cache_dir, read_if_present, without_shell_characters
 from kernelwright.machine.system import system_path
 from kernelwright.program import PROGRAM
 from kernelwright.toolchain.model import Toolchain
@@ -24,8 +24,8 @@ RECEIPT = "receipt.json"
 
 
 def rocm_at(root: Path, origin: str) -> Toolchain | None:
-    version = hip_version(root)
-    if not version or not os.access(root / "bin/hipcc", os.X_OK):
+    version = hip_version(root) if os.access(root / "bin/hipcc", os.X_OK) else ""
+    if not version:
         return None
     root = without_shell_characters(root)
     env = {"ROCM_PATH": str(root), "ROCM_HOME": str(root), "HIP_PATH": str(root)}
@@ -52,7 +52,7 @@ def rocm_at(root: Path, origin: str) -> Toolchain | None:
 
 def hip_version(root: Path) -> str:
     for name in ("share/hip/version", "include/hip/hip_version.h"):
-        text = read_text(root / name)
+        text = read_if_present(root / name)
         parts = dict(re.findall(r"HIP_VERSION_(MAJOR|MINOR|PATCH)[= \t]+(\d+)", text))
         if "MAJOR" in parts and "MINOR" in parts:
             return ".".join(parts[key] for key in ("MAJOR", "MINOR", "PATCH") if key in parts)
@@ -62,7 +62,7 @@ def hip_version(root: Path) -> str:
 def fetched_at(home: Path) -> Toolchain | None:
     """The toolchain in `home`, if its fetch finished and the folder has not moved since."""
     with suppress(ValueError, KeyError, TypeError):
-        receipt = json.loads(read_text(home / RECEIPT))
+        receipt = json.loads(read_if_present(home / RECEIPT))
         if receipt["schema"] == 1 and Path(receipt["home"]).resolve() == home.resolve():
             found = rocm_at(home / receipt["root"], f"fetched from {receipt['source']}")
             if found and found.parts:

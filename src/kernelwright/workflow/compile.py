@@ -59,10 +59,8 @@ def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
 
 def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | None]:
     """Compile and link. Yield the failures or one pass, and return the library if it built."""
-    manifest.discard_if_altered(plan)
     outcomes = execute(plan, [*plan.compiles, plan.link_step()])
     if failures := [outcome for outcome in outcomes if outcome.failed]:
-        manifest.withdraw(plan)
         for outcome in failures:
             check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
             yield step_check(check_id, plan, outcome)

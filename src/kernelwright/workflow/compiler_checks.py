@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,9 +11,10 @@ from kernelwright import process
 from kernelwright.backends import ROCM
 from kernelwright.builder.target import Target
 from kernelwright.checks import Check, Code, Finding, pass_unless, problem
+from kernelwright.diagnose.environment import blame_variables
 from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.errors import Failure
-from kernelwright.files import read_text
+from kernelwright.files import read_if_present
 from kernelwright.machine.torch import Torch
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import compiler_words, find_host
@@ -52,7 +54,7 @@ def host_checks(torch: Torch | None, limit: float) -> Iterator[Check]:
 
 def toolkit_checks(target: Target, hip: Release | None, limit: float) -> Iterator[Check]:
     backend, toolchain, torch = target.backend, target.toolchain, target.torch
-    stack = read_text(toolchain.root / ".info/version").strip()
+    stack = read_if_present(toolchain.root / ".info/version").strip()
     summary = f"{toolchain.title}{f', ROCm {stack}' if stack else ''} at {toolchain.root}"
     findings = other_version_findings(toolchain, hip)
     yield pass_unless(
@@ -86,7 +88,7 @@ def _device_compiler_check(toolchain: Toolchain, targets: tuple[str, ...], limit
     findings = output_findings(lines, None, advice, rocm=toolchain.backend is ROCM)
     if not findings:
         raise Failure.of(result, Code.MISSING_SDK_PART, f"{name} does not work", advice)
-    return problem(f"env.check:{name}", findings)
+    return problem(f"env.check:{name}", [blame_variables(each, os.environ) for each in findings])
 
 
 def _libstdcxx_check(built_with: Path, torch: Torch | None) -> Check:

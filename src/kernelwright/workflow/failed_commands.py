@@ -10,11 +10,11 @@ from pathlib import Path
 from kernelwright.binary.linkage import demangle
 from kernelwright.checks import Check, Code, Finding
 from kernelwright.diagnose import hangs
-from kernelwright.diagnose.logs.findings import findings_in
+from kernelwright.diagnose.logs.findings import Locator, findings_in
+from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.lines import clean_lines
-from kernelwright.diagnose.logs.locate import locate_in_project
+from kernelwright.diagnose.logs.locate import ProjectFiles
 from kernelwright.diagnose.logs.messages import Location
-from kernelwright.diagnose.logs.source_faults import Knowledge
 from kernelwright.results import Result
 
 
@@ -22,10 +22,7 @@ def output_findings(
     lines: Iterable[str], root: Path | None, advice: str, *, rocm: bool = False
 ) -> list[Finding]:
     """The findings in a command's clean lines. Given `root`, they point at that project's files."""
-
-    def locate(location: Location, source_line: str) -> Location | None:
-        return locate_in_project(root, location, source_line) if root else None
-
+    locate: Locator = ProjectFiles(root).locate if root else lambda *_: None
     return findings_in(lines, Knowledge(rocm=rocm, demangle=demangle), locate, advice)
 
 
@@ -36,7 +33,7 @@ def build_findings(result: Result, root: Path, *, rocm: bool = False) -> list[Fi
     if not result.timed_out:
         return findings or [Finding(Code.BUILD_ERROR, result.ending, advice)]
     hang = hangs.explain_timeout(result)
-    own = locate_in_project(root, Location(hang.file, 1), "") if hang.file else None
+    own = ProjectFiles(root).locate(Location(hang.file, 1), "") if hang.file else None
     return [replace(hang, file=own.file) if own else hang, *findings]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from kernelwright.checks import Code
 from kernelwright.errors import Failure
 from kernelwright.files import remove, write_if_changed
 from kernelwright.results import Result
+from kernelwright.workflow.changes import Change
 
 # Git sets these for a hook. They would point every git command at the user's working tree.
 HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
@@ -43,16 +43,7 @@ class Git:
         )
         return result.last_line if result.ok else None
 
-    def read_files(self, commit: str, names: Sequence[str]) -> Iterator[bytes | None]:
-        """The content of those named files that the commit has. None for a symbolic link."""
-        for entry in self("ls-tree", "-z", commit, "--", *names).split("\0")[:-1]:
-            mode, kind, blob = entry.partition("\t")[0].split()
-            if mode == "120000":
-                yield None
-            elif kind == "blob":
-                yield self("cat-file", "blob", blob).encode(errors="surrogateescape")
-
-    def changed_files(self, tip: str, theirs: str, remote: str | None) -> list[str] | None:
+    def changes(self, tip: str, theirs: str, remote: str | None) -> list[Change] | None:
         """The changed files, relative to this folder. None if the remote has no common commit."""
         base = self.commit(theirs) if theirs.strip("0") else None
         if base is None:
@@ -61,9 +52,13 @@ class Git:
             base = next((c[1:] for c in commits if c.startswith("-")), None) if commits else tip
         if base is None:
             return None
-        listed = self("diff-tree", "-r", "--name-only", "--no-renames", "-z", base, tip)
+        listed = self("diff-tree", "-r", "--no-renames", "-z", base, tip).split("\0")
         here = self("rev-parse", "--show-prefix") or "."
-        return [os.path.relpath(name, here) for name in listed.split("\0")[:-1]]
+        # Each name follows a field that starts with the file's modes before and after.
+        return [
+            Change(os.path.relpath(name, here), is_edit=field[1:7] == field[8:14] != "120000")
+            for field, name in zip(listed[::2], listed[1::2], strict=False)
+        ]
 
     def export(self, commit: str, tree: Path) -> None:
         """Make `tree` a checkout of the commit. It keeps its index, so later exports are quick."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -11,12 +12,12 @@ from kernelwright.backends import CPU, Backend
 from kernelwright.builder.plan import prepare_build
 from kernelwright.checks import Artifact, Check, Code, Finding, problem
 from kernelwright.config import suggestion
-from kernelwright.diagnose import skew
-from kernelwright.errors import StageEnded
+from kernelwright.diagnose import environment, skew
+from kernelwright.errors import Failure, NoProject, StageEnded, UsageError
 from kernelwright.machine.torch import Torch
 from kernelwright.project.model import Extension, Project
 from kernelwright.toolchain.host import compiler_words
-from kernelwright.workflow import auto
+from kernelwright.workflow import auto, offers
 from kernelwright.workflow.compile import Job, build_library
 from kernelwright.workflow.outcomes import catch_failures, mismatch_check
 from kernelwright.workflow.targets import target_for, target_warnings
@@ -29,7 +30,13 @@ Work = Callable[[Job], Iterator[Check]]
 
 def for_each_job(run: Run, work: Work, backends: Sequence[Backend] = ()) -> Iterator[Check]:
     """Do `work` for each extension and backend. A job that fails does not stop the others."""
-    torch, backends, numbers = run.torch(), backends or auto.build_backends(run), count()
+    torch, numbers = run.torch(), count()
+    offers.require_replaceable(run)
+    try:
+        backends = backends or auto.build_backends(run)
+    except (Failure, NoProject, OSError, KeyboardInterrupt):
+        offers.withdraw(run, lambda *_: True)
+        raise
     # With a CPU build to check too, a missing ROCm is only a skip, unless an option asked for it.
     toolchain_is_optional = len(backends) > 1 and not torch.hip
     if toolchain_is_optional and (run.settings.rocm_was_typed or run.settings.archs is not None):
@@ -51,6 +58,7 @@ def built_library(run: Run, backend: Backend, name: str | None) -> Artifact:
 
     def build_chosen() -> Iterator[Check]:
         run.torch()
+        offers.require_replaceable(run)
         names = [extension.name for extension in run.read_project(backend).extensions]
         if name and name not in names:
             raise ValueError(f"There is no extension {name!r}. {suggestion(name, names)}")
@@ -93,9 +101,35 @@ def skew_check(job: Job, torch: Torch, pytorch_dir: Path | None, *, allowed: boo
 def _run_jobs(
     run: Run, backend: Backend, work: Work, numbers: Iterator[int], only: str | None = None
 ) -> Iterator[Check]:
-    project, settings, has_warned = run.read_project(backend), run.settings, False
+    """A job's failure withdraws its own library. Any other withdraws all those of the backend."""
+    is_sound = False
+    try:
+        has_failed = False
+        for item in _jobs(run, backend, numbers, only):
+            if isinstance(item, Job):
+                yield from offers.withdrawing(run, item, _run_job(run, item, work))
+            else:
+                has_failed |= offers.fails(run, item)
+                yield item
+        is_sound = not has_failed
+    except UsageError as error:
+        # A mistyped option says nothing about the libraries.
+        is_sound = not isinstance(error, NoProject)
+        raise
+    finally:
+        if not is_sound:
+            offers.withdraw(run, lambda _, found: found.backend == backend.name)
+
+
+def _jobs(
+    run: Run, backend: Backend, numbers: Iterator[int], only: str | None
+) -> Iterator[Job | Check]:
+    """The jobs, and the checks that concern them all."""
+    project, has_warned = run.read_project(backend), False
     is_alone = len(project.extensions) == 1
     yield from project_checks(f"{run.stage}:{backend}", project)
+    if ignored := environment.ignored_flag_findings(os.environ):
+        yield problem(f"{run.stage}:{backend}:variables", ignored, "warn")
     for extension in project.extensions:
         if only not in (None, extension.name):
             continue
@@ -111,11 +145,15 @@ def _run_jobs(
             has_warned = True
             yield from target_warnings(run, target)
         name = backend.name if is_alone else f"{backend}:{extension.name}"
-        job = Job(run.stage, extension, target, name, is_first=next(numbers) == 0)
-        versions = skew_check(
-            job, run.torch(), settings.pytorch_dir, allowed=settings.allow_version_mismatch
-        )
-        if versions.findings:
-            yield versions
-        if not versions.failed:
-            yield from catch_failures(job.id(), work(job))
+        yield Job(run.stage, extension, target, name, is_first=next(numbers) == 0)
+
+
+def _run_job(run: Run, job: Job, work: Work) -> Iterator[Check]:
+    settings = run.settings
+    versions = skew_check(
+        job, run.torch(), settings.pytorch_dir, allowed=settings.allow_version_mismatch
+    )
+    if versions.findings:
+        yield versions
+    if not versions.failed:
+        yield from catch_failures(job.id(), work(job))

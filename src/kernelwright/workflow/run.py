@@ -22,7 +22,7 @@ from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.process import Environment, Limits
 from kernelwright.progress import Progress, Update, no_progress
 from kernelwright.project.evaluate import evaluate_script
-from kernelwright.project.model import Project, Request
+from kernelwright.project.model import Project, Request, ScriptRun
 from kernelwright.project.read import read_project
 from kernelwright.results import Emulation, Result
 from kernelwright.settings import Settings
@@ -186,16 +186,18 @@ class Run:
     def read_project(self, backend: Backend) -> Project:
         return read_project(Request(self.root, self.settings.config, backend, self._evaluate))
 
-    def _evaluate(self, script: Path, backend: Backend) -> list[dict[str, Any]]:
-        def evaluate() -> list[dict[str, Any]]:
+    def _evaluate(self, script: Path, backend: Backend, has_gpu: bool) -> ScriptRun:
+        def evaluate() -> ScriptRun:
             python, toolkit = self.torch().python, None
             if backend.is_gpu:
                 with suppress(Failure):
                     toolkit = self.toolchain(backend)
             archs = self.settings.archs or ()
-            return evaluate_script(script, backend, toolkit, archs, python, self.limits.probe)
+            return evaluate_script(
+                script, backend, toolkit, archs, python, self.limits.probe, has_gpu=has_gpu
+            )
 
-        return self._once((script, backend, read_text(script)), evaluate)
+        return self._once((script, backend, has_gpu, read_text(script)), evaluate)
 
     def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something once per run. A failure is kept too, so a hang costs one time limit."""

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from kernelwright.backends import CPU, ROCM, Backend
 from kernelwright.builder.target import Target
 from kernelwright.checks import Check, Code, Finding, problem
-from kernelwright.errors import Failure
+from kernelwright.errors import Failure, UsageError
 from kernelwright.machine import gpus
 from kernelwright.program import PROGRAM
 from kernelwright.settings import split_list
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.model import Toolchain
-from kernelwright.versions import Release, dotted
+from kernelwright.versions import Release, dotted, fits
 from kernelwright.workflow.amd_access import unusable_amd_gpu
 from kernelwright.workflow.outcomes import NO_GPU_FIX
 
@@ -35,8 +35,14 @@ def target_for(run: Run, backend: Backend, project_archs: Sequence[str] | None =
         raise Failure(causes[0])
     if project_archs is None:
         project_archs = run.settings.config.get(backend.name, {}).get("archs", ())
-    chosen = _choose_archs(run, backend, project_archs)
-    archs.require_known(toolchain, chosen, limit)
+    try:
+        chosen = _choose_archs(run, backend, project_archs)
+        archs.require_known(toolchain, chosen, limit)
+    except Failure as failure:
+        finding = failure.finding
+        if run.settings.archs is None or finding.code != Code.ARCH_UNKNOWN:
+            raise
+        raise UsageError(f"{finding.cause} {finding.fix}", code=finding.code) from None
     return Target(toolchain, host, chosen, torch)
 
 
@@ -61,7 +67,7 @@ def target_warnings(run: Run, target: Target) -> Iterator[Check]:
 
 def other_version_findings(toolchain: Toolchain, hip: Release | None) -> list[Finding]:
     """A finding if a ROCm toolchain is not the HIP version that the user asked for."""
-    if toolchain.backend is not ROCM or hip in (None, toolchain.release):
+    if toolchain.backend is not ROCM or hip is None or fits(toolchain.release, hip):
         return []
     cause = f"HIP {dotted(hip)} is not installed. The nearest version, {toolchain.title}, is used."
     fix = f"Try `{PROGRAM} toolchain.fetch --rocm {dotted(hip)}`, or install it and set ROCM_PATH."
@@ -70,7 +76,7 @@ def other_version_findings(toolchain: Toolchain, hip: Release | None) -> list[Fi
 
 def _choose_archs(run: Run, backend: Backend, project_archs: Sequence[str]) -> tuple[str, ...]:
     named = named_archs(backend, run.settings.archs, project_archs)
-    if named and named[0] != ("native",):
+    if named and [name.lower() for name in named[0]] != ["native"]:
         return archs.canonical(backend, *named)
     usable = gpus.usable_gpus(backend, run.torch_if_usable(), run.limits.probe)
     family = run.settings.selection.family

@@ -98,17 +98,9 @@ def _module_checks(job: Job, library: elf.Library) -> Iterator[Check]:
 
 
 def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
-    absent = "Install it, or add its folder to LD_LIBRARY_PATH or to the link's -Wl,-rpath."
-    newer = "Build with an older compiler, or load it with a newer C and C++ library."
     return [
-        *(
-            Finding(Code.UNDEFINED_SYMBOL, f"{n} is needed but not found.", absent)
-            for n in unmet.libraries
-        ),
-        *(
-            Finding(Code.HOST_TOOLCHAIN, f"{v} is needed but missing.", newer)
-            for v in unmet.versions
-        ),
+        *(symbols.explain_library(n, unmet.other_versions.get(n)) for n in unmet.libraries),
+        *(symbols.explain_version(*each) for each in unmet.versions.items()),
         # A missing library would account for any number of symbols.
         *map(symbols.explain_undefined, [] if unmet.libraries else undefined[:MOST_SYMBOLS]),
     ]

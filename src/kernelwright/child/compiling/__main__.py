@@ -125,8 +125,9 @@ def main(argv: list[str]) -> int:
     output, timings = value_of("-o", argv), Timings()
     attempt = compile_file(argv, timings)
     sys.stderr.buffer.write(attempt.output)
+    # After a failure too: the builder looks there for headers that it should have translated.
+    write_depfile(Path(value_of("-MF", argv)), output, attempt.inputs)
     if attempt.code == 0:
-        write_depfile(Path(value_of("-MF", argv)), output, attempt.inputs)
         Path("tmp", f"{Path(output).name}.spent").write_text(json.dumps(timings.seconds))
     return attempt.code
 

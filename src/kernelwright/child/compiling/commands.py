@@ -75,20 +75,17 @@ def plain_name(name: str) -> str:
 
 def write_depfile(path: Path, target: str, inputs: Iterable[str]) -> None:
     """Name each input through the links in `sys/`, so that the list holds on other machines."""
-    links = {f"{link.resolve()}/": f"{link}/" for link in Path("sys").iterdir()}
+    links = {
+        f"{target}/": f"{link}/"
+        for link in Path("sys").iterdir()
+        for target in (link.readlink(), link.resolve())
+    }
     homes = sorted(links, key=len, reverse=True)
-    folders: dict[str, str] = {}
 
     def portable(name: str) -> str:
-        folder, _, base = name.rpartition("/")
-        if folder not in folders:
-            real = f"{os.path.realpath(folder)}/"
-            home = next((home for home in homes if real.startswith(home)), None)
-            if not folder.startswith("/"):
-                folders[folder] = f"{folder}/" if folder else ""
-            else:
-                folders[folder] = links[home] + real[len(home) :] if home else real
-        return plain_name(folders[folder] + base)
+        # No other link is resolved: it may lead elsewhere next time.
+        home = next((home for home in homes if name.startswith(home)), None)
+        return plain_name(links[home] + name[len(home) :] if home else name)
 
     names = dict.fromkeys(map(portable, inputs))
     path.write_bytes(os.fsencode(f"{target}: " + " \\\n ".join(names) + "\n"))

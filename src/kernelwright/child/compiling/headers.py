@@ -7,13 +7,15 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from .commands import read_depfile, run
 from .passes import Pass
+
+_ASKED_FOR = re.compile(rb'__has_include\w*\s*\(\s*["<]([^">\n]+)')
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Header:
 class Contents:
     usable: bool
     inputs: list[str]
-    # What each input is called in an #include, for noticing a project's header of the same name.
+    # The names that its `#include` and `__has_include` look for, which a project's header may have.
     names: list[str]
 
 
@@ -52,7 +54,12 @@ def contents(header: Header) -> Contents | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         record = json.loads(header.record.read_bytes())
         found = Contents(**record["contents"])
-        if record["seal"] == _checksum(header, found):
+        seal, touched = _checksums(header, found)
+        # A new ctime alone may be only a new hard link, as installers make.
+        texts = ((header.folder / name).read_bytes() for name in found.inputs)
+        if record["seal"] == seal and (
+            record["touched"] == touched or record["text"] == _digest(texts)
+        ):
             # Record the time of use: the cache drops the least recently used headers first.
             os.utime(header.folder)
             return found
@@ -80,14 +87,13 @@ def make_all(headers: Sequence[Header]) -> None:
 
 
 def is_shadowed(found: Contents, argv: Sequence[str]) -> bool:
-    folders = [word[2:] for word in argv if word.startswith("-Isrc")]
-    own = (
-        os.path.relpath(f"{at}/{name}", top)
-        for top in folders
-        for at, _, names in os.walk(top)
-        for name in names
-    )
-    return not set(found.names).isdisjoint(own)
+    own = [word.removeprefix("-I") for word in argv if word.startswith(("-Isrc", "src"))]
+    for folder in filter(Path.is_dir, map(Path, own)):
+        present = {entry.name for entry in folder.iterdir()}
+        names = (name for name in found.names if name.partition("/")[0] in present)
+        if any((folder / name).is_file() for name in names):
+            return True
+    return False
 
 
 def mentions(header: Header, found: Contents, macros: Sequence[str]) -> bool:
@@ -123,13 +129,17 @@ def _make(header: Header) -> None:
     tops = [os.path.realpath(folder / top) + "/" for top in searched]
     real = [os.path.realpath(folder / name) for name in inputs]
     names = [path.removeprefix(top) for path in real for top in tops if path.startswith(top)]
-    found = Contents(code == 0 and not _would_differ(header, real), inputs, names)
+    texts = [Path(name).read_bytes() for name in real]
+    names += (os.fsdecode(name) for text in texts for name in _ASKED_FOR.findall(text))
+    found = Contents(code == 0 and not _would_differ(header, texts), inputs, names)
+    seal, touched = _checksums(header, found)
+    record = {"contents": vars(found), "seal": seal, "touched": touched, "text": _digest(texts)}
     draft = folder / "record.draft"
-    draft.write_text(json.dumps({"contents": vars(found), "seal": _checksum(header, found)}))
+    draft.write_text(json.dumps(record))
     draft.replace(header.record)
 
 
-def _would_differ(header: Header, inputs: Sequence[str]) -> bool:
+def _would_differ(header: Header, texts: Sequence[bytes]) -> bool:
     """Whether the inputs use TORCH_EXTENSION_NAME, or redefine a macro of the source file.
 
     That name is not defined while precompiling. And the file's own directives run again after the
@@ -137,17 +147,19 @@ def _would_differ(header: Header, inputs: Sequence[str]) -> bool:
     """
     own = "|".join(re.findall(r"^#(?:define|undef) (\w+)", "\n".join(header.lines), re.M))
     redone = re.compile(rf"#[ \t]*(?:define|undef)[ \t]+(?:{own})\b".encode())
-    texts = (Path(name).read_bytes() for name in inputs)
     return any(b"TORCH_EXTENSION_NAME" in text or (own and redone.search(text)) for text in texts)
 
 
-def _checksum(header: Header, found: Contents) -> str:
-    def stamp(name: str) -> list[int]:
-        try:
+def _checksums(header: Header, found: Contents) -> tuple[str, str]:
+    """One checksum of the record and of its files' sizes, mtimes and inodes, and one of their ctimes."""
+    stamps, ctimes = [], []
+    for name in (header.path.name, f"{header.path.name}.gch", *found.inputs):
+        with suppress(OSError):
             status = os.stat(os.path.join(header.folder, name))  # noqa: PTH116, PTH118 (thousands)
-        except OSError:
-            return []
-        return [status.st_size, status.st_mtime_ns, status.st_ino]
+            stamps.append([status.st_size, status.st_mtime_ns, status.st_ino])
+            ctimes.append(status.st_ctime_ns)
+    return _digest([json.dumps([vars(found), stamps]).encode()]), _digest([str(ctimes).encode()])
 
-    files = [header.path.name, f"{header.path.name}.gch", *found.inputs]
-    return hashlib.sha256(json.dumps([vars(found), list(map(stamp, files))]).encode()).hexdigest()
+
+def _digest(texts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(text).digest() for text in texts)).hexdigest()

@@ -14,7 +14,11 @@ NVCC_FLAG = (
     r"|prec-|allow-unsupported|diag.suppress|forward-unknown|resource-usage|res-usage|keep|G\b"
     r"|compress|split-compile|static-global|extra-device)"
 )
-_ROCM_LIBRARY = r"(?:amd|hip|roc|hsa|MIOpen|rccl)\w*"
+_ROCM_LIBRARY = (
+    r"(?:amdhip64|amd_comgr|hsa-runtime64|MIOpen|rccl|roctx64|roctracer64|rocm_smi64|hiprtc"
+    r"|(?:hip|roc)(?:blas|sparse|solver|rand|fft)(?:lt)?)"
+)
+_CUDA_LIBRARY = r"cu(?:da|dart|dadevrt|blas|blasLt|sparse|sparseLt|solver|rand|fft|dnn)(?:_static)?"
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,8 @@ RULES = (
             "out of memory",
         ),
         r"Killed signal terminated|unable to execute command: Killed|^Killed$|\bKilled  +\S|: Killed$"
-        r"|(?:due to|ended by|died with) signal 9\b|(?:exit code:?|code=) ?(?:137|-9)\b|OOMKilled|oom[-_]kill"
+        r"|(?:due to|ended by|died with) signal 9\b|(?:exit code:?|code=) ?(?:137|-9)\b|OOMKilled"
+        r"|oom[-_]kill(?: event|:constraint)|invoked oom-killer"
         r"|virtual memory exhausted|(?:cc1plus|LLVM ERROR): out of memory",
         Code.OUT_OF_MEMORY,
         "The compiler was killed or ran out of memory, usually because of too many parallel jobs.",
@@ -80,7 +85,7 @@ RULES = (
     Rule(
         ("no kernel image", "hipError", "device function", "find code object", "Cannot read"),
         r"no kernel image is available|hipErrorNoBinaryForGpu|invalid device function"
-        r"|Unable to find code object|hipErrorInvalidDeviceFunction|Cannot read \S*TensileLibrary",
+        r"|Unable to find code object|hipErrorInvalidDeviceFunction|Cannot read \S{0,300}TensileLibrary",
         Code.ARCH_MISSING,
         "The library, or torch itself, has no code for this GPU.",
         f"Compare `{PROGRAM} env.gpus` with `{PROGRAM} build.inspect`; rebuild with --arch for this GPU.",
@@ -117,7 +122,7 @@ RULES = (
     ),
     Rule(
         ("may conflict with", "registered more than"),
-        rf"(lib{_ROCM_LIBRARY})\.so\.\d+, needed by .* may conflict with"
+        rf"(lib{_ROCM_LIBRARY})\.so\.\d+, needed by \S{1, 300} may conflict with"
         r"|CommandLine Error: Option '[\w-]+' registered more than (?:once)",
         Code.DUPLICATE_RUNTIME,
         "One process loads two copies of a ROCm library. {0}",
@@ -126,8 +131,8 @@ RULES = (
     Rule(
         ("cannot find", "is not set", "unable to find", "not found", "No such file", "cannot open"),
         r"cannot find (ROCm device library|HIP runtime)|(ROCM_HOME) environment variable is not set"
-        rf"|(?:cannot find|unable to find library) -l({_ROCM_LIBRARY}|cu\w+)"
-        r"|(\S*bin/(?:hipcc|nvcc|clang\+*))'?: (?:not found|No such file)"
+        rf"|(?:cannot find|unable to find library) -l({_ROCM_LIBRARY}|{_CUDA_LIBRARY})(?![\w+.-])"
+        r"|(?<!\S)(\S*bin/(?:hipcc|nvcc|clang\+*))'?: (?:not found|No such file)"
         rf"|(lib{_ROCM_LIBRARY}\.so[\d.]*): cannot open shared",
         Code.MISSING_SDK_PART,
         "A part of the GPU toolkit is missing: {0}.",
@@ -165,7 +170,8 @@ RULES = (
     ),
     Rule(
         ("cannot find", "unable to find", "cannot open"),
-        r"(?:cannot find|unable to find library) -l([\w+.-]+)|(lib[\w+.-]+\.so[\d.]*): cannot open shared",
+        r"(?:cannot find|unable to find library) -l([\w+.-]+)"
+        r"|(?<![\w+.-])(lib[\w+.-]{1,99}\.so[\d.]{0,20}): cannot open shared",
         Code.UNDEFINED_SYMBOL,
         "The library {0} was not found.",
         "Install it or name its folder with -L. If it is torch's own, import torch first.",
@@ -179,7 +185,8 @@ RULES = (
     ),
     Rule(
         ("HSA_OVERRIDE",),
-        r"(HSA_OVERRIDE_GFX_VERSION\S*).* (?:is )?invalid|[Ii]nvalid .*(HSA_OVERRIDE_GFX_VERSION)"
+        r"(HSA_OVERRIDE_GFX_VERSION(?:[=_]\S{0,20})?).{0,99} invalid"
+        r"|[Ii]nvalid .{0,99}(HSA_OVERRIDE_GFX_VERSION)"
         r"|(HSA_OVERRIDE_GFX_VERSION=(?:gfx\w*|$))",
         Code.HSA_OVERRIDE,
         "{0} is not three numbers, so the runtime finds no GPU.",
@@ -194,7 +201,8 @@ RULES = (
     ),
     Rule(
         ("/dev/kfd", "/dev/dri/"),
-        r"(/dev/(?:kfd|dri/\w+)).*(?:Permission denied|not permitted)|Permission denied.*(/dev/kfd)",
+        r"(/dev/(?:kfd|dri/\w{1,12})).{0,99}(?:Permission denied|not permitted)"
+        r"|Permission denied.{0,99}(/dev/kfd)",
         Code.DEVICE_ACCESS,
         "This user may not open {0}.",
         "Join the render group and log in again; give a container `--device /dev/kfd --device /dev/dri`.",

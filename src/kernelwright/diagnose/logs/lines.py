@@ -2,37 +2,49 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
-_BLOCK = 1 << 16
+import webencodings
+
+# Longer lines are read in pieces, so that no pattern's time can grow with a line's length.
 _LONGEST_LINE = 2000
-_ESCAPES = re.compile(r"(?:\x1b|\^\[|\u241b)(?:\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_OVERLAP = 500
+_LONGEST_BLOCK = 1 << 16
+_ESCAPES = re.compile(
+    r"(?:\x1b|\^\[|\u241b)(?:\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n^\u241b]*(?:\x07|\x1b\\))"
+)
 _TIME = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 # What CI services, Docker, pip and torchrun put before each line.
 _PREFIXES = re.compile(
-    rf"(?:\s+|\ufeff|[^\t]+\t[^\t]+\t(?=\d{{4}}-)|\[{_TIME}\]|{_TIME}|\[ *\d+\.\d+\]"
-    r"|#\d+ \d+\.\d+ |\d+\.\d+ |##\[\w+\]|\[(?:rank|default)\d+\]:|\[stderr\]|DEBUG |[│>] )*"
+    rf"(?:\s+|\ufeff|[^\t]{{1,200}}\t[^\t]{{1,200}}\t(?=\d{{4}}-)|\[{_TIME}\]|{_TIME}|\[ *\d+\.\d+\]"
+    r"|#\d+ \d+\.\d+ |\d+\.\d+ |##\[(?P<level>\w+)\]|\[(?:rank|default)\d+\]:|\[stderr\]|DEBUG "
+    r"|[│>] ){0,20}"
 )
+_PLACED_ERROR = re.compile(r"(?<!\S)\S{1,300}[:(]\d{1,9}\)?: (?:fatal )?error")
 _LINES_BEFORE = 60
 
 
 def clean_lines(lines: Iterable[str]) -> Iterator[str]:
-    for line in lines:
-        plain = _plain(line[:_LONGEST_LINE])
-        prefix = _PREFIXES.match(plain)
-        yield plain[prefix.end() if prefix else 0 :].rstrip()
+    for line in map(_plain, lines):
+        prefix = _PREFIXES.match(line)
+        assert prefix
+        text = line[prefix.end() :].rstrip()
+        # GitHub's mark may be all that makes a line an error, or a warning.
+        if prefix["level"] in ("error", "warning") and prefix["level"] not in text.lower():
+            text = f"{prefix['level'].upper()}: {text}"
+        yield text[:_LONGEST_LINE]
+        if len(text) > _LONGEST_LINE:
+            yield from _later_pieces(text)
 
 
-def read_log(path: Path, signs: Sequence[str], clues: Sequence[str]) -> Iterator[str]:
+def read_log(data: Iterable[bytes], signs: Sequence[str], clues: Sequence[str]) -> Iterator[str]:
     """The lines around any of `signs`, in constant memory. Other lines are skipped quickly.
 
     The first of `clues` that occurs anywhere in the log is also yielded, as a line of its own.
     """
     previous, previous_matters = "", False
-    for block in map(_plain, _blocks(path)):
+    for block in map(_plain, _blocks(data)):
         if clue := next((clue for clue in clues if clue in block), None):
             clues = ()
             yield clue
@@ -40,8 +52,18 @@ def read_log(path: Path, signs: Sequence[str], clues: Sequence[str]) -> Iterator
         if matters and not previous_matters:
             yield from clean_lines(previous.splitlines()[-_LINES_BEFORE:])
         if matters or previous_matters:
-            yield from clean_lines(block.splitlines())
+            yield from clean_lines(filter(None, block.splitlines()))
         previous, previous_matters = ("" if previous_matters else block), matters
+
+
+def _later_pieces(line: str) -> Iterator[str]:
+    """Overlapping pieces. One that holds a compiler's error starts at that error's file."""
+    step = _LONGEST_LINE - _OVERLAP
+    for start in range(step, len(line) - _OVERLAP, step):
+        piece = line[start : start + _LONGEST_LINE]
+        error = _PLACED_ERROR.search(piece) if "error" in piece else None
+        begin = start + error.start() if error else start
+        yield line[begin : begin + _LONGEST_LINE]
 
 
 def _plain(text: str) -> str:
@@ -51,17 +73,17 @@ def _plain(text: str) -> str:
     return text.replace("\u2018", "'").replace("\u2019", "'").replace("\xa0", " ").replace("\0", "")
 
 
-def _blocks(path: Path) -> Iterator[str]:
-    """The text in pieces that end at a line's end, unless the line is absurdly long."""
-    with path.open("rb") as file:
-        data = file.read(_BLOCK)
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        decoder = codecs.getincrementaldecoder("utf-16" if wide else "utf-8")(errors="replace")
-        rest = ""
-        while data:
-            text = rest + decoder.decode(data)
-            cut = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1 or len(text)
-            block, rest = text[:cut], text[cut:]
-            yield block
-            data = file.read(_BLOCK)
-        yield rest
+def _blocks(data: Iterable[bytes]) -> Iterator[str]:
+    """The text in pieces that end at a line's end. Those of a very long line overlap."""
+    rest = ""
+    for decoded in webencodings.iter_decode(data, webencodings.UTF8)[0]:
+        text = rest + decoded
+        if cut := max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1:
+            yield text[:cut]
+            rest = text[cut:]
+        elif len(text) > _LONGEST_BLOCK:
+            yield text
+            rest = text[-_OVERLAP:]
+        else:
+            rest = text
+    yield rest

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from kernelwright.diagnose.logs.messages import Location
 from kernelwright.files import read_text
@@ -16,24 +17,61 @@ _NOT_THE_PROJECT = re.compile(
 )
 
 
-def locate_in_project(root: Path, location: Location, source_line: str) -> Location | None:
-    """Map a logged location to the project. None for torch's and the system's files."""
-    if _NOT_THE_PROJECT.search(location.file):
+# Of a longer path, only the end is tried.
+_MOST_PARTS = 20
+
+
+@dataclass(frozen=True)
+class ProjectFiles:
+    """Each file is sought and read once, however many errors it has."""
+
+    root: Path
+    _found: dict[str, tuple[str, bool] | None] = field(default_factory=dict)
+    _lines: dict[str, tuple[list[str], int]] = field(default_factory=dict)
+
+    def locate(self, location: Location, source_line: str) -> Location | None:
+        """Map a logged location to the project. None for torch's and the system's files."""
+        if _NOT_THE_PROJECT.search(location.file):
+            return None
+        if location.file not in self._found:
+            self._found[location.file] = self._find(location.file)
+        if (found := self._found[location.file]) is None:
+            return location
+        name, was_hipified = found
+        line = self._original_line(name, location.line, source_line) if was_hipified else None
+        return Location(name, line or location.line)
+
+    def _find(self, file: str) -> tuple[str, bool] | None:
+        """The project's name for a file, and whether the logged one is hipify's translation of it."""
+        parts = [part for part in file.split("/")[-_MOST_PARTS:] if part not in ("", ".", "..")]
+        # In the copy that `--loader torch` builds, only the end of the path is the user's.
+        if "torch-loader" in parts:
+            parts = parts[parts.index("torch-loader") + 2 :]
+        # The log may come from another machine, so try ever shorter ends of the path.
+        for start in range(len(parts)):
+            logged = "/".join(parts[start:])
+            for name in _originals(logged):
+                with suppress(OSError, ValueError):  # No file can have such a name.
+                    if (self.root / name).is_file():
+                        return name, name != logged
         return None
-    parts = [part for part in PurePosixPath(location.file).parts if part not in ("/", "..")]
-    # In the copy that `--loader torch` builds, only the end of the path is the user's.
-    if "torch-loader" in parts:
-        parts = parts[parts.index("torch-loader") + 2 :]
-    # The log may come from another machine, so try ever shorter ends of the path.
-    for start in range(len(parts)):
-        logged = "/".join(parts[start:])
-        for name in _originals(logged):
-            if text := read_text(root / name):
-                line = (
-                    location.line if name == logged else _original_line(text, location, source_line)
-                )
-                return Location(name, line)
-    return location
+
+    def _original_line(self, name: str, line: int, source_line: str) -> int | None:
+        """hipify adds a line of its own at the top, and sometimes an include as well."""
+        if name not in self._lines:
+            text = read_text(self.root / name)
+            launches = re.search(r"__global__|__shared__|<<<|\b(thread|block)(Idx|Dim)", text)
+            has_runtime = re.search(r"cuda_runtime\.h|hip_runtime\.h|include <cuda\.h>", text)
+            self._lines[name] = text.splitlines(), 2 if launches and not has_runtime else 1
+        lines, added = self._lines[name]
+        candidates = [n for n in (line - added, line - 1, line - 2) if 0 < n <= len(lines)]
+        logged = set(re.findall(r"\w+", source_line))
+
+        def likeness(number: int) -> float:
+            words = set(re.findall(r"\w+", lines[number - 1][:400]))
+            return len(words & logged) / (len(words | logged) or 1)
+
+        return max(candidates, key=likeness, default=None)
 
 
 def _originals(name: str) -> Iterator[str]:
@@ -42,17 +80,3 @@ def _originals(name: str) -> Iterator[str]:
     if "hip" in name:
         yield from (plain, re.sub(r"\.hip$", ".cu", name).replace("hip", "cuda"))
     yield name
-
-
-def _original_line(text: str, location: Location, source_line: str) -> int:
-    """hipify adds a line of its own at the top, and sometimes an include as well."""
-    lines = text.splitlines()
-    launches = re.search(r"__global__|__shared__|<<<|\b(thread|block)(Idx|Dim)", text)
-    has_runtime = re.search(r"cuda_runtime\.h|hip_runtime\.h|include <cuda\.h>", text)
-    likely = location.line - (2 if launches and not has_runtime else 1)
-    candidates = [n for n in (likely, location.line - 1, location.line - 2) if 0 < n <= len(lines)]
-
-    def likeness(number: int) -> float:
-        return difflib.SequenceMatcher(None, lines[number - 1].strip(), source_line).ratio()
-
-    return max(candidates, key=likeness if source_line else lambda _: 0, default=location.line)

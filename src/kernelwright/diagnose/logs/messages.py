@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-_LOCATION = r"(?P<file>.+?)(?::(?P<line>\d{1,9})(?::\d+)?|\((?P<nvcc_line>\d{1,9})\)):"
+_LOCATION = r"(?P<file>.+?)(?::(?P<line>\d{1,9})(?::\d+)?|\((?P<nvcc_line>\d{1,9})(?:,\d+)?\) ?):"
 _MESSAGE = re.compile(
     _LOCATION + r" +(?:(?:fatal|catastrophic) )?(?P<kind>error|warning|note|required|in )"
     r"(?: #[\w-]+)?:? ?(?P<text>.*)"
@@ -39,6 +39,11 @@ class Error:
     @property
     def whole(self) -> str:
         return "\n".join([self.text, *self.context])
+
+    @property
+    def quotes_the_source(self) -> bool:
+        """Whether the text is the programmer's own, and so may say anything."""
+        return self.text.startswith(("static assert", "static_assert", "#error"))
 
     @property
     def source_line(self) -> str:

@@ -3,53 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from kernelwright.checks import Code, Finding
+from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
+from kernelwright.diagnose.logs.missing_headers import explain_missing, missing_header_in
 
-
-@dataclass(frozen=True)
-class Knowledge:
-    """Facts about a build beyond its output. The defaults suit a log from another machine."""
-
-    rocm: bool = False
-    cross: bool = False
-    hip_declares: Callable[[str], bool] = lambda name: True
-    sdk_has_folder: Callable[[str], bool] = lambda name: False
-    folder_of_header: Callable[[str], str | None] = lambda name: None
-    torch_header_like: Callable[[str], str | None] = lambda name: None
-    demangle: Callable[[Sequence[str]], list[str]] = list
-
-
-_NOT_FOUND = re.compile(
-    r"'([^']+)' file not found|^(.+): No such file or directory|cannot open source file \"(.+)\""
-)
 _UNDECLARED = re.compile(
     r"(?:undeclared identifier|unknown type name|no template named|function for call to) '(\w+)'"
     r"|'(\w+)' (?:was not declared|does not name a type|has not been declared)"
-)
-_STANDARD_HEADER = re.compile(
-    r"c(math|stdlib|stdint|stddef|string|assert|stdio)|algorithm|complex|iostream|limits|memory"
-    r"|new|string|type_traits|utility|vector|bits/.*|stdlib\.h|math\.h"
-)
-_ROCM_PARTS = {
-    "thrust": "rocthrust",
-    "hip": "hip",
-    "roctracer": "roctracer",
-    **{name: name for name in ("hipcub", "rocprim", "hipblaslt", "hipblas", "hipblas-common")},
-    **{name: name for name in ("hipsparse", "hipsolver", "rocblas", "hiprand", "rocrand")},
-    **{name: name for name in ("rocwmma", "rccl", "miopen", "hipfft", "hipsparselt", "rocsolver")},
-}
-_CUDA_ONLY_HEADER = re.compile(
-    r"(mma|nvml|cuda_pipeline\w*|cuda_awbarrier\w*|cudaTypedefs|cuda_occupancy|sm_\d+_\w+)\.h"
-    r"|(cuda|nv|cutlass|cute|cooperative_groups)/.*"
-)
-_CUDA_HEADER = re.compile(
-    r"(cuda(_runtime(_api)?|_fp\d+|_bf16|_profiler_api)?|cu(blas|sparse|solver|rand|fft|dnn|Complex)\w*"
-    r"|driver_types|vector_types|math_constants"
-    r"|cooperative_groups|nvrtc|nvToolsExt)\.h|(cub|thrust|c10/cuda|ATen/cuda|crt|nvtx3)/.*"
 )
 _CUDA_NAME = re.compile(r"(cuda|cu|cublas|cusparse|curand|cufft|CU)[A-Z]\w*|CU(DA|BLAS)?_\w+|cub")
 _NEEDS_CONSTANT = re.compile(
@@ -58,68 +20,12 @@ _NEEDS_CONSTANT = re.compile(
 )
 
 
-def explain(error: Error, known: Knowledge) -> Finding | None:
+def explain(error: Error, known: Knowledge, *, is_own: bool) -> Finding | None:
     """The error's kind, cause and fix, or None if the error is not recognised."""
-    if missing := _NOT_FOUND.search(error.text):
-        return _missing_header(missing[1] or missing[2] or missing[3], known)
+    if not error.quotes_the_source and (header := missing_header_in(error.text)):
+        return explain_missing(header, known, is_own=is_own)
     rules = (_wave_mask, _wave_size, _cuda_only, _half_operators, _untranslated)
     return next(filter(None, (rule(error, known) for rule in rules)), None)
-
-
-def _missing_header(header: str, known: Knowledge) -> Finding:
-    cause = f"The header {header} was not found."
-    top = header.partition("/")[0]
-    if header in ("Python.h", "pyconfig.h"):
-        fix = "Install Python's headers (`apt install python3-dev`, `dnf install python3-devel`)."
-        return Finding(Code.HOST_TOOLCHAIN, cause, fix)
-    if _STANDARD_HEADER.fullmatch(header):
-        cause = f"The C++ library's <{header}> was not found: clang takes the newest GCC installed."
-        fix = "Install libstdc++-N-dev for the highest N in /usr/lib/gcc/x86_64-linux-gnu/."
-        return Finding(Code.HOST_TOOLCHAIN, cause, fix)
-    if folder := known.folder_of_header(header):
-        fix = f'Add it to the include path: `include = ["{folder}"]` under [tool.kernelwright].'
-        return Finding(Code.MISSING_HEADER, f"{cause} It is in {folder}.", fix)
-    if meant := known.torch_header_like(header):
-        return Finding(Code.MISSING_HEADER, cause, f"Correct the name: torch has {meant}.")
-    if header.startswith(("c10/hip/", "ATen/hip/")):
-        if known.cross:
-            fix = "A cross build does not have this header. Try a ROCm build of torch."
-            return Finding(Code.CROSS_BUILD_LIMIT, cause, fix)
-        fix = "Install a ROCm build of torch; only those have this header."
-        return Finding(Code.WRONG_TORCH, cause, fix)
-    if top in _ROCM_PARTS and known.sdk_has_folder(top) and "/cuda/" not in header:
-        return Finding(Code.MISSING_HEADER, cause, f"Correct the name: {top}/ has no such header.")
-    if top in _ROCM_PARTS and (known.rocm or top != "thrust"):
-        fix = (
-            f"Install ROCm's {_ROCM_PARTS[top]} development package (with AMD's pip SDK, "
-            "`rocm[devel]`), and check that ROCM_PATH points at that installation."
-        )
-        return Finding(Code.MISSING_SDK_PART, cause, fix)
-    if known.rocm and _CUDA_ONLY_HEADER.fullmatch(header):
-        fix = "Put it and the code that uses it under `#ifndef USE_ROCM`, and add a HIP version."
-        return Finding(Code.CUDA_ONLY, f"<{header}> exists only for CUDA.", fix)
-    if top in ("cutlass", "cute"):
-        fix = (
-            "Check out CUTLASS, and add its include folder to `include` under [tool.kernelwright]."
-        )
-        return Finding(Code.UNSUPPORTED, f"{cause} kernelwright does not download CUTLASS.", fix)
-    if known.rocm and header in ("device_launch_parameters.h", "device_functions.h"):
-        fix = "Remove the include: HIP's runtime header declares the same names."
-        return Finding(Code.CUDA_ONLY, f"<{header}> exists only for CUDA.", fix)
-    if _CUDA_HEADER.fullmatch(header) and known.rocm:
-        counterpart = "hipcub/hipcub.hpp" if top == "cub" else "hip/hip_runtime.h"
-        fix = (
-            "torch translates a header only if its folder is on the include path, so add it there. "
-            f"If it is, include <{counterpart}> instead under `#ifdef USE_ROCM`."
-        )
-        return Finding(
-            Code.HIPIFY_MISS, f"hipify did not translate the include of <{header}>.", fix
-        )
-    if _CUDA_HEADER.fullmatch(header):
-        fix = "Install the CUDA toolkit's development packages, and check CUDA_HOME."
-        return Finding(Code.MISSING_SDK_PART, cause, fix)
-    fix = "Create it, correct the name, or add its folder to `include` under [tool.kernelwright]."
-    return Finding(Code.MISSING_HEADER, cause, fix)
 
 
 def _wave_mask(error: Error, known: Knowledge) -> Finding | None:
@@ -166,9 +72,9 @@ def _cuda_only(error: Error, known: Knowledge) -> Finding | None:
         return Finding(Code.CUDA_ONLY, "HIP has no __ldg for this type.", fix)
     if not known.rocm:
         return None
-    if re.search(r"constraint .* in asm|invalid instruction|unknown register name", error.text) or (
-        error.location.file == "<inline asm>" or "<inline asm>" in error.whole
-    ):
+    if re.search(
+        r"constraint .{0,40} in asm|invalid instruction|unknown register name", error.text
+    ) or (error.location.file == "<inline asm>" or "<inline asm>" in error.whole):
         return Finding(Code.CUDA_ONLY, "Inline PTX assembly does not compile for AMD GPUs.", guard)
     absent = name.startswith("__") and "function for call" not in error.text
     if (absent and not name.startswith("__nv_")) or name in ("nvcuda", "wmma", "cuda", "cute"):

@@ -23,6 +23,7 @@ from kernelwright.project.model import (
     absolute,
     identifier,
 )
+from kernelwright.project.sources import left_out
 from kernelwright.versions import release
 
 _LISTS = (
@@ -140,7 +141,9 @@ def read(request: Request) -> Project | None:
     backends = tuple(
         b for b in BACKENDS.values() if b.name in declared and _kernels_for(b, kernels)
     )
-    warnings = tuple(_absent_cutlass(root, groups, request.listed("include")))
+    named = (absolute(root, name) for group in members for name in group.get("src", ()))
+    odd = filter(None, (left_out(path, root) for path in named if not path.is_dir()))
+    warnings = (*_absent_cutlass(root, groups, request.listed("include")), *odd)
     return Project(origin, (extension,), backends, warnings)
 
 

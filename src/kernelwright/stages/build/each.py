@@ -44,11 +44,11 @@ def _lane_warnings(plan: Plan) -> dict[Source | None, list[Finding]]:
     """Each source's warnings about 64 lanes. A header's go to the first source that includes it."""
     if not any(arch.startswith("gfx9") for arch in plan.target.archs):
         return {}
-    label = plan.extension.label
+    scan = plan.scan
     by_file = {
-        p: found
-        for p, text in plan.scan.texts.items()
-        if (found := list(lane_findings(text, label(p))))
+        file: found
+        for file in scan.includes
+        if (found := list(lane_findings(scan.originals.text(file), scan.label(file))))
     }
     warnings: dict[Source | None, list[Finding]] = {}
     for source in plan.extension.sources:

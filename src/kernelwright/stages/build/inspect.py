@@ -12,7 +12,7 @@ from pathlib import Path
 from kernelwright.backends import BACKENDS
 from kernelwright.binary import elf, linkage, wheel
 from kernelwright.binary.device_code import DeviceCode, Kernel, read_device_code
-from kernelwright.builder.manifest import built_libraries
+from kernelwright.builder.manifest import built_libraries, is_offered
 from kernelwright.checks import Artifact, Check, Code, Finding, pass_unless, skip_for_hardware
 from kernelwright.diagnose import skew, symbols
 from kernelwright.errors import Failure
@@ -50,7 +50,7 @@ def inspect(run: Run, library: Path | None = None) -> Iterator[Check]:
 
 def _inspect_built(run: Run) -> Iterator[Check]:
     newest: dict[str, tuple[Path, bool]] = {}
-    for path, manifest in built_libraries(run.build_dir, run.root):
+    for path, manifest in built_libraries(run.build_dir, run.root, with_withdrawn=True):
         if run.settings.backend in (None, BACKENDS.get(manifest.backend)):
             newest.setdefault(f"{manifest.name}:{manifest.backend}", (path, manifest.cross))
     if not newest:
@@ -59,7 +59,11 @@ def _inspect_built(run: Run) -> Iterator[Check]:
         )
     for name, (path, cross) in newest.items():
         check_id = f"build.inspect:{name}"
-        yield from catch_failures(check_id, _inspect(check_id, path, run, cross=cross))
+        for check in catch_failures(check_id, _inspect(check_id, path, run, cross=cross)):
+            if check.id == check_id and not is_offered(path):
+                note = "withdrawn: its build failed, or its sources have changed since"
+                check = replace(check, details=(note, *check.details))
+            yield check
 
 
 def _inspect(check_id: str, path: Path, run: Run, *, cross: bool) -> Iterator[Check]:

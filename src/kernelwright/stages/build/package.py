@@ -72,8 +72,8 @@ def _with_unique_name(extension: Extension, described: Package) -> Extension:
     """Add a digest of the sources to the name, so that one process can load two versions."""
     if not described.takes_any_name:
         return extension
-    texts = sorted(includes.scan(extension).texts.values())
-    return replace(extension, name=f"{extension.name}_{digest(texts, described.version)[:7]}")
+    state = digest(includes.scan(extension).digest(), described.version)
+    return replace(extension, name=f"{extension.name}_{state[:7]}")
 
 
 def _variant(described: Package, backend: Backend, torch: Torch) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from kernelwright.builder.plan import missing_sources
 from kernelwright.checks import Check, Code, Finding, problem
-from kernelwright.files import read_text
+from kernelwright.files import read_if_present
 from kernelwright.project.model import Extension
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import ARCH, TOOLCHAIN
@@ -53,7 +53,7 @@ def _missing_include_folders(extension: Extension) -> Iterator[Check]:
 
 def _describe(extension: Extension) -> Iterator[str]:
     for source in extension.sources:
-        lines = len(read_text(source.path).splitlines())
+        lines = len(read_if_present(source.path).splitlines())
         kind = "device" if source.on_device else "host"
         flags = f": {' '.join(source.flags)}" if source.flags else ""
         yield f"{extension.label(source.path)} ({kind}, {lines} lines){flags}"

@@ -4,31 +4,24 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelwright.backends import Backend
 from kernelwright.builder import folders
-from kernelwright.builder.execute import execute
-from kernelwright.builder.plan import missing_sources, prepare_build
 from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.errors import NoProject, UsageError
 from kernelwright.files import digest
 from kernelwright.project.model import absolute
-from kernelwright.registry import tasks_file
 from kernelwright.registry.call import call_stage
 from kernelwright.registry.declare import built_in_stages, stage
-from kernelwright.registry.options import ARCH, JOBS, NO_PCH, TOOLCHAIN, Option
+from kernelwright.registry.options import ARCH, EMULATE, JOBS, NO_PCH, TOOLCHAIN, Option
 from kernelwright.registry.project_stages import project_stages
 from kernelwright.settings import read_settings
-from kernelwright.workflow import auto
-from kernelwright.workflow.changes import affected_sources, may_affect_build
-from kernelwright.workflow.compile import step_check
 from kernelwright.workflow.git import Git
 from kernelwright.workflow.outcomes import catch_failures
+from kernelwright.workflow.pushed_build import build_pushed
 from kernelwright.workflow.run import Run
-from kernelwright.workflow.targets import target_for
 
 _REMOTE = Option(
     "remote", str, "For git's hook: read the refs being pushed to this remote from standard input."
@@ -49,9 +42,13 @@ class _Push:
 
 
 # A pushed commit has its own settings, so those of the working tree are not read.
-@stage("check.prepush", options=(_REMOTE, *TOOLCHAIN, ARCH, JOBS, NO_PCH), reads_pyproject=False)
+@stage(
+    "check.prepush",
+    options=(_REMOTE, *TOOLCHAIN, ARCH, JOBS, NO_PCH, EMULATE),
+    reads_pyproject=False,
+)
 def prepush(run: Run, remote: str | None = None) -> Iterator[Check]:
-    """Compile what the unpushed commits affect, and run the project's pre-push stages."""
+    """Build and link the unpushed commits, and run the project's pre-push stages."""
     venv = run.root / ".venv/bin/python"
     # pre-commit runs the tool in an environment of its own, which has no torch.
     if "PRE_COMMIT" in os.environ and run.python == Path(sys.executable) and venv.exists():
@@ -85,12 +82,7 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
     if tip is None:
         yield Check(check_id, "skip", "not checked: this ref does not point to a commit")
         return
-    changed = git.changed_files(tip, push.theirs, remote)
-    must_compile = may_affect_build(changed, run.root)
-    if not must_compile:
-        yield Check(check_id, "pass", "touches no source")
-        if not _may_have_stages(git, tip):
-            return
+    changes = git.changes(tip, push.theirs, remote)
     home = run.build_dir / f"prepush-{digest(run.root)[:8]}"
     with folders.lock_folder(home, run.root, run.limits.compile, run.progress):
         # The copy keeps the folder's name, since that is an extension's default name.
@@ -103,19 +95,11 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
         try:
             options = {**run.settings.options, "project": str(root), "python": str(run.python)}
             pushed = Run(read_settings(options), run.progress, run.stage, output=home / "build")
-            if must_compile:
-                yield from _failures_as_checks(check_id, _compile(pushed, check_id, changed))
+            yield from _failures_as_checks(check_id, build_pushed(pushed, check_id, changes))
             yield from _run_stages(pushed, check_id)
         except UsageError as error:
             cause = str(error).replace(f"{root}/", "")
             yield problem(check_id, [Finding(Code.BAD_SETTINGS, cause, "Correct it, and commit.")])
-
-
-def _may_have_stages(git: Git, tip: str) -> bool:
-    """Whether to export the commit for its stages. A symlinked tasks.py can only be read then."""
-    sources = git.read_files(tip, tasks_file.NAMES)
-    has_users = any(source is None or tasks_file.imports_stage(source) for source in sources)
-    return has_users or bool(built_in_stages("prepush"))
 
 
 def _failures_as_checks(check_id: str, checks: Iterator[Check]) -> Iterator[Check]:
@@ -136,38 +120,18 @@ def _run_stages(pushed: Run, check_id: str) -> Iterator[Check]:
         yield from _failures_as_checks(f"{check_id}:{each.name}", in_push(call_stage(each, pushed)))
 
 
-def _compile(pushed: Run, check_id: str, changed: Sequence[str] | None) -> Iterator[Check]:
-    for backend in auto.push_backends(pushed):
-        backend_id = f"{check_id}:{backend}"
-        yield from catch_failures(backend_id, _compile_for(backend, pushed, backend_id, changed))
-
-
-def _compile_for(
-    backend: Backend, pushed: Run, check_id: str, changed: Sequence[str] | None
-) -> Iterator[Check]:
-    project = pushed.read_project(backend)
-    if project.faults:
-        yield problem(f"{check_id}:project", project.faults)
-    for extension in project.extensions:
-        if missing := missing_sources(extension):
-            yield problem(check_id, missing)
-        elif affected := affected_sources(extension, changed):
-            pushed.torch()  # Without this, a missing torch would look like a missing header.
-            target = target_for(pushed, backend, extension.archs)
-            with prepare_build(extension, target, pushed.build_options) as plan:
-                steps = [step for step in plan.compiles if step.source in affected]
-                for outcome in execute(plan, steps):
-                    yield step_check(f"{check_id}:{outcome.step.label}", plan, outcome)
-        else:
-            yield Check(check_id, "pass", f"affects no source of {extension.name}")
-
-
 def _excuse_machine_faults(check: Check) -> Check:
     """Let the push through if this machine cannot check it. A time limit still refuses it."""
     if check.status == "timeout":
-        return replace(check, summary=f"not checked: {check.summary}")
+        return check
     # A user's code is a plain string, and is never excused, even if it is spelt like one of ours.
-    excused = [isinstance(f.code, Code) and f.code in _MACHINE_FAULTS for f in check.findings]
+    excused = [isinstance(f.code, Code) and _is_machine_fault(f) for f in check.findings]
     if check.failed and excused and all(excused):
         return replace(check, status="skip", summary=f"not checked: {check.findings[0].cause}")
     return check
+
+
+def _is_machine_fault(finding: Finding) -> bool:
+    # With a file, this code is for a header that the commit names, and no torch here has.
+    is_unknown_header = finding.code == Code.CROSS_BUILD_LIMIT and finding.file
+    return finding.code in _MACHINE_FAULTS and not is_unknown_header

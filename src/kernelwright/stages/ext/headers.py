@@ -86,7 +86,6 @@ def _files_by_tier(run: Run, backend: Backend) -> dict[tuple[str, bool], list[st
 def _tiers_of(extension: Extension) -> Iterator[tuple[Source, str]]:
     found = includes.scan(extension)
     for source in extension.sources:
-        text = "\n".join(found.texts[path] for path in found.reach(source.path))
-        named = re.findall(r"^\s*#\s*include\s*[<\"]([^>\"]+)", text, re.MULTILINE)
+        named = {name[1:] for file in found.reach(source.path) for name in found.names_in(file)}
         fitting = (t.name for t in _TIERS if any(re.fullmatch(t.members, name) for name in named))
         yield source, next(fitting, "none")

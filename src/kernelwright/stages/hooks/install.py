@@ -13,7 +13,7 @@ from pathlib import Path
 
 from kernelwright.checks import Check, Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import read_text, write_atomically
+from kernelwright.files import read_if_present, write_atomically
 from kernelwright.program import PROGRAM
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import BACKEND, COMMON, PYTHON
@@ -28,7 +28,7 @@ _KEPT = "pre-push.before-kernelwright"
 _HOOK = """\
 #!/bin/sh
 {mark}
-# Projects: {record}
+# Projects: {{}}
 refs=$(cat)
 given() {{ [ -z "$refs" ] || printf '%s\\n' "$refs"; }}
 
@@ -63,8 +63,17 @@ check() {{
         echo 'Run `{program} hooks.install` again.' >&2
     fi
 }}
-{checks}
 """
+# Lines that the user adds after ours, such as git-lfs's, need the refs that ours have read.
+_REFS_AGAIN = """\
+[ -z "$refs" ] || exec <<END_OF_REFS
+$refs
+END_OF_REFS
+"""
+_RECORD = re.compile(r"^# Projects: (.*)", re.MULTILINE)
+
+# Each project's folder, with its Python and its options.
+_Projects = dict[str, list[str]]
 
 
 @stage("hooks.install", options=(*COMMON, BACKEND, PYTHON))
@@ -73,19 +82,18 @@ def install(run: Run) -> Iterator[Check]:
     git = Git(run.root, run.limits.probe)
     folder = run.root / git("rev-parse", "--git-path", "hooks")
     hook, kept = folder / "pre-push", folder / _KEPT
-    if os.path.lexists(hook) and _MARK not in read_text(hook):
+    if os.path.lexists(hook) and not _is_ours(read_if_present(hook)):
         if os.path.lexists(kept):
             cause = f"Both {hook} and {kept} are hooks of yours, and one would be lost."
             raise Failure(Finding(Code.GIT, cause, "Merge them, or remove one."))
         hook.rename(kept)
-    projects = _installed_for(hook, Path(git("rev-parse", "--show-toplevel")))
+    before, top = read_if_present(hook), Path(git("rev-parse", "--show-toplevel"))
+    projects = {
+        name: words for name, words in _installed_for(before).items() if (top / name).is_dir()
+    }
     # Relative, since one hook serves every worktree, and git runs it at the top of each.
     projects[git("rev-parse", "--show-prefix") or "."] = [sys.executable, *_options(run.settings)]
-    checks = "\n".join(shlex.join(["check", name, *words]) for name, words in projects.items())
-    text = _HOOK.format(
-        mark=_MARK, kept=_KEPT, program=PROGRAM, record=json.dumps(projects), checks=checks
-    )
-    write_atomically(hook, text)
+    write_atomically(hook, _updated(before or _new_hook(), projects))
     hook.chmod(0o755)
     after = f"; the hook that was there runs first, as {_KEPT}" if os.path.lexists(kept) else ""
     summary = f"installed {os.path.normpath(hook)}{after}"
@@ -98,12 +106,37 @@ def install(run: Run) -> Iterator[Check]:
     yield from missed_stages(run, "prepush")
 
 
-def _installed_for(hook: Path, top: Path) -> dict[str, list[str]]:
-    """The projects that the hook already checks, each with its Python and options."""
+def _is_ours(hook: str) -> bool:
+    return _MARK in hook and "\ncheck() {\n" in hook
+
+
+def _new_hook() -> str:
+    return _HOOK.format(mark=_MARK, kept=_KEPT, program=PROGRAM)
+
+
+def _updated(hook: str, projects: _Projects) -> str:
+    """The hook with our lines for these projects. Every line of the user's stays where it is."""
+    hook = hook.removesuffix("\n") + "\n"
+    old = [
+        line for line in (*_check_lines(_installed_for(hook)), _REFS_AGAIN) if f"\n{line}" in hook
+    ]
+    place = min((hook.index(f"\n{line}") + 1 for line in old), default=len(hook))
+    rest = f"\n{hook[place:]}"
+    for line in old:
+        rest = rest.replace(f"\n{line}", "\n", 1)
+    text = "".join([hook[:place], *_check_lines(projects), _REFS_AGAIN, rest[1:]])
+    return _RECORD.sub(lambda _: f"# Projects: {json.dumps(projects)}", text, count=1)
+
+
+def _check_lines(projects: _Projects) -> list[str]:
+    return [shlex.join(["check", name, *words]) + "\n" for name, words in projects.items()]
+
+
+def _installed_for(hook: str) -> _Projects:
+    """The projects that a hook checks."""
     with suppress(ValueError, AttributeError, TypeError):
-        for record in re.findall(r"^# Projects: (.*)", read_text(hook), re.MULTILINE):
-            listed = json.loads(record).items()
-            return {name: list(map(str, words)) for name, words in listed if (top / name).is_dir()}
+        for record in _RECORD.findall(hook):
+            return {name: list(map(str, words)) for name, words in json.loads(record).items()}
     return {}
 
 

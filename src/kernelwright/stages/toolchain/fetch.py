@@ -9,7 +9,7 @@ from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import COMMON, PYTHON, ROCM_VERSION
 from kernelwright.toolchain.find import installed_toolkits
-from kernelwright.versions import dotted
+from kernelwright.versions import dotted, fits
 from kernelwright.workflow.run import Run
 
 
@@ -31,7 +31,7 @@ def fetch_toolchain(run: Run) -> Iterator[Check]:
     state = "fetched into" if downloaded else "already at"
     data = {"version": toolchain.version, "root": toolchain.root, "downloaded": downloaded}
     yield Check("toolchain.fetch", "pass", f"{toolchain.title} {state} {toolchain.root}", data=data)
-    if toolchain.release != wanted:
+    if not fits(toolchain.release, wanted):
         cause = f"HIP {dotted(wanted)} is not available. The nearest version is {toolchain.title}."
         fix = "For the exact version, install it from AMD and set ROCM_PATH."
         yield problem(

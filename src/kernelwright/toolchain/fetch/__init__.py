@@ -19,7 +19,7 @@ from kernelwright.progress import Progress, Update
 from kernelwright.toolchain import rocm
 from kernelwright.toolchain.fetch import apt, debian, pip_sdk
 from kernelwright.toolchain.model import Toolchain, banner
-from kernelwright.versions import Release, dotted, nearest
+from kernelwright.versions import Release, dotted, fits, nearest
 
 DEFAULT_VERSION = (7, 2)
 
@@ -46,8 +46,8 @@ def fetch(
     with lock_file(folder / "fetch.lock", limits.timeout or 7200.0, "another fetch", progress):
         _discard_damaged(limits.probe)
         present = {found.release: found for found in reversed(rocm.find_all(site))}
-        if wanted in present:
-            return present[wanted], False
+        if (best := nearest(wanted, present)) and fits(best, wanted):
+            return present[best], False
         # Downloads are kept until the end, so that an interrupted fetch can resume.
         work = folder / "kernelwright-downloads"
         try:

@@ -10,7 +10,7 @@ from typing import Any
 from kernelwright import process
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import megabytes, read_text, size_of, without_credentials
+from kernelwright.files import megabytes, read_if_present, size_of, without_credentials
 from kernelwright.machine.venv import create_venv
 from kernelwright.process import Limits
 from kernelwright.progress import Progress, Update
@@ -43,7 +43,7 @@ def install(
     shown: set[str] = set()
 
     def show() -> None:
-        for line in re.findall(r"(?:Downloading|Using cached) \S+ \(.*\)", read_text(log)):
+        for line in re.findall(r"(?:Downloading|Using cached) \S+ \(.*\)", read_if_present(log)):
             if line not in shown:
                 shown.add(line)
                 progress(Update(line=without_credentials(line)))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kernelwright import process
 from kernelwright.checks import Artifact, Check, Code, Finding
-from kernelwright.files import decode, remove, whole_lines, without_shell_characters
+from kernelwright.files import remove, whole_lines, without_shell_characters
 from kernelwright.progress import Progress, Update
 from kernelwright.results import Result
 from kernelwright.workflow.devices import LIBRARY_VARIABLE, Device
@@ -87,7 +87,7 @@ def _follower(log: Path, progress: Progress) -> Callable[[], None]:
         nonlocal position
         for line in whole_lines(log, position):
             position += len(line)
-            progress(Update(doing="running the tests", line=decode(line).rstrip()))
+            progress(Update(doing="running the tests", line=line.decode(errors="replace").rstrip()))
 
     return follow
 

@@ -1,0 +1,104 @@
+"""The link's flags, and the libraries that they could find."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.builder.target import Target
+from kernelwright.files import remembered
+from kernelwright.project.model import Extension
+
+# The word after one of these names no file of the project, even if there is one of that name.
+_NOT_A_FILE = ("-l", "-soname", "--soname", "-h", "-rpath", "--rpath", "-u", "-e", "-z", "--wrap")
+_FOLDER_OPTIONS = ("-L", "--library-path", "-rpath-link", "--rpath-link")
+
+
+def own_link_flags(extension: Extension) -> list[str]:
+    """The project's flags with absolute paths, since the linker does not run in its folder."""
+    changed, previous = [], ""
+    for flag in extension.link_flags:
+        words = []
+        for word in _words_of(flag):
+            words.append(_with_absolute_path(word, previous, extension.root))
+            previous = previous if word in ("-Wl", "-Xlinker") else word
+        if words[0] == "-Wl" and any("," in word for word in words):
+            changed += [part for word in words[1:] for part in ("-Xlinker", word)]
+        else:
+            changed.append(",".join(words))
+    return changed
+
+
+def link_flags(extension: Extension, target: Target) -> list[str]:
+    backend, flags = target.backend, ["-shared", *own_link_flags(extension)]
+    if extension.uses_torch and target.torch:
+        names = ["c10", "torch_cpu", "torch", "torch_python"]
+        if backend.is_gpu and not target.cross:
+            names.insert(1, f"c10_{backend.torch_suffix}")
+            names.insert(3, f"torch_{backend.torch_suffix}")
+        flags += ["-Lsys/torch/lib", *(f"-l{name}" for name in names)]
+    if backend.is_gpu:
+        flags += [f"-L{folder}" for folder in target.toolchain.library_dirs]
+        flags += ["-Llib", f"-l{backend.runtime_library}"]
+    return flags
+
+
+def unversioned_libraries(extension: Extension, target: Target) -> dict[str, Path]:
+    """Links for `-l`: the vendors' pip packages ship libcublas.so.13 but no libcublas.so."""
+    names = [flag[2:] for flag in link_flags(extension, target) if re.fullmatch(r"-l\w+", flag)]
+    folders = [
+        *target.toolchain.library_dirs,
+        *(target.torch.library_dirs[1:] if target.torch else ()),
+    ]
+    links: dict[str, Path] = {}
+    for folder in folders:
+        for name in names:
+            for library in sorted(folder.glob(f"lib{name}.so.*")):
+                links.setdefault(f"lib{name}.so", library)
+    return links
+
+
+def lists_inputs(linker: Sequence[str], target: Target, limit: float) -> bool:
+    """Whether the linker can write a dependency file. GNU ld can since 2.35."""
+
+    def ask() -> bool:
+        result = process.run([*linker, "-Wl,--help"], limit=limit, env=target.toolchain.env)
+        return "--dependency-file" in result.output
+
+    return bool(remembered("linker", [linker, target.host.stamps, target.toolchain.stamps], ask))
+
+
+def library_candidates(argv: Sequence[str], folder: Path, built_in: Sequence[str]) -> list[str]:
+    """Each file that an `-l` could mean. A new one may take the place of the one that was linked."""
+    words = [word for flag in argv for word in _words_of(flag) if word not in ("-Wl", "-Xlinker")]
+
+    def values(option: str) -> Iterator[str]:
+        pairs = pairwise([*words, ""])
+        return (word[2:] or following for word, following in pairs if word.startswith(option))
+
+    names = [
+        name[1:] if name[:1] == ":" else f"lib{name}{kind}"
+        for name in values("-l")
+        for kind in (".so", ".a")
+    ]
+    tops = (*values("-L"), *os.environ.get("LIBRARY_PATH", "").split(":"), *built_in)
+    paths = (f"{top}/{name}" for top in tops if top for name in names)
+    return [path for path in paths if os.path.isfile(folder / path)]  # noqa: PTH113 (never raises)
+
+
+def _words_of(flag: str) -> list[str]:
+    return flag.split(",") if flag.startswith("-Wl,") else [flag]
+
+
+def _with_absolute_path(word: str, previous: str, root: Path) -> str:
+    option, value = previous, word
+    if joined := re.fullmatch(r"(-L|-T|-[\w-]+=)(.+)", word, re.DOTALL):
+        option, value = joined[1].removesuffix("="), joined[2]
+    is_file = option not in _NOT_A_FILE and os.path.isfile(root / value)  # noqa: PTH113
+    if value[:1] != "-" and (is_file or option in _FOLDER_OPTIONS):
+        return f"{joined[1] if joined else ''}{root / value}"
+    return word

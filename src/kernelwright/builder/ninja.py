@@ -1,0 +1,123 @@
+"""Runs Ninja, following its progress."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.builder.launcher import Launcher
+from kernelwright.builder.plan import Plan, Step
+from kernelwright.builder.target import compiler_variables
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
+from kernelwright.files import cache_of, digest, remove, whole_lines
+from kernelwright.program import PROGRAM
+from kernelwright.progress import Progress, Update
+from kernelwright.results import Result
+from kernelwright.toolchain.host import find_ninja
+
+_NINJA_ERROR = re.compile(r"^ninja: (?:error|fatal): .*", re.MULTILINE)
+
+
+@dataclass
+class Follower:
+    """Reads the events that the guards append while Ninja runs."""
+
+    folder: Path
+    steps: Mapping[str, Step]
+    progress: Progress
+    position: int = 0
+    running: dict[str, str] = field(default_factory=dict)
+    results: dict[str, Result] = field(default_factory=dict)
+
+    def __call__(self) -> None:
+        for line in whole_lines(self.folder / "events.jsonl", self.position):
+            self.position += len(line)
+            # On a full disk, a guard may have written only part of its line.
+            with suppress(ValueError, KeyError):
+                self._take(line)
+
+    def _take(self, line: bytes) -> None:
+        event = json.loads(line)
+        step, line_to_print = self.steps[event["output"]], ""
+        if "result" in event:
+            result = process.result_from(event["result"], self.folder / step.log)
+            self.results[step.output] = result
+            self.running.pop(step.output, None)
+            line_to_print = (
+                f"{step.label}: {'done' if result.ok else 'failed'} in {result.seconds:.1f} s"
+            )
+        else:
+            self.running[step.output] = step.label
+        doing = ", ".join(self.running.values())
+        self.progress(Update(doing, line_to_print, len(self.results), len(self.steps)))
+
+
+def clear_last_run(folder: Path) -> int:
+    """Remove what the last run left. Return the time now, by the file system's own clock."""
+    for stale in ("events.jsonl", "tmp", ".ninja_log"):
+        remove(folder / stale)
+    # A killed compiler leaves temporary files. In this folder, the next build removes them.
+    (folder / "tmp").mkdir()
+    return (folder / "tmp").stat().st_ctime_ns
+
+
+def run_ninja(
+    plan: Plan, launcher: Launcher, follower: Follower, searched: str, within: float | None
+) -> None:
+    """Run the Ninja file, and raise a Failure if Ninja stops before each step has a result.
+
+    `searched` stands for the searched folders, which a precompiled header depends on.
+    """
+    jobs, limits = plan.options.jobs, plan.options.limits
+    step = {
+        "limit": limits.compile,
+        "launcher": launcher.words,
+        "headers": "" if launcher.is_foreign else str(cache_of("headers")),
+        "compiler": digest(
+            plan.target.toolchain.stamps, plan.target.host.stamps, compiler_variables(), searched
+        ),
+        "jobs": jobs,
+        "id": os.urandom(8).hex(),
+    }
+    env = {
+        **plan.target.toolchain.env,
+        **launcher.env,
+        "KERNELWRIGHT_STEP": json.dumps(step),
+        "TMPDIR": "tmp",
+        # Diagnosis reads the compilers' English.
+        "LC_ALL": None,
+        "LC_MESSAGES": "C",
+        "MAKEFLAGS": None,
+    }
+    command = [find_ninja(), "-k", "0", "-j", jobs]
+    if Path(launcher.words[-1]).name == "sccache":
+        # If a step started the server, the server would be killed with it while others need it.
+        command = ["sh", "-c", '"$0" --start-server; exec "$@"', launcher.words[-1], *command]
+    limit = within or (limits.compile + 10) * len(follower.steps) + limits.probe
+    ninja = process.run(command, limit=limit, cwd=plan.folder, env=env, tick=follower)
+    stopped = (
+        ninja.timed_out or ninja.code < 0 or follower.running or _NINJA_ERROR.search(ninja.output)
+    )
+    # Steps that the time limit cut short end by a signal, and have no verdict.
+    has_verdict = any(r.code > 0 and not r.timed_out for r in follower.results.values())
+    if within and ninja.timed_out and has_verdict:
+        follower.results = {o: r for o, r in follower.results.items() if r.code >= 0}
+    elif not ninja.ok and (stopped or all(result.ok for result in follower.results.values())):
+        raise _ninja_failure(ninja, plan)
+
+
+def _ninja_failure(ninja: Result, plan: Plan) -> Failure:
+    if "No space left" in ninja.output:
+        fix = "Free some space, or move the output with KERNELWRIGHT_BUILD_DIR."
+        return Failure(Finding(Code.DISK_FULL, f"The disk that holds {plan.folder} is full.", fix))
+    if error := _NINJA_ERROR.search(ninja.output):
+        ninja = replace(ninja, output=error[0])
+    fix = f"Run the build again. If it stops again, run `{PROGRAM} build.clean` first."
+    return Failure.of(ninja, Code.BUILD_ERROR, "Ninja stopped", fix)

@@ -1,0 +1,114 @@
+"""The project's own files, found as the kernel finds them, and each read at most once."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kernelwright.builder.directives import Includes, includes_in
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
+from kernelwright.files import input_stamp, read_text, text_digest
+
+
+class Facts(NamedTuple):
+    stamp: str
+    digest: str
+    includes: Includes
+
+
+@dataclass
+class Originals:
+    """Paths are strings. A folder is always named by its real path, so a loop of links ends."""
+
+    # The text of files that exist only in the build's copy.
+    generated: Mapping[str, str]
+    # `facts` as an earlier run stored them. They hold for a file whose stamp is the same.
+    earlier: Mapping[str, Any] = field(default_factory=dict)
+    facts: dict[str, Facts] = field(default_factory=dict)
+    # The links that were followed, each with the real path of its target.
+    links: dict[str, str] = field(default_factory=dict)
+    # For each folder and relative path that was asked for, the folder that this leads to.
+    folders: dict[tuple[str, str], str | None] = field(default_factory=dict)
+    _texts: dict[str, str] = field(default_factory=dict)
+
+    def folder(self, start: str, path: str) -> str | None:
+        """The real folder that `path` leads to from the real folder `start`, if it leads to one."""
+        if (start, path) not in self.folders:
+            parts = [part for part in path.split("/") if part not in ("", ".")]
+            found: str | None = "/" if path[:1] == "/" else start
+            if parts == [path]:
+                found = self._step(start, path)
+            else:
+                for part in parts:
+                    found = found and self.folder(found, part)
+            self.folders[start, path] = found
+        return self.folders[start, path]
+
+    def file(self, start: str, path: str) -> str | None:
+        """The file that `path` names. A link keeps its own place, where its includes are sought."""
+        inner, slash, name = path.rpartition("/")
+        folder = self.folder(start, inner + slash) if slash else start
+        if folder is None:
+            return None
+        found = os.path.join(folder, name)
+        is_file = found in self.generated or stat.S_ISREG(self._mode(found))
+        return found if is_file else None
+
+    def place(self, path: Path) -> str:
+        """An absolute path as `file` would spell it, though the file need not exist."""
+        folder = self.folder("/", str(path.parent)) or os.path.realpath(path.parent)
+        return self.file(folder, path.name) or os.path.join(folder, path.name)
+
+    def real(self, file: str) -> str:
+        return self.links.get(file, file)
+
+    def facts_of(self, file: str) -> Facts:
+        """Raises an OSError if the file cannot be read."""
+        real = self.real(file)
+        if real not in self.facts:
+            now = "" if real in self.generated else input_stamp(real)
+            before = self.earlier.get(real)
+            if now and before and before[0] == now:
+                self.facts[real] = Facts(now, before[1], Includes(*before[2]))
+            else:
+                text = self._read(real)
+                self.facts[real] = Facts(now, text_digest(text), includes_in(text))
+        return self.facts[real]
+
+    def text(self, file: str) -> str:
+        """The text that `facts_of` describes."""
+        facts, text = self.facts_of(file), self._read(self.real(file))
+        if text_digest(text) != facts.digest:
+            cause = f"{file} changed while the build was being planned."
+            raise Failure(Finding(Code.BUILD_ERROR, cause, "Run the build again."))
+        return text
+
+    def _read(self, real: str) -> str:
+        if real not in self._texts:
+            is_generated = real in self.generated
+            self._texts[real] = self.generated[real] if is_generated else read_text(Path(real))
+        return self._texts[real]
+
+    def _step(self, start: str, name: str) -> str | None:
+        if name == "..":
+            return os.path.dirname(start)
+        path = os.path.join(start, name)
+        if stat.S_ISDIR(self._mode(path)):
+            return self.real(path)
+        return path if any(file.startswith(f"{path}/") for file in self.generated) else None
+
+    def _mode(self, path: str) -> int:
+        """The kind of file that a path leads to, or 0. A link is noted, even if it is broken."""
+        try:
+            mode = os.lstat(path).st_mode
+            if stat.S_ISLNK(mode):
+                self.links[path] = os.path.realpath(path)
+                return os.stat(path).st_mode
+        except OSError:
+            return 0
+        return mode

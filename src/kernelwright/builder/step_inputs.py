@@ -1,0 +1,146 @@
+"""What a step depends on: before it runs, its command and the searched folders; after, its files."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from kernelwright.builder import line_tables, link_flags, preambles, search_path
+from kernelwright.builder.ledger import Entry, Ledger
+from kernelwright.builder.listings import Listings, headers_among
+from kernelwright.builder.plan import Plan, Step
+from kernelwright.files import digest, text_digest
+
+
+@dataclass(frozen=True)
+class StepInputs:
+    plan: Plan
+    ledger: Ledger
+
+    def key(self, step: Step) -> str:
+        """Stands for all that affects the step's output, other than the content of files."""
+        if step.source is None:
+            libraries = self._built_in["libraries"]
+            return digest(
+                step.argv, link_flags.library_candidates(step.argv, self.plan.folder, libraries)
+            )
+        # With this, --no-pch rebuilds the files that could have had a precompiled header.
+        may_precompile = step.source in self.may_precompile
+        return digest(step.argv, self._reached(step), self.variables(step), may_precompile)
+
+    def variables(self, step: Step) -> dict[str, str]:
+        is_device = step.source and step.source.on_device
+        plan = self.plan
+        return line_tables.variables(plan.target, step.argv, plan.links) if is_device else {}
+
+    def entry(self, step: Step) -> Entry:
+        """The step's entry in the ledger, still without its files."""
+        source = step.source
+        is_unsure = source is not None and bool(self._unsure & self.plan.scan.reach(source.path))
+        namespace = ""
+        if source:
+            named = [self.ledger.content(name) for name in _named_files(step)]
+            # ccache sees neither new headers, nor what a named file holds, nor the line tables.
+            listed = self._listing_digests[is_unsure]
+            namespace = digest(self._reached(step), listed, named, *self.variables(step))
+        return Entry(self.key(step), frozenset(), frozenset(), is_unsure, namespace)
+
+    def files_read(self, step: Step, *, with_scan: bool = False) -> list[str] | None:
+        """The files that the step's last run read. None if it did not say."""
+        try:
+            text = os.fsdecode((self.plan.folder / step.depfile).read_bytes())
+        except FileNotFoundError:
+            return None
+        reported = (_compiled if step.source else _linked)(text, self.plan.folder)
+        scan = self.plan.scan
+        reached = scan.reach(step.source.path) if with_scan and step.source else ()
+        scanned = (f"src/{scan.label(file)}" for file in reached)
+        return [*step.inputs, *reported, *_named_files(step), *scanned]
+
+    @cached_property
+    def may_precompile(self) -> set[object]:
+        return set(preambles.candidates(self.plan))
+
+    @cached_property
+    def listings(self) -> dict[str, list[str]]:
+        """The entries of every searched folder, by a name that holds in any clone."""
+        plan, listings = self.plan, Listings()
+        scan, originals = plan.scan, plan.scan.originals
+        commands = {step.argv[: step.argv.index("-MD")] for step in self._one_of_each_kind}
+        named = {name for argv in commands for name in search_path.paths_in(argv)[0]}
+        outside = (name for name in named if not name.startswith("src"))
+        found = {
+            name: listings.under(str(plan.folder / name))
+            for name in sorted({*outside, *search_path.from_variables()})
+        }
+        found |= {f"sys:{top}": listings.under(top) for top in self._built_in["headers"]}
+        # Any name may be sought beside a file that includes by macro, or that the scan missed.
+        beside = (os.path.dirname(file) for file in (*self._unsure, *plan.staged.learned))  # noqa: PTH120
+        for folder in sorted({*scan.folders.values(), *beside}):
+            found[f"src/{scan.label(folder)}"] = listings.under(folder)
+        names = (name for facts in originals.facts.values() for name in facts.includes.names)
+        for parent in sorted({str(Path(name[1:]).parent) for name in names if name[1] == "/"}):
+            found.setdefault(parent, listings.under(parent, deep=False))
+        return found
+
+    @cached_property
+    def outside_digest(self) -> str:
+        """Stands for the searched folders that precompiled headers share, and the project's lack."""
+        outside = (top for top in self.listings if not top.startswith("src/"))
+        return digest({top: self.listings[top] for top in outside})
+
+    @cached_property
+    def _listing_digests(self) -> dict[bool, str]:
+        """For ccache. The installed folders are left out, since they differ between machines."""
+        chosen = {top: names for top, names in self.listings.items() if not top.startswith("sys")}
+        headers = {top: list(headers_among(names)) for top, names in chosen.items()}
+        return {True: digest(chosen), False: digest(headers)}
+
+    @cached_property
+    def _one_of_each_kind(self) -> list[Step]:
+        steps = self.plan.compiles
+        return list({(s.source.on_device, s.source.flags): s for s in steps if s.source}.values())
+
+    @cached_property
+    def _built_in(self) -> dict[str, list[str]]:
+        return search_path.built_in(self.plan.target.host, self.plan.options.limits.probe)
+
+    @cached_property
+    def _unsure(self) -> set[str]:
+        return self.plan.scan.unsure()
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return {file: self.plan.scan.label(file) for file in self.plan.scan.includes}
+
+    def _reached(self, step: Step) -> str:
+        """Changes when one of the project's own includes comes to mean another file."""
+        reached = self.plan.scan.reach(step.source.path) if step.source else ()
+        return text_digest("\0".join(sorted(map(self._labels.__getitem__, reached))))
+
+
+def _named_files(step: Step) -> list[str]:
+    """Files that an option names, such as a plugin or a profile. No dependency file lists those."""
+    words = (re.sub(r"^-[\w-]+=|^@", "", word) for word in step.argv[1:] if "/" in word)
+    return [word for word in words if word[:1] == "/" and os.path.isfile(word)]  # noqa: PTH113
+
+
+def _compiled(text: str, folder: Path) -> Iterator[str]:
+    """Our compiler wrapper writes only plain names, and links in `aliases/` for the others."""
+    for name in text.partition(":")[2].split():
+        if name.startswith("aliases/") and (folder / name).is_symlink():
+            yield str((folder / name).readlink()).removeprefix("../")
+        elif name != "\\":
+            yield name
+
+
+def _linked(text: str, folder: Path) -> Iterator[str]:
+    """After its list a linker names each input again, alone on a line. GNU ld escapes nothing."""
+    for name in dict.fromkeys(re.findall(r"^(.+):$", text, re.MULTILINE)):
+        unescaped = re.sub(r"\\([ #])", r"\1", name).replace("$$", "$")
+        # Link-time optimisation also reads temporary files, which are gone by now.
+        yield from (n for n in {name, unescaped} if os.path.exists(folder / n))  # noqa: PTH110

@@ -1,0 +1,80 @@
+"""Lines that show that a build failed, though not why."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+# "error", in the languages that GCC and make are translated to.
+_TRANSLATED = (
+    *("Fehler", "erreur", "Erreur", "errore", "Errore", "erro", "Erro", "fout", "fel", "fejl"),
+    *("virhe", "błąd", "chyba", "hiba", "hata", "greška", "ошибка", "Ошибка", "помилка"),
+    *("σφάλμα", "lỗi", "错误", "錯誤", "エラー", "오류"),
+)
+_COLON = "[:\uff1a]"
+# Lines that state an error.
+_ERROR = re.compile(
+    rf"\b(?:error|Error|fatal|{'|'.join(_TRANSLATED)})(?: fatale?| [A-Z]{{1,3}}\d{{3,4}})? ?{_COLON}"
+    rf"|(?:错误|錯誤|エラー){_COLON}|^[\w.]{{1,200}}(?:Error|Exception)(?:: |$)"
+)
+# Lines that only say that something failed, or that pass on another command's failure.
+_FAILED = re.compile(
+    r"^(?:ERROR|FAILED|FATAL|Killed|Aborted|Terminated|KeyboardInterrupt)\b|\[(?:ERROR|FAILED)\]"
+    r"|build stopped|make(?:\[\d+\])?: \*\*\*|CMake Error|Segmentation fault|core dumped"
+    r"|Traceback \(most recent|[Ff]ailed (?:to build|building)|(?:[Bb]uild|Job|Command) failed"
+    r"|(?:BUILD|Build) FAILED|Finished: FAILURE|compilation terminated|treated as errors|non-zero"
+    r"|\bexit(?:ed)?(?: with)?(?: exit)? (?:code|status):? -?[1-9]|: command not found"
+    r"|(?<![\w.])[1-9]\d{0,8} (?:failed|errors? (?:generated|detected))\b"
+)
+_RELAYED = re.compile(r"subprocess-exited|CalledProcessError|ld returned|linker command failed")
+# A line of source under a warning; git with no version for a setup.py; pip after an installation.
+_HARMLESS = re.compile(
+    r"\d+ \| |fatal: (not a git repos|No names found|no tag exactly|No tags)"
+    r"|ERROR: pip's dependency resolver"
+)
+_LEVEL = re.compile(r"(?P<warning>WARN|[Ww]arning ?:|DEPRECATION)|ERROR|FAILED|[Ee]rror ?:")
+# Text without any of these has no such line.
+SIGNS = (
+    *("rror", "ERROR", "fatal", "FATAL", "Exception", "FAIL", "ailed", "build stopped", ": ***"),
+    *("Killed", "Aborted", "Terminated", "KeyboardInterrupt", "Segmentation fault", "core dumped"),
+    *("Traceback", "terminated", "non-zero", "exit", "command not found", *_TRANSLATED),
+)
+_MOST_SHOWN = 8
+
+
+def is_harmless(line: str) -> bool:
+    return bool(_HARMLESS.match(line))
+
+
+def is_warning(line: str) -> bool:
+    """Whether a line is a warning. It may then quote an error that the program got past."""
+    level = _LEVEL.search(line)
+    return bool(level and level["warning"])
+
+
+def states_error(line: str) -> bool:
+    return bool(_ERROR.search(line)) and not _RELAYED.search(line)
+
+
+def shows_failure(line: str) -> bool:
+    return bool(_ERROR.search(line) or _FAILED.search(line))
+
+
+@dataclass
+class LikeliestLines:
+    """The first lines that show a failure. If they state no error, also those before them."""
+
+    lines: list[str] = field(default_factory=list)
+    _before: deque[str] = field(default_factory=lambda: deque(maxlen=5))
+
+    def watch(self, lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            if line and len(self.lines) < _MOST_SHOWN:
+                if shows_failure(line) and not (is_harmless(line) or is_warning(line)):
+                    if not (self.lines or states_error(line)):
+                        self.lines += self._before
+                    self.lines.append(line[:400])
+                self._before.append(line[:400])
+            yield line

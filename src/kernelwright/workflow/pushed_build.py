@@ -1,0 +1,120 @@
+"""Builds a pushed commit: first what it is known to affect, then the rest, then the link."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+
+from kernelwright.backends import CPU, Backend
+from kernelwright.builder.execute import execute
+from kernelwright.builder.plan import Plan, Step, missing_sources, prepare_build
+from kernelwright.checks import Check, Code, Finding, problem
+from kernelwright.errors import Failure
+from kernelwright.workflow import auto
+from kernelwright.workflow.changes import Change, Effect, effect_on
+from kernelwright.workflow.compile import Job, build_library, step_check
+from kernelwright.workflow.jobs import no_sources
+from kernelwright.workflow.outcomes import catch_failures
+from kernelwright.workflow.run import Run
+from kernelwright.workflow.targets import target_for
+from kernelwright.workflow.verify import static_checks, verify
+
+_NOT_INSTALLED = (Code.MISSING_SDK_PART, Code.HOST_TOOLCHAIN, Code.UNSUPPORTED)
+
+
+def build_pushed(run: Run, check_id: str, changes: Sequence[Change] | None) -> Iterator[Check]:
+    """`run` is for the commit's copy. `changes` is None if anything may have changed."""
+    has_checked = False
+    for backend in auto.push_backends(run):
+        name = f"{check_id}:{backend}"
+        for check in catch_failures(name, _build_for(backend, run, check_id, changes)):
+            has_checked = True
+            yield replace(
+                check, findings=tuple(_if_deleted(f, changes or ()) for f in check.findings)
+            )
+    if not has_checked:
+        yield Check(check_id, "pass", "touches no source")
+
+
+def _if_deleted(finding: Finding, changes: Sequence[Change]) -> Finding:
+    """A header that the push itself removed is not a part that this machine lacks."""
+    top = finding.header.partition("/")[0]
+    for name in (change.name for change in changes if finding.header and not change.is_edit):
+        # A submodule is named by its folder alone.
+        if (
+            f"/{name}".endswith((f"/{finding.header}", f"/{top}"))
+            and finding.code in _NOT_INSTALLED
+        ):
+            cause = (
+                f"The header {finding.header} was not found, and this push moves or deletes {name}."
+            )
+            fix = "Restore it, or remove the include."
+            return replace(finding, code=Code.MISSING_HEADER, cause=cause, fix=fix)
+    return finding
+
+
+def _build_for(
+    backend: Backend, run: Run, check_id: str, changes: Sequence[Change] | None
+) -> Iterator[Check]:
+    project, with_verify = (
+        run.read_project(backend),
+        run.settings.config.get("prepush-verify", False),
+    )
+    is_alone = len(project.extensions) == 1
+    if project.faults:
+        yield problem(f"{check_id}:{backend}:project", project.faults)
+    for extension in project.extensions:
+        name = backend.name if is_alone else f"{backend}:{extension.name}"
+        missing = (
+            missing_sources(extension) if extension.sources else [no_sources(extension, backend)]
+        )
+        if missing:
+            yield problem(f"{check_id}:{name}", missing)
+            continue
+        effect = effect_on(project, extension, changes, with_verify=with_verify)
+        if not effect.is_nothing:
+            run.torch()  # Without this, a missing torch would look like a missing header.
+            # A CppExtension beside a CUDAExtension is plain host code on every backend.
+            own = backend if extension.has_device_code or is_alone else CPU
+            job = Job(check_id, extension, target_for(run, own, extension.archs), name)
+            yield from _build(run, job, effect, with_verify=with_verify)
+
+
+def _build(run: Run, job: Job, effect: Effect, *, with_verify: bool) -> Iterator[Check]:
+    with prepare_build(job.extension, job.target, run.build_options) as plan:
+        affected = [step for step in plan.compiles if step.source in effect.sources]
+        others = [step for step in plan.compiles if step.source not in effect.sources]
+        checks = [step_check(job.id(o.step.label), plan, o) for o in execute(plan, affected)]
+        yield from checks
+        if any(check.failed for check in checks):
+            return
+        if not (yield from _compile_others(job, plan, others)):
+            return
+        linked = list(build_library(job, plan))
+        # The library is in a copy of the commit, so it is no artifact of the user's.
+        yield from (replace(check, artifacts=()) for check in linked)
+        for artifact in linked[-1].artifacts:
+            if with_verify:
+                yield from verify(run, job, artifact, plan.folder / "logs/verify.log")
+            else:
+                yield from static_checks(job, artifact, run.limits.probe)
+
+
+def _compile_others(job: Job, plan: Plan, steps: Sequence[Step]) -> Generator[Check, None, bool]:
+    """Compile these within one time limit for them all. Return whether the link can go ahead."""
+    options, limit = plan.options, plan.options.limits.compile
+    quiet = replace(options, progress=lambda update: options.progress(replace(update, line="")))
+    try:
+        outcomes = execute(replace(plan, options=quiet), steps, within=limit) if steps else []
+        failures = [step_check(job.id(o.step.label), plan, o) for o in outcomes if o.failed]
+    except Failure as failure:
+        failures = [failure.check(job.id())]
+    faults = [check for check in failures if check.status != "timeout"]
+    yield from faults
+    if failures and not faults:
+        summary = (
+            f"not linked: the files that this push does not affect were not built within {limit:g} s; "
+            "the next push goes on with them"
+        )
+        yield Check(job.id("link"), "skip", summary)
+    return not failures
