@@ -28,10 +28,11 @@ def decode(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path | str) -> str:
     """The file's text. Raises an OSError that names the file if it cannot be read."""
     try:
-        return decode(path.read_bytes())
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (tens of thousands)
+            return decode(file.read())
     except UnicodeError:
         raise OSError(errno.EILSEQ, "It is marked as UTF-16, but is not", str(path)) from None
 
@@ -46,7 +47,7 @@ def read_if_present(path: Path) -> str:
 
 def file_name(text: str) -> str:
     """A name that was read from a text, as Python spells file names in this locale."""
-    return os.fsdecode(text.encode(errors="surrogateescape"))
+    return text if text.isascii() else os.fsdecode(text.encode(errors="surrogateescape"))
 
 
 def current_folder() -> Path:
@@ -94,8 +95,10 @@ def input_stamp(path: str) -> str:
     except OSError:
         return ""
     # Some file systems count in seconds, so a second edit could get the time of the first.
-    if time.time() - status.st_ctime < 2:
-        return ""
+    return full_stamp(status) if time.time() - status.st_ctime > 2 else ""
+
+
+def full_stamp(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
@@ -167,16 +170,22 @@ def without_credentials(text: str) -> str:
 
 def write_record(path: Path, value: Any) -> None:
     """Store a value with its checksum, so that a damaged record is never misread."""
-    write_if_changed(path, json.dumps({"digest": digest(value), "value": value}))
+    write_if_changed(path, _with_checksum(json.dumps(value)))
 
 
 def read_record(path: Path) -> Any:
     """What `write_record` stored, or None."""
-    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
-        record = json.loads(path.read_bytes())
-        if record["digest"] == digest(record["value"]):
-            return record["value"]
+    with suppress(OSError, ValueError):
+        record = path.read_text(encoding="ascii")
+        text = record.partition('"value": ')[2][:-1]
+        if record == _with_checksum(text):
+            return json.loads(text)
     return None
+
+
+def _with_checksum(text: str) -> str:
+    checksum = text_digest(f"[{text}]")
+    return f'{{"digest": "{checksum}", "value": {text}}}'
 
 
 def remembered(kind: str, key: object, compute: Callable[[], Any]) -> Any:

@@ -13,6 +13,7 @@ _INCLUDE = re.compile(
     r"(?:(?:#|%:)[ \t]*(?:include|import|embed)(?:_next)?\b|__has_(?:include|embed)\w{0,5}\s*\()"
     r'[ \t]*(?:("[^"\n]{1,999})"|(<[^>\n]{1,999})>|(\w))'
 )
+_ODD_SPACING = re.compile(r"^#(?!\w+ \S)\s*(\w+)\s+")
 _MACRO_VALUE = re.compile(r'(?:#[ \t]*define[ \t]+\w+[ \t]+|-D\w{1,999}=)["<]([^">\n]{1,999})[">]')
 
 
@@ -42,11 +43,13 @@ def macro_values_in(text: str) -> list[str]:
 def logical_lines(text: str) -> Iterator[str]:
     """The lines that hold anything, joined and without comments, with `#name ` in one spelling."""
     lines = filter(None, map(str.strip, _without_comments(text).split("\n")))
-    return (re.sub(r"^#\s*(\w+)\s+", r"#\1 ", line) if line[0] == "#" else line for line in lines)
+    return (_ODD_SPACING.sub(r"#\1 ", line) if _ODD_SPACING.match(line) else line for line in lines)
 
 
 def _without_comments(text: str) -> str:
-    return _COMMENT_OR_STRING.sub(lambda match: match[1] or " ", text.replace("\\\n", ""))
+    joined = text.replace("\\\n", "")
+    has_comment = "//" in joined or "/*" in joined
+    return _COMMENT_OR_STRING.sub(lambda match: match[1] or " ", joined) if has_comment else joined
 
 
 def _file_names(*names: str) -> list[str]:

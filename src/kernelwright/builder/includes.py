@@ -7,8 +7,7 @@ mirror, and the ledger goes by what the compiler says that it read.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ class Scan:
             fresh = {self.originals.place(source)}
             while fresh:
                 seen |= fresh
-                fresh = set().union(*(self.includes[file] for file in fresh)) - seen
+                fresh = set().union(*map(self.includes.__getitem__, fresh)) - seen
             self._reached[source] = frozenset(seen)
         return self._reached[source]
 
@@ -99,7 +98,7 @@ def scan(
     for source in sources:
         originals.facts_of(source)  # A source that cannot be read is an error.
     others = filter(None, (originals.file("/", name) for name in also))
-    search.follow([*sources, *search.readable([*forced, *others])], progress)
+    search.follow([*sources, *filter(search.is_readable, [*forced, *others])], progress)
     _follow_macros(search, macro_values_in("\n".join(flags)), progress)
     for source in sources:
         search.includes[source] |= forced & search.includes.keys()
@@ -111,37 +110,43 @@ class _Search:
     originals: Originals
     folders: Sequence[str]
     includes: dict[str, frozenset[str]] = field(default_factory=dict)
-    _found: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    _on_path: dict[str, list[str]] = field(default_factory=dict)
 
     def follow(self, pending: list[str], progress: Progress) -> None:
         while pending:
             file = pending.pop()
             if file not in self.includes:
-                folder, names = os.path.dirname(file), self.originals.facts_of(file).includes.names
-                self.includes[file] = frozenset(f for n in names for f in self.find(folder, n))
-                pending += self.includes[file]
+                folder, names = (
+                    file.rpartition("/")[0] or "/",
+                    self.originals.facts_of(file).includes.names,
+                )
+                found = [each for name in names for each in self.find(folder, name)]
+                self.includes[file] = frozenset(found)
+                pending += found
                 count_files(progress, "scanning", len(self.includes))
 
     def find(self, beside: str, name: str) -> list[str]:
         """Every file that a name could mean, since `#include_next` goes on to the later ones."""
-        key = (beside if name[0] == '"' else "", name[1:])
-        if key not in self._found:
-            if name[1] == "/":
-                self._found[key] = []
-            elif key[0]:
-                here = self.readable([self.originals.file(beside, name[1:])])
-                self._found[key] = [*here, *self.find("", f"<{name[1:]}")]
-            else:
-                files = (self.originals.file(folder, name[1:]) for folder in self.folders)
-                self._found[key] = list(self.readable(files))
-        return self._found[key]
+        plain = name[1:]
+        if plain[0] == "/":
+            return []
+        if plain not in self._on_path:
+            files = [self.originals.file(folder, plain) for folder in self.folders]
+            self._on_path[plain] = list(filter(self.is_readable, filter(None, files)))
+        here = self.originals.file(beside, plain) if name[0] == '"' else None
+        return (
+            [here, *self._on_path[plain]]
+            if here and self.is_readable(here)
+            else self._on_path[plain]
+        )
 
-    def readable(self, files: Iterable[str | None]) -> Iterator[str]:
+    def is_readable(self, file: str) -> bool:
         """An unreadable header is left to the compiler, which fails if it does need that one."""
-        for file in filter(None, files):
-            with suppress(OSError):
-                self.originals.facts_of(file)
-                yield file
+        try:
+            self.originals.facts_of(file)
+        except OSError:
+            return False
+        return True
 
 
 def _follow_macros(search: _Search, from_flags: Sequence[str], progress: Progress) -> None:

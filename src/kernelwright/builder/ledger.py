@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 
 from kernelwright.builder.listings import name_of
-from kernelwright.files import digest, input_stamp, read_record, write_record
+from kernelwright.files import full_stamp, input_stamp, read_record, write_record
 
 # Installed files above this size, such as libtorch, count as changed whenever their stamp is.
 _LARGEST_COMPARED = 8 << 20
@@ -188,7 +188,7 @@ def _content(path: str, *, is_own: bool) -> str:
         status = os.stat(path)
         # Reading a pipe or a device could block.
         if not stat.S_ISREG(status.st_mode) or (status.st_size > _LARGEST_COMPARED and not is_own):
-            return digest(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            return full_stamp(status)
         summed = hashlib.sha256()
         with open(path, "rb", buffering=0) as file:
             while block := file.read(1 << 18):

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelwright.files import link, read_record, remove, write_record
+from kernelwright.files import full_stamp, link, read_record, remove, write_record
 from kernelwright.progress import Progress, count_files
 from kernelwright.project.model import absolute
 
@@ -52,8 +52,9 @@ class Mirror:
 
     def name(self, original: Path) -> str:
         """The name by which commands know a file or folder of the project."""
-        if original.is_relative_to(self.root):
-            return str(Path("src", original.relative_to(self.root)))
+        top = f"{self.root}/".replace("//", "/")
+        if f"{original}/".startswith(top):
+            return f"src/{str(original)[len(top) :]}".rstrip("/")
         real = os.path.join(os.path.realpath(original.parent), original.name)
         return f"src/{os.path.relpath(real, os.path.realpath(self.root))}"
 
@@ -82,10 +83,10 @@ class Mirror:
         link(self.folder / "src", f"tree{os.path.realpath(self.root)}")
         after = {}
         for count, (path, copy) in enumerate(contents.copies.items(), 1):
-            after[path] = [copy.key, _stamp(tree + path) if path in present else ""]
+            after[path] = [copy.key, full_stamp(os.stat(tree + path)) if path in present else ""]
             if before.get(path) != after[path]:
-                _write(tree + path, copy.text(), is_present=path in present)
-                after[path] = [copy.key, _stamp(tree + path)]
+                written = _write(tree + path, copy.text(), is_present=path in present)
+                after[path] = [copy.key, full_stamp(written)]
                 count_files(progress, "copying", count)
         if after != before:
             write_record(record, after)
@@ -110,7 +111,7 @@ def _arrange(tree: str, contents: Contents, build_folder: str) -> set[str]:
     for path, target in contents.links.items():
         folder = os.path.dirname(path)
         links.setdefault(folder, {})[path] = os.path.relpath(target, folder)
-    parents = {os.path.dirname(path) for path in contents.copies}
+    parents = {path.rpartition("/")[0] or "/" for path in contents.copies}
     folders = with_parents([*parents, *links, *contents.folders, *contents.open_folders])
     taken, present = {*folders, *contents.copies}, set()
     below_open = tuple(f"{folder.rstrip('/')}/" for folder in contents.open_folders)
@@ -150,20 +151,17 @@ def _arrange_folder(
 
 def _entries(folder: str) -> list[str]:
     with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-        return [os.path.join(folder, name) for name in os.listdir(folder) if name != ".git"]
+        return [entry.path for entry in os.scandir(folder) if entry.name != ".git"]
     return []
 
 
-def _write(path: str, text: str, *, is_present: bool) -> None:
+def _write(path: str, text: str, *, is_present: bool) -> os.stat_result:
     if is_present:
         os.unlink(path)
     try:
         with open(path, "xb") as file:
             file.write(text.encode(errors="surrogateescape"))
+            file.flush()
+            return os.fstat(file.fileno())
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from error
-
-
-def _stamp(path: str) -> str:
-    status = os.stat(path)
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -55,21 +55,26 @@ class Originals:
         folder = self.folder(start, inner + slash) if slash else start
         if folder is None:
             return None
-        found = os.path.join(folder, name)
+        found = f"{folder}/{name}" if folder != "/" else f"/{name}"
         is_file = found in self.generated or stat.S_ISREG(self._mode(found))
         return found if is_file else None
 
     def place(self, path: Path) -> str:
         """An absolute path as `file` would spell it, though the file need not exist."""
-        folder = self.folder("/", str(path.parent)) or os.path.realpath(path.parent)
-        return self.file(folder, path.name) or os.path.join(folder, path.name)
+        parent, name = os.path.split(path)
+        folder = self.folder("/", parent) or os.path.realpath(parent)
+        return self.file(folder, name) or os.path.join(folder, name)
 
     def real(self, file: str) -> str:
         return self.links.get(file, file)
 
+    @property
+    def has_new_facts(self) -> bool:
+        return bool(self._texts) or len(self.facts) != len(self.earlier)
+
     def facts_of(self, file: str) -> Facts:
         """Raises an OSError if the file cannot be read."""
-        real = self.real(file)
+        real = self.links.get(file, file)
         if real not in self.facts:
             now = "" if real in self.generated else input_stamp(real)
             before = self.earlier.get(real)
@@ -82,16 +87,16 @@ class Originals:
 
     def text(self, file: str) -> str:
         """The text that `facts_of` describes."""
-        facts, text = self.facts_of(file), self._read(self.real(file))
-        if text_digest(text) != facts.digest:
+        facts, real = self.facts_of(file), self.real(file)
+        if real not in self._texts and text_digest(self._read(real)) != facts.digest:
             cause = f"{file} changed while the build was being planned."
             raise Failure(Finding(Code.BUILD_ERROR, cause, "Run the build again."))
-        return text
+        return self._texts[real]
 
     def _read(self, real: str) -> str:
         if real not in self._texts:
             is_generated = real in self.generated
-            self._texts[real] = self.generated[real] if is_generated else read_text(Path(real))
+            self._texts[real] = self.generated[real] if is_generated else read_text(real)
         return self._texts[real]
 
     def _step(self, start: str, name: str) -> str | None:

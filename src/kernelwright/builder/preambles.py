@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cache, partial
+from typing import NamedTuple
 
 from kernelwright.builder import search_path
 from kernelwright.builder.directives import logical_lines
@@ -28,6 +29,8 @@ _HEAVY_NAMES = (
 _HEAVY = re.compile(rf"#include <{_HEAVY_NAMES}>")
 _NAMES_HEAVY = re.compile(rf'["<]{_HEAVY_NAMES}')
 _INCLUDE = re.compile(r'#include ?(?:"([^\0]+)"|<([^\0]+)>)')
+# <assert.h> reads NDEBUG anew each time that it is included.
+_DEFINE = re.compile(r"#(define|undef) (?!NDEBUG\b)")
 _REORDERS = re.compile(r"--?(include|imacros|iquote|isystem|idirafter|pre-include)")
 # Headers that are known to do nothing when they are included a second time.
 _SAFE_TO_REPEAT = re.compile(
@@ -53,7 +56,7 @@ def candidates(plan: Plan) -> Iterator[Source]:
     """The sources that reach an expensive header, and whose compiler could precompile it."""
     scan, target = plan.scan, plan.target
     if plan.options.pch and plan.extension.uses_torch and target.torch:
-        heavy = {f for f in scan.includes if any(map(_NAMES_HEAVY.fullmatch, scan.names_in(f)))}
+        heavy = {f for f in scan.includes for name in scan.names_in(f) if _NAMES_HEAVY.match(name)}
         for source in plan.extension.sources if heavy else ():
             is_able = target.backend.precompiles or not source.on_device
             if is_able and not heavy.isdisjoint(scan.reach(source.path)):
@@ -63,13 +66,16 @@ def candidates(plan: Plan) -> Iterator[Source]:
 def find_preambles(plan: Plan) -> dict[Source, Preamble]:
     groups: dict[object, dict[Source, tuple[str, ...]]] = {}
     guards: dict[Source, tuple[str, ...]] = {}
-    files, chosen = _Files(os.path.realpath(plan.folder), plan.mirror.tree), set(candidates(plan))
+    files_for = cache(partial(_Files, os.path.realpath(plan.folder), f"{plan.mirror.tree}/"))
+    chosen = set(candidates(plan))
     for step in plan.compiles:
         source = step.source
         # Where flags add to the search path or force an include, the order is not the file's own.
         if source and source in chosen and not any(map(_REORDERS.match, source.flags)):
-            walk = _Walk(files, _include_folders(step), " ".join(source.flags))
-            lines = tuple(walk.directives(os.path.join(files.folder, step.inputs[0])))
+            walk = _Walk(files_for(_include_folders(step)), " ".join(source.flags))
+            if path := walk.files.find(".", step.inputs[0]):
+                walk.enter(path)
+            lines = tuple(walk.lines)
             guards[source] = tuple(walk.guards)
             if least := next((n for n, line in enumerate(lines, 1) if _HEAVY.fullmatch(line)), 0):
                 kind = (source.on_device, source.flags, lines[:least])
@@ -94,90 +100,95 @@ def _include_folders(step: Step) -> tuple[str, ...]:
     return tuple(folder for folder in folders if not folder.startswith("sys/"))
 
 
-@dataclass(frozen=True)
-class _Opening:
-    """A file's lines up to its first code, without its include guard."""
+class _Opening(NamedTuple):
+    """What a file starts with, without its include guard."""
 
-    real_path: str
-    lines: Sequence[str]
+    # Lines to precompile; the project's headers, each as (path,); and None for anything else.
+    items: Sequence[str | tuple[str] | None]
     guard: str
     is_included_once: bool
+    real_path: str
 
 
 @dataclass(frozen=True)
 class _Files:
-    """The mirror as the compiler sees it. All sources share this, so each file is read once."""
+    """The mirror as the compiler sees it with these include folders. Each file is read once."""
 
-    folder: str
+    build_folder: str
     tree: str
-    _openings: dict[str, _Opening | None] = field(default_factory=dict)
-    _found: dict[tuple[str, str, tuple[str, ...]], str | None] = field(default_factory=dict)
+    folders: tuple[str, ...]
+    _openings: dict[str, _Opening] = field(default_factory=dict)
+    _real_folders: dict[str, str] = field(default_factory=dict)
 
-    def opening(self, path: str) -> _Opening | None:
-        """None for a file that is not one of the mirror's copies."""
-        if path not in self._openings:
-            real = os.path.realpath(path)
-            if real not in self._openings:
-                self._openings[real] = _read(real) if real.startswith(f"{self.tree}/") else None
-            self._openings[path] = self._openings[real]
-        return self._openings[path]
+    def opening(self, path: str) -> _Opening:
+        return self._openings.get(path) or self._openings.setdefault(path, self._read(path))
 
-    def find(self, name: str, beside: str, folders: tuple[str, ...]) -> str | None:
-        if (name, beside, folders) not in self._found:
-            tops = (beside, *folders) if beside else folders
-            paths = (os.path.join(self.folder, top, file_name(name)) for top in tops)
-            self._found[name, beside, folders] = next(filter(os.path.isfile, paths), None)
-        return self._found[name, beside, folders]
+    def find(self, folder: str, name: str) -> str | None:
+        """The file's path, with its folder's real one, so that a loop of links gives no new path."""
+        inner, _, base = (name if name[0] == "/" else f"{folder}/{name}").rpartition("/")
+        if inner not in self._real_folders:
+            self._real_folders[inner] = os.path.realpath(os.path.join(self.build_folder, inner))
+        path = f"{self._real_folders[inner]}/{base}"
+        return path if path in self._openings or os.path.isfile(path) else None
+
+    def _read(self, path: str) -> _Opening:
+        real = os.path.realpath(path) if os.path.islink(path) else path
+        if not real.startswith(self.tree):
+            return _Opening([None], "", False, real)
+        lines, guard = _without_guard(logical_lines(read_text(real)))
+        items: list[str | tuple[str] | None] = []
+        for line in lines:
+            if line != "#pragma once":
+                items.append(self._item(line, path))
+                if items[-1] is None:
+                    break
+        return _Opening(items, guard, bool(guard) or "#pragma once" in lines[:2], real)
+
+    def _item(self, line: str, path: str) -> str | tuple[str] | None:
+        included = _INCLUDE.fullmatch(line)
+        if included is None:
+            return line if _DEFINE.match(line) and line.isascii() else None
+        name = included[1] or included[2]
+        for folder in (path.rpartition("/")[0], *self.folders) if included[1] else self.folders:
+            if header := self.find(folder, file_name(name)):
+                return (header,)
+        return f"#include <{name}>" if _SAFE_TO_REPEAT.fullmatch(name) else None
 
 
 @dataclass(frozen=True)
 class _Walk:
+    """Collects one source's opening includes and defines."""
+
     files: _Files
-    folders: tuple[str, ...]
     flags: str
+    lines: list[str] = field(default_factory=list)
     # The project's headers that were entered, and their guard macros.
     entered: set[str] = field(default_factory=set)
     guards: dict[str, None] = field(default_factory=dict)
 
-    def directives(self, path: str, depth: int = 0) -> Generator[str, None, bool]:
-        """Yield a file's opening includes and defines. Return whether it has nothing else."""
-        opening = self.files.opening(path)
-        if opening is None or depth > _DEEPEST:
+    def enter(self, path: str, depth: int = 0) -> bool:
+        """Add a file's lines. Return whether it has nothing else."""
+        items, guard, is_included_once, real_path = self.files.opening(path)
+        if real_path in self.entered:
+            return is_included_once
+        if depth > _DEEPEST or (guard and (guard in self.flags or guard in self.guards)):
             return False
-        if opening.real_path in self.entered:
-            return opening.is_included_once
-        if opening.guard:
-            if opening.guard in self.flags or opening.guard in self.guards:
-                return False
-            self.guards[opening.guard] = None
-        self.entered.add(opening.real_path)
-        for line in opening.lines:
-            if included := _INCLUDE.fullmatch(line):
-                name = included[1] or included[2]
-                beside = path.rpartition("/")[0] if included[1] else ""
-                if header := self.files.find(name, beside, self.folders):
-                    if not (yield from self.directives(header, depth + 1)):
-                        return False
-                elif _SAFE_TO_REPEAT.fullmatch(name):
-                    yield f"#include <{name}>"
-                else:
-                    return False
-            # <assert.h> reads NDEBUG anew each time that it is included.
-            elif re.match(r"#(define|undef) (?!NDEBUG\b)", line) and line.isascii():
-                yield line
-            elif line != "#pragma once":
+        if guard:
+            self.guards[guard] = None
+        self.entered.add(real_path)
+        for item in items:
+            if isinstance(item, str):
+                self.lines.append(item)
+            elif item is None or not self.enter(item[0], depth + 1):
                 return False
         return True
 
 
-def _read(path: str) -> _Opening:
-    lines = [n for n in logical_lines(read_text(Path(path))) if not re.match(r"#line 1\b", n)]
+def _without_guard(all_lines: Iterable[str]) -> tuple[list[str], str]:
+    lines = [line for line in all_lines if not f"{line} ".startswith("#line 1 ")]
     # hipify may have put an include above the guard.
     start = int(lines[:1] == ['#include "hip/hip_runtime.h"'])
     guard = lines[start].removeprefix("#ifndef ") if len(lines) > start + 2 else ""
     if guard and lines[start + 1] == f"#define {guard}" and lines[-1] == "#endif":
-        lines = [*lines[:start], *lines[start + 2 : -1]]
-    else:
-        guard = ""
-    code = next((n for n, line in enumerate(lines) if line[0] != "#"), len(lines))
-    return _Opening(path, lines[: code + 1], guard, bool(guard) or "#pragma once" in lines[:2])
+        return [*lines[:start], *lines[start + 2 : -1]], guard
+    return lines, ""

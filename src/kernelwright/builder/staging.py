@@ -72,7 +72,8 @@ def stage(
     mirror.update(contents, options.progress)
     if translations:
         translations.drop_unused()
-    write_record(record, {"facts": originals.facts, "learned": learned})
+    if originals.has_new_facts or learned != before["learned"]:
+        write_record(record, {"facts": originals.facts, "learned": learned})
     return Staged(found, frozenset(learned), renamed | aliases)
 
 

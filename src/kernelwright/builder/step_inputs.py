@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from kernelwright.files import digest, text_digest
 class StepInputs:
     plan: Plan
     ledger: Ledger
+    _reach_digests: dict[str, str] = field(default_factory=dict)
 
     def key(self, step: Step) -> str:
         """Stands for all that affects the step's output, other than the content of files."""
@@ -119,8 +120,11 @@ class StepInputs:
 
     def _reached(self, step: Step) -> str:
         """Changes when one of the project's own includes comes to mean another file."""
-        reached = self.plan.scan.reach(step.source.path) if step.source else ()
-        return text_digest("\0".join(sorted(map(self._labels.__getitem__, reached))))
+        if step.output not in self._reach_digests:
+            reached = self.plan.scan.reach(step.source.path) if step.source else ()
+            labels = sorted(map(self._labels.__getitem__, reached))
+            self._reach_digests[step.output] = text_digest("\0".join(labels))
+        return self._reach_digests[step.output]
 
 
 def _named_files(step: Step) -> list[str]:

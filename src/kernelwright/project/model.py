@@ -103,7 +103,8 @@ class Extension:
 
     def label(self, path: Path) -> str:
         """A file's name as the user knows it: relative to the project."""
-        return os.path.relpath(path, self.root)
+        inside = str(path).removeprefix(f"{self.root}/")
+        return os.path.relpath(path, self.root) if inside[0] == "/" else inside
 
 
 @dataclass(frozen=True)

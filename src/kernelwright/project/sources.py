@@ -37,11 +37,14 @@ def project_of(
 
 def left_out(path: Path, root: Path) -> Finding | None:
     """A finding for a source with an odd ending, or for a folder, which was then not readable."""
+    is_folder = os.path.isdir(path)  # noqa: PTH112 (never raises)
+    if path.suffix in SOURCE_SUFFIXES and not is_folder:
+        return None
     name = os.path.relpath(path, root)
-    if os.path.isdir(path):  # noqa: PTH112 (never raises)
+    if is_folder:
         cause = f"The folder {name} may not be read, so any source in it was left out."
         return Finding(Code.PASSED_OVER, cause, "Correct its permissions.", name)
-    if path.suffix.lower() in _LOOKALIKES and path.suffix not in SOURCE_SUFFIXES:
+    if path.suffix.lower() in _LOOKALIKES:
         cause = f"{name} was left out, since only {', '.join(SOURCE_SUFFIXES)} files are compiled."
         return Finding(Code.PASSED_OVER, cause, "Rename it, if it is a source.", name)
     return None

@@ -122,7 +122,7 @@ RULES = (
     ),
     Rule(
         ("may conflict with", "registered more than"),
-        rf"(lib{_ROCM_LIBRARY})\.so\.\d+, needed by \S{1, 300} may conflict with"
+        rf"(lib{_ROCM_LIBRARY})\.so\.\d+, needed by \S{{1,300}} may conflict with"
         r"|CommandLine Error: Option '[\w-]+' registered more than (?:once)",
         Code.DUPLICATE_RUNTIME,
         "One process loads two copies of a ROCm library. {0}",
