@@ -185,6 +185,21 @@ def faulty_compiler(path, action):
     return script(path, f'case "$*" in *" -c "*) {action};; esac\nexec c++ "$@"')
 
 
+def without_root():
+    """The tool's command, for a user to whom permissions apply."""
+    if os.getuid():
+        return TOOL
+    if subprocess.run(["unshare", "--map-user=54321", "true"], capture_output=True).returncode:
+        pytest.skip("user namespaces are not allowed here")
+    return ["unshare", "--map-user=54321", *TOOL]
+
+
+def value_in(library):
+    """What a library's `value()` returns. Another process asks, since none can be unloaded."""
+    ask = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).value())"
+    return int(subprocess.check_output([sys.executable, "-c", ask, library]))
+
+
 def eventually(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -72,3 +72,10 @@ def test_eight_ranks_compile_once(sources, tmp_path):
     ranks = [subprocess.Popen(rank, env=env, stdout=subprocess.PIPE) for _ in range(8)]
     assert [each.communicate(timeout=600)[0] for each in ranks] == [b"2\n"] * 8
     assert (tmp_path / "count").read_text() == "\n"
+
+
+def test_it_notices_a_header_outside_the_project(sources, tmp_path):
+    sources.write({"value.h": f'#include "{tmp_path}/far.h"\n'})
+    for number in (1, 2):
+        (tmp_path / "far.h").write_text(f"#define VALUE {number}\n")
+        assert kernelwright.load("far", "a.cpp", ["-DEXTRA=0"]).value == number

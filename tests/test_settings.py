@@ -17,7 +17,7 @@ def test_option_beats_environment_beats_table(project, monkeypatch):
     ("option", "value"),
     [
         *(("jobs", "0"), ("jobs", "two"), ("jobs", "²"), ("timeout", "nan"), ("timeout", "-1")),
-        *(("backend", "hip"), ("rocm", "7"), ("python", "/no/such"), ("project", "/no/such")),
+        *(("backend", "hip"), ("rocm", "seven"), ("python", "/no/such"), ("project", "/no/such")),
         *(("project", "~no-such-user/x"), ("python", "~no-such-user/x")),
     ],
 )

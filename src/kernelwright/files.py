@@ -88,12 +88,8 @@ def stamp(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
 
 
-def input_stamp(path: str) -> str:
+def settled_stamp(status: os.stat_result) -> str:
     """A stamp that no change leaves as it was. Empty if only the file's content can tell."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (tens of thousands)
-    except OSError:
-        return ""
     # Some file systems count in seconds, so a second edit could get the time of the first.
     return full_stamp(status) if time.time() - status.st_ctime > 2 else ""
 

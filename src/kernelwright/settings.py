@@ -146,16 +146,16 @@ def _release(value: str | None, origin: str) -> Release | None:
 
 
 def _project_root(value: str | None) -> Path:
+    here = current_folder()
     if value is not None:
         try:
-            root = user_path(value).absolute()
+            root = here / user_path(value)
             os.stat(f"{root}/.")  # noqa: PTH116 (only a folder that may be entered has this)
         except OSError as error:
             raise UsageError(f"--project: '{value}' is not a folder: {error.strerror}.") from None
         if not value:
             raise UsageError("--project: '' is not a folder.")
         return root.resolve()
-    here = current_folder()
     # Like Invoke and git, work from anywhere inside the project.
     for folder in (here, *here.parents):
         if any(os.path.lexists(folder / mark) for mark in _PROJECT_MARKS):

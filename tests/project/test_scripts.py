@@ -58,18 +58,20 @@ def test_an_nvcc_flag_is_a_fault_only_where_a_rocm_machine_would_get_it(
         "setup(", f"{condition} and setup("
     )
     run = project.write({**FILES, "setup.py": setup}).run("build.each", "--backend=rocm")
-    assert run.places == [("nvcc-flag", "setup.py", 5)]
+    reason = [("no-kernels", "setup.py", 6)] if status == "warn" else []
+    assert run.places == [*reason, ("nvcc-flag", "setup.py", 5)]
     assert run.report["status"] == status
     assert run.statuses["build.each:src/a.cu"] == "pass"
 
 
-def test_load_translates_only_the_headers_on_its_include_path(project, rocm):
-    run = project.write({**FILES, "build.py": LOAD.format(more="")}).run(
-        "build.each", "--backend=rocm"
-    )
-    assert run.places == [("hipify-miss", "src/a.h", 1)]
-    project.write({"build.py": LOAD.format(more='extra_include_paths=["src"]')})
-    assert project.run("build.each", "--backend=rocm").code == 0
+def test_torchs_load_translates_only_the_headers_on_an_absolute_include_path(project, rocm):
+    def build(script):
+        return project.write({**FILES, "build.py": script}).run("build.each", "--backend=rocm")
+
+    relative = LOAD.format(more='extra_include_paths=["src"]')
+    assert build(relative).places == [("hipify-miss", "src/a.h", 1)]
+    assert build(LOAD.format(more=f'extra_include_paths=["{project.root}/src"]')).code == 0
+    assert build(relative.replace("torch.utils.cpp_extension", "kernelwright")).code == 0
     assert not (project.root / "ran").exists()
 
 

@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from kernelwright.diagnose.environment import visibility_findings
 from support import amd_machine, script, write_files
 
 
@@ -61,3 +62,8 @@ def test_a_misleading_variable_is_named(project, tmp_path, rocm, env, code):
 def test_a_gpu_that_cannot_be_opened_fails(project, tmp_path, rocm):
     run = project.run("env.check", **amd_machine(tmp_path, [90402], driver=False))
     assert (run.code, run.codes) == (1, ["device-access"])
+
+
+def test_the_fix_for_an_index_past_the_last_gpu_names_the_variable_that_is_set():
+    (finding,) = visibility_findings([], {"ROCR_VISIBLE_DEVICES": "1", "CUDA_VISIBLE_DEVICES": "1"})
+    assert finding.fix.startswith("CUDA_VISIBLE_DEVICES counts the GPUs in ROCR_VISIBLE_DEVICES")

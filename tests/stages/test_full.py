@@ -84,7 +84,10 @@ def test_a_missing_gpu_library_is_named_in_a_cross_build_too(project, rocm):
 @pytest.mark.parametrize("arch", ["", "gfx9422", "gxf942", "native", "gfx940", "sm_80"])
 def test_a_bad_target_is_refused_before_any_compile(project, rocm, arch):
     run = project.write({"csrc/a.cu": kernel()}).run("build.full", "--backend=rocm", "--arch", arch)
-    assert (run.code, run.codes) == (1, ["arch-unknown"])
+    assert (run.code, "targets such as gfx90a" in run.stderr) == (2, True)
+    if arch:
+        run = project.run("build.full", "--backend=rocm", PYTORCH_ROCM_ARCH=arch)
+        assert (run.code, run.codes) == (1, ["arch-unknown"])
     assert not list(project.root.glob("build/**/build.ninja"))
 
 

@@ -111,3 +111,37 @@ def test_a_function_of_another_python_is_missed(project):
     for call, codes in (("Py_IsInitialized", []), ("Py_Later", ["wrong-python"])):
         library = compile_library(project.root / "a.abi3.so", source.replace("CALL", call))
         assert project.run("build.inspect", "--library", library).codes == codes
+
+
+@pytest.mark.compiles
+def test_the_old_abi_is_not_taken_for_the_new(project):
+    source = "#define _GLIBCXX_USE_CXX11_ABI 0\n#include <string>\n"
+    source += "template struct __gnu_cxx::char_traits<char>;\n"
+    source += "std::string f(const std::string& s) { return s + s; }"
+    run = project.run("build.inspect", "--library", compile_library(project.root / "a.so", source))
+    assert run.check("build.inspect:a.so")["data"]["cxx11_abi"] is False
+
+
+@pytest.mark.parametrize(
+    ("provider", "version", "symbol", "code"),
+    [
+        ("libstdc++.so.6", "CXXABI_9.9", "__cxa_of_the_future", "host-toolchain"),
+        ("libamdhip64.so.5", "hip_4.2", "hipMalloc", "toolkit-skew"),
+        ("libamdhip64.so.7", "hip_9.9", "hipOfTheFuture", "toolkit-skew"),
+        ("libamdhip64.so.7", "hip_6.0", "hipGetDevicePropertiesR0900", "toolkit-skew"),
+    ],
+)
+def test_a_library_of_another_version_is_one_finding(
+    project, rocm, provider, version, symbol, code
+):
+    files = {
+        "stub.c": f"void {symbol}() {{}}",
+        "a.c": f"void {symbol}(); void f() {{ {symbol}(); }}",
+    }
+    project.write({**files, "stub.map": f"{version} {{ global: *; }};"})
+    stub = f"cc -shared -fPIC stub.c -o stub.so -Wl,-soname,{provider},--version-script=stub.map"
+    subprocess.run(
+        f"{stub} && cc -shared -fPIC a.c stub.so -o a.so", shell=True, cwd=project.root, check=True
+    )
+    run = project.run("build.inspect", "--library=a.so", ROCM_PATH=rocm)
+    assert run.codes == [code], run

@@ -161,7 +161,7 @@ def test_a_tracked_hook_gets_a_warning(clone):
 
 
 def test_a_file_that_the_build_script_reads_affects_every_source(clone):
-    call = 'load("demo", ["csrc/a.cu"], extra_cuda_cflags=[open("flags.txt").read()])'
+    call = 'load("demo", ["csrc/a.cu"], extra_cuda_cflags=[open("flags.txt").read()], is_python_module=False)'
     clone.commit({"build.py": f"from kernelwright import load\n{call}", "flags.txt": "-O2"})
     clone.push()
     clone.commit({"flags.txt": "-Dfloat=nothing"})

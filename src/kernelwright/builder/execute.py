@@ -97,8 +97,7 @@ def _run(
     """Run the steps, and enter them in the ledger. Return their results, and all that they read."""
     plan, ledger = inputs.plan, inputs.ledger
     entries = {step.output: inputs.entry(step) for step in steps}
-    has_candidate = any(step.source in inputs.may_precompile for step in steps)
-    preambles = find_preambles(plan) if has_candidate else {}
+    preambles = find_preambles(plan) if any(step.source for step in steps) else {}
     ordered = schedule.longest_first(plan, steps, preambles, seconds)
     variables = {step: _variables(inputs, step, entries[step.output]) for step in ordered}
     ninja_file.write_ninja_file(plan, variables)

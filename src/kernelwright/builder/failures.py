@@ -23,6 +23,7 @@ from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.diagnose.logs.messages import Location
 from kernelwright.files import file_name, read_if_present
+from kernelwright.project.model import absolute
 from kernelwright.project.read import DESCRIPTIONS
 from kernelwright.results import Result
 
@@ -42,6 +43,7 @@ def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
     findings = findings_in_text(plan, text, advice) or [
         Finding(Code.BUILD_ERROR, result.ending, advice)
     ]
+    findings = [_left_behind(finding, plan) or finding for finding in findings]
     checked = (_cleared_machine(blame_variables(f, os.environ), plan, step) for f in findings)
     return [_with_location(finding, plan.extension.root, file) for finding in checked]
 
@@ -80,6 +82,18 @@ def reproduction(plan: Plan, step: Step) -> str:
     except OSError:
         return command
     return f"sh {shlex.quote(str(script))}"
+
+
+def _left_behind(finding: Finding, plan: Plan) -> Finding | None:
+    """A header that was not found because hipify moved the file that includes it."""
+    path = absolute(plan.extension.root, finding.file or "")
+    moved = plan.staged.renamed.get(path, path).parent
+    beside = path.parent / file_name(finding.header)
+    if moved == path.parent or not os.path.isfile(beside):  # noqa: PTH113 (never raises)
+        return None
+    cause = f"hipify moves this file to {plan.extension.label(moved)}/, but not {finding.header}."
+    fix = "Give the header the ending .h, .cuh or .hpp, or add its folder to the include folders."
+    return replace(finding, code=Code.HIPIFY_MISS, cause=cause, fix=fix)
 
 
 def _cleared_machine(finding: Finding, plan: Plan, step: Step) -> Finding:

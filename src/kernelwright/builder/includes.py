@@ -45,11 +45,16 @@ class Scan:
 
     def names_in(self, file: str) -> list[str]:
         """What a file includes, each name after its opening `"` or `<`."""
-        return self.originals.facts_of(file).includes.names
+        return self.originals.facts_of(file).names
 
     def unsure(self) -> set[str]:
         """The files that include what a macro names."""
-        return {f for f in self.includes if self.originals.facts_of(f).includes.is_computed}
+        computing = {file for file, facts in self.originals.facts.items() if facts.is_computed}
+        return (
+            {f for f in self.includes if self.originals.real(f) in computing}
+            if computing
+            else set()
+        )
 
     def label(self, file: str) -> str:
         """A file's name relative to the project."""
@@ -110,35 +115,31 @@ class _Search:
     originals: Originals
     folders: Sequence[str]
     includes: dict[str, frozenset[str]] = field(default_factory=dict)
-    _on_path: dict[str, list[str]] = field(default_factory=dict)
+    _found: dict[tuple[str, str], list[str]] = field(default_factory=dict)
 
     def follow(self, pending: list[str], progress: Progress) -> None:
         while pending:
             file = pending.pop()
             if file not in self.includes:
-                folder, names = (
-                    file.rpartition("/")[0] or "/",
-                    self.originals.facts_of(file).includes.names,
-                )
-                found = [each for name in names for each in self.find(folder, name)]
+                folder, found = file.rpartition("/")[0] or "/", []
+                for name in self.originals.facts_of(file).names:
+                    found += self.find(folder, name)
                 self.includes[file] = frozenset(found)
                 pending += found
                 count_files(progress, "scanning", len(self.includes))
 
     def find(self, beside: str, name: str) -> list[str]:
         """Every file that a name could mean, since `#include_next` goes on to the later ones."""
-        plain = name[1:]
-        if plain[0] == "/":
-            return []
-        if plain not in self._on_path:
-            files = [self.originals.file(folder, plain) for folder in self.folders]
-            self._on_path[plain] = list(filter(self.is_readable, filter(None, files)))
-        here = self.originals.file(beside, plain) if name[0] == '"' else None
-        return (
-            [here, *self._on_path[plain]]
-            if here and self.is_readable(here)
-            else self._on_path[plain]
-        )
+        key = (beside if name[0] == '"' else "", name)
+        if (found := self._found.get(key)) is None:
+            tops = () if name[1] == "/" else [beside] if key[0] else self.folders
+            found = self._found[key] = []
+            for top in tops:
+                if (file := self.originals.file(top, name[1:])) and self.is_readable(file):
+                    found.append(file)
+            if key[0]:
+                found += self.find("", f"<{name[1:]}")
+        return found
 
     def is_readable(self, file: str) -> bool:
         """An unreadable header is left to the compiler, which fails if it does need that one."""
@@ -152,9 +153,10 @@ class _Search:
 def _follow_macros(search: _Search, from_flags: Sequence[str], progress: Progress) -> None:
     """Take `#include MACRO` to mean any file that a macro names."""
     known = 0
-    while known < len(search.includes):
+    is_unsure = any(facts.is_computed for facts in search.originals.facts.values())
+    while is_unsure and known < len(search.includes):
         known = len(search.includes)
-        found = {file: search.originals.facts_of(file).includes for file in search.includes}
+        found = {file: search.originals.facts_of(file) for file in search.includes}
         values = {*from_flags, *(value for each in found.values() for value in each.macro_values)}
         for file in (file for file, each in found.items() if each.is_computed):
             named = [f for v in values for f in search.find(os.path.dirname(file), f'"{v}')]

@@ -16,12 +16,14 @@ from functools import cache
 from pathlib import Path
 
 from kernelwright.builder.listings import name_of
-from kernelwright.files import full_stamp, input_stamp, read_record, write_record
+from kernelwright.files import full_stamp, read_record, settled_stamp, write_record
 
 # Installed files above this size, such as libtorch, count as changed whenever their stamp is.
 _LARGEST_COMPARED = 8 << 20
-# With more new names than this, compiling again is not much slower than looking for each.
-_MOST_NEW_NAMES = 100
+# Up to this many names are quicker to look for one by one than to split a text into words.
+_FEW_NAMES = 50
+# A word that could end an include's name, or a folder in it. `)` is for a macro's argument.
+_WORD = re.compile(rb'(?<![^\s/"<>(),])[^\s/"<>(),]+(?=[">/)])')
 # Names that start like this are the build's own files, which nobody else writes.
 _OWN = ("src/", "obj/", "sets/")
 
@@ -101,7 +103,7 @@ class Ledger:
             return ("", "not built before")
         if entry.stale or key in (None, entry.key):
             return entry.stale
-        return ("", "its flags changed, or the files that its includes name")
+        return ("", "its flags changed")
 
     def content(self, name: str) -> str:
         """The digest of a file's content now. Empty if it is missing."""
@@ -113,7 +115,11 @@ class Ledger:
         changed, top = set(), f"{self.folder}/"
         for name in names:
             path = name if name[0] == "/" else top + name
-            before, now = self.files.get(name), input_stamp(path)
+            try:
+                now = settled_stamp(os.stat(path))
+            except OSError:
+                now = ""
+            before = self.files.get(name)
             if not (now and before and before[0] == now):
                 self.files[name] = [now, _content(path, is_own=_is_own(name))]
                 self.is_saved &= before == self.files[name]
@@ -139,7 +145,7 @@ class Ledger:
         for output, entry in self.entries.items():
             if output.startswith("obj/"):
                 inputs = (name for name in (*entry.own, *entry.shared) if name != output)
-                if entry.is_unsure or len(names) > _MOST_NEW_NAMES or any(map(mentions, inputs)):
+                if entry.is_unsure or any(map(mentions, inputs)):
                     stale = entry.stale or ("", f"{first} came or went in a searched folder")
                     self.entries[output] = replace(entry, stale=stale, escapes_ccache=True)
 
@@ -200,8 +206,7 @@ def _content(path: str, *, is_own: bool) -> str:
 
 def _mention_test(folder: Path, names: Collection[str]) -> Callable[[str], bool]:
     """A test for whether an input has one of these names, or could include a file that has."""
-    words = [os.fsencode(name) for name in names]
-    included = re.compile(rb'(?<![\w.-])(?:%b)[">/)]' % b"|".join(map(re.escape, words)))
+    words = {word for name in names for word in _WORD.findall(os.fsencode(name) + b'"')}
 
     @cache
     def mentions(name: str) -> bool:
@@ -210,7 +215,8 @@ def _mention_test(folder: Path, names: Collection[str]) -> Callable[[str], bool]
             return True
         with suppress(OSError), open(path, "rb") as file:
             text = file.read()
-            return any(word in text for word in words) and bool(included.search(text))
+            may_hold = len(words) > _FEW_NAMES or any(word in text for word in words)
+            return may_hold and not words.isdisjoint(_WORD.findall(text))
         return True
 
     return mentions

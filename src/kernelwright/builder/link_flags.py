@@ -85,7 +85,10 @@ def library_candidates(argv: Sequence[str], folder: Path, built_in: Sequence[str
         for name in values("-l")
         for kind in (".so", ".a")
     ]
-    tops = (*values("-L"), *os.environ.get("LIBRARY_PATH", "").split(":"), *built_in)
+    listed = filter(None, os.environ.get("LIBRARY_PATH", "").split(":"))
+    # GCC also tries the usual library folders beside each of these.
+    variants = (top + beside for top in listed for beside in ("", "/../lib", "/../lib64"))
+    tops = (*values("-L"), *variants, *built_in)
     paths = (f"{top}/{name}" for top in tops if top for name in names)
     return [path for path in paths if os.path.isfile(folder / path)]  # noqa: PTH113 (never raises)
 

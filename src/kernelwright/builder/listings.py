@@ -49,7 +49,7 @@ class Listings:
                 if entry.is_symlink():
                     real = os.path.realpath(real)
                     is_folder = os.path.isdir(real) and not top.startswith(f"{real.rstrip('/')}/")
-                    found.append(f"{prefix}{entry.name}{_TO}{os.path.relpath(real, folder)}")
+                    found.append(link_entry(prefix + entry.name, os.path.relpath(real, folder)))
                 elif not is_folder:
                     found.append(prefix + entry.name)
                 if is_folder and deep and real not in seen:
@@ -64,6 +64,10 @@ class Listings:
             with suppress(OSError):
                 self._entries[folder] = sorted(os.scandir(folder), key=lambda entry: entry.name)
         return self._entries[folder]
+
+
+def link_entry(name: str, target: str) -> str:
+    return f"{name}{_TO}{target}"
 
 
 def name_of(entry: str) -> str:

@@ -9,16 +9,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kernelwright.builder.directives import Includes, includes_in
+from kernelwright.builder.directives import includes_in
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import input_stamp, read_text, text_digest
+from kernelwright.files import read_text, settled_stamp, text_digest
 
 
 class Facts(NamedTuple):
     stamp: str
     digest: str
-    includes: Includes
+    # As in `Includes`.
+    names: list[str]
+    is_computed: bool
+    macro_values: list[str]
 
 
 @dataclass
@@ -34,20 +37,22 @@ class Originals:
     links: dict[str, str] = field(default_factory=dict)
     # For each folder and relative path that was asked for, the folder that this leads to.
     folders: dict[tuple[str, str], str | None] = field(default_factory=dict)
+    _stamps: dict[str, str] = field(default_factory=dict)
     _texts: dict[str, str] = field(default_factory=dict)
 
     def folder(self, start: str, path: str) -> str | None:
         """The real folder that `path` leads to from the real folder `start`, if it leads to one."""
-        if (start, path) not in self.folders:
-            parts = [part for part in path.split("/") if part not in ("", ".")]
-            found: str | None = "/" if path[:1] == "/" else start
-            if parts == [path]:
-                found = self._step(start, path)
-            else:
-                for part in parts:
-                    found = found and self.folder(found, part)
-            self.folders[start, path] = found
-        return self.folders[start, path]
+        if (known := self.folders.get((start, path), "")) != "":
+            return known
+        parts = [part for part in path.split("/") if part not in ("", ".")]
+        found: str | None = "/" if path[:1] == "/" else start
+        if parts == [path]:
+            found = self._step(start, path)
+        else:
+            for part in parts:
+                found = found and self.folder(found, part)
+        self.folders[start, path] = found
+        return found
 
     def file(self, start: str, path: str) -> str | None:
         """The file that `path` names. A link keeps its own place, where its includes are sought."""
@@ -56,8 +61,14 @@ class Originals:
         if folder is None:
             return None
         found = f"{folder}/{name}" if folder != "/" else f"/{name}"
-        is_file = found in self.generated or stat.S_ISREG(self._mode(found))
-        return found if is_file else None
+        # A file that was read has been looked at already.
+        if found in self.facts or found in self.generated:
+            return found
+        status = self._status(found)
+        if status is None or not stat.S_ISREG(status.st_mode):
+            return None
+        self._stamps[self.links.get(found, found)] = settled_stamp(status)
+        return found
 
     def place(self, path: Path) -> str:
         """An absolute path as `file` would spell it, though the file need not exist."""
@@ -76,13 +87,12 @@ class Originals:
         """Raises an OSError if the file cannot be read."""
         real = self.links.get(file, file)
         if real not in self.facts:
-            now = "" if real in self.generated else input_stamp(real)
-            before = self.earlier.get(real)
+            now, before = self._stamps.get(real, ""), self.earlier.get(real)
             if now and before and before[0] == now:
-                self.facts[real] = Facts(now, before[1], Includes(*before[2]))
+                self.facts[real] = Facts._make(before)
             else:
                 text = self._read(real)
-                self.facts[real] = Facts(now, text_digest(text), includes_in(text))
+                self.facts[real] = Facts(now, text_digest(text), *includes_in(text))
         return self.facts[real]
 
     def text(self, file: str) -> str:
@@ -103,17 +113,17 @@ class Originals:
         if name == "..":
             return os.path.dirname(start)
         path = os.path.join(start, name)
-        if stat.S_ISDIR(self._mode(path)):
+        if (status := self._status(path)) and stat.S_ISDIR(status.st_mode):
             return self.real(path)
         return path if any(file.startswith(f"{path}/") for file in self.generated) else None
 
-    def _mode(self, path: str) -> int:
-        """The kind of file that a path leads to, or 0. A link is noted, even if it is broken."""
+    def _status(self, path: str) -> os.stat_result | None:
+        """That of the file that a path leads to. A link is noted, even if it is broken."""
         try:
-            mode = os.lstat(path).st_mode
-            if stat.S_ISLNK(mode):
+            status = os.lstat(path)
+            if stat.S_ISLNK(status.st_mode):
                 self.links[path] = os.path.realpath(path)
-                return os.stat(path).st_mode
+                return os.stat(path)
         except OSError:
-            return 0
-        return mode
+            return None
+        return status

@@ -52,7 +52,7 @@ class Preamble:
     include_guards: tuple[str, ...]
 
 
-def candidates(plan: Plan) -> Iterator[Source]:
+def _candidates(plan: Plan) -> Iterator[Source]:
     """The sources that reach an expensive header, and whose compiler could precompile it."""
     scan, target = plan.scan, plan.target
     if plan.options.pch and plan.extension.uses_torch and target.torch:
@@ -67,7 +67,7 @@ def find_preambles(plan: Plan) -> dict[Source, Preamble]:
     groups: dict[object, dict[Source, tuple[str, ...]]] = {}
     guards: dict[Source, tuple[str, ...]] = {}
     files_for = cache(partial(_Files, os.path.realpath(plan.folder), f"{plan.mirror.tree}/"))
-    chosen = set(candidates(plan))
+    chosen = set(_candidates(plan))
     for step in plan.compiles:
         source = step.source
         # Where flags add to the search path or force an include, the order is not the file's own.

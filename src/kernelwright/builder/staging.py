@@ -25,7 +25,7 @@ class Staged:
     scan: Scan
     # Files that a compiler read though the scan had missed them. They are scanned from then on.
     learned: frozenset[str]
-    # The sources that are compiled under another name than their own.
+    # The files that are compiled under another name than their own.
     renamed: Mapping[Path, Path]
 
 
@@ -46,8 +46,8 @@ def stage(
     )
     originals = found.originals
     copies = {
-        originals.real(file): Copy(originals.facts_of(file).digest, partial(originals.text, file))
-        for file in found.includes
+        file: Copy(facts.digest, partial(originals.text, file))
+        for file, facts in originals.facts.items()
     }
     renamed: dict[Path, Path] = {}
     translations = None

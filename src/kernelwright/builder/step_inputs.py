@@ -5,22 +5,24 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from kernelwright.builder import line_tables, link_flags, preambles, search_path
+from kernelwright.builder import line_tables, link_flags, search_path
 from kernelwright.builder.ledger import Entry, Ledger
-from kernelwright.builder.listings import Listings, headers_among
+from kernelwright.builder.listings import Listings, headers_among, link_entry
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.files import digest, text_digest
+from kernelwright.project.model import Source
+
+_SCANNED = "src:scanned"
 
 
 @dataclass(frozen=True)
 class StepInputs:
     plan: Plan
     ledger: Ledger
-    _reach_digests: dict[str, str] = field(default_factory=dict)
 
     def key(self, step: Step) -> str:
         """Stands for all that affects the step's output, other than the content of files."""
@@ -29,9 +31,7 @@ class StepInputs:
             return digest(
                 step.argv, link_flags.library_candidates(step.argv, self.plan.folder, libraries)
             )
-        # With this, --no-pch rebuilds the files that could have had a precompiled header.
-        may_precompile = step.source in self.may_precompile
-        return digest(step.argv, self._reached(step), self.variables(step), may_precompile)
+        return digest(step.argv, self.variables(step), self.plan.options.pch)
 
     def variables(self, step: Step) -> dict[str, str]:
         is_device = step.source and step.source.on_device
@@ -47,7 +47,7 @@ class StepInputs:
             named = [self.ledger.content(name) for name in _named_files(step)]
             # ccache sees neither new headers, nor what a named file holds, nor the line tables.
             listed = self._listing_digests[is_unsure]
-            namespace = digest(self._reached(step), listed, named, *self.variables(step))
+            namespace = digest(self._reached(source), listed, named, *self.variables(step))
         return Entry(self.key(step), frozenset(), frozenset(), is_unsure, namespace)
 
     def files_read(self, step: Step, *, with_scan: bool = False) -> list[str] | None:
@@ -61,10 +61,6 @@ class StepInputs:
         reached = scan.reach(step.source.path) if with_scan and step.source else ()
         scanned = (f"src/{scan.label(file)}" for file in reached)
         return [*step.inputs, *reported, *_named_files(step), *scanned]
-
-    @cached_property
-    def may_precompile(self) -> set[object]:
-        return set(preambles.candidates(self.plan))
 
     @cached_property
     def listings(self) -> dict[str, list[str]]:
@@ -83,21 +79,26 @@ class StepInputs:
         beside = (os.path.dirname(file) for file in (*self._unsure, *plan.staged.learned))  # noqa: PTH120
         for folder in sorted({*scan.folders.values(), *beside}):
             found[f"src/{scan.label(folder)}"] = listings.under(folder)
-        names = (name for facts in originals.facts.values() for name in facts.includes.names)
+        names = (name for facts in originals.facts.values() for name in facts.names)
         for parent in sorted({str(Path(name[1:]).parent) for name in names if name[1] == "/"}):
             found.setdefault(parent, listings.under(parent, deep=False))
+        # An include may also name a file that none of those hold, such as "../table.json".
+        links = (link_entry(scan.label(a), scan.label(b)) for a, b in originals.links.items())
+        found[_SCANNED] = sorted([*map(scan.label, scan.includes), *links])
         return found
 
     @cached_property
     def outside_digest(self) -> str:
         """Stands for the searched folders that precompiled headers share, and the project's lack."""
-        outside = (top for top in self.listings if not top.startswith("src/"))
+        outside = (top for top in self.listings if not top.startswith("src"))
         return digest({top: self.listings[top] for top in outside})
 
     @cached_property
     def _listing_digests(self) -> dict[bool, str]:
         """For ccache. The installed folders are left out, since they differ between machines."""
         chosen = {top: names for top, names in self.listings.items() if not top.startswith("sys")}
+        # Each step's own part of the scan is in its namespace already.
+        del chosen[_SCANNED]
         headers = {top: list(headers_among(names)) for top, names in chosen.items()}
         return {True: digest(chosen), False: digest(headers)}
 
@@ -115,16 +116,14 @@ class StepInputs:
         return self.plan.scan.unsure()
 
     @cached_property
-    def _labels(self) -> dict[str, str]:
-        return {file: self.plan.scan.label(file) for file in self.plan.scan.includes}
+    def _numbers(self) -> dict[str, int]:
+        scan = self.plan.scan
+        return {file: int(text_digest(scan.label(file))[:12], 16) for file in scan.includes}
 
-    def _reached(self, step: Step) -> str:
+    def _reached(self, source: Source) -> int:
         """Changes when one of the project's own includes comes to mean another file."""
-        if step.output not in self._reach_digests:
-            reached = self.plan.scan.reach(step.source.path) if step.source else ()
-            labels = sorted(map(self._labels.__getitem__, reached))
-            self._reach_digests[step.output] = text_digest("\0".join(labels))
-        return self._reach_digests[step.output]
+        # A sum of digests needs no sorting.
+        return sum(map(self._numbers.__getitem__, self.plan.scan.reach(source.path)))
 
 
 def _named_files(step: Step) -> list[str]:

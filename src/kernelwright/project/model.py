@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ class Source:
     path: Path
     flags: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def on_device(self) -> bool:
         return self.path.suffix in (*DEVICE_SUFFIXES, ".cuh")
 

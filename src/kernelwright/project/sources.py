@@ -73,8 +73,8 @@ def sources_under(folders: Sequence[Path]) -> list[Path]:
     paths: list[Path] = []
     pending = deque(folders)
     while pending:
-        for path in sorted(_walk(pending.popleft())):
-            if path.is_symlink() and os.path.isdir(path):  # noqa: PTH112
+        for path in sorted(_walk(pending.popleft()), key=lambda path: path.parts):
+            if os.path.isdir(path) and path.is_symlink():  # noqa: PTH112
                 real = path.resolve()
                 if not any(real.is_relative_to(f) or f.is_relative_to(real) for f in read):
                     read.append(real)
@@ -94,10 +94,11 @@ def _walk(top: Path) -> Iterator[Path]:
             yield folder.resolve() if folder.is_symlink() else folder
             continue
         for entry in os.scandir(folder):
-            if entry.name[0] == "." or entry.path.endswith("/build/kernelwright"):
+            if entry.name[0] == ".":
                 continue
             if entry.is_dir(follow_symlinks=False):
-                pending.append(Path(entry.path))
+                if not entry.path.endswith("/build/kernelwright"):
+                    pending.append(Path(entry.path))
             elif entry.is_symlink() or entry.name.lower().endswith(_LOOKALIKES):
                 yield Path(entry.path)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 import time
@@ -37,7 +38,7 @@ def run_stage(
     checks: list[Check] = []
     path, run, started = None, None, time.monotonic()
     try:
-        with _signals_interrupt():
+        with _signals_interrupt(), _rare_garbage_collection():
             path = report_path(shared.get("report"))
             run = Run(read_settings(shared, with_table=stage.reads_pyproject), terminal.progress)
             if dry:
@@ -114,3 +115,14 @@ def _signals_interrupt() -> Iterator[None]:
     finally:
         for stop, handler in previous.items():
             signal.signal(stop, handler)
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """A large project's plan is a million small objects, which Python would search again and again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(1_000_000, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

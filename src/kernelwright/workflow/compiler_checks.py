@@ -74,13 +74,16 @@ def toolkit_checks(target: Target, hip: Release | None, limit: float) -> Iterato
 
 
 def _device_compiler_check(toolchain: Toolchain, targets: tuple[str, ...], limit: float) -> Check:
-    """Preprocess an empty file, which already needs the device libraries and C++ headers."""
+    """Try an empty file, which already needs the device libraries and C++ headers."""
     name = toolchain.compiler.name
     lines = banner(toolchain, limit).splitlines()
     version = next((line for line in lines if re.search(r"clang version|release", line)), name)
     flags = archs.flags(toolchain.backend, targets[:1])
-    command = [toolchain.compiler, *flags, "-M", "-x", toolchain.backend.language, "/dev/null"]
-    result = process.run(command, limit=limit, env=toolchain.env)
+    command = [toolchain.compiler, *flags, "-x", toolchain.backend.language, "/dev/null"]
+    # A dry run looks for the libraries, and preprocessing for the headers.
+    for options in ([toolchain.backend.dry_run_flag, "-c"], ["-M"]):
+        if not (result := process.run([*command, *options], limit=limit, env=toolchain.env)).ok:
+            break
     if result.ok:
         return Check(f"env.check:{name}", "pass", version)
     advice = f"Repair or reinstall the toolkit at {toolchain.root}."

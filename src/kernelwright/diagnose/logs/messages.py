@@ -58,6 +58,9 @@ def read_messages(lines: Iterable[str]) -> Iterator[Error | str]:
     # A compiler prints the chain of includes only when it changes.
     chains: dict[str, list[Location]] = {}
     for line in lines:
+        # GCC gives no line for an error in a flag, such as an -include of a missing file.
+        if line.startswith("<command-line>: "):
+            line = line.replace(":", ":0:", 1)
         if included := _INCLUDED_FROM.match(line):
             location = Location(included[1], int(included[2]))
             # clang lists the outermost first, GCC the innermost.

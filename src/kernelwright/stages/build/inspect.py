@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from kernelwright.backends import BACKENDS
+from kernelwright.backends import BACKENDS, GPU_BACKENDS
 from kernelwright.binary import elf, linkage, wheel
 from kernelwright.binary.device_code import DeviceCode, Kernel, read_device_code
 from kernelwright.builder.manifest import built_libraries, is_offered
@@ -111,9 +111,13 @@ def _loads_here(
     torch = run.torch()
     search_path = torch.library_dirs
     # This torch cannot load it. Resolve the runtime's symbols anyway, so that only torch's remain.
-    if not torch.can_load(code.backend):
-        with suppress(Failure):
-            search_path += run.toolchain(code.backend).library_dirs
+    for backend in GPU_BACKENDS:
+        is_needed = any(
+            name.startswith(f"lib{backend.runtime_library}.") for name in library.needed
+        )
+        if (is_needed or backend is code.backend) and not torch.can_load(backend):
+            with suppress(Failure):
+                search_path += run.toolchain(backend).library_dirs
     unmet = linkage.unmet_needs(library, search_path, TORCH_LIBRARIES)
     lacking = linkage.demangle(unmet.symbols, run.limits.probe)
     if cross and torch.backend != code.backend:

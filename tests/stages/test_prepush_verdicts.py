@@ -1,0 +1,135 @@
+"""The pre-push check refuses what a build would fail, and excuses only this machine's faults."""
+
+import pytest
+
+from support import Clone, faulty_compiler, kernel, script
+
+pytestmark = pytest.mark.compiles
+
+SETTINGS = "[tool.kernelwright]\n"
+FILES = {"csrc/a.cpp": "int a() { return 1; }\n", "csrc/b.cpp": "int b() { return 2; }\n"}
+SETUP = """\
+from setuptools import setup
+from torch.utils.cpp_extension import CppExtension
+import helper
+setup(ext_modules=[CppExtension("demo", ["csrc/a.cpp"], extra_compile_args=helper.flags)])
+"""
+
+
+@pytest.fixture
+def create(project, tmp_path):
+    return lambda files: Clone.create(project, tmp_path / "remote", {**FILES, **files})
+
+
+def refusal(clone, **env):
+    pushed = clone.push(check=False, **env)
+    assert pushed.returncode, pushed.stdout
+    return pushed.stdout
+
+
+def test_it_links_and_checks_the_symbols(create):
+    clone = create({})
+    clone.commit({"csrc/a.cpp": "int b() { return 1; }"})
+    assert "[duplicate-symbol]" in refusal(clone)
+    clone.commit({"csrc/a.cpp": "int oom_kill(); int a() { return oom_kill(); }"})
+    assert "[undefined-symbol]" in refusal(clone)
+    clone.commit({**FILES, "pyproject.toml": SETTINGS + 'link-flags = ["-lcustom"]'})
+    assert "The library custom was not found" in refusal(clone)
+
+
+@pytest.mark.parametrize(
+    ("deleted", "setting", "source"),
+    [
+        ("csrc/forced.h", 'cxx-flags = ["-include", "csrc/forced.h"]', ""),
+        ("csrc/named.h", """cxx-flags = ['-DOWN="named.h"']""", "#include OWN\n"),
+        ("notes/target.md", "", '#include "alias.h"\n'),
+        ("csrc/hip/util.h", "", '#include "hip/util.h"\n'),
+        ("csrc/bits/mine.h", "", "#include <bits/mine.h>\n"),
+    ],
+)
+def test_a_deleted_header_refuses_the_push(project, create, deleted, setting, source):
+    project.write({deleted: "", "csrc/a.cpp": ""})
+    (project.root / "csrc/alias.h").symlink_to("../notes/target.md")
+    clone = create({"csrc/a.cpp": source, "pyproject.toml": SETTINGS + setting})
+    (project.root / deleted).unlink()
+    clone.commit({})
+    assert "[missing-header]" in refusal(clone)
+
+
+def test_a_file_that_a_script_reads_is_built_for_and_another_is_not(create):
+    helper = "flags = open('flags.yaml').read().split()"
+    clone = create({"setup.py": SETUP, "helper.py": helper, "flags.yaml": "-O2", "other.py": ""})
+    clone.commit({"README.md": "words", "other.py": "edited = True"})
+    assert "touches no source" in clone.push().stdout
+    clone.commit({"flags.yaml": "-Dint=nothing"})
+    assert "[build-error]" in refusal(clone)
+
+
+def test_the_commits_own_words_and_flags_are_not_blamed_on_the_machine(create):
+    clone = create({})
+    clone.commit({"csrc/a.cpp": 'static_assert(false, "oom_kill event: No space left on device");'})
+    assert "[build-error]" in refusal(clone)
+    clone.commit(
+        {
+            "csrc/a.cpp": "#include <vector>",
+            "pyproject.toml": SETTINGS + 'cxx-flags = ["-nostdinc++"]',
+        }
+    )
+    assert "compiles on its own" in refusal(clone)
+
+
+def test_for_rocm_too_only_a_part_that_the_machine_lacks_is_excused(create, rocm):
+    headers = (
+        "cuda_fp166.h",
+        "ATen/cuda/NoSuchThing.h",
+        "ATen/hip/NoSuchThing.h",
+        "miopen/own.h",
+        "rocwmma/rocwmma.hpp",
+    )
+    clone = create({"csrc/miopen/own.h": ""})
+    (clone.project.root / "csrc/miopen/own.h").unlink()
+    files = {f"csrc/{n}.cpp": f"#include <{header}>\n" for n, header in enumerate(headers)}
+    clone.commit(
+        {
+            **files,
+            "csrc/k.cu": kernel(),
+            "csrc/5.cpp": "#define device_count 5\n#include <c10/cuda/CUDAFunctions.h>\n",
+        }
+    )
+    lines = [line.split() for line in refusal(clone).splitlines()]
+    statuses = {words[1].rpartition("/")[2]: words[0] for words in lines if words[0].isupper()}
+    assert [statuses[f"{n}.cpp"] for n in range(6)] == [*["FAIL"] * 4, "SKIP", "FAIL"]
+
+
+def test_unaffected_files_that_take_too_long_leave_it_not_linked(project, create, tmp_path):
+    slow = faulty_compiler(tmp_path / "c++", 'case "$*" in *b.cpp*) sleep 999;; esac')
+    clone = create({})
+    assert project.run("hooks.install", "--timeout=3").code == 0
+    clone.commit({"csrc/a.cpp": "int edited;"})
+    assert "not linked" in clone.push(CXX=str(slow)).stdout
+    clone.commit({"csrc/b.cpp": "int edited_too;"})
+    assert "TIMEOUT" in refusal(clone, CXX=str(slow))
+
+
+def test_verify_runs_on_request_and_on_the_emulator(create, rocm):
+    settings = SETTINGS + 'verify = "check.py"\n'
+    clone = create({"csrc/k.cu": kernel(), "check.py": "", "pyproject.toml": settings})
+    clone.commit({"check.py": "import os; exit('on ' + os.environ['KERNELWRIGHT_DEVICE'])"})
+    clone.push(KERNELWRIGHT_EMULATE="auto")
+    clone.commit({"pyproject.toml": settings + "prepush-verify = true"})
+    assert "fails on an emulated gfx942: on cuda" in refusal(clone, KERNELWRIGHT_EMULATE="auto")
+
+
+def test_lines_that_the_user_added_to_the_hook_still_run_and_get_the_refs(project, create):
+    clone = create({})
+    hook = project.root / ".git/hooks/pre-push"
+    rest = hook.read_text().partition("\n")[2]
+    script(hook, f'echo added above\n{rest}echo "added below: $(cut -d" " -f1)"')
+    for option in ("--strict", "--timeout=99"):
+        assert project.run("hooks.install", option).code == 0
+    said = clone.push("main:topic").stdout
+    assert [
+        said.count(text)
+        for text in ("added above", "check.prepush: pass", "added below: refs/heads/main")
+    ] == [1] * 3
+    assert "--strict" not in hook.read_text()

@@ -1,0 +1,118 @@
+"""Odd input gets a clear message. `finish` fails any run that prints a traceback."""
+
+import signal
+import sys
+
+import pytest
+
+from kernelwright.backends import CUDA, ROCM
+from kernelwright.toolchain.archs import backend_of, canonical
+from support import TOOL, finish, without_root, write_files
+
+HOST = {"csrc/a.cpp": ""}
+
+
+def in_shell(project, shell, *words, **env):
+    return finish(project.start(*words, program=["bash", "-c", shell, "bash", *TOOL], **env))
+
+
+@pytest.mark.parametrize("option", ["--project", "--report"])
+@pytest.mark.parametrize(
+    "path", ["shut/a.json", "n" * 300 + "/a.json", "loop/a.json"], ids=range(3)
+)
+def test_a_path_that_cannot_be_used_names_its_option(project, option, path):
+    (project.root / "shut").mkdir(mode=0)
+    (project.root / "loop").symlink_to("loop")
+    run = project.run("build.sources", option, path, program=without_root())
+    assert (run.code, f"{option}: " in run.stderr) == (2, True)
+
+
+@pytest.mark.compiles
+def test_a_deleted_working_folder_is_named(project):
+    folder = project.write(HOST).run("build.full", "--no-verify").library.parent
+    run = in_shell(project, f'cd {folder} && "$@"', "build.clean", "build.full")
+    assert (run.code, "current folder has been deleted" in run.stderr) == (2, True)
+    shell = 'mkdir gone && cd gone && rmdir ../gone && "$@"'
+    assert in_shell(project, shell, "build.each", "--project", project.root).code == 2
+
+
+@pytest.mark.compiles
+@pytest.mark.parametrize("ending", ["| true", ">&-", ">/dev/full", ">&- 2>&- <&-"])
+def test_output_that_nobody_reads_does_no_harm(project, ending):
+    for words in (["env.exports", "--backend=cpu"], ["build.each"]):
+        run = in_shell(project.write(HOST), f'set -o pipefail; "$@" {ending}', *words)
+        assert (run.code, "Exception" in run.stderr) == (0, False)
+
+
+def test_ctrl_c_during_start_up_is_an_interruption(project, tmp_path):
+    write_files(
+        tmp_path, {"site/invoke.py": f"import os; os.kill(os.getpid(), {signal.SIGINT.value})"}
+    )
+    assert project.run("env.gpus", PYTHONPATH=tmp_path / "site").code == 130
+
+
+def test_an_unforeseen_error_gives_a_line_a_log_and_a_report(project):
+    crash = (
+        "import kernelwright.registry.runner as runner, kernelwright.__main__ as tool\n"
+        "runner.read_settings = lambda *_, **__: 1 / 0\ntool.main()"
+    )
+    build = project.start("env.gpus", "--report=r.json", program=[sys.executable, "-c", crash])
+    output, errors = build.communicate()
+    assert (build.returncode, errors) == (1, "")
+    assert "raised ZeroDivisionError" in (project.root / "r.json").read_text()
+    log = project.root / output.partition("log: ")[2].splitlines()[0]
+    assert "Traceback" in log.read_text()
+
+
+@pytest.mark.parametrize(
+    "text", ["a = " + "[" * 2000, "jobs." * 2000 + "a = 1", "jobs = " + "9" * 5000], ids=range(3)
+)
+def test_settings_past_any_sense_are_refused(project, text):
+    assert project.configure(text).run("build.sources").code == 2
+
+
+@pytest.mark.compiles
+def test_a_huge_number_means_no_limit(project, monkeypatch):
+    monkeypatch.delenv("CCACHE_DISABLE")
+    run = project.write(HOST).run("build.each", "--timeout=1e308", KERNELWRIGHT_CACHE_SIZE="1e308")
+    assert run.code == 0
+
+
+def test_a_files_name_starts_no_line_and_no_command(project):
+    names = ["a\nPASS b.cpp", "c\n::error::d.cpp", "::error::e.cpp", "f##[error]g.cpp"]
+    project.configure(f"sources = {names}".replace("'", '"'))
+    lines = project.run("build.sources", GITHUB_ACTIONS="true").stdout.splitlines()
+    commands = [line for line in lines if line.lstrip().startswith("::")]
+    assert [line.partition("=")[0] for line in commands] == ["::error file"] * 4
+    assert not [
+        line
+        for line in lines
+        if line.startswith("PASS") or ("##[" in line and line not in commands)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "backend", "target"),
+    [
+        ("MI300X", ROCM, "gfx942"),
+        ("GFX90A", ROCM, "gfx90a"),
+        ("mi355x", ROCM, "gfx950"),
+        ("H100", CUDA, "sm_90"),
+        ("SM_80", CUDA, "sm_80"),
+    ],
+)
+def test_a_target_may_be_a_product_and_in_any_case(name, backend, target):
+    assert (backend_of(name), canonical(backend, [name], "--arch")) == (backend, (target,))
+
+
+def test_a_major_alone_is_the_newest_hip_of_it(project, rocm, rocm64):
+    for major, root in (("6", rocm64), ("7", rocm)):
+        run = project.run("env.exports", "--rocm", major, "--arch=MI300X", "--strict")
+        assert (run.code, str(root) in run.stdout) == (0, True)
+        assert project.run("toolchain.fetch", "--rocm", major, "--strict").code == 0
+
+
+def test_an_empty_folder_for_the_device_library_is_blamed_on_its_variable(project, tmp_path, rocm):
+    for task in ("env.check", "hip.compile"):
+        run = project.run(task, "--backend=rocm", HIP_DEVICE_LIB_PATH=tmp_path)
+        assert "Unset HIP_DEVICE_LIB_PATH" in run.findings[0]["fix"], run
