@@ -28,18 +28,22 @@ def main(scratch: Path) -> bool:
         measure([*GIT, "commit", "-am", "edit"], clone)
         return measure([*GIT, "push"], clone, env)
 
-    def compile_alone() -> Cost:
+    def compile_and_link() -> Cost:
         edit(KERNEL)
-        measure([*TOOL, "build.each", "--backend=rocm", "--report", scratch / "r.json"], clone, env)
-        checks = json.loads((scratch / "r.json").read_text())["checks"]
-        return Cost(next(c["seconds"] for c in checks if c["id"].endswith(KERNEL)), 0)
+        report = scratch / "report.json"
+        build = ["build.full", "--backend=rocm", "--no-verify", "--verbose", "--report", report]
+        measure([*TOOL, *build], clone, env)
+        checks = json.loads(report.read_text())["checks"]
+        # With --verbose, each step that ran has a line that starts with its seconds.
+        steps = next(check["details"] for check in checks if check["artifacts"])
+        return Cost(sum(float(line.split()[0]) for line in steps), 0)
 
     torch = import_torch()
-    allowed = Cost(torch.seconds + median(compile_alone, 5).seconds, 0)
+    allowed = Cost(torch.seconds + median(compile_and_link, 5).seconds, 0)
     results = [
         compare("push of no source / import torch", median(lambda: push("README.md")), torch, 1),
         compare(
-            "push of one kernel / import torch + its compile",
+            "push of one kernel / import torch + its compile and link",
             median(lambda: push(KERNEL), 5),
             allowed,
             1,

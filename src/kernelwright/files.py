@@ -21,6 +21,9 @@ from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure, UsageError
 from kernelwright.progress import Progress, Update, no_progress
 
+# The file that each folder of the tool's own holds.
+OUTPUT_MARK = ".kernelwright"
+
 
 def decode(data: bytes) -> str:
     """Text without a BOM and with plain newlines. Bytes that are not UTF-8 are kept as they are."""

@@ -1,5 +1,6 @@
 """Whatever a compiler or linker read, and whatever it would now find, decides what is built again."""
 
+import glob
 import os
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.compiles
 
 VALUE = 'extern "C" int value() { return V; }\n'
 OPTIONAL = "#if __has_include(<extra.h>)\n#include <extra.h>\n#else\n#define V 1\n#endif\n"
+FAR = '#include "ROOT/../far.h"\n'
 STRINGIFY = "#define TEXT(x) #x\n#define NAME(x) TEXT(x.h)\n"
 
 
@@ -56,6 +58,17 @@ def test_a_static_library_counts_whatever_its_date_and_however_it_is_found(proje
     assert value(project) == (3 if flags == ["-lown"] else 2)
 
 
+def test_the_members_of_a_thin_archive_count(project):
+    project.write({"csrc/a.cpp": "int own();\n#define V own()\n" + VALUE})
+    project.configure('link-flags = ["lib/libthin.a"]')
+    archive(project.root / "lib", 1)
+    subprocess.run(["ar", "rcT", "libthin.a", "own.o"], cwd=project.root / "lib", check=True)
+    assert value(project) == 1
+    archive(project.root / "lib", 2)
+    run = project.run("build.full", "--no-verify")
+    assert (value_in(run.library), "linked again" in run.output) == (2, True)
+
+
 def test_a_linker_that_lists_no_inputs_links_every_time(project, tmp_path):
     old = 'case "$*" in *-Wl,--help*) exit;; *--dependency-file*) exit 1;; esac; exec c++ "$@"'
     project.env["CXX"] = str(script(tmp_path / "c++", old))
@@ -72,7 +85,10 @@ def test_a_linker_that_lists_no_inputs_links_every_time(project, tmp_path):
         ("flags.rsp", "-DV=N", ["@flags.rsp"], ""),
         ("f.h", "#define V N", ["-imacros", "f.h"], ""),
         ("f.h", "#define V N", ["-includef.h"], ""),
-        ("../far.h", "#define V N", [], '#include "ROOT/../far.h"\n'),
+        ("inc/f.h", "#define V N", ["-Wp,-Iinc"], "#include <f.h>\n"),
+        ("../far.h", "#pragma GCC system_header\n#define V N", ["-MMD", "-MFown.d"], FAR),
+        ("../far.h", "#define V N", ["-Wp,-MD,own.d", "-MT", "own"], FAR),
+        ("../far.h", "#define V N", [], FAR),
         ("own.specs", "*cpp:\n+ -DV=N\n", ["-specs=ROOT/own.specs"], ""),
     ],
 )
@@ -191,6 +207,36 @@ def test_a_header_that_the_scan_misses_is_still_translated(project, rocm):
     )
     assert project.run("build.each", "--backend=rocm").code == 0
     assert (project.root / "csrc/parts/own.h").read_text() == header
+
+
+@pytest.mark.parametrize("name", ['"../data/text.bin"', "DATA"])
+def test_embedded_data_is_read_as_it_is(project, rocm, name):
+    source = (
+        f'#define DATA "../data/text.bin"\nconstexpr char text[] = {{\n#embed {name}\n}};\n'
+        "static_assert(sizeof text == 12);\n"
+    )
+    project.write({"csrc/a.cu": source, "data/text.bin": b"cudaMalloc\r\n"})
+    assert project.run("build.each", "--backend=rocm").code == 0
+    assert "up to date" in project.run("build.each", "--backend=rocm").output
+    project.write({"data/text.bin": b"cudaMalloc\n"})
+    assert project.run("build.each", "--backend=rocm").codes == ["build-error"]
+
+
+def test_deleting_all_below_the_build_folder_spares_the_originals(project):
+    files = {"csrc/a.cpp": "#define V 1\n" + VALUE, "data/kept.txt": "", "csrc/more/kept.txt": ""}
+    assert value(project.write(files)) == 1
+    for path in glob.glob(f"{project.root}/build/**/*.txt", recursive=True):  # noqa: PTH207
+        os.unlink(path)  # noqa: PTH108
+    assert all((project.root / name).exists() for name in files)
+
+
+def test_a_script_that_globs_the_whole_project_gets_no_copies(project):
+    setup = (
+        "import glob, setuptools\nfrom torch.utils.cpp_extension import CppExtension\n"
+        "setuptools.setup(ext_modules=[CppExtension('d', glob.glob('**/a.cpp', recursive=True))])"
+    )
+    project.write({"setup.py": setup, "csrc/a.cpp": "int a;"})
+    assert [project.run("build.full", "--no-verify").compiled for _ in "12"] == [["csrc/a.cpp"], []]
 
 
 def test_dot_dot_leads_out_of_the_linked_folder(project):

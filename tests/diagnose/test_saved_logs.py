@@ -77,8 +77,15 @@ def test_a_pipe_that_nobody_writes_to_is_a_timeout(project):
         "=== 3 failed, 9 passed in 2 s ===",
         "c++ " + "-Ipath " * 900 + "a.cpp:3:5: error: expected ';'",
         "x" * 200_000 + " error: no rule for this",
+        "nvcc fatal   : Something new",
+        "ptxas error   : Something new",
+        "LLVM ERROR: Cannot select",
+        "FAIL    build.full:cpu  does not compile for the host",
+        "/bin/sh: 1: patchelf: not found",
+        "E: Unable to locate package hipcc",
+        "a.cpp:2:1: warning: odd\na.cpp:3:1: error: expected '}'\n\n^",
     ],
-    ids=range(13),
+    ids=range(20),
 )
 def test_a_failure_of_no_known_kind_fails_and_is_shown(tmp_path, line):
     check = check_of(tmp_path, f"building\n{line}\ndone\n")
@@ -100,6 +107,11 @@ def test_the_lines_before_a_bare_failure_are_shown(tmp_path):
         "ERROR: pip's dependency resolver does not currently take into account all the packages",
         "Process completed with exit code 0.",
         "-- Performing Test HAS_AVX - Failed",
+        "compiling c10::Error::what()",
+        "counted 12 non-zero elements",
+        'a.cu(3): warning #177-D: unused\n  int a = puts("error: none");\n      ^',
+        '2026-01-05T10:11:12.123Z ##[group]Run make || echo "error: failed to build"',
+        "2026-01-05T10:11:12.123Z \x1b[36;1mtest -f a.so || exit code 1\x1b[0m",
         "0 failed, 2 xfailed, 0 errors generated",
     ],
 )

@@ -1,5 +1,7 @@
 """The pre-push check refuses what a build would fail, and excuses only this machine's faults."""
 
+import shutil
+
 import pytest
 
 from support import Clone, faulty_compiler, kernel, script
@@ -54,6 +56,26 @@ def test_a_deleted_header_refuses_the_push(project, create, deleted, setting, so
     (project.root / deleted).unlink()
     clone.commit({})
     assert "[missing-header]" in refusal(clone)
+
+
+def test_sources_that_no_longer_make_an_extension_refuse_the_push(project, create):
+    clone = create({})
+    (project.root / "csrc").rename(project.root / "crsc")
+    clone.commit({})
+    assert "This commit holds no extension" in refusal(clone)
+    shutil.rmtree(project.root / "crsc")
+    clone.commit({})
+    assert "not checked" in clone.push().stdout
+
+
+def test_a_condition_that_the_user_put_before_the_check_stays(project, create):
+    clone = create({})
+    hook = project.root / ".git/hooks/pre-push"
+    hook.write_text(hook.read_text().replace("\ncheck . ", '\n[ -n "$QUICK" ] || check . '))
+    assert project.run("hooks.install", "--timeout=99").code == 0
+    clone.commit({"csrc/a.cpp": "#error broken"})
+    assert ("--timeout=99" in hook.read_text(), "[build-error]" in refusal(clone)) == (True, True)
+    assert "build-error" not in clone.push(QUICK="1").stdout
 
 
 def test_a_file_that_a_script_reads_is_built_for_and_another_is_not(create):

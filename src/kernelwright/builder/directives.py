@@ -9,10 +9,12 @@ from typing import NamedTuple
 from kernelwright.files import file_name
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:\\.|[^"\\\n])*"?)', re.DOTALL)
-_INCLUDE = re.compile(
-    r"(?:(?:#|%:)[ \t]*(?:include|import|embed)(?:_next)?\b|__has_(?:include|embed)\w{0,5}\s*\()"
-    r'[ \t]*(?:("[^"\n]{1,999})"|(<[^>\n]{1,999})>|(\w))'
+_NAMING = (
+    r"(?:(?:#|%:)[ \t]*(?:{0})(?:_next)?\b|__has_(?:{0})(?:_next)?\s*\()"
+    r'[ \t]*(?:("[^"\n]{{1,999}})"|(<[^>\n]{{1,999}})>|(\w))'
 )
+_INCLUDE = re.compile(_NAMING.format("include|import"))
+_EMBED = re.compile(_NAMING.format("embed"))
 _ODD_SPACING = re.compile(r"^#(?!\w+ \S)\s*(\w+)\s+")
 _MACRO_VALUE = re.compile(r'(?:#[ \t]*define[ \t]+\w+[ \t]+|-D\w{1,999}=)["<]([^">\n]{1,999})[">]')
 
@@ -26,6 +28,8 @@ class Includes(NamedTuple):
     is_computed: bool
     # The values of its macros that could be such a name.
     macro_values: list[str]
+    # The names after `#embed`, in the same form. An empty one stands for a macro.
+    embeds: list[str]
 
 
 def includes_in(text: str) -> Includes:
@@ -33,7 +37,8 @@ def includes_in(text: str) -> Includes:
     found = _INCLUDE.findall(code)
     names = dict.fromkeys(quoted or angled for quoted, angled, computed in found if not computed)
     is_computed = any(computed for *_, computed in found)
-    return Includes(_file_names(*names), is_computed, macro_values_in(code))
+    embeds = (q or a for q, a, _ in _EMBED.findall(code)) if "embed" in code else ()
+    return Includes(_file_names(*names), is_computed, macro_values_in(code), _file_names(*embeds))
 
 
 def macro_values_in(text: str) -> list[str]:

@@ -49,7 +49,8 @@ def execute(plan: Plan, goals: Sequence[Step], *, within: float | None = None) -
     ledger = Ledger.open(plan.folder)
     ran: dict[str, Outcome] = {}
     while stale := _remove_stale(inputs := StepInputs(plan, ledger), goals):
-        results, read = _run(inputs, list(stale), launcher, seconds, within)
+        with plan.mirror.linked_to(plan.staged.other_folders):
+            results, read = _run(inputs, list(stale), launcher, seconds, within)
         for step, reason in stale.items():
             ran.pop(step.output, None)
             if result := results.get(step.output):

@@ -17,6 +17,8 @@ from kernelwright.project.model import Extension
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import compiler_words
 
+_DEPENDENCY_FLAG = re.compile(r"-M(M?D?|[PG]|[FTQ].*)|-Wp,-M(M?D),[^,]*", re.DOTALL)
+
 
 def system_links(extension: Extension, target: Target, overlay: Path | None) -> dict[str, Path]:
     links = {}
@@ -63,6 +65,21 @@ def common_flags(extension: Extension, target: Target, links: dict[str, Path]) -
     if "python" in links:
         folders.append("python")
     return [*flags, *(word for folder in folders for word in ("-isystem", f"sys/{folder}"))]
+
+
+def without_dependency_flags(command: Sequence[str]) -> list[str]:
+    """The build needs its own dependency file, and a project's `-MMD` or `-MF` would spoil that."""
+    kept: list[str] = []
+    words = iter(command)
+    for word in words:
+        if not _DEPENDENCY_FLAG.fullmatch(word):
+            kept.append(word)
+            continue
+        if kept[-1] in ("-Xcompiler", "--compiler-options", "-Xpreprocessor"):
+            kept.pop()
+        if word in ("-MF", "-MT", "-MQ"):
+            next(words, None)
+    return kept
 
 
 def host_command(target: Target, common: Sequence[str], own: Sequence[str]) -> list[str]:

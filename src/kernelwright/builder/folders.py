@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kernelwright.errors import UsageError
 from kernelwright.files import (
+    OUTPUT_MARK,
     cache_of,
     can_create,
     digest,
@@ -19,7 +20,6 @@ from kernelwright.files import (
 )
 from kernelwright.progress import Progress
 
-_MARK = ".kernelwright"
 _LOCK = ".lock"
 
 
@@ -46,12 +46,12 @@ def owner(root: Path, folder: Path) -> str:
 
 
 def mark(folder: Path, root: Path) -> None:
-    write_if_changed(folder / _MARK, owner(root, folder))
+    write_if_changed(folder / OUTPUT_MARK, owner(root, folder))
 
 
 def is_ours(folder: Path, root: Path) -> bool:
-    is_marked = not folder.is_symlink() and os.access(folder / _MARK, os.R_OK)
-    return is_marked and (folder / _MARK).read_bytes() == owner(root, folder).encode()
+    is_marked = not folder.is_symlink() and os.access(folder / OUTPUT_MARK, os.R_OK)
+    return is_marked and (folder / OUTPUT_MARK).read_bytes() == owner(root, folder).encode()
 
 
 def claim(folder: Path, root: Path) -> Path:
@@ -69,19 +69,21 @@ def lock_folder(folder: Path, root: Path, limit: float, progress: Progress) -> I
 
 
 def claimed(output: Path, root: Path) -> list[Path]:
-    marks = sorted(output.glob(f"*/{_MARK}"))
+    marks = sorted(output.glob(f"*/{OUTPUT_MARK}"))
     return [found.parent for found in marks if is_ours(found.parent, root)]
 
 
 def clean(output: Path, root: Path, limit: float, progress: Progress) -> list[Path]:
-    packages = (found.parent for found in root.glob(f"build/torch*/{_MARK}"))
+    packages = (found.parent for found in root.glob(f"build/torch*/{OUTPUT_MARK}"))
     folders = list(
         dict.fromkeys([*claimed(output, root), *(p for p in packages if is_ours(p, root))])
     )
     for folder in folders:
         with lock_folder(folder, root, limit, progress):
             # Remove the mark and the lock last, so that an interrupted clean can be run again.
-            for entry in sorted(folder.iterdir(), key=lambda e: (e.name == _LOCK, e.name == _MARK)):
+            for entry in sorted(
+                folder.iterdir(), key=lambda e: (e.name == _LOCK, e.name == OUTPUT_MARK)
+            ):
                 remove(entry)
             with suppress(OSError):
                 folder.rmdir()

@@ -31,6 +31,8 @@ class Scan:
     folders: Mapping[Path, str]
     # For each file, the project's files that it names.
     includes: Mapping[str, frozenset[str]]
+    # What `#embed` reads. These are data, so they are neither copied nor translated.
+    embedded: frozenset[str]
     _reached: dict[Path, frozenset[str]] = field(default_factory=dict)
 
     def reach(self, source: Path) -> frozenset[str]:
@@ -104,10 +106,11 @@ def scan(
         originals.facts_of(source)  # A source that cannot be read is an error.
     others = filter(None, (originals.file("/", name) for name in also))
     search.follow([*sources, *filter(search.is_readable, [*forced, *others])], progress)
-    _follow_macros(search, macro_values_in("\n".join(flags)), progress)
+    from_flags = macro_values_in("\n".join(flags))
+    _follow_macros(search, from_flags, progress)
     for source in sources:
         search.includes[source] |= forced & search.includes.keys()
-    return Scan(originals, root, folders, search.includes)
+    return Scan(originals, root, folders, search.includes, _embedded(search, from_flags))
 
 
 @dataclass
@@ -162,3 +165,16 @@ def _follow_macros(search: _Search, from_flags: Sequence[str], progress: Progres
             named = [f for v in values for f in search.find(os.path.dirname(file), f'"{v}')]
             search.follow(list(named), progress)
             search.includes[file] |= frozenset(named)
+
+
+def _embedded(search: _Search, from_flags: Sequence[str]) -> frozenset[str]:
+    originals, found = search.originals, set()
+    for file in search.includes:
+        names = [name[1:] for name in originals.facts_of(file).embeds]
+        if "" in names:
+            names += [
+                *from_flags,
+                *(v for each in originals.facts.values() for v in each.macro_values),
+            ]
+        found |= {originals.file(os.path.dirname(file), name) for name in names}
+    return frozenset(filter(None, found)).difference(search.includes)

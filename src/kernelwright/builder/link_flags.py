@@ -93,6 +93,18 @@ def library_candidates(argv: Sequence[str], folder: Path, built_in: Sequence[str
     return [path for path in paths if os.path.isfile(folder / path)]  # noqa: PTH113 (never raises)
 
 
+def thin_members(inputs: Sequence[str], folder: Path, limit: float) -> list[str]:
+    """The objects that thin archives name and do not hold. GNU ld does not list them as inputs."""
+    members = []
+    for name in (name for name in inputs if name.endswith(".a")):
+        with (folder / name).open("rb") as file:
+            if file.read(8) == b"!<thin>\n":
+                members += process.run(
+                    ["ar", "t", name], limit=limit, cwd=folder
+                ).output.splitlines()
+    return members
+
+
 def _words_of(flag: str) -> list[str]:
     return flag.split(",") if flag.startswith("-Wl,") else [flag]
 

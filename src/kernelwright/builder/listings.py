@@ -11,7 +11,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tcc", ".def")
+from kernelwright.files import OUTPUT_MARK
+
+HEADER_SUFFIXES = (
+    *(".h", ".H", ".hh", ".hpp", ".hxx", ".h++", ".cuh"),
+    *(".inl", ".inc", ".ipp", ".ixx", ".tcc", ".tpp", ".txx", ".def"),
+)
 # No header of torch, a toolkit or the system includes such a file.
 NEVER_HEADERS = (
     *(".md", ".rst", ".py", ".pyi", ".pyc", ".ipynb", ".yml", ".yaml", ".toml", ".json", ".xml"),
@@ -20,7 +25,7 @@ NEVER_HEADERS = (
 # An include folder may be the whole project, data and all. The shallowest entries are listed.
 MOST_ENTRIES = 200_000
 # A build folder, and a virtual environment.
-_NOT_ENTERED = {".kernelwright", "pyvenv.cfg"}
+_NOT_ENTERED = {OUTPUT_MARK, "pyvenv.cfg"}
 # Separates a link's name from its target, and is in neither.
 _TO = "//"
 

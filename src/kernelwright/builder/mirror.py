@@ -3,14 +3,15 @@
 `tree/` stands for `/`, so every `..` and link leads where it does among the originals, and `src`
 is a link to the project's folder in it. Files that the scan found are copies. Whatever else lies
 beside them is a link to the original, so the compiler finds all that it would find there.
+Links to folders exist only while compilers run: a script that deletes `build/**` would follow them.
 """
 
 from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -73,13 +74,16 @@ class Mirror:
         real = os.path.realpath(self.folder / name)
         return real.startswith(f"{self.tree}/") and os.path.isfile(real)
 
-    def update(self, contents: Contents, progress: Progress) -> None:
-        """Content decides what is written again, so a `touch` or a checkout changes nothing."""
+    def update(self, contents: Contents, progress: Progress) -> list[str]:
+        """Content decides what is written again, so a `touch` or a checkout changes nothing.
+
+        Return the folders that are left out, for `linked_to`.
+        """
         tree, record = self.tree, self.folder / "mirror.json"
         # With this record, release 0.1.0 would take `src` for its own, and write through the links.
         remove(self.folder / "staged.json")
         before: Mapping[str, list[str]] = read_record(record) or {}
-        present = _arrange(tree, contents, os.path.realpath(self.folder))
+        present, left_out = _arrange(tree, contents, os.path.realpath(self.folder))
         link(self.folder / "src", f"tree{os.path.realpath(self.root)}")
         after = {}
         for count, (path, copy) in enumerate(contents.copies.items(), 1):
@@ -90,6 +94,20 @@ class Mirror:
                 count_files(progress, "copying", count)
         if after != before:
             write_record(record, after)
+        return left_out
+
+    @contextmanager
+    def linked_to(self, folders: Collection[str]) -> Iterator[None]:
+        """If a killed build leaves these links behind, the next `update` removes them."""
+        tree = self.tree
+        try:
+            for folder in folders:
+                os.symlink(folder, tree + folder)
+            yield
+        finally:
+            for folder in folders:
+                with suppress(OSError):
+                    os.unlink(tree + folder)
 
 
 def with_parents(folders: Iterable[str]) -> list[str]:
@@ -102,9 +120,10 @@ def with_parents(folders: Iterable[str]) -> list[str]:
     return sorted(found)
 
 
-def _arrange(tree: str, contents: Contents, build_folder: str) -> set[str]:
-    """Make the folders and links, and remove all else but the copies. Return those that exist.
+def _arrange(tree: str, contents: Contents, build_folder: str) -> tuple[set[str], list[str]]:
+    """Make the folders and links, and remove all else but the copies.
 
+    Return the copies that exist, and the originals' folders that were left out.
     It works from the top down and follows no link, so it never touches an original.
     """
     links: dict[str, dict[str, str]] = {}
@@ -115,15 +134,20 @@ def _arrange(tree: str, contents: Contents, build_folder: str) -> set[str]:
     folders = with_parents([*parents, *links, *contents.folders, *contents.open_folders])
     taken, present = {*folders, *contents.copies}, set()
     below_open = tuple(f"{folder.rstrip('/')}/" for folder in contents.open_folders)
+    left_out: list[str] = []
     for folder in folders:
-        wanted = {}
-        if folder in parents or f"{folder}/".startswith(below_open):
-            # A link that led back to the build folder would make a loop for other tools.
-            paths = (p for p in _entries(folder) if not f"{build_folder}/".startswith(f"{p}/"))
-            wanted = {path: path for path in paths}
-        wanted |= links.get(folder, {})
+        wanted = links.get(folder, {})
+        is_open = folder in parents or f"{folder}/".startswith(below_open)
+        for path in _entries(folder) if is_open else ():
+            # A link that led back to the build folder would make a loop.
+            if path in taken or path in wanted or f"{build_folder}/".startswith(f"{path}/"):
+                continue
+            if os.path.isdir(path):
+                left_out.append(path)
+            else:
+                wanted[path] = path
         present |= _arrange_folder(tree, folder, contents.copies, taken, wanted)
-    return present
+    return present, left_out
 
 
 def _arrange_folder(

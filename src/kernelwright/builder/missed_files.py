@@ -19,7 +19,8 @@ def missed_files(plan: Plan, read: Iterable[str], failures: Iterable[str]) -> se
     names = {*read, *(name for output in failures for name in _named_in(plan, output))} - known
     linked = (n for n in names if n.startswith("src/") and not plan.mirror.is_copied(n))
     originals = {f"{scan.root}/{name.removeprefix('src/')}" for name in linked}
-    return set(filter(os.path.isfile, originals)) - plan.staged.learned
+    missed = set(filter(os.path.isfile, originals)) - plan.staged.learned
+    return {path for path in missed if scan.originals.file("/", path) not in scan.embedded}
 
 
 def _named_in(plan: Plan, output: str) -> Iterator[str]:

@@ -22,6 +22,7 @@ class Facts(NamedTuple):
     names: list[str]
     is_computed: bool
     macro_values: list[str]
+    embeds: list[str]
 
 
 @dataclass

@@ -166,8 +166,10 @@ def _prepare(extension: Extension, target: Target, folder: Path, options: BuildO
     def command(on_device: bool, own: tuple[str, ...]) -> list[str]:
         mapped = search_path.map_paths(own, mirrored_path)
         if on_device:
-            return flags.device_command(extension, target, common, mapped)
-        return flags.host_command(target, common, mapped)
+            words = flags.device_command(extension, target, common, mapped)
+        else:
+            words = flags.host_command(target, common, mapped)
+        return flags.without_dependency_flags(words)
 
     def compile_step(source: Source) -> Step:
         name = mirror.name(staged.renamed.get(source.path, source.path))

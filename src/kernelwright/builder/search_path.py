@@ -29,6 +29,8 @@ def map_paths(flags: Iterable[str], change: Callable[[str, str], str]) -> list[s
     for word in words:
         if word in (*_FOLDER_FLAGS, *FORCING_FLAGS):
             changed += [word, change(word, next(words, "."))]
+        elif word.startswith("-Wp,"):
+            changed.append(",".join(map_paths(word.split(","), change)))
         elif joined := _JOINED.fullmatch(word):
             changed.append(joined[1] + joined[2] + change(joined[1], joined[3]))
         else:

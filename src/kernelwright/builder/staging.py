@@ -27,6 +27,8 @@ class Staged:
     learned: frozenset[str]
     # The files that are compiled under another name than their own.
     renamed: Mapping[Path, Path]
+    # Folders in which the scan found nothing, though a compiler might.
+    other_folders: Sequence[str]
 
 
 def stage(
@@ -67,14 +69,14 @@ def stage(
         copies,
         {**originals.links, **links},
         folders=set(filter(None, originals.folders.values())),
-        open_folders={found.root, *found.folders.values()},
+        open_folders={found.root, *found.folders.values(), *map(os.path.dirname, found.embedded)},
     )
-    mirror.update(contents, options.progress)
+    other_folders = mirror.update(contents, options.progress)
     if translations:
         translations.drop_unused()
     if originals.has_new_facts or learned != before["learned"]:
         write_record(record, {"facts": originals.facts, "learned": learned})
-    return Staged(found, frozenset(learned), renamed | aliases)
+    return Staged(found, frozenset(learned), renamed | aliases, other_folders)
 
 
 def _all_translated(copies: Collection[str], translations: Translations) -> dict[str, Copy]:

@@ -47,7 +47,10 @@ class StepInputs:
             named = [self.ledger.content(name) for name in _named_files(step)]
             # ccache sees neither new headers, nor what a named file holds, nor the line tables.
             listed = self._listing_digests[is_unsure]
-            namespace = digest(self._reached(source), listed, named, *self.variables(step))
+            embedded = [self.ledger.content(file) for file in sorted(self.plan.scan.embedded)]
+            namespace = digest(
+                self._reached(source), listed, named + embedded, *self.variables(step)
+            )
         return Entry(self.key(step), frozenset(), frozenset(), is_unsure, namespace)
 
     def files_read(self, step: Step, *, with_scan: bool = False) -> list[str] | None:
@@ -56,8 +59,13 @@ class StepInputs:
             text = os.fsdecode((self.plan.folder / step.depfile).read_bytes())
         except FileNotFoundError:
             return None
-        reported = (_compiled if step.source else _linked)(text, self.plan.folder)
-        scan = self.plan.scan
+        scan, folder = self.plan.scan, self.plan.folder
+        reported = list((_compiled if step.source else _linked)(text, folder))
+        # Some flags make a compiler write another kind of file there.
+        if step.source and not reported:
+            return None
+        if not step.source:
+            reported += link_flags.thin_members(reported, folder, self.plan.options.limits.probe)
         reached = scan.reach(step.source.path) if with_scan and step.source else ()
         scanned = (f"src/{scan.label(file)}" for file in reached)
         return [*step.inputs, *reported, *_named_files(step), *scanned]
@@ -84,7 +92,7 @@ class StepInputs:
             found.setdefault(parent, listings.under(parent, deep=False))
         # An include may also name a file that none of those hold, such as "../table.json".
         links = (link_entry(scan.label(a), scan.label(b)) for a, b in originals.links.items())
-        found[_SCANNED] = sorted([*map(scan.label, scan.includes), *links])
+        found[_SCANNED] = sorted([*map(scan.label, (*scan.includes, *scan.embedded)), *links])
         return found
 
     @cached_property
@@ -99,7 +107,9 @@ class StepInputs:
         chosen = {top: names for top, names in self.listings.items() if not top.startswith("sys")}
         # Each step's own part of the scan is in its namespace already.
         del chosen[_SCANNED]
-        headers = {top: list(headers_among(names)) for top, names in chosen.items()}
+        # The scan has not read the headers outside the project, which may ask for any name there.
+        own = (top for top in chosen if top.startswith("src"))
+        headers = chosen | {top: list(headers_among(chosen[top])) for top in own}
         return {True: digest(chosen), False: digest(headers)}
 
     @cached_property

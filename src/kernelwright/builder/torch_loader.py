@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -67,6 +68,9 @@ def copy_sources(plan: Plan) -> Path:
     for file in {*scan.includes, *filter(None, possible)}:
         if Path(originals.real(file)).is_relative_to(base):
             write_atomically(copy_of(originals.real(file)), originals.text(file))
+    for file in map(originals.real, scan.embedded):
+        copy_of(file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy_of(file))
     for folder in scan.folders.values():
         copy_of(folder).mkdir(parents=True, exist_ok=True)
     for path, target in originals.links.items():
@@ -107,7 +111,8 @@ def load_arguments(plan: Plan, home: Path, sources: Sequence[Source]) -> dict[st
 def _base(plan: Plan) -> str:
     """The folder that holds all that is copied."""
     scan = plan.scan
-    files = (path for file in scan.includes for path in (file, scan.originals.real(file)))
+    copied = (*scan.includes, *scan.embedded)
+    files = (path for file in copied for path in (file, scan.originals.real(file)))
     return os.path.commonpath([scan.root, *scan.folders.values(), *files])
 
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from kernelwright.backends import Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
+from kernelwright.files import OUTPUT_MARK
 from kernelwright.project import flags
 from kernelwright.project.model import (
     Extension,
@@ -36,6 +39,7 @@ def extension_from(
     host, device, link = map(response_files.expand, given)
     device_flags = flags.split_device_flags(device, backend)
     names = [declared["sources"]] if isinstance(declared["sources"], str) else declared["sources"]
+    names, folders = (_without_our_copies(each, here, root) for each in (names, folders))
     sources = (Source(absolute(here, name), host) for name in dict.fromkeys(names))
     extension = Extension(
         name=identifier(declared["name"]),
@@ -57,6 +61,18 @@ def extension_from(
     if not declared.get("is_ours"):
         extension = replace(extension, hipify=_hipify_call(declared, extension, folders))
     return extension, device_flags
+
+
+def _without_our_copies(names: Sequence[str], here: Path, root: Path) -> list[str]:
+    """A script that globs `**/*.cu` also finds the copies in our build folders."""
+
+    @cache
+    def is_output(folder: Path) -> bool:
+        if folder == root or not folder.is_relative_to(root):
+            return False
+        return os.path.lexists(folder / OUTPUT_MARK) or is_output(folder.parent)
+
+    return [name for name in names if not is_output(absolute(here, name).parent)]
 
 
 def _hipify_call(

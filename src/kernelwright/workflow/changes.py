@@ -81,4 +81,6 @@ def _names_used(found: Scan, extension: Extension) -> str:
     """All the text by which the build could come to a file."""
     flags = dict.fromkeys(flag for source in extension.sources for flag in source.flags)
     names = {name for file in found.includes for name in found.names_in(file)}
-    return "\n".join([*flags, *extension.link_flags, *names, *found.originals.links.values()])
+    names |= {*found.embedded, *found.originals.links.values()}
+    names |= {name for facts in found.originals.facts.values() for name in facts.embeds}
+    return "\n".join([*flags, *extension.link_flags, *names])

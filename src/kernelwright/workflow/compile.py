@@ -67,7 +67,9 @@ def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | Non
         return None
     artifact, target = manifest.publish(plan), job.target
     compiled = sum(1 for outcome in outcomes if outcome.result and outcome.step.source)
-    work = f"{compiled} of {len(plan.compiles)} files compiled" if compiled else "up to date"
+    work = f"{compiled} of {len(plan.compiles)} files compiled"
+    if not compiled:
+        work = "linked again" if outcomes[-1].result else "up to date"
     kind = "cross-built" if target.cross else "built"
     torch = f" and torch {target.torch.version}" if target.torch else ""
     yield Check(

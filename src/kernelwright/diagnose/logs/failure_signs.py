@@ -16,15 +16,17 @@ _TRANSLATED = (
 _COLON = "[:\uff1a]"
 # Lines that state an error.
 _ERROR = re.compile(
-    rf"\b(?:error|Error|fatal|{'|'.join(_TRANSLATED)})(?: fatale?| [A-Z]{{1,3}}\d{{3,4}})? ?{_COLON}"
-    rf"|(?:错误|錯誤|エラー){_COLON}|^[\w.]{{1,200}}(?:Error|Exception)(?:: |$)"
+    rf"\b(?:error|Error|fatal|{'|'.join(_TRANSLATED)})(?: fatale?| [A-Z]{{1,3}}\d{{3,4}})?"
+    rf" {{0,3}}{_COLON}(?!:)|(?:错误|錯誤|エラー){_COLON}|^[\w.]{{1,200}}(?:Error|Exception)(?:: |$)"
 )
 # Lines that only say that something failed, or that pass on another command's failure.
 _FAILED = re.compile(
-    r"^(?:ERROR|FAILED|FATAL|Killed|Aborted|Terminated|KeyboardInterrupt)\b|\[(?:ERROR|FAILED)\]"
+    r"^(?:ERROR|FAIL(?:ED)?|FATAL|Killed|Aborted|Terminated|KeyboardInterrupt)\b"
+    r"|\[(?:ERROR|FAILED)\]|LLVM ERROR:|^E: |^TIMEOUT \S|sh: (?:line )?\d+: \S{1,200}: not found"
     r"|build stopped|make(?:\[\d+\])?: \*\*\*|CMake Error|Segmentation fault|core dumped"
     r"|Traceback \(most recent|[Ff]ailed (?:to build|building)|(?:[Bb]uild|Job|Command) failed"
-    r"|(?:BUILD|Build) FAILED|Finished: FAILURE|compilation terminated|treated as errors|non-zero"
+    r"|(?:BUILD|Build) FAILED|Finished: FAILURE|compilation terminated|treated as errors"
+    r"|non-zero (?:exit|status|code|return)"
     r"|\bexit(?:ed)?(?: with)?(?: exit)? (?:code|status):? -?[1-9]|: command not found"
     r"|(?<![\w.])[1-9]\d{0,8} (?:failed|errors? (?:generated|detected))\b"
 )
@@ -34,12 +36,13 @@ _HARMLESS = re.compile(
     r"\d+ \| |fatal: (not a git repos|No names found|no tag exactly|No tags)"
     r"|ERROR: pip's dependency resolver"
 )
-_LEVEL = re.compile(r"(?P<warning>WARN|[Ww]arning ?:|DEPRECATION)|ERROR|FAILED|[Ee]rror ?:")
+_LEVEL = re.compile(r"(?P<warning>WARN|[Ww]arning ?:|DEPRECATION)|ERROR|FAIL|[Ee]rror {0,3}:")
 # Text without any of these has no such line.
 SIGNS = (
     *("rror", "ERROR", "fatal", "FATAL", "Exception", "FAIL", "ailed", "build stopped", ": ***"),
     *("Killed", "Aborted", "Terminated", "KeyboardInterrupt", "Segmentation fault", "core dumped"),
-    *("Traceback", "terminated", "non-zero", "exit", "command not found", *_TRANSLATED),
+    *("Traceback", "terminated", "non-zero", "exit", "not found", "E: ", "TIMEOUT"),
+    *_TRANSLATED,
 )
 _MOST_SHOWN = 8
 

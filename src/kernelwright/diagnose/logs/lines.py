@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 
 import webencodings
 
@@ -23,6 +24,10 @@ _PREFIXES = re.compile(
 )
 _PLACED_ERROR = re.compile(r"(?<!\S)\S{1,300}[:(]\d{1,9}\)?: (?:fatal )?error")
 _LINES_BEFORE = 60
+# GitHub Actions prints each step's script, with whatever messages that holds, before running it.
+_SCRIPT = re.compile(r"(?<=\dZ )(?:(?:\x1b|\^\[)\[36;1m|##\[group\]Run ).*")
+_REMARK = re.compile(r"[\d)]: (?:warning|note)\b")
+_CARET = re.compile(r"[~ ]*\^[~ ]*")
 
 
 def clean_lines(lines: Iterable[str]) -> Iterator[str]:
@@ -43,8 +48,24 @@ def read_log(data: Iterable[bytes], signs: Sequence[str], clues: Sequence[str]) 
 
     The first of `clues` that occurs anywhere in the log is also yielded, as a line of its own.
     """
+    return _with_source_marked(_lines_that_matter(data, signs, clues))
+
+
+def _with_source_marked(lines: Iterable[str]) -> Iterator[str]:
+    """nvcc and older compilers quote source under a warning bare. Number it, as newer ones do."""
+    before = ""
+    for line, following in pairwise(chain(lines, [""])):
+        is_source = _CARET.fullmatch(following) and _REMARK.search(before)
+        yield f"0 | {line}" if is_source and not _PLACED_ERROR.search(line) else line
+        before = line
+
+
+def _lines_that_matter(
+    data: Iterable[bytes], signs: Sequence[str], clues: Sequence[str]
+) -> Iterator[str]:
     previous, previous_matters = "", False
-    for block in map(_plain, _blocks(data)):
+    for raw in _blocks(data):
+        block = _plain(_SCRIPT.sub("", raw) if "[36;1m" in raw or "]Run " in raw else raw)
         if clue := next((clue for clue in clues if clue in block), None):
             clues = ()
             yield clue

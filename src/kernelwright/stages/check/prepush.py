@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,12 +12,15 @@ from kernelwright.builder import folders
 from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.errors import NoProject, UsageError
 from kernelwright.files import digest
-from kernelwright.project.model import absolute
+from kernelwright.project.model import SOURCE_SUFFIXES, absolute
+from kernelwright.project.read import DESCRIPTIONS
+from kernelwright.project.sources import sources_under
 from kernelwright.registry.call import call_stage
 from kernelwright.registry.declare import built_in_stages, stage
 from kernelwright.registry.options import ARCH, EMULATE, JOBS, NO_PCH, TOOLCHAIN, Option
 from kernelwright.registry.project_stages import project_stages
 from kernelwright.settings import read_settings
+from kernelwright.workflow.changes import Change
 from kernelwright.workflow.git import Git
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.pushed_build import build_pushed
@@ -95,11 +98,29 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
         try:
             options = {**run.settings.options, "project": str(root), "python": str(run.python)}
             pushed = Run(read_settings(options), run.progress, run.stage, output=home / "build")
-            yield from _failures_as_checks(check_id, build_pushed(pushed, check_id, changes))
+            yield from _build(pushed, check_id, changes)
             yield from _run_stages(pushed, check_id)
         except UsageError as error:
             cause = str(error).replace(f"{root}/", "")
             yield problem(check_id, [Finding(Code.BAD_SETTINGS, cause, "Correct it, and commit.")])
+
+
+def _build(pushed: Run, check_id: str, changes: Sequence[Change] | None) -> Iterator[Check]:
+    try:
+        yield from catch_failures(check_id, build_pushed(pushed, check_id, changes))
+    except NoProject as error:
+        names = (Path(change.name) for change in changes or ())
+        is_touched = changes is None or any(
+            name.suffix in SOURCE_SUFFIXES or str(name) in DESCRIPTIONS for name in names
+        )
+        # With sources still there, the extension was more likely lost than taken out.
+        if is_touched and any(p.suffix in SOURCE_SUFFIXES for p in sources_under([pushed.root])):
+            cause = str(error).replace(str(pushed.root), "This commit")
+            yield problem(
+                check_id, [Finding(Code.MISSING_SOURCE, cause, "Correct it, and commit.")]
+            )
+        else:
+            yield Check(check_id, "skip", "not checked: this commit holds no extension")
 
 
 def _failures_as_checks(check_id: str, checks: Iterator[Check]) -> Iterator[Check]:

@@ -64,7 +64,8 @@ check() {{
     fi
 }}
 """
-# Lines that the user adds after ours, such as git-lfs's, need the refs that ours have read.
+_READ_REFS = "\nrefs=$(cat)\n"
+# Lines that the user adds, such as git-lfs's, need the refs that ours have read.
 _REFS_AGAIN = """\
 [ -z "$refs" ] || exec <<END_OF_REFS
 $refs
@@ -116,20 +117,26 @@ def _new_hook() -> str:
 
 def _updated(hook: str, projects: _Projects) -> str:
     """The hook with our lines for these projects. Every line of the user's stays where it is."""
-    hook = hook.removesuffix("\n") + "\n"
-    old = [
-        line for line in (*_check_lines(_installed_for(hook)), _REFS_AGAIN) if f"\n{line}" in hook
-    ]
-    place = min((hook.index(f"\n{line}") + 1 for line in old), default=len(hook))
-    rest = f"\n{hook[place:]}"
-    for line in old:
-        rest = rest.replace(f"\n{line}", "\n", 1)
-    text = "".join([hook[:place], *_check_lines(projects), _REFS_AGAIN, rest[1:]])
+    hook, missing = hook.removesuffix("\n") + "\n", dict(projects)
+    if _REFS_AGAIN not in hook:
+        hook = hook.replace(_READ_REFS, _READ_REFS + _REFS_AGAIN, 1)
+    place = len(hook)
+    for name, words in _installed_for(hook).items():
+        # The user may have put a condition or a redirection around our call.
+        call = (
+            rf"^(?:[^#\n]*[ \t;&|(])?({re.escape(_call(name, words))})(?=[ \t]*(?:[;&|>)#]|2>|$))"
+        )
+        if found := re.search(call, hook, re.MULTILINE):
+            new = _call(name, missing.pop(name)) if name in missing else ":"
+            hook = hook[: found.start(1)] + new + hook[found.end(1) :]
+            place = min(place, found.start())
+    added = "".join(f"{_call(name, words)}\n" for name, words in missing.items())
+    text = hook[:place] + added + hook[place:]
     return _RECORD.sub(lambda _: f"# Projects: {json.dumps(projects)}", text, count=1)
 
 
-def _check_lines(projects: _Projects) -> list[str]:
-    return [shlex.join(["check", name, *words]) + "\n" for name, words in projects.items()]
+def _call(project: str, words: list[str]) -> str:
+    return shlex.join(["check", project, *words])
 
 
 def _installed_for(hook: str) -> _Projects:

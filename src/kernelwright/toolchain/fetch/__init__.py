@@ -12,7 +12,7 @@ from typing import Any
 from kernelwright import process
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import cache_dir, lock_file, remove, write_atomically
+from kernelwright.files import OUTPUT_MARK, cache_dir, lock_file, remove, write_atomically
 from kernelwright.machine.system import distribution
 from kernelwright.process import Limits
 from kernelwright.progress import Progress, Update
@@ -96,7 +96,7 @@ def _install(home: Path, offer: str, install: Installer, limit: float) -> Toolch
     # complete. Instead the receipt is written last, and marks it as complete.
     if found := rocm.fetched_at(home):
         return found
-    mark = home / ".kernelwright"
+    mark = home / OUTPUT_MARK
     if home.is_dir() and any(home.iterdir()) and not mark.exists():
         cause = f"{home} exists, but kernelwright did not create it."
         raise Failure(
