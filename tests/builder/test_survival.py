@@ -164,9 +164,13 @@ def test_odd_characters_in_paths_stay_text(tmp_path, request, backend, toolchain
 
 
 def test_a_step_that_never_finished_is_no_pass_beside_one_that_failed(project, tmp_path):
-    guard = "$(cut -d' ' -f4 /proc/$PPID/stat)"
-    killer = faulty_compiler(
-        tmp_path / "c++", f'case "$*" in *a.cpp*) kill -9 {guard}; exit;; esac'
+    # The compiler's grandparent is the step's guard, unless that has ended already.
+    kill_guard = (
+        "above=$(cut -d' ' -f4 /proc/$PPID/stat); "
+        "grep -aq 'guard.py.*a.cpp' /proc/$above/cmdline && "
+        f"touch {tmp_path}/killed && kill -9 $above"
     )
+    killer = faulty_compiler(tmp_path / "c++", f'case "$*" in *a.cpp*) {kill_guard}; exit;; esac')
     run = project.write({**HOST, "csrc/b.cpp": "broken"}).run("build.each", CXX=killer)
     assert (run.code, set(run.statuses.values())) == (1, {"fail"})
+    assert (tmp_path / "killed").exists()
