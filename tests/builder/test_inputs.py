@@ -50,11 +50,11 @@ def test_a_static_library_counts_whatever_its_date_and_however_it_is_found(proje
         {"csrc/a.cpp": "int own();\n#define V own()\n" + VALUE, "link.rsp": "-L lib -lown"}
     )
     project.configure(f"link-flags = {flags}")
-    project.env["LIBRARY_PATH"] = f"{project.root}/other/first:{project.root}/lib"
+    project.env["LIBRARY_PATH"] = f"{project.root}/other/lib:{project.root}/lib"
     for number in (1, 2):
         archive(project.root / "lib", number)
         assert value(project) == number
-    archive(project.root / "other/first", 3)
+    archive(project.root / "other/lib", 3)
     assert value(project) == (3 if flags == ["-lown"] else 2)
 
 

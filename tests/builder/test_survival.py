@@ -167,7 +167,7 @@ def test_a_step_that_never_finished_is_no_pass_beside_one_that_failed(project, t
     # The compiler's grandparent is the step's guard, unless that has ended already.
     kill_guard = (
         "above=$(cut -d' ' -f4 /proc/$PPID/stat); "
-        "grep -aq 'guard.py.*a.cpp' /proc/$above/cmdline && "
+        "grep -aq 'guard.py.obj/a-' /proc/$above/cmdline && "
         f"touch {tmp_path}/killed && kill -9 $above"
     )
     killer = faulty_compiler(tmp_path / "c++", f'case "$*" in *a.cpp*) {kill_guard}; exit;; esac')
