@@ -130,6 +130,10 @@ def _updated(hook: str, projects: _Projects) -> str:
             new = _call(name, missing.pop(name)) if name in missing else ":"
             hook = hook[: found.start(1)] + new + hook[found.end(1) :]
             place = min(place, found.start())
+    # Projects are checked in the order of their installs, unless the user has wrapped every call.
+    for line in (f"\n{_call(name, words)}\n" for name, words in projects.items()):
+        if line in hook:
+            place = hook.index(line) + len(line)
     added = "".join(f"{_call(name, words)}\n" for name, words in missing.items())
     text = hook[:place] + added + hook[place:]
     return _RECORD.sub(lambda _: f"# Projects: {json.dumps(projects)}", text, count=1)
