@@ -1,6 +1,5 @@
 """Odd input gets a clear message. `finish` fails any run that prints a traceback."""
 
-import signal
 import sys
 
 import pytest
@@ -45,9 +44,8 @@ def test_output_that_nobody_reads_does_no_harm(project, ending):
 
 
 def test_ctrl_c_during_start_up_is_an_interruption(project, tmp_path):
-    write_files(
-        tmp_path, {"site/invoke.py": f"import os; os.kill(os.getpid(), {signal.SIGINT.value})"}
-    )
+    # Not a real signal: a test run that a shell starts in the background has SIGINT ignored.
+    write_files(tmp_path, {"site/invoke.py": "raise KeyboardInterrupt"})
     assert project.run("env.gpus", PYTHONPATH=tmp_path / "site").code == 130
 
 
