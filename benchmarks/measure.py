@@ -47,12 +47,15 @@ def measure(argv: Sequence[object], cwd: Path, env: Mapping[str, object] | None 
 
 
 def median(once: Callable[[], Cost], runs: int = 7) -> Cost:
-    costs = [once() for _ in range(runs)]
+    return middle([once() for _ in range(runs)])
+
+
+def middle(costs: Sequence[Cost]) -> Cost:
     return Cost(statistics.median(c.seconds for c in costs), max(c.memory for c in costs))
 
 
-def import_torch() -> Cost:
-    return median(lambda: measure([sys.executable, "-c", "import torch"], REPOSITORY))
+def import_torch(runs: int = 7) -> Cost:
+    return median(lambda: measure([sys.executable, "-c", "import torch"], REPOSITORY), runs)
 
 
 def compare(case: str, ours: Cost, baseline: Cost, target: float) -> bool:

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import REPOSITORY, TOOL, Cost, compare, import_torch, measure, median
+from measure import REPOSITORY, TOOL, Cost, compare, import_torch, measure, median, middle
 
 GIT = ("git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost")
 KERNEL = "csrc/new_histogram.cu"
@@ -38,16 +38,16 @@ def main(scratch: Path) -> bool:
         steps = next(check["details"] for check in checks if check["artifacts"])
         return Cost(sum(float(line.split()[0]) for line in steps), 0)
 
-    torch = import_torch()
-    allowed = Cost(torch.seconds + median(compile_and_link, 5).seconds, 0)
+    def allowance() -> Cost:
+        return Cost(import_torch(runs=1).seconds + compile_and_link().seconds, 0)
+
+    # In turns, since a shared machine's speed drifts. The first turn builds everything.
+    _, *turns = ((push(KERNEL), allowance()) for _ in range(10))
+    pushed, allowed = map(middle, zip(*turns, strict=True))
+    no_source = median(lambda: push("README.md"))
     results = [
-        compare("push of no source / import torch", median(lambda: push("README.md")), torch, 1),
-        compare(
-            "push of one kernel / import torch + its compile and link",
-            median(lambda: push(KERNEL), 5),
-            allowed,
-            1,
-        ),
+        compare("push of no source / import torch", no_source, import_torch(), 1),
+        compare("push of one kernel / import torch + its compile and link", pushed, allowed, 1),
     ]
     return all(results)
 

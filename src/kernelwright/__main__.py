@@ -1,5 +1,6 @@
 """The `kernelwright` command: the same tasks as `invoke`, with no `tasks.py` needed."""
 
+import gc
 import sys
 
 
@@ -14,11 +15,15 @@ def main() -> None:
 
 
 def _run() -> None:
+    # What is imported lives to the end, so searching it for garbage only slows every run.
+    gc.disable()
     # Imported here, so that Ctrl-C meanwhile gives no traceback.
     from invoke.program import Program
 
     from kernelwright.tasks import namespace
 
+    gc.freeze()
+    gc.enable()
     version = None
     # Look the version up only on request: that takes longer than a build with nothing to do.
     if {"--version", "-V"} & set(sys.argv):

@@ -55,9 +55,9 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
         for path in _candidates(name, search):
             # Like the dynamic linker, pass over a file of that name for another architecture.
             with suppress(Failure), elf.opened(path) as provider:
-                symbols -= _exported(provider, symbols)
-                wanted = set(library.versions_needed.get(name, ()))
-                versions |= dict.fromkeys(sorted(wanted - _versions(provider)), path)
+                symbols -= _exported(provider, symbols) if symbols else set()
+                if wanted := set(library.versions_needed.get(name, ())):
+                    versions |= dict.fromkeys(sorted(wanted - _versions(provider)), path)
                 further, run_paths = elf.dependencies(provider, path)
                 search += [folder for folder in run_paths if folder not in search]
                 # torch loads its own libraries' dependencies itself, so they are not required here.

@@ -35,10 +35,16 @@ class Listings:
     """Lists folders, reading each only once."""
 
     _entries: dict[str, list[os.DirEntry[str]]] = field(default_factory=dict)
+    _walks: dict[tuple[str, bool], list[str]] = field(default_factory=dict)
 
     def under(self, top: str, *, deep: bool = True) -> list[str]:
         """The relative names of the files and links, in order. A link's ends with its target."""
-        top = os.path.realpath(top)
+        key = os.path.realpath(top), deep
+        if key not in self._walks:
+            self._walks[key] = self._walk(*key)
+        return self._walks[key]
+
+    def _walk(self, top: str, deep: bool) -> list[str]:
         found: list[str] = []
         pending, seen, count = deque([("", top)]), {top}, 0
         while pending and count < MOST_ENTRIES:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from kernelwright.backends import ROCM, Backend
 from kernelwright.builder import flags, folders, link_flags, search_path
 from kernelwright.builder.hipify import overlay_for
 from kernelwright.builder.includes import Scan
+from kernelwright.builder.listings import Listings
 from kernelwright.builder.mirror import Mirror
 from kernelwright.builder.options import BuildOptions
 from kernelwright.builder.staging import Staged, stage
@@ -54,6 +55,8 @@ class Plan:
     links: Mapping[str, Path]
     compiles: tuple[Step, ...]
     options: BuildOptions
+    # Read once for the compiles and the link. A header that appears later counts in the next build.
+    listings: Listings = field(default_factory=Listings)
 
     @property
     def folder(self) -> Path:
@@ -80,7 +83,7 @@ class Plan:
         staged = stage(
             self.extension, self.target, self.mirror, installations, self.options, missed
         )
-        return replace(self, staged=staged)
+        return replace(self, staged=staged, listings=Listings())
 
     def link_step(self, members: Sequence[Step] | None = None) -> Step:
         """The link of the whole library, or of a trial library made of some of its objects."""

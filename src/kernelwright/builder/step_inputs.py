@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kernelwright.builder import line_tables, link_flags, search_path
 from kernelwright.builder.ledger import Entry, Ledger
-from kernelwright.builder.listings import Listings, headers_among, link_entry
+from kernelwright.builder.listings import headers_among, link_entry
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.files import digest, text_digest
 from kernelwright.project.model import Source
@@ -73,7 +73,7 @@ class StepInputs:
     @cached_property
     def listings(self) -> dict[str, list[str]]:
         """The entries of every searched folder, by a name that holds in any clone."""
-        plan, listings = self.plan, Listings()
+        plan, listings = self.plan, self.plan.listings
         scan, originals = plan.scan, plan.scan.originals
         commands = {step.argv[: step.argv.index("-MD")] for step in self._one_of_each_kind}
         named = {name for argv in commands for name in search_path.paths_in(argv)[0]}

@@ -237,7 +237,7 @@ def run_step(request: dict[str, Any]) -> int:
     if result["code"]:
         Path(request["output"]).unlink(missing_ok=True)
         # Ninja prints this. On a full disk there is no log, so it is the only record of the error.
-        print(ascii(result["output"][-2000:]))
+        print(ascii(result["output"][-2000:]), flush=True)
     announce(
         {"output": request["output"], "result": {**result, "output": result["output"][-2000:]}}
     )
@@ -254,4 +254,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    # Every command waits for its guard to end, so leave without Python's slow tidying up.
+    os._exit(main())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import importlib.util
 import json
@@ -124,7 +125,11 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
     request = json.loads(sys.argv[1])
     torch = Path(request["torch"])
+    # Looking for garbage among hipify's large tables would double the time that it takes to load.
+    gc.disable()
     hipify = load_hipify(torch)
+    gc.freeze()
+    gc.enable()
     scratch = Path(tempfile.mkdtemp(dir=request["scratch"]))
     try:
         if "overlay" in request:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from kernelwright import process
@@ -36,6 +37,17 @@ class Git:
             raise Failure.of(result, Code.GIT, f"git failed in {self.folder}", fix)
         return result.output.removesuffix("\n")
 
+    @cached_property
+    def _top_and_common(self) -> tuple[Path, Path]:
+        """The top of the working tree, and git's own folder that all worktrees share."""
+        top, _, common = self("rev-parse", "--show-toplevel", "--git-common-dir").rpartition("\n")
+        return Path(top), (self.folder / common).resolve()
+
+    @cached_property
+    def prefix(self) -> str:
+        """This folder's name from the top of the working tree."""
+        return os.path.relpath(self.folder.resolve(), self._top_and_common[0])
+
     def commit(self, name: str) -> str | None:
         """The commit that a name or tag leads to, if there is one here."""
         result = self.attempt(
@@ -53,10 +65,11 @@ class Git:
         if base is None:
             return None
         listed = self("diff-tree", "-r", "--no-renames", "-z", base, tip).split("\0")
-        here = self("rev-parse", "--show-prefix") or "."
         # Each name follows a field that starts with the file's modes before and after.
         return [
-            Change(os.path.relpath(name, here), is_edit=field[1:7] == field[8:14] != "120000")
+            Change(
+                os.path.relpath(name, self.prefix), is_edit=field[1:7] == field[8:14] != "120000"
+            )
             for field, name in zip(listed[::2], listed[1::2], strict=False)
         ]
 
@@ -64,9 +77,8 @@ class Git:
         """Make `tree` a checkout of the commit. It keeps its index, so later exports are quick."""
         index = tree / ".git/index"
         remove(index.with_name("index.lock"))
-        folders = self("rev-parse", "--show-toplevel", "--git-common-dir")
-        top_folder, _, common = folders.rpartition("\n")
-        top = Git(Path(top_folder), self.limit)
+        top_folder, common = self._top_and_common
+        top = Git(top_folder, self.limit)
         options = [word for name in _PLAIN_CHECKOUT for word in ("-c", f"{name}=false")]
         options.append(f"--work-tree={tree}")
         read = (*options, "read-tree", "--reset", "-u", commit)
@@ -79,7 +91,7 @@ class Git:
         top(*options, "clean", "-ffdxq", GIT_INDEX_FILE=str(index))
         # These two files make it a detached worktree. Without them, a git command that a stage
         # runs here would find the user's own checkout, further up, and answer for that.
-        write_if_changed(index.with_name("commondir"), f"{(self.folder / common).resolve()}\n")
+        write_if_changed(index.with_name("commondir"), f"{common}\n")
         write_if_changed(index.with_name("HEAD"), f"{commit}\n")
         if (tree / ".gitmodules").exists():
             for entry in top("ls-tree", "-r", "-d", "-z", commit).split("\0"):

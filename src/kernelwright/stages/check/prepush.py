@@ -80,8 +80,8 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
     if not push.ours.strip("0"):
         yield Check(check_id, "pass", "a deletion has nothing to compile")
         return
-    tip = git.commit(push.ours)
-    prefix = git("rev-parse", "--show-prefix")
+    # The prefix is asked for first, since that fails outside a repository.
+    prefix, tip = git.prefix, git.commit(push.ours)
     if tip is None:
         yield Check(check_id, "skip", "not checked: this ref does not point to a commit")
         return
