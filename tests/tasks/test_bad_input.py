@@ -1,5 +1,6 @@
 """Odd input gets a clear message. `finish` fails any run that prints a traceback."""
 
+import signal
 import sys
 
 import pytest
@@ -44,9 +45,12 @@ def test_output_that_nobody_reads_does_no_harm(project, ending):
 
 
 def test_ctrl_c_during_start_up_is_an_interruption(project, tmp_path):
-    # Not a real signal: a test run that a shell starts in the background has SIGINT ignored.
-    write_files(tmp_path, {"site/invoke.py": "raise KeyboardInterrupt"})
-    assert project.run("env.gpus", PYTHONPATH=tmp_path / "site").code == 130
+    write_files(
+        tmp_path, {"site/invoke.py": f"import os; os.kill(os.getpid(), {signal.SIGINT.value})"}
+    )
+    # A test run that a shell starts in the background has SIGINT ignored.
+    program = ["env", "--default-signal=INT", *TOOL]
+    assert project.run("env.gpus", program=program, PYTHONPATH=tmp_path / "site").code == 130
 
 
 def test_an_unforeseen_error_gives_a_line_a_log_and_a_report(project):
