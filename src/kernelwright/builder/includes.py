@@ -169,12 +169,10 @@ def _follow_macros(search: _Search, from_flags: Sequence[str], progress: Progres
 
 def _embedded(search: _Search, from_flags: Sequence[str]) -> frozenset[str]:
     originals, found = search.originals, set()
+    by_macro = {*from_flags, *(v for each in originals.facts.values() for v in each.macro_values)}
     for file in search.includes:
         names = [name[1:] for name in originals.facts_of(file).embeds]
         if "" in names:
-            names += [
-                *from_flags,
-                *(v for each in originals.facts.values() for v in each.macro_values),
-            ]
+            names += by_macro
         found |= {originals.file(os.path.dirname(file), name) for name in names}
     return frozenset(filter(None, found)).difference(search.includes)

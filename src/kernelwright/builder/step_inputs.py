@@ -47,9 +47,8 @@ class StepInputs:
             named = [self.ledger.content(name) for name in _named_files(step)]
             # ccache sees neither new headers, nor what a named file holds, nor the line tables.
             listed = self._listing_digests[is_unsure]
-            embedded = [self.ledger.content(file) for file in sorted(self.plan.scan.embedded)]
             namespace = digest(
-                self._reached(source), listed, named + embedded, *self.variables(step)
+                self._reached(source), listed, named + self._embedded, *self.variables(step)
             )
         return Entry(self.key(step), frozenset(), frozenset(), is_unsure, namespace)
 
@@ -111,6 +110,11 @@ class StepInputs:
         own = (top for top in chosen if top.startswith("src"))
         headers = chosen | {top: list(headers_among(chosen[top])) for top in own}
         return {True: digest(chosen), False: digest(headers)}
+
+    @cached_property
+    def _embedded(self) -> list[str]:
+        """The digests of the files that `#embed` reads."""
+        return [self.ledger.content(file) for file in sorted(self.plan.scan.embedded)]
 
     @cached_property
     def _one_of_each_kind(self) -> list[Step]:

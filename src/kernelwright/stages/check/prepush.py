@@ -93,7 +93,7 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
         git.export(tip, tree)
         root = absolute(tree, prefix)
         if not root.is_dir():
-            yield Check(check_id, "skip", "not checked: this commit holds no extension")
+            yield _no_extension(check_id)
             return
         try:
             options = {**run.settings.options, "project": str(root), "python": str(run.python)}
@@ -120,7 +120,7 @@ def _build(pushed: Run, check_id: str, changes: Sequence[Change] | None) -> Iter
                 check_id, [Finding(Code.MISSING_SOURCE, cause, "Correct it, and commit.")]
             )
         else:
-            yield Check(check_id, "skip", "not checked: this commit holds no extension")
+            yield _no_extension(check_id)
 
 
 def _failures_as_checks(check_id: str, checks: Iterator[Check]) -> Iterator[Check]:
@@ -128,7 +128,11 @@ def _failures_as_checks(check_id: str, checks: Iterator[Check]) -> Iterator[Chec
     try:
         yield from catch_failures(check_id, checks)
     except NoProject:
-        yield Check(check_id, "skip", "not checked: this commit holds no extension")
+        yield _no_extension(check_id)
+
+
+def _no_extension(check_id: str) -> Check:
+    return Check(check_id, "skip", "not checked: this commit holds no extension")
 
 
 def _run_stages(pushed: Run, check_id: str) -> Iterator[Check]:
