@@ -35,6 +35,7 @@ def torch_facts() -> dict[str, Any]:
         "version": str(torch.__version__),
         "git": torch.version.git_version or "",
         "hip": torch.version.hip,
+        "rocm": getattr(torch.version, "rocm", None),
         "cuda": torch.version.cuda,
         "folder": str(Path(torch.__file__).parent),
         "archs": archs.split(),

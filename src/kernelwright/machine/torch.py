@@ -33,6 +33,8 @@ class Torch:
     version: str
     git: str
     hip: str | None
+    # ROCm's own version, which torch gives from 2.10 on. ROCm 10.0 has HIP 7.15.
+    rocm: str | None
     cuda: str | None
     archs: list[str]
     cxx11_abi: bool
@@ -59,6 +61,11 @@ class Torch:
     @property
     def toolkit(self) -> Release | None:
         return release(self.hip or self.cuda)
+
+    @property
+    def rocm_release(self) -> Release | None:
+        """ROCm's version. In a torch too old to give it, it is the same as HIP's."""
+        return release(self.rocm or self.hip) if self.hip else None
 
     @property
     def title(self) -> str:
