@@ -10,8 +10,8 @@ import subprocess
 import sys
 import sysconfig
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ _GRACE = 15.0
 _ANSWER = "kernelwright-answer "
 
 Environment = Mapping[str, str | None]
+_recordings: list[list[Result]] = []
 
 
 @dataclass(frozen=True)
@@ -82,16 +83,33 @@ def run(
         except subprocess.TimeoutExpired:
             guard.kill()
     try:
-        return result_from(json.loads(reply), log)
+        result = result_from(json.loads(reply), log)
     except ValueError:
         seconds = time.monotonic() - started
         code = guard.returncode or 1
-        return Result(words, code, "its guard process died", seconds, limit, seconds > limit)
+        result = Result(words, code, "its guard process died", seconds, limit, seconds > limit)
+    record(result)
+    return result
 
 
-def result_from(record: Mapping[str, Any], log: Path | None) -> Result:
-    activity = tuple(Activity(**seen) for seen in record["activity"])
-    return Result(**{**record, "activity": activity, "log": log})
+@contextmanager
+def recording() -> Iterator[list[Result]]:
+    """Collect the result of every command that ends within the block."""
+    _recordings.append([])
+    try:
+        yield _recordings[-1]
+    finally:
+        _recordings.pop()
+
+
+def record(result: Result) -> None:
+    for results in _recordings:
+        results.append(result)
+
+
+def result_from(fields: Mapping[str, Any], log: Path | None) -> Result:
+    activity = tuple(Activity(**seen) for seen in fields["activity"])
+    return Result(**{**fields, "activity": activity, "log": log})
 
 
 def _read_all(pipe: int, deadline: float, tick: Callable[[], None]) -> bytes:

@@ -49,6 +49,7 @@ class Follower:
         if "result" in event:
             result = process.result_from(event["result"], self.folder / step.log)
             self.results[step.output] = result
+            process.record(result)
             self.running.pop(step.output, None)
             line_to_print = (
                 f"{step.label}: {'done' if result.ok else 'failed'} in {result.seconds:.1f} s"

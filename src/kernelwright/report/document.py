@@ -20,20 +20,25 @@ _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]
 
 
 def report_path(option: str | None) -> Path | None:
-    """Validate --report before the build, so that a long build is not wasted on a bad path."""
     if option is None:
         return None
+    path = writable_path(option, "--report")
+    if path.suffix not in (".json", ".xml"):
+        raise UsageError(f"--report must end in .json or .xml, not '{option}'.")
+    return path
+
+
+def writable_path(text: str, flag: str) -> Path:
+    """Validate an output file before the build, so that a long build is not wasted on a bad path."""
     try:
-        path = Path(os.path.realpath(user_path(option)))
+        path = Path(os.path.realpath(user_path(text)))
         with suppress(FileNotFoundError):
             path.stat()
     except OSError as error:
-        raise UsageError(f"--report: '{option}' cannot be written: {error.strerror}.") from None
-    if path.suffix not in (".json", ".xml"):
-        raise UsageError(f"--report must end in .json or .xml, not '{option}'.")
+        raise UsageError(f"{flag}: '{text}' cannot be written: {error.strerror}.") from None
     is_too_long = any(len(os.fsencode(part)) > 255 for part in path.parts)
     if is_too_long or path.is_dir() or not can_create(path.parent):
-        raise UsageError(f"--report: '{option}' cannot be written.")
+        raise UsageError(f"{flag}: '{text}' cannot be written.")
     return path
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from kernelwright import process
 from kernelwright.checks import Check, Code, Finding, problem, worst_status
@@ -17,25 +18,51 @@ from kernelwright.registry.model import Stage
 from kernelwright.registry.options import BUILD, Option
 from kernelwright.registry.project_stages import missed_stages, project_stages
 from kernelwright.workflow.failed_commands import build_findings
-from kernelwright.workflow.outcomes import apply_strict
+from kernelwright.workflow.outcomes import apply_strict, catch_failures
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.torch_locks import locks_check
 
 _COMMAND = Option(
     "command", str, 'Watch and diagnose this build command instead, such as "python build.py".'
 )
+_BUNDLE = Option("bundle", Path, "Write the report, commands and logs to this zip, for a bug report.")
 
 
-@stage("doctor", options=(_COMMAND, *BUILD))
-def doctor(run: Run, command: str | None = None) -> Iterator[Check]:
+@stage("doctor", options=(_COMMAND, _BUNDLE, *BUILD))
+def doctor(run: Run, command: str | None = None, bundle: Path | None = None) -> Iterator[Check]:
     """Check the machine and the project, then name the first cause and its fix."""
     if command is not None and not command.strip():
         raise UsageError('--command needs a command, such as "python build.py".')
+    steps = _watch(run, command) if command else _run_stages(replace(run, will_build=True))
+    checks = _with_first_cause(run, steps)
+    yield from checks if bundle is None else _bundled(run, checks, bundle)
+
+
+def _with_first_cause(run: Run, steps: Iterator[Check]) -> Iterator[Check]:
     settings, checks = run.settings, []
-    for check in _watch(run, command) if command else _run_stages(replace(run, will_build=True)):
+    for check in steps:
         checks.append(apply_strict(check, strict=settings.strict, require_gpu=settings.require_gpu))
         yield checks[-1]
     yield _first_cause(checks)
+
+
+def _bundled(run: Run, steps: Iterator[Check], option: Path) -> Iterator[Check]:
+    """Pass the checks on, and write the bundle however they end: after Ctrl-C it matters most."""
+    # Imported here, since every task imports this module.
+    from kernelwright.report.bundle import bundle_path, write_bundle
+
+    path, checks = bundle_path(str(option)), []
+    with process.recording() as commands:
+        try:
+            for check in catch_failures("doctor", steps):
+                checks.append(check)
+                yield check
+        except KeyboardInterrupt:
+            checks.append(Check("doctor", "fail", "interrupted"))
+            raise
+        finally:
+            write_bundle(path, checks, commands)
+            run.progress(Update(line=f"wrote {path}; read it before you share it"))
 
 
 def _run_stages(run: Run) -> Iterator[Check]:
