@@ -14,8 +14,8 @@ jobs:
     outputs:
       sessions: ${{ steps.list.outputs.sessions }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install .
@@ -25,7 +25,7 @@ jobs:
   entry:
     needs: list
     runs-on: ubuntu-latest
-    # Debian, for its HIP 6.4 and 7.2; AMD's pip SDK starts at 7.9.
+    # Debian, whose HIP 6.4 and 7.2 are a fraction of the size of AMD's.
     container: python:3.12-trixie
     timeout-minutes: 40
     strategy:
@@ -35,7 +35,8 @@ jobs:
     env:
       SESSION: ${{ matrix.session }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
+      - run: apt-get update && apt-get install --yes gpgv
       - run: pip install .
       - if: matrix.session == 'cuda'
         run: |
@@ -43,7 +44,7 @@ jobs:
           echo CUDA_HOME=/opt/nvcc/nvidia/cu13 >> "$GITHUB_ENV"
       - run: nox --session "$SESSION"
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: reports-${{ matrix.session }}
           path: build/kernelwright/nox-reports/${{ matrix.session }}.*
