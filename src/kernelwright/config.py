@@ -36,6 +36,8 @@ _SCHEMA: dict[str, Any] = {
     "emulate": str,
     "jobs": int,
     "timeout": float,
+    "amd-mirror": str,
+    "amd-key": str,
     "debian-mirror": str,
     "debian-keyring": str,
     "rocm-sdk-index": str,

@@ -56,21 +56,24 @@ def run(
     log: Path | None = None,
     with_errors: bool = True,
     tick: Callable[[], None] = lambda: None,
+    patience: float | None = None,
 ) -> Result:
     """Run a command to its end or its limit. `env` changes variables; None unsets one.
 
     `tick` is called several times a second meanwhile. However this process ends, even by
     SIGKILL, the guard sees its input close and ends the command's whole tree.
+    `patience` is for a command that needs more than half a second to obey SIGTERM.
     """
     words = [str(word) for word in argv]
     request = {"argv": words, "limit": limit, "cwd": cwd, "env": dict(env or {}), "log": log}
+    request |= {"with_errors": with_errors, "patience": patience}
     guard = subprocess.Popen(
         GUARD, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
     )
     assert guard.stdin and guard.stdout
     started = time.monotonic()
     try:
-        guard.stdin.write(json.dumps({**request, "with_errors": with_errors}, default=str).encode())
+        guard.stdin.write(json.dumps(request, default=str).encode())
         guard.stdin.write(b"\n")
         guard.stdin.flush()
         reply = _read_all(guard.stdout.fileno(), started + limit + _GRACE, tick)

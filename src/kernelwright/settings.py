@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Mapping
@@ -41,6 +42,7 @@ class Settings:
     emulate: str = "auto"
     verbose: bool = False
     selection: Selection = field(default_factory=Selection)
+    run_with: tuple[str, ...] = ()
     pytorch_dir: Path | None = None
     allow_version_mismatch: bool = False
     pch: bool = True
@@ -97,6 +99,7 @@ def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Set
         pch=not options.get("no_pch"),
         cache_gigabytes=_positive(*size, "gigabytes") or Settings.cache_gigabytes,
         selection=_selection(options),
+        run_with=_prefix(options.get("run_with")),
         pytorch_dir=user_path(pytorch_dir).absolute() if pytorch_dir else None,
         allow_version_mismatch=bool(options.get("allow_version_mismatch")),
     )
@@ -118,6 +121,21 @@ def _selection(options: Mapping[str, Any]) -> Selection:
         policy=one_of(options.get("policy") or "single", ("single", "all"), "--policy"),
         offset=_whole_number(options.get("offset") or 0, "--offset", least=0),
     )
+
+
+def _prefix(text: str | None) -> tuple[str, ...]:
+    if text is None:
+        return ()
+    try:
+        program, *rest = shlex.split(text)
+    except ValueError:
+        raise UsageError(
+            f"--run-with needs a command, such as `srun --gpus 1`, not '{text}'."
+        ) from None
+    found = shutil.which(user_path(program))
+    if found is None:
+        raise UsageError(f"--run-with: '{program}' is not a program that can be run.")
+    return (str(Path(found).absolute()) if "/" in program else program, *rest)
 
 
 def _whole_number(value: object, origin: str, least: int) -> int:

@@ -65,7 +65,12 @@ def test_a_bundle_replaces_no_other_file(project, name):
 
 @pytest.mark.parametrize(
     "text",
-    ["--password hunter", "--auth-token hunter", "SECRET='a hunter'", "Authorization: Basic hunter"],
+    [
+        "--password hunter",
+        "--auth-token hunter",
+        "SECRET='a hunter'",
+        "Authorization: Basic hunter",
+    ],
 )
 def test_a_value_after_a_telling_name_is_masked(text):
     assert "hunter" not in redact(text, ())

@@ -15,6 +15,7 @@ from kernelwright.builder.target import Target
 # since it then has registers spilled for a debugger's sake, which changes the instructions.
 _OPTIONS = ("-Wp,-debug-info-kind=line-tables-only,-dwarf-version=4", "-fdebug-compilation-dir=.")
 _VARIABLE = "HIPCC_COMPILE_FLAGS_APPEND"
+_CLANG_VARIABLE = "CCC_OVERRIDE_OPTIONS"
 # A project that chooses its own level of debug information keeps it, even none.
 _OWN_DEBUG_INFO = re.compile(r"-g([0-3]|gdb[0-3]?|dwarf(-\d)?|line-tables-only)?")
 
@@ -34,5 +35,10 @@ def variables(target: Target, argv: Sequence[str], links: Mapping[str, Path]) ->
         for name, path in links.items()
         for folder in (path, path.resolve())
     }
+    if target.toolchain.is_plain_clang:
+        # `#` keeps clang quiet, and `+` appends a word. Nothing can quote a space.
+        edits = [f"+-Xarch_device +{each}" for each in (*_OPTIONS, *maps) if " " not in each]
+        own = os.environ.get(_CLANG_VARIABLE, "").removeprefix("#")
+        return {_CLANG_VARIABLE: " ".join(["#", *edits, own])}
     words = [word for option in (*_OPTIONS, *maps) for word in ("-Xarch_device", option)]
     return {_VARIABLE: f"{shlex.join(words)} {given}".strip()}

@@ -123,9 +123,9 @@ def has_children() -> bool:
     return True
 
 
-def end_descendants() -> None:
+def end_descendants(first_patience: float) -> None:
     """Send SIGTERM, then SIGKILL. This process adopts orphans, so it finds them too."""
-    for stop, patience in ((signal.SIGTERM, 0.5), *[(signal.SIGKILL, 0.5)] * 6):
+    for stop, patience in ((signal.SIGTERM, first_patience), *[(signal.SIGKILL, 0.5)] * 6):
         if not has_children():
             return
         import psutil
@@ -205,7 +205,7 @@ def run_command(request: dict[str, Any], lifelines: list[int]) -> dict[str, Any]
         timed_out = watch(child, output, request["limit"], alarms)
         activity = observe() if timed_out else []
         code = -signal.SIGTERM if child.returncode is None else child.returncode
-        end_descendants()
+        end_descendants(request.get("patience") or 0.5)
         drain(child.stdout.fileno(), output)
     return {
         "argv": request["argv"],

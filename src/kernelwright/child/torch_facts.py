@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import importlib.util
 import inspect
 import json
@@ -24,6 +25,13 @@ def loaded_libraries() -> list[str]:
     )
 
 
+def has_device_packages(folder: Path) -> bool:
+    """Its metadata tells even if none of those packages is installed."""
+    records = importlib.metadata.distributions(name="torch", path=[str(folder.parent)])
+    needs = (need for record in records for need in record.requires or ())
+    return (folder / ".kpack").is_dir() or any("amd-torch-device-" in need for need in needs)
+
+
 def torch_facts() -> dict[str, Any]:
     import torch
     from torch.utils import cpp_extension as builder
@@ -39,6 +47,7 @@ def torch_facts() -> dict[str, Any]:
         "cuda": torch.version.cuda,
         "folder": str(Path(torch.__file__).parent),
         "archs": archs.split(),
+        "has_device_packages": has_device_packages(Path(torch.__file__).parent),
         "cxx11_abi": bool(torch._C._GLIBCXX_USE_CXX11_ABI),
         "standard": standards[0] if standards else "-std=c++20",
         "abi_flags": [

@@ -15,7 +15,7 @@ from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch
 from kernelwright.program import PROGRAM
 from kernelwright.toolchain.model import Toolchain
-from kernelwright.versions import dotted, release
+from kernelwright.versions import dotted, named_version, release
 
 _REBUILD = "Rebuild it with this torch, or install the torch that it was built for."
 
@@ -36,9 +36,9 @@ def against_expected(torch: Torch, expected: str | None) -> list[Mismatch]:
     finding = Finding(Code.WRONG_TORCH, cause, f"Install torch {expected}.")
     if release(expected) != torch.release or (backend.is_gpu and backend is not torch.backend):
         return [Mismatch(finding)]
-    hip = release(tag.removeprefix(ROCM.wheel_prefix))
-    if hip and torch.toolkit and hip != torch.toolkit:
-        return [Mismatch(finding, fatal=hip[0] != torch.toolkit[0])]
+    wanted, own = release(tag.removeprefix(ROCM.wheel_prefix)), torch.rocm_versions
+    if wanted and own and not own.fits(wanted):
+        return [Mismatch(finding, fatal=not own.distance(wanted))]
     return []
 
 
@@ -49,8 +49,9 @@ def against_toolchain(torch: Torch, toolchain: Toolchain) -> list[Mismatch]:
     version = dotted(own)
     cause = f"The compiler is {toolchain.title}, but this is {torch.title}."
     fix = f"Point CUDA_HOME at a CUDA {version} toolkit, or install the torch that matches."
-    if torch.hip:
-        fix = f"Point ROCM_PATH at HIP {version}, or run `{PROGRAM} toolchain.fetch --rocm {version}`."
+    if versions := torch.rocm_versions:
+        fetch = f"{PROGRAM} toolchain.fetch --rocm {dotted(versions.option)}"
+        fix = f"Point ROCM_PATH at {named_version(versions.option)}, or run `{fetch}`."
     return [Mismatch(Finding(Code.TOOLKIT_SKEW, cause, fix), fatal=own[0] != toolchain.release[0])]
 
 
@@ -85,6 +86,18 @@ def against_gpus(owner: str, archs: Sequence[str], visible: Sequence[gpus.Gpu]) 
     cause = f"{owner} has code for {', '.join(archs)}, but none for the {', '.join(lacking)} here."
     finding = Finding(Code.ARCH_MISSING, cause, "Install or build a version for this GPU.")
     return [Mismatch(finding, fatal=lacking == present)] if lacking else []
+
+
+def against_torch_code(torch: Torch, visible: Sequence[gpus.Gpu]) -> list[Mismatch]:
+    """Like `against_gpus` for torch itself, whose code may come in a package for each target."""
+    if mismatches := against_gpus(torch.title, torch.archs, visible):
+        return mismatches
+    usable = gpus.supported(visible, torch)
+    lacking = list(dict.fromkeys(gpu.arch for gpu in visible if gpu not in usable))
+    extras = ",".join(f"device-{arch}" for arch in lacking)
+    cause = f"The package with the {', '.join(lacking)} code of {torch.title} is not installed."
+    fix = f"Run `pip install 'torch[{extras}]=={torch.version}'`, with the index that it came from."
+    return [Mismatch(Finding(Code.ARCH_MISSING, cause, fix), fatal=not usable)] if lacking else []
 
 
 def against_library(torch: Torch, library: Library) -> list[Mismatch]:

@@ -1,21 +1,16 @@
-"""The visible GPUs, and the choice among them. GPU state is never cached."""
+"""A GPU, the code that runs on it, and the choice among several."""
 
 from __future__ import annotations
 
-import os
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from kernelwright import process
-from kernelwright.backends import CUDA, ROCM, Backend
+from kernelwright.backends import Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.machine import kfd, visibility
-from kernelwright.machine.system import system_path
+from kernelwright.machine import visibility
 from kernelwright.machine.torch import Torch
 
 
@@ -42,36 +37,6 @@ class Selection:
     offset: int = 0
 
 
-def from_driver(backend: Backend, limit: float) -> list[Gpu]:
-    """The visible GPUs of one vendor, found without the seconds that importing torch takes."""
-    if backend is ROCM:
-        visible = visibility.visible_nodes(kfd.usable_nodes(), os.environ)
-        return [
-            Gpu(ROCM, _overridden_arch() or node.arch, node.uuid or "AMD GPU", str(index))
-            for index, node in visible
-        ]
-    if backend is CUDA and _has_device_file("nvidiactl", "dxg"):
-        return _ask(Path(sys.executable), "driver", backend, limit) or []
-    return []
-
-
-def from_torch(torch: Torch, limit: float) -> list[Gpu] | None:
-    """The GPUs that torch sees, or None if it cannot say."""
-    return _ask(torch.python, "torch", torch.backend, limit) if torch.backend.is_gpu else None
-
-
-def usable_gpus(backend: Backend, torch: Torch | None, limit: float) -> list[Gpu]:
-    """The backend's visible GPUs. Given a torch, only those that it can use."""
-    if torch is None:
-        return from_driver(backend, limit)
-    if torch.backend is not backend:
-        return []
-    # WSL has no KFD, and a container may hide its topology. Only torch can list the GPUs then.
-    if backend is ROCM and not kfd.nodes() and _has_device_file("dxg", "kfd"):
-        return supported(from_torch(torch, limit) or [], torch)
-    return supported(from_driver(backend, limit), torch)
-
-
 def runs_on(archs: Sequence[str], gpu_arch: str) -> bool:
     """Whether code built for `archs` runs on the GPU."""
     return any(_covers(arch.partition(":")[0], gpu_arch) for arch in archs)
@@ -79,7 +44,7 @@ def runs_on(archs: Sequence[str], gpu_arch: str) -> bool:
 
 def supported(gpus: Sequence[Gpu], torch: Torch) -> list[Gpu]:
     own = [gpu for gpu in gpus if gpu.backend is torch.backend]
-    return [gpu for gpu in own if not torch.archs or runs_on(torch.archs, gpu.arch)]
+    return [gpu for gpu in own if not torch.archs or runs_on(torch.installed_archs, gpu.arch)]
 
 
 def in_family(arch: str, family: str) -> bool:
@@ -126,27 +91,3 @@ def _covers(arch: str, gpu_arch: str) -> bool:
             return gpu_arch.startswith("gfx90") and gpu_arch not in ("gfx908", "gfx90a")
         return gpu_arch.startswith(f"gfx{generic[1]}{generic[2] or ''}")
     return arch in (gpu_arch, "amdgcnspirv")
-
-
-def _overridden_arch() -> str | None:
-    version = re.fullmatch(r"(\d+)\.(\d+)\.(\d+)", os.environ.get("HSA_OVERRIDE_GFX_VERSION", ""))
-    return version and f"gfx{int(version[1])}{int(version[2]):x}{int(version[3]):x}"
-
-
-def _has_device_file(*names: str) -> bool:
-    return any(system_path(f"/dev/{name}").exists() for name in names)
-
-
-def _ask(python: Path, source: str, backend: Backend, limit: float) -> list[Gpu] | None:
-    command = process.child_command(python, "gpu_list", source)
-    result = process.run(command, limit=limit, env={visibility.ORDINAL: None})
-    if result.timed_out:
-        fix = "The GPU driver may be stuck: look at `dmesg`, and at `amd-smi` or `nvidia-smi`."
-        raise Failure.of(result, Code.TIMEOUT, "Listing the GPUs", fix)
-    for listed in process.answers(result):
-        entries = [gpu.entry for gpu in from_driver(ROCM, limit)] if backend is ROCM else []
-        if len(entries) != len(listed):
-            entries = visibility.entries(backend, len(listed), os.environ)
-        pairs = zip(listed, entries, strict=False)
-        return [Gpu(backend, gpu["arch"], gpu["name"], entry) for gpu, entry in pairs]
-    return None

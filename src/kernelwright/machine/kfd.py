@@ -2,69 +2,91 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.machine.system import kernel_text, system_path
+from kernelwright.files import read_text
+from kernelwright.machine.system import system_path
 
 _NODES = "/sys/devices/virtual/kfd/kfd/topology/nodes"
+# How a container or a job's cgroup keeps a GPU from us. The runtime skips such a GPU.
+_WITHHELD = (errno.ENOENT, errno.EPERM)
 
 
 @dataclass(frozen=True)
 class Node:
     arch: str
     uuid: str
-    render_node: Path
+    # The N of HSA_OVERRIDE_GFX_VERSION_N. It counts CPUs, and no GPU that is withheld.
+    number: int = 0
 
 
-def nodes() -> list[Node]:
-    """The GPUs given to this machine or container, in the runtime's order."""
+@dataclass(frozen=True)
+class Topology:
+    # The GPUs that were given to this machine, container or job, in the runtime's order.
+    nodes: tuple[Node, ...] = ()
+    # How many more the host has.
+    withheld: int = 0
+    # Device files that this user cannot open. Even one makes the runtime lose every GPU.
+    closed: tuple[str, ...] = ()
+
+    @property
+    def usable_nodes(self) -> tuple[Node, ...]:
+        return () if self.closed else self.nodes
+
+
+def read_topology() -> Topology:
+    nodes, closed = [], []
+    kept = withheld = 0
+    for folder in _node_folders():
+        try:
+            values = _properties(folder)
+        except OSError as error:
+            # Only the files of a GPU are ever refused in this way.
+            withheld += error.errno == errno.EPERM
+            continue
+        if values.get("simd_count"):
+            render_node = system_path(f"/dev/dri/renderD{values.get('drm_render_minor', 0)}")
+            refusal = _open_error(render_node)
+            if refusal in _WITHHELD:
+                withheld += 1
+                continue
+            if refusal:
+                closed.append(str(render_node))
+            nodes.append(_node(values, kept))
+        kept += 1
+    if nodes and _open_error(system_path("/dev/kfd")):
+        closed.insert(0, str(system_path("/dev/kfd")))
+    return Topology(tuple(nodes), withheld, tuple(closed))
+
+
+def _node_folders() -> list[Path]:
     try:
         numbered = [folder for folder in system_path(_NODES).iterdir() if folder.name.isdigit()]
     except OSError:
         return []
-    found = (_read_node(folder) for folder in sorted(numbered, key=lambda f: int(f.name)))
-    # A container sees the topology of the whole host, but only its own render nodes.
-    return [node for node in found if node and node.render_node.exists()]
+    return sorted(numbered, key=lambda folder: int(folder.name))
 
 
-def usable_nodes() -> list[Node]:
-    if not _can_open(system_path("/dev/kfd")):
-        return []
-    return [node for node in nodes() if _can_open(node.render_node)]
+def _properties(folder: Path) -> dict[str, int]:
+    pairs = re.findall(r"^(\w+)[ \t]+(\d+)[ \t]*$", read_text(folder / "properties"), re.MULTILINE)
+    return {name: int(number) for name, number in pairs}
 
 
-def closed_devices() -> list[Path]:
-    """The device files that this user cannot open, if that leaves no GPU usable."""
-    present = nodes()
-    if not present or usable_nodes():
-        return []
-    devices = [system_path("/dev/kfd"), *(node.render_node for node in present)]
-    return [device for device in devices if not _can_open(device)]
-
-
-def _can_open(device: Path) -> bool:
+def _open_error(device: Path) -> int | None:
     # Really opened, since a cgroup can refuse a device whose permissions look right.
     try:
         os.close(os.open(device, os.O_RDWR | os.O_NONBLOCK))
-    except OSError:
-        return False
-    return True
+    except OSError as error:
+        return error.errno
+    return None
 
 
-def _read_node(folder: Path) -> Node | None:
-    pairs = re.findall(
-        r"^(\w+)[ \t]+(\d+)[ \t]*$", kernel_text(folder / "properties"), re.MULTILINE
-    )
-    values = {name: int(number) for name, number in pairs}
-    if not values.get("simd_count"):
-        return None
+def _node(values: dict[str, int], number: int) -> Node:
     major, rest = divmod(values.get("gfx_target_version", 0), 10000)
     unique = values.get("unique_id", 0)
-    return Node(
-        arch=f"gfx{major}{rest // 100:x}{rest % 100:x}",
-        uuid=f"GPU-{unique:016x}" if unique else "",
-        render_node=system_path(f"/dev/dri/renderD{values.get('drm_render_minor', 0)}"),
-    )
+    arch = f"gfx{major}{rest // 100:x}{rest % 100:x}"
+    return Node(arch, f"GPU-{unique:016x}" if unique else "", number)

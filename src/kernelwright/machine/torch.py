@@ -13,7 +13,7 @@ from kernelwright.backends import CPU, CUDA, ROCM, Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import cache_of, digest, read_record, stamp, write_record
-from kernelwright.versions import Release, release
+from kernelwright.versions import Release, RocmVersions, release
 
 OLDEST = (2, 8)
 _IMPORT_VARIABLES = (
@@ -36,7 +36,10 @@ class Torch:
     # ROCm's own version, which torch gives from 2.10 on. ROCm 10.0 has HIP 7.15.
     rocm: str | None
     cuda: str | None
+    # The targets that it was built for.
     archs: list[str]
+    # Whether each target's code comes in a package of its own, as in AMD's multi-arch wheels.
+    has_device_packages: bool
     cxx11_abi: bool
     standard: str
     abi_flags: list[str]
@@ -63,13 +66,30 @@ class Torch:
         return release(self.hip or self.cuda)
 
     @property
-    def rocm_release(self) -> Release | None:
-        """ROCm's version. In a torch too old to give it, it is the same as HIP's."""
-        return release(self.rocm or self.hip) if self.hip else None
+    def rocm_versions(self) -> RocmVersions | None:
+        hip, rocm = release(self.hip), release(self.rocm)
+        if hip is None:
+            return None
+        return RocmVersions(hip, rocm) if rocm else RocmVersions.of_hip(hip)
+
+    @property
+    def installed_archs(self) -> list[str]:
+        """The targets whose code is installed."""
+        if not self.has_device_packages:
+            return self.archs
+        packs = sorted(self.folder.glob(".kpack/torch_*.kpack"))
+        return [pack.stem.removeprefix("torch_") for pack in packs]
+
+    @property
+    def hip_runtime(self) -> Path | None:
+        """The libamdhip64 that importing it loads."""
+        return next((Path(path) for path in self.libraries if "/libamdhip64" in path), None)
 
     @property
     def title(self) -> str:
         kind = f"HIP {self.hip}" if self.hip else f"CUDA {self.cuda}" if self.cuda else "CPU only"
+        if self.hip and release(self.rocm) not in (None, self.toolkit):
+            kind += f", ROCm {self.rocm}"
         return f"torch {self.version} ({kind})"
 
     @property

@@ -1,7 +1,8 @@
 """How the *_VISIBLE_DEVICES variables narrow and reorder the GPUs.
 
-ROCR_VISIBLE_DEVICES filters first. HIP_VISIBLE_DEVICES, or CUDA_VISIBLE_DEVICES where that is
-unset, then indexes into what is left. An empty value hides everything.
+ROCR_VISIBLE_DEVICES filters first, and the runtime drops the GPUs that it does not know.
+HIP_VISIBLE_DEVICES, or CUDA_VISIBLE_DEVICES where that is unset, then indexes into what is left.
+An empty value hides everything.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from kernelwright.backends import ROCM, Backend
+from kernelwright.machine.amd_models import is_dropped
 from kernelwright.machine.kfd import Node
 
 ROCR, HIP, CUDA = "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"
@@ -21,10 +23,13 @@ def runtime_list(backend: Backend, env: Mapping[str, str]) -> str | None:
     return next((env[name] for name in backend.visibility_variables if name in env), None)
 
 
-def visible_nodes(nodes: Sequence[Node], env: Mapping[str, str]) -> list[tuple[int, Node]]:
+def visible_nodes(
+    nodes: Sequence[Node], env: Mapping[str, str], *, is_rocm_6: bool = False
+) -> list[tuple[int, Node]]:
     """The visible GPUs in order, each with the index that names it in HIP_VISIBLE_DEVICES."""
-    after_rocr = [nodes[i] for i in _positions(env.get(ROCR), nodes, lenient=True)]
-    return [(i, after_rocr[i]) for i in _positions(runtime_list(ROCM, env), after_rocr)]
+    after_rocr = [nodes[i] for i in _positions(env.get(ROCR), nodes, is_rocr=True)]
+    counted = [node for node in after_rocr if not is_dropped(node, env, is_rocm_6=is_rocm_6)]
+    return [(i, counted[i]) for i in _positions(runtime_list(ROCM, env), counted, is_rocr=False)]
 
 
 def entries(backend: Backend, count: int, env: Mapping[str, str]) -> list[str]:
@@ -43,24 +48,35 @@ def restricted_to(backend: Backend, chosen: Sequence[str]) -> dict[str, str | No
     return changes
 
 
-def _positions(listed: str | None, nodes: Sequence[Node], *, lenient: bool = False) -> list[int]:
-    """An invalid entry ends the list. ROCr trims spaces and stops at a repeat; HIP skips it."""
+def _positions(listed: str | None, nodes: Sequence[Node], *, is_rocr: bool) -> list[int]:
+    """An invalid entry ends the list. ROCr also stops at a repeat, which HIP skips."""
     if listed is None:
         return list(range(len(nodes)))
     positions: list[int] = []
     for entry in listed.split(","):
-        position = _position(entry.strip() if lenient else entry, nodes)
-        if position is None or (lenient and position in positions):
+        position = _rocr_position(entry, nodes) if is_rocr else _hip_position(entry, nodes)
+        if position is None or (is_rocr and position in positions):
             break
         if position not in positions:
             positions.append(position)
     return positions
 
 
-def _position(entry: str, nodes: Sequence[Node]) -> int | None:
-    if re.fullmatch(r"0|[1-9][0-9]{0,5}", entry):
-        return int(entry) if int(entry) < len(nodes) else None
-    if not re.fullmatch(r"GPU-[0-9a-f]+", entry, re.IGNORECASE):
-        return None
-    matches = [i for i, node in enumerate(nodes) if node.uuid.lower().startswith(entry.lower())]
+def _rocr_position(entry: str, nodes: Sequence[Node]) -> int | None:
+    """ROCr ignores spaces and letter case, and refuses an id that several GPUs share."""
+    entry = entry.strip().upper()
+    if not re.fullmatch(r"GPU-[0-9A-F]+", entry):
+        return _index(entry, len(nodes))
+    matches = [i for i, node in enumerate(nodes) if node.uuid.upper().startswith(entry)]
     return matches[0] if len(matches) == 1 else None
+
+
+def _hip_position(entry: str, nodes: Sequence[Node]) -> int | None:
+    """HIP takes the first GPU with the id. The partitions of an MI300X can share one."""
+    if not entry.startswith("GPU-"):
+        return _index(entry, len(nodes))
+    return next((i for i, n in enumerate(nodes) if (n.uuid or "GPU-XX").startswith(entry)), None)
+
+
+def _index(entry: str, count: int) -> int | None:
+    return int(entry) if re.fullmatch(r"0|[1-9][0-9]{0,5}", entry) and int(entry) < count else None

@@ -38,7 +38,7 @@ def evaluate_script(
         "PYTHONDONTWRITEBYTECODE": "1",
         **(toolkit.env if toolkit else {}),
     }
-    home = toolkit.compiler.parent.parent if toolkit else _absent_toolkit(backend)
+    home = Path(toolkit.env[backend.root_variables[0]]) if toolkit else _absent_toolkit(backend)
     names = (name for name in (*archs, *backend.default_archs) if backend_of(name) is backend)
     targets = (plain_names(name)[0] for name in names)
     request = {

@@ -73,7 +73,9 @@ class Option:
 
 
 BACKEND = Option("backend", str, "auto, rocm, cuda or cpu. Default: auto.")
-ROCM_VERSION = Option("rocm", str, "The HIP version to use, such as 7.2.")
+ROCM_VERSION = Option(
+    "rocm", str, "The HIP version to use, such as 7.2. From 10 on, ROCm's version."
+)
 PYTHON = Option("python", Path, "The interpreter whose torch is used. Default: this one.")
 ARCH = Option(
     "arch", list, 'GPU targets, such as "gfx942;gfx950". Default: the GPUs present, else gfx942.'
@@ -83,6 +85,7 @@ NO_PCH = Option("no_pch", bool, "Use no precompiled headers.")
 EMULATE = Option(
     "emulate", str, "auto, always or never. Default: auto, which emulates if no AMD GPU is usable."
 )
+RUN_WITH = Option("run_with", str, 'A prefix for whatever needs a GPU, such as "srun --gpus 1".')
 LOADER = Option("loader", str, "ninja, or torch for a bounded run of torch's load. Default: ninja.")
 
 COMMON = (
@@ -103,7 +106,7 @@ SKEW = (
     Option("pytorch_dir", Path, "A PyTorch checkout, whose version.txt must match the wheel."),
     Option("allow_version_mismatch", bool, "Warn about version skew instead of failing."),
 )
-TOOLCHAIN = (*COMMON, BACKEND, ROCM_VERSION, PYTHON)
+TOOLCHAIN = (*COMMON, BACKEND, ROCM_VERSION, PYTHON, RUN_WITH)
 PROBE = (*TOOLCHAIN, ARCH, JOBS, *SELECTION)
 # Every option that goes into the settings of a run.
 BUILD = (*PROBE, *SKEW, NO_PCH, EMULATE)

@@ -35,7 +35,8 @@ def write_bundle(path: Path, checks: Sequence[Check], commands: Sequence[Result]
     secrets = secret_values(os.environ)
     texts = {"commands.txt": "\n".join(map(_describe, commands))}
     documents = {"report.json": as_json(checks)}
-    for name, text in _logs([each.log for each in (*checks, *commands) if each.log]):
+    logs = [*(check.log for check in checks), *(command.log for command in commands)]
+    for name, text in _logs([log for log in logs if log]):
         (documents if name.endswith(".json") else texts)[name] = text
     members = {name: redact(text, secrets) for name, text in texts.items()}
     for name, text in documents.items():

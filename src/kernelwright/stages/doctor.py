@@ -25,7 +25,9 @@ from kernelwright.workflow.torch_locks import locks_check
 _COMMAND = Option(
     "command", str, 'Watch and diagnose this build command instead, such as "python build.py".'
 )
-_BUNDLE = Option("bundle", Path, "Write the report, commands and logs to this zip, for a bug report.")
+_BUNDLE = Option(
+    "bundle", Path, "Write the report, commands and logs to this zip, for a bug report."
+)
 
 
 @stage("doctor", options=(_COMMAND, _BUNDLE, *BUILD))

@@ -18,13 +18,13 @@ def installed_toolkits(backend: Backend, torch: Torch | None) -> list[Toolchain]
 
 
 def find_toolchain(
-    backend: Backend, torch: Torch | None, hip: Release | None, limit: float
+    backend: Backend, torch: Torch | None, wanted: Release | None, limit: float
 ) -> Toolchain:
-    """The toolchain to build with. `hip` is the HIP version that the user asked for, if any."""
+    """The toolchain to build with. `wanted` is the value of --rocm, if any."""
     if not backend.is_gpu:
         return find_host(limit)
     site = torch.site if torch else None
-    torch_version = torch.toolkit if torch and torch.backend is backend else None
     if backend is ROCM:
-        return rocm.choose(site, hip, torch_version)
-    return cuda.choose(site, torch_version)
+        versions = torch and torch.rocm_versions
+        return rocm.choose(site, wanted, versions.option if versions else None)
+    return cuda.choose(site, torch.toolkit if torch and torch.backend is backend else None)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from kernelwright import process
 from kernelwright.backends import Backend
-from kernelwright.checks import Code
+from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import remembered, stamp
-from kernelwright.versions import Release, release
+from kernelwright.versions import Release, RocmVersions, dotted, release
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,30 @@ class Toolchain:
     home: Path | None = None
     # A command prefix for programs that load its libraries, if those need a newer C library.
     dynamic_linker: tuple[str, ...] = ()
+    # ROCm's own version, if the installation records it. `version` is HIP's.
+    rocm_version: str = ""
+    # What it lacks for any file that includes torch's GPU headers, if that is known beforehand.
+    shortfall: Finding | None = None
 
     @property
     def release(self) -> Release:
         return release(self.version) or (0, 0)
 
     @property
+    def rocm_versions(self) -> RocmVersions:
+        rocm = release(self.rocm_version)
+        return RocmVersions(self.release, rocm) if rocm else RocmVersions.of_hip(self.release)
+
+    @property
+    def is_plain_clang(self) -> bool:
+        """Whether the compiler is ROCm's clang itself, for want of a hipcc."""
+        return self.compiler in self.parts
+
+    @property
     def title(self) -> str:
-        return f"{self.backend.toolkit or self.compiler.name} {self.version}"
+        title = f"{self.backend.toolkit or self.compiler.name} {self.version}"
+        rocm = self.rocm_versions.rocm
+        return f"{title} of ROCm {dotted(rocm)}" if self.parts and rocm != self.release else title
 
     @property
     def stamps(self) -> list[str]:

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,36 +18,79 @@ from kernelwright.files import cache_dir, read_if_present, without_shell_charact
 from kernelwright.machine.system import system_path
 from kernelwright.program import PROGRAM
 from kernelwright.toolchain.model import Toolchain
-from kernelwright.versions import Release, dotted, nearest
+from kernelwright.versions import Release, dotted, is_rocm_number, named_version
 
 RECEIPT = "receipt.json"
+# Distributions still ship HIP 5.7, which none of the supported torch releases is built with.
+OLDEST = (6, 4)
+_CLANGS = (
+    *("llvm/bin/clang++", "lib/llvm/bin/clang++"),
+    *("llvm/bin/amdclang++", "lib/llvm/bin/amdclang++", "bin/amdclang++"),
+)
 
 
 def rocm_at(root: Path, origin: str) -> Toolchain | None:
-    version = hip_version(root) if os.access(root / "bin/hipcc", os.X_OK) else ""
+    version = hip_version(root)
     if not version:
         return None
+    # TheRock's /opt/rocm holds only links into the real installation, and none to its .info.
+    rocm_version = read_if_present(_real_root(root) / ".info/version").strip()
+    shortfall = _core_only(root.parent, rocm_version) if root.name == "_rocm_sdk_core" else None
     root = without_shell_characters(root)
-    env = {"ROCM_PATH": str(root), "ROCM_HOME": str(root), "HIP_PATH": str(root)}
-    # Without this, a hipcc that cannot find its clang quietly turns to nvcc.
-    env["HIP_PLATFORM"] = "amd"
-    folders = (root / "llvm/bin", root / "lib/llvm/bin")
-    clang = next((f / "clang++" for f in folders if (f / "clang++").exists()), None)
+    clang = next((root / name for name in _CLANGS if (root / name).exists()), None)
     if os.environ.get("HIP_CLANG_PATH") and origin in ROCM.root_variables:
         clang = Path(os.environ["HIP_CLANG_PATH"], "clang++")
-    if clang:
-        env["HIP_CLANG_PATH"] = str(clang.parent)
+    # AMD means to remove hipcc.
+    compiler = next((c for c in (root / "bin/hipcc", clang) if c and os.access(c, os.X_OK)), None)
+    if compiler is None:
+        return None
     libraries = (root / name for name in ("lib/x86_64-linux-gnu", "lib64", "lib"))
     return Toolchain(
         backend=ROCM,
         root=root,
-        compiler=root / "bin/hipcc",
+        compiler=compiler,
         version=version,
         origin=origin,
-        env=env,
+        env=_variables(root, clang),
         library_dirs=tuple(folder for folder in libraries if folder.is_dir()),
         parts=(clang,) if clang else (),
+        rocm_version=rocm_version,
+        shortfall=shortfall,
     )
+
+
+def _variables(root: Path, clang: Path | None) -> dict[str, str]:
+    env = {"ROCM_PATH": str(root), "ROCM_HOME": str(root), "HIP_PATH": str(root)}
+    # Without this, a hipcc that cannot find its clang quietly turns to nvcc.
+    env["HIP_PLATFORM"] = "amd"
+    if clang:
+        env["HIP_CLANG_PATH"] = str(clang.parent)
+    # AMD's SDKs 7.9 and 7.10 lack the link through which clang finds its device libraries.
+    bitcode = root / "lib/llvm/amdgcn/bitcode"
+    if bitcode.is_dir() and not (
+        (root / "amdgcn").is_dir() or os.environ.get("HIP_DEVICE_LIB_PATH")
+    ):
+        env["HIP_DEVICE_LIB_PATH"] = str(bitcode)
+    return env
+
+
+def _real_root(root: Path) -> Path:
+    return (root / "bin").resolve().parent
+
+
+def _core_only(site: Path, rocm_version: str) -> Finding:
+    cause = f"AMD's pip SDK in {site} has only its core, without the headers that torch's include."
+    unpack = "`rocm-sdk init` in that environment"
+    if _is_packed(site):
+        return Finding(Code.MISSING_SDK_PART, cause, f"Run {unpack}, to unpack `rocm[devel]`.")
+    package = f"rocm[devel]=={rocm_version}" if rocm_version else "rocm[devel]"
+    fix = f"Run `{PROGRAM} toolchain.fetch`. Or install `{package}` from AMD's index, then run {unpack}."
+    return Finding(Code.MISSING_SDK_PART, cause, fix)
+
+
+def _is_packed(site: Path) -> bool:
+    """Whether `rocm[devel]` is still an archive. The SDK deletes that once it is all unpacked."""
+    return any(site.glob("rocm_sdk_devel/_devel.tar*"))
 
 
 def hip_version(root: Path) -> str:
@@ -76,55 +119,77 @@ def fetched() -> list[Toolchain]:
 
 
 def find_all(site: Path | None) -> list[Toolchain]:
-    """Every usable ROCm, most preferred first. `site` is the site-packages that holds torch."""
-    own = {toolchain.root.resolve(): toolchain for toolchain in fetched()}
+    """Every ROCm, most preferred first. `site` is the site-packages that holds torch."""
+    own = {_real_root(toolchain.root): toolchain for toolchain in fetched()}
     unique: dict[Path, Toolchain] = {}
     for root, origin in _candidates(site):
         # After `env.exports` the variables name a fetched one, which needs its dynamic linker.
-        if found := own.get(root.resolve()) or rocm_at(root, origin):
-            unique.setdefault(root.resolve(), found)
+        if found := own.get(_real_root(root)) or rocm_at(root, origin):
+            unique.setdefault(_real_root(root), found)
     return list({**unique, **own}.values())
 
 
-def choose(site: Path | None, wanted: Release | None, torch_hip: Release | None) -> Toolchain:
+def choose(site: Path | None, wanted: Release | None, for_torch: Release | None) -> Toolchain:
     """The version asked for, else the one that the variables name, else the best for torch."""
     toolchains = find_all(site)
     variable = next((name for name in ROCM.root_variables if os.environ.get(name)), None)
     if variable and not wanted:
         root = Path(os.environ[variable]).absolute()
         if rocm_at(root, variable) is None:
-            cause = f"{variable} is {root}, but bin/hipcc or HIP's headers are missing there."
+            cause = f"{variable} is {root}, but a compiler or HIP's headers are missing there."
             fix = f"Unset {variable}, or set it to a root that `{PROGRAM} toolchain.list` shows."
             raise Failure(Finding(Code.MISSING_SDK_PART, cause, fix))
         return toolchains[0]
-    version = wanted or torch_hip
-    closest = version and nearest(version, (toolchain.release for toolchain in toolchains))
-    fitting = [toolchain for toolchain in toolchains if toolchain.release == closest]
-    if fitting or (toolchains and not wanted):
-        return (fitting or toolchains)[0]
-    raise Failure(not_found(version))
+    version = wanted or for_torch
+    fitting = rank(toolchains, version) or ([] if wanted else rank(toolchains, None))
+    if not fitting:
+        raise Failure(not_found(version, [each for each in toolchains if each.release < OLDEST]))
+    return fitting[0]
 
 
-def not_found(version: Release | None) -> Finding:
-    name = f"ROCm toolchain with HIP {version[0]}" if version else "ROCm toolchain"
+def rank(toolchains: Iterable[Toolchain], wanted: Release | None) -> list[Toolchain]:
+    """Those that can serve, the best first: complete ones, and then the nearest to `wanted`."""
+    if wanted is None:
+        recent = (each for each in toolchains if each.release >= OLDEST)
+        return sorted(recent, key=lambda each: bool(each.shortfall))
+    near = (
+        each
+        for each in toolchains
+        if each.rocm_versions.distance(wanted)
+        and (each.release >= OLDEST or wanted < OLDEST or each.rocm_versions.fits(wanted))
+    )
+    return sorted(
+        near, key=lambda each: (bool(each.shortfall), each.rocm_versions.distance(wanted))
+    )
+
+
+def not_found(version: Release | None, too_old: Iterable[Toolchain] = ()) -> Finding:
+    cause = "No ROCm toolchain was found."
+    if version:
+        major = named_version(version) if is_rocm_number(version) else f"HIP {version[0]}"
+        cause = f"No ROCm toolchain with {major} was found."
+    for each in too_old:
+        cause += f" {each.title} at {each.root} is older than {dotted(OLDEST)}, so only --rocm chooses it."
     command = f"{PROGRAM} toolchain.fetch" + (f" --rocm {dotted(version)}" if version else "")
     fix = f"Run `{command}` (it needs no root), or set ROCM_PATH to an installation."
-    return Finding(Code.NO_TOOLCHAIN, f"No {name} was found.", fix)
+    return Finding(Code.NO_TOOLCHAIN, cause, fix)
 
 
 def _candidates(site: Path | None) -> Iterator[tuple[Path, str]]:
     for variable in ROCM.root_variables:
         if root := os.environ.get(variable):
             yield Path(root).absolute(), variable
-    # The core package comes second: it lacks the BLAS headers that torch's own include.
-    for package in ("_rocm_sdk_devel", "_rocm_sdk_core") if site else ():
-        yield Path(str(site), package), "AMD's pip SDK"
-    if hipcc := shutil.which("hipcc"):
-        yield Path(hipcc).absolute().parent.parent, "PATH"
-        yield Path(hipcc).resolve().parent.parent, "PATH"
-    versioned = system_path("/opt").glob("rocm?*")
-    newest_first = sorted(versioned, key=_numbers, reverse=True)
-    for folder in (system_path("/opt/rocm"), *newest_first):
+    if site:
+        if not _is_packed(site):
+            yield site / "_rocm_sdk_devel", "AMD's pip SDK"
+        yield site / "_rocm_sdk_core", "AMD's pip SDK"
+    for program in filter(None, map(shutil.which, ("hipcc", "amdclang++"))):
+        yield Path(program).absolute().parent.parent, "PATH"
+        yield Path(program).resolve().parent.parent, "PATH"
+    opt = system_path("/opt")
+    # TheRock's packages install side by side, as /opt/rocm/core-10.0.
+    versioned = sorted([*opt.glob("rocm?*"), *opt.glob("rocm/core?*")], key=_numbers, reverse=True)
+    for folder in (opt / "rocm", opt / "rocm/core", *versioned):
         yield folder, "/opt"
     yield system_path("/usr"), "distribution packages"
 

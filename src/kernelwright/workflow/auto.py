@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kernelwright.backends import CPU, CUDA, ROCM, Backend
 from kernelwright.errors import Failure, NoProject
-from kernelwright.machine.gpus import usable_gpus
+from kernelwright.toolchain import rocm
 from kernelwright.toolchain.archs import backend_of
 from kernelwright.toolchain.find import installed_toolkits
 
@@ -23,7 +23,7 @@ def preferred_backend(run: Run) -> Backend:
     if implied := next(filter(None, map(backend_of, settings.archs or ())), None):
         return implied
     implies_rocm = settings.rocm_was_typed or settings.emulate == "always"
-    if not implies_rocm and usable_gpus(CUDA, run.torch_if_usable(), run.limits.probe):
+    if not implies_rocm and run.survey().usable(CUDA, run.torch_if_usable()):
         return CUDA
     return ROCM
 
@@ -42,7 +42,7 @@ def build_backends(run: Run) -> list[Backend]:
     """The main backend, and also the CPU if the project supports it and no AMD GPU is usable."""
     backend = main_backend(run)
     if run.settings.backend is None and backend is ROCM:
-        has_gpu = usable_gpus(ROCM, run.torch(), run.limits.probe)
+        has_gpu = run.survey().usable(ROCM, run.torch())
         if not has_gpu and CPU in run.read_project(backend).backends:
             return [backend, CPU]
     return [backend]
@@ -57,7 +57,8 @@ def push_backends(run: Run) -> list[Backend]:
 def probe_backend(run: Run) -> Backend:
     """The backend whose tools are tested. A host-only project does not need ROCm installed."""
     backend = preferred_backend(run)
-    if backend is ROCM and not installed_toolkits(ROCM, run.torch_if_usable()):
+    installed = installed_toolkits(ROCM, run.torch_if_usable()) if backend is ROCM else []
+    if backend is ROCM and not rocm.rank(installed, None):
         with suppress(Failure):
             return main_backend(run)
     return backend

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from kernelwright import process
@@ -14,7 +15,6 @@ from kernelwright.checks import Check, Code, Finding, pass_unless, problem
 from kernelwright.diagnose.environment import blame_variables
 from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.errors import Failure
-from kernelwright.files import read_if_present
 from kernelwright.machine.torch import Torch
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import compiler_words, find_host
@@ -52,22 +52,22 @@ def host_checks(torch: Torch | None, limit: float) -> Iterator[Check]:
         )
 
 
-def toolkit_checks(target: Target, hip: Release | None, limit: float) -> Iterator[Check]:
+def toolkit_checks(target: Target, wanted: Release | None, limit: float) -> Iterator[Check]:
     backend, toolchain, torch = target.backend, target.toolchain, target.torch
-    stack = read_if_present(toolchain.root / ".info/version").strip()
-    summary = f"{toolchain.title}{f', ROCm {stack}' if stack else ''} at {toolchain.root}"
-    findings = other_version_findings(toolchain, hip)
-    yield pass_unless(
-        f"env.check:{backend}", findings, f"{summary} ({toolchain.origin})", otherwise="warn"
-    )
+    summary = f"{toolchain.title} at {toolchain.root} ({toolchain.origin})"
+    findings = other_version_findings(toolchain, wanted)
+    check = pass_unless(f"env.check:{backend}", findings, summary, otherwise="warn")
+    exact = toolchain.rocm_version
+    yield replace(check, details=(f"ROCm {exact}",) if exact else ())
     yield _device_compiler_check(toolchain, target.archs, limit)
     headers = [toolchain.root / "include", *(torch.site.glob("nvidia/*/include") if torch else ())]
     folders = [*headers, *toolchain.library_dirs, *(torch.library_dirs if torch else ())]
     absent = [
         part for part in backend.sdk_parts if not any(any(p.glob(f"{part}*")) for p in folders)
     ]
-    fix = "Install the toolkit's development packages (with AMD's pip SDK, `rocm[devel]`)."
-    missing = Finding(Code.MISSING_SDK_PART, f"{toolchain.root} lacks {', '.join(absent)}.", fix)
+    fix = "Install the toolkit's development packages."
+    cause = f"{toolchain.root} lacks {', '.join(absent)}."
+    missing = toolchain.shortfall or Finding(Code.MISSING_SDK_PART, cause, fix)
     complete = "the headers and libraries that torch needs are installed"
     # Only a warning: a project that does not include these still builds.
     yield pass_unless("env.check:sdk", [missing] if absent else [], complete, otherwise="warn")

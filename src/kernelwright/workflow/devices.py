@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from kernelwright.builder.target import Target
 from kernelwright.checks import Artifact, Check, skip_for_hardware
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.machine import gpus
+from kernelwright.machine.remote import GpuChoice, run_there
 from kernelwright.machine.torch import Torch
 from kernelwright.process import Environment
 from kernelwright.results import Result
@@ -32,6 +34,8 @@ class Device:
     # The variables that make a program use this device and no other.
     env: Environment = field(default_factory=dict)
     emulator: Emulator | None = None
+    # Takes the place of `process.run` for a GPU that --run-with leads to.
+    run_remotely: Callable[..., Result] | None = None
 
     def run(
         self,
@@ -44,7 +48,8 @@ class Device:
         tick: Callable[[], None] = lambda: None,
     ) -> Result:
         def start(variables: Environment) -> Result:
-            return process.run(argv, limit=limit, cwd=cwd, env=variables, log=log, tick=tick)
+            run = self.run_remotely or process.run
+            return run(argv, limit=limit, cwd=cwd, env=variables, log=log, tick=tick)
 
         variables = {**(env or {}), **self.env, "KERNELWRIGHT_DEVICE": self.torch_name}
         return self.emulator.run(start, variables, limit) if self.emulator else start(variables)
@@ -81,7 +86,7 @@ def find_device(
         return HOST
     if cross and torch:
         return NoDevice(f"a cross build, which {torch.title} cannot load")
-    usable = gpus.usable_gpus(backend, torch, run.limits.probe)
+    usable = run.survey().usable(backend, torch)
     if not usable:
         return NoDevice(f"no usable {backend.vendor} GPU")
     chosen = gpus.select(usable, run.settings.selection)
@@ -89,6 +94,11 @@ def find_device(
         if archs and not gpus.runs_on(archs, gpu.arch):
             return NoDevice(f"built for {', '.join(archs)}, but the GPU is a {gpu.arch}")
     names = ", ".join(f"{gpu.name} ({gpu.arch})" for gpu in chosen)
+    if remote := run.remote:
+        choice = GpuChoice(backend, torch, tuple(archs), run.settings.selection)
+        start = partial(run_there, remote, choice, run.limits.probe)
+        kinds = ", ".join(gpu.arch for gpu in chosen)
+        return Device("cuda", f"{kinds} through {remote.title}", run_remotely=start)
     return Device("cuda", names, gpus.environment_for(chosen))
 
 
@@ -98,7 +108,7 @@ def would_emulate(run: Run, backend: Backend, torch: Torch | None, *, has_code: 
     if settings.emulate != "auto":
         return settings.emulate == "always" and backend.is_gpu
     is_wanted = backend is ROCM and has_code and not settings.require_gpu
-    return is_wanted and not gpus.usable_gpus(backend, torch, run.limits.probe)
+    return is_wanted and not run.survey().usable(backend, torch)
 
 
 def emulated_device(

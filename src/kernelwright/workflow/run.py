@@ -17,6 +17,8 @@ from kernelwright.checks import Artifact
 from kernelwright.config import suggestion
 from kernelwright.errors import Failure, StageEnded
 from kernelwright.files import digest, read_text
+from kernelwright.machine.remote import Remote, survey_there
+from kernelwright.machine.survey import Survey, survey_here
 from kernelwright.machine.system import default_jobs
 from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.process import Environment, Limits
@@ -165,8 +167,22 @@ class Run:
 
     def log_file(self, name: str) -> Path:
         """Where to keep a log that belongs to no build."""
-        folder = self.build_dir / f"logs-{digest(self.root)[:8]}"
-        return folders.claim(folder, self.root) / f"{name}.log"
+        return self._logs_folder() / f"{name}.log"
+
+    @property
+    def remote(self) -> Remote | None:
+        """Where --run-with sends whatever needs a GPU."""
+        prefix = self.settings.run_with
+        return Remote(prefix, self._logs_folder(), self.progress) if prefix else None
+
+    def survey(self) -> Survey:
+        """The GPUs of this machine, or those that --run-with leads to."""
+
+        def look() -> Survey:
+            torch, limit, remote = self.torch_if_usable(), self.limits.probe, self.remote
+            return survey_there(remote, torch, limit) if remote else survey_here(torch, limit)
+
+        return self._once("survey", look)
 
     def torch(self, *, fresh: bool = False) -> Torch:
         """The torch of `python`. With `fresh`, import it even if its facts are cached."""
@@ -185,6 +201,9 @@ class Run:
 
     def read_project(self, backend: Backend) -> Project:
         return read_project(Request(self.root, self.settings.config, backend, self._evaluate))
+
+    def _logs_folder(self) -> Path:
+        return folders.claim(self.build_dir / f"logs-{digest(self.root)[:8]}", self.root)
 
     def _evaluate(self, script: Path, backend: Backend, has_gpu: bool) -> ScriptRun:
         def evaluate() -> ScriptRun:

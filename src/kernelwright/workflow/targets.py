@@ -15,7 +15,7 @@ from kernelwright.program import PROGRAM
 from kernelwright.settings import split_list
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.model import Toolchain
-from kernelwright.versions import Release, dotted, fits
+from kernelwright.versions import Release, dotted, named_version
 from kernelwright.workflow.amd_access import unusable_amd_gpu
 from kernelwright.workflow.outcomes import NO_GPU_FIX
 
@@ -29,10 +29,10 @@ def target_for(run: Run, backend: Backend, project_archs: Sequence[str] | None =
     if not backend.is_gpu:
         return Target(host, host, (), torch)
     limit = run.limits.probe
-    if run.settings.require_gpu and not gpus.usable_gpus(backend, torch, limit):
+    if run.settings.require_gpu and not run.survey().usable(backend, torch):
         cause = f"No {backend.vendor} GPU is usable, and --require-gpu was given."
-        causes = unusable_amd_gpu(torch, limit) or [Finding(Code.NO_GPU, cause, NO_GPU_FIX)]
-        raise Failure(causes[0])
+        causes = [each.finding for each in unusable_amd_gpu(run.survey(), torch)]
+        raise Failure(causes[0] if causes else Finding(Code.NO_GPU, cause, NO_GPU_FIX))
     if project_archs is None:
         project_archs = run.settings.config.get(backend.name, {}).get("archs", ())
     try:
@@ -58,19 +58,39 @@ def named_archs(
 
 
 def target_warnings(run: Run, target: Target) -> Iterator[Check]:
-    """Warn before a build if HIP is not the version asked for, or an AMD GPU is unusable."""
+    """Say before a build what is amiss with its toolchain, its targets or an AMD GPU."""
     if findings := other_version_findings(target.toolchain, run.settings.rocm):
         yield problem(f"{run.stage}:{target.backend}:version", findings, "warn")
-    if target.backend is ROCM and (findings := unusable_amd_gpu(target.torch, run.limits.probe)):
-        yield problem(f"{run.stage}:{target.backend}:gpu", findings, "warn")
+    if target.toolchain.shortfall:
+        yield problem(f"{run.stage}:{target.backend}:sdk", [target.toolchain.shortfall], "warn")
+    if target.backend is ROCM and (causes := unusable_amd_gpu(run.survey(), target.torch)):
+        yield problem(f"{run.stage}:{target.backend}:gpu", [c.finding for c in causes], "warn")
+    yield from _note_on_variable(run, target)
 
 
-def other_version_findings(toolchain: Toolchain, hip: Release | None) -> list[Finding]:
-    """A finding if a ROCm toolchain is not the HIP version that the user asked for."""
-    if toolchain.backend is not ROCM or hip is None or fits(toolchain.release, hip):
+def _note_on_variable(run: Run, target: Target) -> Iterator[Check]:
+    """Say so if torch's variable adds targets to the GPU's own: some images preset nine."""
+    variable = target.backend.arch_variable
+    if run.settings.archs is not None or not os.environ.get(variable):
+        return
+    present = {gpu.arch for gpu in run.survey().usable(target.backend, target.torch)}
+    others = [arch for arch in target.archs if not any(gpus.runs_on([arch], p) for p in present)]
+    if present and others:
+        summary = (
+            f"{variable} outranks the GPU ({', '.join(sorted(present))}), so each file is "
+            f"compiled for {', '.join(others)}; `--arch native` builds for the GPU alone"
+        )
+        yield Check(f"{run.stage}:{target.backend}:variable", "pass", summary)
+
+
+def other_version_findings(toolchain: Toolchain, wanted: Release | None) -> list[Finding]:
+    """A finding if a ROCm toolchain is not the version that the user asked for."""
+    if toolchain.backend is not ROCM or wanted is None or toolchain.rocm_versions.fits(wanted):
         return []
-    cause = f"HIP {dotted(hip)} is not installed. The nearest version, {toolchain.title}, is used."
-    fix = f"Try `{PROGRAM} toolchain.fetch --rocm {dotted(hip)}`, or install it and set ROCM_PATH."
+    cause = f"{named_version(wanted)} is not installed. The nearest version, {toolchain.title}, is used."
+    fix = (
+        f"Try `{PROGRAM} toolchain.fetch --rocm {dotted(wanted)}`, or install it and set ROCM_PATH."
+    )
     return [Finding(Code.TOOLCHAIN_VERSION, cause, fix)]
 
 
@@ -78,7 +98,7 @@ def _choose_archs(run: Run, backend: Backend, project_archs: Sequence[str]) -> t
     named = named_archs(backend, run.settings.archs, project_archs)
     if named and [name.lower() for name in named[0]] != ["native"]:
         return archs.canonical(backend, *named)
-    usable = gpus.usable_gpus(backend, run.torch_if_usable(), run.limits.probe)
+    usable = run.survey().usable(backend, run.torch_if_usable())
     family = run.settings.selection.family
     present = [gpu.arch for gpu in usable if gpus.in_family(gpu.arch, family)]
     if named and not present:

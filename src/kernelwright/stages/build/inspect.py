@@ -17,8 +17,6 @@ from kernelwright.checks import Artifact, Check, Code, Finding, pass_unless, ski
 from kernelwright.diagnose import skew, symbols
 from kernelwright.errors import Failure
 from kernelwright.files import existing_file
-from kernelwright.machine import gpus
-from kernelwright.machine.torch import Torch
 from kernelwright.program import PROGRAM
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import TOOLCHAIN, Option
@@ -124,7 +122,7 @@ def _loads_here(
         check = skip_for_hardware(check_id, f"a cross build, which {torch.title} cannot load")
     else:
         findings = [
-            *_mismatches(library, code, torch, run.limits.probe),
+            *_mismatches(run, library, code),
             *unmet_findings(unmet, lacking),
         ]
         check = pass_unless(check_id, findings, f"loads here, with {torch.title}")
@@ -135,9 +133,8 @@ def _loads_here(
     return replace(check, details=shown, data={"undefined": lacking})
 
 
-def _mismatches(
-    library: elf.Library, code: DeviceCode, torch: Torch, limit: float
-) -> Iterator[Finding]:
+def _mismatches(run: Run, library: elf.Library, code: DeviceCode) -> Iterator[Finding]:
+    torch, limit = run.torch(), run.limits.probe
     rebuild = "Rebuild it with this torch, or install the torch that it was built for."
     if not torch.can_load(code.backend):
         yield Finding(
@@ -153,7 +150,7 @@ def _mismatches(
         yield Finding(
             Code.WRONG_PYTHON, f"This Python lacks {', '.join(lacking[:5])}.", other_python
         )
-    visible = gpus.usable_gpus(code.backend, torch, limit) if code.archs else []
+    visible = run.survey().usable(code.backend, torch) if code.archs else []
     mismatches = [
         *skew.against_library(torch, library),
         *skew.against_gpus("It", code.archs, visible),

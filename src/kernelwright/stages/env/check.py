@@ -12,29 +12,25 @@ from pathlib import Path
 from kernelwright import process
 from kernelwright.backends import ROCM, Backend
 from kernelwright.builder import launcher
-from kernelwright.builder.options import CacheOptions
 from kernelwright.builder.target import COMPILER_VARIABLES
 from kernelwright.checks import (
     Check,
     Code,
     Finding,
-    Status,
     pass_unless,
-    problem,
     skip_for_hardware,
 )
-from kernelwright.diagnose import environment
+from kernelwright.diagnose import environment, gpu_variables
 from kernelwright.errors import Failure
 from kernelwright.files import cache_dir, megabytes, without_credentials
-from kernelwright.machine import gpus, kfd, system
-from kernelwright.machine.torch import Torch
+from kernelwright.machine import system
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PROBE
 from kernelwright.toolchain.host import find_ninja
 from kernelwright.versions import dotted
 from kernelwright.workflow import auto, compiler_checks
 from kernelwright.workflow.amd_access import unusable_amd_gpu
-from kernelwright.workflow.outcomes import catch_failures
+from kernelwright.workflow.outcomes import catch_failures, mismatch_check
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.targets import target_for
 from kernelwright.workflow.torch_locks import locks_check
@@ -47,6 +43,7 @@ _RELEVANT = (
     *("HSA_OVERRIDE_GFX_VERSION", "HIPBLASLT_TENSILE_LIBPATH", "LD_LIBRARY_PATH", "LD_PRELOAD"),
     *("MAX_JOBS", "KERNELWRIGHT_CACHE_DIR", "KERNELWRIGHT_BUILD_DIR", "KERNELWRIGHT_LAUNCHER"),
     *("KERNELWRIGHT_DEBIAN_MIRROR", "KERNELWRIGHT_ROCM_SDK_INDEX", "KERNELWRIGHT_TORCH_INDEX"),
+    "KERNELWRIGHT_AMD_MIRROR",
     *COMPILER_VARIABLES,
     *environment.IGNORED_VARIABLES,
 )
@@ -64,9 +61,9 @@ def check(run: Run) -> Iterator[Check]:
     yield from catch_failures("env.check:ninja", _ninja(limit))
     if backend.is_gpu:
         yield from catch_failures(f"env.check:{backend}", _toolkit(run, backend))
-        yield from catch_failures("env.check:gpus", _gpus(backend, torch, limit))
+        yield from catch_failures("env.check:gpus", _gpus(run, backend))
     yield from catch_failures("env.check:resources", _resources(run.jobs, run.build_dir))
-    yield _variables(backend, run.cache, limit)
+    yield from catch_failures("env.check:variables", _variables(run, backend))
     yield locks_check("env.check:locks", torch, run.root)
 
 
@@ -89,11 +86,12 @@ def _python(python: Path, limit: float) -> Iterator[Check]:
 
 def _torch(run: Run) -> Iterator[Check]:
     torch = run.torch(fresh=True)
-    details = (f"built for: {' '.join(torch.archs)}",) if torch.archs else ()
+    details = (f"has code for: {' '.join(torch.installed_archs)}",) if torch.archs else ()
     data = {
         "version": torch.version,
         "backend": torch.backend.name,
         "hip": torch.hip,
+        "rocm": torch.rocm,
         "cuda": torch.cuda,
     }
     yield Check("env.check:torch", "pass", torch.title, details=details, data=data)
@@ -108,12 +106,11 @@ def _ninja(limit: float) -> Iterator[Check]:
     yield Check("env.check:ninja", "pass", f"Ninja {result.last_line}")
 
 
-def _gpus(backend: Backend, torch: Torch | None, limit: float) -> Iterator[Check]:
-    findings = unusable_amd_gpu(torch, limit) if backend is ROCM else []
-    if findings:
-        status: Status = "warn" if findings[0].code == Code.WRONG_TORCH else "fail"
-        yield problem("env.check:gpus", findings, status)
-    elif visible := gpus.from_driver(backend, limit):
+def _gpus(run: Run, backend: Backend) -> Iterator[Check]:
+    survey = run.survey()
+    if backend is ROCM and (causes := unusable_amd_gpu(survey, survey.torch)):
+        yield mismatch_check("env.check:gpus", causes, "", allowed=False)
+    elif visible := survey.visible(backend):
         names = ", ".join(f"{gpu.name} ({gpu.arch})" for gpu in visible)
         yield Check("env.check:gpus", "pass", f"the driver gives access to {names}")
     else:
@@ -140,8 +137,8 @@ def _resources(jobs: int, build_dir: Path) -> Iterator[Check]:
     yield pass_unless("env.check:resources", findings, f"{summary}; {jobs} jobs", otherwise="warn")
 
 
-def _variables(backend: Backend, cache: CacheOptions, limit: float) -> Check:
-    nodes = kfd.usable_nodes()
+def _variables(run: Run, backend: Backend) -> Iterator[Check]:
+    cache, limit = run.cache, run.limits.probe
     findings = environment.ignored_variable_findings(os.environ)
     if cache.remote and not launcher.uses_ccache(cache.launcher, limit):
         cause = "remote-cache is set, but only ccache reads it, and builds here do not use ccache."
@@ -149,9 +146,10 @@ def _variables(backend: Backend, cache: CacheOptions, limit: float) -> Check:
         fix = f"Install ccache {oldest} or later, and unset CCACHE_DISABLE and `launcher`."
         findings.append(Finding(Code.IGNORED_VARIABLE, cause, fix))
     if backend is ROCM:
+        nodes, variables = run.survey().topology.usable_nodes, run.survey().variables
         findings += [
-            *environment.override_findings(nodes, os.environ),
-            *environment.visibility_findings(nodes, os.environ),
+            *gpu_variables.override_findings(nodes, variables),
+            *gpu_variables.visibility_findings(nodes, variables),
         ]
     values = {
         name: without_credentials(os.environ[name]) for name in _RELEVANT if name in os.environ
@@ -162,4 +160,4 @@ def _variables(backend: Backend, cache: CacheOptions, limit: float) -> Check:
         f"{len(values)} relevant variables are set",
         otherwise="warn",
     )
-    return replace(result, details=tuple(f"{name}={value}" for name, value in values.items()))
+    yield replace(result, details=tuple(f"{name}={value}" for name, value in values.items()))

@@ -7,8 +7,10 @@ import shlex
 from collections.abc import Iterator
 
 from kernelwright.backends import GPU_BACKENDS, ROCM
-from kernelwright.checks import Check, Code, Finding, Status, problem, skip_for_hardware
+from kernelwright.checks import Check, Code, Finding, problem, skip_for_hardware
+from kernelwright.diagnose.skew import Mismatch, against_torch_code
 from kernelwright.machine import gpus, visibility
+from kernelwright.machine.torch import Torch
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import SELECTION, TOOLCHAIN
 from kernelwright.workflow.amd_access import unusable_amd_gpu
@@ -24,10 +26,11 @@ from kernelwright.workflow.run import Run
 )
 def list_gpus(run: Run) -> Iterator[Check]:
     """List the GPUs, and select among them."""
-    torch, limit = run.torch_if_usable(), run.limits.probe
+    survey = run.survey()
+    torch = survey.torch
     backends = (run.settings.backend,) if run.settings.backend else GPU_BACKENDS
-    seen_by_torch = gpus.from_torch(torch, limit) if torch and torch.backend in backends else None
-    visible = seen_by_torch or [gpu for b in backends for gpu in gpus.from_driver(b, limit)]
+    seen_by_torch = survey.seen_by_torch() if torch and torch.backend in backends else None
+    visible = seen_by_torch or [gpu for backend in backends for gpu in survey.visible(backend)]
     # A CPU torch rules out no GPU: the stages that do not use torch can still run on one.
     usable = gpus.supported(visible, torch) if torch and torch.backend.is_gpu else visible
     if visible:
@@ -42,27 +45,37 @@ def list_gpus(run: Run) -> Iterator[Check]:
             ),
             data={"gpus": [{**gpu.record, "supported": gpu in usable} for gpu in visible]},
         )
-    findings = unusable_amd_gpu(torch, limit) if ROCM in backends and not seen_by_torch else []
-    if torch and not findings and seen_by_torch == [] and usable:
-        cause = f"The driver lists a GPU, but {torch.title} finds none."
-        findings = [
-            Finding(Code.DEVICE_ACCESS, cause, "Update the driver to one that this torch supports.")
-        ]
-    elif torch and not findings and visible and not usable:
-        cause = f"{torch.title} supports none of the visible GPUs."
-        code = Code.ARCH_MISSING if visible[0].backend == torch.backend else Code.WRONG_TORCH
-        findings = [Finding(code, cause, "Install a torch that was built for this GPU.")]
-    if findings:
-        # Another vendor's torch is only a warning, since the user may intend a cross build.
-        is_other_vendor = all(finding.code == Code.WRONG_TORCH for finding in findings)
-        status: Status = "warn" if is_other_vendor and not run.settings.require_gpu else "fail"
-        yield problem("env.gpus:usable", findings, status)
+    causes = unusable_amd_gpu(survey, torch) if ROCM in backends and not seen_by_torch else []
+    if torch and visible and not causes:
+        causes = _torch_causes(torch, visible, usable, finds_none=seen_by_torch == [])
+    if causes:
+        is_fatal = run.settings.require_gpu or any(cause.fatal for cause in causes)
+        yield problem(
+            "env.gpus:usable", [c.finding for c in causes], "fail" if is_fatal else "warn"
+        )
     if usable:
         yield _selection_check(
             [gpu for gpu in usable if gpu.backend == usable[0].backend], run.settings.selection
         )
-    elif not findings:
+    elif not causes:
         yield skip_for_hardware("env.gpus", "no GPU is visible")
+
+
+def _torch_causes(
+    torch: Torch, visible: list[gpus.Gpu], usable: list[gpus.Gpu], *, finds_none: bool
+) -> list[Mismatch]:
+    if usable and finds_none:
+        cause = f"The driver lists a GPU, but {torch.title} finds none."
+        fix = "Update the driver to one that this torch supports."
+        return [Mismatch(Finding(Code.DEVICE_ACCESS, cause, fix))]
+    if usable:
+        return []
+    if own := [gpu for gpu in visible if gpu.backend is torch.backend]:
+        return against_torch_code(torch, own)
+    # Another vendor's torch is only a warning, since the user may intend a cross build.
+    cause = f"{torch.title} supports none of the visible GPUs."
+    finding = Finding(Code.WRONG_TORCH, cause, "Install a torch that was built for this GPU.")
+    return [Mismatch(finding, fatal=False)]
 
 
 def _selection_check(usable: list[gpus.Gpu], selection: gpus.Selection) -> Check:

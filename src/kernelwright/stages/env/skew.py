@@ -14,7 +14,6 @@ from kernelwright.builder.manifest import Manifest, built_libraries
 from kernelwright.checks import Check, Code, Finding, skip_for_hardware
 from kernelwright.diagnose import skew
 from kernelwright.errors import NoProject, UsageError
-from kernelwright.machine import gpus
 from kernelwright.program import PROGRAM
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import SKEW, TOOLCHAIN, Option
@@ -39,7 +38,7 @@ def check_skew(run: Run, expect_torch: str | None = None) -> Iterator[Check]:
     torch, backend = run.torch(), auto.probe_backend(run)
     check = partial(_check, allowed=run.settings.allow_version_mismatch)
 
-    data = {"torch": torch.version, "hip": torch.hip, "cuda": torch.cuda}
+    data = {"torch": torch.version, "hip": torch.hip, "rocm": torch.rocm, "cuda": torch.cuda}
     yield replace(
         check("torch", skew.against_expected(torch, expect_torch), torch.title), data=data
     )
@@ -47,8 +46,8 @@ def check_skew(run: Run, expect_torch: str | None = None) -> Iterator[Check]:
         yield from catch_failures("env.skew:toolkit", _toolkit(run, backend, check))
     abi = f"the build uses torch's {'C++11' if torch.cxx11_abi else 'pre-C++11'} ABI"
     yield check("abi", skew.against_flags(torch, _flags(run, backend)), abi)
-    if visible := gpus.from_driver(torch.backend, run.limits.probe):
-        mismatches = skew.against_gpus(torch.title, torch.archs, visible)
+    if visible := run.survey().visible(torch.backend):
+        mismatches = skew.against_torch_code(torch, visible)
         yield check("gpu", mismatches, "torch has code for the GPU")
     else:
         yield skip_for_hardware("env.skew:gpu", "there is no GPU to compare torch with")
@@ -99,11 +98,7 @@ def _libraries(run: Run, check: Callable[..., Check]) -> Iterator[Check]:
             own or libraries, key=lambda pair: not BACKENDS[pair[1].backend].is_gpu
         )
         if own:
-            visible = (
-                gpus.from_driver(BACKENDS[manifest.backend], run.limits.probe)
-                if manifest.archs
-                else []
-            )
+            visible = run.survey().visible(BACKENDS[manifest.backend]) if manifest.archs else []
             mismatches = skew.against_library(torch, elf.read_library(path))
             mismatches += skew.against_gpus(path.name, manifest.archs, visible)
         else:

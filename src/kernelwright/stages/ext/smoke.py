@@ -10,7 +10,7 @@ from kernelwright import process
 from kernelwright.backends import CPU
 from kernelwright.builder import folders
 from kernelwright.builder.execute import execute
-from kernelwright.builder.plan import Plan, folder_for, prepare_build
+from kernelwright.builder.plan import folder_for, prepare_build
 from kernelwright.builder.target import Target
 from kernelwright.checks import Check
 from kernelwright.files import read_text, without_shell_characters, write_if_changed
@@ -64,6 +64,8 @@ def smoke(run: Run) -> Iterator[Check]:
 def _load_probe(run: Run, probe: _Probe, target: Target) -> Iterator[Check]:
     check_id, extension = f"ext.smoke:{probe.name}", probe_extension(probe.name, probe.files)
     device = device_for_target(run, target)
+    # With --run-with the probe is built here, and then loaded there.
+    here = device if isinstance(device, Device) and not device.run_remotely else None
     folder = folder_for(extension.name, target, run.build_dir, run.root)
     with folders.lock_folder(folder, run.root, 2 * run.limits.compile, run.progress):
         run.progress(Update(doing=f"torch's {probe.function} of the {probe.name} probe"))
@@ -71,19 +73,19 @@ def _load_probe(run: Run, probe: _Probe, target: Target) -> Iterator[Check]:
         request = {
             "function": probe.function,
             "arguments": arguments | _source_arguments(probe, folder),
-            "device": device.torch_name if isinstance(device, Device) else None,
+            "device": here and here.torch_name,
             "extra": probe.extra,
         }
-        runs_on = device if isinstance(device, Device) else HOST
-        result = run_loader(request, folder, target, runs_on, run.build_options)
+        result = run_loader(request, folder, target, here or HOST, run.build_options)
     built = f"built by torch's {probe.function}"
     if not result.ok:
         yield failed_load(check_id, result, extension.root, target)
-    elif isinstance(device, Device):
-        yield Check(check_id, "pass", f"{built}; right on {device.description}", log=result.log)
+    elif here:
+        yield Check(check_id, "pass", f"{built}; right on {here.description}", log=result.log)
     else:
         yield Check(check_id, "pass", built, log=result.log)
-        yield device.check(f"{check_id}:run")
+        library, log = folder / f"{extension.name}.so", folder / "run.log"
+        yield _run_built(run, probe, extension.name, library, device, log)
 
 
 def _source_arguments(probe: _Probe, folder: Path) -> dict[str, object]:
@@ -111,14 +113,18 @@ def _cross_build_probes(run: Run, target: Target) -> Iterator[Check]:
                 continue
             summary = f"cross-built for {target.title}, since this torch's loader cannot do that"
             yield Check(check_id, "pass", summary, seconds=sum(outcome.seconds for outcome in own))
-            yield _run_cross_built(run, probe, plan, plan.folder / link.output)
+            library, log = plan.folder / link.output, plan.folder / f"logs/{probe.name}.log"
+            device = device_for_target(run, target, [library])
+            yield _run_built(run, probe, extension.name, library, device, log)
 
 
-def _run_cross_built(run: Run, probe: _Probe, plan: Plan, library: Path) -> Check:
-    check_id, device = f"ext.smoke:{probe.name}:run", device_for_target(run, plan.target, [library])
+def _run_built(
+    run: Run, probe: _Probe, module: str, library: Path, device: Device | NoDevice, log: Path
+) -> Check:
+    check_id = f"ext.smoke:{probe.name}:run"
     if isinstance(device, NoDevice):
         return device.check(check_id)
-    name = plan.extension.name if probe.is_python_module else f"kernelwright_{probe.name}"
+    name = module if probe.is_python_module else f"kernelwright_{probe.name}"
     request = {
         "library": library,
         "arguments": {"name": name, "is_python_module": probe.is_python_module},
@@ -126,5 +132,5 @@ def _run_cross_built(run: Run, probe: _Probe, plan: Plan, library: Path) -> Chec
         "extra": probe.extra,
     }
     command = process.child_command(run.python, "torch_load", request)
-    result = device.run(command, limit=run.limits.probe, log=plan.folder / f"logs/{probe.name}.log")
+    result = device.run(command, limit=run.limits.probe, log=log)
     return run_check(check_id, result, f"right on {device.description}")

@@ -6,34 +6,66 @@ from collections.abc import Iterator
 
 from kernelwright.backends import ROCM
 from kernelwright.checks import Check, Code, Finding, problem
+from kernelwright.machine.torch import Torch
+from kernelwright.progress import Update
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import COMMON, PYTHON, ROCM_VERSION
+from kernelwright.toolchain import rocm
 from kernelwright.toolchain.find import installed_toolkits
-from kernelwright.versions import dotted, fits
+from kernelwright.toolchain.model import Toolchain
+from kernelwright.versions import Release, named_version
 from kernelwright.workflow.run import Run
+
+_MIRROR_SETTINGS = ("debian-mirror", "debian-keyring", "amd-mirror", "amd-key", "rocm-sdk-index")
 
 
 @stage("toolchain.fetch", options=(*COMMON, ROCM_VERSION, PYTHON))
 def fetch_toolchain(run: Run) -> Iterator[Check]:
     """Get a ROCm toolchain, without root."""
     # Imported here, since every task imports this module and no other task downloads.
-    from kernelwright.toolchain.fetch import DEFAULT_VERSION, Mirrors, fetch
+    from kernelwright.toolchain.fetch import DEFAULT_VERSION, Request, fetch
+    from kernelwright.toolchain.fetch.sources import Mirrors
+    from kernelwright.workflow.fetch_probe import probe_toolchain
 
-    torch, text = run.torch_if_usable(), run.settings.text
-    wanted = run.settings.rocm or (torch.toolkit if torch and torch.hip else None)
-    if wanted is None:
-        # If no version was asked for, any installed ROCm from 6.4 on is enough.
-        installed = (found.release for found in installed_toolkits(ROCM, torch) if not found.home)
-        wanted = next((release for release in installed if release >= (6, 4)), DEFAULT_VERSION)
-    mirrors = Mirrors(text("debian-mirror"), text("debian-keyring"), text("rocm-sdk-index"))
-    site = torch.site if torch else None
-    toolchain, downloaded = fetch(wanted, site, mirrors, run.limits, run.progress)
-    state = "fetched into" if downloaded else "already at"
-    data = {"version": toolchain.version, "root": toolchain.root, "downloaded": downloaded}
-    yield Check("toolchain.fetch", "pass", f"{toolchain.title} {state} {toolchain.root}", data=data)
-    if not fits(toolchain.release, wanted):
-        cause = f"HIP {dotted(wanted)} is not available. The nearest version is {toolchain.title}."
+    lacking_here: list[Finding] = []
+
+    def probe(toolchain: Toolchain) -> None:
+        run.progress(Update(doing=f"compiling a kernel with {toolchain.title}"))
+        lacking_here.extend(probe_toolchain(toolchain, run.limits.compile))
+
+    torch = run.torch_if_usable()
+    wanted = run.settings.rocm or _fitting_version(torch) or DEFAULT_VERSION
+    request = Request(
+        wanted=wanted,
+        site=torch.site if torch else None,
+        archs=sorted({node.arch for node in run.survey().topology.nodes}) or ROCM.default_archs,
+        mirrors=Mirrors(*map(run.settings.text, _MIRROR_SETTINGS)),
+        probe=probe,
+    )
+    fetched = fetch(request, run.limits, run.progress)
+    toolchain, downloaded = fetched.toolchain, fetched.was_downloaded
+    yield Check(
+        "toolchain.fetch",
+        "pass",
+        f"{toolchain.title} {'fetched into' if downloaded else 'already at'} {toolchain.root}",
+        details=tuple(f"not from {setback}" for setback in fetched.setbacks),
+        data={"version": toolchain.version, "root": toolchain.root, "downloaded": downloaded},
+    )
+    if lacking_here:
+        yield problem("toolchain.fetch:probe", lacking_here, "warn")
+    if not toolchain.rocm_versions.fits(wanted):
+        cause = (
+            f"{named_version(wanted)} is not available. The nearest version is {toolchain.title}."
+        )
         fix = "For the exact version, install it from AMD and set ROCM_PATH."
         yield problem(
             "toolchain.fetch:version", [Finding(Code.TOOLCHAIN_VERSION, cause, fix)], "warn"
         )
+
+
+def _fitting_version(torch: Torch | None) -> Release | None:
+    """That of a ROCm torch. With any other torch, a recent ROCm that is installed is enough."""
+    if torch and torch.rocm_versions:
+        return torch.rocm_versions.option
+    installed = rocm.rank(installed_toolkits(ROCM, torch), None)
+    return next((each.rocm_versions.option for each in installed if not each.home), None)

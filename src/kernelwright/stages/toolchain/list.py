@@ -12,6 +12,7 @@ from kernelwright.registry.declare import stage
 from kernelwright.registry.options import COMMON, PYTHON
 from kernelwright.toolchain import rocm
 from kernelwright.toolchain.find import installed_toolkits
+from kernelwright.toolchain.model import Toolchain
 from kernelwright.workflow.run import Run
 
 
@@ -23,7 +24,10 @@ def list_toolchains(run: Run) -> Iterator[Check]:
         for number, toolchain in enumerate(found, 1):
             summary = f"{toolchain.title} at {toolchain.root} ({toolchain.origin})"
             data = {"version": toolchain.version, "root": toolchain.root}
-            yield Check(f"toolchain.list:{backend}:{number}", "pass", summary, data=data)
+            notes = tuple(_notes(toolchain))
+            yield Check(
+                f"toolchain.list:{backend}:{number}", "pass", summary, details=notes, data=data
+            )
         if backend is ROCM and not found:
             yield Check("toolchain.list:rocm", "skip", "none found", (rocm.not_found(None),))
     host = run.toolchain(CPU)
@@ -39,3 +43,10 @@ def list_toolchains(run: Run) -> Iterator[Check]:
         ),
         data=sizes,
     )
+
+
+def _notes(toolchain: Toolchain) -> Iterator[str]:
+    if toolchain.backend is ROCM and toolchain.release < rocm.OLDEST:
+        yield "too old to be chosen, unless --rocm or ROCM_PATH names it"
+    if toolchain.shortfall:
+        yield f"chosen last: {toolchain.shortfall.cause} {toolchain.shortfall.fix}"

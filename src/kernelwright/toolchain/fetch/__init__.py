@@ -4,68 +4,130 @@ from __future__ import annotations
 
 import json
 import platform
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from kernelwright import process
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import OUTPUT_MARK, cache_dir, lock_file, remove, write_atomically
-from kernelwright.machine.system import distribution
 from kernelwright.process import Limits
 from kernelwright.progress import Progress, Update
 from kernelwright.toolchain import rocm
-from kernelwright.toolchain.fetch import apt, debian, pip_sdk
-from kernelwright.toolchain.model import Toolchain, banner
-from kernelwright.versions import Release, dotted, fits, nearest
+from kernelwright.toolchain.fetch.model import Offer, Source, Workplace
+from kernelwright.toolchain.fetch.sources import Mirrors, source_groups
+from kernelwright.toolchain.model import Toolchain
+from kernelwright.versions import Release, dotted, named_version
 
 DEFAULT_VERSION = (7, 2)
 
-Installer = Callable[[str, Path], dict[str, Any]]
+
+@dataclass(frozen=True)
+class Request:
+    wanted: Release
+    # The site-packages that holds torch, and the GPUs whose device packages an SDK should have.
+    site: Path | None
+    archs: Sequence[str]
+    mirrors: Mirrors
+    # Raises a Failure if a toolchain that has just been unpacked does not compile.
+    probe: Callable[[Toolchain], None]
 
 
 @dataclass(frozen=True)
-class Mirrors:
-    """Where the user says to download from. None leaves the choice to us."""
+class Fetched:
+    toolchain: Toolchain
+    was_downloaded: bool = False
+    # Why each source that was tried before was given up.
+    setbacks: tuple[str, ...] = ()
 
-    debian: str | None = None
-    debian_keyring: str | None = None
-    sdk_index: str | None = None
+
+@dataclass(frozen=True)
+class _Search:
+    """What the sources have offered so far, and which of them have failed."""
+
+    progress: Progress
+    offered: set[Release] = field(default_factory=set)
+    failures: dict[str, Failure] = field(default_factory=dict)
+
+    def give_up(self, source: str, failure: Failure) -> None:
+        self.failures[source] = failure
+        self.progress(Update(line=f"giving up on {self.setbacks[-1]}"))
+
+    @property
+    def setbacks(self) -> tuple[str, ...]:
+        return tuple(f"{name}: {each.finding.cause}" for name, each in self.failures.items())
 
 
-def fetch(
-    wanted: Release, site: Path | None, mirrors: Mirrors, limits: Limits, progress: Progress
-) -> tuple[Toolchain, bool]:
-    """The toolchain nearest to `wanted`, and whether it had to be downloaded."""
+def fetch(request: Request, limits: Limits, progress: Progress) -> Fetched:
+    """The toolchain nearest to the wanted version that is present, or can be had and works."""
     if platform.machine() != "x86_64":
         cause = f"ROCm toolchains are published for x86-64, not {platform.machine()}."
         raise Failure(Finding(Code.FETCH_FAILED, cause, "Build on an x86-64 machine."))
-    folder = cache_dir() / "toolchains"
+    folder, wanted = cache_dir() / "toolchains", request.wanted
     with lock_file(folder / "fetch.lock", limits.timeout or 7200.0, "another fetch", progress):
         _discard_damaged(limits.probe)
-        present = {found.release: found for found in reversed(rocm.find_all(site))}
-        if (best := nearest(wanted, present)) and fits(best, wanted):
-            return present[best], False
-        # Downloads are kept until the end, so that an interrupted fetch can resume.
-        work = folder / "kernelwright-downloads"
-        try:
-            offers, install = _source(work, mirrors, limits, progress)
-        except Failure:
-            if fallback := nearest(wanted, present):
-                return present[fallback], False
-            raise
-        version = nearest(wanted, [*offers, *present])
-        if version is None:
-            available = ", ".join(map(dotted, sorted(offers))) or "none"
-            cause = f"HIP {wanted[0]} is not available. Available versions: {available}."
-            raise Failure(Finding(Code.FETCH_FAILED, cause, "Choose one of those with --rocm."))
-        found = present.get(version) or _install(
-            folder / f"rocm-{dotted(version)}", offers[version], install, limits.probe
+        found = rocm.rank(rocm.find_all(request.site), wanted)
+        present = next((each for each in found if not each.shortfall), None)
+        if present and present.rocm_versions.fits(wanted):
+            return Fetched(present)
+        work, search = (
+            Workplace(folder / "kernelwright-downloads", limits, progress),
+            _Search(progress),
         )
-        remove(work)
-        return found, version not in present
+        groups = source_groups(wanted, request.mirrors, request.archs, work)
+        # A later group has only distant versions, which are not worth a download if we have one.
+        for sources in groups[:1] if present else groups:
+            for source, offer in _best_first(sources, wanted, search):
+                if present and present.rocm_versions.distance(wanted) <= offer.versions.distance(
+                    wanted
+                ):
+                    break
+                try:
+                    toolchain = _install(folder, offer, request.probe)
+                except Failure as failure:
+                    search.give_up(source.name, failure)
+                    continue
+                remove(work.folder)
+                return Fetched(toolchain, True, search.setbacks)
+        if present:
+            return Fetched(present, False, search.setbacks)
+        raise _not_available(wanted, search, found)
+
+
+def _best_first(
+    sources: Sequence[Source], wanted: Release, search: _Search
+) -> Iterator[tuple[Source, Offer]]:
+    """Each source's nearest offer. An exact one comes before any later source is even asked."""
+    others = []
+    for source in sources:
+        search.progress(Update(doing=f"reading the index of {source.name}"))
+        try:
+            offers = source.list_offers()
+        except Failure as failure:
+            search.give_up(source.name, failure)
+            continue
+        search.offered.update(offer.versions.option for offer in offers)
+        near = (offer for offer in offers if offer.versions.distance(wanted))
+        best = min(near, key=lambda offer: offer.versions.distance(wanted), default=None)
+        if best and best.versions.fits(wanted):
+            yield source, best
+        elif best:
+            others.append((source, best))
+    yield from sorted(others, key=lambda pair: pair[1].versions.distance(wanted))
+
+
+def _not_available(wanted: Release, search: _Search, incomplete: Sequence[Toolchain]) -> Failure:
+    failures = list(search.failures.values())
+    if not failures:
+        available = ", ".join(map(dotted, sorted(search.offered))) or "none"
+        cause = f"{named_version(wanted)} is not available. Available versions: {available}."
+        return Failure(Finding(Code.FETCH_FAILED, cause, "Choose one of those with --rocm."))
+    first = failures[0]
+    cause = "\n".join([f"{named_version(wanted)} could not be fetched.", *search.setbacks])
+    fixes = [first.finding.fix, *(each.shortfall.fix for each in incomplete if each.shortfall)]
+    finding = Finding(first.finding.code, cause, " ".join(fixes))
+    return Failure(finding, status=first.status, log=first.log)
 
 
 def _discard_damaged(limit: float) -> None:
@@ -76,26 +138,30 @@ def _discard_damaged(limit: float) -> None:
             remove(toolchain.home / rocm.RECEIPT)
 
 
-def _source(
-    work: Path, mirrors: Mirrors, limits: Limits, progress: Progress
-) -> tuple[Mapping[Release, str], Installer]:
-    progress(Update(doing="reading the package index"))
-    on_debian = distribution() == "debian" and not mirrors.sdk_index
-    if on_debian or mirrors.debian:
-        archive = apt.open_archive(work, mirrors.debian, mirrors.debian_keyring, limits)
-        return debian.offers(archive), lambda suite, home: debian.install(
-            archive, suite, home, progress
-        )
-    index = mirrors.sdk_index or pip_sdk.DEFAULT_INDEX
-    offers = pip_sdk.offers(work, index, limits.probe)
-    return offers, lambda version, home: pip_sdk.install(version, home, index, limits, progress)
-
-
-def _install(home: Path, offer: str, install: Installer, limit: float) -> Toolchain:
+def _install(folder: Path, offer: Offer, probe: Callable[[Toolchain], None]) -> Toolchain:
     # The programs contain their own absolute paths, so the folder cannot be renamed when it is
     # complete. Instead the receipt is written last, and marks it as complete.
+    home = folder / f"rocm-{dotted(offer.versions.hip or offer.versions.rocm)}"
     if found := rocm.fetched_at(home):
         return found
+    _empty(home)
+    receipt = {"schema": 1, "home": str(home), **offer.install(home)}
+    try:
+        candidate = rocm.rocm_at(home / receipt["root"], "a fetch")
+        if candidate is None or not candidate.parts:
+            cause = f"The download in {home} lacks HIP's headers or its clang."
+            raise Failure(Finding(Code.FETCH_FAILED, cause, "Try another version with --rocm."))
+        probe(candidate)
+    except Failure:
+        # Gigabytes that nothing will use.
+        remove(home)
+        raise
+    write_atomically(home / rocm.RECEIPT, json.dumps(receipt, indent=1))
+    return rocm.fetched_at(home) or candidate
+
+
+def _empty(home: Path) -> None:
+    """Make the folder, or clear what an interrupted fetch left there."""
     mark = home / OUTPUT_MARK
     if home.is_dir() and any(home.iterdir()) and not mark.exists():
         cause = f"{home} exists, but kernelwright did not create it."
@@ -106,11 +172,3 @@ def _install(home: Path, offer: str, install: Installer, limit: float) -> Toolch
         remove(entry)
     home.mkdir(exist_ok=True)
     mark.touch()
-    receipt = {"schema": 1, "home": str(home), **install(offer, home)}
-    candidate = rocm.rocm_at(home / receipt["root"], "a fetch")
-    if candidate is None or not candidate.parts:
-        cause = f"The download in {home} lacks hipcc or its clang."
-        raise Failure(Finding(Code.FETCH_FAILED, cause, "Try another version with --rocm."))
-    banner(candidate, limit)
-    write_atomically(home / rocm.RECEIPT, json.dumps(receipt, indent=1))
-    return rocm.fetched_at(home) or candidate

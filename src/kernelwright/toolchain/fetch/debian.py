@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from kernelwright.errors import Failure
 from kernelwright.files import link, megabytes, size_of
 from kernelwright.progress import Progress, Update
 from kernelwright.toolchain.fetch import apt
-from kernelwright.versions import Release, release
+from kernelwright.toolchain.fetch.model import Offer, Workplace
+from kernelwright.versions import RocmVersions, release
 
 _WITH_DEPENDENCIES = (
     "hipcc",
@@ -40,14 +42,18 @@ _LIBRARIES = "usr/lib/x86_64-linux-gnu"
 _ROCM_NAME = re.compile(r"(lib)?(amd|hip|hsa|roc|thrust)")
 
 
-def offers(archive: apt.Archive) -> dict[Release, str]:
-    """The suite that has each HIP version today. Suites move, so this is never assumed."""
+def offers(mirror: str | None, keyring: str | None, work: Workplace) -> list[Offer]:
+    """The HIP version that each suite has today. Suites move, so this is never assumed."""
+    archive = apt.open_archive(work.folder, mirror, keyring, work.limits)
     versions = apt.versions_by_suite(archive, "libamdhip64-dev")
-    return {found: suite for suite, text in versions.items() if (found := release(text))}
+    suites = {hip: suite for suite, text in versions.items() if (hip := release(text))}
+    return [
+        Offer(RocmVersions.of_hip(hip), partial(_install, archive, suite, work.progress))
+        for hip, suite in suites.items()
+    ]
 
 
-def install(archive: apt.Archive, suite: str, home: Path, progress: Progress) -> dict[str, Any]:
-    """Fill `home`, and return what its receipt should record."""
+def _install(archive: apt.Archive, suite: str, progress: Progress, home: Path) -> dict[str, Any]:
     needed = [
         name for name in apt.closure(archive, suite, _WITH_DEPENDENCIES) if not _UNUSED.match(name)
     ]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,32 +14,37 @@ from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import megabytes, read_if_present, size_of, without_credentials
 from kernelwright.machine.venv import create_venv
-from kernelwright.process import Limits
-from kernelwright.progress import Progress, Update
+from kernelwright.progress import Update
 from kernelwright.results import Result
-from kernelwright.versions import Release, release
+from kernelwright.toolchain.fetch.model import Offer, Workplace
+from kernelwright.versions import RocmVersions, release
 
-DEFAULT_INDEX = "https://repo.amd.com/rocm/whl-multi-arch/"
-_FIX = (
-    "Check the network, set KERNELWRIGHT_ROCM_SDK_INDEX to a mirror of AMD's index, or set "
-    "KERNELWRIGHT_DEBIAN_MIRROR to take Debian's packages instead."
-)
+# ROCm 10 and later, and the releases before it.
+INDEX = "https://stable.repo.amd.com/rocm/whl-next/"
+OLD_INDEX = "https://repo.amd.com/rocm/whl-multi-arch/"
+_FIX = "Check the network, or set KERNELWRIGHT_ROCM_SDK_INDEX to a mirror of AMD's index."
 
 
-def offers(work: Path, index: str, limit: float) -> dict[Release, str]:
+def offers(index: str, archs: Sequence[str], work: Workplace) -> list[Offer]:
     """The newest patch of each release on the index."""
-    python = create_venv(work / "venv", limit)
-    command = [python, "-m", "pip", "index", "versions", "rocm", "--retries=1", "--timeout=10"]
+    limit = work.limits.probe
+    python = create_venv(work.folder / "venv", limit)
+    command = [python, "-m", "pip", "index", "versions", "rocm", "--retries=0", "--timeout=8"]
     result = process.run(command, limit=limit, env=_pip_variables(index))
-    _require(result, f"{index} lists no ROCm SDK")
+    _require(result, f"{index} cannot be reached, or lists no ROCm SDK")
     listed = re.search(r"Available versions: (.*)", result.output)
     oldest_first = reversed(listed[1].split(", ") if listed else [])
-    return {found: text.strip() for text in oldest_first if (found := release(text))}
+    newest = {found: text.strip() for text in oldest_first if (found := release(text))}
+    return [
+        Offer(RocmVersions.of_rocm(rocm), partial(_install, version, index, archs, work))
+        for rocm, version in newest.items()
+    ]
 
 
-def install(
-    version: str, home: Path, index: str, limits: Limits, progress: Progress
+def _install(
+    version: str, index: str, archs: Sequence[str], work: Workplace, home: Path
 ) -> dict[str, Any]:
+    limits, progress = work.limits, work.progress
     python = create_venv(home / "venv", limits.probe)
     log = home / "install.log"
     shown: set[str] = set()
@@ -50,12 +57,14 @@ def install(
         progress(Update(doing=f"installing the ROCm SDK {version}"))
 
     limit = limits.download
-    command = [python, "-m", "pip", "install", "--timeout=30", f"rocm[libraries,devel]=={version}"]
+    extras = ",".join(["libraries", "devel", *(f"device-{arch}" for arch in archs)])
+    command = [python, "-m", "pip", "install", "--timeout=30", f"rocm[{extras}]=={version}"]
     result = process.run(command, limit=limit, env=_pip_variables(index), log=log, tick=show)
     _require(result, "pip could not install the ROCm SDK")
-    # Asking for the root unpacks the development files.
-    result = process.run([python, "-m", "rocm_sdk", "path", "--root"], limit=limit)
-    _require(result, "The ROCm SDK could not unpack itself")
+    progress(Update(doing="unpacking the SDK's development files"))
+    for words in (["init"], ["path", "--root"]):
+        result = process.run([python, "-m", "rocm_sdk", *words], limit=limit)
+        _require(result, f"`rocm-sdk {' '.join(words)}` failed")
     progress(Update(line=f"the SDK takes {megabytes(size_of(home))}"))
     return {
         "source": "AMD's pip SDK",

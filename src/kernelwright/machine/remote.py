@@ -1,0 +1,157 @@
+"""Runs things through the prefix of --run-with, such as `srun --gpus 1`. Each is a job of its own.
+
+The request and the reply are files, so the prefix sees only a few plain words.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelwright import process
+from kernelwright.backends import CUDA, Backend
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
+from kernelwright.files import digest, read_if_present, remove, write_atomically
+from kernelwright.machine.gpus import Selection
+from kernelwright.machine.survey import Survey, survey_from
+from kernelwright.machine.torch import Torch
+from kernelwright.progress import Progress, Update
+from kernelwright.results import Result
+
+STARTED = "kernelwright: the job has started"
+LONGEST_WAIT = 24 * 3600.0
+# Beyond a command's own limit, the seconds for the job to choose its GPUs and to reply.
+_MARGIN = 30.0
+# The seconds between SIGTERM and SIGKILL, in which srun must tell its scheduler to end the job.
+_PATIENCE = 10.0
+_FIX = (
+    "Try that prefix with `hostname`. The job must get a GPU, this environment, "
+    "and this Python and the build folder at the same paths."
+)
+# The surveys that this process has made. Each costs a wait in the queue.
+_surveys: dict[str, Survey] = {}
+
+
+@dataclass(frozen=True)
+class Remote:
+    prefix: tuple[str, ...]
+    # For the files of each job. Both machines must see it.
+    folder: Path
+    progress: Progress
+
+    @property
+    def title(self) -> str:
+        return f"`{shlex.join(self.prefix)}`"
+
+
+@dataclass(frozen=True)
+class GpuChoice:
+    """What a job chooses its GPUs by. An earlier job's choice may lie outside its allocation."""
+
+    backend: Backend
+    torch: Torch | None
+    archs: tuple[str, ...]
+    selection: Selection
+
+
+def survey_there(remote: Remote, torch: Torch | None, limit: float) -> Survey:
+    key = digest(remote.prefix, torch and torch.identity, dict(os.environ))
+    if key not in _surveys:
+        request = {"python": torch and torch.python, "probe_limit": limit}
+        # The job may have to import torch, and then to run each program that lists GPUs.
+        survey = survey_from(_submit(remote, request, 4 * limit, lambda: None), torch)
+        if not (survey.amd_archs or survey.topology.withheld or survey.visible(CUDA)):
+            cause = f"A job that {remote.title} starts has no GPU."
+            fix = "Ask for one in --run-with, as in `srun --gpus 1`."
+            raise Failure(Finding(Code.NO_GPU, cause, fix))
+        _surveys[key] = survey
+    return _surveys[key]
+
+
+def run_there(
+    remote: Remote,
+    choice: GpuChoice,
+    probe_limit: float,
+    argv: Sequence[object],
+    *,
+    limit: float,
+    cwd: Path | None,
+    env: process.Environment,
+    log: Path | None,
+    tick: Callable[[], None],
+) -> Result:
+    """Like `process.run`, on the GPUs of a job. `limit` counts from the start of that job."""
+    command = {"argv": argv, "limit": limit, "cwd": cwd or Path.cwd(), "env": env, "log": log}
+    request = {
+        "python": choice.torch and choice.torch.python,
+        "probe_limit": probe_limit,
+        "backend": choice.backend.name,
+        "archs": choice.archs,
+        "selection": asdict(choice.selection),
+        "command": command,
+    }
+    result = process.result_from(_submit(remote, request, limit + probe_limit, tick), log)
+    process.record(result)
+    return result
+
+
+def _submit(
+    remote: Remote, request: Mapping[str, Any], limit: float, tick: Callable[[], None]
+) -> Any:
+    """Start a job, wait for it, and return its reply. The log is kept only if there is none."""
+    path = remote.folder / f"job-{os.urandom(6).hex()}.request"
+    reply_file, log = path.with_suffix(".reply"), path.with_suffix(".log")
+    write_atomically(path, json.dumps(request, default=str))
+    command = [*remote.prefix, sys.executable, "-m", "kernelwright.machine.remote_job", path]
+    watch = _watcher(remote, log, limit + _MARGIN, tick)
+    try:
+        result = process.run(
+            command, limit=LONGEST_WAIT + limit, log=log, tick=watch, patience=_PATIENCE
+        )
+        reply = read_if_present(reply_file)
+    finally:
+        remove(path)
+        remove(reply_file)
+    if not reply:
+        ending = "lost its job" if STARTED in result.output else "started no job"
+        raise Failure.of(result, Code.RUN_FAILED, f"{remote.title} {ending}", _FIX)
+    remove(log)
+    answer = json.loads(reply)
+    if failure := answer.get("failure"):
+        raise Failure(Finding(Code(failure["code"]), *failure["texts"]), status=failure["status"])
+    return answer["value"]
+
+
+def _watcher(
+    remote: Remote, log: Path, limit: float, tick: Callable[[], None]
+) -> Callable[[], None]:
+    """A function that shows the wait in the queue, and ends a job that has started and hangs."""
+    deadline, shown = None, ""
+
+    def watch() -> None:
+        nonlocal deadline, shown
+        if deadline is None:
+            said = read_if_present(log)
+            if STARTED in said:
+                deadline = time.monotonic() + limit
+                remote.progress(Update(doing=f"running through {remote.title}"))
+            else:
+                last = said.rpartition("\n")[0].rpartition("\n")[2]
+                new = last if last != shown else ""
+                remote.progress(Update(doing=f"waiting for {remote.title}", line=new))
+                shown = last
+        elif time.monotonic() > deadline:
+            cause = f"The job of {remote.title} started, but did not reply within {limit:g} s."
+            fix = "Its machine may be stuck or out of reach. Ask the scheduler about it."
+            raise Failure(Finding(Code.TIMEOUT, cause, fix), status="timeout", log=log)
+        tick()
+
+    return watch

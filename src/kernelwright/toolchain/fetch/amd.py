@@ -1,0 +1,120 @@
+"""Makes a ROCm root from the signed repository that AMD keeps for each release."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tarfile
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kernelwright.errors import UsageError
+from kernelwright.files import megabytes, remove
+from kernelwright.progress import Progress, Update
+from kernelwright.toolchain.fetch import deb
+from kernelwright.toolchain.fetch.model import Offer, Workplace
+from kernelwright.toolchain.fetch.signed_repository import (
+    Listed,
+    Repository,
+    download,
+    read_packages,
+)
+from kernelwright.versions import RocmVersions
+
+ADDRESS = "https://repo.radeon.com/rocm"
+# AMD extends this key's life now and then, so its file is fetched and only the fingerprint is fixed.
+# docs/toolchains.md cites the sources of the fingerprint.
+FINGERPRINT = "CA8BB4727A47B4D09B4EE8969386B48A1A693C5C"
+# The repository of each HIP version. Later releases are only published as a pip SDK.
+RELEASES = {(6, 4): "6.4.4", (7, 0): "7.0.2", (7, 1): "7.1.1", (7, 2): "7.2.3"}
+# Built on Ubuntu 22.04, so they need an older C library than those of AMD's other suite.
+_SUITE = "jammy"
+# By name, since their dependencies add gigabytes of math libraries and miss rocm-device-libs.
+PACKAGES = (
+    *("rocm-core", "hipcc", "rocm-llvm", "rocm-device-libs", "rocminfo"),
+    *("hip-dev", "hip-runtime-amd", "hsa-rocr", "hsa-rocr-dev", "comgr", "rocprofiler-register"),
+    *("hipblas-dev", "hipblas-common-dev", "hipsparse-dev", "hipsolver-dev", "rocblas-dev"),
+    *("hipcub-dev", "rocprim-dev", "rocthrust-dev", "hiprand-dev", "rocrand-dev"),
+    *("roctracer", "roctracer-dev", "hipblaslt-dev", "hipblaslt"),
+)
+_IN_ROCM = re.compile(r"\.?/?opt/rocm[^/]*/(.+)")
+# hipBLASLt's kernels take gigabytes, and a ROCm torch brings its own.
+_UNUSED = "lib/hipblaslt/library/"
+_FIX = "Check the network, or set KERNELWRIGHT_AMD_MIRROR to a mirror of AMD's repository."
+
+
+def offers(mirror: str | None, key: str | None, work: Workplace) -> list[Offer]:
+    fingerprint = (key or FINGERPRINT).replace(" ", "").upper()
+    if not re.fullmatch(r"[0-9A-F]{40}", fingerprint):
+        raise UsageError("amd-key must be a key's whole fingerprint: 40 hexadecimal digits.")
+    if mirror and not re.match(r"(https?|file):", mirror, re.IGNORECASE):
+        raise UsageError(f"amd-mirror must be a URL, such as {ADDRESS}.")
+    repository = Repository(mirror or ADDRESS, work.folder / "amd", work.limits, _FIX)
+    install = partial(_install, repository, fingerprint, work.progress)
+    return [
+        Offer(RocmVersions.of_hip(hip), partial(install, name)) for hip, name in RELEASES.items()
+    ]
+
+
+def _install(
+    repository: Repository, fingerprint: str, progress: Progress, release: str, home: Path
+) -> dict[str, Any]:
+    listed = read_packages(repository, f"apt/{release}/dists/{_SUITE}", "rocm.gpg.key", fingerprint)
+    if absent := [name for name in PACKAGES if name not in listed]:
+        raise repository.failure(f"The repository of ROCm {release} has no {', '.join(absent)}.")
+    packages = {name: listed[name] for name in PACKAGES}
+    files = _download(repository, packages, progress)
+    for done, (name, file) in enumerate(files.items()):
+        progress(Update(f"unpacking {name}", "", done, len(files)))
+        with deb.open_files(file, name) as archive:
+            for member in archive:
+                _unpack(archive, member, home / "rocm")
+    return {
+        "source": f"AMD's repository for {release}",
+        "root": "rocm",
+        "loader": [],
+        "packages": {n: {"version": p.version, "sha256": p.checksum} for n, p in packages.items()},
+        "downloaded": sum(package.size for package in packages.values()),
+    }
+
+
+def _download(
+    repository: Repository, packages: Mapping[str, Listed], progress: Progress
+) -> dict[str, Path]:
+    total, before, files = sum(package.size for package in packages.values()), 0, {}
+    progress(Update(line=f"downloading {len(packages)} packages, {megabytes(total)}"))
+
+    def show(size: int) -> None:
+        done = before + size
+        progress(Update(f"downloaded {megabytes(done)} of {megabytes(total)}", "", done, total))
+
+    for name, package in packages.items():
+        files[name] = download(repository, package, show)
+        before += package.size
+    return files
+
+
+def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -> None:
+    """Put a file of /opt/rocm-X.Y.Z under `root`. Files of the system are left out."""
+    name = _IN_ROCM.fullmatch(member.name)
+    if name is None or member.isdir() or name[1].startswith(_UNUSED):
+        return
+    path = root / name[1]
+    if path.name == ".." or not path.parent.resolve().is_relative_to(root.resolve()):
+        raise ValueError(f"{member.name} leads out of its folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove(path)
+    if member.issym() or member.islnk():
+        inside = _IN_ROCM.fullmatch(member.linkname)
+        target = os.path.relpath(root / inside[1], path.parent) if inside else member.linkname
+        if member.issym():
+            path.symlink_to(target)
+        else:
+            path.hardlink_to(path.parent / target)
+    elif content := archive.extractfile(member):
+        with path.open("wb") as file:
+            shutil.copyfileobj(content, file, 1 << 20)
+        path.chmod(0o755 if member.mode & 0o100 else 0o644)

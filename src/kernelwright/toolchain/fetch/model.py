@@ -1,0 +1,33 @@
+"""What every source of toolchains has in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelwright.process import Limits
+from kernelwright.progress import Progress
+from kernelwright.versions import RocmVersions
+
+
+@dataclass(frozen=True)
+class Workplace:
+    # For downloads. They are kept until a fetch succeeds, so that an interrupted one can resume.
+    folder: Path
+    limits: Limits
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Offer:
+    versions: RocmVersions
+    # Fills a folder with the toolchain, and returns what its receipt should record.
+    install: Callable[[Path], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    list_offers: Callable[[], list[Offer]]

@@ -1,0 +1,146 @@
+"""Reads an apt repository without apt.
+
+A pinned key signs the release file, which has the index's checksum, which has each package's.
+"""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import hashlib
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
+from kernelwright.files import decode, read_text, remove, without_credentials
+from kernelwright.process import Limits
+
+_INDEX = "main/binary-amd64/Packages.gz"
+# A key or a release file has a few kilobytes.
+_LARGEST_UNLISTED = 1_000_000
+# The seconds of silence after which a server is given up: at first, and once it has answered.
+_FIRST_PATIENCE, _PATIENCE = 8, 60
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A file, as a signed list describes it."""
+
+    name: str
+    size: int
+    checksum: str
+    version: str = ""
+
+
+@dataclass(frozen=True)
+class Repository:
+    address: str
+    # Where its files are downloaded to.
+    folder: Path
+    limits: Limits
+    fix: str
+
+    def failure(self, cause: str) -> Failure:
+        return Failure(Finding(Code.FETCH_FAILED, without_credentials(cause), self.fix))
+
+
+def read_packages(
+    repository: Repository, suite: str, key: str, fingerprint: str
+) -> dict[str, Listed]:
+    """The packages by name. `suite` and `key` are the paths of the suite's folder and the key."""
+    release = _signed_text(repository, f"{suite}/InRelease", key, fingerprint)
+    line = re.search(rf"^ +([0-9a-f]{{64}}) +(\d+) +{re.escape(_INDEX)}$", release, re.MULTILINE)
+    if line is None:
+        raise repository.failure(f"{suite}/InRelease has no SHA-256 checksum of {_INDEX}.")
+    index = download(repository, Listed(f"{suite}/{_INDEX}", int(line[2]), line[1]))
+    packages = {}
+    for stanza in decode(gzip.decompress(index.read_bytes())).split("\n\n"):
+        field = dict(re.findall(r"^(\w+): *(.*)", stanza, re.MULTILINE))
+        if field.keys() >= {"Package", "Filename", "Size", "SHA256", "Version"}:
+            # File names start at the folder that holds `dists`.
+            name = f"{suite.partition('dists/')[0]}{field['Filename']}"
+            listed = Listed(name, int(field["Size"]), field["SHA256"], field["Version"])
+            packages[field["Package"]] = listed
+    return packages
+
+
+def download(
+    repository: Repository, listed: Listed, show: Callable[[int], None] = lambda size: None
+) -> Path:
+    """The file, checked. One that an earlier try completed is kept. `show` gets its size so far."""
+    path = repository.folder / hashlib.sha256(listed.checksum.encode()).hexdigest()[:16]
+
+    def tick() -> None:
+        show(path.stat().st_size if path.exists() else 0)
+
+    if not (path.exists() and _checksum(path) == listed.checksum):
+        _get(repository, listed.name, path, listed.size, tick)
+        if _checksum(path) != listed.checksum:
+            remove(path)
+            raise repository.failure(f"{listed.name} does not have the checksum that was signed.")
+    return path
+
+
+def _signed_text(repository: Repository, name: str, key: str, fingerprint: str) -> str:
+    """What the key signed of this file, without any text that was put around it."""
+    if shutil.which("gpgv") is None:
+        cause = "Checking its signature needs gpgv, which is not installed."
+        raise Failure(Finding(Code.FETCH_FAILED, cause, "Install the gpgv or gnupg package."))
+    folder = repository.folder
+    keyring, signed, text = folder / "key.gpg", folder / "InRelease", folder / "Release"
+    _get(repository, key, keyring, None)
+    keyring.write_bytes(_without_armour(keyring.read_bytes()))
+    _get(repository, name, signed, None)
+    remove(text)
+    options = ["--homedir", folder, "--keyring", keyring, "--status-fd", "1", "--output", text]
+    result = process.run(
+        ["gpgv", *options, signed], limit=repository.limits.probe, with_errors=False
+    )
+    # The last word is the fingerprint of the primary key, even if a subkey signed.
+    signers = re.findall(r"^\[GNUPG:\] VALIDSIG .* (\w+)$", result.output, re.MULTILINE)
+    if not (result.ok and fingerprint in signers):
+        raise repository.failure(f"{name} is not signed by the key {fingerprint}.")
+    return read_text(text)
+
+
+def _without_armour(key: bytes) -> bytes:
+    """gpgv reads only the binary form of a key."""
+    lines = re.findall(rb"^[A-Za-z0-9+/]{2,}={0,2}(?=\r?$)", key, re.MULTILINE)
+    is_armoured = b"-----BEGIN PGP" in key and all(len(line) % 4 == 0 for line in lines)
+    return b"".join(map(base64.b64decode, lines)) if is_armoured else key
+
+
+def _get(
+    repository: Repository,
+    name: str,
+    path: Path,
+    size: int | None,
+    tick: Callable[[], None] = lambda: None,
+) -> None:
+    """`size` is None for the small files that come first, and show whether the server is there."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    request = {"name": name, "path": path, "largest": size, "patience": _PATIENCE}
+    limit = repository.limits.download
+    if size is None:
+        request |= {"largest": _LARGEST_UNLISTED, "patience": _FIRST_PATIENCE}
+        limit = min(limit, 2 * _FIRST_PATIENCE)
+    command = process.child_command(sys.executable, "download", request)
+    env = {"_KERNELWRIGHT_REPOSITORY": repository.address}
+    result = process.run(command, limit=limit, env=env, tick=tick)
+    if not result.ok:
+        address = without_credentials(repository.address)
+        raise repository.failure(f"{name} cannot be had from {address}: {result.ending}.")
+
+
+def _checksum(path: Path) -> str:
+    total = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            total.update(chunk)
+    return total.hexdigest()
