@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from kernelwright import process
@@ -12,8 +13,10 @@ from kernelwright.backends import ROCM
 from kernelwright.checks import Check, Code, Finding, pass_unless, problem, skip_for_hardware
 from kernelwright.errors import Failure
 from kernelwright.files import read_text
+from kernelwright.machine.torch import Torch
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import SELECTION, TOOLCHAIN
+from kernelwright.results import Result
 from kernelwright.workflow import auto
 from kernelwright.workflow.devices import HOST, Device, find_device
 from kernelwright.workflow.failed_commands import run_failure
@@ -103,30 +106,45 @@ def _into_a_trace(run: Run) -> Iterator[Check]:
     if not (torch and isinstance(gpu, Device)):
         yield skip_for_hardware(check_id, "not traced: torch has no AMD GPU to use")
         return
-    own = run.toolchain(ROCM).root / "bin"
-    profiler = shutil.which("rocprofv3", path=own) or shutil.which("rocprofv3")
+    profiler = _own_profiler(torch)
     if profiler is None:
-        yield Check(check_id, "skip", "not traced: rocprofv3 is not installed")
+        reason = (
+            "the ROCm that this torch loads has no rocprofv3, and another's would clash with it"
+        )
+        # Nothing that the user could install would mend this, so --strict accepts it.
+        yield skip_for_hardware(check_id, f"not traced: {reason}")
         return
-    with tempfile.TemporaryDirectory() as folder:
+    log = run.log_file("roctx-trace")
+    # Beside the log, where a job of --run-with can write too.
+    with tempfile.TemporaryDirectory(dir=log.parent) as folder:
         traced = process.child_command(torch.python, "markers", {"on_gpu": True})
-        command = [
-            profiler,
-            "--marker-trace",
-            "--output-format",
-            "csv",
-            "-d",
-            folder,
-            "--",
-            *traced,
-        ]
-        result = gpu.run(command, limit=run.limits.compile, cwd=Path(folder))
+        options = ["--marker-trace", "--output-format", "csv", "-d", folder]
+        command = [profiler, *options, "--", *traced]
+        result = gpu.run(command, limit=run.limits.probe, cwd=Path(folder), log=log)
         reached = any(_MARKER in read_text(trace) for trace in Path(folder).rglob("*marker*.csv"))
+    if fault := _trace_fault(result, reached=reached):
+        fix = (
+            "Builds and tests do not depend on it. To profile, repair that ROCm's rocprofiler-sdk."
+        )
+        finding = Finding(Code.RUN_FAILED, f"Under {profiler}, {fault}", fix)
+        yield replace(problem(check_id, [finding], "warn"), log=log)
+    else:
+        yield Check(check_id, "pass", f"torch's markers reach a trace of {profiler}", log=log)
+
+
+def _own_profiler(torch: Torch) -> str | None:
+    """The rocprofv3 beside the runtime that torch loads. A wheel that bundles ROCm has none."""
+    runtime = torch.hip_runtime
+    if runtime is None or runtime.is_relative_to(torch.folder.resolve()):
+        return None
+    lib = next((folder for folder in runtime.parents if folder.name in ("lib", "lib64")), None)
+    return shutil.which("rocprofv3", path=lib.parent / "bin") if lib else None
+
+
+def _trace_fault(result: Result, *, reached: bool) -> str:
     if not result.ok:
-        yield run_failure(check_id, result)
-        return
-    fix = "Use the rocprofv3 of torch's ROCm version. Another can clash with the wheel's profiler."
-    lost = Finding(Code.RUN_FAILED, "torch's markers did not reach rocprofv3's trace.", fix)
-    yield pass_unless(
-        check_id, [] if reached else [lost], "torch's markers reach a rocprofv3 trace"
-    )
+        return f"torch failed: {result.ending}"
+    for name, outcome in process.answers(result):
+        if outcome not in ("ran", "absent"):
+            return f"{name} raised {outcome}"
+    return "" if reached else "torch's markers did not reach the trace."
