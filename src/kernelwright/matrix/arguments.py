@@ -13,6 +13,7 @@ from kernelwright.registry.model import Stage
 from kernelwright.registry.options import Option
 
 Options = dict[str, str | bool]
+_NATIVE = {"--native": True, "--no-native": False}
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,15 @@ class Request:
     # The options before the first task, and the words from that task on.
     shared: Options
     rest: list[str]
-    native: bool
+    # True for --native, False for --no-native, and None if the GPUs are to decide.
+    native: bool | None
 
 
 def parse(words: Sequence[str]) -> Request:
-    rest = deque(word for word in words if word != "--native")
+    rest = deque(word for word in words if word not in _NATIVE)
+    native = next((_NATIVE[word] for word in reversed(words) if word in _NATIVE), None)
     known = {name: option for stage in BUILT_IN.values() for name, option in stage.options.items()}
-    return Request(_take_options(rest, known), list(rest), native="--native" in words)
+    return Request(_take_options(rest, known), list(rest), native)
 
 
 def parse_tasks(

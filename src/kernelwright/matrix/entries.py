@@ -10,13 +10,17 @@ from typing import Any
 from kernelwright.backends import BACKENDS, CUDA, ROCM, Backend
 from kernelwright.config import one_of
 from kernelwright.errors import UsageError
+from kernelwright.toolchain.fetch import pip_sdk
 
-# The sessions of a project that has no `matrix` setting. Each pair is one that PyTorch publishes.
+# The sessions of a project that has no `matrix` setting. PyTorch or AMD publishes each pair.
 DEFAULT_MATRIX = {
     "rocm64": {"torch": "2.9", "rocm": "6.4"},
     "rocm70": {"torch": "2.10", "rocm": "7.0"},
     "rocm71": {"torch": "2.11", "rocm": "7.1"},
     "rocm72": {"torch": "2.13", "rocm": "7.2"},
+    "rocm714": {"torch": "2.14", "rocm": "7.14"},
+    "rocm100": {"torch": "2.15", "rocm": "10.0"},
+    "rocm102": {"torch": "2.15", "rocm": "10.2", "index": pip_sdk.INDEX},
     "cuda": {"backend": "cuda"},
     "cpu": {"backend": "cpu", "torch": "2.13"},
 }

@@ -15,7 +15,6 @@ from kernelwright.builder import folders
 from kernelwright.checks import Check
 from kernelwright.errors import StageEnded, UsageError
 from kernelwright.files import lock_file
-from kernelwright.machine import kfd
 from kernelwright.machine.torch import find_torch
 from kernelwright.matrix import arguments, venvs
 from kernelwright.matrix.arguments import Options, Request
@@ -29,7 +28,9 @@ from kernelwright.registry.runner import INTERRUPTED, run_stage
 from kernelwright.report.document import write_report
 from kernelwright.report.terminal import Terminal
 from kernelwright.settings import read_settings
+from kernelwright.toolchain import rocm
 from kernelwright.toolchain.find import installed_toolkits
+from kernelwright.versions import release
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.run import Run
 
@@ -102,10 +103,11 @@ def _run_session(
         options: Options = {"project": str(run.root)}
         first = [] if tasks[0][0] is BUILT_IN["env.skew"] else ["env.skew"]
         if entry.has_own_venv:
-            has_gpu = entry.chosen is ROCM and bool(kfd.nodes())
-            venv = venvs.prepare(entry, folder, home, native=has_gpu or request.native)
+            archs = _gpus_to_use(entry, request.native, run)
+            native = True if archs else request.native
+            venv = venvs.prepare(entry, folder, home, archs, native=native)
             yield Check("setup", "pass", f"{'made' if venv.is_new else 'reusing'} {folder}")
-            options |= _entry_options(entry, venv, has_gpu)
+            options |= _entry_options(entry, venv, has_gpu=bool(archs))
             if _should_fetch(entry, venv, run.limits.probe):
                 first.insert(0, "toolchain.fetch")
         else:
@@ -117,7 +119,8 @@ def _run_session(
             yield from report.checks
             if status == INTERRUPTED:
                 raise KeyboardInterrupt
-            if status:
+            # The profiler says nothing about the project, whose tests are still to come.
+            if status and not (stage is BUILT_IN["roctx.smoke"] and not request.rest):
                 return
             made += report.checks
         if not request.rest:
@@ -133,7 +136,15 @@ def _options_for(stage: Stage, session: Options, given: Options) -> tuple[Option
     return shared, own
 
 
-def _entry_options(entry: Entry, venv: venvs.Venv, has_gpu: bool) -> Options:
+def _gpus_to_use(entry: Entry, native: bool | None, run: Run) -> list[str]:
+    """The targets of the AMD GPUs that a session must run on. An integrated one needs --native."""
+    if entry.chosen is not ROCM or native is False:
+        return []
+    survey = run.survey()
+    return sorted(set(survey.amd_archs)) if native or survey.has_discrete_amd_gpu else []
+
+
+def _entry_options(entry: Entry, venv: venvs.Venv, *, has_gpu: bool) -> Options:
     options: Options = {
         "python": str(venv.python),
         "expect_torch": f"{venv.need.release}+{venv.need.build}",
@@ -148,9 +159,9 @@ def _should_fetch(entry: Entry, venv: venvs.Venv, limit: float) -> bool:
     if entry.chosen is not ROCM:
         return False
     installed = installed_toolkits(ROCM, find_torch(venv.python, limit))
-    majors = {str(toolchain.release[0]) for toolchain in installed}
+    can_build = any(not each.shortfall for each in rocm.rank(installed, release(entry.rocm)))
     # With a reused venv the exact version was already tried, and the machine may be offline.
-    return venv.is_new or entry.rocm.partition(".")[0] not in majors
+    return venv.is_new or not can_build
 
 
 def _python_with_torch(run: Run) -> Path:

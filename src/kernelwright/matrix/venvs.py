@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.backends import CPU, CUDA, ROCM
+from kernelwright.backends import CPU, CUDA, ROCM, backend_of_wheel
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import digest, read_if_present, read_record, remove, write_record
@@ -30,13 +31,19 @@ class Venv:
     is_new: bool
 
 
-def prepare(entry: Entry, folder: Path, run: Run, *, native: bool) -> Venv:
-    """Reuse or create the entry's venv. With `native`, a ROCm entry gets a ROCm build of torch."""
+def prepare(
+    entry: Entry, folder: Path, run: Run, archs: Sequence[str], *, native: bool | None
+) -> Venv:
+    """Reuse or create the entry's venv.
+
+    With `native` a ROCm entry gets a ROCm build of torch, for `archs` or else for any GPU.
+    With None it keeps whichever build it has.
+    """
     python = folder / "bin/python"
     requires = run.settings.config.get("requires", [])
-    need = _need(entry, native=native)
+    need = _need(entry, native=bool(native))
     # A venv with a ROCm torch also works without a GPU, so such a run must not replace it.
-    for acceptable in (need, _need(entry, native=True)):
+    for acceptable in (need, _need(entry, native=native is not False)):
         key = digest(entry, acceptable, requires, sys.version, folder)
         if python.exists() and read_record(folder / _RECORD) == key:
             return Venv(python, acceptable, is_new=False)
@@ -57,7 +64,7 @@ def prepare(entry: Entry, folder: Path, run: Run, *, native: bool) -> Venv:
     )
     # `===`, since `==2.13.0` would also take 2.13.0+cpu.
     _install(
-        [f"torch==={wheel.version}"],
+        [f"torch{_device_extras(need, archs)}==={wheel.version}"],
         wheel.index,
         folder,
         run.root,
@@ -86,6 +93,13 @@ def _need(entry: Entry, *, native: bool) -> Need:
     if native:
         return Need(entry.torch, f"{ROCM.wheel_prefix}{entry.rocm}", entry.index)
     return Need(entry.torch, CPU.wheel_prefix)
+
+
+def _device_extras(need: Need, archs: Sequence[str]) -> str:
+    """AMD's wheels have no kernels without these. To a wheel that has none, pip ignores them."""
+    if backend_of_wheel(need.build) is not ROCM:
+        return ""
+    return f"[{','.join(f'device-{arch}' for arch in archs or ['all'])}]"
 
 
 def _install(
