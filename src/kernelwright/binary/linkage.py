@@ -37,6 +37,8 @@ class Unmet:
     versions: Mapping[str, Path]
     # For a missing library, another version of it that is there.
     other_versions: Mapping[str, Path]
+    # The file that would load for each library that was searched for symbols.
+    found: Mapping[str, Path]
 
 
 def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str] = ()) -> Unmet:
@@ -45,6 +47,7 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
     symbols = {name for name in library.undefined if not _FROM_THE_INTERPRETER.match(name)}
     missing = []
     versions: dict[str, Path] = {}
+    found: dict[str, Path] = {}
     # Each name, and whether its absence stops the load. Otherwise it only supplies symbols.
     queue = deque([*((name, True) for name in library.needed), *((name, False) for name in loaded)])
     settled = set()
@@ -62,6 +65,7 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
                 search += [folder for folder in run_paths if folder not in search]
                 # torch loads its own libraries' dependencies itself, so they are not required here.
                 queue += [(need, is_required and path.parent not in folders) for need in further]
+                found[name] = path
                 settled.add(name)
                 break
         if is_required and name not in settled:
@@ -71,7 +75,7 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
         name for name in symbols if library.symbol_versions.get(name) not in versions
     )
     others = {name: path for name in missing for path in _other_versions(name, search)}
-    return Unmet(tuple(missing), tuple(unexplained), versions, others)
+    return Unmet(tuple(missing), tuple(unexplained), versions, others, found)
 
 
 def lacking_in_python(library: Library, python: Path, limit: float) -> list[str]:

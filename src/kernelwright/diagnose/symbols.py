@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from kernelwright.checks import Code, Finding
 
-_LIBRARIES = (
-    *(("hipblasLt", "hipblaslt"), ("hipblaslt", "hipblaslt"), ("hipblas", "hipblas")),
-    *(
-        ("hipsparse", "hipsparse"),
-        ("hiprtc", "hiprtc"),
-        ("rocblas", "rocblas"),
-        ("roctx", "roctx64"),
-    ),
-    *(("hip[A-Z]|__hip", "amdhip64"), ("cublasLt", "cublasLt"), ("cublas", "cublas")),
-    *(
-        ("cuda[A-Z]|__cuda", "cudart"),
-        ("cu[A-Z]", "cuda"),
-        ("nvrtc", "nvrtc"),
-        ("GOMP_|omp_", "gomp"),
-    ),
-)
+# How the names of each library start. The first match counts.
+_ROCM_LIBRARIES = {
+    "hipblas[Ll]t": "hipblaslt",
+    "hipsparseLt": "hipsparselt",
+    **{name: name for name in ("hipblas", "hipsparse", "hipsolver", "hipfft", "hiprand", "hiprtc")},
+    **{name: name for name in ("rocblas", "rocsparse", "rocsolver", "rocfft", "rocrand")},
+    "miopen": "MIOpen",
+    "roctx": "roctx64",
+    "hip[A-Z]|__hip": "amdhip64",
+}
+_OTHER_LIBRARIES = {
+    "cublasLt": "cublasLt",
+    "cublas": "cublas",
+    "cuda[A-Z]|__cuda": "cudart",
+    "cu[A-Z]": "cuda",
+    "nvrtc": "nvrtc",
+    "GOMP_|omp_": "gomp",
+}
 _OF_TORCH = re.compile(
     r"([a-zA-Z -]+ for |[\w:<>*& ]+ )?(at|c10|torch|caffe2|pybind11)::"
     r"|(aoti_)?torch_\w+$|THP|_ZN\w?\d(at|c10|torch)"
@@ -37,6 +40,10 @@ _OF_A_TOOLKIT = re.compile(
     r"lib(amdhip64|hip|roc|hsa-|cudart|cublas|cusparse|cusolver|cufft|curand)"
 )
 _SAME_TOOLKIT = "Rebuild it with the toolkit that is installed, or install the one that built it."
+_MATCH_ROCM = (
+    "torch loads its own copy of ROCm's libraries: build with that version of ROCm, "
+    "install a torch for the ROCm that built this, or avoid the function."
+)
 
 
 def is_torch_symbol(symbol: str) -> bool:
@@ -64,19 +71,23 @@ def explain_version(version: str, library: Path) -> Finding:
     return Finding(Code.HOST_TOOLCHAIN, cause, fix)
 
 
-def explain_undefined(symbol: str) -> Finding:
-    """The likely cause and fix for an undefined symbol, given its demangled name."""
+def explain_undefined(symbol: str, loaded: Mapping[str, Path] | None = None) -> Finding:
+    """The likely cause and fix for an undefined symbol, given its demangled name.
+
+    `loaded` gives the file of each library that is known to load. A log does not tell.
+    """
     # HIP renames a function in this way when a release changes its arguments.
     if renamed := re.fullmatch(r"hip\w+R(\d\d)(\d\d)", symbol):
         cause = (
             f"{symbol} came with HIP {int(renamed[1])}.{int(renamed[2])}; this runtime is older."
         )
         return Finding(Code.TOOLKIT_SKEW, cause, _SAME_TOOLKIT)
-    for prefix, library in _LIBRARIES:
-        if re.match(prefix, symbol):
-            cause = f"{symbol} is undefined: lib{library} is not linked, or is too old to have it."
-            fix = f'Add "-l{library}" to the link flags, and check the toolkit\'s version.'
-            return Finding(Code.UNDEFINED_SYMBOL, cause, fix)
+    if library := _library_of(symbol, _ROCM_LIBRARIES):
+        return _explain_rocm_symbol(symbol, library, loaded or {})
+    if library := _library_of(symbol, _OTHER_LIBRARIES):
+        cause = f"{symbol} is undefined: lib{library} is not linked, or is too old to have it."
+        fix = f'Add "-l{library}" to the link flags, and check the toolkit\'s version.'
+        return Finding(Code.UNDEFINED_SYMBOL, cause, fix)
     if is_torch_symbol(symbol):
         old_abi = re.search(r"std::string\b|std::basic_string<", symbol)
         other = "the pre-C++11 ABI" if old_abi else "another torch, or another C++ ABI"
@@ -87,4 +98,26 @@ def explain_undefined(symbol: str) -> Finding:
         return Finding(Code.UNDEFINED_SYMBOL, cause, fix)
     cause = f"{symbol} is declared and used, but no source or library defines it."
     fix = "Add the source that defines it, and check that its signature matches the declaration."
+    return Finding(Code.UNDEFINED_SYMBOL, cause, fix)
+
+
+def _library_of(symbol: str, libraries: Mapping[str, str]) -> str | None:
+    name = re.sub(r"^(?:vtable|typeinfo) for ", "", symbol)
+    return next((library for start, library in libraries.items() if re.match(start, name)), None)
+
+
+def _explain_rocm_symbol(symbol: str, library: str, loaded: Mapping[str, Path]) -> Finding:
+    for name, path in loaded.items():
+        if name.startswith(f"lib{library}.so"):
+            cause = (
+                f"{symbol} is not in the lib{library} that loads, {path}. "
+                "That copy is most likely older than the headers that this was built with."
+            )
+            return Finding(Code.UNDEFINED_SYMBOL, cause, _MATCH_ROCM)
+    # The flag may be there all the same: a linker drops a library that defines none of the names.
+    cause = (
+        f"{symbol} is undefined: either lib{library} is not linked, "
+        "or the copy in use is older than the headers."
+    )
+    fix = f'Add "-l{library}" to the link flags if it is missing. If it is there, {_MATCH_ROCM}'
     return Finding(Code.UNDEFINED_SYMBOL, cause, fix)

@@ -98,11 +98,12 @@ def _module_checks(job: Job, library: elf.Library) -> Iterator[Check]:
 
 
 def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
+    # A missing library would account for any number of symbols.
+    shown = [] if unmet.libraries else undefined[:MOST_SYMBOLS]
     return [
         *(symbols.explain_library(n, unmet.other_versions.get(n)) for n in unmet.libraries),
         *(symbols.explain_version(*each) for each in unmet.versions.items()),
-        # A missing library would account for any number of symbols.
-        *map(symbols.explain_undefined, [] if unmet.libraries else undefined[:MOST_SYMBOLS]),
+        *(symbols.explain_undefined(name, unmet.found) for name in shown),
     ]
 
 
