@@ -78,6 +78,10 @@ def test_what_a_service_puts_before_each_line_is_no_part_of_a_cause(tmp_path, pr
         ("arch-unknown", "nvcc fatal   : Unsupported gpu architecture 'compute_35'"),
         ("arch-missing", "RuntimeError: HIP error: invalid device function"),
         ("toolkit-skew", "RuntimeError: The detected CUDA version (12.4) mismatches the version"),
+        (
+            "toolkit-skew",
+            "ImportError: libamdhip64.so: version `hip_7.1' not found (required by a)",
+        ),
         ("source-skew", "[ERROR] PyTorch version mismatch!"),
         ("wrong-torch", "AssertionError: Torch not compiled with CUDA enabled"),
         (
@@ -118,6 +122,28 @@ def test_what_a_service_puts_before_each_line_is_no_part_of_a_cause(tmp_path, pr
 )
 def test_each_kind_is_known_from_its_message(tmp_path, code, line):
     assert [finding.code for finding in findings(tmp_path, f"building\n{line}\ndone\n")] == [code]
+
+
+def test_a_log_does_not_tell_whether_a_rocm_library_was_linked(tmp_path):
+    symbol = "_ZN13hipblaslt_ext12GemmInstance20setMaxWorkspaceBytesEm"
+    (finding,) = findings(tmp_path, f"ImportError: /x/a.so: undefined symbol: {symbol}\n")
+    assert "either libhipblaslt is not linked, or the copy in use is older" in finding.cause
+    assert '"-lhipblaslt" to the link flags if it is missing' in finding.fix
+    assert "torch loads its own copy" in finding.fix
+
+
+INVALID_IMAGE = (
+    "torch.AcceleratorError: CUDA error: device kernel image is invalid\n",
+    "Search for `hipErrorInvalidImage' in the documentation\n",
+)
+
+
+@pytest.mark.parametrize("log", [*INVALID_IMAGE, "".join(INVALID_IMAGE)], ids=range(3))
+def test_an_invalid_image_may_be_a_missing_device_package(tmp_path, log):
+    (finding,) = findings(tmp_path, log)
+    assert finding.code == "arch-missing"
+    assert "`amd-torch-device-*` package for this GPU may be missing" in finding.cause
+    assert 'pip install --index-url INDEX "torch[device-TARGET]==VERSION"' in finding.fix
 
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: str(rule.code))

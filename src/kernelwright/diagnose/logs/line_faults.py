@@ -91,6 +91,23 @@ RULES = (
         f"Compare `{PROGRAM} env.gpus` with `{PROGRAM} build.inspect`; rebuild with --arch for this GPU.",
     ),
     Rule(
+        ("hipErrorInvalidImage", "kernel image is invalid"),
+        r"hipErrorInvalidImage|device kernel image is invalid",
+        Code.ARCH_MISSING,
+        "The runtime could not load a kernel's code for this GPU. If torch is one of AMD's "
+        "multi-arch wheels, its `amd-torch-device-*` package for this GPU may be missing.",
+        f"With such a wheel, look in torch/.kpack/ for the target that `{PROGRAM} env.gpus` shows. "
+        'If it is not there, run `pip install --index-url INDEX "torch[device-TARGET]==VERSION"` '
+        "with torch's own index and version. Otherwise rebuild with --arch for this GPU.",
+    ),
+    Rule(
+        ("not found",),
+        r"version [`'](hip_[\d.]+)' not found",
+        Code.TOOLKIT_SKEW,
+        "The HIP runtime that was loaded is older than the one that was linked: it lacks {0}.",
+        "torch loads its own copy: build with torch's version of ROCm, or install a newer torch.",
+    ),
+    Rule(
         (") mismatches", "compiled with different"),
         r"detected (?:CUDA|ROCm|HIP) version \(([\d.]+)\) mismatches"
         r"|compiled with different (CUDA|ROCm) (?:major )?versions",
