@@ -3,8 +3,9 @@ import subprocess
 import sys
 
 import pytest
+from kernels._rust import Build
 
-from kernelwright.backends import BACKENDS, CPU, CUDA
+from kernelwright.backends import BACKENDS, CPU, CUDA, ROCM
 from kernelwright.errors import UsageError
 from kernelwright.settings import Settings
 from kernelwright.workflow.run import Run
@@ -43,6 +44,13 @@ int64_t twice(int64_t x);
 TORCH_LIBRARY_EXPAND(TORCH_EXTENSION_NAME, ops) { ops.def("twice", twice); }
 REGISTER_EXTENSION(TORCH_EXTENSION_NAME)
 """
+EDITION_6 = (
+    f"[general]\n{GENERAL[5]}{REST}".replace("edition = 5", "edition = 6").replace(
+        'backend = "', 'language = "cpp-'
+    )
+    + '[kernel.amd]\nlanguage = "cpp-rocm"\ndepends = ["torch"]\nsrc = ["gpu/amd.hip"]\n'
+    + 'hip-flags = ["-DWIDTH=4"]\nrocm-archs = ["gfx950"]\n'
+).replace('"metal"]', '"metal", "rocm"]')
 FILES = {
     "build.toml": f"[general]\n{GENERAL[5]}{REST}",
     "torch-ext/binding.cpp": BINDING,
@@ -69,6 +77,55 @@ def test_each_edition_is_read_with_a_bom_crlf_and_latin_1(project, edition):
         "torch-ext/binding.cpp",
     ]
     assert {"-DCUDA_KERNEL", "--use_fast_math"} <= set(extension.sources[0].flags)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_edition_6_describes_what_edition_5_does(project, backend):
+    older = EDITION_6.replace('language = "cpp-', 'backend = "').replace("tion = 6", "tion = 5")
+    expected, found = read(project, backend, older), read(project, backend, EDITION_6)
+    assert found == expected
+    assert (found.backends, found.warnings) == ((ROCM, CUDA, CPU), ())
+    assert len(found.extensions[0].sources) == 2
+    # The sample is one that kernel-builder's own parser accepts.
+    assert len(Build.open(project.root).general.backends) == 4
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("edition = 6", "edition = 7", "is of edition 7"),
+        ("edition = 6", "", "`language` with `edition = 6`"),
+        ('language = "cpp-cuda"', 'backend = "cuda"', r'gpu\] has no language.*"cpp-cuda"'),
+        ('"cpp-rocm"', '"cpp_rocm"', "kernel.amd.language .* Did you mean 'cpp-rocm'"),
+        ('"cpp-rocm"', "6", "kernel.amd.language must be a string"),
+        ('"cpp-cpu"', '"rust-cpu"', "is in Rust"),
+        ("edition = 6", 'edition = 6\nbuild-layout = "tar"', "Choose from: files, zip"),
+        ("edition = 6", 'edition = 6\nkernel-depends = [{repo-id = "a/b"}]', "or a revision"),
+    ],
+)
+def test_an_edition_6_that_kernel_builder_rejects_is_an_error(project, old, new, message):
+    with pytest.raises(UsageError, match=message):
+        read(project, "rocm", EDITION_6.replace(old, new))
+    with pytest.raises(ValueError, match="Cannot parse"):
+        Build.open(project.root)
+
+
+def test_a_key_that_edition_6_does_not_allow_is_ignored_with_a_warning(project):
+    text = EDITION_6.replace("hip-flags", "cuda-flags").replace("license", "licence")
+    found = read(project, "rocm", text)
+    assert [(w.cause.split(",")[0], w.fix) for w in found.warnings] == [
+        ("[general] has the key 'licence'", "Did you mean 'license'?"),
+        ("[kernel.amd] has the key 'cuda-flags'", "Did you mean 'cxx-flags'?"),
+    ]
+    assert "-DWIDTH=4" not in found.extensions[0].sources[0].flags
+
+
+def test_the_stable_abi_shim_is_asked_for_until_an_include_folder_has_it(project):
+    text = EDITION_6.replace('["torch"]', '["torch", "torch-stable-abi-shim"]')
+    (warning,) = read(project, "rocm", text).warnings
+    assert "depends on torch-stable-abi-shim" in warning.cause
+    project.write({"shim/torch_stable_abi_shim/ops.h": ""}).configure('include = ["shim"]')
+    assert "torch-stable-abi-shim" not in project.run("build.sources", "--backend=cpu").output
 
 
 def test_targets_that_the_builder_drops_are_dropped_and_the_stable_abi_is_named(project):

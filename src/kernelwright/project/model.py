@@ -44,6 +44,10 @@ class Package:
     stable_abi: tuple[int, int] | None = None
     # Whether its ops are registered under TORCH_EXTENSION_NAME, whatever that is.
     takes_any_name: bool = False
+    # The kernels of the Hub that it loads, each with a `repo-id` and a `version` or `revision`.
+    kernel_depends: tuple[Mapping[str, str | int], ...] = ()
+    # Whether its Python and data files are packaged as one archive.
+    is_zipped: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A project described by the `build.toml` of Hugging Face's kernel-builder, editions 2 to 5."""
+"""A project described by the `build.toml` of Hugging Face's kernel-builder, editions 2 to 6."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from kernelwright.backends import BACKENDS, CPU, CUDA, ROCM, Backend
 from kernelwright.checks import Code, Finding
-from kernelwright.config import read_toml, validate
+from kernelwright.config import one_of, read_toml, suggestion, validate
 from kernelwright.errors import UsageError
 from kernelwright.project import flags
 from kernelwright.project.model import (
@@ -37,6 +37,10 @@ _LISTS = (
     "cuda-capabilities",
     "pyext",
 )
+_DEPENDS = {
+    "python-depends": [str],
+    "kernel-depends": [{"repo-id": str, "version": int, "revision": str}],
+}
 _SCHEMA = {
     "general": {
         "name": str,
@@ -44,12 +48,31 @@ _SCHEMA = {
         "edition": int,
         "license": str,
         "backends": [str],
-        "python-depends": [str],
+        "build-layout": str,
+        **_DEPENDS,
+        "cuda": _DEPENDS,
     },
     "torch": {key: [str] for key in _LISTS},
-    "kernel": {"*": {"backend": str, **{key: [str] for key in _LISTS}}},
+    "kernel": {"*": {"backend": str, "language": str, **{key: [str] for key in _LISTS}}},
 }
-_NEWEST_EDITION = 5
+_NEWEST_EDITION = 6
+# From this edition on, a kernel names its `language`, such as cpp-rocm, and no `backend`.
+_LANGUAGE_EDITION = 6
+# The keys that edition 6 allows in each table.
+_GENERAL_KEYS = (
+    *("name", "version", "edition", "license", "upstream", "source", "backends", "build-layout"),
+    *("hub", "cuda", "neuron", "tpu", "xpu", *_DEPENDS),
+)
+_TORCH_KEYS = ("src", "include", "pyext", "cxx-flags", "minver", "maxver", "stable-abi")
+_KERNEL_KEYS = ("language", "src", "include", "depends", "cxx-flags")
+_LANGUAGE_KEYS = {
+    "cpp-cpu": (),
+    "cpp-cuda": ("cuda-capabilities", "cuda-flags", "cuda-minver"),
+    "cpp-metal": (),
+    "cpp-rocm": ("rocm-archs", "hip-flags"),
+    "cpp-xpu": ("sycl-flags",),
+}
+_INSTEAD = "Name the sources in `sources` under [tool.kernelwright] instead."
 # kernel-builder silently drops any other target, and many files still name gfx940.
 _ROCM_ARCHS = (
     "gfx906",
@@ -68,6 +91,11 @@ _DEFINES = {
     ROCM: ("-DROCM_KERNEL", "-DUSE_ROCM=1"),
     CUDA: ("-DCUDA_KERNEL", "-DUSE_CUDA=1"),
     CPU: ("-DCPU_KERNEL",),
+}
+# For each library in `depends`, a path that its include folder has, and the table to name that in.
+_LIBRARIES = {
+    "cutlass": ("cutlass/cutlass.h", "tool.kernelwright.cuda"),
+    "torch-stable-abi-shim": ("torch_stable_abi_shim", "tool.kernelwright"),
 }
 _REGISTRATION = """\
 #pragma once
@@ -102,6 +130,15 @@ def read(request: Request) -> Project | None:
     validate(document, _SCHEMA, "", path, closed=False)
     _require_supported(document, path)
     general, binding, kernels = document["general"], document["torch"], document.get("kernel", {})
+    unknown: list[Finding] = []
+    if general.get("edition", 0) >= _LANGUAGE_EDITION:
+        kernels = {name: _with_backend(name, kernel, path) for name, kernel in kernels.items()}
+        unknown += _unknown_keys(document)
+    elif any("backend" not in kernel for kernel in kernels.values()):
+        raise UsageError(
+            f"{path}: each kernel needs a `backend` in editions 2 to 5, or a `language` with "
+            f"`edition = 6` under [general]. Edition 1 is not supported. {_INSTEAD}"
+        )
     groups = _kernels_for(backend, kernels)
     origin = "build.toml"
     if backend.hipifies and not groups:
@@ -113,9 +150,8 @@ def read(request: Request) -> Project | None:
         common.append(f"-DTORCH_TARGET_VERSION={version[0] << 56 | version[1] << 48:#018x}")
     members = [*groups, binding] if groups else []
     sources = {s.path: s for group in members for s in _sources(root, group, backend, common)}
-    python_name = identifier(general["name"])
     extension = Extension(
-        name=f"_{python_name}_{backend}",
+        name=f"_{identifier(general['name'])}_{backend}",
         root=root,
         sources=tuple(sources.values()),
         includes=tuple(
@@ -126,16 +162,7 @@ def read(request: Request) -> Project | None:
         archs=_archs(groups, backend),
         generated={root / "torch-ext/registration.h": _REGISTRATION},
         for_kernel_builder=True,
-        package=Package(
-            name=general["name"].replace("_", "-"),
-            folder=root / "torch-ext" / python_name,
-            version=general.get("version", 1),
-            license=general.get("license", ""),
-            depends=tuple(general.get("python-depends", ())),
-            suffixes=tuple(f".{suffix}" for suffix in ("py", "pyi", *binding.get("pyext", ()))),
-            stable_abi=release(stable_abi),
-            takes_any_name=True,
-        ),
+        package=_package(general, binding, backend, path),
     )
     declared = general.get("backends") or [group["backend"] for group in kernels.values()]
     backends = tuple(
@@ -143,7 +170,7 @@ def read(request: Request) -> Project | None:
     )
     named = (absolute(root, name) for group in members for name in group.get("src", ()))
     odd = filter(None, (left_out(path, root) for path in named if not path.is_dir()))
-    warnings = (*_absent_cutlass(root, groups, request.listed("include")), *odd)
+    warnings = (*unknown, *_absent_libraries(root, groups, request.listed("include")), *odd)
     return Project(origin, (extension,), backends, warnings)
 
 
@@ -155,18 +182,74 @@ def _kernels_for(backend: Backend, kernels: Mapping[str, Table]) -> list[Table]:
 
 
 def _require_supported(document: Table, path: Path) -> None:
-    general, kernels = document.get("general", {}), document.get("kernel", {})
-    instead = "Name the sources in `sources` under [tool.kernelwright] instead."
+    general = document.get("general", {})
     if "name" not in general:
         raise UsageError(f"{path}: [general] has no name.")
-    if general.get("edition", 0) > _NEWEST_EDITION or any(
-        "backend" not in k for k in kernels.values()
-    ):
+    if general.get("edition", 0) > _NEWEST_EDITION:
         raise UsageError(
-            f"{path}: only editions 2 to 5 are supported, in which each kernel names a backend. {instead}"
+            f"{path} is of edition {general['edition']}, and only editions 2 to "
+            f"{_NEWEST_EDITION} are supported. {_INSTEAD}"
         )
     if "torch" not in document:
-        raise UsageError(f"{path} has no [torch] table, so it builds no torch extension. {instead}")
+        raise UsageError(
+            f"{path} has no [torch] table, so it builds no torch extension. {_INSTEAD}"
+        )
+
+
+def _with_backend(name: str, kernel: Table, path: Path) -> Table:
+    """A kernel of edition 6 as earlier editions write it, less the keys of other languages."""
+    if "language" not in kernel:
+        example = f"cpp-{kernel.get('backend', ROCM)}"
+        raise UsageError(
+            f"{path}: [kernel.{name}] has no language. Since edition 6 it takes the place of "
+            f'`backend`, as in `language = "{example}"`.'
+        )
+    if kernel["language"].startswith("rust-"):
+        raise UsageError(f"{path}: [kernel.{name}] is in Rust, which a [torch] project cannot use.")
+    language = one_of(kernel["language"], _LANGUAGE_KEYS, f"{path}: kernel.{name}.language")
+    known = {key: kernel[key] for key in _keys_of(kernel) if key in kernel}
+    return {**known, "backend": language.removeprefix("cpp-")}
+
+
+def _keys_of(kernel: Table) -> tuple[str, ...]:
+    return (*_KERNEL_KEYS, *_LANGUAGE_KEYS[kernel["language"]])
+
+
+def _unknown_keys(document: Table) -> Iterator[Finding]:
+    """kernel-builder rejects these. They only warn here, since it adds keys within an edition."""
+    kernels = document.get("kernel", {}).items()
+    tables = (
+        ("The file", document, ("general", "torch", "kernel")),
+        ("[general]", document["general"], _GENERAL_KEYS),
+        ("[torch]", document["torch"], _TORCH_KEYS),
+        *((f"[kernel.{name}]", kernel, _keys_of(kernel)) for name, kernel in kernels),
+    )
+    for title, table, known in tables:
+        for key in (key for key in table if key not in known):
+            cause = f"{title} has the key '{key}', which edition 6 does not allow. It was ignored."
+            yield Finding(Code.UNSUPPORTED, cause, suggestion(key, known), "build.toml")
+
+
+def _package(general: Table, binding: Table, backend: Backend, path: Path) -> Package:
+    layout = general.get("build-layout", "files")
+    own = general.get("cuda", {}) if backend is CUDA else {}
+    kernels = (*general.get("kernel-depends", ()), *own.get("kernel-depends", ()))
+    if any("repo-id" not in k or ("version" in k) == ("revision" in k) for k in kernels):
+        raise UsageError(
+            f"{path}: each item of kernel-depends needs a repo-id, and either a version or a revision."
+        )
+    return Package(
+        name=general["name"].replace("_", "-"),
+        folder=path.parent / "torch-ext" / identifier(general["name"]),
+        version=general.get("version", 1),
+        license=general.get("license", ""),
+        depends=(*general.get("python-depends", ()), *own.get("python-depends", ())),
+        kernel_depends=kernels,
+        suffixes=tuple(f".{suffix}" for suffix in ("py", "pyi", *binding.get("pyext", ()))),
+        stable_abi=release(_stable_abi(binding, backend, path)),
+        takes_any_name=True,
+        is_zipped=one_of(layout, ("files", "zip"), f"{path}: general.build-layout") == "zip",
+    )
 
 
 def _stable_abi(binding: Table, backend: Backend, path: Path) -> str | None:
@@ -204,20 +287,17 @@ def _archs(groups: Sequence[Table], backend: Backend) -> tuple[str, ...]:
     return flags.default_archs([a for a in shared if backend is not ROCM or a in _ROCM_ARCHS])
 
 
-def _absent_cutlass(
+def _absent_libraries(
     root: Path, groups: Sequence[Table], includes: Sequence[str]
 ) -> Iterator[Finding]:
-    wanted = {
-        name for group in groups for name in group.get("depends", ()) if name.startswith("cutlass")
-    }
-    if not any((root / folder / "cutlass/cutlass.h").exists() for folder in includes):
-        fix = (
-            "Check it out, and add its include folder to `include` under [tool.kernelwright.cuda]."
-        )
-        for name in sorted(wanted):
+    """The header libraries that kernel-builder would supply, and that no include folder has."""
+    wanted = {name for group in groups for name in group.get("depends", ())}
+    for name in sorted(wanted):
+        sign, table = _LIBRARIES.get(name.partition("_")[0], ("", ""))
+        if sign and not any((root / folder / sign).exists() for folder in includes):
             yield Finding(
                 Code.UNSUPPORTED,
                 f"The kernel depends on {name}, which kernelwright does not download.",
-                fix,
+                f"Check it out, and add its include folder to `include` under [{table}].",
                 "build.toml",
             )
