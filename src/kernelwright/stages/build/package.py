@@ -6,22 +6,24 @@ import json
 import platform
 import re
 import shutil
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright.backends import Backend
+from kernelwright.backends import ROCM, Backend
 from kernelwright.builder import folders, includes
 from kernelwright.builder.plan import prepare_build
 from kernelwright.checks import Artifact, Check, Code, Finding, Status, problem
 from kernelwright.errors import Failure
-from kernelwright.files import digest, remove
+from kernelwright.files import OUTPUT_MARK, digest, remove
 from kernelwright.machine.torch import Torch
 from kernelwright.project.model import Extension, Package
 from kernelwright.registry.declare import stage
+from kernelwright.versions import Release, dotted
 from kernelwright.workflow.compile import Job, build_library
 from kernelwright.workflow.jobs import for_each_job
-from kernelwright.workflow.ops_module import ops_module, package_of
+from kernelwright.workflow.ops_module import is_module, ops_module, package_of
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.verify import verify
 
@@ -77,13 +79,24 @@ def _with_unique_name(extension: Extension, described: Package) -> Extension:
 
 
 def _variant(described: Package, backend: Backend, torch: Torch) -> str:
-    framework = "torch{}{}-{}".format(*torch.release, "cxx11" if torch.cxx11_abi else "cxx98")
+    """The folder's name: the short form that every `kernels` reads, unless it would be misread."""
+    toolkit = (torch.rocm_release or torch.toolkit) if backend.is_gpu else None
+    framework, version = "torch", torch.release
+    abi = "-cxx11" if torch.cxx11_abi else "-cxx98"
     if described.stable_abi:
-        framework = "torch-stable-abi{}{}".format(*described.stable_abi)
-    device = backend.wheel_prefix
-    if backend.is_gpu and torch.toolkit:
-        device += "{}{}".format(*torch.toolkit)
-    return f"{framework}-{device}-{platform.machine()}-linux"
+        framework, version, abi = "torch-stable-abi", described.stable_abi, ""
+    system = f"{platform.machine()}-linux"
+    if toolkit and not _has_short_form(backend, toolkit):
+        # The long form also names a Python. This is the one that the short form implies.
+        device = f"{backend}-{dotted(toolkit)}"
+        return f"{framework}-{dotted(version)}{abi}-{device}-cpython-3.9-abi3-{system}"
+    device = backend.wheel_prefix + "".join(map(str, toolkit or ()))
+    return f"{framework}{version[0]}{version[1]}{abi}-{device}-{system}"
+
+
+def _has_short_form(backend: Backend, toolkit: Release) -> bool:
+    """`kernels` takes the last digit for the minor, so rocm713 is 71.3. rocm714 is its exception."""
+    return toolkit[1] < 10 or (backend is ROCM and toolkit == (7, 14))
 
 
 def _write(folder: Path, extension: Extension, described: Package, artifact: Artifact) -> Artifact:
@@ -102,16 +115,52 @@ def _write(folder: Path, extension: Extension, described: Package, artifact: Art
     file = f"{name}.abi3.so" if described.takes_any_name else f"{name}.so"
     shutil.copy(artifact.path, draft / file)
     (draft / "_ops.py").write_text(ops_module(name, draft / file))
+    metadata = _metadata(name, described, artifact)
+    if described.is_zipped:
+        # For a library that Python cannot import, `_ops.py` looks for the file beside itself.
+        outside = () if is_module(draft / file, name) else ("_ops.py",)
+        _move_into_archive(draft, f"{metadata['id']}.zip", (OUTPUT_MARK, *outside))
+    (draft / "metadata.json").write_text(json.dumps(metadata, indent=2) + "\n")
+    remove(folder)
+    draft.rename(folder)
+    return replace(artifact, path=folder / file)
+
+
+def _metadata(name: str, described: Package, artifact: Artifact) -> dict[str, object]:
     archs = [re.sub(r"sm_(\d+)(\d)", r"\1.\2", a) for a in artifact.archs if "compute" not in a]
-    metadata = {
-        "name": described.name,
+    metadata: dict[str, object] = {
+        "name": _name_for_kernels(described.name),
         "id": name if described.takes_any_name else f"_{name}_{artifact.backend}",
         "version": described.version,
         "license": described.license or "NOASSERTION",
         "python-depends": described.depends,
         "backend": {"type": artifact.backend, **({"archs": archs} if archs else {})},
     }
-    (draft / "metadata.json").write_text(json.dumps(metadata, indent=2) + "\n")
-    remove(folder)
-    draft.rename(folder)
-    return replace(artifact, path=folder / file)
+    if described.kernel_depends:
+        metadata |= {"kernel-depends": described.kernel_depends, "kernels-minver": "0.17.0"}
+    if described.is_zipped:
+        metadata |= {"build-layout": "zip", "kernels-minver": "0.19.0"}
+    return metadata
+
+
+def _name_for_kernels(name: str) -> str:
+    """`kernels` loads only two or more lowercase letters, digits and dashes, with a letter first."""
+    plain = re.sub(r"[^a-z0-9-]", "-", name.lower()).strip("-")
+    return plain if re.match(r"[a-z].", plain) else f"kernel-{plain}".rstrip("-")
+
+
+def _move_into_archive(folder: Path, archive_name: str, outside: Sequence[str]) -> None:
+    """Shared libraries stay outside too, since they cannot be loaded from an archive."""
+    paths = sorted(folder.rglob("*"))
+    with zipfile.ZipFile(folder / archive_name, "w") as archive:
+        for path in paths:
+            name = path.relative_to(folder).as_posix()
+            if path.is_file() and name not in outside and ".so" not in path.suffixes:
+                # A ZipInfo has a fixed date, so the same files give the same archive.
+                entry = zipfile.ZipInfo(name)
+                entry.external_attr = 0o100644 << 16
+                archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)
+                path.unlink()
+    for path in reversed(paths):
+        if path.is_dir() and not any(path.iterdir()):
+            path.rmdir()
