@@ -117,7 +117,8 @@ def _build_and_load(call: dict[str, Any], run: Run) -> ModuleType | str:
 
 def _extension_to_build(call: dict[str, Any], root: Path, torch: Torch) -> Extension:
     # A CPU torch reads the call as CUDA, so that device sources are noticed and not left out.
-    extension, flags = extension_from(call, root, torch.backend if torch.backend.is_gpu else CUDA)
+    backend = torch.backend if torch.backend.is_gpu else CUDA
+    extension, flags = extension_from({**call, "torch": torch.version}, root, backend)
     if extension.has_device_code and not torch.backend.is_gpu:
         cause = f"{torch.title} cannot load GPU code."
         raise Failure(Finding(Code.WRONG_TORCH, cause, "Install a ROCm or CUDA build of torch."))

@@ -84,7 +84,7 @@ def without_dependency_flags(command: Sequence[str]) -> list[str]:
 
 def host_command(target: Target, common: Sequence[str], own: Sequence[str]) -> list[str]:
     compiler = [str(target.host.compiler), *compiler_words()[1:]]
-    return [*compiler, *common, "-fPIC", _standard(target), *own, *_hip_flags(target)]
+    return [*compiler, *common, "-fPIC", _standard(target), *_hip_flags(target), *own]
 
 
 def device_command(
@@ -99,7 +99,10 @@ def _hipcc_command(
     fixed = []
     if extension.uses_torch and target.torch:
         torch_flags = _for_extension(extension, target.torch.hipcc_flags)
-        fixed += ["-DWITH_HIP", *_hip_flags(target), *torch_flags]
+        # Only `load` defines this. A setup.py and kernel-builder do not.
+        if not (extension.placement or extension.for_kernel_builder):
+            fixed.append("-DWITH_HIP")
+        fixed += [*_hip_flags(target), *torch_flags]
     fixed += ["-fPIC", _standard(target), *archs.flags(target.backend, target.archs)]
     if not any("gpu-rdc" in flag for flag in own):
         fixed.append("-fno-gpu-rdc")

@@ -154,7 +154,11 @@ def file_suffix(extension: Any, commands: dict[str, Any]) -> str:
 def intercept(loaded: list[object]) -> None:
     """Replace whatever would compile, or run hipify on the project's own files."""
     import setuptools
+    import torch
     from torch.utils import cpp_extension
+
+    # Which of a script's flags take effect depends on torch's version.
+    version = {"torch": str(torch.__version__)}
 
     def declare(kind: str) -> Any:
         def extension(name: str, sources: Any, *more: Any, **options: Any) -> Any:
@@ -170,7 +174,7 @@ def intercept(loaded: list[object]) -> None:
             fields = {field: getattr(extension, field, None) for field in EXTENSION_FIELDS}
             fields["package_dir"] = options.get("package_dir") or {}
             fields["suffix"] = file_suffix(extension, options.get("cmdclass") or {})
-            answer({"kind": getattr(extension, "kind", "other"), **fields})
+            answer({"kind": getattr(extension, "kind", "other"), **fields, **version})
         raise Finished
 
     signature = inspect.signature(cpp_extension.load)
@@ -179,7 +183,7 @@ def intercept(loaded: list[object]) -> None:
         line = sys._getframe(1).f_lineno
         call = {"kind": "load", "cwd": Path.cwd(), "line": line, "is_ours": is_ours}
         loaded.append(call)
-        answer(call | signature.bind(*given, **options).arguments)
+        answer(call | version | signature.bind(*given, **options).arguments)
         return NotBuilt()
 
     def load_inline(*_: Any, **__: Any) -> NotBuilt:

@@ -24,6 +24,7 @@ from kernelwright.project.model import (
     identifier,
 )
 from kernelwright.project.response_files import ResponseFiles
+from kernelwright.versions import Release, release
 
 
 def extension_from(
@@ -115,8 +116,13 @@ def _load_options(declared: Mapping[str, Any], backend: Backend) -> _Options:
                 Finding(Code.BUILD_ERROR, f"{key} cannot be read: {error}.", "Correct it.")
             ) from None
 
-    host = words("extra_cflags")
-    device = [*(host if backend.hipifies else ()), *words("extra_cuda_cflags")]
+    host, device = words("extra_cflags"), words("extra_cuda_cflags")
+    if backend.hipifies:
+        # hipcc gets the host flags too. torch's own flags follow them, and so override them.
+        shared = flags.without_macros(host, flags.HIPCC_MACROS)
+        if _torch_release(declared) >= (2, 10):
+            shared = flags.without_standard(shared)
+        host, device = flags.without_macros(host, flags.HIP_MACROS), [*shared, *device]
     return host, device, words("extra_ldflags"), declared.get("extra_include_paths") or ()
 
 
@@ -127,14 +133,38 @@ def _setup_options(declared: Mapping[str, Any], backend: Backend) -> _Options:
     ]
     macros += [f"-U{name}" for name in declared["undef_macros"]]
     given = declared["extra_compile_args"]
-    if declared["py_limited_api"] and "Py_LIMITED_API" not in str(given):
-        macros.append("-DPy_LIMITED_API=0x030A0000")
     host, device = (
         (given.get("cxx", []), given.get("nvcc", [])) if isinstance(given, dict) else (given, given)
     )
+    if backend.hipifies:
+        # torch renames only what is under "nvcc", and not a list that both compilers get.
+        device = list(map(flags.hipified, device)) if isinstance(given, dict) else device
+        # torch's own macros come after `define_macros` and `undef_macros`, and so override them.
+        host = [*flags.without_macros(macros, flags.HIP_MACROS), *host]
+        device = [*flags.without_macros(macros, flags.HIPCC_MACROS), *device]
+        device = _without_overridden_standard(device)
+    else:
+        host, device = [*macros, *host], [*macros, *device]
+    host = _without_overridden_standard(host)
+    if declared["py_limited_api"]:
+        host, device = (_with_limited_api(each, declared) for each in (host, device))
     link = [*declared["extra_objects"], *(f"-L{folder}" for folder in declared["library_dirs"])]
     link += [*(f"-l{name}" for name in declared["libraries"]), *declared["extra_link_args"]]
     link += [f"-Wl,-rpath,{folder}" for folder in declared["runtime_library_dirs"]]
-    device = list(map(flags.hipified, device)) if backend.hipifies else device
     # setuptools passes on the optimisation flags that Python was built with.
-    return ["-O2", "-DNDEBUG", *macros, *host], [*macros, *device], link, declared["include_dirs"]
+    return ["-O2", "-DNDEBUG", *host], device, link, declared["include_dirs"]
+
+
+def _without_overridden_standard(own: list[str]) -> list[str]:
+    """BuildExtension appends its own standard unless it sees `-std=`, and it misses `--std=`."""
+    return own if any(flag.startswith("-std=") for flag in own) else flags.without_standard(own)
+
+
+def _with_limited_api(own: Sequence[str], declared: Mapping[str, Any]) -> list[str]:
+    """BuildExtension appends the oldest Python that torch supports, whatever the script names."""
+    oldest = "0x030A0000" if _torch_release(declared) >= (2, 10) else "0x03090000"
+    return [*flags.without_macros(own, ["Py_LIMITED_API"]), f"-DPy_LIMITED_API={oldest}"]
+
+
+def _torch_release(declared: Mapping[str, Any]) -> Release:
+    return release(declared.get("torch")) or (0, 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from kernelwright.backends import Backend
@@ -18,6 +18,13 @@ _TAKES_A_VALUE = re.compile(
 )
 # clang only warns about these. It rejects nvcc's other options.
 _TOLERATED = re.compile(r"-lineinfo|-Xcompiler$")
+# The macros that torch defines on ROCm for every file, and those that it adds for hipcc.
+HIP_MACROS = ("__HIP_PLATFORM_AMD__", "USE_ROCM", "HIPBLAS_V2")
+HIPCC_MACROS = (
+    *HIP_MACROS,
+    *("CUDA_HAS_FP16", "__HIP_NO_HALF_OPERATORS__", "__HIP_NO_HALF_CONVERSIONS__"),
+    "HIP_ENABLE_WARP_SYNC_BUILTINS",
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,22 @@ def split_device_flags(flags: Sequence[str], backend: Backend) -> DeviceFlags:
     named = " ".join(targets)
     archs = tuple(re.findall(r"gfx\w+|sm_\w+", named))
     return DeviceFlags(tuple(kept), tuple(refused), archs, is_native="native" in named)
+
+
+def without_macros(flags: Sequence[str], names: Collection[str]) -> list[str]:
+    """The flags, less each `-D` and `-U` of these macros."""
+    kept: list[str] = []
+    words = iter(flags)
+    for word in words:
+        option = [word, next(words, "")] if word in ("-D", "-U") else [word]
+        macro = re.match(r"-[DU](\w+)", "".join(option))
+        if not (macro and macro[1] in names):
+            kept += option
+    return kept
+
+
+def without_standard(flags: Sequence[str]) -> list[str]:
+    return [flag for flag in flags if not re.match(r"--?std=", flag)]
 
 
 def hipified(flag: str) -> str:
