@@ -118,3 +118,24 @@ def test_the_limited_api_of_torch_2_9_is_that_of_python_3_9(project, tmp_path, r
     project.write({"a.cu": "", "b.cpp": "static_assert(Py_LIMITED_API == 0x03090000);"})
     run = read(project, tmp_path, SETUP.format("py_limited_api=True"), "2.9.1", "build.each")
     assert run.code == 0, run
+
+
+DEVICE_LINK = {
+    "a.cu": "#include <cuda_runtime.h>\n__device__ int other();\n"
+    "__global__ void k(int* x) { *x = other(); }\n",
+    "c.cu": "#include <cuda_runtime.h>\n__device__ int other() { return 1; }\n",
+}
+
+
+def test_dlink_links_device_code_across_files_from_torch_2_16(project, tmp_path, rocm):
+    options = 'dlink_libraries=["m"], extra_compile_args=dict(nvcc=["-rdc", "true", "-dlto"])'
+    script = SETUP.format(options).replace("b.cpp", "c.cu")
+    run = read(project.write(DEVICE_LINK), tmp_path, script, "2.16.0", "build.full", "--no-verify")
+    assert (run.code, run.findings) == (0, []), run
+    assert '"-lm"' in (run.library.parent / "build.ninja").read_text()
+
+
+def test_dlink_fails_on_rocm_before_torch_2_16(project, tmp_path, rocm):
+    script = SETUP.format("dlink=True")
+    run = read(project.write(SOURCES), tmp_path, script, "2.15.0", "build.sources")
+    assert (run.code, run.places) == (1, [("nvcc-flag", "setup.py", 3)])

@@ -18,7 +18,7 @@ from typing import Any
 EXTENSION_FIELDS = (
     *("name", "sources", "include_dirs", "define_macros", "undef_macros", "libraries"),
     *("library_dirs", "extra_compile_args", "extra_link_args", "extra_objects", "py_limited_api"),
-    "runtime_library_dirs",
+    *("runtime_library_dirs", "dlink", "dlink_libraries"),
 )
 
 
@@ -162,9 +162,12 @@ def intercept(loaded: list[object]) -> None:
 
     def declare(kind: str) -> Any:
         def extension(name: str, sources: Any, *more: Any, **options: Any) -> Any:
-            options.pop("dlink", None)
+            libraries = options.pop("dlink_libraries", None)
+            dlink = bool(options.pop("dlink", False) or libraries)
             made = setuptools.Extension(name, [os.fspath(s) for s in sources], *more, **options)
             vars(made)["kind"] = kind
+            if kind == "gpu":
+                vars(made).update(dlink=dlink, dlink_libraries=libraries)
             return made
 
         return extension

@@ -38,7 +38,7 @@ def extension_from(
     )
     response_files = ResponseFiles(here)
     host, device, link = map(response_files.expand, given)
-    device_flags = flags.split_device_flags(device, backend)
+    device_flags = _device_flags(device, declared, backend)
     names = [declared["sources"]] if isinstance(declared["sources"], str) else declared["sources"]
     names, folders = (_without_our_copies(each, here, root) for each in (names, folders))
     sources = (Source(absolute(here, name), host) for name in dict.fromkeys(names))
@@ -62,6 +62,18 @@ def extension_from(
     if not declared.get("is_ours"):
         extension = replace(extension, hipify=_hipify_call(declared, extension, folders))
     return extension, device_flags
+
+
+def _device_flags(
+    given: Sequence[str], declared: Mapping[str, Any], backend: Backend
+) -> flags.DeviceFlags:
+    if not (backend.hipifies and declared.get("dlink")):
+        return flags.split_device_flags(given, backend)
+    if _torch_release(declared) >= (2, 16):
+        return flags.split_device_flags(flags.relocatable(given), backend)
+    # An older torch would run hipcc with the options of nvcc's device link.
+    split = flags.split_device_flags(given, backend)
+    return replace(split, refused=(*split.refused, "dlink=True"))
 
 
 def _without_our_copies(names: Sequence[str], here: Path, root: Path) -> list[str]:
@@ -149,7 +161,10 @@ def _setup_options(declared: Mapping[str, Any], backend: Backend) -> _Options:
     if declared["py_limited_api"]:
         host, device = (_with_limited_api(each, declared) for each in (host, device))
     link = [*declared["extra_objects"], *(f"-L{folder}" for folder in declared["library_dirs"])]
-    link += [*(f"-l{name}" for name in declared["libraries"]), *declared["extra_link_args"]]
+    libraries = list(declared["libraries"])
+    if backend.hipifies and _torch_release(declared) >= (2, 16):
+        libraries += declared.get("dlink_libraries") or ()
+    link += [*(f"-l{name}" for name in libraries), *declared["extra_link_args"]]
     link += [f"-Wl,-rpath,{folder}" for folder in declared["runtime_library_dirs"]]
     # setuptools passes on the optimisation flags that Python was built with.
     return ["-O2", "-DNDEBUG", *host], device, link, declared["include_dirs"]

@@ -18,6 +18,10 @@ _TAKES_A_VALUE = re.compile(
 )
 # clang only warns about these. It rejects nvcc's other options.
 _TOLERATED = re.compile(r"-lineinfo|-Xcompiler$")
+# nvcc's options for a separate device link. The first two take a value.
+_DEVICE_LINK = re.compile(
+    r"(-rdc|--relocatable-device-code)(=.*)?|-d(c|w|link|lto)|--device-(c|w|link)|--dlink-time-opt"
+)
 # The macros that torch defines on ROCm for every file, and those that it adds for hipcc.
 HIP_MACROS = ("__HIP_PLATFORM_AMD__", "USE_ROCM", "HIPBLAS_V2")
 HIPCC_MACROS = (
@@ -73,6 +77,18 @@ def without_macros(flags: Sequence[str], names: Collection[str]) -> list[str]:
 
 def without_standard(flags: Sequence[str]) -> list[str]:
     return [flag for flag in flags if not re.match(r"--?std=", flag)]
+
+
+def relocatable(flags: Sequence[str]) -> list[str]:
+    """The flags with hipcc's option for relocatable device code in place of nvcc's."""
+    kept = []
+    words = iter(flags)
+    for word in words:
+        if not (option := _DEVICE_LINK.fullmatch(word)):
+            kept.append(word)
+        elif option[1] and not option[2]:
+            next(words, None)
+    return [*kept, "-fgpu-rdc"]
 
 
 def hipified(flag: str) -> str:
