@@ -11,8 +11,12 @@ import pytest
 from torch.utils import cpp_extension
 
 from kernelwright import jit
+from kernelwright.builder.flags import common_flags, system_links
+from kernelwright.builder.target import Target
 from kernelwright.machine.torch import find_torch
 from kernelwright.project import flags
+from kernelwright.project.model import Extension
+from kernelwright.toolchain.model import Toolchain
 from support import kernel, torch_posing_as
 
 SOURCES = {"a.cu": kernel(), "b.cpp": ""}
@@ -139,3 +143,15 @@ def test_dlink_fails_on_rocm_before_torch_2_16(project, tmp_path, rocm):
     script = SETUP.format("dlink=True")
     run = read(project.write(SOURCES), tmp_path, script, "2.15.0", "build.sources")
     assert (run.code, run.places) == (1, [("nvcc-flag", "setup.py", 3)])
+
+
+@pytest.mark.parametrize(("version", "is_searched"), [("2.15.0", False), ("2.16.0", True)])
+def test_hipccl_is_on_the_include_path_from_torch_2_16(tmp_path, version, is_searched):
+    (tmp_path / "include/hipccl").mkdir(parents=True)
+    toolchain = Toolchain(ROCM, tmp_path, tmp_path / "bin/hipcc", "7.16.0", "a test")
+    facts = replace(find_torch(Path(sys.executable), 120), version=version)
+    extension, target = Extension("demo", tmp_path, ()), Target(toolchain, toolchain, torch=facts)
+    links = system_links(extension, target, None)
+    words = common_flags(extension, target, links)
+    searched = [links.get(word.removeprefix("sys/")) for word in words]
+    assert (tmp_path / "include/hipccl" in searched) is is_searched

@@ -29,6 +29,10 @@ def system_links(extension: Extension, target: Target, overlay: Path | None) -> 
             links["prefix"] = target.torch.prefix_include
         if target.backend is CUDA and (target.torch.site / "nvidia").is_dir():
             links["nvidia"] = target.torch.site / "nvidia"
+        # Newer ROCm releases keep hipCUB and rocThrust here, and torch looks here from 2.16 on.
+        hipccl = target.toolchain.root / "include/hipccl"
+        if target.backend is ROCM and target.torch.release >= (2, 16) and hipccl.is_dir():
+            links["hipccl"] = hipccl
     if overlay:
         links["overlay"] = overlay
     # A toolchain under /usr is on the compilers' own path, and naming it breaks #include_next.
@@ -56,6 +60,8 @@ def common_flags(extension: Extension, target: Target, links: dict[str, Path]) -
             folders.append("torch/include/THH")
     if target.backend.name in links:
         folders.append(f"{target.backend}/include")
+    if "hipccl" in links:
+        folders.append("hipccl")
     if "prefix" in links:
         folders += ["prefix", "prefix/torch/csrc/api/include"]
     if "nvidia" in links:
