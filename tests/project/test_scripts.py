@@ -1,8 +1,13 @@
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from support import kernel
+from kernelwright.backends import ROCM
+from kernelwright.project.evaluate import evaluate_script
+from kernelwright.toolchain.model import Toolchain
+from support import kernel, torch_posing_as
 
 SETUP = """\
 import torch
@@ -135,3 +140,24 @@ def test_a_module_is_checked_for_its_name_and_finds_its_runtime_libraries(projec
     for name, codes in (("mine", []), ("other", ["undefined-symbol"])):
         project.write({"a.cpp": f'void own(); extern "C" void PyInit_{name}() {{ own(); }}'})
         assert project.run("build.full").codes == codes
+
+
+@pytest.mark.parametrize(
+    ("version", "seen"),
+    [
+        ("2.14.1", "2.14.1+rocm10.0 7.15.2 10.0.0 (7, 15) None"),
+        ("2.15.0", "2.15.0+rocm10.0 7.15.2 10.0.0 (10, 0) (7, 15)"),
+    ],
+)
+def test_a_script_sees_rocms_version_apart_from_hips(project, tmp_path, monkeypatch, version, seen):
+    text = (
+        "import torch\nfrom torch.utils import cpp_extension as c\n"
+        "seen = torch.__version__, torch.version.hip, torch.version.rocm, c.ROCM_VERSION\n"
+        "raise ValueError(' '.join(map(str, [*seen, getattr(c, 'HIP_VERSION', None)])))\n"
+    )
+    site = torch_posing_as(tmp_path / "site", __version__=version)["PYTHONPATH"]
+    monkeypatch.setenv("PYTHONPATH", site)
+    toolchain = Toolchain(ROCM, tmp_path, tmp_path / "bin/hipcc", "7.15.2", "a test")
+    script = project.write({"setup.py": text}).root / "setup.py"
+    run = evaluate_script(script, ROCM, toolchain, (), Path(sys.executable), 120, has_gpu=True)
+    assert [error["text"] for error in run.errors] == [f"ValueError: {seen}"]

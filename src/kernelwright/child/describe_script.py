@@ -8,6 +8,7 @@ import os
 import runpy
 import sys
 import traceback
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -109,22 +110,41 @@ class Watch:
         )
 
 
-def pose_as(backend: str, home: str | None, version: str, arch: str, has_gpu: bool) -> None:
-    """Set what build scripts look at to tell the backends apart."""
+def numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")[:2]))
+
+
+def set_versions(backend: str, version: str, rocm: Sequence[int] | None) -> None:
+    """`version` is HIP's or CUDA's. `rocm` is ROCm's own, where that is known."""
     import torch
     from torch.torch_version import TorchVersion
     from torch.utils import cpp_extension
 
-    major, minor = map(int, version.split(".")[:2])
     is_rocm, is_cuda = backend == "rocm", backend == "cuda"
+    major, minor = rocm or numbers(version)
     tag = f"rocm{major}.{minor}" if is_rocm else f"cu{major}{minor}" if is_cuda else "cpu"
-    vars(torch)["__version__"] = TorchVersion(f"{torch.__version__.partition('+')[0]}+{tag}")
+    own = torch.__version__.partition("+")[0]
+    vars(torch)["__version__"] = TorchVersion(f"{own}+{tag}")
     vars(torch.version).update(hip=version if is_rocm else None, cuda=version if is_cuda else None)
+    if numbers(own) >= (2, 10):
+        vars(torch.version)["rocm"] = f"{major}.{minor}.0" if is_rocm else None
+    hip = numbers(version) if is_rocm else None
+    if numbers(own) >= (2, 15):
+        vars(cpp_extension).update(HIP_VERSION=hip, ROCM_VERSION=hip and (major, minor))
+    else:
+        vars(cpp_extension)["ROCM_VERSION"] = hip
+
+
+def pose_as(backend: str, home: str | None, arch: str, has_gpu: bool) -> None:
+    """Set what build scripts look at to tell the backends apart."""
+    import torch
+    from torch.utils import cpp_extension
+
+    is_rocm, is_cuda = backend == "rocm", backend == "cuda"
     vars(cpp_extension).update(
         IS_HIP_EXTENSION=is_rocm,
         ROCM_HOME=home if is_rocm else None,
         HIP_HOME=f"{home}/hip" if is_rocm else None,
-        ROCM_VERSION=(major, minor) if is_rocm else None,
         CUDA_HOME=home if is_cuda else None,
     )
     capability = (9, 4) if is_rocm else (8, 0)
@@ -207,9 +227,8 @@ def intercept(loaded: list[object]) -> None:
 def main() -> None:
     request = json.loads(sys.argv[1])
     script = request["script"]
-    pose_as(
-        request["backend"], request["home"], request["version"], request["arch"], request["has_gpu"]
-    )
+    set_versions(request["backend"], request["version"], request["rocm"])
+    pose_as(request["backend"], request["home"], request["arch"], request["has_gpu"])
     loaded: list[object] = []
     intercept(loaded)
     sys.argv = [script, "build_ext"] if script.endswith("setup.py") else [script]
