@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,7 +11,7 @@ from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
 from support import amd_machine, kernel, torch_posing_as
 
 ARCHS = ["gfx942", "gfx942", "gfx90a", "gfx950", "gfx942"]
-NODES = [Node(arch, f"GPU-a{i}00000000000000", Path()) for i, arch in enumerate(ARCHS)]
+NODES = [Node(arch, f"GPU-a{i}00000000000000", i + 1) for i, arch in enumerate(ARCHS)]
 ENTRIES = [
     *"0123457",
     "-1",

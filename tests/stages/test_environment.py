@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from kernelwright.diagnose.environment import visibility_findings
+from kernelwright.diagnose.gpu_variables import visibility_findings
 from support import amd_machine, script, write_files
 
 

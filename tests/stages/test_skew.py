@@ -3,7 +3,7 @@ import subprocess
 import pytest
 import torch
 
-from kernelwright.versions import nearest, release
+from kernelwright.versions import release
 from support import kernel, torch_posing_as
 
 OWN = ".".join(torch.__version__.split(".")[:2])
@@ -25,7 +25,6 @@ def test_versions_are_read_as_they_are_written(text, expected):
 
 def test_7_14_is_above_7_2():
     assert release("7.14") > release("7.2")
-    assert nearest((7, 10), [(7, 2), (7, 14), (6, 10)]) == (7, 14)
 
 
 def test_another_hip_major_fails_and_another_minor_warns(project, tmp_path, rocm, rocm64):

@@ -112,6 +112,9 @@ def _hipcc_command(
     fixed += ["-fPIC", _standard(target), *archs.flags(target.backend, target.archs)]
     if not any("gpu-rdc" in flag for flag in own):
         fixed.append("-fno-gpu-rdc")
+    if target.toolchain.is_plain_clang:
+        # hipcc's default. clang's is no optimisation.
+        fixed.append("-O3")
     return [str(target.toolchain.compiler), *common, *fixed, *own, "-x", "hip"]
 
 

@@ -46,7 +46,7 @@ def evaluate_script(
         "backend": backend.name,
         "home": home,
         "version": toolkit.version if toolkit else _ABSENT[backend],
-        "rocm": toolkit.rocm_release if toolkit and backend is ROCM else None,
+        "rocm": toolkit.rocm_versions.rocm if toolkit and backend is ROCM else None,
         "arch": next(targets, backend.name),
         "has_gpu": has_gpu and backend.is_gpu,
     }

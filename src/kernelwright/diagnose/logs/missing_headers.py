@@ -107,7 +107,7 @@ def _of_a_toolkit(header: str, cause: str, known: Knowledge) -> Finding | None:
     if top in _ROCM_PARTS and not is_installed and may_be_rocm:
         fix = (
             f"Install ROCm's {_ROCM_PARTS[top]} development package (with AMD's pip SDK, "
-            "`rocm[devel]`), and check that ROCM_PATH points at that installation."
+            "`rocm[devel]` and then `rocm-sdk init`), and check that ROCM_PATH points at it."
         )
         return Finding(Code.MISSING_SDK_PART, cause, fix)
     if known.rocm and _CUDA_ONLY_HEADER.fullmatch(header):

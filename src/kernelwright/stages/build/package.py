@@ -80,7 +80,8 @@ def _with_unique_name(extension: Extension, described: Package) -> Extension:
 
 def _variant(described: Package, backend: Backend, torch: Torch) -> str:
     """The folder's name: the short form that every `kernels` reads, unless it would be misread."""
-    toolkit = (torch.rocm_release or torch.toolkit) if backend.is_gpu else None
+    rocm = torch.rocm_versions
+    toolkit = (rocm.rocm if rocm else torch.toolkit) if backend.is_gpu else None
     framework, version = "torch", torch.release
     abi = "-cxx11" if torch.cxx11_abi else "-cxx98"
     if described.stable_abi:
