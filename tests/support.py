@@ -6,12 +6,16 @@ import subprocess
 import sys
 import textwrap
 import time
+import zipfile
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 import pytest
+
+from kernelwright.binary import elf
+from kernelwright.binary.device_code import code_objects
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 # `python -m kernelwright`, made to say so if the task process imports torch. `finish` looks for that.
@@ -22,6 +26,10 @@ runpy.run_module("kernelwright", run_name="__main__", alter_sys=True)
 """
 TOOL = [sys.executable, "-c", _WATCHED]
 INVOKE = [sys.executable, "-m", "invoke"]
+_ONE_GPU = """
+cuda.is_available, cuda.device_count = lambda: True, lambda: 1
+cuda.get_device_properties = lambda _: type("Gpu", (), dict(name="A GPU", gcnArchName="ARCH:xnack-"))
+"""
 KERNEL = "#include <cuda_runtime.h>\n__global__ void NAME(float* x) { x[threadIdx.x] *= 2; }\n"
 
 
@@ -200,6 +208,13 @@ def value_in(library):
     return int(subprocess.check_output([sys.executable, "-c", ask, library]))
 
 
+def device_sections(library):
+    with elf.opened(library) as host:
+        assert host.get_section_by_name(".debug_line") is None
+        ((_, image),) = code_objects(elf.section_bytes(host, ".hip_fatbin"))
+    return {section.name: section.data() for section in elf.parse(image).iter_sections()}
+
+
 def eventually(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -231,8 +246,11 @@ def amd_machine(root, versions, *, driver=True):
     return {"_KERNELWRIGHT_SYSTEM_ROOT": str(root)}
 
 
-def torch_posing_as(site, **versions):
-    """The real torch under other version strings, for a build that cannot be had here."""
+def torch_posing_as(site, *, sees=None, **versions):
+    """The real torch under other version strings, for a build that cannot be had here.
+
+    `sees` is the target of a GPU that it lists, though it cannot compute there.
+    """
     import torch
 
     real, copy = Path(torch.__file__).parent, site / "torch"
@@ -246,9 +264,37 @@ def torch_posing_as(site, **versions):
     lines = "".join(f"{name} = {value!r}\n" for name, value in versions.items())
     (copy / "version.py").write_text((real / "version.py").read_text() + "\n" + lines)
     targets = '_C._cuda_getArchFlags = lambda: "gfx90a gfx942"' if versions.get("hip") else ""
-    (copy / "__init__.py").write_text(f"{(real / '__init__.py').read_text()}\n{targets}\n")
+    changes = [targets, _ONE_GPU.replace("ARCH", sees) if sees else ""]
+    (copy / "__init__.py").write_text("\n".join([(real / "__init__.py").read_text(), *changes]))
     if versions.get("hip"):
         for name in ("libc10_hip.so", "libtorch_hip.so"):
             command = ["c++", "-shared", "-x", "c++", "/dev/null", "-o", copy / "lib" / name]
             subprocess.run(command, check=True)
     return {"PYTHONPATH": str(site)}
+
+
+def rocm_posing_as(root, real, hip, version, *, has_hipcc=True):
+    """The real ROCm under other versions, for a release that cannot be had here."""
+    major, minor = hip.split(".")
+    numbers = f"HIP_VERSION_MAJOR={major}\nHIP_VERSION_MINOR={minor}\nHIP_VERSION_PATCH=0\n"
+    write_files(root, {"share/hip/version": numbers, ".info/version": version})
+    (root / "bin").mkdir()
+    for name in ("amdgcn", "include", "lib", "llvm", *(["bin/hipcc"] if has_hipcc else [])):
+        (root / name).symlink_to(real / name)
+    return root
+
+
+def publish(index, name, version, files, metadata=""):
+    """Add a wheel to a folder that pip can use as an index."""
+    wheel = index / name / f"{name.replace('-', '_')}-{version}-py3-none-any.whl"
+    wheel.parent.mkdir(parents=True, exist_ok=True)
+    info = f"{name.replace('-', '_')}-{version}.dist-info"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        head = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        archive.writestr(f"{info}/METADATA", head + metadata)
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr(f"{info}/RECORD", "")
+        for path, text in files.items():
+            archive.writestr(path, text)
+    links = (f'<a href="{each.name}">{each.name}</a>' for each in wheel.parent.glob("*.whl"))
+    (wheel.parent / "index.html").write_text("\n".join(links))

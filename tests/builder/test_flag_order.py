@@ -11,6 +11,7 @@ import pytest
 from torch.utils import cpp_extension
 
 from kernelwright import jit
+from kernelwright.backends import ROCM
 from kernelwright.builder.flags import common_flags, system_links
 from kernelwright.builder.target import Target
 from kernelwright.machine.torch import find_torch

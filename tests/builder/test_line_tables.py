@@ -4,9 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelwright.binary import elf
-from kernelwright.binary.device_code import code_objects
-from support import REPOSITORY
+from support import REPOSITORY, device_sections
 
 # A call that is not inlined has registers to save, which is what a debug build changes.
 SOURCE = """
@@ -15,13 +13,6 @@ __device__ __noinline__ float inner(float* x, int i) { return sinf(x[i]) + __shf
 __device__ __noinline__ float outer(float* x, int i) { return inner(x, i) * inner(x, i + 1); }
 __global__ void kernel(float* x) { atomicAdd(x, outer(x, threadIdx.x)); }
 """
-
-
-def device_sections(library):
-    with elf.opened(library) as host:
-        assert host.get_section_by_name(".debug_line") is None
-        ((_, image),) = code_objects(elf.section_bytes(host, ".hip_fatbin"))
-    return {section.name: section.data() for section in elf.parse(image).iter_sections()}
 
 
 @pytest.mark.parametrize(("toolchain", "version"), [("rocm", "7.2"), ("rocm64", "6.4")])

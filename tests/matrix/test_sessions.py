@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import zipfile
 from xml.etree import ElementTree
 
 import pytest
@@ -14,24 +13,10 @@ import torch
 
 from kernelwright.errors import UsageError
 from kernelwright.matrix.arguments import parse, parse_tasks
-from support import amd_machine, kernel, torch_posing_as, write_files
+from support import amd_machine, kernel, publish, torch_posing_as
 
 OWN = ".".join(torch.__version__.split(".")[:2])
 NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
-
-
-def publish(index, name, version, files):
-    wheel = index / name / f"{name}-{version}-py3-none-any.whl"
-    info = f"{name}-{version}.dist-info"
-    write_files(index, {f"{name}/index.html": f'<a href="{wheel.name}">{wheel.name}</a>'})
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr(
-            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-        )
-        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        archive.writestr(f"{info}/RECORD", "")
-        for path, text in files.items():
-            archive.writestr(path, text)
 
 
 @pytest.fixture
@@ -91,6 +76,16 @@ def test_a_venv_prepared_on_a_login_node_serves_an_offline_gpu_node(nox, project
     code, said = nox("build.each", **amd_machine(tmp_path, [90010]))
     assert code == 1
     assert f"torch {OWN} (rocm7.1) is not available" in said
+
+
+@pytest.mark.parametrize(("gpu", "words"), [(100306, []), (90402, ["--no-native"])])
+def test_an_integrated_gpu_or_no_native_gives_a_cross_build(nox, tmp_path, gpu, words):
+    site = torch_posing_as(tmp_path / "cpu-site", __version__=f"{OWN}.0+cpu", cuda=None)
+    links = f"{site['PYTHONPATH']}\n{sysconfig.get_path('purelib')}\n"
+    publish(tmp_path / "whl/cpu", "torch", f"{OWN}.0+cpu", {"torch.pth": links})
+    code, said = nox(*words, "build.each", **amd_machine(tmp_path, [gpu]))
+    assert code == 0, said
+    assert ["build", "cross"] in [line.split() for line in said.splitlines()]
 
 
 def test_skew_stops_a_session_before_any_stage(nox, tmp_path):

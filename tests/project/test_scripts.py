@@ -157,7 +157,8 @@ def test_a_script_sees_rocms_version_apart_from_hips(project, tmp_path, monkeypa
     )
     site = torch_posing_as(tmp_path / "site", __version__=version)["PYTHONPATH"]
     monkeypatch.setenv("PYTHONPATH", site)
-    toolchain = Toolchain(ROCM, tmp_path, tmp_path / "bin/hipcc", "7.15.2", "a test")
+    env = {"ROCM_HOME": str(tmp_path)}
+    toolchain = Toolchain(ROCM, tmp_path, tmp_path / "bin/hipcc", "7.15.2", "a test", env)
     script = project.write({"setup.py": text}).root / "setup.py"
     run = evaluate_script(script, ROCM, toolchain, (), Path(sys.executable), 120, has_gpu=True)
     assert [error["text"] for error in run.errors] == [f"ValueError: {seen}"]

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from kernelwright.versions import release
-from support import kernel, torch_posing_as
+from support import kernel, rocm_posing_as, torch_posing_as
 
 OWN = ".".join(torch.__version__.split(".")[:2])
 
@@ -89,3 +89,14 @@ def test_two_hip_runtimes_in_one_process_fail(project, tmp_path):
 def test_a_host_only_project_needs_no_rocm(project, tmp_path):
     bare = {"KERNELWRIGHT_CACHE_DIR": tmp_path / "cache", "_KERNELWRIGHT_SYSTEM_ROOT": tmp_path}
     assert project.write({"csrc/a.cpp": ""}).run("env.skew", "hip.compile", **bare).code == 0
+
+
+def test_a_rocm_10_torch_is_known_by_both_of_its_versions(project, tmp_path, rocm):
+    root = rocm_posing_as(tmp_path / "rocm", rocm, "7.15", "10.0.0")
+    project.env = torch_posing_as(tmp_path / "site", hip="7.15.0", rocm="10.0.0", cuda=None)
+    project.write({"csrc/a.cu": kernel()}).env["ROCM_PATH"] = str(root)
+    for version in ("10.0", "7.15"):
+        run = project.run("env.skew", f"--expect-torch={OWN}+rocm{version}", f"--rocm={version}")
+        assert (run.code, run.findings) == (0, []), run
+    other = project.run("env.skew", f"--expect-torch={OWN}+rocm11.0")
+    assert other.statuses["env.skew:torch"] == "fail"

@@ -2,41 +2,54 @@ import json
 import select
 import signal
 import socket
-import zipfile
 
 import pytest
 
 from kernelwright.machine.system import distribution
-from support import Project, eventually, finish, write_files
+from kernelwright.toolchain.fetch.sources import Mirrors, source_groups
+from kernelwright.versions import ANY_MINOR
+from support import (
+    Project,
+    amd_machine,
+    eventually,
+    finish,
+    publish,
+    rocm_posing_as,
+    write_files,
+)
 
 on_debian = pytest.mark.skipif(distribution() != "debian", reason="needs Debian's apt")
 
 # AMD's index cannot be assumed in tests. This wheel has the SDK's interface, around a real hipcc.
 SDK_MAIN = """\
-import os, pathlib, time
+import os, pathlib, sys, time
 root = pathlib.Path(__file__).parent.parent / "_rocm_sdk_devel"
 if gate := os.environ.get("GATE"):
     pathlib.Path(gate).touch()
     time.sleep(1000)
-root.symlink_to({root!r})
-print(root)
+if sys.argv[1] == "init":
+    root.symlink_to({root!r})
+else:
+    print(root)
 """
+EXTRAS = """\
+Provides-Extra: libraries
+Provides-Extra: devel
+Provides-Extra: device-gfx90a
+Requires-Dist: rocm-sdk-device-gfx90a; extra == "device-gfx90a"
+"""
+
+
+def publish_sdk(index, version, root):
+    main = SDK_MAIN.format(root=str(root))
+    publish(index, "rocm", version, {"rocm_sdk/__main__.py": main}, EXTRAS)
+    publish(index, "rocm-sdk-device-gfx90a", version, {"gfx90a.kpack": ""})
 
 
 @pytest.fixture
 def ubuntu(tmp_path, rocm):
-    wheel = tmp_path / "index/rocm/rocm-7.2.4-py3-none-any.whl"
-    wheel.parent.mkdir(parents=True)
-    with zipfile.ZipFile(wheel, "w") as archive:
-        metadata = "Name: rocm\nVersion: 7.2.4\nProvides-Extra: libraries\nProvides-Extra: devel\n"
-        archive.writestr("rocm_sdk/__main__.py", SDK_MAIN.format(root=str(rocm)))
-        archive.writestr("rocm-7.2.4.dist-info/METADATA", "Metadata-Version: 2.1\n" + metadata)
-        archive.writestr(
-            "rocm-7.2.4.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"
-        )
-        archive.writestr("rocm-7.2.4.dist-info/RECORD", "")
-    page = f'<a href="{wheel.name}">{wheel.name}</a>'
-    write_files(tmp_path, {"etc/os-release": "ID=ubuntu\n", "index/rocm/index.html": page})
+    publish_sdk(tmp_path / "index", "7.2.4", rocm)
+    write_files(tmp_path, {"etc/os-release": "ID=ubuntu\n"})
     (tmp_path / "here").mkdir()
     env = {
         "_KERNELWRIGHT_SYSTEM_ROOT": str(tmp_path),
@@ -66,6 +79,46 @@ def test_another_minor_warns_and_another_major_fails(ubuntu):
     other_minor = ubuntu.run("toolchain.fetch", "--rocm", "7.0")
     assert (other_minor.code, other_minor.report["status"]) == (0, "warn")
     assert other_minor.codes == ["toolchain-version"]
+
+
+def test_rocm_10_is_fetched_by_either_version_with_the_gpus_own_package(ubuntu, tmp_path, rocm):
+    publish_sdk(
+        tmp_path / "index", "10.0.0", rocm_posing_as(tmp_path / "10", rocm, "7.15", "10.0.0")
+    )
+    run = ubuntu.run("toolchain.fetch", "--rocm=10.0", "--strict", **amd_machine(tmp_path, [90010]))
+    assert "HIP 7.15.0 of ROCm 10.0 fetched into" in run.check("toolchain.fetch")["summary"]
+    assert list(tmp_path.glob("cache/toolchains/rocm-7.15/venv/lib/*/site-packages/gfx90a.kpack"))
+    again = ubuntu.run("toolchain.fetch", "--rocm=7.15", "--strict")
+    assert (again.code, again.check("toolchain.fetch")["data"]["downloaded"]) == (0, False)
+
+
+def test_a_source_that_fails_is_named_and_the_next_is_used(ubuntu, tmp_path):
+    run = ubuntu.run("toolchain.fetch", KERNELWRIGHT_AMD_MIRROR=(tmp_path / "gone").as_uri())
+    assert run.code == 0, run
+    (setback,) = run.check("toolchain.fetch")["details"]
+    assert setback.startswith("not from AMD's repository: rocm.gpg.key cannot be had")
+
+
+AMD, SDKS = "AMD's repository", ["AMD's pip SDK", "AMD's older pip SDK"]
+
+
+@pytest.mark.parametrize(
+    ("system", "wanted", "mirrors", "expected"),
+    [
+        ("debian", (7, 2), Mirrors(), [["Debian", AMD], SDKS]),
+        ("ubuntu", (7, 0), Mirrors(), [[AMD], SDKS]),
+        ("ubuntu", (7, ANY_MINOR), Mirrors(), [[AMD], SDKS]),
+        ("ubuntu", (6, 4), Mirrors(), [[AMD]]),
+        ("rhel", (10, 0), Mirrors(), [SDKS, [AMD]]),
+        ("ubuntu", (7, 0), Mirrors(debian="file:/mirror"), [["Debian"]]),
+        ("debian", (7, 0), Mirrors(sdk_index="file:/index"), [SDKS[:1]]),
+    ],
+)
+def test_the_order_of_the_sources(tmp_path, monkeypatch, system, wanted, mirrors, expected):
+    write_files(tmp_path, {"etc/os-release": f"ID={system}\n"})
+    monkeypatch.setenv("_KERNELWRIGHT_SYSTEM_ROOT", str(tmp_path))
+    groups = source_groups(wanted, mirrors, (), None)
+    assert [[source.name for source in group] for group in groups] == expected
 
 
 def test_a_fitting_toolchain_needs_no_mirror(project, rocm):

@@ -145,8 +145,8 @@ def _install(folder: Path, offer: Offer, probe: Callable[[Toolchain], None]) -> 
     if found := rocm.fetched_at(home):
         return found
     _empty(home)
-    receipt = {"schema": 1, "home": str(home), **offer.install(home)}
     try:
+        receipt = {"schema": 1, "home": str(home), **offer.install(home)}
         candidate = rocm.rocm_at(home / receipt["root"], "a fetch")
         if candidate is None or not candidate.parts:
             cause = f"The download in {home} lacks HIP's headers or its clang."

@@ -46,7 +46,7 @@ def _install(
 ) -> dict[str, Any]:
     limits, progress = work.limits, work.progress
     python = create_venv(home / "venv", limits.probe)
-    log = home / "install.log"
+    log = work.folder / "sdk-install.log"
     shown: set[str] = set()
 
     def show() -> None:
