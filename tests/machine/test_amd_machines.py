@@ -151,7 +151,7 @@ def test_on_wsl_a_rocm_torch_satisfies_require_gpu(project, tmp_path, rocm):
     project.env["_KERNELWRIGHT_SYSTEM_ROOT"] = str(tmp_path)
     run = project.run("env.check", "--require-gpu")
     assert (run.code, run.findings) == (0, []), run
-    assert project.run("env.skew").statuses["env.skew:gpus"] == "pass"
+    assert project.run("env.skew").statuses["env.skew:gpu"] == "pass"
 
 
 def test_a_target_whose_package_is_not_installed_is_named(project, tmp_path, rocm):
