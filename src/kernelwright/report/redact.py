@@ -22,6 +22,8 @@ _SHORTEST_SECRET = 6
 # GCC and clang put a bar before a quoted line. nvcc and older clangs put a caret under it.
 _BESIDE_A_BAR = re.compile(r" *(?:\d+|\+\+\+)? +\|")
 _CARET = re.compile(r"[ \t~]*\^[ \t~^]*")
+# In Ninja's output, a failed step's whole output is one Python string.
+_ESCAPED_OUTPUT = re.compile(r"""(['"]).*\1""")
 _PYTHON_FRAME = re.compile(r'( *)File ".*", line \d+')
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _LEFT_OUT = "    [source left out]"
@@ -56,7 +58,8 @@ def _without_source(text: str) -> str:
         if frame_indent and not line.startswith(frame_indent):
             frame_indent = None
         is_marked = _CARET.fullmatch(line) or _CARET.fullmatch(following)
-        if not (frame_indent or is_marked or _BESIDE_A_BAR.match(line)):
+        is_quoted = _BESIDE_A_BAR.match(line) or ("\\n" in line and _ESCAPED_OUTPUT.fullmatch(line))
+        if not (frame_indent or is_marked or is_quoted):
             kept.append(line)
         elif kept[-1:] != [_LEFT_OUT]:
             kept.append(_LEFT_OUT)
