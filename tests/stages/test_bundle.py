@@ -68,9 +68,16 @@ def test_a_bundle_replaces_no_other_file(project, name):
     [
         "--password hunter",
         "--auth-token hunter",
+        *("-DSECRET_KEY=hunter", "-DKEY=hunter", "GITHUB_PAT=hunter", "DB_PASS=hunter"),
+        *("--auth=hunter", "--auth hunter", "TOKEN_FOR_CI=hunter"),
         "SECRET='a hunter'",
         "Authorization: Basic hunter",
     ],
 )
 def test_a_value_after_a_telling_name_is_masked(text):
     assert "hunter" not in redact(text, ())
+
+
+def test_names_that_only_resemble_those_are_left_alone():
+    text = "PATH=/bin -DNUM_TOKENS=4 -DMONKEY=1 --passes 3"
+    assert redact(text, ()) == text

@@ -10,9 +10,10 @@ from kernelwright.files import without_credentials
 
 _SECRET_WORD = r"(?:token|secret|passw(?:or)?d|credentials?|(?:api|access|private)[_-]?key)"
 _SECRET_NAME = re.compile(rf"{_SECRET_WORD}|(^|_)(key|auth|pass|pat)(_|$)", re.IGNORECASE)
+_TELLING = rf"(?:{_SECRET_WORD}|(?:\b|_|-D)(?:key|auth|pass|pat))(?:[_-][\w-]{{0,40}})?"
 # A value that follows a telling name, as in -DAPI_KEY=x, --token x and Authorization: Bearer x.
 _NAMED_SECRET = re.compile(
-    rf"""({_SECRET_WORD}=|--[\w-]{{0,40}}{_SECRET_WORD} |authorization: (?:\w+ )?)"""
+    rf"""({_TELLING}=|--[\w-]{{0,40}}{_TELLING} |authorization: (?:\w+ )?)"""
     r"""("[^"\n]*"|'[^'\n]*'|\S+)""",
     re.IGNORECASE,
 )
