@@ -126,6 +126,8 @@ class Check:
     stage: str = ""
     # True if it ran on the emulator, which never satisfies --require-gpu.
     emulated: bool = False
+    # A skip that neither a GPU nor an installation would mend, and so no option turns into a failure.
+    cannot_apply: bool = False
 
     @property
     def failed(self) -> bool:

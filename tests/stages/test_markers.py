@@ -19,12 +19,12 @@ def loading(project, tmp_path, rocm):
         tmp_path / "site", hip="7.2.1", cuda=None
     )
 
-    def run(folder):
+    def run(folder, *words):
         runtime = folder / "libamdhip64.so.7"
         folder.mkdir(parents=True, exist_ok=True)
         subprocess.run(["c++", "-shared", "-x", "c++", "/dev/null", "-o", runtime], check=True)
         path = f"{tmp_path}/bin:{os.environ['PATH']}"
-        check = project.run("roctx.smoke", LD_PRELOAD=runtime, PATH=path).check(TRACE)
+        check = project.run("roctx.smoke", *words, LD_PRELOAD=runtime, PATH=path).check(TRACE)
         assert not (tmp_path / "outsider-ran").exists()
         return check
 
@@ -32,7 +32,7 @@ def loading(project, tmp_path, rocm):
 
 
 def test_a_wheel_that_bundles_rocm_is_not_traced(loading, tmp_path):
-    assert loading(tmp_path / "site/torch/lib")["status"] == "skip"
+    assert loading(tmp_path / "site/torch/lib", "--strict", "--require-gpu")["status"] == "skip"
 
 
 @pytest.mark.parametrize(

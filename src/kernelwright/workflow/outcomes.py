@@ -36,6 +36,8 @@ def mismatch_check(
 
 def apply_strict(check: Check, *, strict: bool, require_gpu: bool) -> Check:
     """Fail a warning, a skip or an emulated result if --strict or --require-gpu asks for that."""
+    if check.cannot_apply:
+        return check
     if require_gpu and check.emulated and not check.failed:
         finding = Finding(
             Code.NO_GPU, f"{check.id} ran on the emulator, not on a GPU.", _REAL_GPU_FIX

@@ -111,8 +111,7 @@ def _into_a_trace(run: Run) -> Iterator[Check]:
         reason = (
             "the ROCm that this torch loads has no rocprofv3, and another's would clash with it"
         )
-        # Nothing that the user could install would mend this, so --strict accepts it.
-        yield skip_for_hardware(check_id, f"not traced: {reason}")
+        yield Check(check_id, "skip", f"not traced: {reason}", cannot_apply=True)
         return
     log = run.log_file("roctx-trace")
     # Beside the log, where a job of --run-with can write too.
