@@ -83,6 +83,11 @@ def test_the_queue_does_not_count_and_ctrl_c_leaves_it(project, tmp_path, slurm,
     assert "selected 0 (gfx90a)" in run.stdout
 
 
+def test_a_torch_that_cannot_use_the_jobs_gpu_fails_the_build(project, slurm, rocm):
+    run = project.write({"csrc/a.cu": kernel()}).run("build.full", SRUN, "--backend=rocm", **slurm)
+    assert (run.code, run.codes) == (1, ["wrong-torch"])
+
+
 def test_the_schedulers_refusal_is_the_cause(project, tmp_path, slurm, rocm):
     words = ("--run-with=srun --partition none", "--python", without_torch(tmp_path))
     run = project.run("env.gpus", *words, **slurm)

@@ -29,8 +29,11 @@ def target_for(run: Run, backend: Backend, project_archs: Sequence[str] | None =
     if not backend.is_gpu:
         return Target(host, host, (), torch)
     limit = run.limits.probe
-    if run.settings.require_gpu and not run.survey().usable(backend, torch):
-        cause = f"No {backend.vendor} GPU is usable, and --require-gpu was given."
+    # Whoever sends work to a GPU must not get a pass from the emulator instead.
+    is_sent = run.settings.run_with and run.settings.emulate != "always"
+    if (run.settings.require_gpu or is_sent) and not run.survey().usable(backend, torch):
+        option = "--require-gpu" if run.settings.require_gpu else "--run-with"
+        cause = f"No {backend.vendor} GPU is usable, and {option} was given."
         causes = [each.finding for each in unusable_amd_gpu(run.survey(), torch)]
         raise Failure(causes[0] if causes else Finding(Code.NO_GPU, cause, NO_GPU_FIX))
     if project_archs is None:
