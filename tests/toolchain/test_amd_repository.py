@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from amd_repository import Link, new_key, publish_release, real_contents
+from kernelwright.errors import Failure
+from kernelwright.toolchain.fetch import amd
 from support import Project, kernel, write_files
 
 RELEASE = "7.0.2"
@@ -136,3 +138,9 @@ def test_a_bad_setting_is_a_usage_error(ubuntu, mirror, name, value):
     run = ubuntu.run(*FETCH, **{f"KERNELWRIGHT_AMD_{name}": value})
     assert run.code == 2
     assert f"amd-{name.lower()} must be" in run.output
+
+
+def test_an_older_c_library_is_refused_before_any_download(monkeypatch):
+    monkeypatch.setattr("platform.libc_ver", lambda: ("glibc", "2.28"))
+    with pytest.raises(Failure, match=r"need glibc 2\.35, and this is 2\.28"):
+        amd.offers(None, None, None)

@@ -38,7 +38,7 @@ def fetch_toolchain(run: Run) -> Iterator[Check]:
     request = Request(
         wanted=wanted,
         site=torch.site if torch else None,
-        archs=sorted({node.arch for node in run.survey().topology.nodes}) or ROCM.default_archs,
+        archs=sorted(set(run.survey().amd_archs)) or ROCM.default_archs,
         mirrors=Mirrors(*map(run.settings.text, _MIRROR_SETTINGS)),
         probe=probe,
     )

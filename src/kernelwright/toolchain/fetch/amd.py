@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import platform
 import re
 import shutil
 import tarfile
@@ -11,7 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelwright.errors import UsageError
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure, UsageError
 from kernelwright.files import megabytes, remove
 from kernelwright.progress import Progress, Update
 from kernelwright.toolchain.fetch import deb
@@ -22,7 +24,7 @@ from kernelwright.toolchain.fetch.signed_repository import (
     download,
     read_packages,
 )
-from kernelwright.versions import RocmVersions
+from kernelwright.versions import RocmVersions, dotted, release
 
 ADDRESS = "https://repo.radeon.com/rocm"
 # AMD extends this key's life now and then, so its file is fetched and only the fingerprint is fixed.
@@ -32,6 +34,7 @@ FINGERPRINT = "CA8BB4727A47B4D09B4EE8969386B48A1A693C5C"
 RELEASES = {(6, 4): "6.4.4", (7, 0): "7.0.2", (7, 1): "7.1.1", (7, 2): "7.2.3"}
 # Built on Ubuntu 22.04, so they need an older C library than those of AMD's other suite.
 _SUITE = "jammy"
+_OLDEST_GLIBC = (2, 35)
 # By name, since their dependencies add gigabytes of math libraries and miss rocm-device-libs.
 PACKAGES = (
     *("rocm-core", "hipcc", "rocm-llvm", "rocm-device-libs", "rocminfo"),
@@ -52,6 +55,11 @@ def offers(mirror: str | None, key: str | None, work: Workplace) -> list[Offer]:
         raise UsageError("amd-key must be a key's whole fingerprint: 40 hexadecimal digits.")
     if mirror and not re.match(r"(https?|file):", mirror, re.IGNORECASE):
         raise UsageError(f"amd-mirror must be a URL, such as {ADDRESS}.")
+    glibc = release(platform.libc_ver()[1])
+    if glibc and glibc < _OLDEST_GLIBC:
+        cause = f"Its programs need glibc {dotted(_OLDEST_GLIBC)}, and this is {dotted(glibc)}."
+        fix = "Install that ROCm with the system's package manager, and set ROCM_PATH."
+        raise Failure(Finding(Code.FETCH_FAILED, cause, fix))
     repository = Repository(mirror or ADDRESS, work.folder / "amd", work.limits, _FIX)
     install = partial(_install, repository, fingerprint, work.progress)
     return [
@@ -60,11 +68,11 @@ def offers(mirror: str | None, key: str | None, work: Workplace) -> list[Offer]:
 
 
 def _install(
-    repository: Repository, fingerprint: str, progress: Progress, release: str, home: Path
+    repository: Repository, fingerprint: str, progress: Progress, version: str, home: Path
 ) -> dict[str, Any]:
-    listed = read_packages(repository, f"apt/{release}/dists/{_SUITE}", "rocm.gpg.key", fingerprint)
+    listed = read_packages(repository, f"apt/{version}/dists/{_SUITE}", "rocm.gpg.key", fingerprint)
     if absent := [name for name in PACKAGES if name not in listed]:
-        raise repository.failure(f"The repository of ROCm {release} has no {', '.join(absent)}.")
+        raise repository.failure(f"The repository of ROCm {version} has no {', '.join(absent)}.")
     packages = {name: listed[name] for name in PACKAGES}
     files = _download(repository, packages, progress)
     for done, (name, file) in enumerate(files.items()):
@@ -73,7 +81,7 @@ def _install(
             for member in archive:
                 _unpack(archive, member, home / "rocm")
     return {
-        "source": f"AMD's repository for {release}",
+        "source": f"AMD's repository for {version}",
         "root": "rocm",
         "loader": [],
         "packages": {n: {"version": p.version, "sha256": p.checksum} for n, p in packages.items()},
