@@ -121,6 +121,8 @@ def test_an_integrated_gpu_is_no_cause_for_a_warning(machine):
         ([], None, "cpu"),
         ([MI300X], None, "rocm7.2"),
         ([RYZEN], None, "cpu"),
+        ([POLARIS], None, "cpu"),
+        ([100301], "580.65.06", "cu130"),
         ([STRIX], None, "rocm7.2"),
         ([RYZEN], "580.65.06", "cu130"),
         ([], "550.54.15", "cu126"),
