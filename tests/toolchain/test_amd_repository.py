@@ -12,6 +12,8 @@ from kernelwright.errors import Failure
 from kernelwright.toolchain.fetch import amd
 from support import Project, kernel, write_files
 
+pytestmark = pytest.mark.compiles
+
 RELEASE = "7.0.2"
 SUITE = f"apt/{RELEASE}/dists/jammy"
 FETCH = ("toolchain.fetch", "--rocm", "7.0")
