@@ -88,6 +88,11 @@ def test_a_torch_that_cannot_use_the_jobs_gpu_fails_the_build(project, slurm, ro
     assert (run.code, run.codes) == (1, ["wrong-torch"])
 
 
+def test_env_check_looks_at_the_jobs_gpu_and_not_at_this_machine(login_node):
+    run = login_node.run("env.check", SRUN, "--backend=rocm")
+    assert "(gfx90a)" in run.check("env.check:gpus")["summary"]
+
+
 def test_the_schedulers_refusal_is_the_cause(project, tmp_path, slurm, rocm):
     words = ("--run-with=srun --partition none", "--python", without_torch(tmp_path))
     run = project.run("env.gpus", *words, **slurm)

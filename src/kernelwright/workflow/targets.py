@@ -23,19 +23,20 @@ if TYPE_CHECKING:
     from kernelwright.workflow.run import Run
 
 
-def target_for(run: Run, backend: Backend, project_archs: Sequence[str] | None = None) -> Target:
+def target_for(
+    run: Run,
+    backend: Backend,
+    project_archs: Sequence[str] | None = None,
+    *,
+    may_lack_gpu: bool = False,
+) -> Target:
     """The target for a backend. Without `project_archs`, those of the settings are used."""
     torch, toolchain, host = run.torch_if_usable(), run.toolchain(backend), run.toolchain(CPU)
     if not backend.is_gpu:
         return Target(host, host, (), torch)
     limit = run.limits.probe
-    # Whoever sends work to a GPU must not get a pass from the emulator instead.
-    is_sent = run.settings.run_with and run.settings.emulate != "always"
-    if (run.settings.require_gpu or is_sent) and not run.survey().usable(backend, torch):
-        option = "--require-gpu" if run.settings.require_gpu else "--run-with"
-        cause = f"No {backend.vendor} GPU is usable, and {option} was given."
-        causes = [each.finding for each in unusable_amd_gpu(run.survey(), torch)]
-        raise Failure(causes[0] if causes else Finding(Code.NO_GPU, cause, NO_GPU_FIX))
+    if not may_lack_gpu:
+        _require_gpu_if_asked(run, backend)
     if project_archs is None:
         project_archs = run.settings.config.get(backend.name, {}).get("archs", ())
     try:
@@ -47,6 +48,17 @@ def target_for(run: Run, backend: Backend, project_archs: Sequence[str] | None =
             raise
         raise UsageError(f"{finding.cause} {finding.fix}", code=finding.code) from None
     return Target(toolchain, host, chosen, torch)
+
+
+def _require_gpu_if_asked(run: Run, backend: Backend) -> None:
+    settings, torch = run.settings, run.torch_if_usable()
+    # Whoever sends work to a GPU must not get a pass from the emulator instead.
+    is_sent = settings.run_with and settings.emulate != "always"
+    if (settings.require_gpu or is_sent) and not run.survey().usable(backend, torch):
+        option = "--require-gpu" if settings.require_gpu else "--run-with"
+        cause = f"No {backend.vendor} GPU is usable, and {option} was given."
+        causes = [each.finding for each in unusable_amd_gpu(run.survey(), torch)]
+        raise Failure(causes[0] if causes else Finding(Code.NO_GPU, cause, NO_GPU_FIX))
 
 
 def named_archs(

@@ -69,8 +69,7 @@ def check(run: Run) -> Iterator[Check]:
 
 def _toolkit(run: Run, backend: Backend) -> Iterator[Check]:
     # The compiler is worth checking even if --require-gpu is going to fail.
-    without_gpu = replace(run, settings=replace(run.settings, require_gpu=False, run_with=()))
-    target = target_for(without_gpu, backend)
+    target = target_for(run, backend, may_lack_gpu=True)
     yield from compiler_checks.toolkit_checks(target, run.settings.rocm, run.limits.probe)
 
 
