@@ -82,6 +82,15 @@ def text_digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]
 
 
+def checksum(path: str | Path) -> str:
+    """A file's SHA-256. It is read in blocks, since a package may have gigabytes."""
+    summed = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a build hashes thousands of files)
+        while block := file.read(1 << 18):
+            summed.update(block)
+    return summed.hexdigest()
+
+
 def stamp(path: Path) -> str:
     """Changes whenever the file is replaced or written to; empty if it is absent."""
     try:

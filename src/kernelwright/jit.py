@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib.util
 import os
 import sys
@@ -19,7 +18,7 @@ from kernelwright.checks import Check, Code, Finding
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.records import record_lack
 from kernelwright.errors import Failure, UsageError
-from kernelwright.files import cache_of, digest, read_if_present
+from kernelwright.files import cache_of, checksum, digest, read_if_present
 from kernelwright.machine.torch import Torch
 from kernelwright.project.declarations import extension_from
 from kernelwright.project.model import Extension
@@ -105,7 +104,7 @@ def _build_and_load(call: dict[str, Any], run: Run) -> ModuleType | str:
                 checks = list(build_library(job, plan))
                 if any(check.failed for check in checks):
                     raise RuntimeError(_message(call["name"], checks))
-                content = hashlib.sha256(plan.library.read_bytes()).hexdigest()
+                content = checksum(plan.library)
                 if _loaded_libraries.setdefault(plan.library, content) == content:
                     if call["verbose"]:
                         terminal.show(checks[-1])

@@ -6,7 +6,6 @@ header, and an object is the same entry whether or not one was used to make it.
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import shlex
@@ -24,6 +23,7 @@ from kernelwright.files import (
     cache_dir,
     cache_of,
     can_create,
+    checksum,
     digest,
     read_if_present,
     remembered,
@@ -130,7 +130,7 @@ def _fingerprint(toolchain: Toolchain, limit: float) -> str:
         # Fetched programs contain their own path, so use their packages' checksums instead.
         receipt = read_if_present(toolchain.home / "receipt.json") if toolchain.home else ""
         programs = () if receipt else (toolchain.compiler, *toolchain.parts)
-        hashes = [hashlib.sha256(program.read_bytes()).hexdigest() for program in programs]
+        hashes = [checksum(program) for program in programs]
         packages = re.findall(r'"(?:sha256|version)": ".*"', receipt)
         return digest(banner(toolchain, limit), hashes, packages)
 

@@ -5,7 +5,6 @@ An input is unchanged while its inode, size, mtime and ctime are. Otherwise its 
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import stat
@@ -16,7 +15,7 @@ from functools import cache
 from pathlib import Path
 
 from kernelwright.builder.listings import name_of
-from kernelwright.files import full_stamp, read_record, settled_stamp, write_record
+from kernelwright.files import checksum, full_stamp, read_record, settled_stamp, write_record
 
 # Installed files above this size, such as libtorch, count as changed whenever their stamp is.
 _LARGEST_COMPARED = 8 << 20
@@ -195,13 +194,9 @@ def _content(path: str, *, is_own: bool) -> str:
         # Reading a pipe or a device could block.
         if not stat.S_ISREG(status.st_mode) or (status.st_size > _LARGEST_COMPARED and not is_own):
             return full_stamp(status)
-        summed = hashlib.sha256()
-        with open(path, "rb", buffering=0) as file:
-            while block := file.read(1 << 18):
-                summed.update(block)
+        return checksum(path)[:16]
     except OSError:
         return ""
-    return summed.hexdigest()[:16]
 
 
 def _mention_test(folder: Path, names: Collection[str]) -> Callable[[str], bool]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import posixpath
 import re
@@ -19,6 +18,7 @@ from kernelwright.emulator.errors import NotEmulated
 from kernelwright.errors import Failure
 from kernelwright.files import (
     cache_of,
+    checksum,
     digest,
     lock_file,
     read_if_present,
@@ -154,16 +154,12 @@ def _with_headers(source: str, generated: Mapping[str, str]) -> dict[str, str]:
     return files
 
 
-def _checksum(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
 def _is_cached(step: _Step, cache: Path) -> bool:
     with suppress(OSError):
         # The cache drops first what was used longest ago.
         os.utime(cache / step.folder)
     with suppress(OSError):
-        return _checksum(cache / step.output) == read_if_present(cache / step.folder / "checksum")
+        return checksum(cache / step.output) == read_if_present(cache / step.folder / "checksum")
     return False
 
 
@@ -187,9 +183,9 @@ def _build(steps: Sequence[_Step], cache: Path, jobs: int, limit: float) -> None
         result = process.run([find_ninja(), "-j", jobs], limit=limit, cwd=private, env=env)
         for step in steps:
             if (private / step.output).exists():
-                checksum = _checksum(private / step.output)
+                summed = checksum(private / step.output)
                 (private / step.output).replace(cache / step.output)
-                write_atomically(cache / step.folder / "checksum", checksum)
+                write_atomically(cache / step.folder / "checksum", summed)
     if not result.ok:
         raise _build_failure(result, cache / f"failed-{steps[-1].folder}.log")
 

@@ -13,6 +13,7 @@ from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure, UsageError
 from kernelwright.files import without_credentials, write_atomically
 from kernelwright.process import Limits
+from kernelwright.toolchain.fetch import deb
 
 SUITES = ("experimental", "sid")
 _DEBIAN_SUITE = re.compile(r"bullseye|bookworm|trixie|forky|duke|sid|(old|un)*stable|testing")
@@ -129,8 +130,7 @@ def closure(archive: Archive, suite: str, names: Sequence[str]) -> list[str]:
 def describe(archive: Archive, suite: str, names: Sequence[str]) -> list[Package]:
     text = "\n".join(archive.run("apt-cache", "show", "--no-all-versions", "-t", suite, *names))
     packages = {}
-    for stanza in text.split("\n\n"):
-        field = dict(re.findall(r"^(\w+): (.*)", stanza, re.MULTILINE))
+    for field in deb.package_records(text):
         if "Package" in field:
             name, version = field["Package"], field["Version"]
             file = f"{name}_{version.replace(':', '%3a')}_{field['Architecture']}.deb"

@@ -1,10 +1,11 @@
-"""Reads the files in a .deb, without dpkg."""
+"""Reads a .deb and a list of packages, without dpkg."""
 
 from __future__ import annotations
 
 import gzip
 import lzma
 import os
+import re
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -24,6 +25,12 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"data.tar.zst": zstandard.open,
 }
 _DAMAGE = (ValueError, EOFError, tarfile.TarError, lzma.LZMAError, zlib.error, zstandard.ZstdError)
+
+
+def package_records(text: str) -> Iterator[dict[str, str]]:
+    """The fields of each package in an index. Of a long field, only its first line."""
+    for stanza in text.split("\n\n"):
+        yield dict(re.findall(r"^(\w+): +(.*)", stanza, re.MULTILINE))
 
 
 @contextmanager

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import base64
 import gzip
-import hashlib
 import re
 import shutil
 import sys
@@ -18,8 +17,9 @@ from pathlib import Path
 from kernelwright import process
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import decode, read_text, remove, without_credentials
+from kernelwright.files import checksum, decode, read_text, remove, text_digest, without_credentials
 from kernelwright.process import Limits
+from kernelwright.toolchain.fetch import deb
 
 _INDEX = "main/binary-amd64/Packages.gz"
 # A key or a release file has a few kilobytes.
@@ -60,8 +60,7 @@ def read_packages(
         raise repository.failure(f"{suite}/InRelease has no SHA-256 checksum of {_INDEX}.")
     index = download(repository, Listed(f"{suite}/{_INDEX}", int(line[2]), line[1]))
     packages = {}
-    for stanza in decode(gzip.decompress(index.read_bytes())).split("\n\n"):
-        field = dict(re.findall(r"^(\w+): *(.*)", stanza, re.MULTILINE))
+    for field in deb.package_records(decode(gzip.decompress(index.read_bytes()))):
         if field.keys() >= {"Package", "Filename", "Size", "SHA256", "Version"}:
             # File names start at the folder that holds `dists`.
             name = f"{suite.partition('dists/')[0]}{field['Filename']}"
@@ -74,14 +73,14 @@ def download(
     repository: Repository, listed: Listed, show: Callable[[int], None] = lambda size: None
 ) -> Path:
     """The file, checked. One that an earlier try completed is kept. `show` gets its size so far."""
-    path = repository.folder / hashlib.sha256(listed.checksum.encode()).hexdigest()[:16]
+    path = repository.folder / text_digest(listed.checksum)
 
     def tick() -> None:
         show(path.stat().st_size if path.exists() else 0)
 
-    if not (path.exists() and _checksum(path) == listed.checksum):
+    if not (path.exists() and checksum(path) == listed.checksum):
         _get(repository, listed.name, path, listed.size, tick)
-        if _checksum(path) != listed.checksum:
+        if checksum(path) != listed.checksum:
             remove(path)
             raise repository.failure(f"{listed.name} does not have the checksum that was signed.")
     return path
@@ -136,11 +135,3 @@ def _get(
     if not result.ok:
         address = without_credentials(repository.address)
         raise repository.failure(f"{name} cannot be had from {address}: {result.ending}.")
-
-
-def _checksum(path: Path) -> str:
-    total = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            total.update(chunk)
-    return total.hexdigest()
