@@ -1,6 +1,7 @@
 """The package as users get it, used outside this checkout."""
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -17,9 +18,20 @@ NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
+    checkout = folder / "checkout"
+    checkout.mkdir()
+    for path in REPOSITORY.iterdir():
+        if path.is_file():
+            shutil.copy(path, checkout)
+        elif path.name != "build" and not path.name.startswith("."):
+            shutil.copytree(path, checkout / path.name)
+    # While compilers run, the build folder holds such links to the checkout's own folders.
+    (checkout / "build").mkdir()
+    for name in ("kernels", "src"):
+        (checkout / "build" / name).symlink_to(checkout / name)
     # By way of the source distribution, so that a file missing from either is noticed.
     subprocess.run(
-        [sys.executable, "-m", "build", "--no-isolation", "-o", folder, REPOSITORY], check=True
+        [sys.executable, "-m", "build", "--no-isolation", "-o", folder, checkout], check=True
     )
     return next(folder.glob("*.whl"))
 
@@ -32,7 +44,7 @@ def test_the_wheel_holds_the_tool_its_probes_and_the_emulator_and_no_torch(wheel
     assert {
         f"kernelwright/kernels/{path.name}" for path in (REPOSITORY / "kernels").iterdir()
     } <= set(names)
-    sources = [*REPOSITORY.glob("src/**/*.h"), *REPOSITORY.glob("src/**/*.cpp")]
+    sources = [path for end in ("py", "h", "cpp") for path in REPOSITORY.glob(f"src/**/*.{end}")]
     assert set() < {str(path.relative_to(REPOSITORY / "src")) for path in sources} <= set(names)
     assert "Requires-Dist: torch" not in metadata
 
