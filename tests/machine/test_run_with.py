@@ -9,7 +9,7 @@ import time
 import pytest
 
 from slurm import cluster
-from support import amd_machine, eventually, finish, kernel, script, torch_posing_as
+from support import amd_machine, eventually, finish, kernel, script, stage_file, torch_posing_as
 
 SRUN = "--run-with=srun --gpus 1"
 WHERE = """\
@@ -91,6 +91,16 @@ def test_a_torch_that_cannot_use_the_jobs_gpu_fails_the_build(project, slurm, ro
 def test_env_check_looks_at_the_jobs_gpu_and_not_at_this_machine(login_node):
     run = login_node.run("env.check", SRUN, "--backend=rocm")
     assert "(gfx90a)" in run.check("env.check:gpus")["summary"]
+
+
+def test_a_users_stage_runs_its_device_command_in_a_job_and_others_here(login_node):
+    body = """
+        say = ["sh", "-c", "echo ${SLURM_JOB_ID:+job} $KERNELWRIGHT_DEVICE"]
+        yield Check("there", "pass", run.on_device(say).last_line)
+        yield Check("here", "pass", run.command(say).output.strip())
+    """
+    run = login_node.write({"tasks.py": stage_file(body)}).invoke("check.mine", SRUN)
+    assert [run.check(name)["summary"] for name in ("there", "here")] == ["job cuda", ""]
 
 
 def test_the_schedulers_refusal_is_the_cause(project, tmp_path, slurm, rocm):

@@ -88,6 +88,14 @@ def test_an_integrated_gpu_or_no_native_gives_a_cross_build(nox, tmp_path, gpu, 
     assert ["build", "cross"] in [line.split() for line in said.splitlines()]
 
 
+def test_a_session_takes_its_torch_and_target_from_the_gpu_behind_run_with(nox, tmp_path):
+    [(name, node)] = amd_machine(tmp_path, [90010]).items()
+    code, said = nox("--run-with", f"env {name}={node}", "build.each")
+    assert code == 0, said
+    assert ["build", "native"] in [line.split() for line in said.splitlines()]
+    assert "compiles for gfx90a" in said
+
+
 def test_skew_stops_a_session_before_any_stage(nox, tmp_path):
     version = tmp_path / "site/torch/version.py"
     version.write_text(version.read_text() + "hip = '6.4.1'\n")
