@@ -48,8 +48,10 @@ class RocmVersions:
         return cls(_HIP_OF_ROCM.get(rocm) if is_rocm_number(rocm) else rocm, rocm)
 
     @classmethod
-    def of_hip(cls, hip: Release) -> RocmVersions:
-        return cls(hip, next((rocm for rocm, its in _HIP_OF_ROCM.items() if its == hip), hip))
+    def of_hip(cls, hip: Release, recorded: str | None = None) -> RocmVersions:
+        """`recorded` is ROCm's version, where an installation gives it."""
+        known = next((rocm for rocm, its in _HIP_OF_ROCM.items() if its == hip), hip)
+        return cls(hip, release(recorded) or known)
 
     @property
     def option(self) -> Release:

@@ -47,7 +47,7 @@ def visible():
 
 
 def causes(torch=None):
-    return unusable_amd_gpu(survey_here(torch, 60), torch)
+    return unusable_amd_gpu(survey_here(torch, 60))
 
 
 def test_a_container_that_was_given_no_gpu_is_told_the_options(machine, monkeypatch):

@@ -67,10 +67,8 @@ class Torch:
 
     @property
     def rocm_versions(self) -> RocmVersions | None:
-        hip, rocm = release(self.hip), release(self.rocm)
-        if hip is None:
-            return None
-        return RocmVersions(hip, rocm) if rocm else RocmVersions.of_hip(hip)
+        hip = release(self.hip)
+        return RocmVersions.of_hip(hip, self.rocm) if hip else None
 
     @property
     def installed_archs(self) -> list[str]:

@@ -41,8 +41,7 @@ class Toolchain:
 
     @property
     def rocm_versions(self) -> RocmVersions:
-        rocm = release(self.rocm_version)
-        return RocmVersions(self.release, rocm) if rocm else RocmVersions.of_hip(self.release)
+        return RocmVersions.of_hip(self.release, self.rocm_version)
 
     @property
     def is_plain_clang(self) -> bool:

@@ -15,12 +15,13 @@ from kernelwright.machine.torch import Torch
 _DEVICE_OPTIONS = "`--device /dev/kfd --device /dev/dri`"
 
 
-def unusable_amd_gpu(survey: Survey, torch: Torch | None) -> list[Mismatch]:
+def unusable_amd_gpu(survey: Survey) -> list[Mismatch]:
     """The causes. There are none if the GPU can be used, or if there is no AMD GPU.
 
     A cause is not fatal if the user may well intend a cross build.
     """
-    topology, archs = survey.topology, ", ".join(dict.fromkeys(survey.amd_archs))
+    topology, torch = survey.topology, survey.torch
+    archs = ", ".join(dict.fromkeys(survey.amd_archs))
     if not archs:
         return [Mismatch(_withheld(), fatal=False)] if topology.withheld else []
     # Few users of a Ryzen mean to compute on its integrated GPU. Those who do have a ROCm torch.

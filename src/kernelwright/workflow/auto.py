@@ -57,8 +57,7 @@ def push_backends(run: Run) -> list[Backend]:
 def probe_backend(run: Run) -> Backend:
     """The backend whose tools are tested. A host-only project does not need ROCm installed."""
     backend = preferred_backend(run)
-    installed = installed_toolkits(ROCM, run.torch_if_usable()) if backend is ROCM else []
-    if backend is ROCM and not rocm.rank(installed, None):
+    if backend is ROCM and not rocm.rank(installed_toolkits(ROCM, run.torch_if_usable()), None):
         with suppress(Failure):
             return main_backend(run)
     return backend

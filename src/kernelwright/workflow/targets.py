@@ -57,7 +57,7 @@ def _require_gpu_if_asked(run: Run, backend: Backend) -> None:
     if (settings.require_gpu or is_sent) and not run.survey().usable(backend, torch):
         option = "--require-gpu" if settings.require_gpu else "--run-with"
         cause = f"No {backend.vendor} GPU is usable, and {option} was given."
-        causes = [each.finding for each in unusable_amd_gpu(run.survey(), torch)]
+        causes = [each.finding for each in unusable_amd_gpu(run.survey())]
         raise Failure(causes[0] if causes else Finding(Code.NO_GPU, cause, NO_GPU_FIX))
 
 
@@ -78,7 +78,7 @@ def target_warnings(run: Run, target: Target) -> Iterator[Check]:
         yield problem(f"{run.stage}:{target.backend}:version", findings, "warn")
     if target.toolchain.shortfall:
         yield problem(f"{run.stage}:{target.backend}:sdk", [target.toolchain.shortfall], "warn")
-    if target.backend is ROCM and (causes := unusable_amd_gpu(run.survey(), target.torch)):
+    if target.backend is ROCM and (causes := unusable_amd_gpu(run.survey())):
         yield problem(f"{run.stage}:{target.backend}:gpu", [c.finding for c in causes], "warn")
     yield from _note_on_variable(run, target)
 

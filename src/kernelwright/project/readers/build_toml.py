@@ -162,7 +162,7 @@ def read(request: Request) -> Project | None:
         archs=_archs(groups, backend),
         generated={root / "torch-ext/registration.h": _REGISTRATION},
         for_kernel_builder=True,
-        package=_package(general, binding, backend, path),
+        package=_package(general, binding, backend, stable_abi, path),
     )
     declared = general.get("backends") or [group["backend"] for group in kernels.values()]
     backends = tuple(
@@ -230,7 +230,9 @@ def _unknown_keys(document: Table) -> Iterator[Finding]:
             yield Finding(Code.UNSUPPORTED, cause, suggestion(key, known), "build.toml")
 
 
-def _package(general: Table, binding: Table, backend: Backend, path: Path) -> Package:
+def _package(
+    general: Table, binding: Table, backend: Backend, stable_abi: str | None, path: Path
+) -> Package:
     layout = general.get("build-layout", "files")
     own = general.get("cuda", {}) if backend is CUDA else {}
     kernels = (*general.get("kernel-depends", ()), *own.get("kernel-depends", ()))
@@ -246,7 +248,7 @@ def _package(general: Table, binding: Table, backend: Backend, path: Path) -> Pa
         depends=(*general.get("python-depends", ()), *own.get("python-depends", ())),
         kernel_depends=kernels,
         suffixes=tuple(f".{suffix}" for suffix in ("py", "pyi", *binding.get("pyext", ()))),
-        stable_abi=release(_stable_abi(binding, backend, path)),
+        stable_abi=release(stable_abi),
         takes_any_name=True,
         is_zipped=one_of(layout, ("files", "zip"), f"{path}: general.build-layout") == "zip",
     )

@@ -107,7 +107,7 @@ def _ninja(limit: float) -> Iterator[Check]:
 
 def _gpus(run: Run, backend: Backend) -> Iterator[Check]:
     survey = run.survey()
-    if backend is ROCM and (causes := unusable_amd_gpu(survey, survey.torch)):
+    if backend is ROCM and (causes := unusable_amd_gpu(survey)):
         yield mismatch_check("env.check:gpus", causes, "", allowed=False)
     elif visible := survey.visible(backend):
         names = ", ".join(f"{gpu.name} ({gpu.arch})" for gpu in visible)

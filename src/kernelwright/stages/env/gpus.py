@@ -45,7 +45,7 @@ def list_gpus(run: Run) -> Iterator[Check]:
             ),
             data={"gpus": [{**gpu.record, "supported": gpu in usable} for gpu in visible]},
         )
-    causes = unusable_amd_gpu(survey, torch) if ROCM in backends and not seen_by_torch else []
+    causes = unusable_amd_gpu(survey) if ROCM in backends and not seen_by_torch else []
     if torch and visible and not causes:
         causes = _torch_causes(torch, visible, usable, finds_none=seen_by_torch == [])
     if causes:

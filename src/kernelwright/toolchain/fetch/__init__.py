@@ -71,17 +71,14 @@ def fetch(request: Request, limits: Limits, progress: Progress) -> Fetched:
         present = next((each for each in found if not each.shortfall), None)
         if present and present.rocm_versions.fits(wanted):
             return Fetched(present)
-        work, search = (
-            Workplace(folder / "kernelwright-downloads", limits, progress),
-            _Search(progress),
-        )
+        work = Workplace(folder / "kernelwright-downloads", limits, progress)
+        search = _Search(progress)
+        to_beat = present.rocm_versions.distance(wanted) if present else None
         groups = source_groups(wanted, request.mirrors, request.archs, work)
         # A later group has only distant versions, which are not worth a download if we have one.
         for sources in groups[:1] if present else groups:
             for source, offer in _best_first(sources, wanted, search):
-                if present and present.rocm_versions.distance(wanted) <= offer.versions.distance(
-                    wanted
-                ):
+                if to_beat is not None and to_beat <= offer.versions.distance(wanted):
                     break
                 try:
                     toolchain = _install(folder, offer, request.probe)
