@@ -14,7 +14,12 @@ _TARGET = re.compile(
 )
 _TAKES_A_VALUE = re.compile(
     r"-{1,2}(X\w+|gencode|generate-code|arch|gpu-architecture|threads|t|maxrregcount|ccbin|rdc"
-    r"|(ptxas|compiler)-options|default-stream|diag-suppress|split-compile|optimize)"
+    r"|(ptxas|compiler)-options|default-stream|diag-suppress|split-compile|optimize"
+    r"|code|gpu-code|relocatable-device-code|fmad|ftz|prec-(div|sqrt)|keep-dir|compiler-bindir)"
+)
+_NVCC_OPTION = re.compile(
+    rf"{NVCC_FLAG}|--optimize|-t\d*( |$)|-code\b|--gpu-(architecture|code)\b|-Xnvlink"
+    r"|--(source-in-ptx|device-debug|disable-warnings|display-error-number)\b"
 )
 # clang only warns about these. It rejects nvcc's other options.
 _TOLERATED = re.compile(r"-lineinfo|-Xcompiler$")
@@ -41,18 +46,27 @@ class DeviceFlags:
     is_native: bool = False
 
 
+def is_nvcc_option(word: str) -> bool:
+    return bool(_NVCC_OPTION.match(word))
+
+
+def hipcc_refuses(word: str) -> bool:
+    return is_nvcc_option(word) and not _TOLERATED.match(word)
+
+
+def takes_a_value(word: str) -> bool:
+    """Whether the option's value is the next word."""
+    return bool(_TAKES_A_VALUE.fullmatch(word)) and word != "-Xclang"
+
+
 def split_device_flags(flags: Sequence[str], backend: Backend) -> DeviceFlags:
     """Take out the targets, which the build chooses, and for ROCm the options that only nvcc has."""
     kept, refused, targets = [], [], []
     words = iter(flags)
     for word in words:
-        option = (
-            [word, next(words, "")]
-            if _TAKES_A_VALUE.fullmatch(word) and word != "-Xclang"
-            else [word]
-        )
-        if backend.hipifies and re.match(rf"{NVCC_FLAG}|--optimize|-t$", word):
-            if not _TOLERATED.match(word):
+        option = [word, next(words, "")] if takes_a_value(word) else [word]
+        if backend.hipifies and is_nvcc_option(word):
+            if hipcc_refuses(word):
                 refused.append(word)
         elif _TARGET.match(word):
             targets += option
