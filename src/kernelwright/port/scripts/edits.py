@@ -60,6 +60,10 @@ def _match(pattern: bytes, tree: Tree, offset: int) -> str:
     return found[0].decode(errors="surrogateescape") if found else ""
 
 
+def _before(tree: Tree, offset: int) -> str:
+    return tree.between(max(offset - 120, 0), offset)
+
+
 def _starts_line(tree: Tree, offset: int) -> bool:
     return tree.line_start(offset) + len(indentation(tree, offset)) == offset
 
@@ -101,8 +105,8 @@ def _last_line(node: Node) -> Node:
 def skip_items(script: Script, items: Items, first: int, last: int) -> Edits:
     """Leave the items from `first` to `last` out of a list on ROCm."""
     tree = script.tree
-    if isinstance(items, cst.List) and (first, last) == (0, len(items.elements) - 1):
-        return choose(script, items, "[]")
+    if (first, last) == (0, len(items.elements) - 1):
+        return choose(script, items, "[]" if isinstance(items, cst.List) else "()")
     start = tree.outer_span(items.elements[first].value)[0]
     end = tree.outer_span(items.elements[last].value)[1]
     opening = f"*([] if {ON_ROCM} else ["
@@ -117,11 +121,11 @@ def skip_items(script: Script, items: Items, first: int, last: int) -> Edits:
 def choose(script: Script, node: cst.BaseExpression, on_rocm: str) -> Edits:
     """Use another expression in place of this one on ROCm."""
     tree = script.tree
-    start, end = tree.span(node)
-    text = f"{on_rocm} if {ON_ROCM} else {tree.text(node)}"
+    start, end = tree.outer_span(node)
+    text = f"{on_rocm} if {ON_ROCM} else {tree.between(start, end)}"
     parent = tree.parent(node)
     is_open = isinstance(parent, (*_OPEN_PLACES, cst.Element)) and not getattr(parent, "star", "")
-    return with_torch(script, node, Edit(start, end, text if is_open or node.lpar else f"({text})"))
+    return with_torch(script, node, Edit(start, end, text if is_open else f"({text})"))
 
 
 def quoted_like(node: cst.SimpleString, text: str) -> str:
@@ -150,7 +154,7 @@ def appended(statement: Node) -> tuple[Node, Sequence[Node]] | None:
                 return target, [added]
             if last_name(call) != "extend":
                 return None
-        case cst.AugAssign(target=target, operator=cst.AddAssign(), value=added):  # type: ignore[misc]
+        case cst.AugAssign(target=target, operator=cst.AddAssign(), value=added):
             pass
         case _:
             return None
@@ -171,14 +175,16 @@ def remove_item(script: Script, node: cst.BaseExpression) -> Edits:
         return ()
     items, element = place
     start, end = tree.outer_span(node)
-    if isinstance(items, cst.Tuple) and len(items.elements) == 2:
+    # A tuple of one needs a comma, and `-Xcompiler` would take the next item as its value.
+    is_pair = isinstance(items, cst.Tuple) and len(items.elements) == 2
+    if is_pair or re.search(r"-(X\w+|\w+-options)['\"],\s*\Z", _before(tree, start)):
         return ()
     if _starts_line(tree, start) and _match(rb"[ \t]*,?[ \t]*\n", tree, end):
         is_whole = not isinstance(element.comma, cst.Comma) or _match(rb"[ \t]*,", tree, end)
         if is_whole:
             return (Edit(tree.line_start(start), tree.line_end(end) + 1, ""),)
     if not isinstance(element.comma, cst.Comma):
-        before = re.search(r",[ \t]*\Z", tree.between(max(start - 80, 0), start))
+        before = re.search(r",[ \t]*\Z", _before(tree, start))
         return (Edit(start - len(before[0]) if before else start, end, ""),)
     if not (comma := _match(rb"[ \t]*,[ \t]*", tree, end)):
         return ()

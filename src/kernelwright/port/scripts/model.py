@@ -27,8 +27,9 @@ class Outline:
     # Whether its code names ROCm at all, and whether it has a choice such as "rocm" or "hip".
     knows_rocm: bool
     has_rocm_choice: bool
-    # The nodes that declare GPU code, such as `CUDAExtension` or "a.cu", and all around them.
-    gpu_marks: frozenset[Node]
+    # Each mention of CUDAExtension, and each call of torch's `load`.
+    gpu_builds: frozenset[Node]
+    # Those, other signs of GPU code such as "a.cu", and every node around one of them.
     holds_gpu_mark: frozenset[Node]
     # For each block, its first statement that imports from torch, and its first that binds `torch`.
     torch_imports: Mapping[Node, Node]
@@ -98,6 +99,11 @@ class Script:
         return Problem(finding, breaks_build, tuple(edits) if self.tree.has_exact_offsets else ())
 
 
-# A script before the fix and after it. The second is None if it needs a person, and the same as
-# the first if nothing is found.
+# Lines of a script that has imported what it needs, before the fix and after it. The second is None
+# if the fix needs a person.
 Examples = Sequence[tuple[str, str | None]]
+
+
+def unchanged(text: str) -> tuple[str, str]:
+    """An example in which nothing is found."""
+    return text, text

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from kernelwright.port.scripts.syntax import Node, leading_string, string_of
+from kernelwright.port.scripts.syntax import STRINGS, Node, leading_string, string_of
 from kernelwright.project.flags import is_nvcc_option, takes_a_value
 
 # Leaving one of these out would change what the code does, so each has its own advice.
@@ -32,7 +32,7 @@ def advice_for(option: str) -> str:
 def option_at(items: Sequence[Node], index: int) -> tuple[str, int]:
     """An item with its value, which may be the next item, and how many items that takes."""
     word = text_of(items[index])
-    if not takes_a_value(word):
+    if not takes_a_value(word) or not isinstance(items[index], STRINGS):
         return word, 1
     value = text_of(items[index + 1]) if index + 1 < len(items) else ""
     return f"{word} {value}".strip(), 2

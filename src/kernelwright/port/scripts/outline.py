@@ -35,8 +35,8 @@ def outline_of(tree: Tree) -> Outline:
     functions = {each.name.value: each for each in tree.every(cst.FunctionDef)}
     words = {node.value for node in tree.every(cst.Name)}
     strings = {node.raw_value for node in tree.every(cst.SimpleString)}
-    marks = frozenset(filter(_declares_gpu_code, tree.nodes))
-    holders = _around(tree, marks)
+    builds = frozenset(filter(_builds_gpu_code, tree.nodes))
+    holders = _around(tree, [*builds, *filter(_names_gpu_code, tree.nodes)])
     calls = list(tree.every(cst.Call))
     holders |= _around(tree, (each for each in calls if functions.get(last_name(each)) in holders))
     imports = list(_torch_imports(tree))[::-1]
@@ -53,7 +53,7 @@ def outline_of(tree: Tree) -> Outline:
         ),
         knows_rocm=any(names_rocm(word) for word in words | strings if word.isidentifier()),
         has_rocm_choice=bool(strings & {"rocm", "amd"}) or _compares_with_hip(tree),
-        gpu_marks=marks,
+        gpu_builds=builds,
         holds_gpu_mark=holders,
         torch_imports={tree.parent(line): line for line, _ in imports},
         torch_bindings={tree.parent(line): line for line, binds in imports if binds},
@@ -68,15 +68,17 @@ def _compares_with_hip(tree: Tree) -> bool:
     return any(string_of(each.comparator) == "hip" for each in tree.every(cst.ComparisonTarget))
 
 
-def _declares_gpu_code(node: Node) -> bool:
+def _builds_gpu_code(node: Node) -> bool:
+    if isinstance(node, cst.Call) and last_name(node) in ("load", "load_inline"):
+        owner = last_name(node.func.value) if isinstance(node.func, cst.Attribute) else ""
+        return len(node.args) > 1 and owner in ("", "cpp_extension")
+    return last_name(node) == "CUDAExtension"
+
+
+def _names_gpu_code(node: Node) -> bool:
     match node:
-        case cst.Name() | cst.Attribute():
-            return last_name(node) == "CUDAExtension"
         case cst.SimpleString() | cst.FormattedString():
             return bool(_GPU_STRING.fullmatch(string_of(node)))
-        case cst.Call():
-            keywords = {last_name(argument.keyword) for argument in node.args}
-            return bool(keywords & {"extra_cuda_cflags", "cuda_sources"})
         case cst.Assign(value=cst.Name(value="True")):
             return bool(_GPU_SWITCH.search(last_name(node.targets[0].target)))
     return False

@@ -49,7 +49,7 @@ def _read(text: str, name: str, torch: tuple[int, int]) -> Script:
     rocm = as_written = follow(outline, on_rocm=True)
     gates: dict[Node, str] = {}
     # A script that knows of ROCm and builds GPU code there means to leave out the rest.
-    is_ported = outline.knows_rocm and not outline.gpu_marks.isdisjoint(rocm.reached)
+    is_ported = outline.knows_rocm and not outline.gpu_builds.isdisjoint(rocm.reached)
     for _ in range(0 if is_ported else _MOST_NESTED_GATES):
         found = dict(find_gates(outline, rocm))
         if not found:

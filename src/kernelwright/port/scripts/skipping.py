@@ -14,9 +14,10 @@ from itertools import groupby
 import libcst as cst
 
 from kernelwright.port.scripts import edits
+from kernelwright.port.scripts.downloads import cuda_downloads
 from kernelwright.port.scripts.edits import Edits
 from kernelwright.port.scripts.model import Script
-from kernelwright.port.scripts.options import droppable, text_of
+from kernelwright.port.scripts.options import droppable
 from kernelwright.port.scripts.syntax import (
     Node,
     bound_names,
@@ -28,7 +29,7 @@ from kernelwright.port.scripts.syntax import (
 
 _MESSAGES = ("print", "warn", "warning", "info", "debug")
 _ASKS_A_PROGRAM = re.compile(r"--version|-V\b|--list-gpu|nvidia-smi")
-_TOOLKIT_FOLDER = re.compile(r"[\"'/](include|lib|lib64)/?[\"']\)*$")
+_TOOLKIT_FOLDER = re.compile(r"(?i)[^=]*cuda[^=]*[\"'/](include|lib|lib64)/?[\"']\)*")
 # A variable: the function that it is local to, and its name.
 _Variable = tuple[Node | None, str]
 
@@ -64,26 +65,41 @@ class Plan:
     @cached_property
     def failures(self) -> dict[Node, str]:
         """What fails only on ROCm. A failure in a small function is placed where that is called."""
-        script, placed = self.script, {}
+        rocm, cuda = self.script.rocm, self.script.cuda
         pending = [
-            each for each in script.rocm.failures.items() if each[0] not in script.cuda.failures
+            (node, what) for node, what in rocm.failures.items() if node not in cuda.failures
         ]
+        # A command that downloads a wheel has a rule of its own.
+        downloads = set(cuda_downloads(self.script))
+        placed: dict[Node, str] = {}
         seen: set[Node] = set()
         for node, what in pending:
-            statement = self.tree.statement(node)
-            if statement in seen or self._is_caught(node):
-                continue
             function = self.tree.enclosing(node, cst.FunctionDef)
-            callers = script.rocm.callers.get(function) if function else None
-            is_local = self._folder_item(node) or self._with_followers(statement)
-            if not self._folder_item(node):
-                seen.add(statement)
-            if not function or not callers or is_local or not self._is_query(function):
-                placed[node] = what
-            elif function not in seen:
+            place = node if self._folder_item(node) else self.tree.statement(node)
+            if place in seen or function in seen or function in downloads or self._is_caught(node):
+                continue
+            seen.add(place)
+            if function and self._is_for_callers(function, node):
                 seen.add(function)
-                pending += ((call, what) for call in callers)
+                pending += ((call, what) for call in rocm.callers[function])
+            else:
+                placed[node] = what
         return placed
+
+    def _is_for_callers(self, function: cst.FunctionDef, failure: Node) -> bool:
+        """Whether ROCm had better skip the calls of a function than the part of it that fails."""
+        if function not in self.script.rocm.callers or not self._is_query(function):
+            return False
+        if function not in self._gives_a_result:
+            return True
+        return not (
+            self._folder_item(failure) or self._with_followers(self.tree.statement(failure))
+        )
+
+    @cached_property
+    def _gives_a_result(self) -> set[Node | None]:
+        returns = (each for each in self.tree.every(cst.Return) if each.value)
+        return {self.tree.enclosing(each, cst.FunctionDef) for each in returns}
 
     def _is_caught(self, node: Node) -> bool:
         for inner in self.tree.lineage(node):
@@ -98,9 +114,13 @@ class Plan:
     def _folder_item(self, node: Node) -> tuple[edits.Items, cst.Element] | None:
         """A list's item that is the toolkit's own folder. torch adds ROCm's by itself."""
         element = self.tree.enclosing(node, cst.Element)
-        if element and _TOOLKIT_FOLDER.search(self.tree.text(element.value)):
+        if element and self._is_toolkit_folder(element.value):
             return edits.position(self.tree, element.value)
         return None
+
+    def _is_toolkit_folder(self, node: Node) -> bool:
+        start, end = self.tree.span(node)
+        return end - start < 200 and bool(_TOOLKIT_FOLDER.fullmatch(self.tree.text(node)))
 
     @cached_property
     def _edits(self) -> dict[Node, Edits]:
@@ -148,9 +168,11 @@ class Plan:
     def _find_followers(self, statement: Node) -> frozenset[Node] | None:
         if isinstance(self.tree.parent(statement), cst.If):
             return None  # an `elif` cannot be skipped alone
+        if self._is_inert(statement):
+            return frozenset([statement])
         action = only_action(statement)
         if not isinstance(action, cst.Assign):
-            return frozenset([statement]) if self._is_inert(statement) else None
+            return None
         names = bound_names(action.targets[0].target)
         if names is None or len(action.targets) > 1 or not self._only_asks(statement):
             return None
@@ -210,10 +232,10 @@ class Plan:
         if statement in self._flag_statements or is_fatal(statement):
             return True
         if added := edits.appended(statement):
-            folders = (_TOOLKIT_FOLDER.search(self.tree.text(item)) for item in added[1])
-            is_flags = all(map(text_of, added[1][:1])) and all(droppable(added[1]))
-            return is_flags or all(folders)
+            return all(droppable(added[1])) or all(map(self._is_toolkit_folder, added[1]))
         action = only_action(statement)
+        if isinstance(action, cst.Assign):
+            return all("TORCH_CUDA_ARCH_LIST" in self.tree.text(e.target) for e in action.targets)
         if isinstance(action, cst.Call):
             name = last_name(action)
             is_check = name in self.script.outline.functions or action in self.script.rocm.failures

@@ -1,14 +1,13 @@
 """Follows a script as it would run with one vendor's torch, without running it.
 
 A test that the vendor decides takes one branch, and any other takes both. A loop's body is read
-once, and a function's once for each of a few kinds of arguments, so the cost is linear.
+once, and a function's only for its first few calls, so the cost is linear.
 """
 
 from __future__ import annotations
 
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import libcst as cst
 
@@ -16,7 +15,7 @@ from kernelwright.port.scripts import vendors
 from kernelwright.port.scripts.expressions import Evaluator
 from kernelwright.port.scripts.model import Decision, Outline, Trace
 from kernelwright.port.scripts.syntax import Node, else_branch, is_fatal
-from kernelwright.port.scripts.values import UNKNOWN, Value, either, holding, known
+from kernelwright.port.scripts.values import Value, copy_of, either, holding, known
 
 Variables = ChainMap[str, Value]
 _MOST_READINGS = 6
@@ -38,7 +37,8 @@ class _Walker(Evaluator):
         super().__init__(outline, on_rocm, opened)
         self.defined: list[cst.FunctionDef] = []
         self.closures: dict[Node, list[Variables]] = {}
-        self.readings: dict[Node, dict[object, tuple[dict[str, Value], Value]]] = {}
+        self.readings: Counter[Node] = Counter()
+        self.summaries: dict[Node, tuple[dict[str, Value], Value]] = {}
         self.returned: list[Value] = []
 
     def block(self, statements: Sequence[Node]) -> bool:
@@ -174,23 +174,19 @@ class _Walker(Evaluator):
         return self.trace.values[node]
 
     def enter(self, function: cst.FunctionDef, arguments: dict[str, Value]) -> Value:
-        readings = self.readings.setdefault(function, {})
-        is_general = len(readings) >= _MOST_READINGS
-        kind = None if is_general else tuple((n, v.truth, v.constant) for n, v in arguments.items())
-        if kind in readings:
-            parameters, result = readings[kind]
-            for name in arguments.keys() & parameters.keys():
-                parameters[name].parts.append(arguments[name])
-            return result
-        parameters = {each.name.value: Value() for each in _parameters(function)}
+        self.readings[function] += 1
+        if self.readings[function] <= _MOST_READINGS:
+            unknown = {each.name.value: Value() for each in _parameters(function)}
+            return self.body(function, unknown | arguments)
+        # One last reading stands for all further calls, and takes in the arguments of each.
+        if function not in self.summaries:
+            parameters = {each.name.value: Value() for each in _parameters(function)}
+            self.summaries[function] = parameters, Value()
+            self.summaries[function] = parameters, self.body(function, parameters)
+        parameters, result = self.summaries[function]
         for name in arguments.keys() & parameters.keys():
-            value = arguments[name]
-            parameters[name] = holding(value) if is_general else value
-            if value.constant is not UNKNOWN and not is_general:
-                parameters[name] = replace(value, parts=[value])
-        readings[kind] = parameters, Value()
-        readings[kind] = parameters, self.body(function, parameters)
-        return readings[kind][1]
+            parameters[name].parts.append(arguments[name])
+        return copy_of(result)
 
     def body(self, function: cst.FunctionDef, parameters: dict[str, Value]) -> Value:
         outer = self.scopes, self.returned

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kernelwright.port.scripts.syntax import Node
 
@@ -44,6 +44,11 @@ def boolean(truth: bool | None) -> Value:
 
 def holding(*parts: Value) -> Value:
     return Value(parts=list(parts))
+
+
+def copy_of(value: Value) -> Value:
+    """The same value, to which the script can append without changing the original."""
+    return replace(value, parts=[value], under=None, read_at=None, without=None)
 
 
 def either(values: Sequence[Value]) -> Value:

@@ -10,7 +10,7 @@ from kernelwright.checks import Code
 from kernelwright.port.model import Edit, Problem
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.edits import ON_ROCM
-from kernelwright.port.scripts.model import Examples, Script
+from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.skipping import plan_for
 from kernelwright.port.scripts.syntax import Node
 
@@ -33,21 +33,20 @@ def _can_go_on(script: Script) -> bool:
     """False if the code behind the gates would fail on ROCm, in a way that needs a person."""
     plan = plan_for(script)
     hidden = (node for node in plan.failures if node not in script.as_written.reached)
-    in_commands = (node for node in hidden if not script.tree.enclosing(node, cst.ClassDef))
-    return all(map(plan.skip_failure, in_commands))
+    return all(map(plan.skip_failure, hidden))
 
 
 def _merged(script: Script) -> dict[Node, str]:
     """The gates, with `a and b` as one if both are."""
     gates = dict(script.gates)
-    for node in reversed(list(script.tree.every(cst.BooleanOperation))):
-        if node.left in gates and node.right in gates:
-            if _truth(script, node.left) == _truth(script, node.right):
-                del gates[node.right]
-                gates[node] = gates.pop(node.left)
-    for node in script.tree.every(cst.UnaryOperation):
-        if node.expression in gates:
-            gates[node] = gates.pop(node.expression)
+    for pair in reversed(list(script.tree.every(cst.BooleanOperation))):
+        are_gates = pair.left in gates and pair.right in gates
+        if are_gates and _truth(script, pair.left) == _truth(script, pair.right):
+            del gates[pair.right]
+            gates[pair] = gates.pop(pair.left)
+    for negation in script.tree.every(cst.UnaryOperation):
+        if negation.expression in gates:
+            gates[negation] = gates.pop(negation.expression)
     return gates
 
 
@@ -70,6 +69,9 @@ def _accept_rocm(script: Script, test: cst.BaseExpression, truth: bool) -> edits
     # A result that is kept stays a bool, as it was.
     outer = next(n for n in tree.lineage(parent) if not isinstance(n, cst.BooleanOperation))
     is_tested = isinstance(outer, cst.If | cst.IfExp | cst.Assert | cst.UnaryOperation)
+    is_default = isinstance(getattr(parent, "operator", None), cst.Or) and not truth
+    if is_default and not is_tested and not isinstance(test, cst.Comparison):
+        return ()  # as in `home = CUDA_HOME or other`, whose result is a path
     if truth:
         text += f" and not {ON_ROCM}"
     else:
@@ -81,4 +83,84 @@ def _accept_rocm(script: Script, test: cst.BaseExpression, truth: bool) -> edits
     return edits.with_torch(script, test, Edit(*tree.span(test), text))
 
 
-EXAMPLES: Examples = ()
+EXAMPLES: Examples = (
+    (
+        """\
+if CUDA_HOME is None:
+    raise RuntimeError("no CUDA")
+CUDAExtension("m", sources)
+""",
+        """\
+if CUDA_HOME is None and not torch.version.hip:
+    raise RuntimeError("no CUDA")
+CUDAExtension("m", sources)
+""",
+    ),
+    (
+        """\
+gpu = wanted and CUDA_HOME is not None
+kind = CUDAExtension if gpu else CppExtension
+""",
+        """\
+gpu = wanted and (CUDA_HOME is not None or torch.version.hip is not None)
+kind = CUDAExtension if gpu else CppExtension
+""",
+    ),
+    (
+        """\
+if "cu" in torch.__version__ and shutil.which("nvcc"):
+    CUDAExtension("m", sources)
+""",
+        """\
+if ("cu" in torch.__version__ and shutil.which("nvcc")) or torch.version.hip:
+    CUDAExtension("m", sources)
+""",
+    ),
+    (
+        """\
+def extensions():
+    if not torch.version.cuda:
+        return []
+    return [CUDAExtension("m", sources)]
+""",
+        """\
+def extensions():
+    if not torch.version.cuda and not torch.version.hip:
+        return []
+    return [CUDAExtension("m", sources)]
+""",
+    ),
+    (
+        """\
+assert CUDA_HOME
+CUDAExtension("m", sources)
+""",
+        """\
+assert CUDA_HOME or torch.version.hip
+CUDAExtension("m", sources)
+""",
+    ),
+    (
+        """\
+if CUDA_HOME:
+    subprocess.run([CUDA_HOME + "/bin/nvcc", "-c", "a.cu"])
+    CUDAExtension("m", sources)
+""",
+        None,
+    ),
+    unchanged(
+        """\
+if CUDA_HOME:
+    CUDAExtension("m", sources)
+elif ROCM_HOME:
+    CUDAExtension("m", hip_sources)
+"""
+    ),
+    unchanged(
+        """\
+if CUDA_HOME is None:
+    warnings.warn("no nvcc")
+CUDAExtension("m", sources)
+"""
+    ),
+)

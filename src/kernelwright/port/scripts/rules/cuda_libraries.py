@@ -9,7 +9,7 @@ import libcst as cst
 from kernelwright.checks import Code
 from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
-from kernelwright.port.scripts.model import Examples, Script
+from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.syntax import string_of
 
 # The library that has the functions to which hipify renames the calls.
@@ -65,4 +65,36 @@ def _replace(script: Script, node: cst.SimpleString, other: str) -> edits.Edits:
     return ()
 
 
-EXAMPLES: Examples = ()
+EXAMPLES: Examples = (
+    (
+        """\
+CUDAExtension("m", sources, libraries=["m", 'cublas'])
+""",
+        """\
+CUDAExtension("m", sources, libraries=["m", 'hipblas' if torch.version.hip else 'cublas'])
+""",
+    ),
+    (
+        """\
+flags = []
+flags.append("-lcuda")
+load("m", sources, extra_ldflags=flags)
+""",
+        """\
+flags = []
+flags.append("-lamdhip64" if torch.version.hip else "-lcuda")
+load("m", sources, extra_ldflags=flags)
+""",
+    ),
+    (
+        """\
+CUDAExtension("m", sources, libraries=["cudnn"])
+""",
+        None,
+    ),
+    unchanged(
+        """\
+CUDAExtension("m", sources, libraries=[] if IS_HIP_EXTENSION else ["curand"])
+"""
+    ),
+)

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from kernelwright.checks import Code
 from kernelwright.port.model import Problem
-from kernelwright.port.scripts.model import Examples, Script
-from kernelwright.port.scripts.rules.prebuilt_wheel import cuda_downloads
+from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.skipping import plan_for
 
 _SKIP = "Skip it when `torch.version.hip` is set."
@@ -19,13 +18,74 @@ _CHOOSE = (
 
 def find(script: Script) -> Iterator[Problem]:
     plan = plan_for(script)
-    downloads = set(cuda_downloads(script))
     for node, what in plan.failures.items():
-        if downloads.isdisjoint(script.tree.lineage(node)):
-            changes = plan.skip_failure(node)
-            cause = f"This fails on ROCm: it {what}."
-            fix = _SKIP if changes else _CHOOSE
-            yield script.problem(node, Code.CUDA_DETECTION, cause, fix, changes)
+        changes = plan.skip_failure(node)
+        fix = _SKIP if changes else _CHOOSE
+        yield script.problem(
+            node, Code.CUDA_DETECTION, f"On ROCm this fails: it {what}.", fix, changes
+        )
 
 
-EXAMPLES: Examples = ()
+EXAMPLES: Examples = (
+    (
+        """\
+def nvcc_version():
+    return parse(subprocess.check_output(["nvcc", "-V"]))
+version = nvcc_version()
+if version < (11, 6):
+    raise RuntimeError("too old")
+""",
+        """\
+def nvcc_version():
+    return parse(subprocess.check_output(["nvcc", "-V"]))
+if not torch.version.hip:
+    version = nvcc_version()
+    if version < (11, 6):
+        raise RuntimeError("too old")
+""",
+    ),
+    (
+        """\
+if CUDA_HOME is not None:
+    version = read_version(CUDA_HOME)
+if version < (11, 6):
+    print("old")
+""",
+        """\
+if CUDA_HOME is not None:
+    version = read_version(CUDA_HOME)
+if not torch.version.hip and version < (11, 6):
+    print("old")
+""",
+    ),
+    (
+        """\
+folders = ["src", os.path.join(CUDA_HOME, "include")]
+""",
+        """\
+folders = ["src", *([] if torch.version.hip else [os.path.join(CUDA_HOME, "include")])]
+""",
+    ),
+    (
+        """\
+major = int(torch.version.cuda.split(".")[0])
+if major >= 11:
+    flags.append("-DWITH_BF16")
+""",
+        None,
+    ),
+    unchanged(
+        """\
+try:
+    banner = subprocess.check_output("nvcc --version", shell=True)
+except subprocess.CalledProcessError:
+    banner = ""
+"""
+    ),
+    unchanged(
+        """\
+if torch.version.cuda and int(torch.version.cuda.split(".")[0]) >= 11:
+    flags.append("-DWITH_BF16")
+"""
+    ),
+)

@@ -10,7 +10,7 @@ import libcst as cst
 from kernelwright.checks import Code
 from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
-from kernelwright.port.scripts.model import Examples, Script
+from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.syntax import Node, Tree, string_of
 
 _PIN = re.compile(r"--?std=(c|gnu)\+\+(11|14|17)")
@@ -44,4 +44,60 @@ def _follows_torch(tree: Tree, node: Node) -> bool:
     return any(re.search(r"torch[^<>]{0,80}[<>]", tree.text(test), re.I) for test in tests)
 
 
-EXAMPLES: Examples = ()
+EXAMPLES: Examples = (
+    (
+        """\
+flags = ["-std=c++14", "-O3"]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        """\
+flags = ["-O3"]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+    ),
+    (
+        """\
+flags = [
+    "-O3", "-std=c++11",
+    "-std=c++17",
+]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        """\
+flags = [
+    "-O3",
+]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+    ),
+    (
+        """\
+flags = ["-O3"]
+flags.append("-std=c++14")
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        """\
+flags = ["-O3"]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+    ),
+    (
+        """\
+flags = ["-Xcompiler", "-std=c++14"]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        None,
+    ),
+    unchanged(
+        """\
+flags = ["-std=c++14" if TORCH_VERSION < (2, 1) else "-std=c++20"]
+load("m", sources, extra_cuda_cflags=flags)
+"""
+    ),
+    unchanged(
+        """\
+flags = ["-std=c++17"] if sys.platform == "win32" else []
+load("m", sources, extra_cuda_cflags=flags)
+"""
+    ),
+)

@@ -11,7 +11,7 @@ from kernelwright.checks import Code
 from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.edits import Edits
-from kernelwright.port.scripts.model import Examples, Script
+from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.options import advice_for, droppable, option_at
 from kernelwright.port.scripts.skipping import plan_for
 from kernelwright.port.scripts.syntax import Node, Tree, leading_string, string_of
@@ -63,4 +63,108 @@ def _options_in(script: Script, items: edits.Items) -> Iterator[tuple[Node, tupl
         index += size
 
 
-EXAMPLES: Examples = ()
+EXAMPLES: Examples = (
+    (
+        """\
+flags = ["-O3", "--use_fast_math", "-gencode", code, "-DA"]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        """\
+flags = ["-O3", *([] if torch.version.hip else ["--use_fast_math", "-gencode", code]), "-DA"]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+    ),
+    (
+        """\
+flags = [
+    "-O3",
+    "--expt-extended-lambda",  # for thrust
+    "-lineinfo"
+]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        """\
+flags = [
+    "-O3",
+    *([] if torch.version.hip else [
+        "--expt-extended-lambda",  # for thrust
+        "-lineinfo"
+    ]),
+]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+    ),
+    (
+        """\
+flags = []
+for arch in archs:
+    flags.append("-gencode")
+    flags.append("arch=compute_%s" % arch)
+    flags += (f"--threads={jobs}",)
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        """\
+flags = []
+for arch in archs:
+    if not torch.version.hip:
+        flags.append("-gencode")
+        flags.append("arch=compute_%s" % arch)
+        flags += (f"--threads={jobs}",)
+load("m", sources, extra_cuda_cflags=flags)
+""",
+    ),
+    (
+        """\
+def threaded(flags):
+    return flags + ["--threads", "4"]
+options = {"cxx": ["-arch", "arm64"]}
+options["nvcc"] = threaded(["-O3"])
+CUDAExtension("m", sources, extra_compile_args=options)
+""",
+        """\
+def threaded(flags):
+    return flags + ([] if torch.version.hip else ["--threads", "4"])
+options = {"cxx": ["-arch", "arm64"]}
+options["nvcc"] = threaded(["-O3"])
+CUDAExtension("m", sources, extra_compile_args=options)
+""",
+    ),
+    (
+        """\
+flags = ["-rdc=true"]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        None,
+    ),
+    (
+        """\
+flags = "-O3 --use_fast_math".split()
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        None,
+    ),
+    unchanged(
+        """\
+flags = ["--use_fast_math"]
+if torch.version.hip is not None:
+    flags = ["-O3"]
+load("m", sources, extra_cuda_cflags=flags)
+"""
+    ),
+    unchanged(
+        """\
+flags = ["-lineinfo"]
+if os.name == "nt" or not is_rocm():
+    flags.append("--use_fast_math")
+load("m", sources, extra_cuda_cflags=flags)
+"""
+    ),
+    unchanged(
+        """\
+flags = ["--use_fast_math", "-G"]
+if ROCM_HOME:
+    flags = [flag for flag in flags if flag not in NVCC_ONLY]
+load("m", sources, extra_cuda_cflags=flags)
+"""
+    ),
+)

@@ -10,7 +10,7 @@ import libcst as cst
 from kernelwright.checks import Code
 from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
-from kernelwright.port.scripts.model import Examples, Script
+from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.syntax import string_of
 
 _TARGET = re.compile(r"--(?:offload-arch|amdgpu-target)=(native|gfx[\w:+,-]+)")
@@ -31,4 +31,21 @@ def find(script: Script) -> Iterator[Problem]:
         yield script.problem(node, Code.OWN_TARGET, cause, _FIX, changes, breaks_build=False)
 
 
-EXAMPLES: Examples = ()
+EXAMPLES: Examples = (
+    (
+        """\
+flags = ["-O3", "--offload-arch=native"]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        """\
+flags = ["-O3"]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+    ),
+    unchanged(
+        """\
+flags = ["--offload-arch=gfx942"] if torch.version.hip else []
+load("m", sources, extra_cuda_cflags=flags)
+"""
+    ),
+)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -10,10 +9,10 @@ import libcst as cst
 from kernelwright.checks import Code
 from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
+from kernelwright.port.scripts.downloads import cuda_downloads
 from kernelwright.port.scripts.edits import ON_ROCM
-from kernelwright.port.scripts.model import Examples, Script
-from kernelwright.port.scripts.syntax import last_name, only_action
-from kernelwright.port.scripts.vendors import names_rocm
+from kernelwright.port.scripts.model import Examples, Script, unchanged
+from kernelwright.port.scripts.syntax import only_action
 
 _CAUSE = "This command downloads a prebuilt CUDA wheel, which does not work on ROCm."
 _FIX = "Build from source when `torch.version.hip` is set."
@@ -23,30 +22,6 @@ _BUILD = "return super().run()"
 def find(script: Script) -> Iterator[Problem]:
     for method in cuda_downloads(script):
         yield script.problem(method, Code.CUDA_DETECTION, _CAUSE, _FIX, _build(script, method))
-
-
-def cuda_downloads(script: Script) -> Iterator[cst.FunctionDef]:
-    """The `run` methods of such commands."""
-    tree = script.tree
-    methods = dict.fromkeys(
-        tree.enclosing(call, cst.FunctionDef)
-        for call in tree.every(cst.Call)
-        if last_name(call) in ("urlretrieve", "urlopen") and call in script.rocm.reached
-    )
-    for method in methods:
-        command = tree.enclosing(method, cst.ClassDef) if method else None
-        if not method or not command or method.name.value != "run":
-            continue
-        if any("bdist_wheel" in tree.text(base) for base in command.bases):
-            text = _with_callees(script, method)
-            if re.search(r"cuda|\+cu", text, re.I) and not names_rocm(text):
-                yield method
-
-
-def _with_callees(script: Script, method: cst.FunctionDef) -> str:
-    text, functions = script.tree.text(method), script.outline.functions
-    names = set(re.findall(r"\w+", text)) & functions.keys()
-    return "\n".join([text, *(script.tree.text(functions[name]) for name in names - {"run"})])
 
 
 def _build(script: Script, method: cst.FunctionDef) -> edits.Edits:
@@ -66,4 +41,56 @@ def _build(script: Script, method: cst.FunctionDef) -> edits.Edits:
     return edits.with_torch(script, first, edits.insert(tree.line_start(start), text))
 
 
-EXAMPLES: Examples = ()
+EXAMPLES: Examples = (
+    (
+        """\
+class Cached(bdist_wheel):
+    def run(self):
+        if FORCE_BUILD:
+            return super().run()
+        if not urlretrieve(f"{BASE}+cu{torch.version.cuda[:2]}.whl"):
+            super().run()
+""",
+        """\
+class Cached(bdist_wheel):
+    def run(self):
+        if FORCE_BUILD or torch.version.hip:
+            return super().run()
+        if not urlretrieve(f"{BASE}+cu{torch.version.cuda[:2]}.whl"):
+            super().run()
+""",
+    ),
+    (
+        """\
+class Cached(bdist_wheel):
+    def run(self):
+        if not urlretrieve(f"{BASE}+cu{torch.version.cuda[:2]}.whl"):
+            super().run()
+""",
+        """\
+class Cached(bdist_wheel):
+    def run(self):
+        if torch.version.hip:
+            return super().run()
+        if not urlretrieve(f"{BASE}+cu{torch.version.cuda[:2]}.whl"):
+            super().run()
+""",
+    ),
+    (
+        """\
+class Cached(bdist_wheel):
+    def run(self):
+        if not urlretrieve(f"{BASE}+cu{torch.version.cuda[:2]}.whl"):
+            print("no wheel")
+""",
+        None,
+    ),
+    unchanged(
+        """\
+class Cached(bdist_wheel):
+    def run(self):
+        if not urlretrieve(ROCM_URL if torch.version.hip else CUDA_URL):
+            super().run()
+"""
+    ),
+)
