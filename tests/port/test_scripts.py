@@ -107,6 +107,8 @@ def test_an_optional_torch_is_not_made_required():
         'flags = [] if os.getenv("USE_ROCM", "0") == "1" else ["-G"]',
         'flags = [] if "rocm" in torch.__version__ else ["-G"]',
         'flags = ["-G"] if torch.version.cuda else []',
+        'flags = ["-G"] if torch_version < (1, 7) else []',
+        'flags = ["-G"] if CUDA_HOME or forced else []\nCUDAExtension("other", sources)',
         'flags = ["-G"] if sys.platform.startswith("win") else []',
     ],
 )

@@ -58,6 +58,15 @@ class Evaluator(ABC):
         value = self.value(node)
         return self._probe(node, False) if value.lacks else value
 
+    def decide(self, node: cst.If | cst.IfExp) -> Value:
+        """The value of the test that chooses a branch."""
+        test = self.test(node.test)
+        if not test.probes:
+            return test
+        self.trace.decisions.append(Decision(test.probes, node, test.leaning))
+        # In `CUDA_HOME or FORCE_CUDA`, the variable is not for a ROCm that the script knows of.
+        return replace(test, truth=False) if self.outline.knows_rocm and not test.leaning else test
+
     def assign(self, target: cst.BaseExpression, value: Value) -> None:
         match target:
             case cst.Name():
@@ -206,9 +215,7 @@ class Evaluator(ABC):
         return replace(right, probes=both.probes, leaning=both.leaning) if left.probes else right
 
     def _conditional(self, node: cst.IfExp) -> Value:
-        test = self.test(node.test)
-        if test.probes:
-            self.trace.decisions.append(Decision(test.probes, node, test.leaning))
+        test = self.decide(node)
         if test.truth is None:
             result = either([self.value(node.body), self.value(node.orelse)])
         else:
@@ -242,6 +249,9 @@ class Evaluator(ABC):
         else:
             self._reject_none(node.left, left)
             self._reject_none(other, right)
+            texts = self.outline.tree.text(node.left), self.outline.tree.text(other)
+            if order := vendors.compare_releases(*texts, self.outline.torch):
+                truth = (order < 0) == isinstance(operator, cst.LessThan | cst.LessThanEqual)
         return boolean(None if truth is None or more else truth != is_negated)
 
     def _equals(self, left: Value, right: Value) -> bool | None:
@@ -249,6 +259,8 @@ class Evaluator(ABC):
             return left.constant == right.constant
         if right.constant is None:
             return False if left.truth else None
+        if left.name == "torch.__version__" and str(right.constant).isalpha():
+            return False
         if right.constant in ("1", "TRUE", "true", "ON", True):
             return left.truth if left.constant is UNKNOWN else None
         return self._is_vendor(right.constant)

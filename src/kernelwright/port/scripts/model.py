@@ -19,6 +19,8 @@ class Outline:
     """Facts that hold whichever way the script runs."""
 
     tree: Tree
+    # The installed release.
+    torch: tuple[int, int]
     functions: Mapping[str, cst.FunctionDef]
     called: frozenset[str]
     assigned: frozenset[str]
@@ -63,7 +65,6 @@ class Trace:
 @dataclass(frozen=True, eq=False)
 class Script:
     name: str
-    torch: tuple[int, int]
     outline: Outline
     cuda: Trace
     # On ROCm as it is written, and once its gates accept ROCm.

@@ -23,7 +23,7 @@ _GPU_STRING = re.compile(r"\S*\.cu|cuda|(-D)?(WITH|USE)_CUDA(=1)?")
 _GPU_SWITCH = re.compile(r"cuda|gpu", re.I)
 
 
-def outline_of(tree: Tree) -> Outline:
+def outline_of(tree: Tree, torch: tuple[int, int]) -> Outline:
     assigned: set[str] = set()
     in_loop: dict[Node, set[str]] = defaultdict(set)
     for target in tree.every(cst.AssignTarget):
@@ -42,6 +42,7 @@ def outline_of(tree: Tree) -> Outline:
     imports = list(_torch_imports(tree))[::-1]
     return Outline(
         tree=tree,
+        torch=torch,
         functions=functions,
         called=frozenset(last_name(each) for each in calls if _is_own_call(each)),
         assigned=frozenset(assigned),

@@ -45,7 +45,7 @@ def script_problems(text: str, name: str, torch: tuple[int, int]) -> list[Proble
 
 
 def _read(text: str, name: str, torch: tuple[int, int]) -> Script:
-    outline = outline_of(Tree(text))
+    outline = outline_of(Tree(text), torch)
     rocm = as_written = follow(outline, on_rocm=True)
     gates: dict[Node, str] = {}
     # A script that knows of ROCm and builds GPU code there means to leave out the rest.
@@ -56,7 +56,7 @@ def _read(text: str, name: str, torch: tuple[int, int]) -> Script:
             break
         gates |= found
         rocm = follow(outline, on_rocm=True, opened=gates)
-    return Script(name, torch, outline, follow(outline, on_rocm=False), as_written, rocm, gates)
+    return Script(name, outline, follow(outline, on_rocm=False), as_written, rocm, gates)
 
 
 def _not_scanned(name: str, why: str, line: int | None) -> Problem:

@@ -95,9 +95,7 @@ class _Walker(Evaluator):
         return not (is_fatal(node) or isinstance(node, cst.Return | cst.Continue | cst.Break))
 
     def choice(self, node: cst.If) -> bool:
-        test = self.test(node.test)
-        if test.probes:
-            self.trace.decisions.append(Decision(test.probes, node, test.leaning))
+        test = self.decide(node)
         if test.truth is None:
             return self.branches([node.body.body, else_branch(node)])
         return self.block(node.body.body if test.truth else else_branch(node))

@@ -36,6 +36,19 @@ def cuda_only(what: str, on_rocm: bool) -> Value:
     return Value(False, None, lacks=what) if on_rocm else Value(truth=True)
 
 
+def compare_releases(left: str, right: str, installed: tuple[int, int]) -> int:
+    """-1 or 1 if `left` names torch's version, and that is below or above `right`. Otherwise 0."""
+    release = re.search(r"""(?:^|[\[("'])([0-3])(?:\.|, ?)(\d+)""", right)
+    if (
+        not release
+        or not re.search(r"torch[._]*ver", left, re.I)
+        or re.search("cuda|hip|rocm", left)
+    ):
+        return 0
+    other = int(release[1]), int(release[2])
+    return (installed > other) - (installed < other)
+
+
 def guessed(value: Value, name: str, on_rocm: bool, knows_rocm: bool) -> Value:
     """Take a name such as `is_rocm` at its word, where its value cannot be worked out."""
     if value.truth is not None or value.node:

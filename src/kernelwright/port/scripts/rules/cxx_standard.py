@@ -27,7 +27,7 @@ def find(script: Script) -> Iterator[Problem]:
         if not pin or not isinstance(node, cst.SimpleString) or _follows_torch(script.tree, node):
             continue
         release, needed = _REJECTED_FROM[pin[2]]
-        is_too_old = script.torch >= release
+        is_too_old = script.outline.torch >= release
         cause = (
             f"{pin[0]} is too old for torch {release[0]}.{release[1]} and later, whose headers "
             f"need at least C++{needed}."
