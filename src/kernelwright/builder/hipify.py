@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from kernelwright import process
 from kernelwright.builder.originals import Originals
@@ -19,6 +20,7 @@ from kernelwright.files import (
     lock_file,
     read_record,
     read_text,
+    remembered,
     remove,
     stamp,
     write_atomically,
@@ -100,6 +102,18 @@ def overlay_for(torch: Torch, limit: float) -> Path:
     with suppress(OSError):
         os.utime(home)
     return overlay
+
+
+def renames_of(torch: Torch, limit: float) -> dict[str, str]:
+    """What this torch's hipify makes of each name and header that it knows."""
+
+    def ask() -> object:
+        with TemporaryDirectory() as scratch:
+            table = Path(scratch, "renames.json")
+            _run_hipify({"renames": table, "scratch": Path(scratch)}, torch, limit)
+            return json.loads(table.read_bytes())
+
+    return dict(remembered("renames", torch.identity, ask))
 
 
 def _run_hipify(request: dict[str, Path], torch: Torch, limit: float) -> None:

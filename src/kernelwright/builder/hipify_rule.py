@@ -61,9 +61,11 @@ class Rule:
             path
             for path in graph
             if not original(path).startswith(_BREADCRUMB)
-            and (translated(path) != original(path) or self._renamed(path).parent != path.parent)
+            and (
+                translated(path) != original(path) or renamed(path, self.root).parent != path.parent
+            )
         )
-        names = {path: self._renamed(path) for path in _with_includers(changed, graph)}
+        names = {path: renamed(path, self.root) for path in _with_includers(changed, graph)}
         return {
             path: Translated(name, self._with_new_names(path, translated(path), names))
             for path, name in names.items()
@@ -102,12 +104,14 @@ class Rule:
         listed = (_is_walked_to(path, folder) for folder in self.call.listed)
         return path.suffix in _HEADER_SUFFIXES and any(listed)
 
-    def _renamed(self, path: Path) -> Path:
-        name = Path(os.path.relpath(path, self.root))
-        suffix = ".hip" if name.suffix == ".cu" else name.suffix
-        plain = str(name.parent / name.stem)
-        new = plain.replace("cuda", "hip").replace("CUDA", "HIP").replace("THC", "THH")
-        return absolute(self.root, f"{new}{'_hip' * (new + suffix == str(name))}{suffix}")
+
+def renamed(path: Path, root: Path) -> Path:
+    """Where hipify writes a file's translation."""
+    name = Path(os.path.relpath(path, root))
+    suffix = ".hip" if name.suffix == ".cu" else name.suffix
+    plain = str(name.parent / name.stem)
+    new = plain.replace("cuda", "hip").replace("CUDA", "HIP").replace("THC", "THH")
+    return absolute(root, f"{new}{'_hip' * (new + suffix == str(name))}{suffix}")
 
 
 def _is_walked_to(path: Path, top: Path) -> bool:

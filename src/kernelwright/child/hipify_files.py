@@ -115,6 +115,11 @@ def make_overlay(hipify: Any, include: Path, overlay: Path, scratch: Path) -> No
         write(overlay / name, text)
 
 
+def renames(hipify: Any) -> dict[str, str]:
+    """Before torch 2.11, the value of some names is a tuple that starts with the new name."""
+    return {old: new if isinstance(new, str) else new[0] for old, new in hipify.PYTORCH_MAP.items()}
+
+
 def write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
@@ -134,6 +139,8 @@ def main() -> None:
     try:
         if "overlay" in request:
             make_overlay(hipify, Path(request["include"]), Path(request["overlay"]), scratch)
+        elif "renames" in request:
+            write(Path(request["renames"]), json.dumps(renames(hipify)))
         else:
             for name in json.loads(Path(request["list"]).read_bytes()):
                 translate_in_place(hipify, Path(name), scratch)

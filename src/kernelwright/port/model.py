@@ -2,9 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from kernelwright.checks import Finding
+from kernelwright.versions import Release
+
+# The newest releases that the rules know. They stand in for one that is not installed.
+NEWEST_TORCH, NEWEST_HIP = (2, 14), (7, 2)
+
+
+@dataclass(frozen=True)
+class Platform:
+    """What the sources are ported to."""
+
+    archs: tuple[str, ...] = ("gfx942",)
+    hip: Release = NEWEST_HIP
+    torch: Release = NEWEST_TORCH
+    # What torch's hipify makes of each name and header. None without a torch.
+    renames: Mapping[str, str] | None = None
+    # Whether ROCm's headers have a name. None if they are not installed.
+    hip_declares: Callable[[str], bool | None] = lambda name: None
+    torch_has_header: Callable[[str], bool] = lambda name: False
+
+    @property
+    def has_64_lanes(self) -> bool:
+        return any(arch.startswith("gfx9") for arch in self.archs)
+
+    @property
+    def least_shared_memory(self) -> tuple[str, int]:
+        """The target with the least shared memory for a block, and its bytes."""
+        sizes = {arch: (160 if arch.startswith("gfx95") else 64) << 10 for arch in self.archs}
+        return min(sizes.items(), key=lambda item: item[1])
 
 
 @dataclass(frozen=True, order=True)

@@ -82,7 +82,7 @@ def sources_under(folders: Sequence[Path]) -> list[Path]:
             elif _is_candidate(path):
                 paths.append(path)
     # An earlier run of torch's hipify leaves its translations beside the originals.
-    return [path for path in paths if not _is_hipify_output(path)] or paths
+    return [path for path in paths if not is_hipify_output(path)] or paths
 
 
 def _walk(top: Path) -> Iterator[Path]:
@@ -128,7 +128,7 @@ def _is_own(name: Path) -> bool:
     return not is_hidden and "/build/kernelwright/" not in f"/{name}"
 
 
-def _is_hipify_output(path: Path) -> bool:
+def is_hipify_output(path: Path) -> bool:
     if not os.path.isfile(path):  # noqa: PTH113
         return False
     with path.open("rb") as file:

@@ -42,7 +42,7 @@ def stage(
     order: int = 0,
     needs: str | None = None,
     gpu_only: bool = False,
-    prints_shell: bool = False,
+    owns_stdout: bool = False,
     reads_pyproject: bool = True,
 ) -> Callable[[Callable[..., Any]], StageTask]:
     """Make a task of a function that takes a `Run` and yields checks.
@@ -71,7 +71,7 @@ def stage(
             order=order,
             needs=needs,
             gpu_only=gpu_only,
-            prints_shell=prints_shell,
+            owns_stdout=owns_stdout,
             reads_pyproject=reads_pyproject,
         )
         return _register(declared)

@@ -31,8 +31,8 @@ class Stage:
     needs: str | None = None
     # Whether the matrix leaves it out of a CPU entry.
     gpu_only: bool = False
-    # Whether standard output is only for the `shell` lines in its checks' data.
-    prints_shell: bool = False
+    # Whether standard output is only for the `shell` lines or the `diff` in its checks' data.
+    owns_stdout: bool = False
     # Whether the working tree's [tool.kernelwright] applies.
     reads_pyproject: bool = True
 

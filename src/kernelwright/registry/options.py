@@ -107,6 +107,7 @@ SKEW = (
     Option("allow_version_mismatch", bool, "Warn about version skew instead of failing."),
 )
 TOOLCHAIN = (*COMMON, BACKEND, ROCM_VERSION, PYTHON, RUN_WITH)
+PORTING = (*COMMON, ROCM_VERSION, PYTHON, ARCH)
 PROBE = (*TOOLCHAIN, ARCH, JOBS, *SELECTION)
 # Every option that goes into the settings of a run.
 BUILD = (*PROBE, *SKEW, NO_PCH, EMULATE)

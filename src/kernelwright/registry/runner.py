@@ -34,7 +34,7 @@ def run_stage(
 
     `reported` holds what earlier tasks of the chain wrote to each report file.
     """
-    terminal = Terminal(sys.stderr if stage.prints_shell else sys.stdout)
+    terminal = Terminal(sys.stderr if stage.owns_stdout else sys.stdout)
     checks: list[Check] = []
     path, run, started = None, None, time.monotonic()
     try:
@@ -51,7 +51,7 @@ def run_stage(
                     check, strict=settings.strict, require_gpu=settings.require_gpu
                 )
                 checks.append(check)
-                _show(check, terminal, run.root, stage.prints_shell)
+                _show(check, terminal, run.root, stage.owns_stdout)
         status = _EXIT_STATUS.get(worst_status(checks), 0)
     except UsageError as error:
         terminal.stop_progress()
@@ -93,12 +93,14 @@ def _timed(checks: Iterator[Check]) -> Iterator[Check]:
         last = now
 
 
-def _show(check: Check, terminal: Terminal, root: Path, prints_shell: bool) -> None:
+def _show(check: Check, terminal: Terminal, root: Path, owns_stdout: bool) -> None:
     terminal.show(check)
     for annotation in annotation_lines(check, root):
         terminal.annotate(annotation)
-    if prints_shell and "shell" in check.data:
+    if owns_stdout and "shell" in check.data:
         Terminal(sys.stdout).write_exactly("\n".join(check.data["shell"]))
+    if owns_stdout and "diff" in check.data:
+        Terminal(sys.stdout).write_bytes(check.data["diff"].encode(errors="surrogateescape"))
 
 
 @contextmanager

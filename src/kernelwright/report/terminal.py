@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 from typing import TYPE_CHECKING, TextIO
 
 from kernelwright.checks import Check, Finding, worst_status
@@ -104,6 +105,14 @@ class Terminal:
             with suppress(OSError), open(os.devnull, "wb") as nothing:  # noqa: PTH123
                 os.dup2(nothing.fileno(), self._stream.fileno())
 
+    def write_bytes(self, data: bytes) -> None:
+        """For output that must not depend on the locale, such as a diff."""
+        if not isinstance(self._stream, io.TextIOWrapper):
+            self._stream.write(data.decode(errors="surrogateescape"))
+            return
+        with suppress(BrokenPipeError), open(self._stream.fileno(), "wb", closefd=False) as raw:
+            raw.write(data)
+
     def _printable(self, text: str) -> str:
         encoding = self._stream.encoding or "utf-8"
         plain = _CONTROL.sub("?", without_credentials(text))
@@ -138,20 +147,24 @@ def check_lines(check: Check) -> Iterator[Line]:
         yield [(_INDENT + detail, "")]
     for artifact in check.artifacts:
         yield [(_INDENT + _short(str(artifact.path)), "dim")]
-    for finding in check.findings:
-        yield from _finding_lines(finding, repeats=finding.cause == check.summary)
+    for _, alike in groupby(check.findings, lambda f: (f.code, f.cause, f.fix, bool(f.location))):
+        yield from _finding_lines(list(alike), check.summary)
     if check.failed and check.log:
         yield [(f"{_INDENT}log: {_short(str(check.log))}", "dim")]
 
 
-def _finding_lines(finding: Finding, *, repeats: bool) -> Iterator[Line]:
-    code = (f"[{finding.code}]", "magenta")
-    fix = [("fix: ", "green"), (finding.fix, "")]
-    if repeats and not finding.location:
+def _finding_lines(alike: Sequence[Finding], summary: str) -> Iterator[Line]:
+    """Findings that differ only in their place share one cause and one fix."""
+    first = alike[0]
+    code = (f"[{first.code}]", "magenta")
+    fix = [("fix: ", "green"), (first.fix, "")]
+    if first.cause == summary and (len(alike) > 1 or not first.location):
+        yield from ([(_INDENT + each.location, "bold")] for each in alike if each.location)
         yield [(_INDENT, ""), code, (" ", ""), *fix]
         return
-    where = f"{finding.location}: " if finding.location else ""
-    yield [(_INDENT + where, "bold"), code, (f" {finding.cause}", "")]
+    for finding in alike:
+        where = f"{finding.location}: " if finding.location else ""
+        yield [(_INDENT + where, "bold"), code, (f" {finding.cause}", "")]
     yield [(_INDENT, ""), *fix]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,8 @@ from kernelwright.workflow.changes import Change
 
 # Git sets these for a hook. They would point every git command at the user's working tree.
 HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+# A command line has a limit.
+_NAMES_AT_ONCE = 500
 _PLAIN_CHECKOUT = ("core.sparseCheckout", "core.fsmonitor", "core.splitIndex", "submodule.recurse")
 
 
@@ -54,6 +57,15 @@ class Git:
             "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
         )
         return result.last_line if result.ok else None
+
+    def not_ignored(self, names: Sequence[str]) -> list[str]:
+        """Those of these files that git would list, if they existed."""
+        ignored = set()
+        for start in range(0, len(names), _NAMES_AT_ONCE):
+            some = names[start : start + _NAMES_AT_ONCE]
+            result = self.attempt("-c", "core.quotePath=false", "check-ignore", "--", *some)
+            ignored |= set(result.output.split("\n"))
+        return [name for name in names if name not in ignored]
 
     def changes(self, tip: str, theirs: str, remote: str | None) -> list[Change] | None:
         """The changed files, relative to this folder. None if the remote has no common commit."""

@@ -15,7 +15,7 @@ from kernelwright.workflow.run import Run
 from kernelwright.workflow.targets import other_version_findings, target_for
 
 
-@stage("env.exports", options=(*TOOLCHAIN, ARCH), prints_shell=True)
+@stage("env.exports", options=(*TOOLCHAIN, ARCH), owns_stdout=True)
 def exports(run: Run) -> Iterator[Check]:
     """Print shell exports for the toolchain."""
     backend = auto.preferred_backend(run)

@@ -1,0 +1,1 @@
+"""C++ and CUDA sources as hipcc would see them, parsed for the rules in `port.rules`."""

@@ -1,0 +1,264 @@
+"""One parsed file: its words, functions and variables, in the parts that ROCm reads."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from tree_sitter import Node
+
+from kernelwright.checks import Code, Finding
+from kernelwright.port.code.preprocess import Macro, Outline, Passes, is_read
+from kernelwright.port.code.syntax import ancestors, captured, kind, parse, part, text
+from kernelwright.port.model import Edit, Problem
+
+_WORD = re.compile(rb"\b[A-Za-z_]\w*")
+_LAUNCH = re.compile(rb"<\s{0,99}<\s{0,99}<")
+_VARIABLES = """[
+    (init_declarator declarator: (identifier) @it) (declaration declarator: (identifier) @it)
+    (field_declaration declarator: (field_identifier) @it)
+    (pointer_declarator declarator: (identifier) @it) (reference_declarator (identifier) @it)
+    (array_declarator declarator: (identifier) @it)
+    (parameter_declaration declarator: (identifier) @it)
+    (optional_parameter_declaration declarator: (identifier) @it)]"""
+_DECLARATIONS = (
+    *("declaration", "field_declaration"),
+    *("parameter_declaration", "optional_parameter_declaration"),
+)
+# A macro's body is parsed as a function's. This opening takes the place of its `#define`.
+_OPENING, _CLOSING = b"a m(){", b";}"
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A function that lies in no other, or a macro."""
+
+    name: str
+    start: int
+    end: int
+    # What stands before the parameters, from the template's on.
+    head: str = ""
+    node: Node | None = None
+
+    @property
+    def is_for_host(self) -> bool:
+        """Whether it surely runs on the host alone. A macro in its head may hide `__device__`."""
+        words = self.head.removesuffix(self.name)
+        return bool(self.node) and not re.search(r"__\w|constexpr|\b[A-Z_][A-Z_\d]{3,}\b", words)
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: Node
+    declaration: Node
+
+    @property
+    def type(self) -> str:
+        return text(part(self.declaration, "type"))
+
+    @property
+    def value(self) -> Node | None:
+        for holder in ancestors(self.name):
+            if holder.type == "init_declarator" or holder == self.declaration:
+                is_field = holder.type == "field_declaration"
+                return part(holder, "default_value" if is_field else "value")
+        return None
+
+    @property
+    def qualifiers(self) -> set[str]:
+        return {text(each) for each in self.declaration.children if each.type == "type_qualifier"}
+
+    @property
+    def constant(self) -> Node | None:
+        return None if self.qualifiers.isdisjoint(("const", "constexpr")) else self.value
+
+
+@dataclass(eq=False)
+class File:
+    """Places in it are counted in bytes of `data`."""
+
+    path: Path
+    label: str
+    data: bytes
+    outline: Outline
+    on_device: bool
+    # The project's files that are compiled along with it, itself too.
+    companions: set[File] = field(default_factory=set, repr=False)
+    _macro_trees: dict[int, Node] = field(default_factory=dict, repr=False)
+
+    def problem(
+        self,
+        place: Node | int,
+        code: Code,
+        cause: str,
+        fix: str,
+        *edits: Edit,
+        breaks_build: bool = False,
+        needs: tuple[str, ...] = (),
+    ) -> Problem:
+        """Code under a condition that cannot be told may never be compiled, so it only warns."""
+        start = place if isinstance(place, int) else place.start_byte
+        if breaks_build and True not in self.passes_at(start):
+            breaks_build, fix = False, f"{fix} This matters only if the `#if` around it holds."
+        finding = Finding(code, cause, fix, self.label, bisect_right(self.line_starts, start))
+        return Problem(finding, breaks_build, edits, needs)
+
+    def line_start(self, place: int) -> int:
+        """Where the line begins, or the comment that ends on that line before this place."""
+        return self.outline.code.rfind(b"\n", 0, place) + 1
+
+    def passes_at(self, place: int) -> Passes:
+        stretches = self.outline.stretches
+        return stretches[bisect_right(stretches, place, key=lambda each: each[0]) - 1][1]
+
+    def nodes(self, word: str) -> Iterator[Node]:
+        """Each place of a word, in the code and in the macros."""
+        return filter(None, (self.node_at(at, at + len(word)) for at in self.words.get(word, ())))
+
+    def words_of(self, node: Node | Function) -> list[str]:
+        start, end = node.byte_range if isinstance(node, Node) else (node.start, node.end)
+        return [word.decode() for word in _WORD.findall(self.with_macros, start, end)]
+
+    def node_at(self, start: int, end: int) -> Node | None:
+        """The node that is exactly these bytes."""
+        macro = self._macro_at(start)
+        root = self._tree_of(macro) if macro else self.root
+        node = root.descendant_for_byte_range(start, end)
+        return node if node and node.byte_range == (start, end) else None
+
+    def function_at(self, place: Node | int) -> Function:
+        start = place if isinstance(place, int) else place.start_byte
+        for listed in (self._macro_functions, self._functions):
+            index = bisect_right(listed, start, key=lambda each: each.start) - 1
+            if index >= 0 and start < listed[index].end:
+                return listed[index]
+        return self.outside
+
+    def variable(self, name: Node) -> Variable | None:
+        """The nearest declaration before this use: in its function, or else outside any."""
+        for scope in (self.function_at(name), self.outside):
+            declared = self._variables.get((scope, text(name)), [])
+            index = bisect_right(declared, name.start_byte, key=lambda each: each.start_byte) - 1
+            if index >= 0:
+                return _variable(declared[index])
+        return None
+
+    def outer_variables(self, name: str) -> Iterator[Variable]:
+        declared = self._variables.get((self.outside, name), []) if name in self.words else []
+        return filter(None, map(_variable, declared))
+
+    @cached_property
+    def functions(self) -> list[Function]:
+        return [*self._functions, *self._macro_functions]
+
+    @cached_property
+    def launches(self) -> list[Node]:
+        """The `<<<...>>>` of each launch."""
+        openings = (self.node_at(*match.span()) for match in _LAUNCH.finditer(self.with_macros))
+        holders = (opening.parent for opening in openings if opening)
+        return [each for each in holders if each and each.type == "kernel_call_syntax"]
+
+    @cached_property
+    def outside(self) -> Function:
+        """Stands for the code that lies in no function."""
+        return Function("", 0, len(self.data))
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer(b"\n", self.data))]
+
+    @cached_property
+    def plain(self) -> bytes:
+        """The code that some pass may read, with spaces for the rest and for all directives."""
+        code = bytearray(self.outline.code)
+        stretches = self.outline.stretches
+        ends = [*(start for start, _ in stretches[1:]), len(code)]
+        unread = [
+            (s, e) for (s, passes), e in zip(stretches, ends, strict=True) if not is_read(passes)
+        ]
+        for start, end in (*unread, *((each.start, each.end) for each in self.outline.directives)):
+            code[start:end] = b" " * (end - start)
+        return bytes(code)
+
+    @cached_property
+    def with_macros(self) -> bytes:
+        """`plain`, and the bodies of the macros in their places."""
+        code = bytearray(self.plain)
+        for macro in self.outline.macros:
+            body = slice(macro.body_start, macro.directive.end)
+            code[body] = self.outline.code[body]
+        return bytes(code)
+
+    @cached_property
+    def words(self) -> dict[str, list[int]]:
+        found: dict[bytes, list[int]] = {}
+        for match in _WORD.finditer(self.with_macros):
+            found.setdefault(match[0], []).append(match.start())
+        return {word.decode(): places for word, places in found.items()}
+
+    @cached_property
+    def root(self) -> Node:
+        return parse(self.plain)
+
+    @cached_property
+    def _functions(self) -> list[Function]:
+        found: list[Function] = []
+        for node in captured(self.root, "(function_definition) @it"):
+            done = found[-1].end if found else 0
+            if node.start_byte >= done and (body := part(node, "body")):
+                # The parser leaves a macro before the return type outside the function.
+                start = max(self.plain.rfind(mark, done, node.start_byte) + 1 for mark in b";{}")
+                start = max(start, done)
+                name = _name_of(node)
+                head = self.plain[start : (name or body).end_byte].decode(errors="replace")
+                last = re.findall(r"\w+", text(name).partition("<")[0]) or [""]
+                found.append(Function(last[-1], start, node.end_byte, head, node))
+        return found
+
+    @cached_property
+    def _macro_functions(self) -> list[Function]:
+        return [Function(m.name, m.directive.start, m.directive.end) for m in self.outline.macros]
+
+    @cached_property
+    def _variables(self) -> dict[tuple[Function, str], list[Node]]:
+        found: dict[tuple[Function, str], list[Node]] = {}
+        with_statements = (self._tree_of(m) for m in self.outline.macros if ";" in m.body)
+        for root in (self.root, *with_statements):
+            for name in captured(root, _VARIABLES):
+                found.setdefault((self.function_at(name), text(name)), []).append(name)
+        return found
+
+    def _macro_at(self, place: int) -> Macro | None:
+        macros = self.outline.macros
+        index = bisect_right(macros, place, key=lambda macro: macro.body_start) - 1
+        return macros[index] if index >= 0 and place < macros[index].directive.end else None
+
+    @cached_property
+    def _macro_code(self) -> bytes:
+        code = bytearray(self.with_macros + _CLOSING)
+        for macro in self.outline.macros:
+            code[macro.directive.start : macro.directive.start + len(_OPENING)] = _OPENING
+        return bytes(code)
+
+    def _tree_of(self, macro: Macro) -> Node:
+        start, size = macro.directive.start, len(self.data)
+        if start not in self._macro_trees:
+            spans = [(start, macro.directive.end), (size, size + len(_CLOSING))]
+            self._macro_trees[start] = parse(self._macro_code, spans)
+        return self._macro_trees[start]
+
+
+def _variable(name: Node) -> Variable | None:
+    declaration = next((each for each in ancestors(name) if each.type in _DECLARATIONS), None)
+    return Variable(name, declaration) if declaration else None
+
+
+def _name_of(function: Node) -> Node | None:
+    node = part(function, "declarator")
+    while node and kind(node) != "function_declarator":
+        node = part(node, "declarator") or next(reversed(node.named_children), None)
+    return part(node, "declarator")

@@ -1,0 +1,169 @@
+"""A project's sources with the headers that they reach on ROCm, and what their names stand for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tree_sitter import Node
+
+from kernelwright.port.code.file import File, Variable
+from kernelwright.port.code.preprocess import Include, Macro
+from kernelwright.port.code.syntax import kind, part, text
+from kernelwright.port.code.values import Names, cast_parts, expression, value_of
+from kernelwright.port.model import Platform
+
+# A regular expression for the whole word, or a function.
+WordTest = str | Callable[[str], object]
+
+_NAMED_TYPES = (
+    *("struct_specifier", "class_specifier", "union_specifier", "enum_specifier", "enumerator"),
+    *("alias_declaration", "namespace_definition", "namespace_alias_definition"),
+)
+# These have the type of their first operand, apart from its `*`.
+_KEEP_THE_TYPE = (
+    *("parenthesized_expression", "pointer_expression", "subscript_expression"),
+    *("binary_expression", "unary_expression"),
+)
+_MOST_STEPS = 20
+
+
+@dataclass(eq=False)
+class Program:
+    files: list[File]
+    platform: Platform
+    # For each file, the names in its includes that lead to a file of the project or one it bundles.
+    own_headers: dict[File, set[str]]
+    # The text of the bundled headers that the files include. They are not scanned.
+    bundled: Callable[[], str]
+    _names: dict[File, Names] = field(default_factory=dict)
+    _meanings: dict[tuple[File, str], tuple[File, Node] | None] = field(default_factory=dict)
+    _definers: dict[str, set[File]] = field(default_factory=dict)
+    _variables: dict[str, list[tuple[File, Variable]]] = field(default_factory=dict)
+
+    def mentions(self, test: WordTest) -> Iterator[tuple[File, Node]]:
+        """Each place of the words that pass the test."""
+        passes = re.compile(test).fullmatch if isinstance(test, str) else test
+        for word in filter(passes, self.files_with):
+            for file in self.files_with[word]:
+                yield from ((file, node) for node in file.nodes(word))
+
+    def uses(self, test: WordTest) -> Iterator[tuple[File, Node]]:
+        """As `mentions`, without the names that the project defines itself."""
+        return ((f, node) for f, node in self.mentions(test) if not self.defines(text(node), f))
+
+    def includes(self) -> Iterator[tuple[File, Include]]:
+        """The includes of headers that are not the project's."""
+        for file in self.files:
+            own = self.own_headers[file]
+            yield from ((file, each) for each in file.outline.includes if each.name not in own)
+
+    def defines(self, name: str, user: File) -> bool:
+        """Whether a file that is compiled along with `user` declares the name."""
+        if name not in self._definers:
+            by_macro = {file for file, _ in self.macros.get(name, ())}
+            self._definers[name] = by_macro | {
+                file
+                for file in self.files_with.get(name, ())
+                if any(map(_declares, file.nodes(name)))
+            }
+        return not self._definers[name].isdisjoint(user.companions)
+
+    def may_be_bundled(self, name: str) -> bool:
+        """Whether a bundled header has the name, and so may define it."""
+        return name in self._bundled_words
+
+    @cached_property
+    def _bundled_words(self) -> set[str]:
+        return set(re.findall(r"\w+", self.bundled()))
+
+    def value(self, file: File, node: Node | None) -> int | None:
+        """The value of an expression in the device's pass."""
+        return value_of(node, self._names_in(file))
+
+    def meaning(self, file: File, name: Node) -> tuple[File, Node] | None:
+        """The expression of a macro or constant, if its definitions agree."""
+        word = text(name).rpartition("::")[2]
+        if word not in self.macros and (variable := self.variable(file, name)):
+            return (file, variable.constant) if variable.constant else None
+        if (file, word) not in self._meanings:
+            self._meanings[file, word] = self._outer_meaning(file, word)
+        return self._meanings[file, word]
+
+    def _outer_meaning(self, file: File, word: str) -> tuple[File, Node] | None:
+        if macros := self.macros.get(word):
+            found = [(f, expression(m.body)) for f, m in macros if m.passes[-1] is not False]
+        else:
+            found = [(owner, each.constant) for owner, each in self._outer_variables(word)]
+        options = [each for each in found if each[0] in file.companions] or found
+        if len({text(node) for _, node in options}) != 1:
+            return None
+        owner, node = options[0]
+        return (owner, node) if node else None
+
+    def type_of(self, file: File, node: Node) -> str:
+        """The type that an expression is cast to, or that its first variable is declared with."""
+        for _ in range(_MOST_STEPS):
+            if cast := cast_parts(node):
+                return cast[0]
+            if node.type == "identifier":
+                variable = self.variable(file, node)
+                if not (variable and variable.type == "auto" and variable.value):
+                    return variable.type if variable else ""
+                node = variable.value
+            elif node.type in _KEEP_THE_TYPE and node.named_children:
+                node = node.named_children[0]
+            else:
+                break
+        return ""
+
+    def variable(self, file: File, name: Node) -> Variable | None:
+        # A name from a macro's value was parsed apart, so it has no place in the file.
+        is_in_file = file.node_at(*name.byte_range) in (name, *name.children[:1])
+        return file.variable(name) if is_in_file else None
+
+    def outer_variable(self, user: File, name: str) -> Variable | None:
+        """One that is declared outside any function, in a file compiled along with `user`."""
+        return next((v for file, v in self._outer_variables(name) if file in user.companions), None)
+
+    @cached_property
+    def macros(self) -> dict[str, list[tuple[File, Macro]]]:
+        found: dict[str, list[tuple[File, Macro]]] = {}
+        for file in self.files:
+            for macro in file.outline.macros:
+                found.setdefault(macro.name, []).append((file, macro))
+        return found
+
+    @cached_property
+    def files_with(self) -> dict[str, list[File]]:
+        """For each word, the files that have it."""
+        found: dict[str, list[File]] = {}
+        for file in self.files:
+            for word in file.words:
+                found.setdefault(word, []).append(file)
+        return found
+
+    def _outer_variables(self, name: str) -> list[tuple[File, Variable]]:
+        if name not in self._variables:
+            files = self.files_with.get(name, ())
+            self._variables[name] = [(f, v) for f in files for v in f.outer_variables(name)]
+        return self._variables[name]
+
+    def _names_in(self, file: File) -> Names:
+        def meaning(name: Node) -> tuple[Node, Names] | None:
+            found = self.meaning(file, name)
+            return (found[1], self._names_in(found[0])) if found else None
+
+        return self._names.setdefault(file, Names(meaning))
+
+
+def _declares(name: Node) -> bool:
+    parent = name.parent
+    if kind(parent) in _NAMED_TYPES:
+        is_mention = kind(parent).endswith("_specifier") and not part(parent, "body")
+        return part(parent, "name") == name and not is_mention
+    if kind(parent) in ("reference_declarator", "type_parameter_declaration"):
+        return True
+    return parent is not None and name in parent.children_by_field_name("declarator")

@@ -1,0 +1,111 @@
+"""Reads each source, and each of the project's headers that it includes on ROCm."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernelwright.builder import search_path
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
+from kernelwright.files import file_name
+from kernelwright.port.code import conditions
+from kernelwright.port.code.file import File
+from kernelwright.port.code.preprocess import Include, Passes, Table, outline_of
+from kernelwright.port.code.program import Program
+from kernelwright.port.model import Platform
+from kernelwright.port.tree import Tree
+from kernelwright.project.model import Extension, Source, absolute
+
+# As in GCC and clang.
+_MOST_NESTING = 200
+
+
+def read_program(extensions: Iterable[Extension], tree: Tree, platform: Platform) -> Program:
+    """A header is read once, as the first source to include it sees it. GPU sources come first."""
+    reader = _Reader(tree)
+    listed = [(extension, source) for extension in extensions for source in extension.sources]
+    for extension, source in sorted(listed, key=lambda each: not each[1].on_device):
+        if tree.has(source.path):
+            reader.read_source(extension, source, platform)
+    files = [file for file in reader.files.values() if file]
+    unread = {path for paths in reader.headers.values() for path in paths} - reader.files.keys()
+    return Program(files, platform, reader.own_headers, lambda: "\n".join(map(tree.text, unread)))
+
+
+@dataclass
+class _Unit:
+    """One source, while it is being read."""
+
+    folders: Sequence[Path]
+    tables: Sequence[Table]
+    on_device: bool
+    fresh: list[File] = field(default_factory=list)
+    depth: int = 0
+
+
+@dataclass
+class _Reader:
+    tree: Tree
+    # None while a file is being read, so that a circle of includes ends.
+    files: dict[Path, File | None] = field(default_factory=dict)
+    headers: dict[File, list[Path]] = field(default_factory=dict)
+    own_headers: dict[File, set[str]] = field(default_factory=dict)
+
+    def read_source(self, extension: Extension, source: Source, platform: Platform) -> None:
+        named_folders, forced = search_path.paths_in(source.flags)
+        named = (absolute(extension.root, name) for name in named_folders)
+        folders = [f for f in (*extension.includes, *named) if not self.tree.is_installed(f)]
+        own = conditions.from_flags(source.flags)
+        passes = conditions.rocm_passes(platform.hip, platform.archs, on_device=source.on_device)
+        unit = _Unit(folders, [{**each, **own} for each in passes], source.on_device)
+        found = (self._find(name, [extension.root, *folders]) for name in forced)
+        paths = [*filter(None, found), self.tree.real(source.path)]
+        for path in paths:
+            self._read(path, unit, (True,) * len(passes))
+        companions = self._reached_from(paths)
+        for file in unit.fresh:
+            file.companions = companions
+
+    def _read(self, path: Path, unit: _Unit, passes: Passes) -> Sequence[Table]:
+        if path in self.files:
+            known = self.files[path]
+            return known.outline.exported if known else ()
+        if unit.depth > _MOST_NESTING:
+            cause = f"Includes are nested more than {_MOST_NESTING} deep."
+            fix = "Flatten them: compilers refuse this too."
+            raise Failure(Finding(Code.UNSUPPORTED, cause, fix, self.tree.label(path)))
+        headers: dict[str, Path] = {}
+
+        def follow(include: Include, passes: Passes) -> Sequence[Table]:
+            beside = [path.parent] if include.is_quoted else []
+            if not (header := self._find(include.name, [*beside, *unit.folders])):
+                return ()
+            headers[include.name] = header
+            is_foreign = self.tree.is_bundled(header) and not self.tree.is_bundled(path)
+            return () if is_foreign else self._read(header, unit, passes)
+
+        self.files[path] = None
+        unit.depth += 1
+        data = self.tree.text(path).encode(errors="surrogateescape")
+        outline = outline_of(data, unit.tables, passes, follow)
+        unit.depth -= 1
+        file = self.files[path] = File(path, self.tree.label(path), data, outline, unit.on_device)
+        unit.fresh.append(file)
+        self.headers[file] = list(headers.values())
+        # CUTLASS needs a person, even where the project bundles it.
+        self.own_headers[file] = {n for n in headers if not n.startswith(("cutlass/", "cute/"))}
+        return outline.exported
+
+    def _find(self, name: str, folders: Sequence[Path]) -> Path | None:
+        tried = (folder / file_name(name) for folder in folders)
+        return next((self.tree.real(path) for path in tried if self.tree.has(path)), None)
+
+    def _reached_from(self, paths: Sequence[Path]) -> set[File]:
+        reached, pending = set(), list(paths)
+        while pending:
+            if (file := self.files.get(pending.pop())) and file not in reached:
+                reached.add(file)
+                pending += self.headers[file]
+        return reached

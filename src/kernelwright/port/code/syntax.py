@@ -1,0 +1,121 @@
+"""tree-sitter's CUDA parser, and ways to move about in its trees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import tree_sitter_cuda
+from tree_sitter import Language, Node, Parser, Query, QueryCursor, Range
+
+from kernelwright.port.model import Edit
+
+_CUDA = Language(tree_sitter_cuda.language())
+# No rule looks further up than this, so that a deep expression costs no more than its size.
+_MOST_ANCESTORS = 40
+_CONSTANT_PLACES = (
+    *("template_argument_list", "template_parameter_list", "static_assert_declaration"),
+    *("launch_bounds", "enumerator", "bitfield_clause", "alignas_qualifier"),
+)
+_CONSTANT_PARTS = {"array_declarator": "size", "case_statement": "value"}
+
+
+def parse(code: bytes, spans: Sequence[tuple[int, int]] = ()) -> Node:
+    """Parse the code, or only these spans of it."""
+    ranges = [Range((0, start), (0, end), start, end) for start, end in spans]
+    return Parser(_CUDA, included_ranges=ranges or None).parse(code).root_node
+
+
+def captured(node: Node, pattern: str) -> list[Node]:
+    """What a query's `@it` matches under the node, in the order of the text."""
+    found = QueryCursor(_query(pattern)).captures(node).get("it", [])
+    return sorted(found, key=lambda each: each.start_byte)
+
+
+@cache
+def _query(pattern: str) -> Query:
+    return Query(_CUDA, pattern)
+
+
+def text(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="surrogateescape") if node else ""
+
+
+def part(node: Node | None, name: str) -> Node | None:
+    return node.child_by_field_name(name) if node else None
+
+
+def kind(node: Node | None) -> str:
+    return node.type if node else ""
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    for _ in range(_MOST_ANCESTORS):
+        if (parent := node.parent) is None:
+            return
+        yield (node := parent)
+
+
+def is_within(node: Node, outer: Node | None) -> bool:
+    return outer is not None and outer.start_byte <= node.start_byte < outer.end_byte
+
+
+def without_brackets(node: Node) -> Node:
+    while node.type == "parenthesized_expression" and node.named_child_count == 1:
+        node = node.named_children[0]
+    return node
+
+
+def whole_name(name: Node) -> Node:
+    """A name with its template arguments, and the namespaces or the object before it."""
+    for parent in ancestors(name):
+        if name not in (part(parent, "name"), part(parent, "field")) or parent.type not in (
+            *("qualified_identifier", "field_expression"),
+            *("template_function", "template_method", "template_type"),
+        ):
+            break
+        name = parent
+    return name
+
+
+def call_of(name: Node) -> Node | None:
+    """The call in which this name is the function."""
+    callee = whole_name(name)
+    call = callee.parent
+    return call if kind(call) == "call_expression" and part(call, "function") == callee else None
+
+
+def arguments(node: Node | None) -> list[Node]:
+    """Those of a call, or of a template."""
+    listed = part(node, "arguments")
+    return listed.named_children if listed else []
+
+
+def needs_constant(node: Node) -> bool:
+    """Whether the expression that holds this node must be known when compiling."""
+    inner = node
+    for outer in ancestors(node):
+        if outer.type in ("compound_statement", "sizeof_expression", "decltype"):
+            return False
+        if outer.type in _CONSTANT_PLACES or inner == part(
+            outer, _CONSTANT_PARTS.get(outer.type, "-")
+        ):
+            return True
+        if outer.type in ("declaration", "field_declaration"):
+            return any(text(each) == "constexpr" for each in outer.children[:6])
+        if outer.type == "condition_clause":
+            return kind(outer.prev_sibling) == "constexpr"
+        inner = outer
+    return False
+
+
+def replace(node: Node, new: str) -> Edit:
+    return Edit(node.start_byte, node.end_byte, new)
+
+
+def before(node: Node, new: str) -> Edit:
+    return Edit(node.start_byte, node.start_byte, new)
+
+
+def after(node: Node, new: str) -> Edit:
+    return Edit(node.end_byte, node.end_byte, new)

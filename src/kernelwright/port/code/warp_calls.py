@@ -1,0 +1,155 @@
+"""The calls of intrinsics that work across the lanes of a warp."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from kernelwright.port.code.file import File, Function
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import (
+    ancestors,
+    arguments,
+    call_of,
+    kind,
+    part,
+    text,
+    without_brackets,
+)
+from kernelwright.port.code.values import cast_parts, size_of
+
+# What port.fix puts before a name, in place of `__`, to keep the call to 32 lanes.
+PREFIX_FOR_32 = "warp32_"
+ALL_32_LANES = 0xFFFFFFFF
+_INTRINSIC = (
+    r"__(shfl(_up|_down|_xor)?|ballot|any|all|match_(any|all))(_sync)?"
+    r"|__reduce_(add|min|max|and|or|xor)_sync|__syncwarp|__activemask"
+)
+_GIVES_MASK = r"(ballot|match_(any|all))(_sync)?|activemask"
+_BIT_FUNCTION = r"__(popc|ffs|clz|brev)"
+_MOST_STEPS = 20
+
+
+@dataclass(frozen=True)
+class WarpCall:
+    file: File
+    name_node: Node
+    node: Node
+    function: Function
+    # The bytes of its mask argument, and of the place that its own result goes to, if known.
+    mask_size: int | None
+    result_size: int | None
+
+    @property
+    def name(self) -> str:
+        return text(self.name_node)
+
+    @property
+    def mask(self) -> Node | None:
+        return _mask_of(self.name, self.node)
+
+    @property
+    def gives_mask(self) -> bool:
+        return bool(re.fullmatch(f"__({_GIVES_MASK})", self.name))
+
+    @property
+    def is_shuffle(self) -> bool:
+        return self.name.startswith("__shfl")
+
+    @property
+    def is_for_cuda_too(self) -> bool:
+        """CUDA has dropped the forms without a mask."""
+        return self.mask is not None or self.name == "__activemask"
+
+    @property
+    def operands(self) -> list[Node]:
+        """The arguments after the mask. A shuffle's are its value, its lane and perhaps its width."""
+        return arguments(self.node)[self.mask is not None :]
+
+    @property
+    def lacks_width(self) -> bool:
+        return self.is_shuffle and len(self.operands) == 2
+
+
+def warp_calls(program: Program) -> Iterator[WarpCall]:
+    for file, name in program.uses(_INTRINSIC):
+        if call := call_of(name):
+            mask = _mask_of(text(name), call)
+            size = _size_of_mask(program, file, mask, 0) if mask else None
+            result = _size_of_destination(file, call)
+            yield WarpCall(file, name, call, file.function_at(name), size, result)
+
+
+def is_active_mask(node: Node | None) -> bool:
+    return text(part(node, "function")) == "__activemask"
+
+
+def _mask_of(name: str, call: Node) -> Node | None:
+    return next(iter(arguments(call)), None) if name.endswith(("_sync", "syncwarp")) else None
+
+
+def _size_of_mask(program: Program, file: File, node: Node, steps: int) -> int | None:
+    node = without_brackets(node)
+    if steps > _MOST_STEPS:
+        return None
+    if cast := cast_parts(node):
+        return size_of(cast[0])
+    if node.type == "number_literal":
+        is_long = "l" in text(node).lower() or (program.value(file, node) or 0) > ALL_32_LANES
+        return 8 if is_long else 4
+    if node.type == "call_expression":
+        called = re.fullmatch(f"(__|{PREFIX_FOR_32})({_GIVES_MASK})", text(part(node, "function")))
+        return None if called is None else 8 if called[1] == "__" else 4
+    if node.type in ("identifier", "qualified_identifier"):
+        return _size_of_named(program, file, node, steps + 1)
+    if node.type not in ("unary_expression", "binary_expression"):
+        return None
+    is_shift = kind(part(node, "operator")) in ("<<", ">>")
+    operands = node.named_children[: 1 if is_shift else 2]
+    sizes = [_size_of_mask(program, file, each, steps + 5) for each in operands]
+    return 8 if 8 in sizes else None if None in sizes else 4
+
+
+def _size_of_named(program: Program, file: File, name: Node, steps: int) -> int | None:
+    word = text(name).rpartition("::")[2]
+    if word not in program.macros:
+        variable = program.variable(file, name) or program.outer_variable(file, word)
+        if variable and variable.type != "auto":
+            return size_of(variable.type)
+        if variable and variable.value:
+            return _size_of_mask(program, file, variable.value, steps)
+    meaning = program.meaning(file, name)
+    return _size_of_mask(program, *meaning, steps) if meaning else None
+
+
+def _size_of_destination(file: File, call: Node) -> int | None:
+    """Follow the result past `&`, `|` and `~` to a cast, a variable, a bit count or a `return`."""
+    for outer in ancestors(call):
+        holder = outer.parent if outer.type == "argument_list" else outer
+        if holder and (cast := cast_parts(holder)):
+            return size_of(cast[0])
+        if counted := re.fullmatch(f"{_BIT_FUNCTION}(ll)?", text(part(holder, "function"))):
+            return 8 if counted[2] else 4
+        if outer.type in ("init_declarator", "assignment_expression"):
+            return _size_of_variable(file, outer.named_children[0])
+        if outer.type == "return_statement":
+            return size_of(text(part(file.function_at(call).node, "type")))
+        if outer.type != "parenthesized_expression" and kind(part(outer, "operator")) not in tuple(
+            "&|^~"
+        ):
+            break
+    return None
+
+
+def _size_of_variable(file: File, name: Node) -> int | None:
+    variable = file.variable(name) if name.type == "identifier" else None
+    if variable and variable.type == "auto":
+        # Such a variable is as wide as the mask, but a bit count of it may not be.
+        function = file.function_at(name)
+        counted = re.compile(rf"{_BIT_FUNCTION}\s*\(\s*{re.escape(text(name))}\b".encode())
+        end = min(function.end, name.end_byte + 4000)
+        return 4 if counted.search(file.with_macros, name.end_byte, end) else None
+    return size_of(variable.type) if variable else None

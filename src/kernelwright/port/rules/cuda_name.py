@@ -1,0 +1,56 @@
+"""A name of CUDA's that hipify leaves as it is, or turns into one that HIP lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from kernelwright.checks import Code
+from kernelwright.diagnose import cuda_names
+from kernelwright.port.code.file import File
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import (
+    text,
+    whole_name,
+)
+from kernelwright.port.model import Problem
+
+_STATE = "#include <curand_kernel.h>\n__global__ void k() { curandStateXORWOW state; }"
+
+FIXED = ((_STATE, _STATE),)
+LEFT = ("void f() { cudaGraphConditionalHandle handle; }",)
+FINE = (
+    "void f() { cudaDeviceSynchronize(); }",
+    "void cudaCheck(int);\nvoid f(Options o) { int cudaCount = o.cudaDevice; cudaCheck(cudaCount); }",
+)
+
+
+def find(program: Program) -> Iterator[Problem]:
+    renames, declares = program.platform.renames, program.platform.hip_declares
+    if renames is None:
+        return
+
+    def may_be_missing(word: str) -> bool:
+        if not cuda_names.hip_name(word) or cuda_names.hip_lacks(word) or word == "cub":
+            return False
+        return word not in renames or declares(renames[word]) is False
+
+    for file, name in program.uses(may_be_missing):
+        if whole_name(name) == name and not program.may_be_bundled(text(name)):
+            hip_name = renames.get(text(name)) or cuda_names.hip_name(text(name))
+            yield _problem(file, name, hip_name, declares(hip_name))
+
+
+def _problem(file: File, name: Node, hip_name: str, exists: bool | None) -> Problem:
+    word = text(name)
+    if exists is False:
+        fix = "Keep it under `#ifndef USE_ROCM`, and write the HIP equivalent in the `#else`."
+        cause = f"hipify has no working translation of {word}: ROCm's headers have no {hip_name}."
+        return file.problem(name, Code.CUDA_ONLY, cause, fix, breaks_build=True)
+    cause = f"hipify leaves {word} untranslated."
+    if exists is None:
+        fix = f"ROCm may have it as `{hip_name}`. With its headers installed, port.fix can tell."
+        return file.problem(name, Code.HIPIFY_MISS, cause, fix, breaks_build=True)
+    fix, needs = f"Write `{hip_name}` under `#ifdef USE_ROCM`.", (f"{word}={hip_name}",)
+    return file.problem(name, Code.HIPIFY_MISS, cause, fix, breaks_build=True, needs=needs)

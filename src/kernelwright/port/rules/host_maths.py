@@ -1,0 +1,51 @@
+"""A maths function on the host that HIP has for the device alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from kernelwright.checks import Code
+from kernelwright.diagnose import cuda_names
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import (
+    arguments,
+    call_of,
+    text,
+    whole_name,
+)
+from kernelwright.port.model import Problem
+
+_ON_HOST = "#include <cuda_runtime.h>\nfloat f(float x) { return rsqrtf(x) + rsqrt(2.0); }"
+
+FIXED = ((_ON_HOST, _ON_HOST),)
+LEFT = ("float f(float x) { return erfinvf(x); }",)
+FINE = (
+    "__device__ float f(float x) { return rsqrtf(x); }",
+    "DEVICE float f(float x) { return rsqrtf(x); }",
+    "void f(Tensor x) { x.rsqrt(); at::rsqrt(x); rsqrt(x); }",
+    "void f() { each([] __device__(float x) { return rsqrtf(x); }); }",
+)
+
+_LAMBDA = re.compile(rb"[(,=]\s*\[")
+
+
+def find(program: Program) -> Iterator[Problem]:
+    for file, name in program.uses(cuda_names.is_device_only):
+        given = arguments(call_of(name))
+        if not (file.on_device and given and whole_name(name) == name):
+            continue
+        function = file.function_at(name)
+        # The parser knows too few of the forms of a lambda, so look for its `[...]`.
+        in_lambda = _LAMBDA.search(file.with_macros, function.start, name.start_byte)
+        # ATen has functions of these names for tensors.
+        is_atens = "Tensor" in program.type_of(file, given[0])
+        if not function.is_for_host or in_lambda or is_atens:
+            continue
+        cause = f"HIP has {text(name)} for the device only, and this is host code."
+        is_rsqrt = text(name) in ("rsqrt", "rsqrtf")
+        fix = (
+            "Write `1.f / sqrtf(x)`." if is_rsqrt else "Compute it with <cmath>, or in the kernel."
+        )
+        needs = ("host_rsqrt",) if is_rsqrt else ()
+        yield file.problem(name, Code.HIP_DIFFERS, cause, fix, breaks_build=True, needs=needs)

@@ -1,0 +1,44 @@
+"""Inline assembly in NVIDIA's PTX."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from kernelwright.checks import Code
+from kernelwright.port.code.program import Program
+from kernelwright.port.model import Problem
+
+LEFT = (
+    '__device__ void f(int i) { asm("mov.u32 %0, %%laneid;" : "=r"(i)); }',
+    '#define WAIT() asm volatile("cp.async.wait_all;" ::)',
+    '__device__ void f() { asm volatile("{\\n"\n"mma.sync.aligned.m16n8k16 {%0};}" :: "r"(1)); }',
+)
+FINE = (
+    '__device__ void f(float x) { asm volatile("v_cvt_f16_f32 %0, %0;" : "+v"(x)); }',
+    '__device__ void f() { asm volatile("" ::: "memory"); asm("s_waitcnt lgkmcnt(0)"); }',
+    'void f() { asm volatile("pause"); }',
+)
+
+# AMD's instructions, and x86's, have no dot.
+_PTX = re.compile(r'(?:["{;]|\\[nt]|@!?\w+)\s*([a-z][a-z\d]+\.[a-z][\w.:]*|trap;|exit;)')
+_WAYS_OUT = {
+    r"w?g?mma|ldmatrix|stmatrix|tcgen": "Tensor-core code needs rocWMMA or the MFMA builtins.",
+    r"cp\.|mbarrier": "Copy with plain loads and stores, followed by `__syncthreads()`.",
+    r"bar\.|barrier|membar|fence": "Use `__syncthreads()` or `__threadfence()`.",
+    r"ld\.|st\.": "Use a plain access, or `__hip_atomic_load` and its like where order matters.",
+    r"": "Write the same in C++, or with one of the `__builtin_amdgcn_*` functions.",
+}
+_LONGEST = 20_000
+
+
+def find(program: Program) -> Iterator[Problem]:
+    for file, word in program.mentions("asm|__asm|__asm__"):
+        # The parser knows too few of the forms of `asm`, so go by the statement's end.
+        ending = re.compile(rb"[;:)]").search(file.with_macros, word.end_byte)
+        end = min(ending.start() if ending else 0, word.end_byte + _LONGEST)
+        if ptx := _PTX.search(file.data[word.end_byte : end].decode(errors="replace")):
+            way_out = next(fix for start, fix in _WAYS_OUT.items() if re.match(start, ptx[1]))
+            fix = f"Keep it under `#ifndef USE_ROCM`. {way_out}"
+            cause = "Inline PTX assembly does not compile for AMD GPUs."
+            yield file.problem(word, Code.CUDA_ONLY, cause, fix, breaks_build=True)

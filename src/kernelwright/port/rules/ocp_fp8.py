@@ -1,0 +1,37 @@
+"""A type of OCP's fp8 in a kernel for gfx942, whose conversions are for FNUZ fp8 alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernelwright.checks import Code
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import (
+    text,
+)
+from kernelwright.port.model import Problem
+
+LEFT = ("__device__ float f(__hip_fp8_e4m3 v) { return float(v); }",)
+FINE = (
+    "__device__ float f(__hip_fp8_e4m3_fnuz v) { return float(v); }",
+    "#ifdef __gfx950__\n__device__ float f(__hip_fp8_e4m3 v) { return float(v); }\n#endif",
+    "#if HIP_FP8_TYPE_OCP\n__device__ float f(__hip_fp8_e4m3 v) { return float(v); }\n#endif",
+)
+
+
+def find(program: Program) -> Iterator[Problem]:
+    archs = [arch.partition(":")[0] for arch in program.platform.archs]
+    if "gfx942" not in archs:
+        return
+    fix = (
+        "There use the type that ends in `_fnuz`, with tensors of `float8_e4m3fnuz` or "
+        "`float8_e5m2fnuz` and scales to match. The same byte is half the value in FNUZ."
+    )
+    for file, name in program.mentions(r"__(hip|nv)_fp8(x[24])?_e(4m3|5m2)"):
+        function = file.function_at(name)
+        is_compiled = file.passes_at(name.start_byte)[1 + archs.index("gfx942")]
+        if is_compiled and function.node and not function.is_for_host:
+            cause = (
+                f"{text(name)} is OCP's fp8. gfx942 converts only FNUZ, which is another encoding."
+            )
+            yield file.problem(name, Code.FP8_ENCODING, cause, fix)

@@ -1,0 +1,32 @@
+"""A method that Tensor no longer has."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from kernelwright.checks import Code
+from kernelwright.diagnose import torch_removals
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import (
+    part,
+    text,
+)
+from kernelwright.port.model import Problem
+
+LEFT = ("void f(const at::Tensor& x) { x.symeig(); }",)
+FINE = ("void f(Solver x, at::Tensor y) { x.solve(); y.type().is_cuda(); }",)
+
+
+def find(program: Program) -> Iterator[Problem]:
+    for file, name in program.mentions(torch_removals.removed_method):
+        owner, removal = part(name.parent, "argument"), torch_removals.removed_method(text(name))
+        # `type` is gone only from the dispatch macros.
+        if not (removal and owner and name.type == "field_identifier") or text(name) == "type":
+            continue
+        if re.search(r"\bTensor\b", program.type_of(file, owner)):
+            is_gone = program.platform.torch >= removal.since
+            cause = f"{'torch' if is_gone else 'A later torch'} has removed Tensor::{text(name)}."
+            yield file.problem(
+                name, Code.TORCH_REMOVED, cause, removal.advice, breaks_build=is_gone
+            )

@@ -1,0 +1,40 @@
+"""A launch written `<< <` or `>> >`. nvcc takes that, and clang and hipify do not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from kernelwright.checks import Code
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import (
+    text,
+)
+from kernelwright.port.model import Edit, Problem
+
+_KERNEL = "template <int N> __global__ void k() {}\n"
+
+FIXED = (
+    (
+        _KERNEL + "void launch() { k<1> << <1, 64 >> > (); }",
+        _KERNEL + "void launch() { k<1> <<<1, 64 >>> (); }",
+    ),
+    (_KERNEL + "#define LAUNCH k<1><<<1, 64> >>()", _KERNEL + "#define LAUNCH k<1><<<1, 64>>>()"),
+)
+FINE = ("template <class T> struct A { friend Out& operator<< <T>(Out&, A<B<T>> >); };",)
+
+
+def find(program: Program) -> Iterator[Problem]:
+    cause = "This launch has spaces within its <<< or >>>, which only nvcc accepts."
+    fix = "Write <<< and >>> without spaces."
+    for file in program.files:
+        for launch in file.launches:
+            code = text(launch)
+            opening, closing = re.match(r"<\s*<\s*<", code), re.match(r">\s*>\s*>", code[::-1])
+            edits = []
+            if opening and opening.end() > 3:
+                edits.append(Edit(launch.start_byte, launch.start_byte + opening.end(), "<<<"))
+            if closing and closing.end() > 3:
+                edits.append(Edit(launch.end_byte - closing.end(), launch.end_byte, ">>>"))
+            if edits:
+                yield file.problem(launch, Code.HIPIFY_MISS, cause, fix, *edits, breaks_build=True)

@@ -1,0 +1,27 @@
+"""The comment that silences a finding: `kernelwright: ignore[code]`, on its line or the one above."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from kernelwright.port.model import Problem
+
+_COMMENT = re.compile(r"(?://|/\*|#)[ \t]*kernelwright:[ \t]*ignore\b(?:[ \t]*\[([^\]]*)\])?", re.I)
+
+
+def without_silenced(problems: Iterable[Problem], text: str) -> list[Problem]:
+    """Leave out those that a comment in their file's text names. With no code, it names any."""
+    if not _COMMENT.search(text):
+        return list(problems)
+    silenced = set()
+    for number, line in enumerate(text.split("\n"), 1):
+        if comment := _COMMENT.search(line):
+            is_alone = not line[: comment.start()].strip()
+            codes = re.findall(r"[\w-]+", (comment[1] or "").lower()) or [""]
+            silenced |= {(number + is_alone, code) for code in codes}
+    return [
+        problem
+        for problem in problems
+        if silenced.isdisjoint((problem.finding.line, code) for code in ("", problem.finding.code))
+    ]

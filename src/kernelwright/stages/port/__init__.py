@@ -1,0 +1,1 @@
+"""Stages that port a CUDA extension to ROCm."""

@@ -1,0 +1,21 @@
+"""port.fix: makes the mechanical edits of a port, as a diff or in place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernelwright.checks import Check
+from kernelwright.registry.declare import stage
+from kernelwright.registry.options import PORTING, Option
+from kernelwright.workflow.run import Run
+
+_APPLY = Option("apply", bool, "Write the edits to the files, instead of printing them.")
+
+
+@stage("port.fix", options=(_APPLY, *PORTING), owns_stdout=True)
+def fix(run: Run, apply: bool = False) -> Iterator[Check]:
+    """Print the mechanical fixes for ROCm as a diff."""
+    # The parsers would slow the start of every task.
+    from kernelwright.workflow.porting import fix_project
+
+    return fix_project(run, apply=apply)

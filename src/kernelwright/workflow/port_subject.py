@@ -1,0 +1,118 @@
+"""Gathers what the porting rules look at: the project's files, torch's facts and ROCm's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelwright.backends import CUDA, ROCM
+from kernelwright.builder.hipify import renames_of
+from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure, NoProject
+from kernelwright.files import OUTPUT_MARK, read_text
+from kernelwright.port.model import NEWEST_HIP, NEWEST_TORCH, Platform
+from kernelwright.port.scan import Subject
+from kernelwright.port.tree import MOST_BYTES, Tree
+from kernelwright.project.model import SOURCE_SUFFIXES, Extension, Project, Source, identifier
+from kernelwright.project.sources import is_hipify_output
+from kernelwright.toolchain import archs
+from kernelwright.toolchain.hip_names import hip_declares
+from kernelwright.toolchain.model import Toolchain
+from kernelwright.workflow.targets import named_archs
+
+if TYPE_CHECKING:
+    from kernelwright.workflow.run import Run
+
+_NOT_THE_PROJECTS = (OUTPUT_MARK, "pyvenv.cfg", "conda-meta", "CMakeCache.txt")
+
+
+def subject_of(
+    run: Run,
+    extensions: Sequence[Extension],
+    targets: Sequence[str],
+    scripts: Sequence[Path] = (),
+) -> Subject:
+    torch, toolchain = run.torch_if_usable(), _rocm_if_installed(run)
+    platform = Platform(
+        archs=tuple(targets),
+        hip=toolchain.release if toolchain else run.settings.rocm or NEWEST_HIP,
+        torch=torch.release if torch else NEWEST_TORCH,
+        renames=renames_of(torch, run.limits.probe) if torch else None,
+        hip_declares=lambda name: (
+            hip_declares(toolchain.root / "include", name) if toolchain else None
+        ),
+        torch_has_header=lambda name: bool(torch and os.path.lexists(torch.include / name)),
+    )
+    installations = [*([torch.folder] if torch else ()), *([toolchain.root] if toolchain else ())]
+    generated = {
+        path.resolve(): text for each in extensions for path, text in each.generated.items()
+    }
+    tree = Tree(run.root.resolve(), installations, generated)
+    return Subject(tree, platform, extensions, scripts)
+
+
+def targets_of(run: Run, project: Project) -> tuple[str, ...]:
+    own = [arch for extension in project.extensions for arch in extension.archs]
+    named = named_archs(ROCM, run.settings.archs, [a for a in own if archs.backend_of(a) is ROCM])
+    is_named = named and [name.lower() for name in named[0]] != ["native"]
+    return archs.canonical(ROCM, *named) if named and is_named else ROCM.default_archs
+
+
+def project_to_port(run: Run) -> Project:
+    """The project as it builds for ROCm, or else for CUDA, or else all the sources in its folder."""
+    try:
+        project = run.read_project(ROCM)
+        return project if project.has_device_code else _with_kernels(run) or project
+    except (Failure, NoProject) as error:
+        why = error.finding.cause if isinstance(error, Failure) else "No file describes its build."
+        paths = [path for path in _own_files(run.root) if not is_hipify_output(path)]
+        sources = tuple(Source(path) for path in paths if path.suffix in SOURCE_SUFFIXES)
+        if not sources:
+            raise
+    headers = (path.parent for path in paths if path.suffix in (".h", ".cuh", ".hpp"))
+    above = (
+        f for folder in headers for f in (folder, *folder.parents) if f.is_relative_to(run.root)
+    )
+    extension = Extension(identifier(run.root.name), run.root, sources, tuple(dict.fromkeys(above)))
+    cause = f"{why} So all the sources in the folder were scanned, without the project's flags."
+    fix = "To scan only what is built, name it in `sources` under [tool.kernelwright]."
+    return Project("its folder", (extension,), warnings=(Finding(Code.PASSED_OVER, cause, fix),))
+
+
+def build_scripts(root: Path) -> list[Path]:
+    """The Python files that use torch's extension builder, such as one that calls `load`."""
+    scripts = (p for p in _own_files(root) if p.suffix == ".py" and p.stat().st_size < MOST_BYTES)
+    found = []
+    for path in scripts:
+        with suppress(OSError):
+            if "cpp_extension" in read_text(path):
+                found.append(path.resolve())
+    return list(dict.fromkeys(found))
+
+
+def _with_kernels(run: Run) -> Project | None:
+    with suppress(Failure, NoProject):
+        project = run.read_project(CUDA)
+        return project if project.has_device_code else None
+    return None
+
+
+def _own_files(root: Path) -> Iterator[Path]:
+    """Not those in hidden folders, builds, environments and bundled projects."""
+    tree = Tree(root)
+    for folder, inner, names in os.walk(root):
+        is_foreign = not {*inner, *names}.isdisjoint(_NOT_THE_PROJECTS) and Path(folder) != root
+        if is_foreign or tree.is_bundled(Path(folder, "file")):
+            inner.clear()
+            continue
+        inner[:] = sorted(n for n in inner if n[0] != "." and n not in ("build", "site-packages"))
+        yield from filter(os.path.isfile, (Path(folder, name) for name in sorted(names)))
+
+
+def _rocm_if_installed(run: Run) -> Toolchain | None:
+    with suppress(Failure):
+        return run.toolchain(ROCM)
+    return None
