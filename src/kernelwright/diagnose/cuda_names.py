@@ -23,9 +23,7 @@ _IRREGULAR_NAMES = {
     "cudaDataType_t": "hipDataType",
     "cudaDeviceAttr": "hipDeviceAttribute_t",
     "cudaDeviceProp": "hipDeviceProp_t",
-    "cudaFuncAttributes": "hipFuncAttributes",
-    "cuFuncGetAttribute": "hipFuncGetAttribute",
-    "cuLaunchKernel": "hipModuleLaunchKernel",
+    "cuDeviceGetCount": "hipGetDeviceCount",
     "cuMemAlloc": "hipMalloc",
     "cuMemFree": "hipFree",
     "nv_half": "__half",
@@ -35,6 +33,9 @@ _IRREGULAR_NAMES = {
 _PREFIXES = (
     (r"cudaDevAttr(?=[A-Z])", "hipDeviceAttribute"),
     (r"cu(?=(blas|sparse|solver|fft|rand)[A-Z]|rand(4?$|_[a-z]))", "hip"),
+    # Without the extra word, these would be the runtime's functions, which take other arguments.
+    (r"cu(?=Launch(Cooperative)?Kernel$|OccupancyMax)", "hipModule"),
+    (r"cu(?=GetError|Memcpy3D(Async)?$)", "hipDrv"),
     (r"cu(da)?(?=[A-Z])", "hip"),
     (r"make_cu(da)?(?=[A-Z])", "make_hip"),
     (r"CU(?=(BLAS(LT)?|SPARSE(LT)?|SOLVER|FFT|RAND)_)", "HIP"),
@@ -99,7 +100,7 @@ _WAYS_OUT = {
     r"atomic(Inc|Dec)_system": "Write it as a loop around `atomicCAS_system()`.",
     r"__nv_atomic_\w+": "Use clang's `__hip_atomic_*` builtins, which also take order and scope.",
     (
-        r"__cluster(Dim|Grid|Idx|Relative|Size|_barrier_|_map_|_query_|_dims__)\w*"
+        r"__cluster(Dim|Grid|Idx|Relative|Size|_barrier_|_map_|_query_)\w*"
         r"|__isClusterShared|__threadfence_cluster|this_cluster|cluster_group"
     ): _NO_CLUSTERS,
     r"cudaGridDependencySynchronize|cudaTriggerProgrammaticLaunchCompletion": (
