@@ -10,11 +10,11 @@ import subprocess
 import sys
 import sysconfig
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from kernelwright.results import Activity, Result
 
@@ -25,6 +25,7 @@ _GRACE = 15.0
 _ANSWER = "kernelwright-answer "
 
 Environment = Mapping[str, str | None]
+_Returned = TypeVar("_Returned")
 _recordings: list[list[Result]] = []
 
 
@@ -64,6 +65,40 @@ def run(
     SIGKILL, the guard sees its input close and ends the command's whole tree.
     `patience` is for a command that needs more than half a second to obey SIGTERM.
     """
+    ticks = running(
+        argv, limit=limit, cwd=cwd, env=env, log=log, with_errors=with_errors, patience=patience
+    )
+    return run_to_end(ticks, tick)
+
+
+def run_to_end(
+    work: Generator[object, None, _Returned], tick: Callable[[], None] = lambda: None
+) -> _Returned:
+    """What a generator returns. `tick` is called each time that it yields."""
+    with closing(work):
+        while True:
+            try:
+                next(work)
+            except StopIteration as end:
+                returned: _Returned = end.value
+                return returned
+            tick()
+
+
+def running(
+    argv: Sequence[object],
+    *,
+    limit: float,
+    cwd: Path | None = None,
+    env: Environment | None = None,
+    log: Path | None = None,
+    with_errors: bool = True,
+    patience: float | None = None,
+) -> Generator[None, None, Result]:
+    """`run`, for a caller that is a generator itself. It yields where `run` calls `tick`.
+
+    Closing it ends the command's whole tree.
+    """
     words = [str(word) for word in argv]
     request = {"argv": words, "limit": limit, "cwd": cwd, "env": dict(env or {}), "log": log}
     request |= {"with_errors": with_errors, "patience": patience}
@@ -76,7 +111,7 @@ def run(
         guard.stdin.write(json.dumps(request, default=str).encode())
         guard.stdin.write(b"\n")
         guard.stdin.flush()
-        reply = _read_all(guard.stdout.fileno(), started + limit + _GRACE, tick)
+        reply = yield from _read_all(guard.stdout.fileno(), started + limit + _GRACE)
     finally:
         with suppress(OSError):
             guard.stdin.close()
@@ -115,19 +150,20 @@ def result_from(fields: Mapping[str, Any], log: Path | None) -> Result:
     return Result(**{**fields, "activity": activity, "log": log})
 
 
-def _read_all(pipe: int, deadline: float, tick: Callable[[], None]) -> bytes:
+def _read_all(pipe: int, deadline: float) -> Generator[None, None, bytes]:
     reply = bytearray()
     # Not select(), which fails in a process with over a thousand open files, such as a trainer.
     watcher = select.poll()
     watcher.register(pipe, select.POLLIN)
-    while time.monotonic() < deadline:
-        if not watcher.poll(100):
-            tick()
+    # The caller may be busy until after the deadline. An answer that is waiting then still counts.
+    while (is_ready := watcher.poll(100)) or time.monotonic() < deadline:
+        if not is_ready:
+            yield
         elif chunk := os.read(pipe, 1 << 20):
             reply += chunk
         else:
             break
-    tick()
+    yield
     return bytes(reply)
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from kernelwright.builder import caches, manifest, ninja_file, schedule
@@ -19,6 +20,9 @@ from kernelwright.builder.preambles import find_preambles
 from kernelwright.builder.step_inputs import StepInputs
 from kernelwright.files import read_if_present, read_record, remove, write_record
 from kernelwright.results import Result
+
+_CLANG_EDITS = "CCC_OVERRIDE_OPTIONS"
+_MOST_ERRORS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,37 +41,94 @@ class Outcome:
 
 
 def execute(plan: Plan, goals: Sequence[Step], *, within: float | None = None) -> list[Outcome]:
-    """Bring `goals` up to date, going on past failures.
+    """Bring `goals` up to date, going on past failures. Return their outcomes, in their order.
 
     A link's objects must be among them, or up to date. `within` limits the seconds for them all.
     Running out of them is a Failure. But if a step has failed by then, that is returned instead.
+    """
+    last = {outcome.step: outcome for outcome in outcomes_as_they_end(plan, goals, within=within)}
+    return [last[step] for step in goals]
+
+
+def outcomes_as_they_end(
+    plan: Plan, goals: Sequence[Step], *, within: float | None = None
+) -> Generator[Outcome, None, None]:
+    """Like `execute`, but yield each outcome as soon as it is certain. Close it to stop the build.
+
+    A failure is a step's last outcome. A pass is followed by another outcome only if a header that
+    the scan had missed makes the step run again.
     """
     options, record = plan.options, plan.folder / "seconds.json"
     launcher = choose_launcher(plan.target, options.cache, options.pch, options.limits.probe)
     seconds: dict[str, float] = read_record(record) or {}
     ninja_file.write_compile_commands(plan)
     ledger = Ledger.open(plan.folder)
-    ran: dict[str, Outcome] = {}
-    while stale := _remove_stale(inputs := StepInputs(plan, ledger), goals):
+    ran: set[Step] = set()
+    held: dict[Step, Outcome] = {}
+    left = list(goals)
+    while stale := _remove_stale(inputs := StepInputs(plan, ledger), left):
+        attempt = _Attempt(inputs, stale)
         with plan.mirror.linked_to(plan.staged.other_folders):
-            results, read = _run(inputs, list(stale), launcher, seconds, within)
-        for step, reason in stale.items():
-            ran.pop(step.output, None)
-            if result := results.get(step.output):
-                ran[step.output] = _outcome(plan, step, result, reason)
-        seconds |= {output: result.seconds for output, result in results.items() if result.ok}
-        printed = (each.result.output for each in ran.values() if each.result and each.failed)
-        if missed := missed_files(plan, read, printed):
-            plan = plan.with_files(missed)
+            yield from _run(attempt, launcher, seconds, within)
+        ran = (ran - stale.keys()) | attempt.ended.keys()
+        held = {step: each for step, each in held.items() if step not in stale} | attempt.held
+        seconds |= {s.output: each.seconds for s, each in attempt.ended.items() if not each.failed}
+        if attempt.missed:
+            plan = plan.with_files(attempt.missed)
             ledger.check_files(list(ledger.files))
-        elif not _give_up_on_slow_headers(plan, results):
+        elif attempt.slow:
+            _give_up_on_headers(plan, attempt.slow)
+        else:
             break
-    if any(outcome.step.source for outcome in ran.values()):
+        left = _still_possible(left, attempt.certain_failures)
+    if any(step.source for step in ran):
         caches.trim(options.cache.size)
     with suppress(OSError):
         ledger.save()
         write_record(record, seconds)
-    return [ran.get(s.output) or Outcome(s, None, seconds.get(s.output, 0)) for s in goals]
+    yield from held.values()
+    yield from (Outcome(s, None, seconds.get(s.output, 0)) for s in goals if s not in ran)
+
+
+@dataclass
+class _Attempt:
+    """One run of Ninja, and what its steps have shown so far."""
+
+    inputs: StepInputs
+    # The steps to run, each with the reason.
+    stale: Mapping[Step, tuple[str, ...]]
+    ended: dict[Step, Outcome] = field(default_factory=dict)
+    # Either of these calls for another attempt: files that the scan missed, and steps that timed
+    # out while precompiling.
+    missed: set[str] = field(default_factory=set)
+    slow: list[Step] = field(default_factory=list)
+    # The outcomes that another attempt may change.
+    held: dict[Step, Outcome] = field(default_factory=dict)
+
+    @property
+    def certain_failures(self) -> list[Step]:
+        return [s for s, outcome in self.ended.items() if outcome.failed and s not in self.held]
+
+    def take(self, step: Step, result: Result, read: Sequence[str]) -> Outcome | None:
+        """Note how a step ended. Return its outcome if another attempt would not change it."""
+        plan = self.inputs.plan
+        outcome = self.ended[step] = _outcome(plan, step, result, self.stale[step])
+        printed = [outcome.result.output] if outcome.result and outcome.failed else []
+        missed = missed_files(plan, read, printed)
+        self.missed |= missed
+        was_precompiling = (plan.folder / "tmp" / f"{Path(step.output).name}.precompiling").exists()
+        if is_slow := result.timed_out and was_precompiling:
+            self.slow.append(step)
+        if missed or is_slow:
+            self.held[step] = outcome
+            return None
+        return outcome
+
+
+def _still_possible(goals: Sequence[Step], failed: Collection[Step]) -> list[Step]:
+    """The goals without those that have failed, and without the links that need them."""
+    lost = {step.output for step in failed}
+    return [step for step in goals if lost.isdisjoint((step.output, *step.inputs))]
 
 
 def _remove_stale(inputs: StepInputs, goals: Sequence[Step]) -> dict[Step, tuple[str, ...]]:
@@ -89,13 +150,10 @@ def _remove_stale(inputs: StepInputs, goals: Sequence[Step]) -> dict[Step, tuple
 
 
 def _run(
-    inputs: StepInputs,
-    steps: Sequence[Step],
-    launcher: Launcher,
-    seconds: Mapping[str, float],
-    within: float | None,
-) -> tuple[Mapping[str, Result], set[str]]:
-    """Run the steps, and enter them in the ledger. Return their results, and all that they read."""
+    attempt: _Attempt, launcher: Launcher, seconds: Mapping[str, float], within: float | None
+) -> Iterator[Outcome]:
+    """Run the steps, and enter them in the ledger. Yield the outcomes that are certain."""
+    inputs, steps = attempt.inputs, list(attempt.stale)
     plan, ledger = inputs.plan, inputs.ledger
     entries = {step.output: inputs.entry(step) for step in steps}
     preambles = find_preambles(plan) if any(step.source for step in steps) else {}
@@ -105,20 +163,29 @@ def _run(
     ninja_file.write_preambles(plan, steps, preambles)
     follower = Follower(plan.folder, {step.output: step for step in steps}, plan.options.progress)
     started = clear_last_run(plan.folder)
+
+    @cache
+    def read_by(output: str) -> list[str]:
+        # Other launchers than ccache do not report the headers of the device passes.
+        return inputs.files_read(follower.steps[output], with_scan=launcher.is_foreign) or []
+
+    def certain(outputs: Iterable[str]) -> Iterator[Outcome]:
+        for output in outputs:
+            step, result = follower.steps[output], follower.results[output]
+            if outcome := attempt.take(step, result, read_by(output)):
+                yield outcome
+
     try:
-        run_ninja(plan, launcher, follower, inputs.outside_digest, within)
+        with closing(run_ninja(plan, launcher, follower, inputs.outside_digest, within)) as ticks:
+            for _ in ticks:
+                yield from certain(o for o in follower.read_events() if not follower.was_stopped(o))
+        yield from certain(filter(follower.was_stopped, follower.results))
     finally:
         # Even after Ctrl-C or a time limit, so that the next run goes on from here.
-        finished = (step for step in steps if step.output in follower.results)
-        # Other launchers than ccache do not report the headers of the device passes.
-        read = {s.output: inputs.files_read(s, with_scan=launcher.is_foreign) for s in finished}
-        made = {
-            o: (entries[o], files) for o, files in read.items() if files and follower.results[o].ok
-        }
-        ledger.add(made, started)
+        passed = (output for output, result in follower.results.items() if result.ok)
+        ledger.add({o: (entries[o], read_by(o)) for o in passed if read_by(o)}, started)
         with suppress(OSError):
             ledger.save()
-    return follower.results, {name for files in read.values() for name in files or ()}
 
 
 def _variables(inputs: StepInputs, step: Step, entry: Entry) -> dict[str, str]:
@@ -126,6 +193,7 @@ def _variables(inputs: StepInputs, step: Step, entry: Entry) -> dict[str, str]:
         return {}
     namespace = os.environ.get("CCACHE_NAMESPACE", "") + entry.namespace
     variables = {**inputs.variables(step), "CCACHE_NAMESPACE": namespace}
+    variables[_CLANG_EDITS] = _with_error_limit({**os.environ, **variables}.get(_CLANG_EDITS, ""))
     before = inputs.ledger.entries.get(step.output)
     # ccache cannot see what made the object stale, and would give the same one again.
     if before and before.escapes_ccache and before.namespace == entry.namespace:
@@ -147,10 +215,16 @@ def _outcome(plan: Plan, step: Step, result: Result, reason: tuple[str, ...]) ->
     return Outcome(step, result, result.seconds, explanation)
 
 
-def _give_up_on_slow_headers(plan: Plan, results: Mapping[str, Result]) -> bool:
-    """Turn precompiling off for files that timed out with it. Return whether there were any."""
-    late = [output for output, result in results.items() if result.timed_out]
-    blamed = [o for o in late if (plan.folder / "tmp" / f"{Path(o).name}.precompiling").exists()]
-    for output in blamed:
-        (plan.folder / f"{output}.strikes").write_text("strike\n" * 2)
-    return bool(blamed)
+def _give_up_on_headers(plan: Plan, steps: Sequence[Step]) -> None:
+    """Turn precompiling off for these steps."""
+    for step in steps:
+        (plan.folder / f"{step.output}.strikes").write_text("strike\n" * 2)
+
+
+def _with_error_limit(edits: str) -> str:
+    """Have clang go on past 20 errors, unless the project sets a limit of its own.
+
+    As a variable, the option is no part of the command or of ccache's key, and GCC never sees it.
+    `#` keeps clang from announcing the change, and `^` puts the option before all others.
+    """
+    return f"#^-ferror-limit={_MOST_ERRORS} {edits.removeprefix('#')}".rstrip()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -36,12 +36,19 @@ class Follower:
     running: dict[str, str] = field(default_factory=dict)
     results: dict[str, Result] = field(default_factory=dict)
 
-    def __call__(self) -> None:
+    def read_events(self) -> list[str]:
+        """Return the outputs of the steps that have ended since the last call."""
+        known = len(self.results)
         for line in whole_lines(self.folder / "events.jsonl", self.position):
             self.position += len(line)
             # On a full disk, a guard may have written only part of its line.
             with suppress(ValueError, KeyError):
                 self._take(line)
+        return list(self.results)[known:]
+
+    def was_stopped(self, output: str) -> bool:
+        """Whether a signal ended the step. That is no verdict if it is Ninja that was stopped."""
+        return self.results[output].code < 0 and not self.results[output].timed_out
 
     def _take(self, line: bytes) -> None:
         event = json.loads(line)
@@ -71,9 +78,10 @@ def clear_last_run(folder: Path) -> int:
 
 def run_ninja(
     plan: Plan, launcher: Launcher, follower: Follower, searched: str, within: float | None
-) -> None:
+) -> Generator[None, None, None]:
     """Run the Ninja file, and raise a Failure if Ninja stops before each step has a result.
 
+    It yields several times a second, for the caller to have `follower` read the events.
     `searched` stands for the searched folders, which a precompiled header depends on.
     """
     jobs, limits = plan.options.jobs, plan.options.limits
@@ -102,7 +110,7 @@ def run_ninja(
         # If a step started the server, the server would be killed with it while others need it.
         command = ["sh", "-c", '"$0" --start-server; exec "$@"', launcher.words[-1], *command]
     limit = within or (limits.compile + 10) * len(follower.steps) + limits.probe
-    ninja = process.run(command, limit=limit, cwd=plan.folder, env=env, tick=follower)
+    ninja = yield from process.running(command, limit=limit, cwd=plan.folder, env=env)
     stopped = (
         ninja.timed_out or ninja.code < 0 or follower.running or _NINJA_ERROR.search(ninja.output)
     )

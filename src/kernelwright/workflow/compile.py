@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 from kernelwright.builder import manifest
-from kernelwright.builder.execute import Outcome, execute
-from kernelwright.builder.plan import Plan
+from kernelwright.builder.execute import Outcome, outcomes_as_they_end
+from kernelwright.builder.plan import Plan, Step
 from kernelwright.builder.target import Target
 from kernelwright.checks import Artifact, Check
 from kernelwright.project.model import Extension
@@ -57,13 +58,37 @@ def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
     return Check(check_id, result.status, summary, findings, outcome.seconds, log)
 
 
+def compile_each(plan: Plan, check_of: Callable[[Outcome], Check]) -> Iterator[Check]:
+    """Compile every source. Yield a check that has findings as soon as its file ends.
+
+    The others follow in the order of the sources, so a sound project's report is always the same.
+    """
+    quiet: dict[Step, Check] = {}
+    reported: set[Step] = set()
+    with closing(outcomes_as_they_end(plan, plan.compiles)) as outcomes:
+        for outcome in outcomes:
+            if outcome.step in reported and not outcome.failed:
+                continue
+            if (check := check_of(outcome)).findings:
+                reported.add(outcome.step)
+                yield check
+            else:
+                quiet[outcome.step] = check
+    yield from (quiet[step] for step in plan.compiles if step not in reported)
+
+
 def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | None]:
-    """Compile and link. Yield the failures or one pass, and return the library if it built."""
-    outcomes = execute(plan, [*plan.compiles, plan.link_step()])
-    if failures := [outcome for outcome in outcomes if outcome.failed]:
-        for outcome in failures:
-            check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
-            yield step_check(check_id, plan, outcome)
+    """Compile and link. Yield each failure as it happens, or else one pass. Return the library."""
+    goals = [*plan.compiles, plan.link_step()]
+    last: dict[Step, Outcome] = {}
+    with closing(outcomes_as_they_end(plan, goals)) as ending:
+        for outcome in ending:
+            last[outcome.step] = outcome
+            if outcome.failed:
+                check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
+                yield step_check(check_id, plan, outcome)
+    outcomes = [last[step] for step in goals]
+    if any(outcome.failed for outcome in outcomes):
         return None
     artifact, target = manifest.publish(plan), job.target
     compiled = sum(1 for outcome in outcomes if outcome.result and outcome.step.source)

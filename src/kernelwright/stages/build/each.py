@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kernelwright.builder.execute import execute
+from kernelwright.builder.execute import Outcome
 from kernelwright.builder.plan import Plan, prepare_build
 from kernelwright.checks import Check, Finding, worst_status
 from kernelwright.port.lanes import lane_findings
 from kernelwright.project.model import Source
 from kernelwright.registry.declare import stage
-from kernelwright.workflow.compile import Job, step_check
+from kernelwright.workflow.compile import Job, compile_each, step_check
 from kernelwright.workflow.jobs import for_each_job
 from kernelwright.workflow.run import Run
 
@@ -25,19 +25,23 @@ def each(run: Run) -> Iterator[Check]:
     def work(job: Job) -> Iterator[Check]:
         with prepare_build(job.extension, job.target, run.build_options) as plan:
             warnings = _lane_warnings(plan)
-            for outcome in execute(plan, plan.compiles):
+
+            def check_of(outcome: Outcome) -> Check:
                 check = step_check(job.id_of(outcome.step.label), plan, outcome)
                 if outcome.step.source in warnings:
                     status = check.status if check.failed else "warn"
                     findings = (*check.findings, *warnings[outcome.step.source])
                     check = replace(check, status=status, findings=findings)
-                yield check
+                return check
+
+            yield from compile_each(plan, check_of)
 
     checks = []
     for check in for_each_job(run, work):
         checks.append(check)
         yield check
-    yield from _porting_list(checks)
+    # The files end in any order, but the list is the same each time.
+    yield from _porting_list(sorted(checks, key=lambda check: check.id))
 
 
 def _lane_warnings(plan: Plan) -> dict[Source | None, list[Finding]]:
