@@ -2,36 +2,25 @@
 
 from __future__ import annotations
 
-import difflib
 import os
-import re
 import shlex
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.backends import ROCM
-from kernelwright.binary.linkage import demangle
 from kernelwright.builder import flags
+from kernelwright.builder.knowledge import knowledge_of
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.checks import Code, Finding
 from kernelwright.diagnose import hangs
 from kernelwright.diagnose.environment import blame_variables
 from kernelwright.diagnose.logs.findings import findings_in
-from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.diagnose.logs.messages import Location
 from kernelwright.files import file_name, read_if_present
 from kernelwright.project.model import absolute
 from kernelwright.project.read import DESCRIPTIONS
 from kernelwright.results import Result
-
-_HIP_HEADERS = (
-    *("hip/hip_runtime_api.h", "hip/library_types.h", "hip/driver_types.h", "hipblas/hipblas.h"),
-    *("hipblas-common/hipblas-common.h", "hipblaslt/hipblaslt.h", "hipcub/hipcub.hpp"),
-    *("hip/amd_detail/amd_hip_bf16.h", "hip/amd_detail/amd_hip_fp8.h"),
-)
 
 
 def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
@@ -40,7 +29,7 @@ def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
         return [hangs.explain_timeout(result, file)]
     advice = f"Read the log, or reproduce it with: {reproduction(plan, step)}"
     text = result.output + (f"\n{result.ending}" if result.code < 0 else "")
-    findings = findings_in_text(plan, text, advice) or [
+    findings = _findings_in_text(plan, step, text, advice) or [
         Finding(Code.BUILD_ERROR, result.ending, advice)
     ]
     findings = [_left_behind(finding, plan) or finding for finding in findings]
@@ -48,28 +37,12 @@ def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
     return [_with_location(finding, plan.extension.root, file) for finding in checked]
 
 
-def findings_in_text(plan: Plan, text: str, advice: str) -> list[Finding]:
-    hip_names = cache(lambda: _hip_names(plan.target.toolchain.root))
-    scan, toolkit = plan.scan, plan.target.toolchain.root
-    sdk = (toolkit / "include", toolkit / "include/cccl") if plan.target.backend.is_gpu else ()
-    known = Knowledge(
-        is_ours=True,
-        rocm=plan.target.backend is ROCM,
-        has_toolkit=plan.target.backend.is_gpu,
-        is_written=lambda name: any(n[1:] == name for f in scan.includes for n in scan.names_in(f)),
-        cross=plan.target.cross,
-        hip_declares=lambda name: name in hip_names(),
-        sdk_has_folder=lambda name: any(os.path.isdir(top / name) for top in sdk),  # noqa: PTH112
-        folder_of_header=cache(lambda name: _folder_of(name, plan)),
-        torch_header_like=lambda name: _torch_header_like(name, plan),
-        demangle=demangle,
-    )
-
+def _findings_in_text(plan: Plan, step: Step, text: str, advice: str) -> list[Finding]:
     def locate(location: Location, source_line: str) -> Location | None:
         own = plan.own_name(location.file)
         return Location(own, location.line) if own else None
 
-    return findings_in(clean_lines(text.splitlines()), known, locate, advice)
+    return findings_in(clean_lines(text.splitlines()), knowledge_of(plan, step), locate, advice)
 
 
 def reproduction(plan: Plan, step: Step) -> str:
@@ -121,7 +94,7 @@ def _cleared_machine(finding: Finding, plan: Plan, step: Step) -> Finding:
 
 def _with_location(finding: Finding, root: Path, file: str | None) -> Finding:
     """Locate a bad flag where the project sets it, and other findings in the failing source."""
-    if finding.code == Code.NVCC_FLAG:
+    if finding.code == Code.NVCC_FLAG or finding.subject.startswith(("-std", "--std", "-isystem")):
         for name in DESCRIPTIONS:
             for number, line in enumerate(read_if_present(root / name).splitlines(), 1):
                 if finding.subject in line:
@@ -129,25 +102,3 @@ def _with_location(finding: Finding, root: Path, file: str | None) -> Finding:
     if finding.file or finding.code in (Code.CROSS_BUILD_LIMIT, Code.DISK_FULL):
         return finding
     return replace(finding, file=file)
-
-
-def _hip_names(root: Path) -> frozenset[str]:
-    text = "\n".join(read_if_present(root / "include" / header) for header in _HIP_HEADERS)
-    return frozenset(re.findall(r"\b_*(?:hip|HIP)\w+", text))
-
-
-def _folder_of(header: str, plan: Plan) -> str | None:
-    for folder, inner, _ in os.walk(plan.extension.root):
-        inner[:] = sorted(n for n in inner if n[0] != "." and n not in ("build", "site-packages"))
-        if os.path.isfile(Path(folder, file_name(header))):  # noqa: PTH113 (never raises)
-            return plan.extension.label(Path(folder))
-    return None
-
-
-def _torch_header_like(header: str, plan: Plan) -> str | None:
-    """The header that a misspelt one was meant to be."""
-    folder, _, name = header.rpartition("/")
-    tops = ("sys/overlay", "sys/torch/include") if folder else ()
-    names = [path.name for top in tops for path in (plan.folder / top / folder).glob("*")]
-    close = difflib.get_close_matches(name, names, 1, 0.9)
-    return f"{folder}/{close[0]}" if close and name not in names else None

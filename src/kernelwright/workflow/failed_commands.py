@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from kernelwright.binary.linkage import demangle
 from kernelwright.checks import Check, Code, Finding
 from kernelwright.diagnose import hangs
-from kernelwright.diagnose.logs.findings import Locator, findings_in
+from kernelwright.diagnose.logs.findings import findings_in
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.diagnose.logs.locate import ProjectFiles
 from kernelwright.diagnose.logs.messages import Location
+from kernelwright.diagnose.submodules import empty_submodules
 from kernelwright.results import Result
 
 
@@ -22,8 +25,13 @@ def output_findings(
     lines: Iterable[str], root: Path | None, advice: str, *, rocm: bool = False
 ) -> list[Finding]:
     """The findings in a command's clean lines. Given `root`, they point at that project's files."""
-    locate: Locator = ProjectFiles(root).locate if root else lambda *_: None
-    return findings_in(lines, Knowledge(rocm=rocm, demangle=demangle), locate, advice)
+    known = Knowledge(rocm=rocm, demangle=demangle)
+    if root is None:
+        return findings_in(lines, known, lambda *_: None, advice)
+    files = ProjectFiles(root)
+    empty = cache(lambda: [os.path.relpath(path, root) for path in empty_submodules(root)])
+    known = replace(known, lines_of=files.lines_of, empty_submodules=empty)
+    return findings_in(lines, known, files.locate, advice)
 
 
 def build_findings(result: Result, root: Path, *, rocm: bool = False) -> list[Finding]:

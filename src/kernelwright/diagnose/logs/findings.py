@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from kernelwright.checks import Code, Finding
-from kernelwright.diagnose import symbols
-from kernelwright.diagnose.logs import failure_signs, line_faults, source_faults
+from kernelwright.diagnose.logs import failure_signs, line_faults, source_faults, undefined
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error, Location, read_messages
 
-MOST_FINDINGS = 30
+# Enough for every place in a real project, and few enough to print.
+MOST_FINDINGS = 1000
+_MOST_WARNINGS = 30
 # Further errors only follow from earlier ones, and reading them all could take an hour.
 _MOST_ERRORS = 10_000
 ROCM_CLUES = (
@@ -19,9 +20,10 @@ ROCM_CLUES = (
     *(".hip:", ".hip ", ".hip.", ".hip\n"),
 )
 # Text without any of these holds no finding.
-SIGNS = tuple(dict.fromkeys((*failure_signs.SIGNS, *line_faults.SIGNS)))
+SIGNS = tuple(dict.fromkeys((*failure_signs.SIGNS, *line_faults.SIGNS, *undefined.SIGNS)))
 # At a line of the project's own, these alone can be the machine's fault.
 _WRITING = ("error writing", "error closing", "cannot write", "closing dependency", "opening dep")
+_NOT_THE_OVERLAYS = (Code.MISSING_SDK_PART, Code.HOST_TOOLCHAIN, Code.DISK_FULL, Code.CXX_STANDARD)
 
 # The user's own file and line for a location in the output, or None if the file is not theirs.
 Locator = Callable[[Location, str], Location | None]
@@ -31,52 +33,79 @@ def findings_in(
     lines: Iterable[str], known: Knowledge, locate: Locator, advice: str
 ) -> list[Finding]:
     """A finding for each known kind of fault. If the first error is unknown, its fix is `advice`."""
-    found: dict[object, Finding] = {}
-    undefined: dict[str, None] = {}
-    # What warnings point to counts only if something did fail.
-    warned: dict[object, Finding] = {}
-    errors, some_error, some_failure = 0, "", ""
+    seen = _Seen()
     for message in read_messages(lines):
-        text = message if isinstance(message, str) else f"{message.location.file}\n{message.whole}"
-        if not (known.rocm or known.is_ours) and any(map(text.__contains__, ROCM_CLUES)):
-            known = replace(known, rocm=True)
+        known = known if known.is_ours else _with_clues(known, message)
         if isinstance(message, Error):
-            finding = _explain(message, known, locate, advice)
-            # Unknown errors after the first error are mostly caused by it.
-            if finding.code != Code.BUILD_ERROR or not errors:
-                found.setdefault((finding.code, finding.location or finding.cause), finding)
-            errors += 1
-        elif not any(map(message.__contains__, SIGNS)) or failure_signs.is_harmless(message):
-            continue
-        elif fault := line_faults.explain_line(message):
-            # The linker only warns of two runtimes, but the library then crashes.
-            is_mild = failure_signs.is_warning(message) and fault.code != Code.DUPLICATE_RUNTIME
-            if not is_mild or len(warned) < MOST_FINDINGS:
-                (warned if is_mild else found).setdefault((fault.code, fault.cause), fault)
-        elif failure_signs.is_warning(message):
-            continue
-        elif (symbol := line_faults.undefined_symbol_in(message)) and len(undefined) < 5:
-            undefined[symbol] = None
-        elif not some_error and failure_signs.states_error(message):
-            some_error = message
-        elif not some_failure and failure_signs.shows_failure(message):
-            some_failure = message
-        if len(found) >= MOST_FINDINGS or errors >= _MOST_ERRORS:
+            seen.take_error(_explain(message, known, locate, advice))
+        elif any(map(message.__contains__, SIGNS)) and not failure_signs.is_harmless(message):
+            seen.take_line(message)
+        if len(seen.found) >= MOST_FINDINGS or seen.errors >= _MOST_ERRORS:
             break
-    findings = [*found.values(), *map(symbols.explain_undefined, known.demangle(list(undefined)))]
-    if not findings and (cause := some_error or some_failure):
+    findings = [*seen.found.values(), *seen.symbols.findings(known, locate)]
+    if not findings and (cause := seen.some_error or seen.some_failure):
         findings = [Finding(Code.BUILD_ERROR, cause[:500], advice)]
-    return [*findings, *warned.values()] if findings else []
+    return [*findings, *seen.warned.values()] if findings else []
+
+
+@dataclass
+class _Seen:
+    found: dict[object, Finding] = field(default_factory=dict)
+    # What warnings point to counts only if something did fail.
+    warned: dict[object, Finding] = field(default_factory=dict)
+    symbols: undefined.UndefinedSymbols = field(default_factory=undefined.UndefinedSymbols)
+    errors: int = 0
+    first_cause: str = ""
+    # The first lines of no known kind that state an error, and that show a failure.
+    some_error: str = ""
+    some_failure: str = ""
+
+    def take_error(self, finding: Finding) -> None:
+        self.errors += 1
+        self.first_cause = self.first_cause or finding.cause
+        # Unknown errors after the first are mostly caused by it, unless they are the same again.
+        if finding.code == Code.BUILD_ERROR and finding.cause != self.first_cause:
+            return
+        # One flag is behind all that an old standard breaks, in torch's headers above all.
+        if finding.code == Code.CXX_STANDARD:
+            self.found.setdefault(Code.CXX_STANDARD, finding)
+        elif finding.code != Code.CROSS_BUILD_LIMIT or Code.CXX_STANDARD not in self.found:
+            key = (finding.code, finding.location or finding.cause, finding.subject)
+            self.found.setdefault(key, finding)
+
+    def take_line(self, line: str) -> None:
+        is_warning = failure_signs.is_warning(line)
+        if fault := line_faults.explain_line(line):
+            if not is_warning or line_faults.is_grave(fault):
+                self.found.setdefault((fault.code, fault.cause), fault)
+            elif len(self.warned) < _MOST_WARNINGS:
+                self.warned.setdefault((fault.code, fault.cause), fault)
+        elif is_warning or self.symbols.take(line):
+            return
+        elif not self.some_error and failure_signs.states_error(line):
+            self.some_error = line
+        elif not self.some_failure and failure_signs.shows_failure(line):
+            self.some_failure = line
+
+
+def _with_clues(known: Knowledge, message: Error | str) -> Knowledge:
+    """What a log shows of a build that we did not plan: its vendor, and the latest command."""
+    text = message if isinstance(message, str) else f"{message.location.file}\n{message.whole}"
+    if not known.rocm and any(map(text.__contains__, ROCM_CLUES)):
+        known = replace(known, rocm=True)
+    is_command = isinstance(message, str) and " -std=" in message
+    return known.with_command(text) if is_command else known
 
 
 def _explain(error: Error, known: Knowledge, locate: Locator, advice: str) -> Finding:
     own = locate(error.location, error.source_line)
-    finding = source_faults.explain(error, known, is_own=bool(own))
+    used_from = next(filter(None, (locate(location, "") for location in error.callers)), None)
+    error = replace(error, own=own, written=_line_at(own or used_from, known))
+    finding = source_faults.explain(error, known)
     # In a build of ours, the rest of an error at the project's own line quotes the project's text.
     is_users_text = own and known.is_ours and not error.text.startswith(_WRITING)
     if finding is None and not is_users_text and not error.text.startswith("static"):
         finding = line_faults.explain_line(error.text)
-    used_from = next(filter(None, (locate(location, "") for location in error.callers)), None)
     if known.cross and not own and not used_from and _is_overlay_fault(error, finding):
         cause = f"torch's headers, as translated for the cross build, failed: {error.text}"
         fix = "Your code is not the cause. Check this file with a ROCm build of torch."
@@ -91,8 +120,13 @@ def _explain(error: Error, known: Knowledge, locate: Locator, advice: str) -> Fi
     return replace(finding, file=location.file, line=location.line) if location else finding
 
 
+def _line_at(location: Location | None, known: Knowledge) -> str:
+    lines = known.lines_of(location.file) if location else ()
+    return lines[location.line - 1][:2000] if location and 0 < location.line <= len(lines) else ""
+
+
 def _is_overlay_fault(error: Error, finding: Finding | None) -> bool:
-    if finding and finding.code in (Code.MISSING_SDK_PART, Code.HOST_TOOLCHAIN, Code.DISK_FULL):
+    if finding and finding.code in _NOT_THE_OVERLAYS:
         return False
     in_torch = "sys/torch/" in error.location.file and finding is not None
     return "sys/overlay/" in error.location.file or in_torch

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from kernelwright.versions import Release
+
+_STANDARD = re.compile(r"(?<![\w-])--?std[= ](?:c|gnu)\+\+\w\w")
+_SYSTEM_FOLDER = re.compile(r"-isystem[ =]?/usr/include/?(?![\w/.-])")
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,17 @@ class Knowledge:
     cross: bool = False
     # False for the cpu backend, which puts no GPU toolkit on the include path.
     has_toolkit: bool = True
+    torch: Release | None = None
+    # From the compiler's command: the -std flag that counts, any flag that moves /usr/include
+    # forward, and whether device code is relocatable.
+    standard: str = ""
+    moves_libc: str = ""
+    is_relocatable: bool = False
+    # The lines of one of the project's files, as the user wrote them.
+    lines_of: Callable[[str], Sequence[str]] = lambda file: ()
+    # A source that defines a `__device__` function or variable of this symbol's name.
+    device_definer: Callable[[str], str | None] = lambda symbol: None
+    empty_submodules: Callable[[], Sequence[str]] = tuple
     hip_declares: Callable[[str], bool] = lambda name: True
     sdk_has_folder: Callable[[str], bool] = lambda name: False
     folder_of_header: Callable[[str], str | None] = lambda name: None
@@ -23,3 +40,12 @@ class Knowledge:
     # Whether the project includes a header by this very name, and not by one that hipify changed.
     is_written: Callable[[str], bool] = lambda name: True
     demangle: Callable[[Sequence[str]], list[str]] = list
+
+    def with_command(self, command: str) -> Knowledge:
+        moved = _SYSTEM_FOLDER.search(command)
+        return replace(
+            self,
+            standard="".join(_STANDARD.findall(command)[-1:]),
+            moves_libc=moved[0] if moved else "",
+            is_relocatable=bool(re.search(r"-fgpu-rdc|-rdc[= ]true", command)),
+        )

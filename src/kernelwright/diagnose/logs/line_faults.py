@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from kernelwright.checks import Code, Finding
+from kernelwright.diagnose.logs import target_faults
 from kernelwright.program import PROGRAM
 
 NVCC_FLAG = (
@@ -75,12 +76,65 @@ RULES = (
         "Pass it for CUDA only: under [tool.kernelwright.cuda], or when `torch.version.hip` is None.",
     ),
     Rule(
-        ("invalid target ID", "architecture", "Unknown CUDA arch"),
-        r"invalid target ID '([^']*)'|[Uu]nsupported (?:HIP )?gpu architecture:? '?([\w:+-]*)"
-        r"|cannot determine (amdgcn|AMDGPU) architecture|Unknown CUDA arch \(([^)]*)\)",
+        ("LLVM option parsing",),
+        r"LLVM option parsing\): Unknown command line argument '([^'=]*)",
+        Code.TOOLCHAIN_VERSION,
+        "This compiler does not know the option `-mllvm {0}`. It is probably too old for it.",
+        "Use the compiler that the project asks for, or remove the option and its `-mllvm`.",
+    ),
+    Rule(
+        ("-std=", "option 'std'"),
+        r"(?:invalid value '[^']*' in|unrecognized command.line option) '-std=((?:c|gnu)\+\+\w\w)'"
+        r"|Value '(c\+\+\w\w)' is not defined for option 'std'",
+        Code.CXX_STANDARD,
+        "The compiler does not know -std={0}. It is probably too old for it.",
+        "Use a newer compiler, or a version of the project and of torch with an older standard.",
+    ),
+    Rule(
+        ("cannot determine",),
+        r"cannot determine (?:amdgcn|AMDGPU|hip|HIP) architecture",
+        Code.ARCH_UNKNOWN,
+        "The target is `native`, or none is named, and the compiler finds no GPU to take it from.",
+        "Name the targets, such as gfx942, in --arch or PYTORCH_ROCM_ARCH, and remove any "
+        "`--offload-arch=native`.",
+    ),
+    Rule(
+        ("invalid target ID", "architecture"),
+        r"invalid target ID '([^']*)'|[Uu]nsupported (?:HIP )?gpu architecture:? '?([\w:+-]*)",
         Code.ARCH_UNKNOWN,
         "The compiler does not know the GPU target '{0}'.",
-        "Name current targets, such as gfx942, in --arch, PYTORCH_ROCM_ARCH or TORCH_CUDA_ARCH_LIST.",
+        "Name current targets, such as gfx942, in --arch or PYTORCH_ROCM_ARCH.",
+    ),
+    Rule(
+        ("Unknown CUDA arch",),
+        r"Unknown CUDA arch \(([^)]*)\)",
+        Code.ARCH_UNKNOWN,
+        "This torch does not know the CUDA target '{0}'.",
+        "Correct TORCH_CUDA_ARCH_LIST, which takes targets such as 9.0, or install a newer torch.",
+    ),
+    Rule(
+        ("arch_list[-1]",),
+        r"^arch_list\[-1\] \+= .\+PTX",
+        Code.ARCH_UNKNOWN,
+        "No CUDA target is named, and torch finds no GPU to take it from.",
+        "Name the targets, such as 9.0, in TORCH_CUDA_ARCH_LIST.",
+    ),
+    Rule(
+        ("GPUs are available", "-capable device is detected", "hipErrorNoDevice"),
+        r"No (?:HIP|CUDA) GPUs are available|no (?:ROCm|CUDA)-capable device is detected"
+        r"|hipErrorNoDevice",
+        Code.NO_GPU,
+        "The process sees no GPU.",
+        f"Run `{PROGRAM} env.check` where this ran. It looks at the driver, the permissions and "
+        "the variables that hide GPUs.",
+    ),
+    Rule(
+        ("No module named",),
+        r"No module named 'torch'",
+        Code.NO_TORCH,
+        "The Python that ran this has no torch. If pip or uv was building a package, that is "
+        "probably because it builds in an isolated environment.",
+        "Install torch first, and then the package with `--no-build-isolation`.",
     ),
     Rule(
         ("no kernel image", "hipError", "device function", "find code object", "Cannot read"),
@@ -109,11 +163,35 @@ RULES = (
     ),
     Rule(
         (") mismatches", "compiled with different"),
-        r"detected (?:CUDA|ROCm|HIP) version \(([\d.]+)\) mismatches"
-        r"|compiled with different (CUDA|ROCm) (?:major )?versions",
+        r"detected (?:ROCm|HIP) version \(([\d.]+)\) mismatches"
+        r"|compiled with different (ROCm) (?:major )?versions",
         Code.TOOLKIT_SKEW,
         "The toolkit ({0}) is not the version that torch was built with.",
-        "Point CUDA_HOME or ROCM_PATH at torch's version, or install the torch that matches.",
+        "Point ROCM_PATH at torch's version, or install the torch that matches.",
+    ),
+    Rule(
+        (") mismatches", "compiled with different"),
+        r"detected CUDA version \(([\d.]+)\) mismatches"
+        r"|compiled with different (CUDA) (?:major )?versions",
+        Code.TOOLKIT_SKEW,
+        "The toolkit ({0}) is not the version that torch was built with.",
+        "Point CUDA_HOME at torch's version, or install the torch that matches.",
+    ),
+    Rule(
+        ("cannot open shared",),
+        rf"(lib{_ROCM_LIBRARY}\.so\.\d[\d.]{{0,20}}): cannot open shared",
+        Code.TOOLKIT_SKEW,
+        "{0} was not found. What needs it was probably built for another major version of ROCm.",
+        "Rebuild it with the ROCm that torch has, or install a wheel for that ROCm. If the "
+        "versions do agree, import torch first, or add ROCm's lib folder to LD_LIBRARY_PATH.",
+    ),
+    Rule(
+        ("cannot open shared",),
+        rf"(lib{_CUDA_LIBRARY}\.so\.[1-9]\d[\d.]{{0,20}}): cannot open shared",
+        Code.TOOLKIT_SKEW,
+        "{0} was not found. What needs it was probably built for another major version of CUDA.",
+        "Rebuild it with the CUDA that torch has, or install a wheel for that CUDA. If the "
+        "versions do agree, import torch first, or add CUDA's lib64 folder to LD_LIBRARY_PATH.",
     ),
     Rule(
         ("version mismatch",),
@@ -146,14 +224,31 @@ RULES = (
         "Build with torch's major version of ROCm, and take other ROCm folders off LD_LIBRARY_PATH.",
     ),
     Rule(
+        ("is destroyed", "hipErrorContextIsDestroyed"),
+        r"(?:\bhip[A-Z]|HIP).{0,99}[Cc]ontext is destroyed|hipErrorContextIsDestroyed",
+        Code.DUPLICATE_RUNTIME,
+        "HIP got a stream or a kernel that it does not know (error 709). Probably the process has "
+        "two HIP runtimes: torch's own, and the system's.",
+        "Look for two files named libamdhip64 in /proc/PID/maps. Import torch first, build with "
+        "its major version of ROCm, and take other ROCm folders off LD_LIBRARY_PATH.",
+    ),
+    Rule(
+        ("cannot find", "unable to find", "not found", "No such file"),
+        rf"(?:cannot find|unable to find library) -l({_CUDA_LIBRARY})(?![\w+.-])"
+        r"|(?<!\S)(\S*bin/nvcc)'?: (?:not found|No such file)",
+        Code.MISSING_SDK_PART,
+        "A part of the CUDA toolkit is missing: {0}.",
+        "Set CUDA_HOME to a complete installation. A build for another vendor must not ask for it.",
+    ),
+    Rule(
         ("cannot find", "is not set", "unable to find", "not found", "No such file", "cannot open"),
         r"cannot find (ROCm device library|HIP runtime)|(ROCM_HOME) environment variable is not set"
-        rf"|(?:cannot find|unable to find library) -l({_ROCM_LIBRARY}|{_CUDA_LIBRARY})(?![\w+.-])"
-        r"|(?<!\S)(\S*bin/(?:hipcc|nvcc|clang\+*))'?: (?:not found|No such file)"
-        rf"|(lib{_ROCM_LIBRARY}\.so[\d.]*): cannot open shared",
+        rf"|(?:cannot find|unable to find library) -l({_ROCM_LIBRARY})(?![\w+.-])"
+        r"|(?<!\S)(\S*bin/(?:hipcc|clang\+*))'?: (?:not found|No such file)"
+        rf"|(lib{_ROCM_LIBRARY}\.so): cannot open shared",
         Code.MISSING_SDK_PART,
         "A part of the GPU toolkit is missing: {0}.",
-        f"Set ROCM_PATH or CUDA_HOME to a complete installation, or run `{PROGRAM} toolchain.fetch`.",
+        f"Set ROCM_PATH to a complete installation, or run `{PROGRAM} toolchain.fetch`.",
     ),
     Rule(
         ("not found",),
@@ -170,20 +265,28 @@ RULES = (
         "Install an older one and name it in CC and CXX, or use a newer CUDA toolkit.",
     ),
     Rule(
+        ("is required to load", "not found", "No such file"),
+        r"Ninja is required to load|\bninja: (?:command )?not found"
+        r"|No such file or directory: 'ninja'",
+        Code.HOST_TOOLCHAIN,
+        "The program `ninja` is not on PATH, or does not run.",
+        "Run `pip install ninja`. If it is installed already, activate its environment, or add "
+        "that environment's bin folder to PATH.",
+    ),
+    Rule(
         (
-            "is required to load",
             "not found",
             "No such file",
             "cannot find",
             "cannot execute",
             "Could not find",
         ),
-        r"(Ninja) is required to load|\b(ninja|[cg]\+\+): (?:command )?not found"
-        r"|No such file or directory: '(ninja|[cg]\+\+)'|cannot (?:find|execute) (?:-l|')(stdc\+\+|cc1plus)"
+        r"\b([cg]\+\+): (?:command )?not found"
+        r"|No such file or directory: '([cg]\+\+)'|cannot (?:find|execute) (?:-l|')(stdc\+\+|cc1plus)"
         r"|Could not find (standard C\+\+ header)",
         Code.HOST_TOOLCHAIN,
         "{0} is missing.",
-        "Install Ninja (`pip install ninja`) and g++, with the libstdc++ headers of the newest GCC.",
+        "Install g++, with the libstdc++ headers of the newest GCC.",
     ),
     Rule(
         ("cannot find", "unable to find", "cannot open"),
@@ -240,14 +343,15 @@ RULES = (
         f"Run it under `{PROGRAM} doctor --command`, which says what it was doing or waiting for.",
     ),
 )
-_UNDEFINED = re.compile(
-    r"undefined (?:hidden |protected )?symbol: (.+?)(?:, version \S+)?$|undefined reference to [`'](.+)'"
-)
-SIGNS = ("undefined ", *dict.fromkeys(sign for rule in RULES for sign in rule.signs))
+SIGNS = (*target_faults.SIGNS, *dict.fromkeys(sign for rule in RULES for sign in rule.signs))
 
 
 def explain_line(line: str) -> Finding | None:
     present = {sign for sign in SIGNS if sign in line}
+    if not present.isdisjoint(target_faults.SIGNS) and (
+        fault := target_faults.explain_target(line)
+    ):
+        return fault
     for rule in RULES if present else ():
         if not present.isdisjoint(rule.signs) and (match := re.search(rule.pattern, line)):
             subject = next(filter(None, match.groups()), "")
@@ -255,6 +359,10 @@ def explain_line(line: str) -> Finding | None:
     return None
 
 
-def undefined_symbol_in(line: str) -> str | None:
-    match = _UNDEFINED.search(line)
-    return (match[1] or match[2]) if match else None
+def is_grave(fault: Finding) -> bool:
+    """Whether it counts even in a warning.
+
+    A linker only warns of two runtimes, but the library then crashes. A package only warns that
+    its library did not load, but then lacks its operators.
+    """
+    return fault.code == Code.DUPLICATE_RUNTIME or fault.subject.startswith("libamdhip64.so.")

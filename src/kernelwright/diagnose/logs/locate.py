@@ -27,6 +27,7 @@ class ProjectFiles:
 
     root: Path
     _found: dict[str, tuple[str, bool] | None] = field(default_factory=dict)
+    _names: set[str] = field(default_factory=set)
     _lines: dict[str, tuple[list[str], int]] = field(default_factory=dict)
 
     def locate(self, location: Location, source_line: str) -> Location | None:
@@ -38,8 +39,24 @@ class ProjectFiles:
         if (found := self._found[location.file]) is None:
             return location
         name, was_hipified = found
+        self._names.add(name)
         line = self._original_line(name, location.line, source_line) if was_hipified else None
         return Location(name, line or location.line)
+
+    def lines_of(self, name: str) -> list[str]:
+        """Those of a file that `locate` has named. A log may also name files that are not here."""
+        return self._read(name)[0] if name in self._names else []
+
+    def _read(self, name: str) -> tuple[list[str], int]:
+        """A file's lines, and how many hipify adds: one at the top, and sometimes an include."""
+        if name not in self._lines:
+            text = ""
+            with suppress(OSError):
+                text = read_text(self.root / name)
+            launches = re.search(r"__global__|__shared__|<<<|\b(thread|block)(Idx|Dim)", text)
+            has_runtime = re.search(r"cuda_runtime\.h|hip_runtime\.h|include <cuda\.h>", text)
+            self._lines[name] = text.splitlines(), 2 if launches and not has_runtime else 1
+        return self._lines[name]
 
     def _find(self, file: str) -> tuple[str, bool] | None:
         """The project's name for a file, and whether the logged one is hipify's translation of it."""
@@ -57,13 +74,7 @@ class ProjectFiles:
         return None
 
     def _original_line(self, name: str, line: int, source_line: str) -> int | None:
-        """hipify adds a line of its own at the top, and sometimes an include as well."""
-        if name not in self._lines:
-            text = read_text(self.root / name)
-            launches = re.search(r"__global__|__shared__|<<<|\b(thread|block)(Idx|Dim)", text)
-            has_runtime = re.search(r"cuda_runtime\.h|hip_runtime\.h|include <cuda\.h>", text)
-            self._lines[name] = text.splitlines(), 2 if launches and not has_runtime else 1
-        lines, added = self._lines[name]
+        lines, added = self._read(name)
         candidates = [n for n in (line - added, line - 1, line - 2) if 0 < n <= len(lines)]
         logged = set(re.findall(r"\w+", source_line))
 

@@ -35,6 +35,11 @@ class Error:
     includers: list[Location]
     # The source lines and notes that the compiler printed with it.
     context: list[str] = field(default_factory=list)
+    is_from_nvcc: bool = False
+    # Known only once it has been located: its place if the file is the user's, and the user's
+    # line that led to it, from before hipify.
+    own: Location | None = None
+    written: str = ""
 
     @property
     def whole(self) -> str:
@@ -78,9 +83,9 @@ def read_messages(lines: Iterable[str]) -> Iterator[Error | str]:
                 chains = {**(chains if len(chains) < 50 else {}), location.file: list(includers)}
                 includers.clear()
             if kind == "error":
-                current = Error(
-                    message["text"], location, list(callers), chains.get(location.file, [])
-                )
+                chain = chains.get(location.file, [])
+                current = Error(message["text"], location, list(callers), chain)
+                current.is_from_nvcc = bool(message["nvcc_line"])
             elif kind == "required":
                 callers.append(location)
             elif current and _LEADS_TO_USER.search(line) and len(current.callers) < _MOST_CONTEXT:

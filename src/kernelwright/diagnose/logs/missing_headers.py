@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kernelwright.checks import Code, Finding
+from kernelwright.diagnose.cuda_names import header_way_out, hip_header
 from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.messages import Error
+from kernelwright.diagnose.logs.names import is_renamed
+from kernelwright.diagnose.logs.torch_faults import removal_finding
+from kernelwright.diagnose.submodules import FETCH_SUBMODULES
+from kernelwright.diagnose.torch_removals import removed_header
 
 _NOT_FOUND = re.compile(
     r"'([^']+)' file not found|^(.+): No such file or directory|cannot open source file \"([^\"]+)\""
 )
+_INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)')
 _STANDARD_HEADER = re.compile(
     r"c(math|stdlib|stdint|stddef|string|assert|stdio)|algorithm|complex|iostream|limits|memory"
     r"|new|string|type_traits|utility|vector|stdlib\.h|math\.h"
@@ -23,10 +31,6 @@ _ROCM_PARTS = {
     **{name: name for name in ("hipsparse", "hipsolver", "rocblas", "hiprand", "rocrand")},
     **{name: name for name in ("rocwmma", "rccl", "miopen", "hipfft", "hipsparselt", "rocsolver")},
 }
-_CUDA_ONLY_HEADER = re.compile(
-    r"(mma|nvml|cuda_pipeline\w*|cuda_awbarrier\w*|cudaTypedefs|cuda_occupancy|sm_\d+_\w+)\.h"
-    r"|(cuda|nv|cutlass|cute|cooperative_groups)/.*"
-)
 _CUDA_HEADER = re.compile(
     r"(cuda(_runtime(_api)?|_fp(4|6|8|16)|_bf16|_profiler_api)?|cublas(_v2|_api|Lt|Xt)?"
     r"|cusparse(_v2|Lt)?|cusolver(Dn|Sp|_common)|curand(_kernel|_normal|_uniform|_philox4x32_x)?"
@@ -43,17 +47,77 @@ def missing_header_in(error_text: str) -> str | None:
     return (match[1] or match[2] or match[3]) if match else None
 
 
-def explain_missing(header: str, known: Knowledge, *, is_own: bool) -> Finding:
-    """`is_own` says whether the include is in one of the project's files."""
-    cause = f"The header {header} was not found."
+def explain_missing(header: str, error: Error, known: Knowledge) -> Finding:
+    """`header` is the name that the compiler sought, which hipify may have changed."""
+    written, is_own = _as_written(header, error, known), error.own is not None
+    renamed = "" if written == header else f" under hipify's name for it, {header}"
+    cause = f"The header {written} was not found{renamed}."
+    removal = removed_header(written)
     finding = (
-        _of_the_host(header, cause, is_own=is_own)
+        _behind_libc(header, error, known)
+        or _of_the_host(header, cause, is_own=is_own)
         or _of_the_project(header, cause, known, is_own=is_own)
+        or (removal_finding(f"the header {written}", removal, known) if removal else None)
         or _of_torch(header, cause, known)
+        or _of_cuda(written, header, known)
+        or _of_a_submodule(
+            cause, [each for each in known.empty_submodules() if _names(written, each)]
+        )
         or _of_a_toolkit(header, cause, known)
+        or _of_a_submodule(cause, known.empty_submodules() if is_own else ())
         or Finding(Code.MISSING_HEADER, cause, _ADD_OR_CORRECT)
     )
     return replace(finding, header=header)
+
+
+def _as_written(header: str, error: Error, known: Knowledge) -> str:
+    include = _INCLUDE.match(error.written) if error.own else None
+    # In a saved log the line is a guess, and the file may have changed since.
+    if include and (known.is_ours or is_renamed(include[1], header)):
+        return include[1]
+    return header.replace("THH", "THC") if header.startswith("THH/") else header
+
+
+def _behind_libc(header: str, error: Error, known: Knowledge) -> Finding | None:
+    """The C++ library seeks the C library's headers only in the folders after its own."""
+    if "include_next" not in error.source_line or "/c++/" not in error.location.file:
+        return None
+    effect = f"puts the C library's folder before the C++ library's, which then misses <{header}>."
+    if flag := known.moves_libc:
+        fix = f"Remove `{flag}`: the compiler searches that folder anyway."
+        return Finding(Code.MISSING_HEADER, f"`{flag}` {effect}", fix, subject="-isystem")
+    if known.is_ours:
+        return None
+    fix = (
+        "Remove that flag, and take /usr/include out of CPLUS_INCLUDE_PATH. "
+        f"If there is no /usr/include/{header}, install the C library's headers (libc6-dev)."
+    )
+    return Finding(Code.HOST_TOOLCHAIN, f"Probably `-isystem /usr/include` {effect}", fix)
+
+
+def _names(header: str, submodule: str) -> bool:
+    return submodule.rpartition("/")[2].lower() in re.split(r"[/.]", header.lower())
+
+
+def _of_a_submodule(cause: str, empty: Sequence[str]) -> Finding | None:
+    if not empty:
+        return None
+    cause += f" It is probably in a submodule that is not checked out: {', '.join(empty[:5])}."
+    return Finding(Code.MISSING_HEADER, cause, FETCH_SUBMODULES)
+
+
+def _of_cuda(written: str, header: str, known: Knowledge) -> Finding | None:
+    """A header that ROCm has under no name."""
+    if not known.rocm:
+        return None
+    cause = f"<{written}> exists only for CUDA."
+    if way_out := header_way_out(written):
+        fix = f"Put it and the code that uses it under `#ifndef USE_ROCM`. {way_out}"
+        return Finding(Code.CUDA_ONLY, cause, fix)
+    if hip_header(header) == "":
+        fix = "Put the include under `#ifndef USE_ROCM`: HIP needs no header in its place."
+        return Finding(Code.CUDA_ONLY, cause, fix)
+    return None
 
 
 def _of_the_host(header: str, cause: str, *, is_own: bool) -> Finding | None:
@@ -110,23 +174,17 @@ def _of_a_toolkit(header: str, cause: str, known: Knowledge) -> Finding | None:
             "`rocm[devel]` and then `rocm-sdk init`), and check that ROCM_PATH points at it."
         )
         return Finding(Code.MISSING_SDK_PART, cause, fix)
-    if known.rocm and _CUDA_ONLY_HEADER.fullmatch(header):
-        fix = "Put it and the code that uses it under `#ifndef USE_ROCM`, and add a HIP version."
-        return Finding(Code.CUDA_ONLY, f"<{header}> exists only for CUDA.", fix)
     if top in ("cutlass", "cute") and not known.folder_of_header("cutlass/cutlass.h"):
         fix = (
             "Check out CUTLASS, and add its include folder to `include` under [tool.kernelwright]."
         )
         return Finding(Code.UNSUPPORTED, f"{cause} kernelwright does not download CUTLASS.", fix)
-    if known.rocm and header in ("device_launch_parameters.h", "device_functions.h"):
-        fix = "Remove the include: HIP's runtime header declares the same names."
-        return Finding(Code.CUDA_ONLY, f"<{header}> exists only for CUDA.", fix)
-    if _CUDA_HEADER.fullmatch(header) and known.rocm:
-        counterpart = "hipcub/hipcub.hpp" if top == "cub" else "hip/hip_runtime.h"
+    if known.rocm and (hip_header(header) or _CUDA_HEADER.fullmatch(header)):
+        counterpart = f"<{hip_header(header)}>" if hip_header(header) else "HIP's header"
         fix = (
-            "torch translates a header only if it finds it through `include_dirs`, or through an "
-            "absolute path in `extra_include_paths`; a -I flag does not count. "
-            f"If it does, include <{counterpart}> instead under `#ifdef USE_ROCM`."
+            f"Include {counterpart} instead under `#ifdef USE_ROCM`. If this is a header that "
+            "hipify left alone altogether: torch translates one only if it finds it through "
+            "`include_dirs`, or through an absolute path in `extra_include_paths`, not through -I."
         )
         return Finding(
             Code.HIPIFY_MISS, f"hipify did not translate the include of <{header}>.", fix

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from kernelwright.builder.plan import missing_sources
 from kernelwright.checks import Check, Code, Finding, problem
+from kernelwright.diagnose.submodules import FETCH_SUBMODULES, empty_submodules
 from kernelwright.files import read_if_present
 from kernelwright.project.model import Extension
 from kernelwright.registry.declare import stage
@@ -23,7 +26,11 @@ def sources(run: Run) -> Iterator[Check]:
     yield from project_checks("build.sources", project)
     for extension in project.extensions:
         count = f"{len(extension.sources)} sources for {backend}, read from {project.origin}"
-        findings = missing_sources(extension)
+        empty = empty_submodules(extension.root)
+        findings = [
+            _blame_submodule(finding, extension.root / finding.location, extension, empty)
+            for finding in missing_sources(extension)
+        ]
         if findings:
             count += f"; {len(findings)} missing"
         elif not extension.sources:
@@ -39,16 +46,28 @@ def sources(run: Run) -> Iterator[Check]:
                 "sources": [extension.label(source.path) for source in extension.sources],
             },
         )
-        yield from _missing_include_folders(extension)
+        yield from _missing_include_folders(extension, empty)
 
 
-def _missing_include_folders(extension: Extension) -> Iterator[Check]:
+def _missing_include_folders(extension: Extension, empty: Sequence[Path]) -> Iterator[Check]:
     for folder in extension.includes:
         is_generated = any(folder in path.parents for path in extension.generated)
-        if not folder.is_dir() and not is_generated:
-            cause = f"The include folder {extension.label(folder)} does not exist."
-            finding = Finding(Code.MISSING_HEADER, cause, "Create it, or fetch the submodule.")
+        if (folder in empty or not folder.is_dir()) and not is_generated:
+            state = "is empty" if folder.is_dir() else "does not exist"
+            cause = f"The include folder {extension.label(folder)} {state}."
+            finding = Finding(Code.MISSING_HEADER, cause, "Create it, or correct its name.")
+            finding = _blame_submodule(finding, folder, extension, empty)
             yield problem(f"build.sources:{extension.label(folder)}", [finding], "warn")
+
+
+def _blame_submodule(
+    finding: Finding, path: Path, extension: Extension, empty: Sequence[Path]
+) -> Finding:
+    submodule = next(filter(path.is_relative_to, empty), None)
+    if submodule is None:
+        return finding
+    cause = f"{finding.cause} The submodule {extension.label(submodule)} is not checked out."
+    return replace(finding, cause=cause, fix=FETCH_SUBMODULES)
 
 
 def _describe(extension: Extension) -> Iterator[str]:

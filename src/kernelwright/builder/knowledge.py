@@ -1,0 +1,99 @@
+"""What diagnosis may ask about a build that we planned."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from kernelwright.backends import ROCM
+from kernelwright.binary.linkage import demangle
+from kernelwright.builder.plan import Plan, Step
+from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.submodules import empty_submodules
+from kernelwright.files import file_name, read_text
+
+
+def knowledge_of(plan: Plan, step: Step) -> Knowledge:
+    """Nothing is read until it is asked for."""
+    extension, target, scan = plan.extension, plan.target, plan.scan
+    toolkit = target.toolchain.root
+    sdk = (toolkit / "include", toolkit / "include/cccl") if target.backend.is_gpu else ()
+    known = Knowledge(
+        is_ours=True,
+        rocm=target.backend is ROCM,
+        has_toolkit=target.backend.is_gpu,
+        torch=target.torch.release if target.torch else None,
+        is_written=lambda name: any(n[1:] == name for f in scan.includes for n in scan.names_in(f)),
+        cross=target.cross,
+        lines_of=cache(lambda file: _text_of(extension.root / file).split("\n")),
+        device_definer=partial(_device_definer, plan=plan, user=step),
+        empty_submodules=cache(
+            lambda: list(map(extension.label, empty_submodules(extension.root)))
+        ),
+        hip_declares=cache(partial(_hip_declares, include=toolkit / "include")),
+        sdk_has_folder=lambda name: any(os.path.isdir(top / name) for top in sdk),  # noqa: PTH112
+        folder_of_header=cache(lambda name: _folder_of(name, plan)),
+        torch_header_like=lambda name: _torch_header_like(name, plan),
+        demangle=demangle,
+    )
+    return known.with_command(" ".join(step.argv))
+
+
+def _text_of(path: Path) -> str:
+    """Empty for what is not a readable file: `#line` lets an error name anything."""
+    with suppress(OSError, ValueError):
+        return read_text(path) if path.is_file() else ""
+    return ""
+
+
+def _hip_declares(name: str, include: Path) -> bool:
+    """Look in the headers of the library that the name starts with, or else in HIP's own."""
+    library = re.match(r"hip(blas|sparse|solver|rand|fft|cub)", name.lower())
+    folders = sorted(include.glob(f"{library[0]}*")) if library else [include / "hip"]
+    # A library that is not installed may well have the name, and only HIP's names are listed.
+    if not folders or "hip" not in name.lower():
+        return True
+    return any(name in _hip_names(folder) for folder in folders)
+
+
+@cache
+def _hip_names(folder: Path) -> frozenset[str]:
+    texts = map(_text_of, folder.rglob("*.h*"))
+    return frozenset(
+        name for text in texts for name in re.findall(r"\b(?:_*|make_)(?:hip|HIP)\w*", text)
+    )
+
+
+def _device_definer(symbol: str, plan: Plan, user: Step) -> str | None:
+    name = re.match(r"(?:[\w:]+ )?(?:\w+::)*(\w+)", symbol)
+    if name is None:
+        return None
+    function = rf"__device__[^;{{}}]{{0,300}}\b{name[1]}\s*\([^;{{}}]{{0,999}}\{{"
+    variable = rf"(?<!extern )__(?:device|constant)__[^;{{}}(]{{0,300}}\b{name[1]}\s*[\[=;]"
+    for step in plan.compiles:
+        is_other = step.source and step.source.on_device and step != user
+        text = _text_of(step.source.path) if step.source and is_other else ""
+        if re.search(f"{function}|{variable}", text):
+            return step.label
+    return None
+
+
+def _folder_of(header: str, plan: Plan) -> str | None:
+    for folder, inner, _ in os.walk(plan.extension.root):
+        inner[:] = sorted(n for n in inner if n[0] != "." and n not in ("build", "site-packages"))
+        if os.path.isfile(Path(folder, file_name(header))):  # noqa: PTH113 (never raises)
+            return plan.extension.label(Path(folder))
+    return None
+
+
+def _torch_header_like(header: str, plan: Plan) -> str | None:
+    """The header that a misspelt one was meant to be."""
+    folder, _, name = header.rpartition("/")
+    tops = ("sys/overlay", "sys/torch/include") if folder else ()
+    names = [path.name for top in tops for path in (plan.folder / top / folder).glob("*")]
+    close = difflib.get_close_matches(name, names, 1, 0.9)
+    return f"{folder}/{close[0]}" if close and name not in names else None

@@ -1,0 +1,74 @@
+"""Errors from what hipify cannot read, or changes for the worse."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from kernelwright.checks import Code, Finding
+from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.messages import Error
+
+_SPACED_OPENING = re.compile(r"(?<!operator)(?<!operator )(<<\s+<|<\s+<<)")
+# `>> >` also ends nested templates, but then no compiler expects an expression.
+_SPACED_ENDING = re.compile(r"(>>\s+>|>\s+>>)\s*\(")
+_CONDITION = re.compile(r"\s*#\s*(if|ifdef|ifndef|elif|else|endif)\b(.*)")
+_FOR_NVCC = re.compile(r"(?:^ifdef|^(?:el)?if|&&|\|\|)[\s(]*(?:defined[\s(]*)?__CUDACC__\b")
+_KEEP_FROM_HIPIFY = (
+    "Keep hipify away from the header: reach it with `-I` in `extra_compile_args`, not through "
+    "`include_dirs`. Or add `&& !defined(__HIP__)` to its test of `__CUDACC__`."
+)
+
+
+def spaced_launch(error: Error, known: Knowledge) -> Finding | None:
+    line = error.source_line
+    is_syntax = error.text.startswith(("expected expression", "expected '>>>'"))
+    has_opening = _SPACED_OPENING.search(line) and (known.rocm or is_syntax)
+    if not (has_opening or (is_syntax and _SPACED_ENDING.search(line))):
+        return None
+    cause = "A launch has a space inside `<<<` or `>>>`. nvcc allows that; hipify and clang do not."
+    return Finding(Code.HIPIFY_MISS, cause, "Write `<<<` and `>>>` without spaces.")
+
+
+def mangled(error: Error, known: Knowledge) -> Finding | None:
+    if error.text.startswith("hipify cannot read"):
+        fix = "Close each `<<<` with `>>>`, without spaces, and write `operator<< <T>` with one."
+        return Finding(Code.HIPIFY_MISS, f"{error.text}.", fix)
+    call = re.search(r"(?<![\w>])::(min|max)\(", error.source_line)
+    if known.rocm and call and "constant" in error.text:
+        cause = f"hipify turned std::{call[1]} into ::{call[1]}, which is not constexpr."
+        fix = f"Name the type, as in `std::{call[1]}<int>(a, b)`."
+        return Finding(Code.HIPIFY_MISS, cause, fix)
+    if "hipLaunchKernelGGL" in error.source_line and error.text.startswith("expected"):
+        fix = "Put the launch on a line of its own, with white space before the kernel's name."
+        return Finding(Code.HIPIFY_MISS, f"hipify mangled a kernel launch: {error.text}", fix)
+    return None
+
+
+def rewritten_compiler_test(error: Error, known: Knowledge) -> Finding | None:
+    """A header that knows HIP, but takes its branch for nvcc once hipify has been over it."""
+    is_directive = error.text.startswith("#error") or re.match(r"#\s*error", error.source_line)
+    if not (known.rocm and error.own and is_directive):
+        return None
+    said = error.text.removeprefix("#error").strip()[:300]
+    lines = known.lines_of(error.own.file)[: error.own.line]
+    # hipcc never defines __CUDACC__, so only the translation can have led into such a branch.
+    if any(map(_FOR_NVCC.search, _open_conditions(lines))):
+        cause = "hipify turned this header's test of __CUDACC__ into __HIPCC__, "
+        cause += f"so it takes its branch for nvcc: {said}"
+        return Finding(Code.HIPIFY_MISS, cause, _KEEP_FROM_HIPIFY)
+    if not lines and "_hip." in error.location.file and re.search(r"requires CUDA", said):
+        cause = f"hipify rewrote this header, probably with its test of __CUDACC__: {said}"
+        return Finding(Code.HIPIFY_MISS, cause, _KEEP_FROM_HIPIFY)
+    return None
+
+
+def _open_conditions(lines: Sequence[str]) -> list[str]:
+    """The directive that opens each branch that the last line is in."""
+    branches: list[str] = []
+    for match in filter(None, map(_CONDITION.match, lines)):
+        if branches and match[1] in ("elif", "else", "endif"):
+            branches.pop()
+        if match[1] != "endif":
+            branches.append(match[1] + match[2])
+    return branches

@@ -1,0 +1,1 @@
+#include <THC/THCGeneral.h>  // torch-removed: the header THC/THCGeneral.h
