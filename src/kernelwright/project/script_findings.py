@@ -9,27 +9,26 @@ from typing import Any
 
 from kernelwright.backends import ROCM, Backend
 from kernelwright.checks import Code, Finding
-from kernelwright.files import read_text
+from kernelwright.project import script_lines
 from kernelwright.project.flags import DeviceFlags
 from kernelwright.project.model import NAME_THE_SOURCES, ScriptRun
 from kernelwright.toolchain.archs import backend_of
 
 _ON_ROCM = "With a ROCm torch CUDA_HOME and torch.version.cuda are None, and there is no nvcc."
 _TEST_FOR_ROCM = "Test ROCM_HOME or `torch.version.hip` too, and run nvcc only for CUDA."
-_TESTS_FOR_CUDA = r"^(?!\s*(from|import|#)).*(CUDA_HOME|version\.cuda|nvcc(?![\"']\s*[:\]]))"
 
 
 def script_error(error: Mapping[str, Any], script: Path, backend: Backend) -> Finding:
     cause = f"{script.name} fails: {error['text']}"
     fix = f"Fix it, or install what it imports. Alternatively: {NAME_THE_SOURCES}"
-    if backend is ROCM and _line_of(_TESTS_FOR_CUDA, script):
+    if backend is ROCM and script_lines.cuda_test(script):
         fix = f"{fix} {_ON_ROCM} If that is the cause: {_TEST_FOR_ROCM}"
     return Finding(Code.SCRIPT_FAILED, cause, fix, script.name, error["line"])
 
 
 def read_as_cuda(script: Path, on_rocm: ScriptRun) -> Finding:
     """Why the script had to be read as on a CUDA machine."""
-    line = _line_of(_TESTS_FOR_CUDA, script)
+    line = script_lines.cuda_test(script)
     code, what = (
         Code.NO_KERNELS,
         "declares no GPU source, so the installation would hold no GPU code",
@@ -48,7 +47,7 @@ def needs_a_gpu(script: Path, without_gpu: ScriptRun) -> Finding:
         "a container with no GPU. It was read as if there were a GPU."
     )
     fix = "Test `torch.version.hip or torch.version.cuda`, or add a variable such as FORCE_CUDA."
-    line = _line_of(r"cuda\.(is_available|device_count)", script)
+    line = script_lines.gpu_test(script)
     return Finding(Code.NO_KERNELS, cause, fix, script.name, line)
 
 
@@ -64,20 +63,21 @@ def own_targets(
             f"{script.name} asks for the target 'native', so its own build fails where there is no "
             "GPU. The flag was left out here."
         )
-        yield Finding(Code.OWN_TARGET, cause, fix, script.name, _line_of(r"native\b", script))
+        line = script_lines.string_with(script, r"(^|=)native\b")
+        yield Finding(Code.OWN_TARGET, cause, fix, script.name, line)
     elif named and variable not in run.variables:
         cause = (
             f"{script.name} names its own targets, {', '.join(named)}. Its own build is for those "
             f"alone, whatever --arch or {variable} asks for."
         )
-        line = _line_of("|".join(named), script)
+        line = script_lines.string_with(script, "|".join(named))
         yield Finding(Code.OWN_TARGET, cause, fix, script.name, line)
 
 
 def nvcc_flag(flag: str, script: Path) -> Finding:
     cause = f"hipcc rejects the nvcc option {flag}, so the sources are compiled without it."
     fix = "Pass it only when `torch.version.hip` is None."
-    line = _line_of(re.escape(flag.partition("=")[0]), script)
+    line = script_lines.string_with(script, r"(^|\s)" + re.escape(flag.partition("=")[0]))
     return Finding(Code.NVCC_FLAG, cause, fix, script.name, line, subject=flag)
 
 
@@ -91,8 +91,3 @@ def passed_over(script: Path, run: ScriptRun | None) -> Finding:
         fix = f"Set the variable that turns its build on. Alternatively: {fix}"
     cause = f"{script.name} was passed over, with its flags: {why}."
     return Finding(Code.PASSED_OVER, cause, fix, script.name)
-
-
-def _line_of(pattern: str, script: Path) -> int | None:
-    lines = enumerate(read_text(script).splitlines(), 1)
-    return next((number for number, line in lines if re.search(pattern, line)), None)

@@ -13,7 +13,7 @@ from kernelwright.backends import CUDA
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import read_text
-from kernelwright.project import script_findings
+from kernelwright.project import script_findings, script_lines
 from kernelwright.project.declarations import extension_from
 from kernelwright.project.model import (
     DEVICE_SUFFIXES,
@@ -109,11 +109,8 @@ def _device_sources(run: ScriptRun) -> set[str]:
 def _unreached_loads(script: Path, declared: Sequence[Mapping[str, Any]]) -> Iterator[Finding]:
     """Calls of `load` that never ran: the script is stopped when it first uses a module."""
     reached = [each["line"] for each in declared if each["kind"] == "load"]
-    calls = re.finditer(
-        r"^[^#\n]*(?:(?<![\w.])|cpp_extension\.|kernelwright\.)load\(", read_text(script), re.M
-    )
-    for line in (call.string.count("\n", 0, call.start()) + 1 for call in calls):
-        if reached and line > max(reached):
+    for line in script_lines.loads(script) if reached else ():
+        if line > max(reached):
             cause = "This call of `load` was not reached, so what it builds was not checked."
             yield Finding(
                 Code.UNSUPPORTED, cause, "Load every module before using one.", script.name, line

@@ -1,0 +1,91 @@
+"""Finds the lines of a setup.py or build.py that a finding is about.
+
+Python's own parser is enough for that, and costs a build no import.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+from kernelwright.files import read_text
+
+_Pattern = Callable[[ast.expr], bool]
+
+
+def cuda_test(script: Path) -> int | None:
+    """The first use of something that a ROCm machine lacks."""
+    nodes = _expressions(script)
+    # "nvcc" is also the key under which torch takes hipcc's flags.
+    keys = {key for node in nodes if isinstance(node, ast.Dict) for key in node.keys}
+    keys |= {
+        node.slice
+        for node in nodes
+        if isinstance(node, ast.Subscript) and _text(node.slice) == "nvcc"
+    }
+    return min((n.lineno for n in nodes if n not in keys and _needs_cuda(n)), default=None)
+
+
+def gpu_test(script: Path) -> int | None:
+    """The first place that asks whether there is a GPU."""
+    return _first(script, lambda node: _is_member(node, "cuda", "is_available", "device_count"))
+
+
+def string_with(script: Path, pattern: str) -> int | None:
+    return _first(script, lambda node: bool(re.search(pattern, _text(node))))
+
+
+def loads(script: Path) -> list[int]:
+    """Where each call of torch's `load`, or of ours, starts."""
+    return sorted(node.lineno for node in _expressions(script) if _is_load(node))
+
+
+def _is_load(node: ast.expr) -> bool:
+    if not isinstance(node, ast.Call):
+        return False
+    if isinstance(node.func, ast.Name):
+        return node.func.id == "load"
+    return any(_is_member(node.func, owner, "load") for owner in ("cpp_extension", "kernelwright"))
+
+
+def _needs_cuda(node: ast.expr) -> bool:
+    return (
+        _last_name(node) == "CUDA_HOME"
+        or _is_member(node, "version", "cuda")
+        or bool(re.match(r"(\S*/)?nvcc(\s|$)|CUDA_HOME$|\+?cu$", _text(node)))
+    )
+
+
+def _is_member(node: ast.expr, owner: str, *names: str) -> bool:
+    return (
+        isinstance(node, ast.Attribute) and node.attr in names and _last_name(node.value) == owner
+    )
+
+
+def _last_name(node: ast.expr) -> str:
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _text(node: ast.expr) -> str:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def _first(script: Path, pattern: _Pattern) -> int | None:
+    return min((node.lineno for node in _expressions(script) if pattern(node)), default=None)
+
+
+def _expressions(script: Path) -> list[ast.expr]:
+    """Empty if the script does not parse, which running it reports."""
+    text = read_text(script).encode(errors="replace").decode()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
+    return [node for node in ast.walk(tree) if isinstance(node, ast.expr)]
