@@ -30,6 +30,8 @@ from kernelwright.port.scripts.syntax import (
 _MESSAGES = ("print", "warn", "warning", "info", "debug")
 _ASKS_A_PROGRAM = re.compile(r"--version|-V\b|--list-gpu|nvidia-smi")
 _TOOLKIT_FOLDER = re.compile(r"(?i)[^=]*cuda[^=]*[\"'/](include|lib|lib64)/?[\"']\)*")
+# A value with more uses is left to a person, which also keeps the cost linear.
+_MOST_FOLLOWERS = 100
 # A variable: the function that it is local to, and its name.
 _Variable = tuple[Node | None, str]
 
@@ -191,7 +193,8 @@ class Plan:
             is_private = variable[0] or variable[1].startswith("_") or "setup" in self.script.name
             is_safe = None not in each and (each or is_private)
             found = frozenset(one for group in each for one in group or ())
-            self._followers[variable] = found if is_safe else None
+            is_small = len(found) <= _MOST_FOLLOWERS
+            self._followers[variable] = found if is_safe and is_small else None
         return self._followers[variable]
 
     def _variable(self, node: Node, name: str) -> _Variable:
