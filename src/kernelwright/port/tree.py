@@ -33,6 +33,7 @@ class Tree:
     originals: dict[Path, bytes | None] = field(default_factory=dict)
     changed: dict[Path, bytes] = field(default_factory=dict)
     _texts: dict[Path, str] = field(default_factory=dict)
+    _is_installed: dict[Path, bool] = field(default_factory=dict)
     _is_bundled: dict[Path, bool] = field(default_factory=dict)
 
     def real(self, path: Path) -> Path:
@@ -60,7 +61,9 @@ class Tree:
         return self._texts[path]
 
     def is_installed(self, path: Path) -> bool:
-        return search_path.is_installed(path, self.root, self.installations)
+        if path not in self._is_installed:
+            self._is_installed[path] = search_path.is_installed(path, self.root, self.installations)
+        return self._is_installed[path]
 
     def is_bundled(self, path: Path) -> bool:
         """Whether the file is in a submodule, or in a folder for other people's code."""

@@ -37,7 +37,7 @@ def read_as_cuda(script: Path, on_rocm: ScriptRun) -> Finding:
         error = on_rocm.errors[0]
         code, what, line = Code.SCRIPT_FAILED, f"fails ({error['text']})", error["line"]
     cause = f"{_ON_ROCM} There {script.name} {what}. It was read as for CUDA instead."
-    return Finding(code, cause, _TEST_FOR_ROCM, script.name, line)
+    return Finding(code, cause, _TEST_FOR_ROCM, script.name, line, subject="CUDA_HOME")
 
 
 def needs_a_gpu(script: Path, without_gpu: ScriptRun) -> Finding:

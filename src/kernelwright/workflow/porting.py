@@ -29,12 +29,6 @@ from kernelwright.workflow.port_subject import (
 if TYPE_CHECKING:
     from kernelwright.workflow.run import Run
 
-# What running a build script shows, and the codes under which reading it finds the same.
-_SEEN_BY_READING = {
-    Code.NO_KERNELS: Code.CUDA_DETECTION,
-    Code.SCRIPT_FAILED: Code.CUDA_DETECTION,
-}
-
 
 def scan_project(run: Run) -> Iterator[Check]:
     project, subject = _prepare(run)
@@ -62,10 +56,13 @@ def fix_project(run: Run, *, apply: bool) -> Iterator[Check]:
         (done if each.edits else left).append(each)
         if each.edits:
             tree.edit(tree.real(tree.root / ".gitignore"), each.edits)
-    left += _only_seen_by_running(project, [*done, *left])
     diff = b"" if apply else patch.as_diff(tree, _top_of(tree.root))
     if apply:
         patch.write_all(tree)
+        # Running the edited script shows whether it now declares a build for ROCm.
+        left += _only_seen_by_running(project_to_port(run), left)
+    else:
+        left += _only_seen_by_running(project, [*done, *left])
     yield from _gaps(run, project, subject)
     yield from checks_by_cause(run.stage, left, may_fail=False)
     names = [tree.label(path) for path in sorted(tree.changed)]
@@ -100,11 +97,15 @@ def _gaps(run: Run, project: Project, subject: Subject) -> Iterator[Check]:
 def _only_seen_by_running(project: Project, found: Sequence[Problem]) -> list[Problem]:
     """A script may build its flags in a way that no rule can follow."""
     seen = {(each.finding.file, each.finding.code) for each in found}
+
+    def is_new(finding: Finding) -> bool:
+        is_about_rocm = finding.subject == "CUDA_HOME" or finding.code == Code.SCRIPT_FAILED
+        return (finding.file, Code.CUDA_DETECTION if is_about_rocm else finding.code) not in seen
+
     return [
         Problem(finding, breaks_build=finding in project.faults or finding.code == Code.NVCC_FLAG)
         for finding in (*project.faults, *project.warnings)
-        if finding.code != Code.PASSED_OVER
-        and (finding.file, _SEEN_BY_READING.get(Code(finding.code), finding.code)) not in seen
+        if finding.code != Code.PASSED_OVER and is_new(finding)
     ]
 
 

@@ -87,7 +87,7 @@ class File:
     outline: Outline
     on_device: bool
     # The project's files that are compiled along with it, itself too.
-    companions: set[File] = field(default_factory=set, repr=False)
+    companions: frozenset[File] = field(default=frozenset(), repr=False)
     _macro_trees: dict[int, Node] = field(default_factory=dict, repr=False)
 
     def problem(

@@ -12,7 +12,7 @@ from tree_sitter import Node
 
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import ancestors, is_within, kind, part, text
+from kernelwright.port.code.syntax import kind, part, text
 from kernelwright.port.code.warp_calls import (
     ALL_32_LANES,
     PREFIX_FOR_32,
@@ -37,8 +37,11 @@ class Sign(Flag):
 
 _WARP_SIZE = r"warpSize|C10_WARP_SIZE|__AMDGCN_WAVEFRONT_SIZE_*|__builtin_amdgcn_wavefrontsize"
 _NAMED_FOR_WARPS = r"(?i).*(warp|wave).*"
-_THREAD = r"threadIdx|hipThreadIdx_x|t|tx|tid\w*|\w*([tT]hread_?([iI]dx?|rank)|[lL]ane)\w*"
-_SPLITS_BY_32 = {"%": 32, "/": 32, "&": 31, ">>": 5}
+_THREAD_DIVIDED = re.compile(
+    rb"\b(?:threadIdx|hipThreadIdx_x|t|tx|tid\w*|\w{0,40}(?:[tT]hread_?(?:[iI]dx?|rank)|[lL]ane)\w*)\b"
+    rb"[\w\s.+*()]{0,80}(%|/|&|>>)"
+)
+_SPLITS_BY_32 = {b"%": 32, b"/": 32, b"&": 31, b">>": 5}
 _NUMBER_32 = re.compile(rb"(?<![\w.\[])(?:3[12]|0x1[fF]|0x20)[uU]?\b")
 
 Signs = Mapping[Function, Sign]
@@ -116,19 +119,15 @@ def _sign_of(program: Program, call: WarpCall) -> Sign:
 
 
 def _splits(program: Program) -> Iterator[tuple[File, Node]]:
-    for file, name in program.mentions(_THREAD):
-        for outer in ancestors(name):
-            wanted = _SPLITS_BY_32.get(kind(part(outer, "operator")))
-            if wanted and is_within(name, part(outer, "left")):
-                if program.value(file, part(outer, "right")) == wanted:
-                    yield file, outer
-                break
-            if outer.type not in (
-                "field_expression",
-                "parenthesized_expression",
-                "binary_expression",
-            ):
-                break
+    for file in program.files:
+        # Searching the text first spares parsing most files.
+        for match in _THREAD_DIVIDED.finditer(file.with_macros):
+            symbol = file.node_at(*match.span(1))
+            split = symbol.parent if symbol else None
+            if split and split.start_byte <= match.start() and split.type == "binary_expression":
+                by = program.value(file, part(split, "right"))
+                if by == _SPLITS_BY_32[match[1]]:
+                    yield file, split
 
 
 def _references(program: Program) -> Iterator[tuple[Function, Function]]:

@@ -38,6 +38,7 @@ class Program:
     own_headers: dict[File, set[str]]
     # The text of the bundled headers that the files include. They are not scanned.
     bundled: Callable[[], str]
+    not_hipified: list[File]
     _names: dict[File, Names] = field(default_factory=dict)
     _meanings: dict[tuple[File, str], tuple[File, Node] | None] = field(default_factory=dict)
     _definers: dict[str, set[File]] = field(default_factory=dict)

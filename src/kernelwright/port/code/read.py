@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelwright.builder import search_path
+from kernelwright.builder.hipify_rule import Rule
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import file_name
@@ -18,11 +19,11 @@ from kernelwright.port.model import Platform
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension, Source, absolute
 
-# As in GCC and clang.
-_MOST_NESTING = 200
+# Each level takes several frames of Python's stack.
+_MOST_NESTING = 100
 
 
-def read_program(extensions: Iterable[Extension], tree: Tree, platform: Platform) -> Program:
+def read_program(extensions: Sequence[Extension], tree: Tree, platform: Platform) -> Program:
     """A header is read once, as the first source to include it sees it. GPU sources come first."""
     reader = _Reader(tree)
     listed = [(extension, source) for extension in extensions for source in extension.sources]
@@ -30,8 +31,27 @@ def read_program(extensions: Iterable[Extension], tree: Tree, platform: Platform
         if tree.has(source.path):
             reader.read_source(extension, source, platform)
     files = [file for file in reader.files.values() if file]
-    unread = {path for paths in reader.headers.values() for path in paths} - reader.files.keys()
-    return Program(files, platform, reader.own_headers, lambda: "\n".join(map(tree.text, unread)))
+    return Program(
+        files,
+        platform,
+        reader.own_headers,
+        bundled=lambda: "\n".join(map(tree.text, reader.bundled)),
+        not_hipified=_not_hipified(extensions, tree, files),
+    )
+
+
+def _not_hipified(extensions: Sequence[Extension], tree: Tree, files: list[File]) -> list[File]:
+    """The files that torch's own build does not give to hipify."""
+    reached: set[Path] = set()
+    for extension in extensions:
+        if not (extension.hipify and extension.hipify.is_made):
+            if extension.has_device_code:
+                return []
+            continue
+        sources = frozenset(s.path for s in extension.sources if tree.has(s.path))
+        rule = Rule(extension.hipify, extension.root, sources)
+        reached.update(map(tree.real, rule.reached(lambda path: tree.text(tree.real(path)))))
+    return [file for file in files if file.on_device and file.path not in reached]
 
 
 @dataclass
@@ -50,7 +70,10 @@ class _Reader:
     tree: Tree
     # None while a file is being read, so that a circle of includes ends.
     files: dict[Path, File | None] = field(default_factory=dict)
-    headers: dict[File, list[Path]] = field(default_factory=dict)
+    # Each file with all that it includes.
+    reached: dict[Path, frozenset[File]] = field(default_factory=dict)
+    bundled: set[Path] = field(default_factory=set)
+    found: dict[tuple[Path, str], Path | None] = field(default_factory=dict)
     own_headers: dict[File, set[str]] = field(default_factory=dict)
 
     def read_source(self, extension: Extension, source: Source, platform: Platform) -> None:
@@ -73,8 +96,8 @@ class _Reader:
             known = self.files[path]
             return known.outline.exported if known else ()
         if unit.depth > _MOST_NESTING:
-            cause = f"Includes are nested more than {_MOST_NESTING} deep."
-            fix = "Flatten them: compilers refuse this too."
+            cause = f"Includes are nested more than {_MOST_NESTING} deep, too deep to scan."
+            fix = "Include the innermost headers earlier, from the source."
             raise Failure(Finding(Code.UNSUPPORTED, cause, fix, self.tree.label(path)))
         headers: dict[str, Path] = {}
 
@@ -83,8 +106,10 @@ class _Reader:
             if not (header := self._find(include.name, [*beside, *unit.folders])):
                 return ()
             headers[include.name] = header
-            is_foreign = self.tree.is_bundled(header) and not self.tree.is_bundled(path)
-            return () if is_foreign else self._read(header, unit, passes)
+            if self.tree.is_bundled(header) and not self.tree.is_bundled(path):
+                self.bundled.add(header)
+                return ()
+            return self._read(header, unit, passes)
 
         self.files[path] = None
         unit.depth += 1
@@ -93,19 +118,19 @@ class _Reader:
         unit.depth -= 1
         file = self.files[path] = File(path, self.tree.label(path), data, outline, unit.on_device)
         unit.fresh.append(file)
-        self.headers[file] = list(headers.values())
+        self.reached[path] = self._reached_from(headers.values()) | {file}
         # CUTLASS needs a person, even where the project bundles it.
         self.own_headers[file] = {n for n in headers if not n.startswith(("cutlass/", "cute/"))}
         return outline.exported
 
     def _find(self, name: str, folders: Sequence[Path]) -> Path | None:
-        tried = (folder / file_name(name) for folder in folders)
-        return next((self.tree.real(path) for path in tried if self.tree.has(path)), None)
+        for folder in folders:
+            if (folder, name) not in self.found:
+                path = folder / file_name(name)
+                self.found[folder, name] = self.tree.real(path) if self.tree.has(path) else None
+            if header := self.found[folder, name]:
+                return header
+        return None
 
-    def _reached_from(self, paths: Sequence[Path]) -> set[File]:
-        reached, pending = set(), list(paths)
-        while pending:
-            if (file := self.files.get(pending.pop())) and file not in reached:
-                reached.add(file)
-                pending += self.headers[file]
-        return reached
+    def _reached_from(self, paths: Iterable[Path]) -> frozenset[File]:
+        return frozenset().union(*(self.reached.get(path, ()) for path in paths))

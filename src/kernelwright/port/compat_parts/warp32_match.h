@@ -11,10 +11,11 @@
 #elif defined(__HIPCC__)
 template <typename T>
 __device__ unsigned warp32_match_any_sync(unsigned mask, T value) {
+  unsigned long long bits = 0;
+  __builtin_memcpy(&bits, &value, sizeof(T));
   unsigned equal = 0;
   for (unsigned rest = mask; rest; rest &= rest - 1) {
-    T other = __shfl(value, __builtin_ctz(rest), 32);
-    if (__builtin_memcmp(&other, &value, sizeof(T)) == 0) equal |= rest & -rest;
+    if (__shfl(bits, __builtin_ctz(rest), 32) == bits) equal |= rest & -rest;
   }
   return equal;
 }
@@ -23,15 +24,15 @@ __device__ unsigned warp32_match_all_sync(unsigned mask, T value, int* all_equal
   *all_equal = warp32_match_any_sync(mask, value) == mask;
   return *all_equal ? mask : 0;
 }
-#define WARP32_REDUCE(name, combined)                                   \
-  template <typename T>                                                 \
-  __device__ T warp32_reduce_##name##_sync(unsigned mask, T value) {    \
-    T a = __shfl(value, __builtin_ctz(mask), 32);                       \
-    while (mask &= mask - 1) {                                          \
-      T b = __shfl(value, __builtin_ctz(mask), 32);                     \
-      a = combined;                                                     \
-    }                                                                   \
-    return a;                                                           \
+#define WARP32_REDUCE(name, combined)                                \
+  template <typename T>                                              \
+  __device__ T warp32_reduce_##name##_sync(unsigned mask, T value) { \
+    T a = __shfl(value, __builtin_ctz(mask), 32);                    \
+    while (mask &= mask - 1) {                                       \
+      T b = __shfl(value, __builtin_ctz(mask), 32);                  \
+      a = combined;                                                  \
+    }                                                                \
+    return a;                                                        \
   }
 WARP32_REDUCE(add, (unsigned(a) + unsigned(b)))
 WARP32_REDUCE(min, (b < a ? b : a))

@@ -15,13 +15,14 @@ LEFT = (
     '__device__ void f() { asm volatile("{\\n"\n"mma.sync.aligned.m16n8k16 {%0};}" :: "r"(1)); }',
 )
 FINE = (
+    '__device__ int f() __asm("llvm.amdgcn.workitem.id.x");',
     '__device__ void f(float x) { asm volatile("v_cvt_f16_f32 %0, %0;" : "+v"(x)); }',
     '__device__ void f() { asm volatile("" ::: "memory"); asm("s_waitcnt lgkmcnt(0)"); }',
     'void f() { asm volatile("pause"); }',
 )
 
-# AMD's instructions, and x86's, have no dot.
-_PTX = re.compile(r'(?:["{;]|\\[nt]|@!?\w+)\s*([a-z][a-z\d]+\.[a-z][\w.:]*|trap;|exit;)')
+# AMD's instructions, and x86's, have no dot. The names of LLVM's intrinsics do.
+_PTX = re.compile(r'(?:["{;]|\\[nt]|@!?\w+)\s*((?!llvm\.)[a-z][a-z\d]+\.[a-z][\w.:]*|trap;|exit;)')
 _WAYS_OUT = {
     r"w?g?mma|ldmatrix|stmatrix|tcgen": "Tensor-core code needs rocWMMA or the MFMA builtins.",
     r"cp\.|mbarrier": "Copy with plain loads and stores, followed by `__syncthreads()`.",

@@ -1,0 +1,34 @@
+"""A header with CUDA's names that torch's build does not give to hipify."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernelwright.checks import Code
+from kernelwright.diagnose import cuda_names
+from kernelwright.port.code.program import Program
+from kernelwright.port.model import Problem
+
+# Its examples are headers that a setup.py reaches through a -I flag.
+IN_A_HEADER = True
+LEFT = ("#include <cuda_fp16.h>", "void launch(cudaStream_t stream);")
+FINE = ("#include <vector>\n__device__ float twice(float x);",)
+
+
+def find(program: Program) -> Iterator[Problem]:
+    renames = program.platform.renames or {}
+    fix = (
+        "torch translates a header only if it finds it through `include_dirs`, or through an "
+        "absolute path in `extra_include_paths`; a -I flag does not count."
+    )
+    for file in program.not_hipified:
+        names = [(i.directive.start, i.name) for i in file.outline.includes if i.name in renames]
+        names += (
+            (file.words[word][0], word)
+            for word in file.words.keys() & renames.keys()
+            if cuda_names.hip_name(word) and not program.defines(word, file)
+        )
+        if names:
+            place, name = min(names)
+            cause = f"hipify does not reach this header, so {name} stays untranslated."
+            yield file.problem(place, Code.HIPIFY_MISS, cause, fix, breaks_build=True)

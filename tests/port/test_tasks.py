@@ -1,0 +1,170 @@
+"""port.scan and port.fix, as a user runs them."""
+
+import codecs
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from kernelwright.errors import Failure
+from kernelwright.port.model import Edit
+from kernelwright.port.patch import write_all
+from kernelwright.port.tree import Tree
+from support import TOOL, Clone
+
+TRAP = "__global__ void k() { __trap(); }\n"
+LAUNCH = "void launch() { k << <1, 64 >> > (); }\n"
+PTX = '__device__ void f() { asm("cp.async.wait_all;"); }\n'
+WIDE = "void big() { k<<<1, 64, 98304>>>(); }\n"
+SETUP = """\
+from setuptools import setup
+from torch.utils.cpp_extension import CUDAExtension
+
+flags = {"nvcc": ["-O3", "--use_fast_math"]}
+setup(name="demo", ext_modules=[CUDAExtension("demo", ["cuda/a.cu", "b.cu"], extra_compile_args=flags)])
+"""
+
+
+def contents(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and ".git" not in path.parts)
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+
+
+def diff_of(project, **env):
+    command = [*TOOL, "port.fix"]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, env={**os.environ, **env})
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_scan_needs_no_toolchain_and_groups_the_places_by_cause(project, tmp_path):
+    project.write({"csrc/a.cu": TRAP + LAUNCH + WIDE + LAUNCH, "csrc/b.cu": LAUNCH + PTX})
+    before = contents(project.root)
+    run = project.run("port.scan", KERNELWRIGHT_CACHE_DIR=tmp_path / "empty", PATH="")
+    assert (run.code, contents(project.root)) == (1, before)
+    assert [
+        (check["status"], [(f["file"], f["line"]) for f in check["findings"]])
+        for check in run.report["checks"]
+    ] == [
+        ("fail", [("csrc/a.cu", 1)]),
+        ("fail", [("csrc/b.cu", 2)]),
+        ("fail", [("csrc/a.cu", 2), ("csrc/a.cu", 4), ("csrc/b.cu", 1)]),
+        ("warn", [("csrc/a.cu", 3)]),
+        ("pass", []),
+    ]
+    assert "6 to change, 4 of them with" in run.stdout
+    assert run.stdout.count("Write <<< and >>> without spaces.") == 1
+
+
+def test_a_comment_silences_one_finding_and_its_fix(project):
+    lines = [
+        TRAP.replace("\n", "  // kernelwright: ignore[cuda-only]\n"),
+        "/* Kernelwright: Ignore[ hipify-miss ] since we launch by hand */\n" + LAUNCH,
+        WIDE.replace("\n", "  // kernelwright: ignore[wave-mask]\n"),
+        WIDE.replace("\n", "  // kernelwright: ignore\n"),
+        WIDE,
+    ]
+    run = project.write({"csrc/a.cu": "".join(lines)}).run("port.scan")
+    assert (run.code, [line for *_, line in run.places]) == (0, [4, 6])
+    assert diff_of(project) == b""
+
+
+def test_the_diff_applies_and_is_what_apply_writes(project, tmp_path):
+    files = {
+        "csrc/windows.cu": codecs.BOM_UTF8 + (TRAP + LAUNCH).replace("\n", "\r\n").encode(),
+        'csrc/a "b" é/latin.cu': b"// caf\xe9\n" + (TRAP + LAUNCH).rstrip().encode(),
+        "csrc/person.cu": PTX.encode(),
+    }
+    project.write(files)
+    (project.root / "csrc/windows.cu").chmod(0o755)
+    Clone(project).git("init", "-q", cwd=tmp_path)
+    diff = diff_of(project, LC_ALL="C", PYTHONIOENCODING="ascii")
+    assert contents(project.root) == files
+    subprocess.run(["git", "apply"], input=diff, cwd=project.root, check=True)
+    patched = contents(project.root)
+    assert patched["csrc/windows.cu"] == (
+        codecs.BOM_UTF8 + b'#include "rocm_compat.h"\r\n__global__ void k() { __trap(); }\r\n'
+        b"void launch() { k <<<1, 64 >>> (); }\r\n"
+    )
+    assert patched['csrc/a "b" é/latin.cu'].startswith(b'// caf\xe9\n#include "../rocm_compat.h"\n')
+    assert b"kernelwright" not in b"".join(patched.values())
+
+    (project.root / "csrc/rocm_compat.h").unlink()
+    run = project.write(files).run("port.fix", "--apply")
+    assert (run.code, run.stdout, run.places) == (0, "", [("cuda-only", "csrc/person.cu", 1)])
+    assert contents(project.root) == patched
+    assert os.access(project.root / "csrc/windows.cu", os.X_OK)
+    assert diff_of(project) == b""
+
+
+def test_the_header_grows_and_never_replaces_one_of_the_projects(project):
+    project.write({"csrc/a.cu": TRAP, "csrc/rocm_compat.h": "// mine\n"}).run("port.fix", "--apply")
+    project.write({"csrc/b.cu": TRAP + "float f() { return rsqrtf(2); }\n"})
+    project.run("port.fix", "--apply")
+    files = contents(project.root / "csrc")
+    assert (sorted(files), files["rocm_compat.h"]) == (
+        ["a.cu", "b.cu", "rocm_compat.h", "rocm_compat2.h"],
+        b"// mine\n",
+    )
+    assert files["rocm_compat2.h"].count(b"#define __trap") == 1
+    assert b"rsqrtf" in files["rocm_compat2.h"]
+
+
+def test_a_setup_py_is_ported_and_git_then_ignores_what_hipify_writes(project):
+    project.write({"setup.py": SETUP, "cuda/a.cu": TRAP, "b.cu": "", "own.hip": ""})
+    git = Clone(project).git
+    git("init", "-q")
+    git("add", "-A")
+    run = project.run("port.fix", "--apply")
+    assert (run.code, run.findings) == (0, []), run
+    assert "torch.version.hip" in (project.root / "setup.py").read_text()
+    written = ["b.hip", "hip/a.hip", "hip/rocm_compat.h"]
+    assert git("check-ignore", "--no-index", "own.hip", *written).stdout.split() == written
+
+
+def test_files_that_are_not_ours_to_edit_are_left_to_a_person(project):
+    files = {"a.cu": LAUNCH.encode("utf-16"), "third_party/b.cu": LAUNCH, "../c.cu": LAUNCH}
+    project.write(files).configure(f"sources = {list(files)}")
+    run = project.run("port.fix", "--apply")
+    reasons = [finding["fix"].rpartition("this file is ")[2][:7] for finding in run.findings]
+    assert sorted(reasons) == ["UTF-16,", "another", "outside"]
+    assert run.check("port.fix")["data"]["files"] == []
+
+
+def test_a_folder_that_no_file_describes_is_scanned_whole(project):
+    project.write({"src/a.cu": "#include <lib/b.h>\n", "include/lib/b.h": TRAP, "build/c.cu": TRAP})
+    run = project.run("port.scan")
+    assert run.places == [("passed-over", None, None), ("cuda-only", "include/lib/b.h", 1)]
+
+
+@pytest.fixture
+def edited(tmp_path):
+    tree = Tree(tmp_path)
+    for name in "ab":
+        (tmp_path / name).write_text("old")
+    for name in ("a", "new", "b"):
+        tree.edit(tmp_path / name, [Edit(0, 0, "edited ")])
+    return tree
+
+
+def test_nothing_is_written_if_a_file_has_changed_meanwhile(edited, tmp_path):
+    (tmp_path / "b").write_text("newer")
+    with pytest.raises(Failure, match="b changed while"):
+        write_all(edited)
+    assert contents(tmp_path) == {"a": b"old", "b": b"newer"}
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, PermissionError])
+def test_what_was_written_is_undone_if_the_last_file_fails(edited, tmp_path, monkeypatch, error):
+    replace, errors = Path.replace, [error]
+
+    def failing(draft, path):
+        if path.name == "b" and errors:
+            raise errors.pop()
+        return replace(draft, path)
+
+    monkeypatch.setattr(Path, "replace", failing)
+    with pytest.raises(error):
+        write_all(edited)
+    assert contents(tmp_path) == {"a": b"old", "b": b"old"}
