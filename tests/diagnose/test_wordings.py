@@ -96,7 +96,7 @@ ON_ROCM = {
         "k.hip:3:1: error: unknown type name 'curandStateXORWOW'": "hiprandStateXORWOW",
     },
     "cuda-only": {
-        "k.hip:3:1: error: no member named 'reduce' in namespace 'cooperative_groups'": "reduce",
+        "k.hip:3:1: error: no member named 'reduce' in namespace 'cooperative_groups'": "hipCUB",
         "k.hip:3:1: error: no matching function for call to '__ldcg'": "plain load",
         "k.hip:3:1: fatal error: 'cuda/pipeline' file not found": "plain loads and stores",
         "k.hip:3:1: error: use of undeclared identifier '__odd'": "either HIP lacks it, or",

@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 
 from kernelwright.checks import Code, Finding
-from kernelwright.diagnose.cuda_names import hip_lacks, hip_name, is_device_only
+from kernelwright.diagnose.cuda_names import header_way_out, hip_lacks, hip_name, is_device_only
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import as_written, missing_name, suggestion_in, unmatched_call
 
 _GUARD = "Keep it under `#ifndef USE_ROCM`, and write the HIP equivalent in the `#else`."
 _PTX = re.compile(r"constraint .{0,40} in asm|invalid instruction|unknown register name")
+_GROUP_ALGORITHM = re.compile(
+    r"cooperative_groups::(reduce|(in|ex)clusive_scan|plus|less|greater|bit_(and|or|xor))"
+)
 _KERNEL_AS_POINTER = re.compile(
     r"(?:no overload of|'void \(\*?\)?\(|overloaded function type).{0,999}'const void ?\*'"
 )
@@ -130,7 +133,10 @@ def missing_cuda_name(error: Error, known: Knowledge) -> Finding | None:
 
 
 def _missing_member(name: str) -> Finding | None:
-    if way_out := hip_lacks(name.removeprefix("cooperative_groups::")):
+    way_out = hip_lacks(name.removeprefix("cooperative_groups::"))
+    if _GROUP_ALGORITHM.fullmatch(name):
+        way_out = header_way_out("cooperative_groups/reduce.h")
+    if way_out:
         return Finding(Code.CUDA_ONLY, f"HIP has no {name}.", way_out, subject=name)
     if not re.match(r"(cooperative_groups|cub|hipcub|thrust)::", name):
         return None
