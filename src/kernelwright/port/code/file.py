@@ -18,6 +18,8 @@ from kernelwright.port.model import Edit, Problem
 
 _WORD = re.compile(rb"\b[A-Za-z_]\w*")
 _LAUNCH = re.compile(rb"<\s{0,99}<\s{0,99}<")
+# The parser would take this macro for the type of its variable.
+_ALIGNMENT = re.compile(rb"\b__align__ *\((?:[^()]|\([^()]{0,99}\)){0,99}\)")
 _VARIABLES = """[
     (init_declarator declarator: (identifier) @it) (declaration declarator: (identifier) @it)
     (field_declaration declarator: (field_identifier) @it)
@@ -202,7 +204,7 @@ class File:
 
     @cached_property
     def root(self) -> Node:
-        return parse(self.plain)
+        return parse(_ALIGNMENT.sub(lambda match: b" " * len(match[0]), self.plain))
 
     @cached_property
     def _functions(self) -> list[Function]:
