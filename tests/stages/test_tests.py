@@ -1,7 +1,11 @@
 """test.run: whatever describes a project, its tests get the fresh build and leave no trace."""
 
+import subprocess
+import sys
+
 import pytest
 
+from kernelwright.workflow.testing.counts import count_tests
 from support import kernel
 
 pytestmark = pytest.mark.compiles
@@ -168,3 +172,20 @@ def test_kernel():
     assert (run.code, counts(run, check)) == (1, (1, 0, 0)), run
     run = project.run(*words, "--emulate=never")
     assert (run.code, run.statuses[check]) == (0, "skip"), run
+
+
+def test_failed_subtests_count_as_one_test(tmp_path):
+    (tmp_path / "check.py").write_text("""
+import unittest
+
+class Tests(unittest.TestCase):
+    def test_sizes(self):
+        for size in range(3):
+            with self.subTest(size=size):
+                self.fail()
+
+    def test_fine(self): ...
+""")
+    command = [sys.executable, "-m", "unittest", "check"]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    assert str(count_tests(tmp_path / "none", output, tmp_path)) == "1 passed, 1 failed, 0 skipped"

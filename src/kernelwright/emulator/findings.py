@@ -74,7 +74,9 @@ def _cause(fault: Fault, kernel: str, lines: Lines) -> str:
         for place in (() if is_alone else fault.places)
     )
     what = "; ".join([fault.message.removesuffix("."), *dict.fromkeys(places)])
-    return f"In {who}: {what}." if who else f"On the emulator, {what}."
+    if who:
+        return f"In {who}: {what}."
+    return f"T{what[1:]}." if what.startswith("the emulator") else f"On the emulator, {what}."
 
 
 def _short_name(signature: str) -> str:

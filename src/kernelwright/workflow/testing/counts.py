@@ -17,6 +17,7 @@ from kernelwright.files import whole_lines
 _OUTCOMES = ("passed", "skipped", "failed")
 _MOST_FINDINGS = 10
 _UNITTEST = re.compile(r"^Ran (\d+) tests? in \S+\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
+_FAILED_SUBTEST = re.compile(r"^={70}\n(?:FAIL|ERROR): (\S+ \(\S+\)) [(\[]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,10 @@ def _from_unittest(output: str) -> Counts | None:
     for total, ending in runs:
         tally["total"] += int(total)
         tally.update({name: int(n) for name, n in re.findall(r"(\w[\w ]*)=(\d+)", ending)})
-    failed = tally["failures"] + tally["errors"] + tally["unexpected successes"]
+    # unittest counts each failed subtest, but its total is of tests.
+    with_subtests = _FAILED_SUBTEST.findall(output)
+    repeats = len(with_subtests) - len(set(with_subtests))
+    failed = tally["failures"] + tally["errors"] + tally["unexpected successes"] - repeats
     skipped = tally["skipped"] + tally["expected failures"]
-    # Each failed subtest is a failure, so there can be more failures than tests.
+    # A class whose set-up fails is a failure, though none of its tests is in the total.
     return Counts(max(tally["total"] - failed - skipped, 0), failed, skipped) if runs else None
