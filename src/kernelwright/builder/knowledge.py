@@ -15,6 +15,7 @@ from kernelwright.builder.plan import Plan, Step
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.submodules import empty_submodules
 from kernelwright.files import file_name, read_text
+from kernelwright.toolchain.hip_names import hip_declares
 
 
 def knowledge_of(plan: Plan, step: Step) -> Knowledge:
@@ -34,7 +35,7 @@ def knowledge_of(plan: Plan, step: Step) -> Knowledge:
         empty_submodules=cache(
             lambda: list(map(extension.label, empty_submodules(extension.root)))
         ),
-        hip_declares=cache(partial(_hip_declares, include=toolkit / "include")),
+        hip_declares=partial(hip_declares, toolkit / "include"),
         sdk_has_folder=lambda name: any(os.path.isdir(top / name) for top in sdk),  # noqa: PTH112
         folder_of_header=cache(lambda name: _folder_of(name, plan)),
         torch_header_like=lambda name: _torch_header_like(name, plan),
@@ -48,24 +49,6 @@ def _text_of(path: Path) -> str:
     with suppress(OSError, ValueError):
         return read_text(path) if path.is_file() else ""
     return ""
-
-
-def _hip_declares(name: str, include: Path) -> bool:
-    """Look in the headers of the library that the name starts with, or else in HIP's own."""
-    library = re.match(r"hip(blas|sparse|solver|rand|fft|cub)", name.lower())
-    folders = sorted(include.glob(f"{library[0]}*")) if library else [include / "hip"]
-    # A library that is not installed may well have the name, and only HIP's names are listed.
-    if not folders or "hip" not in name.lower():
-        return True
-    return any(name in _hip_names(folder) for folder in folders)
-
-
-@cache
-def _hip_names(folder: Path) -> frozenset[str]:
-    texts = map(_text_of, folder.rglob("*.h*"))
-    return frozenset(
-        name for text in texts for name in re.findall(r"\b(?:_*|make_)(?:hip|HIP)\w*", text)
-    )
 
 
 def _device_definer(symbol: str, plan: Plan, user: Step) -> str | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from kernelwright.backends import ROCM
 from kernelwright.builder.plan import Plan
-from kernelwright.checks import Check, Finding
+from kernelwright.checks import Check, Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import digest, read_record, stamp, write_record
 from kernelwright.project.model import Source
@@ -25,14 +25,15 @@ class Found:
     breaks_build: bool
 
 
-def found_by_source(run: Run, plan: Plan) -> dict[Source, list[Found]]:
+def found_by_source(run: Run, plan: Plan) -> dict[Source | None, list[Found]]:
     """What lies in a header goes to the first source that includes it, a GPU source if any does."""
     if plan.target.backend is not ROCM:
         return {}
     by_file: dict[str, list[Found]] = {}
     for path, fields, breaks_build in _scanned(run, plan):
         by_file.setdefault(path, []).append(Found(Finding(*fields), breaks_build))
-    scan, by_source = plan.scan, {}
+    scan = plan.scan
+    by_source: dict[Source | None, list[Found]] = {}
     for source in sorted(plan.extension.sources, key=lambda source: not source.on_device):
         reached = (
             sorted({scan.originals.real(f) for f in scan.reach(source.path)}) if by_file else ()
@@ -44,10 +45,12 @@ def found_by_source(run: Run, plan: Plan) -> dict[Source, list[Found]]:
 def with_found(check: Check, found: list[Found]) -> Check:
     """Add the warnings. If the file failed, add too the places that the compiler did not reach."""
     reported = {finding.location for finding in check.findings}
+    # The compiler counts shared memory last, so it has then reached every place.
+    stopped_early = check.failed and all(f.code != Code.SHARED_MEMORY for f in check.findings)
     added = dict.fromkeys(
         each.finding
         for each in found
-        if (check.failed or not each.breaks_build) and each.finding.location not in reported
+        if (stopped_early or not each.breaks_build) and each.finding.location not in reported
     )
     if not added:
         return check

@@ -146,12 +146,11 @@ def _missing_member(name: str) -> Finding | None:
 
 
 def _missing_counterpart(name: str, counterpart: str, error: Error, known: Knowledge) -> Finding:
-    is_suggested = suggestion_in(error) == counterpart
-    if not is_suggested and not known.hip_declares(counterpart):
+    exists = suggestion_in(error) == counterpart or known.hip_declares(counterpart)
+    if exists is False:
         cause = f"{name} would be {counterpart} in HIP, but this ROCm's headers have no such name."
         return Finding(Code.CUDA_ONLY, cause, _GUARD, subject=name)
-    # A saved log comes without the headers that would tell.
-    otherwise = "" if is_suggested or known.is_ours else f" If HIP has no such name: {_GUARD}"
+    otherwise = "" if exists else f" If HIP has no such name: {_GUARD}"
     if re.search(rf"'{counterpart}'(?!\?)", error.text):
         cause = f"{name} is {counterpart} on ROCm, and no header that is included declares that."
         fix = f"Include the header that declares it.{otherwise}"

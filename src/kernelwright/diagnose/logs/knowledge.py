@@ -33,7 +33,8 @@ class Knowledge:
     # A source that defines a `__device__` function or variable of this symbol's name.
     device_definer: Callable[[str], str | None] = lambda symbol: None
     empty_submodules: Callable[[], Sequence[str]] = tuple
-    hip_declares: Callable[[str], bool] = lambda name: True
+    # None if the headers that would have the name are not at hand.
+    hip_declares: Callable[[str], bool | None] = lambda name: None
     sdk_has_folder: Callable[[str], bool] = lambda name: False
     folder_of_header: Callable[[str], str | None] = lambda name: None
     torch_header_like: Callable[[str], str | None] = lambda name: None

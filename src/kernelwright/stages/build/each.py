@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from kernelwright.builder.execute import Outcome
-from kernelwright.builder.plan import Plan, prepare_build
-from kernelwright.checks import Check, Finding, worst_status
-from kernelwright.port.lanes import lane_findings
-from kernelwright.project.model import Source
+from kernelwright.builder.plan import prepare_build
+from kernelwright.checks import Check, worst_status
 from kernelwright.registry.declare import stage
 from kernelwright.workflow.compile import Job, compile_each, step_check
 from kernelwright.workflow.jobs import for_each_job
 from kernelwright.workflow.run import Run
+from kernelwright.workflow.scan_for_build import found_by_source, with_found
 
 _MOST_LOCATIONS = 12
 
@@ -24,15 +22,11 @@ def each(run: Run) -> Iterator[Check]:
 
     def work(job: Job) -> Iterator[Check]:
         with prepare_build(job.extension, job.target, run.build_options) as plan:
-            warnings = _lane_warnings(plan)
+            found = found_by_source(run, plan)
 
             def check_of(outcome: Outcome) -> Check:
                 check = step_check(job.id_of(outcome.step.label), plan, outcome)
-                if outcome.step.source in warnings:
-                    status = check.status if check.failed else "warn"
-                    findings = (*check.findings, *warnings[outcome.step.source])
-                    check = replace(check, status=status, findings=findings)
-                return check
+                return with_found(check, found.get(outcome.step.source, []))
 
             yield from compile_each(plan, check_of)
 
@@ -42,24 +36,6 @@ def each(run: Run) -> Iterator[Check]:
         yield check
     # The files end in any order, but the list is the same each time.
     yield from _porting_list(sorted(checks, key=lambda check: check.id))
-
-
-def _lane_warnings(plan: Plan) -> dict[Source | None, list[Finding]]:
-    """Each source's warnings about 64 lanes. A header's go to the first source that includes it."""
-    if not any(arch.startswith("gfx9") for arch in plan.target.archs):
-        return {}
-    scan = plan.scan
-    by_file = {
-        file: found
-        for file in scan.includes
-        if (found := list(lane_findings(scan.originals.text(file), scan.label(file))))
-    }
-    warnings: dict[Source | None, list[Finding]] = {}
-    for source in plan.extension.sources:
-        if source.on_device and by_file:
-            for path in sorted(plan.scan.reach(source.path) & by_file.keys()):
-                warnings.setdefault(source, []).extend(by_file.pop(path))
-    return warnings
 
 
 def _porting_list(checks: Sequence[Check]) -> Iterator[Check]:
