@@ -117,7 +117,7 @@ def test_includes_nested_too_deep_are_refused(tmp_path):
 
 
 def test_deep_expressions_are_no_trouble(tmp_path):
-    mask = "(" * 3000 + "1" + " | 1)" * 3000
+    mask = "(" * 2000 + "1" + " | 1)" * 2000
     code = f"#if {mask}\n#endif\n__device__ void f() {{ __syncwarp({mask}); __trap(); }}"
     assert verdicts(tmp_path, {"a.cu": code}) == [("a.cu:3", "fails")]
 

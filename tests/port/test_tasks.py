@@ -168,3 +168,14 @@ def test_what_was_written_is_undone_if_the_last_file_fails(edited, tmp_path, mon
     with pytest.raises(error):
         write_all(edited)
     assert contents(tmp_path) == {"a": b"old", "b": b"old"}
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["int x = 0" + " + warpSize" * 6000 + ";", "__shfl(1, ( { x " * 3000],
+    ids=["deep", "broken"],
+)
+def test_code_that_would_take_too_long_is_refused_by_name(project, code):
+    run = project.write({"csrc/a.cu": TRAP + code}).run("port.scan")
+    (finding,) = (finding for check in run.report["checks"] for finding in check["findings"])
+    assert (run.code, finding["code"], finding["file"]) == (1, "unsupported", "csrc/a.cu")

@@ -140,6 +140,8 @@ _WAYS_OUT = {
     "cuda::barrier": _BLOCK_BARRIER,
     r"cuda|cuda::(std(::\w+)*|atomic(_ref)?)": _LIBHIPCXX,
 }
+# The scan asks about every word of a project, and one pattern says no faster than many.
+_ANY_WAY_OUT = re.compile("|".join(_WAYS_OUT))
 _DEVICE_ONLY = re.compile(r"(rsqrt|rcbrt|(sin|cos|sincos)pi|erfc?inv|erfcx|normcdf(inv)?)f?")
 
 _HIP_HEADERS = {
@@ -224,7 +226,7 @@ def hip_name(name: str) -> str:
 
 def hip_lacks(name: str) -> str | None:
     """What to write for a device function, attribute or namespace that only CUDA has."""
-    return _look_up(_WAYS_OUT, name)
+    return _look_up(_WAYS_OUT, name) if _ANY_WAY_OUT.fullmatch(name) else None
 
 
 def is_device_only(name: str) -> bool:

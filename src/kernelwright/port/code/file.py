@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +12,18 @@ from pathlib import Path
 from tree_sitter import Node
 
 from kernelwright.checks import Code, Finding
+from kernelwright.errors import Failure
 from kernelwright.port.code.preprocess import Macro, Outline, Passes, is_read
-from kernelwright.port.code.syntax import ancestors, captured, kind, parse, part, text
+from kernelwright.port.code.syntax import (
+    ancestors,
+    captured,
+    kind,
+    parse,
+    part,
+    qualifiers_of,
+    text,
+    too_tangled,
+)
 from kernelwright.port.model import Edit, Problem
 
 _WORD = re.compile(rb"\b[A-Za-z_]\w*")
@@ -33,6 +43,8 @@ _DECLARATIONS = (
 )
 # A macro's body is parsed as a function's. This opening takes the place of its `#define`.
 _OPENING, _CLOSING = b"a m(){", b";}"
+# Finding a node costs as much as its depth. The deepest real code that was tried has 1,700 levels.
+_MOST_LEVELS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +84,7 @@ class Variable:
 
     @property
     def qualifiers(self) -> set[str]:
-        return {text(each) for each in self.declaration.children if each.type == "type_qualifier"}
+        return qualifiers_of(self.declaration)
 
     @property
     def constant(self) -> Node | None:
@@ -204,7 +216,18 @@ class File:
 
     @cached_property
     def root(self) -> Node:
-        return parse(_ALIGNMENT.sub(lambda match: b" " * len(match[0]), self.plain))
+        return self._parsed(_ALIGNMENT.sub(lambda match: b" " * len(match[0]), self.plain))
+
+    def _parsed(self, code: bytes, spans: Sequence[tuple[int, int]] = ()) -> Node:
+        root = parse(code, spans)
+        if deep := too_tangled(root, _MOST_LEVELS):
+            cause = (
+                f"The code is nested more than {_MOST_LEVELS:,} deep, or as many tokens in a row do "
+                "not parse. That is too much to scan."
+            )
+            fix = "Look for a bracket that is not closed, or split this expression or `else if` chain."
+            raise Failure(self.problem(deep, Code.UNSUPPORTED, cause, fix).finding)
+        return root
 
     @cached_property
     def _functions(self) -> list[Function]:
@@ -250,7 +273,7 @@ class File:
         start, size = macro.directive.start, len(self.data)
         if start not in self._macro_trees:
             spans = [(start, macro.directive.end), (size, size + len(_CLOSING))]
-            self._macro_trees[start] = parse(self._macro_code, spans)
+            self._macro_trees[start] = self._parsed(self._macro_code, spans)
         return self._macro_trees[start]
 
 

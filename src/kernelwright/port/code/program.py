@@ -167,4 +167,7 @@ def _declares(name: Node) -> bool:
         return part(parent, "name") == name and not is_mention
     if kind(parent) in ("reference_declarator", "type_parameter_declaration"):
         return True
-    return parent is not None and name in parent.children_by_field_name("declarator")
+    # Listing the children of any other parent, such as a long table, would only cost time.
+    if parent is None or not re.search("declarat|definition", parent.type):
+        return False
+    return name in parent.children_by_field_name("declarator")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser, Query, QueryCursor, Range
@@ -51,9 +51,28 @@ def kind(node: Node | None) -> str:
 
 def ancestors(node: Node) -> Iterator[Node]:
     for _ in range(_MOST_ANCESTORS):
-        if (parent := node.parent) is None:
+        if (parent := _parent(node)) is None:
             return
         yield (node := parent)
+
+
+@lru_cache(maxsize=4096)
+def _parent(node: Node) -> Node | None:
+    """tree-sitter finds a parent by walking down from the root, and neighbours share theirs."""
+    return node.parent
+
+
+def too_tangled(root: Node, most_levels: int) -> Node | None:
+    """A node that lies too deep. Each token of a stretch that does not parse counts as a level."""
+    pending = [(root, most_levels)]
+    while pending:
+        node, left = pending.pop()
+        left -= node.child_count if node.is_error else 1
+        if left < 0:
+            return node
+        if node.descendant_count > left:
+            pending += [(child, left) for child in node.children]
+    return None
 
 
 def is_within(node: Node, outer: Node | None) -> bool:
@@ -91,6 +110,10 @@ def arguments(node: Node | None) -> list[Node]:
     return listed.named_children if listed else []
 
 
+def qualifiers_of(declaration: Node) -> set[str]:
+    return {text(each) for each in declaration.children if each.type == "type_qualifier"}
+
+
 def needs_constant(node: Node) -> bool:
     """Whether the expression that holds this node must be known when compiling."""
     inner = node
@@ -102,7 +125,7 @@ def needs_constant(node: Node) -> bool:
         ):
             return True
         if outer.type in ("declaration", "field_declaration"):
-            return any(text(each) == "constexpr" for each in outer.children[:6])
+            return "constexpr" in qualifiers_of(outer)
         if outer.type == "condition_clause":
             return kind(outer.prev_sibling) == "constexpr"
         inner = outer

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 from tree_sitter import Node
@@ -101,7 +101,7 @@ class _Evaluation:
     def value(self, node: Node | None) -> int | None:
         if node is None or self.depth > _MOST_DEPTH:
             return None
-        found = replace(self, depth=self.depth + 1)._value(without_brackets(node))
+        found = _Evaluation(self.names, self.known, self.depth + 1)._value(without_brackets(node))
         return None if found is None or abs(found) > _LARGEST else int(found)
 
     def _value(self, node: Node) -> int | None:
@@ -129,7 +129,7 @@ class _Evaluation:
         if key not in self.known:
             self.known[key] = None
             if meaning := self.names.meaning(node):
-                self.known[key] = replace(self, names=meaning[1]).value(meaning[0])
+                self.known[key] = _Evaluation(meaning[1], self.known, self.depth).value(meaning[0])
         return self.known[key]
 
     def _binary(self, node: Node) -> int | None:

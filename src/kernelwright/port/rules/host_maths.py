@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from kernelwright.checks import Code
 from kernelwright.diagnose import cuda_names
+from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    arguments,
-    call_of,
-    text,
-    whole_name,
-)
+from kernelwright.port.code.syntax import arguments, call_of, text, whole_name
 from kernelwright.port.model import Problem
 
 _ON_HOST = "#include <cuda_runtime.h>\nfloat f(float x) { return rsqrtf(x) + rsqrt(2.0); }"
@@ -31,13 +28,18 @@ _LAMBDA = re.compile(rb"[(,=]\s*\[")
 
 
 def find(program: Program) -> Iterator[Problem]:
+    # The parser knows too few of the forms of a lambda, so look for its `[...]`.
+    @cache
+    def first_lambda(file: File, function: Function) -> int:
+        opening = _LAMBDA.search(file.with_macros, function.start, function.end)
+        return opening.start() if opening else function.end
+
     for file, name in program.uses(cuda_names.is_device_only):
         given = arguments(call_of(name))
         if not (file.on_device and given and whole_name(name) == name):
             continue
         function = file.function_at(name)
-        # The parser knows too few of the forms of a lambda, so look for its `[...]`.
-        in_lambda = _LAMBDA.search(file.with_macros, function.start, name.start_byte)
+        in_lambda = first_lambda(file, function) < name.start_byte
         # ATen has functions of these names for tensors.
         is_atens = "Tensor" in program.type_of(file, given[0])
         if not function.is_for_host or in_lambda or is_atens:
