@@ -42,6 +42,7 @@ _PARTS = {
     "__grid_constant__": "grid_constant",
     **dict.fromkeys(("__ldca", "__ldcs", "__ldlu", "__stwb", "__stcs"), "cache_hints"),
 }
+_LIBCUDACXX_NAMESPACE = "cuda"
 _PATH = re.compile(rb"cuda::\w+")
 
 
@@ -62,7 +63,7 @@ def find(program: Program) -> Iterator[Problem]:
 
 
 def _is_hips_own(program: Program, file: File, name: Node) -> bool:
-    if text(name) == "cuda":
+    if text(name) == _LIBCUDACXX_NAMESPACE:
         # torch has namespaces of this name too.
         path = _PATH.match(file.with_macros, name.start_byte)
         is_first = file.with_macros[name.start_byte - 1 : name.start_byte] != b":"
