@@ -15,6 +15,7 @@ from kernelwright.backends import CPU, CUDA
 from kernelwright.builder import includes
 from kernelwright.builder.plan import missing_sources, prepare_build
 from kernelwright.checks import Check, Code, Finding
+from kernelwright.diagnose.wording import PASS_TO_NVCC_ONLY
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.records import record_lack
 from kernelwright.errors import Failure, UsageError
@@ -125,8 +126,8 @@ def _extension_to_build(call: dict[str, Any], root: Path, torch: Torch) -> Exten
     if extension.has_device_code and record_lack(lack):
         raise NotEmulated(f"On the emulator, {lack}.", "Call it from a build.py, and use test.run.")
     if refused := flags.refused:
-        fix = "Pass it only when `torch.version.hip` is None."
-        raise Failure(Finding(Code.NVCC_FLAG, f"hipcc rejects the nvcc option {refused[0]}.", fix))
+        cause = f"hipcc rejects the nvcc option {refused[0]}."
+        raise Failure(Finding(Code.NVCC_FLAG, cause, PASS_TO_NVCC_ONLY))
     if missing := missing_sources(extension):
         raise Failure(missing[0])
     return extension

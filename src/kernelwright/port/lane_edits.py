@@ -8,12 +8,7 @@ from kernelwright.checks import Code
 from kernelwright.port.code.lanes import Lanes, Sign, study_lanes
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import after, part, replace
-from kernelwright.port.code.warp_calls import (
-    ALL_32_LANES,
-    PREFIX_FOR_32,
-    WarpCall,
-    is_active_mask,
-)
+from kernelwright.port.code.warp_calls import ALL_32_LANES, PREFIX_FOR_32, WarpCall, is_active_mask
 from kernelwright.port.model import Problem
 
 CHOOSE_ONE_WIDTH = (
@@ -36,8 +31,9 @@ def keep_to_32(call: WarpCall, code: Code, cause: str, *, breaks_build: bool = F
     if is_active_mask(call.mask) and (inner := part(call.mask, "function")):
         edits.append(replace(inner, f"{PREFIX_FOR_32}activemask"))
     fix = (
-        "Keep it to the thread's own half of the wavefront: give a shuffle the width 32, and "
-        "shift a ballot right by `__lane_id() & 32`."
+        "On ROCm keep it to the thread's own half of the wavefront, which starts at lane "
+        "`__lane_id() & 32`: shift a mask left by that in 64 bits, shift a ballot right by it, "
+        "and give a shuffle the width 32."
     )
     needs = (
         ("warp32", "warp32_match") if call.name.startswith(("__match", "__reduce")) else ("warp32",)

@@ -9,6 +9,7 @@ from typing import Any
 
 from kernelwright.backends import ROCM, Backend
 from kernelwright.checks import Code, Finding
+from kernelwright.diagnose.wording import PASS_TO_NVCC_ONLY
 from kernelwright.project import script_lines
 from kernelwright.project.flags import DeviceFlags
 from kernelwright.project.model import NAME_THE_SOURCES, ScriptRun
@@ -76,9 +77,8 @@ def own_targets(
 
 def nvcc_flag(flag: str, script: Path) -> Finding:
     cause = f"hipcc rejects the nvcc option {flag}, so the sources are compiled without it."
-    fix = "Pass it only when `torch.version.hip` is None."
     line = script_lines.string_with(script, r"(^|\s)" + re.escape(flag.partition("=")[0]))
-    return Finding(Code.NVCC_FLAG, cause, fix, script.name, line, subject=flag)
+    return Finding(Code.NVCC_FLAG, cause, PASS_TO_NVCC_ONLY, script.name, line, subject=flag)
 
 
 def passed_over(script: Path, run: ScriptRun | None) -> Finding:

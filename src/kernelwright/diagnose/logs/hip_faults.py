@@ -9,8 +9,8 @@ from kernelwright.diagnose.cuda_names import header_way_out, hip_lacks, hip_name
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import as_written, missing_name, suggestion_in, unmatched_call
+from kernelwright.diagnose.wording import GUARD_IT, INLINE_PTX, USE_PLAIN_LOAD
 
-_GUARD = "Keep it under `#ifndef USE_ROCM`, and write the HIP equivalent in the `#else`."
 _PTX = re.compile(r"constraint .{0,40} in asm|invalid instruction|unknown register name")
 _GROUP_ALGORITHM = re.compile(
     r"cooperative_groups::(reduce|(in|ex)clusive_scan|plus|less|greater|bit_(and|or|xor))"
@@ -36,7 +36,7 @@ def inline_ptx(error: Error, known: Knowledge) -> Finding | None:
     is_assembly = _PTX.search(error.text) or "<inline asm>" in error.location.file + error.whole
     if not (known.rocm and is_assembly):
         return None
-    return Finding(Code.CUDA_ONLY, "Inline PTX assembly does not compile for AMD GPUs.", _GUARD)
+    return Finding(Code.CUDA_ONLY, INLINE_PTX, GUARD_IT)
 
 
 def kernel_as_pointer(error: Error, known: Knowledge) -> Finding | None:
@@ -102,8 +102,7 @@ def fp8_of_another_target(error: Error, known: Knowledge) -> Finding | None:
 def other_arguments(error: Error, known: Knowledge) -> Finding | None:
     name = unmatched_call(error)
     if name == "__ldg" and known.rocm:
-        fix = "Use a plain load on ROCm: `*pointer` in place of `__ldg(pointer)`."
-        return Finding(Code.CUDA_ONLY, "HIP has no __ldg for this type.", fix)
+        return Finding(Code.CUDA_ONLY, "HIP has no __ldg for this type.", USE_PLAIN_LOAD)
     if known.rocm and name and (way_out := hip_lacks(name)):
         return Finding(Code.CUDA_ONLY, f"HIP has no {name} for these types.", way_out, subject=name)
     if not name.startswith("hip") or (written := as_written(name, error)) == name:
@@ -127,7 +126,7 @@ def missing_cuda_name(error: Error, known: Knowledge) -> Finding | None:
         return _missing_counterpart(name, counterpart, error, known)
     if name.startswith("__"):
         cause = f"{name} is not declared: either HIP lacks it, or its header is not included."
-        fix = f"Include its header, if HIP has one. If not: {_GUARD}"
+        fix = f"Include its header, if HIP has one. If not: {GUARD_IT}"
         return Finding(Code.CUDA_ONLY, cause, fix, subject=name)
     return None
 
@@ -141,7 +140,7 @@ def _missing_member(name: str) -> Finding | None:
     if not re.match(r"(cooperative_groups|cub|hipcub|thrust)::", name):
         return None
     cause = f"{name} is not declared: either ROCm lacks it, or its header is not included."
-    fix = f"Include its header, if ROCm has one. If not: {_GUARD}"
+    fix = f"Include its header, if ROCm has one. If not: {GUARD_IT}"
     return Finding(Code.CUDA_ONLY, cause, fix, subject=name)
 
 
@@ -149,8 +148,8 @@ def _missing_counterpart(name: str, counterpart: str, error: Error, known: Knowl
     exists = suggestion_in(error) == counterpart or known.hip_declares(counterpart)
     if exists is False:
         cause = f"{name} would be {counterpart} in HIP, but this ROCm's headers have no such name."
-        return Finding(Code.CUDA_ONLY, cause, _GUARD, subject=name)
-    otherwise = "" if exists else f" If HIP has no such name: {_GUARD}"
+        return Finding(Code.CUDA_ONLY, cause, GUARD_IT, subject=name)
+    otherwise = "" if exists else f" If HIP has no such name: {GUARD_IT}"
     if re.search(rf"'{counterpart}'(?!\?)", error.text):
         cause = f"{name} is {counterpart} on ROCm, and no header that is included declares that."
         fix = f"Include the header that declares it.{otherwise}"

@@ -7,6 +7,7 @@ import re
 from kernelwright.checks import Code, Finding
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
+from kernelwright.diagnose.wording import SHORT_MASK, USE_OWN_CONSTANT
 from kernelwright.program import PROGRAM
 
 _NEEDS_CONSTANT = re.compile(
@@ -18,14 +19,13 @@ _NEEDS_CONSTANT = re.compile(
 def wave_mask(error: Error, known: Knowledge) -> Finding | None:
     if not re.search(r"mask must be a 64-bit|sizeof\((unsigned )?int\) == 8", error.text):
         return None
-    cause = "A *_sync intrinsic gets a 32-bit lane mask; HIP requires 64 bits, for 64 lanes."
     fix = (
         "On ROCm pass a 64-bit mask, such as `__activemask()`. If the code assumes 32 lanes, that "
         "is not enough: give each shuffle the width 32, as in `__shfl_down_sync(mask, value, 1, "
         "32)`, and take the thread's own half of a ballot, `unsigned(ballot >> (__lane_id() & 32))`. "
         f"`{PROGRAM} port.fix` makes these edits."
     )
-    return Finding(Code.WAVE_MASK, cause, fix)
+    return Finding(Code.WAVE_MASK, SHORT_MASK, fix)
 
 
 def wave_size(error: Error, known: Knowledge) -> Finding | None:
@@ -37,8 +37,4 @@ def wave_size(error: Error, known: Knowledge) -> Finding | None:
         fix = "Size arrays and templates with a constant of your own: a warp has 32 lanes."
         return Finding(Code.WAVE_SIZE, cause, fix)
     cause = f"{name[1]} is used as a compile-time constant, but since HIP 7 it is not one."
-    fix = (
-        "Size arrays and templates with a constant of your own (64 fits any wavefront), "
-        "and read `warpSize` only at run time."
-    )
-    return Finding(Code.WAVE_SIZE, cause, fix)
+    return Finding(Code.WAVE_SIZE, cause, USE_OWN_CONSTANT)

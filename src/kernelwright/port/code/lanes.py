@@ -13,12 +13,7 @@ from tree_sitter import Node
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import kind, part, text
-from kernelwright.port.code.warp_calls import (
-    ALL_32_LANES,
-    PREFIX_FOR_32,
-    WarpCall,
-    warp_calls,
-)
+from kernelwright.port.code.warp_calls import ALL_32_LANES, PREFIX_FOR_32, WarpCall, warp_calls
 
 
 class Sign(Flag):

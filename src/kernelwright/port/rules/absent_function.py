@@ -11,12 +11,7 @@ from kernelwright.checks import Code
 from kernelwright.diagnose import cuda_names
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    arguments,
-    call_of,
-    kind,
-    text,
-)
+from kernelwright.port.code.syntax import arguments, call_of, kind, text
 from kernelwright.port.model import Problem
 
 _TRAP = "__global__ void k() { __trap(); }"

@@ -6,10 +6,7 @@ from collections.abc import Iterator
 
 from kernelwright.port.code.lanes import Sign
 from kernelwright.port.code.program import Program
-from kernelwright.port.lane_edits import (
-    give_width,
-    lanes_of,
-)
+from kernelwright.port.lane_edits import give_width, lanes_of
 from kernelwright.port.model import Problem
 
 FIXED = (

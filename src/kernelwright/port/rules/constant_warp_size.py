@@ -7,15 +7,10 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from kernelwright.checks import Code
+from kernelwright.diagnose.wording import USE_OWN_CONSTANT
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    ancestors,
-    needs_constant,
-    part,
-    text,
-    whole_name,
-)
+from kernelwright.port.code.syntax import ancestors, needs_constant, part, text, whole_name
 from kernelwright.port.model import Problem
 
 LEFT = (
@@ -36,11 +31,6 @@ FINE = (
     "void f(cudaDeviceProp device) { Tile<sizeof(device.warpSize)> tile; }",
 )
 
-_FIX = (
-    "Size arrays and templates with a constant of your own (64 fits any wavefront), "
-    "and read `warpSize` only at run time."
-)
-
 
 def find(program: Program) -> Iterator[Problem]:
     fails = program.platform.hip >= (7, 0)
@@ -51,10 +41,10 @@ def find(program: Program) -> Iterator[Problem]:
         is_warp_size = text(name) == "warpSize" or (meaning and "warpSize" in text(meaning[1]))
         if is_warp_size and needs_constant(name):
             cause = "warpSize is used as a compile-time constant, but since HIP 7 it is not one."
-            yield file.problem(name, Code.WAVE_SIZE, cause, _FIX, breaks_build=fails)
+            yield file.problem(name, Code.WAVE_SIZE, cause, USE_OWN_CONSTANT, breaks_build=fails)
     for file, name in program.uses("__AMDGCN_WAVEFRONT_SIZE(__)?"):
         cause = f"HIP 7 no longer defines {text(name)}."
-        yield file.problem(name, Code.WAVE_SIZE, cause, _FIX, breaks_build=fails)
+        yield file.problem(name, Code.WAVE_SIZE, cause, USE_OWN_CONSTANT, breaks_build=fails)
 
 
 def _alias_for(file: File, name: Node) -> str:

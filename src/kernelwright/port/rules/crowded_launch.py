@@ -6,9 +6,7 @@ from collections.abc import Iterator
 
 from kernelwright.checks import Code
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    before,
-)
+from kernelwright.port.code.syntax import before
 from kernelwright.port.model import Problem
 
 _KERNEL = "__global__ void k() {}\n"

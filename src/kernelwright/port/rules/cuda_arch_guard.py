@@ -9,9 +9,7 @@ from kernelwright.checks import Code
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.preprocess import Branch, Chain
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    part,
-)
+from kernelwright.port.code.syntax import part
 from kernelwright.port.model import Edit, Problem
 
 FIXED = (

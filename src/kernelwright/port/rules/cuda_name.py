@@ -8,12 +8,10 @@ from tree_sitter import Node
 
 from kernelwright.checks import Code
 from kernelwright.diagnose import cuda_names
+from kernelwright.diagnose.wording import GUARD_IT
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    text,
-    whole_name,
-)
+from kernelwright.port.code.syntax import text, whole_name
 from kernelwright.port.model import Problem
 
 _STATE = "#include <curand_kernel.h>\n__global__ void k() { curandStateXORWOW state; }"
@@ -45,9 +43,8 @@ def find(program: Program) -> Iterator[Problem]:
 def _problem(file: File, name: Node, hip_name: str, exists: bool | None) -> Problem:
     word = text(name)
     if exists is False:
-        fix = "Keep it under `#ifndef USE_ROCM`, and write the HIP equivalent in the `#else`."
         cause = f"hipify has no working translation of {word}: ROCm's headers have no {hip_name}."
-        return file.problem(name, Code.CUDA_ONLY, cause, fix, breaks_build=True)
+        return file.problem(name, Code.CUDA_ONLY, cause, GUARD_IT, breaks_build=True)
     cause = f"hipify leaves {word} untranslated."
     if exists is None:
         fix = f"ROCm may have it as `{hip_name}`. With its headers installed, port.fix can tell."

@@ -7,13 +7,7 @@ from collections.abc import Iterator
 from kernelwright.checks import Code
 from kernelwright.diagnose import torch_removals
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    call_of,
-    kind,
-    part,
-    replace,
-    text,
-)
+from kernelwright.port.code.syntax import call_of, kind, part, replace, text
 from kernelwright.port.model import Problem
 
 _DISPATCH = (

@@ -9,9 +9,7 @@ from tree_sitter import Node
 from kernelwright.checks import Code
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    kind,
-)
+from kernelwright.port.code.syntax import kind
 from kernelwright.port.model import Problem
 
 LEFT = (

@@ -6,11 +6,7 @@ from collections.abc import Iterator
 
 from kernelwright.checks import Code
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    kind,
-    part,
-    text,
-)
+from kernelwright.port.code.syntax import kind, part, text
 from kernelwright.port.model import Problem
 
 _BEFORE = "#include <cooperative_groups.h>\n"

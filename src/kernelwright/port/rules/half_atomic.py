@@ -8,12 +8,7 @@ from collections.abc import Iterator
 from kernelwright.checks import Code
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    arguments,
-    call_of,
-    part,
-    text,
-)
+from kernelwright.port.code.syntax import arguments, call_of, part, text
 from kernelwright.port.model import Problem
 
 _HALF2 = "#include <cuda_fp16.h>\n__global__ void k(half2* sum, half2 v) { atomicAdd(sum + 1, v); }"

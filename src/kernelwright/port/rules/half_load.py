@@ -6,11 +6,9 @@ import re
 from collections.abc import Iterator
 
 from kernelwright.checks import Code
+from kernelwright.diagnose.wording import USE_PLAIN_LOAD
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    arguments,
-    call_of,
-)
+from kernelwright.port.code.syntax import arguments, call_of
 from kernelwright.port.model import Problem
 
 _TEMPLATE = (
@@ -30,14 +28,15 @@ _NAMES_HALF = r"Half|kHalf|kFloat16|AT_DISPATCH_\w*HALF\w*"
 
 def find(program: Program) -> Iterator[Problem]:
     with_half = {file for file, _ in program.mentions(_NAMES_HALF)}
-    fix = "Use a plain load on ROCm: `*pointer` in place of `__ldg(pointer)`."
     for file, name in program.uses("__ldg"):
         types = " ".join(program.type_of(file, each) for each in arguments(call_of(name))[:1])
         words = set(re.findall(r"\w+", types))
         parameters = re.findall(r"\b(?:typename|class)\s+(\w+)", file.function_at(name).head)
         if "Half" in words:
             cause = "HIP has no __ldg for torch's Half."
-            yield file.problem(name, Code.CUDA_ONLY, cause, fix, breaks_build=True, needs=("ldg",))
+            yield file.problem(
+                name, Code.CUDA_ONLY, cause, USE_PLAIN_LOAD, breaks_build=True, needs=("ldg",)
+            )
         elif words.intersection(parameters) and not with_half.isdisjoint(file.companions):
             cause = "HIP has no __ldg for torch's Half, which this template may be used with."
-            yield file.problem(name, Code.CUDA_ONLY, cause, fix, needs=("ldg",))
+            yield file.problem(name, Code.CUDA_ONLY, cause, USE_PLAIN_LOAD, needs=("ldg",))

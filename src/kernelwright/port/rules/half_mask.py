@@ -7,10 +7,7 @@ from collections.abc import Iterator
 from kernelwright.checks import Code
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.warp_calls import ALL_32_LANES
-from kernelwright.port.lane_edits import (
-    lanes_of,
-    mend_mask,
-)
+from kernelwright.port.lane_edits import lanes_of, mend_mask
 from kernelwright.port.model import Problem
 
 FIXED = (

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from kernelwright.checks import Code
+from kernelwright.diagnose.wording import INLINE_PTX
 from kernelwright.port.code.program import Program
 from kernelwright.port.model import Problem
 
@@ -41,5 +42,4 @@ def find(program: Program) -> Iterator[Problem]:
         if ptx := _PTX.search(file.data[word.end_byte : end].decode(errors="replace")):
             way_out = next(fix for start, fix in _WAYS_OUT.items() if re.match(start, ptx[1]))
             fix = f"Keep it under `#ifndef USE_ROCM`. {way_out}"
-            cause = "Inline PTX assembly does not compile for AMD GPUs."
-            yield file.problem(word, Code.CUDA_ONLY, cause, fix, breaks_build=True)
+            yield file.problem(word, Code.CUDA_ONLY, INLINE_PTX, fix, breaks_build=True)

@@ -9,12 +9,7 @@ from tree_sitter import Node
 from kernelwright.checks import Code
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    arguments,
-    before,
-    call_of,
-    text,
-)
+from kernelwright.port.code.syntax import arguments, before, call_of, text
 from kernelwright.port.model import Problem
 
 _KERNEL = "#include <cuda_runtime.h>\ntemplate <int N> __global__ void k() {}\n"

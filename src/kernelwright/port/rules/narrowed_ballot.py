@@ -6,10 +6,7 @@ from collections.abc import Iterator
 
 from kernelwright.checks import Code
 from kernelwright.port.code.program import Program
-from kernelwright.port.lane_edits import (
-    keep_to_32,
-    lanes_of,
-)
+from kernelwright.port.lane_edits import keep_to_32, lanes_of
 from kernelwright.port.model import Problem
 
 FIXED = (

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 
 from kernelwright.checks import Code
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    text,
-)
+from kernelwright.port.code.syntax import text
 from kernelwright.port.model import Problem
 
 LEFT = ("__device__ float f(__hip_fp8_e4m3 v) { return float(v); }",)

@@ -8,10 +8,7 @@ from collections.abc import Iterator
 from kernelwright.checks import Code
 from kernelwright.diagnose import torch_removals
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    part,
-    text,
-)
+from kernelwright.port.code.syntax import part, text
 from kernelwright.port.model import Problem
 
 LEFT = ("void f(const at::Tensor& x) { x.symeig(); }",)

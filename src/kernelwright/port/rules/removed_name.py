@@ -11,11 +11,7 @@ from kernelwright.checks import Code
 from kernelwright.diagnose import torch_removals
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    kind,
-    text,
-    whole_name,
-)
+from kernelwright.port.code.syntax import kind, text, whole_name
 from kernelwright.port.includes import include_edit
 from kernelwright.port.model import Edit, Problem
 from kernelwright.port.rules import thc_state

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.checks import Code
+from kernelwright.diagnose.wording import SHORT_MASK
 from kernelwright.port.code.program import Program
-from kernelwright.port.lane_edits import (
-    lanes_of,
-    mend_mask,
-)
+from kernelwright.port.lane_edits import lanes_of, mend_mask
 from kernelwright.port.model import Problem
 
 FIXED = (
@@ -45,7 +43,6 @@ FINE = (
 
 
 def find(program: Program) -> Iterator[Problem]:
-    cause = "A *_sync intrinsic gets a 32-bit lane mask; HIP requires 64 bits, for 64 lanes."
     for call in lanes_of(program).calls:
         if call.mask_size == 4:
-            yield mend_mask(program, call, Code.WAVE_MASK, cause, breaks_build=True)
+            yield mend_mask(program, call, Code.WAVE_MASK, SHORT_MASK, breaks_build=True)

@@ -9,17 +9,9 @@ from tree_sitter import Node
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.lanes import Sign
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    ancestors,
-    kind,
-    part,
-    text,
-)
+from kernelwright.port.code.syntax import ancestors, kind, part, text
 from kernelwright.port.code.warp_calls import WarpCall
-from kernelwright.port.lane_edits import (
-    give_width,
-    lanes_of,
-)
+from kernelwright.port.lane_edits import give_width, lanes_of
 from kernelwright.port.model import Problem
 
 _SUM = "for (int step = 16; step > 0; step /= 2) v += __shfl_down(v, step);"

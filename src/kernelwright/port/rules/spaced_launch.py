@@ -7,9 +7,7 @@ from collections.abc import Iterator
 
 from kernelwright.checks import Code
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    text,
-)
+from kernelwright.port.code.syntax import text
 from kernelwright.port.model import Edit, Problem
 
 _KERNEL = "template <int N> __global__ void k() {}\n"

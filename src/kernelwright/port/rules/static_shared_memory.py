@@ -9,11 +9,7 @@ from tree_sitter import Node
 from kernelwright.checks import Code
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    ancestors,
-    part,
-    text,
-)
+from kernelwright.port.code.syntax import ancestors, part, text
 from kernelwright.port.code.values import size_of
 from kernelwright.port.model import Problem
 

@@ -11,12 +11,7 @@ from kernelwright.checks import Code
 from kernelwright.diagnose import torch_removals
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    after,
-    arguments,
-    call_of,
-    text,
-)
+from kernelwright.port.code.syntax import after, arguments, call_of, text
 from kernelwright.port.includes import include_edit
 from kernelwright.port.model import Edit, Problem
 

@@ -9,14 +9,7 @@ from collections.abc import Iterable, Iterator
 import libcst as cst
 
 from kernelwright.port.scripts.model import Outline
-from kernelwright.port.scripts.syntax import (
-    Node,
-    Tree,
-    bound_names,
-    is_fatal,
-    last_name,
-    string_of,
-)
+from kernelwright.port.scripts.syntax import Node, Tree, bound_names, is_fatal, last_name, string_of
 from kernelwright.port.scripts.vendors import names_rocm
 
 _GPU_STRING = re.compile(r"\S*\.cu|cuda|(-D)?(WITH|USE)_CUDA(=1)?")

@@ -13,13 +13,7 @@ from kernelwright import process
 from kernelwright.backends import ROCM, Backend
 from kernelwright.builder import launcher
 from kernelwright.builder.target import COMPILER_VARIABLES
-from kernelwright.checks import (
-    Check,
-    Code,
-    Finding,
-    pass_unless,
-    skip_for_hardware,
-)
+from kernelwright.checks import Check, Code, Finding, pass_unless, skip_for_hardware
 from kernelwright.diagnose import environment, gpu_variables
 from kernelwright.errors import Failure
 from kernelwright.files import cache_dir, megabytes, without_credentials

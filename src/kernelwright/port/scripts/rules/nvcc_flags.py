@@ -8,6 +8,7 @@ from itertools import groupby
 import libcst as cst
 
 from kernelwright.checks import Code
+from kernelwright.diagnose.wording import PASS_TO_NVCC_ONLY
 from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.edits import Edits
@@ -17,7 +18,6 @@ from kernelwright.port.scripts.skipping import plan_for
 from kernelwright.port.scripts.syntax import Node, Tree, leading_string, string_of
 from kernelwright.project.flags import hipcc_refuses
 
-_FIX = "Pass it only when `torch.version.hip` is None."
 _FAST_MATH = "Do not pass -ffast-math instead: that also assumes that no value is infinite or NaN."
 
 
@@ -38,7 +38,7 @@ def find(script: Script) -> Iterator[Problem]:
                 continue
             option, changes = listed[place[0]][item]
         changes = plan_for(script).skip(script.tree.statement(item)) or changes
-        fix = f"{_FIX} {_FAST_MATH if 'fast_math' in word else advice_for(option)}".strip()
+        fix = f"{PASS_TO_NVCC_ONLY} {_FAST_MATH if 'fast_math' in word else advice_for(option)}".strip()
         cause = f"hipcc rejects the nvcc option {word.partition('=')[0]}."
         yield script.problem(literal, Code.NVCC_FLAG, cause, fix, changes)
 

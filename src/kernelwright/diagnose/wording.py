@@ -1,0 +1,15 @@
+"""Sentences about faults that both the scan and a compiler's errors reveal.
+
+Places are grouped by their cause, so the two must word it alike.
+"""
+
+SHORT_MASK = "A *_sync intrinsic gets a 32-bit lane mask; HIP requires 64 bits, for 64 lanes."
+INLINE_PTX = "Inline PTX assembly does not compile for AMD GPUs."
+
+GUARD_IT = "Keep it under `#ifndef USE_ROCM`, and write the HIP equivalent in the `#else`."
+PASS_TO_NVCC_ONLY = "Pass it only when `torch.version.hip` is None."
+USE_OWN_CONSTANT = (
+    "Size arrays and templates with a constant of your own (64 fits any wavefront), "
+    "and read `warpSize` only at run time."
+)
+USE_PLAIN_LOAD = "Use a plain load on ROCm: `*pointer` in place of `__ldg(pointer)`."
