@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import libcst as cst
 
@@ -27,6 +28,8 @@ def with_torch(script: Script, node: Node, *edits: Edit) -> Edits:
     tree, outline = script.tree, script.outline
     start = tree.span(node)[0]
     blocks = [*tree.lineage(node), tree.module]
+    if _is_bound_later_in_function(script, node):
+        return ()
     bindings = (outline.torch_bindings.get(block) for block in blocks)
     if any(line and tree.span(line)[0] < start for line in bindings):
         return edits
@@ -39,6 +42,15 @@ def with_torch(script: Script, node: Node, *edits: Edit) -> Edits:
         return ()
     offset = tree.span(first)[0]
     return insert(tree.line_start(offset), f"{indentation(tree, offset)}import torch\n"), *edits
+
+
+def _is_bound_later_in_function(script: Script, node: Node) -> bool:
+    """An import anywhere in a function hides the module's `torch` in all of that function."""
+    tree = script.tree
+    function = tree.enclosing(node, cst.FunctionDef)
+    lines = script.outline.torch_bindings.values()
+    starts = [tree.span(line)[0] for line in lines if function and function in tree.lineage(line)]
+    return min(starts, default=0) > tree.span(node)[0]
 
 
 def _first_statement(tree: Tree) -> Node | None:
@@ -141,7 +153,20 @@ def position(tree: Tree, node: Node) -> tuple[Items, cst.Element] | None:
     is_list = isinstance(items, cst.List) or (
         items.lpar and isinstance(tree.parent(items), cst.Arg | cst.AugAssign | cst.DictElement)
     )
-    return (items, element) if is_list else None
+    return (items, element) if is_list and not _is_used_by_index(tree, items) else None
+
+
+def _is_used_by_index(tree: Tree, items: Items) -> bool:
+    """Whether the script counts on the places of the items, which an edit would shift."""
+    assignment = tree.parent(items)
+    if not isinstance(assignment, cst.Assign):
+        return False
+    return last_name(assignment.targets[0].target).encode() in _names_used_by_index(tree.data)
+
+
+@lru_cache(maxsize=1)
+def _names_used_by_index(script: bytes) -> set[bytes]:
+    return set(re.findall(rb"\b(\w+)(?:\[:?-?\d|\.pop\()", script))
 
 
 def appended(statement: Node) -> tuple[Node, Sequence[Node]] | None:

@@ -88,6 +88,14 @@ load("m", sources, extra_cuda_cflags=flags)
 """,
         None,
     ),
+    (
+        """\
+flags = ["-std=c++14", "-O3"]
+flags[0] = "-DFAST" if fast else flags[0]
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        None,
+    ),
     unchanged(
         """\
 flags = ["-std=c++14" if TORCH_VERSION < (2, 1) else "-std=c++20"]

@@ -66,6 +66,16 @@ def _options_in(script: Script, items: edits.Items) -> Iterator[tuple[Node, tupl
 EXAMPLES: Examples = (
     (
         """\
+def options():
+    flags = ["--use_fast_math"]
+    import torch
+    return flags
+load("m", sources, extra_cuda_cflags=options())
+""",
+        None,
+    ),
+    (
+        """\
 flags = ["-O3", "--use_fast_math", "-gencode", code, "-DA"]
 load("m", sources, extra_cuda_cflags=flags)
 """,
