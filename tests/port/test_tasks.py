@@ -70,6 +70,36 @@ def test_a_comment_silences_one_finding_and_its_fix(project):
     assert diff_of(project) == b""
 
 
+def test_a_comment_at_one_shuffle_of_a_reduction_keeps_all_five_as_they_are(project):
+    lines = [f"v += __shfl_down(v, {step});" for step in (16, 8, 4, 2, 1)]
+    code = "__device__ void f(int& v) {\n" + "\n".join(lines) + "\n}\n"
+    assert diff_of(project.write({"csrc/a.cu": code})).count(b", 32)") == 5
+    silenced = code.replace("8);", "8);  // kernelwright: ignore[wave-width]")
+    assert diff_of(project.write({"csrc/a.cu": silenced})) == b""
+
+
+def test_a_function_of_the_same_name_in_another_source_changes_no_edit(project):
+    kernel = "static __global__ void k(int* x) {{ *x = {}; }}\nvoid {}() {{ k<<<1, 64>>>(0); }}\n"
+    project.write({"csrc/a.cu": kernel.format("__shfl_sync(~0u, *x, 0)", "a")})
+    project.write({"csrc/b.cu": kernel.format("warpSize", "b")})
+    assert b"*x = warp32_shfl_sync(" in diff_of(project)
+
+
+def test_the_header_is_first_included_outside_any_braces(project):
+    files = {"csrc/a.cu": '__global__ void k() {\n#include "body.h"\n}\n'}
+    project.write({**files, "csrc/body.h": '#include "end.h"\n', "csrc/end.h": "__trap();\n"})
+    project.run("port.fix", "--apply")
+    assert (project.root / "csrc/a.cu").read_text().startswith('#include "rocm_compat.h"\n')
+
+
+def test_a_source_that_is_a_link_gets_no_include_that_would_not_be_found(project):
+    project.write({"real/a.txt": TRAP + LAUNCH, "csrc/b.cu": ""})
+    (project.root / "csrc/a.cu").symlink_to("../real/a.txt")
+    run = project.run("port.fix", "--apply")
+    assert ["through a link" in finding["fix"] for finding in run.findings] == [True]
+    assert (project.root / "csrc/a.cu").read_text().startswith(TRAP + "void launch() { k <<<")
+
+
 def test_the_diff_applies_and_is_what_apply_writes(project, tmp_path):
     files = {
         "csrc/windows.cu": codecs.BOM_UTF8 + (TRAP + LAUNCH).replace("\n", "\r\n").encode(),

@@ -78,6 +78,9 @@ def _for_the_header(
     for path in set(users) - {header}:
         file = scanned.files[path]
         first_use = file.line_starts[(needing[path][0].finding.line or 1) - 1]
-        if edit := include_edit(file, f'"{os.path.relpath(header, path.parent)}"', first_use):
-            edits.append((path, edit))
+        # Within braces the header must come to nothing, so the outer file includes it first.
+        for user, place in ((file, first_use), *file.nested_in):
+            edit = include_edit(user, f'"{os.path.relpath(header, user.path.parent)}"', place)
+            if edit and not subject.tree.why_not_editable(user.path):
+                edits.append((user.path, edit))
     return edits

@@ -72,6 +72,9 @@ def _kept(tree: Tree, path: Path, problems: list[Problem]) -> list[Problem]:
         problems = [
             _for_a_person(each, reason) if each.is_mechanical else each for each in problems
         ]
+    if path in tree.linked:
+        reason = "it needs a header, and this file is compiled through a link in another folder"
+        problems = [_for_a_person(each, reason) if each.needs else each for each in problems]
     return sorted(problems, key=lambda problem: problem.finding.line or 0)
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
+from itertools import product
 
 from kernelwright.port.model import Problem
 
@@ -11,7 +13,10 @@ _COMMENT = re.compile(r"(?://|/\*|#)[ \t]*kernelwright:[ \t]*ignore\b(?:[ \t]*\[
 
 
 def without_silenced(problems: Iterable[Problem], text: str) -> list[Problem]:
-    """Leave out those that a comment in their file's text names. With no code, it names any."""
+    """Leave out those that a comment in their file's text names. With no code, it names any.
+
+    A problem's edits belong together, so a comment at any of them counts.
+    """
     if not _COMMENT.search(text):
         return list(problems)
     silenced = set()
@@ -20,8 +25,10 @@ def without_silenced(problems: Iterable[Problem], text: str) -> list[Problem]:
             is_alone = not line[: comment.start()].strip()
             codes = re.findall(r"[\w-]+", (comment[1] or "").lower()) or [""]
             silenced |= {(number + is_alone, code) for code in codes}
-    return [
-        problem
-        for problem in problems
-        if silenced.isdisjoint((problem.finding.line, code) for code in ("", problem.finding.code))
-    ]
+    ends = [match.start() for match in re.finditer(b"\n", text.encode(errors="surrogateescape"))]
+
+    def is_silenced(problem: Problem) -> bool:
+        lines = {problem.finding.line, *(bisect_left(ends, e.start) + 1 for e in problem.edits)}
+        return not silenced.isdisjoint(product(lines, ("", problem.finding.code)))
+
+    return [problem for problem in problems if not is_silenced(problem)]

@@ -32,12 +32,21 @@ class Tree:
     # What each changed file held before, or None for a new one, and what it holds now.
     originals: dict[Path, bytes | None] = field(default_factory=dict)
     changed: dict[Path, bytes] = field(default_factory=dict)
+    # The files that are compiled through a link in another folder, where their includes then start.
+    linked: set[Path] = field(default_factory=set)
     _texts: dict[Path, str] = field(default_factory=dict)
     _is_installed: dict[Path, bool] = field(default_factory=dict)
     _is_bundled: dict[Path, bool] = field(default_factory=dict)
 
     def real(self, path: Path) -> Path:
         return Path(os.path.realpath(path))
+
+    def follow(self, path: Path) -> Path:
+        """The real path of a file that is compiled under this one."""
+        real = self.real(path)
+        if path.is_symlink() and real.parent != self.real(path.parent):
+            self.linked.add(real)
+        return real
 
     def has(self, path: Path) -> bool:
         if os.path.isfile(path):  # noqa: PTH113 (never raises)

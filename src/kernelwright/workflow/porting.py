@@ -40,7 +40,8 @@ def scan_project(run: Run) -> Iterator[Check]:
     places = {each.finding for each in problems}
     for_a_person = {each.finding for each in problems if not each.is_mechanical}
     lines = sum(len(file.line_starts) - 1 for file in scanned.files.values())
-    summary = f"read {len(scanned.files)} files of {lines:,} lines, from {project.origin}; "
+    summary = f"read {_counted(len(scanned.files), 'file')} of {_counted(lines, 'line')}"
+    summary += f", from {project.origin}; "
     summary += f"{len(places)} to change" if places else "found nothing"
     if mechanical := len(places - for_a_person):
         summary += f", {mechanical} of them with `{PROGRAM} port.fix --apply`"
@@ -68,13 +69,20 @@ def fix_project(run: Run, *, apply: bool) -> Iterator[Check]:
     names = [tree.label(path) for path in sorted(tree.changed)]
     summary = "nothing to fix mechanically"
     if names:
-        count = len({each.finding for each in done})
-        summary = f"{'made' if apply else 'the diff makes'} {count} fixes in {len(names)} files"
+        edits = _counted(len({each.finding for each in done}), "change")
+        summary = (
+            f"{'made' if apply else 'the diff makes'} {edits} in {_counted(len(names), 'file')}"
+        )
     if left:
-        summary += f"; {len({each.finding for each in left})} places, above, need a person"
+        places = _counted(len({each.finding for each in left}), "place")
+        summary += f"; left {places}, above, for a person"
         summary += " (lines count as after the diff)" if diff else ""
     data = {"files": names, "diff": diff.decode(errors="surrogateescape")}
     yield Check(run.stage, "pass", summary, details=tuple(names), data=data)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _prepare(run: Run) -> tuple[Project, Subject]:

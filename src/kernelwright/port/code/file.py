@@ -13,7 +13,7 @@ from tree_sitter import Node
 
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.port.code.preprocess import Macro, Outline, Passes, is_read
+from kernelwright.port.code.preprocess import Include, Macro, Outline, Passes, is_read
 from kernelwright.port.code.syntax import (
     ancestors,
     captured,
@@ -102,6 +102,8 @@ class File:
     on_device: bool
     # The project's files that are compiled along with it, itself too.
     companions: frozenset[File] = field(default=frozenset(), repr=False)
+    # The includes that bring it into a function, class or namespace, each as a file and a place.
+    nested_in: list[tuple[File, int]] = field(default_factory=list, repr=False)
     _macro_trees: dict[int, Node] = field(default_factory=dict, repr=False)
 
     def problem(
@@ -124,6 +126,15 @@ class File:
     def line_start(self, place: int) -> int:
         """Where the line begins, or the comment that ends on that line before this place."""
         return self.outline.code.rfind(b"\n", 0, place) + 1
+
+    def includes_within_braces(self) -> Iterator[Include]:
+        depth = done = 0
+        for include in self.outline.includes:
+            start = include.directive.start
+            depth += self.plain.count(b"{", done, start) - self.plain.count(b"}", done, start)
+            done = start
+            if depth > 0:
+                yield include
 
     def passes_at(self, place: int) -> Passes:
         stretches = self.outline.stretches
@@ -164,6 +175,10 @@ class File:
     def outer_variables(self, name: str) -> Iterator[Variable]:
         declared = self._variables.get((self.outside, name), []) if name in self.words else []
         return filter(None, map(_variable, declared))
+
+    @property
+    def outer_names(self) -> list[str]:
+        return [name for scope, name in self._variables if scope is self.outside]
 
     @cached_property
     def functions(self) -> list[Function]:

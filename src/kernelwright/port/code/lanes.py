@@ -12,7 +12,9 @@ from tree_sitter import Node
 
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import kind, part, text
+from kernelwright.port.code.reductions import reductions_over_32
+from kernelwright.port.code.references import references
+from kernelwright.port.code.syntax import arguments, kind, part, text
 from kernelwright.port.code.warp_calls import ALL_32_LANES, PREFIX_FOR_32, WarpCall, warp_calls
 
 
@@ -24,7 +26,7 @@ class Sign(Flag):
     GROUPS_OF_32 = auto()
     MASKS_OF_32 = auto()
     MASKS_OF_64 = auto()
-    # It has a 31 or 32 for whatever purpose, other than the size of an array.
+    # It has a 31 or 32 for whatever purpose, other than the size of an array, or reduces 32 lanes.
     NUMBER_32 = auto()
     # It shuffles with no width, or votes.
     SPANS_THE_WARP = auto()
@@ -32,11 +34,17 @@ class Sign(Flag):
 
 _WARP_SIZE = r"warpSize|C10_WARP_SIZE|__AMDGCN_WAVEFRONT_SIZE_*|__builtin_amdgcn_wavefrontsize"
 _NAMED_FOR_WARPS = r"(?i).*(warp|wave).*"
+_NAMED_FOR_THEIR_SIZE = re.compile(
+    r"(warp|wave(front)?)_?(size|sz|width|lanes|threads)|(^k?_?|(threads|lanes)_?per_?)(warp|wave(front)?)$",
+    re.IGNORECASE,
+)
 _THREAD_DIVIDED = re.compile(
     rb"\b(?:threadIdx|hipThreadIdx_x|t|tx|tid\w*|\w{0,40}(?:[tT]hread_?(?:[iI]dx?|rank)|[lL]ane)\w*)\b"
     rb"[\w\s.+*()]{0,80}(%|/|&|>>)"
 )
 _SPLITS_BY_32 = {b"%": 32, b"/": 32, b"&": 31, b">>": 5}
+_ITEM_SET = re.compile(rb"\b(\w+)\s*\[[^\[\]]{1,80}\]\s*[-+|]?=(?!=)")
+_LANE_NUMBER = re.compile(r"%\s*warpSize|&\s*\(\s*warpSize\s*-\s*1")
 _NUMBER_32 = re.compile(rb"(?<![\w.\[])(?:3[12]|0x1[fF]|0x20)[uU]?\b")
 
 Signs = Mapping[Function, Sign]
@@ -45,7 +53,8 @@ Signs = Mapping[Function, Sign]
 @dataclass(frozen=True)
 class Lanes:
     calls: list[WarpCall]
-    # Each place where a thread's number is divided by 32.
+    reductions_over_32: list[list[WarpCall]]
+    # Each place where a thread's number is divided by 32, or each lane sets one of 32 items.
     splits: list[tuple[File, Node]]
     # The signs in each function and in all that it calls.
     within: Signs
@@ -58,14 +67,20 @@ class Lanes:
 
 
 def study_lanes(program: Program) -> Lanes:
-    calls, splits = list(warp_calls(program)), list(_splits(program))
+    calls = list(warp_calls(program))
+    reductions = list(reductions_over_32(program, calls))
+    splits = [*_splits(program), *_arrays_for_32_lanes(program)]
     own: dict[Function, Sign] = defaultdict(lambda: Sign.NONE)
     for function, sign in _signs(program, calls):
         own[function] |= sign
+    for first, *_ in reductions:
+        own[first.function] |= Sign.NUMBER_32
     for file, split in splits:
         own[file.function_at(split)] |= Sign.GROUPS_OF_32 | Sign.NUMBER_32
+    launches = _signs_in_launches(program)
     callers, callees = defaultdict(list), defaultdict(list)
-    for caller, name in _references(program):
+    for caller, name in references(program):
+        own[name] |= launches.get((caller, name.name), Sign.NONE)
         if caller.is_for_host:
             # A launch may size its blocks by 32. Its other kernels say nothing of this one.
             own[name] |= own[caller] & Sign.NUMBER_32
@@ -73,7 +88,7 @@ def study_lanes(program: Program) -> Lanes:
             callers[name].append(caller)
             callees[caller].append(name)
     within = _spread(own, callers)
-    return Lanes(calls, splits, within, _spread(within, callees))
+    return Lanes(calls, reductions, splits, within, _spread(within, callees))
 
 
 def _signs(program: Program, calls: list[WarpCall]) -> Iterator[tuple[Function, Sign]]:
@@ -81,10 +96,12 @@ def _signs(program: Program, calls: list[WarpCall]) -> Iterator[tuple[Function, 
         if program.value(file, name) != 32:
             yield file.function_at(name), Sign.WARP_SIZE
     for file, name in program.mentions(_NAMED_FOR_WARPS):
-        value, meaning = program.value(file, name), program.meaning(file, name)
-        if value == 64 or (meaning and re.search(_WARP_SIZE, text(meaning[1]))):
+        meaning = program.meaning(file, name)
+        is_64 = _NAMED_FOR_THEIR_SIZE.search(text(name)) and program.value(file, name) == 64
+        if is_64 or (meaning and re.search(_WARP_SIZE, text(meaning[1]))):
             yield file.function_at(name), Sign.WARP_SIZE
-        elif value == 32 and kind(name.parent) != "array_declarator":
+    for file, name in program.mentions(program.constants_worth(31, 32).__contains__):
+        if program.value(file, name) in (31, 32) and kind(name.parent) != "array_declarator":
             yield file.function_at(name), Sign.NUMBER_32
     for file, name in program.mentions(f"{PREFIX_FOR_32}.*"):
         yield file.function_at(name), Sign.MASKS_OF_32
@@ -113,6 +130,41 @@ def _sign_of(program: Program, call: WarpCall) -> Sign:
     return sign
 
 
+def _signs_in_launches(program: Program) -> dict[tuple[Function, str], Sign]:
+    """What each function tells each kernel that it launches."""
+    signs: dict[tuple[Function, str], Sign] = defaultdict(lambda: Sign.NONE)
+    for file in program.files:
+        for launch in file.launches:
+            if not (kernel := part(launch.parent, "function")):
+                continue
+            key = file.function_at(launch), text(kernel).partition("<")[0].rpartition(":")[2]
+            passed = " ".join(_with_its_value(file, each) for each in arguments(launch.parent))
+            if re.search(rf"{_WARP_SIZE}|warp_size\s*\(", passed):
+                signs[key] |= Sign.WARP_SIZE
+            threads = program.value(file, next(iter(launch.named_children[1:]), None))
+            if threads and threads % 64 == 32:
+                signs[key] |= Sign.NUMBER_32
+    return signs
+
+
+def _with_its_value(file: File, node: Node) -> str:
+    variable = file.variable(node) if node.type == "identifier" else None
+    return f"{text(variable.value) if variable else ''} {text(node)}"
+
+
+def _arrays_for_32_lanes(program: Program) -> Iterator[tuple[File, Node]]:
+    for file in program.files_with.get("warpSize", ()):
+        for match in _ITEM_SET.finditer(file.with_macros):
+            name = file.node_at(*match.span(1))
+            item, array = name and name.parent, name and file.variable(name)
+            index = part(item, "indices")
+            if not (item and array and index and index.named_children):
+                continue
+            size = program.value(file, part(array.name.parent, "size"))
+            if size == 32 and _LANE_NUMBER.search(_with_its_value(file, index.named_children[0])):
+                yield file, item
+
+
 def _splits(program: Program) -> Iterator[tuple[File, Node]]:
     for file in program.files:
         # Searching the text first spares parsing most files.
@@ -123,27 +175,6 @@ def _splits(program: Program) -> Iterator[tuple[File, Node]]:
                 by = program.value(file, part(split, "right"))
                 if by == _SPLITS_BY_32[match[1]]:
                     yield file, split
-
-
-def _references(program: Program) -> Iterator[tuple[Function, Function]]:
-    """Each function, with each GPU function or macro that it names.
-
-    Of several with one name, one stands for all, so that the pairs stay as few as the words.
-    """
-    named: dict[str, list[Function]] = {}
-    for file in program.files:
-        for function in file.functions:
-            is_ported = function.name.startswith(PREFIX_FOR_32)
-            if function.name and not (function.is_for_host or is_ported):
-                named.setdefault(function.name, []).append(function)
-    for name, functions in named.items():
-        stand_in = Function(name, 0, 0)
-        yield from ((stand_in, function) for function in functions)
-        for file in program.files_with.get(name, ()):
-            for place in file.words[name]:
-                user = file.function_at(place)
-                if user is not file.outside and user.name != name:
-                    yield user, stand_in
 
 
 def _spread(signs: Signs, edges: Mapping[Function, list[Function]]) -> Signs:

@@ -84,6 +84,17 @@ class Program:
         """The value of an expression in the device's pass."""
         return value_of(node, self._names_in(file))
 
+    def constants_worth(self, *values: int) -> set[str]:
+        """The macros, and the constants outside any function, that have one of these values."""
+        macros = ((f, m.name, expression(m.body)) for f in self.files for m in f.outline.macros)
+        outer = (
+            (file, name, variable.constant)
+            for file in self.files
+            for name in file.outer_names
+            for variable in file.outer_variables(name)
+        )
+        return {name for file, name, node in (*macros, *outer) if self.value(file, node) in values}
+
     def meaning(self, file: File, name: Node) -> tuple[File, Node] | None:
         """The expression of a macro or constant, if its definitions agree."""
         word = text(name).rpartition("::")[2]

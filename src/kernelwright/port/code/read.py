@@ -84,7 +84,7 @@ class _Reader:
         passes = conditions.rocm_passes(platform.hip, platform.archs, on_device=source.on_device)
         unit = _Unit(folders, [{**each, **own} for each in passes], source.on_device)
         found = (self._find(name, [extension.root, *folders]) for name in forced)
-        paths = [*filter(None, found), self.tree.real(source.path)]
+        paths = [*filter(None, found), self.tree.follow(source.path)]
         for path in paths:
             self._read(path, unit, (True,) * len(passes))
         companions = self._reached_from(paths)
@@ -119,6 +119,9 @@ class _Reader:
         file = self.files[path] = File(path, self.tree.label(path), data, outline, unit.on_device)
         unit.fresh.append(file)
         self.reached[path] = self._reached_from(headers.values()) | {file}
+        for include in file.includes_within_braces():
+            for inner in self.reached.get(headers.get(include.name, Path()), ()):
+                inner.nested_in.append((file, include.directive.start))
         # CUTLASS needs a person, even where the project bundles it.
         self.own_headers[file] = {n for n in headers if not n.startswith(("cutlass/", "cute/"))}
         return outline.exported
@@ -127,7 +130,7 @@ class _Reader:
         for folder in folders:
             if (folder, name) not in self.found:
                 path = folder / file_name(name)
-                self.found[folder, name] = self.tree.real(path) if self.tree.has(path) else None
+                self.found[folder, name] = self.tree.follow(path) if self.tree.has(path) else None
             if header := self.found[folder, name]:
                 return header
         return None

@@ -109,7 +109,12 @@ class _Evaluation:
             return _number(text(node))
         if node.type in ("true", "false"):
             return node.type == "true"
-        if node.type in ("identifier", "type_descriptor", "qualified_identifier"):
+        if node.type in (
+            "identifier",
+            "type_identifier",
+            "type_descriptor",
+            "qualified_identifier",
+        ):
             return self._named(node)
         if node.type == "preproc_defined":
             return self.names.is_defined(text(node.named_children[0]))

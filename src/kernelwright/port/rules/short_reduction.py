@@ -1,22 +1,18 @@
-"""Shuffles by 16, 8, 4, 2 and 1 with no width, which reach half of a wavefront."""
+"""A reduction that reaches half of a wavefront, in code that needs all of it or each half."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tree_sitter import Node
-
-from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.lanes import Sign
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import ancestors, kind, part, text
+from kernelwright.port.code.reductions import STEPS
 from kernelwright.port.code.warp_calls import WarpCall
 from kernelwright.port.lane_edits import give_width, lanes_of
 from kernelwright.port.model import Problem
 
 _SUM = "for (int step = 16; step > 0; step /= 2) v += __shfl_down(v, step);"
-_STEPS = (16, 8, 4, 2, 1)
-_UNROLLED = "".join(f"v += __shfl_down(v, {step}); " for step in _STEPS)
+_UNROLLED = "".join(f"v += __shfl_down(v, {step}); " for step in STEPS)
 
 FIXED = (
     (
@@ -27,6 +23,8 @@ FIXED = (
 LEFT = (
     f"__device__ void f(int v) {{ int lane = threadIdx.x % warpSize; {_SUM} }}",
     f"__device__ void f(int v) {{ int lane = threadIdx.x % warpSize; {_UNROLLED} }}",
+    "__device__ void f(int v) { int lane = threadIdx.x % warpSize;\n"
+    "for (int i = 0; i < 5; i++) v += __shfl_xor(v, 1 << i); }",
     "#define WARP 32\n__device__ void f(int v) { int lane = threadIdx.x % warpSize;\n"
     "for (int i = WARP / 2; i; i >>= 1) { v += __shfl_xor(v, i); } }",
 )
@@ -42,18 +40,11 @@ FINE = (
 
 def find(program: Program) -> Iterator[Problem]:
     lanes = lanes_of(program)
-    by_function: dict[Function, list[WarpCall]] = {}
-    for call in lanes.calls if program.platform.has_64_lanes else ():
-        if (
-            call.lacks_width
-            and call.mask_size != 4
-            and _is_wrong(call, lanes.around[call.function])
-        ):
-            by_function.setdefault(call.function, []).append(call)
     cause = "These shuffles cover 32 lanes of a 64-lane wavefront."
-    for calls in by_function.values():
-        for group in (*_in_loops(program, calls), *_unrolled(program, calls)):
-            yield give_width(program, group, cause)
+    for calls in lanes.reductions_over_32 if program.platform.has_64_lanes else ():
+        first = calls[0]
+        if first.mask_size != 4 and _is_wrong(first, lanes.around[first.function]):
+            yield give_width(program, calls, cause)
 
 
 def _is_wrong(call: WarpCall, signs: Sign) -> bool:
@@ -61,31 +52,3 @@ def _is_wrong(call: WarpCall, signs: Sign) -> bool:
     if Sign.WARP_SIZE in signs:
         return True
     return "xor" not in call.name and Sign.GROUPS_OF_32 not in signs
-
-
-def _in_loops(program: Program, calls: list[WarpCall]) -> Iterator[list[WarpCall]]:
-    for call in calls:
-        loops = (outer for outer in ancestors(call.node) if outer.type == "for_statement")
-        step = text(call.operands[1])
-        if any(_stops_at_16(program, call.file, loop, step) for loop in loops):
-            yield [call]
-
-
-def _stops_at_16(program: Program, file: File, loop: Node, step: str) -> bool:
-    first, condition = part(part(loop, "initializer"), "declarator"), part(loop, "condition")
-    if text(part(first, "declarator")) != step:
-        return False
-    start = program.value(file, part(first, "value"))
-    end = kind(part(condition, "operator")), program.value(file, part(condition, "right"))
-    doubles = kind(part(part(loop, "update"), "operator")) in ("*=", "<<=")
-    return start == 16 or (start == 1 and doubles and end in (("<", 32), ("<=", 16)))
-
-
-def _unrolled(program: Program, calls: list[WarpCall]) -> Iterator[list[WarpCall]]:
-    # Shuffles under an `if` usually serve a group size that the caller chooses.
-    plain = [c for c in calls if all(each.type != "if_statement" for each in ancestors(c.node))]
-    steps = [program.value(call.file, call.operands[1]) for call in plain]
-    if 32 not in steps:
-        for index in range(len(plain)):
-            if tuple(steps[index : index + 5]) in (_STEPS, _STEPS[::-1]):
-                yield plain[index : index + 5]
