@@ -5,7 +5,8 @@ from __future__ import annotations
 from weakref import WeakKeyDictionary
 
 from kernelwright.checks import Code
-from kernelwright.port.code.lanes import Lanes, Sign, study_lanes
+from kernelwright.port.code.lane_signs import Sign
+from kernelwright.port.code.lanes import Lanes, study_lanes
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import after, part, replace
 from kernelwright.port.code.warp_calls import ALL_32_LANES, PREFIX_FOR_32, WarpCall, is_active_mask

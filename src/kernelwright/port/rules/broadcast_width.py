@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.port.code.lanes import Sign
+from kernelwright.port.code.lane_signs import Sign
 from kernelwright.port.code.program import Program
 from kernelwright.port.lane_edits import give_width, lanes_of
 from kernelwright.port.model import Problem

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.checks import Code
-from kernelwright.port.code.lanes import Sign
+from kernelwright.port.code.lane_signs import Sign
 from kernelwright.port.code.program import Program
 from kernelwright.port.lane_edits import CHOOSE_ONE_WIDTH, lanes_of
 from kernelwright.port.model import Problem

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.port.code.lanes import Sign
+from kernelwright.port.code.lane_signs import Sign
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.reductions import STEPS
 from kernelwright.port.code.warp_calls import WarpCall

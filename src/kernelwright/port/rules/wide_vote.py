@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.checks import Code
-from kernelwright.port.code.lanes import Sign
+from kernelwright.port.code.lane_signs import Sign
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.warp_calls import WarpCall, is_active_mask
 from kernelwright.port.lane_edits import keep_to_32, lanes_of
