@@ -77,7 +77,9 @@ def own_targets(
 
 def nvcc_flag(flag: str, script: Path) -> Finding:
     cause = f"hipcc rejects the nvcc option {flag}, so the sources are compiled without it."
-    line = script_lines.string_with(script, r"(^|\s)" + re.escape(flag.partition("=")[0]))
+    name = flag.partition("=")[0]
+    line = script_lines.string_with(script, r"(^|\s)" + re.escape(name))
+    line = line or script_lines.argument_named(script, name)
     return Finding(Code.NVCC_FLAG, cause, PASS_TO_NVCC_ONLY, script.name, line, subject=flag)
 
 

@@ -38,6 +38,11 @@ def string_with(script: Path, pattern: str) -> int | None:
     return _first(script, lambda node: bool(re.search(pattern, _text(node))))
 
 
+def argument_named(script: Path, name: str) -> int | None:
+    calls = (node for node in _expressions(script) if isinstance(node, ast.Call))
+    return min((k.lineno for call in calls for k in call.keywords if k.arg == name), default=None)
+
+
 def loads(script: Path) -> list[int]:
     """Where each call of torch's `load`, or of ours, starts."""
     return sorted(node.lineno for node in _expressions(script) if _is_load(node))
