@@ -4,7 +4,9 @@ import os
 import shlex
 import signal
 import subprocess
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from support import TOOL, Project, eventually, faulty_compiler, finish, kernel, processes_in
@@ -21,7 +23,9 @@ DAMAGE = [lambda data: data[: len(data) // 2], lambda data: b"[1]"]
 
 
 def compilers(project):
-    return [process for process in processes_in(project.root) if "-cc1" in process.cmdline()]
+    # One may end between the listing and the question. The caller asks again.
+    with suppress(psutil.Error):
+        return [process for process in processes_in(project.root) if "-cc1" in process.cmdline()]
 
 
 def in_namespace(project, options, shell, **env):
