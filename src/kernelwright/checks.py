@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
@@ -138,6 +139,8 @@ class Check:
     emulated: bool = False
     # A skip that neither a GPU nor an installation would mend, and so no option turns into a failure.
     cannot_apply: bool = False
+    # For checks that come in the order in which their files end: the build, and the place in it.
+    rank: tuple[str, int] = ("", 0)
 
     @property
     def failed(self) -> bool:
@@ -161,6 +164,12 @@ class Report:
     @property
     def artifacts(self) -> tuple[Artifact, ...]:
         return tuple(dict.fromkeys(each for check in self.checks for each in check.artifacts))
+
+
+def in_rank_order(checks: Iterable[Check]) -> list[Check]:
+    """With each build's checks in the order of its sources, so that a report is the same each time."""
+    builds = groupby(checks, key=lambda check: check.rank[0])
+    return [check for _, build in builds for check in sorted(build, key=lambda each: each.rank)]
 
 
 def worst_status(checks: Iterable[Check]) -> Status:

@@ -55,8 +55,13 @@ def test_only_a_failure_that_a_missed_header_may_explain_is_retried(project, tmp
     assert (calls.count("csrc/a.cpp"), calls.count("csrc/b.cpp")) == (2, 1)
 
 
-def test_sound_files_are_reported_in_their_order_whichever_ends_first(project, tmp_path):
+@pytest.mark.parametrize(
+    ("task", "code"), [("build.each", ""), ("build.each", "broken"), ("build.full", "broken")]
+)
+def test_the_report_has_the_files_in_their_order_whichever_ends_first(
+    project, tmp_path, task, code
+):
     slow = faulty_compiler(tmp_path / "c++", 'case "$*" in *a.cpp*) sleep 1;; esac')
-    project.write({"csrc/a.cpp": "", "csrc/b.cpp": ""})
-    run = project.run("build.each", "--backend=cpu", "--jobs=2", CXX=slow)
-    assert list(run.statuses) == ["build.each:csrc/a.cpp", "build.each:csrc/b.cpp"]
+    project.write({"csrc/a.cpp": code, "csrc/b.cpp": code})
+    run = project.run(task, "--backend=cpu", "--jobs=2", CXX=slow)
+    assert [name.rpartition("/")[2] for name in run.statuses][:2] == ["a.cpp", "b.cpp"]

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright.checks import Check, Code, Finding, Report, problem, worst_status
+from kernelwright.checks import Check, Code, Finding, Report, in_rank_order, problem, worst_status
 from kernelwright.errors import Failure, UsageError
 from kernelwright.registry.call import call_stage, crash_check
 from kernelwright.registry.dry_run import dry_run
@@ -70,6 +70,7 @@ def run_stage(
         status = 1
     finally:
         terminal.stop_progress()
+    checks = in_rank_order(checks)
     terminal.conclude(stage.name, checks, time.monotonic() - started)
     if path:
         reported.setdefault(path, []).extend(checks)

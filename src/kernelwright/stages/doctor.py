@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.checks import Check, Code, Finding, problem, worst_status
+from kernelwright.checks import Check, Code, Finding, in_rank_order, problem, worst_status
 from kernelwright.errors import NoProject, UsageError
 from kernelwright.machine import torch_locks
 from kernelwright.progress import Update
@@ -45,7 +45,7 @@ def _with_first_cause(run: Run, steps: Iterator[Check]) -> Iterator[Check]:
     for check in steps:
         checks.append(apply_strict(check, strict=settings.strict, require_gpu=settings.require_gpu))
         yield checks[-1]
-    yield _first_cause(checks)
+    yield _first_cause(in_rank_order(checks))
 
 
 def _bundled(run: Run, steps: Iterator[Check], option: Path) -> Iterator[Check]:

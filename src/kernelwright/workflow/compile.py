@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelwright.builder import manifest
 from kernelwright.builder.execute import Outcome, outcomes_as_they_end
@@ -58,18 +58,24 @@ def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
     return Check(check_id, result.status, summary, findings, outcome.seconds, log)
 
 
+def _ranks(plan: Plan, steps: Sequence[Step]) -> dict[Step, tuple[str, int]]:
+    return {step: (str(plan.folder), place) for place, step in enumerate(steps)}
+
+
 def compile_each(plan: Plan, check_of: Callable[[Outcome], Check]) -> Iterator[Check]:
     """Compile every source. Yield a check that has findings as soon as its file ends.
 
-    The others follow in the order of the sources, so a sound project's report is always the same.
+    The others follow in the order of the sources.
     """
     quiet: dict[Step, Check] = {}
     reported: set[Step] = set()
+    ranks = _ranks(plan, plan.compiles)
     with closing(outcomes_as_they_end(plan, plan.compiles)) as outcomes:
         for outcome in outcomes:
             if outcome.step in reported and not outcome.failed:
                 continue
-            if (check := check_of(outcome)).findings:
+            check = replace(check_of(outcome), rank=ranks[outcome.step])
+            if check.findings:
                 reported.add(outcome.step)
                 yield check
             else:
@@ -81,12 +87,13 @@ def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | Non
     """Compile and link. Yield each failure as it happens, or else one pass. Return the library."""
     goals = [*plan.compiles, plan.link_step()]
     last: dict[Step, Outcome] = {}
+    ranks = _ranks(plan, goals)
     with closing(outcomes_as_they_end(plan, goals)) as ending:
         for outcome in ending:
             last[outcome.step] = outcome
             if outcome.failed:
                 check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
-                yield step_check(check_id, plan, outcome)
+                yield replace(step_check(check_id, plan, outcome), rank=ranks[outcome.step])
     outcomes = [last[step] for step in goals]
     if any(outcome.failed for outcome in outcomes):
         return None

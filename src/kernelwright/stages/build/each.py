@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from kernelwright.builder.execute import Outcome
 from kernelwright.builder.plan import prepare_build
-from kernelwright.checks import Check, worst_status
+from kernelwright.checks import Check, in_rank_order, worst_status
 from kernelwright.registry.declare import stage
 from kernelwright.workflow.compile import Job, compile_each, step_check
 from kernelwright.workflow.jobs import for_each_job
@@ -34,8 +34,7 @@ def each(run: Run) -> Iterator[Check]:
     for check in for_each_job(run, work):
         checks.append(check)
         yield check
-    # The files end in any order, but the list is the same each time.
-    yield from _porting_list(sorted(checks, key=lambda check: check.id))
+    yield from _porting_list(in_rank_order(checks))
 
 
 def _porting_list(checks: Sequence[Check]) -> Iterator[Check]:
