@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 import libcst as cst
 
@@ -144,29 +143,19 @@ def quoted_like(node: cst.SimpleString, text: str) -> str:
     return f"{node.quote}{text}{node.quote}"
 
 
-def position(tree: Tree, node: Node) -> tuple[Items, cst.Element] | None:
+def position(script: Script, node: Node) -> tuple[Items, cst.Element] | None:
     """The list that has the node as an item. A tuple counts only where it stands for a list."""
+    tree = script.tree
     element = tree.parent(node)
     items = tree.parent(element)
     if not isinstance(element, cst.Element) or not isinstance(items, Items):
         return None
+    holder = tree.parent(items)
     is_list = isinstance(items, cst.List) or (
-        items.lpar and isinstance(tree.parent(items), cst.Arg | cst.AugAssign | cst.DictElement)
+        items.lpar and isinstance(holder, cst.Arg | cst.AugAssign | cst.DictElement)
     )
-    return (items, element) if is_list and not _is_used_by_index(tree, items) else None
-
-
-def _is_used_by_index(tree: Tree, items: Items) -> bool:
-    """Whether the script counts on the places of the items, which an edit would shift."""
-    assignment = tree.parent(items)
-    if not isinstance(assignment, cst.Assign):
-        return False
-    return last_name(assignment.targets[0].target).encode() in _names_used_by_index(tree.data)
-
-
-@lru_cache(maxsize=1)
-def _names_used_by_index(script: bytes) -> set[bytes]:
-    return set(re.findall(rb"\b(\w+)(?:\[:?-?\d|\.pop\()", script))
+    name = last_name(holder.targets[0].target) if isinstance(holder, cst.Assign) else None
+    return (items, element) if is_list and name not in script.outline.used_by_index else None
 
 
 def appended(statement: Node) -> tuple[Node, Sequence[Node]] | None:
@@ -195,7 +184,7 @@ def remove_item(script: Script, node: cst.BaseExpression) -> Edits:
     added = appended(statement)
     if added and list(added[1]) == [node]:
         return _remove_statement(tree, statement)
-    place = position(tree, node)
+    place = position(script, node)
     if not place:
         return ()
     items, element = place

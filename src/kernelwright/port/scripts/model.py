@@ -26,6 +26,8 @@ class Outline:
     assigned: frozenset[str]
     assigned_in_loop: Mapping[Node, set[str]]
     declared_global: frozenset[str]
+    # The lists whose items it takes by their places, which an edit would shift.
+    used_by_index: frozenset[str]
     # Whether its code names ROCm at all, and whether it has a choice such as "rocm" or "hip".
     knows_rocm: bool
     has_rocm_choice: bool

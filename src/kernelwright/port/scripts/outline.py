@@ -45,6 +45,7 @@ def outline_of(tree: Tree, torch: tuple[int, int]) -> Outline:
             for each in (*tree.every(cst.Global), *tree.every(cst.Nonlocal))
             for item in each.names  # type: ignore[attr-defined]
         ),
+        used_by_index=frozenset(filter(None, map(_list_used_by_index, tree.nodes))),
         knows_rocm=any(names_rocm(word) for word in words | strings if word.isidentifier()),
         has_rocm_choice=bool(strings & {"rocm", "amd"}) or _compares_with_hip(tree),
         gpu_builds=builds,
@@ -56,6 +57,17 @@ def outline_of(tree: Tree, torch: tuple[int, int]) -> Outline:
 
 def _is_own_call(call: cst.Call) -> bool:
     return not isinstance(call.func, cst.Attribute) or last_name(call.func.value) in ("self", "cls")
+
+
+def _list_used_by_index(node: Node) -> str:
+    match node:
+        case cst.Call(func=cst.Attribute(value=items, attr=cst.Name(value="pop"))):
+            return last_name(items)
+        case cst.Subscript(value=items, slice=[cst.SubscriptElement(slice=place), *_]):
+            ends = (getattr(place, name, None) for name in ("value", "lower", "upper"))
+            if any(isinstance(end, cst.Integer | cst.UnaryOperation) for end in ends):
+                return last_name(items)
+    return ""
 
 
 def _compares_with_hip(tree: Tree) -> bool:

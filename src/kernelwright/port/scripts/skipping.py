@@ -117,7 +117,7 @@ class Plan:
         """A list's item that is the toolkit's own folder. torch adds ROCm's by itself."""
         element = self.tree.enclosing(node, cst.Element)
         if element and self._is_toolkit_folder(element.value):
-            return edits.position(self.tree, element.value)
+            return edits.position(self.script, element.value)
         return None
 
     def _is_toolkit_folder(self, node: Node) -> bool:

@@ -60,7 +60,7 @@ def find(script: Script) -> Iterator[Problem]:
 
 def _replace(script: Script, node: cst.SimpleString, other: str) -> edits.Edits:
     # A string in a variable may have other uses, such as naming a folder.
-    if edits.position(script.tree, node) or edits.appended(script.tree.statement(node)):
+    if edits.position(script, node) or edits.appended(script.tree.statement(node)):
         return edits.choose(script, node, edits.quoted_like(node, other))
     return ()
 

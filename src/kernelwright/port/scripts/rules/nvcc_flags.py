@@ -31,7 +31,7 @@ def find(script: Script) -> Iterator[Problem]:
             continue
         item = _whole_string(script.tree, literal)
         changes: Edits = ()
-        if place := edits.position(script.tree, item):
+        if place := edits.position(script, item):
             if place[0] not in listed:
                 listed[place[0]] = dict(_options_in(script, place[0]))
             if item not in listed[place[0]]:
