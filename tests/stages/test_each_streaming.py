@@ -55,13 +55,16 @@ def test_only_a_failure_that_a_missed_header_may_explain_is_retried(project, tmp
     assert (calls.count("csrc/a.cpp"), calls.count("csrc/b.cpp")) == (2, 1)
 
 
-@pytest.mark.parametrize(
-    ("task", "code"), [("build.each", ""), ("build.each", "broken"), ("build.full", "broken")]
-)
-def test_the_report_has_the_files_in_their_order_whichever_ends_first(
-    project, tmp_path, task, code
-):
+def test_sound_files_are_reported_in_their_order_whichever_ends_first(project, tmp_path):
     slow = faulty_compiler(tmp_path / "c++", 'case "$*" in *a.cpp*) sleep 1;; esac')
-    project.write({"csrc/a.cpp": code, "csrc/b.cpp": code})
+    project.write({"csrc/a.cpp": "", "csrc/b.cpp": ""})
+    run = project.run("build.each", "--backend=cpu", "--jobs=2", CXX=slow)
+    assert list(run.statuses) == ["build.each:csrc/a.cpp", "build.each:csrc/b.cpp"]
+
+
+@pytest.mark.parametrize("task", ["build.each", "build.full"])
+def test_the_report_has_failures_in_their_order_whichever_ends_first(project, tmp_path, task):
+    slow = faulty_compiler(tmp_path / "c++", 'case "$*" in *a.cpp*) sleep 1;; esac')
+    project.write({"csrc/a.cpp": "broken", "csrc/b.cpp": "broken"})
     run = project.run(task, "--backend=cpu", "--jobs=2", CXX=slow)
-    assert [name.rpartition("/")[2] for name in run.statuses][:2] == ["a.cpp", "b.cpp"]
+    assert run.places == [("build-error", "csrc/a.cpp", 1), ("build-error", "csrc/b.cpp", 1)]
