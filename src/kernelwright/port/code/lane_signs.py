@@ -19,7 +19,7 @@ class Sign(Flag):
     NONE = 0
     # It asks for the warp's size, or has a constant of 64 for it.
     WARP_SIZE = auto()
-    # It divides the thread's number by 32.
+    # It divides the thread's number by 32, or each lane sets one of 32 items.
     GROUPS_OF_32 = auto()
     MASKS_OF_32 = auto()
     MASKS_OF_64 = auto()
@@ -121,7 +121,7 @@ def arrays_for_32_lanes(program: Program) -> Iterator[tuple[File, Node]]:
 
 def splits_by_32(program: Program) -> Iterator[tuple[File, Node]]:
     for file in program.files:
-        # Searching the text first spares parsing most files.
+        # Searching the text is quicker than visiting every expression.
         for match in _THREAD_DIVIDED.finditer(file.with_macros):
             symbol = file.node_at(*match.span(1))
             split = symbol.parent if symbol else None
