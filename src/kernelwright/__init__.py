@@ -3,11 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Artifact", "Check", "Finding", "Report", "Run", "StageFailed", "load", "stage"]
+__all__ = [
+    "Artifact",
+    "BuildExtension",
+    "Check",
+    "Finding",
+    "Report",
+    "Run",
+    "StageFailed",
+    "load",
+    "load_inline",
+    "stage",
+]
 
 if TYPE_CHECKING:
     from kernelwright.checks import Artifact, Check, Finding, Report
-    from kernelwright.jit import load
+    from kernelwright.drop_ins.build_extension import BuildExtension
+    from kernelwright.drop_ins.load import load, load_inline
     from kernelwright.registry.declare import stage
     from kernelwright.registry.task import StageFailed
     from kernelwright.workflow.run import Run
@@ -16,7 +28,8 @@ else:
         **dict.fromkeys(("Artifact", "Check", "Finding", "Report"), "checks"),
         "Run": "workflow.run",
         "StageFailed": "registry.task",
-        "load": "jit",
+        "BuildExtension": "drop_ins.build_extension",
+        **dict.fromkeys(("load", "load_inline"), "drop_ins.load"),
         "stage": "registry.declare",
     }
 

@@ -25,11 +25,13 @@ _BUILD: dict[str, Any] = {
     "cxx-flags": [str],
     "device-flags": [str],
     "link-flags": [str],
+    "cmake-args": [str],
 }
 _SCHEMA: dict[str, Any] = {
     **_BUILD,
     "name": str,
     "backends": [str],
+    "script": str,
     "verify": str,
     "sets": [[str]],
     "backend": str,

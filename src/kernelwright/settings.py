@@ -15,13 +15,16 @@ from typing import Any
 from kernelwright.backends import BACKENDS, Backend
 from kernelwright.config import one_of, read_config
 from kernelwright.errors import UsageError
-from kernelwright.files import current_folder, user_path
+from kernelwright.files import current_folder, existing_file, user_path
 from kernelwright.machine.gpus import Selection
 from kernelwright.process import Limits
+from kernelwright.project.model import absolute
 from kernelwright.project.read import DESCRIPTIONS
 from kernelwright.versions import ANY_MINOR, Release, release
 
-_PROJECT_MARKS = (*DESCRIPTIONS, "csrc", ".git")
+# Every sub-folder of a CMake project may have a CMakeLists.txt, so that is no mark.
+_CMAKE = "CMakeLists.txt"
+_PROJECT_MARKS = (*(name for name in DESCRIPTIONS if name != _CMAKE), "csrc")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Settings:
     config: Mapping[str, Any] = field(default_factory=dict)
     # The options as they were typed, so that they can be applied to another tree's settings.
     options: Mapping[str, Any] = field(default_factory=dict)
+    # The Python file that describes the project, in the place of the usual ones.
+    script: Path | None = None
+    # Patterns for the sources and extensions to build. Empty for all.
+    only: tuple[str, ...] = ()
     # None for `auto`.
     backend: Backend | None = None
     rocm: Release | None = None
@@ -86,6 +93,8 @@ def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Set
         root=root,
         config=config,
         options=options,
+        script=_script(options.get("script"), config.get("script"), root),
+        only=_patterns(options.get("only")),
         backend=BACKENDS.get(one_of(backend, ("auto", *BACKENDS), backend_origin)),
         rocm=_release(*first_set("rocm", config.get("rocm", {}).get("version"), "rocm.version")),
         archs=None if arch is None else split_list(arch),
@@ -175,10 +184,36 @@ def _project_root(value: str | None) -> Path:
             raise UsageError("--project: '' is not a folder.")
         return root.resolve()
     # Like Invoke and git, work from anywhere inside the project.
+    with_cmake = None
     for folder in (here, *here.parents):
         if any(os.path.lexists(folder / mark) for mark in _PROJECT_MARKS):
             return folder
-    return here
+        with_cmake = folder if os.path.lexists(folder / _CMAKE) else with_cmake
+        if os.path.lexists(folder / ".git"):
+            return with_cmake or folder
+    return with_cmake or here
+
+
+def _script(option: str | None, configured: str | None, root: Path) -> Path | None:
+    """The option's file is sought in the current folder, then in the project's."""
+    if option is None:
+        return (
+            None
+            if configured is None
+            else existing_file(absolute(root, configured), "tool.kernelwright.script")
+        )
+    path = absolute(current_folder(), user_path(option))
+    if not os.path.lexists(path) and os.path.lexists(root / option):
+        path = absolute(root, option)
+    return existing_file(path, "--script").parent.resolve() / path.name
+
+
+def _patterns(value: str | list[str] | None) -> tuple[str, ...]:
+    """Only a comma separates them, since a file's name may have a space."""
+    patterns = tuple(filter(None, value.split(",") if isinstance(value, str) else value or ()))
+    if value is not None and not patterns:
+        raise UsageError("--only needs a pattern, such as 'csrc/*.cu'.")
+    return tuple(map(str, patterns))
 
 
 def _interpreter(value: str | None) -> Path:

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from torch.utils import cpp_extension
 
-from kernelwright import jit
 from kernelwright.backends import ROCM
 from kernelwright.builder.flags import common_flags, system_links
 from kernelwright.builder.target import Target
+from kernelwright.drop_ins import building
 from kernelwright.machine.torch import find_torch
 from kernelwright.project import flags
 from kernelwright.project.model import Extension
@@ -109,7 +109,7 @@ def test_loads_host_standard_reaches_hipcc_only_before_torch_2_10(project, versi
     facts = replace(find_torch(Path(sys.executable), 120), version=version, hip="7.0", cuda=None)
     call = {"kind": "load", "name": "demo", "sources": list(SOURCES), "cwd": project.root}
     call["extra_cflags"] = ["-std=c++23", "-U", "USE_ROCM"]
-    extension = jit._extension_to_build(call, project.write(SOURCES).root, facts)
+    extension, _ = building.extension_for(call, project.write(SOURCES).root, facts)
     assert [source.flags for source in extension.sources] == [on_device, ("-std=c++23",)]
 
 

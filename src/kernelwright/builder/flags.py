@@ -47,7 +47,7 @@ def common_flags(extension: Extension, target: Target, links: dict[str, Path]) -
     flags, folders = [], []
     if extension.uses_torch and target.torch:
         flags = [f"-DTORCH_EXTENSION_NAME={extension.module or extension.name}"]
-        if not extension.for_kernel_builder:
+        if not extension.is_built_by_cmake:
             flags.append("-DTORCH_API_INCLUDE_EXTENSION_H")
         flags += target.torch.abi_flags
         if not target.torch.cxx11_abi:
@@ -105,8 +105,8 @@ def _hipcc_command(
     fixed = []
     if extension.uses_torch and target.torch:
         torch_flags = _for_extension(extension, target.torch.hipcc_flags)
-        # Only `load` defines this. A setup.py and kernel-builder do not.
-        if not (extension.placement or extension.for_kernel_builder):
+        # Only `load` defines this. A setup.py and CMake do not.
+        if not (extension.placement or extension.is_built_by_cmake):
             fixed.append("-DWITH_HIP")
         fixed += [*_hip_flags(target), *torch_flags]
     fixed += ["-fPIC", _standard(target), *archs.flags(target.backend, target.archs)]
@@ -137,11 +137,9 @@ _DEVICE_COMMANDS = {ROCM: _hipcc_command, CUDA: _nvcc_command}
 
 
 def _for_extension(extension: Extension, flags: Sequence[str]) -> list[str]:
-    """torch's device flags, less the __*_NO_HALF_* defines if kernel-builder would omit them."""
+    """torch's device flags, less the __*_NO_HALF_* defines if CMake would omit them."""
     return [
-        f
-        for f in flags
-        if not (extension.for_kernel_builder and re.search(r"_NO_(HALF|BFLOAT)", f))
+        f for f in flags if not (extension.is_built_by_cmake and re.search(r"_NO_(HALF|BFLOAT)", f))
     ]
 
 

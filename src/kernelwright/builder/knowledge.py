@@ -15,6 +15,7 @@ from kernelwright.builder.plan import Plan, Step
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.submodules import empty_submodules
 from kernelwright.files import file_name, read_text
+from kernelwright.project.model import Extension
 from kernelwright.toolchain.hip_names import hip_declares
 
 
@@ -30,7 +31,7 @@ def knowledge_of(plan: Plan, step: Step) -> Knowledge:
         torch=target.torch.release if target.torch else None,
         is_written=lambda name: any(n[1:] == name for f in scan.includes for n in scan.names_in(f)),
         cross=target.cross,
-        lines_of=cache(lambda file: _text_of(extension.root / file).split("\n")),
+        lines_of=cache(lambda file: _text_of(extension.root / file, extension).split("\n")),
         device_definer=partial(_device_definer, plan=plan, user=step),
         empty_submodules=cache(
             lambda: list(map(extension.label, empty_submodules(extension.root)))
@@ -44,10 +45,10 @@ def knowledge_of(plan: Plan, step: Step) -> Knowledge:
     return known.with_command(" ".join(step.argv))
 
 
-def _text_of(path: Path) -> str:
+def _text_of(path: Path, extension: Extension) -> str:
     """Empty for what is not a readable file: `#line` lets an error name anything."""
     with suppress(OSError, ValueError):
-        return read_text(path) if path.is_file() else ""
+        return extension.generated.get(path) or (read_text(path) if path.is_file() else "")
     return ""
 
 
@@ -59,7 +60,7 @@ def _device_definer(symbol: str, plan: Plan, user: Step) -> str | None:
     variable = rf"(?<!extern )__(?:device|constant)__[^;{{}}(]{{0,300}}\b{name[1]}\s*[\[=;]"
     for step in plan.compiles:
         is_other = step.source and step.source.on_device and step != user
-        text = _text_of(step.source.path) if step.source and is_other else ""
+        text = _text_of(step.source.path, plan.extension) if step.source and is_other else ""
         if re.search(f"{function}|{variable}", text):
             return step.label
     return None

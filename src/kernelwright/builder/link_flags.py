@@ -16,6 +16,7 @@ from kernelwright.project.model import Extension
 # The word after one of these names no file of the project, even if there is one of that name.
 _NOT_A_FILE = ("-l", "-soname", "--soname", "-h", "-rpath", "--rpath", "-u", "-e", "-z", "--wrap")
 _FOLDER_OPTIONS = ("-L", "--library-path", "-rpath-link", "--rpath-link")
+_KNOWN_TO_NVCC = ("-l", "-L", "-shared", "-Xlinker")
 
 
 def own_link_flags(extension: Extension) -> list[str]:
@@ -45,6 +46,19 @@ def link_flags(extension: Extension, target: Target) -> list[str]:
         flags += [f"-L{folder}" for folder in target.toolchain.library_dirs]
         flags += ["-Llib", f"-l{backend.runtime_library}"]
     return flags
+
+
+def for_nvcc(flags: Sequence[str]) -> list[str]:
+    """The flags as nvcc takes them. It would otherwise add a second, static runtime."""
+    words = ["--cudart=none", "-Xcompiler=-fPIC"]
+    for previous, flag in pairwise(["", *flags]):
+        if flag.startswith("-Wl,"):
+            words.append(f"-Xlinker={flag.removeprefix('-Wl,')}")
+        elif flag[:1] != "-" or previous == "-Xlinker" or flag.startswith(_KNOWN_TO_NVCC):
+            words.append(flag)
+        else:
+            words.append(f"-Xcompiler={flag}")
+    return words
 
 
 def unversioned_libraries(extension: Extension, target: Target) -> dict[str, Path]:

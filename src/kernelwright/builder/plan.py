@@ -95,12 +95,27 @@ class Plan:
             # Relocatable device code is linked by the driver that made it.
             arch_flags = archs.flags(self.target.backend, self.target.archs)
             linker = (str(self.target.toolchain.compiler), "-fgpu-rdc", "--hip-link", *arch_flags)
+        elif any(_is_relocatable_for_nvcc(step.argv) for step in self.compiles):
+            return self._nvcc_link(objects, words, output)
         chosen = [*linker, *(word for word in words if word.startswith("-fuse-ld="))]
         # Without a dependency file nothing is known of its inputs, so it is linked on every run.
         if link_flags.lists_inputs(chosen, self.target, self.options.limits.probe):
             words.append(f"-Wl,--dependency-file={output}.d")
         argv = (*linker, *objects, *words, "-o", output)
         return Step(f"link {Path(output).name}", argv, objects, output)
+
+    def _nvcc_link(self, objects: tuple[str, ...], words: Sequence[str], output: str) -> Step:
+        """nvcc links the device code first, and then calls the host's linker."""
+        target = self.target
+        linker = (str(target.toolchain.compiler), *archs.flags(target.backend, target.archs))
+        argv = (*linker, *objects, *link_flags.for_nvcc(words), "-o", output)
+        return Step(f"link {Path(output).name}", argv, objects, output)
+
+
+def _is_relocatable_for_nvcc(argv: Sequence[str]) -> bool:
+    return bool(
+        re.search(r" (-(rdc|-relocatable-device-code)[ =]true|-dc|--device-c) ", " ".join(argv))
+    )
 
 
 def folder_for(name: str, target: Target, output: Path, root: Path) -> Path:

@@ -1,4 +1,4 @@
-"""Turns the arguments of torch's `load`, `CUDAExtension` or `CppExtension` into an Extension."""
+"""Turns the arguments of torch's `load`, `load_inline` or `CUDAExtension` into an Extension."""
 
 from __future__ import annotations
 
@@ -15,14 +15,18 @@ from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import OUTPUT_MARK
 from kernelwright.project import flags
+from kernelwright.project.evaluate import source_names
+from kernelwright.project.inline import inline_files
 from kernelwright.project.model import (
     Extension,
     HipifyCall,
+    Origin,
     Placement,
     Source,
     absolute,
     identifier,
 )
+from kernelwright.project.origins import index_of, origins_of
 from kernelwright.project.response_files import ResponseFiles
 from kernelwright.versions import Release, release
 
@@ -39,11 +43,15 @@ def extension_from(
     response_files = ResponseFiles(here)
     host, device, link = map(response_files.expand, given)
     device_flags = _device_flags(device, declared, backend)
-    names = [declared["sources"]] if isinstance(declared["sources"], str) else declared["sources"]
+    name = identifier(declared["name"])
+    # torch writes these to its build folder, so no header of the project is beside them.
+    inline = inline_files(declared) if "cpp_sources" in declared else {}
+    pieces = {root / f"{name}.inline" / file: each for file, each in inline.items()}
+    names = [*source_names(declared), *map(str, pieces)]
     names, folders = (_without_our_copies(each, here, root) for each in (names, folders))
     sources = (Source(absolute(here, name), host) for name in dict.fromkeys(names))
     extension = Extension(
-        name=identifier(declared["name"]),
+        name=name,
         root=root,
         sources=tuple(
             replace(source, flags=device_flags.kept) if source.on_device else source
@@ -57,11 +65,21 @@ def extension_from(
         is_imported=bool(declared.get("is_python_module", True)) if is_load else None,
         needs_runtime=declared["kind"] == "gpu" or bool(declared.get("with_cuda")),
         response_files=tuple(response_files.read),
-        placement=None if is_load else _placement(declared, root),
+        placement=None if is_load else placement_of(declared, root),
+        generated={path: "\n".join(each) for path, each in pieces.items()},
+        origins=_origins(pieces, declared) if pieces else {},
     )
     if not declared.get("is_ours"):
         extension = replace(extension, hipify=_hipify_call(declared, extension, folders))
     return extension, device_flags
+
+
+def _origins(
+    pieces: Mapping[Path, Sequence[str]], declared: Mapping[str, Any]
+) -> dict[Path, tuple[Origin, ...]]:
+    file, line = declared["caller"]
+    index = index_of([file, *declared["files"]])
+    return {path: origins_of(each, index, (Path(file), line)) for path, each in pieces.items()}
 
 
 def _device_flags(
@@ -104,7 +122,7 @@ def _hipify_call(
     )
 
 
-def _placement(declared: Mapping[str, Any], root: Path) -> Placement:
+def placement_of(declared: Mapping[str, Any], root: Path) -> Placement:
     name, folders = declared["name"].replace("/", "."), declared["package_dir"]
     top = name.partition(".")[0]
     # setuptools finds a `src` layout by itself.
@@ -167,7 +185,8 @@ def _setup_options(declared: Mapping[str, Any], backend: Backend) -> _Options:
     link += [*(f"-l{name}" for name in libraries), *declared["extra_link_args"]]
     link += [f"-Wl,-rpath,{folder}" for folder in declared["runtime_library_dirs"]]
     # setuptools passes on the optimisation flags that Python was built with.
-    return ["-O2", "-DNDEBUG", *host], device, link, declared["include_dirs"]
+    defaults = declared.get("host_defaults", ["-O2", "-DNDEBUG"])
+    return [*defaults, *host], device, link, declared["include_dirs"]
 
 
 def _without_overridden_standard(own: list[str]) -> list[str]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,11 +17,14 @@ from kernelwright.checks import Code
 from kernelwright.errors import Failure
 from kernelwright.files import private_temporary_dir, write_if_changed
 from kernelwright.project.model import NAME_THE_SOURCES, ScriptRun
+from kernelwright.results import Result
 from kernelwright.toolchain.archs import backend_of, plain_names
 from kernelwright.toolchain.model import Toolchain
 
 # The version that a script is given if the backend's toolkit is not installed.
 _ABSENT = {ROCM: "7.2.0", CUDA: "12.8", CPU: "0.0"}
+# PYTHONPATH would do too, but the script could then import our other programs by mistake.
+_START = "import sys; sys.path.insert(0, sys.argv.pop()); from describing.run import main; main()"
 
 
 def evaluate_script(
@@ -32,8 +36,13 @@ def evaluate_script(
     limit: float,
     *,
     has_gpu: bool,
+    root: Path | None = None,
 ) -> ScriptRun:
-    """Run the script with torch posing as a build for `backend`."""
+    """Run the script with torch posing as a build for `backend`.
+
+    It runs in its own folder. If it does not find its files there, it runs in `root`, the project's.
+    """
+    root = root or script.parent
     env: dict[str, str | None] = {
         "PYTHONDONTWRITEBYTECODE": "1",
         **(toolkit.env if toolkit else {}),
@@ -43,6 +52,7 @@ def evaluate_script(
     targets = (plain_names(name)[0] for name in names)
     request = {
         "script": script,
+        "root": root,
         "backend": backend.name,
         "home": home,
         "version": toolkit.version if toolkit else _ABSENT[backend],
@@ -50,12 +60,29 @@ def evaluate_script(
         "arch": next(targets, backend.name),
         "has_gpu": has_gpu and backend.is_gpu,
     }
-    command = process.child_command(python, "describe_script", request)
+    command = [python, "-c", _START, json.dumps(request, default=str), process.CHILD_PROGRAMS]
     with _search_path(backend, home) as folders:
         env["PATH"] = os.pathsep.join(folders)
         if backend is ROCM:
             env |= dict.fromkeys(CUDA.root_variables)
-        result = process.run(command, limit=limit, cwd=script.parent, env=env)
+        run = _read(process.run(command, limit=limit, cwd=script.parent, env=env), script)
+        if root == script.parent or _finds_its_files(run):
+            return run
+        from_root = _read(process.run(command, limit=limit, cwd=root, env=env), script)
+        return from_root if _finds_its_files(from_root) else run
+
+
+def source_names(declared: Mapping[str, Any]) -> list[str]:
+    given = declared.get("sources") or []
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _finds_its_files(run: ScriptRun) -> bool:
+    paths = (Path(each["cwd"], name) for each in run.declared for name in source_names(each))
+    return not run.errors and all(map(os.path.exists, paths))
+
+
+def _read(result: Result, script: Path) -> ScriptRun:
     answers = process.answers(result)
     if result.timed_out or not (result.ok or answers):
         what = f"{script.name} could not be run"

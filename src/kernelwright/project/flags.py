@@ -44,6 +44,8 @@ class DeviceFlags:
     archs: tuple[str, ...]
     # Whether they ask for the target of the GPU in the machine.
     is_native: bool = False
+    # The targets with their features, and with `compute_90` for PTX, as an installation needs them.
+    exact_archs: tuple[str, ...] = ()
 
 
 def is_nvcc_option(word: str) -> bool:
@@ -74,7 +76,15 @@ def split_device_flags(flags: Sequence[str], backend: Backend) -> DeviceFlags:
             kept += option
     named = " ".join(targets)
     archs = tuple(re.findall(r"gfx\w+|sm_\w+", named))
-    return DeviceFlags(tuple(kept), tuple(refused), archs, is_native="native" in named)
+    return DeviceFlags(tuple(kept), tuple(refused), archs, "native" in named, _exact_archs(named))
+
+
+def _exact_archs(named: str) -> tuple[str, ...]:
+    """`-arch=sm_90` alone also embeds PTX. The `arch=` of `-gencode` embeds nothing."""
+    codes = re.sub(r"(?<![-\w])arch=compute_\w+", "", named)
+    embedded = re.findall(r"-(?:arch|gpu-architecture)[= ]sm_(\w+)", codes)
+    found = re.findall(r"gfx[\w:+-]+|(?:sm|compute)_\w+", codes)
+    return tuple(dict.fromkeys([*found, *(f"compute_{number}" for number in embedded)]))
 
 
 def without_macros(flags: Sequence[str], names: Collection[str]) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,15 +19,21 @@ NAME_THE_SOURCES = (
 )
 DEVICE_SUFFIXES = (".cu", ".hip")
 SOURCE_SUFFIXES = (*DEVICE_SUFFIXES, ".cpp", ".cc", ".cxx", ".c")
+# A file, and a line in it.
+Origin = tuple[Path, int]
 
 
 @dataclass(frozen=True)
 class Source:
     path: Path
     flags: tuple[str, ...] = ()
+    # Whether the device compiler gets it, where that does not follow from its ending.
+    is_device_code: bool | None = None
 
     @cached_property
     def on_device(self) -> bool:
+        if self.is_device_code is not None:
+            return self.is_device_code
         return self.path.suffix in (*DEVICE_SUFFIXES, ".cuh")
 
 
@@ -52,7 +58,7 @@ class Package:
 
 @dataclass(frozen=True)
 class Placement:
-    """Where a setup.py installs a library."""
+    """Where the project's own installation puts a library."""
 
     # Its dotted name, such as `package._C`, and what follows that in the name of its file.
     name: str
@@ -60,6 +66,13 @@ class Placement:
     # The folder of the package that the name starts with, and the one with all other packages.
     top_folder: Path
     search_folder: Path
+
+    @property
+    def path(self) -> Path:
+        """The library's place in the source tree, as after `build_ext --inplace`."""
+        *packages, module = self.name.split(".")
+        folder = self.top_folder.joinpath(*packages[1:]) if packages else self.search_folder
+        return folder / (module + self.suffix)
 
 
 @dataclass(frozen=True)
@@ -93,14 +106,17 @@ class Extension:
     needs_runtime: bool = False
     # What torch's own build would give hipify. With None, all that the sources reach is translated.
     hipify: HipifyCall | None = None
-    # kernel-builder passes neither torch's __*_NO_HALF_* defines nor the one that brings pybind11.
-    for_kernel_builder: bool = False
+    # CMake, and so kernel-builder, passes neither torch's __*_NO_HALF_* defines nor the one that
+    # brings pybind11.
+    is_built_by_cmake: bool = False
     package: Package | None = None
     placement: Placement | None = None
     # Files that some of its flags came from.
     response_files: tuple[Path, ...] = ()
     # Files that the project's own build system would write; they exist only in the build's copy.
     generated: Mapping[Path, str] = field(default_factory=dict)
+    # For those that `load_inline` makes of strings, where the user wrote each line.
+    origins: Mapping[Path, tuple[Origin, ...]] = field(default_factory=dict, repr=False)
 
     @property
     def has_device_code(self) -> bool:
@@ -126,6 +142,29 @@ class ScriptRun:
 
 
 @dataclass(frozen=True)
+class CMakeCall:
+    """How the project's own build configures CMake."""
+
+    # The folder with the top CMakeLists.txt.
+    source: Path
+    # Only those that set variables.
+    arguments: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Configured:
+    """A folder in which CMake has configured a project."""
+
+    folder: Path
+    # The targets, as CMake's file API describes them.
+    targets: tuple[Mapping[str, Any], ...]
+    # The folders of torch, Python and the toolkits, which the builder adds itself.
+    installations: tuple[Path, ...]
+    # The names of the targets that have a separate device link.
+    device_linked: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Project:
     """What a project builds for one backend."""
 
@@ -136,7 +175,7 @@ class Project:
     warnings: tuple[Finding, ...] = ()
     # Problems that would fail the project's own build. Its sources can still be compiled.
     faults: tuple[Finding, ...] = ()
-    # The run of its build script, if one describes it.
+    # The run of its build script, if one describes it. Of CMake's run nothing is known.
     script: ScriptRun | None = None
 
     @property
@@ -153,6 +192,10 @@ class Request:
     backend: Backend
     # Runs a setup.py or build.py as on a machine of a backend, with a GPU or without one.
     evaluate: Callable[[Path, Backend, bool], ScriptRun]
+    # Configures with CMake as on a machine of a backend, or raises a Failure.
+    configure: Callable[[CMakeCall, Backend], Configured]
+    # The script that the user named, which then describes the project alone.
+    script: Path | None = None
 
     def listed(self, key: str) -> tuple[str, ...]:
         """A list from the settings: the common items, then the backend's own."""
@@ -168,6 +211,8 @@ class Reader:
     # What it looks for in the project's folder.
     files: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
+    # Why its files were not used, once `read` has returned None.
+    passed_over: Callable[[Request], Iterable[Finding]] = lambda _: ()
 
 
 def absolute(root: Path, name: str | Path) -> Path:

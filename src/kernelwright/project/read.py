@@ -8,21 +8,23 @@ from functools import cache
 
 from kernelwright.backends import BACKENDS
 from kernelwright.checks import Code, Finding
-from kernelwright.errors import NoProject, UsageError
+from kernelwright.errors import Failure, NoProject, UsageError
+from kernelwright.project.elsewhere import what_would_describe
 from kernelwright.project.model import (
-    NAME_THE_SOURCES,
     Extension,
     Project,
+    Reader,
     Request,
-    Source,
     absolute,
     identifier,
 )
-from kernelwright.project.readers import bare_folders, build_toml, script, settings_table
+from kernelwright.project.readers import bare_folders, build_toml, cmake, script, settings_table
 from kernelwright.project.response_files import ResponseFiles
 
 # The first reader that recognises the project is used.
-READERS = (settings_table.READER, build_toml.READER, script.READER, bare_folders.READER)
+READERS: tuple[Reader, ...] = tuple(
+    each.READER for each in (settings_table, build_toml, script, cmake, bare_folders)
+)
 DESCRIPTIONS = tuple(name for reader in READERS for name in reader.files)
 
 
@@ -37,24 +39,30 @@ def read_project(request: Request) -> Project:
 
 
 def _describe(request: Request) -> Project:
+    if request.script:
+        return script.read_named(request, request.script)
     for reader in READERS:
         if project := reader.read(request):
-            # Bare folders are only a guess at what another file may describe.
-            passed = _passed_over(request) if reader is bare_folders.READER else ()
-            return replace(project, warnings=(*passed, *project.warnings))
+            if reader is bare_folders.READER:
+                # Bare folders are only a guess at what another file may describe.
+                passed = (replace(each, code=Code.PASSED_OVER) for each in _passed_over(request))
+                return replace(project, warnings=(*passed, *project.warnings))
+            return project
+    findings = list(_passed_over(request))
+    if failures := [finding for finding in findings if finding.code != Code.PASSED_OVER]:
+        raise Failure(failures[0])
     *most, last = (*DESCRIPTIONS, *(f"{name}/" for reader in READERS for name in reader.folders))
-    reasons = "".join(f" {finding.cause}" for finding in _passed_over(request))
-    raise NoProject(
-        f"{request.root} holds no extension: no {', '.join(most)} or {last} describes one.{reasons} "
-        "Name its files in `sources` under [tool.kernelwright], or use --project."
-    )
+    sentences = [
+        f"{request.root} holds no extension: no {', '.join(most)} or {last} describes one.",
+        *(finding.cause for finding in findings),
+        *what_would_describe(request.root),
+        "Name its files in `sources` under [tool.kernelwright], or use --project.",
+    ]
+    raise NoProject(" ".join(sentences))
 
 
 def _passed_over(request: Request) -> Iterator[Finding]:
-    yield from script.passed_over(request)
-    if (request.root / "CMakeLists.txt").is_file():
-        cause = "CMakeLists.txt was passed over, with its flags: CMake is not supported."
-        yield Finding(Code.PASSED_OVER, cause, NAME_THE_SOURCES, "CMakeLists.txt")
+    return (finding for reader in READERS for finding in reader.passed_over(request))
 
 
 def _apply_settings(extension: Extension, request: Request, is_alone: bool) -> Extension:
@@ -74,7 +82,7 @@ def _apply_settings(extension: Extension, request: Request, is_alone: bool) -> E
     return replace(
         extension,
         name=name,
-        sources=tuple(Source(s.path, flags_of(s.on_device, s.flags)) for s in extension.sources),
+        sources=tuple(replace(s, flags=flags_of(s.on_device, s.flags)) for s in extension.sources),
         includes=(*extension.includes, *includes),
         link_flags=response_files.expand((*extension.link_flags, *request.listed("link-flags"))),
         response_files=(*extension.response_files, *response_files.read),

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from kernelwright.files import read_text
 
+_LOADERS = ("load", "load_inline")
 _Pattern = Callable[[ast.expr], bool]
 
 
@@ -44,7 +45,7 @@ def argument_named(script: Path, name: str) -> int | None:
 
 
 def loads(script: Path) -> list[int]:
-    """Where each call of torch's `load`, or of ours, starts."""
+    """Where each call of torch's `load` or `load_inline`, or of ours, starts."""
     return sorted(node.lineno for node in _expressions(script) if _is_load(node))
 
 
@@ -52,8 +53,10 @@ def _is_load(node: ast.expr) -> bool:
     if not isinstance(node, ast.Call):
         return False
     if isinstance(node.func, ast.Name):
-        return node.func.id == "load"
-    return any(_is_member(node.func, owner, "load") for owner in ("cpp_extension", "kernelwright"))
+        return node.func.id in _LOADERS
+    return any(
+        _is_member(node.func, owner, *_LOADERS) for owner in ("cpp_extension", "kernelwright")
+    )
 
 
 def _needs_cuda(node: ast.expr) -> bool:

@@ -35,7 +35,8 @@ def call_stage(
         else:
             checks = catch_failures(stage.name, call())
         for check in checks:
-            yield replace(_mark_emulated(check, run.emulations), stage=check.stage or stage.name)
+            marked = _mark_emulated(run.at_origins(check), run.emulations)
+            yield replace(marked, stage=check.stage or stage.name)
         return
     except UsageError:
         raise
@@ -45,7 +46,7 @@ def call_stage(
         ending = list(ended.checks)
     except (Exception, SystemExit, OutOfTime) as error:
         ending = [crash_check(error, stage.name, run, is_user_defined=stage.is_user_defined)]
-    yield from (replace(check, stage=stage.name) for check in ending)
+    yield from (replace(run.at_origins(check), stage=stage.name) for check in ending)
 
 
 def _mark_emulated(check: Check, emulations: Sequence[Emulation]) -> Check:

@@ -13,7 +13,7 @@ from invoke.exceptions import Exit
 from kernelwright.config import suggestion
 from kernelwright.registry.collection import add_task
 from kernelwright.registry.model import PARTS, Stage
-from kernelwright.registry.options import BUILD, Option
+from kernelwright.registry.options import BUILD, PARTIAL_BUILD, Option
 from kernelwright.registry.task import StageTask
 
 # Kept apart, so that a stage that a later release adds cannot clash with a user's.
@@ -65,7 +65,7 @@ def stage(
             name=NAMESPACE.transform(name),
             function=function,
             part_of=parts,
-            shared=tuple(option for option in options if option in BUILD),
+            shared=tuple(option for option in options if option in PARTIAL_BUILD),
             own=tuple(_own_options(name, function, options, help or {})),
             is_user_defined=not function.__module__.startswith("kernelwright.stages."),
             order=order,
@@ -108,7 +108,7 @@ def _own_options(
     parameters = list(inspect.signature(function).parameters.values())
     if not parameters:
         raise BadStage(name, "its function must take the run, as in `def licence(run):`.")
-    described = {option.name: option for option in options if option not in BUILD}
+    described = {option.name: option for option in options if option not in PARTIAL_BUILD}
     for parameter in parameters[1:]:
         if parameter.default is parameter.empty:
             raise BadStage(name, f"the parameter '{parameter.name}' needs a default value.")

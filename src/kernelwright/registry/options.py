@@ -86,6 +86,8 @@ EMULATE = Option(
     "emulate", str, "auto, always or never. Default: auto, which emulates if no AMD GPU is usable."
 )
 RUN_WITH = Option("run_with", str, 'A prefix for whatever needs a GPU, such as "srun --gpus 1".')
+SCRIPT = Option("script", Path, "A Python file that calls load or load_inline, as the project.")
+ONLY = Option("only", list, "Some sources or extensions, such as 'csrc/*.cu'. Default: all.")
 LOADER = Option("loader", str, "ninja, or torch for a bounded run of torch's load. Default: ninja.")
 
 COMMON = (
@@ -107,7 +109,8 @@ SKEW = (
     Option("allow_version_mismatch", bool, "Warn about version skew instead of failing."),
 )
 TOOLCHAIN = (*COMMON, BACKEND, ROCM_VERSION, PYTHON, RUN_WITH)
-PORTING = (*COMMON, ROCM_VERSION, PYTHON, ARCH)
+PORTING = (*COMMON, SCRIPT, ROCM_VERSION, PYTHON, ARCH)
 PROBE = (*TOOLCHAIN, ARCH, JOBS, *SELECTION)
+BUILD = (*PROBE, SCRIPT, *SKEW, NO_PCH, EMULATE)
 # Every option that goes into the settings of a run.
-BUILD = (*PROBE, *SKEW, NO_PCH, EMULATE)
+PARTIAL_BUILD = (ONLY, *BUILD)

@@ -98,6 +98,7 @@ def _run_process(run: Run, name: str | None, own: Values) -> list[dict[str, Any]
     settings = run.settings
     # The process works in the project's folder, so it needs absolute paths.
     paths = {"project": run.root, "python": run.python, "pytorch_dir": settings.pytorch_dir}
+    paths["script"] = settings.script
     env = {
         **dict.fromkeys(HOOK_VARIABLES),
         "KERNELWRIGHT_CACHE_DIR": str(cache_dir()),

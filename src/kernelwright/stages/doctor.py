@@ -7,15 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.checks import Check, Code, Finding, in_rank_order, problem, worst_status
+from kernelwright.checks import Check, Code, Finding, in_rank_order, worst_status
 from kernelwright.errors import NoProject, UsageError
 from kernelwright.machine import torch_locks
 from kernelwright.progress import Update
-from kernelwright.project.model import NAME_THE_SOURCES
 from kernelwright.registry.call import call_stage
 from kernelwright.registry.declare import built_in_stages, stage
 from kernelwright.registry.model import Stage
-from kernelwright.registry.options import BUILD, Option
+from kernelwright.registry.options import PARTIAL_BUILD, Option
 from kernelwright.registry.project_stages import missed_stages, project_stages
 from kernelwright.workflow.failed_commands import build_findings
 from kernelwright.workflow.outcomes import apply_strict, catch_failures
@@ -30,7 +29,7 @@ _BUNDLE = Option(
 )
 
 
-@stage("doctor", options=(_COMMAND, _BUNDLE, *BUILD))
+@stage("doctor", options=(_COMMAND, _BUNDLE, *PARTIAL_BUILD))
 def doctor(run: Run, command: str | None = None, bundle: Path | None = None) -> Iterator[Check]:
     """Check the machine and the project, then name the first cause and its fix."""
     if command is not None and not command.strip():
@@ -100,13 +99,9 @@ def _run_one(
                 reported.update(ours)
             yield check
     except NoProject as error:
-        if (run.root / "CMakeLists.txt").is_file():
-            obstacles[name] = "the project could not be read"
-            finding = Finding(Code.UNSUPPORTED, str(error), NAME_THE_SOURCES)
-            yield replace(problem(name, [finding]), stage=name)
-        else:
-            obstacles[name] = f"{run.root} holds no extension"
-            yield Check(name, "skip", f"not run: {obstacles[name]}", stage=name)
+        obstacles[name] = f"{run.root} holds no extension"
+        summary = f"not run: {obstacles[name]}"
+        yield Check(name, "skip", summary, details=(str(error),), stage=name)
 
 
 def _watch(run: Run, command: str) -> Iterator[Check]:

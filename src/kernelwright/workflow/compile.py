@@ -11,7 +11,7 @@ from kernelwright.builder.execute import Outcome, outcomes_as_they_end
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.builder.target import Target
 from kernelwright.checks import Artifact, Check
-from kernelwright.project.model import Extension
+from kernelwright.project.model import Extension, Source
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,13 @@ class Job:
     # Tells this job's checks from those of the stage's other jobs.
     name: str
     is_first: bool = True
+    # The sources that --only has chosen, if it has left some out.
+    some_sources: frozenset[Source] | None = None
+
+    def steps(self, plan: Plan) -> list[Step]:
+        """The compiles of the chosen sources."""
+        chosen = self.some_sources
+        return [step for step in plan.compiles if chosen is None or step.source in chosen]
 
     def id(self, *parts: str) -> str:
         return ":".join([self.stage, self.name, *parts])
@@ -62,15 +69,17 @@ def _ranks(plan: Plan, steps: Sequence[Step]) -> dict[Step, tuple[str, int]]:
     return {step: (str(plan.folder), place) for place, step in enumerate(steps)}
 
 
-def compile_each(plan: Plan, check_of: Callable[[Outcome], Check]) -> Iterator[Check]:
-    """Compile every source. Yield a check that has findings as soon as its file ends.
+def compile_each(
+    plan: Plan, steps: Sequence[Step], check_of: Callable[[Outcome], Check]
+) -> Iterator[Check]:
+    """Compile each of these sources. Yield a check that has findings as soon as its file ends.
 
     The others follow in the order of the sources.
     """
     quiet: dict[Step, Check] = {}
     reported: set[Step] = set()
-    ranks = _ranks(plan, plan.compiles)
-    with closing(outcomes_as_they_end(plan, plan.compiles)) as outcomes:
+    ranks = _ranks(plan, steps)
+    with closing(outcomes_as_they_end(plan, steps)) as outcomes:
         for outcome in outcomes:
             if outcome.step in reported and not outcome.failed:
                 continue
@@ -80,26 +89,17 @@ def compile_each(plan: Plan, check_of: Callable[[Outcome], Check]) -> Iterator[C
                 yield check
             else:
                 quiet[outcome.step] = check
-    yield from (quiet[step] for step in plan.compiles if step not in reported)
+    yield from (quiet[step] for step in steps if step not in reported)
 
 
 def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | None]:
     """Compile and link. Yield each failure as it happens, or else one pass. Return the library."""
-    goals = [*plan.compiles, plan.link_step()]
-    last: dict[Step, Outcome] = {}
-    ranks = _ranks(plan, goals)
-    with closing(outcomes_as_they_end(plan, goals)) as ending:
-        for outcome in ending:
-            last[outcome.step] = outcome
-            if outcome.failed:
-                check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
-                yield replace(step_check(check_id, plan, outcome), rank=ranks[outcome.step])
-    outcomes = [last[step] for step in goals]
+    outcomes = yield from _reach(job, plan, [*plan.compiles, plan.link_step()])
     if any(outcome.failed for outcome in outcomes):
         return None
     artifact, target = manifest.publish(plan), job.target
-    compiled = sum(1 for outcome in outcomes if outcome.result and outcome.step.source)
-    work = f"{compiled} of {len(plan.compiles)} files compiled"
+    compiled = _compiled(outcomes)
+    work = f"{len(compiled)} of {len(plan.compiles)} files compiled"
     if not compiled:
         work = "linked again" if outcomes[-1].result else "up to date"
     kind = "cross-built" if target.cross else "built"
@@ -115,9 +115,38 @@ def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | Non
         ),
         artifacts=(artifact,),
         data={
-            "compiled": [o.step.label for o in outcomes if o.result and o.step.source],
+            "compiled": compiled,
             "toolchain": target.toolchain.version,
             "torch": target.torch.version if target.torch else None,
         },
     )
     return artifact
+
+
+def build_part(job: Job, plan: Plan) -> Iterator[Check]:
+    """Compile the chosen sources, and link them into a trial library that no loader finds."""
+    steps = job.steps(plan)
+    outcomes = yield from _reach(job, plan, [*steps, plan.link_step(steps)])
+    if not any(outcome.failed for outcome in outcomes):
+        share = f"{len(steps)} of {len(plan.compiles)} sources"
+        summary = (
+            f"{share} compile and link for {job.target.title}; no library is on offer from them"
+        )
+        yield Check(job.id(), "pass", summary, data={"compiled": _compiled(outcomes)})
+
+
+def _compiled(outcomes: Sequence[Outcome]) -> list[str]:
+    return [each.step.label for each in outcomes if each.result and each.step.source]
+
+
+def _reach(job: Job, plan: Plan, goals: Sequence[Step]) -> Generator[Check, None, list[Outcome]]:
+    """Run the steps, and yield each failure as it happens."""
+    last: dict[Step, Outcome] = {}
+    ranks = _ranks(plan, goals)
+    with closing(outcomes_as_they_end(plan, goals)) as ending:
+        for outcome in ending:
+            last[outcome.step] = outcome
+            if outcome.failed:
+                check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
+                yield replace(step_check(check_id, plan, outcome), rank=ranks[outcome.step])
+    return [last[step] for step in goals]

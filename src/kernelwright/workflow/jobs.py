@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from kernelwright.config import suggestion
 from kernelwright.diagnose import environment, skew
 from kernelwright.errors import Failure, NoProject, StageEnded, UsageError
 from kernelwright.machine.torch import Torch
+from kernelwright.project import only
 from kernelwright.project.model import Extension, Project
 from kernelwright.toolchain.host import compiler_words
 from kernelwright.workflow import auto, offers
@@ -37,6 +39,7 @@ def for_each_job(run: Run, work: Work, backends: Sequence[Backend] = ()) -> Iter
     except (Failure, NoProject, OSError, KeyboardInterrupt):
         offers.withdraw(run, lambda *_: True)
         raise
+    _require_matches(run, backends)
     # With a CPU build to check too, a missing ROCm is only a skip, unless an option asked for it.
     toolchain_is_optional = len(backends) > 1 and not torch.hip
     if toolchain_is_optional and (run.settings.rocm_was_typed or run.settings.archs is not None):
@@ -62,7 +65,7 @@ def built_library(run: Run, backend: Backend, name: str | None) -> Artifact:
         names = [extension.name for extension in run.read_project(backend).extensions]
         if name and name not in names:
             raise ValueError(f"There is no extension {name!r}. {suggestion(name, names)}")
-        yield from _run_jobs(run, backend, build, count(), only=name or names[0])
+        yield from _run_jobs(run, backend, build, count(), wanted=name or names[0])
 
     checks = list(catch_failures(f"{run.stage}:{backend}", build_chosen()))
     if failed := [check for check in checks if check.failed]:
@@ -98,14 +101,21 @@ def skew_check(job: Job, torch: Torch, pytorch_dir: Path | None, *, allowed: boo
     return mismatch_check(job.id("skew"), mismatches, "the versions agree", allowed=allowed)
 
 
+def _require_matches(run: Run, backends: Sequence[Backend]) -> None:
+    # A project that cannot be read is reported with its jobs.
+    with suppress(Failure):
+        if patterns := run.settings.only:
+            only.require_matches(patterns, [run.read_project(backend) for backend in backends])
+
+
 def _run_jobs(
-    run: Run, backend: Backend, work: Work, numbers: Iterator[int], only: str | None = None
+    run: Run, backend: Backend, work: Work, numbers: Iterator[int], wanted: str | None = None
 ) -> Iterator[Check]:
     """A job's failure withdraws its own library. Any other withdraws all those of the backend."""
     is_sound = False
     try:
         has_failed = False
-        for item in _jobs(run, backend, numbers, only):
+        for item in _jobs(run, backend, numbers, wanted):
             if isinstance(item, Job):
                 yield from offers.withdrawing(run, item, _run_job(run, item, work))
             else:
@@ -122,7 +132,7 @@ def _run_jobs(
 
 
 def _jobs(
-    run: Run, backend: Backend, numbers: Iterator[int], only: str | None
+    run: Run, backend: Backend, numbers: Iterator[int], wanted: str | None
 ) -> Iterator[Job | Check]:
     """The jobs, and the checks that concern them all."""
     project, has_warned = run.read_project(backend), False
@@ -131,7 +141,9 @@ def _jobs(
     if ignored := environment.ignored_flag_findings(os.environ):
         yield problem(f"{run.stage}:{backend}:variables", ignored, "warn")
     for extension in project.extensions:
-        if only not in (None, extension.name):
+        # A stage that asks for a library by its name needs it whatever --only says.
+        chosen = only.chosen_sources(extension, () if wanted else run.settings.only)
+        if wanted not in (None, extension.name) or (run.settings.only and not chosen):
             continue
         if not extension.sources:
             yield problem(
@@ -145,7 +157,8 @@ def _jobs(
             has_warned = True
             yield from target_warnings(run, target)
         name = backend.name if is_alone else f"{backend}:{extension.name}"
-        yield Job(run.stage, extension, target, name, is_first=next(numbers) == 0)
+        some = frozenset(chosen) if len(chosen) < len(extension.sources) else None
+        yield Job(run.stage, extension, target, name, next(numbers) == 0, some)
 
 
 def _run_job(run: Run, job: Job, work: Work) -> Iterator[Check]:

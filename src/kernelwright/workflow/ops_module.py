@@ -39,6 +39,11 @@ def is_module(library: Path, name: str) -> bool:
     return f"PyInit_{name}" in elf.read_library(library).defined
 
 
+def is_ours(text: str) -> bool:
+    """Whether `ops_module` wrote this `_ops.py`."""
+    return text.startswith(_OPS.partition("\n")[0])
+
+
 def ops_module(name: str, library: Path) -> str:
     """The text of `_ops.py`, for a library that lies beside it."""
     load = (_IMPORT if is_module(library, name) else _LOAD).format(module=name, file=library.name)

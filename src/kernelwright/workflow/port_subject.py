@@ -12,12 +12,12 @@ from kernelwright.backends import CUDA, ROCM
 from kernelwright.builder.hipify import renames_of
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure, NoProject
-from kernelwright.files import OUTPUT_MARK, read_text
+from kernelwright.files import read_text
 from kernelwright.port.model import NEWEST_HIP, NEWEST_TORCH, Platform
 from kernelwright.port.scan import Subject
 from kernelwright.port.tree import MOST_BYTES, Tree
 from kernelwright.project.model import SOURCE_SUFFIXES, Extension, Project, Source, identifier
-from kernelwright.project.sources import is_hipify_output
+from kernelwright.project.sources import is_hipify_output, own_files
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.hip_names import hip_declares
 from kernelwright.toolchain.model import Toolchain
@@ -25,8 +25,6 @@ from kernelwright.workflow.targets import named_archs
 
 if TYPE_CHECKING:
     from kernelwright.workflow.run import Run
-
-_NOT_THE_PROJECTS = (OUTPUT_MARK, "pyvenv.cfg", "conda-meta", "CMakeCache.txt")
 
 
 def subject_of(
@@ -103,13 +101,7 @@ def _with_kernels(run: Run) -> Project | None:
 def _own_files(root: Path) -> Iterator[Path]:
     """Not those in hidden folders, builds, environments and bundled projects."""
     tree = Tree(root)
-    for folder, inner, names in os.walk(root):
-        is_foreign = not {*inner, *names}.isdisjoint(_NOT_THE_PROJECTS) and Path(folder) != root
-        if is_foreign or tree.is_bundled(Path(folder, "file")):
-            inner.clear()
-            continue
-        inner[:] = sorted(n for n in inner if n[0] != "." and n not in ("build", "site-packages"))
-        yield from filter(os.path.isfile, (Path(folder, name) for name in sorted(names)))
+    return (p for p in own_files(root) if not tree.is_bundled(p) and os.path.isfile(p))  # noqa: PTH113
 
 
 def _rocm_if_installed(run: Run) -> Toolchain | None:

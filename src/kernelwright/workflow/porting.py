@@ -122,7 +122,7 @@ def _hipify_output(run: Run, subject: Subject, scanned: Scanned) -> Iterator[Pro
     if not any(each.hipify and each.hipify.is_made for each in subject.extensions):
         return
     git, root = Git(run.root, run.limits.probe), subject.tree.root
-    outputs = hipify_output.outputs_for(root, scanned.files)
+    outputs = hipify_output.outputs_for(root, scanned.files.keys() - subject.tree.generated.keys())
     # Without git or a repository there is nothing to ignore.
     with suppress(Failure):
         tracked = git("ls-files", "-z").split("\0")

@@ -13,7 +13,7 @@ from kernelwright import process
 from kernelwright.backends import BACKENDS, Backend
 from kernelwright.builder import folders
 from kernelwright.builder.options import BuildOptions, CacheOptions
-from kernelwright.checks import Artifact
+from kernelwright.checks import Artifact, Check
 from kernelwright.config import suggestion
 from kernelwright.errors import Failure, StageEnded
 from kernelwright.files import digest, read_text
@@ -24,13 +24,14 @@ from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.process import Environment, Limits
 from kernelwright.progress import Progress, Update, no_progress
 from kernelwright.project.evaluate import evaluate_script
-from kernelwright.project.model import Project, Request, ScriptRun
+from kernelwright.project.model import CMakeCall, Configured, Extension, Project, Request, ScriptRun
+from kernelwright.project.origins import at_origins
 from kernelwright.project.read import read_project
 from kernelwright.results import Emulation, Result
 from kernelwright.settings import Settings
 from kernelwright.toolchain.find import find_toolchain
 from kernelwright.toolchain.model import Toolchain
-from kernelwright.workflow import auto, devices, jobs, own_time
+from kernelwright.workflow import auto, cmake, devices, jobs, own_time
 from kernelwright.workflow.run_checks import run_check
 
 T = TypeVar("T")
@@ -56,6 +57,8 @@ class Run:
     # What the emulator saw in this stage's calls of `on_device`.
     emulations: list[Emulation] = field(default_factory=list, repr=False)
     _results: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    # The extensions read so far that `load_inline` describes, by name.
+    _inline: dict[str, Extension] = field(default_factory=dict, repr=False)
 
     @property
     def root(self) -> Path:
@@ -200,7 +203,15 @@ class Run:
         return find_toolchain(backend, torch, self.settings.rocm, self.limits.probe)
 
     def read_project(self, backend: Backend) -> Project:
-        return read_project(Request(self.root, self.settings.config, backend, self._evaluate))
+        config, script = self.settings.config, self.settings.script
+        request = Request(self.root, config, backend, self._evaluate, self._configure, script)
+        project = read_project(request)
+        self._inline.update({each.name: each for each in project.extensions if each.origins})
+        return project
+
+    def at_origins(self, check: Check) -> Check:
+        """The check, with findings in the strings of `load_inline` at their lines of Python."""
+        return at_origins(check, self._inline.values())
 
     def _logs_folder(self) -> Path:
         return folders.claim(self.build_dir / f"logs-{digest(self.root)[:8]}", self.root)
@@ -211,12 +222,15 @@ class Run:
             if backend.is_gpu:
                 with suppress(Failure):
                     toolkit = self.toolchain(backend)
-            archs = self.settings.archs or ()
+            archs, limit = self.settings.archs or (), self.limits.probe
             return evaluate_script(
-                script, backend, toolkit, archs, python, self.limits.probe, has_gpu=has_gpu
+                script, backend, toolkit, archs, python, limit, has_gpu=has_gpu, root=self.root
             )
 
         return self._once((script, backend, has_gpu, read_text(script)), evaluate)
+
+    def _configure(self, call: CMakeCall, backend: Backend) -> Configured:
+        return self._once((call, backend), lambda: cmake.configure_for(self, call, backend))
 
     def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something once per run. A failure is kept too, so a hang costs one time limit."""

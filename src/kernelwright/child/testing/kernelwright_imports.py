@@ -82,7 +82,7 @@ def arguments_of(function: Function, given: Sequence[Any], options: dict[str, An
 
 
 def load(original: Function, *given: Any, **options: Any) -> Any:
-    """Stands for torch's `load`, and for ours."""
+    """Stands for torch's `load` or `load_inline`, and for ours."""
     import torch
 
     call = arguments_of(original, given, options)
@@ -126,8 +126,8 @@ def get_local_kernel(original: Function, *given: Any, **options: Any) -> Any:
 
 
 REPLACEMENTS: dict[str, dict[str, Function]] = {
-    "torch.utils.cpp_extension": {"load": load},
-    "kernelwright.jit": {"load": load},
+    "torch.utils.cpp_extension": {"load": load, "load_inline": load},
+    "kernelwright.drop_ins.load": {"load": load, "load_inline": load},
     "kernels": {
         **dict.fromkeys(("get_kernel", "get_locked_kernel", "load_kernel"), get_kernel),
         "has_kernel": has_kernel,

@@ -161,7 +161,7 @@ def read(request: Request) -> Project | None:
         ),
         archs=_archs(groups, backend),
         generated={root / "torch-ext/registration.h": _REGISTRATION},
-        for_kernel_builder=True,
+        is_built_by_cmake=True,
         package=_package(general, binding, backend, stable_abi, path),
     )
     declared = general.get("backends") or [group["backend"] for group in kernels.values()]

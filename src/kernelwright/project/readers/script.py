@@ -1,20 +1,22 @@
-"""A project described by a setup.py or a build.py. Reading one runs it, as pip does."""
+"""A project described by a setup.py, a build.py or --script. Reading one runs it, as pip does."""
 
 from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kernelwright.backends import CUDA
+from kernelwright.backends import CUDA, Backend
 from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
+from kernelwright.errors import Failure, NoProject, UsageError
 from kernelwright.files import read_text
 from kernelwright.project import script_findings, script_lines
 from kernelwright.project.declarations import extension_from
+from kernelwright.project.evaluate import source_names
 from kernelwright.project.model import (
     DEVICE_SUFFIXES,
     NAME_THE_SOURCES,
@@ -28,20 +30,50 @@ from kernelwright.project.model import (
 def read(request: Request) -> Project | None:
     passed: list[Finding] = []
     for script in filter(_may_build, _scripts(request)):
+        if _leaves_it_to_cmake(script, request):
+            continue
         if project := _read_script(script, request):
             return replace(project, warnings=(*passed, *project.warnings))
         passed.append(script_findings.passed_over(script, _run(script, request)))
     return None
 
 
-READER = Reader(read, files=("setup.py", "build.py"))
+def read_named(request: Request, script: Path) -> Project:
+    """The project that the script named by the user describes."""
+    name = os.path.relpath(script, request.root)
+    run = _run(script, request)
+    if script.parent != request.root and any(each["kind"] != "load" for each in run.declared):
+        folder = shlex.quote(str(script.parent))
+        raise UsageError(f"{name} sets up a project of its own. Use `--project {folder}`.")
+
+    def labelled(finding: Finding) -> Finding:
+        return replace(finding, file=name) if finding.file == script.name else finding
+
+    try:
+        project = _read_script(script, request)
+    except Failure as failure:
+        raise Failure(labelled(failure.finding)) from None
+    if project is None:
+        raise NoProject(f"{name} ran without calling `load` or `load_inline`.")
+    warnings, faults = (tuple(map(labelled, each)) for each in (project.warnings, project.faults))
+    return replace(project, warnings=warnings, faults=faults)
 
 
-def passed_over(request: Request) -> Iterator[Finding]:
-    """Why each script was not used, after `read` has found that none describes the project."""
+def run_of_setup(request: Request, backend: Backend) -> ScriptRun | None:
+    """What the setup.py does for a backend, if there is one and it could build an extension."""
+    script = request.root / "setup.py"
+    is_there = script in _scripts(request) and _may_build(script)
+    return request.evaluate(script, backend, True) if is_there else None
+
+
+def _passed_over(request: Request) -> Iterator[Finding]:
     for script in _scripts(request):
-        run = _run(script, request) if _may_build(script) else None
-        yield script_findings.passed_over(script, run)
+        if not _leaves_it_to_cmake(script, request):
+            run = _run(script, request) if _may_build(script) else None
+            yield script_findings.passed_over(script, run)
+
+
+READER = Reader(read, files=("setup.py", "build.py"), passed_over=_passed_over)
 
 
 def _scripts(request: Request) -> Iterator[Path]:
@@ -50,7 +82,20 @@ def _scripts(request: Request) -> Iterator[Path]:
 
 def _may_build(script: Path) -> bool:
     """Whether a script could build an extension. Others are not run."""
-    return bool(re.search(r"cpp_extension|ext_modules|kernelwright", read_text(script)))
+    return bool(re.search(r"cpp_extension|ext_modules|kernelwright|skbuild", read_text(script)))
+
+
+def _leaves_it_to_cmake(script: Path, request: Request) -> bool:
+    text = read_text(script)
+    if script.name != "setup.py" or not re.search("cmake|skbuild", text, re.IGNORECASE):
+        return False
+    run = _run(script, request) if _may_build(script) else ScriptRun()
+    kinds = {each["kind"] for each in run.declared}
+    # One that fails, or gives up before it calls CMake, would have called it had it gone on.
+    would_call = (script.parent / "CMakeLists.txt").is_file() and not (
+        kinds & {"gpu", "cpu", "load"} or re.search(r"(CUDA|Cpp)Extension\(", text)
+    )
+    return "cmake" in kinds or would_call
 
 
 def _run(script: Path, request: Request) -> ScriptRun:
@@ -71,9 +116,9 @@ def _read_script(script: Path, request: Request) -> Project | None:
         if errors:
             raise Failure(errors[0])
         if used.declared:
-            raise Failure(_unsupported(script, used.declared[0]))
+            raise Failure(_unsupported(script))
         return None
-    made = [extension_from(each, script.parent, backend) for each in wanted]
+    made = [extension_from(each, request.root, backend) for each in wanted]
     refused = dict.fromkeys(flag for _, device_flags in made for flag in device_flags.refused)
     findings = tuple(script_findings.nvcc_flag(flag, script) for flag in refused)
     extensions = tuple({extension.name: extension for extension, _ in made}.values())
@@ -101,9 +146,9 @@ def _read_script(script: Path, request: Request) -> Project | None:
 
 
 def _device_sources(run: ScriptRun) -> set[str]:
-    given = (each.get("sources") or () for each in run.declared)
-    names = (name for each in given for name in ([each] if isinstance(each, str) else each))
-    return {name for name in names if name.endswith(DEVICE_SUFFIXES)}
+    names = (name for each in run.declared for name in source_names(each))
+    inline = (each["name"] for each in run.declared if each.get("cuda_sources"))
+    return {*(name for name in names if name.endswith(DEVICE_SUFFIXES)), *inline}
 
 
 def _unreached_loads(script: Path, declared: Sequence[Mapping[str, Any]]) -> Iterator[Finding]:
@@ -117,12 +162,6 @@ def _unreached_loads(script: Path, declared: Sequence[Mapping[str, Any]]) -> Ite
             )
 
 
-def _unsupported(script: Path, declared: Mapping[str, Any]) -> Finding:
-    if declared["kind"] == "inline":
-        how = "load_inline"
-    elif (script.parent / "CMakeLists.txt").exists():
-        how = "CMake"
-    else:
-        how = "its own builder"
-    cause = f"{script.name} builds with {how}, which is not supported."
+def _unsupported(script: Path) -> Finding:
+    cause = f"{script.name} builds with its own builder, which is not supported."
     return Finding(Code.UNSUPPORTED, cause, NAME_THE_SOURCES, script.name)

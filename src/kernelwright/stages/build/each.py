@@ -8,6 +8,7 @@ from kernelwright.builder.execute import Outcome
 from kernelwright.builder.plan import prepare_build
 from kernelwright.checks import Check, in_rank_order, worst_status
 from kernelwright.registry.declare import stage
+from kernelwright.registry.options import PARTIAL_BUILD
 from kernelwright.workflow.compile import Job, compile_each, step_check
 from kernelwright.workflow.jobs import for_each_job
 from kernelwright.workflow.run import Run
@@ -16,7 +17,13 @@ from kernelwright.workflow.scan_for_build import found_by_source, with_found
 _MOST_LOCATIONS = 12
 
 
-@stage("build.each", part_of=("doctor", "matrix"), order=70, needs="build.sources")
+@stage(
+    "build.each",
+    options=PARTIAL_BUILD,
+    part_of=("doctor", "matrix"),
+    order=70,
+    needs="build.sources",
+)
 def each(run: Run) -> Iterator[Check]:
     """Compile each source alone."""
 
@@ -28,10 +35,10 @@ def each(run: Run) -> Iterator[Check]:
                 check = step_check(job.id_of(outcome.step.label), plan, outcome)
                 return with_found(check, found.get(outcome.step.source, []))
 
-            yield from compile_each(plan, check_of)
+            yield from compile_each(plan, job.steps(plan), check_of)
 
     checks = []
-    for check in for_each_job(run, work):
+    for check in map(run.at_origins, for_each_job(run, work)):
         checks.append(check)
         yield check
     yield from _porting_list(in_rank_order(checks))

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.builder.plan import prepare_build
+from kernelwright.builder.plan import Plan, prepare_build
 from kernelwright.checks import Check
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import BUILD, LOADER, Option
-from kernelwright.workflow.compile import Job, build_library
+from kernelwright.registry.options import LOADER, PARTIAL_BUILD, Option
+from kernelwright.workflow.compile import Job, build_library, build_part
 from kernelwright.workflow.jobs import for_each_job
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.torch_loader import load_sets, uses_torch_loader
 from kernelwright.workflow.verify import verify
 
-_OPTIONS = (Option("no_verify", bool, "Stop after the link."), LOADER, *BUILD)
+_OPTIONS = (Option("no_verify", bool, "Stop after the link."), LOADER, *PARTIAL_BUILD)
 
 
 @stage(
@@ -30,6 +30,9 @@ def full(run: Run, no_verify: bool = False, loader: str | None = None) -> Iterat
 
     def work(job: Job) -> Iterator[Check]:
         with prepare_build(job.extension, job.target, run.build_options) as plan:
+            if job.some_sources is not None:
+                yield from _part(job, plan, through_torch=through_torch)
+                return
             if through_torch:
                 artifact = yield from load_sets(job, plan, {job.id(): plan.compiles})
             else:
@@ -40,3 +43,11 @@ def full(run: Run, no_verify: bool = False, loader: str | None = None) -> Iterat
                 yield from verify(run, job, artifact, plan.folder / "logs/verify.log")
 
     yield from for_each_job(run, work)
+
+
+def _part(job: Job, plan: Plan, *, through_torch: bool) -> Iterator[Check]:
+    if through_torch:
+        yield from load_sets(job, plan, {job.id(): job.steps(plan)})
+    else:
+        yield from build_part(job, plan)
+    yield Check(job.id("run"), "skip", "not verified: --only left sources out", cannot_apply=True)

@@ -14,7 +14,7 @@ from kernelwright.checks import Check
 from kernelwright.errors import UsageError
 from kernelwright.project.model import absolute
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import BUILD, LOADER
+from kernelwright.registry.options import LOADER, PARTIAL_BUILD
 from kernelwright.workflow.compile import Job, step_check
 from kernelwright.workflow.jobs import for_each_job
 from kernelwright.workflow.run import Run
@@ -25,7 +25,11 @@ T = TypeVar("T")
 
 
 @stage(
-    "build.incremental", options=(LOADER, *BUILD), part_of="doctor", order=80, needs="build.each"
+    "build.incremental",
+    options=(LOADER, *PARTIAL_BUILD),
+    part_of="doctor",
+    order=80,
+    needs="build.each",
 )
 def incremental(run: Run, loader: str | None = None) -> Iterator[Check]:
     """Link growing sets of sources."""
@@ -33,12 +37,13 @@ def incremental(run: Run, loader: str | None = None) -> Iterator[Check]:
 
     def work(job: Job) -> Iterator[Check]:
         with prepare_build(job.extension, job.target, run.build_options) as plan:
-            named = _sets(plan, run.settings.config.get("sets"))
+            chosen = job.steps(plan)
+            named = _sets(plan, chosen, run.settings.config.get("sets"))
             sets = {job.id_of(name): steps for name, steps in named.items()}
             if through_torch:
                 yield from load_sets(job, plan, sets)
                 return
-            failed = [outcome for outcome in execute(plan, plan.compiles) if outcome.failed]
+            failed = [outcome for outcome in execute(plan, chosen) if outcome.failed]
             for outcome in failed:
                 yield step_check(job.id_of(outcome.step.label), plan, outcome)
             for check_id, steps in sets.items():
@@ -65,10 +70,12 @@ def smallest_failing(items: Sequence[T], fails: Callable[[list[T]], bool]) -> li
     return [item for item in items if item in needed]
 
 
-def _sets(plan: Plan, configured: list[list[str]] | None) -> dict[str, list[Step]]:
-    by_path = {step.source.path: step for step in plan.compiles if step.source}
-    kernels = [step for step in plan.compiles if step.source and step.source.on_device]
-    ordered = kernels or list(plan.compiles)
+def _sets(
+    plan: Plan, chosen: list[Step], configured: list[list[str]] | None
+) -> dict[str, list[Step]]:
+    by_path = {step.source.path: step for step in chosen if step.source}
+    kernels = [step for step in chosen if step.source and step.source.on_device]
+    ordered = kernels or chosen
     groups = [ordered[:1], ordered[:2], ordered[-1:]]
     if configured is not None:
         paths = [[absolute(plan.extension.root, name) for name in names] for names in configured]
@@ -76,9 +83,9 @@ def _sets(plan: Plan, configured: list[list[str]] | None) -> dict[str, list[Step
             raise UsageError(f"tool.kernelwright.sets names {missing[0]}, which does not exist.")
         # Leave out the sources that this backend does not compile, such as kernels on the CPU.
         groups = [[by_path[p] for p in dict.fromkeys(group) if p in by_path] for group in paths]
-    partial = (group for group in groups if 0 < len(group) < len(plan.compiles))
+    partial = (group for group in groups if 0 < len(group) < len(chosen))
     named = {"+".join(step.label for step in group): group for group in partial}
-    return {**named, "all": list(plan.compiles)}
+    return {**named, "all": chosen}
 
 
 def _link_check(check_id: str, plan: Plan, steps: list[Step]) -> Check:

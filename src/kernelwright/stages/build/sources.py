@@ -10,21 +10,26 @@ from kernelwright.builder.plan import missing_sources
 from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.diagnose.submodules import FETCH_SUBMODULES, empty_submodules
 from kernelwright.files import read_if_present
+from kernelwright.project import only
 from kernelwright.project.model import Extension
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import ARCH, TOOLCHAIN
+from kernelwright.registry.options import ARCH, ONLY, SCRIPT, TOOLCHAIN
 from kernelwright.workflow import auto
 from kernelwright.workflow.jobs import no_sources, project_checks
 from kernelwright.workflow.run import Run
 
 
-@stage("build.sources", options=(*TOOLCHAIN, ARCH), part_of="doctor", order=60)
+@stage("build.sources", options=(*TOOLCHAIN, SCRIPT, ONLY, ARCH), part_of="doctor", order=60)
 def sources(run: Run) -> Iterator[Check]:
     """Show the project as it was understood."""
     backend = auto.main_backend(run)
     project = run.read_project(backend)
     yield from project_checks("build.sources", project)
-    for extension in project.extensions:
+    only.require_matches(run.settings.only, [project])
+    for whole in project.extensions:
+        extension = replace(whole, sources=only.chosen_sources(whole, run.settings.only))
+        if whole.sources and not extension.sources:
+            continue
         count = f"{len(extension.sources)} sources for {backend}, read from {project.origin}"
         empty = empty_submodules(extension.root)
         findings = [
@@ -72,7 +77,9 @@ def _blame_submodule(
 
 def _describe(extension: Extension) -> Iterator[str]:
     for source in extension.sources:
-        lines = len(read_if_present(source.path).splitlines())
+        lines = len(
+            (extension.generated.get(source.path) or read_if_present(source.path)).splitlines()
+        )
         kind = "device" if source.on_device else "host"
         flags = f": {' '.join(source.flags)}" if source.flags else ""
         yield f"{extension.label(source.path)} ({kind}, {lines} lines){flags}"

@@ -98,7 +98,7 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
         try:
             options = {**run.settings.options, "project": str(root), "python": str(run.python)}
             pushed = Run(read_settings(options), run.progress, run.stage, output=home / "build")
-            yield from _build(pushed, check_id, changes)
+            yield from map(pushed.at_origins, _build(pushed, check_id, changes))
             yield from _run_stages(pushed, check_id)
         except UsageError as error:
             cause = str(error).replace(f"{root}/", "")

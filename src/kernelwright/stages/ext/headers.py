@@ -16,7 +16,7 @@ from kernelwright.errors import NoProject
 from kernelwright.files import remove
 from kernelwright.project.model import Extension, Source
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import PROBE
+from kernelwright.registry.options import PROBE, SCRIPT
 from kernelwright.workflow import auto
 from kernelwright.workflow.compile import step_check
 from kernelwright.workflow.probes import KERNELS, probe_extension
@@ -41,7 +41,7 @@ _TIERS = (
 )
 
 
-@stage("ext.headers", options=PROBE)
+@stage("ext.headers", options=(*PROBE, SCRIPT))
 def headers(run: Run) -> Iterator[Check]:
     """Measure the compile time of torch's headers, and show which files use each."""
     run.torch()  # Without a torch there is nothing to measure, so fail at once.

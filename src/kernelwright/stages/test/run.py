@@ -12,7 +12,7 @@ from kernelwright.errors import UsageError
 from kernelwright.files import digest
 from kernelwright.project.model import Extension
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import BUILD, Option
+from kernelwright.registry.options import PARTIAL_BUILD, Option
 from kernelwright.workflow import auto, devices
 from kernelwright.workflow.compile import Job, build_library
 from kernelwright.workflow.jobs import for_each_job
@@ -24,11 +24,11 @@ from kernelwright.workflow.verify import static_checks
 
 _EXAMPLE = '"pytest tests -k small"'
 _COMMAND = Option(
-    "command", str, f"The tests, such as {_EXAMPLE}. Default: the gpu-tests setting, else pytest."
+    "command", str, f"The tests, such as {_EXAMPLE}. Default: gpu-tests, --script, else pytest."
 )
 
 
-@stage("test.run", options=(_COMMAND, *BUILD))
+@stage("test.run", options=(_COMMAND, *PARTIAL_BUILD))
 def run_the_tests(run: Run, command: str | None = None) -> Iterator[Check]:
     """Build, then run the project's own tests on a GPU, or else on the emulator."""
     if command is not None and not command.strip():
@@ -57,7 +57,8 @@ def run_the_tests(run: Run, command: str | None = None) -> Iterator[Check]:
     if isinstance(device, devices.NoDevice):
         yield device.check(check_id, "not run")
         return
-    arguments = run.settings.config.get("gpu-tests") or ["-m", "pytest"]
+    script = run.settings.script
+    arguments = run.settings.config.get("gpu-tests") or ([script] if script else ["-m", "pytest"])
     argv = ["sh", "-c", command] if command else [run.python, *arguments]
     folder = run.build_dir / f"tests-{backend}-{digest(run.root, run.python)[:8]}"
     with folders.lock_folder(folder, run.root, 2 * run.limits.compile, run.progress):

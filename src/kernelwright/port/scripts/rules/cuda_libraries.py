@@ -7,29 +7,12 @@ from collections.abc import Iterator
 import libcst as cst
 
 from kernelwright.checks import Code
+from kernelwright.diagnose.cuda_libraries import ON_ROCM
 from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.syntax import string_of
 
-# The library that has the functions to which hipify renames the calls.
-_ON_ROCM = {
-    "cuda": "amdhip64",
-    "cudart": "amdhip64",
-    "cudadevrt": "amdhip64",
-    "cublas": "hipblas",
-    "cublasLt": "hipblaslt",
-    "cufft": "hipfft",
-    "curand": "hiprand",
-    "cusolver": "hipsolver",
-    "cusparse": "hipsparse",
-    "cusparseLt": "hipsparselt",
-    "nccl": "rccl",
-    "nvrtc": "hiprtc",
-    "nvToolsExt": "roctx64",
-    "c10_cuda": "c10_hip",
-    "torch_cuda": "torch_hip",
-}
 # These have another interface, so the sources need porting too.
 _NEAREST = {
     "cudnn": "MIOpen",
@@ -48,8 +31,8 @@ def find(script: Script) -> Iterator[Problem]:
                 continue
             name = text.removeprefix(prefix).removesuffix("_static")
             cause = f"{text} is a CUDA library, which ROCm does not have."
-            if name in _ON_ROCM:
-                other = prefix + _ON_ROCM[name]
+            if name in ON_ROCM:
+                other = prefix + ON_ROCM[name]
                 fix = f"Link {other} instead when `torch.version.hip` is set."
                 changes = _replace(script, node, other)
                 yield script.problem(node, Code.NVCC_FLAG, cause, fix, changes)

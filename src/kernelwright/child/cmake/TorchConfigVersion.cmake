@@ -1,0 +1,1 @@
+include("${KERNELWRIGHT_TORCH_DIR}/TorchConfigVersion.cmake")

@@ -1,0 +1,44 @@
+"""Runs the script that the request names, and reports how it ended."""
+
+from __future__ import annotations
+
+import json
+import runpy
+import sys
+import traceback
+from pathlib import Path
+
+from .answers import Finished, answer
+from .intercept import intercept
+from .posing import keep_tensors_on_the_cpu, pose_as, set_versions
+from .watch import Watch
+
+
+def main() -> None:
+    request = json.loads(sys.argv[1])
+    script = request["script"]
+    set_versions(request["backend"], request["version"], request["rocm"])
+    pose_as(request["backend"], request["home"], request["arch"], request["has_gpu"])
+    loaded: list[object] = []
+    watch = Watch(Path(request["root"]))
+    intercept(loaded, watch, script)
+    is_setup = script.endswith("setup.py")
+    if request["has_gpu"] and not is_setup:
+        keep_tensors_on_the_cpu()
+    sys.argv = [script, "build_ext"] if is_setup else [script]
+    sys.path[:] = [str(Path(script).parent), *filter(None, sys.path[1:])]
+    watch.start()
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except Finished:
+        pass
+    except (Exception, SystemExit) as error:
+        # Code after a `load` may fail only because no library was built, or there is no GPU.
+        follows_a_load = loaded and not is_setup
+        if not follows_a_load and (not isinstance(error, SystemExit) or error.code):
+            lines = [
+                f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == script
+            ]
+            line = lines[-1] if lines else getattr(error, "lineno", None)
+            answer({"kind": "error", "text": f"{type(error).__name__}: {error}", "line": line})
+    watch.report()

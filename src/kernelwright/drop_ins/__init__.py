@@ -1,0 +1,1 @@
+"""What a build script imports from here in the place of torch's own."""

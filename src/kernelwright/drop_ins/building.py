@@ -1,0 +1,92 @@
+"""What the drop-ins share: they build in the user's process, for its torch, and raise on failure."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kernelwright.backends import CPU, CUDA
+from kernelwright.builder.plan import missing_sources, prepare_build
+from kernelwright.checks import Check, Code, Finding
+from kernelwright.diagnose.wording import PASS_TO_NVCC_ONLY
+from kernelwright.errors import Failure, StageEnded, UsageError
+from kernelwright.files import read_if_present
+from kernelwright.machine.torch import Torch
+from kernelwright.project.declarations import extension_from
+from kernelwright.project.flags import DeviceFlags
+from kernelwright.project.model import Extension
+from kernelwright.project.origins import at_origins
+from kernelwright.report.terminal import Terminal, check_lines
+from kernelwright.workflow.compile import Job, build_library
+from kernelwright.workflow.jobs import skew_check
+from kernelwright.workflow.run import Run
+from kernelwright.workflow.targets import target_for
+
+
+@contextmanager
+def raising(kind: type[Exception], name: str) -> Iterator[None]:
+    """Turn whatever stops the build of this extension into the exception that torch's would raise."""
+    try:
+        yield
+    except Failure as failure:
+        raise kind(_message(name, [failure.check("build")])) from None
+    except StageEnded as ended:
+        raise kind(_message(name, ended.checks)) from None
+    except UsageError as error:
+        raise kind(f"Error building extension '{name}': {error}") from None
+
+
+def extension_for(
+    call: Mapping[str, Any], root: Path, torch: Torch
+) -> tuple[Extension, DeviceFlags]:
+    """Refuses one that this torch could not load, so there is never a cross build."""
+    # A CPU torch reads the call as CUDA, so that device sources are noticed and not left out.
+    backend = torch.backend if torch.backend.is_gpu else CUDA
+    extension, flags = extension_from({**call, "torch": torch.version}, root, backend)
+    if extension.has_device_code and not torch.backend.is_gpu:
+        cause = f"{torch.title} cannot load GPU code."
+        raise Failure(Finding(Code.WRONG_TORCH, cause, "Install a ROCm or CUDA build of torch."))
+    if extension.has_device_code and flags.refused:
+        cause = f"hipcc rejects the nvcc option {flags.refused[0]}."
+        raise Failure(Finding(Code.NVCC_FLAG, cause, PASS_TO_NVCC_ONLY))
+    if missing := missing_sources(extension):
+        raise Failure(missing[0])
+    return extension, flags
+
+
+def job_for(extension: Extension, run: Run) -> Job:
+    torch = run.torch()
+    backend = torch.backend if extension.has_device_code else CPU
+    job = Job(run.stage, extension, target_for(run, backend, extension.archs), backend.name)
+    versions = skew_check(job, torch, None, allowed=False)
+    if versions.failed:
+        raise StageEnded(versions)
+    return job
+
+
+@contextmanager
+def built(job: Job, run: Run, *, is_shown: bool) -> Iterator[Path]:
+    """The library, while its folder is locked, so that no other process links it again."""
+    terminal = Terminal(sys.stderr)
+    options = replace(run.build_options, progress=terminal.progress if is_shown else run.progress)
+    try:
+        with prepare_build(job.extension, job.target, options) as plan:
+            checks = [at_origins(check, [job.extension]) for check in build_library(job, plan)]
+            if any(check.failed for check in checks):
+                raise StageEnded(*checks)
+            if is_shown:
+                terminal.show(checks[-1])
+            yield plan.library
+    finally:
+        terminal.stop_progress()
+
+
+def _message(name: str, checks: Sequence[Check]) -> str:
+    failed = [check for check in checks if check.failed]
+    lines = ["".join(text for text, _ in line) for check in failed for line in check_lines(check)]
+    compiler_output = read_if_present(failed[0].log)[:4000] if failed[0].log else ""
+    return "\n".join([f"Error building extension '{name}':", compiler_output, *lines])

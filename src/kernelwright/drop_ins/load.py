@@ -1,0 +1,147 @@
+"""`kernelwright.load` and `kernelwright.load_inline`, in the place of torch's."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from kernelwright.builder import includes
+from kernelwright.drop_ins.building import built, extension_for, job_for, raising
+from kernelwright.emulator.errors import NotEmulated
+from kernelwright.emulator.records import record_lack
+from kernelwright.files import cache_of, checksum, digest
+from kernelwright.project.model import Extension
+from kernelwright.settings import read_settings
+from kernelwright.workflow.run import Run
+
+# The versions of each extension that this process has loaded. A library cannot be unloaded, so
+# changed sources get a new name, as they do in torch.
+_loaded_versions: dict[str, list[str]] = {}
+# The content of each library that was loaded, by its path.
+_loaded_libraries: dict[Path, str] = {}
+
+
+def load(
+    name: str,
+    sources: str | Sequence[str],
+    extra_cflags: Sequence[str] | None = None,
+    extra_cuda_cflags: Sequence[str] | None = None,
+    extra_sycl_cflags: Sequence[str] | None = None,
+    extra_ldflags: Sequence[str] | None = None,
+    extra_include_paths: Sequence[str] | None = None,
+    build_directory: str | None = None,
+    verbose: bool = False,
+    with_cuda: bool | None = None,
+    with_sycl: bool | None = None,
+    is_python_module: bool = True,
+    is_standalone: bool = False,
+    keep_intermediates: bool = True,
+) -> ModuleType | str:
+    """Build and load an extension. Arguments and result are those of torch's `load`.
+
+    Raises RuntimeError, with the cause and its fix, if it does not build.
+    """
+    given: dict[str, Any] = dict(locals())
+    import torch.utils.cpp_extension
+
+    names = [
+        os.fspath(s) for s in ([sources] if isinstance(sources, str | os.PathLike) else sources)
+    ]
+    if is_standalone or with_sycl or any(source.endswith(".sycl") for source in names):
+        return torch.utils.cpp_extension.load(**given)  # type: ignore[no-any-return]
+    # The sources' own folder, so that the result does not depend on where Python was started.
+    folders = [Path(source).absolute().parent for source in names] or [Path.cwd()]
+    root = Path(os.path.normpath(os.path.commonpath(folders)))
+    return _build_and_load({**given, "sources": names}, root)
+
+
+def load_inline(
+    name: str,
+    cpp_sources: str | Sequence[str],
+    cuda_sources: str | Sequence[str] | None = None,
+    sycl_sources: str | Sequence[str] | None = None,
+    functions: str | Sequence[str] | Mapping[str, str] | None = None,
+    extra_cflags: Sequence[str] | None = None,
+    extra_cuda_cflags: Sequence[str] | None = None,
+    extra_sycl_cflags: Sequence[str] | None = None,
+    extra_ldflags: Sequence[str] | None = None,
+    extra_include_paths: Sequence[str] | None = None,
+    build_directory: str | None = None,
+    verbose: bool = False,
+    with_cuda: bool | None = None,
+    with_sycl: bool | None = None,
+    is_python_module: bool = True,
+    with_pytorch_error_handling: bool = True,
+    keep_intermediates: bool = True,
+    use_pch: bool = False,
+    no_implicit_headers: bool = False,
+) -> ModuleType | str:
+    """Build and load an extension from strings. Arguments and result are those of torch's.
+
+    Raises RuntimeError, with the cause, its line in the calling file and its fix, if it does not build.
+    """
+    given: dict[str, Any] = dict(locals())
+    import torch.utils.cpp_extension
+
+    if sycl_sources or with_sycl:
+        return torch.utils.cpp_extension.load_inline(**given)  # type: ignore[no-any-return]
+    stack = traceback.extract_stack()[:-1]
+    # A notebook's cell, or the prompt, is no file.
+    files = [Path(frame.filename).absolute() for frame in stack if os.path.isfile(frame.filename)]  # noqa: PTH113
+    caller = Path(stack[-1].filename).absolute()
+    root = caller.parent if caller in files else Path.cwd()
+    own = [str(file) for file in files if file.is_relative_to(root)]
+    return _build_and_load({**given, "caller": [caller, stack[-1].lineno], "files": own}, root)
+
+
+def _build_and_load(given: dict[str, Any], root: Path) -> ModuleType | str:
+    call = {**given, "kind": "load", "cwd": Path.cwd(), "is_ours": True}
+    chosen = call["build_directory"] or os.environ.get("TORCH_EXTENSIONS_DIR")
+    with raising(RuntimeError, call["name"]):
+        settings = replace(read_settings({"verbose": call["verbose"]}), root=root)
+        output = (
+            Path(chosen).absolute() if chosen else cache_of("builds") / digest(root, call["name"])
+        )
+        run = Run(settings, stage="load", output=output)
+        extension, _ = extension_for(call, root, run.torch())
+        lack = f"`load` cannot build the GPU code of {extension.name}"
+        if extension.has_device_code and record_lack(lack):
+            fix = "Call it from a build.py or the file of --script, and use test.run."
+            raise NotEmulated(f"On the emulator, {lack}.", fix)
+        job = job_for(extension, run)
+        # The scan foresees most changes. After any other, the library differs from the one loaded.
+        state = digest(repr(extension), includes.scan(extension).digest())
+        for is_new in (False, True):
+            job = replace(job, extension=_with_version_in_name(extension, state, is_new=is_new))
+            with built(job, run, is_shown=call["verbose"]) as library:
+                content = checksum(library)
+                if _loaded_libraries.setdefault(library, content) == content:
+                    return _import(job.extension.name, library, call["is_python_module"])
+    raise AssertionError("a new version has a new path")
+
+
+def _with_version_in_name(extension: Extension, state: str, *, is_new: bool) -> Extension:
+    known = _loaded_versions.setdefault(extension.name, [])
+    if is_new or known[-1:] != [state]:
+        known.append(state)
+    name = extension.name + (f"_v{len(known) - 1}" if len(known) > 1 else "")
+    return replace(extension, name=name, module=name)
+
+
+def _import(name: str, library: Path, is_python_module: bool) -> ModuleType | str:
+    import torch
+
+    if not is_python_module:
+        torch.ops.load_library(str(library))
+        return str(library)
+    spec = importlib.util.spec_from_file_location(name, library)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,1 @@
+"""Has CMake configure a project, and turns its targets into extensions."""

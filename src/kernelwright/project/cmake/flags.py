@@ -1,0 +1,134 @@
+"""A target's flags, without those for what the builder brings itself: torch, the toolkit, the targets."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelwright.backends import Backend
+from kernelwright.diagnose.cuda_libraries import ON_ROCM
+from kernelwright.project import flags
+from kernelwright.project.cmake.machine import LENIENT_LINK
+from kernelwright.project.model import absolute
+
+# Link-time optimisation changes no verdict, and GCC's objects for it do not mix with clang's.
+_LEFT_OUT = re.compile(rf"-flto(=.*)?|-f(no-)?fat-lto-objects|--rocm-path=.*|{LENIENT_LINK}")
+_LINKED_ANYWAY = re.compile(
+    r"(c10|torch)(_\w+)?|kineto|cudart|cudadevrt|amdhip64|python3.*|stdc\+\+|gcc(_s)?|c"
+)
+_NOT_FOR_THE_LINK = re.compile(r"-shared|--hip-link|--rtlib=.*|-unwindlib=.*|-Wl,-rpath(-link)?,.*")
+
+
+@dataclass(frozen=True)
+class Paths:
+    root: Path
+    # CMake's build folder, in which its commands would run.
+    build: Path
+    installations: Sequence[Path]
+
+    def is_installed(self, path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        tops = (Path(os.path.realpath(top)) for top in self.installations)
+        return any(real.is_relative_to(top) and not self.root.is_relative_to(top) for top in tops)
+
+
+def compile_flags(
+    group: Mapping[str, Any], language: str, paths: Paths, backend: Backend, is_relocatable: bool
+) -> tuple[str, ...]:
+    own = [f"-D{each['define']}" for each in group.get("defines", ())]
+    for each in group.get("includes", ()):
+        folder = absolute(paths.build, each["path"])
+        if not paths.is_installed(folder):
+            inside = folder.is_relative_to(paths.root)
+            name = os.path.relpath(folder, paths.root) if inside else str(folder)
+            own += ["-isystem", name] if each.get("isSystem") else [f"-I{name}"]
+    words = _without_language(_words(group.get("compileCommandFragments", ())))
+    own += (word for word in words if not _LEFT_OUT.fullmatch(word))
+    if language == "C":
+        # The builder has one host compiler, and gives it a standard of C++.
+        return ("-x", "c", "-std=gnu17", *own)
+    if language not in ("CUDA", "HIP"):
+        return tuple(own)
+    if not backend.hipifies:
+        kept = flags.split_device_flags(own, backend).kept
+        return (*kept, "-x", "cu", *(["-rdc=true"] if is_relocatable else ()))
+    is_relocatable |= any(re.fullmatch(r"-(rdc|-relocatable-device-code)=true|-dc", w) for w in own)
+    own = flags.relocatable(own) if is_relocatable else own
+    return flags.split_device_flags(_with_host_options(own), backend).kept
+
+
+def link_flags(
+    target: Mapping[str, Any], own: Collection[Path], paths: Paths, backend: Backend
+) -> Iterator[str]:
+    """`own` are the project's libraries, whose sources are part of the extension."""
+    fragments = target.get("link", {}).get("commandFragments", ())
+    for word in _words(fragments):
+        for each in _apart(word):
+            if each.startswith(("-Wl,", "-pthread", "-fopenmp", "-static-", "-fsanitize")):
+                if not (_NOT_FOR_THE_LINK.fullmatch(each) or _LEFT_OUT.fullmatch(each)):
+                    yield each
+            elif each.startswith("-L"):
+                yield from () if paths.is_installed(Path(each[2:])) else [each]
+            elif each.startswith("-l"):
+                yield from _library(each[2:], backend)
+            elif not each.startswith("-"):
+                yield from _library_file(absolute(paths.build, each), own, paths, backend)
+
+
+def _library_file(path: Path, own: Collection[Path], paths: Paths, backend: Backend) -> list[str]:
+    named = re.fullmatch(r"lib(.+?)\.(a|so[.\d]*)", path.name)
+    if named is None or any(path.name.startswith(each.name) for each in own):
+        return [str(path)] if path.suffix == ".o" and path.is_file() else []
+    is_cudas = named[1].removesuffix("_static") in ON_ROCM
+    if paths.is_installed(path) or is_cudas or _LINKED_ANYWAY.fullmatch(named[1]):
+        return _library(named[1], backend)
+    return [str(path), *([] if named[2] == "a" else [f"-Wl,-rpath,{path.parent}"])]
+
+
+def _library(given: str, backend: Backend) -> list[str]:
+    name = given.removesuffix("_static") if given.removesuffix("_static") in ON_ROCM else given
+    name = ON_ROCM.get(name, name) if backend.hipifies else name
+    return [] if _LINKED_ANYWAY.fullmatch(name) or name == "culibos" else [f"-l{name}"]
+
+
+def _apart(word: str) -> list[str]:
+    """torch's package names its libraries inside options: `-Wl,--no-as-needed,"/a/libtorch.so"`."""
+    inside = re.fullmatch(r"(-Wl,--(?:no-as-needed|whole-archive)),([^,]+\.(?:a|so[.\d]*))", word)
+    return list(inside.groups()) if inside else [word]
+
+
+def _words(fragments: Iterable[Mapping[str, Any]]) -> list[str]:
+    """CMake quotes them for a shell. A project's own stray quote is left to the compiler."""
+    text = " ".join(each["fragment"] for each in fragments)
+    try:
+        return shlex.split(text)
+    except ValueError:
+        return text.split()
+
+
+def _without_language(words: Sequence[str]) -> list[str]:
+    kept = []
+    pending = iter(words)
+    for word in pending:
+        if word == "-x":
+            next(pending, None)
+        elif word not in ("-xhip", "-xc++-header", "-Winvalid-pch"):
+            kept.append(word)
+    return kept
+
+
+def _with_host_options(words: Sequence[str]) -> list[str]:
+    """What nvcc would hand to the host compiler, hipcc takes itself."""
+    plain = []
+    pending = iter(words)
+    for word in pending:
+        if option := re.fullmatch(r"(?:-Xcompiler|--compiler-options)(?:=(.*))?", word):
+            plain += re.split(r"[,\s]+", (option[1] or next(pending, "")).strip("\"' "))
+        else:
+            plain.append(word)
+    return [word for word in plain if word and not _LEFT_OUT.fullmatch(word)]

@@ -1,0 +1,103 @@
+"""What CMake is told, so that it finds what it would find on a machine of a backend."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright import process
+from kernelwright.backends import CUDA, ROCM
+from kernelwright.machine.torch import Torch
+from kernelwright.toolchain.host import find_ninja
+from kernelwright.toolchain.model import Toolchain
+
+_SCRIPTS = process.CHILD_PROGRAMS / "cmake"
+# CMake links a program to recognise a compiler, and a fetched HIP lacks the driver's libraries.
+LENIENT_LINK = "-Wl,--allow-shlib-undefined"
+
+
+@dataclass(frozen=True)
+class Machine:
+    variables: Mapping[str, object]
+    env: process.Environment
+    # Where torch, Python and the toolkit keep their headers and libraries.
+    installations: tuple[Path, ...]
+
+
+def machine_for(torch: Torch, toolkit: Toolchain | None, archs: Sequence[str]) -> Machine:
+    """`toolkit` is None for the CPU, and where ROCm is not installed."""
+    pythons = ("Python_EXECUTABLE", "Python3_EXECUTABLE", "PYTHON_EXECUTABLE")
+    tops = [toolkit.root, *([toolkit.home] if toolkit.home else ())] if toolkit else []
+    packages = [torch.folder / "share/cmake", torch.site, *tops, *_unpacked(toolkit, "tree/usr")]
+    variables: dict[str, object] = {
+        "CMAKE_MAKE_PROGRAM": find_ninja(),
+        "CMAKE_BUILD_TYPE": "Release",
+        # CMake 4 refuses a project that asks for an older one, which CMake 3 would build.
+        "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
+        "CMAKE_PROJECT_INCLUDE": _SCRIPTS / "after_project.cmake",
+        "CMAKE_MODULE_PATH": ";".join(map(str, torch.site.glob("skbuild/resources/cmake"))),
+        **dict.fromkeys(pythons, torch.python),
+    }
+    programs = [torch.python.parent, *([toolkit.compiler.parent] if toolkit else ())]
+    env: dict[str, str | None] = {
+        **dict.fromkeys(("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS")),
+        **(toolkit.env if toolkit else {}),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PATH": _before("PATH", programs),
+        # As a variable of CMake's, a setup.py's own value would replace it.
+        "CMAKE_PREFIX_PATH": _before("CMAKE_PREFIX_PATH", packages),
+    }
+    backend = toolkit.backend if toolkit else None
+    if toolkit and backend is CUDA:
+        variables |= _cuda_variables(torch, toolkit, archs)
+        # nvcc looks for its libraries in lib64, and NVIDIA's pip packages have them in lib.
+        env["LIBRARY_PATH"] = _before("LIBRARY_PATH", toolkit.library_dirs)
+    elif torch.backend is not CUDA:
+        # A CUDA torch's own package cannot be found without the toolkit.
+        variables["CMAKE_CUDA_COMPILER"] = "NOTFOUND"
+        variables |= {f"CMAKE_DISABLE_FIND_PACKAGE_{n}": "ON" for n in ("CUDA", "CUDAToolkit")}
+    if toolkit and backend is ROCM:
+        variables |= _rocm_variables(toolkit, archs)
+        env[ROCM.arch_variable] = ";".join(archs)
+    python = Path(torch.python_include)
+    return Machine(variables, env, (torch.folder, torch.site / "nvidia", python, *tops))
+
+
+def _cuda_variables(torch: Torch, toolkit: Toolchain, archs: Sequence[str]) -> dict[str, object]:
+    variables: dict[str, object] = {
+        "CMAKE_CUDA_COMPILER": toolkit.compiler,
+        "CMAKE_CUDA_ARCHITECTURES": ";".join(dict.fromkeys(a.partition("_")[2] for a in archs)),
+        "CUDAToolkit_ROOT": toolkit.env["CUDA_HOME"],
+        "CUDA_TOOLKIT_ROOT_DIR": toolkit.env["CUDA_HOME"],
+    }
+    # FindCUDAToolkit needs libcudart.so, and NVIDIA's pip package has only libcudart.so.13.
+    for runtime in (each for top in toolkit.library_dirs for each in top.glob("libcudart.so.??")):
+        variables |= dict.fromkeys(("CUDA_CUDART", "CUDA_CUDART_LIBRARY"), runtime)
+    if torch.backend is not CUDA:
+        variables["Torch_DIR"] = _SCRIPTS
+        variables["KERNELWRIGHT_TORCH_DIR"] = torch.folder / "share/cmake/Torch"
+    return variables
+
+
+def _rocm_variables(toolkit: Toolchain, archs: Sequence[str]) -> dict[str, object]:
+    targets = ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS")
+    variables: dict[str, object] = dict.fromkeys(targets, ";".join(archs))
+    variables["ROCM_PATH"] = toolkit.root
+    variables["CMAKE_HIP_FLAGS_INIT"] = f"--rocm-path={toolkit.root} {LENIENT_LINK}"
+    # CMake refuses hipcc, and wants the clang behind it.
+    for clang in toolkit.parts[:1]:
+        variables["CMAKE_HIP_COMPILER"] = clang
+    for package in _unpacked(toolkit, "tree/usr/lib/*/cmake/hip-lang"):
+        variables["CMAKE_HIP_COMPILER_ROCM_LIB"] = package.parent.parent
+    return variables
+
+
+def _unpacked(toolkit: Toolchain | None, pattern: str) -> list[Path]:
+    """A toolchain made of Debian's packages has its CMake files outside its ROCm folder."""
+    return sorted(toolkit.home.glob(pattern)) if toolkit and toolkit.home else []
+
+
+def _before(variable: str, folders: Sequence[Path]) -> str:
+    return os.pathsep.join([*map(str, folders), *filter(None, [os.environ.get(variable)])])

@@ -1,0 +1,76 @@
+"""Looks for scripts and sub-folders that describe an extension, where the project's folder does not."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from kernelwright.files import read_text
+from kernelwright.project import script_lines
+from kernelwright.project.sources import NOT_THE_PROJECTS
+
+# The folder may be a home folder, and this is only a hint.
+_MOST_FOLDERS, _MOST_SCRIPTS, _MOST_BYTES, _MOST_NAMED = 2000, 2000, 1_000_000, 8
+# What a file of each name says if it describes an extension.
+_SIGNS = {
+    "setup.py": r"(CUDA|Cpp)Extension|(?i:cmake)|skbuild",
+    "build.toml": r"\[kernel\.",
+    "pyproject.toml": r"\[tool\.kernelwright",
+    "CMakeLists.txt": r"(?is)^(?=.*\bproject\s*\()(?=.*\b(torch|cuda|hip)\b)",
+}
+
+
+def what_would_describe(root: Path) -> Iterator[str]:
+    """Sentences that name them, each with the option that reads it."""
+    folders, files = [], []
+    for folder, names in islice(_shallowest_first(root), _MOST_FOLDERS):
+        if folder != root and _describes(folder, names):
+            folders.append(folder)
+        files += [folder / name for name in names if name.endswith(".py")]
+    if scripts := list(filter(_loads_an_extension, files[:_MOST_SCRIPTS])):
+        yield f"To read a script that loads one, add {_options('--script', scripts)}."
+    if folders:
+        yield f"To read a folder that holds one, add {_options('--project', folders)}."
+
+
+def _shallowest_first(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    pending = deque([root])
+    while pending:
+        folder = pending.popleft()
+        _, inner, names = next(os.walk(folder), ("", [], []))
+        if folder == root or {*inner, *names}.isdisjoint(NOT_THE_PROJECTS):
+            yield folder, sorted([*names, *inner])
+            own = (n for n in sorted(inner) if n[0] != "." and n not in ("build", "site-packages"))
+            pending += (folder / name for name in own if not os.path.islink(folder / name))  # noqa: PTH114
+
+
+def _describes(folder: Path, names: Sequence[str]) -> bool:
+    signs = (
+        re.search(sign, _text(folder / name)) for name, sign in _SIGNS.items() if name in names
+    )
+    return "csrc" in names or "torch-ext" in names or any(signs)
+
+
+def _loads_an_extension(script: Path) -> bool:
+    return bool(
+        re.search("cpp_extension|kernelwright", _text(script)) and script_lines.loads(script)
+    )
+
+
+def _text(path: Path) -> str:
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size < _MOST_BYTES:
+            return read_text(path)
+    return ""
+
+
+def _options(option: str, paths: Sequence[Path]) -> str:
+    named = (f"`{option} {shlex.quote(os.path.relpath(path))}`" for path in paths[:_MOST_NAMED])
+    more = len(paths) - _MOST_NAMED
+    return " or ".join(named) + (f", or one of {more} more" if more > 0 else "")

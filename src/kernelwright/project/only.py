@@ -1,0 +1,62 @@
+"""The sources and extensions that the patterns of --only stand for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePath
+
+from kernelwright.errors import UsageError
+from kernelwright.project.model import Extension, Project, Source
+
+_MOST_NAMED = 10
+
+
+def chosen_sources(extension: Extension, patterns: Sequence[str]) -> tuple[Source, ...]:
+    """All of them if there is no pattern, or one names the extension."""
+    if not patterns or any(_names_extension(pattern, extension) for pattern in patterns):
+        return extension.sources
+    return tuple(
+        source
+        for source in extension.sources
+        if any(_names_source(pattern, source, extension) for pattern in patterns)
+    )
+
+
+def require_matches(patterns: Sequence[str], projects: Sequence[Project]) -> None:
+    """A mistyped pattern must not pass by building nothing."""
+    extensions = [each for project in projects for each in project.extensions]
+    for pattern in patterns:
+        if not any(chosen_sources(each, [pattern]) for each in extensions):
+            raise UsageError(f"--only: '{pattern}' matches nothing. {_hint(pattern, extensions)}")
+
+
+def _names_extension(pattern: str, extension: Extension) -> bool:
+    names = (extension.name, extension.module, extension.placement and extension.placement.name)
+    # `*_cuda*` is meant for files, though an extension may have such a name too.
+    is_for_files = any(_names_source(pattern, each, extension) for each in extension.sources)
+    return pattern in names or (
+        not is_for_files and any(fnmatchcase(n, pattern) for n in names if n)
+    )
+
+
+def _names_source(pattern: str, source: Source, extension: Extension) -> bool:
+    """By its path, the end of that, or a folder that it is in."""
+    wanted = os.path.normpath(pattern)
+    path = source.path if wanted.startswith("/") else PurePath(extension.label(source.path))
+    if wanted.startswith("../") and source.path == PurePath(os.path.abspath(wanted)):  # noqa: PTH100
+        return True
+    endings = ("/".join(path.parts[start:]) for start in range(1, len(path.parts)))
+    names = [str(path), *endings, *map(str, path.parents)]
+    return wanted in names or any(fnmatchcase(name, wanted) for name in names[: len(path.parts)])
+
+
+def _hint(pattern: str, extensions: Sequence[Extension]) -> str:
+    import difflib
+
+    labels = (each.label(source.path) for each in extensions for source in each.sources)
+    names = list(dict.fromkeys([*(each.name for each in extensions), *labels]))
+    close = difflib.get_close_matches(pattern, names, _MOST_NAMED, cutoff=0.0)
+    more = f" and {len(names) - len(close)} more" if len(names) > len(close) else ""
+    return f"The project has {', '.join(close)}{more}."
