@@ -197,11 +197,8 @@ def _project_root(value: str | None) -> Path:
 def _script(option: str | None, configured: str | None, root: Path) -> Path | None:
     """The option's file is sought in the current folder, then in the project's."""
     if option is None:
-        return (
-            None
-            if configured is None
-            else existing_file(absolute(root, configured), "tool.kernelwright.script")
-        )
+        setting = "tool.kernelwright.script"
+        return None if configured is None else existing_file(absolute(root, configured), setting)
     path = absolute(current_folder(), user_path(option))
     if not os.path.lexists(path) and os.path.lexists(root / option):
         path = absolute(root, option)

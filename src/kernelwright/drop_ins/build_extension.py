@@ -77,7 +77,9 @@ class BuildExtension(cpp_extension.BuildExtension):
         return {
             **vars(ext),
             "kind": "gpu" if is_gpu else "cpu",
-            "sources": sorted(_before_hipify(ext.sources)),
+            "sources": sorted(
+                _before_hipify(ext.sources) if is_gpu else map(os.fspath, ext.sources)
+            ),
             "include_dirs": own([*ext.include_dirs, *self.include_dirs]),
             "library_dirs": own([*ext.library_dirs, *self.compiler.library_dirs]),
             "libraries": [name for name in libraries if name not in _TORCH_LIBRARIES],
@@ -113,6 +115,7 @@ def _before_hipify(sources: Iterable[str]) -> list[str]:
     originals = {
         result.hipified_path: name
         for name, result in HIPIFY_FINAL_RESULT.items()
-        if result.hipified_path != name
+        # A script that runs hipify itself has passed the translation on as a source.
+        if result.hipified_path not in HIPIFY_FINAL_RESULT
     }
     return [originals.get(os.path.abspath(name), os.fspath(name)) for name in sources]  # noqa: PTH100

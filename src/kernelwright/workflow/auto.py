@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from kernelwright.backends import CPU, CUDA, ROCM, Backend
+from kernelwright.checks import Code
 from kernelwright.errors import Failure, NoProject
 from kernelwright.toolchain import rocm
 from kernelwright.toolchain.archs import backend_of
@@ -34,7 +35,10 @@ def main_backend(run: Run) -> Backend:
     if run.settings.backend is None:
         # Ignore a missing project here. The stage that needs it reports that.
         with suppress(NoProject):
-            return backend if run.read_project(backend).has_device_code else CPU
+            project = run.read_project(backend)
+            # On the CPU, nothing would say that the project's kernels were left out.
+            lost_kernels = any(each.code == Code.NO_KERNELS for each in project.warnings)
+            return backend if project.has_device_code or lost_kernels else CPU
     return backend
 
 

@@ -1,19 +1,28 @@
 # Runs after each `project()`. It lets CMake finish on a machine that has no GPU, and only a part of
-# CUDA. What the project then needs of either is checked by the build itself.
+# CUDA or ROCm. What the project then needs of them is checked by the build itself.
 include_guard(GLOBAL)
+
+# Adds a target such as CUDA::cublas, which links the library of that name.
+function(kernelwright_add_absent target)
+  if(NOT TARGET ${target})
+    string(REGEX REPLACE "^.*::" "" library ${target})
+    add_library(${target} INTERFACE IMPORTED GLOBAL)
+    set_target_properties(${target} PROPERTIES INTERFACE_LINK_LIBRARIES ${library})
+  endif()
+endfunction()
 
 macro(kernelwright_finish)
   set(CMAKE_CUDA_ARCHITECTURES_NATIVE 80)
   set(CMAKE_HIP_ARCHITECTURES_NATIVE gfx942)
-  foreach(name cublas cublasLt cufft curand cusolver cusparse nvrtc nvToolsExt cudart)
-    foreach(target CUDA::${name} CUDA::${name}_static)
-      if(NOT TARGET ${target})
-        add_library(${target} INTERFACE IMPORTED GLOBAL)
-        set_target_properties(${target} PROPERTIES INTERFACE_LINK_LIBRARIES ${name})
-      endif()
-    endforeach()
+  foreach(library cublas cublasLt cudart cufft curand cusolver cusparse nvrtc nvToolsExt)
+    kernelwright_add_absent(CUDA::${library})
+    kernelwright_add_absent(CUDA::${library}_static)
   endforeach()
 endmacro()
+
+foreach(kernelwright_target ${KERNELWRIGHT_ABSENT_TARGETS})
+  kernelwright_add_absent(${kernelwright_target})
+endforeach()
 
 if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.19)
   cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL kernelwright_finish)

@@ -66,10 +66,11 @@ def intercept(loaded: list[object], watch: Watch, script: str) -> None:
         CppExtension=partial(_extension, "cpu"),
     )
     vars(setuptools)["setup"] = vars(__import__("distutils.core").core)["setup"] = _setup
-    _add_module("skbuild", setup=_scikit_build_setup)
-    _add_module(
-        "kernelwright",
-        **{name: partial(load, original, True) for name, original in loaders.items()},
+    with suppress(ImportError):
+        vars(__import__("skbuild"))["setup"] = _scikit_build_setup
+    ours = sys.modules["kernelwright"] = ModuleType("kernelwright")
+    vars(ours).update(
+        {name: partial(load, original, True) for name, original in loaders.items()},
         BuildExtension=cpp_extension.BuildExtension,
     )
 
@@ -112,8 +113,3 @@ def _scikit_build_setup(**options: Any) -> None:
     install_dir = options.get("cmake_install_dir") or ""
     answer({"kind": "cmake", "arguments": arguments, "install_dir": install_dir, **_context()})
     raise Finished
-
-
-def _add_module(name: str, /, **members: Any) -> None:
-    sys.modules[name] = ModuleType(name)
-    vars(sys.modules[name]).update(members)

@@ -23,7 +23,7 @@ def wave_mask(error: Error, known: Knowledge) -> Finding | None:
         "On ROCm pass a 64-bit mask, such as `__activemask()`. If the code assumes 32 lanes, that "
         "is not enough: give each shuffle the width 32, as in `__shfl_down_sync(mask, value, 1, "
         "32)`, and take the thread's own half of a ballot, `unsigned(ballot >> (__lane_id() & 32))`. "
-        f"`{PROGRAM} port.fix` makes these edits."
+        f"`{PROGRAM} port.fix` makes these edits in source files."
     )
     return Finding(Code.WAVE_MASK, SHORT_MASK, fix)
 

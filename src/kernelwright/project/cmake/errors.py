@@ -17,7 +17,7 @@ _LONGEST = 400
 
 
 def configure_failure(result: Result, source: Path) -> Failure:
-    """The finding's file is absolute."""
+    """The finding's file is absolute. Its subject is `CUDA` if CMake's error is about that."""
     advice = f"Its log is {result.log}. Alternatively: {NAME_THE_SOURCES}"
     error = _ERROR.search(result.output + "\n")
     if result.timed_out or error is None:
@@ -29,8 +29,12 @@ def configure_failure(result: Result, source: Path) -> Failure:
     file, line = next(places, ("CMakeLists.txt", 0))
     code, fix = Code.SCRIPT_FAILED, "Correct it, or set its options in `cmake-args`."
     if package := _ABSENT_PACKAGE.search(text):
-        code, fix = Code.MISSING_SDK_PART, f"Install {package[1] or package[2]}."
+        name = package[1] or package[2]
+        text = text if package[1] else f"the package {name} was not found."
+        code, fix = Code.MISSING_SDK_PART, f"Install {name}, or add it to CMAKE_PREFIX_PATH."
     shown = text if len(text) < _LONGEST else text[:_LONGEST].rpartition(" ")[0] + " ..."
     cause = f"CMake did not configure the project: {shown}"
-    finding = Finding(code, cause, f"{fix} {advice}", str(source / file), int(line) or None)
+    subject = "CUDA" if re.search("cuda|nvcc", error[0], re.IGNORECASE) else ""
+    place = (str(source / file), int(line) or None)
+    finding = Finding(code, cause, f"{fix} {advice}", *place, subject=subject)
     return Failure(finding, log=result.log)

@@ -73,7 +73,9 @@ def link_flags(
                 if not (_NOT_FOR_THE_LINK.fullmatch(each) or _LEFT_OUT.fullmatch(each)):
                     yield each
             elif each.startswith("-L"):
-                yield from () if paths.is_installed(Path(each[2:])) else [each]
+                folder = absolute(paths.build, each[2:])
+                if folder.is_dir() and not paths.is_installed(folder):
+                    yield f"-L{folder}"
             elif each.startswith("-l"):
                 yield from _library(each[2:], backend)
             elif not each.startswith("-"):
@@ -87,7 +89,8 @@ def _library_file(path: Path, own: Collection[Path], paths: Paths, backend: Back
     is_cudas = named[1].removesuffix("_static") in ON_ROCM
     if paths.is_installed(path) or is_cudas or _LINKED_ANYWAY.fullmatch(named[1]):
         return _library(named[1], backend)
-    return [str(path), *([] if named[2] == "a" else [f"-Wl,-rpath,{path.parent}"])]
+    is_found_at_run_time = named[2] == "a" or path.is_relative_to("/usr/lib")
+    return [str(path)] if is_found_at_run_time else [str(path), f"-Wl,-rpath,{path.parent}"]
 
 
 def _library(given: str, backend: Backend) -> list[str]:

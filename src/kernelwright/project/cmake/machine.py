@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright import process
 from kernelwright.backends import CUDA, ROCM
+from kernelwright.files import read_text
 from kernelwright.machine.torch import Torch
 from kernelwright.toolchain.host import find_ninja
 from kernelwright.toolchain.model import Toolchain
@@ -30,14 +32,18 @@ def machine_for(torch: Torch, toolkit: Toolchain | None, archs: Sequence[str]) -
     """`toolkit` is None for the CPU, and where ROCm is not installed."""
     pythons = ("Python_EXECUTABLE", "Python3_EXECUTABLE", "PYTHON_EXECUTABLE")
     tops = [toolkit.root, *([toolkit.home] if toolkit.home else ())] if toolkit else []
-    packages = [torch.folder / "share/cmake", torch.site, *tops, *_unpacked(toolkit, "tree/usr")]
+    # torch may be borrowed from another environment.
+    sites = dict.fromkeys([*torch.python.parent.parent.glob("lib/*/site-packages"), torch.site])
+    modules = (found for site in sites for found in site.glob("skbuild/resources/cmake"))
+    packages = [torch.folder / "share/cmake", *sites, *tops, *_unpacked(toolkit, "tree/usr")]
     variables: dict[str, object] = {
         "CMAKE_MAKE_PROGRAM": find_ninja(),
         "CMAKE_BUILD_TYPE": "Release",
         # CMake 4 refuses a project that asks for an older one, which CMake 3 would build.
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
         "CMAKE_PROJECT_INCLUDE": _SCRIPTS / "after_project.cmake",
-        "CMAKE_MODULE_PATH": ";".join(map(str, torch.site.glob("skbuild/resources/cmake"))),
+        "CMAKE_MODULE_PATH": ";".join(map(str, modules)),
+        "PYTHON_INCLUDE_DIR": torch.python_include,
         **dict.fromkeys(pythons, torch.python),
     }
     programs = [torch.python.parent, *([toolkit.compiler.parent] if toolkit else ())]
@@ -57,6 +63,7 @@ def machine_for(torch: Torch, toolkit: Toolchain | None, archs: Sequence[str]) -
     elif torch.backend is not CUDA:
         # A CUDA torch's own package cannot be found without the toolkit.
         variables["CMAKE_CUDA_COMPILER"] = "NOTFOUND"
+        env["CUDACXX"] = f"nvcc-is-not-used-for-{backend or 'this-backend'}"
         variables |= {f"CMAKE_DISABLE_FIND_PACKAGE_{n}": "ON" for n in ("CUDA", "CUDAToolkit")}
     if toolkit and backend is ROCM:
         variables |= _rocm_variables(toolkit, archs)
@@ -91,7 +98,16 @@ def _rocm_variables(toolkit: Toolchain, archs: Sequence[str]) -> dict[str, objec
         variables["CMAKE_HIP_COMPILER"] = clang
     for package in _unpacked(toolkit, "tree/usr/lib/*/cmake/hip-lang"):
         variables["CMAKE_HIP_COMPILER_ROCM_LIB"] = package.parent.parent
+    variables["KERNELWRIGHT_ABSENT_TARGETS"] = ";".join(_targets_without_a_library(toolkit))
     return variables
+
+
+def _targets_without_a_library(toolkit: Toolchain) -> Iterator[str]:
+    """Of hipBLAS and the like only the headers are fetched, and their packages would refuse that."""
+    for file in _unpacked(toolkit, "tree/usr/lib/*/cmake/*/*-targets.cmake"):
+        libraries, name = file.parents[2], file.parent.name
+        if not (libraries / f"lib{name}.so").exists():
+            yield from re.findall(rf"add_library\((\w+::{re.escape(name)}) SHARED", read_text(file))
 
 
 def _unpacked(toolkit: Toolchain | None, pattern: str) -> list[Path]:

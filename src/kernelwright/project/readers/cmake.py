@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from kernelwright.backends import CUDA, Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
+from kernelwright.files import read_if_present
 from kernelwright.project import script_findings
 from kernelwright.project.cmake.calls import Driver, find_driver
 from kernelwright.project.cmake.targets import extensions_of, languages
@@ -24,7 +27,11 @@ from kernelwright.project.model import (
 from kernelwright.project.readers.script import run_of_setup
 from kernelwright.project.sources import own_files
 
-_SET_OPTIONS = "Turn its GPU build on with `cmake-args` under [tool.kernelwright]."
+# Not those of CMake itself and of the toolkits' packages.
+_GPU_OPTION = re.compile(
+    r"^(?!CMAKE_|CUDA_|HIP_)(\w*(?:CUDA|HIP|ROCM|GPU|BACKEND)\w*):(?:BOOL|STRING)=(\w*)$",
+    re.MULTILINE,
+)
 
 
 def read(request: Request) -> Project | None:
@@ -44,6 +51,7 @@ def _passed_over(request: Request) -> Iterator[Finding]:
     try:
         _read(request)
     except Failure as failure:
+        yield from _setup_errors(request)
         file = failure.finding.file
         yield replace(failure.finding, file=os.path.relpath(file, request.root) if file else name)
     else:
@@ -61,41 +69,42 @@ def _read(request: Request) -> Project | None:
         return None
     own = _attempt(request, driver, backend)
     found = set() if isinstance(own, Failure) else languages(own)
-    warnings = list(_setup_errors(request))
-    if backend.is_gpu and not found & {"CUDA", "HIP"} and _has_kernels(driver):
-        if backend.hipifies and (as_cuda := _as_cuda(request, own)):
-            return as_cuda
-        cause = f"CMake chose none of the project's GPU sources for {backend}."
-        warnings.append(Finding(Code.NO_KERNELS, cause, _SET_OPTIONS, _label(driver, request)))
+    suffixes = {path.suffix for path in own_files(driver.call.source)}
+    on_cuda = None
+    if backend.hipifies and "HIP" not in found and ("CUDA" in found or ".cu" in suffixes):
+        for_cuda = _driver(request, CUDA) or driver
+        on_cuda = _attempt(request, for_cuda, CUDA)
+        if isinstance(on_cuda, Configured) and "CUDA" in languages(on_cuda):
+            warning = _read_as_cuda(_label(driver, request), own, on_cuda, request.root)
+            project = _project(request, for_cuda, on_cuda, [warning])
+            return project and replace(project, origin=f"{project.origin}, as it builds for CUDA")
     if isinstance(own, Failure):
-        raise own
-    if backend.hipifies and "CUDA" in found:
-        return _as_cuda(request, own)
+        raise on_cuda if isinstance(on_cuda, Failure) and own.finding.subject == "CUDA" else own
+    warnings = []
+    if backend.is_gpu and not found & {"CUDA", "HIP"} and suffixes & set(DEVICE_SUFFIXES):
+        warnings.append(_no_kernels(_label(driver, request), own, on_cuda))
     return _project(request, driver, own, warnings)
 
 
-def _as_cuda(request: Request, on_rocm: Configured | Failure) -> Project | None:
-    """The project's CUDA build, to be tried for ROCm. None if that has no kernels either."""
-    driver = _driver(request, CUDA)
-    if driver is None or not any(p.suffix == ".cu" for p in own_files(driver.call.source)):
-        return None
-    configured = request.configure(driver.call, CUDA)
-    if "CUDA" not in languages(configured):
-        return None
-    name, what = _label(driver, request), "it has no HIP source"
-    if isinstance(on_rocm, Failure):
-        what = f"it does not configure (see {on_rocm.log})"
-    cause = (
-        f"{name} builds GPU code only with nvcc. For ROCm {what}, so it was read as for CUDA, and "
-        "its sources are hipified and tried without nvcc's options."
-    )
-    fix = (
-        "For its own build to work on ROCm, enable the HIP language and hipify the sources there. "
-        f"If it has an option for that: {_SET_OPTIONS}"
-    )
-    warnings = [*_setup_errors(request), Finding(Code.CUDA_DETECTION, cause, fix, name)]
-    project = _project(request, driver, configured, warnings)
-    return project and replace(project, origin=f"{project.origin}, as it builds for CUDA")
+def _read_as_cuda(
+    name: str, on_rocm: Configured | Failure, on_cuda: Configured, root: Path
+) -> Finding:
+    what = "has no HIP source"
+    if isinstance(on_rocm, Failure) and on_rocm.finding.subject == "CUDA":
+        what = "fails for want of CUDA"
+    elif isinstance(on_rocm, Failure):
+        what = f"does not configure (see {os.path.relpath(on_rocm.log or root, root)})"
+    cause = f"On ROCm {name} {what}, so its CUDA build was hipified and tried instead."
+    fix = "For its own build to work on ROCm, enable the HIP language and hipify the sources there."
+    return Finding(Code.CUDA_DETECTION, cause, f"{fix} {_about_options(on_cuda)}".strip(), name)
+
+
+def _no_kernels(name: str, own: Configured, on_cuda: Configured | Failure | None) -> Finding:
+    cause = "CMake chose none of the project's GPU sources, so they are not checked."
+    fix = _about_options(own) or NAME_THE_SOURCES
+    if isinstance(on_cuda, Failure):
+        cause, fix = f"{cause} {on_cuda.finding.cause}", on_cuda.finding.fix
+    return Finding(Code.NO_KERNELS, cause, fix, name)
 
 
 def _project(
@@ -103,7 +112,8 @@ def _project(
 ) -> Project | None:
     extensions = extensions_of(configured, driver, request.root, request.backend)
     origin = _label(driver, request) + (f", through {driver.name}" if driver.name else "")
-    project = Project(origin, extensions, warnings=tuple(warnings), script=ScriptRun())
+    found = (*_setup_errors(request), *_unknown_options(request, driver), *warnings)
+    project = Project(origin, extensions, warnings=found, script=ScriptRun())
     return project if extensions else None
 
 
@@ -120,25 +130,27 @@ def _attempt(request: Request, driver: Driver, backend: Backend) -> Configured |
         return failure
 
 
-def _has_kernels(driver: Driver) -> bool:
-    return any(path.suffix in DEVICE_SUFFIXES for path in own_files(driver.call.source))
-
-
 def _setup_errors(request: Request) -> Iterator[Finding]:
     """CMake was then configured without the options that the script would have given it."""
     run = run_of_setup(request, request.backend)
     for error in run.errors if run else ():
         yield script_findings.script_error(error, request.root / "setup.py", request.backend)
-    if run and not run.errors and not any(each["kind"] == "cmake" for each in run.declared):
-        cause = (
-            "setup.py did not get as far as calling CMake, so its options for CMake are unknown."
-        )
+
+
+def _unknown_options(request: Request, driver: Driver) -> Iterator[Finding]:
+    run = run_of_setup(request, request.backend)
+    if run and not (run.errors or driver.name or request.listed("cmake-args")):
+        cause = "setup.py did not get as far as calling CMake, so its options for that are unknown."
         fix = "Give them in `cmake-args` under [tool.kernelwright]."
-        yield from (
-            ()
-            if request.listed("cmake-args")
-            else [Finding(Code.PASSED_OVER, cause, fix, "setup.py")]
-        )
+        yield Finding(Code.PASSED_OVER, cause, fix, "setup.py")
+
+
+def _about_options(configured: Configured) -> str:
+    """Names the project's own options that may choose its GPU build."""
+    cache = read_if_present(configured.folder / "CMakeCache.txt")
+    options = [f"-D{name}={value}" for name, value in _GPU_OPTION.findall(cache)][:6]
+    advice = f"`cmake-args` under [tool.kernelwright] can change its options: {' '.join(options)}."
+    return advice if options else ""
 
 
 def _label(driver: Driver, request: Request) -> str:
