@@ -32,6 +32,20 @@ cuda.get_device_properties = lambda _: type("Gpu", (), dict(name="A GPU", gcnArc
 """
 KERNEL = "#include <cuda_runtime.h>\n__global__ void NAME(float* x) { x[threadIdx.x] *= 2; }\n"
 
+# Python's headers alone compile in a fraction of the time that torch's take.
+MODULE = """
+#include <Python.h>
+#define JOIN(a, b) a##b
+#define INIT(name) JOIN(PyInit_, name)
+extern "C" int answer() { return 42; }
+PyMODINIT_FUNC INIT(TORCH_EXTENSION_NAME)() {
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "module"};
+  PyObject* module = PyModule_Create(&definition);
+  PyModule_AddIntConstant(module, "answer", answer());
+  return module;
+}
+"""
+
 
 def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

@@ -44,7 +44,9 @@ def test_the_wheel_holds_the_tool_its_probes_and_the_emulator_and_no_torch(wheel
     assert {
         f"kernelwright/kernels/{path.name}" for path in (REPOSITORY / "kernels").iterdir()
     } <= set(names)
-    sources = [path for end in ("py", "h", "cpp") for path in REPOSITORY.glob(f"src/**/*.{end}")]
+    sources = [
+        path for end in ("py", "h", "cpp", "cmake") for path in REPOSITORY.glob(f"src/**/*.{end}")
+    ]
     assert set() < {str(path.relative_to(REPOSITORY / "src")) for path in sources} <= set(names)
     assert "Requires-Dist: torch" not in metadata
 

@@ -6,24 +6,11 @@ import sys
 import pytest
 
 from kernelwright.workflow.testing.counts import count_tests
-from support import kernel
+from support import MODULE, kernel
 
 pytestmark = pytest.mark.compiles
 
 TESTS = "test.run:cpu:tests"
-# Python's headers alone compile in a fraction of the time that torch's take.
-MODULE = """
-#include <Python.h>
-#define JOIN(a, b) a##b
-#define INIT(name) JOIN(PyInit_, name)
-extern "C" int answer() { return 42; }
-PyMODINIT_FUNC INIT(TORCH_EXTENSION_NAME)() {
-  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "module"};
-  PyObject* module = PyModule_Create(&definition);
-  PyModule_AddIntConstant(module, "answer", answer());
-  return module;
-}
-"""
 SETUP = """
 from setuptools import setup
 from torch.utils.cpp_extension import BuildExtension, CppExtension

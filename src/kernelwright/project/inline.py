@@ -19,14 +19,15 @@ def inline_files(call: Mapping[str, Any]) -> dict[str, list[str]]:
         return [] if call.get("no_implicit_headers") else [f"#include <{h}>" for h in headers]
 
     host = [*includes(_HOST_HEADERS), *_strings(call, "cpp_sources"), *_bindings(call)]
-    if device := _strings(call, "cuda_sources"):
+    if call.get("cuda_sources"):
+        device = _strings(call, "cuda_sources")
         return {"main.cpp": host, "cuda.cu": [*includes(_DEVICE_HEADERS), *device]}
     return {"main.cpp": host}
 
 
 def _strings(call: Mapping[str, Any], key: str) -> list[str]:
-    given = call.get(key) or []
-    items = [given] if isinstance(given, str) else given
+    given = call.get(key)
+    items = [given] if isinstance(given, str) else given or []
     if not (isinstance(items, list | tuple | dict) and all(isinstance(i, str) for i in items)):
         cause = f"load_inline's {key} is neither a string nor a list of strings."
         raise Failure(Finding(Code.SCRIPT_FAILED, cause, "Correct it."))

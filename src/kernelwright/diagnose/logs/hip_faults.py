@@ -67,6 +67,18 @@ def small_float_atomic(error: Error, known: Knowledge) -> Finding | None:
     return Finding(Code.HIP_DIFFERS, f"HIP has no {name} for {kind}.", fix, subject=name)
 
 
+def own_vector_operator(error: Error, known: Knowledge) -> Finding | None:
+    """CUDA's vector types have no operators, so projects bring their own, as in helper_math.h."""
+    clash = re.search(r"overloaded operator '(.{1,3})' is ambiguous.*HIP_vector_type", error.text)
+    if clash is None:
+        return None
+    cause = (
+        f"HIP's vector types have their own operator {clash[1]}, which clashes with the project's."
+    )
+    fix = "Put the project's operators for `float2`, `int3` and the like under `#ifndef __HIP_PLATFORM_AMD__`."
+    return Finding(Code.HIP_DIFFERS, cause, fix)
+
+
 def device_function_on_host(error: Error, known: Knowledge) -> Finding | None:
     missing = missing_name(error)
     name = missing.name if missing and not missing.scope else unmatched_call(error)

@@ -52,6 +52,7 @@ _RULES = (
     hip_faults.inline_ptx,
     hip_faults.kernel_as_pointer,
     hip_faults.small_float_atomic,
+    hip_faults.own_vector_operator,
     hip_faults.device_function_on_host,
     hip_faults.fp8_of_another_target,
     hip_faults.other_arguments,

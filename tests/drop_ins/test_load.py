@@ -33,11 +33,12 @@ def sources(project, monkeypatch, tmp_path):
     return project
 
 
-def test_it_takes_the_arguments_of_torchs_load():
+@pytest.mark.parametrize("name", ["load", "load_inline"])
+def test_it_takes_the_arguments_of_torchs_function(name):
     def defaults(function):
         return [(p.name, p.default) for p in inspect.signature(function).parameters.values()]
 
-    assert defaults(kernelwright.load) == defaults(cpp_extension.load)
+    assert defaults(getattr(kernelwright, name)) == defaults(getattr(cpp_extension, name))
 
 
 def test_it_returns_the_module_and_notices_a_header(sources):
@@ -79,3 +80,20 @@ def test_it_notices_a_header_outside_the_project(sources, tmp_path):
     for number in (1, 2):
         (tmp_path / "far.h").write_text(f"#define VALUE {number}\n")
         assert kernelwright.load("far", "a.cpp", ["-DEXTRA=0"]).value == number
+
+
+def test_load_inline_returns_a_new_module_for_a_new_string(sources):
+    for value in (1, 2):
+        text = MODULE.replace('#include "value.h"', f"#define VALUE {value}")
+        options = {"extra_cflags": ["-DEXTRA=10"], "no_implicit_headers": True}
+        assert kernelwright.load_inline("inline", text, **options).value == 10 + value
+
+
+def test_an_error_in_a_string_is_at_its_line_of_python(sources):
+    line = inspect.currentframe().f_lineno + 3
+    text = """
+        int fine();
+        #include "not_there.h"
+    """
+    with pytest.raises(RuntimeError, match=rf"test_load\.py:{line}: \[missing-header\]"):
+        kernelwright.load_inline("broken_inline", text, no_implicit_headers=True)
