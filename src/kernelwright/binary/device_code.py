@@ -19,10 +19,17 @@ _BUNDLE_START = re.compile(_BUNDLE + rb"|CCOB[\x01-\x03]\x00")
 _COMPRESSED_HEADERS = {1: "<6xHI8x", 2: "<6xHII8x", 3: "<6xHQQ8x"}
 _FATBIN = struct.pack("<I", 0xBA55ED50)
 _ARCH_SPECIFIC = 1 << 20
-_KERNEL_FIELDS = (
-    *("vgpr_count", "agpr_count", "sgpr_count", "vgpr_spill_count", "sgpr_spill_count"),
-    *("private_segment_fixed_size", "group_segment_fixed_size", "wavefront_size"),
-)
+_KERNEL_FIELDS = {
+    "vgprs": ".vgpr_count",
+    "agprs": ".agpr_count",
+    "sgprs": ".sgpr_count",
+    "vgpr_spills": ".vgpr_spill_count",
+    "sgpr_spills": ".sgpr_spill_count",
+    "scratch": ".private_segment_fixed_size",
+    "lds": ".group_segment_fixed_size",
+    "wavefront": ".wavefront_size",
+    "largest_block": ".max_flat_workgroup_size",
+}
 # Real device code unpacks to some tens of times its size.
 _MOST_INFLATION = 200
 _ALWAYS_ALLOWED = 64 << 20
@@ -40,6 +47,10 @@ class Kernel:
     scratch: int
     lds: int
     wavefront: int
+    # In threads: the kernel's `__launch_bounds__`, or else 1024.
+    largest_block: int
+    # On RDNA: whether a block runs on a workgroup processor, which is two compute units.
+    uses_wgp: bool
 
 
 @dataclass(frozen=True)
@@ -56,7 +67,7 @@ def read_device_code(path: Path, *, with_kernels: bool = False) -> DeviceCode:
         for arch, image in code_objects(elf.section_bytes(library, ".hip_fatbin")):
             archs.add(arch)
             if with_kernels and image.startswith(b"\x7fELF"):
-                kernels += _kernels(arch, image)
+                kernels += read_kernels(arch, image)
         if archs:
             return DeviceCode(ROCM, tuple(sorted(archs)), tuple(kernels))
         archs.update(_nvidia_archs(elf.section_bytes(library, ".nv_fatbin")))
@@ -141,10 +152,12 @@ def kernel_metadata(image: bytes) -> Iterator[dict[str, Any]]:
                 yield from msgpack.unpackb(note["n_descdata"]).get("amdhsa.kernels", ())
 
 
-def _kernels(arch: str, image: bytes) -> Iterator[Kernel]:
+def read_kernels(arch: str, image: bytes) -> Iterator[Kernel]:
     for kernel in kernel_metadata(image):
-        numbers = (int(kernel.get(f".{field}", 0)) for field in _KERNEL_FIELDS)
-        yield Kernel(str(kernel[".name"]), arch, *numbers)
+        numbers = {field: int(kernel.get(key, 0)) for field, key in _KERNEL_FIELDS.items()}
+        # Code objects before version 5 do not say, and it is the compiler's default on RDNA.
+        uses_wgp = bool(kernel.get(".workgroup_processor_mode", not arch.startswith("gfx9")))
+        yield Kernel(str(kernel[".name"]), arch, **numbers, uses_wgp=uses_wgp)
 
 
 def _nvidia_archs(section: bytes) -> Iterator[str]:
