@@ -172,8 +172,12 @@ def whole_lines(path: Path, position: int) -> list[bytes]:
 
 def without_credentials(text: str) -> str:
     """Mask the user, password and query of every URL in the text."""
-    text = re.sub(r"(?<=://)([^/\s:]*:(?!\d+/)\S*|[^/\s]*)@", "***@", text)
-    return re.sub(r"(://[^\s?]*)\?\S+", r"\1?***", text)
+    if "://" not in text:
+        return text
+    # Neither search may fail at the end of a word and start again, which takes quadratic time.
+    user = r"(?<=://)([^/\s:]*:(?!\d+/)\S*|[^/\s]*)@"
+    text = re.sub(r"(?<!\S)\S*@", lambda word: re.sub(user, "***@", word[0]), text)
+    return re.sub(r"(://[^\s?]*)(\?\S+)?", lambda url: url[1] + ("?***" if url[2] else ""), text)
 
 
 def write_record(path: Path, value: Any) -> None:
