@@ -1,9 +1,14 @@
 """Small projects on disk, and the tool run on them as a user would run it."""
 
+import fcntl
 import json
 import os
+import pty
+import re
+import struct
 import subprocess
 import sys
+import termios
 import textwrap
 import time
 import zipfile
@@ -312,3 +317,22 @@ def publish(index, name, version, files, metadata=""):
             archive.writestr(path, text)
     links = (f'<a href="{each.name}">{each.name}</a>' for each in wheel.parent.glob("*.whl"))
     (wheel.parent / "index.html").write_text("\n".join(links))
+
+
+def in_terminal(project, *words, program=TOOL):
+    """The lines that a command writes to a terminal of 80 columns, without their colours."""
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    env = {name: value for name, value in os.environ.items() if name != "COLUMNS"}
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    shown = b""
+    with subprocess.Popen(
+        [*program, *map(str, words)], cwd=project.root, env={**env, "TERM": "xterm"}, **streams
+    ):
+        os.close(theirs)
+        # Reading fails once the other end is closed.
+        with suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+    os.close(ours)
+    return re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", shown.decode()).splitlines()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kernelwright.checks import Check, worst_status
 from kernelwright.report.terminal import STYLES, Terminal
+from kernelwright.report.wrap import Unbroken
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,29 @@ def print_summary(rows: Sequence[Row]) -> None:
         )
     )
     terminal = Terminal(sys.stdout)
-    terminal.write([])
-    for label in labels:
-        cells = ((column.get(label, "-"), max(map(len, column.values()))) for column in columns)
-        styled = [(f"{text:{width + 2}}", STYLES.get(text, "")) for text, width in cells]
-        terminal.write([(f"{label:{max(map(len, labels)) + 2}}", "bold"), *styled])
-    terminal.write([(f"JSON and JUnit reports: {rows[0].reports}", "dim")])
+    label_width = max(map(len, labels)) + 2
+    room = terminal.width - label_width if terminal.width else None
+    for table in _side_by_side(columns, room):
+        terminal.write([])
+        for label in labels:
+            cells = ((column.get(label, "-"), _width(column)) for column in table)
+            styled = [(f"{text:{width}}", STYLES.get(text, "")) for text, width in cells]
+            terminal.write([(f"{label:{label_width}}", "bold"), *styled])
+    terminal.write([("JSON and JUnit reports: ", "dim"), (Unbroken(rows[0].reports), "dim")])
+
+
+def _side_by_side(columns: list[dict[str, str]], room: int | None) -> list[list[dict[str, str]]]:
+    """Divide the columns among as many tables as it takes for each to fit."""
+    tables = [columns[:1]]
+    for column in columns[1:]:
+        if room is not None and sum(map(_width, (*tables[-1], column))) > room:
+            tables.append([])
+        tables[-1].append(column)
+    return tables
+
+
+def _width(column: dict[str, str]) -> int:
+    return max(map(len, column.values())) + 2
 
 
 def _cells(row: Row) -> dict[str, str]:

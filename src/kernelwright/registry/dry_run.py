@@ -11,6 +11,7 @@ from kernelwright.checks import Check
 from kernelwright.program import PROGRAM
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.options import ARCH, Option
+from kernelwright.report.wrap import Unbroken
 from kernelwright.versions import dotted
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.targets import named_archs
@@ -38,7 +39,7 @@ def dry_run(stage: Stage, run: Run, own: Values) -> Check:
             words += _as_typed(option, shared.get(name))
         else:
             words += _as_typed(option, option.convert(own[name]) if name in own else option.default)
-    details = [shlex.join(words)]
+    details: list[str] = [Unbroken(shlex.join(words))]
     if ARCH in stage.shared and settings.archs is None:
         details += _default_targets(run)
     return Check(stage.name, "skip", "not run: --dry", details=tuple(details), stage=stage.name)

@@ -15,13 +15,11 @@ from typing import TYPE_CHECKING, TextIO
 from kernelwright.checks import Check, Finding, worst_status
 from kernelwright.files import without_credentials
 from kernelwright.progress import Update
+from kernelwright.report.wrap import Line, Unbroken, shorten, wrap
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.progress import Progress
-
-# A line is pieces of text, each with a style. Nothing is ever parsed as markup.
-Line = Sequence[tuple[str, str]]
 
 STYLES = {
     "pass": "green",
@@ -49,6 +47,11 @@ class Terminal:
             from rich.console import Console
 
             self._console = Console(file=stream, highlight=False, soft_wrap=True)
+
+    @property
+    def width(self) -> int | None:
+        """None unless this is a terminal: nothing else is wrapped."""
+        return self._console.width if self._console else None
 
     def progress(self, update: Update) -> None:
         if self._console:
@@ -81,14 +84,15 @@ class Terminal:
             self._live = None
 
     def write(self, line: Line) -> None:
-        """Write one line. Whatever its text holds, it stays one line, and no command to a CI."""
+        """Write one line, which only a terminal wraps. Its text is never a command to a CI."""
         pieces = [(self._printable(text), style) for text, style in line]
         if self._console:
             from rich.text import Text
 
             self._last_write = time.monotonic()
             with suppress(OSError):
-                self._console.print(Text.assemble(*pieces))
+                for row in wrap(pieces, self._console.width):
+                    self._console.print(Text.assemble(*row))
         else:
             self.write_exactly(_COMMAND.sub(r"\g<0>\\", "".join(text for text, _ in pieces)))
 
@@ -116,7 +120,8 @@ class Terminal:
     def _printable(self, text: str) -> str:
         encoding = self._stream.encoding or "utf-8"
         plain = _CONTROL.sub("?", without_credentials(text))
-        return plain.encode(encoding, "backslashreplace").decode(encoding)
+        plain = plain.encode(encoding, "backslashreplace").decode(encoding)
+        return Unbroken(plain) if isinstance(text, Unbroken) else plain
 
     def _show_live(self, console: Console, update: Update) -> None:
         from rich import progress
@@ -131,7 +136,7 @@ class Terminal:
             self._live = progress.Progress(*columns, console=console, transient=True)
             self._live.add_task("", total=None)
             self._live.start()
-        doing = self._printable(update.doing)[: max(console.width - 33, 10)]
+        doing = shorten(self._printable(update.doing), max(console.width - 33, 10))
         task = self._live.task_ids[0]
         self._live.update(
             task, description=doing, completed=update.done, total=update.total or None
@@ -144,13 +149,13 @@ def check_lines(check: Check) -> Iterator[Line]:
     emulated = (" (emulated)" if check.emulated else "", "cyan")
     yield [status, (check.id, "bold"), emulated, (f"  {check.summary}", ""), (took, "dim")]
     for detail in check.details:
-        yield [(_INDENT + detail, "")]
+        yield [(_INDENT, ""), (detail, "")]
     for artifact in check.artifacts:
-        yield [(_INDENT + _short(str(artifact.path)), "dim")]
+        yield [(_INDENT, ""), (_short(str(artifact.path)), "dim")]
     for _, alike in groupby(check.findings, lambda f: (f.code, f.cause, f.fix, bool(f.location))):
         yield from _finding_lines(list(alike), check.summary)
     if check.failed and check.log:
-        yield [(f"{_INDENT}log: {_short(str(check.log))}", "dim")]
+        yield [(f"{_INDENT}log: ", "dim"), (_short(str(check.log)), "dim")]
 
 
 def _finding_lines(alike: Sequence[Finding], summary: str) -> Iterator[Line]:
@@ -159,16 +164,17 @@ def _finding_lines(alike: Sequence[Finding], summary: str) -> Iterator[Line]:
     code = (f"[{first.code}]", "magenta")
     fix = [("fix: ", "green"), (first.fix, "")]
     if first.cause == summary and (len(alike) > 1 or not first.location):
-        yield from ([(_INDENT + each.location, "bold")] for each in alike if each.location)
+        places = (Unbroken(each.location) for each in alike if each.location)
+        yield from ([(_INDENT, ""), (place, "bold")] for place in places)
         yield [(_INDENT, ""), code, (" ", ""), *fix]
         return
     for finding in alike:
-        where = f"{finding.location}: " if finding.location else ""
-        yield [(_INDENT + where, "bold"), code, (f" {finding.cause}", "")]
+        where = Unbroken(f"{finding.location}: " if finding.location else "")
+        yield [(_INDENT, ""), (where, "bold"), code, (f" {finding.cause}", "")]
     yield [(_INDENT, ""), *fix]
 
 
-def _short(path: str) -> str:
+def _short(path: str) -> Unbroken:
     with suppress(FileNotFoundError):  # The current folder has been deleted.
-        return path.removeprefix(os.getcwd() + os.sep)  # noqa: PTH109
-    return path
+        path = path.removeprefix(os.getcwd() + os.sep)  # noqa: PTH109
+    return Unbroken(path)

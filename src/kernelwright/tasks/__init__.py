@@ -19,6 +19,7 @@ from kernelwright.registry.collection import add_group, add_task, merge
 from kernelwright.registry.declare import BUILT_IN, NAMESPACE, USERS
 from kernelwright.registry.task import StageTask
 from kernelwright.registry.tasks_file import NAMES, imports_stage
+from kernelwright.report.terminal import Terminal
 
 __all__ = ["collect", "namespace"]
 
@@ -75,8 +76,8 @@ def _warn_of_unreachable_stages(file: Path) -> None:
     """Warn if tasks.py has stages but does not import `stage`: the hook would not load it."""
     names = [stage.name for stage in USERS.values() if stage.part_of]
     if names and any(map(file.match, NAMES)) and not imports_stage(file.read_bytes()):
-        print(
+        warning = (
             f"warning: doctor, Nox and the pre-push check will not run {', '.join(names)}. "
-            f"Add `from kernelwright import stage` to {file}.",
-            file=sys.stderr,
+            f"Add `from kernelwright import stage` to {file}."
         )
+        Terminal(sys.stderr).write([(warning, "")])

@@ -13,6 +13,7 @@ from kernelwright.machine import gpus, visibility
 from kernelwright.machine.torch import Torch
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import SELECTION, TOOLCHAIN
+from kernelwright.report.wrap import Unbroken
 from kernelwright.workflow.amd_access import unusable_amd_gpu
 from kernelwright.workflow.run import Run
 
@@ -88,4 +89,6 @@ def _selection_check(usable: list[gpus.Gpu], selection: gpus.Selection) -> Check
         lines.append(f"unset {visibility.ORDINAL}")
     summary = "selected " + ", ".join(f"{gpu.entry} ({gpu.arch})" for gpu in chosen)
     data = {"selected": [gpu.record for gpu in chosen], "environment": env}
-    return Check("env.gpus:selected", "pass", summary, details=tuple(lines), data=data)
+    return Check(
+        "env.gpus:selected", "pass", summary, details=tuple(map(Unbroken, lines)), data=data
+    )
