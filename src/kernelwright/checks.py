@@ -56,6 +56,7 @@ class Code(str, Enum):
     OUT_OF_MEMORY = "out-of-memory"
     OWN_TARGET = "own-target"
     PASSED_OVER = "passed-over"
+    REGISTER_SPILL = "register-spill"
     RUN_FAILED = "run-failed"
     SCRIPT_FAILED = "script-failed"
     SHARED_MEMORY = "shared-memory"

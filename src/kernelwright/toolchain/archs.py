@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from kernelwright import process
 from kernelwright.backends import CUDA, ROCM, Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import remembered
+from kernelwright.machine.gpus import runs_on
 from kernelwright.toolchain.model import Toolchain
 
 _AMD = re.compile(r"gfx([0-9a-f]{3,4}|\d+(-\d)?-generic)(:(xnack|sramecc)[+-])*|amdgcnspirv")
@@ -31,6 +32,11 @@ _NAMES = {
     **dict.fromkeys(("mi300", "mi300a", "mi300x", "mi308x", "mi325", "mi325x"), "gfx942"),
     **dict.fromkeys(("mi350", "mi350x", "mi355", "mi355x"), "gfx950"),
 }
+# For a shell to offer. Any other target that the compiler knows works too.
+SUGGESTED = (
+    *("native", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"),
+    *("sm_80", "sm_90", *_NAMES),
+)
 
 
 def backend_of(name: str) -> Backend | None:
@@ -70,6 +76,15 @@ def _nvidia_spelling(name: str) -> list[str]:
 
 
 _SPELLINGS = {ROCM: _amd_spelling, CUDA: _nvidia_spelling}
+
+
+def serving(held: Iterable[str], wanted: str) -> list[str]:
+    """The targets among `held` that `wanted` asks for. `gfx942` asks for `gfx942:xnack-` too."""
+    name, *features = wanted.split(":")
+    opposites = {each[:-1] + ("-" if each.endswith("+") else "+") for each in features}
+    fitting = [arch for arch in held if opposites.isdisjoint(arch.split(":"))]
+    exact = [arch for arch in fitting if arch.partition(":")[0] == name]
+    return exact or [arch for arch in fitting if "-generic" in arch and runs_on([arch], name)]
 
 
 def flags(backend: Backend, archs: Sequence[str]) -> list[str]:

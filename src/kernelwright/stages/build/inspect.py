@@ -4,103 +4,211 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelwright.backends import BACKENDS, GPU_BACKENDS
-from kernelwright.binary import elf, linkage, wheel
-from kernelwright.binary.device_code import DeviceCode, Kernel, read_device_code
-from kernelwright.builder.manifest import built_libraries, is_offered
-from kernelwright.checks import Artifact, Check, Code, Finding, pass_unless, skip_for_hardware
+from kernelwright.backends import BACKENDS, GPU_BACKENDS, ROCM
+from kernelwright.binary import elf, kernel_names, linkage, wheel
+from kernelwright.binary.device_code import DeviceCode, read_device_code
+from kernelwright.builder.manifest import Manifest, built_libraries, is_offered
+from kernelwright.checks import (
+    Artifact,
+    Check,
+    Code,
+    Finding,
+    pass_unless,
+    problem,
+    skip_for_hardware,
+)
 from kernelwright.diagnose import skew, symbols
-from kernelwright.errors import Failure
+from kernelwright.diagnose.spills import spill_finding
+from kernelwright.errors import Failure, UsageError
 from kernelwright.files import existing_file
 from kernelwright.program import PROGRAM
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import TOOLCHAIN, Option
+from kernelwright.settings import split_list
+from kernelwright.toolchain import archs
+from kernelwright.workflow.auto import preferred_backend
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.verify import TORCH_LIBRARIES, unmet_findings
 
 _SHOWN_KERNELS = 12
+_NAMED_SPILLS = 5
 _ABIS = {True: "C++11", False: "pre-C++11", None: "either"}
 _LIBRARY = Option("library", Path, "Any library or wheel. Default: the project's newest builds.")
+# Not the shared option, whose default is what to build for and would hide the other targets.
+_ARCH = Option("arch", list, "Show only these targets, such as gfx942 or MI300X. Default: all.")
+_KERNEL = Option("kernel", str, "Show only kernels with this in their name. * stands for any text.")
 
 
-@stage("build.inspect", options=(_LIBRARY, *TOOLCHAIN))
-def inspect(run: Run, library: Path | None = None) -> Iterator[Check]:
+@dataclass(frozen=True)
+class _Subject:
+    """A library to inspect."""
+
+    id: str
+    path: Path
+    # The file that the user has: the library itself, or the wheel that it was unpacked from.
+    artifact: Path
+    cross: bool = False
+    is_withdrawn: bool = False
+    # The targets to show. Empty for all.
+    archs: tuple[str, ...] = ()
+
+
+@stage("build.inspect", options=(_LIBRARY, _ARCH, _KERNEL, *TOOLCHAIN))
+def inspect(
+    run: Run, library: Path | None = None, arch: list[str] | None = None, kernel: str = ""
+) -> Iterator[Check]:
     """Show what a library contains and needs."""
-    if library is None:
-        yield from _inspect_built(run)
-        return
-    path = existing_file(library, "--library")
+    wanted = () if arch is None else _wanted_archs(run, split_list(arch))
+    has_match = has_failed = False
     with tempfile.TemporaryDirectory() as folder:
-        for each in wheel.unpack_libraries(path, Path(folder)) if wheel.is_wheel(path) else [path]:
-            check_id = f"build.inspect:{each.name if each == path else each.relative_to(folder)}"
-            for check in catch_failures(check_id, _inspect(check_id, each, run, cross=False)):
-                # The unpacked files are temporary, so report the wheel as the artifact.
-                yield replace(
-                    check, artifacts=tuple(replace(a, path=path) for a in check.artifacts)
-                )
+        found = _in_file(library, Path(folder), wanted) if library else _built(run, wanted)
+        for each in found:
+            if isinstance(each, Check):
+                has_failed = True
+                yield each
+                continue
+            for check in catch_failures(each.id, _inspect(each, kernel, run)):
+                has_match = has_match or bool(check.data.get("kernels"))
+                has_failed = has_failed or (check.failed and check.id == each.id)
+                yield check
+    if kernel and not has_match and not has_failed:
+        cause = f"No AMD kernel has '{kernel}' in its name."
+        fix = "Drop --kernel and add --verbose to see all the names."
+        yield problem("build.inspect:kernel", [Finding(Code.NO_KERNELS, cause, fix)])
 
 
-def _inspect_built(run: Run) -> Iterator[Check]:
-    newest: dict[str, tuple[Path, bool]] = {}
+def _wanted_archs(run: Run, names: Sequence[str]) -> tuple[str, ...]:
+    implied = next(filter(None, map(archs.backend_of, names)), None)
+    backend = run.settings.backend or implied or preferred_backend(run)
+    if not backend.is_gpu:
+        raise UsageError(f"--arch names GPU targets, so it cannot go with --backend {backend}.")
+    try:
+        if [name.lower() for name in names] == ["native"]:
+            names = [gpu.arch for gpu in run.survey().usable(backend, run.torch_if_usable())]
+            if not names:
+                raise archs.unknown(backend, "--arch says 'native', but no GPU is usable.")
+        return archs.canonical(backend, names, "--arch")
+    except Failure as failure:
+        finding = failure.finding
+        if finding.code != Code.ARCH_UNKNOWN:
+            raise
+        advice = f"Name targets such as {backend.arch_examples}."
+        raise UsageError(f"{finding.cause} {advice}", code=finding.code) from None
+
+
+def _in_file(library: Path, folder: Path, wanted: Sequence[str]) -> Iterator[_Subject | Check]:
+    """The library, or those in a wheel, that have a wanted target; and a failure for any missing."""
+    file = existing_file(library, "--library")
+    held: set[str] = set()
+    for path in wheel.unpack_libraries(file, folder) if wheel.is_wheel(file) else [file]:
+        check_id = f"build.inspect:{path.name if path == file else path.relative_to(folder)}"
+        own = read_device_code(path).archs if wanted else ()
+        held.update(own)
+        shown = tuple(arch for each in wanted for arch in archs.serving(own, each))
+        if shown or not wanted:
+            yield _Subject(check_id, path, file, archs=shown)
+    if missing := [each for each in wanted if not archs.serving(held, each)]:
+        fix = "Get a build of it for that target, or drop --arch."
+        yield _lacks(f"build.inspect:{file.name}:arch", file.name, missing, held, fix)
+
+
+def _built(run: Run, wanted: Sequence[str]) -> Iterator[_Subject | Check]:
+    backend = (archs.backend_of(wanted[0]) or ROCM) if wanted else run.settings.backend
+    builds: dict[str, dict[Path, Manifest]] = {}
     for path, manifest in built_libraries(run.build_dir, run.root, with_withdrawn=True):
-        if run.settings.backend in (None, BACKENDS.get(manifest.backend)):
-            newest.setdefault(f"{manifest.name}:{manifest.backend}", (path, manifest.cross))
-    if not newest:
+        if backend in (None, BACKENDS.get(manifest.backend)):
+            builds.setdefault(f"{manifest.name}:{manifest.backend}", {})[path] = manifest
+    if wanted and not builds:
+        cause = f"Nothing is built for {', '.join(wanted)} yet."
+        raise Failure(Finding(Code.NOT_BUILT, cause, _build_for(wanted)))
+    if not builds:
         raise Failure(
             Finding(Code.NOT_BUILT, "Nothing is built yet.", f"Run `{PROGRAM} build.full`.")
         )
-    for name, (path, cross) in newest.items():
-        check_id = f"build.inspect:{name}"
-        for check in catch_failures(check_id, _inspect(check_id, path, run, cross=cross)):
-            if check.id == check_id and not is_offered(path):
-                note = "withdrawn: its build failed, or its sources have changed since"
-                check = replace(check, details=(note, *check.details))
-            yield check
+    for name, libraries in builds.items():
+        chosen = _newest_for(wanted, libraries)
+        for path, shown in chosen.items():
+            check_id = f"build.inspect:{name}" + (f":{shown[0]}" if len(chosen) > 1 else "")
+            cross, is_withdrawn = libraries[path].cross, not is_offered(path)
+            yield _Subject(check_id, path, path, cross, is_withdrawn, tuple(shown))
+        held = {arch for manifest in libraries.values() for arch in manifest.archs}
+        if missing := [each for each in wanted if not archs.serving(held, each)]:
+            fix = _build_for(missing)
+            yield _lacks(f"build.inspect:{name}:arch", "What is built", missing, held, fix)
 
 
-def _inspect(check_id: str, path: Path, run: Run, *, cross: bool) -> Iterator[Check]:
+def _newest_for(wanted: Sequence[str], libraries: dict[Path, Manifest]) -> dict[Path, list[str]]:
+    """Of one extension's libraries, newest first: those to inspect, with the targets to show."""
+    if not wanted:
+        return {next(iter(libraries)): []}
+    chosen: dict[Path, list[str]] = {}
+    for each in wanted:
+        for path, manifest in libraries.items():
+            if shown := archs.serving(manifest.archs, each):
+                chosen.setdefault(path, []).extend(shown)
+                break
+    return chosen
+
+
+def _lacks(check_id: str, owner: str, missing: Sequence[str], held: set[str], fix: str) -> Check:
+    others = f"It has code for {', '.join(sorted(held))}" if held else "It has no GPU code"
+    cause = f"{owner} has no code for {', '.join(missing)}. {others}."
+    return problem(check_id, [Finding(Code.ARCH_MISSING, cause, fix)])
+
+
+def _build_for(targets: Sequence[str]) -> str:
+    return f"Run `{PROGRAM} build.full --arch {','.join(targets)}`."
+
+
+def _inspect(subject: _Subject, pattern: str, run: Run) -> Iterator[Check]:
+    # Imported here, since every task imports every stage when it starts.
+    from kernelwright.report.kernel_table import kernel_record, kernel_table, worst_first
+
+    path, is_verbose = subject.path, run.settings.verbose
     library, code = elf.read_library(path), read_device_code(path, with_kernels=True)
-    names = linkage.demangle([kernel.name for kernel in code.kernels], run.limits.probe)
-    kernels = [replace(kernel, name=name) for kernel, name in zip(code.kernels, names, strict=True)]
+    targeted = [k for k in code.kernels if not subject.archs or k.arch in subject.archs]
+    full_names = linkage.demangle([kernel.name for kernel in targeted], run.limits.probe)
+    named = (replace(k, name=name) for k, name in zip(targeted, full_names, strict=True))
+    kernels = [kernel for kernel in named if kernel_names.matches(kernel.name, pattern)]
+    names, ranked = kernel_names.short_names(full_names), worst_first(kernels)
+    details = [
+        f"needs: {', '.join(library.needed) or 'nothing'}",
+        f"C++ ABI: {_ABIS[library.cxx11_abi]}",
+    ]
+    if subject.is_withdrawn:
+        details.insert(0, "withdrawn: its build failed, or its sources have changed since")
+    if pattern:
+        details.append(f"--kernel matches {len(kernels):,} of {len(targeted):,}")
+    if is_verbose:
+        details += kernel_table(ranked, {name: name for name in full_names}, None)
+    else:
+        details += kernel_table(ranked, names, _SHOWN_KERNELS)
     contains = f"{code.backend} code for {', '.join(code.archs)}" if code.archs else "no GPU code"
     yield Check(
-        check_id,
+        subject.id,
         "pass",
         f"{path.name} contains {contains}",
-        details=(
-            f"needs: {', '.join(library.needed) or 'nothing'}",
-            f"C++ ABI: {_ABIS[library.cxx11_abi]}",
-            *_kernel_table(kernels, None if run.settings.verbose else _SHOWN_KERNELS),
-        ),
+        details=tuple(details),
         data={
             "archs": code.archs,
             "needs": library.needed,
             "cxx11_abi": library.cxx11_abi,
-            "kernels": [asdict(kernel) for kernel in kernels],
+            "kernels": [kernel_record(kernel) for kernel in kernels],
         },
-        artifacts=(Artifact(path, code.backend.name, code.archs, cross),),
+        artifacts=(Artifact(subject.artifact, code.backend.name, code.archs, subject.cross),),
     )
-    yield _loads_here(f"{check_id}:loads", library, code, run, cross=cross)
-
-
-def _kernel_table(kernels: list[Kernel], most: int | None) -> Iterator[str]:
-    if kernels:
-        yield "target    VGPR AGPR SGPR spills scratch    LDS wave  kernel"
-    worst_first = sorted(kernels, key=lambda k: (-k.vgpr_spills - k.sgpr_spills, -k.vgprs))
-    for k in worst_first[:most]:
-        name = re.sub(r"^void |\(anonymous namespace\)::", "", k.name)
-        yield (
-            f"{k.arch:9} {k.vgprs:4} {k.agprs:4} {k.sgprs:4} {k.vgpr_spills + k.sgpr_spills:6} "
-            f"{k.scratch:7} {k.lds:6} {k.wavefront:4}  {name[:90]}"
-        )
-    if most and len(kernels) > most:
-        yield f"and {len(kernels) - most} more kernels; --verbose shows all"
+    if spilling := [kernel for kernel in ranked if kernel.vgpr_spills or kernel.sgpr_spills]:
+        count, total = (len({kernel.name for kernel in each}) for each in (spilling, kernels))
+        finding = spill_finding(spilling, names, None if is_verbose else _NAMED_SPILLS)
+        summary = f"registers spill in {count:,} of {total:,} kernel{'s' * (total != 1)}"
+        yield Check(f"{subject.id}:spills", "warn", summary, (finding,))
+    yield _loads_here(f"{subject.id}:loads", library, code, run, cross=subject.cross)
 
 
 def _loads_here(
