@@ -18,9 +18,8 @@ def _run() -> None:
     # What is imported lives to the end, so searching it for garbage only slows every run.
     gc.disable()
     # Imported here, so that Ctrl-C meanwhile gives no traceback.
-    from invoke.program import Program
-
     from kernelwright.tasks import namespace
+    from kernelwright.tasks.command_line import CommandLine
 
     gc.freeze()
     gc.enable()
@@ -30,7 +29,9 @@ def _run() -> None:
         from importlib import metadata
 
         version = metadata.version("kernelwright")
-    Program(namespace=namespace, version=version, name="kernelwright", binary="kernelwright").run()
+    CommandLine(
+        namespace=namespace, version=version, name="kernelwright", binary="kernelwright"
+    ).run()
 
 
 if __name__ == "__main__":
