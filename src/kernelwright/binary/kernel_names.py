@@ -2,66 +2,84 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from itertools import groupby
 
-# What fits on an indented line of its own in 80 columns, with quotes and a comma.
-_LONGEST = 66
+# What fits on an indented line of its own in 80 columns, with quotes around it.
+_LONGEST = 68
+_ANONYMOUS = "(anonymous namespace)::"
+_GAP = "..."
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
-    """A short form for each name. No two are the same, so some may stay long."""
-    plain = {name: re.sub(r"^void |\(anonymous namespace\)::", "", name) for name in names}
-    plain = _where_distinct({name: name for name in plain}, plain)
-    bare = _where_distinct(plain, {name: _without_parameters(each) for name, each in plain.items()})
-    templates: dict[str, dict[str, str]] = {}
-    for name, each in bare.items():
-        templates.setdefault(re.split("[<(]", each)[0], {})[name] = each
-    elided: dict[str, str] = {}
-    for instances in templates.values():
-        elided.update(zip(instances, _differences(list(instances.values())), strict=True))
-    return _where_distinct(bare, elided)
+    """A form of each name that fits on a line, and that no other name has."""
+    plain = {name: name.replace(_ANONYMOUS, "").removeprefix("void ") for name in names}
+    bare = {name: _without_parameters(each) for name, each in plain.items()}
+    uses = Counter(bare.values())
+    short = {name: each if uses[each] == 1 else plain[name] for name, each in bare.items()}
+    outlines = _outlines(plain)
+    short = {name: outlines[name] if len(each) > _LONGEST else each for name, each in short.items()}
+    uses = Counter(short.values())
+    return {
+        name: each if uses[each] == 1 and len(each) <= _LONGEST else _tagged(each, name)
+        for name, each in short.items()
+    }
 
 
 def matches(name: str, pattern: str) -> bool:
-    """Whether a part of the name fits the pattern, in any letter case. `*` stands for any text."""
-    # A short name has `...` where arguments were left out, and must work as a pattern.
-    wildcards = pattern.lower().replace("...", "*").replace("[", "[[]")
-    return fnmatchcase(name.lower().replace("(anonymous namespace)::", ""), f"*{wildcards}*") or (
-        pattern.lower() in name.lower()
-    )
+    """Whether a part of the name fits the pattern, in any letter case. `*` stands for any text.
 
-
-def _where_distinct(longer: dict[str, str], shorter: dict[str, str]) -> dict[str, str]:
-    uses = Counter(shorter.values())
-    return {name: each if uses[each] == 1 else longer[name] for name, each in shorter.items()}
+    A short form works as a pattern, and so does its tag alone.
+    """
+    text, wanted = name.lower(), pattern.lower()
+    if wanted in text or wanted.endswith(_tag(name)):
+        return True
+    wildcards = wanted.replace(_GAP, "*").replace("[", "[[]")
+    return fnmatchcase(text.replace(_ANONYMOUS, ""), f"*{wildcards}*")
 
 
 def _without_parameters(name: str) -> str:
+    if not name.endswith(")"):
+        return name
     depth = 0
-    for position in reversed(range(len(name) if name.endswith(")") else 0)):
+    for position in reversed(range(len(name))):
         depth += (name[position] == ")") - (name[position] == "(")
         if depth == 0:
             return name[:position]
     return name
 
 
-def _differences(instances: Sequence[str]) -> Iterator[str]:
-    """The instances of one template. If any is long, `...` replaces the arguments that all share."""
-    if max(map(len, instances)) <= _LONGEST:
-        yield from instances
-        return
-    arguments = [re.split(r"(?<=, )|(?<=<)|(?=>$)", each) for each in instances]
-    columns = enumerate(zip(*arguments, strict=False))
-    shared = {index for index, column in columns if index and len(set(column)) == 1}
-    for pieces in arguments:
-        *head, last = pieces
-        text = ""
-        for is_shared, run in groupby(enumerate(head), lambda pair: pair[0] in shared):
-            whole = "".join(piece for _, piece in run)
-            gap = "..., " if whole.endswith((", ", "<")) else "..."
-            text += min(whole, gap, key=len) if is_shared else whole
-        yield text + last
+def _outlines(names: dict[str, str]) -> dict[str, str]:
+    """Each function's own name, and then only the words at which it parts from its namesakes."""
+    words = {name: re.findall(r"\b\w+\b(?!::)", each) for name, each in names.items()}
+    kept: dict[str, list[str]] = {name: [] for name in names}
+    # Names that agree up to a position.
+    groups = [(list(names), 0)]
+    while groups:
+        group, position = groups.pop()
+        branches: dict[str, list[str]] = {}
+        for name in group:
+            if position < len(words[name]):
+                branches.setdefault(words[name][position], []).append(name)
+        for word, members in branches.items():
+            if position == 0 or len(members) < len(group):
+                for name in members:
+                    kept[name].append(word)
+            if len(members) > 1:
+                groups.append((members, position + 1))
+    return {name: _GAP.join(each) + _GAP for name, each in kept.items()}
+
+
+def _tagged(short: str, name: str) -> str:
+    tag = _tag(name)
+    room = _LONGEST - len(_GAP) - len(tag)
+    start = short[: room + len(_GAP)].rpartition(_GAP)[0] or short[:room]
+    return f"{start}{_GAP}{tag}"
+
+
+def _tag(name: str) -> str:
+    """The same in every build, so that a kernel can be followed from one to the next."""
+    return "#" + hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]

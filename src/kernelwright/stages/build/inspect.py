@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelwright.backends import BACKENDS, GPU_BACKENDS, ROCM
-from kernelwright.binary import elf, kernel_names, linkage, wheel
+from kernelwright.binary import elf, linkage, wheel
 from kernelwright.binary.device_code import DeviceCode, read_device_code
 from kernelwright.builder.manifest import Manifest, built_libraries, is_offered
 from kernelwright.checks import (
@@ -23,7 +23,6 @@ from kernelwright.checks import (
     skip_for_hardware,
 )
 from kernelwright.diagnose import skew, symbols
-from kernelwright.diagnose.spills import spill_finding
 from kernelwright.errors import Failure, UsageError
 from kernelwright.files import existing_file
 from kernelwright.program import PROGRAM
@@ -168,6 +167,8 @@ def _build_for(targets: Sequence[str]) -> str:
 
 def _inspect(subject: _Subject, pattern: str, run: Run) -> Iterator[Check]:
     # Imported here, since every task imports every stage when it starts.
+    from kernelwright.binary import kernel_names
+    from kernelwright.diagnose.spills import spill_finding
     from kernelwright.report.kernel_table import kernel_record, kernel_table, worst_first
 
     path, is_verbose = subject.path, run.settings.verbose
