@@ -62,6 +62,7 @@ def test_a_fault_is_found_at_its_line_and_its_fix_compiles(project, rocm, code):
         ("#include <device_launch_parameters.h>", "cuda-only"),
         ("constexpr int least = std::min(1, 2);", "hipify-miss"),
         ("#include <mma.h>", "cuda-only"),
+        ("int2 operator/(int2 a, int2 b); int2 f(int2 a) { return a / a; }", "hip-differs"),
         ("template <int N> struct T {}; __global__ void k() { T<warpSize> t; }", "wave-size"),
         ("__device__ int lanes() { return __AMDGCN_WAVEFRONT_SIZE; }", "wave-size"),
         ("__global__ void k(int* x) { x[0] = __any_sync(~0u, x[1]); }", "wave-mask"),
@@ -85,7 +86,7 @@ def test_an_unknown_error_gives_the_first_message_the_log_and_a_way_to_reproduce
     assert run.places == [("build-error", "csrc/a.cu", 3)]
     assert "undeclared identifier 'first'" in run.findings[0]["cause"]
     assert run.check("build.each:csrc/a.cu")["log"]
-    command = run.findings[0]["fix"].partition("reproduce it with: ")[2]
+    command = run.findings[0]["fix"].split("`")[1]
     again = subprocess.run(command, shell=True, capture_output=True, text=True)
     assert "undeclared identifier 'first'" in again.stderr
 

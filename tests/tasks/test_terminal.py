@@ -51,7 +51,7 @@ def test_the_quotes_of_gnu_tools_are_no_command():
 
 
 def test_a_check_is_wrapped_in_a_terminal_and_not_in_a_pipe(project):
-    fix = f"{'Do so. ' * 6}Run {SHORT} or {SNUG} or {LONG} or reproduce it with: {LONG[1:-1]}"
+    fix = f"{'Do so. ' * 6}Run {SHORT} or {SNUG} or {LONG}"
     finding = f'Finding("mine", {PROSE!r}, {fix!r}, "a.cu", 1)'
     check = (
         f'Check("mine", "fail", {PROSE!r}, [{finding}], log=Path({PATH!r}), details=[{PROSE!r}])'

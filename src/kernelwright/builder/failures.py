@@ -27,7 +27,7 @@ def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
     file = step.label if step.source else None
     if result.timed_out:
         return [hangs.explain_timeout(result, file)]
-    advice = f"Read the log, or reproduce it with: {reproduction(plan, step)}"
+    advice = f"Read the log, or reproduce it with `{reproduction(plan, step)}`."
     text = result.output + (f"\n{result.ending}" if result.code < 0 else "")
     findings = _findings_in_text(plan, step, text, advice) or [
         Finding(Code.BUILD_ERROR, result.ending, advice)

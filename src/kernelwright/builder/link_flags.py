@@ -50,7 +50,7 @@ def link_flags(extension: Extension, target: Target) -> list[str]:
 
 def for_nvcc(flags: Sequence[str]) -> list[str]:
     """The flags as nvcc takes them. It would otherwise add a second, static runtime."""
-    words = ["--cudart=none", "-Xcompiler=-fPIC"]
+    words = ["--cudart=shared", "-Xcompiler=-fPIC"]
     for previous, flag in pairwise(["", *flags]):
         if flag.startswith("-Wl,"):
             words.append(f"-Xlinker={flag.removeprefix('-Wl,')}")

@@ -12,9 +12,8 @@ from dataclasses import dataclass
 # A line is pieces of text, each with a style. Nothing is ever parsed as markup.
 Line = Sequence[tuple[str, str]]
 
-# In backticks, though not between two names that GNU tools quote `like this'. The command that
-# reproduces a failure has none, and runs to the end of its line.
-_COMMAND = re.compile(r"(?<!\w)`[^`]+(?<!\s)`(?!\w)|(?<=reproduce it with: ).+")
+# In backticks, though not between two names that GNU tools quote `like this'.
+_COMMAND = re.compile(r"(?<!\w)`[^`]+(?<!\s)`(?!\w)")
 _QUOTED = re.compile(r"""(?<![^\s(=])(?:'[^']+'|"[^"]+")(?!\w)""")
 # A column of a table, or a check's summary: words with no more than one space between them.
 _FIELD = re.compile(r"(?<=  )[^ ]+(?: [^ ]+)*")

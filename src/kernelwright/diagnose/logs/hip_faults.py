@@ -75,7 +75,9 @@ def own_vector_operator(error: Error, known: Knowledge) -> Finding | None:
     cause = (
         f"HIP's vector types have their own operator {clash[1]}, which clashes with the project's."
     )
-    fix = "Put the project's operators for `float2`, `int3` and the like under `#ifndef __HIP_PLATFORM_AMD__`."
+    fix = (
+        "Put its operators for `float2`, `int3` and the like under `#ifndef __HIP_PLATFORM_AMD__`."
+    )
     return Finding(Code.HIP_DIFFERS, cause, fix)
 
 

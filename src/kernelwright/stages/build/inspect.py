@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from kernelwright.backends import BACKENDS, GPU_BACKENDS, ROCM
-from kernelwright.binary import elf, linkage, wheel
+from kernelwright.backends import GPU_BACKENDS
+from kernelwright.binary import elf, linkage
 from kernelwright.binary.device_code import DeviceCode, read_device_code
-from kernelwright.builder.manifest import Manifest, built_libraries, is_offered
 from kernelwright.checks import (
     Artifact,
     Check,
@@ -23,14 +22,11 @@ from kernelwright.checks import (
     skip_for_hardware,
 )
 from kernelwright.diagnose import skew, symbols
-from kernelwright.errors import Failure, UsageError
-from kernelwright.files import existing_file
-from kernelwright.program import PROGRAM
+from kernelwright.errors import Failure
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import TOOLCHAIN, Option
 from kernelwright.settings import split_list
-from kernelwright.toolchain import archs
-from kernelwright.workflow.auto import preferred_backend
+from kernelwright.workflow.inspected import Inspected, among_builds, in_file, wanted_archs
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.verify import TORCH_LIBRARIES, unmet_findings
@@ -44,29 +40,15 @@ _ARCH = Option("arch", list, "Show only these targets, such as gfx942 or MI300X.
 _KERNEL = Option("kernel", str, "Show only kernels with this in their name. * stands for any text.")
 
 
-@dataclass(frozen=True)
-class _Subject:
-    """A library to inspect."""
-
-    id: str
-    path: Path
-    # The file that the user has: the library itself, or the wheel that it was unpacked from.
-    artifact: Path
-    cross: bool = False
-    is_withdrawn: bool = False
-    # The targets to show. Empty for all.
-    archs: tuple[str, ...] = ()
-
-
 @stage("build.inspect", options=(_LIBRARY, _ARCH, _KERNEL, *TOOLCHAIN))
 def inspect(
     run: Run, library: Path | None = None, arch: list[str] | None = None, kernel: str = ""
 ) -> Iterator[Check]:
     """Show what a library contains and needs."""
-    wanted = () if arch is None else _wanted_archs(run, split_list(arch))
+    wanted = () if arch is None else wanted_archs(run, split_list(arch))
     has_match = has_failed = False
     with tempfile.TemporaryDirectory() as folder:
-        found = _in_file(library, Path(folder), wanted) if library else _built(run, wanted)
+        found = in_file(library, Path(folder), wanted) if library else among_builds(run, wanted)
         for each in found:
             if isinstance(each, Check):
                 has_failed = True
@@ -82,90 +64,7 @@ def inspect(
         yield problem("build.inspect:kernel", [Finding(Code.NO_KERNELS, cause, fix)])
 
 
-def _wanted_archs(run: Run, names: Sequence[str]) -> tuple[str, ...]:
-    implied = next(filter(None, map(archs.backend_of, names)), None)
-    backend = run.settings.backend or implied or preferred_backend(run)
-    if not backend.is_gpu:
-        raise UsageError(f"--arch names GPU targets, so it cannot go with --backend {backend}.")
-    try:
-        if [name.lower() for name in names] == ["native"]:
-            names = [gpu.arch for gpu in run.survey().usable(backend, run.torch_if_usable())]
-            if not names:
-                raise archs.unknown(backend, "--arch says 'native', but no GPU is usable.")
-        return archs.canonical(backend, names, "--arch")
-    except Failure as failure:
-        finding = failure.finding
-        if finding.code != Code.ARCH_UNKNOWN:
-            raise
-        advice = f"Name targets such as {backend.arch_examples}."
-        raise UsageError(f"{finding.cause} {advice}", code=finding.code) from None
-
-
-def _in_file(library: Path, folder: Path, wanted: Sequence[str]) -> Iterator[_Subject | Check]:
-    """The library, or those in a wheel, that have a wanted target; and a failure for any missing."""
-    file = existing_file(library, "--library")
-    held: set[str] = set()
-    for path in wheel.unpack_libraries(file, folder) if wheel.is_wheel(file) else [file]:
-        check_id = f"build.inspect:{path.name if path == file else path.relative_to(folder)}"
-        own = read_device_code(path).archs if wanted else ()
-        held.update(own)
-        shown = tuple(arch for each in wanted for arch in archs.serving(own, each))
-        if shown or not wanted:
-            yield _Subject(check_id, path, file, archs=shown)
-    if missing := [each for each in wanted if not archs.serving(held, each)]:
-        fix = "Get a build of it for that target, or drop --arch."
-        yield _lacks(f"build.inspect:{file.name}:arch", file.name, missing, held, fix)
-
-
-def _built(run: Run, wanted: Sequence[str]) -> Iterator[_Subject | Check]:
-    backend = (archs.backend_of(wanted[0]) or ROCM) if wanted else run.settings.backend
-    builds: dict[str, dict[Path, Manifest]] = {}
-    for path, manifest in built_libraries(run.build_dir, run.root, with_withdrawn=True):
-        if backend in (None, BACKENDS.get(manifest.backend)):
-            builds.setdefault(f"{manifest.name}:{manifest.backend}", {})[path] = manifest
-    if wanted and not builds:
-        cause = f"Nothing is built for {', '.join(wanted)} yet."
-        raise Failure(Finding(Code.NOT_BUILT, cause, _build_for(wanted)))
-    if not builds:
-        raise Failure(
-            Finding(Code.NOT_BUILT, "Nothing is built yet.", f"Run `{PROGRAM} build.full`.")
-        )
-    for name, libraries in builds.items():
-        chosen = _newest_for(wanted, libraries)
-        for path, shown in chosen.items():
-            check_id = f"build.inspect:{name}" + (f":{shown[0]}" if len(chosen) > 1 else "")
-            cross, is_withdrawn = libraries[path].cross, not is_offered(path)
-            yield _Subject(check_id, path, path, cross, is_withdrawn, tuple(shown))
-        held = {arch for manifest in libraries.values() for arch in manifest.archs}
-        if missing := [each for each in wanted if not archs.serving(held, each)]:
-            fix = _build_for(missing)
-            yield _lacks(f"build.inspect:{name}:arch", "What is built", missing, held, fix)
-
-
-def _newest_for(wanted: Sequence[str], libraries: dict[Path, Manifest]) -> dict[Path, list[str]]:
-    """Of one extension's libraries, newest first: those to inspect, with the targets to show."""
-    if not wanted:
-        return {next(iter(libraries)): []}
-    chosen: dict[Path, list[str]] = {}
-    for each in wanted:
-        for path, manifest in libraries.items():
-            if shown := archs.serving(manifest.archs, each):
-                chosen.setdefault(path, []).extend(shown)
-                break
-    return chosen
-
-
-def _lacks(check_id: str, owner: str, missing: Sequence[str], held: set[str], fix: str) -> Check:
-    others = f"It has code for {', '.join(sorted(held))}" if held else "It has no GPU code"
-    cause = f"{owner} has no code for {', '.join(missing)}. {others}."
-    return problem(check_id, [Finding(Code.ARCH_MISSING, cause, fix)])
-
-
-def _build_for(targets: Sequence[str]) -> str:
-    return f"Run `{PROGRAM} build.full --arch {','.join(targets)}`."
-
-
-def _inspect(subject: _Subject, pattern: str, run: Run) -> Iterator[Check]:
+def _inspect(subject: Inspected, pattern: str, run: Run) -> Iterator[Check]:
     # Imported here, since every task imports every stage when it starts.
     from kernelwright.binary import kernel_names
     from kernelwright.diagnose.spills import spill_finding
