@@ -59,7 +59,7 @@ def test_a_check_is_wrapped_in_a_terminal_and_not_in_a_pipe(project):
     project.write({"tasks.py": stage_file(f"yield {check}")})
     shown = in_terminal(project, "check.mine", program=INVOKE)
     piped = project.invoke("check.mine").stdout.splitlines()
-    assert [line for line in shown if len(line) > 80] == [LONG, LONG[1:-1]]
+    assert [line for line in shown if len(line) > 80] == [LONG]
     assert {" " * 10 + SHORT, SNUG, PATH} <= set(shown)
     assert shown[1].startswith(" " * 8)
     assert " ".join(shown).count("[bold]brackets[/bold]") == 6
