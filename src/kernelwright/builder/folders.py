@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,14 +14,20 @@ from kernelwright.files import (
     cache_of,
     can_create,
     digest,
+    link,
     lock_file,
+    read_if_present,
     remove,
     user_path,
     write_if_changed,
 )
 from kernelwright.progress import Progress
 
+COMPILE_COMMANDS = "compile_commands.json"
 _LOCK = ".lock"
+_EDITOR_LINK = re.compile(rf"editor-[0-9a-f]{{8}}/{COMPILE_COMMANDS}")
+# It names our two files alone, since the folder may hold the user's too.
+_TOP_IGNORE = f"# Written by kernelwright.\n/.gitignore\n/{COMPILE_COMMANDS}\n"
 
 
 def build_dir(root: Path) -> Path:
@@ -68,6 +75,38 @@ def lock_folder(folder: Path, root: Path, limit: float, progress: Progress) -> I
         yield claim(folder, root)
 
 
+def editor_folder(output: Path, root: Path) -> Path:
+    return output / f"editor-{digest(owner(root, output))[:8]}"
+
+
+def link_for_editor(folder: Path) -> None:
+    """Link to the editor folder's commands from the folder above it.
+
+    A file of the user's stays, and no link is made that git would list as untracked.
+    """
+    top, ignore = folder.parent / COMPILE_COMMANDS, folder.parent / ".gitignore"
+    if os.path.lexists(top) and not _is_editor_link(top):
+        return
+    if not os.path.lexists(ignore):
+        write_if_changed(ignore, _TOP_IGNORE)
+    if {"*", COMPILE_COMMANDS, f"/{COMPILE_COMMANDS}"} & {*read_if_present(ignore).splitlines()}:
+        link(top, f"{folder.name}/{COMPILE_COMMANDS}")
+
+
+def _is_editor_link(path: Path) -> bool:
+    return path.is_symlink() and bool(_EDITOR_LINK.fullmatch(str(path.readlink())))
+
+
+def _unlink_for_editor(output: Path) -> None:
+    """A link that still leads somewhere belongs to another project with the same output folder."""
+    top, ignore = output / COMPILE_COMMANDS, output / ".gitignore"
+    if _is_editor_link(top) and not top.exists():
+        top.unlink()
+    with suppress(OSError):
+        if not _is_editor_link(top) and read_if_present(ignore) == _TOP_IGNORE:
+            ignore.unlink()
+
+
 def claimed(output: Path, root: Path) -> list[Path]:
     marks = sorted(output.glob(f"*/{OUTPUT_MARK}"))
     return [found.parent for found in marks if is_ours(found.parent, root)]
@@ -87,6 +126,7 @@ def clean(output: Path, root: Path, limit: float, progress: Progress) -> list[Pa
                 remove(entry)
             with suppress(OSError):
                 folder.rmdir()
+    _unlink_for_editor(output)
     if folders and not os.environ.get("KERNELWRIGHT_BUILD_DIR"):
         with suppress(OSError):
             output.rmdir()

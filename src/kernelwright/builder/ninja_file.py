@@ -9,13 +9,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.builder.folders import COMPILE_COMMANDS
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.builder.preambles import Preamble
 from kernelwright.files import write_if_changed
 from kernelwright.project.model import Source
 
 WRAPPER = "kernelwright-compile"
-COMPILE_COMMANDS = "compile_commands.json"
 # A step's command travels as JSON in a response file, so no shell ever reads it.
 _RULE = """\
 rule step

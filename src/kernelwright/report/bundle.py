@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from kernelwright.builder.ninja_file import COMPILE_COMMANDS
+from kernelwright.builder.folders import COMPILE_COMMANDS
 from kernelwright.checks import Check
 from kernelwright.errors import UsageError
 from kernelwright.files import read_text, write_atomically

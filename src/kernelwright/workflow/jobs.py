@@ -19,7 +19,7 @@ from kernelwright.machine.torch import Torch
 from kernelwright.project import only
 from kernelwright.project.model import Extension, Project
 from kernelwright.toolchain.host import compiler_words
-from kernelwright.workflow import auto, offers
+from kernelwright.workflow import auto, editor, offers
 from kernelwright.workflow.compile import Job, build_library
 from kernelwright.workflow.outcomes import catch_failures, mismatch_check
 from kernelwright.workflow.targets import target_for, target_warnings
@@ -140,6 +140,7 @@ def _jobs(
     yield from project_checks(f"{run.stage}:{backend}", project)
     if ignored := environment.ignored_flag_findings(os.environ):
         yield problem(f"{run.stage}:{backend}:variables", ignored, "warn")
+    has_listed = False
     for extension in project.extensions:
         # A stage that asks for a library by its name needs it whatever --only says.
         chosen = only.chosen_sources(extension, () if wanted else run.settings.only)
@@ -158,7 +159,11 @@ def _jobs(
             yield from target_warnings(run, target)
         name = backend.name if is_alone else f"{backend}:{extension.name}"
         some = frozenset(chosen) if len(chosen) < len(extension.sources) else None
-        yield Job(run.stage, extension, target, name, next(numbers) == 0, some)
+        job = Job(run.stage, extension, target, name, next(numbers) == 0, some)
+        if not has_listed:
+            has_listed = True
+            editor.list_commands(run, project, backend, is_first=job.is_first)
+        yield job
 
 
 def _run_job(run: Run, job: Job, work: Work) -> Iterator[Check]:

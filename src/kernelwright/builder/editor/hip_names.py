@@ -1,0 +1,67 @@
+"""Headers that let a file written for CUDA be read with HIP's headers, without translating it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from kernelwright.builder.hipify import renames_of
+from kernelwright.builder.hipify_rule import renamed
+from kernelwright.files import digest, write_atomically
+from kernelwright.machine.torch import Torch
+
+FORCED = "cuda_names_for_hip.h"
+_HEADER = re.compile(r'(?:include )?[<"]?([\w/]+\.(?:h|cuh|hpp))>?')
+_CUDA_NAME = re.compile(r"(?i)cu|nv")
+# Headers ask whether these are defined, and a macro of that name would change the answer.
+_TESTED = re.compile(r"__CUDA\w+|USE_\w+|\w+_VERSION")
+_TORCH_FOLDERS = ("c10/cuda", "ATen/cuda", "ATen/native/cuda", "ATen/native/*/cuda", "THC")
+# A macro cannot rename a qualified name such as `cub::BlockReduce`.
+_PRELUDE = """\
+#pragma once
+#pragma clang system_header
+#ifdef __HIP__
+#include <hip/hip_runtime.h>
+#endif
+#ifdef __cplusplus
+namespace hipcub {}
+namespace cub = hipcub;
+#endif
+"""
+
+
+def write_headers(parent: Path, torch: Torch, overlay: Path | None, limit: float) -> Path:
+    """Return a folder with `FORCED`, and with a header for each of CUDA's that leads to HIP's."""
+    key = digest(torch.identity, Path(__file__).read_text(encoding="utf-8"))
+    folder = parent / f"hip-{key[:8]}"
+    if not (folder / FORCED).exists():
+        renames = renames_of(torch, limit)
+        for old, new in (*_renamed_headers(renames), *_torch_headers(torch, overlay)):
+            write_atomically(folder / old, f"#include <{new}> // IWYU pragma: export\n")
+        # This file comes last, since it says that the folder is complete.
+        write_atomically(folder / FORCED, _PRELUDE + "".join(_macros(renames)))
+    return folder
+
+
+def _macros(renames: Mapping[str, str]) -> Iterator[str]:
+    for old, new in renames.items():
+        is_name = old.isidentifier() and _CUDA_NAME.search(old) and not _TESTED.fullmatch(old)
+        if is_name and old != new and "/" not in new:
+            yield f"#define {old} {new}\n"
+
+
+def _renamed_headers(renames: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    for pair in renames.items():
+        old, new = map(_HEADER.fullmatch, pair)
+        if old and new and old[1] != new[1]:
+            yield old[1], new[1]
+
+
+def _torch_headers(torch: Torch, overlay: Path | None) -> Iterator[tuple[str, str]]:
+    """hipify renames these by a rule, so its table lacks most of them."""
+    top = torch.include
+    for header in (found for name in _TORCH_FOLDERS for found in top.glob(f"{name}/**/*.*")):
+        new = renamed(header, top).relative_to(top)
+        if ((overlay or top) / new).is_file():
+            yield str(header.relative_to(top)), str(new)
