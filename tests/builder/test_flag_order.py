@@ -92,7 +92,7 @@ def test_the_same_standard_and_macros_are_in_effect(project, tmp_path, rocm, scr
     project.write({**SOURCES, script: text})
     run = project.run("build.each", "--backend=rocm")
     assert run.code == 0, run
-    (listing,) = project.root.glob("build/kernelwright/*/compile_commands.json")
+    (listing,) = project.root.glob("build/kernelwright/demo-*/compile_commands.json")
     ours = [entry["arguments"] for entry in json.loads(listing.read_text())]
     theirs = torchs_commands(project, script, tmp_path)
     assert list(map(in_effect, ours)) == list(map(in_effect, theirs))

@@ -13,7 +13,7 @@ from kernelwright.builder.editor import hip_names
 from kernelwright.builder.editor.clang_flags import for_clang
 from kernelwright.builder.hipify import overlay_for
 from kernelwright.builder.target import Target
-from kernelwright.files import digest, write_if_changed
+from kernelwright.files import digest, link, write_if_changed
 from kernelwright.project.flags import HIP_MACROS, without_macros
 from kernelwright.project.model import Extension, absolute
 
@@ -47,6 +47,8 @@ def commands_for(
         else:
             words = flags.host_command(read_as, common, own)
             language = ["-x", "c++", _LENIENT]
+        if any("-fopenmp" in word for word in given):
+            language += _openmp_header(read_as, folder, limit)
         # clangd runs no compiler. It looks beside this one for the C++ library's headers.
         driver = str(read_as.host.compiler)
         return [driver, *language, "-Wno-unknown-warning-option", *for_clang(words[1:])]
@@ -76,8 +78,8 @@ def _without_links(words: Sequence[str], links: Mapping[str, Path]) -> list[str]
     """The flags with real folders, where the build names the links in its `sys/`."""
 
     def real(_: str, name: str) -> str:
-        _, link, *rest = name.split("/")
-        return str(links[link].joinpath(*rest))
+        _, first, *rest = name.split("/")
+        return str(links[first].joinpath(*rest))
 
     return search_path.map_paths(words, real)
 
@@ -89,6 +91,14 @@ def _write_generated(extension: Extension, folder: Path) -> list[Path]:
         written.append(folder / f"generated-{digest(extension.label(path.parent))[:8]}")
         write_if_changed(written[-1] / path.name, text)
     return written
+
+
+def _openmp_header(target: Target, folder: Path, limit: float) -> list[str]:
+    """clangd has no omp.h. The compiler's is linked alone, since its neighbours do not suit clang."""
+    headers = (Path(top, "omp.h") for top in search_path.built_in(target.host, limit)["headers"])
+    if header := next(filter(Path.exists, headers), None):
+        link(folder / "openmp/omp.h", header)
+    return ["-idirafter", str(folder / "openmp")]
 
 
 def _as_hip(target: Target) -> list[str]:

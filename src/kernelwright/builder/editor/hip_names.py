@@ -15,19 +15,34 @@ FORCED = "cuda_names_for_hip.h"
 _HEADER = re.compile(r'(?:include )?[<"]?([\w/]+\.(?:h|cuh|hpp))>?')
 _CUDA_NAME = re.compile(r"(?i)cu|nv")
 # Headers ask whether these are defined, and a macro of that name would change the answer.
-_TESTED = re.compile(r"__CUDA\w+|USE_\w+|\w+_VERSION")
+_TESTED = re.compile(r"__CUDA\w+|USE_\w+|CUDA(RT)?_VERSION")
 _TORCH_FOLDERS = ("c10/cuda", "ATen/cuda", "ATen/native/cuda", "ATen/native/*/cuda", "THC")
-# A macro cannot rename a qualified name such as `cub::BlockReduce`.
+# The table renames this one's folder, and names no file.
+_THRUST_POLICY = ("thrust/system/cuda/execution_policy.h", "thrust/system/hip/execution_policy.h")
 _PRELUDE = """\
 #pragma once
 #pragma clang system_header
 #ifdef __HIP__
+// These come before __CUDACC__, which would make them take the compiler for nvcc.
 #include <hip/hip_runtime.h>
+#if __has_include(<thrust/complex.h>)
+#include <thrust/complex.h>
+THRUST_NAMESPACE_BEGIN
+namespace hip {}
+namespace cuda { using namespace hip; }
+THRUST_NAMESPACE_END
 #endif
-#ifdef __cplusplus
+#define __CUDACC__ __HIPCC__
+#endif
+// A macro cannot rename a qualified name such as cub::BlockReduce.
 namespace hipcub {}
 namespace cub = hipcub;
-#endif
+"""
+# For an older torch, whose hipify renames these namespaces too.
+_TORCH_NAMESPACES = """\
+namespace c10::hip {}
+namespace c10::cuda { using namespace c10::hip; }
+namespace at::cuda { using namespace c10::hip; }
 """
 
 
@@ -37,10 +52,12 @@ def write_headers(parent: Path, torch: Torch, overlay: Path | None, limit: float
     folder = parent / f"hip-{key[:8]}"
     if not (folder / FORCED).exists():
         renames = renames_of(torch, limit)
-        for old, new in (*_renamed_headers(renames), *_torch_headers(torch, overlay)):
+        headers = [_THRUST_POLICY, *_torch_headers(torch, overlay), *_renamed_headers(renames)]
+        for old, new in dict(headers).items():
             write_atomically(folder / old, f"#include <{new}> // IWYU pragma: export\n")
+        namespaces = _TORCH_NAMESPACES if "c10::cuda" in renames else ""
         # This file comes last, since it says that the folder is complete.
-        write_atomically(folder / FORCED, _PRELUDE + "".join(_macros(renames)))
+        write_atomically(folder / FORCED, "".join([_PRELUDE, namespaces, *_macros(renames)]))
     return folder
 
 
