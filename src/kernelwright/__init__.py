@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+# BuildExtension is public too, but it needs torch, which `import *` must not.
 __all__ = [
     "Artifact",
-    "BuildExtension",
     "Check",
     "Finding",
     "Report",
@@ -18,7 +18,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from kernelwright.checks import Artifact, Check, Finding, Report
-    from kernelwright.drop_ins.build_extension import BuildExtension
+    from kernelwright.drop_ins.build_extension import BuildExtension as BuildExtension
     from kernelwright.drop_ins.load import load, load_inline
     from kernelwright.registry.declare import stage
     from kernelwright.registry.task import StageFailed

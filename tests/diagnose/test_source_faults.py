@@ -62,7 +62,10 @@ def test_a_fault_is_found_at_its_line_and_its_fix_compiles(project, rocm, code):
         ("#include <device_launch_parameters.h>", "cuda-only"),
         ("constexpr int least = std::min(1, 2);", "hipify-miss"),
         ("#include <mma.h>", "cuda-only"),
-        ("int2 operator/(int2 a, int2 b); int2 f(int2 a) { return a / a; }", "hip-differs"),
+        (
+            "__device__ int2 operator/(int2 a, int2 b) { return b; } __device__ int2 f(int2 a) { return a / a; }",
+            "hip-differs",
+        ),
         ("template <int N> struct T {}; __global__ void k() { T<warpSize> t; }", "wave-size"),
         ("__device__ int lanes() { return __AMDGCN_WAVEFRONT_SIZE; }", "wave-size"),
         ("__global__ void k(int* x) { x[0] = __any_sync(~0u, x[1]); }", "wave-mask"),

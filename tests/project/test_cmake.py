@@ -1,6 +1,7 @@
 """Projects that CMake builds, read with the real CMake."""
 
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -221,3 +222,95 @@ def test_the_project_is_found_from_a_folder_with_a_list_of_its_own(project):
     files = {"CMakeLists.txt": "project(demo NONE)", "sub/CMakeLists.txt": ""}
     inner = type(project)(project.write(files).root / "sub")
     assert f"{project.root} holds no extension" in inner.run("build.sources", CPU).output
+
+
+@pytest.mark.parametrize("kind", ["OBJECT", "STATIC"])
+def test_a_source_is_compiled_for_each_target_that_has_flags_of_its_own(project, kind):
+    lists = f"""
+        foreach(type char int)
+          add_library(for_${{type}} {kind} k.cpp)
+          target_compile_definitions(for_${{type}} PRIVATE T=${{type}})
+        endforeach()
+        add_library(unlinked OBJECT unlinked.cpp)
+        add_library(demo SHARED a.cpp)
+        target_link_libraries(demo PRIVATE for_char for_int)
+        add_dependencies(demo unlinked)
+    """
+    main = "int f(char); int f(int);\nextern \"C\" int value() { return 10 * f('a') + f(1); }"
+    files = {"a.cpp": main, "k.cpp": "int f(T) { return sizeof(T); }", "unlinked.cpp": "#error"}
+    run = project.write({"CMakeLists.txt": HEAD + lists, **files}).run("build.full", "--strict")
+    assert value_in(run.library) == 14
+    run = project.write({"k.cpp": "\nstatic_assert(sizeof(T) == 1);"}).run("build.each")
+    assert [place[1:] for place in run.places] == [("k.cpp", 2)]
+
+
+def test_sources_beside_the_list_or_behind_a_link_are_seen(project, tmp_path):
+    lists = HEAD + "file(GLOB found ../linked/*.cpp)\nadd_library(demo SHARED ${found})"
+    settings = '[tool.scikit-build]\ncmake.source-dir = "cmake"'
+    project.write({"cmake/CMakeLists.txt": lists, "pyproject.toml": settings, "k.hip": ""})
+    (outside := tmp_path / "outside").mkdir()
+    (project.root / "linked").symlink_to(outside)
+    for names in (["a.cpp"], ["a.cpp", "b.cpp"]):
+        (outside / names[-1]).touch()
+        run = project.run("build.sources")
+        assert run.codes == ["no-kernels"]
+        assert list(sources_of(run).values()) == [[f"linked/{name}" for name in names]]
+
+
+def test_kernels_that_no_extension_links_get_a_warning(project):
+    lists = """
+        add_library(kernels STATIC k.hip)
+        set_source_files_properties(k.hip PROPERTIES LANGUAGE CXX)
+        add_library(demo SHARED a.cpp)
+    """
+    run = project.write({"CMakeLists.txt": HEAD + lists, "a.cpp": "", "k.hip": ""})
+    assert "the target kernels are not checked" in run.run("build.sources", CPU).output
+
+
+def test_a_module_stays_the_extension_and_keeps_its_libraries_and_link_options(project):
+    lists = """
+        find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+        add_library(_C SHARED a.cpp)
+        set_target_properties(_C PROPERTIES PREFIX "")
+        target_link_libraries(_C PRIVATE Python::Module ${CMAKE_SOURCE_DIR}/libtorch_helper.so)
+        target_link_options(_C PRIVATE "SHELL:-z nodelete" "SHELL:-Xlinker -soname -Xlinker named")
+        install(TARGETS _C DESTINATION pkg)
+        add_library(for_tests SHARED helper.cpp)
+        target_link_libraries(for_tests PRIVATE _C)
+    """
+    files = {
+        "CMakeLists.txt": HEAD + lists,
+        "pyproject.toml": '[tool.scikit-build]\nwheel.packages = ["python/pkg"]',
+        "a.cpp": f"{MODULE}\nint helper(); int used = helper();",
+        "helper.cpp": "int helper() { return 1; }",
+        "k.hip": "",
+    }
+    library = ["c++", "-shared", "-fPIC", "helper.cpp", "-o", "libtorch_helper.so"]
+    subprocess.run(library, cwd=project.write(files).root, check=True)
+    assert "wrote python/pkg/_C.so" in (run := project.run("build.develop")).output, run
+    use = "from pkg import _C; print(_C.answer)"
+    assert project.python("-c", use, PYTHONPATH="python").stdout == "42\n"
+    dynamic = subprocess.check_output(["readelf", "-d", project.root / "python/pkg/_C.so"])
+    assert b"NODELETE" in dynamic
+    assert b"[named]" in dynamic
+
+
+def test_a_system_folder_of_install_is_not_taken_for_a_package(project):
+    lists = HEAD + "add_library(demo SHARED a.cpp)\ninstall(TARGETS demo)"
+    project.write({"CMakeLists.txt": lists, "a.cpp": "int a;", "lib/libdemo.so": "mine"})
+    assert "wrote nothing" in project.run("build.develop").output
+    assert (project.root / "lib/libdemo.so").read_text() == "mine"
+
+
+def test_no_word_of_cmake_args_goes_unused_in_silence(project):
+    lists = HEAD + 'option(MORE "" OFF)\nadd_library(demo SHARED a.cpp)'
+
+    def read(words):
+        settings = f"[tool.kernelwright]\ncmake-args = {words}"
+        project.write({"CMakeLists.txt": lists, "a.cpp": "", "pyproject.toml": settings})
+        return project.run("build.sources", CPU)
+
+    run = read(["MORE=ON"])
+    assert (run.code, "'MORE=ON' is not -DNAME=VALUE" in run.output) == (2, True)
+    (finding,) = read(["-D", "MORE=ON", "-DMOER=ON"]).findings
+    assert "never reads MOER" in finding["cause"]

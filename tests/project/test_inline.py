@@ -131,3 +131,22 @@ def test_a_script_that_describes_nothing_says_why(project, text, status, words):
     project.write({} if text is None else {"sub/run.py": text})
     run = project.run("build.sources", "--backend=cpu", "--script", Path("sub/run.py"))
     assert (run.code, words in run.output) == (status, True), run
+
+
+@pytest.mark.compiles
+@pytest.mark.parametrize(
+    ("body", "lines"),
+    [
+        ("for name in 'ab':\n    load_inline(name, '').f()", [3]),
+        ("modules = [load_inline(name, '') for name in 'ab']\nfor m in modules:\n    m.f()", []),
+        ("load_inline('a', 'int x;')\nload_inline('a', 'int y;')", [3]),
+        ("build('a')\nopen('absent')\nbuild('b')", [5]),
+        ("import threading\nthreading.Thread(target=load_inline, args=('a', '')).start()", []),
+    ],
+)
+def test_a_load_that_was_not_checked_gets_a_warning(project, body, lines):
+    head = "from torch.utils.cpp_extension import load_inline\n"
+    helper = f"{head}def build(name):\n    return load_inline(name, '')\n"
+    project.write({"run.py": f"{head}from helper import build\n{body}\n", "helper.py": helper})
+    run = project.run("build.sources", "--backend=cpu", "--script=run.py")
+    assert (run.code, run.places) == (0, [("unsupported", "run.py", line) for line in lines]), run

@@ -4,6 +4,7 @@ import sysconfig
 
 import pytest
 
+from kernelwright.project.declarations import placement_of
 from support import MODULE, kernel
 
 pytestmark = pytest.mark.compiles
@@ -42,9 +43,15 @@ def test_a_kernel_package_gets_its_ops_module_unless_it_has_its_own(project):
         assert names == ["torch-ext/demo/demo.so", "torch-ext/demo/_ops.py"]
     use = "import demo; print(demo.demo.answer)"
     assert project.python("-c", use, PYTHONPATH="torch-ext").stdout == "42\n"
-    run = project.write({"torch-ext/demo/_ops.py": "# mine"}).run("build.develop")
-    assert "wrote nothing" in run.output
-    assert (project.root / "torch-ext/demo/_ops.py").read_text() == "# mine"
+    loader = project.root / "torch-ext/demo/_ops.py"
+    loader.write_text(edited := loader.read_text() + "# mine")
+    assert "wrote nothing: torch-ext/demo/_ops.py is the" in project.run("build.develop").output
+    assert loader.read_text() == edited
+
+
+def test_an_inner_package_may_have_a_folder_of_its_own(tmp_path):
+    declared = {"name": "pkg.ops.gpu._C", "suffix": ".so", "package_dir": {"pkg.ops": "lib/ops"}}
+    assert placement_of(declared, tmp_path).path == tmp_path / "lib/ops/gpu/_C.so"
 
 
 @pytest.mark.parametrize("options", [(), ("--backend=rocm",)])

@@ -22,6 +22,7 @@ FILES = {
         (["./csrc/a.cu", "/demo/c.cpp"], [0, 3]),
         (["*.cu"], [0, 1]),
         (["csrc/sub/"], [1, 2]),
+        (["sub"], [1, 2]),
         (["sub/b[1].cu"], [1]),
         (["*_cuda*"], [2]),
         (["ops_cuda"], [0, 1, 2, 3]),
@@ -33,6 +34,15 @@ def test_what_a_pattern_chooses(patterns, chosen):
     sources = tuple(Source(Path("/demo", name)) for name in NAMES)
     extension = Extension("ops_cuda", Path("/demo"), sources)
     assert chosen_sources(extension, patterns) == tuple(sources[index] for index in chosen)
+
+
+def test_a_dot_is_the_folder_that_you_are_in(tmp_path, monkeypatch):
+    sources = tuple(Source(tmp_path / name) for name in NAMES)
+    (tmp_path / "csrc/sub").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "csrc/sub")
+    extension = Extension("ops", tmp_path, sources)
+    assert chosen_sources(extension, ["."]) == sources[1:3]
+    assert chosen_sources(extension, ["../a.cu"]) == sources[:1]
 
 
 def test_a_pattern_that_matches_nothing_is_refused(project):

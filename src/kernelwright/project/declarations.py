@@ -123,13 +123,14 @@ def _hipify_call(
 
 
 def placement_of(declared: Mapping[str, Any], root: Path) -> Placement:
-    name, folders = declared["name"].replace("/", "."), declared["package_dir"]
-    top = name.partition(".")[0]
+    name, named = declared["name"].replace("/", "."), declared["package_dir"]
+    parts = name.split(".")
     # setuptools finds a `src` layout by itself.
-    found = "src" if (root / "src" / top / "__init__.py").is_file() else "."
-    search = absolute(root, folders.get("", found))
-    top_folder = absolute(root, folders[top]) if top in folders else search / top
-    return Placement(name, declared["suffix"], top_folder, search)
+    found = "src" if (root / "src" / parts[0] / "__init__.py").is_file() else "."
+    folders = [absolute(root, named.get("", found))]
+    for depth, part in enumerate(parts[:-1], 1):
+        folders.append(absolute(root, named.get(".".join(parts[:depth]), folders[-1] / part)))
+    return Placement(name, declared["suffix"], tuple(folders))
 
 
 # Host flags, device flags, link flags and include folders.

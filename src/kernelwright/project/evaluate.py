@@ -88,8 +88,10 @@ def _read(result: Result, script: Path) -> ScriptRun:
         what = f"{script.name} could not be run"
         raise Failure.of(result, Code.SCRIPT_FAILED, what, NAME_THE_SOURCES)
     seen: dict[str, Any] = next((each for each in answers if each["kind"] == "seen"), {})
+    stops = (each["lines"] for each in answers if each["kind"] == "stopped")
     return ScriptRun(
-        declared=tuple(each for each in answers if each["kind"] not in ("error", "seen")),
+        declared=tuple(a for a in answers if a["kind"] not in ("error", "seen", "stopped")),
+        stopped=tuple(next(stops, ())),
         errors=tuple(each for each in answers if each["kind"] == "error"),
         variables=tuple(seen.get("variables", ())),
         gpu_calls=tuple(seen.get("gpu_calls", ())),

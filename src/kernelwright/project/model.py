@@ -63,16 +63,13 @@ class Placement:
     # Its dotted name, such as `package._C`, and what follows that in the name of its file.
     name: str
     suffix: str
-    # The folder of the package that the name starts with, and the one with all other packages.
-    top_folder: Path
-    search_folder: Path
+    # The folder that holds the packages, then that of each package in the name, outermost first.
+    folders: tuple[Path, ...]
 
     @property
     def path(self) -> Path:
         """The library's place in the source tree, as after `build_ext --inplace`."""
-        *packages, module = self.name.split(".")
-        folder = self.top_folder.joinpath(*packages[1:]) if packages else self.search_folder
-        return folder / (module + self.suffix)
+        return self.folders[-1] / (self.name.rpartition(".")[2] + self.suffix)
 
 
 @dataclass(frozen=True)
@@ -139,6 +136,8 @@ class ScriptRun:
     gpu_calls: tuple[str, ...] = ()
     # The files that it opened. None if they are not known, as when it ran another program.
     opened: frozenset[str] | None = None
+    # The script's lines that were running when it was cut short, outermost first.
+    stopped: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

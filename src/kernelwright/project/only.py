@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from kernelwright.errors import UsageError
 from kernelwright.project.model import Extension, Project, Source
@@ -42,14 +42,16 @@ def _names_extension(pattern: str, extension: Extension) -> bool:
 
 
 def _names_source(pattern: str, source: Source, extension: Extension) -> bool:
-    """By its path, the end of that, or a folder that it is in."""
-    wanted = os.path.normpath(pattern)
+    """By its path, the end of that, or a folder that it is in. `.` and `..` start where you are."""
+    is_from_here = pattern.split("/")[0] in (".", "..") and Path.cwd().is_relative_to(
+        extension.root
+    )
+    wanted = os.path.normpath(Path.cwd() / pattern if is_from_here else pattern)
     path = source.path if wanted.startswith("/") else PurePath(extension.label(source.path))
-    if wanted.startswith("../") and source.path == PurePath(os.path.abspath(wanted)):  # noqa: PTH100
-        return True
-    endings = ("/".join(path.parts[start:]) for start in range(1, len(path.parts)))
-    names = [str(path), *endings, *map(str, path.parents)]
-    return wanted in names or any(fnmatchcase(name, wanted) for name in names[: len(path.parts)])
+    endings = [path, *(PurePath(*path.parts[start:]) for start in range(1, len(path.parts)))]
+    folders = {str(folder) for ending in endings for folder in ending.parents}
+    names = list(map(str, endings))
+    return wanted in {*names, *folders} or any(fnmatchcase(name, wanted) for name in names)
 
 
 def _hint(pattern: str, extensions: Sequence[Extension]) -> str:

@@ -16,6 +16,7 @@ from kernelwright.project.model import NAME_THE_SOURCES, ScriptRun
 from kernelwright.toolchain.archs import backend_of
 
 _ON_ROCM = "With a ROCm torch CUDA_HOME and torch.version.cuda are None, and there is no nvcc."
+_BUILT_FROM = ("sources", "cpp_sources", "cuda_sources", "extra_cflags", "extra_cuda_cflags")
 _TEST_FOR_ROCM = "Test ROCM_HOME or `torch.version.hip` too, and run nvcc only for CUDA."
 
 
@@ -93,3 +94,37 @@ def passed_over(script: Path, run: ScriptRun | None) -> Finding:
         fix = f"Set the variable that turns its build on. Alternatively: {fix}"
     cause = f"{script.name} was passed over, with its flags: {why}."
     return Finding(Code.PASSED_OVER, cause, fix, script.name)
+
+
+def unreached_loads(script: Path, run: ScriptRun) -> Iterator[Finding]:
+    """Calls of `load` that never ran: the script is stopped when it first uses a module."""
+    reached = [each for each in run.declared if each["kind"] == "load" and each["lines"]]
+    if not reached:
+        return
+    lines = {line for each in reached for line in each["lines"]}
+    last = max(each["lines"][-1] for each in reached)
+    # The script's own functions that have led to a load may do so again.
+    helpers = {name for each in reached for name in each["functions"] if not name.startswith("__")}
+    calls = {
+        *script_lines.loads(script),
+        *script_lines.calls_of(script, helpers if run.stopped else ()),
+    }
+    fix = "Load every module before using one."
+    for line in sorted(line for line in calls - lines if line > last):
+        cause = "This call of `load` was not reached, so what it builds was not checked."
+        yield Finding(Code.UNSUPPORTED, cause, fix, script.name, line)
+    for loop in script_lines.loops(script):
+        if any(line in loop for line in run.stopped) and any(line in loop for line in lines):
+            cause = "The script was stopped in this loop, so any later load in it was not checked."
+            yield Finding(Code.UNSUPPORTED, cause, fix, script.name, loop.start)
+
+
+def replaced_loads(script: Path, run: ScriptRun) -> Iterator[Finding]:
+    """torch builds each of several modules with one name, but a name is one extension here."""
+    loads = [each for each in run.declared if each["kind"] == "load"]
+    last = {each["name"]: each for each in loads}
+    for each in loads:
+        if any(last[each["name"]].get(key) != each.get(key) for key in _BUILT_FROM):
+            cause = f"A later load is also named {each['name']}, so this one was not checked."
+            line = each["lines"][-1] if each["lines"] else None
+            yield Finding(Code.UNSUPPORTED, cause, "Give each its own name.", script.name, line)

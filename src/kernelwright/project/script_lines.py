@@ -8,12 +8,13 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from kernelwright.files import read_text
 
 _LOADERS = ("load", "load_inline")
+_LOOPS = (ast.For, ast.While, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
 _Pattern = Callable[[ast.expr], bool]
 
 
@@ -47,6 +48,17 @@ def argument_named(script: Path, name: str) -> int | None:
 def loads(script: Path) -> list[int]:
     """Where each call of torch's `load` or `load_inline`, or of ours, starts."""
     return sorted(node.lineno for node in _expressions(script) if _is_load(node))
+
+
+def calls_of(script: Path, names: Collection[str]) -> list[int]:
+    calls = (node for node in _expressions(script) if isinstance(node, ast.Call))
+    return sorted(call.lineno for call in calls if _last_name(call.func) in names)
+
+
+def loops(script: Path) -> list[range]:
+    """The lines of each loop or comprehension."""
+    found = (node for node in _nodes(script) if isinstance(node, _LOOPS))
+    return [range(node.lineno, (node.end_lineno or node.lineno) + 1) for node in found]
 
 
 def _is_load(node: ast.expr) -> bool:
@@ -88,6 +100,10 @@ def _first(script: Path, pattern: _Pattern) -> int | None:
 
 
 def _expressions(script: Path) -> list[ast.expr]:
+    return [node for node in _nodes(script) if isinstance(node, ast.expr)]
+
+
+def _nodes(script: Path) -> list[ast.AST]:
     """Empty if the script does not parse, which running it reports."""
     text = read_text(script).encode(errors="replace").decode()
     try:
@@ -96,4 +112,4 @@ def _expressions(script: Path) -> list[ast.expr]:
             tree = ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []
-    return [node for node in ast.walk(tree) if isinstance(node, ast.expr)]
+    return list(ast.walk(tree))

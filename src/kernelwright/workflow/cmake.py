@@ -28,7 +28,7 @@ def configure_for(run: Run, call: CMakeCall, backend: Backend) -> Configured:
     key = digest(folders.owner(run.root, run.build_dir), torch.identity, targets)
     folder = run.build_dir / f"cmake-{backend}-{key[:8]}"
     with folders.lock_folder(folder, run.root, 2 * limit, run.progress):
-        return configure(call, machine, folder, limit, run.progress)
+        return configure(call, run.root, machine, folder, limit, run.progress)
 
 
 def _toolkit(run: Run, backend: Backend) -> Toolchain | None:

@@ -39,12 +39,16 @@ def is_module(library: Path, name: str) -> bool:
     return f"PyInit_{name}" in elf.read_library(library).defined
 
 
-def is_ours(text: str) -> bool:
-    """Whether `ops_module` wrote this `_ops.py`."""
-    return text.startswith(_OPS.partition("\n")[0])
+def is_ours(text: str, name: str, library: Path) -> bool:
+    """Whether `ops_module` wrote this `_ops.py`, and nobody has changed it since."""
+    return text in (_text(load, name, library) for load in (_IMPORT, _LOAD))
 
 
 def ops_module(name: str, library: Path) -> str:
     """The text of `_ops.py`, for a library that lies beside it."""
-    load = (_IMPORT if is_module(library, name) else _LOAD).format(module=name, file=library.name)
-    return _OPS.format(load=load, name=name, prefix=f"{name}::")
+    return _text(_IMPORT if is_module(library, name) else _LOAD, name, library)
+
+
+def _text(load: str, name: str, library: Path) -> str:
+    lines = load.format(module=name, file=library.name)
+    return _OPS.format(load=lines, name=name, prefix=f"{name}::")

@@ -6,6 +6,7 @@ import inspect
 import os
 import sys
 import traceback
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -31,6 +32,10 @@ class NotBuilt:
         raise Finished
 
 
+def lines_in(script: str, stack: Iterable[traceback.FrameSummary]) -> list[int | None]:
+    return [frame.lineno for frame in stack if frame.filename == script]
+
+
 def file_suffix(extension: Any, commands: dict[str, Any]) -> str:
     """What setuptools would put after the module's name. Some packages load the file by name."""
     import setuptools
@@ -50,9 +55,10 @@ def intercept(loaded: list[object], watch: Watch, script: str) -> None:
     def load(original: Any, is_ours: bool, /, *given: Any, **options: Any) -> NotBuilt:
         arguments = inspect.signature(original).bind(*given, **options).arguments
         stack = traceback.extract_stack()[:-1]
-        lines = [frame.lineno for frame in stack if frame.filename == script]
-        caller = [frame for frame in stack if watch.is_own(frame.filename)][-1:] or stack[-1:]
-        call = {"kind": "load", "line": lines[-1], "is_ours": is_ours, **_context()}
+        own = [frame for frame in stack if watch.is_own(frame.filename)]
+        caller = own[-1:] or stack[-1:]
+        call = {"kind": "load", "is_ours": is_ours, **_context()}
+        call.update(lines=lines_in(script, stack), functions=[frame.name for frame in own])
         if "cpp_sources" in arguments:
             call.update(caller=[caller[0].filename, caller[0].lineno], files=watch.own_files())
         loaded.append(call)

@@ -9,7 +9,7 @@ import traceback
 from pathlib import Path
 
 from .answers import Finished, answer
-from .intercept import intercept
+from .intercept import intercept, lines_in
 from .posing import keep_tensors_on_the_cpu, pose_as, set_versions
 from .watch import Watch
 
@@ -30,15 +30,12 @@ def main() -> None:
     watch.start()
     try:
         runpy.run_path(script, run_name="__main__")
-    except Finished:
-        pass
-    except (Exception, SystemExit) as error:
+    except (Finished, Exception, SystemExit) as error:
+        lines = lines_in(script, traceback.extract_tb(error.__traceback__))
         # Code after a `load` may fail only because no library was built, or there is no GPU.
-        follows_a_load = loaded and not is_setup
-        if not follows_a_load and (not isinstance(error, SystemExit) or error.code):
-            lines = [
-                f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == script
-            ]
+        if isinstance(error, Finished) or (loaded and not is_setup):
+            answer({"kind": "stopped", "lines": lines})
+        elif not isinstance(error, SystemExit) or error.code:
             line = lines[-1] if lines else getattr(error, "lineno", None)
             answer({"kind": "error", "text": f"{type(error).__name__}: {error}", "line": line})
     watch.report()

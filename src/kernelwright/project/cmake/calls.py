@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,8 @@ class Driver:
     install_dir: str = ""
     # The extensions that a setup.py declares.
     declared: Sequence[Mapping[str, Any]] = field(default=())
+    # The folder of each Python package that is not in the usual place, as in setuptools.
+    package_dir: Mapping[str, str] = field(default_factory=dict)
 
 
 def find_driver(request: Request, setup: ScriptRun | None) -> Driver | None:
@@ -40,10 +42,22 @@ def find_driver(request: Request, setup: ScriptRun | None) -> Driver | None:
     driver = _from_setup(root, setup) or _from_scikit_build(root) or Driver(CMakeCall(root))
     if not os.path.isfile(driver.call.source / "CMakeLists.txt"):  # noqa: PTH113 (never raises)
         return None
-    own = [*_words_of("CMAKE_ARGS"), *request.listed("cmake-args")]
-    arguments = (*_parse(driver.call.arguments, root)[0], *_parse(own, root)[0])
-    call = CMakeCall(driver.call.source, arguments)
-    return Driver(call, driver.name, driver.install_dir, driver.declared)
+    arguments = (
+        *_parse(driver.call.arguments, root)[0],
+        *_parse(_words_of("CMAKE_ARGS"), root)[0],
+        *own_arguments(request),
+    )
+    return replace(driver, call=CMakeCall(driver.call.source, arguments))
+
+
+def own_arguments(request: Request) -> Iterator[str]:
+    """Those of the `cmake-args` setting. They are written for us, so none may go unused."""
+    for word in _joined(request.listed("cmake-args")):
+        if not re.match(r"-D.+=|-[UC].", word):
+            raise UsageError(
+                f"tool.kernelwright.cmake-args: '{word}' is not -DNAME=VALUE, -UNAME or -CFILE."
+            )
+        yield from _parse([word], request.root)[0]
 
 
 def _from_setup(root: Path, setup: ScriptRun | None) -> Driver | None:
@@ -82,7 +96,18 @@ def _from_scikit_build(root: Path) -> Driver | None:
         *(f"-D{each}" for each in _list_in("SKBUILD_CMAKE_DEFINE")),
     )
     call = CMakeCall(absolute(root, cmake.get("source-dir", ".")), arguments)
-    return Driver(call, "scikit-build-core", wheel.get("install-dir", ""))
+    packages = _packages(wheel.get("packages"), variables["SKBUILD_PROJECT_NAME"], root)
+    return Driver(call, "scikit-build-core", wheel.get("install-dir", ""), package_dir=packages)
+
+
+def _packages(given: object, name: str, root: Path) -> dict[str, str]:
+    """The folders that scikit-build-core copies into the wheel, by their names there."""
+    if isinstance(given, dict):
+        return {key.replace("/", "."): str(folder) for key, folder in given.items()}
+    if isinstance(given, list):
+        return {Path(str(folder)).name: str(folder) for folder in given}
+    usual = (root / top / name for top in ("src", "python"))
+    return next(({name: str(each)} for each in usual if (each / "__init__.py").is_file()), {})
 
 
 def _definitions(variables: Mapping[str, Any]) -> Iterator[str]:
@@ -99,9 +124,7 @@ def _definitions(variables: Mapping[str, Any]) -> Iterator[str]:
 def _parse(words: Iterable[str], folder: Path) -> tuple[tuple[str, ...], Path | None]:
     """The options that set variables, and the source folder. The generator and the rest are ours."""
     kept, source = [], None
-    pending = iter(words)
-    for word in pending:
-        joined = word + next(pending, "") if word in _TAKES_A_VALUE else word
+    for joined in _joined(words):
         option, value = joined[:2], joined[2:]
         if option in ("-D", "-U"):
             kept.append(joined)
@@ -111,6 +134,13 @@ def _parse(words: Iterable[str], folder: Path) -> tuple[tuple[str, ...], Path | 
             named = absolute(folder, value if option == "-S" else joined)
             source = named if os.path.isfile(named / "CMakeLists.txt") else source  # noqa: PTH113
     return tuple(kept), source
+
+
+def _joined(words: Iterable[str]) -> Iterator[str]:
+    """Each option with its value, as one word."""
+    pending = iter(words)
+    for word in pending:
+        yield word + next(pending, "") if word in _TAKES_A_VALUE else word
 
 
 def _words_of(variable: str) -> list[str]:

@@ -24,7 +24,7 @@ from kernelwright.files import (
 from kernelwright.progress import Progress, Update
 from kernelwright.project.cmake.errors import configure_failure
 from kernelwright.project.cmake.machine import Machine
-from kernelwright.project.model import CMakeCall, Configured
+from kernelwright.project.model import SOURCE_SUFFIXES, CMakeCall, Configured
 from kernelwright.project.sources import own_files
 from kernelwright.toolchain.host import find_ninja
 
@@ -38,7 +38,7 @@ _NOT_LISTED = (".pyc", ".so", ".log", ".json", ".xml", ".swp", "~")
 
 
 def configure(
-    call: CMakeCall, machine: Machine, folder: Path, limit: float, progress: Progress
+    call: CMakeCall, root: Path, machine: Machine, folder: Path, limit: float, progress: Progress
 ) -> Configured:
     """The caller must have locked `folder`."""
     cmake = process.own_program("cmake")
@@ -51,8 +51,8 @@ def configure(
     command += [f"-D{name}={value}" for name, value in machine.variables.items()]
     command += [word for word in own if not _OURS.match(word)]
     # `file(GLOB)` makes the result depend on which files there are.
-    names = [path for path in own_files(call.source) if not path.name.endswith(_NOT_LISTED)]
-    key = digest(command, stamp(Path(cmake)), machine.env, names)
+    names = [path for path in files_of(call, root) if not path.name.endswith(_NOT_LISTED)]
+    key = digest(command, root, stamp(Path(cmake)), machine.env, names)
     before = read_record(record)
     if not (before and before["key"] == key and before["state"] == _state(before["state"], build)):
         progress(Update(doing="CMake configures the project"))
@@ -70,6 +70,19 @@ def configure(
     return Configured(build, targets, machine.installations, linked)
 
 
+def files_of(call: CMakeCall, root: Path) -> list[Path]:
+    """The project's files. Its CMakeLists.txt may lie beside them, or above its folder."""
+    top = call.source if root.is_relative_to(call.source) else root
+    return list(own_files(top))
+
+
+def unused_variables(configured: Configured) -> list[str]:
+    """Those given with -D that no CMake code has read."""
+    log = read_if_present(configured.folder.parent / "configure.log")
+    listed = re.search(r"variables were not used by the project:\n((?:\n|    .*\n)*)", log)
+    return listed[1].split() if listed else []
+
+
 def _start_afresh(build: Path) -> None:
     """CMake's cache would keep an option's old default. What FetchContent has downloaded stays."""
     for entry in build.glob("*"):
@@ -80,23 +93,31 @@ def _start_afresh(build: Path) -> None:
 
 
 def _inputs(build: Path, source: Path) -> dict[str, list[str]]:
-    """The files that CMake read, and the variables that the project's own files name."""
+    """The files that CMake read, the folders of the sources, and the variables that it may use."""
     listed = [
         each for each in _reply(build, "cmakeFiles-v1")["inputs"] if "isGenerated" not in each
     ]
     texts = (read_if_present(source / each["path"]) for each in listed if "isCMake" not in each)
     variables = {name for text in texts for name in re.findall(r"ENV[{ ](\w+)", text)}
     files = {str(source / each["path"]) for each in listed}
-    return {"files": sorted(files), "variables": sorted({*variables, *_COMPILER_VARIABLES})}
+    # A pattern may have found the sources through a link, or outside the project.
+    sources = (source / each["path"] for target in _targets(build) for each in target["sources"])
+    folders = {str(path.parent) for path in sources if not path.is_relative_to(build)}
+    return {
+        "files": sorted(files),
+        "folders": sorted(folders),
+        "variables": sorted({*variables, *_COMPILER_VARIABLES}),
+    }
 
 
 def _state(inputs: Mapping[str, Any], build: Path) -> dict[str, Any]:
-    files, variables = inputs["files"], inputs["variables"]
     replies = sorted(build.glob(".cmake/api/v1/reply/*"))
-    stamps = [stamp(path) for path in (*map(Path, files), *replies)]
+    stamps = [stamp(path) for path in (*map(Path, inputs["files"]), *replies)]
+    beside = (path for folder in inputs["folders"] for path in Path(folder).glob("*"))
+    sources = sorted(path for path in beside if path.suffix in SOURCE_SUFFIXES)
     # Only a digest is stored, since a variable may hold a secret.
-    now = digest(stamps, [os.environ.get(name) for name in variables])
-    return {"files": files, "variables": variables, "digest": now}
+    now = digest(stamps, sources, [os.environ.get(name) for name in inputs["variables"]])
+    return {**inputs, "digest": now}
 
 
 def _reply(build: Path, kind: str) -> Any:

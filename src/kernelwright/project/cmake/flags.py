@@ -19,8 +19,10 @@ from kernelwright.project.model import absolute
 # Link-time optimisation changes no verdict, and GCC's objects for it do not mix with clang's.
 _LEFT_OUT = re.compile(rf"-flto(=.*)?|-f(no-)?fat-lto-objects|--rocm-path=.*|{LENIENT_LINK}")
 _LINKED_ANYWAY = re.compile(
-    r"(c10|torch)(_\w+)?|kineto|cudart|cudadevrt|amdhip64|python3.*|stdc\+\+|gcc(_s)?|c"
+    r"(c10|torch)(_(cpu|cuda(_cu|_cpp|_linalg)?|hip|python|global_deps))?"
+    r"|kineto|cudart|cudadevrt|amdhip64|python3.*|stdc\+\+|gcc(_s)?|c"
 )
+_FOR_THE_LINK = ("-Wl,", "-pthread", "-fopenmp", "-static-", "-fsanitize", "-fuse-ld=")
 _NOT_FOR_THE_LINK = re.compile(r"-shared|--hip-link|--rtlib=.*|-unwindlib=.*|-Wl,-rpath(-link)?,.*")
 
 
@@ -67,9 +69,9 @@ def link_flags(
 ) -> Iterator[str]:
     """`own` are the project's libraries, whose sources are part of the extension."""
     fragments = target.get("link", {}).get("commandFragments", ())
-    for word in _words(fragments):
+    for word in _in_one_form(_words(fragments)):
         for each in _apart(word):
-            if each.startswith(("-Wl,", "-pthread", "-fopenmp", "-static-", "-fsanitize")):
+            if each.startswith(_FOR_THE_LINK):
                 if not (_NOT_FOR_THE_LINK.fullmatch(each) or _LEFT_OUT.fullmatch(each)):
                     yield each
             elif each.startswith("-L"):
@@ -97,6 +99,21 @@ def _library(given: str, backend: Backend) -> list[str]:
     name = given.removesuffix("_static") if given.removesuffix("_static") in ON_ROCM else given
     name = ON_ROCM.get(name, name) if backend.hipifies else name
     return [] if _LINKED_ANYWAY.fullmatch(name) or name == "culibos" else [f"-l{name}"]
+
+
+def _in_one_form(words: Sequence[str]) -> Iterator[str]:
+    """The linker's options, each as one word that starts with `-Wl,`."""
+    pending = iter(words)
+    for word in pending:
+        if word in ("-z", "-u"):
+            yield f"-Wl,{word},{next(pending, '')}"
+        elif word == "-Xlinker":
+            option = next(pending, "")
+            # Its folder follows another -Xlinker, and is left out with it.
+            folder = [next(pending, ""), next(pending, "")][1:] if option == "-rpath" else []
+            yield ",".join(["-Wl", option, *folder])
+        else:
+            yield word
 
 
 def _apart(word: str) -> list[str]:

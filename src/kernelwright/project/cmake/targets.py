@@ -27,6 +27,7 @@ from kernelwright.project.model import (
 Target = Mapping[str, Any]
 _SHARED = ("MODULE_LIBRARY", "SHARED_LIBRARY")
 _NO_HIPIFY = HipifyCall(is_made=False, searched=(), listed=(), tree=None)
+_ON_DEVICE = ("CUDA", "HIP")
 _NAME_FLAG = "-DTORCH_EXTENSION_NAME="
 
 
@@ -34,6 +35,15 @@ def languages(configured: Configured) -> set[str]:
     """Those of the extensions' sources. FindCUDA's count as CUDA, and `-x hip` as HIP."""
     members = (each for target in _final(configured) for each in _members(target, configured))
     return {language for each in members for _, language, _ in _compiled(each)}
+
+
+def left_out(configured: Configured) -> Iterator[str]:
+    """The project's own libraries with GPU sources that are part of no extension."""
+    built = {m["id"] for target in _final(configured) for m in _members(target, configured)}
+    for target in _own_libraries(configured):
+        has_kernels = any(language in _ON_DEVICE for _, language, _ in _compiled(target))
+        if has_kernels and target["id"] not in built:
+            yield target["name"]
 
 
 def extensions_of(
@@ -45,47 +55,92 @@ def extensions_of(
 
     def extension(target: Target) -> Extension:
         members = _members(target, configured)
-        sources: dict[Path, Source] = {}
-        for member in members:
-            is_relocatable = any(each["name"] in configured.device_linked for each in members)
-            flags_of: dict[tuple[int, str], tuple[str, ...]] = {}
-            for name, language, group in _compiled(member):
-                if (key := (id(group), language)) not in flags_of:
-                    flags_of[key] = compile_flags(group, language, paths, backend, is_relocatable)
-                path, on_device = absolute(driver.call.source, name), language in ("CUDA", "HIP")
-                if backend.is_gpu or not on_device:
-                    sources.setdefault(path, Source(path, flags_of[key], on_device))
-        module = _module_name(target, list(sources.values()))
+        is_relocatable = any(each["name"] in configured.device_linked for each in members)
+        listed = [
+            (member, source)
+            for member in members
+            for source in _sources(member, driver.call.source, paths, backend, is_relocatable)
+        ]
+        sources, generated = _one_file_each(listed)
+        module = _module_name(target, sources)
         outputs = {
             absolute(paths.build, a["path"]) for m in members for a in m.get("artifacts", ())
         }
-        words = (word for each in members for word in link_flags(each, outputs, paths, backend))
+        words = [word for each in members for word in link_flags(each, outputs, paths, backend)]
+        if generated and any(each["type"] != "OBJECT_LIBRARY" for each in members[1:]):
+            # The project's own link takes a function from the first library that has it.
+            words.append("-Wl,--allow-multiple-definition")
         return Extension(
             name=identifier(target["name"]),
             root=root,
-            sources=tuple(map(_without_name_flag, sources.values())),
+            sources=tuple(map(_without_name_flag, sources)),
             link_flags=tuple(words),
             module=module,
             is_imported=None if _file_name(target).startswith(f"{module}.") else False,
             hipify=None if is_cuda else _NO_HIPIFY,
             is_built_by_cmake=True,
             placement=_placement(target, driver, root),
+            generated=generated,
         )
 
     return tuple(map(extension, _final(configured)))
 
 
+def _sources(
+    target: Target, top: Path, paths: Paths, backend: Backend, is_relocatable: bool
+) -> Iterator[Source]:
+    flags_of: dict[tuple[int, str], tuple[str, ...]] = {}
+    for name, language, group in _compiled(target):
+        if (key := (id(group), language)) not in flags_of:
+            flags_of[key] = compile_flags(group, language, paths, backend, is_relocatable)
+        if backend.is_gpu or language not in _ON_DEVICE:
+            yield Source(absolute(top, name), flags_of[key], language in _ON_DEVICE)
+
+
+def _one_file_each(listed: Sequence[tuple[Target, Source]]) -> tuple[list[Source], dict[Path, str]]:
+    """The sources, and the text of those that only include another.
+
+    Targets may compile one file with different flags, but the builder knows a source by its path.
+    """
+    sources, generated = [], {}
+    seen: dict[Path, list[list[str]]] = {}
+    for target, source in listed:
+        path = source.path
+        flags = [f for f in source.flags if f != f"-D{identifier(target['name'])}_EXPORTS"]
+        if flags not in seen.setdefault(path, []):
+            if seen[path]:
+                path = path.with_name(f"{path.stem}.{identifier(target['name'])}{path.suffix}")
+                generated[path] = f'#include "{source.path.name}"\n'
+            seen[source.path].append(flags)
+            sources.append(replace(source, path=path))
+    return sources, generated
+
+
+def _own_libraries(configured: Configured) -> list[Target]:
+    """What FetchContent brings is built under `_deps`."""
+    libraries = (each for each in configured.targets if each["type"].endswith("_LIBRARY"))
+    return [each for each in libraries if "_deps" not in Path(each["paths"]["build"]).parts]
+
+
 def _final(configured: Configured) -> list[Target]:
-    """The libraries that no other links. Static ones count only where there are no others."""
-    libraries = [each for each in configured.targets if each["type"].endswith("_LIBRARY")]
-    used = {m["id"] for each in libraries for m in _members(each, configured)[1:]}
-    # What FetchContent brings lies in the build folder, or is built there under `_deps`.
-    own = [
+    """Python's modules, and the libraries that neither link one nor are linked by another.
+
+    Static ones count only where there are no others.
+    """
+    libraries = _own_libraries(configured)
+    linked = {each["id"]: _members(each, configured)[1:] for each in libraries}
+    used = {member["id"] for members in linked.values() for member in members}
+    kept = [
         t
         for t in libraries
-        if t["id"] not in used and "_deps" not in Path(t["paths"]["build"]).parts
+        if _is_named_as_module(t)
+        or not (t["id"] in used or any(map(_is_named_as_module, linked[t["id"]])))
     ]
-    return [t for t in own if t["type"] in _SHARED] or [t for t in own if any(_compiled(t))]
+    return [t for t in kept if t["type"] in _SHARED] or [t for t in kept if any(_compiled(t))]
+
+
+def _is_named_as_module(target: Target) -> bool:
+    return target["type"] in _SHARED and not _file_name(target).startswith("lib")
 
 
 def _members(target: Target, configured: Configured) -> list[Target]:
@@ -104,12 +159,13 @@ def _members(target: Target, configured: Configured) -> list[Target]:
 
 def _links(target: Target, other: Target) -> bool:
     """`add_dependencies` only orders two targets."""
+    fragments = [each["fragment"] for each in target.get("link", {}).get("commandFragments", ())]
     if other["type"] == "OBJECT_LIBRARY":
-        return True
+        names = (*fragments, *(each["path"] for each in target["sources"]))
+        return any(f"CMakeFiles/{other['name']}.dir/" in name for name in names)
     if other["type"] not in ("STATIC_LIBRARY", "SHARED_LIBRARY"):
         return False
-    fragments = target.get("link", {}).get("commandFragments")
-    return fragments is None or any(_file_name(other) in each["fragment"] for each in fragments)
+    return "link" not in target or any(_file_name(other) in each for each in fragments)
 
 
 def _compiled(target: Target) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
@@ -149,15 +205,19 @@ def _placement(target: Target, driver: Driver, root: Path) -> Placement | None:
     """Where the setup.py, or else CMake's `install`, puts the library in the wheel."""
     stem, dot, ending = _file_name(target).partition(".")
     folders = [each["path"] for each in target.get("install", {}).get("destinations", ())]
-    folders = [re.sub(r".*/(site|dist)-packages(/|$)", "./", folder) for folder in folders]
     for declared in driver.declared:
         if re.split(r"[./]", declared["name"])[-1] in (stem, target["name"]):
             package = re.split(r"[./]", declared["name"])[:-1]
             name = ".".join([*package, stem])
             return placement_of({**declared, "name": name, "suffix": dot + ending}, root)
-    for folder in folders if target["type"] in _SHARED else ():
+    for given in folders if target["type"] in _SHARED else ():
+        folder = re.sub(r".*/(site|dist)-packages(/|$)", "./", given)
         parts = Path(os.path.normpath(Path(driver.install_dir, folder))).parts
-        if all(part.isidentifier() for part in parts):
-            declared = {"name": ".".join([*parts, stem]), "suffix": dot + ending, "package_dir": {}}
-            return placement_of(declared, root)
+        named = {"name": ".".join([*parts, stem]), "suffix": dot + ending}
+        placement = placement_of({**named, "package_dir": driver.package_dir}, root)
+        # Without a wheel, a folder such as `lib` is one of the system's, and no Python package.
+        is_pythons = driver.name or folder != given or _is_named_as_module(target)
+        is_package = is_pythons or (placement.folders[-1] / "__init__.py").is_file()
+        if is_package and all(part.isidentifier() for part in parts):
+            return placement
     return None

@@ -13,8 +13,9 @@ from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import read_if_present
 from kernelwright.project import script_findings
-from kernelwright.project.cmake.calls import Driver, find_driver
-from kernelwright.project.cmake.targets import extensions_of, languages
+from kernelwright.project.cmake.calls import Driver, find_driver, own_arguments
+from kernelwright.project.cmake.configure import files_of, unused_variables
+from kernelwright.project.cmake.targets import extensions_of, languages, left_out
 from kernelwright.project.model import (
     DEVICE_SUFFIXES,
     NAME_THE_SOURCES,
@@ -25,7 +26,6 @@ from kernelwright.project.model import (
     ScriptRun,
 )
 from kernelwright.project.readers.script import run_of_setup
-from kernelwright.project.sources import own_files
 
 # Not those of CMake itself and of the toolkits' packages.
 _GPU_OPTION = re.compile(
@@ -69,7 +69,7 @@ def _read(request: Request) -> Project | None:
         return None
     own = _attempt(request, driver, backend)
     found = set() if isinstance(own, Failure) else languages(own)
-    suffixes = {path.suffix for path in own_files(driver.call.source)}
+    suffixes = {path.suffix for path in files_of(driver.call, request.root)}
     on_cuda = None
     if backend.hipifies and "HIP" not in found and ("CUDA" in found or ".cu" in suffixes):
         for_cuda = _driver(request, CUDA) or driver
@@ -112,7 +112,12 @@ def _project(
 ) -> Project | None:
     extensions = extensions_of(configured, driver, request.root, request.backend)
     origin = _label(driver, request) + (f", through {driver.name}" if driver.name else "")
-    found = (*_setup_errors(request), *_unknown_options(request, driver), *warnings)
+    found = (
+        *_setup_errors(request),
+        *_unknown_options(request, driver),
+        *_unused(request, configured, _label(driver, request)),
+        *warnings,
+    )
     project = Project(origin, extensions, warnings=found, script=ScriptRun())
     return project if extensions else None
 
@@ -143,6 +148,19 @@ def _unknown_options(request: Request, driver: Driver) -> Iterator[Finding]:
         cause = "setup.py did not get as far as calling CMake, so its options for that are unknown."
         fix = "Give them in `cmake-args` under [tool.kernelwright]."
         yield Finding(Code.PASSED_OVER, cause, fix, "setup.py")
+
+
+def _unused(request: Request, configured: Configured, name: str) -> Iterator[Finding]:
+    own = {re.split("[:=]", word)[0] for word in own_arguments(request)}
+    for variable in unused_variables(configured):
+        # CMake's own are unused wherever their language is not enabled.
+        if f"-D{variable}" in own and not variable.startswith("CMAKE_"):
+            cause = f"{name} never reads {variable}, which `cmake-args` sets."
+            fix = "Correct its name, or move it to the table of the backend that needs it."
+            yield Finding(Code.PASSED_OVER, cause, fix, name)
+    for target in left_out(configured):
+        cause = f"The GPU sources of the target {target} are not checked: no extension links it."
+        yield Finding(Code.PASSED_OVER, cause, NAME_THE_SOURCES, name)
 
 
 def _about_options(configured: Configured) -> str:

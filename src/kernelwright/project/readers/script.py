@@ -5,16 +5,15 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from kernelwright.backends import CUDA, Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure, NoProject, UsageError
 from kernelwright.files import read_text
-from kernelwright.project import script_findings, script_lines
+from kernelwright.project import script_findings
 from kernelwright.project.declarations import extension_from
 from kernelwright.project.evaluate import source_names
 from kernelwright.project.model import (
@@ -123,7 +122,8 @@ def _read_script(script: Path, request: Request) -> Project | None:
     findings = tuple(script_findings.nvcc_flag(flag, script) for flag in refused)
     extensions = tuple({extension.name: extension for extension, _ in made}.values())
     warnings = [
-        *_unreached_loads(script, used.declared),
+        *script_findings.unreached_loads(script, used),
+        *script_findings.replaced_loads(script, used),
         *script_findings.own_targets([flags for _, flags in made], script, used, backend),
     ]
     if {"is_available", "device_count"} & set(used.gpu_calls) and _device_sources(used):
@@ -149,17 +149,6 @@ def _device_sources(run: ScriptRun) -> set[str]:
     names = (name for each in run.declared for name in source_names(each))
     inline = (each["name"] for each in run.declared if each.get("cuda_sources"))
     return {*(name for name in names if name.endswith(DEVICE_SUFFIXES)), *inline}
-
-
-def _unreached_loads(script: Path, declared: Sequence[Mapping[str, Any]]) -> Iterator[Finding]:
-    """Calls of `load` that never ran: the script is stopped when it first uses a module."""
-    reached = [each["line"] for each in declared if each["kind"] == "load"]
-    for line in script_lines.loads(script) if reached else ():
-        if line > max(reached):
-            cause = "This call of `load` was not reached, so what it builds was not checked."
-            yield Finding(
-                Code.UNSUPPORTED, cause, "Load every module before using one.", script.name, line
-            )
 
 
 def _unsupported(script: Path) -> Finding:

@@ -57,12 +57,15 @@ def _has_a_cpu_build(run: Run, backend: Backend) -> bool:
     project = run.read_project(backend)
     if project.backends or project.script is None:
         return CPU in project.backends
-    on_cpu = run.read_project(CPU)
-    is_declared = on_cpu.script and on_cpu.script.declared
+    try:
+        on_cpu = run.read_project(CPU)
+    except Failure:
+        return False
     is_loaded = any(
-        each.is_imported is not None and not each.placement for each in on_cpu.extensions
+        each.is_imported is not None and not (each.placement or each.is_built_by_cmake)
+        for each in on_cpu.extensions
     )
-    return bool(is_declared) and not (on_cpu.has_device_code or is_loaded)
+    return on_cpu.script is not None and not (on_cpu.has_device_code or is_loaded)
 
 
 def _cannot_load(run: Run, backend: Backend) -> Finding:
@@ -78,7 +81,10 @@ def _put_in_place(job: Job, artifact: Artifact, suffix: str) -> Iterator[Check]:
     extension, check_id = job.extension, job.id("files")
     files = _files_for(extension, artifact.path, suffix)
     if not files:
-        summary = "wrote nothing: no package imports it by name, so load it from where it is"
+        loader, reason = package_of(extension).folder / "_ops.py", "no package imports it by name"
+        if loader.exists():
+            reason = f"{extension.label(loader)} is the project's own"
+        summary = f"wrote nothing: {reason}, so load the library from where it is"
         yield Check(check_id, "pass", summary, artifacts=(artifact,))
         return
     for path, content in files.items():
@@ -102,7 +108,7 @@ def _files_for(extension: Extension, library: Path, suffix: str) -> dict[Path, b
         return {extension.placement.path: library.read_bytes()}
     if (package / "__init__.py").is_file():
         loader = read_if_present(package / "_ops.py")
-        if loader and not is_ours(loader):
+        if loader and not is_ours(loader, name, library):
             return {}
         placed = package / library.name
         text = ops_module(name, library)

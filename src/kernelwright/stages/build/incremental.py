@@ -85,7 +85,7 @@ def _sets(
         groups = [[by_path[p] for p in dict.fromkeys(group) if p in by_path] for group in paths]
     partial = (group for group in groups if 0 < len(group) < len(chosen))
     named = {"+".join(step.label for step in group): group for group in partial}
-    return {**named, "all": chosen}
+    return {**named, "all" if len(chosen) == len(plan.compiles) else "chosen": chosen}
 
 
 def _link_check(check_id: str, plan: Plan, steps: list[Step]) -> Check:

@@ -57,10 +57,10 @@ def lay_out(built: Built, root: Path, folder: Path) -> Imports:
 
 def _add_from_setup(imports: Imports, placement: Placement, library: Path) -> None:
     *packages, module = placement.name.split(".")
-    imports.search.append(placement.search_folder)
+    imports.search.append(placement.folders[0])
     # The outermost package is copied. Namespace packages above it may have parts elsewhere.
     for depth in range(1, len(packages) + 1):
-        original = placement.top_folder.joinpath(*packages[1:depth])
+        original = placement.folders[depth]
         if (original / "__init__.py").is_file():
             _copy_package(imports, ".".join(packages[:depth]), original)
             break
