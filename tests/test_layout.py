@@ -59,7 +59,7 @@ def test_nothing_is_compared_with_a_backends_name():
     assert [where for where, comparison in nodes(ast.Compare) if names_one(comparison)] == []
 
 
-@pytest.mark.parametrize("name", kernelwright.__all__)
+@pytest.mark.parametrize("name", [*kernelwright.__all__, "BuildExtension"])
 def test_each_public_name_exists_and_is_promised(name):
     promises = (REPOSITORY / "docs/tasks.md").read_text().partition("## What stays stable")[2]
     assert getattr(kernelwright, name).__name__ == name
