@@ -63,7 +63,7 @@ def test_a_fault_is_found_at_its_line_and_its_fix_compiles(project, rocm, code):
         ("constexpr int least = std::min(1, 2);", "hipify-miss"),
         ("#include <mma.h>", "cuda-only"),
         (
-            "__device__ int2 operator/(int2 a, int2 b) { return b; } __device__ int2 f(int2 a) { return a / a; }",
+            "__host__ __device__ int2 operator/(int2, int2); __device__ void f(int2 a) { a = a / a; }",
             "hip-differs",
         ),
         ("template <int N> struct T {}; __global__ void k() { T<warpSize> t; }", "wave-size"),

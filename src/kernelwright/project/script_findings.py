@@ -104,7 +104,9 @@ def unreached_loads(script: Path, run: ScriptRun) -> Iterator[Finding]:
     lines = {line for each in reached for line in each["lines"]}
     last = max(each["lines"][-1] for each in reached)
     # The script's own functions that have led to a load may do so again.
-    helpers = {name for each in reached for name in each["functions"] if not name.startswith("__")}
+    helpers = {
+        name for each in reached for name in each["called_from"] if not name.startswith("__")
+    }
     calls = {
         *script_lines.loads(script),
         *script_lines.calls_of(script, helpers if run.stopped else ()),

@@ -58,7 +58,7 @@ def intercept(loaded: list[object], watch: Watch, script: str) -> None:
         own = [frame for frame in stack if watch.is_own(frame.filename)]
         caller = own[-1:] or stack[-1:]
         call = {"kind": "load", "is_ours": is_ours, **_context()}
-        call.update(lines=lines_in(script, stack), functions=[frame.name for frame in own])
+        call.update(lines=lines_in(script, stack), called_from=[frame.name for frame in own])
         if "cpp_sources" in arguments:
             call.update(caller=[caller[0].filename, caller[0].lineno], files=watch.own_files())
         loaded.append(call)

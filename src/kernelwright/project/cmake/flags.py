@@ -77,7 +77,7 @@ def link_flags(
             elif each.startswith("-L"):
                 folder = absolute(paths.build, each[2:])
                 if folder.is_dir() and not paths.is_installed(folder):
-                    yield f"-L{folder}"
+                    yield from (f"-L{folder}", *_found_at_run_time(folder))
             elif each.startswith("-l"):
                 yield from _library(each[2:], backend)
             elif not each.startswith("-"):
@@ -91,8 +91,11 @@ def _library_file(path: Path, own: Collection[Path], paths: Paths, backend: Back
     is_cudas = named[1].removesuffix("_static") in ON_ROCM
     if paths.is_installed(path) or is_cudas or _LINKED_ANYWAY.fullmatch(named[1]):
         return _library(named[1], backend)
-    is_found_at_run_time = named[2] == "a" or path.is_relative_to("/usr/lib")
-    return [str(path)] if is_found_at_run_time else [str(path), f"-Wl,-rpath,{path.parent}"]
+    return [str(path), *(() if named[2] == "a" else _found_at_run_time(path.parent))]
+
+
+def _found_at_run_time(folder: Path) -> list[str]:
+    return [] if folder.is_relative_to("/usr/lib") else [f"-Wl,-rpath,{folder}"]
 
 
 def _library(given: str, backend: Backend) -> list[str]:
