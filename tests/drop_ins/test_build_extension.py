@@ -1,5 +1,6 @@
 """kernelwright.BuildExtension, through setuptools' own commands."""
 
+import shutil
 import zipfile
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from kernelwright.backends import CUDA, ROCM
 from kernelwright.binary.device_code import read_device_code
 from kernelwright.project.flags import split_device_flags
-from support import MODULE, kernel, torch_posing_as
+from support import MODULE, kernel, torch_posing_as, unavailable
 
 SETUP = """
 import os
@@ -72,6 +73,23 @@ def test_the_wheel_holds_the_files_that_torchs_would(project, tmp_path):
     assert wheel_from(OURS, HOST) == wheel_from("torch.utils.cpp_extension", required)
     use = "from pkg import _C, stable; print(_C.answer, stable.answer)"
     assert type(project)(tmp_path / OURS).python("-c", use).stdout == "42 42\n"
+
+
+@pytest.mark.compiles
+def test_a_second_wheel_from_a_source_distribution_compiles_nothing(project, tmp_path, monkeypatch):
+    if not shutil.which("ccache"):
+        unavailable("ccache is not installed")
+    monkeypatch.delenv("CCACHE_DISABLE")
+    with_setup(project, OURS, 'CppExtension("pkg._C", ["b.cpp"], extra_compile_args=["-g"])')
+    project.write({"b.cpp": MODULE})
+    log = tmp_path / "results"
+    for _ in range(2):
+        run = project.python("-m", "build", "-n", CCACHE_DIR=tmp_path / "kept", CCACHE_STATSLOG=log)
+        assert run.code == 0, run
+    results = [
+        line for line in log.read_text().split() if line in ("cache_miss", "direct_cache_hit")
+    ]
+    assert results == ["cache_miss", "direct_cache_hit"]
 
 
 @pytest.mark.compiles

@@ -62,6 +62,7 @@ def choose_launcher(target: Target, cache: CacheOptions, pch: bool, limit: float
         # The mirrored files are always new, but nothing writes to them during a build.
         "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,locale",
         "CCACHE_BASEDIR": "",
+        **({"CCACHE_NOHASHDIR": "1"} if cache.is_folder_temporary else {}),
         **_storage(cache),
     }
     return Launcher(tuple(words), env)

@@ -16,6 +16,9 @@ class CacheOptions:
     remote: str | None
     # Bytes for ccache, and as many again for the other caches together.
     size: int
+    # Debug information names the build folder, so ccache keeps such objects apart by folder. That
+    # is of no use where the sources are deleted after the build.
+    is_folder_temporary: bool = False
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,11 @@ class Run:
     def cache(self) -> CacheOptions:
         settings = self.settings
         size = int(settings.cache_gigabytes * 1e9)
-        return CacheOptions(settings.text("launcher"), settings.text("remote-cache"), size)
+        # pip and `python -m build` unpack a source distribution in a new folder each time.
+        is_unpacked = (self.root / "PKG-INFO").is_file()
+        return CacheOptions(
+            settings.text("launcher"), settings.text("remote-cache"), size, is_unpacked
+        )
 
     @property
     def build_options(self) -> BuildOptions:
