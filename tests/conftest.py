@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,13 @@ def ccache_for_hip(request, monkeypatch):
     uses_hip = {"rocm", "rocm64"}.intersection(request.fixturenames)
     if uses_hip and not request.node.get_closest_marker("no_ccache"):
         monkeypatch.delenv("CCACHE_DISABLE")
+
+
+@pytest.fixture
+def ccache(monkeypatch):
+    if not shutil.which("ccache"):
+        unavailable("ccache is not installed")
+    monkeypatch.delenv("CCACHE_DISABLE", raising=False)
 
 
 def fetched(version, folder):

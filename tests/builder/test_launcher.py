@@ -16,10 +16,7 @@ FILES = {
 
 
 @pytest.fixture
-def clone(tmp_path, rocm):
-    if not shutil.which("ccache"):
-        unavailable("ccache is not installed")
-
+def clone(tmp_path, rocm, ccache):
     def hits(name, backend="rocm", files=FILES, **env):
         project = Project(
             tmp_path / name / "demo", {"CCACHE_DIR": str(tmp_path / "objects")}

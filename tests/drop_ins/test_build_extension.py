@@ -1,6 +1,5 @@
 """kernelwright.BuildExtension, through setuptools' own commands."""
 
-import shutil
 import zipfile
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from kernelwright.backends import CUDA, ROCM
 from kernelwright.binary.device_code import read_device_code
 from kernelwright.project.flags import split_device_flags
-from support import MODULE, kernel, torch_posing_as, unavailable
+from support import MODULE, kernel, torch_posing_as
 
 SETUP = """
 import os
@@ -76,10 +75,7 @@ def test_the_wheel_holds_the_files_that_torchs_would(project, tmp_path):
 
 
 @pytest.mark.compiles
-def test_a_second_wheel_from_a_source_distribution_compiles_nothing(project, tmp_path, monkeypatch):
-    if not shutil.which("ccache"):
-        unavailable("ccache is not installed")
-    monkeypatch.delenv("CCACHE_DISABLE")
+def test_a_second_wheel_from_a_source_distribution_compiles_nothing(project, tmp_path, ccache):
     with_setup(project, OURS, 'CppExtension("pkg._C", ["b.cpp"], extra_compile_args=["-g"])')
     project.write({"b.cpp": MODULE})
     log = tmp_path / "results"

@@ -43,9 +43,8 @@ def _names_extension(pattern: str, extension: Extension) -> bool:
 
 def _names_source(pattern: str, source: Source, extension: Extension) -> bool:
     """By its path, the end of that, or a folder that it is in. `.` and `..` start where you are."""
-    is_from_here = pattern.split("/")[0] in (".", "..") and Path.cwd().is_relative_to(
-        extension.root
-    )
+    starts_with_dots = pattern.split("/")[0] in (".", "..")
+    is_from_here = starts_with_dots and Path.cwd().is_relative_to(extension.root)
     wanted = os.path.normpath(Path.cwd() / pattern if is_from_here else pattern)
     path = source.path if wanted.startswith("/") else PurePath(extension.label(source.path))
     endings = [path, *(PurePath(*path.parts[start:]) for start in range(1, len(path.parts)))]

@@ -35,6 +35,7 @@ _OURS = re.compile(r"-D(CMAKE_(MAKE_PROGRAM|CUDA_COMPILER|\w+_LAUNCHER)|Torch_DI
 _COMPILER_VARIABLES = ("CC", "CXX", "CUDAFLAGS", "HIPFLAGS", "CUDAHOSTCXX")
 # No build lists such files, and they come and go all day.
 _NOT_LISTED = (".pyc", ".so", ".log", ".json", ".xml", ".swp", "~")
+_LOG = "configure.log"
 
 
 def configure(
@@ -58,7 +59,7 @@ def configure(
         progress(Update(doing="CMake configures the project"))
         remove(record)
         _start_afresh(build)
-        log = folder / "configure.log"
+        log = folder / _LOG
         result = process.run(command, limit=limit, cwd=folder, env=machine.env, log=log)
         if not result.ok:
             raise configure_failure(result, call.source)
@@ -78,7 +79,7 @@ def files_of(call: CMakeCall, root: Path) -> list[Path]:
 
 def unused_variables(configured: Configured) -> list[str]:
     """Those given with -D that no CMake code has read."""
-    log = read_if_present(configured.folder.parent / "configure.log")
+    log = read_if_present(configured.folder.parent / _LOG)
     listed = re.search(r"variables were not used by the project:\n((?:\n|    .*\n)*)", log)
     return listed[1].split() if listed else []
 

@@ -16,6 +16,7 @@ from kernelwright.project import flags
 from kernelwright.project.cmake.machine import LENIENT_LINK
 from kernelwright.project.model import absolute
 
+DEVICE_LANGUAGES = ("CUDA", "HIP")
 # Link-time optimisation changes no verdict, and GCC's objects for it do not mix with clang's.
 _LEFT_OUT = re.compile(rf"-flto(=.*)?|-f(no-)?fat-lto-objects|--rocm-path=.*|{LENIENT_LINK}")
 _LINKED_ANYWAY = re.compile(
@@ -54,7 +55,7 @@ def compile_flags(
     if language == "C":
         # The builder has one host compiler, and gives it a standard of C++.
         return ("-x", "c", "-std=gnu17", *own)
-    if language not in ("CUDA", "HIP"):
+    if language not in DEVICE_LANGUAGES:
         return tuple(own)
     if not backend.hipifies:
         kept = flags.split_device_flags(own, backend).kept

@@ -11,7 +11,7 @@ from typing import Any
 
 from kernelwright.backends import Backend
 from kernelwright.project.cmake.calls import Driver
-from kernelwright.project.cmake.flags import Paths, compile_flags, link_flags
+from kernelwright.project.cmake.flags import DEVICE_LANGUAGES, Paths, compile_flags, link_flags
 from kernelwright.project.declarations import placement_of
 from kernelwright.project.model import (
     DEVICE_SUFFIXES,
@@ -27,7 +27,6 @@ from kernelwright.project.model import (
 Target = Mapping[str, Any]
 _SHARED = ("MODULE_LIBRARY", "SHARED_LIBRARY")
 _NO_HIPIFY = HipifyCall(is_made=False, searched=(), listed=(), tree=None)
-_ON_DEVICE = ("CUDA", "HIP")
 _NAME_FLAG = "-DTORCH_EXTENSION_NAME="
 
 
@@ -41,7 +40,7 @@ def left_out(configured: Configured) -> Iterator[str]:
     """The project's own libraries with GPU sources that are part of no extension."""
     built = {m["id"] for target in _final(configured) for m in _members(target, configured)}
     for target in _own_libraries(configured):
-        has_kernels = any(language in _ON_DEVICE for _, language, _ in _compiled(target))
+        has_kernels = any(language in DEVICE_LANGUAGES for _, language, _ in _compiled(target))
         if has_kernels and target["id"] not in built:
             yield target["name"]
 
@@ -93,8 +92,8 @@ def _sources(
     for name, language, group in _compiled(target):
         if (key := (id(group), language)) not in flags_of:
             flags_of[key] = compile_flags(group, language, paths, backend, is_relocatable)
-        if backend.is_gpu or language not in _ON_DEVICE:
-            yield Source(absolute(top, name), flags_of[key], language in _ON_DEVICE)
+        if backend.is_gpu or language not in DEVICE_LANGUAGES:
+            yield Source(absolute(top, name), flags_of[key], language in DEVICE_LANGUAGES)
 
 
 def _one_file_each(listed: Sequence[tuple[Target, Source]]) -> tuple[list[Source], dict[Path, str]]:

@@ -15,6 +15,7 @@ from kernelwright.files import read_if_present
 from kernelwright.project import script_findings
 from kernelwright.project.cmake.calls import Driver, find_driver, own_arguments
 from kernelwright.project.cmake.configure import files_of, unused_variables
+from kernelwright.project.cmake.flags import DEVICE_LANGUAGES
 from kernelwright.project.cmake.targets import extensions_of, languages, left_out
 from kernelwright.project.model import (
     DEVICE_SUFFIXES,
@@ -69,7 +70,9 @@ def _read(request: Request) -> Project | None:
         return None
     own = _attempt(request, driver, backend)
     found = set() if isinstance(own, Failure) else languages(own)
-    suffixes = {path.suffix for path in files_of(driver.call, request.root)}
+    lacks_kernels = backend.is_gpu and found.isdisjoint(DEVICE_LANGUAGES)
+    files = files_of(driver.call, request.root) if lacks_kernels else ()
+    suffixes = {path.suffix for path in files}
     on_cuda = None
     if backend.hipifies and "HIP" not in found and ("CUDA" in found or ".cu" in suffixes):
         for_cuda = _driver(request, CUDA) or driver
@@ -81,7 +84,7 @@ def _read(request: Request) -> Project | None:
     if isinstance(own, Failure):
         raise on_cuda if isinstance(on_cuda, Failure) and own.finding.subject == "CUDA" else own
     warnings = []
-    if backend.is_gpu and not found & {"CUDA", "HIP"} and suffixes & set(DEVICE_SUFFIXES):
+    if lacks_kernels and suffixes & set(DEVICE_SUFFIXES):
         warnings.append(_no_kernels(_label(driver, request), own, on_cuda))
     return _project(request, driver, own, warnings)
 
