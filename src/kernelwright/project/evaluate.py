@@ -15,7 +15,8 @@ from kernelwright import process
 from kernelwright.backends import CPU, CUDA, ROCM, Backend
 from kernelwright.checks import Code
 from kernelwright.errors import Failure
-from kernelwright.files import private_temporary_dir, write_if_changed
+from kernelwright.files import private_temporary_dir, stamp, write_if_changed
+from kernelwright.project.kept_answers import Answers, kept_or_run
 from kernelwright.project.model import NAME_THE_SOURCES, ScriptRun
 from kernelwright.results import Result
 from kernelwright.toolchain.archs import backend_of, plain_names
@@ -65,11 +66,19 @@ def evaluate_script(
         env["PATH"] = os.pathsep.join(folders)
         if backend is ROCM:
             env |= dict.fromkeys(CUDA.root_variables)
-        run = _read(process.run(command, limit=limit, cwd=script.parent, env=env), script)
-        if root == script.parent or _finds_its_files(run):
-            return run
-        from_root = _read(process.run(command, limit=limit, cwd=root, env=env), script)
-        return from_root if _finds_its_files(from_root) else run
+
+        def run_in(folder: Path) -> ScriptRun:
+            def run() -> Answers:
+                return _answers(process.run(command, limit=limit, cwd=folder, env=env), script)
+
+            key = [command, folder, stamp(python), toolkit and dict(toolkit.env)]
+            return _read(kept_or_run(key, root, run))
+
+        own = run_in(script.parent)
+        if root == script.parent or _finds_its_files(own):
+            return own
+        from_root = run_in(root)
+        return from_root if _finds_its_files(from_root) else own
 
 
 def source_names(declared: Mapping[str, Any]) -> list[str]:
@@ -82,11 +91,15 @@ def _finds_its_files(run: ScriptRun) -> bool:
     return not run.errors and all(map(os.path.exists, paths))
 
 
-def _read(result: Result, script: Path) -> ScriptRun:
+def _answers(result: Result, script: Path) -> Answers:
     answers = process.answers(result)
     if result.timed_out or not (result.ok or answers):
         what = f"{script.name} could not be run"
         raise Failure.of(result, Code.SCRIPT_FAILED, what, NAME_THE_SOURCES)
+    return answers
+
+
+def _read(answers: Answers) -> ScriptRun:
     seen: dict[str, Any] = next((each for each in answers if each["kind"] == "seen"), {})
     stops = (each["lines"] for each in answers if each["kind"] == "stopped")
     return ScriptRun(

@@ -9,6 +9,7 @@ import traceback
 from pathlib import Path
 
 from .answers import Finished, answer
+from .footprint import Footprint
 from .intercept import intercept, lines_in
 from .posing import keep_tensors_on_the_cpu, pose_as, set_versions
 from .watch import Watch
@@ -28,6 +29,9 @@ def main() -> None:
     sys.argv = [script, "build_ext"] if is_setup else [script]
     sys.path[:] = [str(Path(script).parent), *filter(None, sys.path[1:])]
     watch.start()
+    footprint = Footprint()
+    if is_setup:
+        footprint.start()
     try:
         runpy.run_path(script, run_name="__main__")
     except (Finished, Exception, SystemExit) as error:
@@ -38,4 +42,6 @@ def main() -> None:
         elif not isinstance(error, SystemExit) or error.code:
             line = lines[-1] if lines else getattr(error, "lineno", None)
             answer({"kind": "error", "text": f"{type(error).__name__}: {error}", "line": line})
+    if is_setup:
+        footprint.report()
     watch.report()

@@ -1,0 +1,94 @@
+"""Notes all that a script learns from the disk, so that its answer can be kept until that changes."""
+
+from __future__ import annotations
+
+import glob
+import os
+import pathlib
+import re
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from .answers import answer
+
+_LOOKS = ("stat", "lstat", "access", "readlink")
+# The library's functions that tell only what kind of thing a path is, and not its size or age.
+_ASKS_KIND = re.compile(r"l?exists|is_?(file|dir|link|symlink)|_?(join)?realpath|_check_exists")
+# After one of these, the script may know more than its files say, or must run for its effects.
+_UNKNOWABLE = re.compile(
+    r"(subprocess|socket|ctypes|shutil|tempfile|sqlite3)\..*"
+    r"|os\.(system|exec|fork\w*|\w*spawn|mkdir|remove|rmdir|rename|(sym)?link|chmod|utime|truncate)"
+)
+_OF_TORCH = {"torch", "torch.version", "torch.utils.cpp_extension"}
+_WRITING = os.O_WRONLY | os.O_RDWR
+
+
+class Footprint:
+    def __init__(self) -> None:
+        kinds = ("read", "listed", "found", "missing")
+        self.paths: dict[str, set[str]] = {kind: set() for kind in kinds}
+        self.is_complete = True
+        self.modules_before = set(sys.modules) - _OF_TORCH
+
+    def start(self) -> None:
+        # Python has no audit event for these. Some versions also keep them in classes.
+        classes = [
+            c for each in (glob, pathlib) for c in vars(each).values() if isinstance(c, type)
+        ]
+        for name in _LOOKS:
+            original = vars(os)[name]
+            watched = vars(os)[name] = self.watching(original)
+            for each in classes:
+                for key, value in list(vars(each).items()):
+                    if getattr(value, "__func__", value) is original:
+                        setattr(each, key, staticmethod(watched))
+        sys.addaudithook(self.audit)
+
+    def watching(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def watched(path: Any, *more: Any, **options: Any) -> Any:
+            caller = sys._getframe(1)
+            if caller.f_code.co_name in _LOOKS and caller.f_back:
+                caller = caller.f_back
+            package = str(caller.f_globals.get("__name__")).partition(".")[0]
+            is_library = package in sys.stdlib_module_names
+            asks_kind = is_library and _ASKS_KIND.fullmatch(caller.f_code.co_name)
+            self.is_complete &= options.get("dir_fd") is None
+            try:
+                result = function(path, *more, **options)
+            except OSError:
+                self.note("missing", path)
+                raise
+            self.note("found" if asks_kind else "read", path)
+            return result
+
+        return watched
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            self.note("read", arguments[0])
+            self.is_complete &= isinstance(arguments[0], int) or not arguments[2] & _WRITING
+        elif event in ("os.listdir", "os.scandir"):
+            self.note("listed", arguments[0] or ".")
+            self.is_complete &= not isinstance(arguments[0], int)
+        elif _UNKNOWABLE.fullmatch(event):
+            # torch's BuildExtension asks this as soon as it is made.
+            self.is_complete &= event == "subprocess.Popen" and arguments[1] == [
+                "ninja",
+                "--version",
+            ]
+
+    def note(self, how: str, path: Any) -> None:
+        if isinstance(path, str | bytes | os.PathLike):
+            self.paths[how].add(os.path.join(os.getcwd(), os.fsdecode(path)))  # noqa: PTH109, PTH118
+
+    def report(self) -> None:
+        # The import system looks at files past `os`, and remembers the folders that it has listed.
+        for name, module in list(sys.modules.items()):
+            if name not in self.modules_before and type(module) is ModuleType:
+                self.note("read", vars(module).get("__file__"))
+        for folder in sys.path:
+            self.note("listed", folder)
+        if self.is_complete:
+            answer({"kind": "footprint", **{how: sorted(all_) for how, all_ in self.paths.items()}})

@@ -1,0 +1,75 @@
+"""A setup.py is run again only if something that it looked at has changed."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from kernelwright.backends import CPU
+from kernelwright.project import evaluate
+from support import write_files
+
+SETUP = """\
+import glob, os, pathlib
+from setuptools import setup
+from torch.utils.cpp_extension import BuildExtension, CppExtension
+import helper
+seen = [
+    sorted(glob.glob("csrc/*.cpp")),
+    os.path.exists("csrc/a.cpp"),
+    pathlib.Path("../outside").is_dir(),
+    open("flags.txt").read(),
+    os.path.getsize("sized.txt"),
+    os.environ.get("CHOICE"),
+    helper.VALUE,
+]
+setup(ext_modules=[CppExtension(repr(seen), [])], cmdclass={"build_ext": BuildExtension})
+"""
+
+
+@pytest.fixture
+def read(project, monkeypatch):
+    """Returns what the script declares, and whether it was run for that."""
+    runs, run = [], evaluate.process.run
+    monkeypatch.setattr(evaluate.process, "run", lambda *a, **k: runs.append(1) or run(*a, **k))
+    monkeypatch.setenv("KERNELWRIGHT_CACHE_DIR", str(project.root.parent / "away/cache"))
+    (project.root.parent / "away").mkdir()
+    files = {"csrc/a.cpp": "", "flags.txt": "1", "sized.txt": "", "helper.py": "VALUE = 1"}
+    project.write({"setup.py": SETUP, **files})
+
+    def declared():
+        runs.clear()
+        script, python = project.root / "setup.py", Path(sys.executable)
+        found = evaluate.evaluate_script(script, CPU, None, (), python, 60, has_gpu=False)
+        return found.declared[0]["name"], bool(runs)
+
+    return declared
+
+
+def test_each_thing_that_the_script_looked_at_has_it_run_again(read, project, monkeypatch):
+    before, _ = read()
+    # As an editor saves it.
+    write_files(project.root, {"csrc/a.new": "int edited;", "build/kernelwright/a.o": ""})
+    (project.root / "csrc/a.new").replace(project.root / "csrc/a.cpp")
+    assert read() == (before, False)
+    for change in (
+        lambda: project.write({"csrc/b.cpp": ""}),
+        lambda: (project.root.parent / "outside").mkdir(),
+        lambda: project.write({"flags.txt": "2"}),
+        lambda: project.write({"sized.txt": "longer"}),
+        lambda: project.write({"helper.py": "VALUE = 2"}),
+        lambda: monkeypatch.setenv("CHOICE", "other"),
+    ):
+        change()
+        now, _ = read()
+        assert now != before
+        before = now
+    assert read() == (before, False)
+
+
+@pytest.mark.parametrize(
+    "line", ["os.system('true')", "open('../away/written', 'w')", "from datetime import date"]
+)
+def test_a_script_that_may_know_more_or_has_effects_is_always_run(read, project, line):
+    project.write({"helper.py": f"import os\nVALUE = 1\n{line}\n"})
+    assert [read()[1], read()[1]] == [True, True]
