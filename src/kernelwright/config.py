@@ -43,6 +43,7 @@ _SCHEMA: dict[str, Any] = {
     "debian-mirror": str,
     "debian-keyring": str,
     "rocm-sdk-index": str,
+    "host-compiler": str,
     "launcher": str,
     "remote-cache": str,
     "cache-size": float,

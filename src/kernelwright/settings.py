@@ -53,6 +53,8 @@ class Settings:
     pytorch_dir: Path | None = None
     allow_version_mismatch: bool = False
     pch: bool = True
+    # Whether the ROCm toolchain's clang compiles host files, in the place of $CXX.
+    host_clang: bool = False
     cache_gigabytes: float = 5.0
 
     @property
@@ -88,6 +90,9 @@ def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Set
     emulate, emulate_origin = first_set(
         "emulate", config.get("emulate", "auto"), "emulate", "KERNELWRIGHT_EMULATE"
     )
+    host, host_origin = first_set(
+        "host", config.get("host-compiler", "cxx"), "host-compiler", "KERNELWRIGHT_HOST_COMPILER"
+    )
     arch, pytorch_dir = options.get("arch"), options.get("pytorch_dir")
     return Settings(
         root=root,
@@ -106,6 +111,7 @@ def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Set
         emulate=one_of(emulate, ("auto", "always", "never"), emulate_origin),
         verbose=bool(options.get("verbose")),
         pch=not options.get("no_pch"),
+        host_clang=one_of(host, ("cxx", "clang"), host_origin) == "clang",
         cache_gigabytes=_positive(*size, "gigabytes") or Settings.cache_gigabytes,
         selection=_selection(options),
         run_with=_prefix(options.get("run_with")),

@@ -13,7 +13,7 @@ import torch
 
 from kernelwright.errors import UsageError
 from kernelwright.matrix.arguments import parse, parse_tasks
-from support import amd_machine, kernel, publish, torch_posing_as
+from support import amd_machine, kernel, publish, torch_posing_as, write_files
 
 OWN = ".".join(torch.__version__.split(".")[:2])
 NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
@@ -94,6 +94,16 @@ def test_a_session_takes_its_torch_and_target_from_the_gpu_behind_run_with(nox, 
     assert code == 0, said
     assert ["build", "native"] in [line.split() for line in said.splitlines()]
     assert "compiles for gfx90a" in said
+
+
+def test_a_session_precompiles_on_request(nox, tmp_path, rocm):
+    include = tmp_path / "site/torch/include"
+    include.unlink()
+    write_files(include, {"torch/extension.h": "#pragma once\n"})
+    env = {"KERNELWRIGHT_CACHE_DIR": str(tmp_path / "cache"), "ROCM_PATH": str(rocm)}
+    code, said = nox("--native", "--precompile", "env.skew", **env)
+    assert code == 0, said
+    assert list((tmp_path / "cache").glob("*/headers/*/*.gch"))
 
 
 def test_skew_stops_a_session_before_any_stage(nox, tmp_path):

@@ -156,8 +156,8 @@ def _run(
     inputs, steps = attempt.inputs, list(attempt.stale)
     plan, ledger = inputs.plan, inputs.ledger
     entries = {step.output: inputs.entry(step) for step in steps}
-    preambles = find_preambles(plan) if any(step.source for step in steps) else {}
-    ordered = schedule.longest_first(plan, steps, preambles, seconds)
+    preambles = find_preambles(plan, steps)
+    ordered = schedule.in_order(plan, steps, preambles, seconds)
     variables = {step: _variables(inputs, step, entries[step.output]) for step in ordered}
     ninja_file.write_ninja_file(plan, variables)
     ninja_file.write_preambles(plan, steps, preambles)
@@ -176,7 +176,7 @@ def _run(
                 yield outcome
 
     try:
-        with closing(run_ninja(plan, launcher, follower, inputs.outside_digest, within)) as ticks:
+        with closing(run_ninja(plan, launcher, follower, inputs.outside_digests, within)) as ticks:
             for _ in ticks:
                 yield from certain(o for o in follower.read_events() if not follower.was_stopped(o))
         yield from certain(filter(follower.was_stopped, follower.results))

@@ -90,6 +90,11 @@ def without_dependency_flags(command: Sequence[str]) -> list[str]:
 
 def host_command(target: Target, common: Sequence[str], own: Sequence[str]) -> list[str]:
     compiler = [str(target.host.compiler), *compiler_words()[1:]]
+    if clang := target.clang_for(own):
+        # From 18 on, clang would spell some of torch's templates otherwise than its libraries do.
+        compiler = [str(clang), "-fclang-abi-compat=17"]
+        # clang refuses this flag, and never makes such symbols.
+        own = [flag for flag in own if flag != "-fno-gnu-unique"]
     return [*compiler, *common, "-fPIC", _standard(target), *_hip_flags(target), *own]
 
 

@@ -23,6 +23,8 @@ from kernelwright.results import Result
 from kernelwright.toolchain.host import find_ninja
 
 _NINJA_ERROR = re.compile(r"^ninja: (?:error|fatal): .*", re.MULTILINE)
+# Tells this task's compiles from those of earlier ones, however often it runs Ninja.
+_PROCESS_ID = os.urandom(8).hex()
 
 
 @dataclass
@@ -77,7 +79,11 @@ def clear_last_run(folder: Path) -> int:
 
 
 def run_ninja(
-    plan: Plan, launcher: Launcher, follower: Follower, searched: str, within: float | None
+    plan: Plan,
+    launcher: Launcher,
+    follower: Follower,
+    searched: Mapping[str, str],
+    within: float | None,
 ) -> Generator[None, None, None]:
     """Run the Ninja file, and raise a Failure if Ninja stops before each step has a result.
 
@@ -90,10 +96,11 @@ def run_ninja(
         "launcher": launcher.words,
         "headers": "" if launcher.is_foreign else str(cache_of("headers")),
         "compiler": digest(
-            plan.target.toolchain.stamps, plan.target.host.stamps, compiler_variables(), searched
+            plan.target.toolchain.stamps, plan.target.host.stamps, compiler_variables()
         ),
+        "searched": searched,
         "jobs": jobs,
-        "id": os.urandom(8).hex(),
+        "id": _PROCESS_ID,
     }
     env = {
         **plan.target.toolchain.env,
@@ -104,6 +111,8 @@ def run_ninja(
         "LC_ALL": None,
         "LC_MESSAGES": "C",
         "MAKEFLAGS": None,
+        # Huge pages for malloc spare clang about a tenth of its time. An older glibc ignores this.
+        "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),
     }
     command = [find_ninja(), "-k", "0", "-j", jobs]
     if Path(launcher.words[-1]).name == "sccache":

@@ -32,3 +32,5 @@ class BuildOptions:
     pch: bool
     verbose: bool
     progress: Progress
+    # Whether to precompile for later builds, even where this one gains nothing.
+    warms: bool = False

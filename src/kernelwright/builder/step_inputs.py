@@ -95,10 +95,15 @@ class StepInputs:
         return found
 
     @cached_property
-    def outside_digest(self) -> str:
-        """Stands for the searched folders that precompiled headers share, and the project's lack."""
-        outside = (top for top in self.listings if not top.startswith("src"))
-        return digest({top: self.listings[top] for top in outside})
+    def outside_digests(self) -> dict[str, str]:
+        """For precompiled headers: a digest of each searched folder outside the project.
+
+        Those that are searched without a flag of the project's are together under the empty name.
+        """
+        always = {*search_path.from_variables(), *(t for t in self.listings if t.startswith("sys"))}
+        named = (top for top in self.listings if not top.startswith(("src", "sys")))
+        found = {top: digest(self.listings[top]) for top in named}
+        return found | {"": digest({top: self.listings[top] for top in sorted(always)})}
 
     @cached_property
     def _listing_digests(self) -> dict[bool, str]:

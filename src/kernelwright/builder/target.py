@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from kernelwright.backends import Backend
 from kernelwright.files import digest
@@ -25,6 +27,12 @@ class Target:
     host: Toolchain
     archs: tuple[str, ...] = ()
     torch: Torch | None = None
+    # The toolchain's clang, if the user has chosen it for host files in the place of `host`.
+    host_clang: Path | None = None
+
+    def clang_for(self, flags: Sequence[str]) -> Path | None:
+        """`host_clang`, unless a file has OpenMP, for which clang would need a runtime that torch lacks."""
+        return None if any("-fopenmp" in flag for flag in flags) else self.host_clang
 
     @property
     def backend(self) -> Backend:

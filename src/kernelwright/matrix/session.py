@@ -102,16 +102,18 @@ def _run_session(
     with lock_file(lock, _LONGEST_WAIT, "another run of this session", run.progress):
         options: Options = {"project": str(run.root)}
         first = [] if tasks[0][0] is BUILT_IN["env.skew"] else ["env.skew"]
+        fetches = "precompile" in request.shared and entry.chosen in (ROCM, None)
         if entry.has_own_venv:
             archs = _gpus_to_use(entry, request.native, run)
             native = True if archs else request.native
             venv = venvs.prepare(entry, folder, home, archs, native=native)
             yield Check("setup", "pass", f"{'made' if venv.is_new else 'reusing'} {folder}")
             options |= _entry_options(entry, venv, has_gpu=bool(archs))
-            if _should_fetch(entry, venv, run.limits.probe):
-                first.insert(0, "toolchain.fetch")
+            fetches |= _should_fetch(entry, venv, run.limits.probe)
         else:
             options["python"] = str(_python_with_torch(run))
+        if fetches:
+            first.insert(0, "toolchain.fetch")
         options |= request.shared
         made: list[Check] = []
         for stage, given in [*((BUILT_IN[name], {}) for name in first), *tasks]:

@@ -7,10 +7,12 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from kernelwright.builder import manifest
-from kernelwright.builder.execute import Outcome, outcomes_as_they_end
-from kernelwright.builder.plan import Plan, Step
+from kernelwright.builder.execute import Outcome, execute, outcomes_as_they_end
+from kernelwright.builder.options import BuildOptions
+from kernelwright.builder.plan import Plan, Step, prepare_build
 from kernelwright.builder.target import Target
 from kernelwright.checks import Artifact, Check
+from kernelwright.files import remove
 from kernelwright.project.model import Extension, Source
 
 
@@ -90,6 +92,17 @@ def compile_each(
             else:
                 quiet[outcome.step] = check
     yield from (quiet[step] for step in steps if step not in reported)
+
+
+def compile_afresh(
+    extension: Extension, target: Target, options: BuildOptions, sources: Sequence[Source]
+) -> tuple[Plan, list[Outcome]]:
+    """Run the compiler on these sources, even if the build folder or ccache has their objects."""
+    options = replace(options, cache=replace(options.cache, launcher="none"))
+    with prepare_build(extension, target, options) as plan:
+        remove(plan.folder / "obj")
+        steps = {step.source: step for step in plan.compiles}
+        return plan, execute(plan, [steps[source] for source in sources])
 
 
 def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | None]:

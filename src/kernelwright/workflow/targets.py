@@ -47,7 +47,8 @@ def target_for(
         if run.settings.archs is None or finding.code != Code.ARCH_UNKNOWN:
             raise
         raise UsageError(f"{finding.cause} {finding.fix}", code=finding.code) from None
-    return Target(toolchain, host, chosen, torch)
+    has_clang = run.settings.host_clang and backend is ROCM and toolchain.parts
+    return Target(toolchain, host, chosen, torch, toolchain.parts[0] if has_clang else None)
 
 
 def _require_gpu_if_asked(run: Run, backend: Backend) -> None:
@@ -81,6 +82,12 @@ def target_warnings(run: Run, target: Target) -> Iterator[Check]:
     if target.backend is ROCM and (causes := unusable_amd_gpu(run.survey())):
         yield problem(f"{run.stage}:{target.backend}:gpu", [c.finding for c in causes], "warn")
     yield from _note_on_variable(run, target)
+    if target.host_clang:
+        summary = (
+            "host-compiler is clang, so host files without OpenMP get the toolchain's clang. "
+            f"torch's own build would use {target.host.title}, whose verdict and code may differ"
+        )
+        yield Check(f"{run.stage}:{target.backend}:host-compiler", "pass", summary)
 
 
 def _note_on_variable(run: Run, target: Target) -> Iterator[Check]:

@@ -7,12 +7,15 @@ import os
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from . import headers, overlap
+from . import overlap
 from .commands import Timings, read_depfile, read_lines, run, value_of, write_depfile
+from .layers import Request, layers_for
 from .passes import Pass, split
+from .store import Entry
 
 # After this many failures that a plain compile did not have, a file gets no precompiled headers.
 MOST_STRIKES = 2
@@ -23,7 +26,7 @@ class Attempt:
     code: int
     output: bytes
     inputs: list[str]
-    precompiled: tuple[headers.Header, ...] = ()
+    precompiled: tuple[Entry, ...] = ()
 
 
 def compile_plainly(argv: list[str], timings: Timings) -> Attempt:
@@ -37,64 +40,43 @@ def compile_plainly(argv: list[str], timings: Timings) -> Attempt:
     return Attempt(code, output, [*read_depfile(Path(value_of("-MF", argv))), *names])
 
 
-def choose_headers(
-    output: str,
-    parsing: list[Pass],
-    preamble: dict[str, Any],
-    build: dict[str, Any],
-    timings: Timings,
-) -> list[headers.Header]:
-    """One header per pass: the longest that is precompiled, or a new one if that saves time."""
+def choose_layers(parsing: list[Pass], request: Request) -> list[list[Entry]]:
+    """The layers of each pass. Those that no other compile is making come first, to share the work."""
 
-    def for_first(count: int) -> list[headers.Header]:
-        lines = preamble["lines"][:count]
-        return [
-            headers.header_for(Path(build["headers"]), build["compiler"], each, lines)
-            for each in parsing
-        ]
+    def unless_taken(each: Pass) -> list[Entry] | None:
+        try:
+            return layers_for(each, request, wait=False)
+        except BlockingIOError:
+            # A plain compile ends before GCC's header would be ready.
+            return None if each.is_clang else []
 
-    for count in range(len(preamble["lines"]), preamble["least"] - 1, -1):
-        if all(found and found.usable for found in map(headers.contents, for_first(count))):
-            return for_first(count)
-    shared = for_first(preamble["shared"])
-    # clang precompiles its passes quickly and in parallel. GCC takes longer to precompile than to
-    # compile, so it saves time only when there are more files than cores.
-    enough = 2 if parsing[0].is_clang else build["jobs"] + 1
-    if not headers.was_wanted_before(shared[0], build["id"]) and preamble["peers"] < enough:
-        return []
-    # If the time limit ends this step, the builder sees this file and retries with a plain compile.
-    Path("tmp", f"{Path(output).name}.precompiling").touch()
-    with timings.measure("precompiling headers"):
-        headers.make_all(shared)
-    return shared
+    tasks = [partial(unless_taken, each) for each in parsing]
+    found = overlap.share_out(tasks, request.build["jobs"])
+    return [
+        layers_for(each, request, wait=True) if layers is None else layers
+        for each, layers in zip(parsing, found, strict=True)
+    ]
 
 
 def compile_with_headers(
     argv: list[str], preamble: dict[str, Any], build: dict[str, Any], timings: Timings
 ) -> Attempt | None:
     """Compile with precompiled headers. None if this file cannot use any."""
-    output, passes = value_of("-o", argv), split(argv)
+    passes, stem = split(argv), f"tmp/{Path(value_of('-o', argv)).name}"
     parsing = [each for each in passes if each.parses]
-    if not parsing:
+    chosen = choose_layers(parsing, Request(preamble, build, Path(f"{stem}.precompiling"), timings))
+    if not chosen or not all(chosen):
         return None
-    chosen = choose_headers(output, parsing, preamble, build, timings)
-    found = [each for each in map(headers.contents, chosen) if each and each.usable]
-    if not chosen or len(found) < len(chosen) or any(headers.is_shadowed(f, argv) for f in found):
-        return None
-    pairs = zip(chosen, found, strict=True)
-    if any(headers.mentions(*pair, preamble["include_guards"]) for pair in pairs):
-        return None
-    stem = f"tmp/{Path(output).name}"
     depfiles = [Path(f"{stem}.{number}.d") for number in range(len(chosen))]
-    remaining = zip((header.path for header in chosen), depfiles, strict=True)
+    folders = ([layer.folder for layer in layers] for layers in chosen)
+    remaining = zip(folders, depfiles, strict=True)
     ready = [each.using(*next(remaining)) if each.parses else each for each in passes]
     code, printed = overlap.run_passes(ready, Path(f"{stem}.pipe"), build["jobs"], timings)
-    store = str(chosen[0].folder.parent)
-    read = [
-        name for depfile in depfiles for name in read_depfile(depfile) if not name.startswith(store)
-    ]
-    inputs = [*(name for each in found for name in each.inputs), *read]
-    return Attempt(code, printed, inputs, tuple(chosen))
+    used = tuple(layer for layers in chosen for layer in layers)
+    read = (name for depfile in depfiles for name in read_depfile(depfile))
+    inputs = [name for layer in used for name in layer.inputs]
+    inputs += (name for name in read if not name.startswith(build["headers"]))
+    return Attempt(code, printed, inputs, used)
 
 
 def compile_file(argv: list[str], timings: Timings) -> Attempt:
@@ -113,8 +95,8 @@ def compile_file(argv: list[str], timings: Timings) -> Attempt:
     if attempt and plain.code == 0:
         if not strikes.exists():
             # The precompiled headers may be damaged, so have them made again, once.
-            for header in attempt.precompiled:
-                header.record.unlink(missing_ok=True)
+            for layer in attempt.precompiled:
+                layer.forget()
         strikes.write_text("strike\n" * (len(read_lines(strikes)) + 1))
     return plain
 

@@ -87,5 +87,5 @@ def write_depfile(path: Path, target: str, inputs: Iterable[str]) -> None:
         home = next((home for home in homes if name.startswith(home)), None)
         return plain_name(links[home] + name[len(home) :] if home else name)
 
-    names = dict.fromkeys(map(portable, inputs))
+    names = dict.fromkeys(map(portable, dict.fromkeys(inputs)))
     path.write_bytes(os.fsencode(f"{target}: " + " \\\n ".join(names) + "\n"))

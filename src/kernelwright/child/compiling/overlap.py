@@ -1,4 +1,4 @@
-"""Runs a compile's passes, with the host pass beside the others when a core is idle.
+"""Gives parts of one compile to the cores that no other step uses.
 
 The host pass takes longest, and needs the finished GPU code only at its end, to embed it.
 It reads that code from a pipe, so it can start at once.
@@ -7,15 +7,54 @@ It reads that code from a pipe, so it can start at once.
 from __future__ import annotations
 
 import os
+import threading
 import time
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from .commands import Timings, read_lines, run, value_of
 from .passes import Pass
 
+T = TypeVar("T")
 _EMBED = "-fcuda-include-gpubinary"
+# For about this long a core looks idle between the end of one step and the start of the next.
+_BETWEEN_STEPS = 0.2
+
+
+def share_out(tasks: Sequence[Callable[[], T]], jobs: int) -> list[T]:
+    """Do the tasks in turn. A core that is idle, or falls idle meanwhile, takes some of them."""
+    waiting, all_taken = deque(enumerate(tasks)), threading.Event()
+    results: dict[int, T] = {}
+
+    def work(other_cores: int) -> None:
+        idle_before = True
+        while waiting:
+            idle = not other_cores or _steps_running() + other_cores <= jobs
+            if idle and idle_before:
+                try:
+                    number, task = waiting.popleft()
+                except IndexError:
+                    return
+                if not waiting:
+                    all_taken.set()
+                results[number] = task()
+            else:
+                all_taken.wait(_BETWEEN_STEPS)
+            idle_before = idle
+
+    def work_or_stop(other_cores: int) -> None:
+        try:
+            work(other_cores)
+        finally:
+            waiting.clear()
+
+    with ThreadPoolExecutor(len(tasks) or 1) as pool:
+        list(pool.map(work_or_stop, range(len(tasks))))
+    return [results[number] for number in range(len(tasks))]
 
 
 def run_passes(passes: list[Pass], pipe: Path, jobs: int, timings: Timings) -> tuple[int, bytes]:

@@ -9,18 +9,20 @@ from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.machine.torch import Torch
 from kernelwright.progress import Update
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import COMMON, PYTHON, ROCM_VERSION
+from kernelwright.registry.options import ARCH, COMMON, JOBS, PYTHON, ROCM_VERSION, Option
 from kernelwright.toolchain import rocm
 from kernelwright.toolchain.find import installed_toolkits
 from kernelwright.toolchain.model import Toolchain
 from kernelwright.versions import Release, named_version
 from kernelwright.workflow.run import Run
+from kernelwright.workflow.warming import precompile_usual
 
 _MIRROR_SETTINGS = ("debian-mirror", "debian-keyring", "amd-mirror", "amd-key", "rocm-sdk-index")
+_PRECOMPILE = Option("precompile", bool, "Also precompile torch's headers for the usual flags.")
 
 
-@stage("toolchain.fetch", options=(*COMMON, ROCM_VERSION, PYTHON))
-def fetch_toolchain(run: Run) -> Iterator[Check]:
+@stage("toolchain.fetch", options=(*COMMON, ROCM_VERSION, PYTHON, ARCH, JOBS, _PRECOMPILE))
+def fetch_toolchain(run: Run, precompile: bool = False) -> Iterator[Check]:
     """Get a ROCm toolchain, without root."""
     # Imported here, since every task imports this module and no other task downloads.
     from kernelwright.toolchain.fetch import DEFAULT_VERSION, Request, fetch
@@ -61,6 +63,8 @@ def fetch_toolchain(run: Run) -> Iterator[Check]:
         yield problem(
             "toolchain.fetch:version", [Finding(Code.TOOLCHAIN_VERSION, cause, fix)], "warn"
         )
+    if precompile:
+        yield from precompile_usual(run, "toolchain.fetch:precompile")
 
 
 def _fitting_version(torch: Torch | None) -> Release | None:

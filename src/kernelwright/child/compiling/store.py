@@ -1,0 +1,113 @@
+"""The shared store of precompiled headers and surveys: locking, recording and validating an entry."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .commands import run
+
+_RECORD = "record.json"
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+    # New each time that the entry is made, so that what is built on it is made again too.
+    id: str
+    # The files that it was made from, relative to its folder, and its own files.
+    inputs: list[str]
+    own: list[str]
+    facts: dict[str, Any]
+
+    def forget(self) -> None:
+        (self.folder / _RECORD).unlink(missing_ok=True)
+
+
+# Makes an entry in a folder, and returns its inputs, its own files and its facts.
+Maker = Callable[[Path], tuple[list[str], list[str], dict[str, Any]]]
+
+
+def folder_for(store: Path, *key: object) -> Path:
+    links = {link.name: str(link.resolve()) for link in Path("sys").iterdir()}
+    return store / _digest([json.dumps([links, key], sort_keys=True).encode()])[:20]
+
+
+def find(folder: Path) -> Entry | None:
+    """Read an entry. None if it is missing or damaged, or any input has changed."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads((folder / _RECORD).read_bytes())
+        entry = Entry(folder, *record["entry"])
+        seal, touched = _checksums(entry)
+        # A new ctime alone may be only a new hard link, as installers make.
+        if record["seal"] == seal and (
+            record["touched"] == touched or record["text"] == _digest(texts(folder, entry.inputs))
+        ):
+            # Record the time of use: the cache drops the least recently used entries first.
+            os.utime(folder)
+            return entry
+    return None
+
+
+def obtain(folder: Path, make: Maker, *, wait: bool) -> Entry:
+    """Make the entry unless another compile does. Without `wait`, that is a BlockingIOError."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return find(folder) or _make(folder, make)
+
+
+def run_compiler(command: list[str], folder: Path) -> tuple[bool, bytes]:
+    """Whether the compiler passed, and its output. Raises if a failure says nothing of the header."""
+    code, output = run(command, {"TMPDIR": str(folder)}, folder)
+    if code > 128 or b"No space left" in output or b"Killed" in output:
+        raise OSError("the compiler was killed, or the disk is full")
+    return code == 0, output
+
+
+def texts(folder: Path, names: Sequence[str]) -> Iterable[bytes]:
+    return ((folder / name).read_bytes() for name in names)
+
+
+def _make(folder: Path, make: Maker) -> Entry:
+    (folder / _RECORD).unlink(missing_ok=True)
+    # The same links as in a build folder, so that __FILE__ is the same as in a plain compile.
+    (folder / "sys").mkdir(exist_ok=True)
+    for link in Path("sys").iterdir():
+        (folder / link).unlink(missing_ok=True)
+        (folder / link).symlink_to(link.resolve())
+    entry = Entry(folder, os.urandom(8).hex(), *make(folder))
+    seal, touched = _checksums(entry)
+    text = _digest(texts(folder, entry.inputs))
+    draft = folder / "record.draft"
+    draft.write_text(
+        json.dumps({"entry": _fields(entry), "seal": seal, "touched": touched, "text": text})
+    )
+    draft.replace(folder / _RECORD)
+    return entry
+
+
+def _fields(entry: Entry) -> list[object]:
+    return [entry.id, entry.inputs, entry.own, entry.facts]
+
+
+def _checksums(entry: Entry) -> tuple[str, str]:
+    """One checksum of the record and of its files' sizes, mtimes and inodes, and one of their ctimes."""
+    stamps, ctimes = [], []
+    for name in (*entry.own, *entry.inputs):
+        with suppress(OSError):
+            status = os.stat(os.path.join(entry.folder, name))  # noqa: PTH116, PTH118 (thousands)
+            stamps.append([status.st_size, status.st_mtime_ns, status.st_ino])
+            ctimes.append(status.st_ctime_ns)
+    return _digest([json.dumps([_fields(entry), stamps]).encode()]), _digest([str(ctimes).encode()])
+
+
+def _digest(contents: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(text).digest() for text in contents)).hexdigest()
