@@ -1,26 +1,25 @@
-"""ext.headers: measures the compile time of torch's headers, and shows which files use each."""
+"""ext.headers: what torch's headers cost, which files pay, and which could pay less."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from kernelwright.backends import Backend
 from kernelwright.builder import includes
-from kernelwright.builder.execute import execute
-from kernelwright.builder.plan import prepare_build
 from kernelwright.checks import Check
 from kernelwright.errors import NoProject
-from kernelwright.files import remove
+from kernelwright.project import only
 from kernelwright.project.model import Extension, Source
 from kernelwright.registry.declare import stage
-from kernelwright.registry.options import PROBE, SCRIPT
+from kernelwright.registry.options import ONLY, PROBE, SCRIPT
 from kernelwright.workflow import auto
-from kernelwright.workflow.compile import step_check
+from kernelwright.workflow.compile import compile_afresh, step_check
 from kernelwright.workflow.probes import KERNELS, probe_extension
 from kernelwright.workflow.run import Run
+from kernelwright.workflow.smaller_headers import advice
 from kernelwright.workflow.targets import target_for
 
 
@@ -41,12 +40,26 @@ _TIERS = (
 )
 
 
-@stage("ext.headers", options=(*PROBE, SCRIPT))
+@stage("ext.headers", options=(*PROBE, SCRIPT, ONLY))
 def headers(run: Run) -> Iterator[Check]:
-    """Measure the compile time of torch's headers, and show which files use each."""
+    """Measure the compile time of torch's headers, and find smaller ones for your files."""
     run.torch()  # Without a torch there is nothing to measure, so fail at once.
     backend = auto.probe_backend(run)
-    target, users = target_for(run, backend), _files_by_tier(run, backend)
+    if run.settings.only:
+        project = run.read_project(backend)
+        only.require_matches(run.settings.only, [project])
+        nothing = Check("ext.headers", "pass", "these files have no large header to replace")
+        yield from list(advice(run, backend, project.extensions)) or [nothing]
+        return
+    extensions: Sequence[Extension] = ()
+    with suppress(NoProject):
+        extensions = run.read_project(backend).extensions
+    yield from _costs(run, backend, extensions)
+    yield from advice(run, backend, extensions)
+
+
+def _costs(run: Run, backend: Backend, extensions: Sequence[Extension]) -> Iterator[Check]:
+    target, users = target_for(run, backend), _files_by_tier(extensions)
     # For each tier, files that have nothing but its includes.
     tiers = {
         Source(KERNELS / f"{tier.name}{suffix}", ("-O3",)): tier
@@ -58,11 +71,9 @@ def headers(run: Run) -> Iterator[Check]:
         for source, tier in tiers.items()
     }
     extension = replace(probe_extension("headers", ()), sources=tuple(tiers), generated=texts)
-    # With ccache or precompiled headers, the times would be those of a cache hit.
-    options = replace(run.build_options, pch=False, cache=replace(run.cache, launcher="none"))
-    with prepare_build(extension, target, options) as plan:
-        remove(plan.folder / "obj")
-        outcomes = execute(plan, plan.compiles)
+    # A precompiled header would hide the very time that is measured.
+    options = replace(run.build_options, pch=False)
+    plan, outcomes = compile_afresh(extension, target, options, extension.sources)
     for (source, tier), outcome in zip(tiers.items(), outcomes, strict=True):
         kind = "device" if source.on_device else "host"
         check = step_check(f"ext.headers:{tier.name}:{kind}", plan, outcome)
@@ -73,13 +84,12 @@ def headers(run: Run) -> Iterator[Check]:
         yield check
 
 
-def _files_by_tier(run: Run, backend: Backend) -> dict[tuple[str, bool], list[str]]:
+def _files_by_tier(extensions: Sequence[Extension]) -> dict[tuple[str, bool], list[str]]:
     """The project's sources, by tier and by whether they are device code."""
     files: dict[tuple[str, bool], list[str]] = {}
-    with suppress(NoProject):
-        for extension in run.read_project(backend).extensions:
-            for source, tier in _tiers_of(extension):
-                files.setdefault((tier, source.on_device), []).append(extension.label(source.path))
+    for extension in extensions:
+        for source, tier in _tiers_of(extension):
+            files.setdefault((tier, source.on_device), []).append(extension.label(source.path))
     return files
 
 
