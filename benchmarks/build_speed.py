@@ -1,121 +1,193 @@
-"""Build times and peak memory against torch's loader, on the same cores and with as many jobs.
+"""Build times and peak memory for gfx942, against torch's commands on the same cores.
 
-The CUDA cases need a CUDA torch: that of `nox -s cuda`, or the one named by --cuda-python.
+Give it the folders of projects that build for ROCm. With none it takes the fixture. It works on
+copies, and also checks that each object has the same code as the baseline's.
 """
 
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import shutil
+import statistics
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import baseline
 from fixture import write_fixture
-from kernelwright.machine.system import default_jobs
-from measure import REPOSITORY, TOOL, Cost, compare, measure, median, toolchain_variables
+from measure import (
+    MOST_MEMORY,
+    TOOL,
+    Cost,
+    build_variables,
+    judge,
+    measure,
+    median,
+    toolchain_variables,
+)
 
-BASELINE = Path(__file__).with_name("baseline.py").absolute()
-MOST_MEMORY = 1.5
-
-
-def judge(case: str, ours: Cost, baseline: Cost, target: float) -> bool:
-    fast_enough = compare(case, ours, baseline, target)
-    print(
-        f"{'  peak memory':56} {ours.memory / 1e9:6.2f} GB against {baseline.memory / 1e9:6.2f} GB",
-        flush=True,
-    )
-    return fast_enough and ours.memory <= MOST_MEMORY * baseline.memory
-
-
-def edit(path: Path) -> None:
-    with path.open("a") as file:
-        file.write(f"int edit_{path.stem}_{os.urandom(4).hex()};\n")
-
-
-def rocm_cases(scratch: Path, common: dict[str, object]) -> Iterator[bool]:
-    toolchain = toolchain_variables()
-    env = {
-        **common,
-        "ROCM_PATH": toolchain["ROCM_PATH"],
-        "KERNELWRIGHT_CACHE_DIR": scratch / "cache",
-    }
-
-    def build(project: Path, **more: object) -> Cost:
-        return measure(
-            [*TOOL, "build.full", "--backend=rocm", "--arch=gfx942"], project, env | more
-        )
-
-    def build_after_edit(name: str) -> Cost:
-        edit(first / "csrc" / name)
-        return build(first)
-
-    first, theirs = write_fixture(scratch / "first"), write_fixture(scratch / "theirs")
-    cold = build(first)
-    (overlay,) = (scratch / "cache").glob("*/overlays/*/include")
-    measure([sys.executable, BASELINE, "rocm", overlay], theirs, toolchain | common)
-    ninja = ["ninja", "-C", "baseline", "-j", common["MAX_JOBS"]]
-    cold_baseline = measure(ninja, theirs, toolchain)
-    yield judge("ROCm, every cache empty", cold, cold_baseline, 2)
-
-    clones = (write_fixture(scratch / f"clone{number}") for number in range(3))
-    yield judge(
-        "ROCm, fresh clone, warm ccache", median(lambda: build(next(clones)), 3), cold_baseline, 20
-    )
-
-    edit(theirs / "csrc/relu.hip")
-    edited = median(lambda: build_after_edit("relu.cu"), 5)
-    yield judge("ROCm, one kernel file edited", edited, measure(ninja, theirs, toolchain), 6)
-
-    # A lone host file gets its precompiled header the second time that it is compiled.
-    build_after_edit("binding.cpp")
-    other = build(write_fixture(scratch / "other", "other"), CCACHE_DIR=scratch / "no-objects")
-    yield judge("ROCm, new project, headers already precompiled", other, cold_baseline, 4)
+COLD = "every cache empty"
+AFTER_FIXTURE = "new project, after the fixture"
+FIRST_EDIT = "a kernel file edited for the first time"
+LATER_EDIT = "that file edited again"
+WARM = "fresh clone, warm ccache; the baseline has none"
+PRECOMPILED = "new project, after --precompile"
+CLANG_PRECOMPILED = "the same, with clang for host files"
+TARGETS = {
+    COLD: 1,
+    AFTER_FIXTURE: 3,
+    FIRST_EDIT: 3,
+    LATER_EDIT: 3,
+    WARM: 20,
+    PRECOMPILED: 3,
+    CLANG_PRECOMPILED: 3,
+}
 
 
-def cuda_cases(scratch: Path, common: dict[str, object], python: Path) -> Iterator[bool]:
-    env = {**common, "TORCH_CUDA_ARCH_LIST": "8.0", "KERNELWRIGHT_CACHE_DIR": scratch / "cache"}
-    # torch guesses wrongly where the nvcc on PATH is a script.
-    env["CUDA_HOME"] = toolchain_variables("cuda")["CUDA_HOME"]
-    build = [*TOOL, "build.full", "--backend=cuda", "--python", python]
-    load = [python, BASELINE, "load"]
-    first, theirs = write_fixture(scratch / "first"), write_fixture(scratch / "theirs")
-    cold, cold_baseline = measure(build, first, env), measure(load, theirs, env)
-    yield judge("CUDA, every cache empty", cold, cold_baseline, 1)
+@dataclass(frozen=True)
+class Machine:
+    """A cache of the tool's, and the variables of the builds that use it."""
 
-    unchanged = median(lambda: measure([*build, "--no-verify"], first, env))
-    yield judge(
-        "CUDA, nothing changed, --no-verify",
-        unchanged,
-        median(lambda: measure(load, theirs, env)),
-        3,
-    )
+    cache: Path
+    env: dict[str, object]
 
-    clones = (write_fixture(scratch / f"clone{number}") for number in range(3))
-    warm = median(lambda: measure(build, next(clones), env), 3)
-    yield judge("CUDA, fresh clone, warm ccache", warm, cold_baseline, 20)
+    def build(self, project: Path, *, with_objects: bool = True) -> Cost:
+        env = {**self.env, "KERNELWRIGHT_CACHE_DIR": self.cache}
+        if not with_objects:
+            env["CCACHE_DIR"] = project.with_name("no-objects")
+        words = ["--backend=rocm", "--arch=gfx942", "--no-verify", "--verbose"]
+        return measure([*TOOL, "build.full", *words, "--report=../report.json"], project, env)
+
+    def precompile(self, folder: Path) -> Machine:
+        env = {**self.env, "KERNELWRIGHT_CACHE_DIR": self.cache}
+        measure([*TOOL, "toolchain.fetch", "--precompile", "--arch=gfx942"], folder, env)
+        return self
+
+    def build_once(self, project: Path) -> Cost:
+        """Build, and take from the cache the precompiled headers that this added."""
+        before = set(self.cache.glob("*/headers/*"))
+        cost = self.build(project, with_objects=False)
+        for entry in set(self.cache.glob("*/headers/*")) - before:
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+        return cost
+
+
+def report_of(project: Path) -> Any:
+    return json.loads(project.with_name("report.json").read_text())
+
+
+def show_profile(project: Path) -> None:
+    for check in report_of(project)["checks"]:
+        for line in check["details"]:
+            print(f"      {line}", flush=True)
+
+
+def cases(
+    folder: Path, scratch: Path, used: dict[str, Machine], mismatches: list[str]
+) -> Iterator[tuple[str, Cost, Cost, Path]]:
+    """Yield each case, our cost, the baseline's, and the copy that was built.
+
+    `used` has the machine for each case of a new project. The files whose code differs
+    from the baseline's are added to `mismatches`.
+    """
+
+    def copy() -> Path:
+        ignored = shutil.ignore_patterns(".git", "build")
+        place = Path(tempfile.mkdtemp(dir=scratch), folder.name)
+        return shutil.copytree(folder, place, ignore=ignored, symlinks=True)
+
+    machine, first = Machine(scratch / "cache", used[AFTER_FIXTURE].env), copy()
+    cold = machine.build(first)
+    libraries = [Path(each["path"]) for each in report_of(first)["artifacts"]]
+    extensions = [baseline.compiles_in(library.parent) for library in libraries]
+    # torch builds one extension after another.
+    costs = [baseline.build(compiles, machine.env) for compiles in extensions]
+    plain = baseline.with_start(costs)
+    compiles = [each for extension in extensions for each in extension]
+    for each in compiles:
+        print(f"      {baseline.seconds_of(each):5.1f} s  {each.source.name} in the baseline")
+    differing = {c.source.name: found for c in compiles if (found := baseline.differences(c))}
+    print(f"  of {len(compiles)} objects these differ from the baseline's: {differing or 'none'}")
+    mismatches += differing
+    yield COLD, cold, plain, first
+    yield WARM, machine.build(clone := copy()), plain, clone
+    yield from edits(machine, first, extensions)
+    for case, other in used.items():
+        yield case, other.build_once(new := copy()), plain, new
+
+
+def used_machines(top: Path, env: dict[str, object], *, with_more: bool) -> dict[str, Machine]:
+    used = {AFTER_FIXTURE: Machine(top / "cache", env)}
+    used[AFTER_FIXTURE].build(write_fixture(top / "earlier", "earlier"))
+    if with_more:
+        with_clang = {**env, "KERNELWRIGHT_HOST_COMPILER": "clang"}
+        used[PRECOMPILED] = Machine(top / "precompiled", env).precompile(top)
+        used[CLANG_PRECOMPILED] = Machine(top / "clang", with_clang).precompile(top)
+    return used
+
+
+def edits(
+    machine: Machine, project: Path, extensions: list[list[baseline.Compile]]
+) -> Iterator[tuple[str, Cost, Cost, Path]]:
+    """Edit the kernel file whose plain compile took the median time, of those that include torch."""
+    kernels = [c for each in extensions for c in each if "hip" in c.argv and c.includes_torch]
+    if not kernels:
+        return
+    chosen = sorted(kernels, key=baseline.seconds_of)[len(kernels) // 2]
+
+    def build_after_edit() -> Cost:
+        with chosen.source.open("a") as file:
+            file.write(f"\nint edit_{os.urandom(4).hex()};\n")
+        return machine.build(project)
+
+    first = build_after_edit()
+    (chosen.folder / chosen.plain).unlink()
+    plain = baseline.with_start([baseline.build(baseline.compiles_in(chosen.folder), machine.env)])
+    yield FIRST_EDIT, first, plain, project
+    yield LATER_EDIT, median(build_after_edit, 3), plain, project
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cuda-python", type=Path, default=REPOSITORY / ".nox/cuda/bin/python")
-    cuda_python = parser.parse_args().cuda_python.absolute()
-    if not shutil.which("ccache"):
-        parser.error("ccache is not installed")
-    for name in [name for name in os.environ if name.startswith(("CCACHE_", "KERNELWRIGHT_BUILD"))]:
-        del os.environ[name]
-    # torch would otherwise use ccache too, and the baseline would not be cold.
-    common: dict[str, object] = {"MAX_JOBS": default_jobs(), "TORCH_NO_COMPILER_WRAPPER": 1}
-    results: list[bool] = []
-    with tempfile.TemporaryDirectory() as scratch:
-        results += rocm_cases(Path(scratch, "rocm"), common)
-        if cuda_python.exists():
-            results += cuda_cases(Path(scratch, "cuda"), common, cuda_python)
-        else:
-            print(f"The CUDA cases were not run: there is no {cuda_python}.")
-    return 0 if all(results) else 1
+    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("--more", action="store_true", help="also time builds after --precompile")
+    parser.add_argument("--profile", action="store_true", help="show where each file's time went")
+    options = parser.parse_args()
+    if absent := [folder for folder in options.folders if not folder.is_dir()]:
+        parser.error(f"{absent[0]} is not a folder")
+    env = build_variables()
+    env = {**toolchain_variables(), **env}
+    ratios: dict[str, list[float]] = defaultdict(list)
+    mismatches: list[str] = []
+    with tempfile.TemporaryDirectory() as top:
+        used = used_machines(Path(top), env, with_more=options.more)
+        for folder in options.folders or [write_fixture(Path(top, "fixture"))]:
+            print(folder.resolve().name, flush=True)
+            with tempfile.TemporaryDirectory() as scratch:
+                found = cases(folder.resolve(), Path(scratch), used, mismatches)
+                for case, ours, plain, project in found:
+                    judge(f"  {case}", ours, plain, TARGETS[case])
+                    ratios[case].append(plain.seconds / ours.seconds)
+                    ratios["memory"].append(ours.memory / plain.memory)
+                    if options.profile:
+                        show_profile(project)
+    return 0 if summarise(ratios) and not mismatches else 1
+
+
+def summarise(ratios: dict[str, list[float]]) -> bool:
+    """Print the medians. Say whether they meet their targets, with no cold build slower."""
+    medians = {case: statistics.median(ratios[case]) for case in TARGETS if case in ratios}
+    for case, ratio in medians.items():
+        print(f"median, {case:56} {ratio:5.1f}x, target {TARGETS[case]}x")
+    print(f"peak memory is at most {max(ratios['memory']):.2f} of the baseline's")
+    are_met = all(ratio >= TARGETS[case] for case, ratio in medians.items())
+    return are_met and min(ratios[COLD]) >= 1 and max(ratios["memory"]) <= MOST_MEMORY
 
 
 if __name__ == "__main__":

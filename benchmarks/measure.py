@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import select
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,8 +18,11 @@ from pathlib import Path
 
 import psutil
 
+from kernelwright.machine.system import default_jobs
+
 REPOSITORY = Path(__file__).resolve().parent.parent
 TOOL = (sys.executable, "-m", "kernelwright")
+MOST_MEMORY = 1.5
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,26 @@ def compare(case: str, ours: Cost, baseline: Cost, target: float) -> bool:
         flush=True,
     )
     return ratio >= target
+
+
+def judge(case: str, ours: Cost, baseline: Cost, target: float) -> bool:
+    """Like `compare`, and also hold our peak memory to the baseline's."""
+    fast_enough = compare(case, ours, baseline, target)
+    print(
+        f"{'    peak memory':56} {ours.memory / 1e9:6.2f} GB against {baseline.memory / 1e9:6.2f} GB",
+        flush=True,
+    )
+    return fast_enough and ours.memory <= MOST_MEMORY * baseline.memory
+
+
+def build_variables() -> dict[str, object]:
+    """The variables that give both sides as many jobs. Drops those that would move a cache."""
+    if not shutil.which("ccache"):
+        sys.exit("ccache is not installed.")
+    for name in [name for name in os.environ if name.startswith(("CCACHE_", "KERNELWRIGHT_BUILD"))]:
+        del os.environ[name]
+    # An installed package has its bytecode, so a checkout must be allowed to write it.
+    return {"MAX_JOBS": default_jobs(), "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def toolchain_variables(backend: str = "rocm") -> dict[str, str]:
