@@ -1,0 +1,39 @@
+#include <Python.h>
+
+#include <ATen/core/Tensor.h>
+#include <c10/cuda/CUDAStream.h>
+#include <torch/library.h>
+
+constexpr int kThreads = 128;
+constexpr int kWarps = 4;
+
+// One block adds up one row.
+__global__ void add_up_rows(const float* x, float* sums, int columns) {
+  __shared__ float partial[kWarps];
+  float sum = 0;
+  for (int i = threadIdx.x; i < columns; i += kThreads) sum += x[blockIdx.x * columns + i];
+  for (int step = warpSize / 2; step > 0; step /= 2) sum += __shfl_down_sync(0xffffffff, sum, step);
+  if (threadIdx.x % warpSize == 0) partial[threadIdx.x / warpSize] = sum;
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    for (int warp = 1; warp < kWarps; ++warp) sum += partial[warp];
+    sums[blockIdx.x] = sum;
+  }
+}
+
+at::Tensor row_sums(const at::Tensor& x) {
+  TORCH_CHECK(x.dim() == 2 && x.is_contiguous(), "row_sums takes a contiguous matrix");
+  at::Tensor sums = x.new_empty({x.size(0)});
+  add_up_rows<<<x.size(0), kThreads, 0, c10::cuda::getCurrentCUDAStream()>>>(
+      x.data_ptr<float>(), sums.data_ptr<float>(), x.size(1));
+  return sums;
+}
+
+TORCH_LIBRARY(demo, m) { m.def("row_sums(Tensor x) -> Tensor"); }
+TORCH_LIBRARY_IMPL(demo, CUDA, m) { m.impl("row_sums", &row_sums); }
+
+// Importing the module registers the op.
+PyMODINIT_FUNC PyInit_row_sums_cuda() {
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "row_sums_cuda"};
+  return PyModule_Create(&definition);
+}
