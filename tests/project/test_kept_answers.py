@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kernelwright.backends import CPU
-from kernelwright.project import evaluate
+from kernelwright.project import evaluate, kept_answers
 from support import write_files
 
 SETUP = """\
@@ -73,3 +73,18 @@ def test_each_thing_that_the_script_looked_at_has_it_run_again(read, project, mo
 def test_a_script_that_may_know_more_or_has_effects_is_always_run(read, project, line):
     project.write({"helper.py": f"import os\nVALUE = 1\n{line}\n"})
     assert [read()[1], read()[1]] == [True, True]
+
+
+def test_an_edit_during_the_run_is_seen_where_times_count_in_seconds(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERNELWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(kept_answers, "_version", lambda name: (100 * 10**9,))
+    footprint = {"kind": "footprint", "read": ["flags"], "listed": [], "found": [], "missing": []}
+
+    def answer(text, at):
+        monkeypatch.setattr(kept_answers.time, "time_ns", lambda: int(at * 10**9))
+        said = [{"kind": "seen", "text": text}, footprint]
+        return kept_answers.kept_or_run("key", tmp_path, lambda: said)[0]["text"]
+
+    assert answer("before the edit", at=100.5) == "before the edit"
+    assert answer("after the edit", at=103) == "after the edit"
+    assert answer("not run", at=104) == "after the edit"

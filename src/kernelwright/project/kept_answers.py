@@ -99,7 +99,12 @@ def _was_still(footprint: Mapping[str, list[str]], since: int) -> bool:
     """Whether nothing changed while the script ran, so that it saw what is there now."""
     versions = map(_version, {*footprint["read"], *footprint["listed"]})
     return (
-        all(version is None or version[-1] < since for version in versions)
+        all(version is None or _latest(version[-1]) < since for version in versions)
         and all(map(os.path.lexists, footprint["found"]))
         and not any(map(os.path.exists, footprint["missing"]))
     )
+
+
+def _latest(nanoseconds: int) -> int:
+    """The latest moment that a file's time can stand for: some file systems count in seconds."""
+    return nanoseconds if nanoseconds % 10**9 else nanoseconds + 2 * 10**9
