@@ -261,9 +261,11 @@ def test_a_lone_file_gets_a_header_once_waiting_has_cost_as_much(project, small_
     assert [edit(n) for n in range(without + 2)] == [*[False] * without, True, False]
 
 
+@pytest.mark.parametrize("host", ["cxx", "clang"])
 def test_fetch_precompiles_on_request_and_a_first_build_then_makes_no_large_header(
-    project, small_torch, tmp_path
+    project, small_torch, tmp_path, ccache, host
 ):
+    project.env["KERNELWRIGHT_HOST_COMPILER"] = host
     run = project.run("toolchain.fetch", "--precompile")
     assert list(run.statuses.values()) == ["pass"] * 4, run
     made = precompiled(tmp_path, "#include <torch/all.h>")

@@ -25,6 +25,8 @@ _OWN_WITH_VALUE = (
 )
 _OWN = re.compile(
     r"-c|-MD|-emit-(obj|llvm-bc|llvm-uselists)|-cuid=.*|-f(debug|coverage)-compilation-dir=.*"
+    # ccache asks for colours, and a compile without it does not.
+    r"|-f(no-)?(diagnostics-color(=.*)?|color-diagnostics)"
 )
 _PREPROCESSING = ("-D", "-U", "-I")
 
