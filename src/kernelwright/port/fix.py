@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelwright.port import compat
+from kernelwright.port.compat import header as compat
 from kernelwright.port.includes import include_edit
 from kernelwright.port.model import Edit, Problem
 from kernelwright.port.scan import Scanned, Subject, scan

@@ -14,6 +14,7 @@ from kernelwright.port.code.preprocess import Include, Macro
 from kernelwright.port.code.syntax import kind, part, text
 from kernelwright.port.code.values import Names, cast_parts, expression, value_of
 from kernelwright.port.model import Platform
+from kernelwright.project.model import Extension
 
 # A regular expression for the whole word, or a function.
 WordTest = str | Callable[[str], object]
@@ -38,6 +39,8 @@ class Program:
     own_headers: dict[File, set[str]]
     # The text of the bundled headers that the files include. They are not scanned.
     bundled: Callable[[], str]
+    # Each extension, with its sources and their headers.
+    extensions: list[tuple[Extension, frozenset[File]]]
     not_hipified: list[File]
     _names: dict[File, Names] = field(default_factory=dict)
     _meanings: dict[tuple[File, str], tuple[File, Node] | None] = field(default_factory=dict)

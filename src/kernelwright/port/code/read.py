@@ -15,6 +15,7 @@ from kernelwright.port.code import conditions
 from kernelwright.port.code.file import File
 from kernelwright.port.code.preprocess import Include, Passes, Table, outline_of
 from kernelwright.port.code.program import Program
+from kernelwright.port.compat.markers import without_parts
 from kernelwright.port.model import Platform
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension, Source, absolute
@@ -27,15 +28,18 @@ def read_program(extensions: Sequence[Extension], tree: Tree, platform: Platform
     """A header is read once, as the first source to include it sees it. GPU sources come first."""
     reader = _Reader(tree)
     listed = [(extension, source) for extension in extensions for source in extension.sources]
+    by_extension: dict[str, set[File]] = {}
     for extension, source in sorted(listed, key=lambda each: not each[1].on_device):
         if tree.has(source.path):
-            reader.read_source(extension, source, platform)
+            reached = reader.read_source(extension, source, platform)
+            by_extension.setdefault(extension.name, set()).update(reached)
     files = [file for file in reader.files.values() if file]
     return Program(
         files,
         platform,
         reader.own_headers,
         bundled=lambda: "\n".join(map(tree.text, reader.bundled)),
+        extensions=[(each, frozenset(by_extension.get(each.name, ()))) for each in extensions],
         not_hipified=_not_hipified(extensions, tree, files),
     )
 
@@ -76,7 +80,10 @@ class _Reader:
     found: dict[tuple[Path, str], Path | None] = field(default_factory=dict)
     own_headers: dict[File, set[str]] = field(default_factory=dict)
 
-    def read_source(self, extension: Extension, source: Source, platform: Platform) -> None:
+    def read_source(
+        self, extension: Extension, source: Source, platform: Platform
+    ) -> frozenset[File]:
+        """Gives the source with all that it includes."""
         named_folders, forced = search_path.paths_in(source.flags)
         named = (absolute(extension.root, name) for name in named_folders)
         folders = [f for f in (*extension.includes, *named) if not self.tree.is_installed(f)]
@@ -90,6 +97,7 @@ class _Reader:
         companions = self._reached_from(paths)
         for file in unit.fresh:
             file.companions = companions
+        return companions
 
     def _read(self, path: Path, unit: _Unit, passes: Passes) -> Sequence[Table]:
         if path in self.files:
@@ -113,7 +121,7 @@ class _Reader:
 
         self.files[path] = None
         unit.depth += 1
-        data = self.tree.text(path).encode(errors="surrogateescape")
+        data = without_parts(self.tree.text(path).encode(errors="surrogateescape"))
         outline = outline_of(data, unit.tables, passes, follow)
         unit.depth -= 1
         file = self.files[path] = File(path, self.tree.label(path), data, outline, unit.on_device)

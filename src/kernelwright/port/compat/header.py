@@ -11,7 +11,7 @@ from kernelwright.files import read_text
 from kernelwright.port.model import Edit
 from kernelwright.port.tree import Tree
 
-_PARTS = Path(__file__).with_name("compat_parts")
+_PARTS = Path(__file__).with_name("parts")
 _FIRST_LINE = "// What these sources need in order to build for both CUDA and ROCm.\n"
 _OPENING = f"""{_FIRST_LINE}#ifndef ROCM_COMPAT_H_
 #define ROCM_COMPAT_H_
