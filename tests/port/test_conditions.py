@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernelwright.errors import Failure
+from kernelwright.port.code.read import read_program
 from kernelwright.port.fix import fix
 from kernelwright.port.model import Platform
 from kernelwright.port.scan import RULES, Subject, scan
@@ -53,6 +54,8 @@ def verdicts(folder, files, flags=(), **platform):
         ("#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800", None),
         ("#ifdef __gfx90a__", None),
         ("#ifdef _WIN32", None),
+        ("#ifdef CUDA_VERSION", None),
+        ("#ifdef __NVCC__\n#define MINE\n#endif\n#ifdef MINE", None),
         ("#define MINE\n#undef MINE\n#ifdef MINE", None),
     ],
 )
@@ -87,6 +90,61 @@ def test_a_header_is_scanned_if_rocm_includes_it_and_it_is_the_projects_own(tmp_
         **dict.fromkeys(("amd.h", "nv.h", "unused.h", "third_party/lib.h"), TRAP),
     }
     assert verdicts(tmp_path, files) == [("amd.h:1", "fails")]
+
+
+def is_rocm_only(folder, files, flags=()):
+    """Of the word HERE, in the one file that has it."""
+    ported = subject(folder, files, flags)
+    program = read_program(ported.extensions, ported.tree, ported.platform)
+    [file] = [each for each in program.files if b"HERE" in each.data]
+    return file.is_rocm_only(file.data.index(b"HERE"))
+
+
+@pytest.mark.parametrize(
+    ("opening", "expected"),
+    [
+        ("#ifdef USE_ROCM", True),
+        ("#ifndef __HIP_PLATFORM_AMD__\n#else", True),
+        ("#if defined(__HIPCC__) && UNKNOWN", True),
+        ("#if HIP_VERSION >= 60000000", True),
+        ("#ifdef __gfx942__", True),
+        ("#ifdef FOR_AMD", True),
+        ("#ifdef USE_ROCM\n#define WIDE 1\n#endif\n#if WIDE", True),
+        ("#ifndef USE_ROCM\n#define NARROW\n#endif\n#ifndef NARROW", True),
+        ("#if 1", False),
+        ("#ifdef UNKNOWN", False),
+        ("#ifndef USE_ROCM", False),
+        ("#ifdef __CUDACC__", False),
+        ("#ifndef __NVCC__", False),
+        ("#if CUDA_VERSION < 11000", False),
+        ("#if __CUDA_ARCH__ >= 800\n#else", False),
+        ("#if __CUDA_ARCH__ >= 700 || defined(USE_ROCM)", False),
+        ("#if __CUDA_ARCH__ < 600 && defined(__CUDA_ARCH__) || defined(USE_ROCM)", False),
+    ],
+)
+def test_code_is_rocm_only_if_a_macro_that_names_rocm_selects_it(tmp_path, opening, expected):
+    files = {"a.cu": f"{opening}\nint HERE;\n#endif\n"}
+    assert is_rocm_only(tmp_path, files, ("-DFOR_AMD", "-DUSE_ROCM=1")) is expected
+
+
+def test_a_header_is_rocm_only_until_another_build_includes_it(tmp_path):
+    files = {
+        "a.cu": '#ifdef USE_ROCM\n#include "outer.h"\n#endif\n',
+        "outer.h": '#include "inner.h"\n',
+        "inner.h": "#ifndef INNER\n#define INNER\nint HERE;\n#endif\n",
+    }
+    assert is_rocm_only(tmp_path, files)
+    assert not is_rocm_only(tmp_path, {**files, "b.cu": '#include "outer.h"\n'})
+
+
+def test_a_macro_from_a_rocm_only_header_selects_rocm_only_code(tmp_path):
+    files = {
+        "a.cu": '#include "config.h"\n',
+        "b.cu": '#include "config.h"\n#ifdef WIDE\nint HERE;\n#endif\n',
+        "config.h": '#ifdef USE_ROCM\n#include "wide.h"\n#endif\n',
+        "wide.h": "#define WIDE\n",
+    }
+    assert is_rocm_only(tmp_path, files)
 
 
 def test_a_macro_of_one_source_says_nothing_of_another(tmp_path):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from enum import Enum
+from enum import Enum, IntEnum
 from functools import lru_cache
 
 from tree_sitter import Node
@@ -21,50 +21,131 @@ class Unset(Enum):
     UNKNOWN = "unknown"
 
 
+class WhatIf(IntEnum):
+    """The passes of other builds, which ROCm's are compared with. Each is an index."""
+
+    CUDA_HOST = 0
+    SM_52 = 1
+    SM_75 = 2
+    SM_80 = 3
+    SM_90 = 4
+    SM_100 = 5
+    SM_120 = 6
+    # ROCm, less the macros that say so. What it reads, ROCm gets merely for not being CUDA.
+    UNNAMED = 7
+    # A device's pass with the macros that HIP has since dropped.
+    OLD_HIP = 8
+
+
 # Each macro's replacement text.
 Macros = Mapping[str, str | Unset]
 
-TARGET_MACRO = r"__(?:gfx[0-9a-f]+|GFX\d+)__|__HIP_DEVICE_COMPILE__"
-_NEVER_ON_ROCM = re.compile(
-    rf"{TARGET_MACRO}|__CUDA(_ARCH\w*|CC_\w+|__|BE__)|__NVCC__|__NVCOMPILER|CUDART_VERSION"
+OLD_PLATFORM_MACRO = "__HIP_PLATFORM_HCC__"
+WAVE_SIZE_MACROS = ("__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__")
+_UNDEFINED_UNLESS_GIVEN = re.compile(
+    r"__(gfx[0-9a-f]+|GFX\d+)__|__HIP_DEVICE_COMPILE__"
+    r"|__CUDA(_ARCH\w*|CC_\w+|__|BE__)|__NVCC__|__NVCOMPILER|CUDA(RT)?_VERSION"
     r"|__HIP_PLATFORM_(NVIDIA|NVCC|HCC)__|__HIPCC_RTC__|__HIP(CC)?__|__CUDACC__"
     r"|(CUDA|CPU|METAL|XPU)_KERNEL|_?WIN(32|64)|_MSC_VER|__APPLE__|__aarch64__"
 )
+_NAMES_ROCM = re.compile(
+    r"(?<![A-Z\d])(ROCM|HIP(CC|BLAS\w*)?|AMD(GCN|GPU)?|GFX\d\w*)(?![A-Z\d])", re.I
+)
+_NAME = re.compile(r"\b(?!defined\b)[A-Za-z_]\w*")
 # A value that is defined, though which it is cannot be told.
 _SOME_VALUE = "some_value"
+_EVERYWHERE = dict.fromkeys(("__cplusplus", "__GNUC__", "__linux__"), _SOME_VALUE)
+_CUDA_RELEASE = (12, 9)
 
 
-def rocm_passes(hip: Release, archs: Sequence[str], *, on_device: bool) -> list[Macros]:
-    """The macros of the host's pass, and then of the pass for each GPU target.
+def names_rocm(macro: str) -> bool:
+    """Whether a macro, of the toolchain or of the project, says that the build is for ROCm."""
+    return bool(_NAMES_ROCM.search(macro))
 
-    A file for the host's compiler has the host's macros in all of them.
+
+def macros_of_passes(
+    hip: Release, archs: Sequence[str], flags: Iterable[str], *, on_device: bool
+) -> list[Macros]:
+    """The macros of each `WhatIf`, then of ROCm's host pass, then of its pass for each target.
+
+    A file for the host's compiler has the host's macros in place of a device's.
     """
-    host: dict[str, str | Unset] = {
+    own = _from_flags(flags)
+    host = {**_of_rocm(hip, on_device=on_device), **own}
+    # hipify renames CUDA_VERSION to this, which torch defines for its own build only.
+    if "TORCH_HIP_VERSION" in own:
+        host["CUDA_VERSION"] = own["TORCH_HIP_VERSION"]
+    targets = {arch: {**host, **(_of_target(arch) if on_device else {})} for arch in archs}
+
+    widest = next((arch for arch in archs if arch.startswith("gfx9")), archs[-1])
+    old_hip = {OLD_PLATFORM_MACRO: "1", **targets[widest]}
+    if on_device:
+        old_hip |= dict.fromkeys(WAVE_SIZE_MACROS, "64" if widest.startswith("gfx9") else "32")
+    what_ifs = {WhatIf.UNNAMED: _without_rocm(host), WhatIf.OLD_HIP: old_hip}
+    return [
+        *(
+            what_ifs.get(each) or _without_rocm({**_of_cuda(each, on_device=on_device), **own})
+            for each in WhatIf
+        ),
+        host,
+        *(targets[arch] for arch in archs),
+    ]
+
+
+def _of_rocm(hip: Release, *, on_device: bool) -> Macros:
+    macros: dict[str, str | Unset] = {
+        **_EVERYWHERE,
         **dict.fromkeys(HIP_MACROS, "1"),
-        **dict.fromkeys(("__cplusplus", "__GNUC__", "__linux__", "ROCM_KERNEL"), _SOME_VALUE),
+        "ROCM_KERNEL": _SOME_VALUE,
         "HIP_VERSION_MAJOR": str(hip[0]),
         "HIP_VERSION_MINOR": str(hip[1]),
         "HIP_VERSION": str(hip[0] * 10_000_000 + hip[1] * 100_000),
-        # hipify renames these to macros of ROCm's.
+        # hipify renames this to USE_ROCM, and __CUDACC__ to __HIPCC__.
         "USE_CUDA": "1",
-        "CUDA_VERSION": str(hip[0] * 100 + hip[1]),
     }
-    if not on_device:
-        return [host] * (len(archs) + 1)
-    host |= dict.fromkeys((*HIPCC_MACROS, "__HIPCC__", "__CUDACC__", "__HIP__", "__clang__"), "1")
-    if hip >= (7, 0):
-        host |= dict.fromkeys(
-            ("__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__"), Unset.UNDEFINED
-        )
-    return [host, *({**host, **_of_target(arch.partition(":")[0])} for arch in archs)]
+    if on_device:
+        compiler = ("__HIPCC__", "__CUDACC__", "__HIP__", "__clang__")
+        macros |= dict.fromkeys((*HIPCC_MACROS, *compiler), "1")
+        if hip >= (7, 0):
+            macros |= dict.fromkeys(WAVE_SIZE_MACROS, Unset.UNDEFINED)
+    return macros
+
+
+def _of_cuda(what_if: WhatIf, *, on_device: bool) -> Macros:
+    major, minor = _CUDA_RELEASE
+    macros: dict[str, str | Unset] = {
+        **_EVERYWHERE,
+        **dict.fromkeys(("CUDA_VERSION", "CUDART_VERSION"), str(major * 1000 + minor * 10)),
+        **dict.fromkeys(("USE_CUDA", "CUDA_KERNEL"), "1"),
+    }
+    if on_device:
+        macros |= {
+            **dict.fromkeys(("__CUDACC__", "__NVCC__"), "1"),
+            **dict.fromkeys(("__CUDACC_VER_BUILD__", "__CUDA_ARCH_LIST__"), _SOME_VALUE),
+            "__CUDACC_VER_MAJOR__": str(major),
+            "__CUDACC_VER_MINOR__": str(minor),
+            "__clang__": Unset.UNDEFINED,
+        }
+    if on_device and what_if is not WhatIf.CUDA_HOST:
+        capability = int(what_if.name.removeprefix("SM_"))
+        macros["__CUDA_ARCH__"] = str(capability * 10)
+        if capability >= 90:
+            macros[f"__CUDA_ARCH_FEAT_SM{capability}_ALL"] = "1"
+    return macros
+
+
+def _without_rocm(macros: Macros) -> Macros:
+    others = {name: value for name, value in macros.items() if not names_rocm(name)}
+    return {**others, "__HIP_PLATFORM_AMD__": Unset.UNDEFINED}
 
 
 def _of_target(arch: str) -> dict[str, str]:
+    arch = arch.partition(":")[0]
     names = (f"__{arch}__", f"__{arch[:-2].upper()}__", "__HIP_DEVICE_COMPILE__", "__AMDGCN__")
     return dict.fromkeys(names, "1")
 
 
-def from_flags(flags: Iterable[str]) -> Macros:
+def _from_flags(flags: Iterable[str]) -> Macros:
     macros: dict[str, str | Unset] = {}
     words = iter(flags)
     for word in words:
@@ -79,10 +160,40 @@ def from_flags(flags: Iterable[str]) -> Macros:
 
 def holds(condition: str, macros: Macros) -> bool | None:
     """Whether the condition of an `#if` is true. None if that cannot be told."""
+    return _holds(condition, tuple(consulted(condition, macros).items()))
+
+
+def consulted(condition: str, macros: Macros) -> Macros:
+    """The macros that a condition names, itself or through others, with their values."""
+    found: dict[str, str | Unset] = {}
+    pending = list(names_in(condition))
+    while pending:
+        if (name := pending.pop()) not in found:
+            value = found[name] = _replacement(name, macros)
+            pending += names_in(value) if isinstance(value, str) else ()
+    return found
+
+
+@lru_cache(maxsize=4096)
+def names_in(condition: str) -> tuple[str, ...]:
+    return tuple(_NAME.findall(condition))
+
+
+def _replacement(name: str, macros: Macros) -> str | Unset:
+    if (given := macros.get(name)) is not None:
+        return given
+    is_foreign = names_rocm(name) and macros.get("__HIP_PLATFORM_AMD__") is Unset.UNDEFINED
+    is_undefined = is_foreign or _UNDEFINED_UNLESS_GIVEN.fullmatch(name)
+    return Unset.UNDEFINED if is_undefined else Unset.UNKNOWN
+
+
+@lru_cache(maxsize=4096)
+def _holds(condition: str, values: tuple[tuple[str, str | Unset], ...]) -> bool | None:
+    """Most passes agree on the macros of a condition, so they share one evaluation."""
+    macros = dict(values)
 
     def replacement(name: str) -> str | Unset:
-        usual = Unset.UNDEFINED if _NEVER_ON_ROCM.fullmatch(name) else Unset.UNKNOWN
-        return macros.get(name, usual)
+        return macros.get(name, Unset.UNKNOWN)
 
     def meaning(name: Node) -> tuple[Node, Names] | None:
         found = replacement(text(name))

@@ -13,6 +13,7 @@ from tree_sitter import Node
 
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
+from kernelwright.port.code.conditions import WhatIf
 from kernelwright.port.code.preprocess import Include, Macro, Outline, Passes, is_read
 from kernelwright.port.code.syntax import (
     ancestors,
@@ -104,6 +105,8 @@ class File:
     companions: frozenset[File] = field(default=frozenset(), repr=False)
     # The includes that bring it into a function, class or namespace, each as a file and a place.
     nested_in: list[tuple[File, int]] = field(default_factory=list, repr=False)
+    # The other builds that include it.
+    included_in: set[WhatIf] = field(default_factory=set, repr=False)
     _macro_trees: dict[int, Node] = field(default_factory=dict, repr=False)
 
     def problem(
@@ -137,8 +140,17 @@ class File:
                 yield include
 
     def passes_at(self, place: int) -> Passes:
-        stretches = self.outline.stretches
-        return stretches[bisect_right(stretches, place, key=lambda each: each[0]) - 1][1]
+        return _passes_at(self.outline.stretches, place)
+
+    def is_read_in(self, what_if: WhatIf, place: int) -> bool:
+        """Whether that pass of another build may read this byte."""
+        reads = _passes_at(self.outline.what_if_stretches, place)[what_if]
+        return what_if in self.included_in and reads is not False
+
+    def is_rocm_only(self, place: int) -> bool:
+        """Whether ROCm may read this byte, and only because a macro says that it is ROCm."""
+        others = (each for each in WhatIf if each is not WhatIf.OLD_HIP)
+        return is_read(self.passes_at(place)) and not any(self.is_read_in(e, place) for e in others)
 
     def nodes(self, word: str) -> Iterator[Node]:
         """Each place of a word, in the code and in the macros."""
@@ -290,6 +302,10 @@ class File:
             spans = [(start, macro.directive.end), (size, size + len(_CLOSING))]
             self._macro_trees[start] = self._parsed(self._macro_code, spans)
         return self._macro_trees[start]
+
+
+def _passes_at(stretches: Sequence[tuple[int, Passes]], place: int) -> Passes:
+    return stretches[bisect_right(stretches, place, key=lambda each: each[0]) - 1][1]
 
 
 def _variable(name: Node) -> Variable | None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import ChainMap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, field
 
-from kernelwright.port.code.conditions import Unset, holds
+from kernelwright.port.code.conditions import Unset, WhatIf, holds, names_in
 
 # Whether something is compiled in each pass: the host's, then each target's. None is unknown.
 Passes = tuple[bool | None, ...]
-Table = dict[str, str | Unset]
+Table = MutableMapping[str, str | Unset]
 
 _NOT_CODE = re.compile(
     rb'//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)|\\\n|R"([^ ()\\\n]{0,16})\(.*?(?:\)\1"|\Z)'
@@ -21,8 +21,10 @@ _NOT_CODE = re.compile(
 _DIRECTIVE = re.compile(rb"^[ \t]*(#)[ \t]*(\w*)([^\n]*)", re.MULTILINE)
 _DEFINITION = re.compile(rb"[ \t]+(\w+)(\([^)]*\))?[ \t]*")
 _HEADER = re.compile(rb'[ \t]*(?:"([^"\n\0]{1,999})"|<([^>\n\0]{1,999})>)')
-# The oldest NVIDIA GPU that today's code is written for, and the newest.
-NVIDIA_ARCHS = (800, 1000)
+# A project that defines one of these for one build counts on a library's header for the others.
+_OF_A_LIBRARY = re.compile(r"(C10|AT|TORCH)_|__[a-z]")
+# A macro keeps only so many of the `#if`s around it, so that deep nesting costs no more.
+_MOST_CONDITIONS = 8
 
 
 @dataclass(frozen=True)
@@ -53,29 +55,42 @@ class Macro:
     body_start: int
     body: str
     passes: Passes
+    what_if: Passes
+    # The `#if`s that it lies in.
+    within: tuple[Chain, ...] = field(compare=False, repr=False)
 
 
-@dataclass
+@dataclass(eq=False)
 class Branch:
     directive: Directive
     condition: str
     passes: Passes
-    # Whether it would hold in the device's pass, if __CUDA_ARCH__ were each of NVIDIA_ARCHS.
-    on_nvidia: Passes
-    # Whether it holds in the device's pass, whatever the branches before it do.
+    # Whether it is compiled in each `WhatIf`, were the file included there.
+    what_if: Passes
+    # Whether it holds in the last of ROCm's passes, whatever the branches before it do.
     on_rocm: bool | None
     end: int = 0
 
 
-@dataclass
+@dataclass(eq=False)
 class Chain:
     """An `#if` with its `#elif` and `#else`."""
 
-    outer: Passes
     is_guard: bool
     branches: list[Branch] = field(default_factory=list)
-    # Whether no branch has been taken yet.
-    is_open: Passes = ()
+
+    @property
+    def start(self) -> int:
+        return self.branches[0].directive.start
+
+    @property
+    def end(self) -> int:
+        return self.branches[-1].end
+
+    @property
+    def tested(self) -> list[str]:
+        """The macros that its conditions name."""
+        return [name for branch in self.branches for name in names_in(branch.condition)]
 
 
 @dataclass
@@ -83,33 +98,48 @@ class Outline:
     # The text with spaces for comments, line splices and what strings hold.
     code: bytes
     directives: list[Directive] = field(default_factory=list)
-    # Of these three, only those that some pass may read.
+    # Of these three, only those that some pass of ROCm's may read.
     includes: list[Include] = field(default_factory=list)
     macros: list[Macro] = field(default_factory=list)
     chains: list[Chain] = field(default_factory=list)
+    # Those that a `WhatIf` may read, too.
+    all_macros: list[Macro] = field(default_factory=list)
     # Where each stretch of the text starts, and the passes that read it.
     stretches: list[tuple[int, Passes]] = field(default_factory=list)
-    # For each pass, the macros that the file and its headers define or remove.
+    what_if_stretches: list[tuple[int, Passes]] = field(default_factory=list)
+    # For each table of the scope, the macros that the file and its headers define or remove.
     exported: list[Table] = field(default_factory=list)
+    # What they add to the scope's `withheld`.
+    withheld: Table = field(default_factory=dict)
 
 
-# Reads a header, and gives what it exports. Nothing if the header is not the project's.
-Follow = Callable[[Include, Passes], Sequence[Table]]
+@dataclass(frozen=True)
+class Scope:
+    """The macros at one point of a source."""
+
+    # Those of each `WhatIf`, then of each pass of ROCm's.
+    tables: Sequence[Table]
+    # The project defines these for some passes only. In the others they are undefined, not unknown.
+    withheld: Table = field(default_factory=dict)
+
+
+# Reads a header in these passes of ROCm's. None if the header is not the project's.
+Follow = Callable[[Include, Scope, Passes], Outline | None]
 
 
 def is_read(passes: Passes) -> bool:
     return any(each is not False for each in passes)
 
 
-def outline_of(data: bytes, tables: Sequence[Table], passes: Passes, follow: Follow) -> Outline:
-    """`tables` hold each pass's macros, and are updated. `passes` are those that read the file."""
-    outline = Outline(_NOT_CODE.sub(_blanked, data), exported=[{} for _ in tables])
-    outline.stretches.append((0, passes))
+def outline_of(data: bytes, scope: Scope, passes: Passes, follow: Follow) -> Outline:
+    """`scope` is updated. `passes` are those of ROCm's that read the file."""
+    outline = Outline(_NOT_CODE.sub(_blanked, data), exported=[{} for _ in scope.tables])
     outline.directives += (
         Directive(match[2].decode(), match.start(1), match.start(3), match.end())
         for match in _DIRECTIVE.finditer(outline.code)
     )
-    walk = _Walk(data, outline, tables, follow)
+    walk = _Walk(data, outline, scope, follow)
+    walk.enter(0, (True,) * len(WhatIf) + passes)
     for directive, following in zip(
         outline.directives, [*outline.directives[1:], None], strict=False
     ):
@@ -127,32 +157,53 @@ def _blanked(match: re.Match[bytes]) -> bytes:
 
 
 @dataclass
+class _Open:
+    """A chain whose `#endif` is still to come."""
+
+    chain: Chain
+    outer: Passes
+    # Whether no branch has been taken yet.
+    is_undecided: Passes
+
+
+@dataclass
 class _Walk:
     data: bytes
     outline: Outline
-    tables: Sequence[Table]
+    scope: Scope
     follow: Follow
-    open: list[Chain] = field(default_factory=list)
+    open: list[_Open] = field(default_factory=list)
+    # Whether the text here is read, for each table of the scope.
+    reading: Passes = ()
 
     @property
     def passes(self) -> Passes:
-        return self.outline.stretches[-1][1]
+        return self.reading[len(WhatIf) :]
+
+    @property
+    def what_if(self) -> Passes:
+        return self.reading[: len(WhatIf)]
+
+    def enter(self, start: int, reading: Passes) -> None:
+        self.reading = reading
+        self.outline.stretches.append((start, self.passes))
+        self.outline.what_if_stretches.append((start, self.what_if))
 
     def take(self, directive: Directive, following: Directive | None) -> None:
         keyword = directive.keyword
         if keyword in ("if", "ifdef", "ifndef"):
-            is_guard = self._sets_default(directive, following)
-            self.open.append(Chain(self.passes, is_guard, is_open=(True,) * len(self.tables)))
+            chain = Chain(self._sets_default(directive, following))
+            self.open.append(_Open(chain, self.reading, (True,) * len(self.reading)))
             if is_read(self.passes):
-                self.outline.chains.append(self.open[-1])
+                self.outline.chains.append(chain)
             self._branch(directive)
         elif keyword in ("elif", "elifdef", "elifndef", "else") and self.open:
             self._branch(directive)
         elif keyword == "endif" and self.open:
-            chain = self.open.pop()
-            chain.branches[-1].end = directive.start
-            self.outline.stretches.append((directive.end, chain.outer))
-        elif keyword in ("define", "undef") and is_read(self.passes):
+            closed = self.open.pop()
+            closed.chain.branches[-1].end = directive.start
+            self.enter(directive.end, closed.outer)
+        elif keyword in ("define", "undef") and is_read(self.reading):
             self._define(directive)
         elif keyword == "include" and is_read(self.passes):
             self._include(directive)
@@ -167,27 +218,23 @@ class _Walk:
         return self._rest(following).split()[:1] == [self._rest(directive)]
 
     def _branch(self, directive: Directive) -> None:
-        chain, condition = self.open[-1], self._rest(directive)
+        inner, condition = self.open[-1], self._rest(directive)
+        chain, withheld = inner.chain, self.scope.withheld
         if directive.keyword.endswith("def"):
             condition = f"{'!' * directive.keyword.endswith('ndef')}defined({condition})"
         elif directive.keyword == "else":
             condition = "1"
-        verdicts = [holds(condition, table) for table in self.tables]
+        verdicts = [holds(condition, ChainMap(table, withheld)) for table in self.scope.tables]
         if chain.is_guard and not chain.branches:
             verdicts = [verdict is not False for verdict in verdicts]
-        passes = tuple(map(_all_hold, chain.outer, chain.is_open, verdicts))
+        self.enter(directive.end, tuple(map(_all_hold, inner.outer, inner.is_undecided, verdicts)))
         opposites = (None if verdict is None else not verdict for verdict in verdicts)
-        chain.is_open = tuple(map(_all_hold, chain.is_open, opposites))
-        on_nvidia = tuple(
-            holds(condition, ChainMap({"__CUDA_ARCH__": str(arch)}, self.tables[-1]))
-            for arch in NVIDIA_ARCHS
-        )
+        inner.is_undecided = tuple(map(_all_hold, inner.is_undecided, opposites))
         if chain.branches:
             chain.branches[-1].end = directive.start
         chain.branches.append(
-            Branch(directive, condition, passes, on_nvidia, verdicts[-1], len(self.data))
+            Branch(directive, condition, self.passes, self.what_if, verdicts[-1], len(self.data))
         )
-        self.outline.stretches.append((directive.end, passes))
 
     def _define(self, directive: Directive) -> None:
         if not (head := _DEFINITION.match(self.outline.code, directive.rest, directive.end)):
@@ -195,26 +242,48 @@ class _Walk:
         name = head[1].decode()
         body = self.outline.code[head.end() : directive.end].decode(errors="replace").strip()
         if directive.keyword == "define":
-            macro = Macro(directive, name, bool(head[2]), head.end(), body, self.passes)
-            self.outline.macros.append(macro)
+            within = tuple(each.chain for each in self.open[-_MOST_CONDITIONS:])
+            macro = Macro(
+                directive, name, bool(head[2]), head.end(), body, self.passes, self.what_if, within
+            )
+            self.outline.all_macros.append(macro)
+            if is_read(self.passes):
+                self.outline.macros.append(macro)
         value = body if directive.keyword == "define" else Unset.UNDEFINED
-        self._export([{name: value}] * len(self.tables))
+        self._export([{name: value}] * len(self.reading))
 
     def _include(self, directive: Directive) -> None:
         if header := _HEADER.match(self.data, directive.rest):
             group = 1 if header[1] else 2
             name = header[group].decode(errors="surrogateescape")
-            is_conditional = len(self.open) > 1 or not all(each.is_guard for each in self.open)
+            is_conditional = len(self.open) > 1 or not all(e.chain.is_guard for e in self.open)
             include = Include(directive, name, *header.span(group), group == 1, is_conditional)
             self.outline.includes.append(include)
-            self._export(self.follow(include, self.passes))
+            if inner := self.follow(include, self._scope_of_header(), self.passes):
+                self._export(inner.exported)
+                self._withhold(inner.withheld)
+
+    def _scope_of_header(self) -> Scope:
+        """A header is read once, so every `WhatIf` reads it: on a scratch table, if not from here."""
+        tables = list(self.scope.tables)
+        for index, reads in enumerate(self.what_if):
+            if not reads:
+                tables[index] = ChainMap({}, tables[index])
+        return Scope(tables, self.scope.withheld)
 
     def _export(self, changes: Sequence[Table]) -> None:
-        for index, changed in enumerate(changes):
-            if self.passes[index] is not False:
-                new = changed if self.passes[index] else dict.fromkeys(changed, Unset.UNKNOWN)
-                self.tables[index].update(new)
+        is_for_some = False in self.reading
+        for index, (changed, reads) in enumerate(zip(changes, self.reading, strict=True)):
+            if reads is not False:
+                new = changed if reads else dict.fromkeys(changed, Unset.UNKNOWN)
+                self.scope.tables[index].update(new)
                 self.outline.exported[index].update(new)
+                if is_for_some:
+                    self._withhold({n: Unset.UNDEFINED for n in new if not _OF_A_LIBRARY.match(n)})
+
+    def _withhold(self, names: Table) -> None:
+        self.scope.withheld.update(names)
+        self.outline.withheld.update(names)
 
 
 def _all_hold(*verdicts: bool | None) -> bool | None:

@@ -12,8 +12,9 @@ from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import file_name
 from kernelwright.port.code import conditions
+from kernelwright.port.code.conditions import WhatIf
 from kernelwright.port.code.file import File
-from kernelwright.port.code.preprocess import Include, Passes, Table, outline_of
+from kernelwright.port.code.preprocess import Include, Outline, Passes, Scope, outline_of
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat.markers import without_parts
 from kernelwright.port.model import Platform
@@ -34,6 +35,7 @@ def read_program(extensions: Sequence[Extension], tree: Tree, platform: Platform
             reached = reader.read_source(extension, source, platform)
             by_extension.setdefault(extension.name, set()).update(reached)
     files = [file for file in reader.files.values() if file]
+    reader.mark_what_ifs()
     return Program(
         files,
         platform,
@@ -63,7 +65,6 @@ class _Unit:
     """One source, while it is being read."""
 
     folders: Sequence[Path]
-    tables: Sequence[Table]
     on_device: bool
     fresh: list[File] = field(default_factory=list)
     depth: int = 0
@@ -79,6 +80,9 @@ class _Reader:
     bundled: set[Path] = field(default_factory=set)
     found: dict[tuple[Path, str], Path | None] = field(default_factory=dict)
     own_headers: dict[File, set[str]] = field(default_factory=dict)
+    # The files that a compiler is given, and where each file includes which header.
+    roots: list[Path] = field(default_factory=list)
+    included: dict[Path, list[tuple[int, Path]]] = field(default_factory=dict)
 
     def read_source(
         self, extension: Extension, source: Source, platform: Platform
@@ -87,42 +91,55 @@ class _Reader:
         named_folders, forced = search_path.paths_in(source.flags)
         named = (absolute(extension.root, name) for name in named_folders)
         folders = [f for f in (*extension.includes, *named) if not self.tree.is_installed(f)]
-        own = conditions.from_flags(source.flags)
-        passes = conditions.rocm_passes(platform.hip, platform.archs, on_device=source.on_device)
-        unit = _Unit(folders, [{**each, **own} for each in passes], source.on_device)
+        tables = conditions.macros_of_passes(
+            platform.hip, platform.archs, source.flags, on_device=source.on_device
+        )
+        unit, scope = _Unit(folders, source.on_device), Scope([dict(each) for each in tables])
         found = (self._find(name, [extension.root, *folders]) for name in forced)
         paths = [*filter(None, found), self.tree.follow(source.path)]
+        self.roots += paths
         for path in paths:
-            self._read(path, unit, (True,) * len(passes))
+            self._read(path, unit, scope, (True,) * (len(platform.archs) + 1))
         companions = self._reached_from(paths)
         for file in unit.fresh:
             file.companions = companions
         return companions
 
-    def _read(self, path: Path, unit: _Unit, passes: Passes) -> Sequence[Table]:
+    def mark_what_ifs(self) -> None:
+        """Tells each file which of the other builds include it, by any way."""
+        pending = [(path, what_if) for path in self.roots for what_if in WhatIf]
+        while pending:
+            path, what_if = pending.pop()
+            if (file := self.files.get(path)) and what_if not in file.included_in:
+                file.included_in.add(what_if)
+                includes = self.included.get(path, ())
+                pending += ((h, what_if) for at, h in includes if file.is_read_in(what_if, at))
+
+    def _read(self, path: Path, unit: _Unit, scope: Scope, passes: Passes) -> Outline | None:
         if path in self.files:
             known = self.files[path]
-            return known.outline.exported if known else ()
+            return known.outline if known else None
         if unit.depth > _MOST_NESTING:
             cause = f"Includes are nested more than {_MOST_NESTING} deep, too deep to scan."
             fix = "Include the innermost headers earlier, from the source."
             raise Failure(Finding(Code.UNSUPPORTED, cause, fix, self.tree.label(path)))
         headers: dict[str, Path] = {}
 
-        def follow(include: Include, passes: Passes) -> Sequence[Table]:
+        def follow(include: Include, scope: Scope, passes: Passes) -> Outline | None:
             beside = [path.parent] if include.is_quoted else []
             if not (header := self._find(include.name, [*beside, *unit.folders])):
-                return ()
+                return None
             headers[include.name] = header
             if self.tree.is_bundled(header) and not self.tree.is_bundled(path):
                 self.bundled.add(header)
-                return ()
-            return self._read(header, unit, passes)
+                return None
+            self.included.setdefault(path, []).append((include.directive.start, header))
+            return self._read(header, unit, scope, passes)
 
         self.files[path] = None
         unit.depth += 1
         data = without_parts(self.tree.text(path).encode(errors="surrogateescape"))
-        outline = outline_of(data, unit.tables, passes, follow)
+        outline = outline_of(data, scope, passes, follow)
         unit.depth -= 1
         file = self.files[path] = File(path, self.tree.label(path), data, outline, unit.on_device)
         unit.fresh.append(file)
@@ -132,7 +149,7 @@ class _Reader:
                 inner.nested_in.append((file, include.directive.start))
         # CUTLASS needs a person, even where the project bundles it.
         self.own_headers[file] = {n for n in headers if not n.startswith(("cutlass/", "cute/"))}
-        return outline.exported
+        return outline
 
     def _find(self, name: str, folders: Sequence[Path]) -> Path | None:
         for folder in folders:

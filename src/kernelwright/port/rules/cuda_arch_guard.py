@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from kernelwright.checks import Code
+from kernelwright.port.code.conditions import WhatIf
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.preprocess import Branch, Chain
 from kernelwright.port.code.program import Program
@@ -59,12 +60,17 @@ def find(program: Program) -> Iterator[Problem]:
 def _judge(file: File, chain: Chain) -> Iterator[Problem]:
     taken = next((each for each in chain.branches if each.on_rocm is not False), None)
     usual, newest = (
-        next((each for each in chain.branches if each.on_nvidia[index] is not False), None)
-        for index in (0, -1)
+        next((each for each in chain.branches if each.what_if[index] is not False), None)
+        for index in (WhatIf.SM_80, WhatIf.SM_100)
     )
     function = file.function_at(chain.branches[0].directive.start)
     gives_up = taken is None or _GIVES_UP.fullmatch(_code_of(file, taken))
-    if taken and taken is not usual and taken.on_nvidia[0] is False and "<" in taken.condition:
+    if (
+        taken
+        and taken is not usual
+        and taken.what_if[WhatIf.SM_80] is False
+        and "<" in taken.condition
+    ):
         if _code_of(file, taken).strip() and (gives_up or b"atomic" in _code_of(file, taken)):
             yield _leave_out(file, taken)
     elif gives_up and usual and usual is not taken and _does_work(file, usual, function):
