@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from kernelwright.checks import Finding
 from kernelwright.versions import Release
@@ -48,6 +49,16 @@ class Edit:
     text: str
 
 
+class Listed(Enum):
+    """When the user is told of a problem."""
+
+    # Its edit only goes along with others, or guards against what is unlikely.
+    NEVER = auto()
+    UNTIL_FIXED = auto()
+    # The run that makes its edit lists it too, as the user should look at the result.
+    ALWAYS = auto()
+
+
 @dataclass(frozen=True)
 class Problem:
     finding: Finding
@@ -57,7 +68,15 @@ class Problem:
     edits: tuple[Edit, ...] = ()
     # The parts of the compatibility header that the file must then include.
     needs: tuple[str, ...] = ()
+    # Whether the file is that header, and the fix is to bring its parts up to date.
+    updates_header: bool = False
+    listed: Listed = Listed.UNTIL_FIXED
+    # Problems of one group, in whatever files, are all fixed or none is.
+    group: str = ""
 
     @property
     def is_mechanical(self) -> bool:
-        return bool(self.edits or self.needs)
+        return bool(self.edits or self.needs or self.updates_header)
+
+    def without_fix(self) -> Problem:
+        return Problem(self.finding, self.breaks_build, listed=self.listed)

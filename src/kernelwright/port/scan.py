@@ -5,14 +5,18 @@ from __future__ import annotations
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 from kernelwright.port import rules
 from kernelwright.port.code.file import File
+from kernelwright.port.code.program import Program
 from kernelwright.port.code.read import read_program
-from kernelwright.port.model import Platform, Problem
+from kernelwright.port.compat.header import Header, read_header
+from kernelwright.port.compat.outdated import header_problems
+from kernelwright.port.model import Listed, Platform, Problem
 from kernelwright.port.silence import without_silenced
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension
@@ -37,25 +41,51 @@ class Subject:
 @dataclass(frozen=True)
 class Scanned:
     # By real path. Each file's problems are in the order of their lines.
-    problems: dict[Path, list[Problem]]
-    files: dict[Path, File]
+    found: dict[Path, list[Problem]]
+    program: Program
+    # The compatibility headers that the sources include.
+    headers: list[Header]
+
+    @property
+    def problems(self) -> dict[Path, list[Problem]]:
+        """Those that the user is told of."""
+        return {
+            path: listed
+            for path, problems in self.found.items()
+            if (listed := [each for each in problems if each.listed is not Listed.NEVER])
+        }
 
     @property
     def all_problems(self) -> list[Problem]:
         return [problem for problems in self.problems.values() for problem in problems]
 
+    @cached_property
+    def files(self) -> dict[Path, File]:
+        return {file.path: file for file in self.program.files}
+
 
 def scan(subject: Subject) -> Scanned:
     tree = subject.tree
     program = read_program(subject.extensions, tree, subject.platform)
-    by_label = {file.label: file.path for file in program.files}
-    found: dict[Path, list[Problem]] = {}
+    headers = [header for file in program.files if (header := read_header(tree, file.path))]
+    by_label = {file.label: file for file in program.files}
+    found = {each.path: list(header_problems(tree, each, program)) for each in headers}
     for rule in RULES:
         for problem in rule.find(program):
-            found.setdefault(by_label[problem.finding.file], []).append(problem)
+            file = by_label[problem.finding.file]
+            if not _is_supplied(problem, file, headers):
+                found.setdefault(file.path, []).append(problem)
     found |= {script: _of_script(subject, script) for script in subject.scripts}
-    kept = {path: _kept(tree, path, found[path]) for path in sorted(found) if found[path]}
-    return Scanned(kept, {file.path: file for file in program.files})
+    kept = {path: _kept(tree, path, found[path], headers) for path in sorted(found) if found[path]}
+    return Scanned(_in_whole_groups(found, kept), program, headers)
+
+
+def _is_supplied(problem: Problem, file: File, headers: Sequence[Header]) -> bool:
+    """Whether all that it takes is parts of a header that the file already has."""
+    if problem.edits or not problem.needs:
+        return False
+    having = {header.path for header in headers if header.parts.issuperset(problem.needs)}
+    return bool(having) and any(each.path in having for each in file.companions)
 
 
 def _of_script(subject: Subject, script: Path) -> list[Problem]:
@@ -66,18 +96,52 @@ def _of_script(subject: Subject, script: Path) -> list[Problem]:
     return script_problems(tree.text(script), tree.label(script), subject.platform.torch)
 
 
-def _kept(tree: Tree, path: Path, problems: list[Problem]) -> list[Problem]:
-    problems = without_silenced(problems, tree.text(path))
-    if reason := tree.why_not_editable(path):
-        problems = [
-            _for_a_person(each, reason) if each.is_mechanical else each for each in problems
+def _kept(
+    tree: Tree, path: Path, problems: list[Problem], headers: Sequence[Header]
+) -> list[Problem]:
+    not_editable = tree.why_not_editable(path)
+    ends = (h.data.count(b"\n", 0, h.end_of_parts) for h in headers if h.path == path)
+    last_line_of_parts = next(ends, 0)
+
+    def obstacle(problem: Problem) -> str:
+        if problem.needs and path in tree.linked:
+            return "it needs a header, and this file is compiled through a link in another folder"
+        if problem.needs and (problem.finding.line or 1) <= last_line_of_parts:
+            return "it needs a part of this header, so it must stand below them"
+        return ""
+
+    kept = (
+        _for_a_person(each, reason)
+        if each.is_mechanical and (reason := not_editable or obstacle(each))
+        else each
+        for each in without_silenced(problems, tree.text(path))
+    )
+    return sorted(kept, key=lambda problem: problem.finding.line or 0)
+
+
+def _in_whole_groups(
+    found: dict[Path, list[Problem]], kept: dict[Path, list[Problem]]
+) -> dict[Path, list[Problem]]:
+    """Where one problem of a group was silenced or needs a person, so do all the others."""
+    fixable = {id(each) for problems in kept.values() for each in problems if each.is_mechanical}
+    held_back = {
+        each.group: each.finding.location
+        for problems in found.values()
+        for each in problems
+        if each.group and id(each) not in fixable
+    }
+    reason = "it is right only together with one at {}, which is silenced or needs a person"
+    return {
+        path: [
+            _for_a_person(each, reason.format(held_back[each.group]))
+            if each.group in held_back and each.is_mechanical
+            else each
+            for each in problems
         ]
-    if path in tree.linked:
-        reason = "it needs a header, and this file is compiled through a link in another folder"
-        problems = [_for_a_person(each, reason) if each.needs else each for each in problems]
-    return sorted(problems, key=lambda problem: problem.finding.line or 0)
+        for path, problems in kept.items()
+    }
 
 
 def _for_a_person(problem: Problem, reason: str) -> Problem:
     fix = f"{problem.finding.fix} port.fix cannot make the edit: {reason}."
-    return Problem(replace(problem.finding, fix=fix), problem.breaks_build)
+    return replace(problem.without_fix(), finding=replace(problem.finding, fix=fix))

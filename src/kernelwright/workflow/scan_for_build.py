@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from kernelwright.workflow.run import Run
 
 _PACKAGE = Path(__file__).parents[1]
+_RULES = ("port/**/*.py", "port/compat/parts/*.h", "diagnose/**/*.py")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def with_found(check: Check, found: list[Found]) -> Check:
 def _scanned(run: Run, plan: Plan) -> list[Any]:
     """Parsing takes far longer than a build with nothing to do, so the result is kept."""
     scan, target, record = plan.scan, plan.target, plan.folder / "scanned.json"
-    rules = (path for name in ("port", "diagnose") for path in (_PACKAGE / name).rglob("*.py"))
+    rules = (path for pattern in _RULES for path in _PACKAGE.glob(pattern))
     key = digest(
         {file: scan.originals.facts_of(file).digest for file in scan.includes},
         [(source.path, source.flags) for source in plan.extension.sources],

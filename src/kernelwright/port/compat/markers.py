@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from kernelwright.files import text_digest
+from kernelwright.port.compat.unmarked import unmarked_parts
 
 # A formatter may indent a marker, or wrap what follows the digest.
 _MARKER = re.compile(
@@ -49,9 +50,14 @@ def with_markers(name: str, body: str) -> str:
 
 def without_parts(data: bytes) -> bytes:
     """The text with spaces for the parts, so that no rule takes them for the project's code."""
+    data = blank(data, ((part.start, part.end) for part in marked_parts(data)))
+    return blank(data, (span for part in unmarked_parts(data) for span in part.spans))
+
+
+def blank(data: bytes, spans: Iterable[tuple[int, int]]) -> bytes:
     blanked = bytearray(data)
-    for part in marked_parts(data):
-        blanked[part.start : part.end] = re.sub(rb"[^\n]", b" ", data[part.start : part.end])
+    for start, end in spans:
+        blanked[start:end] = re.sub(rb"[^\n]", b" ", data[start:end])
     return bytes(blanked)
 
 

@@ -30,6 +30,6 @@ def find(program: Program) -> Iterator[Problem]:
     fix = "Reduce over a tile with its `shfl_xor`, by half its size, a quarter, and so on."
     for file, name in program.mentions("reduce"):
         is_groups = text(part(name.parent, "scope")) in spaces
-        if is_groups and not program.defines("GROUP_OPERATION", file):
+        if is_groups:
             needs = ("group_reduce",)
             yield file.problem(name, Code.CUDA_ONLY, cause, fix, breaks_build=True, needs=needs)

@@ -1,4 +1,4 @@
 // This only spares nvcc a copy of a kernel's parameter.
-#ifdef USE_ROCM
+#if defined(USE_ROCM) && !defined(__grid_constant__)
 #define __grid_constant__
 #endif
