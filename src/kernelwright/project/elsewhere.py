@@ -59,7 +59,7 @@ def _describes(folder: Path, names: Sequence[str]) -> bool:
 
 def _loads_an_extension(script: Path) -> bool:
     return bool(
-        re.search("cpp_extension|kernelwright", _text(script)) and script_lines.loads(script)
+        re.search("cpp_extension|kernelwright", _text(script)) and script_lines.loads(_text(script))
     )
 
 

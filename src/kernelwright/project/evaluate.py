@@ -7,23 +7,24 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any
 
 from kernelwright import process
 from kernelwright.backends import CPU, CUDA, ROCM, Backend
 from kernelwright.checks import Code
 from kernelwright.errors import Failure
-from kernelwright.files import private_temporary_dir, stamp, write_if_changed
+from kernelwright.files import private_temporary_dir, read_text, stamp, write_if_changed
 from kernelwright.project.kept_answers import Answers, kept_or_run
-from kernelwright.project.model import NAME_THE_SOURCES, ScriptRun
+from kernelwright.project.model import NAME_THE_SOURCES, ScriptRun, Trial
 from kernelwright.results import Result
-from kernelwright.toolchain.archs import backend_of, plain_names
 from kernelwright.toolchain.model import Toolchain
 
 # The version that a script is given if the backend's toolkit is not installed.
 _ABSENT = {ROCM: "7.2.0", CUDA: "12.8", CPU: "0.0"}
+_NOT_DECLARATIONS = ("error", "seen", "stopped", "reached")
 # PYTHONPATH would do too, but the script could then import our other programs by mistake.
 _START = "import sys; sys.path.insert(0, sys.argv.pop()); from describing.run import main; main()"
 
@@ -38,19 +39,20 @@ def evaluate_script(
     *,
     has_gpu: bool,
     root: Path | None = None,
+    trial: Trial | None = None,
 ) -> ScriptRun:
-    """Run the script with torch posing as a build for `backend`.
+    """Run the script with torch posing as a build for `backend`, and for its targets `archs`.
 
     It runs in its own folder. If it does not find its files there, it runs in `root`, the project's.
     """
     root = root or script.parent
     env: dict[str, str | None] = {
         "PYTHONDONTWRITEBYTECODE": "1",
+        # Flags that come from a set then have the same order in every run.
+        "PYTHONHASHSEED": "0",
         **(toolkit.env if toolkit else {}),
     }
     home = Path(toolkit.env[backend.root_variables[0]]) if toolkit else _absent_toolkit(backend)
-    names = (name for name in (*archs, *backend.default_archs) if backend_of(name) is backend)
-    targets = (plain_names(name)[0] for name in names)
     request = {
         "script": script,
         "root": root,
@@ -58,12 +60,15 @@ def evaluate_script(
         "home": home,
         "version": toolkit.version if toolkit else _ABSENT[backend],
         "rocm": toolkit.rocm_versions.rocm if toolkit and backend is ROCM else None,
-        "arch": next(targets, backend.name),
+        "archs": archs or backend.default_archs or [backend.name],
+        "last_line": trial and trial.last_line,
+        "capability": trial and trial.capability,
         "has_gpu": has_gpu and backend.is_gpu,
     }
     command = [python, "-c", _START, json.dumps(request, default=str), process.CHILD_PROGRAMS]
-    with _search_path(backend, home) as folders:
-        env["PATH"] = os.pathsep.join(folders)
+    text = trial.text(script) if trial else read_text(script)
+    with _search_path(backend, home) as folders, _overlay(trial) as overlay:
+        env |= {"PATH": os.pathsep.join(folders), "_KERNELWRIGHT_OVERLAY": overlay}
         if backend is ROCM:
             env |= dict.fromkeys(CUDA.root_variables)
 
@@ -71,8 +76,14 @@ def evaluate_script(
             def run() -> Answers:
                 return _answers(process.run(command, limit=limit, cwd=folder, env=env), script)
 
-            key = [command, folder, stamp(python), toolkit and dict(toolkit.env)]
-            return _read(kept_or_run(key, root, run))
+            key = [
+                command,
+                folder,
+                stamp(python),
+                toolkit and dict(toolkit.env),
+                trial and trial.key,
+            ]
+            return replace(_read(kept_or_run(key, root, run)), text=text)
 
         own = run_in(script.parent)
         if root == script.parent or _finds_its_files(own):
@@ -102,8 +113,10 @@ def _answers(result: Result, script: Path) -> Answers:
 def _read(answers: Answers) -> ScriptRun:
     seen: dict[str, Any] = next((each for each in answers if each["kind"] == "seen"), {})
     stops = (each["lines"] for each in answers if each["kind"] == "stopped")
+    reached = (line for each in answers if each["kind"] == "reached" for line in each["lines"])
     return ScriptRun(
-        declared=tuple(a for a in answers if a["kind"] not in ("error", "seen", "stopped")),
+        declared=tuple(each for each in answers if each["kind"] not in _NOT_DECLARATIONS),
+        reached=tuple((Path(file), line) for file, line in reached),
         stopped=tuple(next(stops, ())),
         errors=tuple(each for each in answers if each["kind"] == "error"),
         variables=tuple(seen.get("variables", ())),
@@ -123,6 +136,18 @@ def _absent_toolkit(backend: Backend) -> Path | None:
     )
     nvcc.chmod(0o755)
     return nvcc.parent.parent
+
+
+@contextmanager
+def _overlay(trial: Trial | None) -> Iterator[str | None]:
+    """A file that holds the edited files, which may be too long for a command line."""
+    if trial is None:
+        yield None
+        return
+    with NamedTemporaryFile("w") as file:
+        json.dump({str(path): data.decode("latin-1") for path, data in trial.edited.items()}, file)
+        file.flush()
+        yield file.name
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from typing import Any
 
 from kernelwright.backends import Backend
 from kernelwright.checks import Finding
-from kernelwright.files import file_name
+from kernelwright.files import decode, digest, file_name, read_text
 
 NAME_THE_SOURCES = (
     "Name its sources in `sources` under [tool.kernelwright], with `include` and the flags."
@@ -138,6 +138,30 @@ class ScriptRun:
     opened: frozenset[str] | None = None
     # The script's lines that were running when it was cut short, outermost first.
     stopped: tuple[int, ...] = ()
+    # The script's text.
+    text: str = field(default="", repr=False)
+    # In a trial, the project's lines that ran, in the order in which each first did.
+    reached: tuple[Origin, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A run of a script that notes the lines it reaches, and may try edits that are not written."""
+
+    # What the script finds in these files, by real path.
+    edited: Mapping[Path, bytes] = field(default_factory=dict)
+    # For a module that is no build script: it runs as when it is imported, and only up to this line.
+    last_line: int | None = None
+    # Replaces the GPU's compute capability.
+    capability: tuple[int, int] | None = None
+
+    def text(self, script: Path) -> str:
+        content = self.edited.get(script.resolve())
+        return read_text(script) if content is None else decode(content)
+
+    @property
+    def key(self) -> str:
+        return digest(sorted(self.edited.items()), self.last_line, self.capability)
 
 
 @dataclass(frozen=True)

@@ -20,17 +20,19 @@ _BUILT_FROM = ("sources", "cpp_sources", "cuda_sources", "extra_cflags", "extra_
 _TEST_FOR_ROCM = "Test ROCM_HOME or `torch.version.hip` too, and run nvcc only for CUDA."
 
 
-def script_error(error: Mapping[str, Any], script: Path, backend: Backend) -> Finding:
+def script_error(
+    error: Mapping[str, Any], script: Path, run: ScriptRun, backend: Backend
+) -> Finding:
     cause = f"{script.name} fails: {error['text']}"
     fix = f"Fix it, or install what it imports. Alternatively: {NAME_THE_SOURCES}"
-    if backend is ROCM and script_lines.cuda_test(script):
+    if backend is ROCM and script_lines.cuda_test(run.text):
         fix = f"{fix} {_ON_ROCM} If that is the cause: {_TEST_FOR_ROCM}"
     return Finding(Code.SCRIPT_FAILED, cause, fix, script.name, error["line"])
 
 
 def read_as_cuda(script: Path, on_rocm: ScriptRun) -> Finding:
     """Why the script had to be read as on a CUDA machine."""
-    line = script_lines.cuda_test(script)
+    line = script_lines.cuda_test(on_rocm.text)
     code, what = (
         Code.NO_KERNELS,
         "declares no GPU source, so the installation would hold no GPU code",
@@ -49,7 +51,7 @@ def needs_a_gpu(script: Path, without_gpu: ScriptRun) -> Finding:
         "a container with no GPU. It was read as if there were a GPU."
     )
     fix = "Test `torch.version.hip or torch.version.cuda`, or add a variable such as FORCE_CUDA."
-    line = script_lines.gpu_test(script)
+    line = script_lines.gpu_test(without_gpu.text)
     return Finding(Code.NO_KERNELS, cause, fix, script.name, line)
 
 
@@ -65,22 +67,22 @@ def own_targets(
             f"{script.name} asks for the target 'native', so its own build fails where there is no "
             "GPU. The flag was left out here."
         )
-        line = script_lines.string_with(script, r"(^|=)native\b")
+        line = script_lines.string_with(run.text, r"(^|=)native\b")
         yield Finding(Code.OWN_TARGET, cause, fix, script.name, line)
     elif named and variable not in run.variables:
         cause = (
             f"{script.name} names its own targets, {', '.join(named)}. Its own build is for those "
             f"alone, whatever --arch or {variable} asks for."
         )
-        line = script_lines.string_with(script, "|".join(named))
+        line = script_lines.string_with(run.text, "|".join(named))
         yield Finding(Code.OWN_TARGET, cause, fix, script.name, line)
 
 
-def nvcc_flag(flag: str, script: Path) -> Finding:
+def nvcc_flag(flag: str, script: Path, run: ScriptRun) -> Finding:
     cause = f"hipcc rejects the nvcc option {flag}, so the sources are compiled without it."
     name = flag.partition("=")[0]
-    line = script_lines.string_with(script, r"(^|\s)" + re.escape(name))
-    line = line or script_lines.argument_named(script, name)
+    line = script_lines.string_with(run.text, r"(^|\s)" + re.escape(name))
+    line = line or script_lines.argument_named(run.text, name)
     return Finding(Code.NVCC_FLAG, cause, PASS_TO_NVCC_ONLY, script.name, line, subject=flag)
 
 
@@ -108,14 +110,14 @@ def unreached_loads(script: Path, run: ScriptRun) -> Iterator[Finding]:
         name for each in reached for name in each["called_from"] if not name.startswith("__")
     }
     calls = {
-        *script_lines.loads(script),
-        *script_lines.calls_of(script, helpers if run.stopped else ()),
+        *script_lines.loads(run.text),
+        *script_lines.calls_of(run.text, helpers if run.stopped else ()),
     }
     fix = "Load every module before using one."
     for line in sorted(line for line in calls - lines if line > last):
         cause = "This call of `load` was not reached, so what it builds was not checked."
         yield Finding(Code.UNSUPPORTED, cause, fix, script.name, line)
-    for loop in script_lines.loops(script):
+    for loop in script_lines.loops(run.text):
         if any(line in loop for line in run.stopped) and any(line in loop for line in lines):
             cause = "The script was stopped in this loop, so any later load in it was not checked."
             yield Finding(Code.UNSUPPORTED, cause, fix, script.name, loop.start)

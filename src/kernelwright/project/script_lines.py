@@ -1,4 +1,4 @@
-"""Finds the lines of a setup.py or build.py that a finding is about.
+"""Finds the lines of a setup.py or build.py that a finding is about, given its text.
 
 Python's own parser is enough for that, and costs a build no import.
 """
@@ -9,16 +9,14 @@ import ast
 import re
 import warnings
 from collections.abc import Callable, Collection
-from pathlib import Path
-
-from kernelwright.files import read_text
 
 _LOADERS = ("load", "load_inline")
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _Pattern = Callable[[ast.expr], bool]
 
 
-def cuda_test(script: Path) -> int | None:
+def cuda_test(script: str) -> int | None:
     """The first use of something that a ROCm machine lacks."""
     nodes = _expressions(script)
     # "nvcc" is also the key under which torch takes hipcc's flags.
@@ -31,31 +29,55 @@ def cuda_test(script: Path) -> int | None:
     return min((n.lineno for n in nodes if n not in keys and _needs_cuda(n)), default=None)
 
 
-def gpu_test(script: Path) -> int | None:
+def gpu_test(script: str) -> int | None:
     """The first place that asks whether there is a GPU."""
     return _first(script, lambda node: _is_member(node, "cuda", "is_available", "device_count"))
 
 
-def string_with(script: Path, pattern: str) -> int | None:
+def string_with(script: str, pattern: str) -> int | None:
     return _first(script, lambda node: bool(re.search(pattern, _text(node))))
 
 
-def argument_named(script: Path, name: str) -> int | None:
+def argument_named(script: str, name: str) -> int | None:
     calls = (node for node in _expressions(script) if isinstance(node, ast.Call))
     return min((k.lineno for call in calls for k in call.keywords if k.arg == name), default=None)
 
 
-def loads(script: Path) -> list[int]:
+def loads(script: str) -> list[int]:
     """Where each call of torch's `load` or `load_inline`, or of ours, starts."""
     return sorted(node.lineno for node in _expressions(script) if _is_load(node))
 
 
-def calls_of(script: Path, names: Collection[str]) -> list[int]:
+def end_of_loading(script: str) -> int | None:
+    """The last line of the last call of `load` that is in no function or class."""
+    module = parsed(script)
+    # Other libraries have a `load` too, such as for a checkpoint.
+    is_imported = any(
+        isinstance(node, ast.ImportFrom)
+        and re.search(r"cpp_extension$|^kernelwright$", node.module or "")
+        and any(alias.name in (*_LOADERS, "*") for alias in node.names)
+        for node in ast.walk(module)
+    )
+    pending: list[ast.AST] = [module]
+    ends = []
+    for node in pending:
+        if not isinstance(node, _DEFINITIONS):
+            pending += ast.iter_child_nodes(node)
+        if isinstance(node, ast.Call) and _is_load(node):
+            ends += (
+                [node.end_lineno or 0]
+                if is_imported or isinstance(node.func, ast.Attribute)
+                else []
+            )
+    return max(ends, default=None)
+
+
+def calls_of(script: str, names: Collection[str]) -> list[int]:
     calls = (node for node in _expressions(script) if isinstance(node, ast.Call))
     return sorted(call.lineno for call in calls if _last_name(call.func) in names)
 
 
-def loops(script: Path) -> list[range]:
+def loops(script: str) -> list[range]:
     """The lines of each loop or comprehension."""
     found = (node for node in _nodes(script) if isinstance(node, _LOOPS))
     return [range(node.lineno, (node.end_lineno or node.lineno) + 1) for node in found]
@@ -95,21 +117,23 @@ def _text(node: ast.expr) -> str:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
 
 
-def _first(script: Path, pattern: _Pattern) -> int | None:
+def _first(script: str, pattern: _Pattern) -> int | None:
     return min((node.lineno for node in _expressions(script) if pattern(node)), default=None)
 
 
-def _expressions(script: Path) -> list[ast.expr]:
+def _expressions(script: str) -> list[ast.expr]:
     return [node for node in _nodes(script) if isinstance(node, ast.expr)]
 
 
-def _nodes(script: Path) -> list[ast.AST]:
+def _nodes(script: str) -> list[ast.AST]:
+    return list(ast.walk(parsed(script)))
+
+
+def parsed(script: str) -> ast.Module:
     """Empty if the script does not parse, which running it reports."""
-    text = read_text(script).encode(errors="replace").decode()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            tree = ast.parse(text)
+            return ast.parse(script.encode(errors="replace").decode())
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
-    return list(ast.walk(tree))
+        return ast.Module([], [])

@@ -24,7 +24,15 @@ from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.process import Environment, Limits
 from kernelwright.progress import Progress, Update, no_progress
 from kernelwright.project.evaluate import evaluate_script
-from kernelwright.project.model import CMakeCall, Configured, Extension, Project, Request, ScriptRun
+from kernelwright.project.model import (
+    CMakeCall,
+    Configured,
+    Extension,
+    Project,
+    Request,
+    ScriptRun,
+    Trial,
+)
 from kernelwright.project.origins import at_origins
 from kernelwright.project.read import read_project
 from kernelwright.results import Emulation, Result
@@ -33,6 +41,7 @@ from kernelwright.toolchain.find import find_toolchain
 from kernelwright.toolchain.model import Toolchain
 from kernelwright.workflow import auto, cmake, devices, jobs, own_time
 from kernelwright.workflow.run_checks import run_check
+from kernelwright.workflow.targets import posed_archs
 
 T = TypeVar("T")
 Command = Sequence[str | os.PathLike[str]]
@@ -54,6 +63,8 @@ class Run:
     output: Path | None = None
     # Whether a later stage of this run builds the project, as in `doctor`.
     will_build: bool = False
+    # How build scripts are run while their edits are tried.
+    trial: Trial | None = None
     # What the emulator saw in this stage's calls of `on_device`.
     emulations: list[Emulation] = field(default_factory=list, repr=False)
     _results: dict[Hashable, Any] = field(default_factory=dict, repr=False)
@@ -208,7 +219,7 @@ class Run:
 
     def read_project(self, backend: Backend) -> Project:
         config, script = self.settings.config, self.settings.script
-        request = Request(self.root, config, backend, self._evaluate, self._configure, script)
+        request = Request(self.root, config, backend, self.run_script, self._configure, script)
         project = read_project(request)
         self._inline.update({each.name: each for each in project.extensions if each.origins})
         return project
@@ -217,21 +228,30 @@ class Run:
         """The check, with findings in the strings of `load_inline` at their lines of Python."""
         return at_origins(check, self._inline.values())
 
-    def _logs_folder(self) -> Path:
-        return folders.claim(self.build_dir / f"logs-{digest(self.root)[:8]}", self.root)
-
-    def _evaluate(self, script: Path, backend: Backend, has_gpu: bool) -> ScriptRun:
+    def run_script(self, script: Path, backend: Backend, has_gpu: bool) -> ScriptRun:
         def evaluate() -> ScriptRun:
             python, toolkit = self.torch().python, None
             if backend.is_gpu:
                 with suppress(Failure):
                     toolkit = self.toolchain(backend)
-            archs, limit = self.settings.archs or (), self.limits.probe
+            archs, limit = posed_archs(self, backend), self.limits.probe
             return evaluate_script(
-                script, backend, toolkit, archs, python, limit, has_gpu=has_gpu, root=self.root
+                script,
+                backend,
+                toolkit,
+                archs,
+                python,
+                limit,
+                has_gpu=has_gpu,
+                root=self.root,
+                trial=self.trial,
             )
 
-        return self._once((script, backend, has_gpu, read_text(script)), evaluate)
+        key = script, backend, has_gpu, read_text(script), self.trial and self.trial.key
+        return self._once(key, evaluate)
+
+    def _logs_folder(self) -> Path:
+        return folders.claim(self.build_dir / f"logs-{digest(self.root)[:8]}", self.root)
 
     def _configure(self, call: CMakeCall, backend: Backend) -> Configured:
         return self._once((call, backend), lambda: cmake.configure_for(self, call, backend))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from kernelwright.backends import CPU, ROCM, Backend
@@ -71,6 +72,25 @@ def named_archs(
     if os.environ.get(backend.arch_variable):
         return split_list(os.environ[backend.arch_variable]), backend.arch_variable
     return (tuple(project_archs), "The project") if project_archs else None
+
+
+def posed_archs(run: Run, backend: Backend) -> tuple[str, ...]:
+    """The targets that a build script is told of, in the order named. Empty for the default.
+
+    A name that is no target is left out here, and reported by the build.
+    """
+    option = [n for n in run.settings.archs or () if archs.backend_of(n) in (backend, None)]
+    configured = run.settings.config.get(backend.name, {}).get("archs", ())
+    named = named_archs(backend, option or None, configured) if backend.is_gpu else None
+    found: list[str] = []
+    for name in named[0] if named else ():
+        with suppress(Failure):
+            if name.lower() == "native":
+                found += _choose_archs(run, backend, [name])
+            for plain in archs.plain_names(name):
+                # `sm_90` comes before its PTX, `compute_90`.
+                found += reversed(archs.canonical(backend, [plain], "--arch"))
+    return tuple(dict.fromkeys(found))
 
 
 def target_warnings(run: Run, target: Target) -> Iterator[Check]:

@@ -21,7 +21,7 @@ from .watch import Watch
 EXTENSION_FIELDS = (
     *("name", "sources", "include_dirs", "define_macros", "undef_macros", "libraries"),
     *("library_dirs", "extra_compile_args", "extra_link_args", "extra_objects", "py_limited_api"),
-    *("runtime_library_dirs", "dlink", "dlink_libraries"),
+    *("runtime_library_dirs", "dlink", "dlink_libraries", "declared_at"),
 )
 
 
@@ -59,6 +59,7 @@ def intercept(loaded: list[object], watch: Watch, script: str) -> None:
         caller = own[-1:] or stack[-1:]
         call = {"kind": "load", "is_ours": is_ours, **_context()}
         call.update(lines=lines_in(script, stack), called_from=[frame.name for frame in own])
+        call.update(declared_at=_own_stack(watch))
         if "cpp_sources" in arguments:
             call.update(caller=[caller[0].filename, caller[0].lineno], files=watch.own_files())
         loaded.append(call)
@@ -68,8 +69,8 @@ def intercept(loaded: list[object], watch: Watch, script: str) -> None:
     loaders = {name: vars(cpp_extension)[name] for name in ("load", "load_inline")}
     vars(cpp_extension).update(
         {name: partial(load, original, False) for name, original in loaders.items()},
-        CUDAExtension=partial(_extension, "gpu"),
-        CppExtension=partial(_extension, "cpu"),
+        CUDAExtension=partial(_extension, "gpu", watch),
+        CppExtension=partial(_extension, "cpu", watch),
     )
     vars(setuptools)["setup"] = vars(__import__("distutils.core").core)["setup"] = _setup
     with suppress(ImportError):
@@ -88,13 +89,23 @@ def _context() -> dict[str, Any]:
     return {"torch": str(torch.__version__), "cwd": Path.cwd()}
 
 
-def _extension(kind: str, /, name: str, sources: Any, *more: Any, **options: Any) -> Any:
+def _own_stack(watch: Watch) -> list[tuple[str, int | None]]:
+    """The project's lines that are running, innermost first."""
+    frames = (
+        (frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(sys._getframe())
+    )
+    return [(os.path.realpath(file), line) for file, line in frames if watch.is_own(file)]
+
+
+def _extension(
+    kind: str, watch: Watch, /, name: str, sources: Any, *more: Any, **options: Any
+) -> Any:
     import setuptools
 
     libraries = options.pop("dlink_libraries", None)
     dlink = bool(options.pop("dlink", False) or libraries)
     made = setuptools.Extension(name, [os.fspath(s) for s in sources], *more, **options)
-    vars(made)["kind"] = kind
+    vars(made).update(kind=kind, declared_at=_own_stack(watch))
     if kind == "gpu":
         vars(made).update(dlink=dlink, dlink_libraries=libraries)
     return made

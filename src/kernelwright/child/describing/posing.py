@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -32,8 +33,15 @@ def set_versions(backend: str, version: str, rocm: Sequence[int] | None) -> None
         vars(cpp_extension)["ROCM_VERSION"] = hip
 
 
-def pose_as(backend: str, home: str | None, arch: str, has_gpu: bool) -> None:
-    """Set what build scripts look at to tell the backends apart."""
+def capability_of(arch: str) -> tuple[int, int]:
+    """What the driver reports: 9.4 for gfx942, 9.0 for gfx90a and for sm_90."""
+    patterns = (r"gfx(\d+)(?:-(\d))?-generic", r"gfx(\d+)(\d)[0-9a-f]\b", r"\w+_(\d+)(\d)")
+    found = next(filter(None, (re.match(pattern, arch) for pattern in patterns)), None)
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+
+
+def pose_as(backend: str, home: str | None, archs: Sequence[str], has_gpu: bool) -> None:
+    """Set what build scripts look at to tell the backends apart. The GPU is the first target."""
     import torch
     from torch.utils import cpp_extension
 
@@ -44,17 +52,26 @@ def pose_as(backend: str, home: str | None, arch: str, has_gpu: bool) -> None:
         HIP_HOME=f"{home}/hip" if is_rocm else None,
         CUDA_HOME=home if is_cuda else None,
     )
-    capability = (9, 4) if is_rocm else (8, 0)
-    gpu = SimpleNamespace(name=arch, gcnArchName=arch, major=capability[0], minor=capability[1])
+    arch = archs[0]
+    major, minor = capability_of(arch)
+    lanes = 64 if is_rocm and major < 10 else 32
+    gpu = SimpleNamespace(name=arch, gcnArchName=arch, major=major, minor=minor, warp_size=lanes)
     vars(torch.cuda).update(
         is_available=lambda: has_gpu,
         device_count=lambda: int(has_gpu),
         current_device=lambda: 0,
-        get_arch_list=lambda: [arch],
-        get_device_capability=lambda *_, **__: capability,
+        get_arch_list=lambda: [each.partition(":")[0] for each in archs],
+        get_device_capability=lambda *_, **__: (gpu.major, gpu.minor),
         get_device_name=lambda *_, **__: arch,
         get_device_properties=lambda *_, **__: gpu,
     )
+
+
+def pose_capability(major: int, minor: int) -> None:
+    """Change the capability alone, to learn what depends on it."""
+    import torch
+
+    vars(torch.cuda.get_device_properties()).update(major=major, minor=minor)
 
 
 def keep_tensors_on_the_cpu() -> None:

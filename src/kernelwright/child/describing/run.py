@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import json
+import os
 import runpy
 import sys
 import traceback
 from pathlib import Path
+from typing import NoReturn
 
 from .answers import Finished, answer
 from .footprint import Footprint
 from .intercept import intercept, lines_in
-from .posing import keep_tensors_on_the_cpu, pose_as, set_versions
+from .lines import Lines
+from .overlay import lay_over
+from .posing import keep_tensors_on_the_cpu, pose_as, pose_capability, set_versions
 from .watch import Watch
 
 
@@ -19,21 +23,43 @@ def main() -> None:
     request = json.loads(sys.argv[1])
     script = request["script"]
     set_versions(request["backend"], request["version"], request["rocm"])
-    pose_as(request["backend"], request["home"], request["arch"], request["has_gpu"])
+    pose_as(request["backend"], request["home"], request["archs"], request["has_gpu"])
+    if request["capability"]:
+        pose_capability(*request["capability"])
+    overlay, last_line = os.environ.pop("_KERNELWRIGHT_OVERLAY", None), request["last_line"]
+    if overlay:
+        lay_over(Path(overlay))
     loaded: list[object] = []
     watch = Watch(Path(request["root"]))
     intercept(loaded, watch, script)
-    is_setup = script.endswith("setup.py")
+    is_setup = script.endswith("setup.py") and not last_line
     if request["has_gpu"] and not is_setup:
         keep_tensors_on_the_cpu()
     sys.argv = [script, "build_ext"] if is_setup else [script]
     sys.path[:] = [str(Path(script).parent), *filter(None, sys.path[1:])]
     watch.start()
     footprint = Footprint()
-    if is_setup:
+    is_kept = is_setup or last_line
+
+    def report() -> None:
+        if is_kept:
+            footprint.report()
+        watch.report()
+        if overlay:
+            traced.report()
+
+    def stop() -> NoReturn:
+        # The script might catch an exception, and go on.
+        report()
+        os._exit(0)
+
+    traced = Lines(watch.is_own, script, last_line, stop)
+    if is_kept:
         footprint.start()
+    if overlay:
+        traced.start()
     try:
-        runpy.run_path(script, run_name="__main__")
+        runpy.run_path(script, run_name=Path(script).stem if last_line else "__main__")
     except (Finished, Exception, SystemExit) as error:
         lines = lines_in(script, traceback.extract_tb(error.__traceback__))
         # Code after a `load` may fail only because no library was built, or there is no GPU.
@@ -42,6 +68,4 @@ def main() -> None:
         elif not isinstance(error, SystemExit) or error.code:
             line = lines[-1] if lines else getattr(error, "lineno", None)
             answer({"kind": "error", "text": f"{type(error).__name__}: {error}", "line": line})
-    if is_setup:
-        footprint.report()
-    watch.report()
+    report()

@@ -140,9 +140,9 @@ def _attempt(request: Request, driver: Driver, backend: Backend) -> Configured |
 
 def _setup_errors(request: Request) -> Iterator[Finding]:
     """CMake was then configured without the options that the script would have given it."""
-    run = run_of_setup(request, request.backend)
-    for error in run.errors if run else ():
-        yield script_findings.script_error(error, request.root / "setup.py", request.backend)
+    run = run_of_setup(request, request.backend) or ScriptRun()
+    for error in run.errors:
+        yield script_findings.script_error(error, request.root / "setup.py", run, request.backend)
 
 
 def _unknown_options(request: Request, driver: Driver) -> Iterator[Finding]:

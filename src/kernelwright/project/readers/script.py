@@ -110,7 +110,7 @@ def _read_script(script: Path, request: Request) -> Project | None:
         if _device_sources(as_cuda):
             used, read_as = as_cuda, CUDA
     wanted = [each for each in used.declared if each["kind"] in ("gpu", "cpu", "load")]
-    errors = tuple(script_findings.script_error(each, script, backend) for each in own.errors)
+    errors = tuple(script_findings.script_error(each, script, own, backend) for each in own.errors)
     if not wanted:
         if errors:
             raise Failure(errors[0])
@@ -119,7 +119,7 @@ def _read_script(script: Path, request: Request) -> Project | None:
         return None
     made = [extension_from(each, request.root, backend) for each in wanted]
     refused = dict.fromkeys(flag for _, device_flags in made for flag in device_flags.refused)
-    findings = tuple(script_findings.nvcc_flag(flag, script) for flag in refused)
+    findings = tuple(script_findings.nvcc_flag(flag, script, used) for flag in refused)
     extensions = tuple({extension.name: extension for extension, _ in made}.values())
     warnings = [
         *script_findings.unreached_loads(script, used),
@@ -133,7 +133,7 @@ def _read_script(script: Path, request: Request) -> Project | None:
     if used is own:
         return Project(script.name, extensions, (), tuple(warnings), (*errors, *findings), own)
     # An error on ROCm fails a script that mentions ROCm. For a CUDA-only script it is a warning.
-    faults = errors if re.search(r"version\.hip|ROCM|IS_HIP", read_text(script)) else ()
+    faults = errors if re.search(r"version\.hip|ROCM|IS_HIP", own.text) else ()
     reason = () if faults else (script_findings.read_as_cuda(script, own),)
     opened = None if own.opened is None or used.opened is None else own.opened | used.opened
     return Project(
