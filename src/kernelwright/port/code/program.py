@@ -71,9 +71,19 @@ class Program:
             self._definers[name] = by_macro | {
                 file
                 for file in self.files_with.get(name, ())
-                if any(map(_declares, file.nodes(name)))
+                if any(map(declares, file.nodes(name)))
             }
         return not self._definers[name].isdisjoint(user.companions)
+
+    def names_of(self, namespace: str) -> set[str]:
+        """The namespace, and the aliases that the project gives it."""
+        found = {namespace}
+        for _, name in self.mentions(namespace):
+            if kind(alias := name.parent) == "nested_namespace_specifier" and alias:
+                alias = alias.parent
+            if kind(alias) == "namespace_alias_definition":
+                found.add(text(part(alias, "name")))
+        return found
 
     def may_be_bundled(self, name: str) -> bool:
         """Whether a bundled header has the name, and so may define it."""
@@ -86,17 +96,6 @@ class Program:
     def value(self, file: File, node: Node | None) -> int | None:
         """The value of an expression in the device's pass."""
         return value_of(node, self._names_in(file))
-
-    def constants_worth(self, *values: int) -> set[str]:
-        """The macros, and the constants outside any function, that have one of these values."""
-        macros = ((f, m.name, expression(m.body)) for f in self.files for m in f.outline.macros)
-        outer = (
-            (file, name, variable.constant)
-            for file in self.files
-            for name in file.outer_names
-            for variable in file.outer_variables(name)
-        )
-        return {name for file, name, node in (*macros, *outer) if self.value(file, node) in values}
 
     def meaning(self, file: File, name: Node) -> tuple[File, Node] | None:
         """The expression of a macro or constant, if its definitions agree."""
@@ -174,7 +173,7 @@ class Program:
         return self._names.setdefault(file, Names(meaning))
 
 
-def _declares(name: Node) -> bool:
+def declares(name: Node) -> bool:
     parent = name.parent
     if kind(parent) in _NAMED_TYPES:
         is_mention = kind(parent).endswith("_specifier") and not part(parent, "body")

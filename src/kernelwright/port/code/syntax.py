@@ -97,6 +97,15 @@ def whole_name(name: Node) -> Node:
     return name
 
 
+def scope_of(name: Node) -> str:
+    """The namespace or class that stands right before a name, if any."""
+    holder = name.parent
+    if kind(holder).startswith("template_") and holder and part(holder, "name") == name:
+        name, holder = holder, holder.parent
+    is_qualified = kind(holder) == "qualified_identifier" and part(holder, "name") == name
+    return text(part(holder, "scope")) if is_qualified else ""
+
+
 def call_of(name: Node) -> Node | None:
     """The call in which this name is the function."""
     callee = whole_name(name)

@@ -108,7 +108,9 @@ def _foreign_lines(part: Marked, current: str) -> list[str]:
     """The lines that someone wrote between the markers."""
     ours = f" {' '.join(tokens_of(current))} "
     lines = part.body.split("\n") if part.is_edited else []
-    return [line for line in lines if (each := tokens_of(line)) and f" {' '.join(each)} " not in ours]
+    return [
+        line for line in lines if (each := tokens_of(line)) and f" {' '.join(each)} " not in ours
+    ]
 
 
 def _rewritten(part: Marked, program: Program, names: Names) -> Iterator[Edit]:

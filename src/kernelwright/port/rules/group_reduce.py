@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from kernelwright.checks import Code
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import kind, part, text
+from kernelwright.port.code.syntax import scope_of
 from kernelwright.port.model import Problem
 
 _BEFORE = "#include <cooperative_groups.h>\n"
@@ -15,21 +15,17 @@ _KERNEL = (
     "namespace cg = cooperative_groups;\n__global__ void k(float* x) {\n"
     "*x = cg::reduce(cg::tiled_partition<32>(cg::this_thread_block()), *x, cg::plus<float>()); }"
 )
+_PORTED = _KERNEL.replace("tiled_partition", "warp32_tiled_partition")
 
-FIXED = ((_BEFORE + _REDUCE + _KERNEL, f"{_BEFORE}#ifndef USE_ROCM\n{_REDUCE}#endif\n{_KERNEL}"),)
+FIXED = ((_BEFORE + _REDUCE + _KERNEL, f"{_BEFORE}#ifndef USE_ROCM\n{_REDUCE}#endif\n{_PORTED}"),)
 FINE = ("float f() { return thrust::reduce(a, b); }",)
 
 
 def find(program: Program) -> Iterator[Problem]:
-    spaces = {"cooperative_groups"}
-    for _, name in program.mentions("cooperative_groups"):
-        alias = name.parent
-        if kind(alias) == "namespace_alias_definition":
-            spaces.add(text(part(alias, "name")))
+    spaces = program.names_of("cooperative_groups")
     cause = "HIP's cooperative groups have no reduce."
     fix = "Reduce over a tile with its `shfl_xor`, by half its size, a quarter, and so on."
     for file, name in program.mentions("reduce"):
-        is_groups = text(part(name.parent, "scope")) in spaces
-        if is_groups:
+        if scope_of(name) in spaces:
             needs = ("group_reduce",)
             yield file.problem(name, Code.CUDA_ONLY, cause, fix, breaks_build=True, needs=needs)

@@ -1,32 +1,142 @@
-"""Threads that are counted off in 32s, in code that goes by the size of the warp."""
+"""A kernel that counts 32 lanes in one place and 64 in another, in an extension that has chosen 64."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from tree_sitter import Node
 
 from kernelwright.checks import Code
-from kernelwright.port.code.lane_signs import Sign
+from kernelwright.port.code.call_graph import CallGraph
+from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
-from kernelwright.port.lane_edits import CHOOSE_ONE_WIDTH, lanes_of
+from kernelwright.port.code.syntax import arguments, call_of, text
+from kernelwright.port.lanes.calls import PREFIX_FOR_32, WarpCall
+from kernelwright.port.lanes.libraries import cub_classes
+from kernelwright.port.lanes.numbering import names_wave_size, thread_splits
+from kernelwright.port.lanes.own_handling import AMD_LANE_NAMES, TORCH_SHUFFLES
+from kernelwright.port.lanes.reductions import reductions_over_32
+from kernelwright.port.lanes.study import Scope, lanes_of
 from kernelwright.port.model import Problem
 
+_SUM = (
+    "__device__ int sum(int v) {{\n"
+    "for (int i = {}; i; i /= 2) v += __shfl_down_sync(~0ull, v, i); return v; }}\n"
+    "__global__ void k(int* x) {{ int v = sum(*x); if (threadIdx.x % {} == 0) atomicAdd(x, v); }}"
+)
+
 LEFT = (
-    "__device__ int sum(int v) { return v + __shfl_xor(v, warpSize / 2); }\n"
-    "constexpr int kWarp = 32;\n"
-    "__global__ void k(int* x) { x[threadIdx.x / kWarp] = sum(x[threadIdx.x % kWarp]); }",
+    "__global__ void k(float* x) { x[threadIdx.x >> 5] = __shfl_sync(~0ull, *x, 0); }",
+    "__global__ void k(int* x) { x[threadIdx.x / 32] = __any_sync(~0ull, *x); }",
+    _SUM.format("warpSize / 2", 32),
+    _SUM.format(16, "warpSize"),
 )
 FINE = (
-    "__device__ int sum(int v) { return v + __shfl_xor(v, warpSize / 2); }\n"
-    "__global__ void k(int* x) { x[threadIdx.x / warpSize] = sum(*x); }\n"
-    "__global__ void other(int* x) { x[threadIdx.x / 32] = 0; }",
+    _SUM.format("warpSize / 2", "warpSize"),
+    _SUM.format(16, 32),
+    _SUM.format("warpSize / 2", "warpSize")
+    + "\n__global__ void j(int* x) { x[threadIdx.x / 32] = 0; }",
+    "__global__ void k(float* x) { x[threadIdx.x & 31] = __shfl_sync(~0ull, *x, 0, 32); }",
 )
+
+_Mark = tuple[File, int]
 
 
 def find(program: Program) -> Iterator[Problem]:
-    lanes, seen = lanes_of(program), set()
-    cause = "Threads are counted off in warps of 32 here, but this code also goes by a warp of 64."
-    for file, split in lanes.splits if program.platform.has_64_lanes else ():
-        function = file.function_at(split)
-        if Sign.WARP_SIZE | Sign.SPANS_THE_WARP in lanes.within[function] and function not in seen:
-            seen.add(function)
-            yield file.problem(split, Code.WAVE_WIDTH, cause, CHOOSE_ONE_WIDTH)
+    for scope in lanes_of(program).scopes if program.platform.has_64_lanes else ():
+        if scope.choice:
+            yield from _in_scope(program, scope)
+
+
+def _in_scope(program: Program, scope: Scope) -> Iterator[Problem]:
+    lanes, files = lanes_of(program), [file for file in program.files if file in scope.files]
+    calls = [call for call in lanes.calls if call.file in scope.files]
+
+    def marked(nodes: Iterable[tuple[File, Node]]) -> list[_Mark]:
+        return [(file, node.start_byte) for file, node in nodes if file in scope.files]
+
+    reductions = list(reductions_over_32(program, calls))
+    wide = [*_wide_operations(program, calls, reductions), *marked(_torch_operations(program))]
+    wide += ((each.file, each.start) for each in cub_classes(program) if each.edits)
+    wide = [each for each in wide if each[0] in scope.files]
+    splits = marked(thread_splits(program, files, 32))
+    ported = marked(program.mentions(f"{PREFIX_FOR_32}(?!syncwarp).*"))
+    # Code that asks the hardware for its lanes has a layout of its own, as for matrix instructions.
+    by_design = _Marks.of(lanes.graph, marked(program.mentions(AMD_LANE_NAMES)))
+    by_32 = _Marks.of(lanes.graph, [*splits, *ported])
+    for mark in _one_for_each_function(wide):
+        if (other := by_32.along_with(mark)) and not by_design.along_with(mark):
+            cause = "This spans 64 lanes, in a kernel that also counts warps of 32."
+            yield _problem(
+                mark, other, cause, "counts 32. Give this the width 32, or use `warpSize` there"
+            )
+
+    by_64 = _Marks.of(lanes.graph, marked(thread_splits(program, files, 64)))
+    knows_both = _Marks.of(lanes.graph, [*wide, *splits, *marked(program.mentions(AMD_LANE_NAMES))])
+    narrow = [*marked((first.file, first.name_node) for first, *_ in reductions), *ported]
+    for mark in _one_for_each_function(narrow):
+        if (other := by_64.along_with(mark)) and not knows_both.along_with(mark):
+            cause = "This covers 32 lanes, in a kernel that counts warps of 64."
+            yield _problem(
+                mark, other, cause, "counts 64. Cover all of `warpSize` here, or use 32 there"
+            )
+
+
+def _problem(mark: _Mark, other: _Mark, cause: str, advice: str) -> Problem:
+    there = other[0].problem(other[1], Code.WAVE_WIDTH, cause, "").finding.location
+    return mark[0].problem(mark[1], Code.WAVE_WIDTH, cause, f"{there} {advice}.")
+
+
+def _wide_operations(
+    program: Program, calls: Sequence[WarpCall], reductions: Sequence[Sequence[WarpCall]]
+) -> Iterator[_Mark]:
+    """Those in which one half of a wavefront affects the other. Other rules find those with a short mask."""
+    within_32 = {call.node for reduction in reductions for call in reduction}
+    for call in calls:
+        if call.is_ported or call.node in within_32 or call.mask_size == 4 or call.has_half_mask:
+            continue
+        if _is_wide(program, call):
+            yield call.file, call.name_node.start_byte
+
+
+def _is_wide(program: Program, call: WarpCall) -> bool:
+    if not call.is_shuffle:
+        return call.operation not in ("syncwarp", "activemask") and call.result_size != 4
+    if call.width:
+        is_64 = program.value(call.file, call.width) == 64
+        return is_64 or names_wave_size(program, call.file, call.width)
+    step = program.value(call.file, call.lane)
+    return call.operation == "shfl" or step is None or step >= 32
+
+
+def _torch_operations(program: Program) -> Iterator[tuple[File, Node]]:
+    for file, name in program.uses(f"{TORCH_SHUFFLES}|WARP_BALLOT|WarpReduce(Sum|Max)"):
+        if not text(name).startswith("WARP_SHFL") or len(arguments(call_of(name))) == 2:
+            yield file, name
+
+
+def _one_for_each_function(marks: Iterable[_Mark]) -> Iterable[_Mark]:
+    first_last = sorted(marks, key=lambda mark: -mark[1])
+    return {file.function_at(start): (file, start) for file, start in first_last}.values()
+
+
+@dataclass(frozen=True)
+class _Marks:
+    graph: CallGraph
+    # For each function, one of the marks in it or in what it calls.
+    reached: dict[Function, _Mark]
+
+    @classmethod
+    def of(cls, graph: CallGraph, marks: Iterable[_Mark]) -> _Marks:
+        own = {
+            file.function_at(start): (file, start) for file, start in _one_for_each_function(marks)
+        }
+        above = graph.above((mark[0], function) for function, mark in own.items())
+        return cls(graph, {function: own[holder] for function, holder in above.items()})
+
+    def along_with(self, mark: _Mark) -> _Mark | None:
+        """One that a kernel reaches which also reaches this mark."""
+        file, start = mark
+        callers = self.graph.above([(file, file.function_at(start))]) if self.reached else {}
+        return next((self.reached[each] for each in callers if each in self.reached), None)

@@ -1,4 +1,4 @@
-"""Shuffles by 16, 8, 4, 2 and 1 with no width, which reach 32 lanes."""
+"""Shuffles by 16, 8, 4, 2 and 1 which reach 32 lanes."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from tree_sitter import Node
 from kernelwright.port.code.file import Function
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, kind, part, text
-from kernelwright.port.code.warp_calls import WarpCall
+from kernelwright.port.lanes.calls import WarpCall
 
 STEPS = (16, 8, 4, 2, 1)
 # The start and the condition of a loop that runs five times.
@@ -21,7 +21,7 @@ def reductions_over_32(program: Program, calls: Iterable[WarpCall]) -> Iterator[
     """The shuffles of each: one in a loop, or five in a row."""
     by_function: dict[Function, list[WarpCall]] = {}
     for call in calls:
-        if call.lacks_width:
+        if call.lane:
             by_function.setdefault(call.function, []).append(call)
     for shuffles in by_function.values():
         for call in shuffles:
@@ -33,7 +33,7 @@ def reductions_over_32(program: Program, calls: Iterable[WarpCall]) -> Iterator[
 
 def _stops_at_16(program: Program, call: WarpCall, loop: Node) -> bool:
     first, condition = part(part(loop, "initializer"), "declarator"), part(loop, "condition")
-    counter, step = text(part(first, "declarator")), text(call.operands[1])
+    counter, step = text(part(first, "declarator")), text(call.lane)
     shifted = re.fullmatch(r"\(?(?:1u?\s*<<|16u?\s*>>)\s*(\w+)\)?", step)
     if counter != (shifted[1] if shifted else step):
         return False
@@ -48,7 +48,7 @@ def _stops_at_16(program: Program, call: WarpCall, loop: Node) -> bool:
 def _unrolled(program: Program, calls: list[WarpCall]) -> Iterator[list[WarpCall]]:
     # Shuffles under an `if` usually serve a group size that the caller chooses.
     plain = [c for c in calls if all(each.type != "if_statement" for each in ancestors(c.node))]
-    steps = [program.value(call.file, call.operands[1]) for call in plain]
+    steps = [program.value(call.file, call.lane) for call in plain]
     if 32 not in steps:
         for index in range(len(plain)):
             if tuple(steps[index : index + 5]) in (STEPS, STEPS[::-1]):

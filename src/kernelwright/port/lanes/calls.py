@@ -24,11 +24,11 @@ from kernelwright.port.code.values import cast_parts, size_of
 # What port.fix puts before a name, in place of `__`, to keep the call to 32 lanes.
 PREFIX_FOR_32 = "warp32_"
 ALL_32_LANES = 0xFFFFFFFF
-_INTRINSIC = (
-    r"__(shfl(_up|_down|_xor)?|ballot|any|all|match_(any|all))(_sync)?"
-    r"|__reduce_(add|min|max|and|or|xor)_sync|__syncwarp|__activemask"
+_INTRINSIC = re.compile(
+    rf"(?:__|{PREFIX_FOR_32})(shfl(?:_up|_down|_xor)?|ballot|any|all|uni|match_(?:any|all)"
+    r"|reduce_(?:add|min|max|and|or|xor)|syncwarp|activemask)(?:_sync)?"
 )
-_GIVES_MASK = r"(ballot|match_(any|all))(_sync)?|activemask"
+_GIVE_A_MASK = ("ballot", "match_any", "match_all", "activemask")
 _BIT_FUNCTION = r"__(popc|ffs|clz|brev)"
 _MOST_STEPS = 20
 
@@ -40,29 +40,39 @@ class WarpCall:
     node: Node
     function: Function
     # The bytes of its mask argument, and of the place that its own result goes to, if known.
+    # A mask that another intrinsic gives has no size of its own.
     mask_size: int | None
     result_size: int | None
+    mask_value: int | None
 
     @property
     def name(self) -> str:
         return text(self.name_node)
 
     @property
+    def operation(self) -> str:
+        return operation_of(self.node)
+
+    @property
+    def is_ported(self) -> bool:
+        return self.name.startswith(PREFIX_FOR_32)
+
+    @property
     def mask(self) -> Node | None:
         return _mask_of(self.name, self.node)
 
     @property
+    def has_half_mask(self) -> bool:
+        """Whether its mask has 64 bits, and names the first 32 lanes."""
+        return self.mask_size == 8 and self.mask_value == ALL_32_LANES
+
+    @property
     def gives_mask(self) -> bool:
-        return bool(re.fullmatch(f"__({_GIVES_MASK})", self.name))
+        return self.operation in _GIVE_A_MASK
 
     @property
     def is_shuffle(self) -> bool:
-        return self.name.startswith("__shfl")
-
-    @property
-    def is_for_cuda_too(self) -> bool:
-        """CUDA has dropped the forms without a mask."""
-        return self.mask is not None or self.name == "__activemask"
+        return self.operation.startswith("shfl")
 
     @property
     def operands(self) -> list[Node]:
@@ -70,21 +80,43 @@ class WarpCall:
         return arguments(self.node)[self.mask is not None :]
 
     @property
-    def lacks_width(self) -> bool:
-        return self.is_shuffle and len(self.operands) == 2
+    def lane(self) -> Node | None:
+        return next(iter(self.operands[1:]), None) if self.is_shuffle else None
+
+    @property
+    def width(self) -> Node | None:
+        return next(iter(self.operands[2:]), None) if self.is_shuffle else None
 
 
 def warp_calls(program: Program) -> Iterator[WarpCall]:
-    for file, name in program.uses(_INTRINSIC):
-        if call := call_of(name):
+    for file, name in program.mentions(_INTRINSIC.fullmatch):
+        if (call := call_of(name)) and not is_redefined(program, file, text(name), name.start_byte):
             mask = _mask_of(text(name), call)
             size = _size_of_mask(program, file, mask, 0) if mask else None
             result = _size_of_destination(file, call)
-            yield WarpCall(file, name, call, file.function_at(name), size, result)
+            value = _first_value(program, file, mask) if mask else None
+            yield WarpCall(file, name, call, file.function_at(name), size, result, value)
 
 
-def is_active_mask(node: Node | None) -> bool:
-    return text(part(node, "function")) == "__activemask"
+def operation_of(call: Node | None) -> str:
+    """The intrinsic that a call names, less its prefix and `_sync`. Empty for any other call."""
+    named = _INTRINSIC.fullmatch(text(part(call, "function")).rpartition(":")[2])
+    return named[1] if named else ""
+
+
+def is_redefined(program: Program, file: File, word: str, place: int) -> bool:
+    """Whether the word surely stands for a macro of the project's. In its own body it does not."""
+    return any(
+        owner in file.companions
+        and macro.passes[-1]
+        and (owner is not file or macro.directive.end < place)
+        for owner, macro in program.macros.get(word, ())
+    )
+
+
+def _first_value(program: Program, file: File, node: Node) -> int | None:
+    variable = file.variable(node) if node.type == "identifier" else None
+    return program.value(file, variable.value if variable and variable.value else node)
 
 
 def _mask_of(name: str, call: Node) -> Node | None:
@@ -101,8 +133,7 @@ def _size_of_mask(program: Program, file: File, node: Node, steps: int) -> int |
         is_long = "l" in text(node).lower() or (program.value(file, node) or 0) > ALL_32_LANES
         return 8 if is_long else 4
     if node.type == "call_expression":
-        called = re.fullmatch(f"(__|{PREFIX_FOR_32})({_GIVES_MASK})", text(part(node, "function")))
-        return None if called is None else 8 if called[1] == "__" else 4
+        return 4 if text(part(node, "function")).startswith(PREFIX_FOR_32) else None
     if node.type in ("identifier", "qualified_identifier"):
         return _size_of_named(program, file, node, steps + 1)
     if node.type not in ("unary_expression", "binary_expression"):

@@ -1,0 +1,83 @@
+"""Which functions and macros call which, within what one kernel runs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from tree_sitter import Node
+
+from kernelwright.port.code.file import File, Function
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import ancestors, call_of, part, text
+
+_CLASSES = ("struct_specifier", "class_specifier")
+_OPENS_ARGUMENTS = re.compile(rb"\s*[(<]")
+
+
+@dataclass(frozen=True)
+class Call:
+    file: File
+    name: Node
+
+    @property
+    def caller(self) -> Function:
+        return self.file.function_at(self.name)
+
+    @property
+    def node(self) -> Node | None:
+        return call_of(self.name)
+
+
+@dataclass(eq=False)
+class CallGraph:
+    """It goes by names, so a call counts for each overload that its file can see."""
+
+    program: Program
+    _calls: dict[tuple[File, str], list[Call]] = field(default_factory=dict)
+
+    def calls_of(self, owner: File, function: Function) -> list[Call]:
+        """A launch is no call. A functor's calls are the places that name its class."""
+        if function is owner.outside or "__global__" in function.head:
+            return []
+        is_functor = function.name == "operator"
+        name = _class_of(function) if is_functor else function.name
+        if (owner, name) not in self._calls:
+            needs_arguments = function.node is not None and not is_functor
+            self._calls[owner, name] = list(self._find(owner, name, needs_arguments))
+        return self._calls[owner, name]
+
+    def above(self, starts: Iterable[tuple[File, Function]]) -> dict[Function, Function]:
+        """These functions and all that call them, each with one of these that it reaches."""
+        pending = list(starts)
+        reached = {function: function for _, function in pending}
+        followed = set()
+        for owner, function in pending:
+            calls = self.calls_of(owner, function)
+            # Overloads share one list.
+            if calls and id(calls) not in followed:
+                followed.add(id(calls))
+                for call in calls:
+                    if call.caller not in reached:
+                        reached[call.caller] = reached[function]
+                        pending.append((call.file, call.caller))
+        return reached
+
+    def _find(self, owner: File, name: str, needs_arguments: bool) -> Iterator[Call]:
+        for file in self.program.files_with.get(name, ()):
+            for node in file.nodes(name) if owner in file.companions else ():
+                caller = file.function_at(node)
+                in_head = node.start_byte < caller.start + len(caller.head.encode())
+                is_called = _OPENS_ARGUMENTS.match(file.with_macros, node.end_byte)
+                if (
+                    caller is not file.outside
+                    and not in_head
+                    and (is_called or not needs_arguments)
+                ):
+                    yield Call(file, node)
+
+
+def _class_of(function: Function) -> str:
+    holders = ancestors(function.node) if function.node else ()
+    return next((text(part(each, "name")) for each in holders if each.type in _CLASSES), "")

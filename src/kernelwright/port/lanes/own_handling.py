@@ -1,0 +1,141 @@
+"""The code that shows that its authors have already chosen how to work on 64 lanes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from kernelwright.port.code.conditions import WAVE_SIZE_MACROS, from_flags
+from kernelwright.port.code.file import File
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import ancestors, part, scope_of, text
+from kernelwright.port.code.values import expression
+from kernelwright.port.lanes.calls import WarpCall
+from kernelwright.port.lanes.numbering import thread_splits
+from kernelwright.port.lanes.place import Place
+from kernelwright.port.lanes.warp_size import constant_uses
+
+TORCH_SHUFFLES = r"WARP_SHFL(_UP|_DOWN|_XOR)?"
+_TORCH_HELPERS = rf"{TORCH_SHUFFLES}|WARP_BALLOT|ACTIVE_MASK|(Warp|Block)Reduce(Sum|Max)"
+AMD_LANE_NAMES = (
+    r"__lane_id|__lanemask_\w+|__AMDGCN_WAVEFRONT_SIZE_*|__hip_(ds_\w+|move_dpp\w*)|__ockl_wf\w+"
+    r"|__builtin_amdgcn_(wavefrontsize|mbcnt|ds_b?permute|ds_swizzle|read(first)?lane|ballot"
+    r"|(update|mov)_dpp|permlane|mfma|wmma)\w*|HIPCUB_\w*WARP_THREADS|hipDeviceAttributeWarpSize"
+)
+_NAMED_FOR_THE_SIZE = re.compile(
+    r"(warp|wave(front)?)_?(size|sz|width|lanes|threads)$"
+    r"|(^k?_?|(threads|lanes)_?per_?)(warp|wave(front)?)$",
+    re.IGNORECASE,
+)
+_KEPT_BELOW_32 = re.compile(rb"\s*\(\s*\)\s*(&\s*(31|0x1f)|%\s*32)u?\b", re.IGNORECASE)
+_COMPARED_WITH_64 = re.compile(rb"\b(warpSize|warp_size\(\))\s*[!=]=\s*64\b")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A place that is written for ROCm's lanes."""
+
+    file: File
+    start: int
+
+
+def choices(
+    program: Program, calls: Sequence[WarpCall], places: Sequence[Place]
+) -> Iterator[Choice]:
+    # Projects define `__syncwarp` for ROCm only because HIP 6 lacked it.
+    for_rocm = (each for each in places if each.name != "__syncwarp")
+    yield from (Choice(e.file, e.start) for e in for_rocm if e.file.is_rocm_only(e.start))
+    yield from (Choice(file, name.start_byte) for file, name in constant_uses(program))
+    yield from _names(program)
+    yield from _twice_as_large_on_rocm(program)
+    yield from _sizes_of_64(program)
+    yield from _calls_for_64(program, calls)
+
+
+def hip_sources(files: Sequence[File]) -> Iterator[Choice]:
+    """Files that nvcc cannot compile, and that so have no meaning on CUDA."""
+    for file in files:
+        if file.path.suffix == ".hip":
+            yield Choice(file, 0)
+        for include in file.outline.includes:
+            is_hips = include.name.startswith(("hip/", "hipcub/", "rocprim/"))
+            start = include.directive.start
+            if is_hips and not include.is_conditional and not file.is_rocm_only(start):
+                yield Choice(file, start)
+
+
+def _names(program: Program) -> Iterator[Choice]:
+    for file, name in program.mentions(r"C10_WARP_SIZE\w*|(Warp|Block)Reduce"):
+        if text(name).startswith("C10") or scope_of(name) == "cuda_utils":
+            yield Choice(file, name.start_byte)
+    for file, name in program.uses(f"{_TORCH_HELPERS}|{AMD_LANE_NAMES}"):
+        is_for_32 = scope_of(name) == "cub" or _KEPT_BELOW_32.match(file.with_macros, name.end_byte)
+        if not is_for_32 and not program.may_be_bundled(text(name)):
+            yield Choice(file, name.start_byte)
+    for file in program.files:
+        tests = (c for c in file.outline.chains if not set(c.tested).isdisjoint(WAVE_SIZE_MACROS))
+        yield from (Choice(file, chain.start) for chain in tests)
+        if "warpSize" in file.words or "warp_size" in file.words:
+            yield from (
+                Choice(file, m.start()) for m in _COMPARED_WITH_64.finditer(file.with_macros)
+            )
+
+
+def _twice_as_large_on_rocm(program: Program) -> Iterator[Choice]:
+    """The constants that are 64 for ROCm and 32 for CUDA, whatever their names."""
+    for file in program.files:
+        macros = (
+            (m.name, m.directive.start, expression(m.body))
+            for m in file.outline.macros
+            if "64" in m.body
+        )
+        variables = (
+            (name, variable.name.start_byte, variable.constant)
+            for name in file.outer_names
+            for variable in file.outer_variables(name)
+        )
+        for name, start, value in (*macros, *variables):
+            is_64 = file.is_rocm_only(start) and program.value(file, value) == 64
+            if is_64 and re.search(rf"\b{name}\b[\s=({{]*32u?\b".encode(), file.outline.code):
+                yield Choice(file, start)
+
+
+def _sizes_of_64(program: Program) -> Iterator[Choice]:
+    """The constants that are named for the size of a warp, and may be 64."""
+    flags = {source.flags for extension, _ in program.extensions for source in extension.sources}
+    given = {name for each in flags for name, value in from_flags(each).items() if value == "64"}
+    for file, name in program.mentions(_NAMED_FOR_THE_SIZE.search):
+        meaning, size = program.meaning(file, name), program.value(file, name)
+        may_be_64 = size is None and meaning and re.search(r"[?:]\s*64\b", text(meaning[1]))
+        if size == 64 or may_be_64 or text(name) in given:
+            yield Choice(file, name.start_byte)
+
+
+def _calls_for_64(program: Program, calls: Sequence[WarpCall]) -> Iterator[Choice]:
+    unmasked = [
+        c for c in calls if not c.is_ported and not c.name.endswith(("_sync", "warp", "mask"))
+    ]
+    files = list(dict.fromkeys(call.file for call in unmasked))
+    by_64 = {file.function_at(split) for file, split in thread_splits(program, files, 64)}
+    for call in calls:
+        has_wide_mask = call.mask_size == 8 and not call.has_half_mask
+        gives_wide_mask = call.gives_mask and call.result_size == 8 and call.mask_size != 4
+        has_wide_width = program.value(call.file, call.width) == 64
+        if not call.is_ported and (has_wide_mask or gives_wide_mask or has_wide_width):
+            yield Choice(call.file, call.node.start_byte)
+    # CUDA has dropped the forms without a mask, so these are HIP's unless the code is old.
+    for call in unmasked:
+        if call.function in by_64 or (_first_lane(program, call) or 0) >= 32:
+            yield Choice(call.file, call.node.start_byte)
+
+
+def _first_lane(program: Program, call: WarpCall) -> int | None:
+    """A shuffle's operand, or where that starts or ends if it is a loop's counter."""
+    for loop in ancestors(call.node):
+        counter = part(part(loop, "initializer"), "declarator")
+        if counter and text(part(counter, "declarator")) == text(call.lane):
+            start = program.value(call.file, part(counter, "value")) or 0
+            end = program.value(call.file, part(part(loop, "condition"), "right")) or 0
+            return max(start, end // 2)
+    return program.value(call.file, call.lane)

@@ -1,0 +1,228 @@
+"""How a value differs between the threads of a block, and so whether a branch parts a warp."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from math import gcd
+
+from tree_sitter import Node
+
+from kernelwright.port.code.arms import LOOPS, arms_without, condition_of
+from kernelwright.port.code.call_graph import CallGraph
+from kernelwright.port.code.file import File, Function, Variable
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import (
+    ancestors,
+    arguments,
+    captured,
+    is_within,
+    kind,
+    part,
+    text,
+    without_brackets,
+)
+from kernelwright.port.code.values import cast_parts
+from kernelwright.port.code.writes import replaces_it_before, writes_reaching
+from kernelwright.port.lanes.calls import operation_of
+
+# The most threads that a block can have.
+BLOCK = 1024
+_MOST_DEPTH = 40
+_MOST_CALLS = 20
+_WARP_SIZE = ("warpSize", "warp32_size")
+_NUMBERS_THE_THREAD = re.compile(r"threadIdx\s*\.\s*x|hipThreadIdx_x")
+_GIVES_ITS_NUMBER = re.compile(r"thread_rank|(warp32_)?LaneId|__lane_id")
+_SAME_IN_A_WARP = re.compile(r"ballot|any|all|uni|match_all|reduce_\w+|activemask")
+
+
+@dataclass(frozen=True)
+class Variation:
+    # The value is the same in each aligned run of so many threads, a power of two.
+    run: int
+    # Whether it also goes up by one from run to run, as a thread's or a warp's number does.
+    counts: bool = False
+
+
+UNIFORM, ANY, THREAD_NUMBER = Variation(BLOCK), Variation(1), Variation(1, counts=True)
+
+
+@dataclass(eq=False)
+class Variations:
+    """It takes `threadIdx.x` to count through a warp, as it does in a block of whole warps."""
+
+    program: Program
+    graph: CallGraph
+    _known: dict[tuple[File, Node], Variation] = field(default_factory=dict)
+    _depth: int = 0
+
+    def run(self, file: File, node: Node | None) -> int:
+        return self.of(file, node).run
+
+    def of(self, file: File, node: Node | None) -> Variation:
+        if node is None:
+            return UNIFORM
+        if self._depth > _MOST_DEPTH:
+            return ANY
+        if (key := (file, node)) not in self._known:
+            # A value that depends on itself gains no variation from that.
+            self._known[key] = UNIFORM
+            self._depth += 1
+            self._known[key] = self._find(file, without_brackets(node))
+            self._depth -= 1
+        return self._known[key]
+
+    def _joined(self, file: File, nodes: Iterable[Node | None]) -> Variation:
+        return Variation(min((self.run(file, node) for node in nodes), default=BLOCK))
+
+    def _find(self, file: File, node: Node) -> Variation:
+        if cast := cast_parts(node):
+            return self.of(file, cast[1])
+        if _NUMBERS_THE_THREAD.fullmatch(text(node)):
+            return THREAD_NUMBER
+        if node.type == "field_expression" and text(part(node, "argument")) == "threadIdx":
+            return Variation(32, counts=True) if self._rows_are_warps(file, node) else ANY
+        if node.type == "identifier":
+            return self._of_name(file, node)
+        if node.type == "binary_expression":
+            return self._of_binary(file, node)
+        if node.type == "call_expression":
+            return self._of_call(file, node)
+        return (
+            UNIFORM if node.type == "sizeof_expression" else self._joined(file, node.named_children)
+        )
+
+    def _rows_are_warps(self, file: File, node: Node) -> bool:
+        """Whether each launch of this kernel gives its blocks rows of whole warps."""
+        name, widths = file.function_at(node).name, []
+        for user in self.program.files_with.get(name, ()):
+            for launch in user.launches:
+                if name in re.findall(r"\w+", text(part(launch.parent, "function"))):
+                    widths.append(self._constant(user, _row_of(user, launch)))
+        return bool(widths) and all(width and width % 32 == 0 for width in widths)
+
+    def _constant(self, file: File, node: Node | None) -> int | None:
+        if node and (plain := text(without_brackets(node))) in _WARP_SIZE:
+            return 32
+        if node and re.fullmatch(r"(warpSize|warp32_size)\s*-\s*1", plain):
+            return 31
+        return self.program.value(file, node)
+
+    def _of_binary(self, file: File, node: Node) -> Variation:
+        symbol, left, right = kind(part(node, "operator")), part(node, "left"), part(node, "right")
+        first, second = self.of(file, left), self.of(file, right)
+        if symbol == "+":
+            for number, offset in ((first, right), (second, left)):
+                if number.counts and self._is_whole_warps(file, offset):
+                    return number
+        constant = self._constant(file, right)
+        if first.counts and constant is not None:
+            return _with_constant(first.run, symbol, constant)
+        return Variation(min(first.run, second.run))
+
+    def _is_whole_warps(self, file: File, offset: Node | None) -> bool:
+        if offset is None:
+            return False
+        offset = without_brackets(offset)
+        if kind(part(offset, "operator")) in ("*", "+"):
+            terms = (self._is_whole_warps(file, each) for each in offset.named_children)
+            return any(terms) if kind(part(offset, "operator")) == "*" else all(terms)
+        constant = self._constant(file, offset)
+        return text(offset).startswith("blockDim") or (constant is not None and constant % 32 == 0)
+
+    def _of_call(self, file: File, call: Node) -> Variation:
+        given, callee = arguments(call), part(call, "function")
+        name = "".join(re.findall(r"\w+", text(callee).partition("<")[0])[-1:])
+        operation = operation_of(call)
+        if _GIVES_ITS_NUMBER.fullmatch(name):
+            return THREAD_NUMBER
+        if name == "meta_group_rank":
+            return Variation(32, counts=True)
+        if _SAME_IN_A_WARP.fullmatch(operation or name):
+            return Variation(32)
+        if operation == "shfl" or name == "shfl":
+            _, *rest = given[text(callee).endswith("_sync") :] or [call]
+            width = self._constant(file, rest[1]) if rest[1:] else 32
+            return Variation(min(gcd(width or 1, 32), self._joined(file, rest[:1]).run))
+        if name.startswith(("atomic", "clock", "curand")):
+            return ANY
+        results = [self.of(owner, each) for owner, each in self._returned(file, name)]
+        if len(results) == 1 and results[0].counts:
+            return results[0]
+        return Variation(min([self._joined(file, [*given, callee]).run, *(e.run for e in results)]))
+
+    def _returned(self, user: File, name: str) -> Iterator[tuple[File, Node]]:
+        for file in self.program.files_with.get(name, ()):
+            for function in file.functions if file in user.companions else ():
+                if function.name == name and function.node:
+                    for each in captured(function.node, "(return_statement (_) @it)"):
+                        yield file, each
+
+    def _of_name(self, file: File, name: Node) -> Variation:
+        variable = self.program.variable(file, name)
+        if variable is None or text(name) in self.program.macros:
+            meaning = self.program.meaning(file, name)
+            return self.of(*meaning) if meaning else UNIFORM
+        function = file.function_at(variable.name)
+        if function is file.outside:
+            is_field = variable.declaration.type == "field_declaration" and not variable.constant
+            return ANY if is_field else UNIFORM
+        if "__shared__" in text(variable.declaration):
+            return UNIFORM
+        return self._of_local(file, function, variable, name)
+
+    def _of_local(self, file: File, function: Function, variable: Variable, use: Node) -> Variation:
+        writes = list(writes_reaching(file, function, variable, use))
+        found = [self._of_write(file, write, use) for write in writes]
+        if not any(replaces_it_before(write, use) for write in writes):
+            if variable.declaration.type.endswith("parameter_declaration"):
+                found += self._passed_for(file, function, variable.declaration)
+            elif variable.value or not found:
+                found.append(self.of(file, variable.value) if variable.value else ANY)
+        return (
+            found[0] if len(set(found)) == 1 else Variation(min([BLOCK, *(e.run for e in found)]))
+        )
+
+    def _of_write(self, file: File, write: Node, use: Node) -> Variation:
+        if write.type == "pointer_expression":
+            return ANY
+        loops = (e for e in ancestors(write) if e.type in LOOPS and not is_within(use, e))
+        conditions = [
+            *(arm.condition for arm in arms_without(write, use)),
+            *map(condition_of, loops),
+        ]
+        if replaces_it_before(write, use):
+            return self.of(file, part(write, "right"))
+        return self._joined(file, [part(write, "right"), *conditions])
+
+    def _passed_for(self, file: File, function: Function, parameter: Node) -> Iterator[Variation]:
+        listed = parameter.parent
+        if listed and listed.type == "parameter_list":
+            index = listed.named_children.index(parameter)
+            for call in self.graph.calls_of(file, function)[:_MOST_CALLS]:
+                yield from (self.of(call.file, e) for e in arguments(call.node)[index : index + 1])
+
+
+def _with_constant(run: int, symbol: str, constant: int) -> Variation:
+    """What becomes of a number that counts runs."""
+    if symbol in ("<", ">=", ">", "<="):
+        return Variation(gcd(run * (constant + (symbol in (">", "<="))), BLOCK))
+    if symbol in ("/", ">>"):
+        divisor = constant if symbol == "/" else 1 << min(abs(constant), 16)
+        return Variation(gcd(run * divisor, BLOCK), counts=divisor & (divisor - 1) == 0)
+    if symbol in ("%", "&"):
+        modulus = constant + (symbol == "&")
+        if modulus & (modulus - 1) == 0:
+            return Variation(run, counts=True)
+    return Variation(gcd(run * constant, BLOCK) if symbol == "&" else run)
+
+
+def _row_of(file: File, launch: Node) -> Node | None:
+    """The first of the sizes that a launch gives for its block."""
+    block = next(iter(launch.named_children[1:]), None)
+    if block and block.type == "identifier" and (variable := file.variable(block)):
+        block = variable.value
+    listed = part(block, "arguments") or block
+    is_list = kind(listed) in ("argument_list", "initializer_list")
+    return next(iter(listed.named_children), None) if listed and is_list else None

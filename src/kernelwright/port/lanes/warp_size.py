@@ -1,0 +1,170 @@
+"""The places that ask how many lanes a warp has: in a kernel, or on the host."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from kernelwright.port.code.file import File
+from kernelwright.port.code.program import Program, declares
+from kernelwright.port.code.syntax import (
+    after,
+    ancestors,
+    arguments,
+    before,
+    call_of,
+    is_within,
+    kind,
+    needs_constant,
+    part,
+    scope_of,
+    text,
+    whole_name,
+)
+from kernelwright.port.compat.contents import counterparts
+from kernelwright.port.lanes.calls import is_redefined
+from kernelwright.port.lanes.place import Place, renaming
+
+_CAUSE = "The size of a warp is 64 here, where it is 32 on CUDA."
+_BY_HAND = "Use 32 in its place, and keep the shuffles and votes to 32 lanes too."
+_WRAPPER = "warp32_size_for"
+_ATTRIBUTES = ("cudaDevAttrWarpSize", "CU_DEVICE_ATTRIBUTE_WARP_SIZE")
+_SCOPES = (
+    *("compound_statement", "for_statement", "function_definition", "lambda_expression"),
+    *("template_declaration", "field_declaration_list", "declaration_list", "translation_unit"),
+)
+_ACCESS = re.compile(rb"(\.|->|\w\s*::)\s*$")
+
+
+def warp_size_places(program: Program) -> Iterator[Place]:
+    for file, start in built_in_uses(program):
+        yield built_in(file, start)
+    for file, query in (*_properties(program), *_torch_queries(program)):
+        holder = query.parent.parent if query.parent else None
+        if not text(part(holder, "function")).startswith(_WRAPPER):
+            edits = before(query, f"{_WRAPPER}("), after(query, ")")
+            yield Place(file, query.start_byte, "warpSize", _CAUSE, edits, "warp32_size", _BY_HAND)
+    yield from _attributes(program)
+
+
+def built_in(file: File, start: int, cause: str = _CAUSE) -> Place:
+    return renaming(file, start, "warpSize", "warp32_size", "warp32_size", cause, _BY_HAND)
+
+
+def is_member(code: bytes, start: int) -> bool:
+    """Whether an object, a class or a namespace stands before the name."""
+    return bool(_ACCESS.search(code[max(start - 80, 0) : start]))
+
+
+def built_in_uses(program: Program) -> Iterator[tuple[File, int]]:
+    """Each `warpSize` that is not surely a name of the project's own."""
+    for file in program.files_with.get("warpSize", ()):
+        shadowing = [_scope_declared_in(name) for name in file.nodes("warpSize") if declares(name)]
+        is_also_own = program.defines("warpSize", file)
+        for start in file.words["warpSize"] if file.on_device else ():
+            name = file.node_at(start, start + len("warpSize"))
+            if is_member(file.with_macros, start) or is_redefined(program, file, "warpSize", start):
+                continue
+            if name is None or _is_built_in(file, name, shadowing, is_also_own):
+                yield file, start
+
+
+def constant_uses(program: Program) -> Iterator[tuple[File, Node]]:
+    """Where `warpSize`, or a name for it, must be known when compiling. nvcc allows none."""
+    uses = [(f, name) for f, name in program.uses("warpSize") if whole_name(name) == name]
+    aliases = {_alias_for(file, name) for file, name in uses if not needs_constant(name)}
+    for file, name in (*uses, *program.mentions(aliases.__contains__)):
+        meaning = program.meaning(file, name)
+        is_warp_size = text(name) == "warpSize" or (meaning and "warpSize" in text(meaning[1]))
+        if is_warp_size and needs_constant(name) and not _is_comparison(name):
+            yield file, name
+
+
+def _is_comparison(name: Node) -> bool:
+    """The parser may take `a < warpSize && b > (c)` for a template's arguments."""
+    listed = next((each for each in ancestors(name) if each.type == "template_argument_list"), None)
+    return bool(re.search(r"&&|\|\||\?", text(listed)))
+
+
+def _alias_for(file: File, name: Node) -> str:
+    """The macro or variable that gets its value from this use."""
+    holder = next((each for each in ancestors(name) if each.type == "init_declarator"), None)
+    function = file.function_at(name)
+    return text(part(holder, "declarator")) if holder else "" if function.node else function.name
+
+
+def _is_built_in(
+    file: File, name: Node, shadowing: list[tuple[int, int]], is_also_own: bool
+) -> bool:
+    function, start = file.function_at(name), name.start_byte
+    if name.type == "field_identifier" or declares(name) or _is_written(name):
+        return False
+    if kind(name.parent) == "qualified_identifier":
+        return True
+    if function.node is None and function is not file.outside:
+        head = file.outline.code[function.start : start]
+        if re.match(rb"#\s*define\s+\w+\([^()]*\bwarpSize\b", head):
+            return False
+    is_shadowed = any(first <= start < last for first, last in shadowing)
+    return not is_shadowed and not (is_also_own and function.is_for_host)
+
+
+def _scope_declared_in(name: Node) -> tuple[int, int]:
+    for holder in ancestors(name):
+        is_prototype = holder.type in ("declaration", "field_declaration") and any(
+            each.type == "parameter_list" and is_within(each, holder) for each in ancestors(name)
+        )
+        if is_prototype or holder.type in _SCOPES:
+            is_class = holder.type == "field_declaration_list"
+            return (holder if is_class else name).start_byte, holder.end_byte
+    return name.byte_range
+
+
+def _is_written(node: Node) -> bool:
+    parent = node.parent
+    if kind(parent) == "pointer_expression":
+        return kind(part(parent, "operator")) == "&"
+    is_assigned = kind(parent) == "assignment_expression" and part(parent, "left") == node
+    return is_assigned or kind(parent) == "update_expression"
+
+
+def _properties(program: Program) -> Iterator[tuple[File, Node]]:
+    """Each `properties.warpSize`, less those of the project's own classes."""
+    fields = [
+        (f, name) for f, name in program.mentions("warpSize") if name.type == "field_identifier"
+    ]
+    has_own_field = any(declares(name) for _, name in fields)
+    for file, name in fields:
+        access = name.parent
+        if not (access and (owner := part(access, "argument"))) or _is_written(access):
+            continue
+        variable = file.variable(owner) if owner.type == "identifier" else None
+        described = text(variable.declaration if variable else owner)
+        if not call_of(name) and (not has_own_field or re.search("DeviceProp", described)):
+            yield file, access
+
+
+def _torch_queries(program: Program) -> Iterator[tuple[File, Node]]:
+    for file, name in program.mentions("warp_size"):
+        call = call_of(name)
+        is_torchs = scope_of(name) in ("cuda", "hip") or (
+            whole_name(name) == name and not program.defines("warp_size", file)
+        )
+        if call and is_torchs and not arguments(call):
+            yield file, call
+
+
+def _attributes(program: Program) -> Iterator[Place]:
+    if not any(name in program.files_with for name in _ATTRIBUTES):
+        return
+    names = counterparts("warp32_attribute")
+    for file, name in program.uses(names.__contains__):
+        asked = "".join(map(text, arguments(call_of(name))[1:2])).rpartition(":")[2]
+        # A helper may pass on whichever attribute it is given.
+        if asked in _ATTRIBUTES or not asked.startswith(("cudaDevAttr", "CU_DEVICE_ATTRIBUTE")):
+            old = text(name)
+            yield renaming(
+                file, name.start_byte, old, names[old], "warp32_attribute", _CAUSE, _BY_HAND
+            )

@@ -1,0 +1,105 @@
+"""Threads that wait for each other from different arms of a branch.
+
+NVIDIA's GPUs let each thread go its own way. A wavefront runs one arm to its end and then the other.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from kernelwright.checks import Code
+from kernelwright.port.code.arms import Arm, arms_around
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import is_within, part, text, without_brackets
+from kernelwright.port.lanes.meetings import BARRIER, Site, sites_by_function
+from kernelwright.port.lanes.study import lanes_of
+from kernelwright.port.model import Problem
+
+_START = (
+    "__global__ void k(int* x, int n) { int v = x[threadIdx.x], lane = threadIdx.x % warpSize;\n"
+)
+_SWAP = "__shfl_xor_sync(~0ull, v, 16)"
+_HELPER = f"__device__ int swap(int v) {{ return {_SWAP}; }}\n"
+
+LEFT = (
+    f"{_START}if (lane < 16) *x = {_SWAP}; else x[1] = {_SWAP}; }}",
+    f"{_START}*x = v > 0 ? {_SWAP} : -{_SWAP}; }}",
+    f"{_START}if (lane & 1) {{ *x = {_SWAP}; return; }} x[1] = {_SWAP}; }}",
+    f"{_START}if (lane < 8) *x = {_SWAP}; if (lane >= 8) x[1] = {_SWAP}; }}",
+    f"{_START}switch (v) {{ case 0: *x = {_SWAP}; break; default: x[1] = {_SWAP}; }} }}",
+    f"{_HELPER}{_START}if (lane == 0) *x = swap(v); else x[1] = swap(-v); }}",
+    f"__device__ int f(int v, bool b) {{ return b ? {_SWAP} : -{_SWAP}; }}\n{_START}*x = f(v, lane < 3); }}",
+    "__global__ void k(int* x) {\n"
+    "if (threadIdx.x < 32) { *x = 1; __syncthreads(); } else { __syncthreads(); x[1] = *x; } }",
+)
+FINE = (
+    f"{_START}if (n > 0) *x = {_SWAP}; else x[1] = {_SWAP}; }}",
+    f"{_START}if (threadIdx.x / warpSize == 1) *x = {_SWAP}; else x[1] = {_SWAP}; }}",
+    f"{_START}v = __shfl_sync(~0ull, v, 0); if (v) *x = {_SWAP}; else x[1] = {_SWAP}; }}",
+    f"{_START}if (lane < 16) *x = __shfl_xor_sync(~0ull, v, 8); else *x = -__shfl_xor_sync(~0ull, v, 8); }}",
+    f"{_START}auto m = __ballot_sync(~0ull, v); *x = v ? __any_sync(m, n) : __any_sync(~m, n); }}",
+    f"__device__ int f(int v, bool b) {{ return b ? {_SWAP} : -{_SWAP}; }}\n{_START}*x = f(v, n); }}",
+    "__global__ void k(int* x) {\n"
+    "if (threadIdx.x / 32 < 2) { *x = 1; __syncthreads(); } else { __syncthreads(); x[1] = *x; } }",
+)
+
+
+def find(program: Program) -> Iterator[Problem]:
+    lanes = 64 if program.platform.has_64_lanes else 32
+    variations = lanes_of(program).variations
+    for sites in sites_by_function(program).values():
+        seen = set()
+        for site, arm in _met_from_elsewhere(sites):
+            is_parted = variations.run(site.file, arm.condition) < min(site.meeting.reach, lanes)
+            if is_parted and arm.branch not in seen:
+                seen.add(arm.branch)
+                yield _problem(site)
+
+
+def _met_from_elsewhere(sites: Sequence[Site]) -> Iterator[tuple[Site, Arm]]:
+    """Each site, with an arm of its own whose other threads come to an equal site."""
+    by_meeting: dict[tuple[str, int | str], list[Site]] = {}
+    for site in sites:
+        by_meeting.setdefault((site.meeting.operation, site.meeting.mask), []).append(site)
+    for equal in by_meeting.values():
+        # The last site of an arm stands for it, and has the next one just after it.
+        for site, following in pairwise(equal):
+            for arm in arms_around(site.node):
+                if not is_within(following.node, arm.body) and _takes_the_others(arm, following):
+                    yield site, arm
+
+
+def _takes_the_others(arm: Arm, site: Site) -> bool:
+    """Whether only the threads that skip this arm come to that later site."""
+    if is_within(site.node, arm.branch):
+        return True
+    if arm.ends_in_a_jump and arm.branch.type == "if_statement":
+        return is_within(site.node, arm.branch.parent)
+    siblings = (each for each in arms_around(site.node) if each.branch.parent == arm.branch.parent)
+    return any(
+        _tested(e) == _tested(arm) and text(e.condition) != text(arm.condition) for e in siblings
+    )
+
+
+def _tested(arm: Arm) -> str:
+    """`lane`, of both `lane < 8` and `!lane`."""
+    node = arm.condition and without_brackets(arm.condition)
+    while (
+        node and (inner := part(node, "left") or part(node, "argument")) and part(node, "operator")
+    ):
+        node = without_brackets(inner)
+    return text(node)
+
+
+def _problem(site: Site) -> Problem:
+    if site.meeting.operation == BARRIER:
+        cause = "Threads of one wavefront may reach different barriers, and it then passes both."
+        fix = "Have all threads call one barrier, outside the branch."
+    else:
+        cause = (
+            "Lanes in different arms of a branch wait for each other here. A wavefront runs the arms "
+            "in turn, so each misses the other's lanes."
+        )
+        fix = "Choose the operands in the branch, and make one call after it. No edit can keep this as it is."
+    return site.file.problem(site.node, Code.WARP_DIVERGENCE, cause, fix)

@@ -1,0 +1,152 @@
+"""A variable that only some lanes have set when it is shuffled.
+
+clang may take it that every lane has set a function's argument, and drop the `if` around the one
+lane that does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tree_sitter import Node
+
+from kernelwright.checks import Code
+from kernelwright.port.code.arms import Arm, arms_without
+from kernelwright.port.code.file import File, Variable
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import (
+    after,
+    ancestors,
+    arguments,
+    call_of,
+    captured,
+    kind,
+    part,
+    text,
+)
+from kernelwright.port.code.writes import nodes_between
+from kernelwright.port.lanes.calls import operation_of
+from kernelwright.port.lanes.study import lanes_of
+from kernelwright.port.model import Listed, Problem
+
+_HELPER = "__device__ int from_first(int v) { return __shfl_sync(~0ull, v, 0); }\n"
+_KERNEL = "__global__ void k(int* x) {{ int {};\nif (threadIdx.x == 0) {}\nx[threadIdx.x] = {}; }}"
+_SET = "at = atomicAdd(x, 1);"
+
+FIXED = (
+    (
+        _HELPER + _KERNEL.format("at", _SET, "at = from_first(at)"),
+        _HELPER + _KERNEL.format("at{}", _SET, "at = from_first(at)"),
+    ),
+    (
+        _KERNEL.format("n, at[2]", "at[1] = *x;", "__shfl_sync(~0u, at[1], 0)"),
+        _KERNEL.format("n, at[2]{}", "at[1] = *x;", "warp32_shfl_sync(~0u, at[1], 0)"),
+    ),
+)
+LEFT = (_HELPER + _KERNEL.format("at; if (*x) goto set", f"set: {_SET}", "from_first(at)"),)
+FINE = (
+    _HELPER + _KERNEL.format("at = 0", _SET, "from_first(at)"),
+    _HELPER + _KERNEL.format("at", f"{_SET} else at = 0;", "from_first(at)"),
+    _HELPER + _KERNEL.format("at; at = 1", _SET, "from_first(at)"),
+)
+
+_SHUFFLES = r"shfl(_up|_down|_xor)?|(warp32_)?Shuffle(Index|Up|Down)|Broadcast|WARP_SHFL\w*"
+
+
+def find(program: Program) -> Iterator[Problem]:
+    lanes = lanes_of(program)
+    found: dict[tuple[File, Node], Problem] = {}
+    for file, call in _shuffling_calls(program):
+        for name in (
+            each for given in arguments(call) for each in captured(given, "(identifier) @it")
+        ):
+            variable = file.variable(name)
+            if not (
+                variable
+                and _has_no_value(file, variable)
+                and (arms := _set_only_in(file, variable, call))
+            ):
+                continue
+            # HIP's intrinsics and ours tell clang that their value may be unset.
+            is_safe = bool(operation_of(call)) and name in arguments(call)
+            is_listed = not is_safe and any(
+                lanes.variations.run(file, a.condition) < 64 for a in arms
+            )
+            if is_listed or (
+                lanes.scope_of(file).choice is None and (file, variable.name) not in found
+            ):
+                found[file, variable.name] = _problem(file, variable, is_listed=is_listed)
+    yield from found.values()
+
+
+def _shuffling_calls(program: Program) -> Iterator[tuple[File, Node]]:
+    lanes = lanes_of(program)
+    direct = [(call.file, call.node) for call in lanes.calls if call.is_shuffle]
+    direct += (
+        (file, call) for file, name in program.mentions(_SHUFFLES) if (call := call_of(name))
+    )
+    yield from direct
+    helpers = lanes.graph.above((file, file.function_at(call)) for file, call in direct)
+    owners = {function: file for file in program.files for function in file.functions}
+    calls = (
+        c for each in helpers if each in owners for c in lanes.graph.calls_of(owners[each], each)
+    )
+    yield from ((call.file, call.node) for call in dict.fromkeys(calls) if call.node)
+
+
+def _has_no_value(file: File, variable: Variable) -> bool:
+    declaration = variable.declaration
+    is_local = (
+        declaration.type == "declaration" and file.function_at(declaration) is not file.outside
+    )
+    lasts = not {"__shared__", "static", "extern"}.isdisjoint(file.words_of(declaration))
+    return is_local and not lasts and variable.value is None
+
+
+def _set_only_in(file: File, variable: Variable, call: Node) -> list[Arm]:
+    """The arms that name it before the call, unless every way to the call names it."""
+    # In `v = shuffle(v)` the name on the left is set only afterwards.
+    whole = next((each for each in ancestors(call) if each.type == "assignment_expression"), call)
+    uses = nodes_between(file, text(variable.name), variable.name.end_byte, whole.start_byte)
+    around = [arms_without(use, call) for use in uses]
+    if not all(around):
+        return []
+    covered = {arms[0].body for arms in around}
+    outermost = {arms[-1] for arms in around}
+    return [] if any(_is_covered(arm.branch, covered) for arm in outermost) else list(outermost)
+
+
+def _is_covered(node: Node | None, covered: set[Node]) -> bool:
+    """Whether every way through the statement passes one of these arms, or leaves."""
+    if node is None:
+        return False
+    if node in covered or node.type in (
+        "return_statement",
+        "continue_statement",
+        "break_statement",
+    ):
+        return True
+    if node.type in ("if_statement", "conditional_expression"):
+        return all(
+            _is_covered(part(node, each), covered) for each in ("consequence", "alternative")
+        )
+    if node.type == "switch_statement":
+        cases = captured(node, "(case_statement) @it")
+        return any(part(each, "value") is None and each in covered for each in cases)
+    is_block = node.type in ("compound_statement", "else_clause")
+    return is_block and any(_is_covered(each, covered) for each in node.named_children)
+
+
+def _problem(file: File, variable: Variable, *, is_listed: bool) -> Problem:
+    name, declaration = text(variable.name), variable.declaration
+    cause = f"Only some lanes have set `{name}` when it is shuffled, so clang may drop the `if` around that."
+    fix = f"Give it a value where it is declared: `{name}{{}}`."
+    whole = (variable.name, *ancestors(variable.name))
+    declarator = next(each for each in whole if each.parent == declaration)
+    function = file.function_at(declaration)
+    # A jump may not pass an initialisation.
+    is_passed = kind(declaration.parent) == "case_statement" or "goto" in file.words_of(function)
+    edits = () if is_passed else (after(declarator, "{}"),)
+    problem = file.problem(variable.name, Code.UNINITIALISED, cause, fix, *edits)
+    return problem if is_listed else replace(problem, listed=Listed.NEVER)
