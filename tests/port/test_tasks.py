@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from kernelwright.errors import Failure
+from kernelwright.port.apply import write_all
 from kernelwright.port.model import Edit
-from kernelwright.port.patch import write_all
 from kernelwright.port.tree import Tree
 from support import TOOL, Clone
 

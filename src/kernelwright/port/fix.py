@@ -59,12 +59,12 @@ def _chosen(scanned: Scanned) -> dict[Path, list[Problem]]:
     problems = (each for found in scanned.found.values() for each in found)
     groups_wait = any(each.edits and each.finding.code == Code.ARCH_GUARD for each in problems)
     return {
-        path: _without_overlaps(each for each in found if not (groups_wait and each.group))
+        path: without_overlaps(each for each in found if not (groups_wait and each.group))
         for path, found in scanned.found.items()
     }
 
 
-def _without_overlaps(problems: Iterable[Problem]) -> list[Problem]:
+def without_overlaps(problems: Iterable[Problem]) -> list[Problem]:
     """The mechanical ones, less those that must wait until another's edit has been made."""
     chosen: list[Problem] = []
     taken: list[Edit] = []

@@ -1,4 +1,4 @@
-"""Applies every rule to a project's sources and build scripts."""
+"""Applies every rule to a project's sources."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 
@@ -16,6 +17,7 @@ from kernelwright.port.code.program import Program
 from kernelwright.port.code.read import read_program
 from kernelwright.port.compat.header import Header, read_header
 from kernelwright.port.compat.outdated import header_problems
+from kernelwright.port.lanes.all_lanes_mask import mask_problems
 from kernelwright.port.model import Listed, Platform, Problem
 from kernelwright.port.silence import without_silenced
 from kernelwright.port.tree import Tree
@@ -34,8 +36,6 @@ class Subject:
     tree: Tree
     platform: Platform
     extensions: Sequence[Extension]
-    # The Python files that build extensions.
-    scripts: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,10 @@ def scan(subject: Subject) -> Scanned:
     headers = [header for file in program.files if (header := read_header(tree, file.path))]
     by_label = {file.label: file for file in program.files}
     found = {each.path: list(header_problems(tree, each, program)) for each in headers}
-    for rule in RULES:
-        for problem in rule.find(program):
-            file = by_label[problem.finding.file]
-            if not _is_supplied(problem, file, headers):
-                found.setdefault(file.path, []).append(problem)
-    found |= {script: _of_script(subject, script) for script in subject.scripts}
+    for problem in chain(mask_problems(program, headers), *(rule.find(program) for rule in RULES)):
+        file = by_label[problem.finding.file or ""]
+        if not _is_supplied(problem, file, headers):
+            found.setdefault(file.path, []).append(problem)
     kept = {path: _kept(tree, path, found[path], headers) for path in sorted(found) if found[path]}
     return Scanned(_in_whole_groups(found, kept), program, headers)
 
@@ -86,14 +84,6 @@ def _is_supplied(problem: Problem, file: File, headers: Sequence[Header]) -> boo
         return False
     having = {header.path for header in headers if header.parts.issuperset(problem.needs)}
     return bool(having) and any(each.path in having for each in file.companions)
-
-
-def _of_script(subject: Subject, script: Path) -> list[Problem]:
-    # libcst is slow to import, and many projects have no script.
-    from kernelwright.port.scripts.scan import script_problems
-
-    tree = subject.tree
-    return script_problems(tree.text(script), tree.label(script), subject.platform.torch)
 
 
 def _kept(
@@ -111,7 +101,7 @@ def _kept(
         return ""
 
     kept = (
-        _for_a_person(each, reason)
+        for_a_person(each, reason)
         if each.is_mechanical and (reason := not_editable or obstacle(each))
         else each
         for each in without_silenced(problems, tree.text(path))
@@ -133,7 +123,7 @@ def _in_whole_groups(
     reason = "it is right only together with one at {}, which is silenced or needs a person"
     return {
         path: [
-            _for_a_person(each, reason.format(held_back[each.group]))
+            for_a_person(each, reason.format(held_back[each.group]))
             if each.group in held_back and each.is_mechanical
             else each
             for each in problems
@@ -142,6 +132,6 @@ def _in_whole_groups(
     }
 
 
-def _for_a_person(problem: Problem, reason: str) -> Problem:
+def for_a_person(problem: Problem, reason: str) -> Problem:
     fix = f"{problem.finding.fix} port.fix cannot make the edit: {reason}."
     return replace(problem.without_fix(), finding=replace(problem.finding, fix=fix))

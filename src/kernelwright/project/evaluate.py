@@ -63,6 +63,7 @@ def evaluate_script(
         "archs": archs or backend.default_archs or [backend.name],
         "last_line": trial and trial.last_line,
         "capability": trial and trial.capability,
+        "is_confined": trial and trial.is_confined,
         "has_gpu": has_gpu and backend.is_gpu,
     }
     command = [python, "-c", _START, json.dumps(request, default=str), process.CHILD_PROGRAMS]
@@ -83,7 +84,7 @@ def evaluate_script(
                 toolkit and dict(toolkit.env),
                 trial and trial.key,
             ]
-            return replace(_read(kept_or_run(key, root, run)), text=text)
+            return replace(_read(kept_or_run(key, root, run)), path=script, text=text)
 
         own = run_in(script.parent)
         if root == script.parent or _finds_its_files(own):
@@ -113,10 +114,10 @@ def _answers(result: Result, script: Path) -> Answers:
 def _read(answers: Answers) -> ScriptRun:
     seen: dict[str, Any] = next((each for each in answers if each["kind"] == "seen"), {})
     stops = (each["lines"] for each in answers if each["kind"] == "stopped")
-    reached = (line for each in answers if each["kind"] == "reached" for line in each["lines"])
+    reached = (place for each in answers if each["kind"] == "reached" for place in each["places"])
     return ScriptRun(
         declared=tuple(each for each in answers if each["kind"] not in _NOT_DECLARATIONS),
-        reached=tuple((Path(file), line) for file, line in reached),
+        reached=tuple((Path(file), line, column) for file, line, column in reached),
         stopped=tuple(next(stops, ())),
         errors=tuple(each for each in answers if each["kind"] == "error"),
         variables=tuple(seen.get("variables", ())),

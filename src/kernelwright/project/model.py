@@ -21,6 +21,8 @@ DEVICE_SUFFIXES = (".cu", ".hip")
 SOURCE_SUFFIXES = (*DEVICE_SUFFIXES, ".cpp", ".cc", ".cxx", ".c")
 # A file, and a line in it.
 Origin = tuple[Path, int]
+# With a column too, in bytes.
+Place = tuple[Path, int, int]
 
 
 @dataclass(frozen=True)
@@ -138,15 +140,16 @@ class ScriptRun:
     opened: frozenset[str] | None = None
     # The script's lines that were running when it was cut short, outermost first.
     stopped: tuple[int, ...] = ()
-    # The script's text.
+    # The script, and its text.
+    path: Path | None = None
     text: str = field(default="", repr=False)
-    # In a trial, the project's lines that ran, in the order in which each first did.
-    reached: tuple[Origin, ...] = field(default=(), repr=False)
+    # In a trial, the project's statements and arms of conditional expressions that ran, in order.
+    reached: tuple[Place, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A run of a script that notes the lines it reaches, and may try edits that are not written."""
+    """A run of a script that notes what it reaches, and may try edits that are not written."""
 
     # What the script finds in these files, by real path.
     edited: Mapping[Path, bytes] = field(default_factory=dict)
@@ -154,6 +157,8 @@ class Trial:
     last_line: int | None = None
     # Replaces the GPU's compute capability.
     capability: tuple[int, int] | None = None
+    # Whether it is stopped before it writes to the project, downloads, or runs a program that may.
+    is_confined: bool = False
 
     def text(self, script: Path) -> str:
         content = self.edited.get(script.resolve())
@@ -161,7 +166,9 @@ class Trial:
 
     @property
     def key(self) -> str:
-        return digest(sorted(self.edited.items()), self.last_line, self.capability)
+        return digest(
+            sorted(self.edited.items()), self.last_line, self.capability, self.is_confined
+        )
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,28 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelwright.backends import CUDA, ROCM
+from kernelwright.backends import CUDA, ROCM, Backend
 from kernelwright.builder.hipify import renames_of
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure, NoProject
 from kernelwright.files import read_text
 from kernelwright.port.model import NEWEST_HIP, NEWEST_TORCH, Platform
 from kernelwright.port.scan import Subject
+from kernelwright.port.scripts.port import Ported, port_scripts
 from kernelwright.port.tree import MOST_BYTES, Tree
-from kernelwright.project.model import SOURCE_SUFFIXES, Extension, Project, Source, identifier
+from kernelwright.project.model import (
+    SOURCE_SUFFIXES,
+    Extension,
+    Project,
+    ScriptRun,
+    Source,
+    Trial,
+    identifier,
+)
 from kernelwright.project.sources import is_hipify_output, own_files
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.hip_names import hip_declares
@@ -28,11 +38,9 @@ if TYPE_CHECKING:
 
 
 def subject_of(
-    run: Run,
-    extensions: Sequence[Extension],
-    targets: Sequence[str],
-    scripts: Sequence[Path] = (),
+    run: Run, extensions: Sequence[Extension], targets: Sequence[str], tree: Tree | None = None
 ) -> Subject:
+    """`tree` may hold edits that have been made already."""
     torch, toolchain = run.torch_if_usable(), _rocm_if_installed(run)
     platform = Platform(
         archs=tuple(targets),
@@ -48,8 +56,26 @@ def subject_of(
     generated = {
         path.resolve(): text for each in extensions for path, text in each.generated.items()
     }
-    tree = Tree(run.root.resolve(), installations, generated)
-    return Subject(tree, platform, extensions, scripts)
+    tree = replace(
+        tree or Tree(run.root.resolve()), installations=installations, generated=generated
+    )
+    return Subject(tree, platform, extensions)
+
+
+def ported_scripts(run: Run) -> tuple[Ported, Project]:
+    """The build scripts with their edits, and the project as they then describe it."""
+
+    def run_script(script: Path, backend: Backend, trial: Trial) -> ScriptRun:
+        return replace(run, trial=trial).run_script(script, backend, True)
+
+    torch, project = run.torch_if_usable(), project_to_port(replace(run, trial=Trial()))
+    main = project.script.path if project.script else None
+    release = torch.release if torch else NEWEST_TORCH
+    ported = port_scripts(run.root.resolve(), main, build_scripts(run.root), release, run_script)
+    # A script that could not describe the project may do so once it is edited.
+    if edited := ported.main_edits if main else dict(ported.tree.changed):
+        project = project_to_port(replace(run, trial=Trial(edited)))
+    return ported, project
 
 
 def targets_of(run: Run, project: Project) -> tuple[str, ...]:

@@ -4,38 +4,39 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernelwright.builder.plan import missing_sources
 from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.errors import Failure
-from kernelwright.port import hipify_output, patch
+from kernelwright.port import hipify_output, journal, patch
+from kernelwright.port.apply import Completed, complete_killed_run, write_all
 from kernelwright.port.fix import fix
 from kernelwright.port.listing import checks_by_cause
 from kernelwright.port.model import Problem
 from kernelwright.port.scan import Scanned, Subject, scan
+from kernelwright.port.scripts.port import Ported
 from kernelwright.program import PROGRAM
 from kernelwright.project.model import Project
 from kernelwright.workflow.git import Git
-from kernelwright.workflow.port_subject import (
-    build_scripts,
-    project_to_port,
-    subject_of,
-    targets_of,
-)
+from kernelwright.workflow.port_subject import ported_scripts, subject_of, targets_of
 
 if TYPE_CHECKING:
     from kernelwright.workflow.run import Run
 
 
 def scan_project(run: Run) -> Iterator[Check]:
-    project, subject = _prepare(run)
+    if journal.is_pending(run.root):
+        yield _pending(run)
+    scripts, project, subject = _prepare(run)
     scanned = scan(subject)
+    of_scripts = [*scripts.left, *_only_seen_by_running(project, scripts.left)]
     problems = [*scanned.all_problems, *_hipify_output(run, subject, scanned)]
-    problems += _only_seen_by_running(project, problems)
+    problems += [*scripts.done, *scripts.before_edits(of_scripts)]
     yield from _gaps(run, project, subject)
+    yield from _notes(run, scripts)
     yield from checks_by_cause(run.stage, problems, may_fail=True)
     places = {each.finding for each in problems}
     for_a_person = {each.finding for each in problems if not each.is_mechanical}
@@ -50,21 +51,28 @@ def scan_project(run: Run) -> Iterator[Check]:
 
 
 def fix_project(run: Run, *, apply: bool) -> Iterator[Check]:
-    project, subject = _prepare(run)
+    root = run.root.resolve()
+    writes = apply or journal.is_pending(root)
+    with journal.locked(root, run.limits.compile, run.progress) if writes else nullcontext():
+        if writes and journal.is_pending(root):
+            yield _completed(run, complete_killed_run(root))
+        yield from _fix(run, apply=apply)
+
+
+def _fix(run: Run, *, apply: bool) -> Iterator[Check]:
+    scripts, project, subject = _prepare(run)
     tree, fixed = subject.tree, fix(subject)
-    done, left = list(fixed.done), fixed.left.all_problems
+    done, left = [*scripts.done, *fixed.done], [*fixed.left.all_problems, *scripts.left]
+    left += [*scripts.still_listed, *_only_seen_by_running(project, scripts.left)]
     for each in _hipify_output(run, subject, fixed.left):
         (done if each.edits else left).append(each)
         if each.edits:
             tree.edit(tree.real(tree.root / ".gitignore"), each.edits)
     diff = b"" if apply else patch.as_diff(tree, _top_of(tree.root))
     if apply:
-        patch.write_all(tree)
-        # Running the edited script shows whether it now declares a build for ROCm.
-        left += _only_seen_by_running(project_to_port(run), left)
-    else:
-        left += _only_seen_by_running(project, [*done, *left])
+        write_all(tree)
     yield from _gaps(run, project, subject)
+    yield from _notes(run, scripts)
     yield from checks_by_cause(run.stage, left, may_fail=False)
     names = [tree.label(path) for path in sorted(tree.changed)]
     summary = "nothing to fix mechanically"
@@ -85,10 +93,36 @@ def _counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _prepare(run: Run) -> tuple[Project, Subject]:
-    project = project_to_port(run)
-    targets, scripts = targets_of(run, project), build_scripts(run.root)
-    return project, subject_of(run, project.extensions, targets, scripts)
+def _prepare(run: Run) -> tuple[Ported, Project, Subject]:
+    """The scripts are ported first, since their edits decide which sources ROCm builds, and how."""
+    scripts, project = ported_scripts(run)
+    subject = subject_of(run, project.extensions, targets_of(run, project), scripts.tree)
+    return scripts, project, subject
+
+
+def _pending(run: Run) -> Check:
+    cause = "A `port.fix --apply` has not finished, so only some files may have its edits."
+    fix = f"If it is not running any more, run `{PROGRAM} port.fix --apply` to complete it."
+    finding = Finding(Code.FILE_SYSTEM, cause, fix, journal.NAME)
+    return problem(f"{run.stage}:journal", [finding], "warn")
+
+
+def _completed(run: Run, completed: Completed) -> Check:
+    def labels(paths: Sequence[Path]) -> tuple[str, ...]:
+        return tuple(os.path.relpath(path, run.root.resolve()) for path in paths)
+
+    summary = (
+        f"completed a run that had been killed: wrote {_counted(len(completed.written), 'file')}"
+    )
+    if completed.kept:
+        summary += f", and kept your later changes to {', '.join(labels(completed.kept))}"
+    return Check(f"{run.stage}:journal", "pass", summary, details=labels(completed.written))
+
+
+def _notes(run: Run, scripts: Ported) -> Iterator[Check]:
+    if scripts.notes:
+        summary = f"{_counted(len(scripts.notes), 'note')} on the build scripts"
+        yield Check(f"{run.stage}:scripts", "pass", summary, details=tuple(scripts.notes))
 
 
 def _gaps(run: Run, project: Project, subject: Subject) -> Iterator[Check]:
@@ -107,8 +141,10 @@ def _only_seen_by_running(project: Project, found: Sequence[Problem]) -> list[Pr
     seen = {(each.finding.file, each.finding.code) for each in found}
 
     def is_new(finding: Finding) -> bool:
-        is_about_rocm = finding.subject == "CUDA_HOME" or finding.code == Code.SCRIPT_FAILED
-        return (finding.file, Code.CUDA_DETECTION if is_about_rocm else finding.code) not in seen
+        codes = {code for file, code in seen if file == finding.file}
+        if finding.subject == "CUDA_HOME" or finding.code == Code.SCRIPT_FAILED:
+            return codes.isdisjoint((Code.CUDA_DETECTION, Code.SCRIPT_FAILED, finding.code))
+        return finding.code == Code.NO_KERNELS or finding.code not in codes
 
     return [
         Problem(finding, breaks_build=finding in project.faults or finding.code == Code.NVCC_FLAG)

@@ -6,7 +6,6 @@ import builtins
 import io
 import json
 import os
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +17,10 @@ def lay_over(listing: Path) -> None:
     }
     if not files:
         return
-    names = {Path(name).name for name in files}
-    real_open, real_open_code, real_get_code = open, io.open_code, SourceFileLoader.get_code
+    real_open, real_open_code = open, io.open_code
 
     def edited(path: Any) -> Any:
-        if isinstance(path, int):
-            return None
-        name = Path(os.fsdecode(path))
-        is_candidate = name.name in names or name.suffix == ".py"
-        return files.get(os.path.realpath(name)) if is_candidate else None
+        return None if isinstance(path, int) else files.get(os.path.realpath(os.fsdecode(path)))
 
     def open_file(file: Any, mode: str = "r", *more: Any, **options: Any) -> Any:
         opened: Any = real_open(file, mode, *more, **options)
@@ -40,13 +34,5 @@ def lay_over(listing: Path) -> None:
     def open_code(path: str) -> Any:
         return real_open_code(path) if edited(path) is None else open_file(path, "rb")
 
-    # Cached bytecode would stand for the text on the disk.
-    def get_code(loader: SourceFileLoader, name: str) -> Any:
-        content = edited(loader.path)
-        if content is None:
-            return real_get_code(loader, name)
-        return loader.source_to_code(content, loader.path)
-
     vars(builtins)["open"] = open_file
     vars(io).update(open=open_file, open_code=open_code)
-    SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]

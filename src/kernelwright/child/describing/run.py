@@ -8,12 +8,12 @@ import runpy
 import sys
 import traceback
 from pathlib import Path
-from typing import NoReturn
 
 from .answers import Finished, answer
+from .confine import confine
 from .footprint import Footprint
 from .intercept import intercept, lines_in
-from .lines import Lines
+from .marks import Marks
 from .overlay import lay_over
 from .posing import keep_tensors_on_the_cpu, pose_as, pose_capability, set_versions
 from .watch import Watch
@@ -39,25 +39,14 @@ def main() -> None:
     sys.path[:] = [str(Path(script).parent), *filter(None, sys.path[1:])]
     watch.start()
     footprint = Footprint()
+    marks = Marks(watch.is_own, script, last_line)
     is_kept = is_setup or last_line
-
-    def report() -> None:
-        if is_kept:
-            footprint.report()
-        watch.report()
-        if overlay:
-            traced.report()
-
-    def stop() -> NoReturn:
-        # The script might catch an exception, and go on.
-        report()
-        os._exit(0)
-
-    traced = Lines(watch.is_own, script, last_line, stop)
     if is_kept:
         footprint.start()
     if overlay:
-        traced.start()
+        marks.start()
+    if request["is_confined"]:
+        confine(watch.is_own)
     try:
         runpy.run_path(script, run_name=Path(script).stem if last_line else "__main__")
     except (Finished, Exception, SystemExit) as error:
@@ -68,4 +57,8 @@ def main() -> None:
         elif not isinstance(error, SystemExit) or error.code:
             line = lines[-1] if lines else getattr(error, "lineno", None)
             answer({"kind": "error", "text": f"{type(error).__name__}: {error}", "line": line})
-    report()
+    if is_kept:
+        footprint.report()
+    if overlay:
+        marks.report()
+    watch.report()

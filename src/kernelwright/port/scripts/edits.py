@@ -177,21 +177,34 @@ def appended(statement: Node) -> tuple[Node, Sequence[Node]] | None:
     return None
 
 
-def remove_item(script: Script, node: cst.BaseExpression) -> Edits:
-    """Take a flag out of its list, or delete the statement that appends it."""
+def drop_on_rocm(script: Script, node: cst.BaseExpression) -> Edits:
+    """Keep a flag from ROCm. It is deleted only from code that CUDA never runs."""
     tree = script.tree
+    # `-Xcompiler` would take the next item as its value.
+    if re.search(r"-(X\w+|\w+-options)['\"],\s*\Z", _before(tree, tree.outer_span(node)[0])):
+        return ()
     statement = tree.statement(node)
     added = appended(statement)
-    if added and list(added[1]) == [node]:
-        return _remove_statement(tree, statement)
+    is_alone = added and list(added[1]) == [node]
+    if node not in script.cuda.reached:
+        return _remove_statement(tree, statement) if is_alone else _remove_item(script, node)
+    if is_alone and isinstance(statement, cst.SimpleStatementLine):
+        return skip_statements(script, [statement])
+    if place := position(script, node):
+        index = place[0].elements.index(place[1])
+        return skip_items(script, place[0], index, index)
+    return ()
+
+
+def _remove_item(script: Script, node: cst.BaseExpression) -> Edits:
+    tree = script.tree
     place = position(script, node)
     if not place:
         return ()
     items, element = place
     start, end = tree.outer_span(node)
-    # A tuple of one needs a comma, and `-Xcompiler` would take the next item as its value.
-    is_pair = isinstance(items, cst.Tuple) and len(items.elements) == 2
-    if is_pair or re.search(r"-(X\w+|\w+-options)['\"],\s*\Z", _before(tree, start)):
+    # A tuple of one needs a comma.
+    if isinstance(items, cst.Tuple) and len(items.elements) == 2:
         return ()
     if _starts_line(tree, start) and _match(rb"[ \t]*,?[ \t]*\n", tree, end):
         is_whole = not isinstance(element.comma, cst.Comma) or _match(rb"[ \t]*,", tree, end)
@@ -211,9 +224,9 @@ def remove_item(script: Script, node: cst.BaseExpression) -> Edits:
 def _remove_statement(tree: Tree, statement: Node) -> Edits:
     start, end = tree.span(statement)
     block = tree.parent(statement)
-    # A block's first statement may be its only one, once the others have been removed too.
+    # The block must not end up empty. Its other statements may be removed too.
     if isinstance(block, cst.IndentedBlock) and block.body[0] is statement:
         following = block.body[1:2]
-        if not following or "std=" in tree.text(following[0]) or "arch=" in tree.text(following[0]):
-            return (Edit(start, end, "pass"),)
+        if not following or "std=" in tree.text(following[0]):
+            return ()
     return (Edit(tree.line_start(start), min(tree.line_end(end) + 1, len(tree.data)), ""),)

@@ -64,6 +64,12 @@ class Trace:
     callers: dict[Node, dict[cst.Call, None]] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class ScriptProblem(Problem):
+    # Where on its line it starts, in bytes. A run may take only one arm of `a if test else b`.
+    column: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class Script:
     name: str
@@ -97,9 +103,13 @@ class Script:
         edits: Iterable[Edit] = (),
         *,
         breaks_build: bool = True,
-    ) -> Problem:
+    ) -> ScriptProblem:
         finding = Finding(code, cause, fix, self.name, self.tree.line(node))
-        return Problem(finding, breaks_build, tuple(edits) if self.tree.has_exact_offsets else ())
+        start = self.tree.span(node)[0]
+        changes = tuple(edits) if self.tree.has_exact_offsets else ()
+        return ScriptProblem(
+            finding, breaks_build, changes, column=start - self.tree.line_start(start)
+        )
 
 
 # Lines of a script that has imported what it needs, before the fix and after it. The second is None

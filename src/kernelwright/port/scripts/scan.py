@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from kernelwright.checks import Code, Finding
-from kernelwright.port.model import Problem
 from kernelwright.port.scripts.gates import find_gates
-from kernelwright.port.scripts.model import Script
+from kernelwright.port.scripts.model import Script, ScriptProblem
 from kernelwright.port.scripts.outline import outline_of
 from kernelwright.port.scripts.rules import (
     cuda_gate,
@@ -32,7 +31,7 @@ RULES = (
 _MOST_NESTED_GATES = 8
 
 
-def script_problems(text: str, name: str, torch: tuple[int, int]) -> list[Problem]:
+def script_problems(text: str, name: str, torch: tuple[int, int]) -> list[ScriptProblem]:
     """What keeps the file from building on ROCm with that release of torch. It is never run."""
     try:
         script = _read(text, name, torch)
@@ -59,7 +58,7 @@ def _read(text: str, name: str, torch: tuple[int, int]) -> Script:
     return Script(name, outline, follow(outline, on_rocm=False), as_written, rocm, gates)
 
 
-def _not_scanned(name: str, why: str, line: int | None) -> Problem:
+def _not_scanned(name: str, why: str, line: int | None) -> ScriptProblem:
     cause = f"{name} {why}, so it was not scanned."
     fix = "Correct it, or check its nvcc options and its tests for CUDA by hand."
-    return Problem(Finding(Code.SCRIPT_FAILED, cause, fix, name, line), breaks_build=False)
+    return ScriptProblem(Finding(Code.SCRIPT_FAILED, cause, fix, name, line), breaks_build=False)

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 import libcst as cst
 
 from kernelwright.checks import Code
-from kernelwright.port.model import Edit, Problem
+from kernelwright.port.model import Edit
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.edits import ON_ROCM
-from kernelwright.port.scripts.model import Examples, Script, unchanged
+from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
 from kernelwright.port.scripts.skipping import plan_for
 from kernelwright.port.scripts.syntax import Node
 
 _FIX = "Accept ROCm too, where `torch.version.hip` is set."
 
 
-def find(script: Script) -> Iterator[Problem]:
+def find(script: Script) -> Iterator[ScriptProblem]:
     is_safe = not script.gates or _can_go_on(script)
     for test, effect in _merged(script).items():
         # Every probe is an expression that the script evaluated.

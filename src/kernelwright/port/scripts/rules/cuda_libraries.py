@@ -8,9 +8,8 @@ import libcst as cst
 
 from kernelwright.checks import Code
 from kernelwright.diagnose.cuda_libraries import ON_ROCM
-from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
-from kernelwright.port.scripts.model import Examples, Script, unchanged
+from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
 from kernelwright.port.scripts.syntax import string_of
 
 # These have another interface, so the sources need porting too.
@@ -23,7 +22,7 @@ _NEAREST = {
 }
 
 
-def find(script: Script) -> Iterator[Problem]:
+def find(script: Script) -> Iterator[ScriptProblem]:
     for prefix, options in (("", ["libraries"]), ("-l", ["extra_link_args", "extra_ldflags"])):
         for node in script.strings(*options):
             text = string_of(node)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.checks import Code
-from kernelwright.port.model import Problem
-from kernelwright.port.scripts.model import Examples, Script, unchanged
+from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
 from kernelwright.port.scripts.skipping import plan_for
 
 _SKIP = "Skip it when `torch.version.hip` is set."
@@ -16,7 +15,7 @@ _CHOOSE = (
 )
 
 
-def find(script: Script) -> Iterator[Problem]:
+def find(script: Script) -> Iterator[ScriptProblem]:
     plan = plan_for(script)
     for node, what in plan.failures.items():
         changes = plan.skip_failure(node)

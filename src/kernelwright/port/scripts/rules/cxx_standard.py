@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import libcst as cst
 
 from kernelwright.checks import Code
-from kernelwright.port.model import Problem
+from kernelwright.port.model import Listed
 from kernelwright.port.scripts import edits
-from kernelwright.port.scripts.model import Examples, Script, unchanged
+from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
 from kernelwright.port.scripts.syntax import Node, Tree, string_of
 
 _PIN = re.compile(r"--?std=(c|gnu)\+\+(11|14|17)")
 # The first release of torch whose headers reject each standard, and the standard that it needs.
 _REJECTED_FROM = {"11": ((1, 5), 14), "14": ((2, 1), 17), "17": ((2, 14), 20)}
 _FIX = "Remove the option. torch then passes the standard that it needs."
+_STAYS_FOR_CUDA = "port.fix drops it on ROCm alone, so CUDA's build still has it."
 
 
-def find(script: Script) -> Iterator[Problem]:
+def find(script: Script) -> Iterator[ScriptProblem]:
     options = ("extra_compile_args", "extra_cflags", "extra_cuda_cflags")
     nodes = {*script.strings(*options, key="cxx"), *script.strings(*options, key="nvcc")}
     for node in sorted(nodes, key=script.tree.span):
@@ -33,9 +35,14 @@ def find(script: Script) -> Iterator[Problem]:
             f"need at least C++{needed}."
         )
         # torch's own choice has no GNU extensions, which the sources may use.
-        changes = edits.remove_item(script, node) if pin[1] == "c" else ()
+        changes = edits.drop_on_rocm(script, node) if pin[1] == "c" else ()
         fix = _FIX if pin[1] == "c" else f"Use -std=gnu++{max(needed, 17)} or later."
-        yield script.problem(node, Code.CXX_STANDARD, cause, fix, changes, breaks_build=is_too_old)
+        breaks_cuda = bool(changes) and is_too_old and node in script.cuda.reached
+        fix = f"{fix} {_STAYS_FOR_CUDA}" if breaks_cuda else fix
+        found = script.problem(
+            node, Code.CXX_STANDARD, cause, fix, changes, breaks_build=is_too_old
+        )
+        yield replace(found, listed=Listed.ALWAYS) if breaks_cuda else found
 
 
 def _follows_torch(tree: Tree, node: Node) -> bool:
@@ -51,7 +58,7 @@ flags = ["-std=c++14", "-O3"]
 load("m", sources, extra_cuda_cflags=flags)
 """,
         """\
-flags = ["-O3"]
+flags = [*([] if torch.version.hip else ["-std=c++14"]), "-O3"]
 load("m", sources, extra_cuda_cflags=flags)
 """,
     ),
@@ -60,13 +67,13 @@ load("m", sources, extra_cuda_cflags=flags)
 flags = [
     "-O3", "-std=c++11",
     "-std=c++17",
-]
+] if torch.version.hip else []
 load("m", sources, extra_cuda_cflags=flags)
 """,
         """\
 flags = [
     "-O3",
-]
+] if torch.version.hip else []
 load("m", sources, extra_cuda_cflags=flags)
 """,
     ),
@@ -78,8 +85,19 @@ load("m", sources, extra_cuda_cflags=flags)
 """,
         """\
 flags = ["-O3"]
+if not torch.version.hip:
+    flags.append("-std=c++14")
 load("m", sources, extra_cuda_cflags=flags)
 """,
+    ),
+    (
+        """\
+flags = ["-O3"]
+if torch.version.hip:
+    flags.append("-std=c++14")
+load("m", sources, extra_cuda_cflags=flags)
+""",
+        None,
     ),
     (
         """\

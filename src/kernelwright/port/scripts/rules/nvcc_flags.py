@@ -9,10 +9,9 @@ import libcst as cst
 
 from kernelwright.checks import Code
 from kernelwright.diagnose.wording import PASS_TO_NVCC_ONLY
-from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.edits import Edits
-from kernelwright.port.scripts.model import Examples, Script, unchanged
+from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
 from kernelwright.port.scripts.options import advice_for, droppable, option_at
 from kernelwright.port.scripts.skipping import plan_for
 from kernelwright.port.scripts.syntax import Node, Tree, leading_string, string_of
@@ -21,7 +20,7 @@ from kernelwright.project.flags import hipcc_refuses
 _FAST_MATH = "Do not pass -ffast-math instead: that also assumes that no value is infinite or NaN."
 
 
-def find(script: Script) -> Iterator[Problem]:
+def find(script: Script) -> Iterator[ScriptProblem]:
     # For each item of the lists seen so far, its option and its edits. Values have no entry.
     listed: dict[Node, dict[Node, tuple[str, Edits]]] = {}
     for literal in script.strings("extra_compile_args", "extra_cuda_cflags", key="nvcc"):

@@ -8,16 +8,15 @@ from collections.abc import Iterator
 import libcst as cst
 
 from kernelwright.checks import Code
-from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
-from kernelwright.port.scripts.model import Examples, Script, unchanged
+from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
 from kernelwright.port.scripts.syntax import string_of
 
 _TARGET = re.compile(r"--(?:offload-arch|amdgpu-target)=(native|gfx[\w:+,-]+)")
 _FIX = "Remove the option. torch then takes the targets from PYTORCH_ROCM_ARCH."
 
 
-def find(script: Script) -> Iterator[Problem]:
+def find(script: Script) -> Iterator[ScriptProblem]:
     if b"PYTORCH_ROCM_ARCH" in script.tree.data:
         return
     for node in script.strings("extra_compile_args", "extra_cuda_cflags", key="nvcc"):
@@ -27,7 +26,7 @@ def find(script: Script) -> Iterator[Problem]:
             continue
         effect = "fails where there is no GPU" if target[1] == "native" else "is for that GPU alone"
         cause = f"With {target[0]} the build {effect}, whatever PYTORCH_ROCM_ARCH asks for."
-        changes = edits.remove_item(script, node)
+        changes = edits.drop_on_rocm(script, node)
         yield script.problem(node, Code.OWN_TARGET, cause, _FIX, changes, breaks_build=False)
 
 
@@ -38,7 +37,7 @@ flags = ["-O3", "--offload-arch=native"]
 load("m", sources, extra_cuda_cflags=flags)
 """,
         """\
-flags = ["-O3"]
+flags = ["-O3", *([] if torch.version.hip else ["--offload-arch=native"])]
 load("m", sources, extra_cuda_cflags=flags)
 """,
     ),

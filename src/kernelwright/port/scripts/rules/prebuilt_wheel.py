@@ -7,11 +7,10 @@ from collections.abc import Iterator
 import libcst as cst
 
 from kernelwright.checks import Code
-from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.downloads import cuda_downloads
 from kernelwright.port.scripts.edits import ON_ROCM
-from kernelwright.port.scripts.model import Examples, Script, unchanged
+from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
 from kernelwright.port.scripts.syntax import only_action
 
 _CAUSE = "This command downloads a prebuilt CUDA wheel, which does not work on ROCm."
@@ -19,7 +18,7 @@ _FIX = "Build from source when `torch.version.hip` is set."
 _BUILD = "return super().run()"
 
 
-def find(script: Script) -> Iterator[Problem]:
+def find(script: Script) -> Iterator[ScriptProblem]:
     for method in cuda_downloads(script):
         yield script.problem(method, Code.CUDA_DETECTION, _CAUSE, _FIX, _build(script, method))
 

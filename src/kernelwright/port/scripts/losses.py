@@ -1,0 +1,178 @@
+"""The extensions and sources that a script declares for CUDA and not for ROCm, and why."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
+from typing import Any
+
+from kernelwright.backends import CUDA, ROCM
+from kernelwright.checks import Code, Finding
+from kernelwright.port.scripts.branches import Branches, Choice, Placed
+from kernelwright.port.scripts.trials import Driver, Edited, is_refused
+from kernelwright.port.tree import Tree
+from kernelwright.project.evaluate import source_names
+from kernelwright.project.model import Place, ScriptRun
+
+# Ampere, which is CUDA's default, and Hopper. A script may have other extensions for each.
+_CAPABILITIES = ((8, 0), (9, 0))
+_ASKS_FOR_GPU = {"get_device_capability", "get_device_properties", "get_arch_list"}
+_ROCM_WORD = re.compile(r"(?<![a-z])(rocm|hip|amd)(?![a-z]|64)", re.I)
+# What port.fix itself adds to a test. It keeps ROCm from nothing.
+_ACCEPTS_ROCM = re.compile(r" or torch\.version\.hip")
+_MOST_NAMED = 5
+_FIX = (
+    "Let ROCm pass that test, and run port.fix again for the sources that this brings in. If they "
+    "are only for NVIDIA's GPUs, say so with `and not torch.version.hip`."
+)
+_Declared = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Loss:
+    finding: Finding
+    # Whether the script leaves it out by a test for ROCm, as its author then means to.
+    is_intended: bool = False
+
+
+@dataclass(frozen=True)
+class _Missing:
+    extension: _Declared
+    # None if the whole extension is missing.
+    source: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.source or f"the extension {self.extension['name']}"
+
+
+@dataclass(frozen=True)
+class _Reason:
+    path: Path
+    line: int | None = None
+    test: str = ""
+    is_intended: bool = False
+    by_capability: bool = False
+
+
+def find_losses(driver: Driver, edited: Edited, tree: Tree) -> Iterator[Loss]:
+    # The edits change nothing for CUDA, but its lines must count as ROCm's do.
+    cuda, rocm = driver.run(CUDA, edited), driver.run(ROCM, edited)
+    if cuda.errors or is_refused(rocm) or not _extensions(cuda):
+        return
+    if rocm.errors:
+        yield Loss(_fails(tree.label(tree.real(driver.path)), cuda, rocm))
+        return
+    asks = not _ASKS_FOR_GPU.isdisjoint(cuda.gpu_calls)
+    reasons: dict[str, _Reason] = {}
+    for capability in _CAPABILITIES if asks else (None,):
+        if capability != _CAPABILITIES[0]:
+            cuda = driver.run(CUDA, edited, capability)
+        missing = list(_missing(cuda, rocm))
+        # ROCm with NVIDIA's capability shows what depends on that alone.
+        posed = driver.run(ROCM, edited, capability) if missing and asks else rocm
+        anyway = {each.name for each in _missing(cuda, posed)}
+        for each in missing:
+            reason = _reason(each, cuda, rocm, tree, by_capability=each.name not in anyway)
+            reasons.setdefault(each.name, reason)
+    for reason in dict.fromkeys(reasons.values()):
+        names = [name for name, each in reasons.items() if each == reason]
+        yield Loss(_finding(names, reason, tree), reason.is_intended)
+
+
+def _extensions(run: ScriptRun) -> dict[str, _Declared]:
+    return {each["name"]: each for each in run.declared if each["kind"] in ("gpu", "cpu", "load")}
+
+
+def _missing(cuda: ScriptRun, rocm: ScriptRun) -> Iterator[_Missing]:
+    on_rocm = _extensions(rocm)
+    twins = {_neutral(name) for name in on_rocm.keys() - _extensions(cuda).keys()}
+    built = {_neutral(name) for each in on_rocm.values() for name in source_names(each)}
+    for name, extension in _extensions(cuda).items():
+        if name not in on_rocm and _neutral(name) not in twins:
+            yield _Missing(extension)
+            continue
+        # The CPU's `a.cpp` does not stand in for `a.cu`.
+        for source in source_names(extension):
+            if _neutral(source) not in built:
+                yield _Missing(extension, source)
+
+
+def _neutral(name: str) -> str:
+    """The same for a name and for ROCm's twin of it, such as `cuda/a.cu` and `hip/a.hip`."""
+    return re.sub(r"cuda|rocm|hip|(?<=\.)cu$", "gpu", name)
+
+
+def _reason(
+    missing: _Missing, cuda: ScriptRun, rocm: ScriptRun, tree: Tree, *, by_capability: bool
+) -> _Reason:
+    files = dict.fromkeys(path for path, _, _ in cuda.reached)
+    branches = {path: Branches(path, tree.text(path), rocm) for path in files}
+    for path, place in _suspects(missing, cuda, rocm, branches):
+        if choice := branches[path].deciding(place):
+            is_intended = not by_capability and _tests_for_rocm(branches[path], choice)
+            test = ast.unparse(choice.test)
+            return _Reason(path, choice.test.lineno, test, is_intended, by_capability)
+    file, line = next(iter(missing.extension["declared_at"] or ()), (cuda.path, None))
+    return _Reason(Path(str(file)), line, by_capability=by_capability)
+
+
+def _suspects(
+    missing: _Missing, cuda: ScriptRun, rocm: ScriptRun, branches: Mapping[Path, Branches]
+) -> Iterator[tuple[Path, Placed]]:
+    """The places that may add what is missing, the likeliest first."""
+    for file, line in missing.extension["declared_at"] or ():
+        if Path(file) in branches and (place := branches[Path(file)].at(line)):
+            yield Path(file), place
+    only_cuda: dict[Place, None] = dict.fromkeys(cuda.reached)
+    for each in rocm.reached:
+        only_cuda.pop(each, None)
+    wanted = missing.source or missing.extension["name"]
+    for path, file in branches.items():
+        for text, place in file.strings():
+            if (path, place.lineno, place.col_offset) in only_cuda and _names(text, wanted):
+                yield path, place
+    for path, line, column in only_cuda:
+        place = branches[path].at(line, column)
+        if place and not isinstance(place, ast.If) and _may_add_sources(place):
+            yield path, place
+
+
+def _names(text: str, wanted: str) -> bool:
+    """Whether a string is the name, its end, or a pattern for that."""
+    return bool(PurePath(text).name) and fnmatchcase(f"/{wanted}", f"*/{PurePath(text).name}")
+
+
+def _may_add_sources(place: Placed) -> bool:
+    return bool(re.search(r"source|src|file|ext|module|kernel", ast.unparse(place), re.I))
+
+
+def _tests_for_rocm(branches: Branches, choice: Choice) -> bool:
+    tests = (_ACCEPTS_ROCM.sub("", test) for test in branches.tests_asked(choice))
+    return any(map(_ROCM_WORD.search, tests))
+
+
+def _finding(names: Sequence[str], reason: _Reason, tree: Tree) -> Finding:
+    cause = f"ROCm's build lacks {_listed(names)}, which CUDA's has."
+    if reason.test:
+        cause += f" The test `{reason.test}` decides that."
+    if reason.by_capability:
+        cause += " The script goes by NVIDIA's compute capabilities, and this GPU reports another."
+    fix = _FIX if reason.test else "Declare it for ROCm too, and run port.fix again."
+    return Finding(Code.NO_KERNELS, cause, fix, tree.label(reason.path), reason.line)
+
+
+def _fails(name: str, cuda: ScriptRun, rocm: ScriptRun) -> Finding:
+    error, lost = rocm.errors[0], _listed(list(_extensions(cuda)))
+    cause = f"On ROCm {name} fails ({error['text']}), so it does not build {lost}."
+    fix = "Skip that, or choose what ROCm needs, when `torch.version.hip` is set."
+    return Finding(Code.SCRIPT_FAILED, cause, fix, name, error["line"])
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
