@@ -42,16 +42,23 @@ Macros = Mapping[str, str | Unset]
 
 OLD_PLATFORM_MACRO = "__HIP_PLATFORM_HCC__"
 WAVE_SIZE_MACROS = ("__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__")
+# What CUDA's compiler, its headers or kernel-builder define, and nothing does on ROCm.
+CUDA_MACRO = re.compile(
+    r"__CUDA_ARCH\w*|__CUDACC_VER\w+|__NVCC__|CUDA_KERNEL|CU(DA|DART|BLAS|SPARSE)_VERSION"
+)
 _UNDEFINED_UNLESS_GIVEN = re.compile(
     r"__(gfx[0-9a-f]+|GFX\d+)__|__HIP_DEVICE_COMPILE__"
-    r"|__CUDA(_ARCH\w*|CC_\w+|__|BE__)|__NVCC__|__NVCOMPILER|CUDA(RT)?_VERSION"
+    rf"|{CUDA_MACRO.pattern}|__CUDA(CC_\w+|__|BE__)|__NVCOMPILER|__(CLION|VSCODE)_IDE__"
     r"|__HIP_PLATFORM_(NVIDIA|NVCC|HCC)__|__HIPCC_RTC__|__HIP(CC)?__|__CUDACC__"
-    r"|(CUDA|CPU|METAL|XPU)_KERNEL|_?WIN(32|64)|_MSC_VER|__APPLE__|__aarch64__"
+    r"|(CPU|METAL|XPU)_KERNEL|_?WIN(32|64)|_MSC_VER|__APPLE__|__aarch64__"
 )
 _NAMES_ROCM = re.compile(
     r"(?<![A-Z\d])(ROCM|HIP(CC|BLAS\w*)?|AMD(GCN|GPU)?|GFX\d\w*)(?![A-Z\d])", re.I
 )
-_NAME = re.compile(r"\b(?!defined\b)[A-Za-z_]\w*")
+_NAME = re.compile(r"\b(?!(?:defined|and|or|not)\b)[A-Za-z_]\w*")
+_OPERATOR_WORDS = {"and": "&&", "or": "||", "not": "!"}
+# What the grammar does not know in a condition.
+_NOT_PARSED = re.compile(r"\b(?:and|or|not)\b|__has_include\s*\([^()]*\)")
 # A value that is defined, though which it is cannot be told.
 _SOME_VALUE = "some_value"
 _EVERYWHERE = dict.fromkeys(("__cplusplus", "__GNUC__", "__linux__"), _SOME_VALUE)
@@ -70,7 +77,7 @@ def macros_of_passes(
 
     A file for the host's compiler has the host's macros in place of a device's.
     """
-    own = _from_flags(flags)
+    own = from_flags(flags)
     host = {**_of_rocm(hip, on_device=on_device), **own}
     # hipify renames CUDA_VERSION to this, which torch defines for its own build only.
     if "TORCH_HIP_VERSION" in own:
@@ -116,6 +123,7 @@ def _of_cuda(what_if: WhatIf, *, on_device: bool) -> Macros:
     macros: dict[str, str | Unset] = {
         **_EVERYWHERE,
         **dict.fromkeys(("CUDA_VERSION", "CUDART_VERSION"), str(major * 1000 + minor * 10)),
+        **dict.fromkeys(("CUBLAS_VERSION", "CUSPARSE_VERSION"), _SOME_VALUE),
         **dict.fromkeys(("USE_CUDA", "CUDA_KERNEL"), "1"),
     }
     if on_device:
@@ -145,7 +153,7 @@ def _of_target(arch: str) -> dict[str, str]:
     return dict.fromkeys(names, "1")
 
 
-def _from_flags(flags: Iterable[str]) -> Macros:
+def from_flags(flags: Iterable[str]) -> Macros:
     macros: dict[str, str | Unset] = {}
     words = iter(flags)
     for word in words:
@@ -207,13 +215,15 @@ def _holds(condition: str, values: tuple[tuple[str, str | Unset], ...]) -> bool 
         return None if found is Unset.UNKNOWN else found is not Unset.UNDEFINED
 
     names = Names(meaning, is_defined)
-    value = value_of(_parsed(condition), names)
+    value = value_of(parsed(condition), names)
     return None if value is None else bool(value)
 
 
 @lru_cache(maxsize=4096)
-def _parsed(condition: str) -> Node | None:
-    # The grammar does not know a header's name as an argument.
-    plain = re.sub(r"__has_include\s*\([^()]*\)", _SOME_VALUE, condition)
+def parsed(condition: str) -> Node | None:
+    """The tree of a condition. Its nodes are as far apart as in the text."""
+    plain = _NOT_PARSED.sub(
+        lambda match: _OPERATOR_WORDS.get(match[0], _SOME_VALUE).ljust(len(match[0])), condition
+    )
     root = parse(f"#if {plain}\n#endif\n".encode(errors="surrogateescape"))
     return None if root.has_error else part(root.named_children[0], "condition")

@@ -258,18 +258,7 @@ class File:
 
     @cached_property
     def _functions(self) -> list[Function]:
-        found: list[Function] = []
-        for node in captured(self.root, "(function_definition) @it"):
-            done = found[-1].end if found else 0
-            if node.start_byte >= done and (body := part(node, "body")):
-                # The parser leaves a macro before the return type outside the function.
-                start = max(self.plain.rfind(mark, done, node.start_byte) + 1 for mark in b";{}")
-                start = max(start, done)
-                name = _name_of(node)
-                head = self.plain[start : (name or body).end_byte].decode(errors="replace")
-                last = re.findall(r"\w+", text(name).partition("<")[0]) or [""]
-                found.append(Function(last[-1], start, node.end_byte, head, node))
-        return found
+        return functions_in(self.root, self.plain)
 
     @cached_property
     def _macro_functions(self) -> list[Function]:
@@ -302,6 +291,22 @@ class File:
             spans = [(start, macro.directive.end), (size, size + len(_CLOSING))]
             self._macro_trees[start] = self._parsed(self._macro_code, spans)
         return self._macro_trees[start]
+
+
+def functions_in(root: Node, code: bytes) -> list[Function]:
+    """The functions of parsed code that lie in no other."""
+    found: list[Function] = []
+    for node in captured(root, "(function_definition) @it"):
+        done = found[-1].end if found else 0
+        if node.start_byte >= done and (body := part(node, "body")):
+            # The parser leaves a macro before the return type outside the function.
+            start = max(code.rfind(mark, done, node.start_byte) + 1 for mark in b";{}")
+            start = max(start, done)
+            name = _name_of(node)
+            head = code[start : (name or body).end_byte].decode(errors="replace")
+            last = re.findall(r"\w+", text(name).partition("<")[0]) or [""]
+            found.append(Function(last[-1], start, node.end_byte, head, node))
+    return found
 
 
 def _passes_at(stretches: Sequence[tuple[int, Passes]], place: int) -> Passes:

@@ -67,8 +67,8 @@ class Branch:
     passes: Passes
     # Whether it is compiled in each `WhatIf`, were the file included there.
     what_if: Passes
-    # Whether it holds in the last of ROCm's passes, whatever the branches before it do.
-    on_rocm: bool | None
+    # Whether the condition holds, whatever stands around it: in each `WhatIf`, then on ROCm.
+    verdicts: Passes
     end: int = 0
 
 
@@ -233,7 +233,7 @@ class _Walk:
         if chain.branches:
             chain.branches[-1].end = directive.start
         chain.branches.append(
-            Branch(directive, condition, self.passes, self.what_if, verdicts[-1], len(self.data))
+            Branch(directive, condition, self.passes, self.what_if, (*verdicts,), len(self.data))
         )
 
     def _define(self, directive: Directive) -> None:

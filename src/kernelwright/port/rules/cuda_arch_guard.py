@@ -1,126 +1,105 @@
-"""An `#if` on `__CUDA_ARCH__`, which hipcc never defines, that sends ROCm the wrong way."""
+"""An `#if` on `__CUDA_ARCH__`, `CUDA_VERSION` or their like, that costs ROCm work that CUDA has."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from kernelwright.checks import Code
-from kernelwright.port.code.conditions import WhatIf
-from kernelwright.port.code.file import File, Function
-from kernelwright.port.code.preprocess import Branch, Chain
+from kernelwright.port.code.conditions import WhatIf, names_in
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import part
-from kernelwright.port.model import Edit, Problem
+from kernelwright.port.guards.forks import OLDER_GPUS, Fork, cuda_macro_behind, guards
+from kernelwright.port.guards.index import Index
+from kernelwright.port.guards.losses import Loss, gets_cudas_work, loss_at
+from kernelwright.port.guards.rewrite import edits_for, macro_for
+from kernelwright.port.guards.switching import Switching
+from kernelwright.port.model import Listed, Problem
+
+_KERNEL = "__global__ void k(int* x) {{\n{}\n}}".format
+_ADD = (
+    "__host__ __device__ void add(int* x) {{\n{}\natomicAdd(x, 1);\n#else\n*x += 1;\n#endif\n}}"
+).format
+_CLEAR = "void clear(int* x) {{\n{}\ncudaMemset(x, 0, 4);\n#endif\n}}".format
 
 FIXED = (
     (
-        "__global__ void k(int* x) {\n#if __CUDA_ARCH__ >= 700  // Volta\n*x = 1;\n#endif\n}",
-        "__global__ void k(int* x) {\n#if __CUDA_ARCH__ >= 700 || defined(USE_ROCM)  // Volta\n"
-        "*x = 1;\n#endif\n}",
+        _KERNEL("#if __CUDA_ARCH__ >= 700  // Volta\n*x = 1;\n#endif"),
+        _KERNEL("#if __CUDA_ARCH__ >= 700 || defined(USE_ROCM)  // Volta\n*x = 1;\n#endif"),
     ),
     (
-        "__global__ void k(int* x) {\n#ifdef __CUDA_ARCH__\n*x = 1;\n#else\nassert(0);\n#endif\n}",
-        "__global__ void k(int* x) {\n#if defined(__CUDA_ARCH__) || defined(USE_ROCM)\n*x = 1;\n"
-        "#else\nassert(0);\n#endif\n}",
+        _KERNEL("#ifdef __CUDA_ARCH__\n*x = 1;\n#else\nassert(0);\n#endif"),
+        _KERNEL(
+            "#if defined(__CUDA_ARCH__) || defined(USE_ROCM)\n*x = 1;\n#else\nassert(0);\n#endif"
+        ),
     ),
     (
-        "__global__ void k(int* x) {\n#if __CUDA_ARCH__ < 600\nreturn;\n#endif\n*x = 1;\n}",
-        "__global__ void k(int* x) {\n#if !defined(USE_ROCM) && (__CUDA_ARCH__ < 600)\nreturn;\n"
-        "#endif\n*x = 1;\n}",
+        _KERNEL("#if __CUDA_ARCH__ < 600\nreturn;\n#endif\n*x = 1;"),
+        _KERNEL("#if !defined(USE_ROCM) && (__CUDA_ARCH__ < 600)\nreturn;\n#endif\n*x = 1;"),
+    ),
+    (
+        _ADD("#ifdef __CUDA_ARCH__"),
+        _ADD("#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)"),
+    ),
+    (
+        _CLEAR("#if CUDART_VERSION >= 11000"),
+        _CLEAR("#if CUDART_VERSION >= 11000 || defined(USE_ROCM)"),
     ),
 )
 LEFT = (
-    '__global__ void k() {\n#if __CUDA_ARCH__ >= 800\nasm("cp.async.wait_all;");\n#endif\n}',
-    "__global__ void k(int* x) {\n#if __CUDA_ARCH__ >= 900\n*x = 1;\n#endif\n}",
+    _KERNEL('#if __CUDA_ARCH__ >= 800\nasm("mov.u32 %0, %%smid;" : "=r"(*x));\n#endif'),
+    _KERNEL("#if __CUDA_ARCH__ >= 610\n*x = __dp4a(*x, *x, 0);\n#else\nassert(false);\n#endif"),
 )
 FINE = (
-    "__global__ void k(int* x) {\n#if __CUDA_ARCH__ >= 700\n*x = 1;\n#else\n*x = 2;\n#endif\n}",
-    "__global__ void k(int* x) {\n#if __CUDA_ARCH__ >= 900\nwait();\n#endif\n*x = 1;\n}",
-    "__global__ void k() {\n#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800\nreturn;\n#endif\n}",
-    "__global__ void k() {\n#if !defined(USE_ROCM) && __CUDA_ARCH__ >= 800\nwait();\n#endif\n}",
+    _KERNEL("#if __CUDA_ARCH__ >= 700\n*x = 1;\n#else\n*x = 2;\n#endif"),
+    _KERNEL("#if __CUDA_ARCH__ >= 700\n__nanosleep(20);\n#endif\n*x = 1;"),
+    _KERNEL("#if __CUDA_ARCH__ >= 700\nif (*x == 0) { *x = 1; return; }\n#endif\n*x += 1;"),
+    _KERNEL("#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800\nreturn;\n#endif\n*x = 1;"),
+    _KERNEL("#if !defined(USE_ROCM) && __CUDA_ARCH__ >= 800\n*x = 1;\n#endif"),
 )
-
-_KNOWS_ROCM = re.compile(r"ROCM|HIP|AMD|__gfx|__GFX")
-_GIVES_UP = re.compile(
-    rb"(\s|#\s*error[^\n]*\n|return\s*;|(\w*(?i:assert)\w*|__trap|printf|abort)\s*\([^;]*;)*"
-)
-_NVIDIA_ONLY = re.compile(rb"asm|mma|cuda::|cutlass|cute::|__pipeline|cluster|cudaGrid|cudaTrigger")
-_CAUSE = "hipcc never defines __CUDA_ARCH__, so ROCm "
 
 
 def find(program: Program) -> Iterator[Problem]:
-    for file in program.files:
-        for chain in file.outline.chains if file.on_device else ():
-            conditions = " ".join(branch.condition for branch in chain.branches)
-            if "__CUDA_ARCH__" in conditions and not _KNOWS_ROCM.search(conditions):
-                yield from _judge(file, chain)
+    index = Index(program)
+    found = list(guards(index))
+    switching = Switching(index, [fork for forks in found for fork in forks])
+    for forks in found:
+        current = [each for each in forks if each.what_if not in OLDER_GPUS]
+        losses = ((fork, loss) for fork in current if (loss := loss_at(index, fork)))
+        if lost := next(losses, None):
+            yield _problem(switching, *lost, forks)
+        elif current:
+            yield from _for_the_same_results(switching, current[0])
 
 
-def _judge(file: File, chain: Chain) -> Iterator[Problem]:
-    taken = next((each for each in chain.branches if each.on_rocm is not False), None)
-    usual, newest = (
-        next((each for each in chain.branches if each.what_if[index] is not False), None)
-        for index in (WhatIf.SM_80, WhatIf.SM_100)
-    )
-    function = file.function_at(chain.branches[0].directive.start)
-    gives_up = taken is None or _GIVES_UP.fullmatch(_code_of(file, taken))
-    if (
-        taken
-        and taken is not usual
-        and taken.what_if[WhatIf.SM_80] is False
-        and "<" in taken.condition
-    ):
-        if _code_of(file, taken).strip() and (gives_up or b"atomic" in _code_of(file, taken)):
-            yield _leave_out(file, taken)
-    elif gives_up and usual and usual is not taken and _does_work(file, usual, function):
-        yield _take_too(file, usual, function, is_portable=True)
-    elif gives_up and newest and newest is not taken and _is_empty(file, function):
-        yield _take_too(file, newest, function, is_portable=False)
+def _problem(switching: Switching, fork: Fork, loss: Loss, forks: Sequence[Fork]) -> Problem:
+    """If CUDA's usual branch does not compile for ROCm, that for another GPU may."""
+    index, file, place = switching.index, fork.file, fork.branch.directive.start
+    cause = f"{_why(index, fork)}, so ROCm {loss.value}."
+    others = (e for e in forks if e.rocm_pass == fork.rocm_pass and gets_cudas_work(index, e))
+    breaks_build = loss in (Loss.ERROR, Loss.REDEFINES)
+    for each in (fork, *others):
+        if not switching.obstacle(each, loss) and (edits := edits_for(index, each)):
+            fix = f"Test {macro_for(each)} too, so that ROCm takes CUDA's branch."
+            return file.problem(
+                place, Code.ARCH_GUARD, cause, fix, *edits, breaks_build=breaks_build
+            )
+    fix = f"Write a branch for AMD GPUs, under `defined({macro_for(fork)})`."
+    if obstacle := switching.obstacle(fork, loss):
+        fix += f" CUDA's is not known to compile there: it has {obstacle}."
+    return file.problem(place, Code.ARCH_GUARD, cause, fix, breaks_build=breaks_build)
 
 
-def _code_of(file: File, branch: Branch) -> bytes:
-    return file.outline.code[branch.directive.end : branch.end]
+def _for_the_same_results(switching: Switching, fork: Fork) -> Iterator[Problem]:
+    """A host's branch that only computes is a fallback, but the GPU's own is closer to CUDA."""
+    is_gpus = fork.function and fork.what_if is not WhatIf.CUDA_HOST and fork.takes_hosts_branch
+    if is_gpus and fork.cuda and fork.rocm:
+        problem = _problem(switching, fork, Loss.HOSTS_BRANCH, ())
+        if problem.edits:
+            yield replace(problem, listed=Listed.NEVER)
 
 
-def _does_work(file: File, branch: Branch, function: Function) -> bool:
-    """Declarations that are left out need no warning: any use of them fails to compile."""
-    code = _code_of(file, branch)
-    return b"__global__" in code or bool(function.node and not _GIVES_UP.fullmatch(code))
-
-
-def _is_empty(file: File, function: Function) -> bool:
-    body = part(function.node, "body")
-    return body is not None and body.named_child_count == 0
-
-
-def _condition_span(file: File, branch: Branch) -> tuple[int, int]:
-    rest = file.outline.code[branch.directive.rest : branch.directive.end]
-    return branch.directive.end - len(rest.lstrip()), branch.directive.rest + len(rest.rstrip())
-
-
-def _leave_out(file: File, branch: Branch) -> Problem:
-    start, end = _condition_span(file, branch)
-    edits = Edit(start, start, "!defined(USE_ROCM) && ("), Edit(end, end, ")")
-    cause = _CAUSE + "takes this branch for old NVIDIA GPUs."
-    fix = "Begin the condition with `!defined(USE_ROCM) &&`."
-    return file.problem(branch.directive.start, Code.ARCH_GUARD, cause, fix, *edits)
-
-
-def _take_too(file: File, branch: Branch, function: Function, *, is_portable: bool) -> Problem:
-    directive, cause = (
-        branch.directive,
-        _CAUSE + "gets none of this code, and nothing in its place.",
-    )
-    is_portable &= not _NVIDIA_ONLY.search(_code_of(file, branch))
-    if not is_portable or directive.keyword not in ("if", "elif", "ifdef"):
-        fix = "Add an `#elif defined(USE_ROCM)` with code for AMD GPUs."
-        return file.problem(directive.start, Code.ARCH_GUARD, cause, fix)
-    # In a function for both sides, __CUDA_ARCH__ also tells the device from the host.
-    macro = "__HIP_DEVICE_COMPILE__" if "__host__" in function.head else "USE_ROCM"
-    start, end = _condition_span(file, branch)
-    edits = [Edit(end, end, f"{')' * (directive.keyword == 'ifdef')} || defined({macro})")]
-    if directive.keyword == "ifdef":
-        edits.append(Edit(directive.rest - len("def"), start, " defined("))
-    fix = f"Add `|| defined({macro})` to the condition."
-    return file.problem(directive.start, Code.ARCH_GUARD, cause, fix, *edits)
+def _why(index: Index, fork: Fork) -> str:
+    tested = (*names_in(fork.branch.condition), *fork.chain.tested)
+    name, macro = next((e, macro) for e in tested if (macro := cuda_macro_behind(index, e)))
+    through = "" if macro == name else f", on which {name} depends"
+    return f"hipcc never defines {macro}{through}"

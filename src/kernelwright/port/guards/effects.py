@@ -1,0 +1,167 @@
+"""What statements amount to: work, a stub or a mere hint.
+
+This goes by the text, as a branch of an `#if` need not parse by itself.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from kernelwright.port.guards.arms import Definition
+
+# The functions and macros that a name stands for, if they are few and short enough to be stubs.
+LookUp = Callable[[str], Sequence[Definition]]
+
+
+class Effect(Enum):
+    # A hint, a check, a message, or nothing at all.
+    NONE = auto()
+    # Returns nothing, zero or an error.
+    GIVES_UP = auto()
+    FAILS = auto()
+    # Fails under a condition.
+    MAY_FAIL = auto()
+    SETS_ZERO = auto()
+    # Declares or returns a constant, or declares a copy.
+    GIVES_VALUE = auto()
+    WORKS = auto()
+
+
+FAILURES = frozenset((Effect.FAILS, Effect.MAY_FAIL))
+
+
+@dataclass(frozen=True)
+class Statement:
+    # The `if (...)`, `for (...)`, `else` and labels before it.
+    control: str
+    text: str
+
+
+_DELIMITER = re.compile(r"[(){};]")
+_CONTROL = re.compile(
+    r"\s*(?:(?:if\s+constexpr|if|for|while|switch)\s*(\()|(?:else|do|try)\b|default\s*:"
+    r"|case\b(?:::|[^:])*:)"
+)
+_EMPTY_BRACES = re.compile(r"(\breturn\b|=)[\w\s:<>]{0,99}\{[\s0.f,]*\}")
+_NOUGHT = r"(?:0[.0xfFuUlL]*\b\.?|-1|false|nullptr|NULL|NAN|(?:\w+::)?nullopt|cudaError\w+)"
+_TYPE = r"(?:[\w:]*(?:\b[A-Z]|_t|Tensor|half2?|float(?:16)?|double|int|_cast)|make_\w+)"
+_ZERO = rf"(?:\([\w\s:*]+\)\s*)?(?:{_NOUGHT}|{_TYPE}?\((?:{_NOUGHT}(?:, ?{_NOUGHT})*)?\))"
+_CONSTANT = (
+    r"(?:[-+*/<>|()\s\"]|\b(?:\d\w*(?:\.\w*)?|true|cudaSuccess|[A-Z_][A-Z_\d]+)\b(?!\s*\())+"
+)
+_DECLARATION = r"(?!(?:return|delete|goto)\b)[\w:]+(?:[\s*&]+[\w:]+)+(?:\s*\[[^=]*\])?\s*"
+_HINTS = (
+    *(r"__builtin_(?:assume\w*|prefetch|unreachable)", "__assume", "__nanosleep", "_Pragma"),
+    *("__launch_bounds__", "__maxnreg__", "__align__", "alignas", "__attribute__", "__declspec"),
+    *(r"\w*(?i:prefetch)\w*", "cudaMemAdvise", r"cu\w+SetAttribute", "cudaFuncSetCacheConfig"),
+    *("cublasSetMathMode", r"nvtx\w+", r"cudaProfiler\w+"),
+    # These order launches that may overlap. On ROCm none do.
+    *("cudaGridDependencySynchronize", "cudaTriggerProgrammaticLaunchCompletion"),
+    # These only wait for asynchronous copies, which count as work themselves.
+    *("__pipeline_commit", "__pipeline_wait_prior"),
+)
+_HINTS_IN_PTX = re.compile(
+    r"griddepcontrol|prefetch|nanosleep|setmaxnreg|\.pragma|cp\.async\.(?:commit|wait)"
+)
+_CHECK = r"\w*(?:assert|ASSERT|TORCH_CHECK)\w*"
+_KINDS = {
+    Effect.FAILS: (
+        rf"{_CHECK}\s*\(\s*(?:(?:false|0)\s*[,)&]|!\s*\"|\"\s*\"\s*&&\s*(?:false|0)).*|throw\b.*"
+        r"|(?:std::)?(?:__trap|__builtin_trap|__brkpt|abort|exit|terminate|AT_ERROR"
+        r"|C10_THROW_ERROR|CUTE_INVALID_CONTROL_PATH|CUTLASS_NOT_IMPLEMENTED)\s*\(.*"
+    ),
+    Effect.NONE: (
+        rf"|break|continue|\(\s*void\s*\)\s*\w+|\(\s*\(\s*void\s*\)\s*0\s*\)|{_CHECK}\s*\(.*"
+        r"|(?:std::)?(?:f?printf|f?puts|fflush|TORCH_WARN\w*|\w*UNUSED\w*)\s*\(.*"
+        rf"|std::c(?:out|err)\b.*|(?:using|typedef)\b.*|{_DECLARATION}(?:,[\w\s*]+)*"
+    ),
+    Effect.GIVES_UP: rf"return\b\s*(?:{_ZERO})?",
+    Effect.SETS_ZERO: rf"{_ZERO}|[^=]*[^-+*/|&^<>!=]=\s*{_ZERO}",
+    Effect.GIVES_VALUE: (
+        rf"(?:return\b)?{_CONSTANT}|(?:static\s+)?constexpr\b.*"
+        rf"|{_DECLARATION}=(?!.*\w\s*\().*"
+    ),
+}
+_PATTERNS = {effect: re.compile(pattern) for effect, pattern in _KINDS.items()}
+_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>=()]*(?:<[^<>=()]*>[^<>=()]*)*>")
+_CALL = re.compile(r"(?:\w+::)*(\w+)\s*(\(.*\))?")
+# Calls that are work even as a condition, or inside a check of their result.
+_ACTION = re.compile(r"<<<|\b(?:atomic|cu[a-z]*[A-Z])\w*\s*\(")
+_HINT = re.compile(rf"(?:\w+\s*\(\s*)?(?:\w+::)*(?:{'|'.join(_HINTS)})\s*[(<]")
+_ASM = re.compile(r"(?:asm|__asm|__asm__)\b[^\"]*(\"[^:]*)")
+# Only so much of a statement is looked at, and calls are followed only so deep.
+_LONGEST, _MOST_CALLS = 300, 3
+
+
+def statements(code: str) -> Iterator[Statement]:
+    code = _EMPTY_BRACES.sub(r"\1 0", code)
+    depth = start = 0
+    for mark in _DELIMITER.finditer(code):
+        depth = max(depth + (mark[0] == "(") - (mark[0] == ")"), 0)
+        if depth == 0 and mark[0] != ")":
+            yield from _statement(code[start : mark.start()])
+            start = mark.end()
+    yield from _statement(code[start:])
+
+
+def _statement(piece: str) -> Iterator[Statement]:
+    end = 0
+    while control := _CONTROL.match(piece, end):
+        end = _closing(piece, control.end()) if control[1] else control.end()
+    if piece.strip():
+        yield Statement(piece[:end].strip(), " ".join(piece[end:].split()))
+
+
+def _closing(code: str, start: int) -> int:
+    """The end of the bracket that is open at `start`."""
+    depth = 1
+    for mark in _DELIMITER.finditer(code, start):
+        depth += (mark[0] == "(") - (mark[0] == ")")
+        if depth == 0:
+            return mark.end()
+    return len(code)
+
+
+def effects_of(code: str, look_up: LookUp, depth: int = 0) -> set[Effect]:
+    found: set[Effect] = set()
+    is_conditional = False
+    for statement in statements(code):
+        is_conditional |= statement.control not in ("", "do")
+        effect = effect_of(statement.text, look_up, depth)
+        if effect is Effect.FAILS and not is_conditional:
+            # Whatever stands around it only prepares the message, or quiets the compiler.
+            return {effect}
+        found.add(Effect.MAY_FAIL if effect is Effect.FAILS else effect)
+        if _ACTION.search(statement.control):
+            found.add(Effect.WORKS)
+    return found - {Effect.NONE}
+
+
+def effect_of(statement: str, look_up: LookUp, depth: int = 0) -> Effect:
+    if asm := _ASM.match(statement):
+        if re.fullmatch(r"\W*trap\W*", asm[1]):
+            return Effect.FAILS
+        return Effect.NONE if _HINTS_IN_PTX.search(asm[1]) else Effect.WORKS
+    if _HINT.match(statement):
+        return Effect.NONE
+    plain = _TEMPLATE_ARGUMENTS.sub("", statement[:_LONGEST])
+    effect = next((e for e, pattern in _PATTERNS.items() if pattern.fullmatch(plain)), Effect.WORKS)
+    if effect is not Effect.FAILS and _ACTION.search(statement):
+        return Effect.WORKS
+    call = _CALL.fullmatch(plain)
+    if not (call and depth < _MOST_CALLS and (called := look_up(call[1]))):
+        return effect
+    inner = set().union(*(effects_of(each.body, look_up, depth + 1) for each in called))
+    if inner == {Effect.FAILS}:
+        return Effect.FAILS
+    has_inner_call = "(" in (call[2] or "")[1:]
+    is_idle = inner <= {Effect.GIVES_UP, *FAILURES} and not has_inner_call
+    return Effect.NONE if is_idle else effect
+
+
+def is_stub(effects: set[Effect]) -> bool:
+    """Whether code with these effects is no substitute for work."""
+    return effects.isdisjoint((Effect.WORKS, Effect.GIVES_VALUE))

@@ -1,0 +1,116 @@
+"""Where a program defines each name. A table is made only when a guard needs it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tree_sitter import Node
+
+from kernelwright.port.code.conditions import WhatIf, names_in
+from kernelwright.port.code.file import File, Function
+from kernelwright.port.code.preprocess import Chain, Macro
+from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import captured, text
+from kernelwright.port.guards.arms import Arm, Definition, of_function, of_macro
+
+_DECLARED = """[
+    (_ declarator: [(identifier) (field_identifier) (type_identifier)] @it)
+    (reference_declarator (identifier) @it) (structured_binding_declarator (identifier) @it)
+    (type_parameter_declaration (type_identifier) @it) (alias_declaration name: (_) @it)
+    (optional_type_parameter_declaration name: (_) @it) (enumerator name: (_) @it)
+    (struct_specifier name: (type_identifier) @it body: (_))
+    (class_specifier name: (type_identifier) @it body: (_))
+    (union_specifier name: (type_identifier) @it body: (_))
+    (enum_specifier name: (type_identifier) @it body: (_))
+    (namespace_definition name: (namespace_identifier) @it)]"""
+_LONGEST_STUB = 1500
+
+
+def declared_under(root: Node) -> list[Node]:
+    """The names of the variables, functions, types and namespaces that parsed code declares."""
+    return captured(root, _DECLARED)
+
+
+@dataclass(eq=False)
+class Index:
+    program: Program
+    _origins: dict[str, frozenset[str]] = field(default_factory=dict)
+    _short: dict[tuple[str, File, WhatIf], list[Definition]] = field(default_factory=dict)
+    _declared: dict[File, dict[Function, set[str]]] = field(default_factory=dict)
+
+    def declared_in(self, file: File) -> dict[Function, set[str]]:
+        """The names that ROCm reads a declaration of, in each function and outside any."""
+        if file not in self._declared:
+            found = self._declared[file] = defaultdict(set)
+            for name in declared_under(file.root):
+                found[file.function_at(name)].add(text(name))
+        return self._declared[file]
+
+    def functions(self, name: str, user: File) -> list[tuple[File, Function]]:
+        """Those that ROCm reads: the ones compiled along with `user`, or else all."""
+        found = self._functions.get(name, [])
+        return [each for each in found if each[0] in user.companions] or found
+
+    def macros(self, name: str, user: File) -> list[tuple[File, Macro]]:
+        return [each for each in self.program.macros.get(name, ()) if each[0] in user.companions]
+
+    def definitions(self, name: str, user: File) -> list[Definition]:
+        """The functions and macros of this name that ROCm reads."""
+        return [
+            *(of_function(function) for _, function in self.functions(name, user)),
+            *(of_macro(*each) for each in self.macros(name, user)),
+        ]
+
+    def short_definitions(self, name: str, user: File, what_if: WhatIf) -> list[Definition]:
+        """As `definitions`, in another build's pass. Empty if there is too much for a stub."""
+        key = name, user, what_if
+        if key not in self._short:
+            arms = [Arm(f, each.start, each.end, what_if) for f, each in self.functions(name, user)]
+            macros = [of_macro(*each) for each in self.macros(name, user)]
+            size = sum(a.end - a.start for a in arms) + sum(len(each.body) for each in macros)
+            functions = (Definition(name, "", each.code.partition("{")[2]) for each in arms)
+            self._short[key] = [*functions, *macros] if size <= _LONGEST_STUB else []
+        return self._short[key]
+
+    def origins(self, macro: str) -> frozenset[str]:
+        """The macro, and all that decide its value or whether it is defined."""
+        if macro not in self._origins:
+            found, pending = {macro}, [macro]
+            while pending:
+                for each in self._macros.get(pending.pop(), ()):
+                    tested = (
+                        n for chain in each.within if not chain.is_guard for n in chain.tested
+                    )
+                    new = {*names_in(each.body), *tested} - found
+                    found |= new
+                    pending += new
+            self._origins[macro] = frozenset(found)
+        return self._origins[macro]
+
+    def origins_of(self, chain: Chain) -> frozenset[str]:
+        return frozenset().union(*map(self.origins, chain.tested))
+
+    @cached_property
+    def tested(self) -> frozenset[str]:
+        """The macros on which some `#if` that ROCm reads depends."""
+        chains = (c for file in self.program.files for c in file.outline.chains if not c.is_guard)
+        return frozenset().union(*map(self.origins, {n for chain in chains for n in chain.tested}))
+
+    @cached_property
+    def _macros(self) -> dict[str, list[Macro]]:
+        found: dict[str, list[Macro]] = {}
+        for file in self.program.files:
+            for macro in file.outline.all_macros:
+                found.setdefault(macro.name, []).append(macro)
+        return found
+
+    @cached_property
+    def _functions(self) -> dict[str, list[tuple[File, Function]]]:
+        found: dict[str, list[tuple[File, Function]]] = {}
+        for file in self.program.files:
+            for function in file.functions:
+                if function.node:
+                    found.setdefault(function.name, []).append((file, function))
+        return found

@@ -1,0 +1,244 @@
+"""Whether ROCm loses anything at a fork, or has a fallback."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+from kernelwright.port.code.conditions import WhatIf
+from kernelwright.port.guards import known
+from kernelwright.port.guards.arms import Arm, Definition
+from kernelwright.port.guards.effects import (
+    FAILURES,
+    Effect,
+    effect_of,
+    effects_of,
+    is_stub,
+    statements,
+)
+from kernelwright.port.guards.forks import Fork, fork_at
+from kernelwright.port.guards.index import Index
+
+
+class Loss(Enum):
+    """Each value ends a sentence that starts with "ROCm"."""
+
+    NOTHING_INSTEAD = "gets none of this code, and nothing in its place"
+    STUB = "gets a stub in place of this code"
+    GIVES_UP = "takes the branch that gives up"
+    ERROR = "stops at this branch's `#error`"
+    REDEFINES = "takes this branch for old NVIDIA GPUs, whose function HIP already has"
+    HOSTS_BRANCH = "runs the host's branch on the GPU"
+
+
+# A fallback is looked for this many bytes from the `#if`, so that a long function stays cheap.
+_REACH = 4000
+_DOUBLE_ATOMIC = re.compile(r"\bdouble\s+atomicAdd$")
+_ENTRY_POINT = re.compile(r'__global__|\bextern\s*"|TORCH_LIBRARY|PYBIND11_MODULE')
+# Nothing refers to what such a macro defines, so no compiler or linker misses it.
+_REGISTRATION = re.compile(r"\b[A-Z_]*REGISTER[A-Z_]*\s*\(")
+_LEAVES = re.compile(r"(return|continue|goto)\b")
+_ASSIGNED = re.compile(
+    r"(\w+)\s*(?:\[[^=;]{0,99}\]\s*)?(?:[-+*/|&^]?=(?!=)|\+\+)|\+\+\s*(\w+)|atomic\w+\s*\(\W*(\w+)"
+)
+_OVERWRITES = re.compile(r"(\w+) ?= ?(.*)")
+_PARALLEL = re.compile(
+    r"atomic|\b(?:threadIdx|blockIdx|blockDim|gridDim|warpSize)\b|__(?:sync|shfl|ballot|any|all"
+    r"|match|reduce|activemask|threadfence|shared__|constant__)|\b(?:atom|red|bar|shfl)\."
+)
+_HOST_ONLY = re.compile(
+    r"\b(?:throw|try|fprintf|cout|cerr|mutex|lock_guard|s?rand|TORCH_CHECK\w*)\b"
+)
+
+
+def loss_at(index: Index, fork: Fork) -> Loss | None:
+    return _Comparison(index, fork).loss()
+
+
+def gets_cudas_work(index: Index, fork: Fork) -> bool:
+    """Whether CUDA's branch is worth taking: it is no stub itself."""
+    return _Comparison(index, fork).is_real(fork.cuda_arm)
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    index: Index
+    fork: Fork
+
+    def loss(self) -> Loss | None:
+        fork = self.fork
+        if _has_error(fork.cuda_arm):
+            return None
+        if _has_error(fork.rocm_arm):
+            return Loss.ERROR
+        loss = self._of_statements() if fork.function else self._of_definitions()
+        return loss or (Loss.HOSTS_BRANCH if self._needs_the_gpus_branch() else None)
+
+    def is_real(self, arm: Arm) -> bool:
+        if _has_error(arm):
+            return False
+        if self.fork.function:
+            return Effect.WORKS in self._effects(arm.code)
+        return any(map(self._works, arm.definitions))
+
+    def _look_up(self, name: str) -> Sequence[Definition]:
+        """As CUDA reads them: a function that has a guard of its own is judged there."""
+        return self.index.short_definitions(name, self.fork.file, self.fork.what_if)
+
+    def _effects(self, code: str) -> set[Effect]:
+        return effects_of(code, self._look_up)
+
+    def _works(self, definition: Definition) -> bool:
+        is_value = definition.is_macro and not (definition.head or "(" in definition.body)
+        return not is_value and Effect.WORKS in self._effects(definition.body)
+
+    def _of_statements(self) -> Loss | None:
+        cuda, rocm = self._effects(self.fork.cuda_arm.code), self._effects(self.fork.rocm_arm.code)
+        stops = rocm & {Effect.GIVES_UP, *FAILURES}
+        if not is_stub(rocm):
+            return None
+        if Effect.WORKS in cuda or (cuda == {Effect.SETS_ZERO} and not rocm):
+            if not stops and self._has_fallback_outside():
+                return None
+            return Loss.STUB if rocm else Loss.NOTHING_INSTEAD
+        if cuda & FAILURES:
+            return None
+        if rocm & FAILURES:
+            return Loss.GIVES_UP
+        goes_on = not any(_LEAVES.match(each.text) for each in statements(self.fork.cuda_arm.code))
+        skips_work = stops and goes_on and Effect.WORKS in self._effects(self._after)
+        return Loss.GIVES_UP if skips_work else None
+
+    @cached_property
+    def _after(self) -> str:
+        """What ROCm reads of the function after the `#endif`."""
+        fork = self.fork
+        end = min(fork.function.end if fork.function else 0, fork.chain.end + _REACH)
+        return Arm(fork.file, fork.chain.end, max(end, fork.chain.end), fork.rocm_pass).code
+
+    def _has_fallback_outside(self) -> bool:
+        return (
+            self._is_shortcut()
+            or self._is_finished_later()
+            or self._replaces_a_default()
+            or self._has_counterpart()
+        )
+
+    def _is_shortcut(self) -> bool:
+        """Whether CUDA's branch skips the code after it, which then does the work on ROCm."""
+        *_, last = listed = list(statements(self.fork.cuda_arm.code))
+        is_skipped = last.control.endswith("else") and not last.text
+        if not (is_skipped or _LEAVES.match(last.text)) or listed[0].control.startswith("case"):
+            return False
+        later = [effect_of(each.text, self._look_up) for each in statements(self._after)]
+        done = [each for each in later if each in (Effect.WORKS, Effect.FAILS)]
+        # A list of cases that ends in an error has no general one.
+        return bool(done) and Effect.FAILS not in (done[0], done[-1])
+
+    def _is_finished_later(self) -> bool:
+        """Whether the branch records how far it got, for the next loop or `if` to do the rest."""
+        assigned = _assigned(self.fork.cuda_arm.code)
+        control = next((each.control for each in statements(self._after)), "")
+        progress = assigned.intersection(re.findall(r"\w+", control))
+        progress -= set(re.findall(r"(\w+)\s*=\s*0\s*;", control))
+        is_flag = any(re.search(rf"!\s*{name}\b", control) for name in progress)
+        return is_flag or bool(progress and (assigned - progress) & _assigned(self._after))
+
+    def _replaces_a_default(self) -> bool:
+        """Whether the branch overwrites a value that was just set, and that CUDA never reads."""
+        fork = self.fork
+        start = max(fork.function.start if fork.function else 0, fork.chain.start - _REACH)
+        before = list(statements(Arm(fork.file, start, fork.chain.start, fork.rocm_pass).code))
+        own = [each.text for each in statements(fork.cuda_arm.code) if each.text]
+        defaults = " ".join(
+            each.text
+            for each in before[-len(own) :]
+            if effect_of(each.text, self._look_up) is not Effect.SETS_ZERO
+        )
+        return bool(own) and all(
+            (match := _OVERWRITES.fullmatch(each))
+            and match[1] not in re.findall(r"\w+", match[2])
+            and re.search(rf"\b{match[1]} ?=(?!=)", defaults)
+            for each in own
+        )
+
+    def _has_counterpart(self) -> bool:
+        """Whether an `#if` right before or after this one serves as its `#else`."""
+        file, chain = self.fork.file, self.fork.chain
+        chains = file.outline.chains
+        index = bisect_left(chains, chain.start, key=lambda each: each.start)
+        after = bisect_left(chains, chain.end, key=lambda each: each.start)
+        for other in (*chains[max(index - 1, 0) : index], *chains[after : after + 1]):
+            gap = min(chain.end, other.end), max(chain.start, other.start)
+            is_beside = gap[0] < gap[1] and not Arm(file, *gap, self.fork.what_if).code.strip()
+            fork = fork_at(file, other, self.fork.what_if) if is_beside else None
+            if fork and self.is_real(fork.rocm_arm) and not self.is_real(fork.cuda_arm):
+                return True
+        return False
+
+    def _of_definitions(self) -> Loss | None:
+        ours, theirs = self.fork.rocm_arm.definitions, self.fork.cuda_arm.definitions
+        if not theirs and any(_DOUBLE_ATOMIC.search(each.head) for each in ours):
+            return Loss.REDEFINES
+        if _REGISTRATION.search(self.fork.cuda_arm.code) and not self.fork.rocm_arm.code.strip():
+            return Loss.NOTHING_INSTEAD
+        working = {each.name: each for each in theirs if self._works(each)}
+        failing = {each.name for each in theirs if self._effects(each.body) == {Effect.FAILS}}
+        stubs = [
+            each
+            for each in ours
+            if each.name in working and self._is_needed(each) and is_stub(self._effects(each.body))
+        ]
+        if any(e.name not in failing and self._effects(e.body) == {Effect.FAILS} for e in stubs):
+            return Loss.STUB
+        # A fallback may have no use for some of the helpers, and leave them empty.
+        if self.is_real(self.fork.rocm_arm):
+            return Loss.STUB if any("__global__" in each.head for each in stubs) else None
+        if stubs:
+            return Loss.STUB
+        absent = working.keys() - {each.name for each in ours}
+        return Loss.NOTHING_INSTEAD if any(self._is_missed(working[n]) for n in absent) else None
+
+    def _is_needed(self, definition: Definition) -> bool:
+        return not definition.is_macro or definition.name in self.index.program.files_with
+
+    def _is_missed(self, definition: Definition) -> bool:
+        """Of one that ROCm's branch lacks. Another of its name, such as a template, may stand in."""
+        name = definition.name
+        if _ENTRY_POINT.search(name):
+            return True
+        if others := self.index.definitions(name, self.fork.file):
+            return all(is_stub(self._effects(each.body)) for each in others)
+        is_used = name in self.index.program.files_with and not known.is_builtin(name)
+        is_member = re.search(r"\b(struct|class)\s+\w+[^,>]*\{", self.fork.cuda_arm.code)
+        return bool(_ENTRY_POINT.search(definition.head)) or (is_used and not is_member)
+
+    def _needs_the_gpus_branch(self) -> bool:
+        """Code for the host is a fallback on a GPU only if it merely computes."""
+        fork = self.fork
+        if fork.what_if is WhatIf.CUDA_HOST or not fork.takes_hosts_branch:
+            return False
+        if _PARALLEL.search(self._with_callees(fork.cuda_arm)):
+            return fork.rocm is not None
+        return bool(fork.function and _HOST_ONLY.search(self._with_callees(fork.rocm_arm)))
+
+    def _with_callees(self, arm: Arm) -> str:
+        code = " ".join((arm.code, *(each.body for each in arm.definitions if each.is_macro)))
+        called = map(self._look_up, set(re.findall(r"(\w+)\s*[(<]", code)))
+        return " ".join((code, *(each.body for definitions in called for each in definitions)))
+
+
+def _has_error(arm: Arm) -> bool:
+    """Not one under a further condition."""
+    for directive in arm.directives:
+        if directive.keyword == "error" or directive.keyword.startswith("if"):
+            return directive.keyword == "error"
+    return False
+
+
+def _assigned(code: str) -> set[str]:
+    return {"".join(names) for names in _ASSIGNED.findall(code)}
