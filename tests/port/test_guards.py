@@ -102,6 +102,8 @@ LOST = {
     "returns-braces": either(REAL_GET, GET("return {};"), USE_GET),
     "no-function": either(REAL_GET, "", USE_GET),
     "empty-kernel": either(kernel(PTX), kernel()),
+    "attribute": either("__global__ void __cluster_dims__(2) k(int* x) { *x = 1; }", kernel()),
+    "cluster-kernel": either("__global__ void __cluster_dims__(2) k(int* x) { *x = 1; }", ""),
     "no-kernel": either(kernel(PTX), ""),
     "empty-macro": either(f"#define PUT(x) {PTX}", "#define PUT(x)", kernel("PUT(x);")),
     "idle-macro": either(

@@ -23,6 +23,7 @@ _DEFINE = re.compile(r"\s*(\w+)(\([^)]*\))?(.*)", re.DOTALL)
 _HARMLESS = re.compile(r"(el)?if(n?def)?|else|endif|pragma|undef|warning")
 _ASM = re.compile(r"\b(asm|__asm(__)?)\b")
 _TORCHS_NAMESPACE = re.compile(r"\b(at|c10)::cuda::")
+_ATTRIBUTE = re.compile(r"__\w+__")
 _NARROW = re.compile(r"(?i:half|bfloat|bf16|fp16)|\bfloat[24]\b|\bu?(short|int16_t)\b")
 _ALIAS = re.compile(r"\b(?:typedef|using|define)\b[^;\n]*")
 _OF_AMD = re.compile(r"__builtin_amdgcn_\w+")
@@ -45,7 +46,9 @@ class Piece:
     def declared(self) -> set[str]:
         is_statements = self.function or self.parameters
         code = f"void f() {{{self.code};}}" if is_statements else f"{self.code};"
-        return {*self.parameters, *map(text, declared_under(parse(code.encode())))}
+        names = map(text, declared_under(parse(code.encode())))
+        # The parser takes an attribute such as `__cluster_dims__(2)` for a function's name.
+        return {*self.parameters, *(name for name in names if not _ATTRIBUTE.fullmatch(name))}
 
 
 def obstacle(index: Index, arms: Sequence[Arm], hidden: frozenset[str] = frozenset()) -> str | None:

@@ -12,16 +12,17 @@ from kernelwright.port.code.program import Program
 from kernelwright.port.model import Problem
 
 _LANES = "#ifdef __GFX9__\n#define LANES 64\n#else\n#define LANES 32\n#endif\n"
+_KERNEL = "__global__ void k() {}\n"
 
 LEFT = (
-    f"{_LANES}void launch() {{ k<<<1, LANES>>>(); }}",
-    f"{_LANES}#define BLOCK (4 * LANES)\nvoid launch() {{ k<<<1, BLOCK>>>(); }}",
+    f"{_LANES}{_KERNEL}void launch() {{ k<<<1, LANES>>>(); }}",
+    f"{_LANES}#define BLOCK (4 * LANES)\n{_KERNEL}void launch() {{ k<<<1, BLOCK>>>(); }}",
     "#if defined(__gfx942__)\nconstexpr int kTile = 8;\n#else\nconstexpr int kTile = 4;\n#endif\n"
     "int tiles(int n) { return n / kTile; }",
 )
 FINE = (
     f"{_LANES}__global__ void k(int* x) {{ *x = LANES; }}",
-    f"{_LANES.replace('__GFX9__', 'USE_ROCM')}void launch() {{ k<<<1, LANES>>>(); }}",
+    f"{_LANES.replace('__GFX9__', 'USE_ROCM')}{_KERNEL}void launch() {{ k<<<1, LANES>>>(); }}",
 )
 
 _OF_THE_DEVICE = re.compile(
