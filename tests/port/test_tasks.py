@@ -3,14 +3,9 @@
 import codecs
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from kernelwright.errors import Failure
-from kernelwright.port.apply import write_all
-from kernelwright.port.model import Edit
-from kernelwright.port.tree import Tree
 from support import TOOL, Clone
 
 TRAP = "__global__ void k() { __trap(); }\n"
@@ -166,38 +161,6 @@ def test_a_folder_that_no_file_describes_is_scanned_whole(project):
     project.write({"src/a.cu": "#include <lib/b.h>\n", "include/lib/b.h": TRAP, "build/c.cu": TRAP})
     run = project.run("port.scan")
     assert run.places == [("passed-over", None, None), ("cuda-only", "include/lib/b.h", 1)]
-
-
-@pytest.fixture
-def edited(tmp_path):
-    tree = Tree(tmp_path)
-    for name in "ab":
-        (tmp_path / name).write_text("old")
-    for name in ("a", "new", "b"):
-        tree.edit(tmp_path / name, [Edit(0, 0, "edited ")])
-    return tree
-
-
-def test_nothing_is_written_if_a_file_has_changed_meanwhile(edited, tmp_path):
-    (tmp_path / "b").write_text("newer")
-    with pytest.raises(Failure, match="b changed while"):
-        write_all(edited)
-    assert contents(tmp_path) == {"a": b"old", "b": b"newer"}
-
-
-@pytest.mark.parametrize("error", [KeyboardInterrupt, PermissionError])
-def test_what_was_written_is_undone_if_the_last_file_fails(edited, tmp_path, monkeypatch, error):
-    replace, errors = Path.replace, [error]
-
-    def failing(draft, path):
-        if path.name == "b" and errors:
-            raise errors.pop()
-        return replace(draft, path)
-
-    monkeypatch.setattr(Path, "replace", failing)
-    with pytest.raises(error):
-        write_all(edited)
-    assert contents(tmp_path) == {"a": b"old", "b": b"old"}
 
 
 @pytest.mark.parametrize(

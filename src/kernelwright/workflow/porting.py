@@ -34,7 +34,7 @@ def scan_project(run: Run) -> Iterator[Check]:
     scanned = scan(subject)
     of_scripts = [*scripts.left, *_only_seen_by_running(project, scripts.left)]
     problems = [*scanned.all_problems, *_hipify_output(run, subject, scanned)]
-    problems += [*scripts.done, *scripts.before_edits(of_scripts)]
+    problems += sorted([*scripts.done, *scripts.before_edits(of_scripts)], key=_place)
     yield from _gaps(run, project, subject)
     yield from _notes(run, scripts)
     yield from checks_by_cause(run.stage, problems, may_fail=True)
@@ -87,6 +87,10 @@ def _fix(run: Run, *, apply: bool) -> Iterator[Check]:
         summary += " (lines count as after the diff)" if diff else ""
     data = {"files": names, "diff": diff.decode(errors="surrogateescape")}
     yield Check(run.stage, "pass", summary, details=tuple(names), data=data)
+
+
+def _place(found: Problem) -> tuple[str, int]:
+    return found.finding.file or "", found.finding.line or 0
 
 
 def _counted(number: int, noun: str) -> str:

@@ -7,6 +7,7 @@ import builtins
 import os
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
+from pathlib import Path
 from typing import Any
 
 from .answers import answer
@@ -33,7 +34,7 @@ class Marks:
         def get_code(loader: SourceFileLoader, name: str) -> Any:
             if not self.is_marked(loader.path):
                 return real_get_code(loader, name)
-            return loader.source_to_code(loader.get_data(loader.path), loader.path)
+            return loader.source_to_code(Path(loader.path).read_bytes(), loader.path)
 
         SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
         vars(builtins).update({"compile": self.compile, _NOTE: self.note})

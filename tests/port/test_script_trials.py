@@ -1,0 +1,247 @@
+"""Edits of a build script are judged by running it for both vendors."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from kernelwright.backends import CUDA, ROCM
+from kernelwright.port.scripts.port import port_scripts
+from kernelwright.project.evaluate import evaluate_script
+from support import write_files
+
+HEAD = """\
+import os, sys, time, torch
+from setuptools import setup
+from torch.utils.cpp_extension import CUDA_HOME, CppExtension, CUDAExtension
+flags, sources, more = ["-O3"], ["a.cu"], []
+"""
+TAIL = (
+    'setup(ext_modules=[CUDAExtension("m", sources, extra_compile_args={"nvcc": flags}), *more])\n'
+)
+GATE = "assert CUDA_HOME\n"
+LOADER = """\
+from torch.utils.cpp_extension import load
+module = load("k", ["a.cu"], extra_cuda_cflags=["-G"])
+"""
+# The real torch and setuptools are slow to import, and one port runs a script up to a dozen times.
+SMALL_PACKAGES = {
+    "torch/__init__.py": """\
+from contextlib import nullcontext
+from types import SimpleNamespace as Names
+__version__, version, cuda = "2.13.0", Names(), Names()
+backends = Names(mps=Names(is_available=lambda: False))
+overrides = Names(TorchFunctionMode=nullcontext)
+""",
+    "torch/torch_version.py": "TorchVersion = str\n",
+    "torch/utils/cpp_extension.py": """\
+BuildExtension = load_inline = None
+def load(name, sources, extra_cuda_cflags=None): ...
+""",
+    "setuptools/__init__.py": """\
+import sys
+from types import SimpleNamespace as Names
+sys.modules["distutils"] = sys.modules["distutils.core"] = core = sys.modules[__name__]
+def Extension(name, sources, **options):
+    return Names(name=name, sources=sources, **options)
+""",
+}
+
+
+def run(script, backend, trial=None, archs=(), root=None):
+    python = Path(sys.executable)
+    return evaluate_script(
+        script, backend, None, archs, python, 60, has_gpu=True, root=root, trial=trial
+    )
+
+
+@pytest.fixture
+def small_torch(tmp_path, monkeypatch):
+    write_files(tmp_path / "packages", SMALL_PACKAGES)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "packages"))
+    monkeypatch.setenv("KERNELWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def port(project, small_torch):
+    def ported(body, others=None):
+        files, root, runs = {"setup.py": HEAD + body + TAIL, **(others or {})}, project.root, {}
+        project.write({**files, "a.cu": ""})
+
+        def run_script(script, backend, trial):
+            key = script, backend, trial.key
+            if key not in runs:
+                runs[key] = run(script, backend, trial, root=root)
+            return runs[key]
+
+        return port_scripts(root, root / "setup.py", [root / n for n in files], (2, 13), run_script)
+
+    return ported
+
+
+def text_of(ported, name="setup.py"):
+    return ported.tree.text(ported.tree.root / name).removeprefix(HEAD).removesuffix(TAIL)
+
+
+@pytest.mark.parametrize(
+    ("backend", "arch", "capability"),
+    [
+        (ROCM, "gfx942:xnack-", "9.4"),
+        (ROCM, "gfx90a", "9.0"),
+        (ROCM, "gfx950", "9.5"),
+        (ROCM, "gfx1100", "11.0"),
+        (CUDA, "sm_90a", "9.0"),
+        (CUDA, "sm_120", "12.0"),
+    ],
+)
+def test_torch_reports_the_capability_of_the_target(
+    project, small_torch, backend, arch, capability
+):
+    body = 'flags = ["%d.%d" % torch.cuda.get_device_capability()]\n'
+    project.write({"setup.py": HEAD + body + TAIL})
+    (declared,) = run(project.root / "setup.py", backend, archs=[arch]).declared
+    assert declared["extra_compile_args"] == {"nvcc": [capability]}
+
+
+def test_only_branches_that_rocm_may_take_are_edited(port):
+    never = """\
+def for_apple():
+    flags.append("--threads=1")
+def unless_linux():
+    if os.uname().sysname == "Linux":
+        return
+    flags.append("--threads=2")
+unless_linux()
+is_apple = torch.backends.mps.is_available()
+if is_apple:
+    for_apple()
+    flags.append("-std=c++17")
+if os.getenv("WITH_SYCL"):
+    flags += ["-fsycl", "-std=c++17"]
+flags += ["-std=c++17"] if is_apple else []
+"""
+    switch = 'debug = os.getenv("DEBUG")\nif debug:\n    flags += ["-g", "-G"]\n'
+    ported = port(never + switch)
+    assert text_of(ported) == never + switch.replace(
+        '"-G"', '*([] if torch.version.hip else ["-G"])'
+    )
+    assert (len(ported.done), ported.left) == (1, [])
+
+
+def test_an_edit_that_changes_cudas_build_is_withdrawn_and_the_others_are_made(port):
+    body = """\
+flags += ["-g", "-G"]
+flags.append("-DLENGTH=%d" % len(open(__file__).readlines()[4]))
+flags += ["-g", "--use_fast_math"]
+"""
+    ported = port(body)
+    assert [each.finding.line for each in ported.done] == [7]
+    (withdrawn,) = ported.left
+    assert (withdrawn.finding.line, withdrawn.edits) == (5, ())
+    assert "it would change `extra_compile_args` of m for CUDA" in withdrawn.finding.fix
+
+
+def test_a_flag_that_differs_in_each_run_stops_no_edit(port):
+    ported = port('flags += ["-G", f"-DBUILT={time.time_ns()}"]\n')
+    assert (len(ported.done), ported.left) == (1, [])
+
+
+def test_a_gate_stays_shut_if_rocm_would_fail_behind_it(port):
+    body = """\
+if CUDA_HOME:
+    sources.append({True: "b.cu"}["cu" in torch.__version__.lower()])
+"""
+    ported = port(body)
+    assert ported.tree.changed == {}
+    gate, loss = (each.finding for each in ported.left)
+    assert "with it setup.py fails on ROCm (KeyError: False)" in gate.fix
+    assert (loss.line, "lacks b.cu" in loss.cause) == (5, True)
+
+
+@pytest.mark.parametrize(
+    ("body", "line", "says"),
+    [
+        (
+            "major, minor = torch.cuda.get_device_capability()\nif (major, minor) == (9, 0):\n"
+            '    more.append(CUDAExtension("hopper", ["h.cu"]))\n',
+            7,
+            "the extension hopper, which CUDA's has. The test `(major, minor) == (9, 0)` decides "
+            "that. The script goes by NVIDIA's compute capabilities",
+        ),
+        (
+            "release = float(torch.version.cuda or 0)\ndef add():\n    if release < 11:\n"
+            '        return\n    sources.append("src/bf16.cu")\nadd()\n',
+            8,
+            "src/bf16.cu, which CUDA's has. The test `release < 11` decides that.",
+        ),
+        (
+            'new = str(torch.version.cuda)[0] == "1"\nsources += ["n.cu"] if new else []\n',
+            7,
+            "n.cu, which CUDA's has. The test `new` decides that.",
+        ),
+    ],
+    ids=["capability", "early-return", "expression"],
+)
+def test_what_rocm_lacks_is_reported_at_the_test_that_decides_it(port, body, line, says):
+    ported = port(GATE + body)
+    (loss,) = (each.finding for each in ported.left)
+    assert (loss.code, loss.line) == ("no-kernels", line)
+    assert says in loss.cause
+
+
+def test_what_the_author_keeps_from_rocm_is_no_finding(port):
+    body = """\
+sources.append("hip/b.hip" if os.getenv("X", torch.version.hip) else "cuda/b.cu")
+if not torch.version.hip:
+    sources.append("tensor_cores.cu")
+if torch.cuda.get_device_capability()[0] == 8:  # kernelwright: ignore[no-kernels]
+    sources.append("ampere.cu")
+"""
+    ported = port(body)
+    assert ported.left == []
+    assert [note.partition(",")[0] for note in ported.notes] == [
+        "setup.py:6: ROCm's build lacks tensor_cores.cu"
+    ]
+
+
+def test_a_module_that_the_script_imports_is_tried_with_it(port):
+    options = """\
+import torch
+from torch.utils.cpp_extension import CUDAExtension
+def extension():
+    flags = ["-G"] if torch.backends.mps.is_available() else []
+    assert torch.version.cuda
+    return CUDAExtension("other", ["a.cu"], extra_compile_args=flags + ["--threads=2"])
+"""
+    ported = port("import options\nmore.append(options.extension())\n", {"options.py": options})
+    assert ([each.finding.line for each in ported.done], ported.left) == ([5, 6], [])
+
+
+def test_other_scripts_run_only_as_far_as_they_change_nothing(port, project):
+    others = {
+        "loads.py": LOADER + 'open("trained", "w")\n',
+        "writes/setup.py": f'{HEAD}open("made", "w")\nflags.append("-G")\n{TAIL}',
+        "clones/setup.py": f'{HEAD}os.system("mkdir made")\nflags.append("-G")\n{TAIL}',
+    }
+    ported = port("", others)
+    assert sorted(map(ported.tree.label, ported.tree.changed)) == sorted(others)
+    assert [note.rpartition(": ")[2] for note in ported.notes] == [
+        "it writes to the project",
+        "it runs another program",
+    ]
+    assert not [*project.root.rglob("made"), *project.root.rglob("trained")]
+
+
+def test_one_apply_ports_the_sources_that_the_edited_script_declares(project):
+    body = 'flags.append("-std=c++14")\nif CUDA_HOME:\n    sources.append("b.cu")\n'
+    setup = (
+        HEAD
+        + body
+        + TAIL.replace("CUDAExtension(", "(CUDAExtension if CUDA_HOME else CppExtension)(")
+    )
+    project.write({"setup.py": setup, "a.cu": "", "b.cu": "__global__ void k() { __trap(); }\n"})
+    first = project.run("port.fix", "--apply")
+    assert first.check("port.fix")["data"]["files"] == ["b.cu", "rocm_compat.h", "setup.py"]
+    assert first.places == [("cxx-standard", "setup.py", 6)]
+    second = project.run("port.fix", "--apply")
+    assert (second.check("port.fix")["data"]["files"], second.findings) == ([], [])
