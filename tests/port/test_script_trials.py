@@ -103,6 +103,12 @@ def test_torch_reports_the_capability_of_the_target(
     assert declared["extra_compile_args"] == {"nvcc": [capability]}
 
 
+def test_a_build_poses_as_the_target_that_the_option_names(project):
+    project.write({"setup.py": HEAD + "sys.exit(str(torch.cuda.get_device_capability()))\n"})
+    run = project.run("build.sources", "--backend", "rocm", "--arch", "gfx950")
+    assert "(9, 5)" in run.findings[0]["cause"]
+
+
 def test_only_branches_that_rocm_may_take_are_edited(port):
     never = """\
 def for_apple():

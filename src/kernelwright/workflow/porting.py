@@ -21,7 +21,12 @@ from kernelwright.port.scripts.port import Ported
 from kernelwright.program import PROGRAM
 from kernelwright.project.model import Project
 from kernelwright.workflow.git import Git
-from kernelwright.workflow.port_subject import ported_scripts, subject_of, targets_of
+from kernelwright.workflow.port_subject import (
+    ported_scripts,
+    project_to_port,
+    subject_of,
+    targets_of,
+)
 
 if TYPE_CHECKING:
     from kernelwright.workflow.run import Run
@@ -71,6 +76,9 @@ def _fix(run: Run, *, apply: bool) -> Iterator[Check]:
     diff = b"" if apply else patch.as_diff(tree, _top_of(tree.root))
     if apply:
         write_all(tree)
+        # Findings in the strings of `load_inline` name lines of the script, which may have moved.
+        if scripts.done and any(each.origins for each in project.extensions):
+            project_to_port(run)
     yield from _gaps(run, project, subject)
     yield from _notes(run, scripts)
     yield from checks_by_cause(run.stage, left, may_fail=False)

@@ -110,7 +110,7 @@ def _neutral(name: str) -> str:
 def _reason(
     missing: _Missing, cuda: ScriptRun, rocm: ScriptRun, tree: Tree, *, by_capability: bool
 ) -> _Reason:
-    files = dict.fromkeys(path for path, _, _ in cuda.reached)
+    files = filter(tree.has, dict.fromkeys(path for path, _, _ in cuda.reached))
     branches = {path: Branches(path, tree.text(path), rocm) for path in files}
     for path, place in _suspects(missing, cuda, rocm, branches):
         if choice := branches[path].deciding(place):
@@ -137,7 +137,7 @@ def _suspects(
             if (path, place.lineno, place.col_offset) in only_cuda and _names(text, wanted):
                 yield path, place
     for path, line, column in only_cuda:
-        place = branches[path].at(line, column)
+        place = branches[path].at(line, column) if path in branches else None
         if place and not isinstance(place, ast.If) and _may_add_sources(place):
             yield path, place
 
