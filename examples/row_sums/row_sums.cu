@@ -5,27 +5,24 @@
 #include <torch/library.h>
 
 constexpr int kThreads = 128;
-constexpr int kWarps = 4;
+constexpr int kRowsPerBlock = 4;
 
-// One block adds up one row.
-__global__ void add_up_rows(const float* x, float* sums, int columns) {
-  __shared__ float partial[kWarps];
+// One warp adds up one row.
+__global__ void add_up_rows(const float* x, float* sums, int rows, int columns) {
+  const int row = blockIdx.x * kRowsPerBlock + threadIdx.x / warpSize;
+  const int lane = threadIdx.x % warpSize;
   float sum = 0;
-  for (int i = threadIdx.x; i < columns; i += kThreads) sum += x[blockIdx.x * columns + i];
-  for (int step = warpSize / 2; step > 0; step /= 2) sum += __shfl_down_sync(0xffffffff, sum, step);
-  if (threadIdx.x % warpSize == 0) partial[threadIdx.x / warpSize] = sum;
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    for (int warp = 1; warp < kWarps; ++warp) sum += partial[warp];
-    sums[blockIdx.x] = sum;
-  }
+  for (int i = lane; i < columns; i += warpSize) sum += x[row * columns + i];
+  for (int step = 16; step > 0; step /= 2) sum += __shfl_down_sync(0xffffffff, sum, step);
+  if (lane == 0 && row < rows) sums[row] = sum;
 }
 
 at::Tensor row_sums(const at::Tensor& x) {
   TORCH_CHECK(x.dim() == 2 && x.is_contiguous(), "row_sums takes a contiguous matrix");
   at::Tensor sums = x.new_empty({x.size(0)});
-  add_up_rows<<<x.size(0), kThreads, 0, c10::cuda::getCurrentCUDAStream()>>>(
-      x.data_ptr<float>(), sums.data_ptr<float>(), x.size(1));
+  const int blocks = (x.size(0) + kRowsPerBlock - 1) / kRowsPerBlock;
+  add_up_rows<<<blocks, kThreads, 0, c10::cuda::getCurrentCUDAStream()>>>(
+      x.data_ptr<float>(), sums.data_ptr<float>(), x.size(0), x.size(1));
   return sums;
 }
 

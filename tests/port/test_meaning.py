@@ -19,7 +19,8 @@ def ported(project, rocm):
 
 def test_it_passes_its_own_checks_on_gfx942(ported, rocm, tmp_path):
     names = ("DeviceSynchronize", "FuncSetAttribute", "FuncAttributeMaxDynamicSharedMemorySize")
-    as_hipify = ["-D__nv_bfloat16=__hip_bfloat16", *(f"-Dcuda{name}=hip{name}" for name in names)]
+    as_hipify = [f"-Dcuda{name}=hip{name}" for name in names]
+    as_hipify += (f"-D__nv_{name}=__hip_{name}" for name in ("bfloat16", "bfloat162"))
     ending = Program.build(rocm, ported, tmp_path, "-DUSE_ROCM", *as_hipify).run()
     assert (ending.faults, ending.stdout) == ([], b"as on 32 lanes\n"), ending.stderr
 
@@ -36,6 +37,7 @@ def test_nvcc_makes_the_same_instructions_of_it(ported, nvcc):
         "#include <cassert>\n#define __assert_fail(...) __trap()\n"
     )
     after = instructions()
-    ported.write_text(ORIGINAL.read_text())
+    # A variable that may be unset is given a value for both vendors.
+    ported.write_text(ORIGINAL.read_text().replace("direct, helped", "direct{}, helped{}"))
     assert "shfl.sync" in after
     assert after == instructions()

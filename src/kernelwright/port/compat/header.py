@@ -76,10 +76,9 @@ def header_for(tree: Tree, included: Iterable[Header], users: Sequence[Path]) ->
 
 
 def own_names_in(header: Header, program: Program) -> Names:
-    spans = [(p.start, p.end) for p in header.marked]
-    spans += (span for part in header.unmarked for span in part.spans)
-    written = b"\n".join(header.data[start:end] for start, end in spans)
-    return names_for(program, written.decode(errors="replace"))
+    spans = (span for part in header.unmarked for span in part.spans)
+    unmarked = (header.data[start:end].decode(errors="replace") for start, end in spans)
+    return names_for(program, "\n".join([*(part.body for part in header.marked), *unmarked]))
 
 
 def updates(tree: Tree, header: Header, program: Program, needs: Iterable[str] = ()) -> list[Edit]:

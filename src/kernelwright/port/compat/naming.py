@@ -20,7 +20,7 @@ _OF_THE_BUILD = {"USE_ROCM", "__HIPCC__", "__device__", "__host__", "__has_inclu
 
 def names_for(program: Program, written: str) -> Names:
     """A name that the header's `written` parts have stays, since the sources use it."""
-    taken = {re.sub(r"_\d+$", "", word): word for word in re.findall(r"\w+", written)}
+    taken = {re.sub(r"_\d+$", "", word): word for word in tokens_of(written)}
     return {name: taken.get(name) or free_name(program, name) for name in contents.own_names()}
 
 

@@ -24,7 +24,12 @@ _HARMLESS = re.compile(r"(el)?if(n?def)?|else|endif|pragma|undef|warning")
 _ASM = re.compile(r"\b(asm|__asm(__)?)\b")
 _TORCHS_NAMESPACE = re.compile(r"\b(at|c10)::cuda::")
 _ATTRIBUTE = re.compile(r"__\w+__")
-_NARROW = re.compile(r"(?i:half|bfloat|bf16|fp16)|\bfloat[24]\b|\bu?(short|int16_t)\b")
+_OTHER_NARROW = re.compile(r"\bfloat[24]\b|\bu?(short|int16_t)\b")
+# The parts of the compatibility header that supply `atomicAdd`, by the types that they take.
+_SUPPLIED = {
+    "atomic_add_half": re.compile("(?i:half|fp16)"),
+    "atomic_add_bfloat16": re.compile("(?i:bfloat|bf16)"),
+}
 _ALIAS = re.compile(r"\b(?:typedef|using|define)\b[^;\n]*")
 _OF_AMD = re.compile(r"__builtin_amdgcn_\w+")
 # So that one guard costs no more than this, however much its code calls.
@@ -57,6 +62,14 @@ def obstacle(index: Index, arms: Sequence[Arm], hidden: frozenset[str] = frozens
     `hidden` are functions of which ROCm lacks an overload, so that a call may not resolve.
     """
     return _Check(index, hidden).first_obstacle(arms)
+
+
+def parts_needed(index: Index, arms: Sequence[Arm]) -> tuple[str, ...]:
+    """The parts of the compatibility header that arms with no obstacle may need."""
+    check = _Check(index, frozenset())
+    check.first_obstacle(arms)
+    adds = "atomicAdd" in check.picky_names
+    return tuple(part for part, types in _SUPPLIED.items() if adds and check.may_have(types))
 
 
 @dataclass
@@ -157,15 +170,24 @@ class _Check:
 
     def _of_types(self) -> str | None:
         """Types are not known, so any sign of one that HIP's atomics lack counts against them."""
+        for name in sorted(self.picky_names):
+            lacking = (_OTHER_NARROW, *(() if name == "atomicAdd" else _SUPPLIED.values()))
+            if any(map(self.may_have, lacking)):
+                return f"`{name}`, which HIP has for fewer types"
+        return None
+
+    @property
+    def picky_names(self) -> set[str]:
         used = {name for piece in self.pending for _, name, _ in _USE.findall(piece.code)}
-        if not (picky := min(used & known.FOR_SOME_TYPES, default=None)):
-            return None
+        return used & known.FOR_SOME_TYPES
+
+    def may_have(self, types: re.Pattern[str]) -> bool:
         for piece in self.pending:
             around = _words_of(piece.file, piece.function) if piece.function else frozenset()
             for words in (frozenset(re.findall(r"\w+", piece.code)), around):
-                if _may_be_narrow(piece.file, words):
-                    return f"`{picky}`, which HIP has for fewer types"
-        return None
+                if _may_be_one(types, piece.file, words):
+                    return True
+        return False
 
 
 @lru_cache(maxsize=16)
@@ -174,22 +196,22 @@ def _words_of(file: File, function: Function) -> frozenset[str]:
 
 
 @lru_cache(maxsize=256)
-def _may_be_narrow(file: File, words: frozenset[str]) -> bool:
+def _may_be_one(types: re.Pattern[str], file: File, words: frozenset[str]) -> bool:
     """Whether such a type is among the words, or a typedef or a template's argument may be one."""
-    if any(map(_NARROW.search, words)):
+    if any(map(types.search, words)):
         return True
-    for has_type, aliases in map(_narrow_types, file.companions):
+    for has_type, aliases in (_named_in(each, types) for each in file.companions):
         if (has_type and "template" in words) or not aliases.isdisjoint(words):
             return True
     return False
 
 
 @lru_cache(maxsize=1024)
-def _narrow_types(file: File) -> tuple[bool, frozenset[str]]:
+def _named_in(file: File, types: re.Pattern[str]) -> tuple[bool, frozenset[str]]:
     """Whether the file names one, and the words of the typedefs and macros that do."""
-    aliases = filter(_NARROW.search, _ALIAS.findall(file.outline.code.decode(errors="replace")))
+    aliases = filter(types.search, _ALIAS.findall(file.outline.code.decode(errors="replace")))
     words = frozenset(re.findall(r"\w+", " ".join(aliases)))
-    return any(map(_NARROW.search, file.words)), words - known.KEYWORDS
+    return any(map(types.search, file.words)), words - known.KEYWORDS
 
 
 def _piece(arm: Arm) -> Piece:

@@ -32,6 +32,7 @@ BLOCK = 1024
 _MOST_DEPTH = 40
 _MOST_CALLS = 20
 _WARP_SIZE = ("warpSize", "warp32_size")
+_WHOLE_WARPS = re.compile(r"blockDim\.\w|warp32_size_for\(.*\)|.*(\.|->)warpSize|.*warp_size\(\)")
 _NUMBERS_THE_THREAD = re.compile(r"threadIdx\s*\.\s*x|hipThreadIdx_x")
 _GIVES_ITS_NUMBER = re.compile(r"thread_rank|(warp32_)?LaneId|__lane_id")
 _SAME_IN_A_WARP = re.compile(r"ballot|any|all|uni|match_all|reduce_\w+|activemask")
@@ -95,12 +96,14 @@ class Variations:
 
     def _rows_are_warps(self, file: File, node: Node) -> bool:
         """Whether each launch of this kernel gives its blocks rows of whole warps."""
-        name, widths = file.function_at(node).name, []
-        for user in self.program.files_with.get(name, ()):
-            for launch in user.launches:
-                if name in re.findall(r"\w+", text(part(launch.parent, "function"))):
-                    widths.append(self._constant(user, _row_of(user, launch)))
-        return bool(widths) and all(width and width % 32 == 0 for width in widths)
+        name = file.function_at(node).name
+        verdicts = [
+            self._is_whole_warps(user, _row_of(user, launch))
+            for user in self.program.files_with.get(name, ())
+            for launch in user.launches
+            if name in re.findall(r"\w+", text(part(launch.parent, "function")))
+        ]
+        return bool(verdicts) and all(verdicts)
 
     def _constant(self, file: File, node: Node | None) -> int | None:
         if node and (plain := text(without_brackets(node))) in _WARP_SIZE:
@@ -129,7 +132,9 @@ class Variations:
             terms = (self._is_whole_warps(file, each) for each in offset.named_children)
             return any(terms) if kind(part(offset, "operator")) == "*" else all(terms)
         constant = self._constant(file, offset)
-        return text(offset).startswith("blockDim") or (constant is not None and constant % 32 == 0)
+        variable = self.program.variable(file, offset) if offset.type == "identifier" else None
+        named = text(variable.value if variable and variable.value else offset)
+        return constant % 32 == 0 if constant is not None else bool(_WHOLE_WARPS.fullmatch(named))
 
     def _of_call(self, file: File, call: Node) -> Variation:
         given, callee = arguments(call), part(call, "function")

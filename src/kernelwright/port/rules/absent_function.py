@@ -26,7 +26,8 @@ LEFT = (
     "using namespace nvcuda;",
 )
 FINE = (
-    "namespace at { void f(Tensor x) { cuda::getCurrentCUDAStream(); x.cuda(); } }",
+    "#include <ATen/core/Tensor.h>\n#include <c10/cuda/CUDAFunctions.h>\n"
+    "void f(at::Tensor x) { using namespace c10; cuda::current_device(); x.cuda(); }",
     "#ifndef USE_ROCM\n__global__ void k() { __trap(); }\n#endif",
     "#define __trap() abort()\n__global__ void k() { __trap(); }",
 )

@@ -14,12 +14,13 @@ from kernelwright.port.model import Problem
 LEFT = (
     "__global__ void k() { __shared__ float held[2 * warpSize]; }",
     "constexpr int kLanes = warpSize;",
-    "#define LANES warpSize\n__global__ void k() { Tile<float, LANES> tile; }",
+    "#define LANES warpSize\ntemplate <typename T, int N> struct Tile {};\n"
+    "__global__ void k() { Tile<float, LANES> tile; }",
     "__global__ void __launch_bounds__(warpSize * 4) k() {}",
     "__global__ void k() { static_assert(warpSize == 64); }",
     "__global__ void k() { if constexpr (warpSize == 64) {} }",
-    "__global__ void k() { const int lanes = warpSize; float held[lanes]; }",
-    "template <int N = warpSize> struct Tile {};",
+    "__global__ void k() { const int lanes = warpSize; __shared__ float held[lanes]; }",
+    "template <int N = warpSize> struct Tile {};\nTile<> tile;",
     "enum { kLanes = warpSize };",
     "__device__ int lanes() { return __AMDGCN_WAVEFRONT_SIZE; }",
 )

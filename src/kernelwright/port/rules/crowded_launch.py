@@ -18,7 +18,7 @@ FIXED = (
         _KERNEL + "void launch(int n) { if (n) k<<<n, 64>>>(); }",
     ),
 )
-FINE = ("void launch() {\n\tk<<<1, 64>>>(); }",)
+FINE = (_KERNEL + "void launch() {\n\tk<<<1, 64>>>(); }",)
 
 
 def find(program: Program) -> Iterator[Problem]:

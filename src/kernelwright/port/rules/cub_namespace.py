@@ -21,8 +21,7 @@ FINE = (
 
 
 def find(program: Program) -> Iterator[Problem]:
-    renames, declares = program.platform.renames, program.platform.hip_declares
-    if renames is None:
+    if (renames := program.platform.renames) is None:
         return
     cause = "hipify translates only some of the names in cub::, and not this one."
     fix = "Write `namespace cub = hipcub;` under `#ifdef USE_ROCM`."
@@ -32,7 +31,7 @@ def find(program: Program) -> Iterator[Problem]:
         if is_first and holder and kind(holder.parent) != "qualified_identifier":
             name = "".join(file.words_of(holder)[1:2])
             is_missed = f"{text(space)}::{name}" not in renames
-            if is_missed and not name.startswith(PREFIX_FOR_32) and declares(name) is not False:
+            if is_missed and not name.startswith(PREFIX_FOR_32):
                 needs = ("cub_namespace",)
                 yield file.problem(
                     space, Code.HIPIFY_MISS, cause, fix, breaks_build=True, needs=needs

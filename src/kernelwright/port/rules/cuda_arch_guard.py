@@ -11,6 +11,7 @@ from kernelwright.port.code.program import Program
 from kernelwright.port.guards.forks import OLDER_GPUS, Fork, cuda_macro_behind, guards
 from kernelwright.port.guards.index import Index
 from kernelwright.port.guards.losses import Loss, gets_cudas_work, loss_at
+from kernelwright.port.guards.portable import parts_needed
 from kernelwright.port.guards.rewrite import edits_for, macro_for
 from kernelwright.port.guards.switching import Switching
 from kernelwright.port.model import Listed, Problem
@@ -18,6 +19,10 @@ from kernelwright.port.model import Listed, Problem
 _KERNEL = "__global__ void k(int* x) {{\n{}\n}}".format
 _ADD = (
     "__host__ __device__ void add(int* x) {{\n{}\natomicAdd(x, 1);\n#else\n*x += 1;\n#endif\n}}"
+).format
+_HALF = (
+    "#include <cuda_fp16.h>\ntemplate <typename T> __global__ void k(T* x) {{\n"
+    "{}\natomicAdd(x, x[1]);\n#endif\n}}\ntemplate __global__ void k(__half*);"
 ).format
 _CLEAR = "void clear(int* x) {{\n{}\ncudaMemset(x, 0, 4);\n#endif\n}}".format
 
@@ -40,6 +45,7 @@ FIXED = (
         _ADD("#ifdef __CUDA_ARCH__"),
         _ADD("#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)"),
     ),
+    (_HALF("#if __CUDA_ARCH__ >= 700"), _HALF("#if __CUDA_ARCH__ >= 700 || defined(USE_ROCM)")),
     (
         _CLEAR("#if CUDART_VERSION >= 11000"),
         _CLEAR("#if CUDART_VERSION >= 11000 || defined(USE_ROCM)"),
@@ -80,8 +86,9 @@ def _problem(switching: Switching, fork: Fork, loss: Loss, forks: Sequence[Fork]
     for each in (fork, *others):
         if not switching.obstacle(each, loss) and (edits := edits_for(index, each)):
             fix = f"Test {macro_for(each)} too, so that ROCm takes CUDA's branch."
+            needs = parts_needed(index, [each.cuda_arm])
             return file.problem(
-                place, Code.ARCH_GUARD, cause, fix, *edits, breaks_build=breaks_build
+                place, Code.ARCH_GUARD, cause, fix, *edits, breaks_build=breaks_build, needs=needs
             )
     fix = f"Write a branch for AMD GPUs, under `defined({macro_for(fork)})`."
     if obstacle := switching.obstacle(fork, loss):

@@ -14,13 +14,14 @@ from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import text, whole_name
 from kernelwright.port.model import Problem
 
-_STATE = "#include <curand_kernel.h>\n__global__ void k() { curandStateXORWOW state; }"
+_QUERY = "void f(cudaStream_t stream, int* device) { cudaStreamGetDevice(stream, device); }"
 
-FIXED = ((_STATE, _STATE),)
+FIXED = ((_QUERY, _QUERY),)
 LEFT = ("void f() { cudaGraphConditionalHandle handle; }",)
 FINE = (
     "void f() { cudaDeviceSynchronize(); }",
-    "void cudaCheck(int);\nvoid f(Options o) { int cudaCount = o.cudaDevice; cudaCheck(cudaCount); }",
+    "void cudaCheck(int);\ntemplate <typename Options> void f(Options o) {\n"
+    " int cudaCount = o.cudaDevice; cudaCheck(cudaCount); }",
 )
 
 

@@ -11,12 +11,14 @@ from kernelwright.port.code.syntax import call_of, kind, part, replace, text
 from kernelwright.port.model import Problem
 
 _DISPATCH = (
-    "#include <ATen/Dispatch.h>\ntemplate <typename Tensor> void f(Tensor x) {\n"
+    "#include <ATen/Dispatch.h>\n#include <ATen/core/Tensor.h>\nvoid f(at::Tensor x) {\n"
     'AT_DISPATCH_FLOATING_TYPES(x.type(), "f", ([&] { scalar_t zero = 0; })); }'
 )
 
 FIXED = ((_DISPATCH, _DISPATCH.replace(".type()", ".scalar_type()")),)
-FINE = ('void f() { AT_DISPATCH_ALL_TYPES(x.type().scalarType(), "f", [&] { g(x.type()); }); }',)
+FINE = (
+    _DISPATCH.replace(".type()", ".type().scalarType()").replace("= 0", "= x.type().is_cuda()"),
+)
 
 
 def find(program: Program) -> Iterator[Problem]:

@@ -12,14 +12,17 @@ from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import kind
 from kernelwright.port.model import Problem
 
+_KERNEL = "__global__ void k() {}\n"
+
 LEFT = (
-    "void launch() { k<<<1, 64, 24 * 1024 * sizeof(float)>>>(); }",
-    "constexpr int kBytes = 96 << 10;\nvoid launch() { cudaFuncSetAttribute((const void*)k,\n"
+    _KERNEL + "void launch() { k<<<1, 64, 24 * 1024 * sizeof(float)>>>(); }",
+    _KERNEL
+    + "constexpr int kBytes = 96 << 10;\nvoid launch() { cudaFuncSetAttribute((const void*)k,\n"
     "cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes); }",
 )
 FINE = (
-    "void launch(int bytes) { k<<<1, 64, bytes>>>(); k<<<1, 64, 65536>>>(); }",
-    "void launch() { int bytes = 98304; bytes /= 2; k<<<1, 64, bytes>>>(); }",
+    _KERNEL + "void launch(int bytes) { k<<<1, 64, bytes>>>(); k<<<1, 64, 65536>>>(); }",
+    _KERNEL + "void launch() { int bytes = 98304; bytes /= 2; k<<<1, 64, bytes>>>(); }",
 )
 
 

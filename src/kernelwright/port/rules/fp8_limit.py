@@ -9,13 +9,17 @@ from kernelwright.checks import Code
 from kernelwright.port.code.program import Program
 from kernelwright.port.model import Problem
 
+_FP8 = "#include <hip/hip_fp8.h>\n"
+
 LEFT = (
-    "__device__ auto f(float v) { return __hip_fp8_e4m3_fnuz(fminf(v, 448.f)); }",
-    "constexpr float kMost = 448.0f;\n"
-    "__device__ auto f(float v) { return __hip_cvt_float_to_fp8(v * kMost, 0, __HIP_E4M3_FNUZ); }",
+    _FP8 + "__device__ auto f(float v) { return __hip_fp8_e4m3_fnuz(fminf(v, 448.f)); }",
+    _FP8 + "constexpr float kMost = 448.0f;\n"
+    "__device__ auto f(float v) {\n"
+    "return __hip_cvt_float_to_fp8(v * kMost, __HIP_SATFINITE, __HIP_E4M3_FNUZ); }",
 )
 FINE = (
-    "__device__ auto f(float v) { return __hip_fp8_e4m3_fnuz(fminf(v, 240.f)); }",
+    _FP8 + "__device__ auto f(float v) { return __hip_fp8_e4m3_fnuz(fminf(v, 240.f)); }",
+    "enum Type { kFloat8_e4m3fnuz };\n"
     "float most(Type type) { return type == kFloat8_e4m3fnuz ? 224.f : 448.f; }",
 )
 

@@ -18,7 +18,7 @@ _KERNEL = (
 _PORTED = _KERNEL.replace("tiled_partition", "warp32_tiled_partition")
 
 FIXED = ((_BEFORE + _REDUCE + _KERNEL, f"{_BEFORE}#ifndef USE_ROCM\n{_REDUCE}#endif\n{_PORTED}"),)
-FINE = ("float f() { return thrust::reduce(a, b); }",)
+FINE = ("#include <numeric>\nfloat f(float* x) { return std::reduce(x, x + 4); }",)
 
 
 def find(program: Program) -> Iterator[Problem]:

@@ -19,8 +19,10 @@ FIXED = ((_ON_HOST, _ON_HOST),)
 LEFT = ("float f(float x) { return erfinvf(x); }",)
 FINE = (
     "__device__ float f(float x) { return rsqrtf(x); }",
-    "DEVICE float f(float x) { return rsqrtf(x); }",
-    "void f(Tensor x) { x.rsqrt(); at::rsqrt(x); rsqrt(x); }",
+    "#define DEVICE __device__\nDEVICE float f(float x) { return rsqrtf(x); }",
+    "#include <ATen/core/Tensor.h>\n#include <ATen/ops/rsqrt.h>\n"
+    "void f(at::Tensor x) { x.rsqrt(); at::rsqrt(x); rsqrt(x); }",
+    "template <typename F> void each(F) {}\n"
     "void f() { each([] __device__(float x) { return rsqrtf(x); }); }",
 )
 

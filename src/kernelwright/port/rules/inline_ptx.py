@@ -11,9 +11,9 @@ from kernelwright.port.code.program import Program
 from kernelwright.port.model import Problem
 
 LEFT = (
-    '__device__ void f(int i) { asm("mov.u32 %0, %%laneid;" : "=r"(i)); }',
-    '#define WAIT() asm volatile("cp.async.wait_all;" ::)',
-    '__device__ void f() { asm volatile("{\\n"\n"mma.sync.aligned.m16n8k16 {%0};}" :: "r"(1)); }',
+    '__global__ void k(int* x) { asm("mov.u32 %0, %%laneid;" : "=r"(*x)); }',
+    '#define WAIT() asm volatile("cp.async.wait_all;" ::)\n__global__ void k() { WAIT(); }',
+    '__global__ void k() { asm volatile("{\\n"\n"bar.sync %0, 64;}" :: "r"(1)); }',
 )
 FINE = (
     '__device__ int f() __asm("llvm.amdgcn.workitem.id.x");',
@@ -29,7 +29,7 @@ _WAYS_OUT = {
     r"cp\.|mbarrier": "Copy with plain loads and stores, followed by `__syncthreads()`.",
     r"bar\.|barrier|membar|fence": "Use `__syncthreads()` or `__threadfence()`.",
     r"ld\.|st\.": "Use a plain access, or `__hip_atomic_load` and its like where order matters.",
-    r"": "Write the same in C++, or with one of the `__builtin_amdgcn_*` functions.",
+    r"": "Write the same in C++, or with a `__builtin_amdgcn_*` function. `%laneid` is `__lane_id() & 31`.",
 }
 _LONGEST = 20_000
 

@@ -28,8 +28,8 @@ FIXED = (
     ),
 )
 FINE = (
-    "void f() { cudaFuncSetAttribute(reinterpret_cast<const void*>(k), a, 1); }",
-    "void f(const void* kernel) { cudaFuncSetAttribute(kernel, a, 1); }",
+    _KERNEL + "void f() { cudaFuncSetAttribute(reinterpret_cast<const void*>(k<1>), {}, 1); }",
+    "void f(const void* kernel) { cudaFuncSetAttribute(kernel, {}, 1); }",
 )
 
 # Which argument is the kernel.

@@ -14,7 +14,7 @@ LEFT = (
     "__device__ void f(int x) { unsigned voters = __ballot_sync(~0ull, x > 0); }",
     "__device__ void f(int x) { unsigned voters; voters = ~__ballot_sync(~0ull, x) & x; }",
     "__device__ long f(int x) { return (unsigned int)__ballot_sync(~0ull, x); }",
-    "__device__ int f() { auto here = __ballot_sync(~0ull, 1); return __ffs(here); }",
+    "__device__ int f() { auto here = __ballot_sync(~0ull, 1); return __popc(here); }",
 )
 FINE = (
     "__device__ void f(int x) { uint64_t a = __ballot_sync(~0ull, x); auto b = __activemask(); }",

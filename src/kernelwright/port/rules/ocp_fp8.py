@@ -9,11 +9,14 @@ from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import text
 from kernelwright.port.model import Problem
 
-LEFT = ("__device__ float f(__hip_fp8_e4m3 v) { return float(v); }",)
+_FP8 = "#include <hip/hip_fp8.h>\n"
+
+LEFT = (_FP8 + "__device__ float f(__hip_fp8_e4m3 v) { return float(v); }",)
 FINE = (
-    "__device__ float f(__hip_fp8_e4m3_fnuz v) { return float(v); }",
-    "#ifdef __gfx950__\n__device__ float f(__hip_fp8_e4m3 v) { return float(v); }\n#endif",
-    "#if HIP_FP8_TYPE_OCP\n__device__ float f(__hip_fp8_e4m3 v) { return float(v); }\n#endif",
+    _FP8 + "__device__ float f(__hip_fp8_e4m3_fnuz v) { return float(v); }",
+    _FP8 + "#ifdef __gfx950__\n__device__ float f(__hip_fp8_e4m3 v) { return float(v); }\n#endif",
+    _FP8
+    + "#if HIP_FP8_TYPE_OCP\n__device__ float f(__hip_fp8_e4m3 v) { return float(v); }\n#endif",
 )
 
 

@@ -11,8 +11,13 @@ from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import part, text
 from kernelwright.port.model import Problem
 
-LEFT = ("void f(const at::Tensor& x) { x.symeig(); }",)
-FINE = ("void f(Solver x, at::Tensor y) { x.solve(); y.type().is_cuda(); }",)
+_TENSOR = "#include <ATen/core/Tensor.h>\n"
+
+LEFT = (_TENSOR + "void f(const at::Tensor& x) { x.symeig(); }",)
+FINE = (
+    _TENSOR + "struct Solver { void solve(); };\n"
+    "void f(Solver x, at::Tensor y) { x.solve(); y.type().is_cuda(); }",
+)
 
 
 def find(program: Program) -> Iterator[Problem]:

@@ -20,8 +20,8 @@ _CHECK = "#include <c10/util/Exception.h>\n"
 
 FIXED = (
     (
-        _CHECK + "#define POSITIVE(x) AT_CHECK(x > 0)",
-        _CHECK + "#define POSITIVE(x) TORCH_CHECK(x > 0)",
+        _CHECK + "#define POSITIVE(x) AT_CHECK(x > 0)\nvoid f(int n) { POSITIVE(n); }",
+        _CHECK + "#define POSITIVE(x) TORCH_CHECK(x > 0)\nvoid f(int n) { POSITIVE(n); }",
     ),
     (
         "int f(int n) { return THCCeilDiv(n, 64); }",
@@ -29,7 +29,7 @@ FIXED = (
     ),
 )
 LEFT = ("float* f(THCudaTensor* x);",)
-FINE = ("#define AT_CHECK TORCH_CHECK\nvoid f(int THREADS) { AT_CHECK(THREADS); }",)
+FINE = (_CHECK + "#define AT_CHECK TORCH_CHECK\nvoid f(int THREADS) { AT_CHECK(THREADS); }",)
 
 _NAMESPACES = ("at", "c10", "torch", "caffe2")
 _PATH = re.compile(rb"\w+(?:::\w+){1,6}")

@@ -17,9 +17,15 @@ FIXED = (
         _KERNEL + "void launch() { k<1> << <1, 64 >> > (); }",
         _KERNEL + "void launch() { k<1> <<<1, 64 >>> (); }",
     ),
-    (_KERNEL + "#define LAUNCH k<1><<<1, 64> >>()", _KERNEL + "#define LAUNCH k<1><<<1, 64>>>()"),
+    (
+        _KERNEL + "#define LAUNCH() { k<1><<<1, 64>> >(); }\nvoid f() LAUNCH()",
+        _KERNEL + "#define LAUNCH() { k<1><<<1, 64>>>(); }\nvoid f() LAUNCH()",
+    ),
 )
-FINE = ("template <class T> struct A { friend Out& operator<< <T>(Out&, A<B<T>> >); };",)
+FINE = (
+    "struct Out;\ntemplate <class T> struct A;\ntemplate <class T> Out& operator<<(Out&, A<A<A<T>>>);\n"
+    "template <class T> struct B { friend Out& operator<< <T>(Out&, A<A<A<T>> >); };",
+)
 
 
 def find(program: Program) -> Iterator[Problem]:

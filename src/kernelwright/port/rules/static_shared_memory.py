@@ -13,7 +13,10 @@ from kernelwright.port.code.syntax import ancestors, part, text
 from kernelwright.port.code.values import size_of
 from kernelwright.port.model import Problem
 
-LEFT = ("__global__ void k() { __shared__ float a[128][100];\n__shared__ double b[2000]; }",)
+LEFT = (
+    "__global__ void k(int i, double* x) { __shared__ float a[128][100];\n__shared__ double b[2000];\n"
+    "a[i][i] = b[i] = *x; __syncthreads(); *x = a[0][threadIdx.x] + b[threadIdx.x]; }",
+)
 FINE = (
     "__global__ void k() { __shared__ float a[128][128]; }",
     "template <int N = 99999> __global__ void k() { __shared__ float a[N]; }",

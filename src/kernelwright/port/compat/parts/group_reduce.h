@@ -1,7 +1,7 @@
 // Cooperative groups' reduce, for a tile.
 #if defined(USE_ROCM) && defined(__HIPCC__)
-#include <hip/hip_runtime.h>
 #include <hip/hip_cooperative_groups.h>
+#include <hip/hip_runtime.h>
 #if __has_include(<hip/cooperative_groups/hip_reduce.h>)
 #include <hip/cooperative_groups/hip_reduce.h>
 #else

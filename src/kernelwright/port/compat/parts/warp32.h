@@ -109,18 +109,18 @@ __device__ void warp32_syncwarp(unsigned = ~0u) {
 }
 
 // One overload for each of CUDA's, so that other types are promoted as they are there.
-#define warp32_define_shuffle(Type, Value, name, masked_name, Operand, source)         \
-  template <typename T = Type>                                                         \
-  __device__ T name(Value value, Operand operand, int width = 32) {                    \
-    return warp32_detail::read<T>(value, warp32_detail::source(operand, width));       \
-  }                                                                                    \
-  template <typename T = Type>                                                         \
-  __device__ T masked_name(unsigned, Value value, Operand operand, int width = 32) {   \
-    return warp32_detail::read<T>(value, warp32_detail::source(operand, width));       \
+#define warp32_define_shuffle(Type, Value, name, masked_name, Operand, source)       \
+  template <typename T = Type>                                                       \
+  __device__ T name(Value value, Operand operand, int width = 32) {                  \
+    return warp32_detail::read<T>(value, warp32_detail::source(operand, width));     \
+  }                                                                                  \
+  template <typename T = Type>                                                       \
+  __device__ T masked_name(unsigned, Value value, Operand operand, int width = 32) { \
+    return warp32_detail::read<T>(value, warp32_detail::source(operand, width));     \
   }
-#define warp32_define_shuffles(Type, Value)                                            \
-  warp32_define_shuffle(Type, Value, warp32_shfl, warp32_shfl_sync, int, indexed)      \
-  warp32_define_shuffle(Type, Value, warp32_shfl_up, warp32_shfl_up_sync, unsigned, up) \
+#define warp32_define_shuffles(Type, Value)                                                   \
+  warp32_define_shuffle(Type, Value, warp32_shfl, warp32_shfl_sync, int, indexed)             \
+  warp32_define_shuffle(Type, Value, warp32_shfl_up, warp32_shfl_up_sync, unsigned, up)       \
   warp32_define_shuffle(Type, Value, warp32_shfl_down, warp32_shfl_down_sync, unsigned, down) \
   warp32_define_shuffle(Type, Value, warp32_shfl_xor, warp32_shfl_xor_sync, int, butterfly)
 // Without maybe_undef, clang takes it that every lane has set the value, and drops an `if` around

@@ -36,7 +36,7 @@ namespace cooperative_groups {
 template <unsigned Size, typename Parent = void>
 class warp32_thread_block_tile
     : public tiled_group,
-      public warp32_detail::Votes<warp32_thread_block_tile<Size, Parent>> {
+      public warp32_detail::Votes<warp32_thread_block_tile<Size, Parent> > {
   static_assert(Size <= 32 && (Size & (Size - 1)) == 0, "A tile has 1, 2, 4, 8, 16 or 32 lanes.");
   unsigned rank_, count_;
 
@@ -110,7 +110,8 @@ class warp32_coalesced_group : public coalesced_group,
   __device__ unsigned lanes() const { return lanes_; }
   __device__ unsigned ranks(unsigned mask) const {
     unsigned packed = 0, rank = 0;
-    for (unsigned rest = lanes_; rest; rest &= rest - 1) packed |= !!(mask & rest & -rest) << rank++;
+    for (unsigned rest = lanes_; rest; rest &= rest - 1)
+      packed |= !!(mask & rest & -rest) << rank++;
     return packed;
   }
 

@@ -59,9 +59,9 @@ warp32_define_matches(float)
 warp32_define_matches(double)
 #undef warp32_define_matches
 
-#define warp32_define_reduction(name, Type, combined)                                       \
-  template <typename = void>                                                                \
-  __device__ Type name(unsigned mask, Type value) {                                         \
+#define warp32_define_reduction(name, Type, combined)                                         \
+  template <typename = void>                                                                  \
+  __device__ Type name(unsigned mask, Type value) {                                           \
     return warp32_detail::fold(mask, value, [](Type a, Type b) -> Type { return combined; }); \
   }
 warp32_define_reduction(warp32_reduce_add_sync, int, (0u + a + b))
