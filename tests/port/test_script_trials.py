@@ -14,11 +14,9 @@ HEAD = """\
 import os, sys, time, torch
 from setuptools import setup
 from torch.utils.cpp_extension import CUDA_HOME, CppExtension, CUDAExtension
-flags, sources, more = ["-O3"], ["a.cu"], []
+flags, sources, ext_modules = ["-O3"], ["a.cu"], []
 """
-TAIL = (
-    'setup(ext_modules=[CUDAExtension("m", sources, extra_compile_args={"nvcc": flags}), *more])\n'
-)
+TAIL = 'setup(ext_modules=[CUDAExtension("m", sources, extra_compile_args={"nvcc": flags}), *ext_modules])\n'
 GATE = "assert CUDA_HOME\n"
 LOADER = """\
 from torch.utils.cpp_extension import load
@@ -169,7 +167,7 @@ if CUDA_HOME:
     [
         (
             "major, minor = torch.cuda.get_device_capability()\nif (major, minor) == (9, 0):\n"
-            '    more.append(CUDAExtension("hopper", ["h.cu"]))\n',
+            '    ext_modules.append(CUDAExtension("hopper", ["h.cu"]))\n',
             7,
             "the extension hopper, which CUDA's has. The test `(major, minor) == (9, 0)` decides "
             "that. The script goes by NVIDIA's compute capabilities",
@@ -185,8 +183,14 @@ if CUDA_HOME:
             7,
             "n.cu, which CUDA's has. The test `new` decides that.",
         ),
+        (
+            'sources.append("r.cu")\nflags += ["-g", "--expt-extended-lambda"]\n'
+            "if float(torch.version.cuda or 0) < 11:\n    del sources[-1]\n",
+            8,
+            "r.cu, which CUDA's has. The test `float(torch.version.cuda or 0) < 11` decides that.",
+        ),
     ],
-    ids=["capability", "early-return", "expression"],
+    ids=["capability", "early-return", "expression", "removal"],
 )
 def test_what_rocm_lacks_is_reported_at_the_test_that_decides_it(port, body, line, says):
     ported = port(GATE + body)
@@ -195,10 +199,25 @@ def test_what_rocm_lacks_is_reported_at_the_test_that_decides_it(port, body, lin
     assert says in loss.cause
 
 
+def test_a_loss_is_not_taken_for_intended_because_of_an_edit(port):
+    body = """\
+def kernels():
+    if CUDA_HOME is None or float(torch.version.cuda or 0) < 11:
+        return []
+    return ["new.cu"]
+ext_modules.append(CUDAExtension("e", ["a.cu", *kernels()], extra_compile_args=["-G"]))
+"""
+    ported = port(body)
+    assert (len(ported.done), ported.notes) == (2, [])
+    assert [(each.finding.code, each.finding.line) for each in ported.left] == [("no-kernels", 6)]
+
+
 def test_what_the_author_keeps_from_rocm_is_no_finding(port):
     body = """\
+vendor = "amd" if torch.version.hip else "nvidia"
+use_tensor_cores = vendor == "nvidia"
 sources.append("hip/b.hip" if os.getenv("X", torch.version.hip) else "cuda/b.cu")
-if not torch.version.hip:
+if use_tensor_cores:
     sources.append("tensor_cores.cu")
 if torch.cuda.get_device_capability()[0] == 8:  # kernelwright: ignore[no-kernels]
     sources.append("ampere.cu")
@@ -206,7 +225,7 @@ if torch.cuda.get_device_capability()[0] == 8:  # kernelwright: ignore[no-kernel
     ported = port(body)
     assert ported.left == []
     assert [note.partition(",")[0] for note in ported.notes] == [
-        "setup.py:6: ROCm's build lacks tensor_cores.cu"
+        "setup.py:8: ROCm's build lacks tensor_cores.cu"
     ]
 
 
@@ -219,7 +238,9 @@ def extension():
     assert torch.version.cuda
     return CUDAExtension("other", ["a.cu"], extra_compile_args=flags + ["--threads=2"])
 """
-    ported = port("import options\nmore.append(options.extension())\n", {"options.py": options})
+    ported = port(
+        "import options\next_modules.append(options.extension())\n", {"options.py": options}
+    )
     assert ([each.finding.line for each in ported.done], ported.left) == ([5, 6], [])
 
 

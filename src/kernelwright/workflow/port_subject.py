@@ -69,13 +69,22 @@ def ported_scripts(run: Run) -> tuple[Ported, Project]:
         return replace(run, trial=trial).run_script(script, backend, True)
 
     torch, project = run.torch_if_usable(), project_to_port(replace(run, trial=Trial()))
-    main = project.script.path if project.script else None
     release = torch.release if torch else NEWEST_TORCH
-    ported = port_scripts(run.root.resolve(), main, build_scripts(run.root), release, run_script)
-    # A script that could not describe the project may do so once it is edited.
-    if edited := ported.main_edits if main else dict(ported.tree.changed):
-        project = project_to_port(replace(run, trial=Trial(edited)))
+    scripts = build_scripts(run.root)
+    main = _main_script(run, project, scripts)
+    ported = port_scripts(run.root.resolve(), main, scripts, release, run_script)
+    if ported.main_edits:
+        project = project_to_port(replace(run, trial=Trial(ported.main_edits)))
     return ported, project
+
+
+def _main_script(run: Run, project: Project, scripts: Sequence[Path]) -> Path | None:
+    """The script that describes the project, or that failed to and may once it is edited."""
+    if project.script:
+        return project.script.path
+    script = run.settings.script or run.root / "setup.py"
+    has_failed = any(each.code == Code.PASSED_OVER for each in project.warnings)
+    return script if has_failed and script.resolve() in scripts else None
 
 
 def targets_of(run: Run, project: Project) -> tuple[str, ...]:

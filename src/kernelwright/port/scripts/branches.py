@@ -32,20 +32,11 @@ class Branches:
         }
         self._reached = {(line, column) for file, line, column in run.reached if file == path}
 
-    def at(self, line: int, column: int | None = None) -> Placed | None:
-        """The innermost statement or arm that holds a position, or else the statement on a line."""
-        if column is None:
-            nodes = [n for n in self._nodes if isinstance(n, ast.stmt) and line in lines_of(n)]
-            return nodes[-1] if nodes else None
+    def at(self, line: int, column: int) -> Placed | None:
+        """The innermost statement or arm that holds a position."""
         places = (node for node in self._nodes if isinstance(node, Placed) and self._is_noted(node))
         holders = [node for node in places if _start(node) <= (line, column) < _end(node)]
         return holders[-1] if holders else None
-
-    def strings(self) -> Iterator[tuple[str, Placed]]:
-        """Each string literal, and the statement or arm that it is in."""
-        for node in self._nodes:
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                yield node.value, next(self._places_around(node))
 
     def was_reached(self, place: Placed) -> bool:
         return _start(place) in self._reached
@@ -57,7 +48,7 @@ class Branches:
         if place in seen or self._is_for_another_platform(place):
             return False
         if choice := self._turned_at(place):
-            return bool(_SWITCH.search(self._with_definitions(choice.test)))
+            return bool(_SWITCH.search(self.with_definitions(choice.test)))
         callers = self._callers(place)
         return not callers or any(self.may_run(each, seen | {place}) for each in callers)
 
@@ -68,12 +59,20 @@ class Branches:
         of_callers = (self.deciding(each, seen | {place}) for each in self._callers(place))
         return self._turned_at(place) or next(filter(None, of_callers), None)
 
-    def tests_asked(self, choice: Choice) -> Iterator[str]:
+    def tests_asked(self, choice: Choice) -> Iterator[ast.expr]:
         """Its test, and those of the `elif`s that the run went on to."""
-        yield ast.unparse(choice.test)
+        yield choice.test
         following = choice.orelse[0] if isinstance(choice, ast.If) and choice.orelse else None
         if isinstance(following, ast.If) and self.was_reached(following):
             yield from self.tests_asked(following)
+
+    def with_definitions(self, test: ast.expr) -> str:
+        """A test's text, with that of the assignments and functions that it names, and so on."""
+        found: list[ast.AST] = [test]
+        for each in found:
+            names = {node.id for node in ast.walk(each) if isinstance(node, ast.Name)}
+            found += (n for n in self._nodes if _defines(n) & names and n not in found)
+        return "\n".join(map(ast.unparse, found))
 
     def _is_noted(self, node: Placed) -> bool:
         parent = self._parents[node]
@@ -134,12 +133,6 @@ class Branches:
                 if inner in body and _OTHER_PLATFORM.search(test) and not _NEGATION.search(test):
                     return True
         return False
-
-    def _with_definitions(self, test: ast.expr) -> str:
-        """A test's text, with that of the assignments and functions that it names."""
-        names = {node.id for node in ast.walk(test) if isinstance(node, ast.Name)}
-        definitions = (node for node in self._nodes if _defines(node) & names)
-        return "\n".join(map(ast.unparse, (test, *definitions)))
 
 
 def _defines(node: ast.AST) -> set[str]:

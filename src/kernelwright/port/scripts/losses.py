@@ -7,23 +7,29 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import starmap
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelwright.backends import CUDA, ROCM
 from kernelwright.checks import Code, Finding
-from kernelwright.port.scripts.branches import Branches, Choice, Placed
+from kernelwright.port.scripts.branches import Branches, Choice, Placed, lines_of
 from kernelwright.port.scripts.trials import Driver, Edited, is_refused
 from kernelwright.port.tree import Tree
 from kernelwright.project.evaluate import source_names
-from kernelwright.project.model import Place, ScriptRun
+from kernelwright.project.model import ScriptRun
 
 # Ampere, which is CUDA's default, and Hopper. A script may have other extensions for each.
 _CAPABILITIES = ((8, 0), (9, 0))
 _ASKS_FOR_GPU = {"get_device_capability", "get_device_properties", "get_arch_list"}
 _ROCM_WORD = re.compile(r"(?<![a-z])(rocm|hip|amd)(?![a-z]|64)", re.I)
-# What port.fix itself adds to a test. It keeps ROCm from nothing.
-_ACCEPTS_ROCM = re.compile(r" or torch\.version\.hip")
+# What port.fix itself adds to a test, or to a list of flags. It keeps ROCm from no source.
+_OWN_EDITS = re.compile(
+    r" or torch\.version\.hip|\[\] if torch\.version\.hip else \['-"
+    r"|(is None|not CUDA_HOME|not torch\.version\.cuda) and \(?not torch\.version\.hip"
+)
+_SOURCE_LIST = re.compile(r"(?i)(^|_)(sources?|srcs?|files|exts|extensions|modules|kernels)($|_)")
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _MOST_NAMED = 5
 _FIX = (
     "Let ROCm pass that test, and run port.fix again for the sources that this brings in. If they "
@@ -57,6 +63,13 @@ class _Reason:
     test: str = ""
     is_intended: bool = False
     by_capability: bool = False
+
+
+class _Suspect(NamedTuple):
+    path: Path
+    # As the run that did not reach the place saw the file.
+    branches: Branches
+    place: Placed
 
 
 def find_losses(driver: Driver, edited: Edited, tree: Tree) -> Iterator[Loss]:
@@ -110,11 +123,9 @@ def _neutral(name: str) -> str:
 def _reason(
     missing: _Missing, cuda: ScriptRun, rocm: ScriptRun, tree: Tree, *, by_capability: bool
 ) -> _Reason:
-    files = filter(tree.has, dict.fromkeys(path for path, _, _ in cuda.reached))
-    branches = {path: Branches(path, tree.text(path), rocm) for path in files}
-    for path, place in _suspects(missing, cuda, rocm, branches):
-        if choice := branches[path].deciding(place):
-            is_intended = not by_capability and _tests_for_rocm(branches[path], choice)
+    for path, branches, place in _suspects(missing, cuda, rocm, tree):
+        if choice := branches.deciding(place):
+            is_intended = not by_capability and _tests_for_rocm(branches, choice)
             test = ast.unparse(choice.test)
             return _Reason(path, choice.test.lineno, test, is_intended, by_capability)
     file, line = next(iter(missing.extension["declared_at"] or ()), (cuda.path, None))
@@ -122,38 +133,50 @@ def _reason(
 
 
 def _suspects(
-    missing: _Missing, cuda: ScriptRun, rocm: ScriptRun, branches: Mapping[Path, Branches]
-) -> Iterator[tuple[Path, Placed]]:
-    """The places that may add what is missing, the likeliest first."""
+    missing: _Missing, cuda: ScriptRun, rocm: ScriptRun, tree: Tree
+) -> Iterator[_Suspect]:
+    """The places that may add what is missing, or take it away, the likeliest first."""
+    added, removed = list(_only_in(cuda, rocm, tree)), list(_only_in(rocm, cuda, tree))
     for file, line in missing.extension["declared_at"] or ():
-        if Path(file) in branches and (place := branches[Path(file)].at(line)):
-            yield Path(file), place
-    only_cuda: dict[Place, None] = dict.fromkeys(cuda.reached)
-    for each in rocm.reached:
-        only_cuda.pop(each, None)
-    wanted = missing.source or missing.extension["name"]
-    for path, file in branches.items():
-        for text, place in file.strings():
-            if (path, place.lineno, place.col_offset) in only_cuda and _names(text, wanted):
-                yield path, place
-    for path, line, column in only_cuda:
-        place = branches[path].at(line, column) if path in branches else None
-        if place and not isinstance(place, ast.If) and _may_add_sources(place):
-            yield path, place
+        statements = (s for s in added if s.path == Path(file) and isinstance(s.place, ast.stmt))
+        yield from (each for each in statements if line in lines_of(each.place))
+    wanted, either = missing.source or missing.extension["name"], [*added, *removed]
+    yield from (each for each in either if _names(each.place, wanted))
+    yield from (each for each in either if _handles_sources(each.place))
+    yield from (each for each in removed if isinstance(each.place, ast.Continue | ast.Break))
 
 
-def _names(text: str, wanted: str) -> bool:
-    """Whether a string is the name, its end, or a pattern for that."""
-    return bool(PurePath(text).name) and fnmatchcase(f"/{wanted}", f"*/{PurePath(text).name}")
+def _only_in(run: ScriptRun, other: ScriptRun, tree: Tree) -> Iterator[_Suspect]:
+    """The simple statements and the arms that only the first run reached."""
+    shared = set(other.reached)
+    for path in filter(tree.has, dict.fromkeys(p[0] for p in run.reached if p not in shared)):
+        branches = Branches(path, tree.text(path), other)
+        own = (each[1:] for each in run.reached if each[0] == path and each not in shared)
+        for place in filter(None, starmap(branches.at, own)):
+            if not isinstance(place, ast.If | ast.For | ast.While | ast.Try | ast.With):
+                yield _Suspect(path, branches, place)
 
 
-def _may_add_sources(place: Placed) -> bool:
-    return bool(re.search(r"source|src|file|ext|module|kernel", ast.unparse(place), re.I))
+def _names(place: Placed, wanted: str) -> bool:
+    """Whether one of its strings ends as the name does, or is a pattern for that."""
+    values = (node.value for node in ast.walk(place) if isinstance(node, ast.Constant))
+    ends = (PurePath(value).name for value in values if isinstance(value, str))
+    return any(fnmatchcase(f"/{wanted}", f"*/{end}") for end in ends)
+
+
+def _handles_sources(place: Placed) -> bool:
+    names = (node.id for node in ast.walk(place) if isinstance(node, ast.Name))
+    return any(map(_SOURCE_LIST.search, names))
 
 
 def _tests_for_rocm(branches: Branches, choice: Choice) -> bool:
-    tests = (_ACCEPTS_ROCM.sub("", test) for test in branches.tests_asked(choice))
-    return any(map(_ROCM_WORD.search, tests))
+    """A variable counts by its definition, unless it is a version: ROCm's may be a mere stand-in."""
+    for test in branches.tests_asked(choice):
+        is_ordering = any(isinstance(node, _ORDERINGS) for node in ast.walk(test))
+        text = ast.unparse(test) if is_ordering else branches.with_definitions(test)
+        if _ROCM_WORD.search(_OWN_EDITS.sub("", text)):
+            return True
+    return False
 
 
 def _finding(names: Sequence[str], reason: _Reason, tree: Tree) -> Finding:

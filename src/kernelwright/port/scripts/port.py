@@ -62,6 +62,7 @@ def port_scripts(
     if main:
         driver = Driver(main, run_script, is_main=True)
         used = {path for each in (CUDA, ROCM) for path, _, _ in driver.run(each, {}).reached}
+        used.add(ported.tree.real(main))
         _port(ported, driver, [path for path in scripts if path in used], torch)
         ported.main_edits.update(ported.tree.changed)
         others = [path for path in scripts if path not in used]
@@ -127,7 +128,7 @@ def _is_gate(problem: Problem) -> bool:
 
 
 def _may_run(branches: Branches, problem: Problem) -> bool:
-    place = branches.at(problem.finding.line or 0, getattr(problem, "column", None))
+    place = branches.at(problem.finding.line or 0, getattr(problem, "column", 0))
     return place is None or branches.may_run(place)
 
 
