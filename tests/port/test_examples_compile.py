@@ -16,7 +16,7 @@ GIVEN = "".join(
 )
 # What these find was written for HIP, or for a torch that is gone.
 NOT_TODAYS_CUDA = (
-    *("constant_warp_size", "ocp_fp8", "old_platform_macro"),
+    *("constant_warp_size", "ocp_fp8", "old_platform_macro", "static_shared_memory"),
     *("dispatch_on_type", "removed_header", "removed_method", "removed_name", "thc_state"),
 )
 # Whether these compile depends on types, which the scan does not know.
