@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tree_sitter import Node
 
@@ -13,6 +14,7 @@ from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, call_of, part, text
 
 _CLASSES = ("struct_specifier", "class_specifier")
+_AFTER_AN_OBJECT = re.compile(rb"(\.|->)\s*(template\s+)?$")
 _OPENS_ARGUMENTS = re.compile(rb"\s*[(<]")
 
 
@@ -48,25 +50,51 @@ class CallGraph:
             self._calls[owner, name] = list(self._find(owner, name, needs_arguments))
         return self._calls[owner, name]
 
+    def definitions(self, user: File, name: str) -> list[tuple[File, Function]]:
+        return [each for each in self._by_name.get(name, ()) if each[0] in user.companions]
+
+    def calls_above(self, starts: Iterable[tuple[File, Function]]) -> list[Call]:
+        """The calls of these functions, and of all that call them."""
+        return list(dict.fromkeys(call for call, _ in self._walk(list(starts))))
+
     def above(self, starts: Iterable[tuple[File, Function]]) -> dict[Function, Function]:
         """These functions and all that call them, each with one of these that it reaches."""
         pending = list(starts)
         reached = {function: function for _, function in pending}
-        followed = set()
+        for call, callee in self._walk(pending):
+            reached.setdefault(call.caller, reached[callee])
+        return reached
+
+    def _walk(self, pending: list[tuple[File, Function]]) -> Iterator[tuple[Call, Function]]:
+        seen, followed = {function for _, function in pending}, set()
         for owner, function in pending:
             calls = self.calls_of(owner, function)
             # Overloads share one list.
             if calls and id(calls) not in followed:
                 followed.add(id(calls))
                 for call in calls:
-                    if call.caller not in reached:
-                        reached[call.caller] = reached[function]
+                    yield call, function
+                    if call.caller not in seen:
+                        seen.add(call.caller)
                         pending.append((call.file, call.caller))
-        return reached
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[tuple[File, Function]]]:
+        found: dict[str, list[tuple[File, Function]]] = {}
+        for file in self.program.files:
+            for function in file.functions:
+                found.setdefault(function.name, []).append((file, function))
+        return found
 
     def _find(self, owner: File, name: str, needs_arguments: bool) -> Iterator[Call]:
+        # Types are not known, so nor is the class of a method whose name several have.
+        is_ambiguous = len(self._by_name.get(name, ())) > 1
         for file in self.program.files_with.get(name, ()):
             for node in file.nodes(name) if owner in file.companions else ():
+                if is_ambiguous and _AFTER_AN_OBJECT.search(
+                    file.with_macros, max(node.start_byte - 40, 0), node.start_byte
+                ):
+                    continue
                 caller = file.function_at(node)
                 in_head = node.start_byte < caller.start + len(caller.head.encode())
                 is_called = _OPENS_ARGUMENTS.match(file.with_macros, node.end_byte)

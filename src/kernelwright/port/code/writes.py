@@ -46,7 +46,8 @@ def write_of(name: Node, *, through_elements: bool) -> Node | None:
             target = outer
             continue
         is_assigned = outer.type == "assignment_expression" and part(outer, "left") == target
-        is_exposed = outer.type == "pointer_expression" and kind(part(outer, "operator")) == "&"
+        is_address = outer.type == "pointer_expression" and kind(part(outer, "operator")) == "&"
+        is_exposed = is_address and target == name
         return outer if is_assigned or is_exposed or outer.type == "update_expression" else None
     return None
 

@@ -51,16 +51,10 @@ def sites_by_function(program: Program) -> dict[Function, list[Site]]:
         # In another function, the text of a mask may stand for other lanes.
         if isinstance(site.meeting.mask, int):
             holders.setdefault(site.meeting, {})[function] = site.file
-    owners = {function: file for file in program.files for function in file.functions}
     for meeting, functions in holders.items():
-        helpers = lanes.graph.above((file, function) for function, file in functions.items())
-        calls = (
-            c
-            for each in helpers
-            if each in owners
-            for c in lanes.graph.calls_of(owners[each], each)
-        )
-        for call in dict.fromkeys(calls):
+        for call in lanes.graph.calls_above(
+            (file, function) for function, file in functions.items()
+        ):
             found.setdefault(call.caller, []).append(Site(call.file, call.name, meeting))
     return {f: sorted(sites, key=lambda site: site.node.start_byte) for f, sites in found.items()}
 

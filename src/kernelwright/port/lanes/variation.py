@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import gcd
 
 from tree_sitter import Node
 
-from kernelwright.port.code.arms import LOOPS, arms_without, condition_of
+from kernelwright.port.code.arms import LOOPS, arms_around, arms_without, condition_of
 from kernelwright.port.code.call_graph import CallGraph
 from kernelwright.port.code.file import File, Function, Variable
 from kernelwright.port.code.program import Program
@@ -24,7 +24,7 @@ from kernelwright.port.code.syntax import (
     without_brackets,
 )
 from kernelwright.port.code.values import cast_parts
-from kernelwright.port.code.writes import replaces_it_before, writes_reaching
+from kernelwright.port.code.writes import nodes_between, replaces_it_before, writes_reaching
 from kernelwright.port.lanes.calls import operation_of
 
 # The most threads that a block can have.
@@ -34,6 +34,7 @@ _MOST_CALLS = 20
 _WARP_SIZE = ("warpSize", "warp32_size")
 _WHOLE_WARPS = re.compile(r"blockDim\.\w|warp32_size_for\(.*\)|.*(\.|->)warpSize|.*warp_size\(\)")
 _NUMBERS_THE_THREAD = re.compile(r"threadIdx\s*\.\s*x|hipThreadIdx_x")
+_NAMED_FOR_A_THREAD = re.compile(r"(?i)_?(lane|thread)(_?idx?)?_?|_?tidx?_?")
 _GIVES_ITS_NUMBER = re.compile(r"thread_rank|(warp32_)?LaneId|__lane_id")
 _SAME_IN_A_WARP = re.compile(r"ballot|any|all|uni|match_all|reduce_\w+|activemask")
 
@@ -51,7 +52,10 @@ UNIFORM, ANY, THREAD_NUMBER = Variation(BLOCK), Variation(1), Variation(1, count
 
 @dataclass(eq=False)
 class Variations:
-    """It takes `threadIdx.x` to count through a warp, as it does in a block of whole warps."""
+    """A value varies only if it can be traced to the thread's number, or to an atomic's result.
+
+    `threadIdx.x` is taken to count through a warp, as it does where rows are whole warps.
+    """
 
     program: Program
     graph: CallGraph
@@ -62,10 +66,8 @@ class Variations:
         return self.of(file, node).run
 
     def of(self, file: File, node: Node | None) -> Variation:
-        if node is None:
+        if node is None or self._depth > _MOST_DEPTH:
             return UNIFORM
-        if self._depth > _MOST_DEPTH:
-            return ANY
         if (key := (file, node)) not in self._known:
             # A value that depends on itself gains no variation from that.
             self._known[key] = UNIFORM
@@ -152,17 +154,18 @@ class Variations:
             return Variation(min(gcd(width or 1, 32), self._joined(file, rest[:1]).run))
         if name.startswith(("atomic", "clock", "curand")):
             return ANY
-        results = [self.of(owner, each) for owner, each in self._returned(file, name)]
-        if len(results) == 1 and results[0].counts:
-            return results[0]
-        return Variation(min([self._joined(file, [*given, callee]).run, *(e.run for e in results)]))
+        if name.startswith("__syncthreads"):
+            return UNIFORM
+        results = list(self._returned(file, name))
+        return _least(results) if results else self._joined(file, [*given, callee])
 
-    def _returned(self, user: File, name: str) -> Iterator[tuple[File, Node]]:
-        for file in self.program.files_with.get(name, ()):
-            for function in file.functions if file in user.companions else ():
-                if function.name == name and function.node:
-                    for each in captured(function.node, "(return_statement (_) @it)"):
-                        yield file, each
+    def _returned(self, user: File, name: str) -> Iterator[Variation]:
+        for file, function in self.graph.definitions(user, name)[:_MOST_CALLS]:
+            for value in (
+                captured(function.node, "(return_statement (_) @it)") if function.node else ()
+            ):
+                yield self.of(file, value)
+                yield from (Variation(self.run(file, arm.condition)) for arm in arms_around(value))
 
     def _of_name(self, file: File, name: Node) -> Variation:
         variable = self.program.variable(file, name)
@@ -171,8 +174,8 @@ class Variations:
             return self.of(*meaning) if meaning else UNIFORM
         function = file.function_at(variable.name)
         if function is file.outside:
-            is_field = variable.declaration.type == "field_declaration" and not variable.constant
-            return ANY if is_field else UNIFORM
+            is_field = variable.declaration.type == "field_declaration"
+            return ANY if is_field and _NAMED_FOR_A_THREAD.fullmatch(text(name)) else UNIFORM
         if "__shared__" in text(variable.declaration):
             return UNIFORM
         return self._of_local(file, function, variable, name)
@@ -183,15 +186,23 @@ class Variations:
         if not any(replaces_it_before(write, use) for write in writes):
             if variable.declaration.type.endswith("parameter_declaration"):
                 found += self._passed_for(file, function, variable.declaration)
-            elif variable.value or not found:
-                found.append(self.of(file, variable.value) if variable.value else ANY)
-        return (
-            found[0] if len(set(found)) == 1 else Variation(min([BLOCK, *(e.run for e in found)]))
-        )
+            elif variable.value:
+                found.append(self.of(file, variable.value))
+            elif not found:
+                # A function must have set it, through a reference.
+                uses = nodes_between(file, text(use), variable.name.end_byte, use.start_byte)
+                found += (self._of_others(file, each) for each in uses)
+        return _least(found)
+
+    def _of_others(self, file: File, argument: Node) -> Variation:
+        """That of the other arguments, from which a function may work out this one."""
+        listed = argument.parent
+        others = listed.named_children if listed and listed.type == "argument_list" else []
+        return self._joined(file, (each for each in others if each != argument))
 
     def _of_write(self, file: File, write: Node, use: Node) -> Variation:
         if write.type == "pointer_expression":
-            return ANY
+            return self._of_others(file, write)
         loops = (e for e in ancestors(write) if e.type in LOOPS and not is_within(use, e))
         conditions = [
             *(arm.condition for arm in arms_without(write, use)),
@@ -207,6 +218,10 @@ class Variations:
             index = listed.named_children.index(parameter)
             for call in self.graph.calls_of(file, function)[:_MOST_CALLS]:
                 yield from (self.of(call.file, e) for e in arguments(call.node)[index : index + 1])
+
+
+def _least(found: Sequence[Variation]) -> Variation:
+    return found[0] if len(set(found)) == 1 else Variation(min([BLOCK, *(e.run for e in found)]))
 
 
 def _with_constant(run: int, symbol: str, constant: int) -> Variation:

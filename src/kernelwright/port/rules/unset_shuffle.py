@@ -87,12 +87,8 @@ def _shuffling_calls(program: Program) -> Iterator[tuple[File, Node]]:
         (file, call) for file, name in program.mentions(_SHUFFLES) if (call := call_of(name))
     )
     yield from direct
-    helpers = lanes.graph.above((file, file.function_at(call)) for file, call in direct)
-    owners = {function: file for file in program.files for function in file.functions}
-    calls = (
-        c for each in helpers if each in owners for c in lanes.graph.calls_of(owners[each], each)
-    )
-    yield from ((call.file, call.node) for call in dict.fromkeys(calls) if call.node)
+    calls = lanes.graph.calls_above((file, file.function_at(call)) for file, call in direct)
+    yield from ((call.file, call.node) for call in calls if call.node)
 
 
 def _has_no_value(file: File, variable: Variable) -> bool:
