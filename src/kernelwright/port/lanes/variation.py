@@ -149,9 +149,10 @@ class Variations:
         if _SAME_IN_A_WARP.fullmatch(operation or name):
             return Variation(32)
         if operation == "shfl" or name == "shfl":
-            _, *rest = given[text(callee).endswith("_sync") :] or [call]
+            value, *rest = given[text(callee).endswith("_sync") :] or [call]
             width = self._constant(file, rest[1]) if rest[1:] else 32
-            return Variation(min(gcd(width or 1, 32), self._joined(file, rest[:1]).run))
+            among_readers = min(gcd(width or 1, 32), self._joined(file, rest[:1]).run)
+            return Variation(max(among_readers, self.run(file, value)))
         if name.startswith(("atomic", "clock", "curand")):
             return ANY
         if name.startswith("__syncthreads"):

@@ -69,7 +69,7 @@ def find(program: Program) -> Iterator[Problem]:
             ):
                 continue
             # HIP's intrinsics and ours tell clang that their value may be unset.
-            is_safe = bool(operation_of(call)) and name in arguments(call)
+            is_safe = bool(operation_of(call))
             is_listed = not is_safe and any(
                 lanes.variations.run(file, a.condition) < 64 for a in arms
             )
