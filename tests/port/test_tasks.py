@@ -65,10 +65,10 @@ def test_a_comment_silences_one_finding_and_its_fix(project):
     assert diff_of(project) == b""
 
 
-def test_a_comment_at_one_shuffle_of_a_reduction_keeps_all_five_as_they_are(project):
+def test_a_comment_at_one_shuffle_keeps_all_of_the_extension_s_as_they_are(project):
     lines = [f"v += __shfl_down(v, {step});" for step in (16, 8, 4, 2, 1)]
     code = "__device__ void f(int& v) {\n" + "\n".join(lines) + "\n}\n"
-    assert diff_of(project.write({"csrc/a.cu": code})).count(b", 32)") == 5
+    assert diff_of(project.write({"csrc/a.cu": code})).count(b"v += warp32_shfl_down(") == 5
     silenced = code.replace("8);", "8);  // kernelwright: ignore[wave-width]")
     assert diff_of(project.write({"csrc/a.cu": silenced})) == b""
 
@@ -132,7 +132,7 @@ def test_the_header_grows_and_never_replaces_one_of_the_projects(project):
         ["a.cu", "b.cu", "rocm_compat.h", "rocm_compat2.h"],
         b"// mine\n",
     )
-    assert files["rocm_compat2.h"].count(b"#define __trap") == 1
+    assert files["rocm_compat2.h"].count(b"void __trap()") == 1
     assert b"rsqrtf" in files["rocm_compat2.h"]
 
 

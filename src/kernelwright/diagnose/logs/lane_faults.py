@@ -20,10 +20,10 @@ def wave_mask(error: Error, known: Knowledge) -> Finding | None:
     if not re.search(r"mask must be a 64-bit|sizeof\((unsigned )?int\) == 8", error.text):
         return None
     fix = (
-        "On ROCm pass a 64-bit mask, such as `__activemask()`. If the code assumes 32 lanes, that "
-        "is not enough: give each shuffle the width 32, as in `__shfl_down_sync(mask, value, 1, "
-        "32)`, and take the thread's own half of a ballot, `unsigned(ballot >> (__lane_id() & 32))`. "
-        f"`{PROGRAM} port.fix` makes these edits in source files."
+        f"`{PROGRAM} port.fix` keeps a CUDA extension's warps at 32 lanes. By hand, a 64-bit mask "
+        "such as `__activemask()` is not enough: also give each shuffle the width 32, as in "
+        "`__shfl_down_sync(mask, value, 1, 32)`, use 32 for `warpSize`, and take the thread's own "
+        "half of a ballot, `unsigned(ballot >> (__lane_id() & 32))`."
     )
     return Finding(Code.WAVE_MASK, SHORT_MASK, fix)
 

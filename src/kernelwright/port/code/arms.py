@@ -23,6 +23,11 @@ class Arm:
         return condition_of(self.branch)
 
     @property
+    def is_first(self) -> bool:
+        """Whether it is the arm for which the condition holds."""
+        return self.body == part(self.branch, "consequence")
+
+    @property
     def ends_in_a_jump(self) -> bool:
         """Whether threads that take it skip what follows the branch."""
         last = self.body

@@ -222,7 +222,8 @@ class _Comparison:
         fork = self.fork
         if fork.what_if is WhatIf.CUDA_HOST or not fork.takes_hosts_branch:
             return False
-        if _PARALLEL.search(self._with_callees(fork.cuda_arm)):
+        only_checks = fork.function and not self._effects(fork.cuda_arm.code)
+        if not only_checks and _PARALLEL.search(self._with_callees(fork.cuda_arm)):
             return fork.rocm is not None
         return bool(fork.function and _HOST_ONLY.search(self._with_callees(fork.rocm_arm)))
 

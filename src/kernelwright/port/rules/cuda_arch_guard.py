@@ -56,6 +56,8 @@ LEFT = (
     _KERNEL("#if __CUDA_ARCH__ >= 610\n*x = __dp4a(*x, *x, 0);\n#else\nassert(false);\n#endif"),
 )
 FINE = (
+    "__host__ __device__ void check(int n) {\n#ifdef __CUDA_ARCH__\n"
+    "assert(threadIdx.x < n);\n#else\nassert(n);\n#endif\n}",
     _KERNEL("#if __CUDA_ARCH__ >= 700\n*x = 1;\n#else\n*x = 2;\n#endif"),
     _KERNEL("#if __CUDA_ARCH__ >= 700\n__nanosleep(20);\n#endif\n*x = 1;"),
     _KERNEL("#if __CUDA_ARCH__ >= 700\nif (*x == 0) { *x = 1; return; }\n#endif\n*x += 1;"),

@@ -102,7 +102,8 @@ def _wide_operations(
 
 def _is_wide(program: Program, call: WarpCall) -> bool:
     if not call.is_shuffle:
-        return call.operation not in ("syncwarp", "activemask") and call.result_size != 4
+        is_narrowed = call.gives_mask and call.result_size == 4
+        return call.operation not in ("syncwarp", "activemask") and not is_narrowed
     if call.width:
         is_64 = program.value(call.file, call.width) == 64
         return is_64 or names_wave_size(program, call.file, call.width)

@@ -12,7 +12,7 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from kernelwright.checks import Code
-from kernelwright.port.code.arms import Arm, arms_without
+from kernelwright.port.code.arms import Arm, arms_around, arms_without
 from kernelwright.port.code.file import File, Variable
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import (
@@ -46,6 +46,8 @@ FIXED = (
 )
 LEFT = (_HELPER + _KERNEL.format("at; if (*x) goto set", f"set: {_SET}", "from_first(at)"),)
 FINE = (
+    _HELPER
+    + _KERNEL.format("at", "{ if (*x) at = 1; } else if (*x) at = 2;", "*x ? from_first(at) : 0"),
     _HELPER + _KERNEL.format("at = 0", _SET, "from_first(at)"),
     _HELPER + _KERNEL.format("at", f"{_SET} else at = 0;", "from_first(at)"),
     _HELPER + _KERNEL.format("at; at = 1", _SET, "from_first(at)"),
@@ -105,7 +107,12 @@ def _set_only_in(file: File, variable: Variable, call: Node) -> list[Arm]:
     # In `v = shuffle(v)` the name on the left is set only afterwards.
     whole = next((each for each in ancestors(call) if each.type == "assignment_expression"), call)
     uses = nodes_between(file, text(variable.name), variable.name.end_byte, whole.start_byte)
-    around = [arms_without(use, call) for use in uses]
+    # What is set under `if (flag)` is there for a call under another `if (flag)`.
+    holding = {text(arm.condition) for arm in arms_around(call) if arm.is_first}
+    around = [
+        [a for a in arms_without(use, call) if not (a.is_first and text(a.condition) in holding)]
+        for use in uses
+    ]
     if not all(around):
         return []
     covered = {arms[0].body for arms in around}
