@@ -79,6 +79,7 @@ def test_lost_work_is_reported_at_its_guard_whatever_the_macro(tmp_path, opening
         'if (threadIdx.x == 0) printf("no\\n");\n__trap();',
         'asm volatile("trap;");',
         "(void)x; (void)n;",
+        "static_cast<void>(x); std::ignore = n;",
         "*x = 0;",
         "UNSUPPORTED",
         "nothing(x);",
@@ -279,6 +280,29 @@ def test_a_hosts_branch_that_only_computes_is_edited_without_a_warning(tmp_path)
 
 
 @pytest.mark.parametrize(
+    "code",
+    [
+        kernel(AMPERE, "if (threadIdx.x >= n) { return; }", "#endif", "x[threadIdx.x] = 1;"),
+        kernel(AMPERE, "if (n == 2) { *x = 2; return; }", "#endif", "if (n == 0) *x = 1;"),
+        kernel("int s = 0;", AMPERE, "s = *x; x[1] = s;", "#endif", "if (s > n) x[1] = 0;"),
+        kernel("float m = -INFINITY;", AMPERE, "m = max(*x, n);", "#endif", "*x = m;"),
+        GET("\n" + either("return *x + 1;", "int unset; return unset;")),
+        GET("\n" + either("return *x + 1;", "return __float2int_rn(0.f);")),
+    ],
+)
+def test_code_that_only_looks_like_a_fallback_is_none(tmp_path, code):
+    assert len(found(tmp_path, code)) == 1
+
+
+def test_a_macro_that_the_script_defines_for_cuda_alone_is_a_guard(tmp_path):
+    code = kernel("#ifdef WITH_BF16", "*x = n;", "#endif")
+    assert found(tmp_path, code) == []
+    [problem] = found(tmp_path, code, cuda_only_macros={"WITH_BF16": "1"})
+    assert problem.finding.cause.startswith("The build script defines WITH_BF16 for CUDA alone")
+    assert not problem.edits
+
+
+@pytest.mark.parametrize(
     ("before", "work", "obstacle"),
     [
         ("", "*x = of_a_library(n);", "`of_a_library`"),
@@ -289,6 +313,7 @@ def test_a_hosts_branch_that_only_computes_is_edited_without_a_warning(tmp_path)
         ("", "atomicAdd((float2*)x, make_float2(1, 1));", "`atomicAdd`"),
         ("", "#define FAST\n*x = n;\n#endif\n#ifdef FAST", "FAST"),
         ("", "if (n) { *x = n;", "brace"),
+        ("", "float two[] = {n, 1}; *x = *two;", "narrowed"),
         ("namespace cuda {}", "*x = cuda::min(n, 1);", "`cuda`"),
         ("typedef __half real;", "atomicMax((real*)x, n);", "`atomicMax`"),
         (f"{REAL_GET}\n#define GET(x) get(x)", "*x = GET(x);", "inline assembly"),

@@ -70,7 +70,7 @@ def test_a_flag_can_make_that_choice(tmp_path):
     [
         "#ifdef USE_ROCM\n#include <hip/hip_runtime.h>\n#define TILE 16\n#endif",
         "#define WARP_SHFL(x) (x)\n__device__ int g(int x) { return WARP_SHFL(x); }",
-        "constexpr int kWarpTile = 64;\n__device__ int g() { return kWarpTile; }",
+        "constexpr int K_WARP = 64, TILE_WARP_SIZE = 64;\nint g() { return K_WARP + TILE_WARP_SIZE; }",
         "#ifdef USE_ROCM\n__device__ int g() { return __lane_id() & 31; }\n#endif",
     ],
 )
@@ -109,3 +109,13 @@ def test_lane_code_in_a_bundled_header_is_not_edited_and_is_named(tmp_path):
     names, (finding,) = fixed(subject(tmp_path, files))
     assert names == {"a.cu"}
     assert "A bundled header has warpSize" in finding.cause
+
+
+@pytest.mark.parametrize("mask", ["~0UL", "(1ull << x) - 1"])
+def test_a_port_says_so_where_only_a_wide_mask_keeps_it_from_the_lanes(project, mask):
+    code = f"__device__ int f(int x) {{ return __shfl_sync({mask}, x, 0); }}\n"
+    project.write({"csrc/a.cu": LANE + code})
+    for task in ("port.scan", "port.fix"):
+        assert project.run(task).places == [("wave-width", "csrc/a.cu", 2)]
+    project.write({"csrc/b.cu": "__device__ int g() { return C10_WARP_SIZE; }"})
+    assert project.run("port.scan").places == []

@@ -272,3 +272,9 @@ def test_one_apply_ports_the_sources_that_the_edited_script_declares(project):
     assert first.places == [("cxx-standard", "setup.py", 6)]
     second = project.run("port.fix", "--apply")
     assert (second.check("port.fix")["data"]["files"], second.findings) == ([], [])
+
+
+def test_a_macro_is_for_cuda_alone_unless_a_test_for_rocm_decides(port):
+    by_version = 'if (torch.version.cuda or "0") >= "11":\n    flags += ["-DTILE=4"]\n'
+    on_purpose = 'if not torch.version.hip:\n    flags += ["-DWITH_PTX"]\n'
+    assert port(f'flags += ["-DBOTH"]\n{by_version}{on_purpose}').cuda_only_macros == {"TILE": "4"}

@@ -80,13 +80,21 @@ __global__ void types() {
   assert(cub::WarpMask<8>(1) == 0xff00);
 }
 
+__device__ unsigned last_rank(cg::thread_group any) { return any.size() - 1 - any.thread_rank(); }
+template <unsigned Size>
+__device__ int sum_over(cg::thread_block_tile<Size> tile) {
+  return cg::reduce(tile, int(tile.thread_rank()), cg::plus<int>());
+}
+
 __global__ void after_exits() {
   const unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32;
   const auto tile = cg::tiled_partition<32>(cg::this_thread_block());
   const auto odd = cg::binary_partition(tile, lane % 2 == 1);
   assert(odd.size() == 16 && odd.thread_rank() == lane / 2 && odd.meta_group_rank() == lane % 2);
   assert(odd.shfl(threadIdx.x, 3) == warp * 32 + 6 + lane % 2 && odd.ballot(lane > 3) == 0xfffc);
-  const auto third = cg::labeled_partition(tile, int(lane % 3));
+  assert(last_rank(odd) == 15 - lane / 2 && last_rank(tile) == 31 - lane);
+  assert(sum_over<64>(cg::tiled_partition<64>(cg::this_thread_block())) == 63 * 32);
+  const auto third = labeled_partition(tile, int(lane % 3));
   assert(third.meta_group_size() == 3 && third.meta_group_rank() == lane % 3);
   assert(cg::reduce(third, 1, cg::plus<int>()) == (lane % 3 == 2 ? 10 : 11));
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from kernelwright.checks import Finding
@@ -25,6 +25,8 @@ class Platform:
     # Whether ROCm's headers have a name. None if they are not installed.
     hip_declares: Callable[[str], bool | None] = lambda name: None
     torch_has_header: Callable[[str], bool] = lambda name: False
+    # What the build script defines for CUDA and not for ROCm, though by no test for ROCm.
+    cuda_only_macros: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def has_64_lanes(self) -> bool:

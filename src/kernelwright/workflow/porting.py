@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from kernelwright.errors import Failure
 from kernelwright.port import hipify_output, journal, patch
 from kernelwright.port.apply import Completed, complete_killed_run, write_all
 from kernelwright.port.fix import fix
+from kernelwright.port.lanes.doubt import doubtful_choices
 from kernelwright.port.listing import checks_by_cause
 from kernelwright.port.model import Problem
 from kernelwright.port.scan import Scanned, Subject, scan
@@ -38,7 +40,11 @@ def scan_project(run: Run) -> Iterator[Check]:
     scripts, project, subject = _prepare(run)
     scanned = scan(subject)
     of_scripts = [*scripts.left, *_only_seen_by_running(project, scripts.left)]
-    problems = [*scanned.all_problems, *_hipify_output(run, subject, scanned)]
+    problems = [
+        *scanned.all_problems,
+        *doubtful_choices(scanned.program),
+        *_hipify_output(run, subject, scanned),
+    ]
     problems += sorted([*scripts.done, *scripts.before_edits(of_scripts)], key=_place)
     yield from _gaps(run, project, subject)
     yield from _notes(run, scripts)
@@ -68,6 +74,7 @@ def _fix(run: Run, *, apply: bool) -> Iterator[Check]:
     scripts, project, subject = _prepare(run)
     tree, fixed = subject.tree, fix(subject)
     done, left = [*scripts.done, *fixed.done], [*fixed.left.all_problems, *scripts.left]
+    left += doubtful_choices(fixed.left.program)
     left += [*scripts.still_listed, *_only_seen_by_running(project, scripts.left)]
     for each in _hipify_output(run, subject, fixed.left):
         (done if each.edits else left).append(each)
@@ -109,7 +116,8 @@ def _prepare(run: Run) -> tuple[Ported, Project, Subject]:
     """The scripts are ported first, since their edits decide which sources ROCm builds, and how."""
     scripts, project = ported_scripts(run)
     subject = subject_of(run, project.extensions, targets_of(run, project), scripts.tree)
-    return scripts, project, subject
+    platform = replace(subject.platform, cuda_only_macros=scripts.cuda_only_macros)
+    return scripts, project, replace(subject, platform=platform)
 
 
 def _pending(run: Run) -> Check:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from enum import Enum, IntEnum
 from functools import lru_cache
 
@@ -11,6 +11,7 @@ from tree_sitter import Node
 
 from kernelwright.port.code.syntax import parse, part, text
 from kernelwright.port.code.values import Names, expression, value_of
+from kernelwright.port.model import Platform
 from kernelwright.project.flags import HIP_MACROS, HIPCC_MACROS
 from kernelwright.versions import Release
 
@@ -70,15 +71,14 @@ def names_rocm(macro: str) -> bool:
     return bool(_NAMES_ROCM.search(macro))
 
 
-def macros_of_passes(
-    hip: Release, archs: Sequence[str], flags: Iterable[str], *, on_device: bool
-) -> list[Macros]:
+def macros_of_passes(platform: Platform, flags: Iterable[str], *, on_device: bool) -> list[Macros]:
     """The macros of each `WhatIf`, then of ROCm's host pass, then of its pass for each target.
 
     A file for the host's compiler has the host's macros in place of a device's.
     """
-    own = from_flags(flags)
-    host = {**_of_rocm(hip, on_device=on_device), **own}
+    own, archs = from_flags(flags), platform.archs
+    withheld = dict.fromkeys(platform.cuda_only_macros, Unset.UNDEFINED)
+    host = {**_of_rocm(platform.hip, on_device=on_device), **withheld, **own}
     # hipify renames CUDA_VERSION to this, which torch defines for its own build only.
     if "TORCH_HIP_VERSION" in own:
         host["CUDA_VERSION"] = own["TORCH_HIP_VERSION"]
@@ -88,10 +88,11 @@ def macros_of_passes(
     old_hip = {OLD_PLATFORM_MACRO: "1", **targets[widest]}
     if on_device:
         old_hip |= dict.fromkeys(WAVE_SIZE_MACROS, "64" if widest.startswith("gfx9") else "32")
+    for_cuda = {**platform.cuda_only_macros, **own}
     what_ifs = {WhatIf.UNNAMED: _without_rocm(host), WhatIf.OLD_HIP: old_hip}
     return [
         *(
-            what_ifs.get(each) or _without_rocm({**_of_cuda(each, on_device=on_device), **own})
+            what_ifs.get(each) or _without_rocm({**_of_cuda(each, on_device=on_device), **for_cuda})
             for each in WhatIf
         ),
         host,

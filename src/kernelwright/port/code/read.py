@@ -91,9 +91,7 @@ class _Reader:
         named_folders, forced = search_path.paths_in(source.flags)
         named = (absolute(extension.root, name) for name in named_folders)
         folders = [f for f in (*extension.includes, *named) if not self.tree.is_installed(f)]
-        tables = conditions.macros_of_passes(
-            platform.hip, platform.archs, source.flags, on_device=source.on_device
-        )
+        tables = conditions.macros_of_passes(platform, source.flags, on_device=source.on_device)
         unit, scope = _Unit(folders, source.on_device), Scope([dict(each) for each in tables])
         found = (self._find(name, [extension.root, *folders]) for name in forced)
         paths = [*filter(None, found), self.tree.follow(source.path)]

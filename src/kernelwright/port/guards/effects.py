@@ -46,8 +46,14 @@ _CONTROL = re.compile(
     r"|case\b(?:::|[^:])*:)"
 )
 _EMPTY_BRACES = re.compile(r"(\breturn\b|=)[\w\s:<>]{0,99}\{[\s0.f,]*\}")
-_NOUGHT = r"(?:0[.0xfFuUlL]*\b\.?|-1|false|nullptr|NULL|NAN|(?:\w+::)?nullopt|cudaError\w+)"
-_TYPE = r"(?:[\w:]*(?:\b[A-Z]|_t|Tensor|half2?|float(?:16)?|double|int|_cast)|make_\w+)"
+_UNSET_RESULT = re.compile(r"\b\w+\s+(\w+)\s*(?:=\s*0\s*)?;\s*return\s+\1\s*;")
+_NOUGHT = (
+    r"(?:0[.0xfFuUlL]*\b\.?|-1|false|nullptr|NULL|NAN|-?INFINITY|-?FLT_MAX"
+    r"|(?:\w+::)?nullopt|cudaError\w+)"
+)
+_TYPE = (
+    r"(?:[\w:]*(?:\b[A-Z]|_t|Tensor|half2?|float(?:16)?|double|int|_cast)|make_\w+|__[a-z]+2\w+)"
+)
 _ZERO = rf"(?:\([\w\s:*]+\)\s*)?(?:{_NOUGHT}|{_TYPE}?\((?:{_NOUGHT}(?:, ?{_NOUGHT})*)?\))"
 _CONSTANT = (
     r"(?:[-+*/<>|()\s\"]|\b(?:\d\w*(?:\.\w*)?|true|cudaSuccess|[A-Z_][A-Z_\d]+)\b(?!\s*\())+"
@@ -74,6 +80,7 @@ _KINDS = {
         r"|C10_THROW_ERROR|CUTE_INVALID_CONTROL_PATH|CUTLASS_NOT_IMPLEMENTED)\s*\(.*"
     ),
     Effect.NONE: (
+        r"|static_cast\(\s*\w+\s*\)|std::ignore\s*=\s*\w+"
         rf"|break|continue|\(\s*void\s*\)\s*\w+|\(\s*\(\s*void\s*\)\s*0\s*\)|{_CHECK}\s*\(.*"
         r"|(?:std::)?(?:f?printf|f?puts|fflush|TORCH_WARN\w*|\w*UNUSED\w*)\s*\(.*"
         rf"|std::c(?:out|err)\b.*|(?:using|typedef)\b.*|{_DECLARATION}(?:,[\w\s*]+)*"
@@ -97,7 +104,7 @@ _LONGEST, _MOST_CALLS = 300, 3
 
 
 def statements(code: str) -> Iterator[Statement]:
-    code = _EMPTY_BRACES.sub(r"\1 0", code)
+    code = _UNSET_RESULT.sub("return 0;", _EMPTY_BRACES.sub(r"\1 0", code))
     depth = start = 0
     for mark in _DELIMITER.finditer(code):
         depth = max(depth + (mark[0] == "(") - (mark[0] == ")"), 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -81,7 +81,7 @@ def guards(index: Index) -> Iterator[list[Fork]]:
         chosen = {"CUDA_KERNEL"} if b"ROCM_KERNEL" in file.outline.code else set()
         for chain in file.outline.chains:
             origins = index.origins_of(chain) - chosen
-            is_guard = any(map(CUDA_MACRO.fullmatch, origins)) and not any(map(names_rocm, origins))
+            is_guard = bool(_cuda_macros(index, origins)) and not any(map(names_rocm, origins))
             if is_guard and (forks := list(_forks(file, chain))):
                 yield forks
 
@@ -116,7 +116,12 @@ def _first_to_hold(branches: Sequence[Branch], table: int) -> Branch | None:
 
 def cuda_macro_behind(index: Index, macro: str) -> str | None:
     """The macro of CUDA's that this one is, or depends on."""
-    return min(filter(CUDA_MACRO.fullmatch, index.origins(macro)), default=None)
+    return min(_cuda_macros(index, index.origins(macro)), default=None)
+
+
+def _cuda_macros(index: Index, names: Iterable[str]) -> list[str]:
+    from_script = index.program.platform.cuda_only_macros
+    return [name for name in names if CUDA_MACRO.fullmatch(name) or name in from_script]
 
 
 def _forks(file: File, chain: Chain) -> Iterator[Fork]:

@@ -15,6 +15,7 @@ from kernelwright.port.guards.arms import Arm, Definition
 from kernelwright.port.guards.effects import (
     FAILURES,
     Effect,
+    Statement,
     effect_of,
     effects_of,
     is_stub,
@@ -42,6 +43,8 @@ _ENTRY_POINT = re.compile(r'__global__|\bextern\s*"|TORCH_LIBRARY|PYBIND11_MODUL
 # Nothing refers to what such a macro defines, so no compiler or linker misses it.
 _REGISTRATION = re.compile(r"\b[A-Z_]*REGISTER[A-Z_]*\s*\(")
 _LEAVES = re.compile(r"(return|continue|goto)\b")
+# Such as a check of bounds.
+_LEAVES_IF = re.compile(r"\bif\s*\([^;{}]{1,300}\)[\s{]*(return|continue|break)\b")
 _ASSIGNED = re.compile(
     r"(\w+)\s*(?:\[[^=;]{0,99}\]\s*)?(?:[-+*/|&^]?=(?!=)|\+\+)|\+\+\s*(\w+)|atomic\w+\s*\(\W*(\w+)"
 )
@@ -105,6 +108,8 @@ class _Comparison:
             if not stops and self._has_fallback_outside():
                 return None
             return Loss.STUB if rocm else Loss.NOTHING_INSTEAD
+        if not rocm and _LEAVES_IF.search(self.fork.cuda_arm.code):
+            return Loss.NOTHING_INSTEAD if Effect.WORKS in self._effects(self._after) else None
         if cuda & FAILURES:
             return None
         if rocm & FAILURES:
@@ -134,6 +139,10 @@ class _Comparison:
         is_skipped = last.control.endswith("else") and not last.text
         if not (is_skipped or _LEAVES.match(last.text)) or listed[0].control.startswith("case"):
             return False
+        first = next(statements(self._after), None)
+        # `if (mode == 1)` is no fallback for `if (mode == 2)`.
+        if first and _compared(first) and _compared(first) == _compared(listed[0]):
+            return False
         later = [effect_of(each.text, self._look_up) for each in statements(self._after)]
         done = [each for each in later if each in (Effect.WORKS, Effect.FAILS)]
         # A list of cases that ends in an error has no general one.
@@ -146,7 +155,8 @@ class _Comparison:
         progress = assigned.intersection(re.findall(r"\w+", control))
         progress -= set(re.findall(r"(\w+)\s*=\s*0\s*;", control))
         is_flag = any(re.search(rf"!\s*{name}\b", control) for name in progress)
-        return is_flag or bool(progress and (assigned - progress) & _assigned(self._after))
+        goes_on = progress and control.startswith(("for", "while"))
+        return is_flag or bool(goes_on and (assigned - progress) & _assigned(self._after))
 
     def _replaces_a_default(self) -> bool:
         """Whether the branch overwrites a value that was just set, and that CUDA never reads."""
@@ -239,6 +249,10 @@ def _has_error(arm: Arm) -> bool:
         if directive.keyword == "error" or directive.keyword.startswith("if"):
             return directive.keyword == "error"
     return False
+
+
+def _compared(statement: Statement) -> list[str]:
+    return re.findall(r"^if\s*\(([^=]+?)\s*==", statement.control)
 
 
 def _assigned(code: str) -> set[str]:

@@ -22,6 +22,7 @@ _USE = re.compile(r"(\.|->)?\s{0,9}\b([A-Za-z_]\w*)(?=\s*(\(|::|<[\w\s,:*]{0,99}
 _DEFINE = re.compile(r"\s*(\w+)(\([^)]*\))?(.*)", re.DOTALL)
 _HARMLESS = re.compile(r"(el)?if(n?def)?|else|endif|pragma|undef|warning")
 _ASM = re.compile(r"\b(asm|__asm(__)?)\b")
+_BRACED_VALUES = re.compile(r"[=\]]\s*\{[^;{}]{0,300}\b[a-z_][^;{}]{0,300}\}")
 _TORCHS_NAMESPACE = re.compile(r"\b(at|c10)::cuda::")
 _ATTRIBUTE = re.compile(r"__\w+__")
 _OTHER_NARROW = re.compile(r"\bfloat[24]\b|\bu?(short|int16_t)\b")
@@ -120,6 +121,8 @@ class _Check:
     def _in_code(self, piece: Piece, outer: set[str]) -> Iterator[str]:
         if _ASM.search(piece.code):
             yield "inline assembly"
+        if _BRACED_VALUES.search(piece.code):
+            yield "values in braces, which clang refuses if their type is narrowed"
         uses = _USE.findall(_TORCHS_NAMESPACE.sub("", piece.code))
         for is_member, name, is_called in dict.fromkeys(uses):
             if name in known.KEYWORDS or (is_member and not is_called):

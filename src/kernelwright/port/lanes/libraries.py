@@ -1,16 +1,22 @@
-"""The places of CUB's and cooperative groups' classes and functions that work within a warp."""
+"""The places of CUB's and cooperative groups' classes and functions that work within a warp.
+
+They are found in the text, since the parser fails on such as `__shared__ A<int>::B held[4]`.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from kernelwright.port.code.file import File
-from kernelwright.port.code.program import Program, WordTest, declares
-from kernelwright.port.code.syntax import after, ancestors, arguments, scope_of, text, whole_name
+from kernelwright.port.code.program import Program, declares
+from kernelwright.port.code.syntax import ancestors, kind
+from kernelwright.port.code.values import expression
 from kernelwright.port.compat.contents import counterparts
 from kernelwright.port.lanes.place import Place, renaming
+from kernelwright.port.model import Edit
 
 # How many template arguments come before the width.
 _BEFORE_WIDTH = {
@@ -22,8 +28,13 @@ _BEFORE_WIDTH = {
     "WarpStore": 3,
 }
 _DEFAULT_ALGORITHM = {"WarpLoad": "WARP_LOAD_DIRECT", "WarpStore": "WARP_STORE_DIRECT"}
-_WITHOUT_COUNTERPART = r"WarpId|\w*WarpStriped\w*"
+_WITHOUT_COUNTERPART = re.compile(r"WarpId|\w*WarpStriped\w*")
 _TILES = ("thread_block_tile", "tiled_partition")
+# What stands right before a name: its namespace or class, or else its object.
+_OWNER = re.compile(rb"(?:(\w+|>)\s*::|(\.|->))\s*(?:template\s+)?$")
+_OPENING = re.compile(rb"\s*<")
+_DELIMITER = re.compile(rb"->|[<>(),;]")
+_LONGEST_ARGUMENTS = 2000
 
 
 def library_places(program: Program) -> Iterator[Place]:
@@ -33,85 +44,108 @@ def library_places(program: Program) -> Iterator[Place]:
 
 
 def cub_classes(program: Program) -> Iterator[Place]:
-    for file, name in _names_in(program, "cub", _BEFORE_WIDTH.__contains__):
-        word, given = text(name), arguments(name.parent)
-        missing = _BEFORE_WIDTH[word] - len(given)
-        if given and (missing == 0 or (missing == 1 and word in _DEFAULT_ALGORITHM)):
-            scope = f"{scope_of(name)}::" if scope_of(name) else ""
-            added = f", {scope}{_DEFAULT_ALGORITHM[word]}, 32" if missing else ", 32"
-            cause = f"{word} with no width spans 64 lanes, where CUB's spans 32."
-            fix = f"Give the width: `{word}<{', '.join(map(text, given))}{added}>`."
-            yield Place(file, name.start_byte, word, cause, (after(given[-1], added),), fix=fix)
-        elif missing < 0 and (width := program.value(file, given[missing])) and width & (width - 1):
-            cause = f"With a width that is no power of two, {word} serves one warp in a wavefront."
-            fix = "Use the width 32, and give the lanes beyond your count a value that changes nothing."
-            yield Place(file, name.start_byte, word, cause, fix=fix)
+    for word, before_width in _BEFORE_WIDTH.items():
+        for file, start in _uses_of(program, "cub", word):
+            given, end = _template_arguments(file, start + len(word))
+            missing = before_width - len(given)
+            if given and (missing == 0 or (missing == 1 and word in _DEFAULT_ALGORITHM)):
+                scope = _owner(file, start) or "cub"
+                added = f", {scope}::{_DEFAULT_ALGORITHM[word]}, 32" if missing else ", 32"
+                cause = f"{word} with no width spans 64 lanes, where CUB's spans 32."
+                fix = f"Give the width: `{word}<{', '.join(given)}{added}>`."
+                yield Place(file, start, word, cause, (Edit(end, end, added),), fix=fix)
+            elif (
+                missing < 0
+                and (program.value(file, expression(given[missing])) or 1).bit_count() > 1
+            ):
+                cause = (
+                    f"With a width that is no power of two, {word} serves one warp in a wavefront."
+                )
+                fix = "Use the width 32, and give the other lanes a value that changes nothing."
+                yield Place(file, start, word, cause, fix=fix)
 
 
 def _cub_functions(program: Program) -> Iterator[Place]:
-    names = counterparts("warp32_cub")
-    for file, name in _names_in(program, "cub", names.__contains__):
-        word = text(name)
-        cause = (
-            "" if word.startswith("Shuffle") else f"hipCUB's {word} counts 64 lanes, and CUB's 32."
-        )
+    for word, ours in counterparts("warp32_cub").items():
+        cause = "" if "Shuffle" in word else f"hipCUB's {word} counts 64 lanes, and CUB's 32."
         fix = "Work it out from `__lane_id() & 31`."
-        yield renaming(file, name.start_byte, word, names[word], "warp32_cub", cause, fix)
-    if "cub" in program.files_with:
-        for file, name in program.uses(_WITHOUT_COUNTERPART):
-            if _is_of(name, program.names_of("cub")) or name.type == "field_identifier":
-                cause = f"hipCUB's {text(name)} goes by warps of 64, and CUB's by warps of 32."
-                fix = "Use a blocked or striped arrangement, and number the warps by `threadIdx`."
-                yield Place(file, name.start_byte, text(name), cause, fix=fix)
+        for file, start in _uses_of(program, "cub", word):
+            yield renaming(file, start, word, ours, "warp32_cub", cause, fix)
+    for word in filter(_WITHOUT_COUNTERPART.fullmatch, program.files_with):
+        cause = f"hipCUB's {word} goes by warps of 64, and CUB's by warps of 32."
+        fix = "Use a blocked or striped arrangement, and number the warps by `threadIdx`."
+        for file, start in _uses_of(
+            program, "cub", word, may_be_method="ToWarp" in word or "ToB" in word
+        ):
+            yield Place(file, start, word, cause, fix=fix)
 
 
 def _groups(program: Program) -> Iterator[Place]:
-    names = counterparts("warp32_groups")
-    for file, name in _names_in(program, "cooperative_groups", names.__contains__):
-        word, size = text(name), program.value(file, next(iter(arguments(name.parent)), None))
-        if word in _TILES and size and size > 32:
-            continue
+    for word, ours in counterparts("warp32_groups").items():
         cause = "" if word in _TILES else "This group may span 64 lanes, where CUDA's spans 32."
         fix = "Use a tile of 32 threads, and masks of your own."
-        yield renaming(file, name.start_byte, word, names[word], "warp32_groups", cause, fix)
+        for file, start in _uses_of(program, "cooperative_groups", word):
+            yield renaming(file, start, word, ours, "warp32_groups", cause, fix)
 
 
-def _names_in(program: Program, namespace: str, test: WordTest) -> Iterator[tuple[File, Node]]:
-    """The names that have the namespace before them, or that a `using` may have brought in."""
-    if namespace not in program.files_with:
+def _uses_of(
+    program: Program, namespace: str, word: str, *, may_be_method: bool = False
+) -> Iterator[tuple[File, int]]:
+    """Where the word has the namespace before it, or has none and is not the project's own."""
+    if namespace not in program.files_with or word not in program.files_with:
         return
-    spaces, found = program.names_of(namespace), list(program.mentions(test))
-    # `typedef WarpReduce<int> WarpReduce` is usual, and defines no other template.
-    own = {
-        text(name)
-        for _, name in found
-        if declares(name) and not any(e.type == "type_definition" for e in ancestors(name))
-        if not (name.parent and name.parent.type == "alias_declaration" and _is_in_a_block(name))
-    }
-    for file, name in found:
-        is_own = text(name) in own or text(name) in program.macros or declares(name)
-        if scope_of(name) in spaces or (
-            _is_of(name, spaces) and not is_own and _may_use(file, spaces)
-        ):
-            yield file, name
+    owners = program.names_of(namespace) | ({"."} if may_be_method else set())
+    definers = {file for file, name in program.mentions(word) if _hides_the_librarys(name)}
+    definers |= {file for file, _ in program.macros.get(word, ())}
+    for file in program.files_with[word]:
+        # Argument-dependent lookup finds the functions of cooperative groups with no `using`.
+        is_visible = namespace != "cub" or _has_using(file, owners)
+        is_librarys = is_visible and definers.isdisjoint(file.companions)
+        declared = {name.start_byte for name in file.nodes(word) if declares(name)}
+        for start in file.words[word]:
+            owner = _owner(file, start)
+            if owner in owners or (not owner and is_librarys and start not in declared):
+                yield file, start
 
 
-def _is_in_a_block(name: Node) -> bool:
-    return any(each.type == "compound_statement" for each in ancestors(name))
+def _owner(file: File, start: int) -> str:
+    """The namespace or class before a name. A dot stands for any object."""
+    found = _OWNER.search(file.with_macros, max(start - 100, 0), start)
+    return "" if found is None else "." if found[2] else found[1].decode()
 
 
-def _is_of(name: Node, spaces: set[str]) -> bool:
-    return scope_of(name) in spaces or (
-        not scope_of(name) and whole_name(name).type != "field_expression"
-    )
+def _hides_the_librarys(name: Node) -> bool:
+    """`typedef WarpReduce<int> WarpReduce` is usual, and makes no other template of that name."""
+    if not declares(name):
+        return False
+    is_alias = kind(name.parent) in ("type_definition", "alias_declaration")
+    return not is_alias or kind([*ancestors(name), None][1]) == "template_declaration"
 
 
-def _may_use(file: File, spaces: set[str]) -> bool:
+def _has_using(file: File, spaces: set[str]) -> bool:
     """Whether a `using` names the namespace, here or in a file that is compiled along."""
-    return any(
-        holder.type == "using_declaration"
-        for other in file.companions
-        for space in spaces
-        for name in other.nodes(space)
-        for holder, _ in zip(ancestors(name), range(3), strict=False)
+    using = re.compile(
+        rf"\busing\s+(namespace\s+)?(::)?({'|'.join(map(re.escape, spaces))})\b".encode()
     )
+    return any(using.search(each.with_macros) for each in file.companions if "using" in each.words)
+
+
+def _template_arguments(file: File, start: int) -> tuple[list[str], int]:
+    """The arguments that follow a template's name, and the end of the last. Empty for no template."""
+    code = file.with_macros
+    if not (opening := _OPENING.match(code, start)):
+        return [], start
+    given, first, angles, brackets = [], opening.end(), 0, 0
+    for mark in _DELIMITER.finditer(code, first, first + _LONGEST_ARGUMENTS):
+        if mark[0] == b";":
+            break
+        brackets += (mark[0] == b"(") - (mark[0] == b")")
+        if brackets == angles == 0 and mark[0] in (b",", b">"):
+            argument = code[first : mark.start()].rstrip()
+            given.append(argument.strip().decode(errors="replace"))
+            if mark[0] == b">":
+                return given, first + len(argument)
+            first = mark.end()
+        elif brackets == 0:
+            angles += (mark[0] == b"<") - (mark[0] == b">")
+    return [], start

@@ -23,11 +23,7 @@ AMD_LANE_NAMES = (
     r"|__builtin_amdgcn_(wavefrontsize|mbcnt|ds_b?permute|ds_swizzle|read(first)?lane|ballot"
     r"|(update|mov)_dpp|permlane|mfma|wmma)\w*|HIPCUB_\w*WARP_THREADS|hipDeviceAttributeWarpSize"
 )
-_NAMED_FOR_THE_SIZE = re.compile(
-    r"(warp|wave(front)?)_?(size|sz|width|lanes|threads)$"
-    r"|(^k?_?|(threads|lanes)_?per_?)(warp|wave(front)?)$",
-    re.IGNORECASE,
-)
+_NAMED_FOR_THE_SIZE = re.compile(r"(?i)(k|c_|g_|hip_|rocm_|amd_)?_?(warp|wave(front)?)_?size_?")
 _KEPT_BELOW_32 = re.compile(rb"\s*\(\s*\)\s*(&\s*(31|0x1f)|%\s*32)u?\b", re.IGNORECASE)
 _COMPARED_WITH_64 = re.compile(rb"\b(warpSize|warp_size\(\))\s*[!=]=\s*64\b")
 
@@ -38,6 +34,8 @@ class Choice:
 
     file: File
     start: int
+    # False for a mask of 64 bits, which nvcc takes too, and cuts to 32.
+    is_certain: bool = True
 
 
 def choices(
@@ -105,7 +103,7 @@ def _sizes_of_64(program: Program) -> Iterator[Choice]:
     """The constants that are named for the size of a warp, and may be 64."""
     flags = {source.flags for extension, _ in program.extensions for source in extension.sources}
     given = {name for each in flags for name, value in from_flags(each).items() if value == "64"}
-    for file, name in program.mentions(_NAMED_FOR_THE_SIZE.search):
+    for file, name in program.mentions(_NAMED_FOR_THE_SIZE.fullmatch):
         meaning, size = program.meaning(file, name), program.value(file, name)
         may_be_64 = size is None and meaning and re.search(r"[?:]\s*64\b", text(meaning[1]))
         if size == 64 or may_be_64 or text(name) in given:
@@ -123,7 +121,8 @@ def _calls_for_64(program: Program, calls: Sequence[WarpCall]) -> Iterator[Choic
         gives_wide_mask = call.gives_mask and call.result_size == 8 and call.mask_size != 4
         has_wide_width = program.value(call.file, call.width) == 64
         if not call.is_ported and (has_wide_mask or gives_wide_mask or has_wide_width):
-            yield Choice(call.file, call.node.start_byte)
+            is_certain = has_wide_width or (gives_wide_mask and call.name == "__ballot")
+            yield Choice(call.file, call.node.start_byte, is_certain)
     # CUDA has dropped the forms without a mask, so these are HIP's unless the code is old.
     for call in unmasked:
         if call.function in by_64 or (_first_lane(program, call) or 0) >= 32:

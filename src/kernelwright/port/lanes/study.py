@@ -75,7 +75,8 @@ def lanes_of(program: Program) -> Lanes:
     for name, files in _sharing(program, ported | {place.file for place in places}).items():
         ordered = [file for file in program.files if file in files]
         only_for_hip = hip_sources(ordered) if files.isdisjoint(for_cuda) else ()
-        choice = next((each for each in (*chosen, *only_for_hip) if each.file in files), None)
+        own = (each for each in (*chosen, *only_for_hip) if each.file in files)
+        choice = max(own, key=lambda each: each.is_certain, default=None)
         scopes.append(Scope(name, files, [each for each in places if each.file in files], choice))
     graph = CallGraph(program)
     return Lanes(calls, scopes, graph, Variations(program, graph))

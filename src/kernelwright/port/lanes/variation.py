@@ -23,7 +23,7 @@ from kernelwright.port.code.syntax import (
     text,
     without_brackets,
 )
-from kernelwright.port.code.values import cast_parts
+from kernelwright.port.code.values import cast_parts, expression
 from kernelwright.port.code.writes import nodes_between, replaces_it_before, writes_reaching
 from kernelwright.port.lanes.calls import operation_of
 
@@ -31,7 +31,7 @@ from kernelwright.port.lanes.calls import operation_of
 BLOCK = 1024
 _MOST_DEPTH = 40
 _MOST_CALLS = 20
-_WARP_SIZE = ("warpSize", "warp32_size")
+_WARP_SIZE = re.compile(r"\b(warpSize|warp32_size)\b")
 _WHOLE_WARPS = re.compile(r"blockDim\.\w|warp32_size_for\(.*\)|.*(\.|->)warpSize|.*warp_size\(\)")
 _NUMBERS_THE_THREAD = re.compile(r"threadIdx\s*\.\s*x|hipThreadIdx_x")
 _NAMED_FOR_A_THREAD = re.compile(r"(?i)_?(lane|thread)(_?idx?)?_?|_?tidx?_?")
@@ -108,10 +108,8 @@ class Variations:
         return bool(verdicts) and all(verdicts)
 
     def _constant(self, file: File, node: Node | None) -> int | None:
-        if node and (plain := text(without_brackets(node))) in _WARP_SIZE:
-            return 32
-        if node and re.fullmatch(r"(warpSize|warp32_size)\s*-\s*1", plain):
-            return 31
+        if node and _WARP_SIZE.search(text(node)):
+            node = expression(_WARP_SIZE.sub("32", text(node)))
         return self.program.value(file, node)
 
     def _of_binary(self, file: File, node: Node) -> Variation:
@@ -183,6 +181,8 @@ class Variations:
 
     def _of_local(self, file: File, function: Function, variable: Variable, use: Node) -> Variation:
         writes = list(writes_reaching(file, function, variable, use))
+        if writes and self._is_butterfly(file, writes[-1], use):
+            return Variation(32)
         found = [self._of_write(file, write, use) for write in writes]
         if not any(replaces_it_before(write, use) for write in writes):
             if variable.declaration.type.endswith("parameter_declaration"):
@@ -194,6 +194,21 @@ class Variations:
                 uses = nodes_between(file, text(use), variable.name.end_byte, use.start_byte)
                 found += (self._of_others(file, each) for each in uses)
         return _least(found)
+
+    def _is_butterfly(self, file: File, write: Node, use: Node) -> bool:
+        """Whether it is an earlier loop's reduction by xor, which gives all lanes of a warp one value."""
+        loop = next((each for each in ancestors(write) if each.type == "for_statement"), None)
+        if loop is None or is_within(use, loop) or arms_without(write, use):
+            return False
+        counter = part(part(loop, "initializer"), "declarator")
+        shuffles = (
+            c for c in captured(write, "(call_expression) @it") if operation_of(c) == "shfl_xor"
+        )
+        wanted = [text(use), text(part(counter, "declarator"))]
+        is_whole = self._constant(file, part(counter, "value")) == 16
+        runs_to_1 = re.fullmatch(r"\w+\s*(>\s*0|>=\s*1|!=\s*0)?", text(condition_of(loop)))
+        operands = ([text(each) for each in arguments(call)[1:3]] for call in shuffles)
+        return is_whole and bool(runs_to_1) and wanted in operands
 
     def _of_others(self, file: File, argument: Node) -> Variation:
         """That of the other arguments, from which a function may work out this one."""

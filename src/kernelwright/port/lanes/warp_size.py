@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from tree_sitter import Node
 
@@ -35,17 +36,17 @@ _SCOPES = (
     *("compound_statement", "for_statement", "function_definition", "lambda_expression"),
     *("template_declaration", "field_declaration_list", "declaration_list", "translation_unit"),
 )
+_HOLDERS = ("struct_specifier", "class_specifier", "namespace_definition")
+_USING = re.compile(rb"\busing\s+namespace\s+(?:\w*::)*(\w+)")
 _ACCESS = re.compile(rb"(\.|->|\w\s*::)\s*$")
 
 
 def warp_size_places(program: Program) -> Iterator[Place]:
     for file, start in built_in_uses(program):
         yield built_in(file, start)
-    for file, query in (*_properties(program), *_torch_queries(program)):
-        holder = query.parent.parent if query.parent else None
-        if not text(part(holder, "function")).startswith(_WRAPPER):
-            edits = before(query, f"{_WRAPPER}("), after(query, ")")
-            yield Place(file, query.start_byte, "warpSize", _CAUSE, edits, "warp32_size", _BY_HAND)
+    yield from _properties(program)
+    for file, query in _torch_queries(program):
+        yield from _wrapped(file, query)
     yield from _attributes(program)
 
 
@@ -60,12 +61,21 @@ def is_member(code: bytes, start: int) -> bool:
 
 def built_in_uses(program: Program) -> Iterator[tuple[File, int]]:
     """Each `warpSize` that is not surely a name of the project's own."""
+    declared = [
+        (file, text(part(holder, "name")))
+        for file, name in program.mentions("warpSize")
+        if declares(name) and file.function_at(name) is file.outside
+        for holder in islice((each for each in ancestors(name) if each.type in _HOLDERS), 1)
+    ]
     for file in program.files_with.get("warpSize", ()):
         shadowing = [_scope_declared_in(name) for name in file.nodes("warpSize") if declares(name)]
         is_also_own = program.defines("warpSize", file)
+        holders = {holder for owner, holder in declared if owner in file.companions}
         for start in file.words["warpSize"] if file.on_device else ():
             name = file.node_at(start, start + len("warpSize"))
             if is_member(file.with_macros, start) or is_redefined(program, file, "warpSize", start):
+                continue
+            if name and holders and not holders.isdisjoint(_scopes_seen_from(file, name)):
                 continue
             if name is None or _is_built_in(file, name, shadowing, is_also_own):
                 yield file, start
@@ -78,14 +88,15 @@ def constant_uses(program: Program) -> Iterator[tuple[File, Node]]:
     for file, name in (*uses, *program.mentions(aliases.__contains__)):
         meaning = program.meaning(file, name)
         is_warp_size = text(name) == "warpSize" or (meaning and "warpSize" in text(meaning[1]))
-        if is_warp_size and needs_constant(name) and not _is_comparison(name):
+        if is_warp_size and needs_constant(name) and not _is_comparison(file, name):
             yield file, name
 
 
-def _is_comparison(name: Node) -> bool:
+def _is_comparison(file: File, name: Node) -> bool:
     """The parser may take `a < warpSize && b > (c)` for a template's arguments."""
     listed = next((each for each in ancestors(name) if each.type == "template_argument_list"), None)
-    return bool(re.search(r"&&|\|\||\?", text(listed)))
+    template = part(listed.parent, "name") if listed else None
+    return bool(re.search(r"&&|\|\||\?", text(listed)) or (template and file.variable(template)))
 
 
 def _alias_for(file: File, name: Node) -> str:
@@ -111,6 +122,15 @@ def _is_built_in(
     return not is_shadowed and not (is_also_own and function.is_for_host)
 
 
+def _scopes_seen_from(file: File, name: Node) -> Iterator[str]:
+    """The classes and namespaces whose members need no qualifier here."""
+    yield from re.findall(r"(\w+)\s*(?:<[^()]*>\s*)?::\s*~?\w+$", file.function_at(name).head)
+    yield from (found.decode() for found in _USING.findall(file.plain, 0, name.start_byte))
+    for holder in (each for each in ancestors(name) if each.type in _HOLDERS):
+        heads = (each for each in holder.named_children if each != part(holder, "body"))
+        yield from (word for each in heads for word in file.words_of(each))
+
+
 def _scope_declared_in(name: Node) -> tuple[int, int]:
     for holder in ancestors(name):
         is_prototype = holder.type in ("declaration", "field_declaration") and any(
@@ -130,20 +150,42 @@ def _is_written(node: Node) -> bool:
     return is_assigned or kind(parent) == "update_expression"
 
 
-def _properties(program: Program) -> Iterator[tuple[File, Node]]:
+def _properties(program: Program) -> Iterator[Place]:
     """Each `properties.warpSize`, less those of the project's own classes."""
-    fields = [
-        (f, name) for f, name in program.mentions("warpSize") if name.type == "field_identifier"
-    ]
+    fields = [(f, n) for f, n in program.mentions("warpSize") if n.type == "field_identifier"]
     has_own_field = any(declares(name) for _, name in fields)
     for file, name in fields:
         access = name.parent
-        if not (access and (owner := part(access, "argument"))) or _is_written(access):
+        if (
+            not (access and (owner := part(access, "argument")))
+            or _is_written(access)
+            or call_of(name)
+        ):
             continue
         variable = file.variable(owner) if owner.type == "identifier" else None
-        described = text(variable.declaration if variable else owner)
-        if not call_of(name) and (not has_own_field or re.search("DeviceProp", described)):
-            yield file, access
+        if not has_own_field or "DeviceProp" in text(variable.declaration if variable else owner):
+            yield from _wrapped(file, access)
+        elif (
+            owner.type != "this"
+            and not (variable and variable.type != "auto")
+            and not _is_wrapped(access)
+        ):
+            cause = "This may be the device's warpSize, which is 64 here, or your own class's."
+            fix = (
+                f"If it is the device's, write `{_WRAPPER}({text(access)})`. If not, name the type."
+            )
+            yield Place(file, access.start_byte, "warpSize", cause, fix=fix)
+
+
+def _wrapped(file: File, query: Node) -> Iterator[Place]:
+    if not _is_wrapped(query):
+        edits = before(query, f"{_WRAPPER}("), after(query, ")")
+        yield Place(file, query.start_byte, "warpSize", _CAUSE, edits, "warp32_size", _BY_HAND)
+
+
+def _is_wrapped(query: Node) -> bool:
+    holder = query.parent.parent if query.parent else None
+    return text(part(holder, "function")).startswith(_WRAPPER)
 
 
 def _torch_queries(program: Program) -> Iterator[tuple[File, Node]]:

@@ -11,7 +11,7 @@ from itertools import pairwise
 from kernelwright.checks import Code
 from kernelwright.port.code.arms import Arm, arms_around
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import is_within, part, text, without_brackets
+from kernelwright.port.code.syntax import ancestors, is_within, kind, part, text, without_brackets
 from kernelwright.port.lanes.meetings import BARRIER, Site, sites_by_function
 from kernelwright.port.lanes.study import lanes_of
 from kernelwright.port.model import Problem
@@ -23,6 +23,7 @@ _SWAP = "__shfl_xor_sync(~0ull, v, 16)"
 _HELPER = f"__device__ int swap(int v) {{ return {_SWAP}; }}\n"
 
 LEFT = (
+    f"{_START}for (int i = 0; i < 2; i++) if (i == lane % 2) *x = {_SWAP}; }}",
     f"{_START}if (lane < 16) *x = {_SWAP}; else x[1] = {_SWAP}; }}",
     f"{_START}*x = v > 0 ? {_SWAP} : -{_SWAP}; }}",
     f"{_START}if (lane & 1) {{ *x = {_SWAP}; return; }} x[1] = {_SWAP}; }}",
@@ -34,6 +35,8 @@ LEFT = (
     "if (threadIdx.x < 32) { *x = 1; __syncthreads(); } else { __syncthreads(); x[1] = *x; } }",
 )
 FINE = (
+    f"{_START}for (int i = warpSize / 2; i; i /= 2) v += __shfl_xor_sync(~0ull, v, i);\n"
+    f"if (v) *x = {_SWAP}; else x[1] = {_SWAP}; }}",
     f"{_START}if (n > 0) *x = {_SWAP}; else x[1] = {_SWAP}; }}",
     f"{_START}if (threadIdx.x / warpSize == 1) *x = {_SWAP}; else x[1] = {_SWAP}; }}",
     f"{_START}v = __shfl_sync(~0ull, v, 0); if (v) *x = {_SWAP}; else x[1] = {_SWAP}; }}",
@@ -50,7 +53,7 @@ def find(program: Program) -> Iterator[Problem]:
     variations = lanes_of(program).variations
     for sites in sites_by_function(program).values():
         seen = set()
-        for site, arm in _met_from_elsewhere(sites):
+        for site, arm in (*_met_from_elsewhere(sites), *_met_in_another_turn(sites)):
             is_parted = variations.run(site.file, arm.condition) < min(site.meeting.reach, lanes)
             if is_parted and arm.branch not in seen:
                 seen.add(arm.branch)
@@ -68,6 +71,19 @@ def _met_from_elsewhere(sites: Sequence[Site]) -> Iterator[tuple[Site, Arm]]:
             for arm in arms_around(site.node):
                 if not is_within(following.node, arm.body) and _takes_the_others(arm, following):
                     yield site, arm
+
+
+def _met_in_another_turn(sites: Sequence[Site]) -> Iterator[tuple[Site, Arm]]:
+    """Each site under `if (turn == mine)`, to which threads come in different turns of a loop."""
+    for site in sites:
+        for arm in arms_around(site.node):
+            starts = (part(each, "initializer") for each in ancestors(arm.branch))
+            counters = {
+                text(part(part(each, "declarator"), "declarator")) for each in starts if each
+            }
+            sides = (text(part(arm.condition, side)) for side in ("left", "right"))
+            if kind(part(arm.condition, "operator")) == "==" and not counters.isdisjoint(sides):
+                yield site, arm
 
 
 def _takes_the_others(arm: Arm, site: Site) -> bool:

@@ -82,7 +82,13 @@ def find(program: Program) -> Iterator[Problem]:
 def _problem(switching: Switching, fork: Fork, loss: Loss, forks: Sequence[Fork]) -> Problem:
     """If CUDA's usual branch does not compile for ROCm, that for another GPU may."""
     index, file, place = switching.index, fork.file, fork.branch.directive.start
-    cause = f"{_why(index, fork)}, so ROCm {loss.value}."
+    name, macro = _macros_behind(index, fork)
+    through = "" if macro == name else f", on which {name} depends"
+    if macro in index.program.platform.cuda_only_macros:
+        cause = f"The build script defines {macro} for CUDA alone{through}, so ROCm {loss.value}."
+        fix = "Define it for ROCm too. If the code is for NVIDIA alone, test `torch.version.hip` there."
+        return file.problem(place, Code.ARCH_GUARD, cause, fix)
+    cause = f"hipcc never defines {macro}{through}, so ROCm {loss.value}."
     others = (e for e in forks if e.rocm_pass == fork.rocm_pass and gets_cudas_work(index, e))
     breaks_build = loss in (Loss.ERROR, Loss.REDEFINES)
     for each in (fork, *others):
@@ -107,8 +113,7 @@ def _for_the_same_results(switching: Switching, fork: Fork) -> Iterator[Problem]
             yield replace(problem, listed=Listed.NEVER)
 
 
-def _why(index: Index, fork: Fork) -> str:
+def _macros_behind(index: Index, fork: Fork) -> tuple[str, str]:
+    """The macro that is tested, and the one of CUDA's that this is or depends on."""
     tested = (*names_in(fork.branch.condition), *fork.chain.tested)
-    name, macro = next((e, macro) for e in tested if (macro := cuda_macro_behind(index, e)))
-    through = "" if macro == name else f", on which {name} depends"
-    return f"hipcc never defines {macro}{through}"
+    return next((each, macro) for each in tested if (macro := cuda_macro_behind(index, each)))

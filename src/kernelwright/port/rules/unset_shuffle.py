@@ -6,6 +6,7 @@ lane that does.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -16,7 +17,6 @@ from kernelwright.port.code.arms import Arm, arms_around, arms_without
 from kernelwright.port.code.file import File, Variable
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import (
-    after,
     ancestors,
     arguments,
     call_of,
@@ -28,7 +28,7 @@ from kernelwright.port.code.syntax import (
 from kernelwright.port.code.writes import nodes_between
 from kernelwright.port.lanes.calls import operation_of
 from kernelwright.port.lanes.study import lanes_of
-from kernelwright.port.model import Listed, Problem
+from kernelwright.port.model import Edit, Listed, Problem
 
 _HELPER = "__device__ int from_first(int v) { return __shfl_sync(~0ull, v, 0); }\n"
 _KERNEL = "__global__ void k(int* x) {{ int {};\nif (threadIdx.x == 0) {}\nx[threadIdx.x] = {}; }}"
@@ -40,8 +40,8 @@ FIXED = (
         _HELPER + _KERNEL.format("at{}", _SET, "at = from_first(at)"),
     ),
     (
-        _KERNEL.format("n, at[2]", "at[1] = *x;", "__shfl_sync(~0u, at[1], 0)"),
-        _KERNEL.format("n, at[2]{}", "at[1] = *x;", "warp32_shfl_sync(~0u, at[1], 0)"),
+        _KERNEL.format("n, at[2] __align__(8)", "at[1] = *x;", "__shfl_sync(~0u, at[1], 0)"),
+        _KERNEL.format("n, at[2] __align__(8){}", "at[1] = *x;", "warp32_shfl_sync(~0u, at[1], 0)"),
     ),
 )
 LEFT = (_HELPER + _KERNEL.format("at; if (*x) goto set", f"set: {_SET}", "from_first(at)"),)
@@ -53,6 +53,10 @@ FINE = (
     _HELPER + _KERNEL.format("at; at = 1", _SET, "from_first(at)"),
 )
 
+# What follows a variable's name in its declaration: sizes and attributes.
+_DECLARATOR = re.compile(
+    rb"(?:\s*(?:\[[^;\]]*\]+|\w+\s*\([^;()]*(?:\([^;()]*(?:\([^;()]*\))?\))?\)))*(?=\s*[,;])"
+)
 _SHUFFLES = r"shfl(_up|_down|_xor)?|(warp32_)?Shuffle(Index|Up|Down)|Broadcast|WARP_SHFL\w*"
 
 
@@ -145,11 +149,10 @@ def _problem(file: File, variable: Variable, *, is_listed: bool) -> Problem:
     name, declaration = text(variable.name), variable.declaration
     cause = f"Only some lanes have set `{name}` when it is shuffled, so clang may drop the `if` around that."
     fix = f"Give it a value where it is declared: `{name}{{}}`."
-    whole = (variable.name, *ancestors(variable.name))
-    declarator = next(each for each in whole if each.parent == declaration)
+    end = _DECLARATOR.match(file.outline.code, variable.name.end_byte)
     function = file.function_at(declaration)
     # A jump may not pass an initialisation.
     is_passed = kind(declaration.parent) == "case_statement" or "goto" in file.words_of(function)
-    edits = () if is_passed else (after(declarator, "{}"),)
+    edits = (Edit(end.end(), end.end(), "{}"),) if end and not is_passed else ()
     problem = file.problem(variable.name, Code.UNINITIALISED, cause, fix, *edits)
     return problem if is_listed else replace(problem, listed=Listed.NEVER)

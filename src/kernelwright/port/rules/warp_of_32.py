@@ -50,12 +50,17 @@ FIXED = tuple(
             "int f(const cudaDeviceProp* device) { return 4 * [|warp32_size_for(]device->warpSize[|)]; }",
             "void f(int* n) { [cudaDeviceGetAttribute|warp32_device_attribute](n, cudaDevAttrWarpSize, 0);\n"
             "cudaDeviceGetAttribute(n + 1, cudaDevAttrMultiProcessorCount, 0); }",
+            "__device__ int f(int t, int* x) { return min(t<[warpSize|warp32_size], *x>(3)); }",
             "__device__ int f(int warpSize) { return warpSize; }\n"
             "__device__ int g() { return f([warpSize|warp32_size]); }",
             "#define FAST 0\n__device__ int f(int x) {\n#if FAST\nreturn x % [warpSize|warp32_size];\n"
             "#else\nreturn [__|warp32_]any_sync(~0u, x);\n#endif\n}",
             f"{_CUB}__global__ void k(int* x) {{ typedef cub::WarpReduce<int[|, 32]> WarpReduce;\n"
             "__shared__ WarpReduce::TempStorage held; *x = WarpReduce(held).Sum(*x); }",
+            f"{_CUB}using cub::WarpScan;\n__global__ void k(int* x) {{\n"
+            "__shared__ cub::WarpScan<decltype(1 > 0)[|, 32]>::TempStorage others[4];\n"
+            "typedef WarpScan<int[|, 32]> WarpScan; __shared__ WarpScan::TempStorage held;\n"
+            "WarpScan(held).InclusiveSum(*x, *x); }",
             f"{_CUB}using Load = cub::WarpLoad<int, 4[|, cub::WARP_LOAD_DIRECT, 32]>;",
             f"{_CUB}__device__ int f(int x) {{ return cub::[|warp32_]ShuffleIndex<32>(x, 0, ~0u); }}",
             f"{_GROUPS}__device__ int f(int x) {{ return cg::[|warp32_]coalesced_threads().shfl(x, 0); }}",
@@ -64,11 +69,17 @@ FIXED = tuple(
     )
 )
 LEFT = (
+    "struct Plan { int warpSize; };\ncudaDeviceProp get();\nint f() { auto p = get(); return p.warpSize; }",
     "#define SHUFFLE(way, v) __shfl_##way##_sync(~0u, v, 1)",
     f"{_CUB}using Sum = cub::WarpReduce<int, 24>;",
     f"{_CUB}__device__ void f(int* x, int (&items)[2]) {{ cub::LoadDirectWarpStriped(0, x, items); }}",
 )
 FINE = (
+    "struct Plan { int warpSize; __device__ int lane(); };\n"
+    "__device__ int Plan::lane() { return threadIdx.x % warpSize; }\n"
+    "struct Wider : Plan { __device__ int warp() { return threadIdx.x / warpSize; } };",
+    "namespace half { constexpr int warpSize = 16; }\n"
+    "namespace half { __device__ int lane() { return threadIdx.x % warpSize; } }",
     "__device__ int f(int x) { return __shfl_xor_sync(__activemask(), x, 1); }",
     "__device__ int f(int x) { return __shfl_down_sync(~0ull, x, warpSize / 2); }",
     "#ifdef USE_ROCM\n#define FULL ~0ull\n#else\n#define FULL ~0u\n#endif\n"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -95,6 +96,29 @@ def find_losses(driver: Driver, edited: Edited, tree: Tree) -> Iterator[Loss]:
     for reason in dict.fromkeys(reasons.values()):
         names = [name for name, each in reasons.items() if each == reason]
         yield Loss(_finding(names, reason, tree), reason.is_intended)
+
+
+def cuda_only_macros(driver: Driver, edited: Edited, tree: Tree) -> dict[str, str]:
+    """Those that only CUDA's run defines, unless the script decides that by a test for ROCm."""
+    cuda, rocm = driver.run(CUDA, edited), driver.run(ROCM, edited)
+    on_rocm = {name for each in _extensions(rocm).values() for name, _, _ in _macros(each)}
+    found: dict[str, str] = {}
+    for extension in _extensions(cuda).values() if _extensions(rocm) else ():
+        for name, value, written in _macros(extension):
+            if name not in on_rocm and not name.startswith("_"):
+                reason = _reason(
+                    _Missing(extension, written), cuda, rocm, tree, by_capability=False
+                )
+                found |= {} if reason.is_intended else {name: value}
+    return found
+
+
+def _macros(extension: _Declared) -> Iterator[tuple[str, str, str]]:
+    """Each with its value, and the string that defines it."""
+    for name, *value in extension.get("define_macros") or ():
+        yield name, str(next(filter(None, value), 1)), name
+    for flag in re.finditer(r'"(-D(\w+)(?:=([^"]*))?)"', json.dumps(extension)):
+        yield flag[2], flag[3] or "1", flag[1]
 
 
 def _extensions(run: ScriptRun) -> dict[str, _Declared]:

@@ -14,7 +14,7 @@ from kernelwright.port.fix import without_overlaps
 from kernelwright.port.model import Edit, Listed, Problem
 from kernelwright.port.scan import for_a_person
 from kernelwright.port.scripts.branches import Branches
-from kernelwright.port.scripts.losses import find_losses
+from kernelwright.port.scripts.losses import cuda_only_macros, find_losses
 from kernelwright.port.scripts.trials import Driver, Edited, RunScript, harm
 from kernelwright.port.silence import without_silenced
 from kernelwright.port.tree import Tree
@@ -36,6 +36,8 @@ class Ported:
     done: list[Problem] = field(default_factory=list)
     # These need a person. Their lines count as after the edits.
     left: list[Problem] = field(default_factory=list)
+    # What the script that describes the project defines for CUDA and not for ROCm.
+    cuda_only_macros: dict[str, str] = field(default_factory=dict)
     # What the user may want to know, though there is nothing to change.
     notes: list[str] = field(default_factory=list)
 
@@ -65,6 +67,7 @@ def port_scripts(
         used.add(ported.tree.real(main))
         _port(ported, driver, [path for path in scripts if path in used], torch)
         ported.main_edits.update(ported.tree.changed)
+        ported.cuda_only_macros.update(cuda_only_macros(driver, ported.main_edits, ported.tree))
         others = [path for path in scripts if path not in used]
     for path in others:
         if _proposed(ported.tree, path, torch):

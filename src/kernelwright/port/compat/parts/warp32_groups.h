@@ -37,7 +37,8 @@ template <unsigned Size, typename Parent = void>
 class warp32_thread_block_tile
     : public tiled_group,
       public warp32_detail::Votes<warp32_thread_block_tile<Size, Parent> > {
-  static_assert(Size <= 32 && (Size & (Size - 1)) == 0, "A tile has 1, 2, 4, 8, 16 or 32 lanes.");
+  static_assert(Size <= 32 && (Size & (Size - 1)) == 0,
+                "On ROCm a tile is a power of two up to 64.");
   unsigned rank_, count_;
 
  public:
@@ -74,6 +75,15 @@ class warp32_thread_block_tile
   }
 };
 
+// A tile of two warps is a whole wavefront, as HIP's own is.
+template <typename Parent>
+class warp32_thread_block_tile<64, Parent> : public thread_block_tile<64, Parent> {
+ public:
+  template <typename Other>
+  __device__ warp32_thread_block_tile(const thread_block_tile<64, Other>& tile)
+      : thread_block_tile<64, Parent>(tile) {}
+};
+
 class warp32_coalesced_group : public coalesced_group,
                                public warp32_detail::Votes<warp32_coalesced_group> {
   using Votes = warp32_detail::Votes<warp32_coalesced_group>;
@@ -92,7 +102,14 @@ class warp32_coalesced_group : public coalesced_group,
       : coalesced_group(static_cast<unsigned long long>(lanes) << (__lane_id() & 32)),
         lanes_(lanes),
         rank_(rank),
-        count_(count) {}
+        count_(count) {
+    // HIP leaves this 0, which a function that takes any thread_group would then see.
+#if HIP_VERSION_MAJOR >= 7
+    _num_threads = __popc(lanes);
+#else
+    _size = __popc(lanes);
+#endif
+  }
 
   using Votes::all;
   using Votes::any;
@@ -134,7 +151,11 @@ __device__ inline warp32_coalesced_group warp32_coalesced_threads() {
 }
 template <unsigned Size, typename Parent>
 __device__ warp32_thread_block_tile<Size, Parent> warp32_tiled_partition(const Parent& parent) {
-  return {parent.thread_rank() / Size, (parent.size() + Size - 1) / Size};
+  if constexpr (Size == 64) {
+    return tiled_partition<Size>(parent);
+  } else {
+    return {parent.thread_rank() / Size, (parent.size() + Size - 1) / Size};
+  }
 }
 __device__ inline thread_group warp32_tiled_partition(const thread_group& parent, unsigned size) {
   return tiled_partition(parent, size);
