@@ -313,6 +313,7 @@ def test_a_macro_that_the_script_defines_for_cuda_alone_is_a_guard(tmp_path):
         ("", "atomicAdd((float2*)x, make_float2(1, 1));", "`atomicAdd`"),
         ("", "#define FAST\n*x = n;\n#endif\n#ifdef FAST", "FAST"),
         ("", "if (n) { *x = n;", "brace"),
+        ("#include <cuda_fp16.h>", "half* h = (half*)x; *x = h[0] > h[1];", "operator on `half`"),
         ("", "float two[] = {n, 1}; *x = *two;", "narrowed"),
         ("namespace cuda {}", "*x = cuda::min(n, 1);", "`cuda`"),
         ("typedef __half real;", "atomicMax((real*)x, n);", "`atomicMax`"),

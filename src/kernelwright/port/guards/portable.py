@@ -23,6 +23,7 @@ _DEFINE = re.compile(r"\s*(\w+)(\([^)]*\))?(.*)", re.DOTALL)
 _HARMLESS = re.compile(r"(el)?if(n?def)?|else|endif|pragma|undef|warning")
 _ASM = re.compile(r"\b(asm|__asm(__)?)\b")
 _BRACED_VALUES = re.compile(r"[=\]]\s*\{[^;{}]{0,300}\b[a-z_][^;{}]{0,300}\}")
+_HALF_VARIABLE = re.compile(r"\b(?:__)?half2?\b[\s&]*(\*?)\s*(?:const\s+|__restrict__\s+)*(\w+)")
 _TORCHS_NAMESPACE = re.compile(r"\b(at|c10)::cuda::")
 _ATTRIBUTE = re.compile(r"__\w+__")
 _OTHER_NARROW = re.compile(r"\bfloat[24]\b|\bu?(short|int16_t)\b")
@@ -121,6 +122,8 @@ class _Check:
     def _in_code(self, piece: Piece, outer: set[str]) -> Iterator[str]:
         if _ASM.search(piece.code):
             yield "inline assembly"
+        if _has_half_operator(piece):
+            yield "an operator on `half`, which torch turns off"
         if _BRACED_VALUES.search(piece.code):
             yield "values in braces, which clang refuses if their type is narrowed"
         uses = _USE.findall(_TORCHS_NAMESPACE.sub("", piece.code))
@@ -191,6 +194,23 @@ class _Check:
                 if _may_be_one(types, piece.file, words):
                     return True
         return False
+
+
+def _has_half_operator(piece: Piece) -> bool:
+    around = _halves_of(piece.file, piece.function) if piece.function else frozenset()
+    for stars, name in around.union(_HALF_VARIABLE.findall(piece.code)):
+        value = rf"(?:\*\s*{name}\b|\b{name}\s*\[[^][]*\])" if stars else rf"\b{name}\b"
+        if re.search(
+            rf"{value}\s*(?:[-+*/<>](?!>)|[!=]=)|[\w)\]]\s*[-+/<>]=?\s*{value}", piece.code
+        ):
+            return True
+    return False
+
+
+@lru_cache(maxsize=16)
+def _halves_of(file: File, function: Function) -> frozenset[tuple[str, str]]:
+    code = file.plain[function.start : function.end].decode(errors="replace")
+    return frozenset(_HALF_VARIABLE.findall(code))
 
 
 @lru_cache(maxsize=16)
