@@ -19,8 +19,8 @@ NARROWED_MASK = "A lane mask is kept in 32 bits, which loses lanes 32 to 63."
 _WIDE_SHUFFLE = "A shuffle with no width spans 64 lanes, where CUDA's spans 32."
 _WIDE_VOTE = "A vote, match or reduction spans 64 lanes, where CUDA's spans 32."
 _BY_HAND = (
-    "Keep it to the thread's own half of the wavefront: give a shuffle the width 32, shift a mask "
-    "left by `__lane_id() & 32` in 64 bits, and shift a ballot right by that."
+    "Keep it to the thread's own half of the wavefront, which starts at `__lane_id() & 32`: shift "
+    "a 64-bit mask left by that and a ballot right, and give a shuffle the width 32."
 )
 _PASTED = re.compile(rb"\b(__(?:shfl|match|reduce|ballot)\w*)\s*##|\b__\s*##\s*\w+\s*##\s*_sync\b")
 
