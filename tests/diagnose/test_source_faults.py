@@ -10,7 +10,7 @@ HALF_FLAGS = "-U__HIP_NO_HALF_OPERATORS__ -U__HIP_NO_HALF_CONVERSIONS__"
 
 # For each fault: words of the advice, and the line or the setting that follows it.
 FIXES = {
-    "wave-mask": ("__activemask()", "return __shfl_sync(__activemask(), value, 0);", ""),
+    "wave-mask": ("__activemask()", "return __shfl_sync(__activemask(), value, 0, 32);", ""),
     "wave-size": ("a constant of your own (64", "__shared__ int held[64];", ""),
     "half-operators": (HALF_FLAGS, None, f"device-flags = {HALF_FLAGS.split()}"),
     "cuda-only": (
