@@ -33,6 +33,10 @@ class Platform:
         return any(arch.startswith("gfx9") for arch in self.archs)
 
     @property
+    def most_lanes(self) -> int:
+        return 64 if self.has_64_lanes else 32
+
+    @property
     def least_shared_memory(self) -> tuple[str, int]:
         """The target with the least shared memory for a block, and its bytes."""
         sizes = {arch: (160 if arch.startswith("gfx95") else 64) << 10 for arch in self.archs}

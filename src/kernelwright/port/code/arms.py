@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from kernelwright.port.code.syntax import ancestors, is_within, kind, part
+from kernelwright.port.code.syntax import ancestors, is_within, kind, part, text
 
 LOOPS = ("for_statement", "while_statement", "do_statement")
 _JUMPS = ("return_statement", "continue_statement", "break_statement", "goto_statement")
@@ -59,3 +59,9 @@ def arms_without(node: Node, other: Node) -> list[Arm]:
 def condition_of(statement: Node) -> Node | None:
     condition = part(statement, "condition")
     return part(condition, "value") if kind(condition) == "condition_clause" else condition
+
+
+def counter_of(loop: Node) -> tuple[str, Node | None]:
+    """The variable that a `for` declares, and its first value. The name is empty if there is none."""
+    declarator = part(part(loop, "initializer"), "declarator")
+    return text(part(declarator, "declarator")), part(declarator, "value")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from tree_sitter import Node
 
@@ -51,7 +50,7 @@ class CallGraph:
         return self._calls[owner, name]
 
     def definitions(self, user: File, name: str) -> list[tuple[File, Function]]:
-        return [each for each in self._by_name.get(name, ()) if each[0] in user.companions]
+        return [each for each in self.program.functions.get(name, ()) if each[0] in user.companions]
 
     def calls_above(self, starts: Iterable[tuple[File, Function]]) -> list[Call]:
         """The calls of these functions, and of all that call them."""
@@ -78,17 +77,9 @@ class CallGraph:
                         seen.add(call.caller)
                         pending.append((call.file, call.caller))
 
-    @cached_property
-    def _by_name(self) -> dict[str, list[tuple[File, Function]]]:
-        found: dict[str, list[tuple[File, Function]]] = {}
-        for file in self.program.files:
-            for function in file.functions:
-                found.setdefault(function.name, []).append((file, function))
-        return found
-
     def _find(self, owner: File, name: str, needs_arguments: bool) -> Iterator[Call]:
         # Types are not known, so nor is the class of a method whose name several have.
-        is_ambiguous = len(self._by_name.get(name, ())) > 1
+        is_ambiguous = len(self.program.functions.get(name, ())) > 1
         for file in self.program.files_with.get(name, ()):
             for node in file.nodes(name) if owner in file.companions else ():
                 if is_ambiguous and _AFTER_AN_OBJECT.search(

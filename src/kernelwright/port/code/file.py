@@ -123,8 +123,11 @@ class File:
         start = place if isinstance(place, int) else place.start_byte
         if breaks_build and True not in self.passes_at(start):
             breaks_build, fix = False, f"{fix} This matters only if the `#if` around it holds."
-        finding = Finding(code, cause, fix, self.label, bisect_right(self.line_starts, start))
+        finding = Finding(code, cause, fix, self.label, self.line_of(start))
         return Problem(finding, breaks_build, edits, needs)
+
+    def line_of(self, place: int) -> int:
+        return bisect_right(self.line_starts, place)
 
     def line_start(self, place: int) -> int:
         """Where the line begins, or the comment that ends on that line before this place."""

@@ -9,7 +9,8 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from kernelwright.port.code.file import File, Variable
+from kernelwright.port.code.conditions import Unset, from_flags
+from kernelwright.port.code.file import File, Function, Variable
 from kernelwright.port.code.preprocess import Include, Macro
 from kernelwright.port.code.syntax import kind, part, text
 from kernelwright.port.code.values import Names, cast_parts, expression, value_of
@@ -149,6 +150,21 @@ class Program:
             for macro in file.outline.macros:
                 found.setdefault(macro.name, []).append((file, macro))
         return found
+
+    @cached_property
+    def functions(self) -> dict[str, list[tuple[File, Function]]]:
+        """By name. Macros are among them."""
+        found: dict[str, list[tuple[File, Function]]] = {}
+        for file in self.files:
+            for function in file.functions:
+                found.setdefault(function.name, []).append((file, function))
+        return found
+
+    @cached_property
+    def macros_from_flags(self) -> set[tuple[str, str | Unset]]:
+        """Each name that the flags of some source define or remove, with its value there."""
+        flags = {source.flags for extension, _ in self.extensions for source in extension.sources}
+        return {macro for each in flags for macro in from_flags(each).items()}
 
     @cached_property
     def files_with(self) -> dict[str, list[File]]:

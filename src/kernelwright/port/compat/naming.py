@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from itertools import chain, count
 
-from kernelwright.port.code.conditions import from_flags
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat import contents
 from kernelwright.port.compat.markers import tokens_of
@@ -40,21 +39,20 @@ def rendered(part: str, program: Program, names: Names, earlier: str = "") -> st
     """
     text = renamed(part, names)
     defined = set(re.findall(r"#define (\w+)", text))
-    macros = {*program.macros, *_from_flags(program), *re.findall(r'push_macro\("(\w+)"', earlier)}
+    macros = {
+        *program.macros,
+        *dict(program.macros_from_flags),
+        *re.findall(r'push_macro\("(\w+)"', earlier),
+    }
     for_rocm = re.sub(r"#ifndef USE_ROCM\n.*?\n#el", "", text, count=1, flags=re.DOTALL)
     hit = sorted(macros.intersection(tokens_of(for_rocm)) - _OF_THE_BUILD - defined)
     above = (f'#pragma push_macro("{name}")\n#undef {name}\n' for name in hit)
     return "".join([*above, text, *(f'#pragma pop_macro("{name}")\n' for name in hit)])
 
 
-def _from_flags(program: Program) -> set[str]:
-    flags = {source.flags for extension, _ in program.extensions for source in extension.sources}
-    return {name for each in flags for name in from_flags(each)}
-
-
 def _is_the_projects(program: Program, name: str) -> bool:
     """A name that is only used is ours. In code that ROCm leaves out, that cannot be told."""
-    if name in program.macros or name in _from_flags(program):
+    if name in program.macros or name in dict(program.macros_from_flags):
         return True
     if users := program.files_with.get(name):
         return any(program.defines(name, file) for file in users)

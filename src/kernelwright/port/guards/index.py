@@ -50,7 +50,7 @@ class Index:
 
     def functions(self, name: str, user: File) -> list[tuple[File, Function]]:
         """Those that ROCm reads: the ones compiled along with `user`, or else all."""
-        found = self._functions.get(name, [])
+        found = [each for each in self.program.functions.get(name, ()) if each[1].node]
         return [each for each in found if each[0] in user.companions] or found
 
     def macros(self, name: str, user: File) -> list[tuple[File, Macro]]:
@@ -104,13 +104,4 @@ class Index:
         for file in self.program.files:
             for macro in file.outline.all_macros:
                 found.setdefault(macro.name, []).append(macro)
-        return found
-
-    @cached_property
-    def _functions(self) -> dict[str, list[tuple[File, Function]]]:
-        found: dict[str, list[tuple[File, Function]]] = {}
-        for file in self.program.files:
-            for function in file.functions:
-                if function.node:
-                    found.setdefault(function.name, []).append((file, function))
         return found

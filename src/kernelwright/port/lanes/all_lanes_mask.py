@@ -36,4 +36,4 @@ def mask_problems(program: Program, headers: Sequence[Header]) -> Iterator[Probl
                 fix = "port.fix gives it warps of 32 lanes again. Then check what you computed with it."
                 edit = Edit(*use.span(), "0xffffffffu")
                 problem = file.problem(use.start(), Code.OUTDATED_PORT, cause, fix, edit)
-                yield replace(problem, listed=Listed.ALWAYS, group=f"lanes of {scope.name}")
+                yield replace(problem, listed=Listed.ALWAYS, group=scope.group)

@@ -71,6 +71,10 @@ class WarpCall:
         return self.operation in _GIVE_A_MASK
 
     @property
+    def gives_narrowed_mask(self) -> bool:
+        return self.gives_mask and self.result_size == 4
+
+    @property
     def is_shuffle(self) -> bool:
         return self.operation.startswith("shfl")
 

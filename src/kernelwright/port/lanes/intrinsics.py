@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from kernelwright.checks import Code
 from kernelwright.diagnose.wording import SHORT_MASK
@@ -25,6 +26,7 @@ _BY_HAND = (
 _PASTED = re.compile(rb"\b(__(?:shfl|match|reduce|ballot)\w*)\s*##|\b__\s*##\s*\w+\s*##\s*_sync\b")
 
 
+@cache
 def intrinsic_parts() -> dict[str, str]:
     """Each intrinsic, with the part of the header that has its counterpart."""
     return {name: part for part in ("warp32", "warp32_match") for name in counterparts(part)}
@@ -57,7 +59,7 @@ def intrinsic(file: File, start: int, name: str, cause: str = "") -> Place:
 def _cause(call: WarpCall) -> str:
     if call.has_half_mask:
         return HALF_MASK
-    if call.gives_mask and call.result_size == 4:
+    if call.gives_narrowed_mask:
         return NARROWED_MASK
     if call.is_shuffle:
         # An xor by less than 32 stays within its half of the wavefront.

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from kernelwright.port.code.conditions import WAVE_SIZE_MACROS, from_flags
+from kernelwright.port.code.arms import counter_of
+from kernelwright.port.code.conditions import WAVE_SIZE_MACROS
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, part, scope_of, text
@@ -101,8 +102,7 @@ def _twice_as_large_on_rocm(program: Program) -> Iterator[Choice]:
 
 def _sizes_of_64(program: Program) -> Iterator[Choice]:
     """The constants that are named for the size of a warp, and may be 64."""
-    flags = {source.flags for extension, _ in program.extensions for source in extension.sources}
-    given = {name for each in flags for name, value in from_flags(each).items() if value == "64"}
+    given = {name for name, value in program.macros_from_flags if value == "64"}
     for file, name in program.mentions(_NAMED_FOR_THE_SIZE.fullmatch):
         meaning, size = program.meaning(file, name), program.value(file, name)
         may_be_64 = size is None and meaning and re.search(r"[?:]\s*64\b", text(meaning[1]))
@@ -132,9 +132,9 @@ def _calls_for_64(program: Program, calls: Sequence[WarpCall]) -> Iterator[Choic
 def _first_lane(program: Program, call: WarpCall) -> int | None:
     """A shuffle's operand, or where that starts or ends if it is a loop's counter."""
     for loop in ancestors(call.node):
-        counter = part(part(loop, "initializer"), "declarator")
-        if counter and text(part(counter, "declarator")) == text(call.lane):
-            start = program.value(call.file, part(counter, "value")) or 0
+        counter, first = counter_of(loop)
+        if counter and counter == text(call.lane):
+            start = program.value(call.file, first) or 0
             end = program.value(call.file, part(part(loop, "condition"), "right")) or 0
             return max(start, end // 2)
     return program.value(call.file, call.lane)

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 
 from tree_sitter import Node
 
+from kernelwright.port.code.arms import counter_of
 from kernelwright.port.code.file import Function
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, kind, part, text
 from kernelwright.port.lanes.calls import WarpCall
 
-STEPS = (16, 8, 4, 2, 1)
+_STEPS = (16, 8, 4, 2, 1)
 # The start and the condition of a loop that runs five times.
 _FIVE_ROUNDS = ((0, "<", 5), (0, "<=", 4), (4, ">=", 0), (4, ">", -1))
 
@@ -32,12 +33,12 @@ def reductions_over_32(program: Program, calls: Iterable[WarpCall]) -> Iterator[
 
 
 def _stops_at_16(program: Program, call: WarpCall, loop: Node) -> bool:
-    first, condition = part(part(loop, "initializer"), "declarator"), part(loop, "condition")
-    counter, step = text(part(first, "declarator")), text(call.lane)
+    counter, first = counter_of(loop)
+    step, condition = text(call.lane), part(loop, "condition")
     shifted = re.fullmatch(r"\(?(?:1u?\s*<<|16u?\s*>>)\s*(\w+)\)?", step)
     if counter != (shifted[1] if shifted else step):
         return False
-    start = program.value(call.file, part(first, "value"))
+    start = program.value(call.file, first)
     end = kind(part(condition, "operator")), program.value(call.file, part(condition, "right"))
     if shifted:
         return (start, *end) in _FIVE_ROUNDS
@@ -51,5 +52,5 @@ def _unrolled(program: Program, calls: list[WarpCall]) -> Iterator[list[WarpCall
     steps = [program.value(call.file, call.lane) for call in plain]
     if 32 not in steps:
         for index in range(len(plain)):
-            if tuple(steps[index : index + 5]) in (STEPS, STEPS[::-1]):
+            if tuple(steps[index : index + 5]) in (_STEPS, _STEPS[::-1]):
                 yield plain[index : index + 5]

@@ -32,11 +32,15 @@ class Scope:
     choice: Choice | None
 
     @property
+    def group(self) -> str:
+        """That of the problems whose edits are right only together."""
+        return f"lanes of {self.name}"
+
+    @property
     def why_left(self) -> str:
         if self.choice is None:
             return ""
-        file = self.choice.file
-        line = file.data.count(b"\n", 0, self.choice.start) + 1
+        file, line = self.choice.file, self.choice.file.line_of(self.choice.start)
         return (
             f"port.fix leaves this extension's lanes alone, as {file.label}:{line} is for ROCm's."
         )

@@ -9,7 +9,7 @@ from math import gcd
 
 from tree_sitter import Node
 
-from kernelwright.port.code.arms import LOOPS, arms_around, arms_without, condition_of
+from kernelwright.port.code.arms import LOOPS, arms_around, arms_without, condition_of, counter_of
 from kernelwright.port.code.call_graph import CallGraph
 from kernelwright.port.code.file import File, Function, Variable
 from kernelwright.port.code.program import Program
@@ -200,12 +200,12 @@ class Variations:
         loop = next((each for each in ancestors(write) if each.type == "for_statement"), None)
         if loop is None or is_within(use, loop) or arms_without(write, use):
             return False
-        counter = part(part(loop, "initializer"), "declarator")
+        counter, first = counter_of(loop)
         shuffles = (
             c for c in captured(write, "(call_expression) @it") if operation_of(c) == "shfl_xor"
         )
-        wanted = [text(use), text(part(counter, "declarator"))]
-        is_whole = self._constant(file, part(counter, "value")) == 16
+        wanted = [text(use), counter]
+        is_whole = self._constant(file, first) == 16
         runs_to_1 = re.fullmatch(r"\w+\s*(>\s*0|>=\s*1|!=\s*0)?", text(condition_of(loop)))
         operands = ([text(each) for each in arguments(call)[1:3]] for call in shuffles)
         return is_whole and bool(runs_to_1) and wanted in operands

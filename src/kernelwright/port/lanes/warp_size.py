@@ -24,6 +24,7 @@ from kernelwright.port.code.syntax import (
     text,
     whole_name,
 )
+from kernelwright.port.code.writes import write_of
 from kernelwright.port.compat.contents import counterparts
 from kernelwright.port.lanes.calls import is_redefined
 from kernelwright.port.lanes.place import Place, renaming
@@ -110,7 +111,7 @@ def _is_built_in(
     file: File, name: Node, shadowing: list[tuple[int, int]], is_also_own: bool
 ) -> bool:
     function, start = file.function_at(name), name.start_byte
-    if name.type == "field_identifier" or declares(name) or _is_written(name):
+    if name.type == "field_identifier" or declares(name) or write_of(name, through_elements=False):
         return False
     if kind(name.parent) == "qualified_identifier":
         return True
@@ -142,14 +143,6 @@ def _scope_declared_in(name: Node) -> tuple[int, int]:
     return name.byte_range
 
 
-def _is_written(node: Node) -> bool:
-    parent = node.parent
-    if kind(parent) == "pointer_expression":
-        return kind(part(parent, "operator")) == "&"
-    is_assigned = kind(parent) == "assignment_expression" and part(parent, "left") == node
-    return is_assigned or kind(parent) == "update_expression"
-
-
 def _properties(program: Program) -> Iterator[Place]:
     """Each `properties.warpSize`, less those of the project's own classes."""
     fields = [(f, n) for f, n in program.mentions("warpSize") if n.type == "field_identifier"]
@@ -158,7 +151,7 @@ def _properties(program: Program) -> Iterator[Place]:
         access = name.parent
         if (
             not (access and (owner := part(access, "argument")))
-            or _is_written(access)
+            or write_of(access, through_elements=False)
             or call_of(name)
         ):
             continue

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from kernelwright.checks import Code
-from kernelwright.port.code.arms import Arm, arms_around
+from kernelwright.port.code.arms import Arm, arms_around, counter_of
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, is_within, kind, part, text, without_brackets
 from kernelwright.port.lanes.meetings import BARRIER, Site, sites_by_function
@@ -49,7 +49,7 @@ FINE = (
 
 
 def find(program: Program) -> Iterator[Problem]:
-    lanes = 64 if program.platform.has_64_lanes else 32
+    lanes = program.platform.most_lanes
     variations = lanes_of(program).variations
     for sites in sites_by_function(program).values():
         seen = set()
@@ -77,10 +77,7 @@ def _met_in_another_turn(sites: Sequence[Site]) -> Iterator[tuple[Site, Arm]]:
     """Each site under `if (turn == mine)`, to which threads come in different turns of a loop."""
     for site in sites:
         for arm in arms_around(site.node):
-            starts = (part(each, "initializer") for each in ancestors(arm.branch))
-            counters = {
-                text(part(part(each, "declarator"), "declarator")) for each in starts if each
-            }
+            counters = {name for name, _ in map(counter_of, ancestors(arm.branch)) if name}
             sides = (text(part(arm.condition, side)) for side in ("left", "right"))
             if kind(part(arm.condition, "operator")) == "==" and not counters.isdisjoint(sides):
                 yield site, arm

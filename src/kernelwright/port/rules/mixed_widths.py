@@ -58,12 +58,16 @@ def _in_scope(program: Program, scope: Scope) -> Iterator[Problem]:
 
     reductions = list(reductions_over_32(program, calls))
     wide = [*_wide_operations(program, calls, reductions), *marked(_torch_operations(program))]
-    wide += ((each.file, each.start) for each in cub_classes(program) if each.edits)
-    wide = [each for each in wide if each[0] in scope.files]
+    wide += (
+        (each.file, each.start)
+        for each in cub_classes(program)
+        if each.edits and each.file in scope.files
+    )
     splits = marked(thread_splits(program, files, 32))
     ported = marked(program.mentions(f"{PREFIX_FOR_32}(?!syncwarp).*"))
     # Code that asks the hardware for its lanes has a layout of its own, as for matrix instructions.
-    by_design = _Marks.of(lanes.graph, marked(program.mentions(AMD_LANE_NAMES)))
+    for_amd = marked(program.mentions(AMD_LANE_NAMES))
+    by_design = _Marks.of(lanes.graph, for_amd)
     by_32 = _Marks.of(lanes.graph, [*splits, *ported])
     for mark in _one_for_each_function(wide):
         if (other := by_32.along_with(mark)) and not by_design.along_with(mark):
@@ -73,7 +77,7 @@ def _in_scope(program: Program, scope: Scope) -> Iterator[Problem]:
             )
 
     by_64 = _Marks.of(lanes.graph, marked(thread_splits(program, files, 64)))
-    knows_both = _Marks.of(lanes.graph, [*wide, *splits, *marked(program.mentions(AMD_LANE_NAMES))])
+    knows_both = _Marks.of(lanes.graph, [*wide, *splits, *for_amd])
     narrow = [*marked((first.file, first.name_node) for first, *_ in reductions), *ported]
     for mark in _one_for_each_function(narrow):
         if (other := by_64.along_with(mark)) and not knows_both.along_with(mark):
@@ -84,7 +88,7 @@ def _in_scope(program: Program, scope: Scope) -> Iterator[Problem]:
 
 
 def _problem(mark: _Mark, other: _Mark, cause: str, advice: str) -> Problem:
-    there = other[0].problem(other[1], Code.WAVE_WIDTH, cause, "").finding.location
+    there = f"{other[0].label}:{other[0].line_of(other[1])}"
     return mark[0].problem(mark[1], Code.WAVE_WIDTH, cause, f"{there} {advice}.")
 
 
@@ -102,8 +106,7 @@ def _wide_operations(
 
 def _is_wide(program: Program, call: WarpCall) -> bool:
     if not call.is_shuffle:
-        is_narrowed = call.gives_mask and call.result_size == 4
-        return call.operation not in ("syncwarp", "activemask") and not is_narrowed
+        return call.operation not in ("syncwarp", "activemask") and not call.gives_narrowed_mask
     if call.width:
         is_64 = program.value(call.file, call.width) == 64
         return is_64 or names_wave_size(program, call.file, call.width)

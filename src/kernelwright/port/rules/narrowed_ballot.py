@@ -27,7 +27,7 @@ FINE = (
 
 def find(program: Program) -> Iterator[Problem]:
     for call, scope in lanes_of(program).calls_left() if program.platform.has_64_lanes else ():
-        if call.gives_mask and call.result_size == 4 and call.mask_size != 4:
+        if call.gives_narrowed_mask and call.mask_size != 4:
             fix = (
                 f"Keep it in a `uint64_t`, and use `__popcll` and `__ffsll` on it. {scope.why_left}"
             )

@@ -29,7 +29,6 @@ from kernelwright.port.code.syntax import (
 from kernelwright.port.code.writes import nodes_between, write_of
 from kernelwright.port.lanes.meetings import BARRIER, sites_by_function
 from kernelwright.port.lanes.study import lanes_of
-from kernelwright.port.lanes.variation import BLOCK
 from kernelwright.port.model import Problem
 
 _FLAG = "__global__ void k(int* x) { __shared__ volatile int ready; ready = 0; __syncthreads();\n"
@@ -169,9 +168,8 @@ def _has_barrier(program: Program, file: File, start: int, end: int) -> bool:
 
 def _may_wait_for_its_wavefront(program: Program, wait: _Wait, callers: int) -> bool:
     lanes, file = lanes_of(program), wait.file
-    width = 64 if program.platform.has_64_lanes else 32
     conditions = [arm.condition for arm in arms_around(wait.node)]
-    run = min([wait.run, *(lanes.variations.run(file, each) for each in conditions)], default=BLOCK)
+    run = min([wait.run, *(lanes.variations.run(file, each) for each in conditions)])
     if wait.is_lock and any(_ONE_THREAD.fullmatch(text(each)) for each in conditions):
         return False
     names = captured(wait.flag, "(identifier) @it")
@@ -191,7 +189,9 @@ def _may_wait_for_its_wavefront(program: Program, wait: _Wait, callers: int) -> 
         return any(_may_wait_for_its_wavefront(program, each, callers - 1) for each in lifted)
     if wait.is_lock:
         return True
-    return run < width and (_is_shared(file, names[0]) or _is_set_here(program, wait, names[0]))
+    return run < program.platform.most_lanes and (
+        _is_shared(file, names[0]) or _is_set_here(program, wait, names[0])
+    )
 
 
 def _is_shared(file: File, name: Node) -> bool:

@@ -114,7 +114,7 @@ def _problem(program: Program, scope: Scope, place: Place) -> Problem | None:
         needs=(place.part,) if place.part else (),
     )
     listed = Listed.UNTIL_FIXED if is_listed else Listed.NEVER
-    return replace(problem, listed=listed, group=f"lanes of {scope.name}" if place.edits else "")
+    return replace(problem, listed=listed, group=scope.group if place.edits else "")
 
 
 def _beside_bundled_code(program: Program, scope: Scope) -> Iterator[Problem]:
