@@ -10,10 +10,9 @@ from tree_sitter import Node
 
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import ancestors, call_of, part, text
+from kernelwright.port.code.syntax import ancestors, call_of, owner_before, part, text
 
 _CLASSES = ("struct_specifier", "class_specifier")
-_AFTER_AN_OBJECT = re.compile(rb"(\.|->)\s*(template\s+)?$")
 _OPENS_ARGUMENTS = re.compile(rb"\s*[(<]")
 
 
@@ -82,9 +81,7 @@ class CallGraph:
         is_ambiguous = len(self.program.functions.get(name, ())) > 1
         for file in self.program.files_with.get(name, ()):
             for node in file.nodes(name) if owner in file.companions else ():
-                if is_ambiguous and _AFTER_AN_OBJECT.search(
-                    file.with_macros, max(node.start_byte - 40, 0), node.start_byte
-                ):
+                if is_ambiguous and owner_before(file.with_macros, node.start_byte) == ".":
                     continue
                 caller = file.function_at(node)
                 in_head = node.start_byte < caller.start + len(caller.head.encode())

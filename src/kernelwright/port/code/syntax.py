@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
@@ -17,6 +18,8 @@ _CONSTANT_PLACES = (
     *("template_argument_list", "template_parameter_list", "static_assert_declaration"),
     *("launch_bounds", "enumerator", "bitfield_clause", "alignas_qualifier"),
 )
+# In `return ::a` and `b > ::a` the name is the global one.
+_OWNER = re.compile(rb"(?:(\b(?!return\b)\w+|>(?=:))\s*::|(\.|->))\s*(?:template\s+)?$")
 _CONSTANT_PARTS = {"array_declarator": "size", "case_statement": "value"}
 
 
@@ -104,6 +107,15 @@ def scope_of(name: Node) -> str:
         name, holder = holder, holder.parent
     is_qualified = kind(holder) == "qualified_identifier" and part(holder, "name") == name
     return text(part(holder, "scope")) if is_qualified else ""
+
+
+def owner_before(code: bytes, start: int) -> str:
+    """The namespace or class before a name, told from the text, as code may not parse.
+
+    `>` stands for an instance of a template, and a dot for any object. Empty if there is none.
+    """
+    found = _OWNER.search(code, max(start - 100, 0), start)
+    return "" if found is None else "." if found[2] else found[1].decode()
 
 
 def call_of(name: Node) -> Node | None:

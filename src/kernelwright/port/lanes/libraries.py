@@ -12,7 +12,7 @@ from tree_sitter import Node
 
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program, declares
-from kernelwright.port.code.syntax import ancestors, kind
+from kernelwright.port.code.syntax import ancestors, kind, owner_before
 from kernelwright.port.code.values import expression
 from kernelwright.port.compat.contents import counterparts
 from kernelwright.port.lanes.place import Place, renaming
@@ -30,8 +30,6 @@ _BEFORE_WIDTH = {
 _DEFAULT_ALGORITHM = {"WarpLoad": "WARP_LOAD_DIRECT", "WarpStore": "WARP_STORE_DIRECT"}
 _WITHOUT_COUNTERPART = re.compile(r"WarpId|\w*WarpStriped\w*")
 _TILES = ("thread_block_tile", "tiled_partition")
-# What stands right before a name: its namespace or class, or else its object.
-_OWNER = re.compile(rb"(?:(\w+|>)\s*::|(\.|->))\s*(?:template\s+)?$")
 _OPENING = re.compile(rb"\s*<")
 _DELIMITER = re.compile(rb"->|[<>(),;]")
 _LONGEST_ARGUMENTS = 2000
@@ -49,7 +47,7 @@ def cub_classes(program: Program) -> Iterator[Place]:
             given, end = _template_arguments(file, start + len(word))
             missing = before_width - len(given)
             if given and (missing == 0 or (missing == 1 and word in _DEFAULT_ALGORITHM)):
-                scope = _owner(file, start) or "cub"
+                scope = owner_before(file.with_macros, start) or "cub"
                 added = f", {scope}::{_DEFAULT_ALGORITHM[word]}, 32" if missing else ", 32"
                 cause = f"{word} with no width spans 64 lanes, where CUB's spans 32."
                 fix = f"Give the width: `{word}<{', '.join(given)}{added}>`."
@@ -103,15 +101,9 @@ def _uses_of(
         is_librarys = is_visible and definers.isdisjoint(file.companions)
         declared = {name.start_byte for name in file.nodes(word) if declares(name)}
         for start in file.words[word]:
-            owner = _owner(file, start)
+            owner = owner_before(file.with_macros, start)
             if owner in owners or (not owner and is_librarys and start not in declared):
                 yield file, start
-
-
-def _owner(file: File, start: int) -> str:
-    """The namespace or class before a name. A dot stands for any object."""
-    found = _OWNER.search(file.with_macros, max(start - 100, 0), start)
-    return "" if found is None else "." if found[2] else found[1].decode()
 
 
 def _hides_the_librarys(name: Node) -> bool:

@@ -12,13 +12,14 @@ from kernelwright.port.code.conditions import names_rocm
 from kernelwright.port.code.file import File
 from kernelwright.port.code.preprocess import is_read
 from kernelwright.port.code.program import Program
+from kernelwright.port.code.syntax import owner_before
 from kernelwright.port.lanes.calls import PREFIX_FOR_32, WarpCall, warp_calls
 from kernelwright.port.lanes.intrinsics import intrinsic, intrinsic_parts, intrinsic_places
 from kernelwright.port.lanes.libraries import library_places
 from kernelwright.port.lanes.own_handling import Choice, choices, hip_sources
 from kernelwright.port.lanes.place import Place
 from kernelwright.port.lanes.variation import Variations
-from kernelwright.port.lanes.warp_size import built_in, is_member, warp_size_places
+from kernelwright.port.lanes.warp_size import built_in, warp_size_places
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def _in_other_configurations(program: Program) -> Iterator[Place]:
         for start, end in _unread_by_both_vendors(file):
             for found in names.finditer(file.outline.code, start, end):
                 name = found[0].decode()
-                if is_member(file.outline.code, found.start()) or program.defines(name, file):
+                if owner_before(file.outline.code, found.start()) or program.defines(name, file):
                     continue
                 is_size = name == "warpSize"
                 yield (

@@ -19,6 +19,7 @@ from kernelwright.port.code.syntax import (
     is_within,
     kind,
     needs_constant,
+    owner_before,
     part,
     scope_of,
     text,
@@ -39,7 +40,6 @@ _SCOPES = (
 )
 _HOLDERS = ("struct_specifier", "class_specifier", "namespace_definition")
 _USING = re.compile(rb"\busing\s+namespace\s+(?:\w*::)*(\w+)")
-_ACCESS = re.compile(rb"(\.|->|\w\s*::)\s*$")
 
 
 def warp_size_places(program: Program) -> Iterator[Place]:
@@ -53,11 +53,6 @@ def warp_size_places(program: Program) -> Iterator[Place]:
 
 def built_in(file: File, start: int, cause: str = _CAUSE) -> Place:
     return renaming(file, start, "warpSize", "warp32_size", "warp32_size", cause, _BY_HAND)
-
-
-def is_member(code: bytes, start: int) -> bool:
-    """Whether an object, a class or a namespace stands before the name."""
-    return bool(_ACCESS.search(code[max(start - 80, 0) : start]))
 
 
 def built_in_uses(program: Program) -> Iterator[tuple[File, int]]:
@@ -74,7 +69,9 @@ def built_in_uses(program: Program) -> Iterator[tuple[File, int]]:
         holders = {holder for owner, holder in declared if owner in file.companions}
         for start in file.words["warpSize"] if file.on_device else ():
             name = file.node_at(start, start + len("warpSize"))
-            if is_member(file.with_macros, start) or is_redefined(program, file, "warpSize", start):
+            if owner_before(file.with_macros, start) or is_redefined(
+                program, file, "warpSize", start
+            ):
                 continue
             if name and holders and not holders.isdisjoint(_scopes_seen_from(file, name)):
                 continue

@@ -51,6 +51,8 @@ FIXED = tuple(
             "void f(int* n) { [cudaDeviceGetAttribute|warp32_device_attribute](n, cudaDevAttrWarpSize, 0);\n"
             "cudaDeviceGetAttribute(n + 1, cudaDevAttrMultiProcessorCount, 0); }",
             "__device__ int f(int t, int* x) { return min(t<[warpSize|warp32_size], *x>(3)); }",
+            "__device__ bool f(int t) { return t > ::[warpSize|warp32_size]; }",
+            "__device__ int f() { return ::[warpSize|warp32_size]; }",
             "__device__ int f(int warpSize) { return warpSize; }\n"
             "__device__ int g() { return f([warpSize|warp32_size]); }",
             "#define FAST 0\n__device__ int f(int x) {\n#if FAST\nreturn x % [warpSize|warp32_size];\n"
@@ -75,6 +77,8 @@ LEFT = (
     f"{_CUB}__device__ void f(int* x, int (&items)[2]) {{ cub::LoadDirectWarpStriped(0, x, items); }}",
 )
 FINE = (
+    "template <typename T> struct Traits { static constexpr int warpSize = 16; };\n"
+    "__device__ int f() { return Traits<int>::warpSize; }",
     "struct Plan { int warpSize; __device__ int lane(); };\n"
     "__device__ int Plan::lane() { return threadIdx.x % warpSize; }\n"
     "struct Wider : Plan { __device__ int warp() { return threadIdx.x / warpSize; } };",
