@@ -8,6 +8,7 @@ import pytest
 
 from kernelwright.port.compat.markers import marked_parts
 from kernelwright.port.fix import fix
+from kernelwright.port.rules import unreached_header
 from kernelwright.port.scan import RULES, scan
 from rule_examples import subject
 
@@ -19,6 +20,9 @@ NOT_TODAYS_CUDA = (
     *("constant_warp_size", "ocp_fp8", "old_platform_macro", "static_shared_memory"),
     *("dispatch_on_type", "removed_header", "removed_method", "removed_name", "thc_state"),
 )
+# HIP's headers, AMD's assembly, CUTLASS, which is not installed, and torch's `cuda::`, which is
+# ambiguous beside the headers of other examples.
+NOT_FOR_NVCC = re.compile(r"<hip/|amdgcn|v_cvt_|s_waitcnt|cutlass|using namespace c10")
 # Whether these compile depends on types, which the scan does not know.
 ONLY_WARNED_OF = ("half_load_FIXED", "ocp_fp8_LEFT")
 SETTINGS = """
@@ -27,6 +31,7 @@ sources = ["csrc/*.cu"]
 device-flags = ["-ferror-limit=0"]
 [tool.kernelwright.cuda]
 archs = ["sm_90"]
+device-flags = ["--extended-lambda"]
 """
 
 
@@ -44,7 +49,7 @@ class Example:
 def examples(tmp_path_factory):
     """By their kind, with `AFTER` for what port.fix makes of `FIXED`."""
     found = {"FIXED": [], "AFTER": [], "LEFT": [], "FINE": []}
-    # A header that hipify does not reach takes a project of its own.
+    # A header that hipify does not reach needs a setup.py, and has a test of its own.
     for rule in (each for each in RULES if not getattr(each, "IN_A_HEADER", False)):
         for kind in ("FIXED", "LEFT", "FINE"):
             for number, given in enumerate(getattr(rule, kind, ())):
@@ -118,11 +123,23 @@ def test_hipcc_refuses_what_the_scan_fails_and_nothing_else(project, rocm, examp
 
 
 def test_nvcc_takes_them_before_and_after(project, nvcc, examples):
-    found = [*examples["FIXED"], *examples["LEFT"]]
+    found = [*examples["FIXED"], *examples["LEFT"], *examples["FINE"]]
     for_cuda = [each for each in found if not each.name.startswith(NOT_TODAYS_CUDA)]
-    # CUTLASS is not installed.
-    before = [
-        e for e in for_cuda if (e.breaks_build or "FIXED" in e.name) and "cutlass" not in e.code
-    ]
+    before = [each for each in for_cuda if not NOT_FOR_NVCC.search(each.code)]
     errors = refused(project, "cuda", before=before, fixed=examples["AFTER"])
     assert errors == {"before": set(), "fixed": set()}
+
+
+def test_a_header_that_hipify_does_not_reach_is_refused_by_hipcc_alone(project, rocm, nvcc):
+    left, fine = unreached_header.LEFT, unreached_header.FINE
+    headers = {f"inner/h{number}.h": code for number, code in enumerate((*left, *fine))}
+    sources = {f"s{number}.cu": f"#include <h{number}.h>\n" for number in range(len(headers))}
+    flags = {"nvcc": [f"-I{project.root / 'inner'}"]}
+    script = (
+        "from setuptools import setup\nfrom torch.utils.cpp_extension import CUDAExtension\n"
+        f"setup(ext_modules=[CUDAExtension('m', {[*sources]}, extra_compile_args={flags})])\n"
+    )
+    project.write({**headers, **sources, "setup.py": script})
+    for backend, failing in (("rocm", [*sources][: len(left)]), ("cuda", [])):
+        statuses = project.run("build.each", "--backend", backend).statuses
+        assert [name for name in sources if statuses[f"build.each:{name}"] == "fail"] == failing

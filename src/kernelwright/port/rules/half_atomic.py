@@ -23,7 +23,7 @@ FIXED = (
 )
 FINE = (
     "__global__ void k(float* sum) { atomicAdd(sum, 1.f); }",
-    "__device__ void atomicAdd(half* sum, half v) {}\n"
+    "#include <cuda_fp16.h>\n#ifdef USE_ROCM\n__device__ void atomicAdd(half* sum, half v) {}\n#endif\n"
     "__global__ void k(half* sum) { atomicAdd(sum, *sum); }",
 )
 
