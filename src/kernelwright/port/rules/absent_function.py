@@ -29,7 +29,7 @@ FINE = (
     "#include <ATen/core/Tensor.h>\n#include <c10/cuda/CUDAFunctions.h>\n"
     "void f(at::Tensor x) { using namespace c10; cuda::current_device(); x.cuda(); }",
     "#ifndef USE_ROCM\n__global__ void k() { __trap(); }\n#endif",
-    "#define __trap() abort()\n__global__ void k() { __trap(); }",
+    "#ifdef USE_ROCM\n#define __trap() abort()\n#endif\n__global__ void k() { __trap(); }",
 )
 
 # The part of the compatibility header that gives each the same meaning.
