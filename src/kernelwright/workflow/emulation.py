@@ -41,12 +41,22 @@ class Emulator:
     runtime: Runtime
     torch: EmulatedTorch | None
     toolchain: Toolchain
-    libraries: tuple[Path, ...]
+    # Read only once a program has ended, so its owner may add to it until then.
+    libraries: Sequence[Path]
     root: Path
     # Whether its own limits fail a check. Otherwise they are skips.
     is_required: bool
     # The seconds that finding the faults' lines may take.
     probe_limit: float
+
+    def require(self, library: Path) -> None:
+        """Raise NotEmulated if a program on this emulator could not even load the library."""
+        needs = elf.read_library(library)
+        _require_libraries(needs, self.runtime, self.toolchain)
+        if self.torch and (lacking := self.torch.lacks(needs.undefined)):
+            names = ", ".join(linkage.demangle(lacking[:3], self.probe_limit))
+            cause = f"{library.name} needs {names}, which the emulator's torch device lacks."
+            raise NotEmulated(cause, NOT_EMULATED_FIX)
 
     def run(self, start: Callable[[Environment], Result], env: Environment, limit: float) -> Result:
         """Call `start` with the emulator's variables, and add what it recorded to the result."""
@@ -101,14 +111,12 @@ def prepare_emulator(
         emulated_torch = prepare_torch(
             torch, toolchain, host, runtime, jobs=jobs, limit=limit, progress=progress
         )
-    for library in map(elf.read_library, libraries):
-        _require_libraries(library, runtime, toolchain)
-        if emulated_torch and (lacking := emulated_torch.lacks(library.undefined)):
-            names = ", ".join(linkage.demangle(lacking[:3], run.limits.probe))
-            cause = f"{library.path.name} needs {names}, which the emulator's torch device lacks."
-            raise NotEmulated(cause, NOT_EMULATED_FIX)
-    paths, probe = tuple(libraries), run.limits.probe
-    return Emulator(arch, runtime, emulated_torch, toolchain, paths, run.root, is_required, probe)
+    emulator = Emulator(
+        arch, runtime, emulated_torch, toolchain, libraries, run.root, is_required, run.limits.probe
+    )
+    for library in libraries:
+        emulator.require(library)
+    return emulator
 
 
 def _choose_arch(built: Sequence[str], family: str) -> str:
