@@ -13,19 +13,29 @@ from typing import Any
 
 from kernelwright.checks import Artifact, Check, Finding, Report
 from kernelwright.errors import UsageError
-from kernelwright.files import can_create, user_path, write_atomically
+from kernelwright.files import can_create, is_stream, output_path, user_path, write_output
 
 SCHEMA = 1
+# How our JSON and our JUnit begin, without white space, which a formatter may have changed.
+_OPENING = re.compile(
+    rb'(\xef\xbb\xbf)?(\{"schema":1,"status":"\w+","checks":\['
+    rb'|<\?xml[^>]*><testsuites><testsuitename="kernelwright"tests=)'
+)
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def report_path(option: str | None) -> Path | None:
     if option is None:
         return None
-    path = writable_path(option, "--report")
-    if path.suffix not in (".json", ".xml"):
+    path = output_path(option, "--report", _is_report)
+    if path.suffix not in (".json", ".xml") and not is_stream(path):
         raise UsageError(f"--report must end in .json or .xml, not '{option}'.")
     return path
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_OPENING.match(b"".join(file.read(1000).split())))
 
 
 def writable_path(text: str, flag: str) -> Path:
@@ -44,7 +54,7 @@ def writable_path(text: str, flag: str) -> Path:
 
 def write_report(path: Path, checks: Sequence[Check]) -> None:
     text = as_junit(checks) if path.suffix == ".xml" else as_json(checks)
-    write_atomically(path, text + "\n")
+    write_output(path, f"{text}\n".encode())
 
 
 def as_json(checks: Sequence[Check]) -> str:
