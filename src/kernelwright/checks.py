@@ -35,6 +35,7 @@ class Code(str, Enum):
     GPU_SELECTION = "gpu-selection"
     HALF_OPERATORS = "half-operators"
     HIP_DIFFERS = "hip-differs"
+    HIP_FLAG = "hip-flag"
     HIPIFY_MISS = "hipify-miss"
     HIPIFY_OUTPUT = "hipify-output"
     HOST_DEVICE_MISMATCH = "host-device-mismatch"

@@ -117,6 +117,11 @@ ON_ROCM = {
         "ld.lld: error: undefined hidden symbol: table\n"
         "clang++: error: linker command failed with exit code 1": "Add the source",
     },
+    "hip-flag": {
+        "c++: error: unrecognized command-line option '--offload-arch=gfx90a'": "device sources",
+        "nvcc fatal   : Unknown option '-fgpu-rdc'": "`-fgpu-rdc` is for HIP",
+        "FAILED: CMakeFiles/a.dir/a.cpp.o\ng++: error: language hip not recognized": "hip::device",
+    },
     "toolchain-version": {
         "clang (LLVM option parsing): Unknown command line argument '-amdgpu-new=1'.": "-amdgpu-new`"
     },

@@ -31,6 +31,7 @@ def knowledge_of(plan: Plan, step: Step) -> Knowledge:
         torch=target.torch.release if target.torch else None,
         is_written=lambda name: any(n[1:] == name for f in scan.includes for n in scan.names_in(f)),
         cross=target.cross,
+        is_cmake=extension.is_built_by_cmake,
         lines_of=cache(lambda file: _text_of(extension.root / file, extension).split("\n")),
         device_definer=partial(_device_definer, plan=plan, user=step),
         empty_submodules=cache(

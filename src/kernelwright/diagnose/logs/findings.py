@@ -39,7 +39,7 @@ def findings_in(
         if isinstance(message, Error):
             seen.take_error(_explain(message, known, locate, advice))
         elif any(map(message.__contains__, SIGNS)) and not failure_signs.is_harmless(message):
-            seen.take_line(message)
+            seen.take_line(message, known)
         if len(seen.found) >= MOST_FINDINGS or seen.errors >= _MOST_ERRORS:
             break
     findings = [*seen.found.values(), *seen.symbols.findings(known, locate)]
@@ -73,9 +73,9 @@ class _Seen:
             key = (finding.code, finding.location or finding.cause, finding.subject)
             self.found.setdefault(key, finding)
 
-    def take_line(self, line: str) -> None:
+    def take_line(self, line: str, known: Knowledge) -> None:
         is_warning = failure_signs.is_warning(line)
-        if fault := line_faults.explain_line(line):
+        if fault := line_faults.explain_line(line, known):
             if not is_warning or line_faults.is_grave(fault):
                 self.found.setdefault((fault.code, fault.cause), fault)
             elif len(self.warned) < _MOST_WARNINGS:
@@ -89,10 +89,12 @@ class _Seen:
 
 
 def _with_clues(known: Knowledge, message: Error | str) -> Knowledge:
-    """What a log shows of a build that we did not plan: its vendor, and the latest command."""
+    """What a log shows of a build that we did not plan: its vendor, tools and latest command."""
     text = message if isinstance(message, str) else f"{message.location.file}\n{message.whole}"
     if not known.rocm and any(map(text.__contains__, ROCM_CLUES)):
         known = replace(known, rocm=True)
+    if not known.is_cmake and "CMakeFiles/" in text:
+        known = replace(known, is_cmake=True)
     is_command = isinstance(message, str) and " -std=" in message
     return known.with_command(text) if is_command else known
 
@@ -105,7 +107,7 @@ def _explain(error: Error, known: Knowledge, locate: Locator, advice: str) -> Fi
     # In a build of ours, the rest of an error at the project's own line quotes the project's text.
     is_users_text = own and known.is_ours and not error.text.startswith(_WRITING)
     if finding is None and not is_users_text and not error.text.startswith("static"):
-        finding = line_faults.explain_line(error.text)
+        finding = line_faults.explain_line(error.text, known)
     if known.cross and not own and not used_from and _is_overlay_fault(error, finding):
         cause = f"torch's headers, as translated for the cross build, failed: {error.text}"
         fix = "Your code is not the cause. Check this file with a ROCm build of torch."

@@ -20,6 +20,7 @@ class Knowledge:
     is_ours: bool = False
     rocm: bool = False
     cross: bool = False
+    is_cmake: bool = False
     # False for the cpu backend, which puts no GPU toolkit on the include path.
     has_toolkit: bool = True
     torch: Release | None = None

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from kernelwright.checks import Code, Finding
 from kernelwright.diagnose.logs import target_faults
+from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.program import PROGRAM
 
 NVCC_FLAG = (
@@ -31,8 +33,18 @@ class Rule:
     # `{0}` stands for the pattern's first group that matched.
     cause: str
     fix: str
+    # What else must be known of the build.
+    when: Callable[[Knowledge], bool] = lambda known: True
 
 
+_HIP_FLAG = Rule(
+    ("unrecognized command", "Unknown option", "language hip"),
+    r"(?:unrecognized command.line|nvcc fatal *: Unknown) option '(--(?:offload-|amdgpu-target|hip-"
+    r"|rocm-)[^']*|-f(?:no-)?(?:gpu|hip)-[^']*|-munsafe-fp-atomics)'|language (hip) not recognized",
+    Code.HIP_FLAG,
+    "`{0}` is for HIP's compiler, but was given to another, such as the host's g++.",
+    "Pass it only with the device sources. If this file has kernels, compile it with hipcc.",
+)
 RULES = (
     Rule(
         ("No space left", "quota exceeded"),
@@ -75,6 +87,14 @@ RULES = (
         "The nvcc option {0} reached a compiler that is not nvcc.",
         "Pass it for CUDA only: under [tool.kernelwright.cuda], or when `torch.version.hip` is None.",
     ),
+    replace(
+        _HIP_FLAG,
+        fix="CMake's `hip::device` adds such options to every C++ source of a target. Link "
+        "`hip::host` instead, and give the files with kernels the property `LANGUAGE HIP`. Keep "
+        "options of your own under `$<COMPILE_LANGUAGE:HIP>`.",
+        when=lambda known: known.is_cmake,
+    ),
+    _HIP_FLAG,
     Rule(
         ("LLVM option parsing",),
         r"LLVM option parsing\): Unknown command line argument '([^'=]*)",
@@ -346,14 +366,15 @@ RULES = (
 SIGNS = (*target_faults.SIGNS, *dict.fromkeys(sign for rule in RULES for sign in rule.signs))
 
 
-def explain_line(line: str) -> Finding | None:
+def explain_line(line: str, known: Knowledge) -> Finding | None:
     present = {sign for sign in SIGNS if sign in line}
     if not present.isdisjoint(target_faults.SIGNS) and (
         fault := target_faults.explain_target(line)
     ):
         return fault
     for rule in RULES if present else ():
-        if not present.isdisjoint(rule.signs) and (match := re.search(rule.pattern, line)):
+        may_apply = not present.isdisjoint(rule.signs) and rule.when(known)
+        if may_apply and (match := re.search(rule.pattern, line)):
             subject = next(filter(None, match.groups()), "")
             return Finding(rule.code, rule.cause.format(subject).strip(), rule.fix, subject=subject)
     return None
