@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from pathlib import Path
 
 from kernelwright.binary import elf
 from kernelwright.project.model import Extension, Package
 
+HEADING = "Written when the kernel was packaged: loads its library, which registers the ops."
 _OPS = '''\
-"""Written when the kernel was packaged: loads its library, which registers the ops."""
+"""{heading}"""
 
 {load}
 
@@ -39,9 +41,21 @@ def is_module(library: Path, name: str) -> bool:
     return f"PyInit_{name}" in elf.read_library(library).defined
 
 
-def is_ours(text: str, name: str, library: Path) -> bool:
-    """Whether `ops_module` wrote this `_ops.py`, and nobody has changed it since."""
-    return text in (_text(load, name, library) for load in (_IMPORT, _LOAD))
+def is_unedited(text: str) -> bool:
+    """Whether `ops_module` wrote this `_ops.py`, for any library, and at most a formatter changed it."""
+    name = re.search(r"(\w+)::", text)
+    has_comments = "#" in text.replace("# noqa: F401", "")
+    if name is None or has_comments:
+        return False
+    library = Path(f"{name[1]}.so")
+    return any(same_code(text, _text(load, name[1], library)) for load in (_IMPORT, _LOAD))
+
+
+def same_code(one: str, other: str) -> bool:
+    try:
+        return ast.dump(ast.parse(one)) == ast.dump(ast.parse(other))
+    except (SyntaxError, ValueError):
+        return False
 
 
 def ops_module(name: str, library: Path) -> str:
@@ -51,4 +65,4 @@ def ops_module(name: str, library: Path) -> str:
 
 def _text(load: str, name: str, library: Path) -> str:
     lines = load.format(module=name, file=library.name)
-    return _OPS.format(load=lines, name=name, prefix=f"{name}::")
+    return _OPS.format(heading=HEADING, load=lines, name=name, prefix=f"{name}::")

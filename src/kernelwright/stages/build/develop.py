@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib.machinery import EXTENSION_SUFFIXES
-from pathlib import Path
 
 from kernelwright.backends import CPU, Backend
 from kernelwright.builder.plan import prepare_build
-from kernelwright.checks import Artifact, Check, Code, Finding, problem
+from kernelwright.checks import Artifact, Check, Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import read_if_present, write_atomically
 from kernelwright.program import PROGRAM
-from kernelwright.project.model import Extension
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PARTIAL_BUILD
 from kernelwright.workflow import auto
 from kernelwright.workflow.compile import Job, build_library
+from kernelwright.workflow.in_place import install
 from kernelwright.workflow.jobs import for_each_job
-from kernelwright.workflow.ops_module import is_module, is_ours, ops_module, package_of
+from kernelwright.workflow.ops_module import package_of
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.verify import static_checks
 
@@ -36,7 +33,7 @@ def develop(run: Run) -> Iterator[Check]:
             if artifact is None:
                 return
             failed = [c for c in static_checks(job, artifact, run.limits.probe) if c.failed]
-            yield from failed or _put_in_place(job, artifact, run.torch().module_suffix)
+            yield from failed or [_put_in_place(job, artifact, run.torch().module_suffix)]
 
     yield from for_each_job(run, work, [_backend(run)])
 
@@ -77,54 +74,17 @@ def _cannot_load(run: Run, backend: Backend) -> Finding:
     return Finding(Code.WRONG_TORCH, cause, fix)
 
 
-def _put_in_place(job: Job, artifact: Artifact, suffix: str) -> Iterator[Check]:
+def _put_in_place(job: Job, artifact: Artifact, suffix: str) -> Check:
     extension, check_id = job.extension, job.id("files")
-    files = _files_for(extension, artifact.path, suffix)
+    files = install(extension, artifact.path, suffix)
     if not files:
         loader, reason = package_of(extension).folder / "_ops.py", "no package imports it by name"
         if loader.exists():
             reason = f"{extension.label(loader)} is the project's own"
         summary = f"wrote nothing: {reason}, so load the library from where it is"
-        yield Check(check_id, "pass", summary, artifacts=(artifact,))
-        return
-    for path, content in files.items():
-        # A running process keeps the old file, which must not change under it.
-        write_atomically(path, content)
-    library, *_ = files
-    library.chmod(artifact.path.stat().st_mode)
+        return Check(check_id, "pass", summary, artifacts=(artifact,))
     names = [extension.label(path) for path in files]
-    placed = (replace(artifact, path=library),)
-    yield Check(
+    placed = (replace(artifact, path=files[0]),)
+    return Check(
         check_id, "pass", f"wrote {', '.join(names)}", data={"files": names}, artifacts=placed
     )
-    if findings := list(_rivals(library, suffix, extension)):
-        yield problem(job.id("older"), findings, "warn")
-
-
-def _files_for(extension: Extension, library: Path, suffix: str) -> dict[Path, bytes | str]:
-    """The library first."""
-    name, package = extension.module or extension.name, package_of(extension).folder
-    if extension.placement:
-        return {extension.placement.path: library.read_bytes()}
-    if (package / "__init__.py").is_file():
-        loader = read_if_present(package / "_ops.py")
-        if loader and not is_ours(loader, name, library):
-            return {}
-        placed = package / library.name
-        text = ops_module(name, library)
-        return {placed: library.read_bytes(), package / "_ops.py": text}
-    # A call of `load` builds its own, and would not import this one.
-    if extension.is_imported is not True and is_module(library, name):
-        return {extension.root / f"{name}{suffix}": library.read_bytes()}
-    return {}
-
-
-def _rivals(library: Path, suffix: str, extension: Extension) -> Iterator[Finding]:
-    """Files of an earlier build that Python would import in the place of this one."""
-    stem = library.name.partition(".")[0]
-    for path in (library.with_name(stem + each) for each in (suffix, *EXTENSION_SUFFIXES[1:])):
-        if path == library:
-            return
-        if path.exists():
-            cause = f"Python imports {path.name} before {library.name}."
-            yield Finding(Code.FILE_SYSTEM, cause, "Remove it.", extension.label(path))
