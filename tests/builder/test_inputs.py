@@ -230,6 +230,16 @@ def test_deleting_all_below_the_build_folder_spares_the_originals(project):
     assert all((project.root / name).exists() for name in files)
 
 
+def test_no_other_program_can_follow_a_link_to_a_folder_during_a_build(project, tmp_path):
+    look = (
+        f"(cd {project.root} && find -L build/kernelwright/*/tree -name '*.txt') > {tmp_path}/seen"
+    )
+    compiler = faulty_compiler(tmp_path / "c++", f"{look}; cp src/data/kept.txt {tmp_path}")
+    project.write({"csrc/a.cpp": "#define V 1\n" + VALUE, "data/kept.txt": "kept"})
+    assert value(project, CXX=compiler) == 1
+    assert [(tmp_path / name).read_text() for name in ("seen", "kept.txt")] == ["", "kept"]
+
+
 def test_a_script_that_globs_the_whole_project_gets_no_copies(project):
     setup = (
         "import glob, setuptools\nfrom torch.utils.cpp_extension import CppExtension\n"

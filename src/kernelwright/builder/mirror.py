@@ -3,7 +3,8 @@
 `tree/` stands for `/`, so every `..` and link leads where it does among the originals, and `src`
 is a link to the project's folder in it. Files that the scan found are copies. Whatever else lies
 beside them is a link to the original, so the compiler finds all that it would find there.
-Links to folders exist only while compilers run: a script that deletes `build/**` would follow them.
+Links to folders exist only while compilers run, and lead nowhere for any other program. A script
+that deletes `build/**` would follow them, and hatchling would leave their targets out of an sdist.
 """
 
 from __future__ import annotations
@@ -100,9 +101,12 @@ class Mirror:
     def linked_to(self, folders: Collection[str]) -> Iterator[None]:
         """If a killed build leaves these links behind, the next `update` removes them."""
         tree = self.tree
+        # This leads to `/`, through a folder that only a process in the build folder finds.
+        inner = os.path.realpath(self.root)
+        top = f"/proc/self/cwd/tree{inner}" + "/.." * (tree + inner).count("/")
         try:
             for folder in folders:
-                os.symlink(folder, tree + folder)
+                os.symlink(top + folder, tree + folder)
             yield
         finally:
             for folder in folders:
