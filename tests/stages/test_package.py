@@ -124,6 +124,14 @@ def test_the_metadata_names_the_kernels_that_the_package_loads(project):
 
 
 @pytest.mark.compiles
+def test_a_subpackage_that_is_a_link_is_packaged(project):
+    project.write({"csrc/a.cpp": "", "torch-ext/demo/__init__.py": "", "common/layers.py": ""})
+    (project.root / "torch-ext/demo/common").symlink_to("../../common")
+    (project.root / "common/loop").symlink_to(".")
+    assert [path.name for path in (packaged(project) / "common").iterdir()] == ["layers.py"]
+
+
+@pytest.mark.compiles
 @pytest.mark.parametrize(("name", "written"), [("_C", "kernel-c"), ("_3d", "kernel-3d")])
 def test_a_name_that_kernels_would_refuse_is_made_valid(project, name, written):
     project.write({"csrc/a.cpp": "", f"torch-ext/{name}/__init__.py": ""})

@@ -38,6 +38,8 @@ def trim(size_limit: int) -> None:
                 entry,
             )
             for name in _IN_USE
+            # A link may lead to a folder that holds the user's files too.
+            if not cache_of(name).is_symlink()
             for entry in (cache_of(name)).glob("*")
         ]
         excess = sum(size for _, size, _ in entries) - size_limit

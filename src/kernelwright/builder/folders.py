@@ -62,10 +62,26 @@ def is_ours(folder: Path, root: Path) -> bool:
 
 
 def claim(folder: Path, root: Path) -> Path:
+    _require_unused(folder)
     mark(folder, root)
     # The parent folder may hold the user's files, so the .gitignore cannot go there.
     write_if_changed(folder / ".gitignore", "*\n")
     return folder
+
+
+def _require_unused(folder: Path) -> None:
+    """Refuse a folder with the user's files, which `clean` would remove once it is marked."""
+    # Nobody else chooses a name that ends in a digest, so such a folder has only lost its mark.
+    if not folder.is_dir() or (
+        re.search(r"-[0-9a-f]{8}$", folder.name) and not folder.is_symlink()
+    ):
+        return
+    names = [entry.name for entry in folder.iterdir() if not entry.name.endswith(".draft")]
+    if OUTPUT_MARK not in names and set(names) - {_LOCK}:
+        raise UsageError(
+            f"{folder} holds files that kernelwright did not write. Move it away, or set "
+            "KERNELWRIGHT_BUILD_DIR to another folder."
+        )
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import platform
 import re
 import shutil
@@ -101,13 +102,13 @@ def _has_short_form(backend: Backend, toolkit: Release) -> bool:
 
 
 def _write(folder: Path, extension: Extension, described: Package, artifact: Artifact) -> Artifact:
-    if folder.exists() and not folders.is_ours(folder, extension.root):
+    if os.path.lexists(folder) and not folders.is_ours(folder, extension.root):
         cause = f"{folder} exists, but kernelwright did not create it."
         raise Failure(Finding(Code.FILE_SYSTEM, cause, "Move it away, or remove it."))
     draft = folder.with_name(f".{folder.name}.draft")
     remove(draft)
     folders.mark(draft, extension.root)
-    for path in described.folder.rglob("*"):
+    for path in _paths_under(described.folder, {folder.parent.resolve()}):
         if path.suffix in described.suffixes and path.is_file():
             copy = draft / path.relative_to(described.folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -125,6 +126,16 @@ def _write(folder: Path, extension: Extension, described: Package, artifact: Art
     remove(folder)
     draft.rename(folder)
     return replace(artifact, path=folder / file)
+
+
+def _paths_under(folder: Path, closed: set[Path]) -> Iterator[Path]:
+    """Links to folders are followed, as by an import, except into a loop or the `closed` folders."""
+    closed = closed | {folder.resolve()}
+    for path in folder.iterdir():
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in closed:
+            yield from _paths_under(path, closed)
 
 
 def _metadata(name: str, described: Package, artifact: Artifact) -> dict[str, object]:
