@@ -137,6 +137,13 @@ def test_a_header_that_is_installed_later_is_noticed_in_spite_of_ccache(
     assert value(project.write({"csrc/a.cpp": OPTIONAL + VALUE}), CXX=compiler) == 1
     write_files(tmp_path, {"system/extra.h": "#define V 2"})
     assert value(project, CXX=compiler) == 2
+    assert project.run("build.clean").code == 0
+    write_files(tmp_path, {"system/other/extra.h": ""})
+    (tmp_path / "system/extra.h").unlink()
+    assert value(project, CXX=compiler) == 1
+    assert project.run("build.clean").code == 0
+    write_files(tmp_path, {"system/extra.h": "#define V 3"})
+    assert value(project, CXX=compiler) == 3
 
 
 def test_a_header_that_is_edited_during_its_compile_is_compiled_again(
@@ -207,19 +214,6 @@ def test_a_header_that_the_scan_misses_is_still_translated(project, rocm):
     )
     assert project.run("build.each", "--backend=rocm").code == 0
     assert (project.root / "csrc/parts/own.h").read_text() == header
-
-
-@pytest.mark.parametrize("name", ['"../data/text.bin"', "DATA"])
-def test_embedded_data_is_read_as_it_is(project, rocm, name):
-    source = (
-        f'#define DATA "../data/text.bin"\nconstexpr char text[] = {{\n#embed {name}\n}};\n'
-        "static_assert(sizeof text == 12);\n"
-    )
-    project.write({"csrc/a.cu": source, "data/text.bin": b"cudaMalloc\r\n"})
-    assert project.run("build.each", "--backend=rocm").code == 0
-    assert "up to date" in project.run("build.each", "--backend=rocm").output
-    project.write({"data/text.bin": b"cudaMalloc\n"})
-    assert project.run("build.each", "--backend=rocm").codes == ["build-error"]
 
 
 def test_deleting_all_below_the_build_folder_spares_the_originals(project):

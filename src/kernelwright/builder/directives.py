@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kernelwright.child.compiling.embedding import assembled_names
 from kernelwright.files import file_name
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:\\.|[^"\\\n])*"?)', re.DOTALL)
@@ -28,7 +29,7 @@ class Includes(NamedTuple):
     is_computed: bool
     # The values of its macros that could be such a name.
     macro_values: list[str]
-    # The names after `#embed`, in the same form. An empty one stands for a macro.
+    # The names after `#embed` and `.incbin`, in the same form. An empty one stands for a macro.
     embeds: list[str]
 
 
@@ -37,7 +38,8 @@ def includes_in(text: str) -> Includes:
     found = _INCLUDE.findall(code)
     names = dict.fromkeys(quoted or angled for quoted, angled, computed in found if not computed)
     is_computed = any(computed for *_, computed in found)
-    embeds = (q or a for q, a, _ in _EMBED.findall(code)) if "embed" in code else ()
+    embeds = [q or a for q, a, _ in _EMBED.findall(code)] if "embed" in code else []
+    embeds += (name and f'"{name}' for name in assembled_names(text))
     return Includes(_file_names(*names), is_computed, macro_values_in(code), _file_names(*embeds))
 
 

@@ -9,13 +9,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from kernelwright.builder import search_path
 from kernelwright.builder.directives import macro_values_in
 from kernelwright.builder.originals import Originals
-from kernelwright.files import digest
+from kernelwright.files import checksum, digest
 from kernelwright.progress import Progress, count_files, no_progress
 from kernelwright.project.model import Extension, absolute
 
@@ -31,9 +32,19 @@ class Scan:
     folders: Mapping[Path, str]
     # For each file, the project's files that it names.
     includes: Mapping[str, frozenset[str]]
-    # What `#embed` reads. These are data, so they are neither copied nor translated.
-    embedded: frozenset[str]
+    # For each file that has `#embed` or `.incbin`, the files that those could mean.
+    embeds: Mapping[str, frozenset[str]]
     _reached: dict[Path, frozenset[str]] = field(default_factory=dict)
+
+    @cached_property
+    def embedded(self) -> frozenset[str]:
+        """The files that are only data, and so are neither copied nor translated."""
+        return frozenset().union(*self.embeds.values()).difference(self.includes)
+
+    @property
+    def embeds_by_macro(self) -> bool:
+        """Whether there may be more data than `embeds` has."""
+        return any("" in facts.embeds for facts in self.originals.facts.values())
 
     def reach(self, source: Path) -> frozenset[str]:
         if source not in self._reached:
@@ -64,7 +75,8 @@ class Scan:
         return inside if inside != file else os.path.relpath(file, self.root)
 
     def digest(self) -> str:
-        return digest(sorted(self.originals.facts_of(file).digest for file in self.includes))
+        texts = (self.originals.facts_of(file).digest for file in self.includes)
+        return digest(sorted([*texts, *map(checksum, filter(os.path.isfile, self.embedded))]))
 
 
 def scan(
@@ -110,7 +122,7 @@ def scan(
     _follow_macros(search, from_flags, progress)
     for source in sources:
         search.includes[source] |= forced & search.includes.keys()
-    return Scan(originals, root, folders, search.includes, _embedded(search, from_flags))
+    return Scan(originals, root, folders, search.includes, _embeds(search, from_flags))
 
 
 @dataclass
@@ -167,12 +179,13 @@ def _follow_macros(search: _Search, from_flags: Sequence[str], progress: Progres
             search.includes[file] |= frozenset(named)
 
 
-def _embedded(search: _Search, from_flags: Sequence[str]) -> frozenset[str]:
-    originals, found = search.originals, set()
+def _embeds(search: _Search, from_flags: Sequence[str]) -> dict[str, frozenset[str]]:
+    originals, found = search.originals, {}
     by_macro = {*from_flags, *(v for each in originals.facts.values() for v in each.macro_values)}
     for file in search.includes:
-        names = [name[1:] for name in originals.facts_of(file).embeds]
-        if "" in names:
-            names += by_macro
-        found |= {originals.file(os.path.dirname(file), name) for name in names}
-    return frozenset(filter(None, found)).difference(search.includes)
+        if names := [name[1:] for name in originals.facts_of(file).embeds]:
+            names += by_macro if "" in names else ()
+            tops = (os.path.dirname(file), *search.folders)
+            named = (originals.file(top, name) for top in tops for name in names)
+            found[file] = frozenset(filter(None, named))
+    return found

@@ -8,8 +8,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 
+from kernelwright.builder.listings import HEADER_SUFFIXES
 from kernelwright.builder.plan import Plan
 from kernelwright.files import file_name
+from kernelwright.project.model import SOURCE_SUFFIXES
 
 
 def missed_files(plan: Plan, read: Iterable[str], failures: Iterable[str]) -> set[str]:
@@ -20,6 +22,9 @@ def missed_files(plan: Plan, read: Iterable[str], failures: Iterable[str]) -> se
     linked = (n for n in names if n.startswith("src/") and not plan.mirror.is_copied(n))
     originals = {f"{scan.root}/{name.removeprefix('src/')}" for name in linked}
     missed = set(filter(os.path.isfile, originals)) - plan.staged.learned
+    if scan.embeds_by_macro:
+        # Any other file may be data, which must not be translated.
+        missed = {path for path in missed if path.endswith((*HEADER_SUFFIXES, *SOURCE_SUFFIXES))}
     return {path for path in missed if scan.originals.file("/", path) not in scan.embedded}
 
 

@@ -16,7 +16,8 @@ from kernelwright.builder.includes import Scan
 from kernelwright.builder.mirror import Contents, Copy, Mirror
 from kernelwright.builder.options import BuildOptions
 from kernelwright.builder.target import Target
-from kernelwright.files import digest, read_record, text_digest, write_record
+from kernelwright.child.compiling.embedding import UNKNOWN_INPUTS
+from kernelwright.files import digest, read_record, text_digest, write_atomically, write_record
 from kernelwright.project.model import Extension
 
 
@@ -40,7 +41,7 @@ def stage(
     missed: Collection[str] = (),
 ) -> Staged:
     """Bring the mirror up to date. `missed` are files that a compiler has just been seen to need."""
-    record = mirror.folder / "scan.json"
+    record = mirror.folder / "includes.json"
     before = read_record(record) or {"facts": {}, "learned": []}
     learned = sorted(filter(os.path.isfile, {*before["learned"], *missed}))
     found = includes.scan(
@@ -65,13 +66,15 @@ def stage(
     aliases = _plain_names(extension) if target.backend.needs_plain_names else {}
     links = {originals.place(alias): originals.place(path) for path, alias in aliases.items()}
     originals.folder("/", str(extension.root))
+    data = {*found.embedded, *map(originals.real, found.embedded)}
     contents = Contents(
         copies,
         {**originals.links, **links},
         folders=set(filter(None, originals.folders.values())),
-        open_folders={found.root, *found.folders.values(), *map(os.path.dirname, found.embedded)},
+        open_folders={found.root, *found.folders.values(), *map(os.path.dirname, data)},
     )
     other_folders = mirror.update(contents, options.progress)
+    write_atomically(mirror.folder / UNKNOWN_INPUTS, os.urandom(8).hex())
     if translations:
         translations.drop_unused()
     if originals.has_new_facts or learned != before["learned"]:

@@ -17,6 +17,8 @@ from kernelwright.files import digest, text_digest
 from kernelwright.project.model import Source
 
 _SCANNED = "src:scanned"
+# Raise this when an object gets a new kind of input, which the records of earlier ones lack.
+_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class StepInputs:
             return digest(
                 step.argv, link_flags.library_candidates(step.argv, self.plan.folder, libraries)
             )
-        return digest(step.argv, self.variables(step), self.plan.options.pch)
+        return digest(
+            _VERSION, step.argv, self.variables(step), self.plan.options.pch, self._embedded(step)
+        )
 
     def variables(self, step: Step) -> dict[str, str]:
         is_device = step.source and step.source.on_device
@@ -45,10 +49,11 @@ class StepInputs:
         namespace = ""
         if source:
             named = [self.ledger.content(name) for name in _named_files(step)]
+            embedded = {name: self.ledger.content(name) for name in self._embedded(step)}
             # ccache sees neither new headers, nor what a named file holds, nor the line tables.
             listed = self._listing_digests[is_unsure]
             namespace = digest(
-                self._reached(source), listed, named + self._embedded, *self.variables(step)
+                _VERSION, self._reached(source), listed, named, embedded, *self.variables(step)
             )
         return Entry(self.key(step), frozenset(), frozenset(), is_unsure, namespace)
 
@@ -67,7 +72,7 @@ class StepInputs:
             reported += link_flags.thin_members(reported, folder, self.plan.options.limits.probe)
         reached = scan.reach(step.source.path) if with_scan and step.source else ()
         scanned = (f"src/{scan.label(file)}" for file in reached)
-        return [*step.inputs, *reported, *_named_files(step), *scanned]
+        return [*step.inputs, *reported, *_named_files(step), *self._embedded(step), *scanned]
 
     @cached_property
     def listings(self) -> dict[str, list[str]]:
@@ -107,8 +112,10 @@ class StepInputs:
 
     @cached_property
     def _listing_digests(self) -> dict[bool, str]:
-        """For ccache. The installed folders are left out, since they differ between machines."""
-        chosen = {top: names for top, names in self.listings.items() if not top.startswith("sys")}
+        """For ccache. A remote cache serves machines whose installed folders differ."""
+        is_shared = self.plan.options.cache.remote or os.environ.get("CCACHE_REMOTE_STORAGE")
+        listings = self.listings.items()
+        chosen = {top: names for top, names in listings if not (is_shared and top[:3] == "sys")}
         # Each step's own part of the scan is in its namespace already.
         del chosen[_SCANNED]
         # The scan has not read the headers outside the project, which may ask for any name there.
@@ -116,10 +123,15 @@ class StepInputs:
         headers = chosen | {top: list(headers_among(chosen[top])) for top in own}
         return {True: digest(chosen), False: digest(headers)}
 
-    @cached_property
-    def _embedded(self) -> list[str]:
-        """The digests of the files that `#embed` reads."""
-        return [self.ledger.content(file) for file in sorted(self.plan.scan.embedded)]
+    def _embedded(self, step: Step) -> list[str]:
+        """The files that `#embed` and `.incbin` may read. No compiler lists them all."""
+        scan = self.plan.scan
+        if step.source is None:
+            return []
+        # Which sources reach a file that the scan missed is not known.
+        reached = scan.includes if self.plan.staged.learned else scan.reach(step.source.path)
+        files = (each for file, data in scan.embeds.items() if file in reached for each in data)
+        return sorted({f"src/{scan.label(file)}" for file in files})
 
     @cached_property
     def _one_of_each_kind(self) -> list[Step]:

@@ -56,7 +56,9 @@ def effect_on(
             change.name.endswith(harmless) and Path(change.name).name not in named and not is_seen
         )
 
-    is_known = not found.unsure() and (project.script is None or opened is not None)
+    is_known = not (found.unsure() or found.embeds_by_macro) and (
+        project.script is None or opened is not None
+    )
     is_nothing = not changes or (is_known and not affected and all(map(is_harmless, changes)))
     return Effect(affected, is_nothing)
 

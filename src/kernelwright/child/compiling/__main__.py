@@ -13,6 +13,7 @@ from typing import Any
 
 from . import overlap
 from .commands import Timings, read_depfile, read_lines, run, value_of, write_depfile
+from .embedding import UNKNOWN_INPUTS, tracked
 from .layers import Request, layers_for
 from .passes import Pass, split
 from .store import Entry
@@ -104,11 +105,18 @@ def compile_file(argv: list[str], timings: Timings) -> Attempt:
 def main(argv: list[str]) -> int:
     if "-MF" not in argv or "-o" not in argv:
         os.execvp(argv[0], argv)
-    output, timings = value_of("-o", argv), Timings()
+    output, depfile, timings = value_of("-o", argv), Path(value_of("-MF", argv)), Timings()
     attempt = compile_file(argv, timings)
-    sys.stderr.buffer.write(attempt.output)
     # After a failure too: the builder looks there for headers that it should have translated.
-    write_depfile(Path(value_of("-MF", argv)), output, attempt.inputs)
+    write_depfile(depfile, output, attempt.inputs)
+    embeds = list(tracked(read_depfile(depfile), argv))
+    # A launcher that comes after this program would give an object with the old data.
+    launcher = json.loads(os.environ["KERNELWRIGHT_STEP"])["launcher"][1:]
+    if embeds and launcher and argv[: len(launcher)] == launcher:
+        return main(argv[len(launcher) :])
+    if not all(embeds):
+        write_depfile(depfile, output, [*attempt.inputs, UNKNOWN_INPUTS])
+    sys.stderr.buffer.write(attempt.output)
     if attempt.code == 0:
         Path("tmp", f"{Path(output).name}.spent").write_text(json.dumps(timings.seconds))
     return attempt.code
