@@ -104,6 +104,8 @@ class Finding:
     subject: str = field(default="", compare=False, repr=False, kw_only=True)
     # Likewise the header that was not found, or that did not compile.
     header: str = field(default="", compare=False, repr=False, kw_only=True)
+    # The line of a log that it rests on.
+    evidence: str = field(default="", compare=False, repr=False, kw_only=True)
 
     @property
     def location(self) -> str:

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelwright.diagnose.logs.line_faults import RULES
+from kernelwright.diagnose.logs import line_faults, run_faults
 from kernelwright.settings import Settings
 from kernelwright.stages.explain import explain
 from kernelwright.workflow.run import Run
 
+RULES = [rule for group in (line_faults.RULES, *run_faults.GROUPS) for rule in group.rules]
 HIPCC = """\
 [3/5] /opt/rocm/bin/hipcc -DUSE_ROCM=1 --offload-arch=gfx942 -c /ci/work/csrc/sum.hip
 FAILED: sum.o
@@ -116,7 +117,7 @@ def test_what_a_service_puts_before_each_line_is_no_part_of_a_cause(tmp_path, pr
         ),
         ("device-access", "Unable to open /dev/kfd read-write: Permission denied"),
         ("build-error", "ERROR: Failed building wheel for demo"),
-        ("build-error", "Segmentation fault (core dumped)"),
+        ("run-failed", "Segmentation fault (core dumped)"),
         ("build-error", "ValueError: something new"),
     ],
 )

@@ -77,6 +77,24 @@ def test_other_wordings_of_a_kind(project, rocm, body, code):
     assert run.places == [(code, "csrc/a.cu", 2)], run
 
 
+def test_clashes_with_hip_7_and_missing_half_functions(project, rocm):
+    lines = {
+        "#include <cuda_bf16.h>": None,
+        "#include <cuda_fp16.h>": None,
+        "#define LANES warpSize": None,
+        "template <int N> __device__ int times(int v) { return v * N; }": None,
+        "__device__ int a() { return times<warpSize / 2>(1); }": "wave-size",
+        "__device__ int b() { return times<LANES>(1); }": "wave-size",
+        "__device__ void __syncwarp() { __threadfence_block(); }": "hip-differs",
+        "__device__ unsigned __activemask() { return 1; }": "hip-differs",
+        "__device__ __half2 c(__half2 x) { return __hmax2(x, x); }": "cuda-only",
+        "__device__ void d(__half* x) { *x = 1.0f; }": "half-operators",
+    }
+    run = project.write({"csrc/a.cu": "\n".join(lines)}).run("build.each", "--rocm=7.2")
+    expected = [(code, "csrc/a.cu", n) for n, code in enumerate(lines.values(), 1) if code]
+    assert run.places == expected, run
+
+
 def test_warp_size_as_a_constant_compiles_on_hip_6(project, rocm64):
     shutil.copytree(FAULTS / "wave-size", project.root, dirs_exist_ok=True)
     assert project.run("build.each", "--rocm", "6.4").code == 0

@@ -126,7 +126,13 @@ ON_ROCM = {
         "clang (LLVM option parsing): Unknown command line argument '-amdgpu-new=1'.": "-amdgpu-new`"
     },
     "toolkit-skew": {
-        "a.py:6: UserWarning: no ops: libamdhip64.so.5: cannot open shared object": "major version"
+        "a.py:6: UserWarning: no ops: libamdhip64.so.5: cannot open shared object": "major version",
+        "/opt/rocm/llvm/../include/hip/hip_fp8.h:9:1: error: no viable conversion from 'float' to "
+        "'__half'\n/usr/include/hip/hip_fp16.h:2:1: note: here": "/opt/rocm/include and /usr/include",
+    },
+    "wave-size": {
+        "k.hip:3:1: error: no matching function for call to 'f'\n3 | f<T, WARP_SIZE>(x);\nk.h:1:1: "
+        "note: candidate template ignored: invalid explicitly-specified argument": "Probably WARP_SIZE"
     },
     "duplicate-runtime": {"Triton Error [HIP]: Code: 709, context is destroyed": "Probably"},
     "no-gpu": {"HIP error: no ROCm-capable device is detected": "env.check"},
@@ -179,6 +185,42 @@ def test_a_log_of_rocm(tmp_path, code, log, words):
 )
 def test_a_lookalike_is_not_explained_away(tmp_path, log):
     assert answer(tmp_path, log)[0] == "build-error"
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "k.hip:3:1: error: no viable conversion from '__hip_bfloat162' to '__half2'",
+        "k.hip:3:1: error: no viable conversion from 'float' to '__hip_bfloat16'",
+        "k.hip:3:1: error: no matching conversion for static_cast from 'Mine' to '__half'",
+        "k.hip:3:1: error: cannot convert '__half*' to 'float*'",
+        "k.hip:3:1: error: use of overloaded operator '+' is ambiguous (with operand types '__half' "
+        "and 'float')",
+        "hipcc -std=c++17 -D__HIP_NO_HALF_OPERATORS__ -U__HIP_NO_HALF_OPERATORS__ k.hip\n"
+        "k.hip:3:1: error: invalid operands to binary expression ('__half' and '__half')",
+        "k.hip:3:1: error: unknown type name 'T'\n3 | constexpr T n = f(warpSize);",
+        "k.hip:3:1: error: no matching function for call to 'f'\n3 | f<n>(warpSize);\n"
+        "k.hip:1:1: note: candidate template ignored: invalid explicitly-specified argument",
+        'k.hip:3:1: error: invalid instruction\n3 | asm("v_odd_f32 %0, %1" : "=v"(a) : "v"(b));',
+        "/opt/rocm/include/hip/hip_a.h:9:1: error: odd\n/opt/rocm-7.2.0/include/hip/hip_b.h:2:1: "
+        "note: here",
+    ],
+    ids=range(10),
+)
+def test_no_cause_is_named_without_evidence(tmp_path, log):
+    assert answer(tmp_path, HIPCC + log)[0] == "build-error"
+
+
+@pytest.mark.parametrize(
+    "folder",
+    ["/tmp/pip-build-env-a1/overlay", "/home/a/.cache/uv/builds-v0/.tmpA1", "/tmp/build-env-a1"],
+)
+def test_a_torch_of_an_isolated_build_is_named(tmp_path, folder):
+    frame = f'  File "{folder}/lib/python3.12/site-packages/torch/utils/cpp_extension.py", line 9'
+    first = findings(tmp_path, f"{frame}\nOSError: CUDA_HOME environment variable is not set.")[0]
+    assert "--no-build-isolation" in first.fix
+    other = frame.replace("torch/utils", "setuptools")
+    assert "isolation" not in answer(tmp_path, f"{other}\nValueError: odd")[1]
 
 
 def test_a_name_is_quoted_as_the_user_wrote_it(project):

@@ -52,7 +52,11 @@ def run_failure(check_id: str, result: Result, file: str | None = None) -> Check
     else:
         seen = output_findings(clean_lines(result.output.splitlines()), None, "")
         fix = "Read the log: the library was built, but it failed when it was loaded or run."
-        known = [finding for finding in seen if finding.code != Code.BUILD_ERROR]
+        known = [
+            replace(f, file=file) if f.code == Code.RUN_FAILED else f
+            for f in seen
+            if f.code != Code.BUILD_ERROR
+        ]
         findings = known or [Finding(Code.RUN_FAILED, result.ending, fix, file)]
     summary = f"fails when run: {result.ending}"
     return Check(check_id, result.status, summary, tuple(findings), result.seconds, result.log)

@@ -31,10 +31,13 @@ _FAILED = re.compile(
     r"|(?<![\w.])[1-9]\d{0,8} (?:failed|errors? (?:generated|detected))\b"
 )
 _RELAYED = re.compile(r"subprocess-exited|CalledProcessError|ld returned|linker command failed")
-# A line of source under a warning; git with no version for a setup.py; pip after an installation.
+# A line of source under a warning; git with no version for a setup.py; pip after an installation;
+# the name of a test that did not fail, from pytest or GoogleTest.
 _HARMLESS = re.compile(
     r"\d+ \| |fatal: (not a git repos|No names found|no tag exactly|No tags)"
     r"|ERROR: pip's dependency resolver"
+    r"|(?:\[gw\d+\] \[ *\d+%\] )?(?:PASSED|SKIPPED|XFAIL) |\S+::.* (?:PASSED|SKIPPED|XFAIL)\b"
+    r"|\[ +(?:RUN|OK) +\] "
 )
 _LEVEL = re.compile(r"(?P<warning>WARN|[Ww]arning ?:|DEPRECATION)|ERROR|FAIL|[Ee]rror {0,3}:")
 # Text without any of these has no such line.

@@ -1,12 +1,19 @@
-"""Findings from what a build printed."""
+"""Findings from what a build or a program printed."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from kernelwright.checks import Code, Finding
-from kernelwright.diagnose.logs import failure_signs, line_faults, source_faults, undefined
+from kernelwright.diagnose.logs import (
+    failure_signs,
+    line_faults,
+    run_faults,
+    source_faults,
+    undefined,
+)
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error, Location, read_messages
 
@@ -20,13 +27,34 @@ ROCM_CLUES = (
     *(".hip:", ".hip ", ".hip.", ".hip\n"),
 )
 # Text without any of these holds no finding.
-SIGNS = tuple(dict.fromkeys((*failure_signs.SIGNS, *line_faults.SIGNS, *undefined.SIGNS)))
+SIGNS = tuple(
+    dict.fromkeys(
+        (
+            *failure_signs.SIGNS,
+            *line_faults.SIGNS,
+            *run_faults.SIGNS,
+            *undefined.SIGNS,
+            "build-env-",
+            "/builds-v",
+        )
+    )
+)
+_ISOLATED_TORCH = re.compile(r"(?:build-env-|/builds-v\d+/)\S{1,200}/site-packages/torch/")
+_ISOLATED = Finding(
+    Code.WRONG_TORCH,
+    "The build did not use your torch, but one that was installed in an isolated environment. "
+    "From the default index, that is the latest for CUDA.",
+    "Install the build's requirements, then pass `--no-build-isolation` to pip or uv, or "
+    "`--no-isolation` to `python -m build`.",
+)
+_FROM_ANOTHER_TORCH = (Code.WRONG_TORCH, Code.TOOLKIT_SKEW, Code.MISSING_SDK_PART)
 # At a line of the project's own, these alone can be the machine's fault.
 _WRITING = ("error writing", "error closing", "cannot write", "closing dependency", "opening dep")
 _NOT_THE_OVERLAYS = (Code.MISSING_SDK_PART, Code.HOST_TOOLCHAIN, Code.DISK_FULL, Code.CXX_STANDARD)
 
 # The user's own file and line for a location in the output, or None if the file is not theirs.
 Locator = Callable[[Location, str], Location | None]
+_Findings = dict[object, Finding]
 
 
 def findings_in(
@@ -37,22 +65,27 @@ def findings_in(
     for message in read_messages(lines):
         known = known if known.is_ours else _with_clues(known, message)
         if isinstance(message, Error):
-            seen.take_error(_explain(message, known, locate, advice))
+            finding = _explain(message, known, locate, advice)
+            seen.take_error(replace(finding, evidence=message.heading))
         elif any(map(message.__contains__, SIGNS)) and not failure_signs.is_harmless(message):
             seen.take_line(message, known)
-        if len(seen.found) >= MOST_FINDINGS or seen.errors >= _MOST_ERRORS:
+        if sum(map(len, (seen.found, *seen.ran))) >= MOST_FINDINGS or seen.errors >= _MOST_ERRORS:
             break
     findings = [*seen.found.values(), *seen.symbols.findings(known, locate)]
-    if not findings and (cause := seen.some_error or seen.some_failure):
-        findings = [Finding(Code.BUILD_ERROR, cause[:500], advice)]
+    findings += seen.run_faults or ([] if findings else seen.of_no_known_kind(advice))
+    if findings and known.is_isolated:
+        is_cause = findings[0].code in _FROM_ANOTHER_TORCH
+        findings.insert(0 if is_cause else len(findings), _ISOLATED)
     return [*findings, *seen.warned.values()] if findings else []
 
 
 @dataclass
 class _Seen:
-    found: dict[object, Finding] = field(default_factory=dict)
+    found: _Findings = field(default_factory=dict)
+    # Those of each group in `run_faults`.
+    ran: tuple[_Findings, ...] = field(default_factory=lambda: ({}, {}, {}))
     # What warnings point to counts only if something did fail.
-    warned: dict[object, Finding] = field(default_factory=dict)
+    warned: _Findings = field(default_factory=dict)
     symbols: undefined.UndefinedSymbols = field(default_factory=undefined.UndefinedSymbols)
     errors: int = 0
     first_cause: str = ""
@@ -66,9 +99,9 @@ class _Seen:
         # Unknown errors after the first are mostly caused by it, unless they are the same again.
         if finding.code == Code.BUILD_ERROR and finding.cause != self.first_cause:
             return
-        # One flag is behind all that an old standard breaks, in torch's headers above all.
-        if finding.code == Code.CXX_STANDARD:
-            self.found.setdefault(Code.CXX_STANDARD, finding)
+        # One flag is behind all that an old standard or another toolkit's headers break.
+        if finding.code in (Code.CXX_STANDARD, Code.TOOLKIT_SKEW):
+            self.found.setdefault(finding.code, finding)
         elif finding.code != Code.CROSS_BUILD_LIMIT or Code.CXX_STANDARD not in self.found:
             key = (finding.code, finding.location or finding.cause, finding.subject)
             self.found.setdefault(key, finding)
@@ -76,16 +109,36 @@ class _Seen:
     def take_line(self, line: str, known: Knowledge) -> None:
         is_warning = failure_signs.is_warning(line)
         if fault := line_faults.explain_line(line, known):
-            if not is_warning or line_faults.is_grave(fault):
-                self.found.setdefault((fault.code, fault.cause), fault)
-            elif len(self.warned) < _MOST_WARNINGS:
-                self.warned.setdefault((fault.code, fault.cause), fault)
-        elif is_warning or self.symbols.take(line):
+            self._keep(fault, line, self.found, is_warning and not line_faults.is_grave(fault))
             return
-        elif not self.some_error and failure_signs.states_error(line):
+        # A build of ours runs only compilers, and one that crashes is no fault of a kernel.
+        for rules, kept in () if known.is_ours else zip(run_faults.GROUPS, self.ran, strict=True):
+            if fault := rules.explain(line, known):
+                self._keep(fault, line, kept, is_warning)
+                return
+        if is_warning or self.symbols.take(line) or self.ran[-1]:
+            return
+        if not self.some_error and failure_signs.states_error(line):
             self.some_error = line
         elif not self.some_failure and failure_signs.shows_failure(line):
             self.some_failure = line
+
+    def _keep(self, fault: Finding, line: str, kept: _Findings, is_warning: bool) -> None:
+        if not is_warning or len(self.warned) < _MOST_WARNINGS:
+            findings = self.warned if is_warning else kept
+            findings.setdefault((fault.code, fault.cause), replace(fault, evidence=line))
+
+    @property
+    def run_faults(self) -> list[Finding]:
+        causes, runtime_errors, _ = self.ran
+        return list((causes or runtime_errors).values())
+
+    def of_no_known_kind(self, advice: str) -> list[Finding]:
+        """The first error, and the signal that ended a process after it."""
+        endings = list(self.ran[-1].values())[:1]
+        line = self.some_error or ("" if endings else self.some_failure)
+        error = Finding(Code.BUILD_ERROR, line[:500], advice, evidence=line)
+        return [error, *endings] if line else endings
 
 
 def _with_clues(known: Knowledge, message: Error | str) -> Knowledge:
@@ -95,6 +148,8 @@ def _with_clues(known: Knowledge, message: Error | str) -> Knowledge:
         known = replace(known, rocm=True)
     if not known.is_cmake and "CMakeFiles/" in text:
         known = replace(known, is_cmake=True)
+    if not known.is_isolated and "site-packages/torch/" in text and _ISOLATED_TORCH.search(text):
+        known = replace(known, is_isolated=True)
     is_command = isinstance(message, str) and " -std=" in message
     return known.with_command(text) if is_command else known
 

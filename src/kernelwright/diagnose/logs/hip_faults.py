@@ -12,6 +12,9 @@ from kernelwright.diagnose.logs.names import as_written, missing_name, suggestio
 from kernelwright.diagnose.wording import GUARD_IT, INLINE_PTX, USE_PLAIN_LOAD
 
 _PTX = re.compile(r"constraint .{0,40} in asm|invalid instruction|unknown register name")
+_AMD_INSTRUCTION = re.compile(r"""(?:"|\| )\s*(?:v|s|ds|buffer|global|flat)_\w+[ "]""")
+_INTRINSIC = r"(__syncwarp|__activemask|__\w+_sync)"
+_CLASH = re.compile(r"redefinition|ambiguous|cannot be overloaded|cannot overload|follows non-")
 _GROUP_ALGORITHM = re.compile(
     r"cooperative_groups::(reduce|(in|ex)clusive_scan|plus|less|greater|bit_(and|or|xor))"
 )
@@ -34,7 +37,7 @@ _ON_THE_HOST = {
 
 def inline_ptx(error: Error, known: Knowledge) -> Finding | None:
     is_assembly = _PTX.search(error.text) or "<inline asm>" in error.location.file + error.whole
-    if not (known.rocm and is_assembly):
+    if not (known.rocm and is_assembly) or _AMD_INSTRUCTION.search(error.whole):
         return None
     return Finding(Code.CUDA_ONLY, INLINE_PTX, GUARD_IT)
 
@@ -79,6 +82,21 @@ def own_vector_operator(error: Error, known: Knowledge) -> Finding | None:
         "Put its operators for `float2`, `int3` and the like under `#ifndef __HIP_PLATFORM_AMD__`."
     )
     return Finding(Code.HIP_DIFFERS, cause, fix)
+
+
+def own_intrinsic(error: Error, known: Knowledge) -> Finding | None:
+    """Projects defined these for HIP 6, which hid its own unless a macro asked for them."""
+    in_hip = "/amd_detail/amd_warp_"
+    name = (
+        re.search(rf"macro '{_INTRINSIC}'", error.whole) if in_hip in error.location.file else None
+    )
+    if _CLASH.search(error.text) and in_hip in error.location.file + error.whole:
+        name = re.search(rf"\b{_INTRINSIC}\b", f"{error.text} {error.source_line}")
+    if name is None:
+        return None
+    cause = f"The project defines its own {name[1]}, which clashes with the one that HIP 7 has."
+    fix = "Remove it, or put it under `#if HIP_VERSION_MAJOR < 7`, after including HIP's runtime."
+    return Finding(Code.HIP_DIFFERS, cause, fix, subject=name[1])
 
 
 def device_function_on_host(error: Error, known: Knowledge) -> Finding | None:

@@ -14,6 +14,7 @@ _SPACED_OPENING = re.compile(r"(?<!operator)(?<!operator )(<<\s+<|<\s+<<)")
 _SPACED_ENDING = re.compile(r"(>>\s+>|>\s+>>)\s*\(")
 _CONDITION = re.compile(r"\s*#\s*(if|ifdef|ifndef|elif|else|endif)\b(.*)")
 _FOR_NVCC = re.compile(r"(?:^ifdef|^(?:el)?if|&&|\|\|)[\s(]*(?:defined[\s(]*)?__CUDACC__\b")
+_HIP_LAUNCH = "hipLaunchKernelGGL"
 _KEEP_FROM_HIPIFY = (
     "Keep hipify away from the header: reach it with `-I` in `extra_compile_args`, not through "
     "`include_dirs`. Or add `&& !defined(__HIP__)` to its test of `__CUDACC__`."
@@ -39,9 +40,10 @@ def mangled(error: Error, known: Knowledge) -> Finding | None:
         cause = f"hipify turned std::{call[1]} into ::{call[1]}, which is not constexpr."
         fix = f"Name the type, as in `std::{call[1]}<int>(a, b)`."
         return Finding(Code.HIPIFY_MISS, cause, fix)
-    if "hipLaunchKernelGGL" in error.source_line and error.text.startswith("expected"):
+    is_translated = _HIP_LAUNCH in error.source_line and _HIP_LAUNCH not in error.written
+    if is_translated and error.text.startswith("expected"):
         fix = "Put the launch on a line of its own, with white space before the kernel's name."
-        return Finding(Code.HIPIFY_MISS, f"hipify mangled a kernel launch: {error.text}", fix)
+        return Finding(Code.HIPIFY_MISS, f"Probably hipify mangled a launch: {error.text}", fix)
     return None
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from kernelwright.versions import Release
 
 _STANDARD = re.compile(r"(?<![\w-])--?std[= ](?:c|gnu)\+\+\w\w")
+_NO_HALF = r"(__(?:HIP|CUDA)_NO_(?:HALF|BFLOAT16)\w+)"
 _SYSTEM_FOLDER = re.compile(r"-isystem[ =]?/usr/include/?(?![\w/.-])")
 
 
@@ -21,6 +22,8 @@ class Knowledge:
     rocm: bool = False
     cross: bool = False
     is_cmake: bool = False
+    # Whether torch is one that pip, uv or build installed for this build alone.
+    is_isolated: bool = False
     # False for the cpu backend, which puts no GPU toolkit on the include path.
     has_toolkit: bool = True
     torch: Release | None = None
@@ -29,6 +32,8 @@ class Knowledge:
     standard: str = ""
     moves_libc: str = ""
     is_relocatable: bool = False
+    # Whether any command had one of torch's __*_NO_HALF_* defines in force. None before the first.
+    forbids_half: bool | None = None
     # The lines of one of the project's files, as the user wrote them.
     lines_of: Callable[[str], Sequence[str]] = lambda file: ()
     # A source that defines a `__device__` function or variable of this symbol's name.
@@ -45,9 +50,11 @@ class Knowledge:
 
     def with_command(self, command: str) -> Knowledge:
         moved = _SYSTEM_FOLDER.search(command)
+        defined, undefined = (set(re.findall(rf"-{way} ?{_NO_HALF}", command)) for way in "DU")
         return replace(
             self,
             standard="".join(_STANDARD.findall(command)[-1:]),
             moves_libc=moved[0] if moved else "",
             is_relocatable=bool(re.search(r"-fgpu-rdc|-rdc[= ]true", command)),
+            forbids_half=self.forbids_half or bool(defined - undefined),
         )

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 
 from kernelwright.checks import Code, Finding
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
+from kernelwright.diagnose.logs.names import unmatched_call
 from kernelwright.diagnose.wording import SHORT_MASK, USE_OWN_CONSTANT
 from kernelwright.program import PROGRAM
 
+_WAVE_SIZE = re.compile(r"\b(warpSize|__AMDGCN_WAVEFRONT_SIZE\w*|C10_WARP_SIZE)\b")
+_ALIAS = re.compile(r"[^#=]*?\b((?:\w*_)?(?:WARP|WAVE|WAVEFRONT)_SIZE|kWarpSize)\b[^#=]*$")
 _NEEDS_CONSTANT = re.compile(
     r"constant|constexpr|variable.length array|variably modified|template argument|__shared__"
     r"|undeclared identifier '__AMDGCN_WAVE|launch_bounds|amdgpu_flat_work_group_size"
@@ -29,8 +33,17 @@ def wave_mask(error: Error, known: Knowledge) -> Finding | None:
 
 
 def wave_size(error: Error, known: Knowledge) -> Finding | None:
-    name = re.search(r"\b(warpSize|__AMDGCN_WAVEFRONT_SIZE\w*|C10_WARP_SIZE)\b", error.whole)
-    if not (name and _NEEDS_CONSTANT.search(error.whole)):
+    name = None
+    if any("invalid explicitly-specified argument" in note for note in error.notes):
+        arguments = _template_arguments(error, known)
+        name = _WAVE_SIZE.search(arguments)
+        # Its definition is in a header, which the error does not name.
+        if not name and (alias := _ALIAS.match(arguments)) and known.rocm:
+            cause = f"Probably {alias[1]} is warpSize, which since HIP 7 is not a constant."
+            return Finding(Code.WAVE_SIZE, cause, USE_OWN_CONSTANT)
+    elif _NEEDS_CONSTANT.search(error.text) or "constant expression" in "".join(error.notes):
+        name = _WAVE_SIZE.search(error.whole)
+    if name is None:
         return None
     if error.is_from_nvcc:
         cause = f"{name[1]} is used as a compile-time constant, but it is not one."
@@ -38,3 +51,17 @@ def wave_size(error: Error, known: Knowledge) -> Finding | None:
         return Finding(Code.WAVE_SIZE, cause, fix)
     cause = f"{name[1]} is used as a compile-time constant, but since HIP 7 it is not one."
     return Finding(Code.WAVE_SIZE, cause, USE_OWN_CONSTANT)
+
+
+def _template_arguments(error: Error, known: Knowledge) -> str:
+    """The call's template arguments, and the file's definitions of the names in them."""
+    quoted = " ".join(takewhile(lambda line: ": note: " not in line, error.context))
+    call = re.search(rf"\b{unmatched_call(error)}\s*<([^;]*?)>\s*(?:[()]|<<<)", quoted)
+    if call is None:
+        return ""
+    names = "|".join(re.findall(r"[A-Za-z_]\w*", call[1])[:20]) or "$^"
+    definition = re.compile(
+        rf"#\s*define\s+(?:{names})\b.*|\bconst\b[\w ]{{0,40}}\b(?:{names}) ?=[^;]*"
+    )
+    lines = known.lines_of(error.own.file) if error.own else ()
+    return " ".join([call[1], *definition.findall("\n".join(lines))])

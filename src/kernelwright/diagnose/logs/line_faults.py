@@ -1,14 +1,13 @@
-"""Faults that one line of output reveals: from drivers, linkers, loaders, torch and runtimes."""
+"""Faults that one line of output reveals: from drivers, linkers, loaders and torch."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from kernelwright.checks import Code, Finding
 from kernelwright.diagnose.logs import target_faults
 from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.line_rules import Rule, Rules
 from kernelwright.program import PROGRAM
 
 NVCC_FLAG = (
@@ -24,19 +23,27 @@ _ROCM_LIBRARY = (
 _CUDA_LIBRARY = r"cu(?:da|dart|dadevrt|blas|blasLt|sparse|sparseLt|solver|rand|fft|dnn)(?:_static)?"
 
 
-@dataclass(frozen=True)
-class Rule:
-    # Substrings, one of which is in every match. Testing them first is a hundred times quicker.
-    signs: tuple[str, ...]
-    pattern: str
-    code: Code
-    # `{0}` stands for the pattern's first group that matched.
-    cause: str
-    fix: str
-    # What else must be known of the build.
-    when: Callable[[Knowledge], bool] = lambda known: True
-
-
+_KILLED = Rule(
+    (
+        "Killed",
+        "ignal 9",
+        "SIGKILL",
+        "exit",
+        "code=",
+        "oom-kill",
+        "oom_kill",
+        "memory exhausted",
+        "out of memory",
+    ),
+    r"Killed signal terminated|unable to execute command: Killed|^Killed$|\bKilled  +\S|: Killed$"
+    r"|(?:due to|ended by|died with) signal 9\b|(?:exit ?code ?:?|code=) ?(?:137|-9)\b|OOMKilled"
+    r"|(?:Signal 9 \(|with signal |died with <Signals\.)SIGKILL"
+    r"|oom[-_]kill(?: event|:constraint)|invoked oom-killer"
+    r"|virtual memory exhausted|(?:cc1plus|LLVM ERROR): out of memory",
+    Code.OUT_OF_MEMORY,
+    "A process ran out of memory, or was killed, which is usually for that reason.",
+    "Raise the memory limit of the container or job. In a build, lower --jobs or MAX_JOBS.",
+)
 _HIP_FLAG = Rule(
     ("unrecognized command", "Unknown option", "language hip"),
     r"(?:unrecognized command.line|nvcc fatal *: Unknown) option '(--(?:offload-|amdgpu-target|hip-"
@@ -45,7 +52,7 @@ _HIP_FLAG = Rule(
     "`{0}` is for HIP's compiler, but was given to another, such as the host's g++.",
     "Pass it only with the device sources. If this file has kernels, compile it with hipcc.",
 )
-RULES = (
+RULES = Rules(
     Rule(
         ("No space left", "quota exceeded"),
         r"No space left on device|Disk quota exceeded",
@@ -53,25 +60,14 @@ RULES = (
         "The disk is full.",
         "Free some space, or move KERNELWRIGHT_BUILD_DIR and KERNELWRIGHT_CACHE_DIR.",
     ),
-    Rule(
-        (
-            "Killed",
-            "signal 9",
-            "exit code",
-            "code=",
-            "oom-kill",
-            "oom_kill",
-            "memory exhausted",
-            "out of memory",
-        ),
-        r"Killed signal terminated|unable to execute command: Killed|^Killed$|\bKilled  +\S|: Killed$"
-        r"|(?:due to|ended by|died with) signal 9\b|(?:exit code:?|code=) ?(?:137|-9)\b|OOMKilled"
-        r"|oom[-_]kill(?: event|:constraint)|invoked oom-killer"
-        r"|virtual memory exhausted|(?:cc1plus|LLVM ERROR): out of memory",
-        Code.OUT_OF_MEMORY,
-        "The compiler was killed or ran out of memory, usually because of too many parallel jobs.",
-        "Lower --jobs or MAX_JOBS, or raise the memory limit of the container or job.",
+    replace(
+        _KILLED,
+        cause="The compiler was killed or ran out of memory, usually because of too many parallel "
+        "jobs.",
+        fix="Lower --jobs or MAX_JOBS, or raise the memory limit of the container or job.",
+        when=lambda known: known.is_ours,
     ),
+    _KILLED,
     Rule(
         (
             "unknown argument",
@@ -142,7 +138,7 @@ RULES = (
     Rule(
         ("GPUs are available", "-capable device is detected", "hipErrorNoDevice"),
         r"No (?:HIP|CUDA) GPUs are available|no (?:ROCm|CUDA)-capable device is detected"
-        r"|hipErrorNoDevice",
+        r"|\bhipErrorNoDevice",
         Code.NO_GPU,
         "The process sees no GPU.",
         f"Run `{PROGRAM} env.check` where this ran. It looks at the driver, the permissions and "
@@ -155,24 +151,6 @@ RULES = (
         "The Python that ran this has no torch. If pip or uv was building a package, that is "
         "probably because it builds in an isolated environment.",
         "Install torch first, and then the package with `--no-build-isolation`.",
-    ),
-    Rule(
-        ("no kernel image", "hipError", "device function", "find code object", "Cannot read"),
-        r"no kernel image is available|hipErrorNoBinaryForGpu|invalid device function"
-        r"|Unable to find code object|hipErrorInvalidDeviceFunction|Cannot read \S{0,300}TensileLibrary",
-        Code.ARCH_MISSING,
-        "The library, or torch itself, has no code for this GPU.",
-        f"Compare `{PROGRAM} env.gpus` with `{PROGRAM} build.inspect`; rebuild with --arch for this GPU.",
-    ),
-    Rule(
-        ("hipErrorInvalidImage", "kernel image is invalid"),
-        r"hipErrorInvalidImage|device kernel image is invalid",
-        Code.ARCH_MISSING,
-        "The runtime could not load a kernel's code for this GPU. If torch is one of AMD's "
-        "multi-arch wheels, its `amd-torch-device-*` package for this GPU may be missing.",
-        f"With such a wheel, look in torch/.kpack/ for the target that `{PROGRAM} env.gpus` shows. "
-        'If it is not there, run `pip install --index-url INDEX "torch[device-TARGET]==VERSION"` '
-        "with torch's own index and version. Otherwise rebuild with --arch for this GPU.",
     ),
     Rule(
         ("not found",),
@@ -359,25 +337,17 @@ RULES = (
         r"exceeded the maximum execution time|execution took longer than|DUE TO TIME LIMIT"
         r"|subprocess\.TimeoutExpired|[Bb]uild timed out",
         Code.TIMEOUT,
-        "The build was ended by a time limit.",
+        "A time limit ended it.",
         f"Run it under `{PROGRAM} doctor --command`, which says what it was doing or waiting for.",
     ),
 )
-SIGNS = (*target_faults.SIGNS, *dict.fromkeys(sign for rule in RULES for sign in rule.signs))
+SIGNS = (*target_faults.SIGNS, *RULES.signs)
 
 
 def explain_line(line: str, known: Knowledge) -> Finding | None:
-    present = {sign for sign in SIGNS if sign in line}
-    if not present.isdisjoint(target_faults.SIGNS) and (
-        fault := target_faults.explain_target(line)
-    ):
-        return fault
-    for rule in RULES if present else ():
-        may_apply = not present.isdisjoint(rule.signs) and rule.when(known)
-        if may_apply and (match := re.search(rule.pattern, line)):
-            subject = next(filter(None, match.groups()), "")
-            return Finding(rule.code, rule.cause.format(subject).strip(), rule.fix, subject=subject)
-    return None
+    is_of_target = any(map(line.__contains__, target_faults.SIGNS))
+    fault = target_faults.explain_target(line) if is_of_target else None
+    return fault or RULES.explain(line, known)
 
 
 def is_grave(fault: Finding) -> bool:

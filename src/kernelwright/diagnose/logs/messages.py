@@ -46,6 +46,17 @@ class Error:
         return "\n".join([self.text, *self.context])
 
     @property
+    def heading(self) -> str:
+        """Its first line, in one form for all compilers."""
+        is_directive = re.match(r"#\s*error", self.source_line) and not self.quotes_the_source
+        text = f"#error {self.text}" if is_directive else self.text
+        return f"{self.location.file}:{self.location.line}: error: {text}"
+
+    @property
+    def notes(self) -> list[str]:
+        return [line.partition(": note: ")[2] for line in self.context if ": note: " in line]
+
+    @property
     def quotes_the_source(self) -> bool:
         """Whether the text is the programmer's own, and so may say anything."""
         return self.text.startswith(("static assert", "static_assert", "#error"))

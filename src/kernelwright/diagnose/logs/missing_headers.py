@@ -125,8 +125,11 @@ def _of_the_host(header: str, cause: str, *, is_own: bool) -> Finding | None:
         fix = "Install Python's headers (`apt install python3-dev`, `dnf install python3-devel`)."
         return Finding(Code.HOST_TOOLCHAIN, cause, fix)
     if _STANDARD_HEADER.fullmatch(header) or (header.startswith("bits/") and not is_own):
-        cause = f"The C++ library's <{header}> was not found: clang takes the newest GCC installed."
-        fix = "Install libstdc++-N-dev for the highest N in /usr/lib/gcc/x86_64-linux-gnu/."
+        cause = f"The C++ library's <{header}> was not found."
+        fix = (
+            "clang takes the newest GCC installed, so install libstdc++-N-dev for the highest N in "
+            "/usr/lib/gcc/x86_64-linux-gnu/."
+        )
         return Finding(Code.HOST_TOOLCHAIN, cause, fix)
     return None
 

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 
 from kernelwright.checks import Code, Finding
-from kernelwright.diagnose.logs import hip_faults, hipify_faults, lane_faults, torch_faults
+from kernelwright.diagnose.logs import (
+    half_faults,
+    hip_faults,
+    hipify_faults,
+    lane_faults,
+    torch_faults,
+)
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.missing_headers import explain_missing, missing_header_in
 from kernelwright.diagnose.logs.standard_faults import old_standard
 from kernelwright.diagnose.logs.target_faults import explain_target
+
+_HIP_HEADER = re.compile(r"(/\S*/include)/hip/(?:amd_detail/|hip_)")
 
 
 def explain(error: Error, known: Knowledge) -> Finding | None:
@@ -25,25 +34,27 @@ def _wrong_target(error: Error, known: Knowledge) -> Finding | None:
     return None if is_users_text else explain_target(error.text, error.whole)
 
 
-def _half_operators(error: Error, known: Knowledge) -> Finding | None:
-    # nvcc names the types on a line of their own.
-    said = "\n".join([error.text, *(line for line in error.context[:1] if "types are" in line)])
-    is_half = re.search(r"\b(__)?(half2?|(nv|hip)_bfloat162?)\b", said)
-    is_operator = re.search(r"conver|operand|operator|overloaded '|_cast|-style cast", error.text)
-    if not (is_half and is_operator):
+def _mixed_headers(error: Error, known: Knowledge) -> Finding | None:
+    files = [error.location.file, *(place.file for place in error.includers), *error.context]
+    roots = {posixpath.normpath(match[1]) for match in map(_HIP_HEADER.match, files) if match}
+    # /opt/rocm is a link to one of the others.
+    if any(root.startswith("/opt/rocm-") for root in roots):
+        roots.discard("/opt/rocm/include")
+    if len(roots) < 2:
         return None
-    vendor = "HIP" if known.rocm and not error.is_from_nvcc else "CUDA"
-    cause = f"torch's __{vendor}_NO_HALF_* defines forbid this: {error.text}"
+    cause = f"HIP's headers of two ROCm installations are mixed: {' and '.join(sorted(roots))}."
     fix = (
-        "Convert with `__half2float` and `__float2half`, or add the device flags "
-        f"`-U__{vendor}_NO_HALF_OPERATORS__ -U__{vendor}_NO_HALF_CONVERSIONS__`."
+        "Remove the installation that you do not use, such as the distribution's libamdhip64-dev, "
+        "or name the include folder of the compiler's own with -I."
     )
-    return Finding(Code.HALF_OPERATORS, cause, fix)
+    return Finding(Code.TOOLKIT_SKEW, cause, fix)
 
 
 # The first that knows an error explains it. Those that go by the source line alone come last.
 _RULES = (
     lane_faults.wave_mask,
+    _mixed_headers,
+    hip_faults.own_intrinsic,
     _wrong_target,
     old_standard,
     torch_faults.dispatch_on_type,
@@ -57,7 +68,8 @@ _RULES = (
     hip_faults.fp8_of_another_target,
     hip_faults.other_arguments,
     hip_faults.missing_cuda_name,
-    _half_operators,
+    half_faults.only_for_bfloat16,
+    half_faults.forbidden_by_torch,
     hipify_faults.mangled,
     hipify_faults.spaced_launch,
     hipify_faults.rewritten_compiler_test,

@@ -57,6 +57,7 @@ class UndefinedSymbols:
         found = []
         for symbol, use in zip(known.demangle(list(self._uses)), self._uses.values(), strict=False):
             finding = _in_device_code(symbol, use, known) or symbols.explain_undefined(symbol)
+            finding = replace(finding, evidence=use.said)
             own = use.location and locate(use.location, "")
             found.append(replace(finding, file=own.file, line=own.line) if own else finding)
         return found

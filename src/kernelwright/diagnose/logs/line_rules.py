@@ -1,0 +1,41 @@
+"""Rules that turn one line of output into a finding."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kernelwright.checks import Code, Finding
+from kernelwright.diagnose.logs.knowledge import Knowledge
+
+
+@dataclass(frozen=True)
+class Rule:
+    # Substrings, one of which is in every match. Testing them first is a hundred times quicker.
+    signs: tuple[str, ...]
+    pattern: str
+    code: Code
+    # `{0}` stands for the pattern's first group that matched.
+    cause: str
+    fix: str
+    # What else must be known of the build.
+    when: Callable[[Knowledge], bool] = lambda known: True
+
+
+class Rules:
+    """The first that matches a line explains it."""
+
+    def __init__(self, *rules: Rule) -> None:
+        self.rules = rules
+        self.signs = tuple(dict.fromkeys(sign for rule in rules for sign in rule.signs))
+
+    def explain(self, line: str, known: Knowledge) -> Finding | None:
+        present = set(filter(line.__contains__, self.signs))
+        for rule in self.rules if present else ():
+            may_apply = not present.isdisjoint(rule.signs) and rule.when(known)
+            if may_apply and (match := re.search(rule.pattern, line)):
+                subject = next(filter(None, match.groups()), "")
+                cause = rule.cause.format(subject).strip()
+                return Finding(rule.code, cause, rule.fix, subject=subject)
+        return None

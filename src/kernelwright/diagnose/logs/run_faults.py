@@ -1,0 +1,232 @@
+"""Faults of a program as it runs: in a kernel, in a library under torch, or on the host.
+
+One fault is often reported three times: by whatever met it, by the GPU's runtime, and as the
+signal that ends the process. So the rules are in three groups, the most telling first.
+"""
+
+from __future__ import annotations
+
+from kernelwright.checks import Code
+from kernelwright.diagnose.logs.line_rules import Rule, Rules
+from kernelwright.program import PROGRAM
+
+_FIND_THE_OP = (
+    "Set AMD_SERIALIZE_KERNEL=3, or CUDA_LAUNCH_BLOCKING=1 for NVIDIA, so that the traceback of "
+    "`python -X faulthandler` ends at the op."
+)
+_FIND_THE_LINE = (
+    f"If the kernel is the project's, `{PROGRAM} test.run --emulate always` names its line. "
+    f"{_FIND_THE_OP}"
+)
+_OTHER_BUILD = (
+    "Install a torch, or a ROCm, that supports this GPU. With AMD's multi-arch wheels, that is "
+    "`torch[device-TARGET]`. The extension's own targets play no part."
+)
+_NO_CODE = (
+    r"(?:no kernel image is available|invalid device function|invalid kernel file"
+    r"|\bhipErrorNoBinaryForGpu|\bhipErrorInvalidDeviceFunction)"
+)
+# How torch, Triton and most checking macros introduce the runtime's own words.
+_RUNTIME_SAYS = r"(?:(?:HIP|CUDA|ROCm) (?:runtime )?[Ee]rror|Error \[(?:HIP|CUDA)\])"
+
+CAUSES = Rules(
+    Rule(
+        ("Memory access fault by",),
+        r"Memory access fault by GPU node-\d+ .{0,200}Reason: (\w[^.]{0,99})",
+        Code.OUT_OF_BOUNDS,
+        "A kernel or a copy used an address that the GPU may not access: {0}.",
+        _FIND_THE_LINE,
+    ),
+    Rule(
+        ("Memory access fault by", "HSA_STATUS_ERROR_MEMORY", "illegal memory", "page fault"),
+        r"Memory access fault by GPU(?: node-\d| \(Agent)"
+        r"|(?:error|status) ?: HSA_STATUS_ERROR_MEMORY_(?:FAULT|APERTURE_VIOLATION)"
+        r"|[:'(] ?an illegal memory access was encountered|amdgpu.{0,99}\] (?:\S+ )?page fault",
+        Code.OUT_OF_BOUNDS,
+        "A kernel or a copy used an address that the GPU may not access.",
+        _FIND_THE_LINE,
+    ),
+    Rule(
+        ("Device-side assertion `", "] Assertion `"),
+        r"(?<!\S)(\S{1,300}:\d+): .*(?:Device-side assertion|thread: \[[\d,]+\] Assertion) `",
+        Code.LAUNCH_FAILED,
+        "An assertion failed in a kernel, at {0}.",
+        f"Check the inputs against that assertion, indices above all. {_FIND_THE_OP}",
+    ),
+    Rule(
+        ("HW Exception by",),
+        r"HW Exception by GPU node-\d+ .{0,99}reason ?: ?ECC",
+        Code.RUN_FAILED,
+        "The driver reset the GPU after an error in its memory (ECC).",
+        "This is a fault of the hardware. Run on another GPU, and tell the machine's owner.",
+    ),
+    Rule(
+        ("HW Exception by", "amdgpu", "launch timed out"),
+        r"HW Exception by GPU node-\d|amdgpu.{0,99}(?:GPU reset (?:begin|succeeded)"
+        r"|ring \S{1,30} timeout|MES failed to respond)"
+        r"|: the launch timed out and was terminated",
+        Code.TIMEOUT,
+        "The GPU stopped responding, and the driver ended its work. The log does not say why.",
+        f"`{PROGRAM} test.run --emulate always` finds a kernel of the project that never ends. "
+        "If there is none, read `dmesg`: another process or the driver may be the cause.",
+    ),
+    Rule(
+        ("out of memory",),
+        rf"(?:HIP|CUDA) out of memory\. Tried|{_RUNTIME_SAYS}: out of memory",
+        Code.OUT_OF_MEMORY,
+        "The GPU ran out of memory.",
+        "Use smaller batches or tensors, and look for other processes that hold its memory.",
+    ),
+    Rule(
+        ("Tensile", "hipBLASLt on a"),
+        r"blaslt error: (?:Cannot read|Could not load) .{0,300}Tensile"
+        r"|Error: Attempting to use hipBLASLt on an? unsupported architecture",
+        Code.ARCH_MISSING,
+        "hipBLASLt, which torch calls for matrix products, found no kernels for this GPU.",
+        f"{_OTHER_BUILD} Meanwhile TORCH_BLAS_PREFER_HIPBLASLT=0 makes torch use rocBLAS.",
+    ),
+    Rule(
+        ("TensileLibrary", "rocBLAS error"),
+        rf"(?:Cannot read|Could not load) .{{0,300}}TensileLibrary"
+        rf"|rocBLAS error.{{0,200}}{_NO_CODE}",
+        Code.ARCH_MISSING,
+        "rocBLAS, which torch calls for matrix products, found no kernels for this GPU.",
+        _OTHER_BUILD,
+    ),
+    Rule(
+        ("MIOpen",),
+        rf"MIOpen(?:\(HIP\):)? Error.{{0,400}}{_NO_CODE}",
+        Code.ARCH_MISSING,
+        "MIOpen, which torch calls for convolutions, has no code for this GPU.",
+        f"{_OTHER_BUILD} Meanwhile `torch.backends.cudnn.enabled = False` avoids MIOpen.",
+    ),
+    Rule(
+        ("Accelerated SDPA only", "not compiled for current AMD", "FlashAttention only"),
+        r"\[AOTriton\] Accelerated SDPA only supports|FlashAttention only supports AMD MI"
+        r"|attention was not compiled for current AMD GPU",
+        Code.ARCH_MISSING,
+        "AOTriton, which torch calls for attention, has no kernels for this GPU.",
+        f"{_OTHER_BUILD} Meanwhile `sdpa_kernel(SDPBackend.MATH)` avoids AOTriton.",
+    ),
+    Rule(
+        (" failure",),
+        rf"(?:Cuda|HIP) failure:?(?: \d+)? '{_NO_CODE}",
+        Code.ARCH_MISSING,
+        "RCCL or NCCL, which torch.distributed calls, has no code for this GPU.",
+        "Install a torch that supports this GPU. The extension's own targets play no part. "
+        "Meanwhile the `gloo` backend avoids that library.",
+    ),
+)
+
+RUNTIME_ERRORS = Rules(
+    Rule(
+        ("hipErrorInvalidImage", "kernel image is invalid"),
+        r"\bhipErrorInvalidImage|device kernel image is invalid",
+        Code.ARCH_MISSING,
+        "The runtime could not load a kernel's code for this GPU. If torch is one of AMD's "
+        "multi-arch wheels, its `amd-torch-device-*` package for this GPU may be missing.",
+        f"With such a wheel, look in torch/.kpack/ for the target that `{PROGRAM} env.gpus` shows. "
+        'If it is not there, run `pip install --index-url INDEX "torch[device-TARGET]==VERSION"` '
+        "with torch's own index and version. Otherwise rebuild with --arch for this GPU.",
+    ),
+    Rule(
+        ("no kernel image", "device function", "kernel file", "hipError", "find code object"),
+        rf"{_NO_CODE}|Unable to find code object",
+        Code.ARCH_MISSING,
+        "The extension, or torch itself, has no code for this GPU.",
+        f"`{PROGRAM} env.gpus` says whether torch supports the GPU; if not, install one that does. "
+        f"If `{PROGRAM} build.inspect` does not list the GPU, rebuild with --arch for it.",
+    ),
+    Rule(
+        ("assert triggered", "Device-side assertion `"),
+        r": device-side assert triggered|: Device-side assertion `",
+        Code.LAUNCH_FAILED,
+        "An assertion failed in a kernel.",
+        _FIND_THE_LINE,
+    ),
+    Rule(
+        ("HSA_STATUS_ERROR_OUT_OF_RESOURCES",),
+        r"\bHSA_STATUS_ERROR_OUT_OF_RESOURCES(?:: | \(0x)",
+        Code.LAUNCH_FAILED,
+        "The runtime could not get the memory or queues for a launch (OUT_OF_RESOURCES).",
+        "Leave some GPU memory free, and look for other processes on it. "
+        f"`{PROGRAM} build.inspect` shows which kernels need scratch memory.",
+    ),
+    Rule(
+        ("HSA_STATUS_ERROR_I",),
+        r"\b(HSA_STATUS_ERROR_(?:INVALID_ISA|ILLEGAL_INSTRUCTION)): ",
+        Code.LAUNCH_FAILED,
+        "The GPU could not run a kernel's code ({0}).",
+        "If HSA_OVERRIDE_GFX_VERSION is set, unset it, and use code that was built for this very "
+        f"GPU. {_FIND_THE_OP}",
+    ),
+    Rule(
+        ("HSA_STATUS_ERROR", "aborting with status"),
+        r"\b(HSA_STATUS_ERROR\w*): [A-Z]|aborting with error ?: (HSA_STATUS_ERROR\w*)"
+        r"|Queue aborting with status: (0x\w+)",
+        Code.LAUNCH_FAILED,
+        "The GPU's runtime stopped with {0}.",
+        _FIND_THE_LINE,
+    ),
+    Rule(
+        ("invalid configuration", "too many resources"),
+        r": (invalid configuration argument|too many resources requested for launch)",
+        Code.LAUNCH_FAILED,
+        "The runtime refused a launch: {0}.",
+        f"Check the sizes of the grid, the block and its shared memory. {_FIND_THE_LINE}",
+    ),
+    Rule(
+        ("invalid device ordinal",),
+        r"[:'] ?invalid device ordinal",
+        Code.GPU_SELECTION,
+        "The program asked for a GPU by a number that no visible GPU has.",
+        f"Start no more processes on a machine than `{PROGRAM} env.gpus` lists GPUs there.",
+    ),
+    Rule(
+        ("_STATUS_", "miopenStatus"),
+        r"[Ee]rror: ((?:HIP|CU)[A-Z]+_STATUS_(?!SUCCESS)\w+|miopenStatus(?!Success)\w+)",
+        Code.RUN_FAILED,
+        "A call of a GPU library failed with {0}.",
+        f"Read what the library printed before it. An earlier kernel may be at fault. {_FIND_THE_OP}",
+    ),
+    Rule(
+        ("rror: ", "HIP]: ", "CUDA]: "),
+        rf"(?:Error|what\(\)): +(?:Triton )?{_RUNTIME_SAYS}: +(\w[^\\\"]{{0,99}})",
+        Code.RUN_FAILED,
+        "The GPU's runtime reported an error: {0}",
+        _FIND_THE_LINE,
+    ),
+)
+
+
+def _signal(number: int, name: str, words: str, meaning: str) -> Rule:
+    """A signal in the words of shells, Python, torchrun, Slurm, MPI, gdb and Docker."""
+    return Rule(
+        (words, name, f"signal {number}", "exit"),
+        rf"(?:^|^Fatal Python error: |: tasks? [\d,-]+: |^\S+: line \d+: +\d+ ){words}"
+        rf"(?: \(core dumped\)|$|  )|(?:Signal {number} \(|died with <Signals\.|with signal "
+        rf"|received signal |\*\*\* ){name}\b|(?:exited on|Caught|ended by) signal {number}\b"
+        rf"|\bexit(?:ed with)? ?(?:code|status) ?:? (?:-{number}|{128 + number})\b",
+        Code.RUN_FAILED,
+        f"A process was ended by {name}, {meaning}.",
+        "Read the lines before it. `python -X faulthandler` shows where Python was, and "
+        "`gdb --args python ...` where the C++ was.",
+    )
+
+
+ENDINGS = Rules(
+    _signal(4, "SIGILL", "Illegal instruction", "for an instruction that the CPU cannot run"),
+    _signal(6, "SIGABRT", "Aborted", "as when it calls `abort`"),
+    _signal(7, "SIGBUS", "Bus error", "for mapped memory that is not there"),
+    _signal(8, "SIGFPE", "Floating point exception", "as when it divides an integer by zero"),
+    _signal(11, "SIGSEGV", "Segmentation fault", "for a bad address on the host"),
+    Rule(
+        ("crashed while running",),
+        r"[Ww]orker '?gw\d+'? crashed while running",
+        Code.RUN_FAILED,
+        "A worker of pytest-xdist crashed.",
+        "Run the test that is named without `-n` and with `-s`, to see what it printed.",
+    ),
+)
+GROUPS = (CAUSES, RUNTIME_ERRORS, ENDINGS)
+SIGNS = tuple(sign for group in GROUPS for sign in group.signs)
