@@ -54,6 +54,7 @@ EDITION_6 = (
 FILES = {
     "build.toml": f"[general]\n{GENERAL[5]}{REST}",
     "torch-ext/binding.cpp": BINDING,
+    "torch-ext/binding.h": "",
     "torch-ext/my_op/__init__.py": "from ._ops import ops\n",
     "cpu/op.cpp": "#include <cstdint>\nint64_t twice(int64_t x) { return 2 * x; }\n",
     # Half operators work under kernel-builder, which leaves out torch's defines.
@@ -160,7 +161,7 @@ def test_what_cannot_be_read_is_named(project, text, message):
 def test_a_cuda_only_kernel_cross_builds_but_only_its_cpu_build_is_packaged(project, rocm):
     run = project.write(FILES).run("build.full", "--backend=rocm")
     assert run.report["artifacts"][0]["archs"] == ["gfx942"], run
-    assert project.run("build.package", "--backend=rocm").codes == ["wrong-torch"]
+    assert project.run("build.package", "--backend=rocm").codes == ["unsupported", "wrong-torch"]
     assert not list(project.root.glob("build/torch*"))
 
     assert project.run("build.package", "--backend=cpu").code == 0

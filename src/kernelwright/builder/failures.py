@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright import process
-from kernelwright.builder import flags
+from kernelwright.builder import flags, search_path
 from kernelwright.builder.knowledge import knowledge_of
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.checks import Code, Finding
@@ -32,7 +32,7 @@ def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
     findings = _findings_in_text(plan, step, text, advice) or [
         Finding(Code.BUILD_ERROR, result.ending, advice)
     ]
-    findings = [_left_behind(finding, plan) or finding for finding in findings]
+    findings = [_left_behind(f, plan) or _not_in_build_toml(f, plan, step) or f for f in findings]
     checked = (_cleared_machine(blame_variables(f, os.environ), plan, step) for f in findings)
     return [_with_location(finding, plan.extension.root, file) for finding in checked]
 
@@ -67,6 +67,31 @@ def _left_behind(finding: Finding, plan: Plan) -> Finding | None:
     cause = f"hipify moves this file to {plan.extension.label(moved)}/, but not {finding.header}."
     fix = "Give the header the ending .h, .cuh or .hpp, or add its folder to the include folders."
     return replace(finding, code=Code.HIPIFY_MISS, cause=cause, fix=fix)
+
+
+def _not_in_build_toml(finding: Finding, plan: Plan, step: Step) -> Finding | None:
+    """A header that the project has, but that kernel-builder would not copy or not search for."""
+    extension, header = plan.extension, file_name(finding.header)
+    if extension.listed is None or not header or step.source is None:
+        return None
+    beside = absolute(extension.root, finding.file or step.label).parent
+    searched = [beside, *map(Path, search_path.paths_in(step.source.flags)[0])]
+    paths = (absolute(extension.root / folder, header) for folder in searched)
+    originals = plan.scan.originals
+    hidden = (
+        p for p in filter(os.path.isfile, paths) if not originals.is_listed(originals.place(p))
+    )
+    if path := next(hidden, None):
+        cause = f"No `src` lists {extension.label(path)}, so kernel-builder would not have it."
+        fix = "Add it to the `src` of a kernel in build.toml."
+        return replace(finding, code=Code.MISSING_HEADER, cause=cause, fix=fix)
+    generated = (extension.label(p.parent) for p in extension.generated if p.name == header)
+    folder = next(generated, None) or knowledge_of(plan, step).folder_of_header(header)
+    if folder is None or finding.code != Code.MISSING_HEADER:
+        return None
+    cause = f"{header} is in {folder}, which kernel-builder does not search for {step.label}."
+    fix = f'Add "{folder}" to `include` in the table of build.toml that lists {step.label}.'
+    return replace(finding, cause=cause, fix=fix)
 
 
 def _cleared_machine(finding: Finding, plan: Plan, step: Step) -> Finding:

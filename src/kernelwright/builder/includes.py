@@ -92,7 +92,8 @@ def scan(
     `installations` hold torch and the toolchain. `earlier` is an earlier scan's `originals.facts`.
     """
     generated = {os.path.realpath(path): text for path, text in extension.generated.items()}
-    originals, root = Originals(generated, earlier or {}), os.path.realpath(extension.root)
+    originals = Originals(generated, earlier or {}, _real_places(extension.listed))
+    root = os.path.realpath(extension.root)
     flag_sets = dict.fromkeys(source.flags for source in extension.sources)
     flags = [flag for each in flag_sets for flag in each]
     named_folders, named_files = search_path.paths_in(flags)
@@ -123,6 +124,14 @@ def scan(
     for source in sources:
         search.includes[source] |= forced & search.includes.keys()
     return Scan(originals, root, folders, search.includes, _embeds(search, from_flags))
+
+
+def _real_places(paths: Iterable[Path] | None) -> frozenset[str] | None:
+    """The paths as `Originals` names them, and the targets of those that are links."""
+    if paths is None:
+        return None
+    places = {os.path.join(os.path.realpath(path.parent), path.name) for path in paths}
+    return frozenset({*places, *map(os.path.realpath, places)})
 
 
 @dataclass

@@ -40,6 +40,8 @@ class Contents:
     folders: Collection[str]
     # Folders whose other entries become links to the originals, as do the folders below them.
     open_folders: Collection[str]
+    # Whether the project's own build can see a file or folder. Others get no link.
+    is_listed: Callable[[str], bool]
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,7 @@ def _arrange(tree: str, contents: Contents, build_folder: str) -> tuple[set[str]
     for folder in folders:
         wanted = links.get(folder, {})
         is_open = folder in parents or f"{folder}/".startswith(below_open)
-        for path in _entries(folder) if is_open else ():
+        for path in filter(contents.is_listed, _entries(folder)) if is_open else ():
             # A link that led back to the build folder would make a loop.
             if path in taken or path in wanted or f"{build_folder}/".startswith(f"{path}/"):
                 continue

@@ -25,7 +25,8 @@ def missed_files(plan: Plan, read: Iterable[str], failures: Iterable[str]) -> se
     if scan.embeds_by_macro:
         # Any other file may be data, which must not be translated.
         missed = {path for path in missed if path.endswith((*HEADER_SUFFIXES, *SOURCE_SUFFIXES))}
-    return {path for path in missed if scan.originals.file("/", path) not in scan.embedded}
+    places = {path: scan.originals.file("/", path) for path in missed}
+    return {path for path, file in places.items() if file and file not in scan.embedded}
 
 
 def _named_in(plan: Plan, output: str) -> Iterator[str]:

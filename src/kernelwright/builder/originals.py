@@ -33,6 +33,8 @@ class Originals:
     generated: Mapping[str, str]
     # `facts` as an earlier run stored them. They hold for a file whose stamp is the same.
     earlier: Mapping[str, Any] = field(default_factory=dict)
+    # If it is given, no files exist but these and those in these folders.
+    listed: frozenset[str] | None = None
     facts: dict[str, Facts] = field(default_factory=dict)
     # The links that were followed, each with the real path of its target.
     links: dict[str, str] = field(default_factory=dict)
@@ -65,11 +67,18 @@ class Originals:
         # A file that was read has been looked at already.
         if found in self.facts or found in self.generated:
             return found
-        status = self._status(found)
+        status = self._status(found) if self.is_listed(found) else None
         if status is None or not stat.S_ISREG(status.st_mode):
             return None
         self._stamps[self.links.get(found, found)] = settled_stamp(status)
         return found
+
+    def is_listed(self, path: str) -> bool:
+        if self.listed is None:
+            return True
+        while path and path not in self.listed:
+            path = path.rpartition("/")[0]
+        return bool(path)
 
     def place(self, path: Path) -> str:
         """An absolute path as `file` would spell it, though the file need not exist."""

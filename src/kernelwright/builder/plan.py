@@ -181,17 +181,19 @@ def _prepare(extension: Extension, target: Target, folder: Path, options: BuildO
     common = [*own_includes, *flags.common_flags(extension, target, links)]
 
     @cache
-    def command(on_device: bool, own: tuple[str, ...]) -> list[str]:
+    def command(on_device: bool, own: tuple[str, ...], own_archs: tuple[str, ...]) -> list[str]:
         mapped = search_path.map_paths(own, mirrored_path)
         if on_device:
-            words = flags.device_command(extension, target, common, mapped)
+            words = flags.device_command(
+                extension, replace(target, archs=own_archs), common, mapped
+            )
         else:
             words = flags.host_command(target, common, mapped)
         return flags.without_dependency_flags(words)
 
     def compile_step(source: Source) -> Step:
         name = mirror.name(staged.renamed.get(source.path, source.path))
-        words = command(source.on_device, source.flags)
+        words = command(source.on_device, source.flags, source.archs or target.archs)
         return _compile_step(source, extension, target.backend, name, words)
 
     compiles = tuple(map(compile_step, extension.sources))

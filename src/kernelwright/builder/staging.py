@@ -66,12 +66,13 @@ def stage(
     aliases = _plain_names(extension) if target.backend.needs_plain_names else {}
     links = {originals.place(alias): originals.place(path) for path, alias in aliases.items()}
     originals.folder("/", str(extension.root))
-    data = {*found.embedded, *map(originals.real, found.embedded)}
+    linked = {*found.embedded, *map(originals.real, found.embedded), *(originals.listed or ())}
     contents = Contents(
         copies,
         {**originals.links, **links},
         folders=set(filter(None, originals.folders.values())),
-        open_folders={found.root, *found.folders.values(), *map(os.path.dirname, data)},
+        open_folders={found.root, *found.folders.values(), *map(os.path.dirname, linked)},
+        is_listed=originals.is_listed,
     )
     other_folders = mirror.update(contents, options.progress)
     write_atomically(mirror.folder / UNKNOWN_INPUTS, os.urandom(8).hex())

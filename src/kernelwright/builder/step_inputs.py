@@ -97,6 +97,8 @@ class StepInputs:
         # An include may also name a file that none of those hold, such as "../table.json".
         links = (link_entry(scan.label(a), scan.label(b)) for a, b in originals.links.items())
         found[_SCANNED] = sorted([*map(scan.label, (*scan.includes, *scan.embedded)), *links])
+        if originals.listed is not None:
+            found["src:listed"] = sorted(map(scan.label, originals.listed))
         return found
 
     @cached_property

@@ -31,6 +31,8 @@ class Source:
     flags: tuple[str, ...] = ()
     # Whether the device compiler gets it, where that does not follow from its ending.
     is_device_code: bool | None = None
+    # Its GPU targets, if those are not the whole library's.
+    archs: tuple[str, ...] = field(default=(), compare=False)
 
     @cached_property
     def on_device(self) -> bool:
@@ -88,6 +90,27 @@ class HipifyCall:
 
 
 @dataclass(frozen=True)
+class Kernel:
+    """A group of sources in a build.toml, which may be meant for some GPUs or toolkits alone."""
+
+    name: str
+    sources: frozenset[Path]
+    # As the file spells them. Empty for any.
+    archs: tuple[str, ...]
+    oldest_toolkit: tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class Bound:
+    """The oldest or the newest torch or CUDA that a build.toml allows, and the key that says so."""
+
+    key: str
+    version: tuple[int, int]
+    is_on_torch: bool
+    is_upper: bool
+
+
+@dataclass(frozen=True)
 class Extension:
     name: str
     root: Path
@@ -110,6 +133,10 @@ class Extension:
     is_built_by_cmake: bool = False
     package: Package | None = None
     placement: Placement | None = None
+    kernels: tuple[Kernel, ...] = ()
+    bounds: tuple[Bound, ...] = ()
+    # The files and folders that its own build is given, if that cannot see all the others.
+    listed: frozenset[Path] | None = None
     # Files that some of its flags came from.
     response_files: tuple[Path, ...] = ()
     # Files that the project's own build system would write; they exist only in the build's copy.

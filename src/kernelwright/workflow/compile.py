@@ -48,6 +48,7 @@ def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
     log = plan.folder / step.log
     verb = "compile" if step.source else "link"
     where = plan.target.title if step.source is None or step.source.on_device else "the host"
+    where = ", ".join(step.source.archs if step.source else ()) or where
     if result is None or result.ok:
         summary = f"{verb}s for {where}" + ("" if result else " (up to date)")
         return Check(

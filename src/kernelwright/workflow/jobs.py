@@ -21,6 +21,7 @@ from kernelwright.project.model import Extension, Project
 from kernelwright.toolchain.host import compiler_words
 from kernelwright.workflow import auto, editor, offers
 from kernelwright.workflow.compile import Job, build_library
+from kernelwright.workflow.kernel_limits import within_limits
 from kernelwright.workflow.outcomes import catch_failures, mismatch_check
 from kernelwright.workflow.targets import target_for, target_warnings
 
@@ -143,7 +144,8 @@ def _jobs(
     has_listed = False
     for extension in project.extensions:
         # A stage that asks for a library by its name needs it whatever --only says.
-        chosen = only.chosen_sources(extension, () if wanted else run.settings.only)
+        patterns = () if wanted else run.settings.only
+        chosen = only.chosen_sources(extension, patterns)
         if wanted not in (None, extension.name) or (run.settings.only and not chosen):
             continue
         if not extension.sources:
@@ -154,6 +156,10 @@ def _jobs(
         # A CppExtension beside a CUDAExtension is plain host code on every backend.
         own = backend if extension.has_device_code or is_alone else CPU
         target = target_for(run, own, extension.archs)
+        extension, target, notes = within_limits(extension, target)
+        if notes:
+            yield Check(f"{run.stage}:{backend}:kernels", "pass", "; ".join(notes))
+        chosen = only.chosen_sources(extension, patterns)
         if own.is_gpu and not has_warned:
             has_warned = True
             yield from target_warnings(run, target)

@@ -14,6 +14,7 @@ from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.errors import Failure
 from kernelwright.port import hipify_output, journal, patch
 from kernelwright.port.apply import Completed, complete_killed_run, write_all
+from kernelwright.port.compat.listed import unlisted
 from kernelwright.port.fix import fix
 from kernelwright.port.lanes.doubt import doubtful_choices
 from kernelwright.port.listing import checks_by_cause
@@ -43,7 +44,7 @@ def scan_project(run: Run) -> Iterator[Check]:
     problems = [
         *scanned.all_problems,
         *doubtful_choices(scanned.program),
-        *_hipify_output(run, subject, scanned),
+        *_in_other_files(run, subject, scanned),
     ]
     problems += sorted([*scripts.done, *scripts.before_edits(of_scripts)], key=_place)
     yield from _gaps(run, project, subject)
@@ -76,10 +77,10 @@ def _fix(run: Run, *, apply: bool) -> Iterator[Check]:
     done, left = [*scripts.done, *fixed.done], [*fixed.left.all_problems, *scripts.left]
     left += doubtful_choices(fixed.left.program)
     left += [*scripts.still_listed, *_only_seen_by_running(project, scripts.left)]
-    for each in _hipify_output(run, subject, fixed.left):
+    for each in _in_other_files(run, subject, fixed.left):
         (done if each.edits else left).append(each)
         if each.edits:
-            tree.edit(tree.real(tree.root / ".gitignore"), each.edits)
+            tree.edit(tree.real(tree.root / each.finding.location), each.edits)
     diff = b"" if apply else patch.as_diff(tree, _top_of(tree.root))
     if apply:
         write_all(tree)
@@ -171,6 +172,11 @@ def _only_seen_by_running(project: Project, found: Sequence[Problem]) -> list[Pr
         for finding in (*project.faults, *project.warnings)
         if finding.code != Code.PASSED_OVER and is_new(finding)
     ]
+
+
+def _in_other_files(run: Run, subject: Subject, scanned: Scanned) -> Iterator[Problem]:
+    yield from unlisted(subject.tree, subject.extensions, scanned.headers)
+    yield from _hipify_output(run, subject, scanned)
 
 
 def _hipify_output(run: Run, subject: Subject, scanned: Scanned) -> Iterator[Problem]:

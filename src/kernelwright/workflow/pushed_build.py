@@ -14,6 +14,7 @@ from kernelwright.workflow import auto
 from kernelwright.workflow.changes import Change, Effect, effect_on
 from kernelwright.workflow.compile import Job, build_library, step_check
 from kernelwright.workflow.jobs import no_sources
+from kernelwright.workflow.kernel_limits import within_limits
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.targets import target_for
@@ -76,7 +77,8 @@ def _build_for(
             run.torch()  # Without this, a missing torch would look like a missing header.
             # A CppExtension beside a CUDAExtension is plain host code on every backend.
             own = backend if extension.has_device_code or is_alone else CPU
-            job = Job(check_id, extension, target_for(run, own, extension.archs), name)
+            limited, target, _ = within_limits(extension, target_for(run, own, extension.archs))
+            job = Job(check_id, limited, target, name)
             yield from _build(run, job, effect, with_verify=with_verify)
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from kernelwright.errors import UsageError
 from kernelwright.project import flags
 from kernelwright.project.model import (
     SOURCE_SUFFIXES,
+    Bound,
     Extension,
+    Kernel,
     Package,
     Project,
     Reader,
@@ -24,7 +27,7 @@ from kernelwright.project.model import (
     identifier,
 )
 from kernelwright.project.sources import left_out
-from kernelwright.versions import release
+from kernelwright.versions import Release, release
 
 _LISTS = (
     "src",
@@ -139,46 +142,121 @@ def read(request: Request) -> Project | None:
             f"{path}: each kernel needs a `backend` in editions 2 to 5, or a `language` with "
             f"`edition = 6` under [general]. Edition 1 is not supported. {_INSTEAD}"
         )
-    groups = _kernels_for(backend, kernels)
-    origin = "build.toml"
-    if backend.hipifies and not groups:
-        groups = _kernels_for(CUDA, kernels)
-        origin += ", as it builds for CUDA" if groups else ""
+    own = _kernels_for(backend, kernels)
+    is_borrowed = backend.hipifies and not own
+    groups = _kernels_for(CUDA, kernels) if is_borrowed else own
+    origin = "build.toml, as it builds for CUDA" if is_borrowed and groups else "build.toml"
     stable_abi = _stable_abi(binding, backend, path)
     common = ["-O3", "-DNDEBUG", "-DPy_LIMITED_API=0x03090000", *_DEFINES[backend]]
-    if version := release(stable_abi):
+    if version := stable_abi:
         common.append(f"-DTORCH_TARGET_VERSION={version[0] << 56 | version[1] << 48:#018x}")
-    members = [*groups, binding] if groups else []
+    members = [*groups.values(), binding] if groups else []
     sources = {s.path: s for group in members for s in _sources(root, group, backend, common)}
+    limited = tuple(_kernel(name, group, backend, path) for name, group in own.items())
     extension = Extension(
         name=f"_{identifier(general['name'])}_{backend}",
         root=root,
         sources=tuple(sources.values()),
-        includes=tuple(
-            root / name
-            for name in ("torch-ext", "csrc")
-            if name == "torch-ext" or (root / name).is_dir()
-        ),
-        archs=_archs(groups, backend),
+        archs=_archs(limited),
         generated={root / "torch-ext/registration.h": _REGISTRATION},
         is_built_by_cmake=True,
         package=_package(general, binding, backend, stable_abi, path),
+        kernels=limited,
+        bounds=tuple(_bounds(general, binding, backend, stable_abi, path)),
+        listed=frozenset(_listed(request, binding, kernels)),
     )
     declared = general.get("backends") or [group["backend"] for group in kernels.values()]
     backends = tuple(
         b for b in BACKENDS.values() if b.name in declared and _kernels_for(b, kernels)
     )
-    named = (absolute(root, name) for group in members for name in group.get("src", ()))
+    named = dict.fromkeys(absolute(root, name) for g in members for name in g.get("src", ()))
     odd = filter(None, (left_out(path, root) for path in named if not path.is_dir()))
-    warnings = (*unknown, *_absent_libraries(root, groups, request.listed("include")), *odd)
-    return Project(origin, (extension,), backends, warnings)
+    absent = _absent_libraries(root, groups.values(), request.listed("include"))
+    undeclared = [_undeclared(backend)] if groups and backend not in backends else []
+    warnings = (*unknown, *undeclared, *absent, *odd)
+    faults = (*_absent_files(named, extension), *_without_targets(own))
+    return Project(origin, (extension,), backends, warnings, faults)
 
 
 READER = Reader(read, files=("build.toml",))
 
 
-def _kernels_for(backend: Backend, kernels: Mapping[str, Table]) -> list[Table]:
-    return [kernel for kernel in kernels.values() if kernel["backend"] == backend.name]
+def _kernels_for(backend: Backend, kernels: Mapping[str, Table]) -> dict[str, Table]:
+    return {name: kernel for name, kernel in kernels.items() if kernel["backend"] == backend.name}
+
+
+def _undeclared(backend: Backend) -> Finding:
+    cause = f"build.toml does not declare a {backend} build, so kernel-builder would make none."
+    fix = f'Have "{backend}" in `backends`, and a [kernel] table for {backend} with its sources.'
+    return Finding(Code.UNSUPPORTED, cause, fix, "build.toml")
+
+
+def _listed(request: Request, binding: Table, kernels: Mapping[str, Table]) -> Iterator[Path]:
+    """What kernel-builder copies for any backend, and what the settings add, such as CUTLASS."""
+    root = request.root
+    names = [name for group in (binding, *kernels.values()) for name in group.get("src", ())]
+    words = (*request.listed("cxx-flags"), *request.listed("device-flags"))
+    names += (re.sub(r"^-(I|isystem|iquote|idirafter|include|imacros)", "", w) for w in words)
+    paths = (absolute(root, name) for name in (*names, *request.listed("include")) if name)
+    yield from filter(os.path.lexists, paths)
+    if endings := tuple(f".{ending}" for ending in binding.get("pyext", ())):
+        yield from (path for path in root.glob("torch-ext/**/*") if path.name.endswith(endings))
+
+
+def _absent_files(named: Iterable[Path], extension: Extension) -> Iterator[Finding]:
+    """The builder itself reports the sources among them."""
+    for path in named:
+        is_there = os.path.lexists(path) or path in extension.generated
+        if not is_there and path.suffix not in SOURCE_SUFFIXES:
+            cause = f"A `src` lists {extension.label(path)}, which does not exist."
+            fix = "Restore the file, or take it off the list."
+            yield Finding(Code.MISSING_SOURCE, cause, fix, "build.toml")
+
+
+def _without_targets(kernels: Mapping[str, Table]) -> Iterator[Finding]:
+    for name, kernel in kernels.items():
+        if kernel.get("rocm-archs") and set(kernel["rocm-archs"]).isdisjoint(_ROCM_ARCHS):
+            cause = f"kernel-builder supports none of the rocm-archs of [kernel.{name}]."
+            fix = f"Choose from {', '.join(_ROCM_ARCHS)}."
+            yield Finding(Code.ARCH_UNKNOWN, cause, fix, "build.toml")
+
+
+def _kernel(name: str, group: Table, backend: Backend, path: Path) -> Kernel:
+    archs = group.get(_ARCH_KEYS.get(backend, ""), ())
+    if backend is ROCM:
+        archs = [arch for arch in archs if arch in _ROCM_ARCHS]
+    elif odd := [arch for arch in archs if not re.fullmatch(r"\d\d?\.\d[af]?(\+PTX)?", arch)]:
+        raise UsageError(f'{path}: cuda-capabilities are written as "9.0", not {odd[0]!r}.')
+    oldest = group.get("cuda-minver") if backend is CUDA else None
+    return Kernel(
+        name=f"[kernel.{name}]",
+        sources=frozenset(absolute(path.parent, each) for each in group.get("src", ())),
+        archs=tuple(archs),
+        oldest_toolkit=None if oldest is None else _version(oldest, "cuda-minver", path),
+    )
+
+
+def _bounds(
+    general: Table, binding: Table, backend: Backend, stable_abi: Release | None, path: Path
+) -> Iterator[Bound]:
+    if stable_abi:
+        yield Bound("torch.stable-abi", stable_abi, is_on_torch=True, is_upper=False)
+    given = {f"torch.{key}": binding.get(key) for key in ("minver", "maxver")}
+    for key in ("minver", "maxver") if backend is CUDA else ():
+        # Edition 2 has the second spelling.
+        given[f"general.cuda.{key}"] = general.get("cuda", {}).get(key)
+        given[f"general.cuda-{key}"] = general.get(f"cuda-{key}")
+    for key, text in given.items():
+        if text is not None:
+            yield Bound(key, _version(text, key, path), "cuda" not in key, key.endswith("maxver"))
+
+
+def _version(text: object, key: str, path: Path) -> Release:
+    """Its major and minor. "13" is 13.0."""
+    version = release(f"{text}.0") if isinstance(text, str) else None
+    if version is None:
+        raise UsageError(f'{path}: {key} must be a version such as "2.10", not {text!r}.')
+    return version
 
 
 def _require_supported(document: Table, path: Path) -> None:
@@ -231,7 +309,7 @@ def _unknown_keys(document: Table) -> Iterator[Finding]:
 
 
 def _package(
-    general: Table, binding: Table, backend: Backend, stable_abi: str | None, path: Path
+    general: Table, binding: Table, backend: Backend, stable_abi: Release | None, path: Path
 ) -> Package:
     layout = general.get("build-layout", "files")
     own = general.get("cuda", {}) if backend is CUDA else {}
@@ -248,22 +326,21 @@ def _package(
         depends=(*general.get("python-depends", ()), *own.get("python-depends", ())),
         kernel_depends=kernels,
         suffixes=tuple(f".{suffix}" for suffix in ("py", "pyi", *binding.get("pyext", ()))),
-        stable_abi=release(stable_abi),
+        stable_abi=stable_abi,
         takes_any_name=True,
         is_zipped=one_of(layout, ("files", "zip"), f"{path}: general.build-layout") == "zip",
     )
 
 
-def _stable_abi(binding: Table, backend: Backend, path: Path) -> str | None:
+def _stable_abi(binding: Table, backend: Backend, path: Path) -> Release | None:
     given = binding.get("stable-abi")
     version = given.get(backend.name) if isinstance(given, dict) else given
-    if version is not None and not (isinstance(version, str) and release(version)):
-        raise UsageError(f'{path}: stable-abi must be a version such as "2.10", not {version!r}.')
-    return version
+    return None if version is None else _version(version, "stable-abi", path)
 
 
 def _sources(root: Path, group: Table, backend: Backend, common: Sequence[str]) -> Iterator[Source]:
-    shared = [*common, *(f"-I{absolute(root, name)}" for name in group.get("include", ()))]
+    folders = [*group.get("include", ()), *(["csrc"] if (root / "csrc").is_dir() else [])]
+    shared = [*common, *(f"-I{absolute(root, name)}" for name in folders)]
     written_for = BACKENDS.get(group.get("backend", ""))
     # As in kernel-builder, the cxx-flags of a ROCm kernel are read but never applied.
     host = [] if written_for is ROCM else group.get("cxx-flags", [])
@@ -279,18 +356,15 @@ def _sources(root: Path, group: Table, backend: Backend, common: Sequence[str]) 
             yield Source(source.path, (*shared, *own))
 
 
-def _archs(groups: Sequence[Table], backend: Backend) -> tuple[str, ...]:
-    """Targets that every kernel supports."""
-    key = _ARCH_KEYS.get(backend, "")
-    lists = [
-        [re.sub(r"\+PTX$", "", arch) for arch in group[key]] for group in groups if key in group
-    ]
-    shared = [arch for arch in (lists[0] if lists else ()) if all(arch in other for other in lists)]
-    return flags.default_archs([a for a in shared if backend is not ROCM or a in _ROCM_ARCHS])
+def _archs(kernels: Sequence[Kernel]) -> tuple[str, ...]:
+    """The targets that every kernel supports, or if there is none, those that any does."""
+    lists = [[arch.removesuffix("+PTX") for arch in k.archs] for k in kernels if k.archs]
+    named = [arch for archs in lists for arch in archs]
+    return flags.default_archs([a for a in named if all(a in archs for archs in lists)] or named)
 
 
 def _absent_libraries(
-    root: Path, groups: Sequence[Table], includes: Sequence[str]
+    root: Path, groups: Iterable[Table], includes: Sequence[str]
 ) -> Iterator[Finding]:
     """The header libraries that kernel-builder would supply, and that no include folder has."""
     wanted = {name for group in groups for name in group.get("depends", ())}
