@@ -6,11 +6,12 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from kernelwright.emulator.runtime import prepare_runtime
+from kernelwright.emulator.run_folder import run_folder
+from kernelwright.emulator.runtime import Runtime, prepare_runtime
 from kernelwright.toolchain.host import find_host
 from kernelwright.toolchain.rocm import choose
 from measure import REPOSITORY, TOOL, measure, median, toolchain_variables
@@ -34,9 +35,10 @@ def report(case: str, value: float, target: float, *, at_least: bool = False) ->
     return is_met
 
 
-def time_kernel(program: Path, name: str, env: Mapping[str, str], cores: int) -> Timing:
-    variables = {**env, "KERNELWRIGHT_EMULATOR_THREADS": str(cores)}
-    printed = subprocess.check_output([program, name], env=variables, timeout=600)
+def time_kernel(program: Path, name: str, runtime: Runtime, cores: int) -> Timing:
+    with run_folder(runtime, "gfx942", threads=cores) as folder:
+        env = folder.environment(os.environ)
+        printed = subprocess.check_output([program, name], env=env, timeout=600)
     return Timing(*map(float, printed.split()))
 
 
@@ -51,15 +53,17 @@ def kernels(scratch: Path) -> Iterator[bool]:
     words = ["-w", "--offload-arch=gfx942", "-Wl,--allow-shlib-undefined", source, "-o", program]
     measure([toolchain.compiler, *scalar, *words], scratch, toolchain.env)
     runtime = prepare_runtime(toolchain, find_host(60), jobs=2, limit=900)
-    env = {**os.environ, **runtime.environment("gfx942", scratch / "records", None)}
     for name, target in KERNELS.items():
         # In turns, since a shared machine's cores can run at half speed for seconds on end.
-        turns = [[time_kernel(program, name, env, cores) for cores in (1, 2)] for _ in range(TURNS)]
+        turns = [
+            [time_kernel(program, name, runtime, cores) for cores in (1, 2)] for _ in range(TURNS)
+        ]
         one, two = map(best, zip(*turns, strict=True))
         yield report(f"{name}: time on one core / plain loop", one.emulated / one.plain, target)
         gain = one.emulated / two.emulated
         yield report(f"{name}: speed on two cores / on one", gain, 1.7, at_least=True)
-    memory = measure([program, "add"], scratch, env).memory
+    with run_folder(runtime, "gfx942") as folder:
+        memory = measure([program, "add"], scratch, folder.environment({})).memory
     yield report("add: memory / its arrays", memory / one.array_bytes, 3)
 
 

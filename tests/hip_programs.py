@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from kernelwright.emulator.records import Records, read_records
+from kernelwright.emulator.records import Records
+from kernelwright.emulator.run_folder import run_folder
 from kernelwright.emulator.runtime import Runtime, prepare_runtime
 from kernelwright.toolchain.host import find_host
 from kernelwright.toolchain.rocm import fetched
@@ -29,7 +30,7 @@ class Ending:
 
     @property
     def faults(self):
-        return [(str(fault.code), fault.message) for fault in self.records.faults]
+        return [(fault.code, fault.message) for fault in self.records.faults]
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,9 @@ class Program:
         subprocess.run(command, env={**os.environ, **toolchain.env}, check=True, timeout=600)
         return cls(path, runtime)
 
-    def run(self, *words, arch="gfx942", given=b""):
-        records = self.path.with_name(f"{os.urandom(4).hex()}.jsonl")
-        env = {**os.environ, **self.runtime.environment(arch, records, None)}
-        command = [self.path, *words]
-        done = subprocess.run(command, env=env, input=given, capture_output=True, timeout=120)
-        return Ending(done.returncode, done.stdout, done.stderr, read_records(records))
+    def run(self, *words, arch="gfx942", given=b"", start=(), **settings):
+        """`start` is a command that starts the program, and `settings` are for `run_folder`."""
+        with run_folder(self.runtime, arch, **settings) as folder:
+            env, command = folder.environment(os.environ), [*start, self.path, *words]
+            done = subprocess.run(command, env=env, input=given, capture_output=True, timeout=120)
+            return Ending(done.returncode, done.stdout, done.stderr, folder.records())

@@ -135,7 +135,7 @@ class Check:
     details: tuple[str, ...] = ()
     data: Mapping[str, Any] = field(default_factory=dict)
     artifacts: tuple[Artifact, ...] = ()
-    # True for a skip that --strict accepts: the hardware is absent, or it could not be emulated.
+    # True for a skip that --strict accepts: the hardware is absent, or the emulator lacks a feature.
     lacks_hardware: bool = False
     # True if its findings only repeat those of earlier checks.
     is_recap: bool = False

@@ -28,7 +28,7 @@ class Emulation:
     arch: str
     # What the project's kernels did wrong.
     faults: tuple[Finding, ...]
-    # Where the emulator gave up, for something that it lacks or for want of time.
+    # Where the emulator gave up, for something that it lacks, for time or memory, or by failing.
     limits: tuple[Finding, ...]
     # What a result must repeat, such as that a library was stood in for.
     notes: tuple[str, ...]
@@ -36,6 +36,8 @@ class Emulation:
     kernels: int
     # Whether `limits` fail a check. Otherwise they are a skip.
     is_required: bool
+    # Whether all of `limits` are features that it lacks. --strict accepts only such a skip.
+    only_lacks_features: bool
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,8 @@ class Result:
 
     @property
     def status(self) -> Status:
-        limits = self.emulation.limits if self.emulation else ()
-        if self.timed_out or any(finding.code == Code.TIMEOUT for finding in limits):
+        found = (*self.emulation.faults, *self.emulation.limits) if self.emulation else ()
+        if self.timed_out or any(finding.code == Code.TIMEOUT for finding in found):
             return "timeout"
         return "pass" if self.ok else "fail"
 

@@ -8,7 +8,7 @@ import pytest
 
 from kernelwright.emulator import build
 from kernelwright.emulator.build import Recipe, build_libraries
-from kernelwright.emulator.errors import NotEmulated
+from kernelwright.emulator.errors import EmulatorFailed
 from kernelwright.progress import no_progress
 from kernelwright.toolchain.host import find_host
 from support import script
@@ -82,20 +82,20 @@ def test_builds_that_race_compile_once(builder):
     assert (answer(library), builder.compiled()) == (11, ["parts/one.cpp", "two.cpp"])
 
 
-def test_a_compile_error_is_not_emulated_and_publishes_no_library(builder):
-    with pytest.raises(NotEmulated, match=r"two\.cpp:1.*error.*undeclared_name") as raised:
+def test_a_compile_error_is_a_failure_of_the_emulator_and_publishes_no_library(builder):
+    with pytest.raises(EmulatorFailed, match=r"two\.cpp:1.*error.*undeclared_name") as raised:
         builder(with_file("two.cpp", "int answer() { return undeclared_name; }"))
     assert "undeclared_name" in raised.value.log.read_text()
     assert not [*builder.cache.rglob("*.so"), *builder.cache.rglob("draft-*")]
 
 
-def test_a_cache_that_cannot_be_written_is_not_emulated(builder):
+def test_a_cache_that_cannot_be_written_is_a_failure_of_the_emulator(builder):
     (builder.cache / "kernelwright-caches/emulator").write_text("a file is in the way")
-    with pytest.raises(NotEmulated, match="KERNELWRIGHT_CACHE_DIR"):
+    with pytest.raises(EmulatorFailed, match="KERNELWRIGHT_CACHE_DIR"):
         builder(WHOLE)
 
 
-def test_a_compiler_that_hangs_is_not_emulated(builder):
+def test_a_compiler_that_hangs_is_a_failure_of_the_emulator(builder):
     script(builder.host.compiler, "exec sleep 600")
-    with pytest.raises(NotEmulated, match=r"did not finish within 0\.5 s"):
+    with pytest.raises(EmulatorFailed, match=r"did not finish within 0\.5 s"):
         builder(WHOLE, limit=0.5)

@@ -1,5 +1,6 @@
 """What users are told about the faulty kernels of `findings/`, and about their corrected twins."""
 
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 from kernelwright import Artifact, Check, Run
 from kernelwright.matrix.gpu_tests import gpu_tests
 from kernelwright.settings import read_settings
-from support import Project, stage_file
+from support import Project, stage_file, write_files
 
 SOURCES = Path(__file__).with_name("findings")
 RUN = "build.full:rocm:run"
@@ -102,20 +103,44 @@ def test_nox_emulates_the_gpu_tests_only_where_the_setting_asks(cases, faulty, m
     assert outcomes("after_free", **asked) == outcomes("", **asked) == [("fail", True)]
 
 
-SPINNING_STAGE = """
-launch = "import ctypes, os; ctypes.CDLL(os.environ['KERNELWRIGHT_LIBRARY']).run_spin(%s)"
+def test_a_hang_fails_at_its_line_where_a_limit_of_the_emulator_would_not(cases):
+    run = cases.run("build.full", "--backend=rocm", "--emulate=auto", CASES="spin")
+    assert (run.code, run.places) == (124, [("timeout", *marked("spin")[0])]), run
+    assert "it hangs" in run.findings[0]["cause"]
+
+
+def test_a_failure_of_the_emulator_is_a_skip_that_strict_refuses(cases, tmp_path):
+    write_files(tmp_path, {"proc/self/cgroup": "0::/", "sys/fs/cgroup/memory.max": "1000000"})
+    run = cases.run(
+        "build.full",
+        "--backend=rocm",
+        "--strict",
+        CASES="greet",
+        _KERNELWRIGHT_SYSTEM_ROOT=tmp_path,
+    )
+    assert (run.code, set(run.codes)) == (1, {"not-emulated"}), run
+    assert re.match(r"not run to its end: .*cgroup.* \(--strict\)", run.check(RUN)["summary"])
+
+
+SLOW_STAGE = """
+launch = "import ctypes, os; ctypes.CDLL(os.environ['KERNELWRIGHT_LIBRARY']).run_slow(%s)"
 for fixed, limit in ((True, 60), (False, 4)):
     result = run.on_device([run.python, "-c", launch % fixed], run.library(), timeout=limit)
-    yield Check(f"check.mine:{fixed}", result.status, "spun")
+    yield Check(f"check.mine:{fixed}", result.status, "ran")
 """
 
 
 @pytest.mark.parametrize(
-    ("mode", "status", "code"), [("auto", 0, "not-emulated"), ("always", 124, "timeout")]
+    ("option", "status", "code"),
+    [
+        ("--emulate=auto", 0, "not-emulated"),
+        ("--strict", 1, "not-emulated"),
+        ("--emulate=always", 124, "timeout"),
+    ],
 )
-def test_running_out_of_time_says_where_the_waves_are(cases, mode, status, code):
-    cases.write({"tasks.py": stage_file(SPINNING_STAGE)})
-    run = cases.invoke("check.mine", "--backend=rocm", "--strict", "--emulate", mode)
-    assert (run.code, run.places) == (status, [(code, *marked("spin")[0])]), run
+def test_running_out_of_time_says_where_the_waves_are(cases, option, status, code):
+    cases.write({"tasks.py": stage_file(SLOW_STAGE)})
+    run = cases.invoke("check.mine", "--backend=rocm", option)
+    assert (run.code, run.places) == (status, [(code, *marked("slow")[0])]), run
     ended = run.check("check.mine:True")
     assert (ended["status"], ended["emulated"]) == ("pass", True)

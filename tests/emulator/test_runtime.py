@@ -1,13 +1,17 @@
 """The stand-in for libamdhip64, under programs that were linked with the real one."""
 
+import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from hip_programs import Program
 from kernelwright.binary import elf
+from kernelwright.emulator import decode
+from support import write_files
 
 pytestmark = pytest.mark.compiles
 LIST_ERRORS = """
@@ -108,3 +112,59 @@ def test_it_supplies_only_the_toolchains_own_release(program):
     assert program.runtime.supplies(f"libamdhip64.so.{major}")
     assert not program.runtime.supplies(f"libamdhip64.so.{major - 1}")
     assert not program.runtime.supplies("librocblas.so")
+
+
+def codes(ending):
+    return [code for code, _ in ending.faults]
+
+
+def test_a_fault_is_recorded_whatever_the_program_does_to_its_process(program):
+    only_the_path = ("sh", "-c", 'exec env -i LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$@"', "sh")
+    assert codes(program.run("plain_overrun", start=only_the_path)) == ["out-of-bounds"]
+    assert codes(program.run("overrun_in_a_bare_process")) == ["out-of-bounds"]
+    for scenario in ("overrun_with_no_file_to_spare", "overrun_with_no_room_to_write"):
+        ending = program.run(scenario)
+        [lost] = ending.records.faults
+        assert (ending.code, lost.code, lost.is_limit) == (0, "lost", False)
+
+
+def test_it_works_in_a_small_address_space_and_says_when_that_is_full(program):
+    limited = ("prlimit", "--as=1000000000")
+    assert codes(program.run("plain_overrun", start=limited)) == ["out-of-bounds"]
+    ending = program.run("allocate_until_refused", start=limited)
+    [(code, message)] = ending.faults
+    assert (ending.stdout, code, "ulimit -v" in message) == (b"4", "no-room", True)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "fitting"),
+    [
+        ("0::/job/step", {"job/memory.max": "400000000", "job/step/memory.max": "max"}, b"2"),
+        ("0::/", {"memory.max": "900000000", "memory.stat": "file 1\nanon 700000000"}, b"0"),
+        ("4:memory:/job", {"memory/job/memory.limit_in_bytes": "300000000"}, b"1"),
+        ("4:memory:/hidden", {"memory/memory.stat": "hierarchical_memory_limit 300000000"}, b"1"),
+    ],
+)
+def test_more_than_the_cgroup_allows_is_refused(
+    program, tmp_path, monkeypatch, groups, files, fitting
+):
+    write_files(tmp_path, {"proc/self/cgroup": groups})
+    write_files(tmp_path / "sys/fs/cgroup", files)
+    monkeypatch.setenv("_KERNELWRIGHT_SYSTEM_ROOT", str(tmp_path))
+    ending = program.run("allocate_until_refused")
+    [(code, message)] = ending.faults
+    assert (ending.stdout, code, "00 MB on the cgroup" in message) == (fitting, "no-room", True)
+
+
+def test_a_damaged_entry_of_decoded_code_is_made_again(program, tmp_path, monkeypatch):
+    monkeypatch.setattr(decode, "cache_of", tmp_path.joinpath)
+    [fault] = program.run("plain_overrun").records.faults
+    entry = Path(fault.code_object).parent
+    for damage in (
+        (entry / "listing.txt").unlink,
+        lambda: (entry / "listing.txt").write_text("\ts_endpgm // 0: 0\n"),
+        lambda: os.truncate(entry / "code.elf", 100),
+        lambda: os.truncate(entry / "kernels.txt", 0),
+    ):
+        damage()
+        assert program.run("plain_overrun").records.faults == (fault,)

@@ -13,7 +13,7 @@ import pytest
 from hip_programs import runtime_for
 from kernelwright.binary.elf import read_library
 from kernelwright.emulator.errors import NotEmulated
-from kernelwright.emulator.records import read_records
+from kernelwright.emulator.run_folder import run_folder
 from kernelwright.emulator.runtime import Runtime
 from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch, require_usable
 from kernelwright.machine.torch import find_torch
@@ -34,14 +34,12 @@ class Device:
 
     def run(self, *words, **variables):
         """Run Python, which must succeed. Returns what it printed, and the faults recorded."""
-        records = self.folder / f"{os.urandom(4).hex()}.jsonl"
-        base = {**self.runtime.environment("gfx942", records, None), **variables}
-        env = {**os.environ, **self.torch.environment(base)}
         options = {"capture_output": True, "text": True, "timeout": 600, "cwd": self.folder}
-        done = subprocess.run([PYTHON, *words], env=env, **options)
-        assert done.returncode == 0, done.stdout + done.stderr
-        faults = read_records(records).faults
-        return done.stdout, [(str(fault.code), fault.message) for fault in faults]
+        with run_folder(self.runtime, "gfx942", self.torch) as folder:
+            env = folder.environment({**os.environ, **variables})
+            done = subprocess.run([PYTHON, *words], env=env, **options)
+            assert done.returncode == 0, done.stdout + done.stderr
+            return done.stdout, [(fault.code, fault.message) for fault in folder.records().faults]
 
     def run_text(self, program, **variables):
         return self.run("-c", textwrap.dedent(program), **variables)
@@ -114,6 +112,25 @@ def test_child_processes_get_the_device_and_a_users_sitecustomize_runs(device, t
     assert output.splitlines() == ["hello []", "cuda:0"]
 
 
+def test_a_fault_is_recorded_with_next_to_no_environment(device):
+    child = """
+import contextlib, ctypes, os
+os.environ.clear()
+import torch
+start = ctypes.c_void_p((tensor := torch.empty(3, device="cuda")).data_ptr())
+ctypes.CDLL(None).hipMemset(start, 0, ctypes.c_size_t(13))
+with contextlib.suppress(NotImplementedError):
+    torch.cuda.CUDAGraph()
+os._exit(0)
+"""
+    _, faults = device.run_text(f"""
+        import os, subprocess, sys
+        env = {{"PYTHONPATH": os.environ["PYTHONPATH"]}}
+        subprocess.run([sys.executable, "-c", {child!r}], env=env, check=True)
+    """)
+    assert [code for code, _ in faults] == ["out-of-bounds", "not-emulated"]
+
+
 def test_another_torch_is_left_alone(device, tmp_path):
     write_files(tmp_path, {"torch/__init__.py": "from . import _C", "torch/_C.py": "mine = 1"})
     program = "import torch; print([name for name in dir(torch._C) if '__' not in name])"
@@ -124,7 +141,7 @@ def test_a_device_that_does_not_load_is_not_the_projects_fault(device, tmp_path)
     broken = replace(device, torch=replace(device.torch, library=tmp_path / "gone.so"))
     _, faults = broken.run_text("try: import torch\nexcept NotImplementedError: pass")
     [(code, message)] = faults
-    assert code == "not-emulated" and "gone.so" in message
+    assert code == "emulator-failed" and "gone.so" in message
 
 
 @pytest.mark.parametrize(

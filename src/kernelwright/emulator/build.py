@@ -14,7 +14,7 @@ from pathlib import Path
 
 from kernelwright import process
 from kernelwright.builder.ninja_file import write_script
-from kernelwright.emulator.errors import NotEmulated
+from kernelwright.emulator.errors import EmulatorFailed
 from kernelwright.errors import Failure
 from kernelwright.files import (
     cache_of,
@@ -89,7 +89,7 @@ def build_libraries(
     machine = (host.stamps, _cpu_features())
     compiler = [str(host.compiler), *compiler_words()[1:]]
     links = [_link_step(recipe, compiler, machine) for recipe in recipes]
-    with failures_as_not_emulated(), ExitStack() as locks:
+    with as_emulator_failures(), ExitStack() as locks:
         # In one order for all processes, so that two cannot wait for each other.
         for folder in sorted(_missing(links, cache)):
             lock = cache / folder / "lock"
@@ -101,19 +101,19 @@ def build_libraries(
 
 
 @contextmanager
-def failures_as_not_emulated() -> Iterator[None]:
+def as_emulator_failures() -> Iterator[None]:
     """What stops the emulator from being built is no fault of the project's."""
     try:
         yield
-    except NotEmulated:
+    except EmulatorFailed:
         raise
     except Failure as failure:
-        raise NotEmulated(failure.finding.cause, failure.finding.fix) from None
+        raise EmulatorFailed(failure.finding.cause, failure.finding.fix) from None
     except OSError as error:
         fix = (
             "Make room in the cache, or set KERNELWRIGHT_CACHE_DIR to a folder that you can write."
         )
-        raise NotEmulated(f"The emulator could not be built: {error}.", fix) from None
+        raise EmulatorFailed(f"The emulator could not be built: {error}.", fix) from None
 
 
 def _cpu_features() -> list[str]:
@@ -204,13 +204,13 @@ def _stage(steps: Sequence[_Step], private: Path, cache: Path) -> Iterator[str]:
         yield f"build {step.output}: run {' '.join(each.output for each in step.inputs)}\n"
 
 
-def _build_failure(result: Result, log: Path) -> NotEmulated:
+def _build_failure(result: Result, log: Path) -> EmulatorFailed:
     write_atomically(log, result.output)
     error = re.search(r"^.*(?:error:|undefined reference|multiple def).*", result.output, re.M)
     reason = error[0].strip()[:400] if error and not result.timed_out else result.ending
     fix = "It needs a compiler of C++20, such as g++ 11 or later: point CXX at one."
     if result.timed_out:
         fix = "Run it again, which keeps what was compiled, or raise --timeout."
-    failure = NotEmulated(f"The emulator could not be built: {reason}", fix)
+    failure = EmulatorFailed(f"The emulator could not be built: {reason}", fix)
     failure.log = log
     return failure

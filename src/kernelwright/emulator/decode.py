@@ -1,7 +1,7 @@
 """Has LLVM decode one bundle of GPU code, for the emulator's runtime, which starts this program.
 
 The bundle is the start of standard input. The answer is one line: `folder` and a folder of the
-cache, or else a finding's code and its cause. The folder holds the code object, its
+cache, or else a fault's code and its message. The folder holds the code object, its
 disassembly, and its kernels' metadata as plain lines.
 """
 
@@ -9,20 +9,22 @@ from __future__ import annotations
 
 import hashlib
 import mmap
+import os
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from kernelwright.binary.device_code import first_bundle, kernel_metadata
 from kernelwright.checks import Code
-from kernelwright.files import cache_of, digest, stamp
+from kernelwright.files import cache_of, checksum, digest, read_record, remove, stamp, write_record
 from kernelwright.process import Limits, run
 from kernelwright.toolchain.model import Toolchain
 
 # Changes whenever the folder's files change their form.
-_FORMAT = 1
+_FORMAT = 2
+_FILES = ("code.elf", "kernels.txt", "listing.txt")
+_FAILED = "emulator-failed"
 _KERNEL_FIELDS = (
     *("name", "max_flat_workgroup_size", "group_segment_fixed_size"),
     *("private_segment_fixed_size", "vgpr_count"),
@@ -30,7 +32,7 @@ _KERNEL_FIELDS = (
 
 
 class _Refusal(Exception):
-    """Its arguments are a finding's code and cause."""
+    """Its arguments are a fault's code and message."""
 
 
 def llvm_program(toolchain: Toolchain, name: str) -> list[str]:
@@ -43,10 +45,12 @@ def llvm_program(toolchain: Toolchain, name: str) -> list[str]:
 
 def command(toolchain: Toolchain) -> list[str]:
     """The command that starts this program, less its last argument, which is the GPU target."""
-    # The process under test may have any PYTHONPATH and PYTHONHOME, so -I ignores them.
+    # The process under test may have any environment, so it gets what this one needs to start.
+    names = ("PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "LC_CTYPE")
+    env = ["/usr/bin/env", "-i", *(f"{n}={os.environ[n]}" for n in names if n in os.environ)]
     start = f"import sys; sys.path[:] = {sys.path!a}; from {__name__} import main; main()"
     objdump = llvm_program(toolchain, "llvm-objdump")
-    return [sys.executable, "-I", "-B", "-c", start, str(cache_of("decoded")), *objdump]
+    return [*env, sys.executable, "-I", "-B", "-c", start, str(cache_of("decoded")), *objdump]
 
 
 def main() -> None:
@@ -57,7 +61,7 @@ def main() -> None:
     except _Refusal as refusal:
         print(*refusal.args)
     except (OSError, ValueError) as error:
-        print(Code.NOT_EMULATED, f"the GPU code could not be decoded: {error}")
+        print(_FAILED, f"the GPU code could not be decoded: {error}")
 
 
 def _code_for(arch: str, bundle: memoryview) -> bytes:
@@ -77,13 +81,12 @@ def _code_for(arch: str, bundle: memoryview) -> bytes:
 def _decode(image: bytes, objdump: Sequence[str], cache: Path) -> Path:
     key = digest(_FORMAT, hashlib.sha256(image).hexdigest(), stamp(Path(objdump[-1])))
     folder = cache / key
-    if folder.is_dir():
+    if (sums := _checksums(folder)) and sums == read_record(folder / "checksums"):
         folder.touch()
         return folder
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache, prefix=".") as name:
-        draft = Path(name, key)
-        draft.mkdir()
+        draft = Path(name)
         (draft / "code.elf").write_bytes(image)
         (draft / "kernels.txt").write_text("".join(_kernel_lines(image)))
         # The guard keeps only some megabytes of output, so the shell sends it to the file.
@@ -91,11 +94,28 @@ def _decode(image: bytes, objdump: Sequence[str], cache: Path) -> Path:
         words = [*to_file, *objdump, "--disassemble", "--disassemble-zeroes", "code.elf"]
         result = run(words, limit=Limits().compile, cwd=draft)
         if not result.ok:
-            raise _Refusal(Code.NOT_EMULATED, f"llvm-objdump failed: {result.ending}")
-        # Another process may have finished the same work first.
-        with suppress(OSError):
-            draft.rename(folder)
+            raise _Refusal(_FAILED, f"llvm-objdump failed: {result.ending}")
+        write_record(draft / "checksums", _checksums(draft))
+        _publish(draft, folder)
     return folder
+
+
+def _checksums(folder: Path) -> list[str] | None:
+    try:
+        return [checksum(folder / name) for name in _FILES]
+    except OSError:
+        return None
+
+
+def _publish(draft: Path, folder: Path) -> None:
+    """File by file, since another process may be putting the same bytes there, or using them."""
+    if folder.is_file():
+        remove(folder)
+    folder.mkdir(exist_ok=True)
+    for name in (*_FILES, "checksums"):
+        if (folder / name).is_dir():
+            remove(folder / name)
+        (draft / name).replace(folder / name)
 
 
 def _kernel_lines(image: bytes) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The failure that is the emulator's own, and not the project's."""
+"""The failures that are the emulator's own, and not the project's."""
 
 from __future__ import annotations
 
@@ -11,3 +11,7 @@ class NotEmulated(Failure):
 
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(Finding(Code.NOT_EMULATED, cause, fix))
+
+
+class EmulatorFailed(NotEmulated):
+    """The emulator has what it takes, but did not work here. --strict does not accept that skip."""

@@ -32,10 +32,38 @@ _FIXES = {
         "that target with --arch, or mend what made the assertion fail."
     ),
     Code.TIMEOUT: (
-        "If the waves wait or spin there for ever, mend that loop or barrier. If they were making "
-        "progress, use smaller sizes where KERNELWRIGHT_EMULATED is set, or raise --timeout."
+        "If the waves were making progress, use smaller sizes where KERNELWRIGHT_EMULATED is set, "
+        "or raise --timeout. If they wait for ever, mend that loop or barrier. If they wait for "
+        "the host, it takes an AMD GPU: here a launch returns only when its kernel has ended."
     ),
     Code.NOT_EMULATED: NOT_EMULATED_FIX,
+}
+# The faults that share a finding's code with another, and have a fix of their own.
+_VARIANTS = {
+    "hang": (
+        Code.TIMEOUT,
+        "Mend what this loop waits for. The lanes of a wave run in step, so one cannot wait for "
+        "another or for a lock that another holds. Blocks can wait for later ones only if the GPU "
+        "holds them all at once.",
+    ),
+    "waits-for-stream": (
+        Code.TIMEOUT,
+        "Mend what this loop waits for, unless that is work on another of the program's streams. "
+        "Then it takes an AMD GPU: here a launch returns only when its kernel has ended.",
+    ),
+    "no-room": (
+        Code.NOT_EMULATED,
+        "Raise that limit, or use smaller sizes where KERNELWRIGHT_EMULATED is set.",
+    ),
+    "emulator-failed": (
+        Code.NOT_EMULATED,
+        "This is no fault of the project. Read the log; look for a full disk, and for a low "
+        "`ulimit` on memory, processes or open files.",
+    ),
+    "lost": (
+        Code.FILE_SYSTEM,
+        "A fault may be missing. Look for a full disk, and for a test that uses up its open files.",
+    ),
 }
 _MOST_FINDINGS = 20
 _LONGEST_NAME = 120
@@ -53,15 +81,14 @@ def findings_for(faults: Sequence[Fault], lines: Lines, limit: float) -> list[Fi
     kept = list(distinct.values())[:_MOST_FINDINGS]
     names = demangle([fault.kernel for fault, _ in kept], limit)
     return [
-        Finding(
-            fault.code,
-            _cause(fault, _short_name(name), lines),
-            _FIXES[fault.code],
-            line.file if line else None,
-            line.number if line else None,
-        )
+        _finding(fault, _cause(fault, _short_name(name), lines), line)
         for (fault, line), name in zip(kept, names, strict=True)
     ]
+
+
+def _finding(fault: Fault, cause: str, line: Line | None) -> Finding:
+    code, fix = _VARIANTS.get(fault.code) or (Code(fault.code), _FIXES[Code(fault.code)])
+    return Finding(code, cause, fix, line.file if line else None, line.number if line else None)
 
 
 def _cause(fault: Fault, kernel: str, lines: Lines) -> str:

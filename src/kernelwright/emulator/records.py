@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import json
-import os
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module, util
 from pathlib import Path
 from typing import Any
 
-from kernelwright.checks import Code
 from kernelwright.files import whole_lines
 
-# After one of these a kernel is left unfinished, though the project did nothing wrong.
-LIMITS = (Code.NOT_EMULATED, Code.TIMEOUT)
+# After one of these a kernel is left unfinished, though the project may have done nothing wrong.
+_LIMITS = ("not-emulated", "timeout", "waits-for-stream", "no-room", "emulator-failed")
 
 
 @dataclass(frozen=True)
@@ -25,13 +24,18 @@ class Place:
 
 @dataclass(frozen=True)
 class Fault:
-    code: Code
+    # One of those in engine/records.h.
+    code: str
     message: str
     kernel: str = ""
     block: tuple[int, ...] = ()
     thread: tuple[int, ...] = ()
     code_object: str = ""
     places: tuple[Place, ...] = ()
+
+    @property
+    def is_limit(self) -> bool:
+        return self.code in _LIMITS
 
 
 @dataclass(frozen=True)
@@ -42,21 +46,22 @@ class Records:
     kernels: tuple[tuple[str, Path], ...]
 
 
-def read_records(path: Path) -> Records:
+def read_records(path: Path, *, is_whole: bool) -> Records:
     """The records without repeats, and without the faults that a limit may have caused."""
     lines: dict[str, list[dict[str, Any]]] = {"fault": [], "note": [], "ran": []}
     for line in dict.fromkeys(whole_lines(path, 0)):
-        # A full disk can cut a line short. The process that wrote it then fails.
+        # A full disk can cut a line short. The records are then not whole.
         with suppress(ValueError):
             record = json.loads(line.decode(errors="surrogateescape"))
             lines[record["kind"]].append(record)
     faults = [_fault(record) for record in lines["fault"]]
-    trusted = next((n for n, fault in enumerate(faults) if fault.code in LIMITS), len(faults))
-    lacks = [fault for fault in faults if fault.code == Code.NOT_EMULATED]
+    trusted = next((n for n, fault in enumerate(faults) if fault.is_limit), len(faults))
+    limits = [fault for fault in faults if fault.is_limit and fault.code != "timeout"]
     # Past the deadline every kernel is stopped at once. Only the first one was running by then.
-    overdue = [fault for fault in faults if fault.code == Code.TIMEOUT][:1]
+    overdue = [fault for fault in faults if fault.code == "timeout"][:1]
+    lost = Fault("lost", f"the emulator could not write all that it found to {path}")
     return Records(
-        faults=(*faults[:trusted], *lacks, *overdue),
+        faults=(*faults[:trusted], *limits, *overdue, *(() if is_whole else (lost,))),
         notes=tuple(record["message"] for record in lines["note"]),
         kernels=tuple((record["kernel"], Path(record["library"])) for record in lines["ran"]),
     )
@@ -64,17 +69,15 @@ def read_records(path: Path) -> Records:
 
 def record_lack(message: str) -> bool:
     """If this very process runs on the emulator, record what the emulator lacks, and say so."""
-    path = os.environ.get("KERNELWRIGHT_EMULATOR_RECORDS")
-    if path:
-        record = {"kind": "fault", "code": Code.NOT_EMULATED, "message": message}
-        with Path(path).open("a", encoding="utf-8") as file:
-            file.write(json.dumps(record) + "\n")
-    return bool(path)
+    is_emulated = util.find_spec("kernelwright_device") is not None
+    if is_emulated:
+        import_module("kernelwright_device.native").record("not-emulated", message)
+    return is_emulated
 
 
 def _fault(record: dict[str, Any]) -> Fault:
     return Fault(
-        code=Code(record["code"]),
+        code=record["code"],
         message=record["message"],
         kernel=record.get("kernel", ""),
         block=tuple(record.get("block") or ()),

@@ -1,4 +1,4 @@
-"""The emulator as a folder of libraries, and the variables that make a program use them."""
+"""The emulator as a folder of libraries."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.emulator import decode, stand_ins
+from kernelwright.emulator import stand_ins
 from kernelwright.emulator.build import (
     Recipe,
+    as_emulator_failures,
     as_one_source,
     build_libraries,
-    failures_as_not_emulated,
     sources_in,
 )
-from kernelwright.emulator.errors import NotEmulated
+from kernelwright.emulator.errors import EmulatorFailed
 from kernelwright.files import cache_of, digest, link, lock_file, without_shell_characters
 from kernelwright.progress import Progress, no_progress
 from kernelwright.toolchain.model import Toolchain
@@ -37,20 +37,6 @@ class Runtime:
     def supplies(self, soname: str) -> bool:
         return (self.folder / soname).exists()
 
-    def environment(self, arch: str, records: Path, deadline: float | None) -> dict[str, str]:
-        """`deadline` is the Unix time at which a kernel that is still running is stopped."""
-        search = (str(self.folder), os.environ.get("LD_LIBRARY_PATH", ""))
-        variables = {
-            "LD_LIBRARY_PATH": os.pathsep.join(filter(None, search)),
-            "KERNELWRIGHT_EMULATED": "1",
-            "KERNELWRIGHT_EMULATOR_ARCH": arch,
-            "KERNELWRIGHT_EMULATOR_RECORDS": str(records),
-            "KERNELWRIGHT_EMULATOR_DECODER": "\n".join(decode.command(self.toolchain)),
-        }
-        if deadline is not None:
-            variables["KERNELWRIGHT_EMULATOR_DEADLINE"] = f"{deadline:.3f}"
-        return variables
-
 
 def prepare_runtime(
     toolchain: Toolchain,
@@ -61,7 +47,7 @@ def prepare_runtime(
     progress: Progress = no_progress,
 ) -> Runtime:
     """The emulator for this toolchain's programs. It is compiled on first use."""
-    with failures_as_not_emulated():
+    with as_emulator_failures():
         recipes = _recipes(toolchain)
         libraries = build_libraries(
             list(recipes.values()), host, jobs=jobs, limit=limit, progress=progress
@@ -86,7 +72,7 @@ def _recipes(toolchain: Toolchain) -> dict[str, Recipe]:
         cause = (
             f"{toolchain.root} lacks {stand_ins.HIP.link_name}, whose exports the emulator copies."
         )
-        raise NotEmulated(cause, "Install HIP's development files, or choose another toolchain.")
+        raise EmulatorFailed(cause, "Install HIP's development files, or choose another toolchain.")
     return recipes
 
 
@@ -96,4 +82,4 @@ def _engine() -> Recipe:
     for source in sources_in("engine", "instructions"):
         folders.setdefault(f"all_{Path(source).parent.name}.cpp", []).append(source)
     generated = {name: as_one_source(sources) for name, sources in folders.items()}
-    return Recipe(ENGINE, list(generated), _ENGINE_FLAGS, generated=generated)
+    return Recipe(ENGINE, list(generated), _ENGINE_FLAGS, ["-ldl"], generated=generated)

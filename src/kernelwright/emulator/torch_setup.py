@@ -1,30 +1,26 @@
-"""Builds the `cuda` device for an installed torch, and has that torch's processes load it."""
+"""Builds the `cuda` device for an installed torch."""
 
 from __future__ import annotations
 
-import json
-import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright import process
 from kernelwright.binary.elf import Library
 from kernelwright.binary.linkage import demangle, unmet_needs
 from kernelwright.builder.hipify import overlay_for
 from kernelwright.diagnose.symbols import needs_gpu_torch
 from kernelwright.emulator.build import Recipe, as_one_source, build_libraries, sources_in
-from kernelwright.emulator.errors import NotEmulated
+from kernelwright.emulator.errors import EmulatorFailed, NotEmulated
 from kernelwright.emulator.runtime import ENGINE, Runtime
 from kernelwright.errors import Failure
-from kernelwright.files import read_if_present, without_shell_characters
+from kernelwright.files import read_if_present
 from kernelwright.machine.torch import Torch
 from kernelwright.progress import Progress, no_progress
 from kernelwright.toolchain.model import Toolchain
 
 OLDEST, NEWEST = (2, 9), (2, 14)
-_SITE = process.CHILD_PROGRAMS / "emulated_site"
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _PURE_VIRTUAL = re.compile(r"virtual\s+((?:(?!virtual)[^;])+?\)(?:\s*const)?)\s*=\s*0;")
 
@@ -34,17 +30,6 @@ class EmulatedTorch:
     torch: Torch
     library: Path
     hip_version: str
-
-    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
-        """`base`, with what gives each Python process the device when it imports this torch."""
-        rest = base.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
-        search = (str(without_shell_characters(_SITE)), rest)
-        device = {"torch": self.torch.folder, "library": self.library, "hip": self.hip_version}
-        return {
-            **base,
-            "PYTHONPATH": os.pathsep.join(filter(None, search)),
-            "KERNELWRIGHT_EMULATOR_TORCH": json.dumps(device, default=str),
-        }
 
     def lacks(self, symbols: Iterable[str]) -> list[str]:
         """Those undefined symbols, mangled, that a ROCm build of torch has and the device has not.
@@ -84,8 +69,9 @@ def prepare_torch(
         recipe = _recipe(torch, toolchain, runtime, overlay_for(torch, limit))
         [library] = build_libraries([recipe], host, jobs=jobs, limit=limit, progress=progress)
     except Failure as failure:
-        fix = _another_torch(torch) if torch.release > NEWEST else failure.finding.fix
-        refusal = NotEmulated(failure.finding.cause, fix)
+        refusal: NotEmulated = EmulatorFailed(failure.finding.cause, failure.finding.fix)
+        if torch.release > NEWEST:
+            refusal = NotEmulated(failure.finding.cause, _another_torch(torch))
         refusal.log = failure.log
         raise refusal from None
     return EmulatedTorch(torch, library, toolchain.version)

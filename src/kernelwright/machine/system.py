@@ -49,15 +49,24 @@ def usable_memory() -> int:
     import psutil
 
     room = [int(psutil.virtual_memory().available)]
-    for group in _control_groups("memory"):
-        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
-            if (limit := kernel_text(group / name).strip()).isdigit():
-                # File pages are given back under pressure, so only anonymous memory counts.
-                used = re.search(
-                    r"^(?:anon|total_rss) (\d+)", kernel_text(group / "memory.stat"), re.M
-                )
-                room.append(int(limit) - (int(used[1]) if used else 0))
+    for group, limit in memory_limits().items():
+        # File pages are given back under pressure, so only anonymous memory counts.
+        used = re.search(r"^(?:anon|total_rss) (\d+)", kernel_text(group / "memory.stat"), re.M)
+        room.append(limit - (int(used[1]) if used else 0))
     return max(0, min(room))
+
+
+def memory_limits() -> dict[Path, int]:
+    """The bytes that each of this process's cgroups may use, by the cgroup's folder."""
+    limits = {}
+    for group in _control_groups("memory"):
+        names = ("memory.max", "memory.high", "memory.limit_in_bytes")
+        texts = [kernel_text(group / name).strip() for name in names]
+        # In v1 this tells of parents that a container cannot see.
+        texts += re.findall(r"hierarchical_memory_limit (\d+)", kernel_text(group / "memory.stat"))
+        if numbers := [int(text) for text in texts if text.isdigit()]:
+            limits[group] = min(numbers)
+    return limits
 
 
 def default_jobs() -> int:

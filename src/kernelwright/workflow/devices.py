@@ -12,7 +12,7 @@ from kernelwright import process
 from kernelwright.backends import BACKENDS, ROCM, Backend
 from kernelwright.builder.target import Target
 from kernelwright.checks import Artifact, Check, skip_for_hardware
-from kernelwright.emulator.errors import NotEmulated
+from kernelwright.emulator.errors import EmulatorFailed, NotEmulated
 from kernelwright.machine import gpus
 from kernelwright.machine.remote import GpuChoice, run_there
 from kernelwright.machine.torch import Torch
@@ -71,7 +71,7 @@ class NoDevice:
             f"{opening}: {self.reason}",
             (self.obstacle.finding,),
             log=self.obstacle.log,
-            lacks_hardware=not self.is_failure,
+            lacks_hardware=not (self.is_failure or isinstance(self.obstacle, EmulatorFailed)),
         )
 
 

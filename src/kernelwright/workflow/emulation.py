@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import re
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +15,7 @@ from kernelwright.checks import Code, Finding
 from kernelwright.diagnose import hangs
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.findings import NOT_EMULATED_FIX, findings_for
-from kernelwright.emulator.records import LIMITS, read_records
+from kernelwright.emulator.run_folder import run_folder
 from kernelwright.emulator.runtime import ARCHS, Runtime, prepare_runtime
 from kernelwright.emulator.source_lines import find_lines
 from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch, require_usable
@@ -60,34 +58,28 @@ class Emulator:
 
     def run(self, start: Callable[[Environment], Result], env: Environment, limit: float) -> Result:
         """Call `start` with the emulator's variables, and add what it recorded to the result."""
-        with tempfile.TemporaryDirectory(prefix="kernelwright-") as folder:
-            path = Path(folder, "records.jsonl")
-            deadline = time.time() + limit - min(_TIME_TO_REPORT, limit / 5)
-            result = start(self._environment(env, path, deadline))
-            records = read_records(path)
-            lines = find_lines(
-                records.faults, self.libraries, self.root, self.toolchain, self.probe_limit
-            )
-        findings = findings_for(records.faults, lines, self.probe_limit)
-        if result.timed_out and not any(finding.code == Code.TIMEOUT for finding in findings):
-            findings.append(_out_of_time(result))
+        deadline = time.time() + limit - min(_TIME_TO_REPORT, limit / 5)
+        with run_folder(self.runtime, self.arch, self.torch, deadline=deadline) as folder:
+            result = start(folder.environment(env))
+            records = folder.records()
+        found, probe = records.faults, self.probe_limit
+        lines = find_lines(found, self.libraries, self.root, self.toolchain, probe)
+        faults = findings_for([each for each in found if not each.is_limit], lines, probe)
+        limits = findings_for([each for each in found if each.is_limit], lines, probe)
+        codes = {each.code for each in found if each.is_limit}
+        if result.timed_out and Code.TIMEOUT not in codes:
+            limits.append(_out_of_time(result))
         own = {library.resolve() for library in self.libraries}
         emulation = Emulation(
             arch=self.arch,
-            faults=tuple(finding for finding in findings if finding.code not in LIMITS),
-            limits=tuple(finding for finding in findings if finding.code in LIMITS),
+            faults=tuple(faults),
+            limits=tuple(limits),
             notes=records.notes,
             kernels=len({name for name, library in records.kernels if library.resolve() in own}),
             is_required=self.is_required,
+            only_lacks_features=codes <= {Code.NOT_EMULATED} and not result.timed_out,
         )
         return replace(result, emulation=emulation)
-
-    def _environment(self, env: Environment, records: Path, deadline: float) -> Environment:
-        variables = {name: value for name, value in env.items() if value is not None}
-        variables |= self.runtime.environment(self.arch, records, deadline)
-        if search := env.get("LD_LIBRARY_PATH"):
-            variables["LD_LIBRARY_PATH"] = os.pathsep.join([str(self.runtime.folder), search])
-        return {**env, **(self.torch.environment(variables) if self.torch else variables)}
 
 
 def prepare_emulator(

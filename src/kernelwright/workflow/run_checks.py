@@ -51,20 +51,22 @@ def _recorded(check: Check, result: Result, emulation: Emulation) -> Check:
     """The program's own exit status says nothing after a kernel was stopped."""
     limits, status = emulation.limits, result.status
     if not emulation.is_required:
-        limits, status = tuple(_as_not_emulated(each, result.limit) for each in limits), "fail"
+        limits = tuple(_as_not_emulated(each, result.seconds) for each in limits)
+        has_hung = any(fault.code == Code.TIMEOUT for fault in emulation.faults)
+        status = "timeout" if has_hung else "fail"
     if not (emulation.faults or emulation.is_required):
-        summary = f"not run to its end: {limits[0].cause}"
-        return replace(check, status="skip", summary=summary, findings=limits, lacks_hardware=True)
+        skip = replace(check, status="skip", summary=f"not run to its end: {limits[0].cause}")
+        return replace(skip, findings=limits, lacks_hardware=emulation.only_lacks_features)
     findings = (*emulation.faults, *limits)
     codes = ", ".join(dict.fromkeys(finding.code for finding in findings))
     summary = f"fails on an emulated {emulation.arch}: {codes}"
     return replace(check, status=status, summary=summary, findings=findings)
 
 
-def _as_not_emulated(finding: Finding, limit: float) -> Finding:
+def _as_not_emulated(finding: Finding, seconds: float) -> Finding:
     if finding.code == Code.NOT_EMULATED:
         return finding
-    cause = f"The emulated run did not finish within {limit:g} s. {finding.cause}"
+    cause = f"The emulated run was given up after {seconds:.0f} s. {finding.cause}"
     return replace(finding, code=Code.NOT_EMULATED, cause=cause)
 
 

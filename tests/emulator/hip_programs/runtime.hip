@@ -2,6 +2,7 @@
 
 #include "host_calls.h"
 #include "launches.h"
+#include "surroundings.h"
 
 SCENARIO(markers) {
   EXPECT(roctxRangePush("outer") == 0 && roctxRangePush("inner") == 1);

@@ -48,6 +48,5 @@ def run_next_sitecustomize() -> None:
 
 
 if __name__ == "sitecustomize":
-    if "KERNELWRIGHT_EMULATOR_TORCH" in os.environ:
-        sys.meta_path.insert(0, Watcher())
+    sys.meta_path.insert(0, Watcher())
     run_next_sitecustomize()

@@ -8,8 +8,7 @@
 namespace emulator {
 namespace {
 
-// How many turns of a loop a wave gets at a time, and how many barriers a block gets.
-constexpr int kWaveBudget = 4096;
+// How many barriers a block may pass at a time.
 constexpr int kBlockBudget = 64;
 
 Dim3 position_of(uint64_t number, const Dim3& sizes) {
@@ -18,14 +17,11 @@ Dim3 position_of(uint64_t number, const Dim3& sizes) {
   return {uint32_t(number % sizes[0]), uint32_t(row % sizes[1]), uint32_t(row / sizes[1])};
 }
 
-void run_wave(Wave& wave) {
+void run_wave(Wave& wave, int turns) {
   wave.state = Wave::State::running;
-  wave.budget = kWaveBudget;
+  wave.budget = turns;
   do {
-    const Instruction& instruction = *wave.next;
-    wave.current = &instruction;
-    wave.next = instruction.next;
-    instruction.execute(wave);
+    execute_next(wave);
   } while (wave.state == Wave::State::running);
 }
 
@@ -50,10 +46,16 @@ void Block::start(Dispatch& dispatch, uint64_t number) {
   }
 }
 
-bool Block::advance() {
+void Block::start_as_copy(const Block& original, HangCheck& check) {
+  dispatch_ = original.dispatch_;
+  shared_.reset_as_trusted_copy(original.shared_);
+  hang_check_ = &check;
+}
+
+bool Block::advance(int turns) {
   is_polling_ = false;
   for (int barriers = 0; barriers < kBlockBudget; ++barriers) {
-    run_waves();
+    run_waves(turns);
     if (has_wave(Wave::State::paused)) return false;
     // As on hardware, a barrier does not wait for waves that have ended.
     if (!has_wave(Wave::State::at_barrier)) return true;
@@ -67,11 +69,11 @@ bool Block::advance() {
 
 // A read that comes too early for lack of a barrier looks uninitialised at first. So the other
 // waves still get their turn, and if one of them then writes there, the race is reported instead.
-void Block::run_waves() {
+void Block::run_waves(int turns) {
   std::optional<Stop> first;
   for (const auto& wave : waves()) {
     try {
-      if (wave->state == Wave::State::paused) run_wave(*wave);
+      if (wave->state == Wave::State::paused) run_wave(*wave, turns);
     } catch (const Stop& stop) {
       if (stop.fault.code == kSharedRace || (!first && stop.fault.code != kUninitialised)) throw;
       if (!first) first = stop;

@@ -7,11 +7,16 @@
 
 namespace emulator {
 
+class HangCheck;
+
 class Block {
  public:
   void start(Dispatch& dispatch, uint64_t number);
-  // Runs for a short while, and says whether the block has ended. Throws a Stop at a fault.
-  bool advance();
+  // Becomes a home for the copies of another block's waves that `check` runs.
+  void start_as_copy(const Block& original, HangCheck& check);
+  // Gives each wave this many turns of a loop, and says whether the block has ended. Throws a Stop
+  // at a fault.
+  bool advance(int turns);
 
   // A wave has looked at memory that another block may be about to change.
   void note_polling() { is_polling_ = true; }
@@ -28,9 +33,10 @@ class Block {
   AllocationCache& allocations() const { return dispatch_->allocations; }
   SharedMemory& shared() { return shared_; }
   Doubts& doubts() { return doubts_; }
+  HangCheck* hang_check() const { return hang_check_; }
 
  private:
-  void run_waves();
+  void run_waves(int turns);
   bool has_wave(Wave::State state) const;
 
   Dispatch* dispatch_ = nullptr;
@@ -42,6 +48,7 @@ class Block {
   SharedMemory shared_;
   Doubts doubts_;
   bool is_polling_ = false;
+  HangCheck* hang_check_ = nullptr;
 };
 
 }  // namespace emulator

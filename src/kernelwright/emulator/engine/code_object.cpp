@@ -87,7 +87,7 @@ std::unique_ptr<CodeObject> CodeObject::load(const void* bundle) {
     object->read_kernels(decoded.text + "/kernels.txt");
     return object;
   } catch (const std::exception& error) {
-    record_fault({kNotEmulated, std::string("the GPU code cannot be loaded: ") + error.what()});
+    record_fault({kEmulatorFailed, std::string("the GPU code cannot be loaded: ") + error.what()});
     return nullptr;
   }
 }

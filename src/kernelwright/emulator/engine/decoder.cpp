@@ -9,11 +9,10 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
-#include <sstream>
 #include <vector>
 
 #include "engine/records.h"
+#include "engine/settings.h"
 #include "engine/target.h"
 
 namespace emulator {
@@ -42,10 +41,7 @@ int find_segment(dl_phdr_info* library, size_t, void* data) {
 }
 
 std::vector<std::string> decoder_command() {
-  const char* variable = std::getenv("KERNELWRIGHT_EMULATOR_DECODER");
-  std::istringstream lines(variable ? variable : "");
-  std::vector<std::string> words;
-  for (std::string word; std::getline(lines, word);) words.push_back(word);
+  std::vector<std::string> words = settings().decoder;
   words.emplace_back(target().arch);
   return words;
 }
@@ -90,7 +86,7 @@ Decoded decode_bundle(const void* bundle) {
     std::fclose(copy);
   }
   const size_t space = answer.find(' ');
-  if (space == answer.npos) return {search.library, kNotEmulated, "the decoder did not run"};
+  if (space == answer.npos) return {search.library, kEmulatorFailed, "the decoder did not run"};
   answer.pop_back();
   return {search.library, answer.substr(0, space), answer.substr(space + 1)};
 }

@@ -8,13 +8,12 @@ namespace emulator {
 struct Decoded {
   // The path of the library or program that holds the bundle.
   std::string library;
-  // `folder`, or a finding's code.
+  // `folder`, or a fault's code.
   std::string kind;
-  // The folder's path, or the finding's cause.
+  // The folder's path, or the fault's message.
   std::string text;
 };
 
-// KERNELWRIGHT_EMULATOR_DECODER holds the command, one argument to a line.
 Decoded decode_bundle(const void* bundle);
 
 }  // namespace emulator

@@ -20,7 +20,11 @@ uint64_t address_of(const void* pointer) { return reinterpret_cast<uint64_t>(poi
 // The state of the device library's malloc, which starts as zeros and outlives each kernel.
 void* device_heap() {
   constexpr size_t kBytes = 128 << 10;
-  static void* heap = std::memset(allocate(kBytes, Space::code), 0, kBytes);
+  static void* heap = [] {
+    void* start = allocate(kBytes, Space::code);
+    if (!start) throw std::bad_alloc();
+    return std::memset(start, 0, kBytes);
+  }();
   return heap;
 }
 

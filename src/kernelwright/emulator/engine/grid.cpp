@@ -9,9 +9,12 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "engine/block.h"
-#include "engine/overdue.h"
+#include "engine/hang_check.h"
+#include "engine/settings.h"
+#include "engine/unfinished.h"
 
 namespace emulator {
 namespace {
@@ -20,6 +23,11 @@ using Clock = std::chrono::steady_clock;
 
 // Starting threads costs about this much, so a shorter kernel runs on the caller's alone.
 constexpr auto kAlone = std::chrono::microseconds(200);
+// A kernel runs in stretches, after each of which all cores stop, so that a hang can be found.
+constexpr Clock::duration kShortestStretch = std::chrono::milliseconds(200);
+// How many turns of a loop a wave gets at a time; and how many once a GPU's worth of them wait.
+constexpr int kTurns = 4096;
+constexpr int kTurnsWhenCrowded = 64;
 // Rounds in which blocks only poll, before a core takes on more blocks for them to hear from.
 constexpr int kPatience = 16;
 constexpr uint64_t kMostBlocksAtOnce = 32;
@@ -34,15 +42,39 @@ struct Core {
 size_t core_count() {
   cpu_set_t allowed;
   const int usable = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
-  const char* limit = std::getenv("KERNELWRIGHT_EMULATOR_THREADS");
-  return limit ? std::clamp(std::atoi(limit), 1, usable) : usable;
+  return settings().threads ? std::min(settings().threads, usable) : usable;
 }
+
+Clock::time_point deadline() {
+  if (!settings().deadline) return Clock::time_point::max();
+  const auto left = std::chrono::duration<double>(settings().deadline) -
+                    std::chrono::system_clock::now().time_since_epoch();
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(left);
+}
+
+// Such as running out of memory or of threads, which says nothing about the kernel.
+Stop own_failure(const std::exception& error) {
+  const std::string message = "the emulator itself failed: ";
+  return {Outcome::not_emulated, {kEmulatorFailed, message + error.what()}};
+}
+
+// The program under test may have changed the rounding, or be flushing denormals. Threads that are
+// started meanwhile inherit the default.
+struct DefaultArithmetic {
+  DefaultArithmetic() {
+    std::fegetenv(&callers);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultArithmetic() { std::fesetenv(&callers); }
+  std::fenv_t callers;
+};
 
 class Grid {
  public:
-  Grid(const Launch& launch, size_t cores)
+  Grid(const Launch& launch, std::span<Core> cores)
       : launch_(launch),
         cores_(cores),
+        shares_(cores.size()),
         blocks_(uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2]) {
     const uint32_t threads = launch.block[0] * launch.block[1] * launch.block[2];
     capacity_ = target().compute_units *
@@ -51,28 +83,23 @@ class Grid {
     sync_.threads = blocks_ * threads;
   }
 
-  // `tick` is called now and then.
-  void work(Core& core, const std::function<void()>& tick) {
-    // The program under test may have changed the rounding, or be flushing denormals.
-    std::fenv_t callers;
-    std::fegetenv(&callers);
-    std::fesetenv(FE_DFL_ENV);
-    try {
-      Dispatch dispatch(launch_, sync_, core.host_calls);
-      run_blocks(core, dispatch, tick);
-    } catch (const Stop& stop) {
-      note_fault(0, stop);
-    } catch (const std::exception& error) {
-      // Such as running out of memory or of threads, which says nothing about the kernel.
-      const std::string message = "the emulator itself failed: ";
-      note_fault(0, {Outcome::not_emulated, {kNotEmulated, message + error.what()}});
+  std::optional<Stop> run() {
+    for (uint64_t finished_before = 0;;) {
+      run_stretch();
+      const std::vector<const Block*> blocks = started_blocks();
+      if (faulty_block_ == 0 || (blocks.empty() && (stop_ || !has_blocks_left()))) return stop_;
+      if (Clock::now() > deadline_) {
+        const char* message = "it was still running when the time ran out";
+        return stop_ ? stop_ : stop_unfinished(blocks, kTimeout, message);
+      }
+      uint64_t finished = 0;
+      for (const Share& share : shares_) finished += share.finished;
+      if (finished != std::exchange(finished_before, finished)) continue;
+      if (const auto hang = find_hang(blocks)) return stop_ ? stop_ : hang;
     }
-    std::fesetenv(&callers);
   }
 
-  bool has_blocks_left() const { return next_block_ < blocks_; }
   uint64_t last_block() const { return faulty_block_; }
-  std::optional<Stop> stop() const { return stop_ ? stop_ : overdue_.stop(); }
 
  private:
   struct Claim {
@@ -81,34 +108,109 @@ class Grid {
   };
 
   // The blocks that a core has started, and those that it has claimed.
-  struct Share {
+  struct alignas(64) Share {
+    std::unique_ptr<Dispatch> dispatch;
     std::vector<std::unique_ptr<Block>> started;
     Claim claim;
     bool has_polled = false;
     uint64_t finished = 0;
+
+    bool has_claimed_more() const { return claim.next < claim.end; }
   };
 
-  void run_blocks(Core& core, Dispatch& dispatch, const std::function<void()>& tick) {
-    Share share;
-    for (int idle_rounds = 0; !share.started.empty() || start_block(core, dispatch, share);) {
+  bool has_blocks_left() const { return next_block_ < blocks_; }
+
+  // In the order of their numbers.
+  std::vector<const Block*> started_blocks() const {
+    std::vector<const Block*> blocks;
+    for (const Share& share : shares_) {
+      for (const auto& block : share.started) blocks.push_back(block.get());
+    }
+    std::ranges::sort(blocks, {}, &Block::number);
+    return blocks;
+  }
+
+  std::optional<Stop> find_hang(const std::vector<const Block*>& blocks) {
+    if (blocks.empty()) return std::nullopt;
+    HangCheck check;
+    for (const Block* block : blocks) {
+      const HangCheck::Verdict verdict = check.examine(*block);
+      if (verdict == HangCheck::Verdict::may_end || Clock::now() > deadline_) return std::nullopt;
+      if (verdict == HangCheck::Verdict::never_ends) {
+        return stop_unfinished({block}, kHang, "it hangs, in a loop that nothing can end");
+      }
+    }
+    if (!stop_ && (std::ranges::any_of(shares_, &Share::has_claimed_more) ||
+                   (has_blocks_left() && blocks.size() < capacity_))) {
+      is_crowded_ = true;
+      return std::nullopt;
+    }
+    std::string message = "every wave waits for memory that none of them changes";
+    if (has_blocks_left()) {
+      message += ", and the GPU holds only " + std::to_string(capacity_) + " of its " +
+                 std::to_string(blocks_) + " blocks at a time";
+    }
+    if (launch_.has_other_streams) return stop_unfinished(blocks, kWaitsForStream, message);
+    return stop_unfinished(blocks, kHang, "it hangs: " + message);
+  }
+
+  void run_stretch() {
+    const auto now = Clock::now();
+    stretch_end_ = std::min(deadline_, now + std::max(kShortestStretch, (now - start_) / 4));
+    // Threads last for one stretch, so a process that forks between launches loses none.
+    std::vector<std::thread> helpers;
+    const auto start_helpers = [&] {
+      if (!helpers.empty() || Clock::now() - start_ < kAlone) return;
+      for (size_t index = 1; index < cores_.size(); ++index) {
+        if (!has_blocks_left() && shares_[index].started.empty()) continue;
+        helpers.emplace_back([this, index] { work(cores_[index], shares_[index], [] {}); });
+      }
+    };
+    work(cores_[0], shares_[0], start_helpers);
+    for (std::thread& helper : helpers) helper.join();
+  }
+
+  // `tick` is called at first, and then now and then.
+  void work(Core& core, Share& share, const std::function<void()>& tick) {
+    try {
+      tick();
+      if (!share.dispatch) {
+        share.dispatch = std::make_unique<Dispatch>(launch_, sync_, core.host_calls);
+      }
+      run_blocks(core, share, tick);
+    } catch (const Stop& stop) {
+      note_fault(0, stop);
+    } catch (const std::exception& error) {
+      note_fault(0, own_failure(error));
+    }
+  }
+
+  void run_blocks(Core& core, Share& share, const std::function<void()>& tick) {
+    for (int idle_rounds = 0; !share.started.empty() || start_block(core, share);) {
+      if (is_crowded_) start_extra_blocks(core, share, capacity_);
       const size_t count = share.started.size();
       const bool is_waiting = run_round(core, share) && share.started.size() == count;
       idle_rounds = is_waiting ? idle_rounds + 1 : 0;
       if (is_waiting) std::this_thread::yield();
       if (idle_rounds >= kPatience) {
-        // The blocks may be waiting for later ones, which hardware would be running too.
-        for (size_t more = 0; more < count && extra_blocks_ < capacity_; ++more) {
-          if (start_block(core, dispatch, share)) ++extra_blocks_;
-        }
+        start_extra_blocks(core, share, count);
         idle_rounds = 0;
       }
-      if (share.started.empty() && share.claim.next < share.claim.end) continue;
+      if (share.started.empty() && share.has_claimed_more()) continue;
       tick();
-      if (is_past_deadline()) {
-        std::lock_guard lock(mutex_);
-        overdue_.add(share.started, !share.started.empty() || has_blocks_left());
-        return;
-      }
+      if (Clock::now() > stretch_end_) return;
+    }
+  }
+
+  // The blocks may be waiting for later ones, which hardware would be running too.
+  void start_extra_blocks(Core& core, Share& share, uint64_t most) {
+    share.has_polled = true;
+    for (uint64_t more = 0; more < most; ++more) {
+      // Hardware starts blocks in order, so a claimed one would be running before later ones.
+      const bool fits = extra_blocks_++ + cores_.size() < capacity_ || share.has_claimed_more();
+      if (fits && start_block(core, share)) continue;
+      --extra_blocks_;
+      return;
     }
   }
 
@@ -136,7 +238,8 @@ class Grid {
   // After a fault, earlier blocks still run, so that the same fault is reported every time.
   bool advance(Block& block) {
     try {
-      if (block.number() > faulty_block_ || block.advance()) return true;
+      if (block.number() > faulty_block_) return true;
+      if (block.advance(is_crowded_ ? kTurnsWhenCrowded : kTurns)) return true;
       return faulty_block_ != kNoFault && block.is_polling();
     } catch (const Stop& stop) {
       note_fault(block.number(), stop);
@@ -144,11 +247,11 @@ class Grid {
     }
   }
 
-  bool start_block(Core& core, Dispatch& dispatch, Share& share) {
+  bool start_block(Core& core, Share& share) {
     Claim& claim = share.claim;
     if (claim.next == claim.end) {
       // Neighbours share cache lines, so a core takes several, unless they wait for each other.
-      const uint64_t fair = std::min(share.finished, (blocks_ - claim.end) / (8 * cores_));
+      const uint64_t fair = std::min(share.finished, (blocks_ - claim.end) / (8 * cores_.size()));
       const uint64_t count = share.has_polled ? 1 : std::clamp(fair, {1}, kMostBlocksAtOnce);
       claim.next = std::min(next_block_.fetch_add(count), blocks_);
       claim.end = std::min(claim.next + count, blocks_);
@@ -157,7 +260,7 @@ class Grid {
     if (core.spare_blocks.empty()) core.spare_blocks.push_back(std::make_unique<Block>());
     share.started.push_back(std::move(core.spare_blocks.back()));
     core.spare_blocks.pop_back();
-    share.started.back()->start(dispatch, claim.next++);
+    share.started.back()->start(*share.dispatch, claim.next++);
     return true;
   }
 
@@ -169,10 +272,16 @@ class Grid {
   }
 
   const Launch& launch_;
-  const size_t cores_;
+  const std::span<Core> cores_;
+  std::vector<Share> shares_;
   const uint64_t blocks_;
   // How many blocks hardware would hold at a time.
   uint64_t capacity_;
+  const Clock::time_point start_ = Clock::now();
+  const Clock::time_point deadline_ = deadline();
+  Clock::time_point stretch_end_;
+  // Whether all blocks were found waiting. From then on, as many run as hardware would hold.
+  bool is_crowded_ = false;
   std::atomic<uint64_t> faulty_block_ = kNoFault;
   alignas(64) std::atomic<uint64_t> next_block_ = 0;
   // Those that were started beside another on the same core.
@@ -180,34 +289,26 @@ class Grid {
   alignas(64) GridSync sync_;
   std::mutex mutex_;
   std::optional<Stop> stop_;
-  Overdue overdue_;
 };
 
 }  // namespace
 
-std::optional<Stop> run_grid(const Launch& launch) {
+std::optional<Stop> run_grid(const Launch& launch) try {
   static std::mutex one_at_a_time;
   static auto& cores = *new std::vector<Core>;
   std::lock_guard lock(one_at_a_time);
   const size_t count = core_count();
   if (cores.size() < count) cores.resize(count);
 
-  Grid grid(launch, count);
-  // Threads last for one launch, so a process that forks between launches loses none.
-  std::vector<std::thread> helpers;
-  const auto started = Clock::now();
-  grid.work(cores[0], [&] {
-    if (!helpers.empty() || Clock::now() - started < kAlone) return;
-    for (size_t index = 1; index < count && grid.has_blocks_left(); ++index) {
-      helpers.emplace_back([&grid, index] { grid.work(cores[index], [] {}); });
-    }
-  });
-  for (std::thread& helper : helpers) helper.join();
-
+  const DefaultArithmetic arithmetic;
+  Grid grid(launch, std::span(cores).first(count));
+  const std::optional<Stop> stop = grid.run();
   std::vector<Printed> printed;
   for (Core& core : cores) core.host_calls.take_output(printed);
   print_in_order(printed, grid.last_block());
-  return grid.stop();
+  return stop;
+} catch (const std::exception& error) {
+  return own_failure(error);
 }
 
 }  // namespace emulator

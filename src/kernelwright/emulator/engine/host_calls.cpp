@@ -65,7 +65,9 @@ struct HostCalls::Buffer {
 };
 
 // calloc leaves the payloads' pages untouched until they are used.
-HostCalls::HostCalls() : buffer_(static_cast<Buffer*>(std::calloc(1, sizeof(Buffer))), std::free) {}
+HostCalls::HostCalls() : buffer_(static_cast<Buffer*>(std::calloc(1, sizeof(Buffer))), std::free) {
+  if (!buffer_) throw std::bad_alloc();
+}
 
 uint64_t HostCalls::reset() {
   Buffer& buffer = *buffer_;
@@ -86,6 +88,8 @@ uint64_t HostCalls::reset() {
 Allocation HostCalls::memory() const {
   return {reinterpret_cast<uint64_t>(buffer_.get()), sizeof(Buffer)};
 }
+
+bool HostCalls::has_requests() const { return buffer_->ready_stack; }
 
 bool HostCalls::serve(const Wave& wave) {
   const uint64_t first = std::exchange(buffer_->ready_stack, 0);

@@ -29,6 +29,7 @@ class HostCalls {
   // Makes the buffer ready for a launch, and returns its address.
   uint64_t reset();
   Allocation memory() const;
+  bool has_requests() const;
   // Answers the requests that are waiting, and says whether there were any.
   bool serve(const Wave& wave);
 

@@ -17,6 +17,8 @@ struct Launch {
   void** arguments;
   // Whether the blocks may synchronise as a grid.
   bool is_cooperative = false;
+  // Whether the program has other streams, whose work a GPU could run beside this kernel.
+  bool has_other_streams = false;
 };
 
 enum class Outcome {
@@ -30,8 +32,7 @@ enum class Outcome {
 };
 
 // Checks the sizes, runs the kernel, and records any fault. An empty grid is a bad configuration,
-// as it is for HIP, but no fault. A kernel is stopped at the Unix time that
-// KERNELWRIGHT_EMULATOR_DEADLINE gives. KERNELWRIGHT_EMULATOR_THREADS limits the cores.
+// as it is for HIP, but no fault. A kernel is stopped if it hangs, or at the deadline.
 Outcome run(const Launch& launch);
 
 // How many blocks of this size one compute unit holds at a time.

@@ -9,28 +9,44 @@
 #include <map>
 #include <mutex>
 
+#include "engine/machine_memory.h"
+#include "engine/records.h"
+
 namespace emulator {
 namespace {
 
 // Allocations are laid along one reserved range, with gaps, so that an overrun does not land in a
 // neighbour. An address is reused only after the whole range has been gone through.
-constexpr uint64_t kArenaBytes = uint64_t{256} << 30;
+constexpr uint64_t kMostArenaBytes = uint64_t{256} << 30;
 constexpr uint64_t kLeastGap = 64 << 10;
-constexpr uint64_t kMostGap = 256 << 20;
+constexpr uint64_t kMoreThanAnyGpu = uint64_t{512} << 30;
+// Asking the system what memory is spare takes long, so its answer is good for this many bytes.
+constexpr uint64_t kMostUnasked = 32 << 20;
 constexpr uint64_t kHugePageBytes = 2 << 20;
 constexpr size_t kFreedRemembered = 1 << 14;
 
 uint64_t page_bytes() { return sysconf(_SC_PAGESIZE); }
 uint64_t whole_pages(uint64_t bytes) { return (bytes + page_bytes() - 1) & -page_bytes(); }
-uint64_t gap_around(uint64_t bytes) { return std::clamp(whole_pages(bytes), kLeastGap, kMostGap); }
+
+void* reserve_range(uint64_t bytes) {
+  return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+              -1, 0);
+}
 
 struct Heap {
   std::mutex mutex;
   std::map<uint64_t, Allocation> live;
   std::deque<Allocation> freed;
   uint64_t arena = 0;
+  uint64_t arena_bytes = 0;
   uint64_t next = 0;
   size_t in_use = 0;
+  // What may still be allocated before the system is asked again.
+  uint64_t unasked = 0;
+
+  uint64_t gap_around(uint64_t bytes) const {
+    return std::max(kLeastGap, whole_pages(std::min(bytes, arena_bytes / 1024)));
+  }
 
   const Allocation* overlapping(uint64_t start, uint64_t end) const {
     auto after = live.lower_bound(end);
@@ -39,21 +55,37 @@ struct Heap {
     return last.start + std::max<uint64_t>(last.size, 1) > start ? &last : nullptr;
   }
 
-  bool reserve() {
-    void* range = mmap(nullptr, kArenaBytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (range == MAP_FAILED) return false;
-    // Only large allocations get huge pages, with which each small one would take megabytes.
-    madvise(range, kArenaBytes, MADV_NOHUGEPAGE);
-    madvise(range, kArenaBytes, MADV_DONTDUMP);
-    arena = next = reinterpret_cast<uint64_t>(range);
-    return true;
+  // Under `ulimit -v` it takes half of what is left, since the program needs addresses too.
+  void reserve() {
+    for (uint64_t half = kMostArenaBytes; !arena && half > kHugePageBytes;
+         half = whole_pages(half - half / 8)) {
+      char* range = static_cast<char*>(reserve_range(2 * half));
+      if (range == MAP_FAILED) continue;
+      munmap(range + half, half);
+      // Only large allocations get huge pages, with which each small one would take megabytes.
+      madvise(range, half, MADV_NOHUGEPAGE);
+      madvise(range, half, MADV_DONTDUMP);
+      arena = next = reinterpret_cast<uint64_t>(range);
+      arena_bytes = half;
+    }
+  }
+
+  // Fresh memory is filled, so more than there is would get the process killed.
+  std::optional<std::string> lack_of_memory(uint64_t bytes) {
+    if (bytes <= unasked) {
+      unasked -= bytes;
+      return std::nullopt;
+    }
+    const auto [spare, bound] = spare_memory(in_use);
+    if (bytes > spare) return bound + " leaves " + megabytes(spare);
+    unasked = std::min(spare - bytes, kMostUnasked);
+    return std::nullopt;
   }
 
   std::optional<uint64_t> find_room(uint64_t bytes) {
     const uint64_t gap = gap_around(bytes), length = gap + whole_pages(bytes) + gap;
     for (bool has_wrapped = false;;) {
-      if (next + length > arena + kArenaBytes) {
+      if (next + length > arena + arena_bytes) {
         if (has_wrapped) return std::nullopt;
         has_wrapped = true;
         next = arena;
@@ -82,12 +114,20 @@ uint64_t distance(const Allocation& allocation, uint64_t address) {
 }  // namespace
 
 void* allocate(size_t bytes, Space space) {
-  // The pattern touches every page, so more than the machine has would get the process killed.
-  static const uint64_t machine_bytes = sysconf(_SC_PHYS_PAGES) * page_bytes();
+  if (bytes > kMoreThanAnyGpu) return nullptr;
+  const auto refuse = [&](const std::string& reason) {
+    record_fault({kNoRoom, "there is no room for " + std::to_string(bytes) +
+                               " more bytes, which the GPU would have: " + reason});
+    return nullptr;
+  };
   std::unique_lock lock(heap().mutex);
-  if (bytes > machine_bytes - heap().in_use || !(heap().arena || heap().reserve())) return nullptr;
+  if (const auto lack = heap().lack_of_memory(whole_pages(bytes))) return refuse(*lack);
+  heap().reserve();
   const std::optional<uint64_t> start = heap().find_room(bytes);
-  if (!start) return nullptr;
+  if (!start) {
+    return refuse("the address space (`ulimit -v`) leaves " + megabytes(heap().arena_bytes) +
+                  " for all of the GPU's memory");
+  }
   heap().live[*start] = {*start, bytes, space};
   heap().in_use += bytes;
   lock.unlock();
@@ -135,7 +175,7 @@ std::optional<Allocation> allocation_near(uint64_t address) {
   std::optional<Allocation> nearest;
   const auto consider = [&](const Allocation& each) {
     const uint64_t away = distance(each, address);
-    if (away <= gap_around(each.size) && (!nearest || away < distance(*nearest, address))) {
+    if (away <= heap().gap_around(each.size) && (!nearest || away < distance(*nearest, address))) {
       nearest = each;
     }
   };
@@ -147,6 +187,12 @@ std::optional<Allocation> allocation_near(uint64_t address) {
 size_t bytes_in_use() {
   std::lock_guard lock(heap().mutex);
   return heap().in_use;
+}
+
+size_t bytes_to_spare() {
+  std::lock_guard lock(heap().mutex);
+  heap().reserve();
+  return std::min(spare_memory(heap().in_use).bytes, heap().arena_bytes - heap().in_use);
 }
 
 }  // namespace emulator

@@ -23,7 +23,8 @@ struct Allocation {
   }
 };
 
-// Null if there is no room. The memory is aligned to a page, and far from any other allocation.
+// The memory is aligned to a page, and far from any other allocation. Null if there is no room,
+// which is recorded as the emulator's limit unless no GPU would have that much.
 void* allocate(size_t bytes, Space space);
 // False unless `start` came from `allocate` and has not been released yet.
 bool release(void* start);
@@ -38,5 +39,6 @@ std::optional<Allocation> allocation_at(uint64_t address);
 // The allocation, live or lately freed, that an access at this address was probably meant for.
 std::optional<Allocation> allocation_near(uint64_t address);
 size_t bytes_in_use();
+size_t bytes_to_spare();
 
 }  // namespace emulator

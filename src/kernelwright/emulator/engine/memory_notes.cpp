@@ -1,6 +1,7 @@
 #include "engine/memory_notes.h"
 
 #include "engine/block.h"
+#include "engine/hang_check.h"
 #include "engine/stop.h"
 
 namespace emulator {
@@ -23,6 +24,7 @@ void note_polling(Wave& wave) {
 
 void note_load(Wave& wave, const Access& access, int first) {
   if (!access.shared_lanes && !wave.taint) return;
+  if (HangCheck* check = hang_check_of(wave)) check->note_read(access);
   SharedMemory& shared = wave.block->shared();
   const uint32_t bytes = std::min(access.bytes, 4u);
   for (int word = 0; word < words_in(access); ++word) {
@@ -44,6 +46,7 @@ void note_load(Wave& wave, const Access& access, int first) {
 
 void note_store(Wave& wave, const Access& access, int first, int shift) {
   if (!access.shared_lanes && !wave.taint) return;
+  if (HangCheck* check = hang_check_of(wave)) check->note_store(access, first, shift);
   require_sound(wave, first, words_in(access), access.global_lanes(), "a store to global memory");
   SharedMemory& shared = wave.block->shared();
   const uint32_t bytes = std::min(access.bytes, 4u);

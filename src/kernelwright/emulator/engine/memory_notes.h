@@ -1,4 +1,4 @@
-// Tells the race and taint checks of each load and store, before its bytes move.
+// Tells the race, taint and hang checks of each load and store, before its bytes move.
 #pragma once
 
 #include "engine/access.h"

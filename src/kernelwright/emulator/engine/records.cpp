@@ -8,6 +8,8 @@
 #include <mutex>
 #include <set>
 
+#include "engine/settings.h"
+
 namespace emulator {
 namespace {
 
@@ -43,13 +45,14 @@ void append_once(const std::string& kind, const std::string& fields) {
   static std::mutex mutex;
   static auto& written = *new std::set<std::string>;
   const std::string line = "{\"kind\": " + json(kind) + ", " + fields + "}\n";
-  const char* path = std::getenv("KERNELWRIGHT_EMULATOR_RECORDS");
+  const char* path = settings().records.c_str();
   std::lock_guard lock(mutex);
-  if (!path || !written.insert(line).second) return;
-  const int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
+  if (!written.insert(line).second) return;
+  const int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
   if (file < 0 || write(file, line.data(), line.size()) != static_cast<ssize_t>(line.size())) {
-    // A fault that went unrecorded would be taken for a pass.
     std::perror(path);
+    // Nobody may heed this process's status. Removing a file takes no descriptor and no space.
+    unlink(settings().none_lost.c_str());
     std::_Exit(EXIT_FAILURE);
   }
   close(file);

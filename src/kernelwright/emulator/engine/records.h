@@ -1,5 +1,5 @@
-// What a run tells the task that started it: JSON lines, added to the file that
-// KERNELWRIGHT_EMULATOR_RECORDS names. Faults are printed on stderr too.
+// What a run tells the task that started it: JSON lines, added to the file that the settings name.
+// Faults are printed on stderr too.
 #pragma once
 
 #include <array>
@@ -12,13 +12,18 @@ namespace emulator {
 
 using Dim3 = std::array<uint32_t, 3>;
 
-// The finding codes of checks.py.
+// The codes of faults, which findings.py words.
 constexpr char kOutOfBounds[] = "out-of-bounds";
 constexpr char kSharedRace[] = "shared-race";
 constexpr char kUninitialised[] = "uninitialised";
 constexpr char kLaunchFailed[] = "launch-failed";
-constexpr char kTimeout[] = "timeout";
+constexpr char kHang[] = "hang";
+// These leave a kernel unfinished, though the project may have done nothing wrong.
 constexpr char kNotEmulated[] = "not-emulated";
+constexpr char kTimeout[] = "timeout";
+constexpr char kWaitsForStream[] = "waits-for-stream";
+constexpr char kNoRoom[] = "no-room";
+constexpr char kEmulatorFailed[] = "emulator-failed";
 
 struct Place {
   // What happened there, such as "the other wave's write" or "3 waves wait at a barrier".

@@ -51,6 +51,12 @@ void SharedMemory::reset(uint32_t bytes, bool is_trusted) {
   first_phase_ = phase_;
 }
 
+void SharedMemory::reset_as_trusted_copy(const SharedMemory& original) {
+  size_ = original.size_;
+  is_trusted_ = true;
+  bytes_ = original.bytes_;
+}
+
 void SharedMemory::pass_barrier() {
   ++phase_;
   for (size_t wave = 0; wave < rivals_.size(); ++wave) rivals_[wave] = ~wave_bits(wave);

@@ -14,6 +14,7 @@ class SharedMemory {
 
   // Trusted memory counts as written, and has no races.
   void reset(uint32_t bytes, bool is_trusted);
+  void reset_as_trusted_copy(const SharedMemory& original);
   void pass_barrier();
 
   uint32_t size() const { return size_; }

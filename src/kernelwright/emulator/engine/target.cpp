@@ -1,6 +1,6 @@
 #include "engine/target.h"
 
-#include <cstdlib>
+#include "engine/settings.h"
 
 namespace emulator {
 namespace {
@@ -12,9 +12,8 @@ constexpr Target kTargets[] = {
 };
 
 const Target& chosen_target() {
-  const char* arch = std::getenv("KERNELWRIGHT_EMULATOR_ARCH");
   for (const Target& each : kTargets) {
-    if (arch && each.arch == arch) return each;
+    if (each.arch == settings().arch) return each;
   }
   return kTargets[0];
 }

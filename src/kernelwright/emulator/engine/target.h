@@ -19,7 +19,7 @@ struct Target {
   uint32_t shared_bytes;
 };
 
-// The one that KERNELWRIGHT_EMULATOR_ARCH names, or else gfx942.
+// The one that the settings name, or else gfx942.
 const Target& target();
 
 }  // namespace emulator

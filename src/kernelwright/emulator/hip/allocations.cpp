@@ -1,13 +1,10 @@
 #include "hip/allocations.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <map>
 
 #include "engine/memory.h"
-#include "engine/records.h"
 #include "hip/properties.h"
 #include "hip/streams.h"
 
@@ -29,11 +26,7 @@ hipError_t allocate_in(Space space, void** pointer, size_t bytes, unsigned flags
   *pointer = nullptr;
   if (bytes > free_on_the_product()) return finish(hipErrorOutOfMemory);
   *pointer = allocate(bytes, space);
-  if (!*pointer) {
-    record_fault({kNotEmulated, "this machine has no room for " + std::to_string(bytes) +
-                                    " more bytes, which the GPU would have"});
-    return finish(hipErrorOutOfMemory);
-  }
+  if (!*pointer) return finish(hipErrorOutOfMemory);
   std::lock_guard lock(device_in_use);
   allocations()[*pointer] = flags;
   return finish(hipSuccess);
@@ -134,8 +127,7 @@ hipError_t hipHostUnregister(void* pointer) {
 
 // No more is offered than this machine has, for programs that size their work by what is free.
 hipError_t hipMemGetInfo(size_t* free, size_t* total) {
-  const size_t machine_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  if (free) *free = std::min(free_on_the_product(), machine_bytes - bytes_in_use());
+  if (free) *free = std::min(free_on_the_product(), bytes_to_spare());
   if (total) *total = properties().totalGlobalMem;
   return finish(hipSuccess);
 }

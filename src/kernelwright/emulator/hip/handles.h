@@ -31,6 +31,11 @@ class Handles {
     return found == objects_.end() ? nullptr : found->second.get();
   }
 
+  bool is_empty() {
+    std::lock_guard lock(mutex_);
+    return objects_.empty();
+  }
+
   bool remove(const void* handle) {
     std::lock_guard lock(mutex_);
     return objects_.erase(handle);

@@ -134,10 +134,7 @@ void __hipRegisterVar(void* module, const void* on_host, const char* name) {
 void __hipRegisterManagedVar(void* module, void** pointer, const void* initial, const char* name,
                              size_t bytes) {
   auto* memory = static_cast<uint8_t*>(allocate(bytes, Space::managed));
-  if (!memory) {
-    record_fault({kNotEmulated, std::string("this machine has no room for the variable ") + name});
-    std::_Exit(EXIT_FAILURE);
-  }
+  if (!memory) std::_Exit(EXIT_FAILURE);
   *pointer = std::memcpy(memory, initial, bytes);
   static_cast<Module*>(module)->add_managed(name, memory);
   registry().add(memory, {static_cast<Module*>(module), name, {memory, bytes}});

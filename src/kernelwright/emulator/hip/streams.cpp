@@ -27,6 +27,7 @@ const Stream* find_stream(hipStream_t handle) {
 }  // namespace
 
 bool is_stream(hipStream_t stream) { return find_stream(stream); }
+bool has_created_streams() { return !Handles<Stream>::all().is_empty(); }
 
 }  // namespace emulator::hip
 

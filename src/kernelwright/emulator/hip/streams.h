@@ -8,6 +8,7 @@
 namespace emulator::hip {
 
 bool is_stream(hipStream_t stream);
+bool has_created_streams();
 
 // Does `work`, which ends the call, unless the stream is not one.
 template <typename Work>

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "engine/block.h"
+#include "engine/hang_check.h"
 #include "engine/memory_notes.h"
 #include "engine/stop.h"
 #include "instructions/address.h"
@@ -103,6 +104,13 @@ u64 update_word(const Update& update, uint8_t* place, u64 data, u64 expected, bo
   return old;
 }
 
+bool changes(const Update& update, const uint8_t* place, u64 data, u64 expected) {
+  u64 old = 0;
+  std::memcpy(&old, place, update.bytes);
+  const u64 updated = update.apply(old, data, expected);
+  return std::memcmp(&old, &updated, update.bytes);
+}
+
 struct Atomic : Instruction {
   void execute(Wave& wave) const override {
     if (!wave.exec()) return;
@@ -110,6 +118,13 @@ struct Atomic : Instruction {
     address.locate(wave, 0, update->bytes, Use::update, access);
     const int words = update->bytes / 4;
     require_sound(wave, data, words, access.global_lanes(), "a store to global memory");
+    HangCheck* const hang_check = hang_check_of(wave);
+    if (hang_check) {
+      hang_check->note_read(access);
+      for (const int first : {data, expected}) {
+        require_sound(wave, first, words, access.lanes, "a store");
+      }
+    }
     for (const int lane : lanes_of(access.lanes)) {
       if (access.addresses[lane] % update->bytes) {
         throw stop_at(wave, lane, Outcome::bad_address, kLaunchFailed,
@@ -118,6 +133,9 @@ struct Atomic : Instruction {
       const auto value = [&](int first) {
         return wave.vector(first)[lane] | (words > 1 ? u64{wave.vector(first + 1)[lane]} << 32 : 0);
       };
+      if (hang_check && changes(*update, access.pointer(lane), value(data), value(expected))) {
+        hang_check->give_up();
+      }
       const Origin origin =
           has_lane(access.shared_lanes, lane) ? note_shared(wave, access, lane) : 0;
       const u64 old =

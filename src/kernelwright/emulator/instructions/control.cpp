@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "engine/block.h"
+#include "engine/hang_check.h"
 #include "engine/stop.h"
 #include "instructions/families.h"
 #include "instructions/operand.h"
@@ -136,6 +137,10 @@ Owned decode_grid_barrier(Line& line) {
   return instruction([others](Wave& wave) {
     auto& arrivals = wave.block->dispatch().sync.arrivals;
     const uint64_t waves = wave.vector(others.index)[first_lane(wave.exec()) % kLanes] + 1ull;
+    if (HangCheck* check = hang_check_of(wave)) {
+      if (!wave.awaited_arrivals) check->give_up();
+      check->note_global_read(reinterpret_cast<uint64_t>(&arrivals));
+    }
     if (!wave.awaited_arrivals) wave.awaited_arrivals = (arrivals++ / waves + 1) * waves;
     if (arrivals >= wave.awaited_arrivals) {
       wave.awaited_arrivals = 0;

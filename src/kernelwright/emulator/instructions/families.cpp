@@ -13,7 +13,11 @@ constexpr Owned (*kFamilies[])(Line&) = {
 Owned decode_if_known(Line& line) {
   try {
     for (const auto family : kFamilies) {
-      if (Owned decoded = family(line)) return line.is_all_taken() ? std::move(decoded) : nullptr;
+      Owned decoded = family(line);
+      if (!decoded) continue;
+      // Taint is not followed through the number of a lane, or through a wave's own state.
+      decoded->drops_taint |= family == decode_cross_lane || family == decode_wave_state;
+      return line.is_all_taken() ? std::move(decoded) : nullptr;
     }
   } catch (const NotUnderstood&) {
   }

@@ -93,7 +93,11 @@ void run_in_general(Wave& wave, const VectorAlu& alu, std::span<const Calculatio
 }
 
 struct General : Instruction {
-  explicit General(VectorAlu alu) : alu(std::move(alu)) {}
+  explicit General(VectorAlu whole) : alu(std::move(whole)) {
+    for (const Calculation& each : alu.calculations) {
+      drops_taint |= each.op->spread == Spread::merge || each.keeps_rest;
+    }
+  }
 
   void execute(Wave& wave) const override {
     if (!(wave.mode & kIndexesRegisters)) return run_in_general(wave, alu, alu.calculations);

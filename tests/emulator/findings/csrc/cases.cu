@@ -101,6 +101,11 @@ __global__ void spin(volatile int* out, bool fixed) {
 }
 CASE(spin, 64, 0)
 
+__global__ void slow(volatile int* out, bool fixed) {
+  for (long turn = 0; !fixed && turn < 1L << 50; ++turn) (void)out[0];  // slow
+}
+CASE(slow, 64, 0)
+
 // The emulator has no matrix instructions.
 __global__ void matrix(int* out, bool fixed) {
   using Sums = int __attribute__((ext_vector_type(4)));

@@ -6,7 +6,6 @@ This is imported halfway through `import torch`, when little more than torch._C 
 from __future__ import annotations
 
 import ctypes
-import os
 import sys
 from functools import cache
 from types import SimpleNamespace
@@ -119,7 +118,7 @@ _FUNCTIONS: dict[str, Any] = {
     "_cuda_maybeExchangeDevice": lambda device: _set_device(device),
     "_cuda_hasPrimaryContext": lambda device: device == 0,
     "_cuda_canDeviceAccessPeer": lambda device, peer: False,
-    "_cuda_getArchFlags": lambda: os.environ.get("KERNELWRIGHT_EMULATOR_ARCH"),
+    "_cuda_getArchFlags": lambda: native.SETTINGS["arch"],
     "_cuda_synchronize": lambda: native.call_hip("hipDeviceSynchronize"),
     "_cuda_getCurrentRawStream": lambda device: _C._accelerator_getStream(0).stream_id,
     "_cuda_getCurrentStream": lambda device: _stream(_C._cuda_getCurrentRawStream(0), device),

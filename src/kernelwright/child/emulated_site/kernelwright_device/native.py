@@ -10,13 +10,17 @@ from functools import cache, wraps
 from pathlib import Path
 from typing import Any, NoReturn
 
-SETTINGS = json.loads(os.environ["KERNELWRIGHT_EMULATOR_TORCH"])
+# This package is imported through a link in the folder that emulator/run_folder.py makes.
+SETTINGS = json.loads((Path(__file__).parents[2] / "torch.json").read_bytes())
 TORCH_FOLDER = Path(SETTINGS["torch"])
 IS_CUDA_BUILD = (TORCH_FOLDER / "lib/libtorch_cuda.so").exists()
 
 
 @cache
 def library() -> ctypes.CDLL:
+    # By their paths, since the process may have been started without LD_LIBRARY_PATH.
+    for path in SETTINGS["runtime"]:
+        ctypes.CDLL(path)
     # Global, so that extensions bind to its functions, and not to those of a CUDA build of torch.
     loaded = ctypes.CDLL(SETTINGS["library"], os.RTLD_GLOBAL)
     loaded.emulated_device_install.restype = ctypes.c_char_p
@@ -36,17 +40,24 @@ def install() -> None:
         ctypes.CDLL(str(TORCH_FOLDER / "lib/libtorch.so"))
         library()
     except OSError as error:
-        refuse(f"a device that loads in this torch ({error})")
+        refuse(f"a device that loads in this torch ({error})", "emulator-failed")
     if reason := library().emulated_device_install():
-        refuse(f"a device that works in this torch ({reason.decode(errors='replace')})")
+        what = f"a device that works in this torch ({reason.decode(errors='replace')})"
+        refuse(what, "emulator-failed")
 
 
-def refuse(what: str) -> NoReturn:
+def record(code: str, message: str) -> None:
+    try:
+        with Path(SETTINGS["records"]).open("a", encoding="utf-8") as file:
+            file.write(json.dumps({"kind": "fault", "code": code, "message": message}) + "\n")
+    except OSError:
+        Path(SETTINGS["none_lost"]).unlink(missing_ok=True)
+        raise
+
+
+def refuse(what: str, code: str = "not-emulated") -> NoReturn:
     """Record that the emulator lacks this, so that the exception is not held against the project."""
-    record = {"kind": "fault", "code": "not-emulated", "message": f"the emulator lacks {what}"}
-    if records := os.environ.get("KERNELWRIGHT_EMULATOR_RECORDS"):
-        with Path(records).open("a", encoding="utf-8") as file:
-            file.write(json.dumps(record) + "\n")
+    record(code, f"the emulator lacks {what}")
     raise NotImplementedError(f"The emulator lacks {what}.")
 
 

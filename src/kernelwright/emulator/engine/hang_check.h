@@ -1,0 +1,44 @@
+// Proves that a block can never end, by running a copy of each of its waves.
+//
+// A copy is given up as soon as it would change shared or global memory. So if every copy ends, or
+// comes back to a state that it was in, then memory stays as it is in whatever order the waves run,
+// and they go round for ever. A register that only counts the turns is left out of that state.
+#pragma once
+
+#include "engine/block.h"
+
+namespace emulator {
+
+class HangCheck {
+ public:
+  enum class Verdict { may_end, waits_for_global_memory, never_ends };
+
+  Verdict examine(const Block& block);
+
+  // A copy calls these before it accesses memory. `first` is the first register of the data.
+  void note_global_read(uint64_t address);
+  void note_read(const Access& access);
+  void note_store(const Access& access, int first, int shift);
+  // For a copy that is about to do what cannot be undone, or what may let the block end.
+  [[noreturn]] static void give_up();
+
+ private:
+  enum class Future { unknown, stops, repeats };
+
+  Future future_of(const Wave& wave, bool passes_barriers, bool ignores_counters);
+  bool is_at_mark() const;
+  bool has_state_of_mark(bool finds_counters);
+  void round_up_taint();
+
+  Block block_;
+  // The copy that runs, and a state that it was in earlier.
+  std::unique_ptr<Wave> wave_{new Wave}, mark_{new Wave};
+  bool has_read_global_ = false;
+};
+
+// Null unless the wave is such a copy. Those always have taint, so other waves pay nothing for it.
+inline HangCheck* hang_check_of(const Wave& wave) {
+  return wave.taint ? wave.block->hang_check() : nullptr;
+}
+
+}  // namespace emulator

@@ -1,0 +1,42 @@
+#include "engine/settings.h"
+
+#include <dlfcn.h>
+
+#include <fstream>
+
+namespace emulator {
+namespace {
+
+// The file holds names and values in turn, each of which ends in a zero byte.
+Settings read_settings() {
+  Dl_info self;
+  dladdr(reinterpret_cast<void*>(&read_settings), &self);
+  const std::string library = self.dli_fname;
+  std::ifstream file(library.substr(0, library.rfind('/')) + "/settings");
+  Settings read;
+  for (std::string name, value; getline(file, name, '\0') && getline(file, value, '\0');) {
+    if (name == "arch") read.arch = value;
+    if (name == "deadline_ms") read.deadline = std::stoull(value) / 1e3;
+    if (name == "threads") read.threads = std::stoi(value);
+    if (name == "records") read.records = value;
+    if (name == "none_lost") read.none_lost = value;
+    if (name == "decoder") read.decoder.push_back(value);
+    if (name == "memory_limit") {
+      read.memory_limits.push_back({std::stoull(value), value.substr(value.find(' ') + 1)});
+    }
+  }
+  return read;
+}
+
+// By its first launch, the program may have no file descriptor to spare.
+[[gnu::constructor]] void read_settings_when_loaded() { settings(); }
+
+}  // namespace
+
+const Settings& settings() {
+  // Never destroyed: kernels are still launched while the process exits.
+  static const Settings& only = *new Settings(read_settings());
+  return only;
+}
+
+}  // namespace emulator

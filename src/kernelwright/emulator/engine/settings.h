@@ -1,0 +1,33 @@
+// What the task tells a run. run_folder.py writes it beside the link through which this library is
+// loaded, since the program under test may do anything to its environment.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace emulator {
+
+struct MemoryLimit {
+  uint64_t bytes;
+  // The folder of the cgroup that has this limit.
+  std::string group;
+};
+
+struct Settings {
+  std::string arch;
+  // The Unix time at which a kernel that is still running is stopped, or 0.
+  double deadline = 0;
+  // The most threads that run a kernel, or 0 for one on each core.
+  int threads = 0;
+  // The file of records, and one that is removed if a record cannot be written.
+  std::string records;
+  std::string none_lost;
+  // The command that starts decode.py.
+  std::vector<std::string> decoder;
+  std::vector<MemoryLimit> memory_limits;
+};
+
+const Settings& settings();
+
+}  // namespace emulator

@@ -1,0 +1,95 @@
+"""The folder through which one run's processes reach the emulator, and it reaches the task.
+
+It holds links to the libraries and to the Python that adds torch's device, each with its settings
+beside it. So a process that loads the emulator at all finds them, whatever its environment holds.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from kernelwright import process
+from kernelwright.emulator import decode
+from kernelwright.emulator.records import Records, read_records
+from kernelwright.emulator.runtime import ENGINE, Runtime
+from kernelwright.emulator.stand_ins import HIP
+from kernelwright.emulator.torch_setup import EmulatedTorch
+from kernelwright.files import cache_of, without_shell_characters
+from kernelwright.machine.system import memory_limits
+
+_Value = TypeVar("_Value", bound=str | None)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """A process that cannot add to `records` removes `none_lost`."""
+        return {"records": self.path / "records.jsonl", "none_lost": self.path / "none_lost"}
+
+    def environment(self, env: Mapping[str, _Value]) -> dict[str, _Value | str]:
+        """`env`, with what makes a program use the emulator."""
+        variables: dict[str, _Value | str] = {**env, "KERNELWRIGHT_EMULATED": "1"}
+        for name, folder in (("LD_LIBRARY_PATH", "lib"), ("PYTHONPATH", "site")):
+            if (self.path / folder).exists():
+                search = (str(self.path / folder), env.get(name, os.environ.get(name)))
+                variables[name] = os.pathsep.join(filter(None, search))
+        return variables
+
+    def records(self) -> Records:
+        is_whole = all(path.exists() for path in self.files.values())
+        return read_records(self.files["records"], is_whole=is_whole)
+
+
+@contextmanager
+def run_folder(
+    runtime: Runtime,
+    arch: str,
+    torch: EmulatedTorch | None = None,
+    *,
+    deadline: float = 0,
+    threads: int = 0,
+) -> Iterator[RunFolder]:
+    """A kernel that still runs at the Unix time `deadline` is stopped. For both, 0 is no limit."""
+    cache = without_shell_characters(cache_of("emulator"))
+    with tempfile.TemporaryDirectory(prefix="run-", dir=cache) as name:
+        folder, libraries = RunFolder(Path(name)), Path(name, "lib")
+        for path in folder.files.values():
+            path.touch()
+        libraries.mkdir()
+        for library in runtime.folder.glob("lib*"):
+            (libraries / library.name).symlink_to(library)
+        # As engine/settings.cpp reads them.
+        settings = [
+            *{"arch": arch, "deadline_ms": round(deadline * 1000), "threads": threads}.items(),
+            *folder.files.items(),
+            *(("decoder", word) for word in decode.command(runtime.toolchain)),
+            *(("memory_limit", f"{limit} {group}") for group, limit in memory_limits().items()),
+        ]
+        text = "".join(f"{key}\0{value}\0" for key, value in settings)
+        (libraries / "settings").write_bytes(os.fsencode(text))
+        if torch:
+            _add_torch(folder, torch, arch)
+        yield folder
+
+
+def _add_torch(folder: RunFolder, torch: EmulatedTorch, arch: str) -> None:
+    (folder.path / "site").symlink_to(process.CHILD_PROGRAMS / "emulated_site")
+    settings = {
+        **folder.files,
+        "torch": torch.torch.folder,
+        "runtime": [folder.path / "lib" / name for name in (ENGINE, HIP.link_name)],
+        "library": torch.library,
+        "hip": torch.hip_version,
+        "arch": arch,
+    }
+    (folder.path / "torch.json").write_text(json.dumps(settings, default=str))
