@@ -292,6 +292,23 @@ def torch_posing_as(site, *, sees=None, **versions):
     return {"PYTHONPATH": str(site)}
 
 
+def stop_torchs_load_after_hipify(monkeypatch):
+    """Make torch's extension builder act as on ROCm, and compile nothing."""
+    from torch.utils import cpp_extension
+    from torch.utils.hipify import hipify_python
+
+    hipify_python.HIPIFY_FINAL_RESULT.clear()
+    changes = {
+        "IS_HIP_EXTENSION": True,
+        "JIT_EXTENSION_VERSIONER": cpp_extension.ExtensionVersioner(),
+        **dict.fromkeys(("ROCM_HOME", "HIP_HOME"), "/opt/rocm"),
+        "_write_ninja_file_and_build_library": lambda *_, **__: None,
+        "_import_module_from_library": lambda *_, **__: None,
+    }
+    for name, value in changes.items():
+        monkeypatch.setattr(cpp_extension, name, value)
+
+
 def rocm_posing_as(root, real, hip, version, *, has_hipcc=True):
     """The real ROCm under other versions, for a release that cannot be had here."""
     major, minor = hip.split(".")

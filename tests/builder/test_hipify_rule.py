@@ -12,7 +12,7 @@ from kernelwright.backends import ROCM
 from kernelwright.builder.hipify_rule import Rule
 from kernelwright.child import hipify_files
 from kernelwright.project.declarations import extension_from
-from support import kernel, write_files
+from support import kernel, stop_torchs_load_after_hipify, write_files
 
 FOLDERS = ["", "src/", "src/cuda/", "inc/", "inc/lib/", "third_party/", "build/", "../outside/"]
 HEADERS = ["a.h", "b.cuh", "c.hpp", "d.inl", "e.cu"]
@@ -40,30 +40,25 @@ def trees(draw):
     return files
 
 
-def torchs_own(kind, source, folders, monkeypatch):
+def torchs_own(kind, source, folders, build_directory, monkeypatch):
     """Run torch's `CUDAExtension` or `load` as on ROCm, as far as its hipify."""
-    hipify_python.HIPIFY_FINAL_RESULT.clear()
-    monkeypatch.setattr(cpp_extension, "IS_HIP_EXTENSION", True)
-    for name in ("ROCM_HOME", "HIP_HOME"):
-        monkeypatch.setattr(cpp_extension, name, "/opt/rocm")
+    stop_torchs_load_after_hipify(monkeypatch)
     if kind == "gpu":
         cpp_extension.CUDAExtension("demo", [source], include_dirs=list(folders))
         return
-    for name in ("_write_ninja_file_and_build_library", "_import_module_from_library"):
-        monkeypatch.setattr(cpp_extension, name, lambda *_, **__: None)
-    monkeypatch.setattr(
-        cpp_extension, "JIT_EXTENSION_VERSIONER", cpp_extension.ExtensionVersioner()
-    )
-    Path("../jit").mkdir()
-    cpp_extension.load(
-        "demo", [source], extra_include_paths=folders, build_directory=str(Path("../jit").resolve())
-    )
+    build_directory.mkdir(exist_ok=True)
+    options = {"extra_include_paths": folders, "build_directory": str(build_directory)}
+    cpp_extension.load("demo", [source], **options)
 
 
-@pytest.mark.parametrize("kind", ["gpu", "load"])
-@settings(max_examples=60)
+@pytest.mark.parametrize(
+    ("kind", "build_directory"), [("gpu", None), ("load", None), ("load", "."), ("load", "src")]
+)
+@settings(max_examples=40)
 @given(trees(), st.lists(st.sampled_from(INCLUDE_DIRS), max_size=3))
-def test_the_same_files_get_the_same_names_and_text(tmp_path_factory, kind, files, folders):
+def test_the_same_files_get_the_same_names_and_text(
+    tmp_path_factory, kind, build_directory, files, folders
+):
     top = tmp_path_factory.mktemp("tree")
     root = top / "demo"
     root.mkdir()
@@ -79,6 +74,7 @@ def test_the_same_files_get_the_same_names_and_text(tmp_path_factory, kind, file
         "sources": [source],
         "include_dirs": folders,
         "extra_include_paths": folders,
+        "build_directory": build_directory and str(root / build_directory),
     }
     extension, _ = extension_from(declared, root, ROCM)
     scratch = tmp_path_factory.mktemp("scratch")
@@ -94,7 +90,8 @@ def test_the_same_files_get_the_same_names_and_text(tmp_path_factory, kind, file
     )
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.chdir(root)
-        torchs_own(kind, source, folders, monkeypatch)
+        jit = root / build_directory if build_directory else top / "jit"
+        torchs_own(kind, source, folders, jit, monkeypatch)
 
     theirs = {
         Path(path): (

@@ -1,5 +1,6 @@
 """`load_inline`, and scripts that --script names."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from torch.utils import cpp_extension
 
 from kernelwright.project.inline import inline_files
 from kernelwright.project.origins import index_of, origins_of
-from support import MODULE, kernel
+from support import MODULE, kernel, stop_torchs_load_after_hipify
 
 CALLS = [
     {"cpp_sources": "a"},
@@ -139,7 +140,8 @@ def test_a_script_that_describes_nothing_says_why(project, text, status, words):
     [
         ("for name in 'ab':\n    load_inline(name, '').f()", [3]),
         ("modules = [load_inline(name, '') for name in 'ab']\nfor m in modules:\n    m.f()", []),
-        ("load_inline('a', 'int x;')\nload_inline('a', 'int y;')", [3]),
+        ("build('a').f()\nimport helper\nhelper.later()", [5]),
+        ("build('a')\nimport a\nbuild('b')", []),
         ("build('a')\nopen('absent')\nbuild('b')", [5]),
         ("import threading\nthreading.Thread(target=load_inline, args=('a', '')).start()", []),
     ],
@@ -147,6 +149,27 @@ def test_a_script_that_describes_nothing_says_why(project, text, status, words):
 def test_a_load_that_was_not_checked_gets_a_warning(project, body, lines):
     head = "from torch.utils.cpp_extension import load_inline\n"
     helper = f"{head}def build(name):\n    return load_inline(name, '')\n"
+    helper += "def later():\n    return build('later')\n"
     project.write({"run.py": f"{head}from helper import build\n{body}\n", "helper.py": helper})
     run = project.run("build.sources", "--backend=cpu", "--script=run.py")
     assert (run.code, run.places) == (0, [("unsupported", "run.py", line) for line in lines]), run
+
+
+def test_different_loads_of_one_name_are_each_read_under_torchs_name_for_them(project):
+    calls = "".join(f"load_inline('a', 'int {name};')\n" for name in "xxy")
+    project.write({"run.py": f"from torch.utils.cpp_extension import load_inline\n{calls}"})
+    run = project.run("build.sources", "--backend=cpu", "--script=run.py")
+    assert run.statuses == {"build.sources:a": "pass", "build.sources:a_v1": "pass"}
+
+
+@pytest.mark.parametrize(("folder", "fails"), [("./out", True), (".", False), ("{}/out", False)])
+def test_a_build_directory_gets_the_verdict_of_torchs_hipify(project, monkeypatch, folder, fails):
+    call = f"load_inline('a', '', 'int x;', build_directory={folder.format(project.root)!r})"
+    project.write({"out/.keep": "", "run.py": f"from torch.utils.cpp_extension import *\n{call}"})
+    run = project.run("build.sources", "--backend=rocm", "--script=run.py")
+    assert run.places == [("hipify-miss", "run.py", 2)] * fails
+
+    monkeypatch.chdir(project.root)
+    stop_torchs_load_after_hipify(monkeypatch)
+    with pytest.raises(FileNotFoundError) if fails else nullcontext():
+        exec(call, {"load_inline": cpp_extension.load_inline})

@@ -176,3 +176,54 @@ class Tests(unittest.TestCase):
     command = [sys.executable, "-m", "unittest", "check"]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
     assert str(count_tests(tmp_path / "none", output, tmp_path)) == "1 passed, 1 failed, 0 skipped"
+
+
+EARLY_ENDS = """
+import ctypes, demo, os, pytest, subprocess, sys, unittest
+
+class Tests(unittest.TestCase):
+    def test_1_fine(self): ...
+    def test_2_ends(self):
+        eval(os.environ["END"])
+    def test_3_fine(self): ...
+
+if __name__ == "__main__":
+    eval(os.environ["END"])
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "end", "cause"),
+    [
+        ("pytest", "ctypes.CDLL(None).exit(0)", "pytest ended in test_a.py::Tests::test_2_ends"),
+        ("pytest || true", "os.abort()", "pytest ended in"),
+        ("pytest", "pytest.exit('enough', returncode=0)", "2 of 3 tests to go"),
+        ("pytest absent.py; pytest", "0", "pytest stopped with status 4"),
+        ("python -m unittest", "os._exit(0)", "`python -m unittest` did not reach its end"),
+        ("python test_a.py | cat", "sys.exit('wrong')", "failed: wrong"),
+        # A test's own children and a background job may end as they like.
+        ("pytest", "subprocess.run([sys.executable, '-c', 'import os; os._exit(0)'])", ""),
+        ("python -c 'import time; time.sleep(999)' & cmake --version && python test_a.py", "0", ""),
+    ],
+)
+def test_a_pass_needs_the_runner_to_reach_its_end(project, command, end, cause):
+    project.write({"csrc/a.cpp": MODULE, "test_a.py": EARLY_ENDS})
+    run = project.run("test.run", "--command", command, END=end)
+    assert (run.code, len(run.findings)) == ((1, 1) if cause else (0, 0)), run
+    assert all(cause in finding["cause"] for finding in run.findings), run
+
+
+def test_a_subpackage_that_is_a_link_is_not_written_through(project):
+    files = {
+        "setup.py": SETUP,
+        "a.cpp": MODULE,
+        "lib/demo/__init__.py": "",
+        "shared/__init__.py": "",
+        "shared/_C.so": "an earlier build",
+        "shared/_C.baseline.so": "kept to compare",
+    }
+    (project.write(files).root / "lib/demo/inner").symlink_to("../../shared")
+    command = "python -c 'from demo.inner import _C; assert _C.answer == 42'"
+    run = project.run("test.run", "--backend=cpu", "--command", command)
+    assert run.code == 0, run
+    assert {name: (project.root / name).read_text() for name in files} == files

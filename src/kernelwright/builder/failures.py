@@ -32,7 +32,10 @@ def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
     findings = _findings_in_text(plan, step, text, advice) or [
         Finding(Code.BUILD_ERROR, result.ending, advice)
     ]
-    findings = [_left_behind(f, plan) or _not_in_build_toml(f, plan, step) or f for f in findings]
+    findings = [
+        _not_copied(f, plan) or _left_behind(f, plan) or _not_in_build_toml(f, plan, step) or f
+        for f in findings
+    ]
     checked = (_cleared_machine(blame_variables(f, os.environ), plan, step) for f in findings)
     return [_with_location(finding, plan.extension.root, file) for finding in checked]
 
@@ -55,6 +58,19 @@ def reproduction(plan: Plan, step: Step) -> str:
     except OSError:
         return command
     return f"sh {shlex.quote(str(script))}"
+
+
+def _not_copied(finding: Finding, plan: Plan) -> Finding | None:
+    """A header that lies beside the project's own file, but not beside its loader's copy."""
+    path = absolute(plan.extension.root, finding.file or "")
+    beside = path.parent / file_name(finding.header)
+    if path not in plan.extension.copies.values() or not os.path.isfile(beside):  # noqa: PTH113
+        return None
+    cause = (
+        f"The project's loader compiles a copy of this file, but does not copy {finding.header}."
+    )
+    fix = "Add the header to the files that it copies."
+    return replace(finding, code=Code.MISSING_HEADER, cause=cause, fix=fix)
 
 
 def _left_behind(finding: Finding, plan: Plan) -> Finding | None:

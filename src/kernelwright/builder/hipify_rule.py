@@ -56,16 +56,14 @@ class Rule:
         def text_of(path: Path) -> str:
             return (original if original(path).startswith(_BREADCRUMB) else translated)(path)
 
-        graph = self.reached(text_of)
+        graph, top = self.reached(text_of), self.call.tree or self.root
         changed = (
             path
             for path in graph
             if not original(path).startswith(_BREADCRUMB)
-            and (
-                translated(path) != original(path) or renamed(path, self.root).parent != path.parent
-            )
+            and (translated(path) != original(path) or renamed(path, top).parent != path.parent)
         )
-        names = {path: renamed(path, self.root) for path in _with_includers(changed, graph)}
+        names = {path: renamed(path, top) for path in _with_includers(changed, graph)}
         return {
             path: Translated(name, self._with_new_names(path, translated(path), names))
             for path, name in names.items()
@@ -95,7 +93,7 @@ class Rule:
         tree = self.call.tree
         if path in self.sources:
             return True
-        if tree and not path.is_relative_to(tree):
+        if tree and self.call.stays_in_tree and not path.is_relative_to(tree):
             return False
         if tree and path.suffix in _SUFFIXES and _is_walked_to(path, tree):
             top = path.relative_to(tree).parts

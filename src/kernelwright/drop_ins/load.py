@@ -16,12 +16,11 @@ from kernelwright.drop_ins.building import built, extension_for, job_for, raisin
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.records import record_lack
 from kernelwright.files import cache_of, checksum, digest
-from kernelwright.project.model import Extension
+from kernelwright.project.declarations import module_name
 from kernelwright.settings import read_settings
 from kernelwright.workflow.run import Run
 
-# The versions of each extension that this process has loaded. A library cannot be unloaded, so
-# changed sources get a new name, as they do in torch.
+# The versions of each extension that this process has loaded.
 _loaded_versions: dict[str, list[str]] = {}
 # The content of each library that was loaded, by its path.
 _loaded_libraries: dict[Path, str] = {}
@@ -112,26 +111,20 @@ def _build_and_load(given: dict[str, Any], root: Path) -> ModuleType | str:
         extension, _ = extension_for(call, root, run.torch())
         lack = f"`load` cannot build the GPU code of {extension.name}"
         if extension.has_device_code and record_lack(lack):
-            fix = "Call it from a build.py or the file of --script, and use test.run."
+            fix = "Run this code with test.run, which builds what it loads."
             raise NotEmulated(f"On the emulator, {lack}.", fix)
         job = job_for(extension, run)
         # The scan foresees most changes. After any other, the library differs from the one loaded.
         state = digest(repr(extension), includes.scan(extension).digest())
+        versions = _loaded_versions.setdefault(extension.name, [])
         for is_new in (False, True):
-            job = replace(job, extension=_with_version_in_name(extension, state, is_new=is_new))
+            name = module_name(extension.name, versions, state, is_new=is_new)
+            job = replace(job, extension=replace(extension, name=name, module=name))
             with built(job, run, is_shown=call["verbose"]) as library:
                 content = checksum(library)
                 if _loaded_libraries.setdefault(library, content) == content:
-                    return _import(job.extension.name, library, call["is_python_module"])
+                    return _import(name, library, call["is_python_module"])
     raise AssertionError("a new version has a new path")
-
-
-def _with_version_in_name(extension: Extension, state: str, *, is_new: bool) -> Extension:
-    known = _loaded_versions.setdefault(extension.name, [])
-    if is_new or known[-1:] != [state]:
-        known.append(state)
-    name = extension.name + (f"_v{len(known) - 1}" if len(known) > 1 else "")
-    return replace(extension, name=name, module=name)
 
 
 def _import(name: str, library: Path, is_python_module: bool) -> ModuleType | str:

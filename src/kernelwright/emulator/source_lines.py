@@ -75,6 +75,7 @@ def _mirror_of(library: Path, root: Path) -> Iterator[Mirror]:
 def _in_project(line: Line, mirrors: Sequence[Mirror], root: Path) -> Line | None:
     for mirror in mirrors if line.number else ():
         original = mirror.original(line.file)
-        if original and original.exists():
+        # The mirror has a file that the project has not, such as a string of `load_inline`.
+        if original and (mirror.folder / line.file).exists():
             return Line(os.path.relpath(original, root), line.number)
     return None

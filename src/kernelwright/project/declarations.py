@@ -43,7 +43,7 @@ def extension_from(
     response_files = ResponseFiles(here)
     host, device, link = map(response_files.expand, given)
     device_flags = _device_flags(device, declared, backend)
-    name = identifier(declared["name"])
+    name = identifier(declared.get("build_name") or declared["name"])
     # torch writes these to its build folder, so no header of the project is beside them.
     inline = inline_files(declared) if "cpp_sources" in declared else {}
     pieces = {root / f"{name}.inline" / file: each for file, each in inline.items()}
@@ -109,17 +109,35 @@ def _without_our_copies(names: Sequence[str], here: Path, root: Path) -> list[st
 def _hipify_call(
     declared: Mapping[str, Any], extension: Extension, folders: Sequence[str]
 ) -> HipifyCall:
-    is_load, root = declared["kind"] == "load", extension.root
-    if is_load:
-        # `load` gives hipify these as they are, and hipify looks for them in the build folder.
+    is_load = declared["kind"] == "load"
+    tree = build_directory_of(declared, extension.root) if is_load else extension.root
+    if tree is None:
+        # hipify looks for these in the build folder, and torch's own holds none of them.
         folders = [folder for folder in folders if Path(folder).is_absolute()]
+    top = tree or extension.root
     return HipifyCall(
         is_made=extension.has_device_code if is_load else declared["kind"] == "gpu",
-        searched=tuple(absolute(root, folder) for folder in folders),
+        searched=tuple(absolute(top, folder) for folder in folders),
         # hipify compares paths as text, so it never recognises a header in a folder with `..`.
-        listed=tuple(absolute(root, f) for f in folders if ".." not in Path(f).parts),
-        tree=None if is_load else root,
+        listed=tuple(absolute(top, f) for f in folders if ".." not in Path(f).parts),
+        tree=tree,
+        stays_in_tree=not is_load,
     )
+
+
+def build_directory_of(call: Mapping[str, Any], root: Path) -> Path | None:
+    named = call.get("build_directory")
+    return absolute(Path(call.get("cwd", root)), named) if named else None
+
+
+def module_name(name: str, versions: list[str], state: str, *, is_new: bool = False) -> str:
+    """A library cannot be unloaded, so a process gives a changed module a new name, as torch does.
+
+    `versions` holds the states in which it has loaded this module so far, and is brought up to date.
+    """
+    if is_new or versions[-1:] != [state]:
+        versions.append(state)
+    return name + (f"_v{len(versions) - 1}" if len(versions) > 1 else "")
 
 
 def placement_of(declared: Mapping[str, Any], root: Path) -> Placement:

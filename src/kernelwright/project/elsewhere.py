@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from kernelwright.files import read_text
+from kernelwright.program import PROGRAM
 from kernelwright.project import script_lines
 from kernelwright.project.sources import NOT_THE_PROJECTS
 
@@ -35,8 +36,15 @@ def what_would_describe(root: Path) -> Iterator[str]:
         files += [folder / name for name in names if name.endswith(".py")]
     if scripts := list(filter(_loads_an_extension, files[:_MOST_SCRIPTS])):
         yield f"To read a script that loads one, add {_options('--script', scripts)}."
+        yield f"`{PROGRAM} test.run` needs none: it builds whatever the tests load."
     if folders:
         yield f"To read a folder that holds one, add {_options('--project', folders)}."
+
+
+def files_near(root: Path) -> Iterator[Path]:
+    """The entries of the project's shallowest folders."""
+    folders = islice(_shallowest_first(root), _MOST_FOLDERS)
+    return (folder / name for folder, names in folders for name in names)
 
 
 def _shallowest_first(root: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -52,18 +60,19 @@ def _shallowest_first(root: Path) -> Iterator[tuple[Path, list[str]]]:
 
 def _describes(folder: Path, names: Sequence[str]) -> bool:
     signs = (
-        re.search(sign, _text(folder / name)) for name, sign in _SIGNS.items() if name in names
+        re.search(sign, small_text(folder / name)) for name, sign in _SIGNS.items() if name in names
     )
     return "csrc" in names or "torch-ext" in names or any(signs)
 
 
 def _loads_an_extension(script: Path) -> bool:
     return bool(
-        re.search("cpp_extension|kernelwright", _text(script)) and script_lines.loads(_text(script))
+        re.search("cpp_extension|kernelwright", small_text(script))
+        and script_lines.loads(small_text(script))
     )
 
 
-def _text(path: Path) -> str:
+def small_text(path: Path) -> str:
     with suppress(OSError):
         if path.is_file() and path.stat().st_size < _MOST_BYTES:
             return read_text(path)

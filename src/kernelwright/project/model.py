@@ -85,8 +85,10 @@ class HipifyCall:
     # The folders in which it looks for an include, and those whose headers it may translate.
     searched: tuple[Path, ...]
     listed: tuple[Path, ...]
-    # For a setup.py, its folder. Most files in it may be translated, and none outside.
+    # Most files in this folder may be translated: a setup.py's own, or `load`'s `build_directory`.
     tree: Path | None
+    # Whether no file outside it may be, as for a setup.py.
+    stays_in_tree: bool = False
 
 
 @dataclass(frozen=True)
@@ -143,13 +145,22 @@ class Extension:
     generated: Mapping[Path, str] = field(default_factory=dict)
     # For those that `load_inline` makes of strings, where the user wrote each line.
     origins: Mapping[Path, tuple[Origin, ...]] = field(default_factory=dict, repr=False)
+    # For files that a loader copies elsewhere before it calls `load`, the project's own.
+    copies: Mapping[Path, Path] = field(default_factory=dict, repr=False)
 
     @property
     def has_device_code(self) -> bool:
         return self.needs_runtime or any(source.on_device for source in self.sources)
 
+    def is_own(self, source: Source) -> bool:
+        """Whether it is a file of the project's, or a copy of one."""
+        path = self.copies.get(source.path, source.path)
+        is_inside = path.is_relative_to(self.root) and "site-packages" not in path.parts
+        return is_inside and path not in self.generated
+
     def label(self, path: Path) -> str:
         """A file's name as the user knows it: relative to the project."""
+        path = self.copies.get(path, path)
         inside = str(path).removeprefix(f"{self.root}/")
         return os.path.relpath(path, self.root) if inside[0] == "/" else inside
 
@@ -234,6 +245,8 @@ class Project:
     faults: tuple[Finding, ...] = ()
     # The run of its build script, if one describes it. Of CMake's run nothing is known.
     script: ScriptRun | None = None
+    # Whether no file says what is built, so that its extension is only what its folders hold.
+    is_guess: bool = False
 
     @property
     def has_device_code(self) -> bool:

@@ -50,13 +50,19 @@ def origins_of(pieces: Iterable[str], index: Index, call: Origin) -> tuple[Origi
 
 
 def at_origins(check: Check, extensions: Iterable[Extension]) -> Check:
-    """The check, with each line of a generated file replaced by the line that the user wrote."""
-    files = {each.label(path): (each, path) for each in extensions for path in each.origins}
+    """The check, with each line of a generated or copied file replaced by the line that the user wrote."""
+    files = {
+        os.path.relpath(path, each.root): (each, path)
+        for each in extensions
+        for path in (*each.origins, *each.copies)
+    }
     if not (files and check.findings):
         return check
 
     def place(file: str, line: int) -> tuple[str, int]:
         extension, path = files[file]
+        if path in extension.copies:
+            return extension.label(path), line
         origins = extension.origins[path]
         origin, number = origins[min(line, len(origins)) - 1]
         return extension.label(origin), number

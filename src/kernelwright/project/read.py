@@ -31,7 +31,7 @@ DESCRIPTIONS = tuple(name for reader in READERS for name in reader.files)
 def read_project(request: Request) -> Project:
     project = _describe(request)
     is_alone = len(project.extensions) == 1
-    extensions = (_apply_settings(each, request, is_alone) for each in project.extensions)
+    extensions = (with_settings(each, request, is_alone) for each in project.extensions)
     project = replace(project, extensions=tuple(extensions))
     if "backends" in request.config:
         return replace(project, backends=tuple(BACKENDS[n] for n in request.config["backends"]))
@@ -46,7 +46,7 @@ def _describe(request: Request) -> Project:
             if reader is bare_folders.READER:
                 # Bare folders are only a guess at what another file may describe.
                 passed = (replace(each, code=Code.PASSED_OVER) for each in _passed_over(request))
-                return replace(project, warnings=(*passed, *project.warnings))
+                return replace(project, warnings=(*passed, *project.warnings), is_guess=True)
             return project
     findings = list(_passed_over(request))
     if failures := [finding for finding in findings if finding.code != Code.PASSED_OVER]:
@@ -65,7 +65,7 @@ def _passed_over(request: Request) -> Iterator[Finding]:
     return (finding for reader in READERS for finding in reader.passed_over(request))
 
 
-def _apply_settings(extension: Extension, request: Request, is_alone: bool) -> Extension:
+def with_settings(extension: Extension, request: Request, is_alone: bool) -> Extension:
     config, root = request.config, request.root
     response_files = ResponseFiles(root)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,13 +9,16 @@ from typing import Any
 from kernelwright.backends import ROCM, Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.diagnose.wording import PASS_TO_NVCC_ONLY
+from kernelwright.files import read_if_present
+from kernelwright.program import PROGRAM
 from kernelwright.project import script_lines
 from kernelwright.project.flags import DeviceFlags
-from kernelwright.project.model import NAME_THE_SOURCES, ScriptRun
+from kernelwright.project.model import NAME_THE_SOURCES, Extension, Origin, ScriptRun, absolute
 from kernelwright.toolchain.archs import backend_of
 
+# The subject of a finding about a `load` that reading the script did not get to.
+UNREACHED = "load"
 _ON_ROCM = "With a ROCm torch CUDA_HOME and torch.version.cuda are None, and there is no nvcc."
-_BUILT_FROM = ("sources", "cpp_sources", "cuda_sources", "extra_cflags", "extra_cuda_cflags")
 _TEST_FOR_ROCM = "Test ROCM_HOME or `torch.version.hip` too, and run nvcc only for CUDA."
 
 
@@ -78,12 +80,54 @@ def own_targets(
         yield Finding(Code.OWN_TARGET, cause, fix, script.name, line)
 
 
-def nvcc_flag(flag: str, script: Path, run: ScriptRun) -> Finding:
-    cause = f"hipcc rejects the nvcc option {flag}, so the sources are compiled without it."
-    name = flag.partition("=")[0]
-    line = script_lines.string_with(run.text, r"(^|\s)" + re.escape(name))
-    line = line or script_lines.argument_named(run.text, name)
-    return Finding(Code.NVCC_FLAG, cause, PASS_TO_NVCC_ONLY, script.name, line, subject=flag)
+def declaration_faults(
+    declared: Mapping[str, Any],
+    extension: Extension,
+    flags: DeviceFlags,
+    backend: Backend,
+    run: ScriptRun | None = None,
+) -> Iterator[Finding]:
+    """What would fail torch's own build of an extension, though its sources can be compiled."""
+
+    def at(name: str) -> tuple[str | None, int | None]:
+        path, line = _place_of(name, declared.get("declared_at") or (), run)
+        return extension.label(path) if path else None, line
+
+    for flag in flags.refused:
+        cause = f"hipcc rejects the nvcc option {flag}, so the sources are compiled without it."
+        place = at(flag.partition("=")[0])
+        yield Finding(Code.NVCC_FLAG, cause, PASS_TO_NVCC_ONLY, *place, subject=flag)
+    if backend.hipifies and _misleads_hipify(declared, extension):
+        cause = (
+            "On ROCm torch's `load` fails for a relative `build_directory` that holds sources: "
+            "hipify puts that path before their names twice."
+        )
+        fix = "Make the path absolute, as with `os.path.abspath`."
+        yield Finding(Code.HIPIFY_MISS, cause, fix, *at("build_directory"))
+
+
+def _misleads_hipify(declared: Mapping[str, Any], extension: Extension) -> bool:
+    named, call = declared.get("build_directory"), extension.hipify
+    if not (named and call and call.tree and call.is_made) or call.tree == absolute(
+        call.tree, named
+    ):
+        return False
+    # `load_inline` writes its strings there.
+    return bool(extension.generated) or any(call.tree in s.path.parents for s in extension.sources)
+
+
+def _place_of(
+    name: str, stack: Sequence[Origin], run: ScriptRun | None
+) -> tuple[Path | None, int | None]:
+    """Where an option or argument is written: in a call of this stack, or else in one of its files."""
+    texts = {run.path.resolve(): run.text} if run and run.path else {}
+    for path in {Path(file): None for file, _ in stack if Path(file) not in texts}:
+        texts[path] = read_if_present(path)
+    calls = [(Path(file), line) for file, line in stack]
+    for path, call_line in (*calls, *((path, None) for path in texts)):
+        if line := script_lines.option_named(texts[path], name, call_line):
+            return path, line
+    return calls[0] if calls else (next(iter(texts), None), None)
 
 
 def passed_over(script: Path, run: ScriptRun | None) -> Finding:
@@ -105,30 +149,20 @@ def unreached_loads(script: Path, run: ScriptRun) -> Iterator[Finding]:
         return
     lines = {line for each in reached for line in each["lines"]}
     last = max(each["lines"][-1] for each in reached)
-    # The script's own functions that have led to a load may do so again.
-    helpers = {
-        name for each in reached for name in each["called_from"] if not name.startswith("__")
-    }
+    files = {name for each in reached for name in each["files"] if name.endswith(".py")}
+    helpers = script_lines.leading_to_load(
+        [run.text, *(read_if_present(Path(name)) for name in files)],
+        {name for each in reached for name in each["called_from"]},
+    )
     calls = {
         *script_lines.loads(run.text),
         *script_lines.calls_of(run.text, helpers if run.stopped else ()),
     }
-    fix = "Load every module before using one."
+    fix = f"Load every module before using one, or use `{PROGRAM} test.run`, which builds each."
     for line in sorted(line for line in calls - lines if line > last):
         cause = "This call of `load` was not reached, so what it builds was not checked."
-        yield Finding(Code.UNSUPPORTED, cause, fix, script.name, line)
+        yield Finding(Code.UNSUPPORTED, cause, fix, script.name, line, subject=UNREACHED)
     for loop in script_lines.loops(run.text):
         if any(line in loop for line in run.stopped) and any(line in loop for line in lines):
             cause = "The script was stopped in this loop, so any later load in it was not checked."
-            yield Finding(Code.UNSUPPORTED, cause, fix, script.name, loop.start)
-
-
-def replaced_loads(script: Path, run: ScriptRun) -> Iterator[Finding]:
-    """torch builds each of several modules with one name, but a name is one extension here."""
-    loads = [each for each in run.declared if each["kind"] == "load"]
-    last = {each["name"]: each for each in loads}
-    for each in loads:
-        if any(last[each["name"]].get(key) != each.get(key) for key in _BUILT_FROM):
-            cause = f"A later load is also named {each['name']}, so this one was not checked."
-            line = each["lines"][-1] if each["lines"] else None
-            yield Finding(Code.UNSUPPORTED, cause, "Give each its own name.", script.name, line)
+            yield Finding(Code.UNSUPPORTED, cause, fix, script.name, loop.start, subject=UNREACHED)

@@ -8,7 +8,8 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache
 
 _LOADERS = ("load", "load_inline")
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
@@ -38,9 +39,33 @@ def string_with(script: str, pattern: str) -> int | None:
     return _first(script, lambda node: bool(re.search(pattern, _text(node))))
 
 
-def argument_named(script: str, name: str) -> int | None:
-    calls = (node for node in _expressions(script) if isinstance(node, ast.Call))
-    return min((k.lineno for call in calls for k in call.keywords if k.arg == name), default=None)
+def option_named(script: str, name: str, call_line: int | None = None) -> int | None:
+    """A string with this option, or else an argument of this name. Given a line, in a call there."""
+    nodes = _nodes(script)
+    if call_line:
+        calls = (n for n in nodes if isinstance(n, ast.Call) and call_line in _lines_of(n))
+        nodes = [node for call in calls for node in ast.walk(call)]
+    pattern = re.compile(r"(^|\s)" + re.escape(name))
+    strings = [n.lineno for n in nodes if isinstance(n, ast.expr) and pattern.search(_text(n))]
+    arguments = (n.lineno for n in nodes if isinstance(n, ast.keyword) and n.arg == name)
+    return min(strings or arguments, default=None)
+
+
+def leading_to_load(scripts: Iterable[str], known: Iterable[str]) -> set[str]:
+    """The `known` functions, those that call `load`, and all that call any of these, by name."""
+    callers: dict[str, set[str]] = {}
+    pending = list(known)
+    for function in (n for each in scripts for n in _nodes(each) if isinstance(n, ast.FunctionDef)):
+        for call in (node for node in ast.walk(function) if isinstance(node, ast.Call)):
+            callers.setdefault(_last_name(call.func), set()).add(function.name)
+            pending += [function.name] if _is_load(call) else []
+    found = set()
+    while pending:
+        # Every class has an `__init__`.
+        if (name := pending.pop()) not in found and not name.startswith("__"):
+            found.add(name)
+            pending += callers.get(name, ())
+    return found
 
 
 def loads(script: str) -> list[int]:
@@ -79,8 +104,11 @@ def calls_of(script: str, names: Collection[str]) -> list[int]:
 
 def loops(script: str) -> list[range]:
     """The lines of each loop or comprehension."""
-    found = (node for node in _nodes(script) if isinstance(node, _LOOPS))
-    return [range(node.lineno, (node.end_lineno or node.lineno) + 1) for node in found]
+    return [_lines_of(node) for node in _nodes(script) if isinstance(node, _LOOPS)]
+
+
+def _lines_of(node: ast.expr | ast.stmt) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
 
 
 def _is_load(node: ast.expr) -> bool:
@@ -125,7 +153,8 @@ def _expressions(script: str) -> list[ast.expr]:
     return [node for node in _nodes(script) if isinstance(node, ast.expr)]
 
 
-def _nodes(script: str) -> list[ast.AST]:
+@lru_cache(maxsize=8)
+def _nodes(script: str) -> Sequence[ast.AST]:
     return list(ast.walk(parsed(script)))
 
 

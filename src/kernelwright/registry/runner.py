@@ -20,7 +20,7 @@ from kernelwright.report.document import report_path, write_report
 from kernelwright.report.github import annotation_lines
 from kernelwright.report.terminal import Terminal
 from kernelwright.settings import read_settings
-from kernelwright.workflow.outcomes import apply_strict
+from kernelwright.workflow.outcomes import apply_strict, timed
 from kernelwright.workflow.run import Run
 
 BAD_USAGE, INTERRUPTED = 2, 130
@@ -45,7 +45,7 @@ def run_stage(
                 skipped = dry_run(stage, run, own)
                 terminal.show(skipped)
                 return Report((skipped,)), 0
-            for check in _timed(call_stage(stage, run, own)):
+            for check in timed(call_stage(stage, run, own)):
                 settings = run.settings
                 check = apply_strict(
                     check, strict=settings.strict, require_gpu=settings.require_gpu
@@ -83,15 +83,6 @@ def run_stage(
             checks.append(Failure(finding).check(stage.name))
             status = status or 1
     return Report(tuple(checks)), status
-
-
-def _timed(checks: Iterator[Check]) -> Iterator[Check]:
-    """Give a check that has no time of its own the time since the one before."""
-    last = time.monotonic()
-    for check in checks:
-        now = time.monotonic()
-        yield replace(check, seconds=check.seconds or now - last)
-        last = now
 
 
 def _show(check: Check, terminal: Terminal, root: Path, owns_stdout: bool) -> None:

@@ -38,8 +38,12 @@ def main_backend(run: Run) -> Backend:
             project = run.read_project(backend)
             # On the CPU, nothing would say that the project's kernels were left out.
             lost_kernels = any(each.code == Code.NO_KERNELS for each in project.warnings)
-            return backend if project.has_device_code or lost_kernels else CPU
+            return backend_for(run, has_device_code=project.has_device_code or lost_kernels)
     return backend
+
+
+def backend_for(run: Run, *, has_device_code: bool) -> Backend:
+    return preferred_backend(run) if has_device_code or run.settings.backend else CPU
 
 
 def build_backends(run: Run) -> list[Backend]:

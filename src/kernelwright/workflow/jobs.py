@@ -118,7 +118,7 @@ def _run_jobs(
         has_failed = False
         for item in _jobs(run, backend, numbers, wanted):
             if isinstance(item, Job):
-                yield from offers.withdrawing(run, item, _run_job(run, item, work))
+                yield from offers.withdrawing(run, item, run_job(run, item, work))
             else:
                 has_failed |= offers.fails(run, item)
                 yield item
@@ -172,7 +172,7 @@ def _jobs(
         yield job
 
 
-def _run_job(run: Run, job: Job, work: Work) -> Iterator[Check]:
+def run_job(run: Run, job: Job, work: Work) -> Iterator[Check]:
     settings = run.settings
     versions = skew_check(
         job, run.torch(), settings.pytorch_dir, allowed=settings.allow_version_mismatch

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -19,10 +20,22 @@ def catch_failures(check_id: str, checks: Iterable[Check]) -> Iterator[Check]:
     """Yield the checks. If making them raises a Failure or an OSError, yield that as a check."""
     try:
         yield from checks
-    except Failure as failure:
-        yield failure.check(check_id)
-    except OSError as error:
-        yield Failure(_file_system_finding(error)).check(check_id)
+    except (Failure, OSError) as error:
+        yield failed_check(check_id, error)
+
+
+def failed_check(check_id: str, error: Failure | OSError) -> Check:
+    failure = error if isinstance(error, Failure) else Failure(_file_system_finding(error))
+    return failure.check(check_id)
+
+
+def timed(checks: Iterable[Check]) -> Iterator[Check]:
+    """Give a check that has no time of its own the time since the one before."""
+    last = time.monotonic()
+    for check in checks:
+        now = time.monotonic()
+        yield replace(check, seconds=check.seconds or now - last)
+        last = now
 
 
 def mismatch_check(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernelwright.backends import CUDA, ROCM, Backend
+from kernelwright.builder import includes
 from kernelwright.builder.hipify import renames_of
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure, NoProject
@@ -18,6 +20,7 @@ from kernelwright.port.model import NEWEST_HIP, NEWEST_TORCH, Platform
 from kernelwright.port.scan import Subject
 from kernelwright.port.scripts.port import Ported, port_scripts
 from kernelwright.port.tree import MOST_BYTES, Tree
+from kernelwright.program import PROGRAM
 from kernelwright.project.model import (
     SOURCE_SUFFIXES,
     Extension,
@@ -31,6 +34,8 @@ from kernelwright.project.sources import is_hipify_output, own_files
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.hip_names import hip_declares
 from kernelwright.toolchain.model import Toolchain
+from kernelwright.workflow import seen_loads
+from kernelwright.workflow.copies import as_originals
 from kernelwright.workflow.targets import named_archs
 
 if TYPE_CHECKING:
@@ -95,6 +100,34 @@ def targets_of(run: Run, project: Project) -> tuple[str, ...]:
 
 
 def project_to_port(run: Run) -> Project:
+    """The project as it is described, with what its tests were seen to load, at its own files."""
+    seen = list(map(as_originals, seen_loads.extensions(run)))
+    try:
+        project = _described(run)
+    except NoProject:
+        if not seen:
+            raise
+        project = Project("", (), is_guess=True)
+    described = tuple(map(as_originals, project.extensions))
+    if not seen:
+        return replace(project, extensions=described)
+    origin = "the loads that test.run saw"
+    if project.is_guess and not (described := tuple(_not_loaded(described, seen))):
+        return Project(origin, tuple(seen))
+    names = {each.name for each in described}
+    extensions = (*described, *(each for each in seen if each.name not in names))
+    return replace(project, origin=f"{project.origin} and {origin}", extensions=extensions)
+
+
+def _not_loaded(guessed: Sequence[Extension], seen: Sequence[Extension]) -> Iterator[Extension]:
+    """The tests may have left some modules unloaded, so the other sources are still scanned."""
+    reached = {file for each in seen for file in includes.scan(each).includes}
+    for each in guessed:
+        if rest := tuple(s for s in each.sources if os.path.realpath(s.path) not in reached):
+            yield replace(each, name=f"{each.name}_rest", sources=rest)
+
+
+def _described(run: Run) -> Project:
     """The project as it builds for ROCm, or else for CUDA, or else all the sources in its folder."""
     try:
         project = run.read_project(ROCM)
@@ -111,17 +144,21 @@ def project_to_port(run: Run) -> Project:
     )
     extension = Extension(identifier(run.root.name), run.root, sources, tuple(dict.fromkeys(above)))
     cause = f"{why} So all the sources in the folder were scanned, without the project's flags."
-    fix = "To scan only what is built, name it in `sources` under [tool.kernelwright]."
-    return Project("its folder", (extension,), warnings=(Finding(Code.PASSED_OVER, cause, fix),))
+    fix = (
+        "To scan only what is built, name it in `sources` under [tool.kernelwright]. "
+        f"If it is loaded at run time, run `{PROGRAM} test.run` first."
+    )
+    warning = Finding(Code.PASSED_OVER, cause, fix)
+    return Project("its folder", (extension,), warnings=(warning,), is_guess=True)
 
 
 def build_scripts(root: Path) -> list[Path]:
-    """The Python files that use torch's extension builder, such as one that calls `load`."""
+    """The Python files that use torch's extension builder, or pass its options to a wrapper."""
     scripts = (p for p in _own_files(root) if p.suffix == ".py" and p.stat().st_size < MOST_BYTES)
     found = []
     for path in scripts:
         with suppress(OSError):
-            if "cpp_extension" in read_text(path):
+            if re.search("cpp_extension|extra_cuda_cflags", read_text(path)):
                 found.append(path.resolve())
     return list(dict.fromkeys(found))
 

@@ -90,6 +90,7 @@ def _fix(run: Run, *, apply: bool) -> Iterator[Check]:
     yield from _gaps(run, project, subject)
     yield from _notes(run, scripts)
     yield from checks_by_cause(run.stage, left, may_fail=False)
+    yield from _to_be_copied(run, subject)
     names = [tree.label(path) for path in sorted(tree.changed)]
     summary = "nothing to fix mechanically"
     if names:
@@ -146,6 +147,18 @@ def _notes(run: Run, scripts: Ported) -> Iterator[Check]:
         yield Check(f"{run.stage}:scripts", "pass", summary, details=tuple(scripts.notes))
 
 
+def _to_be_copied(run: Run, subject: Subject) -> Iterator[Check]:
+    """A loader that copies a list of files does not know of a new header."""
+    tree = subject.tree
+    new = [tree.label(path) for path, before in tree.originals.items() if before is None]
+    headers = [name for name in new if name.endswith(".h")]
+    if headers and (names := [each.name for each in subject.extensions if each.copies]):
+        cause = f"The loader of {', '.join(names)} compiles copies, and {headers[0]} is new."
+        fix = "If the loader lists the files that it copies, add this one where it is included."
+        finding = Finding(Code.MISSING_HEADER, cause, fix, headers[0])
+        yield problem(f"{run.stage}:copies", [finding], "warn")
+
+
 def _gaps(run: Run, project: Project, subject: Subject) -> Iterator[Check]:
     """What could not be looked at."""
     findings = [each for each in project.warnings if each.code == Code.PASSED_OVER]
@@ -181,7 +194,7 @@ def _in_other_files(run: Run, subject: Subject, scanned: Scanned) -> Iterator[Pr
 
 def _hipify_output(run: Run, subject: Subject, scanned: Scanned) -> Iterator[Problem]:
     """Only torch's own builds write beside the sources."""
-    if not any(each.hipify and each.hipify.is_made for each in subject.extensions):
+    if not any(e.hipify and e.hipify.is_made and not e.copies for e in subject.extensions):
         return
     git, root = Git(run.root, run.limits.probe), subject.tree.root
     outputs = hipify_output.outputs_for(root, scanned.files.keys() - subject.tree.generated.keys())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -39,7 +39,7 @@ from kernelwright.results import Emulation, Result
 from kernelwright.settings import Settings
 from kernelwright.toolchain.find import find_toolchain
 from kernelwright.toolchain.model import Toolchain
-from kernelwright.workflow import auto, cmake, devices, jobs, own_time
+from kernelwright.workflow import auto, cmake, copies, devices, jobs, own_time
 from kernelwright.workflow.run_checks import run_check
 from kernelwright.workflow.targets import posed_archs
 
@@ -68,8 +68,8 @@ class Run:
     # What the emulator saw in this stage's calls of `on_device`.
     emulations: list[Emulation] = field(default_factory=list, repr=False)
     _results: dict[Hashable, Any] = field(default_factory=dict, repr=False)
-    # The extensions read so far that `load_inline` describes, by name.
-    _inline: dict[str, Extension] = field(default_factory=dict, repr=False)
+    # The extensions so far that a `load` or `load_inline` describes, by name.
+    _loaded: dict[str, Extension] = field(default_factory=dict, repr=False)
 
     @property
     def root(self) -> Path:
@@ -218,15 +218,25 @@ class Run:
         return find_toolchain(backend, torch, self.settings.rocm, self.limits.probe)
 
     def read_project(self, backend: Backend) -> Project:
+        project = read_project(self.request(backend))
+        extensions = (
+            self.loaded(each) if project.script and not each.placement else each
+            for each in project.extensions
+        )
+        return replace(project, extensions=tuple(extensions))
+
+    def request(self, backend: Backend) -> Request:
         config, script = self.settings.config, self.settings.script
-        request = Request(self.root, config, backend, self.run_script, self._configure, script)
-        project = read_project(request)
-        self._inline.update({each.name: each for each in project.extensions if each.origins})
-        return project
+        return Request(self.root, config, backend, self.run_script, self._configure, script)
+
+    def loaded(self, extension: Extension) -> Extension:
+        """The extension of a `load`, whose findings `at_origins` will move from now on."""
+        self._loaded[extension.name] = copies.with_copies(extension)
+        return self._loaded[extension.name]
 
     def at_origins(self, check: Check) -> Check:
-        """The check, with findings in the strings of `load_inline` at their lines of Python."""
-        return at_origins(check, self._inline.values())
+        """The check, with findings in `load_inline`'s strings or a loader's copies at the user's lines."""
+        return at_origins(check, self._loaded.values())
 
     def run_script(self, script: Path, backend: Backend, has_gpu: bool) -> ScriptRun:
         def evaluate() -> ScriptRun:

@@ -25,11 +25,12 @@ EXTENSION_FIELDS = (
 )
 
 
-class NotBuilt:
+class NotBuilt(ModuleType):
     """Stands for the module that `load` would return. Using it ends the script."""
 
     def __getattr__(self, name: str) -> Any:
-        raise Finished
+        # Python's own machinery looks for such names in every module.
+        raise AttributeError(name) if name.startswith("__") else Finished
 
 
 def lines_in(script: str, stack: Iterable[traceback.FrameSummary]) -> list[int | None]:
@@ -60,11 +61,12 @@ def intercept(loaded: list[object], watch: Watch, script: str) -> None:
         call = {"kind": "load", "is_ours": is_ours, **_context()}
         call.update(lines=lines_in(script, stack), called_from=[frame.name for frame in own])
         call.update(declared_at=_own_stack(watch))
-        if "cpp_sources" in arguments:
-            call.update(caller=[caller[0].filename, caller[0].lineno], files=watch.own_files())
+        call.update(caller=[caller[0].filename, caller[0].lineno], files=watch.own_files())
         loaded.append(call)
         answer(call | arguments)
-        return NotBuilt()
+        # Many modules put themselves there as they are loaded, and loaders then import them by name.
+        sys.modules.setdefault(arguments["name"], module := NotBuilt(arguments["name"]))
+        return module
 
     loaders = {name: vars(cpp_extension)[name] for name in ("load", "load_inline")}
     vars(cpp_extension).update(

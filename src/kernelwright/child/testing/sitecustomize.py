@@ -17,5 +17,6 @@ def run_the_next_one() -> None:
 
 
 if __name__ == "sitecustomize":
-    importlib.import_module("kernelwright_imports").install()
+    for name in ("runner", "imports"):
+        importlib.import_module(f"kernelwright_tests.{name}").install()
     run_the_next_one()

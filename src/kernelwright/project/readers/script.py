@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from kernelwright.backends import CUDA, Backend
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure, NoProject, UsageError
-from kernelwright.files import read_text
+from kernelwright.files import digest, read_text
 from kernelwright.project import script_findings
-from kernelwright.project.declarations import extension_from
+from kernelwright.project.declarations import extension_from, module_name
 from kernelwright.project.evaluate import source_names
 from kernelwright.project.model import (
     DEVICE_SUFFIXES,
@@ -23,6 +24,11 @@ from kernelwright.project.model import (
     Reader,
     Request,
     ScriptRun,
+)
+
+_BUILT_FROM = (
+    *("sources", "cpp_sources", "cuda_sources", "functions", "extra_cflags", "extra_cuda_cflags"),
+    *("extra_ldflags", "extra_include_paths", "build_directory", "with_cuda", "is_python_module"),
 )
 
 
@@ -117,13 +123,16 @@ def _read_script(script: Path, request: Request) -> Project | None:
         if used.declared:
             raise Failure(_unsupported(script))
         return None
-    made = [extension_from(each, request.root, backend) for each in wanted]
-    refused = dict.fromkeys(flag for _, device_flags in made for flag in device_flags.refused)
-    findings = tuple(script_findings.nvcc_flag(flag, script, used) for flag in refused)
+    made = [extension_from(each, request.root, backend) for each in _with_versions(wanted)]
+    faults_of_calls = (
+        finding
+        for each, (extension, flags) in zip(wanted, made, strict=True)
+        for finding in script_findings.declaration_faults(each, extension, flags, backend, used)
+    )
+    findings = tuple(dict.fromkeys(faults_of_calls))
     extensions = tuple({extension.name: extension for extension, _ in made}.values())
     warnings = [
         *script_findings.unreached_loads(script, used),
-        *script_findings.replaced_loads(script, used),
         *script_findings.own_targets([flags for _, flags in made], script, used, backend),
     ]
     if {"is_available", "device_count"} & set(used.gpu_calls) and _device_sources(used):
@@ -143,6 +152,16 @@ def _read_script(script: Path, request: Request) -> Project | None:
         faults=faults,
         script=replace(used, opened=opened),
     )
+
+
+def _with_versions(declarations: Sequence[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
+    """torch builds each of several different loads that share a name."""
+    versions: dict[str, list[str]] = {}
+    for each in declarations:
+        name, state = each["name"], digest([each.get(key) for key in _BUILT_FROM])
+        if each["kind"] == "load":
+            name = module_name(name, versions.setdefault(name, []), state)
+        yield {**each, "name": name}
 
 
 def _device_sources(run: ScriptRun) -> set[str]:

@@ -6,21 +6,20 @@ from collections.abc import Iterator
 
 from kernelwright.backends import Backend
 from kernelwright.builder import folders
-from kernelwright.builder.plan import prepare_build
-from kernelwright.checks import Artifact, Check
-from kernelwright.errors import UsageError
+from kernelwright.checks import Check, problem
+from kernelwright.errors import Failure, NoProject, UsageError
 from kernelwright.files import digest
-from kernelwright.project.model import Extension
+from kernelwright.project.loaders import signs_in
+from kernelwright.project.script_findings import UNREACHED
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PARTIAL_BUILD, Option
 from kernelwright.workflow import auto, devices
-from kernelwright.workflow.compile import Job, build_library
 from kernelwright.workflow.jobs import for_each_job
 from kernelwright.workflow.run import Run
+from kernelwright.workflow.targets import target_for, target_warnings
 from kernelwright.workflow.testing.command import run_tests
-from kernelwright.workflow.testing.launches import with_watcher
-from kernelwright.workflow.testing.packages import Built
-from kernelwright.workflow.verify import static_checks
+from kernelwright.workflow.testing.libraries import Libraries
+from kernelwright.workflow.testing.loads import Loads
 
 _EXAMPLE = '"pytest tests -k small"'
 _COMMAND = Option(
@@ -34,43 +33,66 @@ def run_the_tests(run: Run, command: str | None = None) -> Iterator[Check]:
     if command is not None and not command.strip():
         raise UsageError(f"--command needs a command, such as {_EXAMPLE}.")
     torch, backend = run.torch(), auto.main_backend(run)
+    script = run.settings.script
+    arguments = run.settings.config.get("gpu-tests") or ([script] if script else [])
+    only_loads = _only_loads(run, backend, has_command=bool(command or arguments))
+    if only_loads:
+        backend = auto.backend_for(run, has_device_code=signs_in(run.root).has_device_code)
     is_emulated = devices.would_emulate(run, backend, torch, has_code=True)
-    is_watched = backend.is_gpu and torch.can_load(backend) and not is_emulated
-    built: list[tuple[Extension, Artifact]] = []
-
-    def work(job: Job) -> Iterator[Check]:
-        extension = with_watcher(job.extension) if is_watched else job.extension
-        with prepare_build(extension, job.target, run.build_options) as plan:
-            if artifact := (yield from build_library(job, plan)):
-                built.append((job.extension, artifact))
-                yield from (c for c in static_checks(job, artifact, run.limits.probe) if c.failed)
-
-    has_failed = False
-    for check in for_each_job(run, work, [backend]):
+    libraries = Libraries(run, backend.is_gpu and torch.can_load(backend) and not is_emulated)
+    check_id, has_failed = f"test.run:{backend}:tests", False
+    for check in _warnings(run, backend) if only_loads else _build_first(run, backend, libraries):
         has_failed |= check.failed
         yield check
-    check_id = f"test.run:{backend}:tests"
     if has_failed:
         yield Check(check_id, "skip", "not run: the build failed")
         return
-    device = _device(run, backend, built, is_emulated=is_emulated)
+    archs = target_for(run, backend).archs if only_loads else libraries.archs
+    if is_emulated:
+        paths = libraries.paths
+        device = devices.emulated_device(run, backend, torch, archs, paths, is_required=True)
+    else:
+        device = devices.find_device(run, backend, torch, archs, not torch.can_load(backend))
     if isinstance(device, devices.NoDevice):
         yield device.check(check_id, "not run")
         return
-    script = run.settings.script
-    arguments = run.settings.config.get("gpu-tests") or ([script] if script else ["-m", "pytest"])
-    argv = ["sh", "-c", command] if command else [run.python, *arguments]
+    # Without pipefail, `python check.py | tee log` would have the status of `tee`.
+    shell = ["bash", "-o", "pipefail", "-c", command]
+    argv = shell if command else [run.python, *(arguments or ["-m", "pytest"])]
     folder = run.build_dir / f"tests-{backend}-{digest(run.root, run.python)[:8]}"
+    loads = Loads(run, backend, device, libraries)
     with folders.lock_folder(folder, run.root, 2 * run.limits.compile, run.progress):
-        yield run_tests(run, check_id, argv, built, device, folder)
+        tests = run_tests(check_id, argv, loads, folder)
+    yield from loads.checks.values()
+    yield tests
 
 
-def _device(
-    run: Run, backend: Backend, built: Built, *, is_emulated: bool
-) -> devices.Device | devices.NoDevice:
-    torch, libraries = run.torch(), [artifact for _, artifact in built]
-    archs = list(dict.fromkeys(arch for library in libraries for arch in library.archs))
-    if is_emulated:
-        paths = [library.path for library in libraries]
-        return devices.emulated_device(run, backend, torch, archs, paths, is_required=True)
-    return devices.find_device(run, backend, torch, archs, not torch.can_load(backend))
+def _only_loads(run: Run, backend: Backend, *, has_command: bool) -> bool:
+    """Whether there is nothing to build before the tests call `load`."""
+    try:
+        project = run.read_project(backend)
+    except Failure:
+        # The build reports it.
+        return False
+    except NoProject:
+        # A command may reach a loader that is in another package.
+        return has_command or signs_in(run.root).has_loader
+    if not project.is_guess:
+        return False
+    signs = signs_in(run.root)
+    return signs.has_loader and not signs.uses_library(project.extensions[0].name)
+
+
+def _warnings(run: Run, backend: Backend) -> Iterator[Check]:
+    if backend.is_gpu:
+        yield from target_warnings(run, target_for(run, backend))
+
+
+def _build_first(run: Run, backend: Backend, libraries: Libraries) -> Iterator[Check]:
+    for check in for_each_job(run, libraries.build, [backend]):
+        # A `load` that reading the script did not get to is built when it is called.
+        findings = tuple(each for each in check.findings if each.subject != UNREACHED)
+        if findings == check.findings:
+            yield check
+        elif findings:
+            yield problem(check.id, findings, check.status)

@@ -15,34 +15,43 @@ from kernelwright.files import remove, whole_lines, without_shell_characters
 from kernelwright.progress import Progress, Update
 from kernelwright.results import Result
 from kernelwright.workflow.devices import LIBRARY_VARIABLE, Device
-from kernelwright.workflow.run import Run
 from kernelwright.workflow.run_checks import no_kernel_ran, run_check, with_amd_advice
-from kernelwright.workflow.testing.counts import Counts, count_tests
+from kernelwright.workflow.testing.counts import Counts, count_tests, early_ends
 from kernelwright.workflow.testing.launches import LAUNCHED_VARIABLE
+from kernelwright.workflow.testing.loads import Loads
 from kernelwright.workflow.testing.packages import Built, Imports, lay_out
 
 _STARTUP = process.CHILD_PROGRAMS / "testing"
 
 
-def run_tests(
-    run: Run, check_id: str, argv: Sequence[object], built: Built, device: Device, folder: Path
-) -> Check:
+def run_tests(check_id: str, argv: Sequence[object], loads: Loads, folder: Path) -> Check:
     """The caller must have locked `folder`, which gets all that the run writes."""
+    run, device, built = loads.run, loads.device, loads.libraries.built
     imports = lay_out(built, run.root, folder / "packages")
+    imports.emulated_rocm = device.emulator.toolchain.root if device.emulator else None
     traces, log = folder / "traces", folder / "tests.log"
     remove(traces)
     remove(log)
-    traces.mkdir()
-    libraries = [artifact for _, artifact in built]
-    env = _environment(run.python, imports, libraries, folder, traces)
+    for name in ("running", "loads"):
+        (traces / name).mkdir(parents=True)
+    built_first = len(built)
+    env = _environment(run.python, imports, [artifact for _, artifact in built], folder, traces)
     follow = _follower(log, run.progress)
-    result = device.run(argv, limit=run.limits.compile, cwd=run.root, env=env, log=log, tick=follow)
+
+    def tick() -> None:
+        follow()
+        loads.answer(traces / "loads", imports)
+
+    result = device.run(argv, limit=run.limits.compile, cwd=run.root, env=env, log=log, tick=tick)
     counts = count_tests(traces / "reports.jsonl", result.output, run.root)
-    check = _judge(check_id, result, counts, device)
-    if result.ok and not _tested_the_library(result, counts, libraries, traces):
+    ends = [] if result.timed_out else early_ends(traces / "running", run.root)
+    check = _judge(check_id, result, counts, ends, device)
+    was_loaded = len(built) > built_first or (traces / "loaded").exists()
+    if not check.failed and not _tested_the_library(result, counts, built, traces, was_loaded):
         check = no_kernel_ran(check)
     numbers = {name: getattr(counts, name, None) for name in ("passed", "failed", "skipped")}
-    return replace(check, data=numbers)
+    findings = tuple(map(loads.with_import_advice, check.findings))
+    return replace(check, findings=findings, data=numbers)
 
 
 def _environment(
@@ -54,11 +63,11 @@ def _environment(
         return os.pathsep.join([*map(str, ours), *filter(None, [os.environ.get(name)])])
 
     own_options = shlex.join(["-o", f"cache_dir={folder / 'pytest-cache'}"])
-    plugins = filter(None, [os.environ.get("PYTEST_PLUGINS"), "kernelwright_pytest"])
-    with_kernels = next((each for each in libraries if each.archs), libraries[0])
+    plugins = filter(None, [os.environ.get("PYTEST_PLUGINS"), "kernelwright_tests.plugin"])
+    with_kernels = max(libraries, key=lambda each: bool(each.archs), default=None)
     search = [_STARTUP, imports.folder, *dict.fromkeys(imports.search)]
     return {
-        LIBRARY_VARIABLE: str(with_kernels.path),
+        LIBRARY_VARIABLE: str(with_kernels.path) if with_kernels else None,
         LAUNCHED_VARIABLE: str(traces / "launched"),
         "_KERNELWRIGHT_TRACES": str(traces),
         "_KERNELWRIGHT_IMPORTS": json.dumps(asdict(imports), default=str),
@@ -69,6 +78,7 @@ def _environment(
         "PYTEST_PLUGINS": ",".join(plugins),
         # Set if a test of another pytest started us. Our plugin would then count nothing.
         "PYTEST_CURRENT_TEST": None,
+        "_KERNELWRIGHT_RUNNER": None,
         # Tests inside a package are imported from its copy.
         "PY_IGNORE_IMPORTMISMATCH": "1",
         # Each of these tools would write into the source tree.
@@ -92,12 +102,15 @@ def _follower(log: Path, progress: Progress) -> Callable[[], None]:
     return follow
 
 
-def _judge(check_id: str, result: Result, counts: Counts | None, device: Device) -> Check:
-    if counts and counts.failed and result.code == 0:
-        # As after `pytest || true`.
+def _judge(
+    check_id: str, result: Result, counts: Counts | None, ends: Sequence[Finding], device: Device
+) -> Check:
+    """`ends` are the findings for runners that did not reach their end."""
+    if (ends or (counts and counts.failed)) and result.code == 0:
+        # As after `exit(0)` in C, or `pytest || true`.
         result = replace(result, code=1)
     tally = str(counts or f"the command {'succeeded' if result.ok else 'failed'}")
-    summary = f"{tally} on {device.description}"
+    summary = f"{tally} on {device.description}{'; the tests ended early' if ends else ''}"
     check = run_check(check_id, result, summary)
     if result.ok:
         return check
@@ -108,19 +121,19 @@ def _judge(check_id: str, result: Result, counts: Counts | None, device: Device)
         return check
     if counts and counts.findings:
         findings = map(with_amd_advice, counts.findings) if emulation else counts.findings
-        return replace(check, findings=tuple(findings))
+        return replace(check, findings=(*findings, *ends))
     fix = "Read the log. Name another command with --command, or in the `gpu-tests` setting."
     finding = Finding(Code.RUN_FAILED, f"The test command failed: {result.ending}", fix)
     known = [each for each in check.findings if each.code != Code.RUN_FAILED]
-    return replace(check, findings=tuple(known or [finding]))
+    return replace(check, findings=(*known, *ends) or (finding,))
 
 
 def _tested_the_library(
-    result: Result, counts: Counts | None, libraries: Sequence[Artifact], traces: Path
+    result: Result, counts: Counts | None, built: Built, traces: Path, was_loaded: bool
 ) -> bool:
     if counts and not counts.passed:
         return False
-    if not any(library.archs for library in libraries):
+    if not any(library.archs for _, library in built):
         # Host code has no launch to watch, so it is enough that it was loaded.
-        return (traces / "loaded").exists()
+        return was_loaded
     return bool(result.emulation.kernels) if result.emulation else (traces / "launched").exists()

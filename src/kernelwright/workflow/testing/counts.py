@@ -1,4 +1,4 @@
-"""How many of the project's tests passed, failed and were skipped."""
+"""How many of the project's tests passed, failed and were skipped, and whether all of them ran."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,21 @@ class Counts:
 def count_tests(reports: Path, output: str, root: Path) -> Counts | None:
     """From the reports of our pytest plugin, or else unittest's output. None for any other runner."""
     return _from_pytest(reports, root) if reports.exists() else _from_unittest(output)
+
+
+def early_ends(marks: Path, root: Path) -> list[Finding]:
+    """A finding for each runner that has left its mark. See `child/testing/kernelwright_tests/runner.py`."""
+    fix = "Read the end of the log. Look for a crash, or a call of `exit` or `abort` in host code."
+    findings = []
+    for path in sorted(marks.iterdir()):
+        mark: Any = {"cause": "A test runner did not reach its end", "file": None, "line": None}
+        # Its process may have ended while it wrote this.
+        with suppress(ValueError):
+            mark = json.loads(path.read_bytes())
+        cause = f"{mark['cause']}, so the rest did not run."
+        file = mark["file"] and os.path.relpath(mark["file"], root)
+        findings.append(Finding(Code.RUN_FAILED, cause, fix, file, mark["line"]))
+    return findings
 
 
 def _from_pytest(path: Path, root: Path) -> Counts:

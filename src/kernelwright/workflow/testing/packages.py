@@ -7,10 +7,12 @@ work on such a copy, and the source tree stays as it is.
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from kernelwright.checks import Artifact
 from kernelwright.files import link, remove, write_atomically
@@ -22,7 +24,7 @@ Built = Sequence[tuple[Extension, Artifact]]
 
 @dataclass
 class Imports:
-    """How the tests reach what was built. `child/testing/kernelwright_imports.py` reads it."""
+    """How the tests reach what was built. `child/testing/kernelwright_tests/imports.py` reads it."""
 
     root: Path
     # Holds the copies, laid out by their dotted names.
@@ -31,12 +33,26 @@ class Imports:
     copied: list[str] = field(default_factory=list)
     # The folders with the project's other packages, which an installation would bring along.
     search: list[Path] = field(default_factory=list)
-    # Each library by its module's name, for torch's `load`.
+    # The folder that each copied package was copied from.
+    originals: dict[str, str] = field(default_factory=dict)
+    # Each library by its module's name.
     libraries: dict[str, Path] = field(default_factory=dict)
     # Those of them that Python may import from any package, since nothing says where they belong.
     unplaced: list[str] = field(default_factory=list)
     # The package that Hugging Face's `kernels` is to return, by the kernel's name.
     kernels: dict[str, str] = field(default_factory=dict)
+    # On the emulator, the ROCm installation that torch is to report.
+    emulated_rocm: Path | None = None
+
+    def in_project(self, value: Any) -> Any:
+        """A value from JSON, with the project's own path for each that leads into a copied package."""
+        if isinstance(value, dict):
+            return {key: self.in_project(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(self.in_project, value))
+        for copy, original in self.originals.items() if isinstance(value, str) else ():
+            value = re.sub(rf"{re.escape(copy)}(?!\w)", original.replace("\\", r"\\"), value)
+        return value
 
 
 def lay_out(built: Built, root: Path, folder: Path) -> Imports:
@@ -66,7 +82,7 @@ def _add_from_setup(imports: Imports, placement: Placement, library: Path) -> No
             break
     else:
         imports.copied.append(placement.name)
-    _place(library, imports.folder.joinpath(*packages, module + placement.suffix))
+    _place(imports, library, imports.folder.joinpath(*packages, module + placement.suffix))
 
 
 def _add_kernel_package(imports: Imports, extension: Extension, library: Path) -> None:
@@ -78,11 +94,17 @@ def _add_kernel_package(imports: Imports, extension: Extension, library: Path) -
     if extension.package or not (package.folder / "_ops.py").exists():
         _copy_package(imports, python_name, package.folder)
         placed = imports.folder / python_name / f"{name}.so"
-        _place(library, placed)
+        _place(imports, library, placed)
         write_atomically(placed.with_name("_ops.py"), ops_module(name, placed))
 
 
-def _place(library: Path, path: Path) -> None:
+def _place(imports: Imports, library: Path, path: Path) -> None:
+    # A subpackage that was only linked leads into the source tree, so it is copied after all.
+    for folder in reversed(path.relative_to(imports.folder).parents[:-1]):
+        if (copy := imports.folder / folder).is_symlink():
+            original = copy.readlink()
+            copy.unlink()
+            _copy_folder(original, copy, imports.folder)
     # An earlier build in the source tree was copied too, perhaps under another suffix.
     for stale in path.parent.glob(f"{path.name.partition('.')[0]}.*so"):
         remove(stale)
@@ -90,15 +112,20 @@ def _place(library: Path, path: Path) -> None:
 
 
 def _copy_package(imports: Imports, name: str, original: Path) -> None:
-    if name in imports.copied:
-        return
-    imports.copied.append(name)
+    if name not in imports.copied:
+        imports.copied.append(name)
+        copy = imports.folder.joinpath(*name.split("."))
+        imports.originals[str(copy)] = str(original)
+        _copy_folder(original, copy, imports.folder)
+
+
+def _copy_folder(original: Path, top: Path, copies: Path) -> None:
     for at, folders, files in os.walk(original):
         here = Path(at)
-        copy = imports.folder.joinpath(*name.split("."), here.relative_to(original))
+        copy = top / here.relative_to(original)
         copy.mkdir(parents=True, exist_ok=True)
         # A package may be the project's own folder, with a venv and these very copies in it.
-        linked = [each for each in folders if _is_linked(here / each, imports.folder)]
+        linked = [each for each in folders if _is_linked(here / each, copies)]
         folders[:] = [each for each in folders if each not in (*linked, "__pycache__")]
         for entry in (*linked, *files):
             # Python files are real copies, so that resolving `__file__` does not lead back.

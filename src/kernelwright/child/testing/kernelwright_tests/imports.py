@@ -14,6 +14,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from . import loader
+from .runner import TRACES
+
 # The fields of `Imports` in workflow/testing/packages.py.
 IMPORTS: dict[str, Any] = json.loads(os.environ.get("_KERNELWRIGHT_IMPORTS", "{}"))
 Function = Callable[..., Any]
@@ -64,6 +67,9 @@ def with_replacements(spec: ModuleSpec | None) -> ModuleSpec | None:
 
     def execute_and_replace(module: ModuleType) -> None:
         execute(module)
+        if spec.name == "torch.utils.cpp_extension" and (home := IMPORTS["emulated_rocm"]):
+            # Loaders choose their flags by these, which torch sets from the machine.
+            vars(module).update(IS_HIP_EXTENSION=True, ROCM_HOME=home, CUDA_HOME=None)
         for name, replacement in replacements.items():
             if original := vars(module).get(name):
                 wrapper = functools.partial(replacement, original)
@@ -73,30 +79,8 @@ def with_replacements(spec: ModuleSpec | None) -> ModuleSpec | None:
     return spec
 
 
-def arguments_of(function: Function, given: Sequence[Any], options: dict[str, Any]) -> Any:
-    import inspect
-
-    call = inspect.signature(function).bind(*given, **options)
-    call.apply_defaults()
-    return call.arguments
-
-
 def load(original: Function, *given: Any, **options: Any) -> Any:
-    """Stands for torch's `load` or `load_inline`, and for ours."""
-    import torch
-
-    call = arguments_of(original, given, options)
-    library = IMPORTS["libraries"].get(call["name"])
-    if library is None:
-        return original(*given, **options)
-    if not call["is_python_module"]:
-        torch.ops.load_library(library)
-        return library
-    spec = importlib.util.spec_from_file_location(call["name"], library)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    return loader.load(original, given, options, is_in_project)
 
 
 def own_package(repository: str | Path | None) -> str | None:
@@ -136,12 +120,12 @@ REPLACEMENTS: dict[str, dict[str, Function]] = {
 }
 
 
-def note_if_loaded(traces: Path) -> None:
+def note_if_loaded() -> None:
     mapped = Path("/proc/self/maps").read_bytes()
     if any(os.fsencode(Path(path).resolve()) in mapped for path in IMPORTS["libraries"].values()):
-        (traces / "loaded").touch()
+        (TRACES / "loaded").touch()
 
 
 def install() -> None:
     sys.meta_path.insert(0, Finder())
-    atexit.register(note_if_loaded, Path(os.environ["_KERNELWRIGHT_TRACES"]))
+    atexit.register(note_if_loaded)

@@ -7,12 +7,42 @@ import os
 from pathlib import Path
 from typing import Any
 
+import pytest
+
+from .runner import OF_PROCESS, TRACES, Mark
+
+# pytest's statuses for an interruption, an internal error and a usage error.
+_CUT_SHORT = (2, 3, 4)
+
 
 class Reporter:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.path = Path(os.environ["_KERNELWRIGHT_TRACES"], "reports.jsonl")
+        self.path = TRACES / "reports.jsonl"
         self.path.touch()
+        self.finished = 0
+        # pytest's own end says more than that of its process.
+        self.mark = Mark()
+        self.mark.set("pytest ended before its first test")
+        OF_PROCESS.clear()
+
+    def pytest_runtest_logstart(self, nodeid: str, location: Any) -> None:
+        self.mark.set(f"pytest ended in {nodeid}", *self.place_of(location))
+
+    def pytest_runtest_logfinish(self) -> None:
+        self.finished += 1
+
+    # First, since another plugin may end the process here, to cut a slow exit short.
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        # `pytest.exit` can end a session early with any status.
+        left = 0 if session.config.option.collectonly else session.testscollected - self.finished
+        if session.testsfailed or (left <= 0 and exitstatus not in _CUT_SHORT):
+            self.mark.clear()
+        elif left > 0:
+            self.mark.set(f"pytest stopped with {left} of {session.testscollected} tests to go")
+        else:
+            self.mark.set(f"pytest stopped with status {exitstatus:d}")
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed or report.skipped or (report.passed and report.when == "call"):
@@ -31,14 +61,17 @@ class Reporter:
 
     def describe_failure(self, report: Any) -> dict[str, object]:
         """The error, and its line if that is in the test's own file. Else the test's first line."""
-        name, index, _ = report.location
-        file, line = self.root / name, None if index is None else index + 1
+        file, line = self.place_of(report.location)
         crash = getattr(report.longrepr, "reprcrash", None)
-        if crash and Path(crash.path) == file:
+        if crash and str(crash.path) == file:
             line = crash.lineno
         lines = crash.message.splitlines() if crash else str(report.longrepr).splitlines()[-1:]
         message = "".join(lines[:1]).removeprefix("E ").strip()[:300]
-        return {"file": str(file), "line": line, "message": message}
+        return {"file": file, "line": line, "message": message}
+
+    def place_of(self, location: Any) -> tuple[str, int | None]:
+        name, index, _ = location
+        return str(self.root / name), None if index is None else index + 1
 
 
 def pytest_addoption(parser: Any) -> None:
@@ -46,7 +79,8 @@ def pytest_addoption(parser: Any) -> None:
     parser.addini("cache_dir", "Cache directory path", default=".pytest_cache")
 
 
-def pytest_configure(config: Any) -> None:
+def pytest_sessionstart(session: Any) -> None:
+    config = session.config
     # xdist's workers report through their controller. A pytest that a test starts is not counted.
     if not hasattr(config, "workerinput") and "PYTEST_CURRENT_TEST" not in os.environ:
         config.pluginmanager.register(Reporter(config.rootpath))

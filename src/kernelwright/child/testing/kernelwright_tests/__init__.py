@@ -1,0 +1,1 @@
+"""What test.run adds to each Python process of the tests."""

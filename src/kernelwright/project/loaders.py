@@ -1,0 +1,42 @@
+"""Tells a project that builds its extensions only as it runs, through `load` or `load_inline`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelwright.project.elsewhere import files_near, small_text
+from kernelwright.project.model import DEVICE_SUFFIXES
+
+
+@dataclass(frozen=True)
+class Signs:
+    """What the project's files suggest. A wrong guess makes a test fail, and never pass."""
+
+    files: tuple[Path, ...]
+    python: tuple[str, ...]
+
+    @property
+    def has_loader(self) -> bool:
+        builders = (text for text in self.python if re.search("cpp_extension|kernelwright", text))
+        return any(re.search(r"(?<!torch\.)(?<!json\.)\bload(_inline)?\b", t) for t in builders)
+
+    @property
+    def has_device_code(self) -> bool:
+        is_in_strings = any(re.search("__global__|cuda_sources|with_cuda", t) for t in self.python)
+        return is_in_strings or any(path.suffix in DEVICE_SUFFIXES for path in self.files)
+
+    def uses_library(self, name: str) -> bool:
+        """Whether Python code may expect a library of this name to be built already."""
+        if any(path.parts[-3:] == ("torch-ext", name, "__init__.py") for path in self.files):
+            return True
+        is_python = any(path.name in (name, f"{name}.py") for path in self.files)
+        imported = "" if is_python else rf"|\b(import|from)\b.*\b{name}\b"
+        pattern = re.compile(rf"KERNELWRIGHT_LIBRARY|build.{{1,5}}kernelwright{imported}")
+        return any(map(pattern.search, self.python))
+
+
+def signs_in(root: Path) -> Signs:
+    files = tuple(files_near(root))
+    return Signs(files, tuple(small_text(path) for path in files if path.suffix == ".py"))
