@@ -85,7 +85,9 @@ late = lambda: load("late", [str(pathlib.Path(__file__).with_name("b.cpp"))])
 
 def test_another_packages_load_proves_nothing_about_the_project(project, tmp_path):
     loader = f"from torch.utils.cpp_extension import load\nload('other', ['{tmp_path}/other.cpp'])"
-    project.write({"../other.cpp": MODULE, "../other.py": loader, "csrc/a.cpp": MODULE})
+    project.write(
+        {"../other.cpp": f"{MODULE}// Not a copy.", "../other.py": loader, "csrc/a.cpp": MODULE}
+    )
     run = project.run("test.run", "--command=python -c 'import other'", PYTHONPATH=tmp_path)
     assert run.statuses["test.run:cpu:other"] == "pass", run
     assert "no kernel of the project ran" in run.check("test.run:cpu:tests")["summary"]
