@@ -3,11 +3,19 @@
 import shutil
 import subprocess
 import sys
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
-from support import MODULE, kernel, value_in
+from kernelwright import process
+from kernelwright.files import checksum
+from kernelwright.settings import read_settings
+from kernelwright.toolchain.host import find_ninja
+from kernelwright.workflow.run import Run
+from support import MODULE, Clone, faulty_compiler, kernel, value_in, write_files
 
 pytestmark = pytest.mark.compiles
 
@@ -67,33 +75,100 @@ def test_a_library_is_built_with_its_own_flags_and_the_libraries_that_it_links(p
     assert not (project.root / "build").exists()
 
 
-def test_cmake_runs_again_only_for_a_change_and_forgets_old_defaults(project):
-    lists = (
-        HEAD
-        + """
-        option(MORE "" OFF)
-        file(GLOB found src/*.cpp)
-        add_library(demo SHARED ${found} $ENV{DEMO_SOURCE})
-        if(MORE)
-          target_sources(demo PRIVATE more.cpp)
-        endif()
-    """
-    )
-    project.write({"CMakeLists.txt": lists, "src/a.cpp": "", "more.cpp": "", "env.cpp": ""})
+LOOKS_AROUND = """
+    option(OPTION "" OFF)
+    file(STRINGS ../outside/strings STRINGS)
+    file(SIZE ${CMAKE_SOURCE_DIR}/.sized SIZE)
+    file(GLOB found ../outside/*.cpp)
+    find_file(FOUND found.json PATHS ${CMAKE_SOURCE_DIR}/../outside)
+    execute_process(COMMAND cat ${CMAKE_SOURCE_DIR}/../outside/said OUTPUT_VARIABLE SAID)
+    set(name DEMO_NUMBER)
+    file(WRITE ${CMAKE_BINARY_DIR}/written.h "${STRINGS} + ${SIZE} + ${SAID} + 0$ENV{${name}}")
+    if(NOT FOUND AND NOT OPTION)
+      file(WRITE ${CMAKE_BINARY_DIR}/optional.h "")
+    endif()
+    add_custom_command(OUTPUT made.h COMMAND cp ${CMAKE_SOURCE_DIR}/undeclared made.h)
+    add_library(demo SHARED a.cpp made.h ${found})
+    target_include_directories(demo PRIVATE ${CMAKE_BINARY_DIR})
+"""
+SUM = """
+    extern "C" int value() { return
+    #include "written.h"
+    #include "made.h"
+    #if !__has_include("optional.h")
+      + 100000
+    #endif
+    ; }
+"""
 
-    def read(**env):
-        return sorted(sources_of(project.run("build.sources", CPU, **env))["demo"])
 
-    assert read() == ["src/a.cpp"]
-    (log,) = project.root.glob("build/kernelwright/cmake-*/configure.log")
-    log.unlink()
-    project.write({"src/a.cpp": "// edited"})
-    assert (read(), log.exists()) == (["src/a.cpp"], False)
-    project.write({"src/b.cpp": ""})
-    assert read() == ["src/a.cpp", "src/b.cpp"]
-    assert "env.cpp" in read(DEMO_SOURCE="env.cpp")
-    project.write({"CMakeLists.txt": lists.replace("OFF", "ON")})
-    assert "more.cpp" in read(DEMO_SOURCE="env.cpp")
+def test_whatever_cmake_looked_at_is_seen_again_and_only_a_change_compiles(project):
+    def build(files, **env):
+        run = project.write(files).run("build.full", CPU, **env)
+        return value_in(run.library), run.compiled
+
+    inputs = {"../outside/strings": "0", ".sized": "", "../outside/said": "0", "undeclared": "+0"}
+    assert build({"CMakeLists.txt": HEAD + LOOKS_AROUND, "a.cpp": SUM, **inputs}) == (0, ["a.cpp"])
+    assert build({}) == (0, [])
+    inputs = dict(zip(inputs, ("20", "x", "300", "+4000"), strict=True))
+    assert build(inputs, DEMO_NUMBER=4) == (4325, ["a.cpp"])
+    added = {"../outside/found.json": "", "../outside/b.cpp": ""}
+    assert build(added) == (104321, ["../outside/b.cpp", "a.cpp"])
+    (project.root / "../outside/found.json").unlink()
+    assert build({"CMakeLists.txt": HEAD + LOOKS_AROUND.replace("OFF", "ON")})[0] == 104321
+
+
+DOWNLOADS = """
+    project(demo NONE)
+    if(DEFINED ENV{DEMO_BREAKS})
+      message(FATAL_ERROR "broken")
+    endif()
+    include(FetchContent)
+    set(patch PATCH_COMMAND sh ${CMAKE_SOURCE_DIR}/patch.sh)
+    FetchContent_Declare(moved URL $ENV{DEMO_URL} SOURCE_DIR ${CMAKE_BINARY_DIR}/a/moved)
+    FetchContent_Declare(packed URL $ENV{DEMO_URL} URL_HASH SHA256=$ENV{DEMO_SUM} ${patch})
+    FetchContent_Declare(cloned GIT_REPOSITORY $ENV{DEMO_ORIGIN} GIT_TAG v1 ${patch})
+    FetchContent_MakeAvailable(moved packed cloned)
+    foreach(name moved packed cloned)
+      file(READ ${${name}_SOURCE_DIR}/text text)
+      string(APPEND all "${text}")
+    endforeach()
+    message(FATAL_ERROR "read ${all}.")
+"""
+
+
+@pytest.mark.parametrize("version", ["3.24", "3.30"])
+def test_a_download_is_kept_wherever_it_went_and_is_patched_afresh(project, tmp_path, version):
+    origin = Clone(type(project)(tmp_path / "origin").write({"text": "-"}))
+    archive = shutil.make_archive(origin.project.root, "tar", origin.project.root)
+    origin.git("init", "-q")
+    origin.commit({})
+    origin.git("tag", "v1")
+    project.env |= {"DEMO_ORIGIN": str(origin.project.root), "DEMO_SUM": checksum(archive)}
+    project.write({"CMakeLists.txt": f"cmake_minimum_required(VERSION {version}){DOWNLOADS}"})
+
+    def read(word, **env):
+        project.write({"patch.sh": f"printf {word} >> text"})
+        return project.run("build.sources", CPU, **env).findings[0]["cause"].rpartition(": ")[2]
+
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as web:
+        Thread(target=web.serve_forever, daemon=True).start()
+        project.env["DEMO_URL"] = f"http://127.0.0.1:{web.server_port}/origin.tar"
+        assert read("a") == "read --a-a."
+        web.shutdown()
+    shutil.rmtree(origin.project.root)
+    assert read("b", DEMO_BREAKS=1) == "broken"
+    assert read("b") == "read --b-b."
+
+
+def test_a_build_keeps_its_generated_files_while_another_task_configures(project):
+    lists = 'file(WRITE ${CMAKE_BINARY_DIR}/${name}.cpp "int ${name};")\n'
+    lists += "add_library(${name} SHARED ${CMAKE_BINARY_DIR}/${name}.cpp)\n"
+    project.write({"CMakeLists.txt": f"{HEAD}foreach(name a b)\n{lists}endforeach()"})
+    clear = f"rm -f {project.root}/build/kernelwright/cmake-*/build/?.cpp"
+    compiler = faulty_compiler(project.root.parent / "c++", f'case "$*" in *obj/*) {clear};; esac')
+    run = project.run("build.each", CPU, CXX=compiler)
+    assert list(run.statuses.values()) == ["pass", "pass"], run
 
 
 def test_a_cuda_project_is_tried_for_rocm_and_links_its_device_code(project, rocm, nvcc):
@@ -131,11 +206,107 @@ def test_without_nvcc_the_finding_gives_the_command(project, tmp_path):
     assert "pip install 'cuda-toolkit[nvcc," in run.findings[0]["fix"]
 
 
-def test_a_hip_project_is_not_hipified(project, rocm):
-    lists = HEAD.replace("CXX", "HIP") + "add_library(demo SHARED good.hip bad.hip)\n"
-    files = {"good.hip": kernel().replace("cuda_", "hip/hip_"), "bad.hip": kernel()}
-    run = project.write({"CMakeLists.txt": lists, **files}).run("build.each")
-    assert run.statuses == {"build.each:good.hip": "pass", "build.each:bad.hip": "fail"}
+HIP_KERNEL = kernel().replace("cuda_", "hip/hip_")
+HOST_ONLY = "#ifdef __HIP__\n#error\n#endif\n"
+
+
+def test_a_hip_project_is_not_hipified_and_each_flag_reaches_its_compiler(project, rocm):
+    lists = """
+        enable_language(HIP)
+        find_package(hip REQUIRED)
+        add_library(part OBJECT device.cpp)
+        target_link_libraries(part PRIVATE hip::device)
+        add_library(demo SHARED good.hip cuda.hip nvcc.hip marked.cpp host.cu)
+        target_link_libraries(demo PRIVATE part)
+        set_source_files_properties(marked.cpp PROPERTIES LANGUAGE HIP)
+        set_source_files_properties(host.cu PROPERTIES LANGUAGE CXX)
+        set_source_files_properties(nvcc.hip PROPERTIES COMPILE_OPTIONS --use_fast_math)
+    """
+    files = {"good.hip": HIP_KERNEL, "marked.cpp": HIP_KERNEL, "host.cu": HOST_ONLY}
+    bad = {"cuda.hip": kernel(), "nvcc.hip": "", "device.cpp": ""}
+    run = project.write({"CMakeLists.txt": HEAD + lists, **files, **bad}).run("build.each")
+    verdicts = {name: run.statuses[f"build.each:{name}"] for name in (*files, *bad)}
+    assert verdicts == dict.fromkeys(files, "pass") | dict.fromkeys(bad, "fail")
+    assert "hip::device" in run.check("build.each:device.cpp")["findings"][0]["fix"]
+
+
+@pytest.mark.parametrize(
+    ("choice", "plain"),
+    [
+        ("set(CMAKE_CXX_COMPILER ${ROCM_PATH}/bin/hipcc)", HIP_KERNEL.replace("twice", "again")),
+        ("", "#ifndef __clang__\n#error\n#endif\n" + HOST_ONLY),
+    ],
+    ids=["hipcc", "amdclang++"],
+)
+def test_a_cxx_compiler_of_rocm_compiles_what_it_would_in_the_projects_build(
+    project, rocm, choice, plain
+):
+    lists = f"""
+        {choice}
+        find_package(hip REQUIRED)
+        add_library(part STATIC device.cpp)
+        target_link_libraries(part PRIVATE hip::device)
+        add_library(demo SHARED plain.cpp)
+        target_link_libraries(demo PRIVATE part)
+    """
+    project.write({"CMakeLists.txt": HEAD + lists, "device.cpp": HIP_KERNEL, "plain.cpp": plain})
+    run = project.run("build.full", CMAKE_ARGS="-DCMAKE_CXX_COMPILER=amdclang++")
+    assert (run.code, run.report["artifacts"][0]["archs"]) == (0, ["gfx942"]), run
+
+
+def test_a_hip_project_configures_with_the_systems_cmake(project, rocm, monkeypatch):
+    """Before 3.28, as in Debian 12, CMake looks for HIP's package in one place only."""
+    cmake = shutil.which("cmake", path="/usr/bin") or CMAKE
+    monkeypatch.setattr(process, "own_program", {"cmake": cmake, "ninja": find_ninja()}.get)
+    lists = HEAD.replace("CXX", "HIP") + "add_library(demo SHARED k.hip)\n"
+    project.write({"CMakeLists.txt": lists, "k.hip": ""})
+    run = Run(read_settings({"project": str(project.root), "backend": "rocm"}))
+    assert [source.on_device for source in run.project.extensions[0].sources] == [True]
+
+
+def test_a_missing_compiler_is_blamed_on_the_machine(project, tmp_path):
+    lists = HEAD.replace("CXX", "HIP") + "add_library(demo SHARED k.hip)\n"
+    project.write({"CMakeLists.txt": lists, "k.hip": ""})
+    bare = {"KERNELWRIGHT_CACHE_DIR": tmp_path / "empty", "_KERNELWRIGHT_SYSTEM_ROOT": tmp_path}
+    assert project.run("build.sources", "--backend=rocm", **bare).codes == ["no-toolchain"]
+    project.write({"CMakeLists.txt": f"set(CMAKE_CXX_COMPILER /absent/hipcc)\n{HEAD}"})
+    assert project.run("build.sources", CPU).codes == ["host-toolchain"]
+
+
+def test_a_source_gets_the_standard_of_its_own_build_and_not_torchs(project):
+    default = subprocess.check_output(["c++", "-xc++", "-E", "-P", "-"], input=b"__cplusplus")
+    source = b'static_assert(__cplusplus == %s, "");' % default.strip()
+    project.write({"CMakeLists.txt": HEAD + "add_library(demo SHARED a.cpp)", "a.cpp": source})
+    assert project.run("build.each", CPU).code == 0
+
+
+def test_the_kernels_of_cuda_add_library_get_all_their_flags(project, rocm, nvcc):
+    lists = """
+        find_package(CUDA REQUIRED)
+        list(APPEND CUDA_NVCC_FLAGS -DALWAYS=1 --use_fast_math)
+        set(CUDA_NVCC_FLAGS_RELEASE -DRELEASE=2)
+        cuda_include_directories("${CMAKE_SOURCE_DIR}/own headers")
+        cuda_add_library(demo SHARED k.cu OPTIONS -DOPTION=3)
+    """
+    checks = "static_assert(ALWAYS == 1 && RELEASE == 2 && OPTION == 3 && NDEBUG);\n"
+    files = {"k.cu": '#include "checks.h"\n' + kernel(), "own headers/checks.h": checks}
+    project.write({"CMakeLists.txt": HEAD + lists, **files})
+    for backend in ("rocm", "cuda"):
+        run = project.run("build.each", f"--backend={backend}")
+        assert run.check("build.each:k.cu")["status"] == "pass", run
+
+
+def test_the_kernels_of_hip_add_library_are_compiled(project, rocm):
+    lists = """
+        list(APPEND CMAKE_MODULE_PATH ${ROCM_PATH}/lib/cmake/hip)
+        find_package(HIP MODULE REQUIRED)
+        set(HIP_HIPCC_FLAGS -DFLAG=1)
+        set_source_files_properties(k.cpp PROPERTIES HIP_SOURCE_PROPERTY_FORMAT 1)
+        hip_add_library(demo SHARED k.cpp)
+    """
+    project.write({"CMakeLists.txt": HEAD + lists, "k.cpp": HIP_KERNEL + "static_assert(FLAG);"})
+    run = project.run("build.each")
+    assert run.statuses == {"build.each:k.cpp": "pass"}, run
 
 
 def test_kernels_that_an_option_leaves_out_are_not_passed_in_silence(project, tmp_path):
@@ -145,18 +316,26 @@ def test_kernels_that_an_option_leaves_out_are_not_passed_in_silence(project, tm
     assert "-DWITH_GPU=OFF" in run.findings[0]["fix"]
 
 
-def test_what_does_not_configure_gives_way_to_bare_folders_with_a_warning(project):
+def test_what_does_not_configure_fails_though_there_are_bare_folders(project):
     files = {"sub/CMakeLists.txt": '\nmessage(FATAL_ERROR "no luck")', "csrc/a.cpp": ""}
     project.write({"CMakeLists.txt": HEAD + "add_subdirectory(sub)", **files})
     run = project.run("build.sources", CPU)
-    assert (sources_of(run), run.places) == (
-        {"demo": ["csrc/a.cpp"]},
-        [("passed-over", "sub/CMakeLists.txt", 2)],
-    )
+    assert (run.code, run.places) == (1, [("script-failed", "sub/CMakeLists.txt", 2)])
     assert "no luck" in run.findings[0]["cause"]
-    shutil.rmtree(project.root / "csrc")
     run = project.write({"sub/CMakeLists.txt": "find_package(Gone REQUIRED)"}).run("build.sources")
     assert (run.code, run.places) == (1, [("missing-sdk-part", "sub/CMakeLists.txt", 1)])
+
+
+def test_an_error_in_the_rocm_build_is_not_covered_by_the_cuda_build(project, rocm, nvcc):
+    lists = """if(ROCM_PATH)
+          add_library(demo SHARED cuda/misspelt.cpp)
+        else()
+          enable_language(CUDA)
+          add_library(demo SHARED cuda/k.cu)
+        endif()
+    """
+    run = project.write({"CMakeLists.txt": HEAD + lists, "cuda/k.cu": ""}).run("build.sources")
+    assert (run.code, run.places) == (1, [("script-failed", "CMakeLists.txt", 4)])
 
 
 def test_a_configure_that_hangs_is_ended(project):
@@ -171,7 +350,7 @@ PYTHON_MODULE = """
     find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
     Python_add_library(ops MODULE WITH_SOABI ../a.cpp)
     set_target_properties(ops PROPERTIES OUTPUT_NAME _C)
-    if(NOT ASKED STREQUAL "a;b")
+    if(NOT ASKED STREQUAL "a;b" OR NOT CMAKE_CXX_FLAGS STREQUAL "-DSET")
       message(FATAL_ERROR "ASKED is ${ASKED}")
     endif()
     install(TARGETS ops DESTINATION .)
@@ -185,6 +364,7 @@ class CMakeBuild(build_ext):
     def build_extension(self, ext):
         os.makedirs(self.build_temp)
         source = os.path.abspath("native")
+        os.environ["CXXFLAGS"] = "-DSET"
         {call}
         raise SystemExit("the build went on")
 
@@ -194,7 +374,22 @@ CMAKE = str(Path(sys.executable).with_name("cmake"))
 DRIVERS = {
     "scikit-build-core": {
         "pyproject.toml": '[tool.scikit-build]\ncmake.source-dir = "native"\n'
-        'cmake.define.ASKED = ["a", "b"]\nwheel.install-dir = "pkg"\n'
+        'cmake.define.ASKED = ["a", "b"]\nwheel.install-dir = "pkg"\nenv.CXXFLAGS = "-DSET"'
+    },
+    "its overrides": {
+        "pyproject.toml": """
+            [tool.scikit-build]
+            cmake.define.ASKED = "overridden"
+            [[tool.scikit-build.overrides]]
+            if.platform-system = "linux"
+            cmake.source-dir = "native"
+            cmake.define.ASKED = ["a", "b"]
+            wheel.install-dir = "pkg"
+            env.CXXFLAGS = "-DSET"
+            [[tool.scikit-build.overrides]]
+            if.env.DEMO_UNSET = true
+            cmake.args = ["-DASKED=wrong"]
+        """
     },
     "a list": {
         "setup.py": SETUP.format(
@@ -216,6 +411,19 @@ def test_the_module_gets_the_options_and_the_place_that_its_driver_gives(project
     assert run.code == 0, run
     assert project.python("-B", "-c", "from pkg import _C; print(_C.answer)").stdout == "42\n"
     assert [path.name for path in (project.root / "build").iterdir()] == ["kernelwright"]
+
+
+def test_overrides_are_refused_without_scikit_build_core_if_they_matter(project, tmp_path):
+    write_files(tmp_path / "site", {"scikit_build_core.py": "raise ModuleNotFoundError"})
+    project.write({"CMakeLists.txt": HEAD + "add_library(demo SHARED a.cpp)", "a.cpp": ""})
+
+    def codes(setting):
+        override = f'[[tool.scikit-build.overrides]]\nif.state = "wheel"\n{setting}'
+        project.write({"pyproject.toml": override})
+        return project.run("build.sources", CPU, PYTHONPATH=tmp_path / "site").codes
+
+    assert codes("cmake.define.MORE = true") == ["host-toolchain"]
+    assert codes("build.verbose = true") == []
 
 
 def test_the_project_is_found_from_a_folder_with_a_list_of_its_own(project):
@@ -257,14 +465,14 @@ def test_sources_beside_the_list_or_behind_a_link_are_seen(project, tmp_path):
         assert list(sources_of(run).values()) == [[f"linked/{name}" for name in names]]
 
 
-def test_kernels_that_no_extension_links_get_a_warning(project):
+def test_kernels_that_no_extension_links_get_a_warning(project, rocm):
     lists = """
+        enable_language(HIP)
         add_library(kernels STATIC k.hip)
-        set_source_files_properties(k.hip PROPERTIES LANGUAGE CXX)
         add_library(demo SHARED a.cpp)
     """
     run = project.write({"CMakeLists.txt": HEAD + lists, "a.cpp": "", "k.hip": ""})
-    assert "the target kernels are not checked" in run.run("build.sources", CPU).output
+    assert "the target kernels are not checked" in run.run("build.sources").output
 
 
 def test_a_module_stays_the_extension_and_keeps_its_libraries_and_link_options(project):

@@ -48,7 +48,8 @@ def test_a_script_that_works_without_a_gpu_and_takes_torchs_variable_gets_no_war
 
 def test_what_was_passed_over_for_bare_folders_is_named(project):
     setup = SETUP.format(line="wanted = os.environ.get('DEMO_BUILD')")
-    project.write({"setup.py": setup, "build.py": "", "CMakeLists.txt": "", "csrc/a.cpp": ""})
+    lists = "project(demo NONE)"
+    project.write({"setup.py": setup, "build.py": "", "CMakeLists.txt": lists, "csrc/a.cpp": ""})
     run = project.run("build.sources", "--backend=cpu")
     assert run.places == [
         ("passed-over", n, None) for n in ("setup.py", "build.py", "CMakeLists.txt")

@@ -133,6 +133,8 @@ class Extension:
     # CMake, and so kernel-builder, passes neither torch's __*_NO_HALF_* defines nor the one that
     # brings pybind11.
     is_built_by_cmake: bool = False
+    # The compiler of its host sources, where the project chooses one in place of $CXX.
+    host_compiler: str = ""
     package: Package | None = None
     placement: Placement | None = None
     kernels: tuple[Kernel, ...] = ()
@@ -217,6 +219,8 @@ class CMakeCall:
     source: Path
     # Only those that set variables.
     arguments: tuple[str, ...] = ()
+    # The environment variables that its caller sets, such as CXX.
+    env: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -224,12 +228,22 @@ class Configured:
     """A folder in which CMake has configured a project."""
 
     folder: Path
+    # The folder with the top CMakeLists.txt.
+    source: Path
     # The targets, as CMake's file API describes them.
     targets: tuple[Mapping[str, Any], ...]
     # The folders of torch, Python and the toolkits, which the builder adds itself.
     installations: tuple[Path, ...]
     # The names of the targets that have a separate device link.
     device_linked: frozenset[str]
+    # The command that compiles each source. The file API lacks its compiler, and CMake's own `-x`.
+    commands: Mapping[Path, str]
+    # For each language, the standard of its compiler where no flag names one, such as "17".
+    default_standards: Mapping[str, str]
+    # The sources and headers that were written in the folder.
+    generated: Mapping[Path, str]
+    # Those given with -D that no CMake code has read.
+    unused_variables: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -264,6 +278,8 @@ class Request:
     evaluate: Callable[[Path, Backend, bool], ScriptRun]
     # Configures with CMake as on a machine of a backend, or raises a Failure.
     configure: Callable[[CMakeCall, Backend], Configured]
+    # The project's `[tool.scikit-build]` with its overrides applied, or raises a Failure.
+    scikit_build_settings: Callable[[], Mapping[str, Any]]
     # The script that the user named, which then describes the project alone.
     script: Path | None = None
 

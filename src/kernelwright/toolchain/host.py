@@ -25,11 +25,16 @@ def compiler_words() -> list[str]:
         words = [text] if shutil.which(text) else shlex.split(text)
     except ValueError as error:
         raise UsageError(f"CXX cannot be read as a command: {error}.") from None
+    return without_launcher(words)
+
+
+def without_launcher(words: list[str]) -> list[str]:
     return words[1:] if len(words) > 1 and Path(words[0]).name in _LAUNCHERS else words
 
 
-def find_host(limit: float) -> Toolchain:
-    name = compiler_words()[0]
+def find_host(limit: float, name: str = "") -> Toolchain:
+    """The compiler of this name, or else $CXX."""
+    name = name or compiler_words()[0]
     if Path(name).resolve().name in _LAUNCHERS:
         name = Path(name).name
     # Distributions put links named after the compilers, but leading to ccache, first on PATH.

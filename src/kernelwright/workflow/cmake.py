@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from kernelwright.backends import CUDA, Backend
+from kernelwright import process
+from kernelwright.backends import CUDA, ROCM, Backend
 from kernelwright.builder import folders
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
@@ -24,11 +26,33 @@ def configure_for(run: Run, call: CMakeCall, backend: Backend) -> Configured:
     torch, limit = run.torch(), run.limits.compile
     own = [name for name in run.settings.archs or () if archs.backend_of(name) is backend]
     targets = archs.canonical(backend, own, "--arch") if own else backend.default_archs
-    machine = machine_for(torch, _toolkit(run, backend), targets)
-    key = digest(folders.owner(run.root, run.build_dir), torch.identity, targets)
+    toolkit = _toolkit(run, backend)
+    key = digest(
+        folders.owner(run.root, run.build_dir), torch.identity, targets, toolkit and toolkit.root
+    )
     folder = run.build_dir / f"cmake-{backend}-{key[:8]}"
     with folders.lock_folder(folder, run.root, 2 * limit, run.progress):
-        return configure(call, run.root, machine, folder, limit, run.progress)
+        machine = machine_for(torch, toolkit, targets, folder)
+        try:
+            return configure(call, machine, folder, limit, run.progress)
+        except Failure as failure:
+            if backend is ROCM and failure.finding.subject == "HIP":
+                run.toolchain(ROCM)  # If ROCm is missing, the project is not to blame.
+            raise
+
+
+def scikit_build_settings(run: Run) -> Mapping[str, Any]:
+    command = [run.python, process.CHILD_PROGRAMS / "scikit_build_settings.py"]
+    result = process.run(command, limit=run.limits.probe, cwd=run.root)
+    if not result.ok:
+        what = "scikit-build-core did not read pyproject.toml"
+        raise Failure.of(result, Code.SCRIPT_FAILED, what, "Correct [tool.scikit-build].")
+    settings: Mapping[str, Any] | None = process.answers(result)[-1]
+    if settings is None:
+        cause = "scikit-build-core is needed to apply the `overrides` in pyproject.toml."
+        fix = f"Run `{run.python} -m pip install scikit-build-core`."
+        raise Failure(Finding(Code.HOST_TOOLCHAIN, cause, fix, "pyproject.toml"))
+    return settings
 
 
 def _toolkit(run: Run, backend: Backend) -> Toolchain | None:

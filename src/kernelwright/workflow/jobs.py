@@ -155,7 +155,7 @@ def _jobs(
             continue
         # A CppExtension beside a CUDAExtension is plain host code on every backend.
         own = backend if extension.has_device_code or is_alone else CPU
-        target = target_for(run, own, extension.archs)
+        target = target_for(run, own, extension.archs, host_compiler=extension.host_compiler)
         extension, target, notes = within_limits(extension, target)
         if notes:
             yield Check(f"{run.stage}:{backend}:kernels", "pass", "; ".join(notes))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -227,7 +227,9 @@ class Run:
 
     def request(self, backend: Backend) -> Request:
         config, script = self.settings.config, self.settings.script
-        return Request(self.root, config, backend, self.run_script, self._configure, script)
+        return Request(
+            self.root, config, backend, self.run_script, self._configure, self._scikit_build, script
+        )
 
     def loaded(self, extension: Extension) -> Extension:
         """The extension of a `load`, whose findings `at_origins` will move from now on."""
@@ -265,6 +267,9 @@ class Run:
 
     def _configure(self, call: CMakeCall, backend: Backend) -> Configured:
         return self._once((call, backend), lambda: cmake.configure_for(self, call, backend))
+
+    def _scikit_build(self) -> Mapping[str, Any]:
+        return self._once("scikit-build", lambda: cmake.scikit_build_settings(self))
 
     def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something once per run. A failure is kept too, so a hang costs one time limit."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from kernelwright.backends import CPU, ROCM, Backend
+from kernelwright.backends import ROCM, Backend
 from kernelwright.builder.target import Target
 from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.errors import Failure, UsageError
@@ -15,6 +15,7 @@ from kernelwright.machine import gpus
 from kernelwright.program import PROGRAM
 from kernelwright.settings import split_list
 from kernelwright.toolchain import archs
+from kernelwright.toolchain.host import find_host
 from kernelwright.toolchain.model import Toolchain
 from kernelwright.versions import Release, dotted, named_version
 from kernelwright.workflow.amd_access import unusable_amd_gpu
@@ -30,9 +31,11 @@ def target_for(
     project_archs: Sequence[str] | None = None,
     *,
     may_lack_gpu: bool = False,
+    host_compiler: str = "",
 ) -> Target:
     """The target for a backend. Without `project_archs`, those of the settings are used."""
-    torch, toolchain, host = run.torch_if_usable(), run.toolchain(backend), run.toolchain(CPU)
+    torch, toolchain = run.torch_if_usable(), run.toolchain(backend)
+    host = find_host(run.limits.probe, host_compiler)
     if not backend.is_gpu:
         return Target(host, host, (), torch)
     limit = run.limits.probe

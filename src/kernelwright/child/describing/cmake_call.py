@@ -6,6 +6,7 @@ import os
 import shlex
 import shutil
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,11 +17,15 @@ from .answers import Finished, answer
 # Stands for setuptools' build folder in the answer, which must be the same on every run.
 _BUILD_FOLDER = "<build>"
 _QUERIES = ("--version", "-E", "--help")
+_SET_BY_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")
+# Taken before the script runs, to tell what it sets for CMake.
+_INHERITED = {*os.environ.items()}
 # Commands that go through a shell reach this script on PATH.
 _RECORDER = """\
 #!/bin/sh
 case "$1" in {queries}) exec {real} "$@";; esac
 [ -e {record} ] || printf '%s\\0' "$PWD" "$@" > {record}
+[ -e {record}.env ] || env -0 > {record}.env
 exit 1
 """
 
@@ -34,9 +39,24 @@ def report_cmake_call(options: dict[str, Any]) -> None:
         with suppress(Exception, SystemExit, Finished):
             _run_build_ext(options, scratch)
         if record.exists():
-            text = os.fsdecode(record.read_bytes()).replace(scratch, _BUILD_FOLDER)
-            folder, *arguments = text.split("\0")[:-1]
-            answer({"kind": "cmake", "cwd": folder, "arguments": arguments})
+            folder, *arguments = _words(record, scratch)
+            variables = (
+                word.partition("=")[::2] for word in _words(Path(f"{record}.env"), scratch)
+            )
+            env = {
+                name: value
+                for name, value in variables
+                if (name, value) not in _INHERITED and name not in ("PATH", *_SET_BY_THE_SHELL)
+            }
+            answer({"kind": "cmake", "cwd": folder, "arguments": arguments, "env": env})
+
+
+def _words(record: Path, scratch: str) -> list[str]:
+    return os.fsdecode(record.read_bytes()).replace(scratch, _BUILD_FOLDER).split("\0")[:-1]
+
+
+def _write_words(record: Path, words: Iterable[Any]) -> None:
+    record.write_bytes(b"".join(os.fsencode(word) + b"\0" for word in words))
 
 
 def _record_calls(record: Path) -> None:
@@ -51,10 +71,11 @@ def _record_calls(record: Path) -> None:
     # A command that is a list may name CMake by its full path.
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "subprocess.Popen" and Path(os.fsdecode(arguments[0])).name == "cmake":
-            _, (_, *words), folder, _ = arguments
+            _, (_, *words), folder, env = arguments
             if words and words[0] not in _QUERIES:
-                call = (Path(folder or ".").absolute(), *words)
-                record.write_bytes(b"".join(os.fsencode(word) + b"\0" for word in call))
+                _write_words(record, (Path(folder or ".").absolute(), *words))
+                variables = (map(os.fsdecode, pair) for pair in (env or os.environ).items())
+                _write_words(Path(f"{record}.env"), map("=".join, variables))
                 raise Finished
 
     sys.addaudithook(audit)

@@ -15,11 +15,23 @@ from kernelwright.errors import UsageError
 from kernelwright.project.model import CMakeCall, Request, ScriptRun, absolute
 
 _SCIKIT_BUILD = {
-    "cmake": {"args": [str], "build-type": str, "source-dir": str, "define": {}},
+    "cmake": {
+        "args": [str],
+        "build-type": str,
+        "source-dir": str,
+        "toolchain-file": str,
+        "define": {},
+    },
     "wheel": {"install-dir": str},
+    "env": {},
 }
 _SCHEMA = {"project": {"name": str, "version": str}, "tool": {"scikit-build": _SCIKIT_BUILD}}
+# The settings by which an override could change what is built, or where that goes.
+_OVERRIDDEN = re.compile(
+    r"cmake\.(args|build-type|source-dir|toolchain-file|define)|wheel\.(install-dir|packages)|env\..*"
+)
 _TAKES_A_VALUE = ("-D", "-U", "-C", "-S", "-B", "-G", "-T", "-A")
+_LONG_OPTIONS = ("--toolchain", "--preset")
 
 
 @dataclass(frozen=True)
@@ -39,7 +51,7 @@ class Driver:
 def find_driver(request: Request, setup: ScriptRun | None) -> Driver | None:
     """None if the project has no CMakeLists.txt. `setup` is the run of its setup.py."""
     root = request.root
-    driver = _from_setup(root, setup) or _from_scikit_build(root) or Driver(CMakeCall(root))
+    driver = _from_setup(root, setup) or _from_scikit_build(request) or Driver(CMakeCall(root))
     if not os.path.isfile(driver.call.source / "CMakeLists.txt"):  # noqa: PTH113 (never raises)
         return None
     arguments = (
@@ -47,7 +59,7 @@ def find_driver(request: Request, setup: ScriptRun | None) -> Driver | None:
         *_parse(_words_of("CMAKE_ARGS"), root)[0],
         *own_arguments(request),
     )
-    return replace(driver, call=CMakeCall(driver.call.source, arguments))
+    return replace(driver, call=replace(driver.call, arguments=arguments))
 
 
 def own_arguments(request: Request) -> Iterator[str]:
@@ -67,18 +79,23 @@ def _from_setup(root: Path, setup: ScriptRun | None) -> Driver | None:
         return None
     arguments, source = _parse(recorded["arguments"], Path(recorded["cwd"]))
     extensions = [each for each in declared if each["kind"] == "other"]
-    call = CMakeCall(source or root, arguments)
+    call = CMakeCall(source or root, arguments, tuple(recorded.get("env", {}).items()))
     return Driver(call, "setup.py", recorded.get("install_dir", ""), extensions)
 
 
-def _from_scikit_build(root: Path) -> Driver | None:
-    path = root / "pyproject.toml"
+def _from_scikit_build(request: Request) -> Driver | None:
+    root, path = request.root, request.root / "pyproject.toml"
     document = read_toml(path) if os.path.isfile(path) else {}  # noqa: PTH113 (never raises)
     table = document.get("tool", {}).get("scikit-build")
     if table is None and "scikit_build_core" not in str(document.get("build-system")):
         return None
     validate(document, _SCHEMA, "", path, closed=False)
-    cmake, wheel = ((table or {}).get(key, {}) for key in ("cmake", "wheel"))
+    if _has_overrides(table or {}):
+        table = request.scikit_build_settings()
+    cmake, wheel, env = ((table or {}).get(key, {}) for key in ("cmake", "wheel", "env"))
+    for key in ("build-type", "source-dir", "toolchain-file"):
+        if value := os.environ.get(f"SKBUILD_CMAKE_{key.upper().replace('-', '_')}"):
+            cmake = {**cmake, key: value}
     project = document.get("project", {})
     version = project.get("version", "0.0.0")
     variables = {
@@ -88,6 +105,7 @@ def _from_scikit_build(root: Path) -> Driver | None:
         "SKBUILD_PROJECT_VERSION": ".".join(re.findall(r"\d+", re.split("[a-z]", version)[0])[:4]),
         "SKBUILD_PROJECT_VERSION_FULL": version,
         "CMAKE_BUILD_TYPE": cmake.get("build-type", "Release"),
+        "CMAKE_TOOLCHAIN_FILE": cmake.get("toolchain-file") and root / cmake["toolchain-file"],
         **cmake.get("define", {}),
     }
     arguments = (
@@ -95,9 +113,39 @@ def _from_scikit_build(root: Path) -> Driver | None:
         *(_list_in("SKBUILD_CMAKE_ARGS") or cmake.get("args", ())),
         *(f"-D{each}" for each in _list_in("SKBUILD_CMAKE_DEFINE")),
     )
-    call = CMakeCall(absolute(root, cmake.get("source-dir", ".")), arguments)
+    call = CMakeCall(
+        absolute(root, cmake.get("source-dir", ".")), arguments, tuple(_variables(env))
+    )
     packages = _packages(wheel.get("packages"), variables["SKBUILD_PROJECT_NAME"], root)
     return Driver(call, "scikit-build-core", wheel.get("install-dir", ""), package_dir=packages)
+
+
+def _has_overrides(table: Mapping[str, Any]) -> bool:
+    overrides = table.get("overrides")
+    names = (
+        f"{section}.{key}"
+        for override in (overrides if isinstance(overrides, list) else ())
+        if isinstance(override, dict)
+        for section, keys in override.items()
+        if isinstance(keys, dict)
+        for key in keys
+    )
+    return any(map(_OVERRIDDEN.fullmatch, names))
+
+
+def _variables(env: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Those of scikit-build-core's `env` table. One that is set already stays, unless it is forced."""
+    for name, given in env.items():
+        is_forced = isinstance(given, dict) and given.get("force")
+        if (value := _value(given)) is not None and (is_forced or name not in os.environ):
+            yield name, str(value)
+
+
+def _value(given: Any) -> Any:
+    """A setting may be a table that names an environment variable, and a default."""
+    if isinstance(given, dict):
+        return os.environ.get(str(given.get("env")), given.get("default"))
+    return given
 
 
 def _packages(given: object, name: str, root: Path) -> dict[str, str]:
@@ -112,9 +160,7 @@ def _packages(given: object, name: str, root: Path) -> dict[str, str]:
 
 def _definitions(variables: Mapping[str, Any]) -> Iterator[str]:
     for name, given in variables.items():
-        value = given
-        if isinstance(given, dict):
-            value = os.environ.get(str(given.get("env")), given.get("default"))
+        value = _value(given)
         if isinstance(value, bool):
             value = "TRUE" if value else "FALSE"
         if value is not None:
@@ -126,7 +172,9 @@ def _parse(words: Iterable[str], folder: Path) -> tuple[tuple[str, ...], Path | 
     kept, source = [], None
     for joined in _joined(words):
         option, value = joined[:2], joined[2:]
-        if option in ("-D", "-U"):
+        if joined.startswith("--toolchain="):
+            kept.append(f"-DCMAKE_TOOLCHAIN_FILE={joined.partition('=')[2]}")
+        elif option in ("-D", "-U") or joined.startswith("--preset="):
             kept.append(joined)
         elif option == "-C":
             kept.append(f"-C{absolute(folder, value)}")
@@ -140,7 +188,10 @@ def _joined(words: Iterable[str]) -> Iterator[str]:
     """Each option with its value, as one word."""
     pending = iter(words)
     for word in pending:
-        yield word + next(pending, "") if word in _TAKES_A_VALUE else word
+        if word in _LONG_OPTIONS:
+            yield f"{word}={next(pending, '')}"
+        else:
+            yield word + next(pending, "") if word in _TAKES_A_VALUE else word
 
 
 def _words_of(variable: str) -> list[str]:

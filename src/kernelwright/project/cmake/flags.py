@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from kernelwright.project.model import absolute
 DEVICE_LANGUAGES = ("CUDA", "HIP")
 # Link-time optimisation changes no verdict, and GCC's objects for it do not mix with clang's.
 _LEFT_OUT = re.compile(rf"-flto(=.*)?|-f(no-)?fat-lto-objects|--rocm-path=.*|{LENIENT_LINK}")
+_AMD_TARGET = re.compile(r"--(offload-arch|amdgpu-target|cuda-gpu-arch)=")
 _LINKED_ANYWAY = re.compile(
     r"(c10|torch)(_(cpu|cuda(_cu|_cpp|_linalg)?|hip|python|global_deps))?"
     r"|kineto|cudart|cudadevrt|amdhip64|python3.*|stdc\+\+|gcc(_s)?|c"
@@ -50,19 +52,37 @@ def compile_flags(
             inside = folder.is_relative_to(paths.root)
             name = os.path.relpath(folder, paths.root) if inside else str(folder)
             own += ["-isystem", name] if each.get("isSystem") else [f"-I{name}"]
-    words = _without_language(_words(group.get("compileCommandFragments", ())))
-    own += (word for word in words if not _LEFT_OUT.fullmatch(word))
+    words = [
+        w for w in _words(group.get("compileCommandFragments", ())) if not _LEFT_OUT.fullmatch(w)
+    ]
     if language == "C":
         # The builder has one host compiler, and gives it a standard of C++.
-        return ("-x", "c", "-std=gnu17", *own)
+        return ("-x", "c", "-std=gnu17", *own, *_without_language(words))
     if language not in DEVICE_LANGUAGES:
-        return tuple(own)
+        return (*own, *words)
+    own += _without_language(words)
     if not backend.hipifies:
         kept = flags.split_device_flags(own, backend).kept
         return (*kept, "-x", "cu", *(["-rdc=true"] if is_relocatable else ()))
+    if language == "HIP":
+        return tuple(word for word in own if not _AMD_TARGET.match(word))
     is_relocatable |= any(re.fullmatch(r"-(rdc|-relocatable-device-code)=true|-dc", w) for w in own)
     own = flags.relocatable(own) if is_relocatable else own
     return flags.split_device_flags(_with_host_options(own), backend).kept
+
+
+def named_language(group: Mapping[str, Any]) -> str:
+    """What the last `-x` among a compile group's flags says, such as `hip`. Empty without one."""
+    words = _words(group.get("compileCommandFragments", ()))
+    named = [word[2:] or after for word, after in pairwise([*words, ""]) if word.startswith("-x")]
+    return named[-1] if named else ""
+
+
+def with_standard(own: tuple[str, ...], language: str, default: str | None) -> tuple[str, ...]:
+    """CMake names no standard if the compiler's default will do. The builder would name torch's."""
+    if default is None or any(re.match(r"--?std\b", flag) for flag in own):
+        return own
+    return (f"-std={'c' if language == 'CUDA' else 'gnu'}++{default}", *own)
 
 
 def link_flags(
@@ -90,7 +110,9 @@ def _library_file(path: Path, own: Collection[Path], paths: Paths, backend: Back
     if named is None or any(path.name.startswith(each.name) for each in own):
         return [str(path)] if path.suffix == ".o" and path.is_file() else []
     is_cudas = named[1].removesuffix("_static") in ON_ROCM
-    if paths.is_installed(path) or is_cudas or _LINKED_ANYWAY.fullmatch(named[1]):
+    # An archive, such as clang's runtime, may lie where the linker does not search.
+    is_searched = paths.is_installed(path) and named[2] != "a"
+    if is_searched or is_cudas or _LINKED_ANYWAY.fullmatch(named[1]):
         return _library(named[1], backend)
     return [str(path), *(() if named[2] == "a" else _found_at_run_time(path.parent))]
 
@@ -152,7 +174,7 @@ def _with_host_options(words: Sequence[str]) -> list[str]:
     pending = iter(words)
     for word in pending:
         if option := re.fullmatch(r"(?:-Xcompiler|--compiler-options)(?:=(.*))?", word):
-            plain += re.split(r"[,\s]+", (option[1] or next(pending, "")).strip("\"' "))
+            plain += re.split(r"[,\s\"']+", option[1] or next(pending, ""))
         else:
             plain.append(word)
     return [word for word in plain if word and not _LEFT_OUT.fullmatch(word)]

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelwright import process
 from kernelwright.backends import CUDA, ROCM
-from kernelwright.files import read_text
+from kernelwright.files import link, read_text, without_shell_characters, write_if_changed
 from kernelwright.machine.torch import Torch
 from kernelwright.toolchain.host import find_ninja
 from kernelwright.toolchain.model import Toolchain
@@ -28,8 +28,12 @@ class Machine:
     installations: tuple[Path, ...]
 
 
-def machine_for(torch: Torch, toolkit: Toolchain | None, archs: Sequence[str]) -> Machine:
-    """`toolkit` is None for the CPU, and where ROCm is not installed."""
+def machine_for(
+    torch: Torch, toolkit: Toolchain | None, archs: Sequence[str], folder: Path
+) -> Machine:
+    """`toolkit` is None for the CPU, and where ROCm is not installed. `folder` is ours to write."""
+    for package in _unpacked(toolkit, "tree/usr/lib/*/cmake/hip-lang"):
+        toolkit = toolkit and _laid_out_as_amds(toolkit, package, folder / "rocm")
     pythons = ("Python_EXECUTABLE", "Python3_EXECUTABLE", "PYTHON_EXECUTABLE")
     tops = [toolkit.root, *([toolkit.home] if toolkit.home else ())] if toolkit else []
     # torch may be borrowed from another environment.
@@ -39,6 +43,7 @@ def machine_for(torch: Torch, toolkit: Toolchain | None, archs: Sequence[str]) -
     variables: dict[str, object] = {
         "CMAKE_MAKE_PROGRAM": find_ninja(),
         "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
         # CMake 4 refuses a project that asks for an older one, which CMake 3 would build.
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
         "CMAKE_PROJECT_INCLUDE": _SCRIPTS / "after_project.cmake",
@@ -68,6 +73,8 @@ def machine_for(torch: Torch, toolkit: Toolchain | None, archs: Sequence[str]) -
     if toolkit and backend is ROCM:
         variables |= _rocm_variables(toolkit, archs)
         env[ROCM.arch_variable] = ";".join(archs)
+        # hipcc would look for a GPU.
+        env["HCC_AMDGPU_TARGET"] = ",".join(archs)
     python = Path(torch.python_include)
     return Machine(variables, env, (torch.folder, torch.site / "nvidia", python, *tops))
 
@@ -92,14 +99,35 @@ def _rocm_variables(toolkit: Toolchain, archs: Sequence[str]) -> dict[str, objec
     targets = ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS")
     variables: dict[str, object] = dict.fromkeys(targets, ";".join(archs))
     variables["ROCM_PATH"] = toolkit.root
+    if toolkit.home:
+        variables["CMAKE_HIP_COMPILER_ROCM_ROOT"] = toolkit.root
     variables["CMAKE_HIP_FLAGS_INIT"] = f"--rocm-path={toolkit.root} {LENIENT_LINK}"
+    variables["CMAKE_EXE_LINKER_FLAGS_INIT"] = LENIENT_LINK
     # CMake refuses hipcc, and wants the clang behind it.
     for clang in toolkit.parts[:1]:
         variables["CMAKE_HIP_COMPILER"] = clang
-    for package in _unpacked(toolkit, "tree/usr/lib/*/cmake/hip-lang"):
-        variables["CMAKE_HIP_COMPILER_ROCM_LIB"] = package.parent.parent
     variables["KERNELWRIGHT_ABSENT_TARGETS"] = ";".join(_targets_without_a_library(toolkit))
     return variables
+
+
+def _laid_out_as_amds(toolkit: Toolchain, hip_lang: Path, root: Path) -> Toolchain:
+    """A root of links to Debian's ROCm, with what that has elsewhere or not at all.
+
+    CMake before 3.28 looks for `hip_lang` only in lib/cmake. Projects name amdclang++ and FindHIP.
+    """
+    for entry in toolkit.root.iterdir():
+        for each in entry.iterdir() if entry.name in ("bin", "lib") else [entry]:
+            link(root / each.relative_to(toolkit.root), each)
+    for name in ("clang", "clang++"):
+        link(root / f"bin/amd{name}", toolkit.parts[0].with_name(name))
+    for module in hip_lang.parent.glob("hip/FindHIP*"):
+        link(root / "lib/cmake/hip" / module.name, module)
+    # The package finds its files from its own path, so a link to it would not do.
+    config = "hip-lang-config.cmake"
+    write_if_changed(root / "lib/cmake/hip-lang" / config, f"include([=[{hip_lang / config}]=])\n")
+    plain = without_shell_characters(root)
+    env = {**toolkit.env, **dict.fromkeys(("ROCM_PATH", "ROCM_HOME", "HIP_PATH"), str(plain))}
+    return replace(toolkit, root=plain, compiler=plain / "bin/hipcc", env=env)
 
 
 def _targets_without_a_library(toolkit: Toolchain) -> Iterator[str]:

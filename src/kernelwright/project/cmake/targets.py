@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from kernelwright.backends import Backend
 from kernelwright.project.cmake.calls import Driver
-from kernelwright.project.cmake.flags import DEVICE_LANGUAGES, Paths, compile_flags, link_flags
+from kernelwright.project.cmake.flags import (
+    DEVICE_LANGUAGES,
+    Paths,
+    compile_flags,
+    link_flags,
+    named_language,
+    with_standard,
+)
 from kernelwright.project.declarations import placement_of
 from kernelwright.project.model import (
-    DEVICE_SUFFIXES,
     Configured,
     Extension,
     HipifyCall,
@@ -23,6 +30,7 @@ from kernelwright.project.model import (
     absolute,
     identifier,
 )
+from kernelwright.toolchain.host import without_launcher
 
 Target = Mapping[str, Any]
 _SHARED = ("MODULE_LIBRARY", "SHARED_LIBRARY")
@@ -30,17 +38,29 @@ _NO_HIPIFY = HipifyCall(is_made=False, searched=(), listed=(), tree=None)
 _NAME_FLAG = "-DTORCH_EXTENSION_NAME="
 
 
+@dataclass(frozen=True)
+class _Compile:
+    path: Path
+    # As its compiler takes it, which need not be as CMake does.
+    language: str
+    # What its command says with `-x`.
+    named_language: str
+    group: Mapping[str, Any]
+    compiler: str
+
+
 def languages(configured: Configured) -> set[str]:
-    """Those of the extensions' sources. FindCUDA's count as CUDA, and `-x hip` as HIP."""
+    """Those of the extensions' sources. `-x hip` counts, even for a compiler that will refuse it."""
     members = (each for target in _final(configured) for each in _members(target, configured))
-    return {language for each in members for _, language, _ in _compiled(each)}
+    compiled = (source for each in members for source in _compiled(each, configured))
+    return {"HIP" if each.named_language == "hip" else each.language for each in compiled}
 
 
 def left_out(configured: Configured) -> Iterator[str]:
     """The project's own libraries with GPU sources that are part of no extension."""
     built = {m["id"] for target in _final(configured) for m in _members(target, configured)}
     for target in _own_libraries(configured):
-        has_kernels = any(language in DEVICE_LANGUAGES for _, language, _ in _compiled(target))
+        has_kernels = any(c.language in DEVICE_LANGUAGES for c in _compiled(target, configured))
         if has_kernels and target["id"] not in built:
             yield target["name"]
 
@@ -58,7 +78,7 @@ def extensions_of(
         listed = [
             (member, source)
             for member in members
-            for source in _sources(member, driver.call.source, paths, backend, is_relocatable)
+            for source in _sources(member, configured, paths, backend, is_relocatable)
         ]
         sources, generated = _one_file_each(listed)
         module = _module_name(target, sources)
@@ -69,6 +89,7 @@ def extensions_of(
         if generated and any(each["type"] != "OBJECT_LIBRARY" for each in members[1:]):
             # The project's own link takes a function from the first library that has it.
             words.append("-Wl,--allow-multiple-definition")
+        compiles = (each for member in members for each in _compiled(member, configured))
         return Extension(
             name=identifier(target["name"]),
             root=root,
@@ -78,22 +99,27 @@ def extensions_of(
             is_imported=None if _file_name(target).startswith(f"{module}.") else False,
             hipify=None if is_cuda else _NO_HIPIFY,
             is_built_by_cmake=True,
+            host_compiler=next((c.compiler for c in compiles if c.language == "CXX"), ""),
             placement=_placement(target, driver, root),
-            generated=generated,
+            generated={**configured.generated, **generated},
         )
 
     return tuple(map(extension, _final(configured)))
 
 
 def _sources(
-    target: Target, top: Path, paths: Paths, backend: Backend, is_relocatable: bool
+    target: Target, configured: Configured, paths: Paths, backend: Backend, is_relocatable: bool
 ) -> Iterator[Source]:
     flags_of: dict[tuple[int, str], tuple[str, ...]] = {}
-    for name, language, group in _compiled(target):
-        if (key := (id(group), language)) not in flags_of:
-            flags_of[key] = compile_flags(group, language, paths, backend, is_relocatable)
-        if backend.is_gpu or language not in DEVICE_LANGUAGES:
-            yield Source(absolute(top, name), flags_of[key], language in DEVICE_LANGUAGES)
+    for each in _compiled(target, configured):
+        language, on_device = each.language, each.language in DEVICE_LANGUAGES
+        if (key := (id(each.group), language)) not in flags_of:
+            own = compile_flags(each.group, language, paths, backend, is_relocatable)
+            standard = configured.default_standards.get(each.group["language"])
+            flags_of[key] = with_standard(own, language, standard)
+        if backend.is_gpu or not on_device:
+            named = ("-x", "c++") if (language, each.named_language) == ("CXX", "c++") else ()
+            yield Source(each.path, (*named, *flags_of[key]), on_device)
 
 
 def _one_file_each(listed: Sequence[tuple[Target, Source]]) -> tuple[list[Source], dict[Path, str]]:
@@ -135,7 +161,8 @@ def _final(configured: Configured) -> list[Target]:
         if _is_named_as_module(t)
         or not (t["id"] in used or any(map(_is_named_as_module, linked[t["id"]])))
     ]
-    return [t for t in kept if t["type"] in _SHARED] or [t for t in kept if any(_compiled(t))]
+    shared = [t for t in kept if t["type"] in _SHARED]
+    return shared or [t for t in kept if any(_compiled(t, configured))]
 
 
 def _is_named_as_module(target: Target) -> bool:
@@ -167,22 +194,28 @@ def _links(target: Target, other: Target) -> bool:
     return "link" not in target or any(_file_name(other) in each for each in fragments)
 
 
-def _compiled(target: Target) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
-    """Each source's path, language and flags."""
-    groups, sources = target.get("compileGroups", ()), target.get("sources", ())
-    objects = " ".join(each["path"] for each in sources if each["path"].endswith(".cu.o"))
-    for source in sources:
-        name = source["path"]
-        if "compileGroupIndex" in source:
-            group = groups[source["compileGroupIndex"]]
-            fragments = " ".join(f["fragment"] for f in group.get("compileCommandFragments", ()))
-            is_hip = re.search(r"(^|\s)-x ?hip\b", fragments) or name.endswith(".hip")
-            # A precompiled header is listed as a source too.
-            if not os.path.basename(name).startswith("cmake_pch."):  # noqa: PTH119
-                yield name, "HIP" if is_hip else group["language"], group
-        elif name.endswith(DEVICE_SUFFIXES) and f"_generated_{Path(name).name}.o" in objects:
-            host: Target = next((group for group in groups if group["language"] == "CXX"), {})
-            yield name, "CUDA", {key: host.get(key, ()) for key in ("includes", "defines")}
+def _compiled(target: Target, configured: Configured) -> Iterator[_Compile]:
+    groups = target["compileGroups"]
+    named = list(map(named_language, groups))
+    for source in (each for each in target["sources"] if "compileGroupIndex" in each):
+        path, index = absolute(configured.source, source["path"]), source["compileGroupIndex"]
+        command = configured.commands.get(path, "")
+        compiler = command and without_launcher(shlex.split(command.partition(" -")[0]))[0]
+        language, chosen = groups[index]["language"], named[index]
+        chosen = chosen or ("c++" if " -x c++ " in command else "")
+        if language == "CXX" and _takes_as_hip(compiler, path, chosen):
+            language = "HIP"
+        # A precompiled header is listed as a source too.
+        if not path.name.startswith("cmake_pch."):
+            yield _Compile(path, language, chosen, groups[index], compiler)
+
+
+def _takes_as_hip(compiler: str, source: Path, named_language: str) -> bool:
+    """Whether CMake's C++ compiler compiles a source for the GPU. GCC never does."""
+    if Path(compiler).name.startswith("hipcc"):
+        return named_language in ("hip", "")
+    is_clang = "clang" in Path(compiler).name or "clang" in Path(compiler).resolve().name
+    return is_clang and (named_language or source.suffix[1:]) == "hip"
 
 
 def _file_name(target: Target) -> str:

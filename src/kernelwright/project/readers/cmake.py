@@ -14,7 +14,7 @@ from kernelwright.errors import Failure
 from kernelwright.files import read_if_present
 from kernelwright.project import script_findings
 from kernelwright.project.cmake.calls import Driver, find_driver, own_arguments
-from kernelwright.project.cmake.configure import files_of, unused_variables
+from kernelwright.project.cmake.errors import NAMES_ROCM
 from kernelwright.project.cmake.flags import DEVICE_LANGUAGES
 from kernelwright.project.cmake.targets import extensions_of, languages, left_out
 from kernelwright.project.model import (
@@ -27,6 +27,7 @@ from kernelwright.project.model import (
     ScriptRun,
 )
 from kernelwright.project.readers.script import run_of_setup
+from kernelwright.project.sources import own_files
 
 # Not those of CMake itself and of the toolkits' packages.
 _GPU_OPTION = re.compile(
@@ -36,26 +37,21 @@ _GPU_OPTION = re.compile(
 
 
 def read(request: Request) -> Project | None:
+    driver = _driver(request, request.backend)
+    if driver is None:
+        return None
     try:
-        return _read(request)
+        return _read(request, driver)
     except Failure as failure:
         if failure.status == "timeout":
             raise
-        return None
+        finding = next(_setup_errors(request), _in_project(failure.finding, driver, request))
+        raise Failure(finding, log=failure.log) from None
 
 
 def _passed_over(request: Request) -> Iterator[Finding]:
-    driver = _driver(request, request.backend)
-    if driver is None:
-        return
-    name = _label(driver, request)
-    try:
-        _read(request)
-    except Failure as failure:
-        yield from _setup_errors(request)
-        file = failure.finding.file
-        yield replace(failure.finding, file=os.path.relpath(file, request.root) if file else name)
-    else:
+    if driver := _driver(request, request.backend):
+        name = _label(driver, request)
         cause = f"{name} was passed over: it builds no library."
         yield Finding(Code.PASSED_OVER, cause, NAME_THE_SOURCES, name)
 
@@ -63,18 +59,17 @@ def _passed_over(request: Request) -> Iterator[Finding]:
 READER = Reader(read, files=("CMakeLists.txt",), passed_over=_passed_over)
 
 
-def _read(request: Request) -> Project | None:
+def _read(request: Request, driver: Driver) -> Project | None:
     backend = request.backend
-    driver = _driver(request, backend)
-    if driver is None:
-        return None
     own = _attempt(request, driver, backend)
     found = set() if isinstance(own, Failure) else languages(own)
     lacks_kernels = backend.is_gpu and found.isdisjoint(DEVICE_LANGUAGES)
-    files = files_of(driver.call, request.root) if lacks_kernels else ()
-    suffixes = {path.suffix for path in files}
+    # The CMakeLists.txt may lie beside the project's files, or above their folder.
+    top = driver.call.source if request.root.is_relative_to(driver.call.source) else request.root
+    suffixes = {path.suffix for path in own_files(top)} if lacks_kernels else set()
     on_cuda = None
-    if backend.hipifies and "HIP" not in found and ("CUDA" in found or ".cu" in suffixes):
+    may_be_cuda = "CUDA" in found or (".cu" in suffixes and not _fails_in_rocm_code(own))
+    if backend.hipifies and "HIP" not in found and may_be_cuda:
         for_cuda = _driver(request, CUDA) or driver
         on_cuda = _attempt(request, for_cuda, CUDA)
         if isinstance(on_cuda, Configured) and "CUDA" in languages(on_cuda):
@@ -87,6 +82,19 @@ def _read(request: Request) -> Project | None:
     if lacks_kernels and suffixes & set(DEVICE_SUFFIXES):
         warnings.append(_no_kernels(_label(driver, request), own, on_cuda))
     return _project(request, driver, own, warnings)
+
+
+def _fails_in_rocm_code(attempt: Configured | Failure) -> bool:
+    """Whether a file that is written for ROCm too fails there, and not for want of CUDA."""
+    if not isinstance(attempt, Failure) or attempt.finding.subject == "CUDA":
+        return False
+    text = read_if_present(Path(attempt.finding.file)) if attempt.finding.file else ""
+    return bool(NAMES_ROCM.search(re.sub("#.*", "", text)))
+
+
+def _in_project(finding: Finding, driver: Driver, request: Request) -> Finding:
+    file = finding.file and os.path.relpath(finding.file, request.root)
+    return replace(finding, file=file or _label(driver, request))
 
 
 def _read_as_cuda(
@@ -155,7 +163,7 @@ def _unknown_options(request: Request, driver: Driver) -> Iterator[Finding]:
 
 def _unused(request: Request, configured: Configured, name: str) -> Iterator[Finding]:
     own = {re.split("[:=]", word)[0] for word in own_arguments(request)}
-    for variable in unused_variables(configured):
+    for variable in configured.unused_variables:
         # CMake's own are unused wherever their language is not enabled.
         if f"-D{variable}" in own and not variable.startswith("CMAKE_"):
             cause = f"{name} never reads {variable}, which `cmake-args` sets."
