@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
 Status = Literal["pass", "warn", "skip", "fail", "timeout"]
+# The key in a check's `data` of the GPU targets that were built and not run.
+TARGETS_NOT_RUN = "targets_not_run"
 
 
 class Code(str, Enum):
@@ -195,6 +197,16 @@ def pass_unless(
 ) -> Check:
     """A pass with this summary if there are no findings, or else a check that reports them."""
     return problem(check_id, findings, otherwise) if findings else Check(check_id, "pass", summary)
+
+
+def with_targets_not_run(check: Check, targets: Sequence[str]) -> Check:
+    """The check, with the GPU targets that were built and that it says nothing about."""
+    if not targets:
+        return check
+    # A skip says already that nothing ran.
+    words = "" if check.status == "skip" else f"; built but not run: {', '.join(targets)}"
+    data = {**check.data, TARGETS_NOT_RUN: list(targets)}
+    return replace(check, summary=check.summary + words, data=data)
 
 
 def skip_for_hardware(check_id: str, reason: str) -> Check:

@@ -54,6 +54,8 @@ class Result:
     activity: tuple[Activity, ...] = ()
     log: Path | None = None
     emulation: Emulation | None = None
+    # The GPU targets that the code was built for, other than that of the device that it ran on.
+    targets_not_run: tuple[str, ...] = ()
 
     @property
     def emulated(self) -> bool:

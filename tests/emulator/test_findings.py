@@ -98,7 +98,7 @@ def test_nox_emulates_the_gpu_tests_only_where_the_setting_asks(cases, faulty, m
         return [(check.status, check.emulated) for check in gpu_tests(run, built)]
 
     asked = {"emulate-gpu-tests": True}
-    assert outcomes("greet") == []
+    assert outcomes("greet") == [("skip", False)]
     assert outcomes("greet", **asked) == [("pass", True)]
     assert outcomes("after_free", **asked) == outcomes("", **asked) == [("fail", True)]
 

@@ -42,6 +42,20 @@ def runs_on(archs: Sequence[str], gpu_arch: str) -> bool:
     return any(_covers(arch.partition(":")[0], gpu_arch) for arch in archs)
 
 
+def not_run(archs: Sequence[str], gpu_archs: Sequence[str]) -> tuple[str, ...]:
+    """The targets among `archs` whose code none of these GPUs would choose."""
+
+    def closeness(arch: str) -> tuple[object, ...]:
+        is_portable = arch.startswith(("compute_", "amdgcnspirv"))
+        # Of NVIDIA's targets that fit a GPU, the latest is the closest.
+        numbers = [int(number) for number in re.findall(r"\d+", arch)]
+        return (not is_portable, "generic" not in arch, "xnack+" not in arch, numbers, arch)
+
+    ranked = sorted(archs, key=closeness)
+    chosen = {gpu: arch for gpu in gpu_archs for arch in ranked if runs_on([arch], gpu)}
+    return tuple(arch for arch in archs if arch not in chosen.values())
+
+
 def supported(gpus: Sequence[Gpu], torch: Torch) -> list[Gpu]:
     own = [gpu for gpu in gpus if gpu.backend is torch.backend]
     return [gpu for gpu in own if not torch.archs or runs_on(torch.installed_archs, gpu.arch)]

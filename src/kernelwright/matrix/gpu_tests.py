@@ -24,8 +24,9 @@ def gpu_tests(run: Run, earlier: Sequence[Check]) -> Iterator[Check]:
     may_emulate = settings.config.get("emulate-gpu-tests", False)
     device = device_for_library(run, library, may_emulate=may_emulate)
     if isinstance(device, NoDevice):
-        if device.obstacle:
-            yield replace(device.check("gpu-tests", "not run"), stage="gpu-tests")
+        check = device.check("gpu-tests", "not run")
+        check = apply_strict(check, strict=settings.strict, require_gpu=settings.require_gpu)
+        yield replace(check, stage="gpu-tests")
         return
     result = device.run(
         [run.python, *words],

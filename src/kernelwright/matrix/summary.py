@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright.checks import Check, worst_status
-from kernelwright.report.terminal import STYLES, Terminal
+from kernelwright.report.terminal import STYLES, Terminal, not_run_words
 from kernelwright.report.wrap import Unbroken
 
 
@@ -39,6 +39,9 @@ def print_summary(rows: Sequence[Row]) -> None:
             styled = [(f"{text:{width}}", STYLES.get(text, "")) for text, width in cells]
             terminal.write([(f"{label:{label_width}}", "bold"), *styled])
     terminal.write([("JSON and JUnit reports: ", "dim"), (Unbroken(rows[0].reports), "dim")])
+    for row in rows:
+        if words := not_run_words(row.checks, f"{row.entry}: "):
+            terminal.write(words)
 
 
 def _side_by_side(columns: list[dict[str, str]], room: int | None) -> list[list[dict[str, str]]]:

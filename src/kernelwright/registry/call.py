@@ -10,12 +10,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kernelwright.checks import Check, Code, Finding, Status
+from kernelwright.checks import Check, Code, Finding, Status, with_targets_not_run
 from kernelwright.errors import Failure, StageEnded, UsageError
 from kernelwright.files import private_temporary_dir, write_atomically
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.user_checks import user_checks
-from kernelwright.results import Emulation
+from kernelwright.results import Result
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.own_time import OutOfTime, TimeLimit
 from kernelwright.workflow.run import Run
@@ -26,7 +26,7 @@ def call_stage(
 ) -> Iterator[Check]:
     """Yield a stage's checks. Only a UsageError or Ctrl-C is raised."""
     arguments = {name: stage.options[name].convert(value) for name, value in (own or {}).items()}
-    run = replace(run, stage=stage.name, emulations=[])
+    run = replace(run, stage=stage.name, device_results=[])
     call = partial(stage.function, run, **arguments)
     try:
         if stage.is_user_defined:
@@ -35,7 +35,7 @@ def call_stage(
         else:
             checks = catch_failures(stage.name, call())
         for check in checks:
-            marked = _mark_emulated(run.at_origins(check), run.emulations)
+            marked = _mark_devices(run.at_origins(check), run.device_results)
             yield replace(marked, stage=check.stage or stage.name)
         return
     except UsageError:
@@ -49,8 +49,11 @@ def call_stage(
     yield from (replace(run.at_origins(check), stage=stage.name) for check in ending)
 
 
-def _mark_emulated(check: Check, emulations: Sequence[Emulation]) -> Check:
-    """Once a stage has run a command on the emulator, any of its checks may rest on that."""
+def _mark_devices(check: Check, results: Sequence[Result]) -> Check:
+    """Once a stage has run a command on a device, any of its checks may rest on that."""
+    targets = dict.fromkeys(name for result in results for name in result.targets_not_run)
+    check = with_targets_not_run(check, list(targets))
+    emulations = [result.emulation for result in results if result.emulation]
     if not emulations:
         return check
     notes = dict.fromkeys(note for emulation in emulations for note in emulation.notes)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import groupby
 from typing import TYPE_CHECKING, TextIO
 
-from kernelwright.checks import Check, Finding, worst_status
+from kernelwright.checks import TARGETS_NOT_RUN, Check, Finding, worst_status
 from kernelwright.files import without_credentials
 from kernelwright.progress import Update
 from kernelwright.report.wrap import Line, Unbroken, shorten, wrap
@@ -32,6 +32,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 # CI services take these for commands: `::error::` at the start of a line, `##[error]` anywhere.
 _COMMAND = re.compile(r"^\s*:(?=:)|##(?=(?:vso)?\[)")
 _HEARTBEAT = 10.0
+_MOST_SKIPS_NAMED = 3
 _INDENT = " " * 8
 
 
@@ -74,9 +75,8 @@ class Terminal:
         status = worst_status(checks)
         counts: Counter[str] = Counter(check.status for check in checks)
         tally = ", ".join(f"{counts[name]} {name}" for name in STYLES if name in counts)
-        self.write(
-            [(f"{task}: {status}", STYLES[status]), (f" ({tally}) in {seconds:.1f} s", "dim")]
-        )
+        verdict = [(f"{task}: {status}", STYLES[status]), (f" ({tally}) in {seconds:.1f} s", "dim")]
+        self.write([*verdict, *not_run_words(checks, "; ")])
 
     def stop_progress(self) -> None:
         if self._live:
@@ -141,6 +141,16 @@ class Terminal:
         self._live.update(
             task, description=doing, completed=update.done, total=update.total or None
         )
+
+
+def not_run_words(checks: Sequence[Check], opening: str) -> Line:
+    """What keeps a summary from being read as "all of it ran". Empty if all did."""
+    targets = [name for check in checks for name in check.data.get(TARGETS_NOT_RUN, ())]
+    skips = list(dict.fromkeys(check.id for check in checks if check.status == "skip"))
+    if len(skips) > _MOST_SKIPS_NAMED:
+        skips = [f"{len(skips)} checks"]
+    names = ", ".join(dict.fromkeys([*targets, *skips]))
+    return [(f"{opening}not run: {names}", STYLES["skip"])] if names else []
 
 
 def check_lines(check: Check) -> Iterator[Line]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from kernelwright import process
 from kernelwright.backends import BACKENDS, ROCM, Backend
 from kernelwright.builder.target import Target
-from kernelwright.checks import Artifact, Check, skip_for_hardware
+from kernelwright.checks import Artifact, Check, skip_for_hardware, with_targets_not_run
 from kernelwright.emulator.errors import EmulatorFailed, NotEmulated
 from kernelwright.machine import gpus
 from kernelwright.machine.remote import GpuChoice, run_there
@@ -36,6 +36,9 @@ class Device:
     emulator: Emulator | None = None
     # Takes the place of `process.run` for a GPU that --run-with leads to.
     run_remotely: Callable[..., Result] | None = None
+    # The targets of its GPUs, and those that the code to run was built for.
+    archs: Sequence[str] = ()
+    built: Sequence[str] = ()
 
     def run(
         self,
@@ -52,7 +55,8 @@ class Device:
             return run(argv, limit=limit, cwd=cwd, env=variables, log=log, tick=tick)
 
         variables = {**(env or {}), **self.env, "KERNELWRIGHT_DEVICE": self.torch_name}
-        return self.emulator.run(start, variables, limit) if self.emulator else start(variables)
+        result = self.emulator.run(start, variables, limit) if self.emulator else start(variables)
+        return replace(result, targets_not_run=gpus.not_run(self.built, self.archs))
 
 
 @dataclass(frozen=True)
@@ -61,15 +65,18 @@ class NoDevice:
     # Why the emulator could not stand in, and whether that fails the check.
     obstacle: NotEmulated | None = None
     is_failure: bool = False
+    # The targets that the code to run was built for.
+    built: Sequence[str] = ()
 
     def check(self, check_id: str, opening: str = "compiled, not run") -> Check:
+        check = skip_for_hardware(check_id, f"{opening}: {self.reason}")
+        check = with_targets_not_run(check, self.built)
         if self.obstacle is None:
-            return skip_for_hardware(check_id, f"{opening}: {self.reason}")
-        return Check(
-            check_id,
-            "fail" if self.is_failure else "skip",
-            f"{opening}: {self.reason}",
-            (self.obstacle.finding,),
+            return check
+        return replace(
+            check,
+            status="fail" if self.is_failure else "skip",
+            findings=(self.obstacle.finding,),
             log=self.obstacle.log,
             lacks_hardware=not (self.is_failure or isinstance(self.obstacle, EmulatorFailed)),
         )
@@ -85,21 +92,24 @@ def find_device(
     if not backend.is_gpu:
         return HOST
     if cross and torch:
-        return NoDevice(f"a cross build, which {torch.title} cannot load")
+        return NoDevice(f"a cross build, which {torch.title} cannot load", built=archs)
     usable = run.survey().usable(backend, torch)
     if not usable:
-        return NoDevice(f"no usable {backend.vendor} GPU")
+        return NoDevice(f"no usable {backend.vendor} GPU", built=archs)
     chosen = gpus.select(usable, run.settings.selection)
     for gpu in chosen:
         if archs and not gpus.runs_on(archs, gpu.arch):
-            return NoDevice(f"built for {', '.join(archs)}, but the GPU is a {gpu.arch}")
+            return NoDevice(
+                f"built for {', '.join(archs)}, but the GPU is a {gpu.arch}", built=archs
+            )
     names = ", ".join(f"{gpu.name} ({gpu.arch})" for gpu in chosen)
+    kinds = [gpu.arch for gpu in chosen]
     if remote := run.remote:
         choice = GpuChoice(backend, torch, tuple(archs), run.settings.selection)
         start = partial(run_there, remote, choice, run.limits.probe)
-        kinds = ", ".join(gpu.arch for gpu in chosen)
-        return Device("cuda", f"{kinds} through {remote.title}", run_remotely=start)
-    return Device("cuda", names, gpus.environment_for(chosen))
+        description = f"{', '.join(kinds)} through {remote.title}"
+        return Device("cuda", description, run_remotely=start, archs=kinds, built=archs)
+    return Device("cuda", names, gpus.environment_for(chosen), archs=kinds, built=archs)
 
 
 def would_emulate(run: Run, backend: Backend, torch: Torch | None, *, has_code: bool) -> bool:
@@ -129,11 +139,12 @@ def emulated_device(
         if backend is not ROCM:
             cause = f"The emulator runs only AMD code, and this is for {backend.toolkit}."
             raise NotEmulated(cause, "Use --backend rocm, or drop --emulate always.")
-        archs = archs or ROCM.default_archs
-        emulator = prepare_emulator(run, archs, torch, libraries, is_required=is_required)
+        wanted = archs or ROCM.default_archs
+        emulator = prepare_emulator(run, wanted, torch, libraries, is_required=is_required)
     except NotEmulated as obstacle:
-        return NoDevice(obstacle.finding.cause, obstacle, is_failure=is_required)
-    return Device("cuda", f"an emulated {emulator.arch}", emulator=emulator)
+        return NoDevice(obstacle.finding.cause, obstacle, is_failure=is_required, built=archs)
+    description = f"an emulated {emulator.arch}"
+    return Device("cuda", description, emulator=emulator, archs=[emulator.arch], built=archs)
 
 
 def device_for_target(
@@ -156,5 +167,5 @@ def device_for_library(
 def device_for_backend(run: Run, backend: Backend) -> Device | NoDevice:
     torch = run.torch_if_usable()
     if would_emulate(run, backend, torch, has_code=False):
-        return emulated_device(run, backend, torch, run.settings.archs or (), ())
+        return replace(emulated_device(run, backend, torch, run.settings.archs or (), ()), built=())
     return find_device(run, backend, torch)

@@ -35,7 +35,7 @@ from kernelwright.project.model import (
 )
 from kernelwright.project.origins import at_origins
 from kernelwright.project.read import read_project
-from kernelwright.results import Emulation, Result
+from kernelwright.results import Result
 from kernelwright.settings import Settings
 from kernelwright.toolchain.find import find_toolchain
 from kernelwright.toolchain.model import Toolchain
@@ -65,8 +65,8 @@ class Run:
     will_build: bool = False
     # How build scripts are run while their edits are tried.
     trial: Trial | None = None
-    # What the emulator saw in this stage's calls of `on_device`.
-    emulations: list[Emulation] = field(default_factory=list, repr=False)
+    # How this stage's calls of `on_device` ended.
+    device_results: list[Result] = field(default_factory=list, repr=False)
     _results: dict[Hashable, Any] = field(default_factory=dict, repr=False)
     # The extensions so far that a `load` or `load_inline` describes, by name.
     _loaded: dict[str, Extension] = field(default_factory=dict, repr=False)
@@ -142,10 +142,10 @@ class Run:
         if isinstance(device, devices.NoDevice):
             raise StageEnded(device.check(self.stage, "not run"))
         result = self._start(device.run, argv, timeout, cwd, env or {})
-        if result.emulation:
-            if result.emulation.faults or result.emulation.limits:
-                raise StageEnded(run_check(self.stage, result, ""))
-            self.emulations.append(result.emulation)
+        if result.emulation and (result.emulation.faults or result.emulation.limits):
+            raise StageEnded(run_check(self.stage, result, ""))
+        # Without the output, which may have megabytes.
+        self.device_results.append(replace(result, output=""))
         return result
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kernelwright.checks import Check, Code, Finding
+from kernelwright.checks import Check, Code, Finding, with_targets_not_run
 from kernelwright.results import Emulation, Result
 from kernelwright.workflow.failed_commands import run_failure
 
@@ -17,6 +17,11 @@ _WRONG_ON_AMD = (
 
 def run_check(check_id: str, result: Result, summary: str, file: str | None = None) -> Check:
     """A pass with this summary, or else what went wrong. `file` is the script that was run."""
+    check = _outcome(check_id, result, summary, file)
+    return with_targets_not_run(check, result.targets_not_run)
+
+
+def _outcome(check_id: str, result: Result, summary: str, file: str | None) -> Check:
     passed = Check(check_id, "pass", summary, seconds=result.seconds, log=result.log)
     emulation = result.emulation
     if emulation is None:

@@ -18,7 +18,7 @@ from kernelwright.checks import (
     Finding,
     pass_unless,
     problem,
-    skip_for_hardware,
+    with_targets_not_run,
 )
 from kernelwright.diagnose import symbols
 from kernelwright.errors import Failure
@@ -44,7 +44,8 @@ def verify(run: Run, job: Job, artifact: Artifact, log: Path) -> Iterator[Check]
     static = static_checks(job, artifact, run.limits.probe)
     yield from static
     if any(check.failed for check in static):
-        yield Check(job.id("run"), "skip", "compiled, not run: it would not load")
+        skip = Check(job.id("run"), "skip", "compiled, not run: it would not load")
+        yield with_targets_not_run(skip, artifact.archs)
     else:
         yield _run_check(run, job, artifact, log)
 
@@ -118,8 +119,9 @@ def _run_check(run: Run, job: Job, artifact: Artifact, log: Path) -> Check:
     if script is None and target.backend is ROCM and is_emulated:
         advice = f"`{PROGRAM} test.run` runs its tests on the emulator"
         reason = f"the project sets no `verify` script; {advice}"
-        return skip_for_hardware(check_id, f"compiled, not run: {reason}")
+        return NoDevice(reason, built=artifact.archs).check(check_id)
     device = device_for_target(run, target, [artifact.path], has_code=has_code)
+    device = replace(device, built=artifact.archs)
     if isinstance(device, NoDevice):
         return device.check(check_id)
     result = device.run(
@@ -132,12 +134,14 @@ def _run_check(run: Run, job: Job, artifact: Artifact, log: Path) -> Check:
     summary = f"ran on {device.description}: {result.last_line or 'its check passed'}"
     if script is None:
         summary = "loads; no op was run, since the project sets no `verify` script"
+        result = replace(result, targets_not_run=artifact.archs)
     check = run_check(check_id, result, summary, job.extension.label(script) if script else None)
     if result.emulation is None:
         return check
     if result.ok and has_code and not result.emulation.kernels:
         reason = "`verify` launched no kernel; it should put its tensors on KERNELWRIGHT_DEVICE"
-        check = replace(skip_for_hardware(check_id, f"loaded, not run: {reason}"), log=log)
+        skip = NoDevice(reason, built=artifact.archs).check(check_id, "loaded, not run")
+        check = replace(skip, log=log)
     return replace(check, details=_printed(result))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.builder.plan import Plan, prepare_build
-from kernelwright.checks import Check
+from kernelwright.checks import Check, with_targets_not_run
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import LOADER, PARTIAL_BUILD, Option
 from kernelwright.workflow.compile import Job, build_library, build_part
@@ -38,7 +38,8 @@ def full(run: Run, no_verify: bool = False, loader: str | None = None) -> Iterat
             else:
                 artifact = yield from build_library(job, plan)
             if artifact and no_verify:
-                yield Check(job.id("run"), "skip", "compiled, not verified: --no-verify")
+                skip = Check(job.id("run"), "skip", "compiled, not verified: --no-verify")
+                yield with_targets_not_run(skip, artifact.archs)
             elif artifact:
                 yield from verify(run, job, artifact, plan.folder / "logs/verify.log")
 

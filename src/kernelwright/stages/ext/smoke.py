@@ -81,7 +81,7 @@ def _load_probe(run: Run, probe: _Probe, target: Target) -> Iterator[Check]:
     if not result.ok:
         yield failed_load(check_id, result, extension.root, target)
     elif here:
-        yield Check(check_id, "pass", f"{built}; right on {here.description}", log=result.log)
+        yield run_check(check_id, result, f"{built}; right on {here.description}")
     else:
         yield Check(check_id, "pass", built, log=result.log)
         library, log = folder / f"{extension.name}.so", folder / "run.log"
