@@ -138,7 +138,6 @@ def test_a_header_that_is_installed_later_is_noticed_in_spite_of_ccache(
     write_files(tmp_path, {"system/extra.h": "#define V 2"})
     assert value(project, CXX=compiler) == 2
     assert project.run("build.clean").code == 0
-    write_files(tmp_path, {"system/other/extra.h": ""})
     (tmp_path / "system/extra.h").unlink()
     assert value(project, CXX=compiler) == 1
     assert project.run("build.clean").code == 0
