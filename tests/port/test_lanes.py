@@ -119,3 +119,19 @@ def test_a_port_says_so_where_only_a_wide_mask_keeps_it_from_the_lanes(project, 
         assert project.run(task).places == [("wave-width", "csrc/a.cu", 2)]
     project.write({"csrc/b.cu": "__device__ int g() { return C10_WARP_SIZE; }"})
     assert project.run("port.scan").places == []
+
+
+def test_python_that_asks_for_the_warp_size_is_reported_once_the_kernels_keep_32(project):
+    asks = "import torch\nlanes = torch.cuda.get_device_properties(0).warp_size"
+    silenced = f"{asks}  # kernelwright: ignore[wave-width]"
+    files = {
+        "csrc/a.cu": SHUFFLE,
+        "ops.py": asks,
+        "b.py": silenced,
+        "c.py": f"import triton\n{asks}",
+    }
+    assert project.write(files).run("port.fix", "--apply").places == [("wave-width", "ops.py", 2)]
+    assert project.run("port.scan").places == [("wave-width", "ops.py", 2)]
+    assert project.write({"csrc/a.cu": FOR_64}).run("port.scan").places == [
+        ("wave-width", "csrc/a.cu", 1)
+    ]

@@ -17,6 +17,7 @@ from kernelwright.port.apply import Completed, complete_killed_run, write_all
 from kernelwright.port.compat.listed import unlisted
 from kernelwright.port.fix import fix
 from kernelwright.port.lanes.doubt import doubtful_choices
+from kernelwright.port.lanes.in_python import warp_size_in_python
 from kernelwright.port.listing import checks_by_cause
 from kernelwright.port.model import Problem
 from kernelwright.port.scan import Scanned, Subject, scan
@@ -190,6 +191,7 @@ def _only_seen_by_running(project: Project, found: Sequence[Problem]) -> list[Pr
 def _in_other_files(run: Run, subject: Subject, scanned: Scanned) -> Iterator[Problem]:
     yield from unlisted(subject.tree, subject.extensions, scanned.headers)
     yield from _hipify_output(run, subject, scanned)
+    yield from warp_size_in_python(scanned.program, subject.tree)
 
 
 def _hipify_output(run: Run, subject: Subject, scanned: Scanned) -> Iterator[Problem]:

@@ -1,0 +1,41 @@
+"""Python that asks torch for the size of a warp, beside kernels that keep warps of 32 lanes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernelwright.checks import Code, Finding
+from kernelwright.port.code.program import Program
+from kernelwright.port.model import Problem
+from kernelwright.port.silence import without_silenced
+from kernelwright.port.tree import Tree
+from kernelwright.project.elsewhere import small_text
+from kernelwright.project.script_lines import parsed
+from kernelwright.project.sources import own_files
+
+
+def warp_size_in_python(program: Program, tree: Tree) -> Iterator[Problem]:
+    is_ported = any(word.startswith("warp32_") for file in program.files for word in file.words)
+    if not (is_ported and program.platform.has_64_lanes):
+        return
+    for path in own_files(tree.root):
+        is_own = path.suffix == ".py" and not tree.is_bundled(path)
+        # Triton's warps do have 64 lanes.
+        if (
+            is_own
+            and "get_device_properties" in (text := small_text(path))
+            and "triton" not in text
+        ):
+            yield from _problems(path, tree)
+
+
+def _problems(path: Path, tree: Tree) -> list[Problem]:
+    cause = "On ROCm torch's `warp_size` is 64, while the ported kernels count warps of 32 lanes."
+    fix = "If this value reaches those kernels, or sizes what they write, use 32."
+    text = tree.text(tree.real(path))
+    members = (node for node in ast.walk(parsed(text)) if isinstance(node, ast.Attribute))
+    lines = sorted({node.lineno for node in members if node.attr == "warp_size"})
+    findings = (Finding(Code.WAVE_WIDTH, cause, fix, tree.label(path), line) for line in lines)
+    return without_silenced((Problem(each, breaks_build=False) for each in findings), text)
