@@ -34,7 +34,9 @@ def explain_timeout(result: Result, file: str | None = None) -> Finding:
             "Read its log, and raise --timeout if it was making progress.",
             file,
         )
-    file = file or next((word for word in reversed(culprit.argv) if word.endswith(_SOURCES)), None)
+    # The argument of `sh -c` is a whole command, which may also end in a source.
+    words = () if Path(culprit.argv[0]).name in ("sh", "bash") else reversed(culprit.argv)
+    file = file or next((word for word in words if word.endswith(_SOURCES)), None)
     where = f"After {result.limit:g} s, {file or 'the command'} was in {_pass_of(culprit.argv)}"
     memory = megabytes(culprit.memory)
     if culprit.page_ins > _THRASHING and culprit.cpu_share < 0.5:

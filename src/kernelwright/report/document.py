@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from kernelwright.checks import Artifact, Check, Finding, Report
 from kernelwright.errors import UsageError
-from kernelwright.files import can_create, is_stream, output_path, user_path, write_output
+from kernelwright.files import is_stream, output_path, write_output
 
 SCHEMA = 1
 # How our JSON and our JUnit begin, without white space, which a formatter may have changed.
@@ -36,20 +34,6 @@ def report_path(option: str | None) -> Path | None:
 def _is_report(path: Path) -> bool:
     with path.open("rb") as file:
         return bool(_OPENING.match(b"".join(file.read(1000).split())))
-
-
-def writable_path(text: str, flag: str) -> Path:
-    """Validate an output file before the build, so that a long build is not wasted on a bad path."""
-    try:
-        path = Path(os.path.realpath(user_path(text)))
-        with suppress(FileNotFoundError):
-            path.stat()
-    except OSError as error:
-        raise UsageError(f"{flag}: '{text}' cannot be written: {error.strerror}.") from None
-    is_too_long = any(len(os.fsencode(part)) > 255 for part in path.parts)
-    if is_too_long or path.is_dir() or not can_create(path.parent):
-        raise UsageError(f"{flag}: '{text}' cannot be written.")
-    return path
 
 
 def write_report(path: Path, checks: Sequence[Check]) -> None:

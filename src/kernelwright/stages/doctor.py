@@ -50,9 +50,11 @@ def _with_first_cause(run: Run, steps: Iterator[Check]) -> Iterator[Check]:
 def _bundled(run: Run, steps: Iterator[Check], option: Path) -> Iterator[Check]:
     """Pass the checks on, and write the bundle however they end: after Ctrl-C it matters most."""
     # Imported here, since every task imports this module.
-    from kernelwright.report.bundle import bundle_path, write_bundle
+    from kernelwright.report.bundle import Bundle
 
-    path, checks = bundle_path(str(option)), []
+    names = [each.name for each in built_in_stages("doctor")]
+    bundle = Bundle(str(option), names, run.settings.run_with)
+    path, checks = bundle.path(), []
     with process.recording() as commands:
         try:
             for check in catch_failures("doctor", steps):
@@ -62,7 +64,7 @@ def _bundled(run: Run, steps: Iterator[Check], option: Path) -> Iterator[Check]:
             checks.append(Check("doctor", "fail", "interrupted"))
             raise
         finally:
-            write_bundle(path, checks, commands)
+            bundle.write(checks, list(commands))
             run.progress(Update(line=f"wrote {path}; read it before you share it"))
 
 
