@@ -1,5 +1,6 @@
 """The pre-push check refuses what a build would fail, and excuses only this machine's faults."""
 
+import re
 import shutil
 
 import pytest
@@ -78,13 +79,65 @@ def test_a_condition_that_the_user_put_before_the_check_stays(project, create):
     assert "build-error" not in clone.push(QUICK="1").stdout
 
 
-def test_a_file_that_a_script_reads_is_built_for_and_another_is_not(create):
+def test_a_file_that_a_script_reads_is_built_for(create):
     helper = "flags = open('flags.yaml').read().split()"
-    clone = create({"setup.py": SETUP, "helper.py": helper, "flags.yaml": "-O2", "other.py": ""})
-    clone.commit({"README.md": "words", "other.py": "edited = True"})
-    assert "touches no source" in clone.push().stdout
+    clone = create({"setup.py": SETUP, "helper.py": helper, "flags.yaml": "-O2"})
     clone.commit({"flags.yaml": "-Dint=nothing"})
     assert "[build-error]" in refusal(clone)
+
+
+def test_a_broken_commit_is_refused_though_the_remote_has_it(create):
+    clone = create({"csrc/b.cpp": "#error broken"})
+    assert "[build-error]" in clone.push("main:topic", check=False).stdout
+    clone.commit({"README.md": "words"})
+    assert "[build-error]" in refusal(clone)
+
+
+def test_a_list_that_cmake_reads_is_read_at_each_push(create):
+    lists = "cmake_minimum_required(VERSION 3.19)\nproject(demo CXX)\n"
+    lists += "file(STRINGS list sources)\nadd_library(demo SHARED ${sources})"
+    clone = create({"CMakeLists.txt": lists, "list": "csrc/a.cpp\n", "csrc/b.cpp": "#error"})
+    clone.push("main:topic")
+    clone.commit({"list": "csrc/a.cpp\ncsrc/b.cpp\n"})
+    assert "csrc/b.cpp:1: [build-error]" in refusal(clone)
+
+
+def test_a_link_that_leaves_the_commit_is_broken_unless_it_leads_to_the_system(project, create):
+    clone = create({".gitignore": "local/", "local/a.h": "", "../beside/a.h": "", "own/a.h": ""})
+    links = {
+        "absolute.h": project.root / "local/a.h",
+        "relative.h": "../../../../../../local/a.h",
+        "folder": project.root.parent / "beside",
+        "chained.h": "folder/a.h",
+        "system.h": "/usr/include/stdio.h",
+        "inside.h": "../own/a.h",
+    }
+    for name, target in links.items():
+        (project.root / "csrc" / name).symlink_to(target)
+    headers = [name if name.endswith(".h") else f"{name}/a.h" for name in links]
+    clone.commit({f"csrc/{n}.cpp": f'#include "{header}"\n' for n, header in enumerate(headers)})
+    blamed = re.findall(r"\[missing-header\] csrc/(\S+) is a link", said := refusal(clone))
+    assert sorted(blamed) == ["absolute.h", "chained.h", "folder", "relative.h"]
+    assert said.count("PASS ") == 2
+
+
+def test_a_file_of_this_machine_is_refused_however_the_build_comes_to_it(project, create):
+    local = ["flag.h", "absolute.h", "climbed.h", "forced.h", "script.ld"]
+    installed = {".venv/pyvenv.cfg": "", ".venv/include/env.h": "", "../library/library.h": ""}
+    files = {".gitignore": "local/\n.venv/", "../beside.h": "", **installed}
+    clone = create({**files, **{f"local/{name}": f"/* {name} */" for name in local}})
+    top = project.root.resolve()
+    headers = ("flag.h", f"{top}/local/absolute.h", "../../../../../../local/climbed.h")
+    headers += (f"{top.parent}/beside.h", "env.h", "library.h", "/usr/include/stdio.h")
+    settings = f"""
+        include = ["{top}/local", "{top}/.venv/include", "{top.parent}/library"]
+        cxx-flags = ["-include", "{top}/local/forced.h"]
+        link-flags = ["{top}/local/script.ld"]
+    """
+    source = "".join(f'#include "{header}"\n' for header in headers)
+    clone.commit({"csrc/a.cpp": source, "pyproject.toml": SETTINGS + settings})
+    read = re.findall(r"The build reads \S*/(\S+), outside the commit", refusal(clone))
+    assert set(read) == {*local, "beside.h"}
 
 
 def test_the_commits_own_words_and_flags_are_not_blamed_on_the_machine(create):

@@ -70,7 +70,6 @@ def test_each_pushed_tip_runs_its_own_stages_even_without_a_source_change(clone)
         clone.commit({"tasks.py": tasks, "helper.py": f"NAME = {name!r}"})
         clone.git("branch", name)
     said = clone.push("one", "two").stdout
-    assert said.count("touches no source") == 2
     assert "check.prepush:one:x  one [" in said
     assert "check.prepush:two:x  two [" in said
     assert "litter" not in said

@@ -51,6 +51,12 @@ class Git:
         """This folder's name from the top of the working tree."""
         return os.path.relpath(self.folder.resolve(), self._top_and_common[0])
 
+    def worktrees(self) -> list[Path]:
+        """The real path of each working tree of the repository."""
+        lines = self("worktree", "list", "--porcelain").split("\n")
+        listed = (Path(line.partition(" ")[2]) for line in lines if line.startswith("worktree "))
+        return [path.resolve() for path in (self._top_and_common[0], *listed)]
+
     def commit(self, name: str) -> str | None:
         """The commit that a name or tag leads to, if there is one here."""
         result = self.attempt(

@@ -10,11 +10,13 @@ from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import Plan, Step, missing_sources, prepare_build
 from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.errors import Failure
-from kernelwright.workflow import auto
-from kernelwright.workflow.changes import Change, Effect, effect_on
+from kernelwright.project.model import Source
+from kernelwright.workflow import auto, local_files
+from kernelwright.workflow.changes import Change, affected_sources
 from kernelwright.workflow.compile import Job, build_library, step_check
 from kernelwright.workflow.jobs import no_sources
 from kernelwright.workflow.kernel_limits import within_limits
+from kernelwright.workflow.local_files import Checkout
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.run import Run
 from kernelwright.workflow.targets import target_for
@@ -23,18 +25,23 @@ from kernelwright.workflow.verify import static_checks, verify
 _NOT_INSTALLED = (Code.MISSING_SDK_PART, Code.HOST_TOOLCHAIN, Code.UNSUPPORTED)
 
 
-def build_pushed(run: Run, check_id: str, changes: Sequence[Change] | None) -> Iterator[Check]:
-    """`run` is for the commit's copy. `changes` is None if anything may have changed."""
-    has_checked = False
-    for backend in auto.push_backends(run):
-        name = f"{check_id}:{backend}"
-        for check in catch_failures(name, _build_for(backend, run, check_id, changes)):
-            has_checked = True
-            yield replace(
-                check, findings=tuple(_if_deleted(f, changes or ()) for f in check.findings)
-            )
-    if not has_checked:
-        yield Check(check_id, "pass", "touches no source")
+def build_pushed(
+    run: Run, check_id: str, changes: Sequence[Change] | None, checkout: Checkout
+) -> Iterator[Check]:
+    """`run` is for the commit's copy. `changes` is None if anything may have changed.
+
+    Even a push that changes no source is built, since nothing shows that its base was sound.
+    """
+    links = local_files.outward_links(checkout)
+
+    def explained(finding: Finding) -> Finding:
+        return local_files.blame_link(_if_deleted(finding, changes or ()), links, run.root)
+
+    with local_files.broken(links):
+        for backend in auto.push_backends(run):
+            checks = _build_for(backend, run, check_id, changes, checkout)
+            for check in catch_failures(f"{check_id}:{backend}", checks):
+                yield replace(check, findings=tuple(map(explained, check.findings)))
 
 
 def _if_deleted(finding: Finding, changes: Sequence[Change]) -> Finding:
@@ -55,12 +62,9 @@ def _if_deleted(finding: Finding, changes: Sequence[Change]) -> Finding:
 
 
 def _build_for(
-    backend: Backend, run: Run, check_id: str, changes: Sequence[Change] | None
+    backend: Backend, run: Run, check_id: str, changes: Sequence[Change] | None, checkout: Checkout
 ) -> Iterator[Check]:
-    project, with_verify = (
-        run.read_project(backend),
-        run.settings.config.get("prepush-verify", False),
-    )
+    project = run.read_project(backend)
     is_alone = len(project.extensions) == 1
     if project.faults:
         yield problem(f"{check_id}:{backend}:project", project.faults)
@@ -72,31 +76,33 @@ def _build_for(
         if missing:
             yield problem(f"{check_id}:{name}", missing)
             continue
-        effect = effect_on(project, extension, changes, with_verify=with_verify)
-        if not effect.is_nothing:
-            run.torch()  # Without this, a missing torch would look like a missing header.
-            # A CppExtension beside a CUDAExtension is plain host code on every backend.
-            own = backend if extension.has_device_code or is_alone else CPU
-            limited, target, _ = within_limits(extension, target_for(run, own, extension.archs))
-            job = Job(check_id, limited, target, name)
-            yield from _build(run, job, effect, with_verify=with_verify)
+        run.torch()  # Without this, a missing torch would look like a missing header.
+        # A CppExtension beside a CUDAExtension is plain host code on every backend.
+        own = backend if extension.has_device_code or is_alone else CPU
+        target = target_for(run, own, extension.archs, host_compiler=extension.host_compiler)
+        limited, target, _ = within_limits(extension, target)
+        affected = affected_sources(project, limited, changes)
+        yield from _build(run, Job(check_id, limited, target, name), affected, checkout)
 
 
-def _build(run: Run, job: Job, effect: Effect, *, with_verify: bool) -> Iterator[Check]:
+def _build(run: Run, job: Job, sources: frozenset[Source], checkout: Checkout) -> Iterator[Check]:
+    """`sources` are those that the push is known to affect."""
     with prepare_build(job.extension, job.target, run.build_options) as plan:
-        affected = [step for step in plan.compiles if step.source in effect.sources]
-        others = [step for step in plan.compiles if step.source not in effect.sources]
+        affected = [step for step in plan.compiles if step.source in sources]
+        others = [step for step in plan.compiles if step.source not in sources]
         checks = [step_check(job.id(o.step.label), plan, o) for o in execute(plan, affected)]
         yield from checks
         if any(check.failed for check in checks):
             return
-        if not (yield from _compile_others(job, plan, others)):
+        can_link = yield from _compile_others(job, plan, others)
+        linked = list(build_library(job, plan)) if can_link else []
+        if findings := list(local_files.local_inputs(plan, checkout)):
+            yield problem(job.id("inputs"), findings)
             return
-        linked = list(build_library(job, plan))
         # The library is in a copy of the commit, so it is no artifact of the user's.
         yield from (replace(check, artifacts=()) for check in linked)
-        for artifact in linked[-1].artifacts:
-            if with_verify:
+        for artifact in (each for check in linked for each in check.artifacts):
+            if run.settings.config.get("prepush-verify"):
                 yield from verify(run, job, artifact, plan.folder / "logs/verify.log")
             else:
                 yield from static_checks(job, artifact, run.limits.probe)

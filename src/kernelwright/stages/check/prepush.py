@@ -22,6 +22,7 @@ from kernelwright.registry.project_stages import project_stages
 from kernelwright.settings import read_settings
 from kernelwright.workflow.changes import Change
 from kernelwright.workflow.git import Git
+from kernelwright.workflow.local_files import Checkout
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.pushed_build import build_pushed
 from kernelwright.workflow.run import Run
@@ -98,16 +99,19 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
         try:
             options = {**run.settings.options, "project": str(root), "python": str(run.python)}
             pushed = Run(read_settings(options), run.progress, run.stage, output=home / "build")
-            yield from map(pushed.at_origins, _build(pushed, check_id, changes))
+            checkout = Checkout(tree.resolve(), home.resolve(), git.worktrees())
+            yield from map(pushed.at_origins, _build(pushed, check_id, changes, checkout))
             yield from _run_stages(pushed, check_id)
         except UsageError as error:
             cause = str(error).replace(f"{root}/", "")
             yield problem(check_id, [Finding(Code.BAD_SETTINGS, cause, "Correct it, and commit.")])
 
 
-def _build(pushed: Run, check_id: str, changes: Sequence[Change] | None) -> Iterator[Check]:
+def _build(
+    pushed: Run, check_id: str, changes: Sequence[Change] | None, checkout: Checkout
+) -> Iterator[Check]:
     try:
-        yield from catch_failures(check_id, build_pushed(pushed, check_id, changes))
+        yield from catch_failures(check_id, build_pushed(pushed, check_id, changes, checkout))
     except NoProject as error:
         names = (Path(change.name) for change in changes or ())
         is_touched = changes is None or any(
