@@ -248,7 +248,9 @@ def _bounds(
         given[f"general.cuda-{key}"] = general.get(f"cuda-{key}")
     for key, text in given.items():
         if text is not None:
-            yield Bound(key, _version(text, key, path), "cuda" not in key, key.endswith("maxver"))
+            yield Bound(
+                key, _version(text, key, path), key.startswith("torch"), key.endswith("maxver")
+            )
 
 
 def _version(text: object, key: str, path: Path) -> Release:
