@@ -1,6 +1,7 @@
 import os
 import resource
 import sys
+import time
 
 from kernelwright import process
 from support import eventually, processes_in
@@ -18,6 +19,21 @@ def test_a_limit_ends_even_children_that_left_the_session_and_ignore_sigterm(tmp
     result = process.run(["sh", "-c", command], limit=0.5, cwd=tmp_path)
     assert result.status == "timeout"
     assert eventually(lambda: not processes_in(tmp_path))
+
+
+def test_a_limit_waits_while_the_clock_is_stopped_and_then_still_holds(tmp_path):
+    clock, go = process.ExtraTime(tmp_path / "extra"), tmp_path / "go"
+
+    def tick():
+        if not go.exists():
+            with clock.stopped():
+                time.sleep(4)
+                go.touch()
+                eventually((tmp_path / "went").exists)
+
+    command = ["sh", "-c", "until [ -e go ]; do sleep 0.1; done; touch went; sleep 1000"]
+    result = process.run(command, limit=2, cwd=tmp_path, tick=tick, extra_time=clock.path)
+    assert result.status == "timeout"
 
 
 def test_a_daemon_that_keeps_the_pipe_open_does_not_hold_up_the_result(tmp_path):

@@ -16,12 +16,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from kernelwright.files import read_if_present, write_atomically
 from kernelwright.results import Activity, Result
 
 CHILD_PROGRAMS = Path(__file__).parent / "child"
 GUARD = (sys.executable, str(CHILD_PROGRAMS / "guard.py"))
 # Extra seconds after a time limit, in which the guard inspects the processes and ends them.
 _GRACE = 15.0
+_LONGEST_STOP = 24 * 3600.0
 _ANSWER = "kernelwright-answer "
 
 Environment = Mapping[str, str | None]
@@ -48,6 +50,29 @@ class Limits:
         return self.timeout or 3600.0
 
 
+@dataclass
+class ExtraTime:
+    """A file with the seconds that are added to a command's limit, for time that it spent waiting for us."""
+
+    path: Path
+    seconds: float = 0.0
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """Stop the command's clock. What is done meanwhile must have time limits of its own."""
+        started = time.monotonic()
+        write_atomically(self.path, str(self.seconds + _LONGEST_STOP))
+        try:
+            yield
+        finally:
+            self.seconds += time.monotonic() - started
+            write_atomically(self.path, str(self.seconds))
+
+
+def seconds_in(extra_time: Path | str | None) -> float:
+    return float((extra_time and read_if_present(Path(extra_time))) or 0)
+
+
 def run(
     argv: Sequence[object],
     *,
@@ -58,15 +83,24 @@ def run(
     with_errors: bool = True,
     tick: Callable[[], None] = lambda: None,
     patience: float | None = None,
+    extra_time: Path | None = None,
 ) -> Result:
     """Run a command to its end or its limit. `env` changes variables; None unsets one.
 
     `tick` is called several times a second meanwhile. However this process ends, even by
     SIGKILL, the guard sees its input close and ends the command's whole tree.
     `patience` is for a command that needs more than half a second to obey SIGTERM.
+    `extra_time` is the file of an `ExtraTime`.
     """
     ticks = running(
-        argv, limit=limit, cwd=cwd, env=env, log=log, with_errors=with_errors, patience=patience
+        argv,
+        limit=limit,
+        cwd=cwd,
+        env=env,
+        log=log,
+        with_errors=with_errors,
+        patience=patience,
+        extra_time=extra_time,
     )
     return run_to_end(ticks, tick)
 
@@ -94,6 +128,7 @@ def running(
     log: Path | None = None,
     with_errors: bool = True,
     patience: float | None = None,
+    extra_time: Path | None = None,
 ) -> Generator[None, None, Result]:
     """`run`, for a caller that is a generator itself. It yields where `run` calls `tick`.
 
@@ -101,7 +136,7 @@ def running(
     """
     words = [str(word) for word in argv]
     request = {"argv": words, "limit": limit, "cwd": cwd, "env": dict(env or {}), "log": log}
-    request |= {"with_errors": with_errors, "patience": patience}
+    request |= {"with_errors": with_errors, "patience": patience, "extra_time": extra_time}
     guard = subprocess.Popen(
         GUARD, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
     )
@@ -111,7 +146,7 @@ def running(
         guard.stdin.write(json.dumps(request, default=str).encode())
         guard.stdin.write(b"\n")
         guard.stdin.flush()
-        reply = yield from _read_all(guard.stdout.fileno(), started + limit + _GRACE)
+        reply = yield from _read_all(guard.stdout.fileno(), started + limit + _GRACE, extra_time)
     finally:
         with suppress(OSError):
             guard.stdin.close()
@@ -150,13 +185,13 @@ def result_from(fields: Mapping[str, Any], log: Path | None) -> Result:
     return Result(**{**fields, "activity": activity, "log": log})
 
 
-def _read_all(pipe: int, deadline: float) -> Generator[None, None, bytes]:
+def _read_all(pipe: int, deadline: float, extra_time: Path | None) -> Generator[None, None, bytes]:
     reply = bytearray()
     # Not select(), which fails in a process with over a thousand open files, such as a trainer.
     watcher = select.poll()
     watcher.register(pipe, select.POLLIN)
     # The caller may be busy until after the deadline. An answer that is waiting then still counts.
-    while (is_ready := watcher.poll(100)) or time.monotonic() < deadline:
+    while (is_ready := watcher.poll(100)) or time.monotonic() < deadline + seconds_in(extra_time):
         if not is_ready:
             yield
         elif chunk := os.read(pipe, 1 << 20):

@@ -227,3 +227,9 @@ def test_a_subpackage_that_is_a_link_is_not_written_through(project):
     run = project.run("test.run", "--backend=cpu", "--command", command)
     assert run.code == 0, run
     assert {name: (project.root / name).read_text() for name in files} == files
+
+
+def test_verify_too_must_reach_its_end(project):
+    project.write({"csrc/a.cpp": MODULE, "v.py": "import ctypes; ctypes.CDLL(None).exit(0)"})
+    run = project.configure('verify = "v.py"').run("build.full")
+    assert (run.code, "did not reach its end" in run.findings[0]["cause"]) == (1, True), run

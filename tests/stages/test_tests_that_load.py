@@ -167,3 +167,12 @@ def test_a_loader_that_compiles_copies_is_ported_from_what_a_run_saw(project, ro
         ("out-of-bounds", "ops/fill.h", line),
     ]
     assert project.run("test.run", "--strict", "--command=pytest test_fill.py").code == 0
+
+
+def test_a_module_that_is_imported_by_name_after_its_load_gets_advice(project):
+    in_phases = MODULE.split("PyObject* module")[0] + "return PyModuleDef_Init(&definition); }"
+    tests = (
+        "from kernelwright import load\ndef test_it():\n    load('late', 'a.cpp')\n    import late"
+    )
+    run = project.write({"a.cpp": in_phases, "test_a.py": tests}).run("test.run")
+    assert "the module that `load` returns" in run.findings[0]["fix"], run

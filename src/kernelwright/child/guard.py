@@ -138,14 +138,22 @@ def end_descendants(first_patience: float) -> None:
             time.sleep(0.01)
 
 
-def watch(child: subprocess.Popen[bytes], output: Output, limit: float, alarms: list[int]) -> bool:
+def extra_seconds(request: dict[str, Any]) -> float:
+    with suppress(FileNotFoundError):
+        return float(Path(path).read_bytes()) if (path := request.get("extra_time")) else 0
+    return 0
+
+
+def watch(
+    child: subprocess.Popen[bytes], output: Output, request: dict[str, Any], alarms: list[int]
+) -> bool:
     """Collect output until the command ends or one of `alarms` is readable. True on a timeout."""
     assert child.stdout
     pipe = child.stdout.fileno()
     sources = [pipe, *alarms]
-    deadline = time.monotonic() + limit
+    deadline = time.monotonic() + request["limit"]
     while child.poll() is None:
-        if time.monotonic() > deadline:
+        if (late := time.monotonic() - deadline) > 0 and late > extra_seconds(request):
             return True
         ready = select.select(sources, [], [], 0.1 if pipe in sources else 0.005)[0]
         if any(alarm in ready for alarm in alarms):
@@ -202,7 +210,7 @@ def run_command(request: dict[str, Any], lifelines: list[int]) -> dict[str, Any]
         code = 127
     else:
         assert child.stdout
-        timed_out = watch(child, output, request["limit"], alarms)
+        timed_out = watch(child, output, request, alarms)
         activity = observe() if timed_out else []
         code = -signal.SIGTERM if child.returncode is None else child.returncode
         end_descendants(request.get("patience") or 0.5)

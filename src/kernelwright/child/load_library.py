@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
 import runpy
@@ -11,6 +12,8 @@ from pathlib import Path
 
 def main() -> None:
     request = json.loads(sys.argv[1])
+    # C code that calls `exit(0)` gets past this.
+    atexit.register(Path(request["end"]).touch)
     import torch
 
     if os.environ["KERNELWRIGHT_DEVICE"] == "cuda":

@@ -57,9 +57,13 @@ def run_folder(
     torch: EmulatedTorch | None = None,
     *,
     deadline: float = 0,
+    extra_time: Path | None = None,
     threads: int = 0,
 ) -> Iterator[RunFolder]:
-    """A kernel that still runs at the Unix time `deadline` is stopped. For both, 0 is no limit."""
+    """A kernel that still runs at the Unix time `deadline` is stopped. For both, 0 is no limit.
+
+    The seconds in the file `extra_time` are added to the deadline.
+    """
     cache = without_shell_characters(cache_of("emulator"))
     with tempfile.TemporaryDirectory(prefix="run-", dir=cache) as name:
         folder, libraries = RunFolder(Path(name)), Path(name, "lib")
@@ -71,6 +75,7 @@ def run_folder(
         # As engine/settings.cpp reads them.
         settings = [
             *{"arch": arch, "deadline_ms": round(deadline * 1000), "threads": threads}.items(),
+            ("extra_time", extra_time or ""),
             *folder.files.items(),
             *(("decoder", word) for word in decode.command(runtime.toolchain)),
             *(("memory_limit", f"{limit} {group}") for group, limit in memory_limits().items()),

@@ -87,6 +87,7 @@ def run_there(
     env: process.Environment,
     log: Path | None,
     tick: Callable[[], None],
+    extra_time: Path | None = None,
 ) -> Result:
     """Like `process.run`, on the GPUs of a job. `limit` counts from the start of that job."""
     command = {"argv": argv, "limit": limit, "cwd": cwd or Path.cwd(), "env": env, "log": log}
@@ -96,7 +97,7 @@ def run_there(
         "backend": choice.backend.name,
         "archs": choice.archs,
         "selection": asdict(choice.selection),
-        "command": command,
+        "command": command | {"extra_time": extra_time},
     }
     result = process.result_from(_submit(remote, request, limit + probe_limit, tick), log)
     process.record(result)
@@ -111,7 +112,8 @@ def _submit(
     reply_file, log = path.with_suffix(".reply"), path.with_suffix(".log")
     write_atomically(path, json.dumps(request, default=str))
     command = [*remote.prefix, sys.executable, "-m", "kernelwright.machine.remote_job", path]
-    watch = _watcher(remote, log, limit + _MARGIN, tick)
+    extra_time = request.get("command", {}).get("extra_time")
+    watch = _watcher(remote, log, limit + _MARGIN, extra_time, tick)
     try:
         result = process.run(
             command, limit=LONGEST_WAIT + limit, log=log, tick=watch, patience=_PATIENCE
@@ -131,7 +133,7 @@ def _submit(
 
 
 def _watcher(
-    remote: Remote, log: Path, limit: float, tick: Callable[[], None]
+    remote: Remote, log: Path, limit: float, extra_time: Path | None, tick: Callable[[], None]
 ) -> Callable[[], None]:
     """A function that shows the wait in the queue, and ends a job that has started and hangs."""
     deadline, shown = None, ""
@@ -148,7 +150,7 @@ def _watcher(
                 new = last if last != shown else ""
                 remote.progress(Update(doing=f"waiting for {remote.title}", line=new))
                 shown = last
-        elif time.monotonic() > deadline:
+        elif time.monotonic() > deadline + process.seconds_in(extra_time):
             cause = f"The job of {remote.title} started, but did not reply within {limit:g} s."
             fix = "Its machine may be stuck or out of reach. Ask the scheduler about it."
             raise Failure(Finding(Code.TIMEOUT, cause, fix), status="timeout", log=log)

@@ -49,13 +49,19 @@ class Device:
         env: Environment | None = None,
         log: Path | None = None,
         tick: Callable[[], None] = lambda: None,
+        extra_time: Path | None = None,
     ) -> Result:
+        """The arguments are those of `process.run`."""
+
         def start(variables: Environment) -> Result:
             run = self.run_remotely or process.run
-            return run(argv, limit=limit, cwd=cwd, env=variables, log=log, tick=tick)
+            return run(
+                argv, limit=limit, cwd=cwd, env=variables, log=log, tick=tick, extra_time=extra_time
+            )
 
         variables = {**(env or {}), **self.env, "KERNELWRIGHT_DEVICE": self.torch_name}
-        result = self.emulator.run(start, variables, limit) if self.emulator else start(variables)
+        emulator = self.emulator
+        result = emulator.run(start, variables, limit, extra_time) if emulator else start(variables)
         return replace(result, targets_not_run=gpus.not_run(self.built, self.archs))
 
 
@@ -156,11 +162,12 @@ def device_for_target(
 
 
 def device_for_library(
-    run: Run, library: Artifact, *, may_emulate: bool = True
+    run: Run, library: Artifact, *, may_emulate: bool = True, paths: Sequence[Path] = ()
 ) -> Device | NoDevice:
+    """`paths` are all the libraries that will run there, if there are more."""
     backend, torch = BACKENDS[library.backend], run.torch()
     if may_emulate and would_emulate(run, backend, torch, has_code=bool(library.archs)):
-        return emulated_device(run, backend, torch, library.archs, [library.path])
+        return emulated_device(run, backend, torch, library.archs, paths or [library.path])
     return find_device(run, backend, torch, library.archs, library.cross)
 
 

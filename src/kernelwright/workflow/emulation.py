@@ -56,10 +56,18 @@ class Emulator:
             cause = f"{library.name} needs {names}, which the emulator's torch device lacks."
             raise NotEmulated(cause, NOT_EMULATED_FIX)
 
-    def run(self, start: Callable[[Environment], Result], env: Environment, limit: float) -> Result:
+    def run(
+        self,
+        start: Callable[[Environment], Result],
+        env: Environment,
+        limit: float,
+        extra_time: Path | None = None,
+    ) -> Result:
         """Call `start` with the emulator's variables, and add what it recorded to the result."""
         deadline = time.time() + limit - min(_TIME_TO_REPORT, limit / 5)
-        with run_folder(self.runtime, self.arch, self.torch, deadline=deadline) as folder:
+        with run_folder(
+            self.runtime, self.arch, self.torch, deadline=deadline, extra_time=extra_time
+        ) as folder:
             result = start(folder.environment(env))
             records = folder.records()
         found, probe = records.faults, self.probe_limit

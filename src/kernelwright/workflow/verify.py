@@ -22,6 +22,7 @@ from kernelwright.checks import (
 )
 from kernelwright.diagnose import symbols
 from kernelwright.errors import Failure
+from kernelwright.files import remove
 from kernelwright.program import PROGRAM
 from kernelwright.results import Result
 from kernelwright.workflow.compile import Job
@@ -124,13 +125,17 @@ def _run_check(run: Run, job: Job, artifact: Artifact, log: Path) -> Check:
     device = replace(device, built=artifact.archs)
     if isinstance(device, NoDevice):
         return device.check(check_id)
+    remove(end := log.with_suffix(".end"))
     result = device.run(
-        process.child_command(run.python, "load_library", {"script": script}),
+        process.child_command(run.python, "load_library", {"script": script, "end": end}),
         limit=run.limits.probe,
         cwd=run.root,
         env={LIBRARY_VARIABLE: str(artifact.path), "PYTHONDONTWRITEBYTECODE": "1"},
         log=log,
     )
+    if result.ok and not end.exists():
+        said = "It did not reach its end. Look for a call of `exit` in host code."
+        result = replace(result, code=1, output=f"{result.output}\n{said}")
     summary = f"ran on {device.description}: {result.last_line or 'its check passed'}"
     if script is None:
         summary = "loads; no op was run, since the project sets no `verify` script"

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cfenv>
 #include <chrono>
+#include <fstream>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -47,7 +48,9 @@ size_t core_count() {
 
 Clock::time_point deadline() {
   if (!settings().deadline) return Clock::time_point::max();
-  const auto left = std::chrono::duration<double>(settings().deadline) -
+  double extra = 0;
+  if (!settings().extra_time.empty()) std::ifstream(settings().extra_time) >> extra;
+  const auto left = std::chrono::duration<double>(settings().deadline + extra) -
                     std::chrono::system_clock::now().time_since_epoch();
   return Clock::now() + std::chrono::duration_cast<Clock::duration>(left);
 }

@@ -17,6 +17,7 @@ Settings read_settings() {
   for (std::string name, value; getline(file, name, '\0') && getline(file, value, '\0');) {
     if (name == "arch") read.arch = value;
     if (name == "deadline_ms") read.deadline = std::stoull(value) / 1e3;
+    if (name == "extra_time") read.extra_time = value;
     if (name == "threads") read.threads = std::stoi(value);
     if (name == "records") read.records = value;
     if (name == "none_lost") read.none_lost = value;

@@ -18,6 +18,8 @@ struct Settings {
   std::string arch;
   // The Unix time at which a kernel that is still running is stopped, or 0.
   double deadline = 0;
+  // A file with seconds to add to that, which grow while the task builds what the program loads.
+  std::string extra_time;
   // The most threads that run a kernel, or 0 for one on each core.
   int threads = 0;
   // The file of records, and one that is removed if a record cannot be written.

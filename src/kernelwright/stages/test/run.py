@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.backends import Backend
-from kernelwright.builder import folders
 from kernelwright.checks import Check, problem
 from kernelwright.errors import Failure, NoProject, UsageError
-from kernelwright.files import digest
 from kernelwright.project.loaders import signs_in
 from kernelwright.project.script_findings import UNREACHED
 from kernelwright.registry.declare import stage
@@ -59,12 +57,7 @@ def run_the_tests(run: Run, command: str | None = None) -> Iterator[Check]:
     # Without pipefail, `python check.py | tee log` would have the status of `tee`.
     shell = ["bash", "-o", "pipefail", "-c", command]
     argv = shell if command else [run.python, *(arguments or ["-m", "pytest"])]
-    folder = run.build_dir / f"tests-{backend}-{digest(run.root, run.python)[:8]}"
-    loads = Loads(run, backend, device, libraries)
-    with folders.lock_folder(folder, run.root, 2 * run.limits.compile, run.progress):
-        tests = run_tests(check_id, argv, loads, folder)
-    yield from loads.checks.values()
-    yield tests
+    yield from run_tests(check_id, argv, Loads(run, backend, device, libraries))
 
 
 def _only_loads(run: Run, backend: Backend, *, has_command: bool) -> bool:

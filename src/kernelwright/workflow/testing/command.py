@@ -10,8 +10,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from kernelwright import process
+from kernelwright.builder import folders
 from kernelwright.checks import Artifact, Check, Code, Finding
-from kernelwright.files import remove, whole_lines, without_shell_characters
+from kernelwright.files import digest, remove, whole_lines, without_shell_characters
+from kernelwright.process import ExtraTime
 from kernelwright.progress import Progress, Update
 from kernelwright.results import Result
 from kernelwright.workflow.devices import LIBRARY_VARIABLE, Device
@@ -19,13 +21,21 @@ from kernelwright.workflow.run_checks import no_kernel_ran, run_check, with_amd_
 from kernelwright.workflow.testing.counts import Counts, count_tests, early_ends
 from kernelwright.workflow.testing.launches import LAUNCHED_VARIABLE
 from kernelwright.workflow.testing.loads import Loads
-from kernelwright.workflow.testing.packages import Built, Imports, lay_out
+from kernelwright.workflow.testing.packages import Imports, lay_out
 
 _STARTUP = process.CHILD_PROGRAMS / "testing"
 
 
-def run_tests(check_id: str, argv: Sequence[object], loads: Loads, folder: Path) -> Check:
-    """The caller must have locked `folder`, which gets all that the run writes."""
+def run_tests(check_id: str, argv: Sequence[object], loads: Loads) -> list[Check]:
+    """The checks of what the tests loaded, then their own."""
+    run = loads.run
+    folder = run.build_dir / f"tests-{loads.backend}-{digest(run.root, run.python)[:8]}"
+    with folders.lock_folder(folder, run.root, 2 * run.limits.compile, run.progress):
+        tests = _run_in(folder, check_id, argv, loads)
+    return [*loads.checks.values(), tests]
+
+
+def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -> Check:
     run, device, built = loads.run, loads.device, loads.libraries.built
     imports = lay_out(built, run.root, folder / "packages")
     imports.emulated_rocm = device.emulator.toolchain.root if device.emulator else None
@@ -36,18 +46,29 @@ def run_tests(check_id: str, argv: Sequence[object], loads: Loads, folder: Path)
         (traces / name).mkdir(parents=True)
     built_first = len(built)
     env = _environment(run.python, imports, [artifact for _, artifact in built], folder, traces)
-    follow = _follower(log, run.progress)
+    follow, clock = _follower(log, run.progress), ExtraTime(traces / "extra-time")
 
     def tick() -> None:
         follow()
-        loads.answer(traces / "loads", imports)
+        for request in sorted(traces.glob("loads/*.request")):
+            with clock.stopped():
+                loads.answer(request, imports)
 
-    result = device.run(argv, limit=run.limits.compile, cwd=run.root, env=env, log=log, tick=tick)
+    limit = run.limits.compile
+    result = device.run(
+        argv, limit=limit, cwd=run.root, env=env, log=log, tick=tick, extra_time=clock.path
+    )
     counts = count_tests(traces / "reports.jsonl", result.output, run.root)
     ends = [] if result.timed_out else early_ends(traces / "running", run.root)
     check = _judge(check_id, result, counts, ends, device)
     was_loaded = len(built) > built_first or (traces / "loaded").exists()
-    if not check.failed and not _tested_the_library(result, counts, built, traces, was_loaded):
+    # Without the object that watches for them, a real GPU's launches leave no trace.
+    was_launched = (traces / "launched").exists() or not loads.libraries.is_watched
+    if result.emulation:
+        was_launched = bool(result.emulation.kernels)
+    # Host code has no launch to watch, so it is enough that it was loaded.
+    was_tested = was_launched if loads.libraries.archs else was_loaded
+    if check.status == "pass" and not (was_tested and (counts is None or counts.passed)):
         check = no_kernel_ran(check)
     numbers = {name: getattr(counts, name, None) for name in ("passed", "failed", "skipped")}
     findings = tuple(map(loads.with_import_advice, check.findings))
@@ -112,7 +133,7 @@ def _judge(
     tally = str(counts or f"the command {'succeeded' if result.ok else 'failed'}")
     summary = f"{tally} on {device.description}{'; the tests ended early' if ends else ''}"
     check = run_check(check_id, result, summary)
-    if result.ok:
+    if not check.failed:
         return check
     emulation = result.emulation
     notes = emulation.notes if emulation else ()
@@ -126,14 +147,3 @@ def _judge(
     finding = Finding(Code.RUN_FAILED, f"The test command failed: {result.ending}", fix)
     known = [each for each in check.findings if each.code != Code.RUN_FAILED]
     return replace(check, findings=(*known, *ends) or (finding,))
-
-
-def _tested_the_library(
-    result: Result, counts: Counts | None, built: Built, traces: Path, was_loaded: bool
-) -> bool:
-    if counts and not counts.passed:
-        return False
-    if not any(library.archs for _, library in built):
-        # Host code has no launch to watch, so it is enough that it was loaded.
-        return was_loaded
-    return bool(result.emulation.kernels) if result.emulation else (traces / "launched").exists()

@@ -28,13 +28,17 @@ class Libraries:
     def archs(self) -> list[str]:
         return list(dict.fromkeys(arch for _, each in self.built for arch in each.archs))
 
+    def add(self, extension: Extension, artifact: Artifact) -> None:
+        if artifact.path not in self.paths:
+            self.built.append((extension, artifact))
+            self.paths.append(artifact.path)
+
     def build(self, job: Job, *, is_own: bool = True) -> Iterator[Check]:
         """Another package's library, which is not `is_own`, proves nothing about the project."""
         run = self.run
         extension = with_watcher(job.extension) if self.is_watched and is_own else job.extension
         with prepare_build(extension, job.target, run.build_options) as plan:
             if artifact := (yield from build_library(job, plan)):
-                if is_own and artifact.path not in self.paths:
-                    self.built.append((job.extension, artifact))
-                    self.paths.append(artifact.path)
+                if is_own:
+                    self.add(job.extension, artifact)
                 yield from (c for c in static_checks(job, artifact, run.limits.probe) if c.failed)

@@ -56,19 +56,18 @@ class Loads:
             state = _state_of(extension) if extension.module and not extension.placement else ""
             self._build_names[extension.module or extension.name, state] = extension.name
 
-    def answer(self, folder: Path, imports: Imports) -> None:
-        """Reply to the requests that are waiting in the folder."""
-        for path in sorted(folder.glob("*.request")):
-            request = json.loads(path.read_bytes())
-            path.unlink()
-            call = {**imports.in_project(request["call"]), "torch": self.run.torch().version}
-            versions = request["versions"]
-            try:
-                module, library = self._load(call, versions)
-                reply = {"module": module, "library": str(library), "versions": versions}
-            except StageEnded as ended:
-                reply = {"error": _error(call["name"], map(self.run.at_origins, ended.checks))}
-            write_atomically(path.with_suffix(".reply"), json.dumps(reply))
+    def answer(self, path: Path, imports: Imports) -> None:
+        """Reply to the request in this file."""
+        request = json.loads(path.read_bytes())
+        path.unlink()
+        call = {**imports.in_project(request["call"]), "torch": self.run.torch().version}
+        versions = request["versions"]
+        try:
+            module, library = self._load(call, versions)
+            reply = {"module": module, "library": str(library), "versions": versions}
+        except StageEnded as ended:
+            reply = {"error": _error(call["name"], map(self.run.at_origins, ended.checks))}
+        write_atomically(path.with_suffix(".reply"), json.dumps(reply))
 
     def with_import_advice(self, finding: Finding) -> Finding:
         """For a test that fails to import by its name a module that it has just loaded."""

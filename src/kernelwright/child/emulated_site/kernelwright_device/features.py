@@ -41,7 +41,7 @@ def _extension_loader(loader: ModuleType) -> None:
         return any(map(loader._is_cuda_file, call["sources"])) if chosen is None else bool(chosen)
 
     signature = inspect.signature(loader._jit_compile)
-    what = "torch's own `load` and `load_inline` of GPU code that was not built before the run"
+    what = "torch's own `load` and `load_inline` of GPU code, which only test.run builds"
     refuse_if(loader, "_jit_compile", what, has_kernels)
 
 
