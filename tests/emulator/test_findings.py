@@ -94,7 +94,9 @@ def test_nox_emulates_the_gpu_tests_only_where_the_setting_asks(cases, faulty, m
 
     def outcomes(kernels, **config):
         monkeypatch.setenv("CASES", kernels)
-        run = Run(replace(settings, config={"gpu-tests": ["verify.py"], **config}))
+        run = Run(
+            replace(settings, config={**settings.config, "gpu-tests": ["verify.py"], **config})
+        )
         return [(check.status, check.emulated) for check in gpu_tests(run, built)]
 
     asked = {"emulate-gpu-tests": True}
