@@ -55,6 +55,21 @@ def test_a_compiler_sees_only_the_listed_files_and_the_named_folders(project):
     assert {each["file"] for each in run.findings} == {"ops/plain.cpp"}
 
 
+def test_only_cu_files_and_the_headers_beside_them_are_hipified(project, rocm):
+    cuda = "#include <cuda_runtime_api.h>\n"
+    files = {
+        "ops/fine.cu": '#include "../inc/near.h"',
+        "ops/far.cu": '#include "far.h"',
+        **dict.fromkeys(("ops/host.cpp", "inc/near.h", "inc/far.h"), cuda),
+    }
+    keys = f'src = {json.dumps(list(files))}\ninclude = ["inc"]'
+    run = project.write(files | build_toml("rocm", one=keys)).run("build.each", "--backend=rocm")
+    assert sorted(run.places) == [
+        ("hipify-miss", "inc/far.h", 1),
+        ("hipify-miss", "ops/host.cpp", 1),
+    ]
+
+
 def test_port_fix_lists_its_header(project, rocm):
     source = "__global__ void k(int* x) { if (*x) __trap(); }\n"
     before = build_toml("rocm", one='# "ops/a.cu" is all.\nsrc = [\n  "ops/a.cu",\n]')

@@ -223,10 +223,15 @@ def test_a_subpackage_that_is_a_link_is_not_written_through(project):
         "shared/_C.baseline.so": "kept to compare",
     }
     (project.write(files).root / "lib/demo/inner").symlink_to("../../shared")
+    (project.root / "shared/loop").symlink_to("../lib/demo")
     command = "python -c 'from demo.inner import _C; assert _C.answer == 42'"
     run = project.run("test.run", "--backend=cpu", "--command", command)
     assert run.code == 0, run
     assert {name: (project.root / name).read_text() for name in files} == files
+    # hatchling would follow such a link, and leave its target out of a source distribution.
+    assert not [
+        p for p in project.root.glob("build/*/tests-*/**/*") if p.is_symlink() and p.is_dir()
+    ]
 
 
 def test_verify_too_must_reach_its_end(project):

@@ -41,7 +41,9 @@ class Rule:
     def reached(self, text_of: Reader) -> dict[Path, list[Path]]:
         """The files that hipify works on, each with those of them that it includes."""
         found: dict[Path, list[Path]] = {}
-        pending = sorted(self.sources)
+        pending = sorted(
+            path for path in self.sources if path.name.endswith(self.call.source_suffix)
+        )
         while pending:
             if (path := pending.pop()) not in found:
                 text = text_of(path)

@@ -7,6 +7,11 @@ SHORT_MASK = "A *_sync intrinsic gets a 32-bit lane mask; HIP requires 64 bits, 
 INLINE_PTX = "Inline PTX assembly does not compile for AMD GPUs."
 
 GUARD_IT = "Keep it under `#ifndef USE_ROCM`, and write the HIP equivalent in the `#else`."
+WHAT_IS_HIPIFIED = (
+    "torch translates a header only if it finds it through `include_dirs`, or through an absolute "
+    "path in `extra_include_paths`; a -I flag does not count. kernel-builder translates only .cu "
+    "files, and what they include by a path from their own folder."
+)
 PASS_TO_NVCC_ONLY = "Pass it only when `torch.version.hip` is None."
 USE_OWN_CONSTANT = (
     "Size arrays and templates with a constant of your own (64 fits any wavefront), "

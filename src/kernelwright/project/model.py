@@ -78,7 +78,7 @@ class Placement:
 
 @dataclass(frozen=True)
 class HipifyCall:
-    """The call of hipify that a `CUDAExtension` or torch's `load` makes."""
+    """The call of hipify that a `CUDAExtension`, torch's `load` or kernel-builder makes."""
 
     # False where torch makes none, as for a `CppExtension`.
     is_made: bool
@@ -89,6 +89,8 @@ class HipifyCall:
     tree: Path | None
     # Whether no file outside it may be, as for a setup.py.
     stays_in_tree: bool = False
+    # The ending of the sources that it is given, if it does not get them all.
+    source_suffix: str = ""
 
 
 @dataclass(frozen=True)

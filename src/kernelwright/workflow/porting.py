@@ -196,7 +196,8 @@ def _in_other_files(run: Run, subject: Subject, scanned: Scanned) -> Iterator[Pr
 
 def _hipify_output(run: Run, subject: Subject, scanned: Scanned) -> Iterator[Problem]:
     """Only torch's own builds write beside the sources."""
-    if not any(e.hipify and e.hipify.is_made and not e.copies for e in subject.extensions):
+    in_place = (each for each in subject.extensions if not (each.copies or each.is_built_by_cmake))
+    if not any(each.hipify and each.hipify.is_made for each in in_place):
         return
     git, root = Git(run.root, run.limits.probe), subject.tree.root
     outputs = hipify_output.outputs_for(root, scanned.files.keys() - subject.tree.generated.keys())

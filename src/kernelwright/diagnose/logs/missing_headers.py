@@ -14,6 +14,7 @@ from kernelwright.diagnose.logs.names import is_renamed
 from kernelwright.diagnose.logs.torch_faults import removal_finding
 from kernelwright.diagnose.submodules import FETCH_SUBMODULES
 from kernelwright.diagnose.torch_removals import removed_header
+from kernelwright.diagnose.wording import WHAT_IS_HIPIFIED
 
 _NOT_FOUND = re.compile(
     r"'([^']+)' file not found|^(.+): No such file or directory|cannot open source file \"([^\"]+)\""
@@ -185,9 +186,8 @@ def _of_a_toolkit(header: str, cause: str, known: Knowledge) -> Finding | None:
     if known.rocm and (hip_header(header) or _CUDA_HEADER.fullmatch(header)):
         counterpart = f"<{hip_header(header)}>" if hip_header(header) else "HIP's header"
         fix = (
-            f"Include {counterpart} instead under `#ifdef USE_ROCM`. If this is a header that "
-            "hipify left alone altogether: torch translates one only if it finds it through "
-            "`include_dirs`, or through an absolute path in `extra_include_paths`, not through -I."
+            f"Include {counterpart} instead under `#ifdef USE_ROCM`. If hipify left this file "
+            f"alone altogether: {WHAT_IS_HIPIFIED}"
         )
         return Finding(
             Code.HIPIFY_MISS, f"hipify did not translate the include of <{header}>.", fix

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from kernelwright.checks import Code
 from kernelwright.diagnose import cuda_names
+from kernelwright.diagnose.wording import WHAT_IS_HIPIFIED
 from kernelwright.port.code.program import Program
 from kernelwright.port.model import Problem
 
@@ -17,10 +18,6 @@ FINE = ("#include <vector>\n__device__ float twice(float x);",)
 
 def find(program: Program) -> Iterator[Problem]:
     renames = program.platform.renames or {}
-    fix = (
-        "torch translates a header only if it finds it through `include_dirs`, or through an "
-        "absolute path in `extra_include_paths`; a -I flag does not count."
-    )
     for file in program.not_hipified:
         names = [(i.directive.start, i.name) for i in file.outline.includes if i.name in renames]
         names += (
@@ -31,4 +28,4 @@ def find(program: Program) -> Iterator[Problem]:
         if names:
             place, name = min(names)
             cause = f"hipify does not reach this header, so {name} stays untranslated."
-            yield file.problem(place, Code.HIPIFY_MISS, cause, fix, breaks_build=True)
+            yield file.problem(place, Code.HIPIFY_MISS, cause, WHAT_IS_HIPIFIED, breaks_build=True)

@@ -17,6 +17,7 @@ from kernelwright.project.model import (
     SOURCE_SUFFIXES,
     Bound,
     Extension,
+    HipifyCall,
     Kernel,
     Package,
     Project,
@@ -159,6 +160,8 @@ def read(request: Request) -> Project | None:
         sources=tuple(sources.values()),
         archs=_archs(limited),
         generated={root / "torch-ext/registration.h": _REGISTRATION},
+        # kernel-builder tells hipify of no include folder.
+        hipify=HipifyCall(True, (), (), root, stays_in_tree=True, source_suffix=".cu"),
         is_built_by_cmake=True,
         package=_package(general, binding, backend, stable_abi, path),
         kernels=limited,

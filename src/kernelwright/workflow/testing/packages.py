@@ -82,7 +82,7 @@ def _add_from_setup(imports: Imports, placement: Placement, library: Path) -> No
             break
     else:
         imports.copied.append(placement.name)
-    _place(imports, library, imports.folder.joinpath(*packages, module + placement.suffix))
+    _place(library, imports.folder.joinpath(*packages, module + placement.suffix))
 
 
 def _add_kernel_package(imports: Imports, extension: Extension, library: Path) -> None:
@@ -94,17 +94,11 @@ def _add_kernel_package(imports: Imports, extension: Extension, library: Path) -
     if extension.package or not (package.folder / "_ops.py").exists():
         _copy_package(imports, python_name, package.folder)
         placed = imports.folder / python_name / f"{name}.so"
-        _place(imports, library, placed)
+        _place(library, placed)
         write_atomically(placed.with_name("_ops.py"), ops_module(name, placed))
 
 
-def _place(imports: Imports, library: Path, path: Path) -> None:
-    # A subpackage that was only linked leads into the source tree, so it is copied after all.
-    for folder in reversed(path.relative_to(imports.folder).parents[:-1]):
-        if (copy := imports.folder / folder).is_symlink():
-            original = copy.readlink()
-            copy.unlink()
-            _copy_folder(original, copy, imports.folder)
+def _place(library: Path, path: Path) -> None:
     # An earlier build in the source tree was copied too, perhaps under another suffix.
     for stale in path.parent.glob(f"{path.name.partition('.')[0]}.*so"):
         remove(stale)
@@ -116,25 +110,27 @@ def _copy_package(imports: Imports, name: str, original: Path) -> None:
         imports.copied.append(name)
         copy = imports.folder.joinpath(*name.split("."))
         imports.originals[str(copy)] = str(original)
-        _copy_folder(original, copy, imports.folder)
+        _copy_folder(original, copy, [imports.folder.resolve()])
 
 
-def _copy_folder(original: Path, top: Path, copies: Path) -> None:
-    for at, folders, files in os.walk(original):
-        here = Path(at)
-        copy = top / here.relative_to(original)
-        copy.mkdir(parents=True, exist_ok=True)
-        # A package may be the project's own folder, with a venv and these very copies in it.
-        linked = [each for each in folders if _is_linked(here / each, copies)]
-        folders[:] = [each for each in folders if each not in (*linked, "__pycache__")]
-        for entry in (*linked, *files):
+def _copy_folder(original: Path, copy: Path, inside: Sequence[Path]) -> None:
+    """`inside` holds the folder of the copies, and those that led here, to which no link is followed.
+
+    No folder of the copy is a link, since whatever is put in it would land in the source tree.
+    """
+    copy.mkdir(parents=True, exist_ok=True)
+    for entry in original.iterdir() if os.access(original, os.R_OK | os.X_OK) else ():
+        if not os.path.isdir(entry):  # noqa: PTH112 (never raises)
             # Python files are real copies, so that resolving `__file__` does not lead back.
-            if entry.endswith(".py") and (here / entry).is_file():
-                shutil.copyfile(here / entry, copy / entry)
+            if entry.suffix == ".py" and entry.is_file():
+                shutil.copyfile(entry, copy / entry.name)
             else:
-                link(copy / entry, here / entry)
+                link(copy / entry.name, entry)
+        elif not _is_left_out(entry, chain := [*inside, original.resolve()]):
+            _copy_folder(entry, copy / entry.name, chain)
 
 
-def _is_linked(folder: Path, copies: Path) -> bool:
-    is_other = folder.name.startswith(".") or (folder / "pyvenv.cfg").exists()
-    return is_other or folder.is_symlink() or copies.is_relative_to(folder)
+def _is_left_out(folder: Path, inside: Sequence[Path]) -> bool:
+    """A package may be the project's own folder, with a venv and these very copies in it."""
+    is_other = folder.name in (".git", "__pycache__") or os.path.lexists(folder / "pyvenv.cfg")
+    return is_other or any(each.is_relative_to(folder.resolve()) for each in inside)
