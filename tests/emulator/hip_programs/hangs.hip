@@ -76,7 +76,7 @@ KERNEL(backs_off, 1, 64) {
 KERNEL(counts_its_tries, 2, 64) {
   long tries = 0;
   int own_tries = 0;
-  while (!*flag) ++tries, own_tries += threadIdx.x;
+  while (!(*flag & 4)) ++tries, own_tries += threadIdx.x;
   words[0] = tries + (tries >> 32) + own_tries;
 }
 
@@ -108,7 +108,7 @@ KERNEL(gives_up, 1, 64) {
   }
 }
 
-// Taint is lost in a bitwise or, as the check of unwritten memory needs.
+// The check of unwritten memory lets taint end at a bitwise or. That of hangs must not.
 KERNEL(gives_up_by_its_bits, 1, 64) {
   for (unsigned tries = threadIdx.x; (tries | *flag) < n;)
     asm volatile("v_add_u32 %0, %0, 1" : "+v"(tries));

@@ -34,10 +34,28 @@ constexpr int kPatience = 16;
 constexpr uint64_t kMostBlocksAtOnce = 32;
 constexpr uint64_t kNoFault = ~uint64_t{0};
 
-// What a core keeps from one launch to the next, since setting it up takes longer than many do.
+struct Claim {
+  uint64_t next = 0;
+  uint64_t end = 0;
+};
+
+// The blocks of a launch that a core has started, and those that it has claimed.
+struct Share {
+  std::vector<std::unique_ptr<Block>> started;
+  Claim claim;
+  bool has_polled = false;
+  uint64_t finished = 0;
+
+  bool has_claimed_more() const { return claim.next < claim.end; }
+};
+
 struct Core {
+  // Kept from one launch to the next, since setting them up takes longer than many do.
   std::vector<std::unique_ptr<Block>> spare_blocks;
   HostCalls host_calls;
+  // These last for one launch.
+  std::optional<Dispatch> dispatch;
+  Share share;
 };
 
 size_t core_count() {
@@ -77,13 +95,19 @@ class Grid {
   Grid(const Launch& launch, std::span<Core> cores)
       : launch_(launch),
         cores_(cores),
-        shares_(cores.size()),
         blocks_(uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2]) {
     const uint32_t threads = launch.block[0] * launch.block[1] * launch.block[2];
     capacity_ = target().compute_units *
                 blocks_per_compute_unit(launch.kernel, threads, launch.dynamic_shared_bytes);
     sync_.blocks = blocks_;
     sync_.threads = blocks_ * threads;
+  }
+
+  ~Grid() {
+    for (Core& core : cores_) {
+      core.share = {};
+      core.dispatch.reset();
+    }
   }
 
   std::optional<Stop> run() {
@@ -96,7 +120,7 @@ class Grid {
         return stop_ ? stop_ : stop_unfinished(blocks, kTimeout, message);
       }
       uint64_t finished = 0;
-      for (const Share& share : shares_) finished += share.finished;
+      for (const Core& core : cores_) finished += core.share.finished;
       if (finished != std::exchange(finished_before, finished)) continue;
       if (const auto hang = find_hang(blocks)) return stop_ ? stop_ : hang;
     }
@@ -105,29 +129,13 @@ class Grid {
   uint64_t last_block() const { return faulty_block_; }
 
  private:
-  struct Claim {
-    uint64_t next = 0;
-    uint64_t end = 0;
-  };
-
-  // The blocks that a core has started, and those that it has claimed.
-  struct alignas(64) Share {
-    std::unique_ptr<Dispatch> dispatch;
-    std::vector<std::unique_ptr<Block>> started;
-    Claim claim;
-    bool has_polled = false;
-    uint64_t finished = 0;
-
-    bool has_claimed_more() const { return claim.next < claim.end; }
-  };
-
   bool has_blocks_left() const { return next_block_ < blocks_; }
 
   // In the order of their numbers.
   std::vector<const Block*> started_blocks() const {
     std::vector<const Block*> blocks;
-    for (const Share& share : shares_) {
-      for (const auto& block : share.started) blocks.push_back(block.get());
+    for (const Core& core : cores_) {
+      for (const auto& block : core.share.started) blocks.push_back(block.get());
     }
     std::ranges::sort(blocks, {}, &Block::number);
     return blocks;
@@ -143,7 +151,7 @@ class Grid {
         return stop_unfinished({block}, kHang, "it hangs, in a loop that nothing can end");
       }
     }
-    if (!stop_ && (std::ranges::any_of(shares_, &Share::has_claimed_more) ||
+    if (!stop_ && (std::ranges::any_of(cores_, &Share::has_claimed_more, &Core::share) ||
                    (has_blocks_left() && blocks.size() < capacity_))) {
       is_crowded_ = true;
       return std::nullopt;
@@ -165,22 +173,20 @@ class Grid {
     const auto start_helpers = [&] {
       if (!helpers.empty() || Clock::now() - start_ < kAlone) return;
       for (size_t index = 1; index < cores_.size(); ++index) {
-        if (!has_blocks_left() && shares_[index].started.empty()) continue;
-        helpers.emplace_back([this, index] { work(cores_[index], shares_[index], [] {}); });
+        if (!has_blocks_left() && cores_[index].share.started.empty()) continue;
+        helpers.emplace_back([this, index] { work(cores_[index], [] {}); });
       }
     };
-    work(cores_[0], shares_[0], start_helpers);
+    work(cores_[0], start_helpers);
     for (std::thread& helper : helpers) helper.join();
   }
 
   // `tick` is called at first, and then now and then.
-  void work(Core& core, Share& share, const std::function<void()>& tick) {
+  void work(Core& core, const std::function<void()>& tick) {
     try {
       tick();
-      if (!share.dispatch) {
-        share.dispatch = std::make_unique<Dispatch>(launch_, sync_, core.host_calls);
-      }
-      run_blocks(core, share, tick);
+      if (!core.dispatch) core.dispatch.emplace(launch_, sync_, core.host_calls);
+      run_blocks(core, tick);
     } catch (const Stop& stop) {
       note_fault(0, stop);
     } catch (const std::exception& error) {
@@ -188,15 +194,16 @@ class Grid {
     }
   }
 
-  void run_blocks(Core& core, Share& share, const std::function<void()>& tick) {
-    for (int idle_rounds = 0; !share.started.empty() || start_block(core, share);) {
-      if (is_crowded_) start_extra_blocks(core, share, capacity_);
+  void run_blocks(Core& core, const std::function<void()>& tick) {
+    Share& share = core.share;
+    for (int idle_rounds = 0; !share.started.empty() || start_block(core);) {
+      if (is_crowded_) start_extra_blocks(core, capacity_);
       const size_t count = share.started.size();
-      const bool is_waiting = run_round(core, share) && share.started.size() == count;
+      const bool is_waiting = run_round(core) && share.started.size() == count;
       idle_rounds = is_waiting ? idle_rounds + 1 : 0;
       if (is_waiting) std::this_thread::yield();
       if (idle_rounds >= kPatience) {
-        start_extra_blocks(core, share, count);
+        start_extra_blocks(core, count);
         idle_rounds = 0;
       }
       if (share.started.empty() && share.has_claimed_more()) continue;
@@ -206,19 +213,21 @@ class Grid {
   }
 
   // The blocks may be waiting for later ones, which hardware would be running too.
-  void start_extra_blocks(Core& core, Share& share, uint64_t most) {
+  void start_extra_blocks(Core& core, uint64_t most) {
+    Share& share = core.share;
     share.has_polled = true;
     for (uint64_t more = 0; more < most; ++more) {
       // Hardware starts blocks in order, so a claimed one would be running before later ones.
       const bool fits = extra_blocks_++ + cores_.size() < capacity_ || share.has_claimed_more();
-      if (fits && start_block(core, share)) continue;
+      if (fits && start_block(core)) continue;
       --extra_blocks_;
       return;
     }
   }
 
   // Advances each started block, and says whether all of them were polling.
-  bool run_round(Core& core, Share& share) {
+  bool run_round(Core& core) {
+    Share& share = core.share;
     bool all_polled = true;
     for (size_t index = 0; index < share.started.size();) {
       Block& block = *share.started[index];
@@ -250,7 +259,8 @@ class Grid {
     }
   }
 
-  bool start_block(Core& core, Share& share) {
+  bool start_block(Core& core) {
+    Share& share = core.share;
     Claim& claim = share.claim;
     if (claim.next == claim.end) {
       // Neighbours share cache lines, so a core takes several, unless they wait for each other.
@@ -263,7 +273,7 @@ class Grid {
     if (core.spare_blocks.empty()) core.spare_blocks.push_back(std::make_unique<Block>());
     share.started.push_back(std::move(core.spare_blocks.back()));
     core.spare_blocks.pop_back();
-    share.started.back()->start(*share.dispatch, claim.next++);
+    share.started.back()->start(*core.dispatch, claim.next++);
     return true;
   }
 
@@ -276,7 +286,6 @@ class Grid {
 
   const Launch& launch_;
   const std::span<Core> cores_;
-  std::vector<Share> shares_;
   const uint64_t blocks_;
   // How many blocks hardware would hold at a time.
   uint64_t capacity_;

@@ -73,8 +73,10 @@ inline SharedMemory::Word& SharedMemory::word_at(uint32_t offset) {
   return word;
 }
 
-inline void SharedMemory::check(const Wave& wave, int lane, uint32_t offset, const char* verb,
-                                const Users& users, Waves bytes, const char* other_access) const {
+[[gnu::always_inline]] inline void SharedMemory::check(const Wave& wave, int lane, uint32_t offset,
+                                                       const char* verb, const Users& users,
+                                                       Waves bytes,
+                                                       const char* other_access) const {
   if (const Waves others = users.waves & bytes & rivals_[wave.index]) [[unlikely]] {
     throw race(wave, lane, offset, verb, others, other_access, users.first);
   }
@@ -115,8 +117,9 @@ void SharedMemory::note_write(const Wave& wave, int lane, uint32_t offset, uint3
   const Waves touched = byte_bits(offset, here);
   Word& word = word_at(offset);
   const bool is_set = (word.sound & touched) == touched || word.writers.waves & touched;
-  const bool is_same =
-      is_set && std::equal(at(offset), at(offset + here), reinterpret_cast<const uint8_t*>(&value));
+  uint32_t old;
+  std::memcpy(&old, at(offset), sizeof old);
+  const bool is_same = is_set && (old ^ value) << 8 * (4 - here) == 0;
   if (!is_same) {
     check(wave, lane, offset, "writes", word.writers, touched, "write");
     check(wave, lane, offset, "writes", word.readers, touched, "read");

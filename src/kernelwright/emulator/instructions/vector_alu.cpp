@@ -94,9 +94,7 @@ void run_in_general(Wave& wave, const VectorAlu& alu, std::span<const Calculatio
 
 struct General : Instruction {
   explicit General(VectorAlu whole) : alu(std::move(whole)) {
-    for (const Calculation& each : alu.calculations) {
-      drops_taint |= each.op->spread == Spread::merge || each.keeps_rest;
-    }
+    for (const Calculation& each : alu.calculations) drops_taint |= each.keeps_rest;
   }
 
   void execute(Wave& wave) const override {

@@ -1,6 +1,7 @@
 // How values from unwritten shared memory pass through vector instructions. Where it is unclear
 // whether a result depends on one, it counts as sound: correct code must get no finding.
 
+#include "engine/hang_check.h"
 #include "engine/stop.h"
 #include "instructions/vector_alu.h"
 
@@ -28,7 +29,9 @@ void read_taint(Wave& wave, const Operand& operand, int word, Origin* to) {
 }
 
 void follow(Wave& wave, const Calculation& calculation, const Dpp* dpp, Lanes& result) {
-  const Spread spread = calculation.op->spread;
+  Spread spread = calculation.op->spread;
+  // The proof of a hang must err the other way.
+  if (spread == Spread::merge && hang_check_of(wave)) spread = Spread::any;
   Lanes in[kMostSources], own;
   bool is_first = true;
   broadcast(0, result);
