@@ -106,8 +106,9 @@ def test_nox_emulates_the_gpu_tests_only_where_the_setting_asks(cases, faulty, m
 
 
 def test_a_hang_fails_at_its_line_where_a_limit_of_the_emulator_would_not(cases):
-    run = cases.run("build.full", "--backend=rocm", "--emulate=auto", CASES="spin")
-    assert (run.code, run.places) == (124, [("timeout", *marked("spin")[0])]), run
+    run = cases.run("build.full", "--backend=rocm", "--emulate=auto", CASES="spin empty_loop")
+    places = [("timeout", *marked(kernel)[0]) for kernel in ("spin", "empty_loop")]
+    assert (run.code, run.places) == (124, places), run
     assert "it hangs" in run.findings[0]["cause"]
 
 

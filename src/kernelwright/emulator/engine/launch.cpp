@@ -35,11 +35,13 @@ std::optional<std::string> size_problem(const Launch& launch) {
 Outcome report(const Kernel& kernel, Stop stop) {
   stop.fault.kernel = kernel.name();
   stop.fault.object = kernel.object->file();
-  if (stop.fault.places.empty()) {
-    const auto& descriptor = *reinterpret_cast<const Descriptor*>(kernel.descriptor);
-    const uint64_t entry = kernel.descriptor + descriptor.entry_offset;
-    stop.fault.places = {{"the kernel", {entry - kernel.object->base()}}};
+  const auto& descriptor = *reinterpret_cast<const Descriptor*>(kernel.descriptor);
+  const uint64_t entry = kernel.descriptor + descriptor.entry_offset - kernel.object->base();
+  if (stop.outcome == Outcome::timed_out) {
+    // The compiler gives no line to the branch of an empty loop. The kernel's then stands for it.
+    for (Place& place : stop.fault.places) place.stack.push_back(entry);
   }
+  if (stop.fault.places.empty()) stop.fault.places = {{"the kernel", {entry}}};
   record_fault(stop.fault);
   return stop.outcome;
 }

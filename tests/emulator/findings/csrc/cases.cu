@@ -101,6 +101,11 @@ __global__ void spin(volatile int* out, bool fixed) {
 }
 CASE(spin, 64, 0)
 
+__global__ void empty_loop(int*, bool) {  // empty_loop
+  while (true) {}
+}
+CASE(empty_loop, 64, 0)
+
 __global__ void slow(volatile int* out, bool fixed) {
   for (long turn = 0; !fixed && turn < 1L << 50; ++turn) (void)out[0];  // slow
 }
