@@ -1,16 +1,18 @@
 """A setup.py is run again only if something that it looked at has changed."""
 
+import os
 import sys
 from pathlib import Path
 
 import pytest
 
 from kernelwright.backends import CPU
+from kernelwright.files import cache_of, link
 from kernelwright.project import evaluate, kept_answers
 from support import write_files
 
 SETUP = """\
-import glob, os, pathlib
+import datetime, glob, os, pathlib, platform, random
 from setuptools import setup
 from torch.utils.cpp_extension import BuildExtension, CppExtension
 import helper
@@ -21,6 +23,10 @@ seen = [
     open("flags.txt").read(),
     os.path.getsize("sized.txt"),
     os.environ.get("CHOICE"),
+    [entry.stat().st_size for entry in os.scandir("scanned") if entry.is_file()],
+    os.path.getmtime("dated"),
+    os.readlink("link"),
+    platform.system(),
     helper.VALUE,
 ]
 setup(ext_modules=[CppExtension(repr(seen), [])], cmdclass={"build_ext": BuildExtension})
@@ -35,7 +41,8 @@ def read(project, monkeypatch):
     monkeypatch.setenv("KERNELWRIGHT_CACHE_DIR", str(project.root.parent / "away/cache"))
     (project.root.parent / "away").mkdir()
     files = {"csrc/a.cpp": "", "flags.txt": "1", "sized.txt": "", "helper.py": "VALUE = 1"}
-    project.write({"setup.py": SETUP, **files})
+    project.write({"setup.py": SETUP, "scanned/a": "", "dated/a": "", **files})
+    (project.root / "link").symlink_to("nowhere")
 
     def declared():
         runs.clear()
@@ -52,11 +59,15 @@ def test_each_thing_that_the_script_looked_at_has_it_run_again(read, project, mo
     write_files(project.root, {"csrc/a.new": "int edited;", "build/kernelwright/a.o": ""})
     (project.root / "csrc/a.new").replace(project.root / "csrc/a.cpp")
     assert read() == (before, False)
+    assert list(cache_of("facts").glob("script-*"))
     for change in (
         lambda: project.write({"csrc/b.cpp": ""}),
         lambda: (project.root.parent / "outside").mkdir(),
         lambda: project.write({"flags.txt": "2"}),
         lambda: project.write({"sized.txt": "longer"}),
+        lambda: project.write({"scanned/a": "longer"}),
+        lambda: os.utime(project.root / "dated", (1, 1)),
+        lambda: link(project.root / "link", "elsewhere"),
         lambda: project.write({"helper.py": "VALUE = 2"}),
         lambda: monkeypatch.setenv("CHOICE", "other"),
     ):
@@ -67,12 +78,20 @@ def test_each_thing_that_the_script_looked_at_has_it_run_again(read, project, mo
     assert read() == (before, False)
 
 
-@pytest.mark.parametrize(
-    "line", ["os.system('true')", "open('../away/written', 'w')", "from datetime import date"]
-)
-def test_a_script_that_may_know_more_or_has_effects_is_always_run(read, project, line):
+KNOWS_MORE = [
+    "os.system('true')",
+    "open('../away/written', 'w')",
+    "__import__('datetime').date.today()",
+    "__import__('shutil').disk_usage('.')",
+    "__import__('torch').rand(1)",
+]
+
+
+@pytest.mark.parametrize("line", KNOWS_MORE)
+def test_the_answer_of_a_script_that_may_know_more_or_has_effects_is_not_kept(read, project, line):
     project.write({"helper.py": f"import os\nVALUE = 1\n{line}\n"})
-    assert [read()[1], read()[1]] == [True, True]
+    assert read()[1]
+    assert list(cache_of("facts").glob("script-*")) == []
 
 
 def test_an_edit_during_the_run_is_seen_where_times_count_in_seconds(tmp_path, monkeypatch):
@@ -83,7 +102,7 @@ def test_an_edit_during_the_run_is_seen_where_times_count_in_seconds(tmp_path, m
     def answer(text, at):
         monkeypatch.setattr(kept_answers.time, "time_ns", lambda: int(at * 10**9))
         said = [{"kind": "seen", "text": text}, footprint]
-        return kept_answers.kept_or_run("key", tmp_path, lambda: said)[0]["text"]
+        return kept_answers.kept_or_run("key", lambda: said)[0]["text"]
 
     assert answer("before the edit", at=100.5) == "before the edit"
     assert answer("after the edit", at=103) == "after the edit"

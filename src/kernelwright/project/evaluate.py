@@ -84,7 +84,7 @@ def evaluate_script(
                 toolkit and dict(toolkit.env),
                 trial and trial.key,
             ]
-            return replace(_read(kept_or_run(key, root, run)), path=script, text=text)
+            return replace(_read(kept_or_run(key, run)), path=script, text=text)
 
         own = run_in(script.parent)
         if root == script.parent or _finds_its_files(own):
@@ -122,7 +122,7 @@ def _read(answers: Answers) -> ScriptRun:
         errors=tuple(each for each in answers if each["kind"] == "error"),
         variables=tuple(seen.get("variables", ())),
         gpu_calls=tuple(seen.get("gpu_calls", ())),
-        opened=None if seen.get("ran_a_program", True) else frozenset(seen["opened"]),
+        opened=frozenset(seen.get("opened", ())),
     )
 
 

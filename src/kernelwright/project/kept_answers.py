@@ -6,7 +6,6 @@ To run it, torch must be imported, which takes longer than compiling an edited k
 from __future__ import annotations
 
 import os
-import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -18,19 +17,16 @@ from kernelwright.files import cache_of, digest, read_record, write_record
 
 Answers = list[dict[str, Any]]
 _SET_BY_THE_SHELL = ("_", "OLDPWD", "SHLVL")
-_NEVER_THE_SAME = re.compile(
-    rb"^\s*(import|from)\b.*\b(time|datetime|random|secrets|uuid)\b", re.MULTILINE
-)
 _OUR_OUTPUT = {"kernelwright", "compile_commands.json"}
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 
 
-def kept_or_run(key: object, root: Path, run: Callable[[], Answers]) -> Answers:
+def kept_or_run(key: object, run: Callable[[], Answers]) -> Answers:
     """The script's answers: those of an earlier run that still hold, or else those of `run`."""
     path = cache_of("facts") / f"script-{digest(key)}.json"
     variables = {name: text for name, text in os.environ.items() if name not in _SET_BY_THE_SHELL}
     ours = [_version(str(file)) for file in sorted(process.CHILD_PROGRAMS.glob("describing/*.py"))]
-    setting = digest(sorted(variables.items()), os.uname().nodename, ours)
+    setting = digest(sorted(variables.items()), os.uname(), os.cpu_count(), os.getuid(), ours)
     record = read_record(path)
     if record and record["setting"] == setting and record["state"] == _state(record["footprint"]):
         return list(record["answers"])
@@ -40,7 +36,7 @@ def kept_or_run(key: object, root: Path, run: Callable[[], Answers]) -> Answers:
     if footprint and not any(each["kind"] == "error" for each in answers):
         with suppress(OSError):
             state = _state(footprint)
-            if _is_repeatable(footprint, root) and _was_still(footprint, started):
+            if _is_of_files(footprint) and _was_still(footprint, started):
                 kept = {"footprint": footprint, "state": state, "answers": answers}
                 write_record(path, {"setting": setting, **kept})
     return answers
@@ -48,8 +44,7 @@ def kept_or_run(key: object, root: Path, run: Callable[[], Answers]) -> Answers:
 
 def _state(footprint: Mapping[str, list[str]]) -> str:
     return digest(
-        # A folder's own time changes whenever an editor saves a file in it.
-        [_listing(name) or _version(name) for name in footprint["read"]],
+        [(_kind(name), _version(name)) for name in footprint["read"]],
         [_listing(name) for name in footprint["listed"]],
         [_kind(name) for name in (*footprint["found"], *footprint["missing"])],
     )
@@ -72,9 +67,10 @@ def _kind(name: str) -> tuple[str, int] | None:
     return None
 
 
-def _listing(name: str) -> list[tuple[str, bool]] | None:
+def _listing(name: str) -> list[tuple[str, bool, bool, bool]] | None:
     with suppress(OSError, ValueError), os.scandir(name) as entries:
-        return sorted((entry.name, entry.is_dir()) for entry in entries if not _is_ours(entry))
+        theirs = (entry for entry in entries if not _is_ours(entry))
+        return sorted((e.name, e.is_dir(), e.is_file(), e.is_symlink()) for e in theirs)
     return None
 
 
@@ -83,15 +79,10 @@ def _is_ours(entry: os.DirEntry[str]) -> bool:
     return entry.name == "build" and entry.is_dir() and _OUR_OUTPUT.issuperset(os.listdir(entry))  # noqa: PTH208
 
 
-def _is_repeatable(footprint: Mapping[str, list[str]], root: Path) -> bool:
-    """False if the script may have used the clock, chance, or the kernel's own files."""
-    read = footprint["read"]
-    if any(name.startswith(_NOT_FILES) for name in (*read, *footprint["listed"])):
-        return False
-    own = (Path(name) for name in read if name.endswith(".py") and "/site-packages/" not in name)
+def _is_of_files(footprint: Mapping[str, list[str]]) -> bool:
+    """False if the script read the kernel's own files, whose times do not show a change."""
     return not any(
-        path.is_relative_to(root) and path.is_file() and _NEVER_THE_SAME.search(path.read_bytes())
-        for path in own
+        name.startswith(_NOT_FILES) for name in (*footprint["read"], *footprint["listed"])
     )
 
 

@@ -178,8 +178,8 @@ class ScriptRun:
     # The variables that the project's own code read, and the functions of `torch.cuda` that it called.
     variables: tuple[str, ...] = ()
     gpu_calls: tuple[str, ...] = ()
-    # The files that it opened. None if they are not known, as when it ran another program.
-    opened: frozenset[str] | None = None
+    # The files that it opened.
+    opened: frozenset[str] = frozenset()
     # The script's lines that were running when it was cut short, outermost first.
     stopped: tuple[int, ...] = ()
     # The script, and its text.

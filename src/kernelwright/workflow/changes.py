@@ -29,8 +29,8 @@ def affected_sources(
         return frozenset(extension.sources)
     paths = {absolute(extension.root, change.name) for change in changes}
     described = (*(extension.root / name for name in DESCRIPTIONS), *extension.response_files)
-    opened = project.script.opened if project.script else None
-    if paths & {*described, *map(Path.resolve, described), *map(Path, opened or ())}:
+    opened = project.script.opened if project.script else ()
+    if paths & {*described, *map(Path.resolve, described), *map(Path, opened)}:
         return frozenset(extension.sources)
     return _sources_reaching(includes.scan(extension), extension, paths)
 

@@ -8,17 +8,21 @@ import pathlib
 import re
 import sys
 from collections.abc import Callable
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
+from . import c_calls
 from .answers import answer
 
 _LOOKS = ("stat", "lstat", "access", "readlink")
 # The library's functions that tell only what kind of thing a path is, and not its size or age.
-_ASKS_KIND = re.compile(r"l?exists|is_?(file|dir|link|symlink)|_?(join)?realpath|_check_exists")
+# importlib.metadata's `mtime` only decides whether it lists a folder again.
+_ASKS_KIND = re.compile(
+    r"l?exists|is_?(file|dir|link|symlink)|_?(join)?realpath|_check_exists|mtime"
+)
 # After one of these, the script may know more than its files say, or must run for its effects.
 _UNKNOWABLE = re.compile(
-    r"(subprocess|socket|ctypes|shutil|tempfile|sqlite3)\..*"
+    r"(subprocess|socket|ctypes|shutil|tempfile|sqlite3)\..*|_thread\.start.*"
     r"|os\.(system|exec|fork\w*|\w*spawn|mkdir|remove|rmdir|rename|(sym)?link|chmod|utime|truncate)"
 )
 _OF_TORCH = {"torch", "torch.version", "torch.utils.cpp_extension"}
@@ -45,6 +49,17 @@ class Footprint:
                     if getattr(value, "__func__", value) is original:
                         setattr(each, key, staticmethod(watched))
         sys.addaudithook(self.audit)
+        sys.setprofile(self.profile)
+
+    def profile(self, caller: FrameType, event: str, function: Any) -> None:
+        if event != "c_call":
+            return
+        if type(function.__self__) is os.DirEntry and function.__name__ in ("stat", "inode"):
+            self.note("read", function.__self__.path)
+        elif not c_calls.is_harmless(function) and c_calls.is_for_the_script(caller):
+            self.is_complete = False
+        if not self.is_complete:
+            sys.setprofile(None)
 
     def watching(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def watched(path: Any, *more: Any, **options: Any) -> Any:
@@ -84,6 +99,9 @@ class Footprint:
             self.paths[how].add(os.path.join(os.getcwd(), os.fsdecode(path)))  # noqa: PTH109, PTH118
 
     def report(self) -> None:
+        # The script may have put a profiler of its own in the place of ours.
+        self.is_complete &= sys.getprofile() == self.profile
+        sys.setprofile(None)
         # The import system looks at files past `os`, and remembers the folders that it has listed.
         for name, module in list(sys.modules.items()):
             if name not in self.modules_before and type(module) is ModuleType:

@@ -20,7 +20,6 @@ class Watch:
         self.variables: dict[str, None] = {}
         self.gpu_calls: dict[str, None] = {}
         self.opened: dict[str, None] = {}
-        self.ran_a_program = False
 
     def start(self) -> None:
         import torch
@@ -51,12 +50,6 @@ class Watch:
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and not isinstance(arguments[0], int):
             self.opened[os.path.abspath(os.fsdecode(arguments[0]))] = None  # noqa: PTH100
-        self.ran_a_program |= event in (
-            "subprocess.Popen",
-            "os.system",
-            "os.posix_spawn",
-            "os.fork",
-        )
 
     def is_called_by_project(self) -> bool:
         """Whether the caller, past `os.getenv` and `get`, is the project's and not a library."""
@@ -84,6 +77,5 @@ class Watch:
                 "variables": list(self.variables),
                 "gpu_calls": list(self.gpu_calls),
                 "opened": list(map(os.path.realpath, files)),
-                "ran_a_program": self.ran_a_program,
             }
         )

@@ -144,13 +144,12 @@ def _read_script(script: Path, request: Request) -> Project | None:
     # An error on ROCm fails a script that mentions ROCm. For a CUDA-only script it is a warning.
     faults = errors if re.search(r"version\.hip|ROCM|IS_HIP", own.text) else ()
     reason = () if faults else (script_findings.read_as_cuda(script, own),)
-    opened = None if own.opened is None or used.opened is None else own.opened | used.opened
     return Project(
         origin=f"{script.name}, as it builds for CUDA",
         extensions=extensions,
         warnings=(*reason, *warnings, *findings),
         faults=faults,
-        script=replace(used, opened=opened),
+        script=replace(used, opened=own.opened | used.opened),
     )
 
 
