@@ -161,6 +161,23 @@ def test_a_download_is_kept_wherever_it_went_and_is_patched_afresh(project, tmp_
     assert read("b") == "read --b-b."
 
 
+def test_a_checkout_that_stands_in_for_a_download_keeps_its_edits(project):
+    own = Clone(type(project)(project.root / "own").write({"text": "committed"}))
+    own.git("init", "-q")
+    own.commit({})
+    lists = """
+        include(FetchContent)
+        file(CREATE_LINK ${CMAKE_SOURCE_DIR}/own ${CMAKE_BINARY_DIR}/link SYMBOLIC)
+        FetchContent_Declare(linked SOURCE_DIR ${CMAKE_BINARY_DIR}/link)
+        FetchContent_Declare(above SOURCE_DIR ${CMAKE_BINARY_DIR}/../../../../own)
+        FetchContent_MakeAvailable(linked above)
+        add_library(demo SHARED a.cpp)
+    """
+    project.write({"CMakeLists.txt": HEAD + lists, "a.cpp": "", "own/text": "edited"})
+    assert [project.run("build.sources", CPU).code for _ in range(2)] == [0, 0]
+    assert (project.root / "own/text").read_text() == "edited"
+
+
 def test_a_build_keeps_its_generated_files_while_another_task_configures(project):
     lists = 'file(WRITE ${CMAKE_BINARY_DIR}/${name}.cpp "int ${name};")\n'
     lists += "add_library(${name} SHARED ${CMAKE_BINARY_DIR}/${name}.cpp)\n"

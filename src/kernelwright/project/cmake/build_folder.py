@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kernelwright import process
 from kernelwright.files import read_if_present, read_record, read_text, remove, write_record
-from kernelwright.project.model import SOURCE_SUFFIXES
+from kernelwright.project.model import SOURCE_SUFFIXES, absolute
 
 # The modules that download. A trace of them shows their folders, wherever a project puts those.
 _DOWNLOADERS = ("FetchContent.cmake", "ExternalProject.cmake")
@@ -43,13 +43,14 @@ def clear(build: Path, limit: float) -> None:
                 pending.append(entry)
             else:
                 remove(entry)
-    for folder in downloads:
+    # A link may lead to a checkout of the user's.
+    for folder in (each for each in downloads if build.resolve() in each.resolve().parents):
         _undo_patch(folder, limit)
 
 
 def _undo_patch(folder: Path, limit: float) -> None:
     """A PATCH_COMMAND must meet the files as they came: it may have changed, or work only once."""
-    if (folder / ".git").is_dir() and not folder.is_symlink():
+    if (folder / ".git").is_dir():
         env = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"))
         git = ["git", "--git-dir=.git", "--work-tree=."]
         for words in (["reset", "--hard", "--recurse-submodules"], ["clean", "-fdx"]):
@@ -94,4 +95,4 @@ def _traced(build: Path) -> Iterator[Path]:
         # An interrupted run leaves half a line.
         with suppress(ValueError):
             words = json.loads(line).get("args", ())
-            yield from map(Path, _FOLDER.findall(";".join(words)))
+            yield from (absolute(Path("/"), name) for name in _FOLDER.findall(";".join(words)))
