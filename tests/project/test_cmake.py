@@ -104,7 +104,7 @@ SUM = """
 
 def test_whatever_cmake_looked_at_is_seen_again_and_only_a_change_compiles(project):
     def build(files, **env):
-        run = project.write(files).run("build.full", CPU, **env)
+        run = project.write(files).run("build.full", CPU, "--no-verify", **env)
         return value_in(run.library), run.compiled
 
     inputs = {"../outside/strings": "0", ".sized": "", "../outside/said": "0", "undeclared": "+0"}
