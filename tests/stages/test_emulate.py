@@ -43,12 +43,14 @@ def test_the_probe_runs_on_gfx942_among_several_targets(project, rocm):
     assert run.stdout.endswith(" s; not run: gfx1100, gfx90a\n")
 
 
-def test_a_stage_of_the_project_names_the_targets_that_it_did_not_run(project, rocm):
+def test_a_stage_of_the_project_and_its_tests_name_the_targets_that_did_not_run(project, rocm):
     body = 'run.on_device(["true"], run.library())\nyield Check("check.mine", "pass", "ran")'
     project.write({"csrc/a.cu": kernel(), "tasks.py": stage_file(body)})
     run = project.invoke("check.mine", *BUILD[1:], "--arch=gfx942;gfx950", "--emulate=auto")
     assert (run.code, run.check("check.mine")["data"]) == (0, {"targets_not_run": ["gfx950"]}), run
     assert run.stdout.endswith("; not run: gfx950\n")
+    run = project.run("test.run", "--arch=gfx942;gfx950", "--emulate=auto", "--command=true")
+    assert run.stdout.endswith("; not run: gfx950\n"), run
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
         check = no_kernel_ran(check)
     numbers = {name: getattr(counts, name, None) for name in ("passed", "failed", "skipped")}
     findings = tuple(map(loads.with_import_advice, check.findings))
-    return replace(check, findings=findings, data=numbers)
+    return replace(check, findings=findings, data={**check.data, **numbers})
 
 
 def _environment(
