@@ -16,7 +16,7 @@ from kernelwright.builder.target import Target
 from kernelwright.drop_ins import building
 from kernelwright.machine.torch import find_torch
 from kernelwright.project import flags
-from kernelwright.project.model import Extension
+from kernelwright.project.model import EVERYTHING, Extension
 from kernelwright.toolchain.model import Toolchain
 from support import kernel, torch_posing_as
 
@@ -153,6 +153,6 @@ def test_hipccl_is_on_the_include_path_from_torch_2_16(tmp_path, version, is_sea
     facts = replace(find_torch(Path(sys.executable), 120), version=version)
     extension, target = Extension("demo", tmp_path, ()), Target(toolchain, toolchain, torch=facts)
     links = system_links(extension, target, None)
-    words = common_flags(extension, target, links)
+    words = common_flags(extension, target, links, EVERYTHING)
     searched = [links.get(word.removeprefix("sys/")) for word in words]
     assert (tmp_path / "include/hipccl" in searched) is is_searched

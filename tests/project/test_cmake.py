@@ -194,11 +194,11 @@ def test_a_cuda_project_is_tried_for_rocm_and_links_its_device_code(project, roc
         project(demo LANGUAGES CXX)
         find_package(Torch REQUIRED)
         set(CMAKE_CUDA_ARCHITECTURES native)
-        add_library(demo SHARED csrc/k.cu csrc/other.cpp)
+        add_library(demo SHARED csrc/k.cu csrc/other.cpp csrc/host.cpp)
         set_source_files_properties(csrc/other.cpp PROPERTIES LANGUAGE CUDA)
         set_target_properties(demo PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
         target_compile_definitions(demo PRIVATE BLOCK=256)
-        target_compile_options(demo PRIVATE --use_fast_math -Xcompiler=-Wall,-DHOST_TOO)
+        string(APPEND CMAKE_CUDA_FLAGS " --use_fast_math -Xcompiler=-Wall,-DHOST_TOO")
         target_link_libraries(demo PRIVATE CUDA::cudart)
     """
     use = "__device__ int other();\n__global__ void k(int* x) { *x = other(); }\n"
@@ -206,6 +206,7 @@ def test_a_cuda_project_is_tried_for_rocm_and_links_its_device_code(project, roc
         "CMakeLists.txt": lists,
         "csrc/k.cu": f"#include <cuda_runtime.h>\nstatic_assert(BLOCK == 256 && HOST_TOO);\n{use}",
         "csrc/other.cpp": "#include <cuda_runtime.h>\n__device__ int other() { return 1; }\n",
+        "csrc/host.cpp": "#include <cuda_runtime_api.h>\ncudaStream_t stream;\n",
         "csrc/xpu.cpp": "#include <sycl/sycl.hpp>\n",
     }
     run = project.write(files).run("build.full", "--backend=rocm")
@@ -269,6 +270,69 @@ def test_a_cxx_compiler_of_rocm_compiles_what_it_would_in_the_projects_build(
     project.write({"CMakeLists.txt": HEAD + lists, "device.cpp": HIP_KERNEL, "plain.cpp": plain})
     run = project.run("build.full", CMAKE_ARGS="-DCMAKE_CXX_COMPILER=amdclang++")
     assert (run.code, run.report["artifacts"][0]["archs"]) == (0, ["gfx942"]), run
+
+
+def own_build(project, goal, *options):
+    """Whether `cmake --build` makes the target, in the folder `own` beside the project."""
+    folder = project.root.parent / "own"
+    if not folder.exists():
+        ninja = f"-DCMAKE_MAKE_PROGRAM={find_ninja()}"
+        words = [CMAKE, project.root, "-B", folder, "-GNinja", ninja, "-DCMAKE_BUILD_TYPE=Release"]
+        subprocess.run([*words, *options], check=True)
+    return subprocess.run([CMAKE, "--build", folder, "-t", goal], check=False).returncode == 0
+
+
+def test_a_source_has_only_the_headers_and_macros_that_its_target_asks_for(project, rocm):
+    import torch
+
+    includes = {
+        "hip": "#include <hip/hip_runtime_api.h>\n",
+        "python": "#include <Python.h>\n",
+        "torch": "#include <c10/macros/Export.h>\n",
+        "api": "#if !__has_include(<torch/torch.h>)\n#error\n#endif\n",
+        "macros": "#if !defined(USE_ROCM) && !defined(TORCH_EXTENSION_NAME)\n#error\n#endif\n",
+    }
+    # Each target, with what it includes, how it asks, and whether it compiles.
+    cases = {
+        **{f"bare_{name}": (name, "link_libraries(@ m)", False) for name in includes},
+        "linked_hip": ("hip", "link_libraries(@ hip::host)", True),
+        "linked_python": ("python", "link_libraries(@ Python::Module)", True),
+        "linked_torch": ("api", "link_libraries(@ torch)", True),
+        "no_platform": ("hip", "include_directories(@ ${hip_INCLUDE_DIRS})", False),
+        "one_folder": ("api", "include_directories(@ ${TORCH_INSTALL_PREFIX}/include)", False),
+        "by_option": ("torch", "compile_options(@ -I${TORCH_INSTALL_PREFIX}/include)", True),
+        "named": ("macros", "compile_definitions(@ TORCH_EXTENSION_NAME=named)", True),
+    }
+    lists = HEAD + "find_package(hip REQUIRED)\nfind_package(Torch REQUIRED)\n"
+    lists += "find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)\n"
+    for name, (included, asks, _) in cases.items():
+        project.write({f"{name}.cpp": includes[included]})
+        lists += (
+            f"add_library({name} OBJECT {name}.cpp)\ntarget_link_libraries(demo PRIVATE {name})\n"
+        )
+        lists += f"target_{asks.replace('@', f'{name} PRIVATE')}\n"
+    # These stand for a ROCm machine: its torch, its hipBLAS and its /opt/rocm.
+    elsewhere = """
+        add_library(demo SHARED with_torch.cpp)
+        target_link_libraries(demo PRIVATE torch blas usual)
+        add_library(blas OBJECT blas.cpp)
+        target_link_libraries(blas PRIVATE $<TARGET_NAME_IF_EXISTS:roc::hipblas>)
+        add_library(usual OBJECT usual.cpp)
+        target_compile_options(usual PRIVATE -D__HIP_PLATFORM_AMD__ -I/opt/rocm/include)
+    """
+    overlay = "#if !__has_include(<c10/hip/HIPStream.h>)\n#error\n#endif\n"
+    files = dict.fromkeys(("blas.cpp", "usual.cpp"), includes["hip"])
+    files["with_torch.cpp"] = includes["hip"] + includes["macros"] + overlay
+    lists = lists.replace("add_library", f"{elsewhere}add_library", 1)
+    run = project.write({"CMakeLists.txt": lists, **files}).run("build.each", "--backend=rocm")
+    assert {run.statuses[f"build.each:{name}"] for name in files} == {"pass"}, run
+    prefixes = f"-DCMAKE_PREFIX_PATH={torch.utils.cmake_prefix_path};{rocm.parent}/tree/usr"
+    for name, (_, _, compiles) in cases.items():
+        own = own_build(project, name, prefixes, f"-DPython_EXECUTABLE={sys.executable}")
+        assert (own, run.statuses[f"build.each:{name}.cpp"] == "pass") == (compiles, compiles), name
+    for name, target in {"hip": "hip::host", "python": "Python::Module", "torch": "torch"}.items():
+        (finding,) = run.check(f"build.each:bare_{name}.cpp")["findings"]
+        assert (finding["code"], f"with {target}" in finding["fix"]) == ("missing-header", True)
 
 
 def test_a_hip_project_configures_with_the_systems_cmake(project, rocm, monkeypatch):
@@ -367,6 +431,7 @@ PYTHON_MODULE = """
     find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
     Python_add_library(ops MODULE WITH_SOABI ../a.cpp)
     set_target_properties(ops PROPERTIES OUTPUT_NAME _C)
+    target_compile_definitions(ops PRIVATE TORCH_EXTENSION_NAME=_C)
     if(NOT ASKED STREQUAL "a;b" OR NOT CMAKE_CXX_FLAGS STREQUAL "-DSET")
       message(FATAL_ERROR "ASKED is ${ASKED}")
     endif()
@@ -496,7 +561,7 @@ def test_a_module_stays_the_extension_and_keeps_its_libraries_and_link_options(p
     lists = """
         find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
         add_library(_C SHARED a.cpp)
-        set_target_properties(_C PROPERTIES PREFIX "")
+        set_target_properties(_C PROPERTIES PREFIX "" COMPILE_DEFINITIONS TORCH_EXTENSION_NAME=_C)
         target_link_libraries(_C PRIVATE Python::Module ${CMAKE_SOURCE_DIR}/libtorch_helper.so)
         target_link_options(_C PRIVATE "SHELL:-z nodelete" "SHELL:-Xlinker -soname -Xlinker named")
         install(TARGETS _C DESTINATION pkg)

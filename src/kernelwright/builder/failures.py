@@ -18,9 +18,16 @@ from kernelwright.diagnose.logs.findings import findings_in
 from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.diagnose.logs.messages import Location
 from kernelwright.files import file_name, read_if_present
-from kernelwright.project.model import absolute
+from kernelwright.project.model import EVERYTHING, Supplied, absolute
 from kernelwright.project.read import DESCRIPTIONS
 from kernelwright.results import Result
+
+_HOW_TO_ASK = {
+    Supplied.TORCH_HEADERS: "torch",
+    Supplied.TORCH_API_HEADERS: "torch",
+    Supplied.PYTHON_HEADERS: "Python::Module",
+    Supplied.TOOLKIT_HEADERS: "hip::host, or for CUDA with CUDA::cudart",
+}
 
 
 def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
@@ -33,7 +40,11 @@ def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
         Finding(Code.BUILD_ERROR, result.ending, advice)
     ]
     findings = [
-        _not_copied(f, plan) or _left_behind(f, plan) or _not_in_build_toml(f, plan, step) or f
+        _not_asked_for(f, plan, step)
+        or _not_copied(f, plan)
+        or _left_behind(f, plan)
+        or _not_in_build_toml(f, plan, step)
+        or f
         for f in findings
     ]
     checked = (_cleared_machine(blame_variables(f, os.environ), plan, step) for f in findings)
@@ -58,6 +69,18 @@ def reproduction(plan: Plan, step: Step) -> str:
     except OSError:
         return command
     return f"sh {shlex.quote(str(script))}"
+
+
+def _not_asked_for(finding: Finding, plan: Plan, step: Step) -> Finding | None:
+    """A header of torch, Python or the toolkit, in a CMake target that lacks its folder."""
+    header = file_name(finding.header)
+    supplied = step.source.supplied if step.source else EVERYTHING
+    for folder, kind in flags.header_folders(plan.target, plan.links).items():
+        if kind not in supplied and os.path.isfile(f"{plan.folder}/sys/{folder}/{header}"):  # noqa: PTH113
+            cause = f"<{header}> is in none of the include folders that CMake gives {step.label}."
+            fix = f"In `target_link_libraries`, link its target with {_HOW_TO_ASK[kind]}."
+            return replace(finding, code=Code.MISSING_HEADER, cause=cause, fix=fix)
+    return None
 
 
 def _not_copied(finding: Finding, plan: Plan) -> Finding | None:
@@ -116,11 +139,11 @@ def _cleared_machine(finding: Finding, plan: Plan, step: Step) -> Finding:
     if not (finding.header and step.source and finding.code in blames_machine):
         return finding
     target, on_device = plan.target, step.source.on_device
-    common = flags.common_flags(plan.extension, target, dict(plan.links))
+    common = flags.common_flags(plan.extension, target, plan.links, EVERYTHING)
     if on_device:
-        command = flags.device_command(plan.extension, target, common, ())
+        command = flags.device_command(plan.extension, target, common, (), EVERYTHING)
     else:
-        command = flags.host_command(target, common, ())
+        command = flags.host_command(target, common, (), EVERYTHING)
     is_found = finding.header.startswith("sys/")
     command += ["-fsyntax-only"] if is_found else ["-M"]
     command += ["-include", finding.header, "-x", target.backend.language if on_device else "c++"]

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kernelwright.backends import CUDA, ROCM
 from kernelwright.builder.target import Target
-from kernelwright.project.model import Extension
+from kernelwright.project.model import Extension, Supplied
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import compiler_words
 
@@ -43,34 +43,43 @@ def system_links(extension: Extension, target: Target, overlay: Path | None) -> 
     return links
 
 
-def common_flags(extension: Extension, target: Target, links: dict[str, Path]) -> list[str]:
-    flags, folders = [], []
-    if extension.uses_torch and target.torch:
-        flags = [f"-DTORCH_EXTENSION_NAME={extension.module or extension.name}"]
+def common_flags(
+    extension: Extension, target: Target, links: Mapping[str, Path], supplied: Supplied
+) -> list[str]:
+    flags = []
+    torch = target.torch if extension.uses_torch else None
+    if torch and Supplied.EXTENSION_NAME in supplied:
+        flags.append(f"-DTORCH_EXTENSION_NAME={extension.module or extension.name}")
+    if torch and Supplied.TORCH_HEADERS in supplied:
         if not extension.is_built_by_cmake:
             flags.append("-DTORCH_API_INCLUDE_EXTENSION_H")
-        flags += target.torch.abi_flags
-        if not target.torch.cxx11_abi:
+        flags += torch.abi_flags
+        if not torch.cxx11_abi:
             flags.append("-D_GLIBCXX_USE_CXX11_ABI=0")
         if target.cross and target.backend is CUDA:
             flags.append("-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE")
-        folders = ["overlay"] if "overlay" in links else []
-        folders += ["torch/include", "torch/include/torch/csrc/api/include"]
-        if target.backend is ROCM and not target.cross:
-            folders.append("torch/include/THH")
-    if target.backend.name in links:
-        folders.append(f"{target.backend}/include")
-    if "hipccl" in links:
-        folders.append("hipccl")
-    if "prefix" in links:
-        folders += ["prefix", "prefix/torch/csrc/api/include"]
-    if "nvidia" in links:
-        # A toolkit without cuBLAS and the like can use the ones that came with torch.
-        found = sorted(links["nvidia"].glob("*/include"))
-        folders += [f"nvidia/{folder.parent.name}/include" for folder in found]
-    if "python" in links:
-        folders.append("python")
+    folders = (name for name, kind in header_folders(target, links).items() if kind in supplied)
     return [*flags, *(word for folder in folders for word in ("-isystem", f"sys/{folder}"))]
+
+
+def header_folders(target: Target, links: Mapping[str, Path]) -> dict[str, Supplied]:
+    """The include folders in `sys/`, in the order in which they are searched."""
+    is_rocm_torch = target.backend is ROCM and not target.cross
+    # A toolkit without cuBLAS and the like can use the ones that came with torch.
+    with_torch = sorted(links["nvidia"].glob("*/include")) if "nvidia" in links else []
+    folders = {
+        "overlay": Supplied.TORCH_HEADERS,
+        "torch/include": Supplied.TORCH_HEADERS,
+        "torch/include/torch/csrc/api/include": Supplied.TORCH_API_HEADERS,
+        **({"torch/include/THH": Supplied.TORCH_HEADERS} if is_rocm_torch else {}),
+        f"{target.backend}/include": Supplied.TOOLKIT_HEADERS,
+        "hipccl": Supplied.TOOLKIT_HEADERS,
+        "prefix": Supplied.TORCH_HEADERS,
+        "prefix/torch/csrc/api/include": Supplied.TORCH_API_HEADERS,
+        **{f"nvidia/{each.parent.name}/include": Supplied.TOOLKIT_HEADERS for each in with_torch},
+        "python": Supplied.PYTHON_HEADERS,
+    }
+    return {name: kind for name, kind in folders.items() if name.partition("/")[0] in links}
 
 
 def without_dependency_flags(command: Sequence[str]) -> list[str]:
@@ -88,32 +97,42 @@ def without_dependency_flags(command: Sequence[str]) -> list[str]:
     return kept
 
 
-def host_command(target: Target, common: Sequence[str], own: Sequence[str]) -> list[str]:
+def host_command(
+    target: Target, common: Sequence[str], own: Sequence[str], supplied: Supplied
+) -> list[str]:
     compiler = [str(target.host.compiler), *compiler_words()[1:]]
     if clang := target.clang_for(own):
         # From 18 on, clang would spell some of torch's templates otherwise than its libraries do.
         compiler = [str(clang), "-fclang-abi-compat=17"]
         # clang refuses this flag, and never makes such symbols.
         own = [flag for flag in own if flag != "-fno-gnu-unique"]
-    return [*compiler, *common, "-fPIC", _standard(target), *_hip_flags(target), *own]
+    return [*compiler, *common, "-fPIC", _standard(target), *_hip_flags(target, supplied), *own]
 
 
 def device_command(
-    extension: Extension, target: Target, common: Sequence[str], own: Sequence[str]
+    extension: Extension,
+    target: Target,
+    common: Sequence[str],
+    own: Sequence[str],
+    supplied: Supplied,
 ) -> list[str]:
-    return _DEVICE_COMMANDS[target.backend](extension, target, common, own)
+    return _DEVICE_COMMANDS[target.backend](extension, target, common, own, supplied)
 
 
 def _hipcc_command(
-    extension: Extension, target: Target, common: Sequence[str], own: Sequence[str]
+    extension: Extension,
+    target: Target,
+    common: Sequence[str],
+    own: Sequence[str],
+    supplied: Supplied,
 ) -> list[str]:
     fixed = []
-    if extension.uses_torch and target.torch:
+    if extension.uses_torch and target.torch and Supplied.TORCH_GPU_FLAGS in supplied:
         torch_flags = _for_extension(extension, target.torch.hipcc_flags)
         # Only `load` defines this. A setup.py and CMake do not.
         if not (extension.placement or extension.is_built_by_cmake):
             fixed.append("-DWITH_HIP")
-        fixed += [*_hip_flags(target), *torch_flags]
+        fixed += [*_hip_flags(target, supplied), *torch_flags]
     fixed += ["-fPIC", _standard(target), *archs.flags(target.backend, target.archs)]
     if not any("gpu-rdc" in flag for flag in own):
         fixed.append("-fno-gpu-rdc")
@@ -124,13 +143,17 @@ def _hipcc_command(
 
 
 def _nvcc_command(
-    extension: Extension, target: Target, common: Sequence[str], own: Sequence[str]
+    extension: Extension,
+    target: Target,
+    common: Sequence[str],
+    own: Sequence[str],
+    supplied: Supplied,
 ) -> list[str]:
     command = [str(target.toolchain.compiler)]
     if os.environ.get("CC"):
         command += ["-ccbin", os.environ["CC"]]
     command += common
-    if extension.uses_torch and target.torch:
+    if extension.uses_torch and target.torch and Supplied.TORCH_GPU_FLAGS in supplied:
         command += _for_extension(extension, target.torch.nvcc_flags)
     command += [*archs.flags(target.backend, target.archs), "--compiler-options", "-fPIC", *own]
     if not any(re.match(r"--?std\b", flag) for flag in own):
@@ -152,8 +175,10 @@ def _standard(target: Target) -> str:
     return target.torch.standard if target.torch else "-std=c++17"
 
 
-def _hip_flags(target: Target) -> list[str]:
+def _hip_flags(target: Target, supplied: Supplied) -> list[str]:
     torch = target.torch
+    if Supplied.TORCH_GPU_FLAGS not in supplied:
+        return []
     if torch is None:
         return ["-D__HIP_PLATFORM_AMD__=1"] if target.backend is ROCM else []
     return torch.hip_flags if ROCM in (target.backend, torch.backend) else []

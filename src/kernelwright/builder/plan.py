@@ -22,7 +22,7 @@ from kernelwright.builder.target import Target
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
 from kernelwright.files import cache_of, digest, file_name, link
-from kernelwright.project.model import Extension, Source, absolute
+from kernelwright.project.model import Extension, Source, Supplied, absolute
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import compiler_words
 
@@ -178,22 +178,26 @@ def _prepare(extension: Extension, target: Target, folder: Path, options: BuildO
         return mirror.name(path) if path in staged.scan.folders else str(path)
 
     own_includes = search_path.map_paths((f"-I{p}" for p in extension.includes), mirrored_path)
-    common = [*own_includes, *flags.common_flags(extension, target, links)]
 
     @cache
-    def command(on_device: bool, own: tuple[str, ...], own_archs: tuple[str, ...]) -> list[str]:
+    def command(
+        on_device: bool, own: tuple[str, ...], own_archs: tuple[str, ...], supplied: Supplied
+    ) -> list[str]:
+        common = [*own_includes, *flags.common_flags(extension, target, links, supplied)]
         mapped = search_path.map_paths(own, mirrored_path)
         if on_device:
             words = flags.device_command(
-                extension, replace(target, archs=own_archs), common, mapped
+                extension, replace(target, archs=own_archs), common, mapped, supplied
             )
         else:
-            words = flags.host_command(target, common, mapped)
+            words = flags.host_command(target, common, mapped, supplied)
         return flags.without_dependency_flags(words)
 
     def compile_step(source: Source) -> Step:
         name = mirror.name(staged.renamed.get(source.path, source.path))
-        words = command(source.on_device, source.flags, source.archs or target.archs)
+        words = command(
+            source.on_device, source.flags, source.archs or target.archs, source.supplied
+        )
         return _compile_step(source, extension, target.backend, name, words)
 
     compiles = tuple(map(compile_step, extension.sources))

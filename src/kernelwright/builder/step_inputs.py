@@ -137,8 +137,8 @@ class StepInputs:
 
     @cached_property
     def _one_of_each_kind(self) -> list[Step]:
-        steps = self.plan.compiles
-        return list({(s.source.on_device, s.source.flags): s for s in steps if s.source}.values())
+        sourced = ((step.source, step) for step in self.plan.compiles if step.source)
+        return list({(s.on_device, s.flags, s.supplied): step for s, step in sourced}.values())
 
     @cached_property
     def _built_in(self) -> dict[str, list[str]]:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from enum import Flag, auto
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,23 @@ Origin = tuple[Path, int]
 Place = tuple[Path, int, int]
 
 
+class Supplied(Flag):
+    """What the builder adds to a source's flags. torch's loader adds all, and CMake what is asked."""
+
+    NOTHING = 0
+    TORCH_HEADERS = auto()
+    # Those of the C++ frontend, such as <torch/torch.h>, which have a folder of their own.
+    TORCH_API_HEADERS = auto()
+    PYTHON_HEADERS = auto()
+    TOOLKIT_HEADERS = auto()
+    # Such as USE_ROCM.
+    TORCH_GPU_FLAGS = auto()
+    EXTENSION_NAME = auto()
+
+
+EVERYTHING = ~Supplied.NOTHING
+
+
 @dataclass(frozen=True)
 class Source:
     path: Path
@@ -33,6 +51,7 @@ class Source:
     is_device_code: bool | None = None
     # Its GPU targets, if those are not the whole library's.
     archs: tuple[str, ...] = field(default=(), compare=False)
+    supplied: Supplied = EVERYTHING
 
     @cached_property
     def on_device(self) -> bool:
@@ -236,6 +255,8 @@ class Configured:
     targets: tuple[Mapping[str, Any], ...]
     # The folders of torch, Python and the toolkits, which the builder adds itself.
     installations: tuple[Path, ...]
+    # Their include folders, by real path.
+    header_folders: Mapping[Path, Supplied]
     # The names of the targets that have a separate device link.
     device_linked: frozenset[str]
     # The command that compiles each source. The file API lacks its compiler, and CMake's own `-x`.

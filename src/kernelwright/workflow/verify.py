@@ -96,6 +96,8 @@ def _module_checks(job: Job, library: elf.Library) -> Iterator[Check]:
             "Write `PYBIND11_MODULE(TORCH_EXTENSION_NAME, m)`, or give `load` "
             "`is_python_module=False` if it only registers ops."
         )
+        if "TORCH_EXTENSION_NAME" in modules:
+            fix = f"Add TORCH_EXTENSION_NAME={name} to its `target_compile_definitions`."
         yield problem(job.id("module"), [Finding(Code.UNDEFINED_SYMBOL, cause, fix)])
 
 

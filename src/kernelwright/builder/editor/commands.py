@@ -15,7 +15,7 @@ from kernelwright.builder.hipify import overlay_for
 from kernelwright.builder.target import Target
 from kernelwright.files import digest, link, write_if_changed
 from kernelwright.project.flags import HIP_MACROS, without_macros
-from kernelwright.project.model import Extension, absolute
+from kernelwright.project.model import Extension, Supplied, absolute
 
 # Left alone, clangd would show the first of the driver's passes, whichever that is.
 _DEVICE = ("--cuda-host-only", "-nogpulib")
@@ -30,22 +30,23 @@ def commands_for(
     torch = read_as.torch if extension.uses_torch and read_as.backend.hipifies else None
     overlay = overlay_for(torch, limit) if torch and read_as.cross else None
     links = flags.system_links(extension, read_as, overlay)
-    common = [f"-I{path}" for path in (*extension.includes, *_write_generated(extension, folder))]
+    first = [f"-I{path}" for path in (*extension.includes, *_write_generated(extension, folder))]
     if torch:
         names = hip_names.write_headers(folder, torch, overlay, limit)
-        common += ["-isystem", str(names), "-include", str(names / hip_names.FORCED)]
+        first += ["-isystem", str(names), "-include", str(names / hip_names.FORCED)]
         # A file may define one of the renamed names itself.
-        common.append("-Wno-macro-redefined")
-    common += _without_links(flags.common_flags(extension, read_as, links), links)
+        first.append("-Wno-macro-redefined")
 
     @cache
-    def command(on_device: bool, given: tuple[str, ...]) -> list[str]:
+    def command(on_device: bool, given: tuple[str, ...], supplied: Supplied) -> list[str]:
+        installed = flags.common_flags(extension, read_as, links, supplied)
+        common = [*first, *_without_links(installed, links)]
         own = _own_flags(given, extension.root, built, read_as)
         if on_device and read_as.backend.is_gpu:
-            words = flags.device_command(extension, read_as, common, own)
+            words = flags.device_command(extension, read_as, common, own, supplied)
             language = _as_cuda(read_as, folder) if read_as.backend is CUDA else _as_hip(read_as)
         else:
-            words = flags.host_command(read_as, common, own)
+            words = flags.host_command(read_as, common, own, supplied)
             language = ["-x", "c++", _LENIENT]
         if any("-fopenmp" in word for word in given):
             language += _openmp_header(read_as, folder, limit)
@@ -54,9 +55,9 @@ def commands_for(
         return [driver, *language, "-Wno-unknown-warning-option", *for_clang(words[1:])]
 
     return {
-        str(source.path): [*command(source.on_device, source.flags), "-c", str(source.path)]
-        for source in extension.sources
-        if source.path not in extension.generated
+        str(each.path): [*command(each.on_device, each.flags, each.supplied), "-c", str(each.path)]
+        for each in extension.sources
+        if each.path not in extension.generated
     }
 
 

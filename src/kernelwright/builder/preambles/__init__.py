@@ -55,7 +55,8 @@ class Preamble:
         """Equal for the sources that are likely to share a precompiled header."""
         # clang precompiles in layers, so for HIP a smaller header is a part of a larger one.
         size = 0 if source.on_device else HEAVY[self.heaviest]
-        return source.on_device, source.flags, size if self.is_movable else self.first
+        opening = size if self.is_movable else self.first
+        return source.on_device, source.flags, source.supplied, opening
 
 
 def find_preambles(plan: Plan, steps: Sequence[Step]) -> dict[Source, Preamble]:

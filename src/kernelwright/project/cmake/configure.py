@@ -63,6 +63,7 @@ def configure(
         call.source,
         tuple(scripted_compiles.with_commands(each, call.source, scripted) for each in targets),
         machine.installations,
+        machine.header_folders,
         device_linked=frozenset(re.findall(r"CMakeFiles/([^/\s]+)\.dir/cmake_device_link", rules)),
         commands=_commands(build),
         default_standards=dict(_default_standards(build)),

@@ -15,7 +15,7 @@ from kernelwright.backends import Backend
 from kernelwright.diagnose.cuda_libraries import ON_ROCM
 from kernelwright.project import flags
 from kernelwright.project.cmake.machine import LENIENT_LINK
-from kernelwright.project.model import absolute
+from kernelwright.project.model import Supplied, absolute
 
 DEVICE_LANGUAGES = ("CUDA", "HIP")
 # Link-time optimisation changes no verdict, and GCC's objects for it do not mix with clang's.
@@ -69,6 +69,21 @@ def compile_flags(
     is_relocatable |= any(re.fullmatch(r"-(rdc|-relocatable-device-code)=true|-dc", w) for w in own)
     own = flags.relocatable(own) if is_relocatable else own
     return flags.split_device_flags(_with_host_options(own), backend).kept
+
+
+def asked_for(group: Mapping[str, Any], header_folders: Mapping[Path, Supplied]) -> Supplied:
+    """What a compile group's own command has of torch, Python and the toolkit."""
+    words = _words(group.get("compileCommandFragments", ()))
+    names = [re.sub(r"^-(I|isystem=?|idirafter)", "", word) for word in words]
+    names += (each["path"] for each in group.get("includes", ()))
+    asked = Supplied.NOTHING
+    for name in filter(os.path.isabs, names):
+        asked |= header_folders.get(Path(os.path.realpath(name)), Supplied.NOTHING)
+    # This define shows that torch's own target is linked. That of a GPU build of torch also brings
+    # the toolkit, which the target of the torch that is installed may not.
+    if any(each["define"] == "USE_RPC" for each in group.get("defines", ())):
+        asked |= Supplied.TORCH_HEADERS | Supplied.TOOLKIT_HEADERS | Supplied.TORCH_GPU_FLAGS
+    return asked
 
 
 def named_language(group: Mapping[str, Any]) -> str:

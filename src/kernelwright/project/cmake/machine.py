@@ -12,6 +12,7 @@ from kernelwright import process
 from kernelwright.backends import CUDA, ROCM
 from kernelwright.files import link, read_text, without_shell_characters, write_if_changed
 from kernelwright.machine.torch import Torch
+from kernelwright.project.model import Supplied
 from kernelwright.toolchain.host import find_ninja
 from kernelwright.toolchain.model import Toolchain
 
@@ -26,6 +27,7 @@ class Machine:
     env: process.Environment
     # Where torch, Python and the toolkit keep their headers and libraries.
     installations: tuple[Path, ...]
+    header_folders: Mapping[Path, Supplied]
 
 
 def machine_for(
@@ -61,6 +63,8 @@ def machine_for(
         "CMAKE_PREFIX_PATH": _before("CMAKE_PREFIX_PATH", packages),
     }
     backend = toolkit.backend if toolkit else None
+    if toolkit:
+        variables["KERNELWRIGHT_TOOLKIT_HEADERS"] = toolkit.root / "include"
     if toolkit and backend is CUDA:
         variables |= _cuda_variables(torch, toolkit, archs)
         # nvcc looks for its libraries in lib64, and NVIDIA's pip packages have them in lib.
@@ -75,8 +79,22 @@ def machine_for(
         env[ROCM.arch_variable] = ";".join(archs)
         # hipcc would look for a GPU.
         env["HCC_AMDGPU_TARGET"] = ",".join(archs)
-    python = Path(torch.python_include)
-    return Machine(variables, env, (torch.folder, torch.site / "nvidia", python, *tops))
+    installations = (torch.folder, torch.site / "nvidia", Path(torch.python_include), *tops)
+    return Machine(variables, env, installations, _header_folders(torch, toolkit))
+
+
+def _header_folders(torch: Torch, toolkit: Toolchain | None) -> dict[Path, Supplied]:
+    folders = {
+        torch.include: Supplied.TORCH_HEADERS,
+        torch.include / "torch/csrc/api/include": Supplied.TORCH_API_HEADERS,
+        Path(torch.python_include): Supplied.PYTHON_HEADERS,
+    }
+    if toolkit:
+        # A project may name the place where the toolkit is on most machines.
+        usual = Path("/opt/rocm" if toolkit.backend is ROCM else "/usr/local/cuda")
+        for top in (toolkit.root, usual, *_unpacked(toolkit, "tree/usr")):
+            folders[top / "include"] = Supplied.TOOLKIT_HEADERS
+    return {Path(os.path.realpath(folder)): kind for folder, kind in folders.items()}
 
 
 def _cuda_variables(torch: Torch, toolkit: Toolchain, archs: Sequence[str]) -> dict[str, object]:

@@ -15,6 +15,7 @@ from kernelwright.project.cmake.calls import Driver
 from kernelwright.project.cmake.flags import (
     DEVICE_LANGUAGES,
     Paths,
+    asked_for,
     compile_flags,
     link_flags,
     named_language,
@@ -27,6 +28,7 @@ from kernelwright.project.model import (
     HipifyCall,
     Placement,
     Source,
+    Supplied,
     absolute,
     identifier,
 )
@@ -71,12 +73,14 @@ def extensions_of(
     """For ROCm, those of a CUDA project are hipified, and lose nvcc's options."""
     paths = Paths(root, configured.folder, configured.installations)
     is_cuda = "CUDA" in languages(configured)
+    # What hipify writes needs torch's macros for ROCm, which no CUDA build defines.
+    always = Supplied.TORCH_GPU_FLAGS if is_cuda and backend.hipifies else Supplied.NOTHING
 
     def extension(target: Target) -> Extension:
         members = _members(target, configured)
         is_relocatable = any(each["name"] in configured.device_linked for each in members)
         listed = [
-            (member, source)
+            (member, replace(source, supplied=source.supplied | always))
             for member in members
             for source in _sources(member, configured, paths, backend, is_relocatable)
         ]
@@ -93,7 +97,7 @@ def extensions_of(
         return Extension(
             name=identifier(target["name"]),
             root=root,
-            sources=tuple(map(_without_name_flag, sources)),
+            sources=tuple(sources),
             link_flags=tuple(words),
             module=module,
             is_imported=None if _file_name(target).startswith(f"{module}.") else False,
@@ -110,16 +114,20 @@ def extensions_of(
 def _sources(
     target: Target, configured: Configured, paths: Paths, backend: Backend, is_relocatable: bool
 ) -> Iterator[Source]:
-    flags_of: dict[tuple[int, str], tuple[str, ...]] = {}
+    flags_of: dict[tuple[int, str], tuple[tuple[str, ...], Supplied]] = {}
     for each in _compiled(target, configured):
         language, on_device = each.language, each.language in DEVICE_LANGUAGES
         if (key := (id(each.group), language)) not in flags_of:
             own = compile_flags(each.group, language, paths, backend, is_relocatable)
             standard = configured.default_standards.get(each.group["language"])
-            flags_of[key] = with_standard(own, language, standard)
+            supplied = asked_for(each.group, configured.header_folders)
+            # A GPU compiler finds its own toolkit.
+            supplied |= Supplied.TOOLKIT_HEADERS if on_device else Supplied.NOTHING
+            flags_of[key] = with_standard(own, language, standard), supplied
         if backend.is_gpu or not on_device:
             named = ("-x", "c++") if (language, each.named_language) == ("CXX", "c++") else ()
-            yield Source(each.path, (*named, *flags_of[key]), on_device)
+            own, supplied = flags_of[key]
+            yield Source(each.path, (*named, *own), on_device, supplied=supplied)
 
 
 def _one_file_each(listed: Sequence[tuple[Target, Source]]) -> tuple[list[Source], dict[Path, str]]:
@@ -128,15 +136,15 @@ def _one_file_each(listed: Sequence[tuple[Target, Source]]) -> tuple[list[Source
     Targets may compile one file with different flags, but the builder knows a source by its path.
     """
     sources, generated = [], {}
-    seen: dict[Path, list[list[str]]] = {}
+    seen: dict[Path, list[tuple[list[str], Supplied]]] = {}
     for target, source in listed:
         path = source.path
         flags = [f for f in source.flags if f != f"-D{identifier(target['name'])}_EXPORTS"]
-        if flags not in seen.setdefault(path, []):
+        if (flags, source.supplied) not in seen.setdefault(path, []):
             if seen[path]:
                 path = path.with_name(f"{path.stem}.{identifier(target['name'])}{path.suffix}")
                 generated[path] = f'#include "{source.path.name}"\n'
-            seen[source.path].append(flags)
+            seen[source.path].append((flags, source.supplied))
             sources.append(replace(source, path=path))
     return sources, generated
 
@@ -226,11 +234,6 @@ def _module_name(target: Target, sources: Sequence[Source]) -> str:
     flags = (flag for source in sources for flag in source.flags if flag.startswith(_NAME_FLAG))
     stem = _file_name(target).partition(".")[0]
     return next(flags, "").removeprefix(_NAME_FLAG) or identifier(stem)
-
-
-def _without_name_flag(source: Source) -> Source:
-    """The builder defines it."""
-    return replace(source, flags=tuple(f for f in source.flags if not f.startswith(_NAME_FLAG)))
 
 
 def _placement(target: Target, driver: Driver, root: Path) -> Placement | None:
