@@ -335,6 +335,44 @@ def test_a_source_has_only_the_headers_and_macros_that_its_target_asks_for(proje
         assert (finding["code"], f"with {target}" in finding["fix"]) == ("missing-header", True)
 
 
+def link_verdicts(project, names, *options):
+    """For each of these libraries, whether it links in the project's own build, and here."""
+    run = project.run("build.full", "--no-verify", *options)
+    assert not [id for id, status in run.statuses.items() if status == "fail" and "link" not in id]
+    built = {Path(each["path"]).stem: each["path"] for each in run.report["artifacts"]}
+    return {name: (own_build(project, name), name in built) for name in names}, built, run
+
+
+def test_code_that_is_not_position_independent_fails_where_its_own_link_does(project):
+    # Each library, with the kind, source and property of its part, and whether it links.
+    cases = {
+        "archive": ("STATIC global.cpp", "", False),
+        "objects": ("OBJECT global.cpp", "", False),
+        "harmless": ("STATIC plain.cpp", "", True),
+        "asked": ("STATIC global.cpp", "POSITION_INDEPENDENT_CODE", True),
+        "optimised": ("OBJECT global.cpp", "INTERPROCEDURAL_OPTIMIZATION", True),
+    }
+    lists = "".join(
+        f"""add_library({name}_part {part})
+        set_property(TARGET {name}_part PROPERTY {setting or "UNUSED"} ON)
+        add_library({name} MODULE a.cpp)
+        target_link_libraries({name} PRIVATE {name}_part)
+        """
+        for name, (part, setting, _) in cases.items()
+    )
+    files = {
+        "a.cpp": 'int part(); extern "C" int value() { return part(); }',
+        "global.cpp": "int count; int part() { return ++count; }",
+        "plain.cpp": "int part() { return 1; }",
+    }
+    project.write({"CMakeLists.txt": HEAD + lists, **files})
+    verdicts, _, run = link_verdicts(project, cases, CPU)
+    assert verdicts == {name: (links, links) for name, (_, _, links) in cases.items()}, run
+    assert all("POSITION_INDEPENDENT_CODE" in each["fix"] for each in run.findings), run
+    project.write({"CMakeLists.txt": HEAD + "add_library(alone STATIC a.cpp global.cpp)"})
+    assert value_in(project.run("build.full", CPU).library) == 1
+
+
 def test_a_hip_project_configures_with_the_systems_cmake(project, rocm, monkeypatch):
     """Before 3.28, as in Debian 12, CMake looks for HIP's package in one place only."""
     cmake = shutil.which("cmake", path="/usr/bin") or CMAKE

@@ -106,7 +106,14 @@ def host_command(
         compiler = [str(clang), "-fclang-abi-compat=17"]
         # clang refuses this flag, and never makes such symbols.
         own = [flag for flag in own if flag != "-fno-gnu-unique"]
-    return [*compiler, *common, "-fPIC", _standard(target), *_hip_flags(target, supplied), *own]
+    return [
+        *compiler,
+        *common,
+        *_pic(supplied),
+        _standard(target),
+        *_hip_flags(target, supplied),
+        *own,
+    ]
 
 
 def device_command(
@@ -133,7 +140,7 @@ def _hipcc_command(
         if not (extension.placement or extension.is_built_by_cmake):
             fixed.append("-DWITH_HIP")
         fixed += [*_hip_flags(target, supplied), *torch_flags]
-    fixed += ["-fPIC", _standard(target), *archs.flags(target.backend, target.archs)]
+    fixed += [*_pic(supplied), _standard(target), *archs.flags(target.backend, target.archs)]
     if not any("gpu-rdc" in flag for flag in own):
         fixed.append("-fno-gpu-rdc")
     if target.toolchain.is_plain_clang:
@@ -155,7 +162,8 @@ def _nvcc_command(
     command += common
     if extension.uses_torch and target.torch and Supplied.TORCH_GPU_FLAGS in supplied:
         command += _for_extension(extension, target.torch.nvcc_flags)
-    command += [*archs.flags(target.backend, target.archs), "--compiler-options", "-fPIC", *own]
+    pic = ["--compiler-options", "-fPIC"] if Supplied.PIC in supplied else []
+    command += [*archs.flags(target.backend, target.archs), *pic, *own]
     if not any(re.match(r"--?std\b", flag) for flag in own):
         command.append(_standard(target))
     return command
@@ -171,6 +179,10 @@ def _for_extension(extension: Extension, flags: Sequence[str]) -> list[str]:
     ]
 
 
+def _pic(supplied: Supplied) -> list[str]:
+    return ["-fPIC"] if Supplied.PIC in supplied else []
+
+
 def _standard(target: Target) -> str:
     return target.torch.standard if target.torch else "-std=c++17"
 
@@ -181,4 +193,5 @@ def _hip_flags(target: Target, supplied: Supplied) -> list[str]:
         return []
     if torch is None:
         return ["-D__HIP_PLATFORM_AMD__=1"] if target.backend is ROCM else []
-    return torch.hip_flags if ROCM in (target.backend, torch.backend) else []
+    flags = torch.hip_flags if ROCM in (target.backend, torch.backend) else []
+    return [flag for flag in flags if flag != "-fPIC" or Supplied.PIC in supplied]

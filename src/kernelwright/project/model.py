@@ -38,6 +38,7 @@ class Supplied(Flag):
     # Such as USE_ROCM.
     TORCH_GPU_FLAGS = auto()
     EXTENSION_NAME = auto()
+    PIC = auto()
 
 
 EVERYTHING = ~Supplied.NOTHING

@@ -295,6 +295,14 @@ RULES = Rules(
         "Install it or name its folder with -L. If it is torch's own, import torch first.",
     ),
     Rule(
+        ("recompile with -fPIC",),
+        r"recompile with -fPIC",
+        Code.BUILD_ERROR,
+        "An object that was compiled without -fPIC cannot be a part of a shared library.",
+        "Set POSITION_INDEPENDENT_CODE on the static and object libraries that it links.",
+        when=lambda known: known.is_cmake,
+    ),
+    Rule(
         ("multiple definition", "duplicate symbol"),
         r"multiple definition of [`']([^']+)'|duplicate symbol: (.+)",
         Code.DUPLICATE_SYMBOL,

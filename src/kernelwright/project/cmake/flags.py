@@ -72,7 +72,7 @@ def compile_flags(
 
 
 def asked_for(group: Mapping[str, Any], header_folders: Mapping[Path, Supplied]) -> Supplied:
-    """What a compile group's own command has of torch, Python and the toolkit."""
+    """What a compile group's own command has of all that the builder can supply."""
     words = _words(group.get("compileCommandFragments", ()))
     names = [re.sub(r"^-(I|isystem=?|idirafter)", "", word) for word in words]
     names += (each["path"] for each in group.get("includes", ()))
@@ -83,6 +83,9 @@ def asked_for(group: Mapping[str, Any], header_folders: Mapping[Path, Supplied])
     # the toolkit, which the target of the torch that is installed may not.
     if any(each["define"] == "USE_RPC" for each in group.get("defines", ())):
         asked |= Supplied.TORCH_HEADERS | Supplied.TOOLKIT_HEADERS | Supplied.TORCH_GPU_FLAGS
+    # Link-time optimisation, which is left out, would make the code when the library is linked.
+    if any(word.startswith("-flto") for word in words):
+        asked |= Supplied.PIC
     return asked
 
 

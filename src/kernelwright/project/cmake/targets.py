@@ -73,14 +73,25 @@ def extensions_of(
     """For ROCm, those of a CUDA project are hipified, and lose nvcc's options."""
     paths = Paths(root, configured.folder, configured.installations)
     is_cuda = "CUDA" in languages(configured)
-    # What hipify writes needs torch's macros for ROCm, which no CUDA build defines.
-    always = Supplied.TORCH_GPU_FLAGS if is_cuda and backend.hipifies else Supplied.NOTHING
+
+    def completed(source: Source, target: Target) -> Source:
+        supplied = source.supplied
+        if backend.hipifies and is_cuda:
+            # What hipify writes needs torch's macros for ROCm, which no CUDA build defines.
+            supplied |= Supplied.TORCH_GPU_FLAGS
+        elif backend.hipifies and Supplied.TORCH_GPU_FLAGS in supplied:
+            # A ROCm torch passes this on to the targets that link it.
+            supplied |= Supplied.PIC
+        if target["type"] not in _SHARED:
+            # The builder links it as a shared library all the same.
+            supplied |= Supplied.PIC
+        return replace(source, supplied=supplied)
 
     def extension(target: Target) -> Extension:
         members = _members(target, configured)
         is_relocatable = any(each["name"] in configured.device_linked for each in members)
         listed = [
-            (member, replace(source, supplied=source.supplied | always))
+            (member, completed(source, target))
             for member in members
             for source in _sources(member, configured, paths, backend, is_relocatable)
         ]
