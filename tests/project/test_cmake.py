@@ -194,12 +194,14 @@ def test_a_cuda_project_is_tried_for_rocm_and_links_its_device_code(project, roc
         project(demo LANGUAGES CXX)
         find_package(Torch REQUIRED)
         set(CMAKE_CUDA_ARCHITECTURES native)
-        add_library(demo SHARED csrc/k.cu csrc/other.cpp csrc/host.cpp)
+        set(CMAKE_CUDA_SEPARABLE_COMPILATION ON)
+        add_library(part STATIC csrc/other.cpp)
+        add_library(demo SHARED csrc/k.cu csrc/host.cpp)
         set_source_files_properties(csrc/other.cpp PROPERTIES LANGUAGE CUDA)
-        set_target_properties(demo PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+        set_target_properties(part PROPERTIES POSITION_INDEPENDENT_CODE ON)
         target_compile_definitions(demo PRIVATE BLOCK=256)
         string(APPEND CMAKE_CUDA_FLAGS " --use_fast_math -Xcompiler=-Wall,-DHOST_TOO")
-        target_link_libraries(demo PRIVATE CUDA::cudart)
+        target_link_libraries(demo PRIVATE CUDA::cudart $<LINK_LIBRARY:WHOLE_ARCHIVE,part>)
     """
     use = "__device__ int other();\n__global__ void k(int* x) { *x = other(); }\n"
     files = {
@@ -262,7 +264,8 @@ def test_a_cxx_compiler_of_rocm_compiles_what_it_would_in_the_projects_build(
     lists = f"""
         {choice}
         find_package(hip REQUIRED)
-        add_library(part STATIC device.cpp)
+        set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+        add_library(part OBJECT device.cpp)
         target_link_libraries(part PRIVATE hip::device)
         add_library(demo SHARED plain.cpp)
         target_link_libraries(demo PRIVATE part)
@@ -371,6 +374,49 @@ def test_code_that_is_not_position_independent_fails_where_its_own_link_does(pro
     assert all("POSITION_INDEPENDENT_CODE" in each["fix"] for each in run.findings), run
     project.write({"CMakeLists.txt": HEAD + "add_library(alone STATIC a.cpp global.cpp)"})
     assert value_in(project.run("build.full", CPU).library) == 1
+
+
+def test_the_linker_takes_from_a_static_library_what_it_does_in_the_projects_build(project):
+    # Each library, with what it links and the value that it then has. None if it does not link.
+    cases = {
+        "needed": ("parts", 1),
+        "first": ("other parts", 2),
+        "whole": ("$<LINK_LIBRARY:WHOLE_ARCHIVE,registers> parts", 11),
+        "by_options": ("-Wl,--whole-archive registers -Wl,--no-whole-archive parts", 11),
+        "in_one_word": (
+            "-Wl,--whole-archive,$<TARGET_FILE:registers>,--no-whole-archive parts",
+            11,
+        ),
+        "one_file_twice": ("objects again parts", None),
+        "twice": ("-Wl,--whole-archive parts -Wl,--no-whole-archive", None),
+    }
+    lists = """
+        set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+        add_library(objects OBJECT registers.cpp)
+        add_library(again OBJECT registers.cpp)
+        add_library(registers STATIC $<TARGET_OBJECTS:objects>)
+        add_library(parts STATIC one.cpp two.cpp registers.cpp)
+        add_library(other STATIC two.cpp)
+        set_target_properties(other PROPERTIES PREFIX "" SUFFIX .lib OUTPUT_NAME "an other")
+    """
+    for name, (linked, _) in cases.items():
+        lists += f"add_library({name} MODULE a.cpp)\ntarget_link_libraries({name} {linked})\n"
+    lists += "add_dependencies(in_one_word registers)"
+    files = {
+        "a.cpp": 'int added, part(); extern "C" int value() { return added + part(); }',
+        "one.cpp": "int part() { return 1; }",
+        "two.cpp": "int part() { return 2; }",
+        "registers.cpp": "extern int added; int registered = added += 10;",
+    }
+    project.write({"CMakeLists.txt": HEAD + lists, **files})
+    verdicts, built, run = link_verdicts(project, cases, CPU)
+    for name, (_, value) in cases.items():
+        assert verdicts[name] == (bool(value), bool(value)), run
+        if value:
+            own = project.root.parent / f"own/lib{name}.so"
+            assert (value_in(own), value_in(built[name])) == (value, value), name
+    project.write({"two.cpp": "int part() { return 3; }"}).run("build.full", CPU)
+    assert value_in(built["first"]) == 3
 
 
 def test_a_hip_project_configures_with_the_systems_cmake(project, rocm, monkeypatch):

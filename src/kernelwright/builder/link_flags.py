@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -48,12 +48,15 @@ def link_flags(extension: Extension, target: Target) -> list[str]:
     return flags
 
 
-def for_nvcc(flags: Sequence[str]) -> list[str]:
+def for_nvcc(flags: Sequence[str], archives: Collection[str]) -> list[str]:
     """The flags as nvcc takes them. It would otherwise add a second, static runtime."""
     words = ["--cudart=shared", "-Xcompiler=-fPIC"]
     for previous, flag in pairwise(["", *flags]):
         if flag.startswith("-Wl,"):
             words.append(f"-Xlinker={flag.removeprefix('-Wl,')}")
+        elif flag in archives and "--whole-archive" in " ".join(flags):
+            # nvcc would move an input of its own away from that option.
+            words += [f"-Xlinker={flag}", f"-Xnvlink={flag}"]
         elif flag[:1] != "-" or previous == "-Xlinker" or flag.startswith(_KNOWN_TO_NVCC):
             words.append(flag)
         else:

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from kernelwright.backends import ROCM, Backend
-from kernelwright.builder import flags, folders, link_flags, search_path
+from kernelwright.builder import archives, flags, folders, link_flags, search_path
 from kernelwright.builder.hipify import overlay_for
 from kernelwright.builder.includes import Scan
 from kernelwright.builder.listings import Listings
@@ -87,7 +87,8 @@ class Plan:
 
     def link_step(self, members: Sequence[Step] | None = None) -> Step:
         """The link of the whole library, or of a trial library made of some of its objects."""
-        objects = tuple(step.output for step in members or self.compiles)
+        steps = members or self.compiles
+        objects = tuple(step.output for step in steps)
         output = f"sets/set-{digest(objects)}.so" if members else self.library.name
         linker = (str(self.target.host.compiler), *compiler_words()[1:])
         words = link_flags.link_flags(self.extension, self.target)
@@ -96,20 +97,27 @@ class Plan:
             arch_flags = archs.flags(self.target.backend, self.target.archs)
             linker = (str(self.target.toolchain.compiler), "-fgpu-rdc", "--hip-link", *arch_flags)
         elif any(_is_relocatable_for_nvcc(step.argv) for step in self.compiles):
-            return self._nvcc_link(objects, words, output)
+            return self._nvcc_link(steps, words, output)
         chosen = [*linker, *(word for word in words if word.startswith("-fuse-ld="))]
         # Without a dependency file nothing is known of its inputs, so it is linked on every run.
         if link_flags.lists_inputs(chosen, self.target, self.options.limits.probe):
             words.append(f"-Wl,--dependency-file={output}.d")
-        argv = (*linker, *objects, *words, "-o", output)
-        return Step(f"link {Path(output).name}", argv, objects, output)
+        return self._link(linker, steps, words, output)
 
-    def _nvcc_link(self, objects: tuple[str, ...], words: Sequence[str], output: str) -> Step:
+    def _nvcc_link(self, steps: Sequence[Step], words: Sequence[str], output: str) -> Step:
         """nvcc links the device code first, and then calls the host's linker."""
         target = self.target
         linker = (str(target.toolchain.compiler), *archs.flags(target.backend, target.archs))
-        argv = (*linker, *objects, *link_flags.for_nvcc(words), "-o", output)
-        return Step(f"link {Path(output).name}", argv, objects, output)
+        words = link_flags.for_nvcc(words, list(map(str, self.extension.archives)))
+        return self._link(linker, steps, words, output)
+
+    def _link(
+        self, linker: Sequence[str], steps: Sequence[Step], words: Sequence[str], output: str
+    ) -> Step:
+        objects = {step.source.path: step.output for step in steps if step.source}
+        argv = archives.link_command(linker, objects, self.extension.archives, words)
+        inputs = tuple(objects.values())
+        return Step(f"link {Path(output).name}", (*argv, "-o", output), inputs, output)
 
 
 def _is_relocatable_for_nvcc(argv: Sequence[str]) -> bool:

@@ -163,6 +163,8 @@ class Extension:
     bounds: tuple[Bound, ...] = ()
     # The files and folders that its own build is given, if that cannot see all the others.
     listed: frozenset[Path] | None = None
+    # The static libraries in `link_flags` that are made of some of its sources, each with those.
+    archives: Mapping[Path, tuple[Path, ...]] = field(default_factory=dict)
     # Files that some of its flags came from.
     response_files: tuple[Path, ...] = ()
     # Files that the project's own build system would write; they exist only in the build's copy.

@@ -104,9 +104,16 @@ def with_standard(own: tuple[str, ...], language: str, default: str | None) -> t
 
 
 def link_flags(
-    target: Mapping[str, Any], own: Collection[Path], paths: Paths, backend: Backend
+    target: Mapping[str, Any],
+    own: Collection[Path],
+    archives: Collection[Path],
+    paths: Paths,
+    backend: Backend,
 ) -> Iterator[str]:
-    """`own` are the project's libraries, whose sources are part of the extension."""
+    """`own` are the project's libraries, whose sources are part of the extension.
+
+    The `archives` among them keep their places, which decide what the linker takes from them.
+    """
     fragments = target.get("link", {}).get("commandFragments", ())
     for word in _in_one_form(_words(fragments)):
         for each in _apart(word):
@@ -119,6 +126,8 @@ def link_flags(
                     yield from (f"-L{folder}", *_found_at_run_time(folder))
             elif each.startswith("-l"):
                 yield from _library(each[2:], backend)
+            elif absolute(paths.build, each) in archives:
+                yield str(absolute(paths.build, each))
             elif not each.startswith("-"):
                 yield from _library_file(absolute(paths.build, each), own, paths, backend)
 

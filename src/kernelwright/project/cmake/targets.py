@@ -95,14 +95,16 @@ def extensions_of(
             for member in members
             for source in _sources(member, configured, paths, backend, is_relocatable)
         ]
-        sources, generated = _one_file_each(listed)
+        sources, generated, compiled_by = _one_file_each(listed)
         module = _module_name(target, sources)
         outputs = {
             absolute(paths.build, a["path"]) for m in members for a in m.get("artifacts", ())
         }
-        words = [word for each in members for word in link_flags(each, outputs, paths, backend)]
-        if generated and any(each["type"] != "OBJECT_LIBRARY" for each in members[1:]):
-            # The project's own link takes a function from the first library that has it.
+        archives = _archives(members, compiled_by, paths) if target["type"] in _SHARED else {}
+        words = [w for each in members for w in link_flags(each, outputs, archives, paths, backend)]
+        is_one_link = target["type"] in _SHARED and not any("link" in m for m in members[1:])
+        if not is_one_link and (generated or any(map(_takes_whole_archives, members[1:]))):
+            # In the project's own build, each library has a definition of its own.
             words.append("-Wl,--allow-multiple-definition")
         compiles = (each for member in members for each in _compiled(member, configured))
         return Extension(
@@ -110,6 +112,7 @@ def extensions_of(
             root=root,
             sources=tuple(sources),
             link_flags=tuple(words),
+            archives=archives,
             module=module,
             is_imported=None if _file_name(target).startswith(f"{module}.") else False,
             hipify=None if is_cuda else _NO_HIPIFY,
@@ -141,23 +144,49 @@ def _sources(
             yield Source(each.path, (*named, *own), on_device, supplied=supplied)
 
 
-def _one_file_each(listed: Sequence[tuple[Target, Source]]) -> tuple[list[Source], dict[Path, str]]:
-    """The sources, and the text of those that only include another.
+def _one_file_each(
+    listed: Sequence[tuple[Target, Source]],
+) -> tuple[list[Source], dict[Path, str], dict[str, list[Path]]]:
+    """The sources, the text of those that only include another, and the paths by target's id.
 
-    Targets may compile one file with different flags, but the builder knows a source by its path.
+    Several targets may compile one file, but the builder knows a source by its path.
     """
-    sources, generated = [], {}
-    seen: dict[Path, list[tuple[list[str], Supplied]]] = {}
+    sources: dict[Path, Source] = {}
+    generated = {}
+    compiled_by: dict[str, list[Path]] = {}
     for target, source in listed:
         path = source.path
-        flags = [f for f in source.flags if f != f"-D{identifier(target['name'])}_EXPORTS"]
-        if (flags, source.supplied) not in seen.setdefault(path, []):
-            if seen[path]:
-                path = path.with_name(f"{path.stem}.{identifier(target['name'])}{path.suffix}")
-                generated[path] = f'#include "{source.path.name}"\n'
-            seen[source.path].append((flags, source.supplied))
-            sources.append(replace(source, path=path))
-    return sources, generated
+        if path in sources:
+            path = path.with_name(f"{path.stem}.{identifier(target['name'])}{path.suffix}")
+            generated[path] = f'#include "{source.path.name}"\n'
+        sources[path] = replace(source, path=path)
+        compiled_by.setdefault(target["id"], []).append(path)
+    return list(sources.values()), generated, compiled_by
+
+
+def _archives(
+    members: Sequence[Target], compiled_by: Mapping[str, list[Path]], paths: Paths
+) -> dict[Path, tuple[Path, ...]]:
+    """Each static library's sources, without those that are linked in any case."""
+    object_libraries = [each for each in members if each["type"] == "OBJECT_LIBRARY"]
+
+    def held(library: Target) -> list[Path]:
+        parts = (*(each for each in object_libraries if _links(library, each)), library)
+        return [path for part in parts for path in compiled_by.get(part["id"], ())]
+
+    linked = {path for each in members if each["type"] in _SHARED for path in held(each)}
+    return {
+        absolute(paths.build, each["artifacts"][0]["path"]): tuple(
+            path for path in held(each) if path not in linked
+        )
+        for each in members
+        if each["type"] == "STATIC_LIBRARY"
+    }
+
+
+def _takes_whole_archives(target: Target) -> bool:
+    fragments = target.get("link", {}).get("commandFragments", ())
+    return any("--whole-archive" in each["fragment"] for each in fragments)
 
 
 def _own_libraries(configured: Configured) -> list[Target]:
