@@ -1,11 +1,7 @@
 """test.run: whatever describes a project, its tests get the fresh build and leave no trace."""
 
-import subprocess
-import sys
-
 import pytest
 
-from kernelwright.workflow.testing.counts import count_tests
 from support import MODULE, kernel
 
 pytestmark = pytest.mark.compiles
@@ -161,8 +157,10 @@ def test_kernel():
     assert (run.code, run.statuses[check]) == (0, "skip"), run
 
 
-def test_failed_subtests_count_as_one_test(tmp_path):
-    (tmp_path / "check.py").write_text("""
+def test_each_runner_counts_but_none_that_a_test_starts(project):
+    files = {
+        "csrc/a.cpp": MODULE,
+        "check.py": """
 import unittest
 
 class Tests(unittest.TestCase):
@@ -172,12 +170,25 @@ class Tests(unittest.TestCase):
                 self.fail()
 
     def test_fine(self): ...
-""")
-    command = [sys.executable, "-m", "unittest", "check"]
-    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
-    assert str(count_tests(tmp_path / "none", output, tmp_path)) == "1 passed, 1 failed, 0 skipped"
+""",
+        "test_a.py": """
+def test_inner_runs(pytester):
+    pytester.makepyfile("def test_wrong(): assert False")
+    assert pytester.runpytest().ret == pytester.runpytest().ret == 1
+""",
+    }
+    command = "python -m unittest check; pytest --fixtures; pytest -p pytester"
+    run = project.write(files).run("test.run", "--command", command)
+    assert (run.code, counts(run), len(run.findings)) == (1, (2, 1, 0), 1), run
 
 
+@pytest.mark.parametrize("command", ["PYTHONPATH=. pytest", "python3 -I check.py"])
+def test_a_command_that_would_hide_the_build_from_python_is_refused(project, command):
+    run = project.run("test.run", "--command", command)
+    assert (run.code, "PYTHONPATH=src:$PYTHONPATH" in run.output) == (2, True), run
+
+
+LAUNCHED = "python -c 'import os; os.system(\"python test_a.py\")'"
 EARLY_ENDS = """
 import ctypes, demo, os, pytest, subprocess, sys, unittest
 
@@ -199,7 +210,9 @@ if __name__ == "__main__":
         ("pytest || true", "os.abort()", "pytest ended in"),
         ("pytest", "pytest.exit('enough', returncode=0)", "2 of 3 tests to go"),
         ("pytest absent.py; pytest", "0", "pytest stopped with status 4"),
-        ("python -m unittest", "os._exit(0)", "`python -m unittest` did not reach its end"),
+        ("python -m unittest", "self._outcome.result.stop()", "unittest did not reach its end"),
+        (LAUNCHED, "ctypes.CDLL(None).exit(0)", "`python test_a.py` did not reach its end"),
+        ("python -c 'import os, pytest; pytest.main(); os._exit(0)'", "0", "did not reach its end"),
         ("python test_a.py | cat", "sys.exit('wrong')", "failed: wrong"),
         # A test's own children and a background job may end as they like.
         ("pytest", "subprocess.run([sys.executable, '-c', 'import os; os._exit(0)'])", ""),

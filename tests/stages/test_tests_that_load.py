@@ -2,6 +2,7 @@
 
 import pytest
 
+from kernelwright.project.loaders import signs_in
 from support import MODULE
 
 pytestmark = pytest.mark.compiles
@@ -30,6 +31,16 @@ def test_a_header_that_only_the_compiler_finds(tmp_path):
         (tmp_path / "value.h").write_text(f"#define VALUE {value}\\n")
         assert load("header", tmp_path / "b.cpp").answer == value
 
+def test_a_variable_of_the_compiler(monkeypatch, tmp_path):
+    (tmp_path / "far.h").write_text("#define VALUE 8")
+    monkeypatch.setenv("CPATH", str(tmp_path))
+    assert load("far", "a.cpp", ["-include far.h"], build_directory=str(tmp_path)).answer == 8
+    assert (tmp_path / "far.so").is_file()
+
+def test_a_bad_argument():
+    with pytest.raises(TypeError, match="extra_include_paths"):
+        load("bad", "a.cpp", extra_include_paths=[None])
+
 def test_another_process_with_the_same_name():
     code = "from kernelwright import load; assert load('demo', 'a.cpp', ['-DVALUE=7']).answer == 7"
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -38,27 +49,35 @@ def test_another_process_with_the_same_name():
 
 def test_each_call_gets_its_own_library_with_no_script_or_settings(project, tmp_path):
     project.write({"a.cpp": VALUE_MODULE, "test_a.py": VARIANTS})
-    run = project.run("test.run", "--strict", TORCH_EXTENSIONS_DIR=tmp_path / "torch")
-    assert (run.code, run.check("test.run:cpu:tests")["data"]["passed"]) == (0, 7), run
+    command = f"--command=pytest --basetemp {tmp_path}/pytest"
+    run = project.run("test.run", "--strict", command, TORCH_EXTENSIONS_DIR=tmp_path / "torch")
+    assert (run.code, run.check("test.run:cpu:tests")["data"]["passed"]) == (0, 9), run
     assert not (tmp_path / "torch").exists()
+    assert not list(tmp_path.glob("pytest/**/far.so"))
     assert project.run("test.run", "--command=pytest -k flags").compiled == []
 
 
 def test_a_failed_build_fails_the_run_though_the_project_falls_back(project):
+    """torch compiles in its own folder, where a relative -I finds nothing."""
     tests = """
 from torch.utils.cpp_extension import load
 
 def test_it():
     assert load("good", ["csrc/good.cpp"]).answer == 42
     try:
-        load("bad", ["csrc/bad.cpp"])
+        load("bad", ["csrc/bad.cpp"], ["-Iinclude"])
     except RuntimeError as error:
-        assert "csrc/bad.cpp:2: [build-error]" in str(error)
+        assert "csrc/bad.cpp:2: [missing-header]" in str(error)
 """
     run = project.write(
-        {"csrc/good.cpp": MODULE, "csrc/bad.cpp": "\nint x = y;", "test_a.py": tests}
+        {
+            "csrc/good.cpp": MODULE,
+            "csrc/bad.cpp": "\n#include <near.h>",
+            "include/near.h": "",
+            "test_a.py": tests,
+        }
     ).run("test.run")
-    assert (run.code, run.places) == (1, [("build-error", "csrc/bad.cpp", 2)]), run
+    assert (run.code, run.places) == (1, [("missing-header", "csrc/bad.cpp", 2)]), run
     assert run.statuses["test.run:cpu:tests"] == "pass"
 
 
@@ -71,16 +90,23 @@ setup(ext_modules=[CppExtension("pkg._C", ["pkg/a.cpp"])])
     loader = """
 import pathlib
 from torch.utils.cpp_extension import load
-late = lambda: load("late", [str(pathlib.Path(__file__).with_name("b.cpp"))])
+here = pathlib.Path(__file__).parent
+
+def late():
+    (here / "made.cpp").write_text("#define VALUE 7\\n#include <value.cpp>")
+    assert load("made", here / "made.cpp", extra_include_paths=[here.parent / "csrc"]).answer == 7
+    load("late", [here / "b.cpp"])
 """
     files = {
         "setup.py": setup,
         "pkg/a.cpp": MODULE,
-        "pkg/b.cpp": "\nerror",
+        "pkg/b.cpp": '#include "b.h"',
+        "pkg/b.h": "\nerror x;",
+        "csrc/value.cpp": VALUE_MODULE,
         "pkg/__init__.py": loader,
     }
     run = project.write(files).run("test.run", "--command=python -c 'import pkg; pkg.late()'")
-    assert ("build-error", "pkg/b.cpp", 2) in run.places, run
+    assert ("build-error", "pkg/b.h", 2) in run.places, run
 
 
 def test_another_packages_load_proves_nothing_about_the_project(project, tmp_path):
@@ -176,3 +202,23 @@ def test_a_module_that_is_imported_by_name_after_its_load_gets_advice(project):
     )
     run = project.write({"a.cpp": in_phases, "test_a.py": tests}).run("test.run")
     assert "the module that `load` returns" in run.findings[0]["fix"], run
+
+
+def test_a_gpu_project_whose_loader_takes_the_hosts_code_fails(project, rocm):
+    loader = "from torch.utils.cpp_extension import CUDA_HOME, load\n"
+    loader += "load('ops', 'k.cu' if CUDA_HOME else 'a.cpp')"
+    project.write({"k.cu": "", "a.cpp": MODULE, "ops.py": loader})
+    run = project.run("test.run", "--emulate=auto", "--command=python ops.py")
+    assert (run.code, run.codes) == (1, ["no-kernels"]), run
+
+
+@pytest.mark.parametrize(
+    ("text", "is_loader"),
+    [
+        ("from torch.utils import cpp_extension as builder\nbuilder.load(name)", True),
+        ("from kernelwright import (\n  stage,\n  load_inline,\n)", True),
+        ("import pickle  # run by kernelwright\npickle.load(file)", False),
+    ],
+)
+def test_a_loader_is_told_from_other_functions_of_its_name(project, text, is_loader):
+    assert signs_in(project.write({"a.py": text}).root).has_loader == is_loader

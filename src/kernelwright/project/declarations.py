@@ -48,7 +48,8 @@ def extension_from(
     inline = inline_files(declared) if "cpp_sources" in declared else {}
     pieces = {root / f"{name}.inline" / file: each for file, each in inline.items()}
     names = [*source_names(declared), *map(str, pieces)]
-    names, folders = (_without_our_copies(each, here, root) for each in (names, folders))
+    packages = declared.get("copied_packages")
+    names, folders = (_without_our_copies(each, here, root, packages) for each in (names, folders))
     sources = (Source(absolute(here, name), host) for name in dict.fromkeys(names))
     extension = Extension(
         name=name,
@@ -94,12 +95,17 @@ def _device_flags(
     return replace(split, refused=(*split.refused, "dlink=True"))
 
 
-def _without_our_copies(names: Sequence[str], here: Path, root: Path) -> list[str]:
-    """A script that globs `**/*.cu` also finds the copies in our build folders."""
+def _without_our_copies(
+    names: Sequence[str], here: Path, root: Path, packages: str | None
+) -> list[str]:
+    """A script that globs `**/*.cu` also finds the copies in our build folders.
+
+    Those in `packages` stay: under test.run, a package that finds its own files finds these.
+    """
 
     @cache
     def is_output(folder: Path) -> bool:
-        if folder == root or not folder.is_relative_to(root):
+        if folder == root or str(folder) == packages or not folder.is_relative_to(root):
             return False
         return os.path.lexists(folder / OUTPUT_MARK) or is_output(folder.parent)
 
@@ -165,14 +171,18 @@ def _load_options(declared: Mapping[str, Any], backend: Backend) -> _Options:
                 Finding(Code.BUILD_ERROR, f"{key} cannot be read: {error}.", "Correct it.")
             ) from None
 
-    host, device = words("extra_cflags"), words("extra_cuda_cflags")
+    host, device, link = map(words, ("extra_cflags", "extra_cuda_cflags", "extra_ldflags"))
+    if not declared.get("is_ours"):
+        # torch runs the compilers in its build folder.
+        folder = build_directory_of(declared, Path("/"))
+        host, device, link = (flags.searching_from(folder, each) for each in (host, device, link))
     if backend.hipifies:
         # hipcc gets the host flags too. torch's own flags follow them, and so override them.
         shared = flags.without_macros(host, flags.HIPCC_MACROS)
         if _torch_release(declared) >= (2, 10):
             shared = flags.without_standard(shared)
         host, device = flags.without_macros(host, flags.HIP_MACROS), [*shared, *device]
-    return host, device, words("extra_ldflags"), declared.get("extra_include_paths") or ()
+    return host, device, link, declared.get("extra_include_paths") or ()
 
 
 def _setup_options(declared: Mapping[str, Any], backend: Backend) -> _Options:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from kernelwright.backends import Backend
 from kernelwright.diagnose.logs.line_faults import NVCC_FLAG
@@ -97,6 +99,18 @@ def without_macros(flags: Sequence[str], names: Collection[str]) -> list[str]:
         if not (macro and macro[1] in names):
             kept += option
     return kept
+
+
+def searching_from(folder: Path | None, flags: Sequence[str]) -> list[str]:
+    """With each relative search folder made absolute. Without `folder`, those find nothing."""
+    changed, words = [], iter(flags)
+    for word in words:
+        if not (flag := re.fullmatch(r"(-I|-L|-isystem|-iquote)(.*)", word)):
+            changed.append(word)
+        elif (path := flag[2] or next(words, ".")).startswith("/") or folder:
+            path = os.path.join(folder or "/", path)  # noqa: PTH118 (Path would change its spelling)
+            changed += [flag[1] + path] if flag[2] else [flag[1], path]
+    return changed
 
 
 def without_standard(flags: Sequence[str]) -> list[str]:

@@ -19,8 +19,7 @@ class Signs:
 
     @property
     def has_loader(self) -> bool:
-        builders = (text for text in self.python if re.search("cpp_extension|kernelwright", text))
-        return any(re.search(r"(?<!torch\.)(?<!json\.)\bload(_inline)?\b", t) for t in builders)
+        return any(map(_names_a_loader, self.python))
 
     @property
     def has_device_code(self) -> bool:
@@ -32,9 +31,19 @@ class Signs:
         if any(path.parts[-3:] == ("torch-ext", name, "__init__.py") for path in self.files):
             return True
         is_python = any(path.name in (name, f"{name}.py") for path in self.files)
-        imported = "" if is_python else rf"|\b(import|from)\b.*\b{name}\b"
+        imported = "" if is_python else rf"|(import|\bfrom\b).*\b{name}\b"
         pattern = re.compile(rf"KERNELWRIGHT_LIBRARY|build.{{1,5}}kernelwright{imported}")
         return any(map(pattern.search, self.python))
+
+
+def _names_a_loader(text: str) -> bool:
+    """Many other libraries have a `load` too."""
+    builders = "cpp_extension|kernelwright"
+    if not re.search(builders, text):
+        return False
+    owners = "|".join([builders, *re.findall(rf"(?:{builders}) as (\w+)", text)])
+    imported = rf"(?:{builders}) import (?:\([^)]*|.*)(?:\bload(?:_inline)?\b|\*)"
+    return bool(re.search(rf"\b(?:{owners})\.load|{imported}", text))
 
 
 def signs_in(root: Path) -> Signs:

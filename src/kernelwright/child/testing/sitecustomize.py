@@ -17,6 +17,5 @@ def run_the_next_one() -> None:
 
 
 if __name__ == "sitecustomize":
-    for name in ("runner", "imports"):
-        importlib.import_module(f"kernelwright_tests.{name}").install()
+    importlib.import_module("kernelwright_tests.imports").install()
     run_the_next_one()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from kernelwright.backends import Backend
@@ -23,6 +24,9 @@ _EXAMPLE = '"pytest tests -k small"'
 _COMMAND = Option(
     "command", str, f"The tests, such as {_EXAMPLE}. Default: gpu-tests, --script, else pytest."
 )
+_HIDES_OUR_PATH = re.compile(
+    r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)\S*|\bpython[\d.]* -[a-zBO]*[IES][a-zA-Z]*\s"
+)
 
 
 @stage("test.run", options=(_COMMAND, *PARTIAL_BUILD))
@@ -30,16 +34,24 @@ def run_the_tests(run: Run, command: str | None = None) -> Iterator[Check]:
     """Build, then run the project's own tests on a GPU, or else on the emulator."""
     if command is not None and not command.strip():
         raise UsageError(f"--command needs a command, such as {_EXAMPLE}.")
+    if hiding := _HIDES_OUR_PATH.search(command or ""):
+        raise UsageError(
+            f"--command: with `{hiding[0].strip()}` Python gets neither the built libraries nor the "
+            "check of its end. Drop it, or add to the path, as in `PYTHONPATH=src:$PYTHONPATH`."
+        )
     torch, backend = run.torch(), auto.main_backend(run)
     script = run.settings.script
     arguments = run.settings.config.get("gpu-tests") or ([script] if script else [])
     only_loads = _only_loads(run, backend, has_command=bool(command or arguments))
+    expects_kernels = only_loads and signs_in(run.root).has_device_code
     if only_loads:
-        backend = auto.backend_for(run, has_device_code=signs_in(run.root).has_device_code)
+        backend = auto.backend_for(run, has_device_code=expects_kernels)
     is_emulated = devices.would_emulate(run, backend, torch, has_code=True)
-    libraries = Libraries(run, backend.is_gpu and torch.can_load(backend) and not is_emulated)
+    is_watched = backend.is_gpu and torch.can_load(backend) and not is_emulated
+    libraries = Libraries(run, is_watched, expects_kernels and backend.is_gpu)
     check_id, has_failed = f"test.run:{backend}:tests", False
-    for check in _warnings(run, backend) if only_loads else _build_first(run, backend, libraries):
+    checks = _build_later(run, backend) if only_loads else _build_first(run, backend, libraries)
+    for check in checks:
         has_failed |= check.failed
         yield check
     if has_failed:
@@ -76,7 +88,8 @@ def _only_loads(run: Run, backend: Backend, *, has_command: bool) -> bool:
     return signs.has_loader and not signs.uses_library(project.extensions[0].name)
 
 
-def _warnings(run: Run, backend: Backend) -> Iterator[Check]:
+def _build_later(run: Run, backend: Backend) -> Iterator[Check]:
+    yield Check(f"test.run:{backend}", "pass", "nothing is built until the tests `load` it")
     if backend.is_gpu:
         yield from target_warnings(run, target_for(run, backend))
 

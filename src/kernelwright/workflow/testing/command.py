@@ -24,6 +24,12 @@ from kernelwright.workflow.testing.loads import Loads
 from kernelwright.workflow.testing.packages import Imports, lay_out
 
 _STARTUP = process.CHILD_PROGRAMS / "testing"
+_ONLY_HOST_CODE = Finding(
+    Code.NO_KERNELS,
+    "The project has GPU code, but the tests loaded only host code.",
+    "With a ROCm torch CUDA_HOME and torch.version.cuda are None, so let the loader test "
+    "`torch.version.hip` too. To test the host code, use --backend cpu.",
+)
 
 
 def run_tests(check_id: str, argv: Sequence[object], loads: Loads) -> list[Check]:
@@ -38,6 +44,7 @@ def run_tests(check_id: str, argv: Sequence[object], loads: Loads) -> list[Check
 def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -> Check:
     run, device, built = loads.run, loads.device, loads.libraries.built
     imports = lay_out(built, run.root, folder / "packages")
+    imports.build_folder = f"{run.build_dir.resolve()}/"
     imports.emulated_rocm = device.emulator.toolchain.root if device.emulator else None
     traces, log = folder / "traces", folder / "tests.log"
     remove(traces)
@@ -55,10 +62,11 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
                 loads.answer(request, imports)
 
     limit = run.limits.compile
-    result = device.run(
-        argv, limit=limit, cwd=run.root, env=env, log=log, tick=tick, extra_time=clock.path
-    )
-    counts = count_tests(traces / "reports.jsonl", result.output, run.root)
+    with loads.cleanup:
+        result = device.run(
+            argv, limit=limit, cwd=run.root, env=env, log=log, tick=tick, extra_time=clock.path
+        )
+    counts = count_tests(traces / "reports.jsonl", run.root)
     ends = [] if result.timed_out else early_ends(traces / "running", run.root)
     check = _judge(check_id, result, counts, ends, device)
     was_loaded = len(built) > built_first or (traces / "loaded").exists()
@@ -70,6 +78,8 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
     was_tested = was_launched if loads.libraries.archs else was_loaded
     if check.status == "pass" and not (was_tested and (counts is None or counts.passed)):
         check = no_kernel_ran(check)
+    elif check.status == "pass" and loads.libraries.expects_kernels and not loads.libraries.archs:
+        check = replace(no_kernel_ran(check), findings=(_ONLY_HOST_CODE,))
     numbers = {name: getattr(counts, name, None) for name in ("passed", "failed", "skipped")}
     findings = tuple(map(loads.with_import_advice, check.findings))
     return replace(check, findings=findings, data={**check.data, **numbers})
@@ -97,9 +107,8 @@ def _environment(
         "PYTHONPATH": search_path("PYTHONPATH", search),
         "PYTHONUNBUFFERED": "1",
         "PYTEST_PLUGINS": ",".join(plugins),
-        # Set if a test of another pytest started us. Our plugin would then count nothing.
-        "PYTEST_CURRENT_TEST": None,
-        "_KERNELWRIGHT_RUNNER": None,
+        # Set if a test under another test.run started us. Nothing would then be counted.
+        **{f"_KERNELWRIGHT_{name}": None for name in ("FIRST", "LOADED", "TESTING")},
         # Tests inside a package are imported from its copy.
         "PY_IGNORE_IMPORTMISMATCH": "1",
         # Each of these tools would write into the source tree.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,8 +16,6 @@ from kernelwright.files import whole_lines
 # A test that has several outcomes, as from its setup, call and teardown, counts as the last here.
 _OUTCOMES = ("passed", "skipped", "failed")
 _MOST_FINDINGS = 10
-_UNITTEST = re.compile(r"^Ran (\d+) tests? in \S+\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
-_FAILED_SUBTEST = re.compile(r"^={70}\n(?:FAIL|ERROR): (\S+ \(\S+\)) [(\[]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -31,11 +28,6 @@ class Counts:
 
     def __str__(self) -> str:
         return f"{self.passed} passed, {self.failed} failed, {self.skipped} skipped"
-
-
-def count_tests(reports: Path, output: str, root: Path) -> Counts | None:
-    """From the reports of our pytest plugin, or else unittest's output. None for any other runner."""
-    return _from_pytest(reports, root) if reports.exists() else _from_unittest(output)
 
 
 def early_ends(marks: Path, root: Path) -> list[Finding]:
@@ -53,7 +45,10 @@ def early_ends(marks: Path, root: Path) -> list[Finding]:
     return findings
 
 
-def _from_pytest(path: Path, root: Path) -> Counts:
+def count_tests(path: Path, root: Path) -> Counts | None:
+    """From the reports of pytest and unittest. None for any other runner."""
+    if not path.exists():
+        return None
     reports = sorted(
         map(json.loads, whole_lines(path, 0)), key=lambda each: _OUTCOMES.index(each["outcome"])
     )
@@ -72,20 +67,5 @@ def _finding(failures: list[dict[str, Any]], root: Path) -> Finding:
     first, *others = failures
     tests = first["test"] + (f" and {len(others)} more" if others else "")
     fix = "Read the log, and run that test alone with --command."
-    file = os.path.relpath(first["file"], root)
+    file = first["file"] and os.path.relpath(first["file"], root)
     return Finding(Code.RUN_FAILED, f"{tests} failed: {first['message']}", fix, file, first["line"])
-
-
-def _from_unittest(output: str) -> Counts | None:
-    runs = _UNITTEST.findall(output)
-    tally: Counter[str] = Counter()
-    for total, ending in runs:
-        tally["total"] += int(total)
-        tally.update({name: int(n) for name, n in re.findall(r"(\w[\w ]*)=(\d+)", ending)})
-    # unittest counts each failed subtest, but its total is of tests.
-    with_subtests = _FAILED_SUBTEST.findall(output)
-    repeats = len(with_subtests) - len(set(with_subtests))
-    failed = tally["failures"] + tally["errors"] + tally["unexpected successes"] - repeats
-    skipped = tally["skipped"] + tally["expected failures"]
-    # A class whose set-up fails is a failure, though none of its tests is in the total.
-    return Counts(max(tally["total"] - failed - skipped, 0), failed, skipped) if runs else None

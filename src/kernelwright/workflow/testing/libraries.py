@@ -20,6 +20,8 @@ class Libraries:
     run: Run
     # Whether each gets the object that notes a launch on a real GPU.
     is_watched: bool
+    # Whether the project has GPU code, though only the tests can have it built.
+    expects_kernels: bool = False
     built: list[tuple[Extension, Artifact]] = field(default_factory=list)
     # The emulator holds this list, and reads it when the tests have ended.
     paths: list[Path] = field(default_factory=list)

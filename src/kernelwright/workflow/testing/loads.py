@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count
@@ -13,11 +15,12 @@ from typing import Any
 from kernelwright.backends import CPU, Backend
 from kernelwright.builder import includes
 from kernelwright.builder.plan import missing_sources
+from kernelwright.builder.target import COMPILER_VARIABLES
 from kernelwright.checks import Check, Finding, problem
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.errors import Failure, StageEnded
-from kernelwright.files import checksum, digest, write_atomically
-from kernelwright.project.declarations import extension_from, module_name
+from kernelwright.files import checksum, digest, link, write_atomically
+from kernelwright.project.declarations import build_directory_of, extension_from, module_name
 from kernelwright.project.model import Extension, identifier
 from kernelwright.project.read import with_settings
 from kernelwright.project.script_findings import declaration_faults
@@ -44,6 +47,8 @@ class Loads:
     libraries: Libraries
     # Of every build. A test may catch the error of one that failed, and fall back on other code.
     checks: dict[object, Check] = field(default_factory=dict)
+    # Undoes what was put outside the build folder, when the tests end.
+    cleanup: ExitStack = field(default_factory=ExitStack)
     # No two versions share a build, since different processes may want both at once.
     _build_names: dict[_Version, str] = field(default_factory=dict)
     _failures: dict[_Version, StageEnded] = field(default_factory=dict)
@@ -63,7 +68,9 @@ class Loads:
         call = {**imports.in_project(request["call"]), "torch": self.run.torch().version}
         versions = request["versions"]
         try:
-            module, library = self._load(call, versions)
+            with _with_variables(request["variables"]):
+                module, library = self._load(call, versions)
+            self._link_as_torch_would(call, module, library)
             reply = {"module": module, "library": str(library), "versions": versions}
         except StageEnded as ended:
             reply = {"error": _error(call["name"], map(self.run.at_origins, ended.checks))}
@@ -94,6 +101,16 @@ class Loads:
             if self._contents.setdefault(library, content) == content:
                 break
         return module, library
+
+    def _link_as_torch_would(self, call: Call, module: str, library: Path) -> None:
+        """A loader may open the library in its `build_directory`. A later, real run must not find it."""
+        folder = None if call["is_ours"] else build_directory_of(call, self.run.root)
+        if folder and os.access(folder, os.W_OK):
+            path = folder / f"{identifier(module)}.so"
+            is_ours = path.is_symlink() and path.readlink().is_relative_to(self.run.build_dir)
+            if is_ours or not os.path.lexists(path):
+                link(path, library)
+                self.cleanup.callback(path.unlink, missing_ok=True)
 
     def _checked(self, call: Call) -> Extension:
         """A fault of the call fails the run, but is built around, so that one run shows all."""
@@ -158,7 +175,25 @@ class Loads:
 
 
 def _state_of(extension: Extension) -> str:
-    return digest(repr(extension), includes.scan(extension).digest())
+    variables = list(map(os.environ.get, COMPILER_VARIABLES))
+    return digest(repr(extension), includes.scan(extension).digest(), variables)
+
+
+@contextmanager
+def _with_variables(variables: Mapping[str, str | None]) -> Iterator[None]:
+    def change(values: Mapping[str, str | None]) -> None:
+        for name, value in values.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+    before = {name: os.environ.get(name) for name in variables}
+    change(variables)
+    try:
+        yield
+    finally:
+        change(before)
 
 
 def _error(name: str, checks: Iterable[Check]) -> str:

@@ -7,19 +7,20 @@ work on such a copy, and the source tree stays as it is.
 from __future__ import annotations
 
 import os
-import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from kernelwright.builder.target import COMPILER_VARIABLES
 from kernelwright.checks import Artifact
 from kernelwright.files import link, remove, write_atomically
 from kernelwright.project.model import Extension, Placement
 from kernelwright.workflow.ops_module import is_module, ops_module, package_of
 
 Built = Sequence[tuple[Extension, Artifact]]
+_PATH_ARGUMENTS = ("sources", "extra_include_paths")
 
 
 @dataclass
@@ -34,25 +35,46 @@ class Imports:
     # The folders with the project's other packages, which an installation would bring along.
     search: list[Path] = field(default_factory=list)
     # The folder that each copied package was copied from.
-    originals: dict[str, str] = field(default_factory=dict)
+    originals: dict[str, Path] = field(default_factory=dict)
     # Each library by its module's name.
     libraries: dict[str, Path] = field(default_factory=dict)
     # Those of them that Python may import from any package, since nothing says where they belong.
     unplaced: list[str] = field(default_factory=list)
     # The package that Hugging Face's `kernels` is to return, by the kernel's name.
     kernels: dict[str, str] = field(default_factory=dict)
+    # The real path of the folder with all that is built, ending in a slash.
+    build_folder: str = ""
+    # A loader may set these just before its call.
+    compiler_variables: tuple[str, ...] = COMPILER_VARIABLES
     # On the emulator, the ROCm installation that torch is to report.
     emulated_rocm: Path | None = None
 
-    def in_project(self, value: Any) -> Any:
-        """A value from JSON, with the project's own path for each that leads into a copied package."""
-        if isinstance(value, dict):
-            return {key: self.in_project(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return list(map(self.in_project, value))
-        for copy, original in self.originals.items() if isinstance(value, str) else ():
-            value = re.sub(rf"{re.escape(copy)}(?!\w)", original.replace("\\", r"\\"), value)
-        return value
+    def in_project(self, call: Mapping[str, Any]) -> dict[str, Any]:
+        """A call of `load` from a copied package, with the project's own Python files.
+
+        Its sources stay those of the copy, where the loader may have written them, unless they are not there.
+        """
+
+        def original(name: str) -> str:
+            for copy, folder in self.originals.items():
+                if Path(name).is_relative_to(copy):
+                    return str(folder / Path(name).relative_to(copy))
+            return name
+
+        def found(name: str) -> str:
+            # As for `../csrc`, which lies beside the package in the source tree alone.
+            is_lost = Path(name).is_relative_to(self.folder) and not os.path.lexists(name)
+            tried = (f / os.path.relpath(name, copy) for copy, f in self.originals.items())
+            return str(next(filter(os.path.lexists, tried), name)) if is_lost else name
+
+        return {
+            **call,
+            **{key: list(map(found, call.get(key) or ())) for key in _PATH_ARGUMENTS},
+            "declared_at": [(original(file), line) for file, line in call["declared_at"]],
+            "caller": (original(call["caller"][0]), call["caller"][1]),
+            "files": list(map(original, call["files"])),
+            "copied_packages": str(self.folder),
+        }
 
 
 def lay_out(built: Built, root: Path, folder: Path) -> Imports:
@@ -109,7 +131,7 @@ def _copy_package(imports: Imports, name: str, original: Path) -> None:
     if name not in imports.copied:
         imports.copied.append(name)
         copy = imports.folder.joinpath(*name.split("."))
-        imports.originals[str(copy)] = str(original)
+        imports.originals[str(copy)] = original
         _copy_folder(original, copy, [imports.folder.resolve()])
 
 

@@ -14,8 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from . import loader
-from .runner import TRACES
+from . import loader, runner, unit_tests
 
 # The fields of `Imports` in workflow/testing/packages.py.
 IMPORTS: dict[str, Any] = json.loads(os.environ.get("_KERNELWRIGHT_IMPORTS", "{}"))
@@ -70,6 +69,8 @@ def with_replacements(spec: ModuleSpec | None) -> ModuleSpec | None:
         if spec.name == "torch.utils.cpp_extension" and (home := IMPORTS["emulated_rocm"]):
             # Loaders choose their flags by these, which torch sets from the machine.
             vars(module).update(IS_HIP_EXTENSION=True, ROCM_HOME=home, CUDA_HOME=None)
+        if spec.name == "unittest.runner":
+            unit_tests.watch(module)
         for name, replacement in replacements.items():
             if original := vars(module).get(name):
                 wrapper = functools.partial(replacement, original)
@@ -80,7 +81,7 @@ def with_replacements(spec: ModuleSpec | None) -> ModuleSpec | None:
 
 
 def load(original: Function, *given: Any, **options: Any) -> Any:
-    return loader.load(original, given, options, is_in_project)
+    return loader.load(original, given, options, is_in_project, IMPORTS["compiler_variables"])
 
 
 def own_package(repository: str | Path | None) -> str | None:
@@ -112,6 +113,7 @@ def get_local_kernel(original: Function, *given: Any, **options: Any) -> Any:
 REPLACEMENTS: dict[str, dict[str, Function]] = {
     "torch.utils.cpp_extension": {"load": load, "load_inline": load},
     "kernelwright.drop_ins.load": {"load": load, "load_inline": load},
+    "unittest.runner": {},
     "kernels": {
         **dict.fromkeys(("get_kernel", "get_locked_kernel", "load_kernel"), get_kernel),
         "has_kernel": has_kernel,
@@ -123,9 +125,10 @@ REPLACEMENTS: dict[str, dict[str, Function]] = {
 def note_if_loaded() -> None:
     mapped = Path("/proc/self/maps").read_bytes()
     if any(os.fsencode(Path(path).resolve()) in mapped for path in IMPORTS["libraries"].values()):
-        (TRACES / "loaded").touch()
+        (runner.TRACES / "loaded").touch()
 
 
 def install() -> None:
+    runner.install(IMPORTS["build_folder"])
     sys.meta_path.insert(0, Finder())
     atexit.register(note_if_loaded)

@@ -23,23 +23,36 @@ _versions: dict[str, list[str]] = {}
 _lock = threading.Lock()
 
 
+def _renew_lock() -> None:
+    """The thread that held it does not exist in a forked child."""
+    global _lock
+    _lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
+
+
 def load(
     original: Callable[..., Any],
     given: Sequence[Any],
     options: dict[str, Any],
     is_own: Callable[[str], bool],
+    compiler_variables: Sequence[str],
 ) -> Any:
     import inspect
 
     bound = inspect.signature(original).bind(*given, **options)
     bound.apply_defaults()
     call = json.loads(json.dumps(bound.arguments, default=_plain))
+    _check(call)
     if _is_for_torch(call):
         return original(*given, **options)
     call |= _context(is_own)
     call["is_ours"] = original.__module__.startswith("kernelwright")
+    variables = {name: os.environ.get(name) for name in compiler_variables}
     with _lock:
-        reply = _ask({"call": call, "versions": _versions.get(call["name"], [])})
+        versions = _versions.get(call["name"], [])
+        reply = _ask({"call": call, "versions": versions, "variables": variables})
         if "error" in reply:
             raise RuntimeError(reply["error"])
         _versions[call["name"]] = reply["versions"]
@@ -50,10 +63,22 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else list(value)
 
 
+def _check(call: dict[str, Any]) -> None:
+    """Refuse here what torch would fail on, so that the test gets the error."""
+    if isinstance(call.get("sources"), str):
+        call["sources"] = [call["sources"]]
+    lists = {key: call[key] or [] for key in call if key == "sources" or key.startswith("extra_")}
+    lists |= {"name": [call["name"]], "build_directory": [call["build_directory"] or ""]}
+    for key, items in lists.items():
+        if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
+            raise TypeError(f"`{key}` cannot be {call[key]!r}")
+
+
 def _is_for_torch(call: dict[str, Any]) -> bool:
     """Programs and SYCL code are left to torch."""
     has_sycl = call.get("with_sycl") or call.get("sycl_sources")
-    return bool(call.get("is_standalone") or has_sycl or ".sycl'" in repr(call.get("sources")))
+    has_sycl_file = any(name.endswith(".sycl") for name in call.get("sources") or ())
+    return bool(call.get("is_standalone") or has_sycl or has_sycl_file)
 
 
 def _context(is_own: Callable[[str], bool]) -> dict[str, Any]:

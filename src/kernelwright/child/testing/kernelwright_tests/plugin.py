@@ -1,15 +1,14 @@
-"""A pytest plugin that reports each test's outcome at once, so that a crash loses none."""
+"""A pytest plugin that reports each test's outcome, and the end of the session."""
 
 from __future__ import annotations
 
-import json
-import os
+import sys
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from .runner import OF_PROCESS, TRACES, Mark
+from . import runner
 
 # pytest's statuses for an interruption, an internal error and a usage error.
 _CUT_SHORT = (2, 3, 4)
@@ -18,13 +17,17 @@ _CUT_SHORT = (2, 3, 4)
 class Reporter:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.path = TRACES / "reports.jsonl"
-        self.path.touch()
-        self.finished = 0
-        # pytest's own end says more than that of its process.
-        self.mark = Mark()
+        (runner.TRACES / "reports.jsonl").touch()
+        self.runs_tests, self.finished = False, 0
+        self.mark = runner.Mark()
         self.mark.set("pytest ended before its first test")
-        OF_PROCESS.clear()
+        if {"pytest", "py.test"} & {*Path(sys.argv[0]).parts[-2:]}:
+            runner.release_process()
+        runner.start_tests()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> None:
+        self.runs_tests = not session.config.option.collectonly
 
     def pytest_runtest_logstart(self, nodeid: str, location: Any) -> None:
         self.mark.set(f"pytest ended in {nodeid}", *self.place_of(location))
@@ -36,7 +39,8 @@ class Reporter:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         # `pytest.exit` can end a session early with any status.
-        left = 0 if session.config.option.collectonly else session.testscollected - self.finished
+        left = (session.testscollected if self.runs_tests else 0) - self.finished
+        runner.end_tests()
         if session.testsfailed or (left <= 0 and exitstatus not in _CUT_SHORT):
             self.mark.clear()
         elif left > 0:
@@ -53,11 +57,8 @@ class Reporter:
             self.write(report)
 
     def write(self, report: Any) -> None:
-        record = {"process": os.getpid(), "test": report.nodeid, "outcome": report.outcome}
-        if report.failed:
-            record |= self.describe_failure(report)
-        with self.path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(record) + "\n")
+        failure = self.describe_failure(report) if report.failed else {}
+        runner.report(report.nodeid, report.outcome, **failure)
 
     def describe_failure(self, report: Any) -> dict[str, object]:
         """The error, and its line if that is in the test's own file. Else the test's first line."""
@@ -81,6 +82,6 @@ def pytest_addoption(parser: Any) -> None:
 
 def pytest_sessionstart(session: Any) -> None:
     config = session.config
-    # xdist's workers report through their controller. A pytest that a test starts is not counted.
-    if not hasattr(config, "workerinput") and "PYTEST_CURRENT_TEST" not in os.environ:
+    # xdist's workers report through their controller.
+    if not (hasattr(config, "workerinput") or runner.is_within_tests()):
         config.pluginmanager.register(Reporter(config.rootpath))

@@ -1,6 +1,6 @@
-"""Marks a test runner as running, so that test.run can tell if it never reached its end.
+"""Tells test.run what a test runner did, and whether it reached its end.
 
-An exit status cannot show that: C code may call `exit(0)` in the middle of the tests.
+An exit status cannot show the latter: C code may call `exit(0)` in the middle of the tests.
 """
 
 from __future__ import annotations
@@ -14,6 +14,15 @@ from pathlib import Path
 
 # Read at the start, since a test may clear the environment.
 TRACES = Path(os.environ.get("_KERNELWRIGHT_TRACES", ""))
+# What a process hands down: that it was the first Python, has loaded a library, or is running tests.
+_FIRST, _LOADED, _TESTING = (f"_KERNELWRIGHT_{name}" for name in ("FIRST", "LOADED", "TESTING"))
+
+
+def report(test: str, outcome: str, **failure: object) -> None:
+    """Each outcome is written at once, so that a crash loses none."""
+    record = {"process": os.getpid(), "test": test, "outcome": outcome, **failure}
+    with (TRACES / "reports.jsonl").open("a", encoding="utf-8") as file:
+        file.write(json.dumps(record) + "\n")
 
 
 class Mark:
@@ -33,17 +42,52 @@ class Mark:
             self.path.unlink(missing_ok=True)
 
 
-OF_PROCESS = Mark()
+_OF_PROCESS = Mark()
 
 
-def install() -> None:
-    """A runner is a Python that the test command starts. Its own children may end as they like."""
+def is_within_tests() -> bool:
+    """What a test starts is not counted, and may end as it likes."""
+    return _TESTING in os.environ
+
+
+def start_tests() -> None:
+    os.environ[_TESTING] = "1"
+
+
+def end_tests() -> None:
+    os.environ.pop(_TESTING, None)
+
+
+def release_process() -> None:
+    """For a runner that is the whole program, and knows its own end better."""
+    _OF_PROCESS.clear()
+
+
+def install(build_folder: str) -> None:
+    """A runner is the Python that the command starts, and behind a launcher the first to load a library.
+
+    Other Pythons are helpers of these, which may be stopped at any time.
+    """
     own = str(os.getpid())
-    is_child = os.environ.setdefault("_KERNELWRIGHT_RUNNER", own) != own
     # A shell starts a background job, such as a server for the tests, with SIGINT ignored.
-    if is_child or signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    is_in_background = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+    is_worker = "--multiprocessing-fork" in sys.orig_argv or "multiprocessing" in sys.orig_argv[-1]
+    if is_in_background or is_worker or is_within_tests() or os.environ.get(_LOADED, own) != own:
         return
-    OF_PROCESS.set(f"`{' '.join(['python', *sys.orig_argv[1:]])[:100]}` did not reach its end")
-    atexit.register(OF_PROCESS.clear)
-    # Programs that pip installs, such as cmake, start as a Python that replaces itself.
-    sys.addaudithook(lambda event, _: OF_PROCESS.clear() if event == "os.exec" else None)
+    cause = f"`{' '.join(['python', *sys.orig_argv[1:]])[:100]}` did not reach its end"
+    if os.environ.setdefault(_FIRST, own) == own:
+        _OF_PROCESS.set(cause)
+
+    def watch(event: str, arguments: tuple[object, ...]) -> None:
+        if event == "os.exec":
+            # Programs that pip installs, such as cmake, start as a Python that replaces itself.
+            _OF_PROCESS.clear()
+        elif event in ("import", "ctypes.dlopen") and _LOADED not in os.environ:
+            file = arguments[event == "import"]
+            if isinstance(file, str | Path) and os.path.realpath(file).startswith(build_folder):
+                os.environ[_LOADED] = own
+                if os.getpid() == _OF_PROCESS.process and not is_within_tests():
+                    _OF_PROCESS.set(cause)
+
+    atexit.register(_OF_PROCESS.clear)
+    sys.addaudithook(watch)

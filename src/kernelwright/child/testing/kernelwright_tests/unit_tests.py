@@ -1,0 +1,54 @@
+"""Reports the outcomes of unittest's runner, and its end."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from types import ModuleType
+from typing import Any
+
+from . import runner
+
+_numbers = itertools.count()
+
+
+def watch(module: ModuleType) -> None:
+    """`module` is `unittest.runner`."""
+    original = module.TextTestRunner.run
+
+    @functools.wraps(original)
+    def run(self: Any, test: Any) -> Any:
+        if runner.is_within_tests():
+            return original(self, test)
+        mark = runner.Mark()
+        mark.set("unittest did not reach its end")
+        runner.start_tests()
+        try:
+            result = original(self, test)
+        finally:
+            runner.end_tests()
+        _report(result)
+        if not (result.shouldStop and result.wasSuccessful()):
+            mark.clear()
+        return result
+
+    module.TextTestRunner.run = run
+
+
+def _report(result: Any) -> None:
+    def name_of(test: Any) -> str:
+        # A subtest counts as its test.
+        return str(getattr(test, "test_case", test).id())
+
+    (runner.TRACES / "reports.jsonl").touch()
+    unexpected = ((test, "it was expected to fail") for test in result.unexpectedSuccesses)
+    failed = {name_of(test): text for test, text in (*result.errors, *result.failures, *unexpected)}
+    skipped = {name_of(test) for test, _ in (*result.skipped, *result.expectedFailures)}
+    for name, text in failed.items():
+        message = text.strip().rpartition("\n")[2][:300]
+        runner.report(name, "failed", file=None, line=None, message=message)
+    for name in skipped:
+        runner.report(name, "skipped")
+    # unittest does not list those that passed.
+    for _ in range(result.testsRun - len(skipped | failed.keys())):
+        runner.report(str(next(_numbers)), "passed")
