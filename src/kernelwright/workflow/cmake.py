@@ -34,7 +34,7 @@ def configure_for(run: Run, call: CMakeCall, backend: Backend) -> Configured:
     with folders.lock_folder(folder, run.root, 2 * limit, run.progress):
         machine = machine_for(torch, toolkit, targets, folder)
         try:
-            return configure(call, machine, folder, limit, run.progress)
+            return configure(call, machine, folder, run.copy, limit, run.progress)
         except Failure as failure:
             if backend is ROCM and failure.finding.subject == "HIP":
                 run.toolchain(ROCM)  # If ROCm is missing, the project is not to blame.

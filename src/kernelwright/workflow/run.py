@@ -61,6 +61,8 @@ class Run:
     stage: str = ""
     # Replaces the project's usual build folder.
     output: Path | None = None
+    # The copy of a pushed commit that holds the project. It is cleaned for each push.
+    copy: Path | None = None
     # Whether a later stage of this run builds the project, as in `doctor`.
     will_build: bool = False
     # How build scripts are run while their edits are tried.

@@ -9,8 +9,15 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.files import read_if_present, read_record, read_text, remove, write_record
+from kernelwright.files import (
+    read_if_present,
+    read_record,
+    read_text,
+    remove,
+    write_if_changed,
+    write_record,
+)
+from kernelwright.project.cmake import dependencies
 from kernelwright.project.model import SOURCE_SUFFIXES, absolute
 
 # The modules that download. A trace of them shows their folders, wherever a project puts those.
@@ -18,8 +25,6 @@ _DOWNLOADERS = ("FetchContent.cmake", "ExternalProject.cmake")
 _FOLDER = re.compile(
     r'\b(?:(?:_EP_)?(?:SOURCE|SUBBUILD|DOWNLOAD|STAMP|TMP)|_EP_BINARY)_DIR(?:;| +")([^;"]+)'
 )
-# As a sub-build names them, and as CMake does since its policy CMP0168.
-_STAMPS = ("*-populate-prefix/src/*-stamp/*-populate-download", "download.stamp")
 _CODE = (*SOURCE_SUFFIXES, ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
 # Where CMake writes the programs by which it recognises a compiler.
 _CMAKES_OWN = re.compile(r"CompilerId\w+")
@@ -30,39 +35,47 @@ def trace_options(build: Path) -> list[str]:
     return [*options, *(f"--trace-source={name}" for name in _DOWNLOADERS)]
 
 
-def clear(build: Path, limit: float) -> None:
-    """A cached default, or a header that is no longer generated, must not outlive its cause."""
+def clear(build: Path, copy: Path | None, cmake: str, limit: float) -> None:
+    """A cached default, or a header that is no longer generated, must not outlive its cause.
+
+    A dependency outside the folder may hold the user's work, so no step of it is repeated while it
+    is there. One in `copy`, a pushed commit's, has just been cleaned away.
+    """
     downloads = _downloads(build)
+    log = build / ".ninja_log"
+    _keep_download_steps(log, downloads)
     above = {parent for folder in downloads for parent in folder.parents}
     pending = [build]
     while pending:
         for entry in pending.pop().glob("*"):
-            if entry in downloads:
+            if entry in downloads or entry == log:
                 continue
             if entry in above and not entry.is_symlink():
                 pending.append(entry)
             else:
                 remove(entry)
-    # A link may lead to a checkout of the user's.
-    for folder in (each for each in downloads if build.resolve() in each.resolve().parents):
-        _undo_patch(folder, limit)
+    for dependency in dependencies.found_in(downloads):
+        # A link may lead to a checkout of the user's.
+        source = dependency.source.resolve()
+        if build.resolve() in source.parents:
+            dependencies.restore(dependency, cmake, limit)
+        elif not any(source.glob("*")) or (copy and copy.resolve() in source.parents):
+            dependencies.download_again(dependency)
 
 
-def _undo_patch(folder: Path, limit: float) -> None:
-    """A PATCH_COMMAND must meet the files as they came: it may have changed, or work only once."""
-    if (folder / ".git").is_dir():
-        env = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"))
-        git = ["git", "--git-dir=.git", "--work-tree=."]
-        for words in (["reset", "--hard", "--recurse-submodules"], ["clean", "-fdx"]):
-            process.run([*git, *words], limit=limit, cwd=folder, env=env)
-    # Without its stamps FetchContent unpacks and patches again, but does not clone again.
-    is_patched = "PATCH_COMMAND" in read_if_present(folder / "CMakeLists.txt") or any(
-        re.search("^command=.", read_text(file), re.MULTILINE)
-        for file in folder.glob("*-patch-info.txt")
-    )
-    for pattern in _STAMPS if is_patched else ():
-        for stamp in folder.glob(pattern):
-            remove(stamp)
+def _keep_download_steps(log: Path, downloads: Collection[Path]) -> None:
+    """Ninja repeats each step that its log lacks, and a repeated download empties its folder.
+
+    An ExternalProject is still configured, built and installed again: what that made may be gone.
+    """
+    header, *lines = read_if_present(log).splitlines(keepends=True) or [""]
+
+    def is_kept(line: str) -> bool:
+        outputs = (log.parent / name for name in line.split("\t")[3:4])
+        return any(p.parent in downloads and not p.name.endswith("-configure") for p in outputs)
+
+    if header:
+        write_if_changed(log, "".join([header, *filter(is_kept, lines)]))
 
 
 def generated_code(build: Path) -> dict[Path, str]:
@@ -84,7 +97,9 @@ def _trace(build: Path) -> Path:
 def _downloads(build: Path) -> Collection[Path]:
     """Those of every run so far: the last may have failed before it came to them."""
     record = build.with_name("downloads.json")
-    inside = (path.relative_to(build) for path in _traced(build) if build in path.parents)
+    # A folder from before there was a record has only those in FetchContent's default place.
+    seen = (*_traced(build), *build.glob("_deps/*-subbuild"))
+    inside = (path.relative_to(build) for path in seen if build in path.parents)
     names = sorted({*(read_record(record) or ()), *map(str, inside)})
     write_record(record, names)
     return {build / name for name in names}

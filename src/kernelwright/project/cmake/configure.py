@@ -33,9 +33,14 @@ _OURS = re.compile(
 
 
 def configure(
-    call: CMakeCall, machine: Machine, folder: Path, limit: float, progress: Progress
+    call: CMakeCall,
+    machine: Machine,
+    folder: Path,
+    copy: Path | None,
+    limit: float,
+    progress: Progress,
 ) -> Configured:
-    """The caller must have locked `folder`."""
+    """The caller must have locked `folder`. `copy` holds the project, if that is a pushed commit."""
     cmake = process.own_program("cmake")
     if cmake is None:
         cause = "CMakeLists.txt was not read: CMake is not installed."
@@ -49,7 +54,7 @@ def configure(
     own_env = {name: text.replace(_BUILD_FOLDER, str(folder)) for name, text in call.env}
     env = {**machine.env, **{k: v for k, v in own_env.items() if machine.env.get(k) is None}}
     progress(Update(doing="CMake configures the project"))
-    build_folder.clear(build, limit)
+    build_folder.clear(build, copy, cmake, limit)
     write_if_changed(build / ".cmake/api/v1/query/codemodel-v2", "")
     result = process.run(command, limit=limit, cwd=folder, env=env, log=log)
     if not result.ok:

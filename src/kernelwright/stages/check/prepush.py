@@ -98,7 +98,8 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
             return
         try:
             options = {**run.settings.options, "project": str(root), "python": str(run.python)}
-            pushed = Run(read_settings(options), run.progress, run.stage, output=home / "build")
+            settings = read_settings(options)
+            pushed = Run(settings, run.progress, run.stage, output=home / "build", copy=tree)
             checkout = Checkout(tree.resolve(), home.resolve(), git.worktrees())
             yield from map(pushed.at_origins, _build(pushed, check_id, changes, checkout))
             yield from _run_stages(pushed, check_id)
