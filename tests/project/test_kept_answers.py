@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from kernelwright.backends import CPU
-from kernelwright.files import cache_of, link
+from kernelwright.files import cache_of, link, write_if_changed
 from kernelwright.project import evaluate, kept_answers
 from support import write_files
 
@@ -31,6 +31,17 @@ seen = [
 ]
 setup(ext_modules=[CppExtension(repr(seen), [])], cmdclass={"build_ext": BuildExtension})
 """
+NAMED_BY = """\
+import {0}
+from setuptools import setup
+from torch.utils.cpp_extension import CppExtension
+setup(ext_modules=[CppExtension(str({0}.{1}), [])])
+"""
+
+
+def name_in(script):
+    found = evaluate.evaluate_script(script, CPU, None, (), Path(sys.executable), 60, has_gpu=False)
+    return found.declared[0]["name"]
 
 
 @pytest.fixture
@@ -46,9 +57,7 @@ def read(project, monkeypatch):
 
     def declared():
         runs.clear()
-        script, python = project.root / "setup.py", Path(sys.executable)
-        found = evaluate.evaluate_script(script, CPU, None, (), python, 60, has_gpu=False)
-        return found.declared[0]["name"], bool(runs)
+        return name_in(project.root / "setup.py"), bool(runs)
 
     return declared
 
@@ -76,6 +85,26 @@ def test_each_thing_that_the_script_looked_at_has_it_run_again(read, project, mo
         assert now != before
         before = now
     assert read() == (before, False)
+
+
+def test_a_pth_file_that_leads_elsewhere_has_the_script_run_again(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("KERNELWRIGHT_CACHE_DIR", str(tmp_path / "away/cache"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    start = f"import site\nsite.addsitedir({str(tmp_path / 'site')!r})"
+    libraries = {f"{name}/library.py": f"NAME = {name!r}" for name in ("one", "two")}
+    write_files(tmp_path, {"site/sitecustomize.py": start, "away/file": "", **libraries})
+    script = project.write({"setup.py": NAMED_BY.format("library", "NAME")}).root / "setup.py"
+    for name in ("one", "one", "two"):
+        write_if_changed(tmp_path / "site/library.pth", str(tmp_path / name))
+        assert name_in(script) == name
+    assert list(cache_of("facts").glob("script-*"))
+
+
+def test_a_project_under_a_folder_of_packages_is_not_taken_for_a_library(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERNELWRIGHT_CACHE_DIR", str(tmp_path / "away/cache"))
+    name = "python-packages/demo/setup.py"
+    write_files(tmp_path, {name: NAMED_BY.format("time", "time_ns()"), "away/file": ""})
+    assert name_in(tmp_path / name) != name_in(tmp_path / name)
 
 
 KNOWS_MORE = [

@@ -7,6 +7,7 @@ other, such as the clock's or one of an extension module, has the script run aga
 from __future__ import annotations
 
 import re
+import sys
 import sysconfig
 from functools import cache
 from types import FrameType, ModuleType
@@ -23,7 +24,8 @@ _FOLLOWED = re.compile(
     r"posix\.(l?stat|fstat|access|readlink|open|close|listdir|scandir|is_(dir|file|symlink)|__exit__"
     r"|fspath|_path_\w+|getcwdb?|chdir|(put|unset)env|uname|cpu_count|getuid)"
 )
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_INSTALLED = (name for name in sys.path if name.endswith(("/site-packages", "/dist-packages")))
+_LIBRARIES = tuple(f"{folder}/" for folder in (sysconfig.get_path("stdlib"), *_INSTALLED))
 
 
 def is_harmless(function: Any) -> bool:
@@ -41,7 +43,7 @@ def is_for_the_script(caller: FrameType | None) -> bool:
         if caller.f_globals.get("__package__") == __package__ or "<frozen importlib" in file:
             return False
         if caller.f_code.co_name == "<module>" and not file.startswith("<"):
-            return not (file.startswith(_STANDARD_LIBRARY) or "-packages/" in file)
+            return not file.startswith(_LIBRARIES)
         caller = caller.f_back
     return True
 

@@ -35,6 +35,11 @@ class Footprint:
         self.paths: dict[str, set[str]] = {kind: set() for kind in kinds}
         self.is_complete = True
         self.modules_before = set(sys.modules) - _OF_TORCH
+        # Python has read these as it started. They say where packages, such as editable ones, are.
+        for folder in sys.path[1:]:
+            for pattern in ("*.pth", "__editable__*.py"):
+                for path in pathlib.Path(folder).glob(pattern):
+                    self.note("read", path)
 
     def start(self) -> None:
         # Python has no audit event for these. Some versions also keep them in classes.
