@@ -102,6 +102,50 @@ def test_a_list_that_cmake_reads_is_read_at_each_push(create):
     assert "csrc/b.cpp:1: [build-error]" in refusal(clone)
 
 
+def test_a_file_of_this_machine_that_cmake_or_a_script_reads_is_refused(project, create):
+    local = project.root.resolve() / "local"
+    files = {f"local/{name}": "" for name in ("included", "configured", "opened")}
+    clone = create({".gitignore": "local/", **files})
+    lists = f"""
+        cmake_minimum_required(VERSION 3.19)
+        project(demo CXX)
+        include({local}/included)
+        configure_file({local}/configured made.h)
+        add_library(demo SHARED csrc/a.cpp)
+    """
+    clone.commit({"CMakeLists.txt": lists})
+    assert re.findall(r"reads \S*/(\w+), outside", refusal(clone)) == ["configured", "included"]
+    (project.root / "CMakeLists.txt").unlink()
+    clone.commit({"setup.py": SETUP, "helper.py": f"flags = open('{local}/opened').readlines()"})
+    assert re.findall(r"reads \S*/(\w+), outside", refusal(clone)) == ["opened"]
+
+
+def test_a_dependency_that_cmake_puts_among_the_sources_is_fetched_for_each_push(project, create):
+    lists = """
+        cmake_minimum_required(VERSION 3.19)
+        project(demo CXX)
+        include(FetchContent)
+        FetchContent_Declare(dep URL ${CMAKE_SOURCE_DIR}/csrc SOURCE_DIR ${CMAKE_SOURCE_DIR}/dep)
+        FetchContent_MakeAvailable(dep)
+        add_library(demo SHARED dep/a.cpp)
+    """
+    clone = create({"CMakeLists.txt": lists, "dep/.gitkeep": ""})
+    assert "PASS " in clone.push("main:topic").stdout
+    clone.commit({"csrc/a.cpp": "#error broken"})
+    assert "dep/a.cpp:1: [build-error]" in refusal(clone)
+
+
+def test_a_strict_hook_lets_notes_and_web_pages_through(project, create):
+    clone = create({})
+    assert project.run("hooks.install", "--strict", GIT_CONFIG_GLOBAL="/dev/null").code == 0
+    clone.git("notes", "add", "-m", "a note")
+    clone.git("switch", "--orphan", "gh-pages")
+    clone.commit({"index.html": "", "downloads/1/example.cpp": ""})
+    clone.git("switch", "main")
+    said = clone.push("refs/notes/commits", "gh-pages").stdout
+    assert said.count("not checked: this commit holds no extension") >= 2
+
+
 def test_a_link_that_leaves_the_commit_is_broken_unless_it_leads_to_the_system(project, create):
     clone = create({".gitignore": "local/", "local/a.h": "", "../beside/a.h": "", "own/a.h": ""})
     links = {

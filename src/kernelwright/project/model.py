@@ -270,6 +270,8 @@ class Configured:
     generated: Mapping[Path, str]
     # Those given with -D that no CMake code has read.
     unused_variables: tuple[str, ...]
+    # The files that it included or configured, by real path, but for CMake's own.
+    inputs: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -283,7 +285,7 @@ class Project:
     warnings: tuple[Finding, ...] = ()
     # Problems that would fail the project's own build. Its sources can still be compiled.
     faults: tuple[Finding, ...] = ()
-    # The run of its build script, if one describes it. Of CMake's run nothing is known.
+    # The run of its build script, if one describes it. Of CMake's run only the files are known.
     script: ScriptRun | None = None
     # Whether no file says what is built, so that its extension is only what its folders hold.
     is_guess: bool = False

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from kernelwright import process
 from kernelwright.builder.ledger import Ledger
 from kernelwright.builder.plan import Plan
 from kernelwright.checks import Code, Finding
@@ -17,6 +19,8 @@ from kernelwright.files import cache_dir, link
 # Any machine may have installed a library here.
 _SYSTEM = (Path("/usr"), Path("/opt"))
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+# Python and setuptools read these of every installed package, and an editable one is in its checkout.
+_OF_A_PACKAGE = re.compile(r"\.pyc?$|\.(egg|dist)-info(/|$)")
 _FIX = "Commit the file itself, and name it by a relative path that stays in the repository."
 
 
@@ -72,9 +76,10 @@ def blame_link(finding: Finding, links: Mapping[Path, Path], root: Path) -> Find
     return finding
 
 
-def local_inputs(plan: Plan, checkout: Checkout) -> Iterator[Finding]:
+def local_inputs(plan: Plan, opened: Iterable[str], checkout: Checkout) -> Iterator[Finding]:
     """What the compiler or linker read in a working tree, or by an absolute `#include`.
 
+    `opened` are the real paths that CMake or a build script read, or tried to.
     Any other folder that a flag names is taken for an installed library.
     """
     outputs = (*(step.output for step in plan.compiles), plan.library.name)
@@ -82,7 +87,7 @@ def local_inputs(plan: Plan, checkout: Checkout) -> Iterator[Finding]:
     names = set().union(*{group for entry in entries for group in (entry.own, entry.shared)})
     includes = (name for facts in plan.scan.originals.facts.values() for name in facts.names)
     absolute = {Path(os.path.realpath(name[1:])) for name in includes if name[1] == "/"}
-    installed = (checkout.home, cache_dir(), *plan.links.values())
+    installed = (checkout.home, cache_dir(), process.CHILD_PROGRAMS, *plan.links.values())
     tops = [Path(os.path.realpath(top)) for top in installed]
     # A repository may itself lie in an installation, such as a ROCm under /usr.
     tops = [top for top in tops if not any(each.is_relative_to(top) for each in checkout.worktrees)]
@@ -95,6 +100,7 @@ def local_inputs(plan: Plan, checkout: Checkout) -> Iterator[Finding]:
         return folder in tops or is_marked or is_installed(folder.parent)
 
     read = {os.path.realpath(plan.mirror.original(name) or plan.folder / name) for name in names}
+    read |= {name for name in opened if not _OF_A_PACKAGE.search(name) and Path(name).is_file()}
     for path in map(Path, sorted(read)):
         is_named = path in absolute and not checkout.is_the_systems(path)
         if (is_named or checkout.is_in_a_worktree(path)) and not is_installed(path.parent):

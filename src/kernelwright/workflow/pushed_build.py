@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import replace
 
 from kernelwright.backends import CPU, Backend
@@ -66,6 +66,7 @@ def _build_for(
 ) -> Iterator[Check]:
     project = run.read_project(backend)
     is_alone = len(project.extensions) == 1
+    opened = project.script.opened if project.script else ()
     if project.faults:
         yield problem(f"{check_id}:{backend}:project", project.faults)
     for extension in project.extensions:
@@ -82,11 +83,13 @@ def _build_for(
         target = target_for(run, own, extension.archs, host_compiler=extension.host_compiler)
         limited, target, _ = within_limits(extension, target)
         affected = affected_sources(project, limited, changes)
-        yield from _build(run, Job(check_id, limited, target, name), affected, checkout)
+        yield from _build(run, Job(check_id, limited, target, name), affected, opened, checkout)
 
 
-def _build(run: Run, job: Job, sources: frozenset[Source], checkout: Checkout) -> Iterator[Check]:
-    """`sources` are those that the push is known to affect."""
+def _build(
+    run: Run, job: Job, sources: frozenset[Source], opened: Collection[str], checkout: Checkout
+) -> Iterator[Check]:
+    """`sources` are those that the push is known to affect, and `opened` what describes the build."""
     with prepare_build(job.extension, job.target, run.build_options) as plan:
         affected = [step for step in plan.compiles if step.source in sources]
         others = [step for step in plan.compiles if step.source not in sources]
@@ -96,7 +99,7 @@ def _build(run: Run, job: Job, sources: frozenset[Source], checkout: Checkout) -
             return
         can_link = yield from _compile_others(job, plan, others)
         linked = list(build_library(job, plan)) if can_link else []
-        if findings := list(local_files.local_inputs(plan, checkout)):
+        if findings := list(local_files.local_inputs(plan, opened, checkout)):
             yield problem(job.id("inputs"), findings)
             return
         # The library is in a copy of the commit, so it is no artifact of the user's.

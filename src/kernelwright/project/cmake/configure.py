@@ -26,6 +26,7 @@ from kernelwright.toolchain.host import find_ninja
 
 # What child/describing/cmake_call.py writes for setuptools' build folder.
 _BUILD_FOLDER = "<build>"
+_REPLIES = ".cmake/api/v1/reply"
 # A project's own build would choose these for its machine, and ours are those of this one.
 _OURS = re.compile(
     r"-D(CMAKE_(MAKE_PROGRAM|CUDA_COMPILER|EXPORT_COMPILE_COMMANDS|\w+_LAUNCHER)|Torch_DIR)[:=]"
@@ -55,7 +56,8 @@ def configure(
     env = {**machine.env, **{k: v for k, v in own_env.items() if machine.env.get(k) is None}}
     progress(Update(doing="CMake configures the project"))
     build_folder.clear(build, copy, cmake, limit)
-    write_if_changed(build / ".cmake/api/v1/query/codemodel-v2", "")
+    for kind in ("codemodel-v2", "cmakeFiles-v1"):
+        write_if_changed(build / ".cmake/api/v1/query" / kind, "")
     result = process.run(command, limit=limit, cwd=folder, env=env, log=log)
     if not result.ok:
         raise configure_failure(result, call.source)
@@ -74,15 +76,24 @@ def configure(
         default_standards=dict(_default_standards(build)),
         generated=build_folder.generated_code(build),
         unused_variables=_unused_variables(read_if_present(log)),
+        inputs=_inputs(build, call.source),
     )
 
 
 def _targets(build: Path) -> Iterator[Mapping[str, Any]]:
-    replies = build / ".cmake/api/v1/reply"
-    index = _load(max(replies.glob("index-*.json")))
-    model = _load(replies / index["reply"]["codemodel-v2"]["jsonFile"])
-    for target in model["configurations"][0]["targets"]:
-        yield _load(replies / target["jsonFile"])
+    for target in _reply(build, "codemodel-v2")["configurations"][0]["targets"]:
+        yield _load(build / _REPLIES / target["jsonFile"])
+
+
+def _inputs(build: Path, source: Path) -> frozenset[str]:
+    listed = _reply(build, "cmakeFiles-v1")["inputs"]
+    theirs = (each for each in listed if not (each.get("isCMake") or each.get("isGenerated")))
+    return frozenset(os.path.realpath(source / each["path"]) for each in theirs)
+
+
+def _reply(build: Path, kind: str) -> Any:
+    index = _load(max((build / _REPLIES).glob("index-*.json")))
+    return _load(build / _REPLIES / index["reply"][kind]["jsonFile"])
 
 
 def _load(path: Path) -> Any:

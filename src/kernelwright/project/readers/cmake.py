@@ -129,7 +129,9 @@ def _project(
         *_unused(request, configured, _label(driver, request)),
         *warnings,
     )
-    project = Project(origin, extensions, warnings=found, script=ScriptRun())
+    setup = run_of_setup(request, request.backend) or ScriptRun()
+    script = ScriptRun(opened=configured.inputs | setup.opened)
+    project = Project(origin, extensions, warnings=found, script=script)
     return project if extensions else None
 
 

@@ -84,7 +84,8 @@ def _check_push(run: Run, check_id: str, push: _Push, remote: str | None) -> Ite
     # The prefix is asked for first, since that fails outside a repository.
     prefix, tip = git.prefix, git.commit(push.ours)
     if tip is None:
-        yield Check(check_id, "skip", "not checked: this ref does not point to a commit")
+        summary = "not checked: this ref does not point to a commit"
+        yield Check(check_id, "skip", summary, cannot_apply=True)
         return
     changes = git.changes(tip, push.theirs, remote)
     home = run.build_dir / f"prepush-{digest(run.root)[:8]}"
@@ -114,18 +115,27 @@ def _build(
     try:
         yield from catch_failures(check_id, build_pushed(pushed, check_id, changes, checkout))
     except NoProject as error:
-        names = (Path(change.name) for change in changes or ())
-        is_touched = changes is None or any(
-            name.suffix in SOURCE_SUFFIXES or str(name) in DESCRIPTIONS for name in names
-        )
-        # With sources still there, the extension was more likely lost than taken out.
-        if is_touched and any(p.suffix in SOURCE_SUFFIXES for p in sources_under([pushed.root])):
+        if _has_lost_its_extension(pushed.root, changes):
             cause = str(error).replace(str(pushed.root), "This commit")
             yield problem(
                 check_id, [Finding(Code.MISSING_SOURCE, cause, "Correct it, and commit.")]
             )
         else:
             yield _no_extension(check_id)
+
+
+def _has_lost_its_extension(root: Path, changes: Sequence[Change] | None) -> bool:
+    """With sources still there, it was more likely lost than taken out.
+
+    A branch of web pages may have sources too, but nothing in it says that they are built.
+    """
+    names = (Path(change.name) for change in changes or ())
+    touched = [n for n in names if n.suffix in SOURCE_SUFFIXES or str(n) in DESCRIPTIONS]
+    if any((root / name).exists() for name in DESCRIPTIONS):
+        is_suspect = changes is None or bool(touched)
+    else:
+        is_suspect = not all((root / name).exists() for name in touched)
+    return is_suspect and any(path.suffix in SOURCE_SUFFIXES for path in sources_under([root]))
 
 
 def _failures_as_checks(check_id: str, checks: Iterator[Check]) -> Iterator[Check]:
@@ -137,7 +147,7 @@ def _failures_as_checks(check_id: str, checks: Iterator[Check]) -> Iterator[Chec
 
 
 def _no_extension(check_id: str) -> Check:
-    return Check(check_id, "skip", "not checked: this commit holds no extension")
+    return Check(check_id, "skip", "not checked: this commit holds no extension", cannot_apply=True)
 
 
 def _run_stages(pushed: Run, check_id: str) -> Iterator[Check]:
