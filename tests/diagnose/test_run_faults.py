@@ -23,6 +23,8 @@ LOGS = {
     "out-of-bounds": {
         f"{FAULT.format('0x1000')}\n{FAULT.format('(nil)')}\n{ABORTED}": "Page not present",
         QUEUE.format("HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION: The agent ..."): "test.run",
+        f"test_a.py::test_a PASSED [ 50%]{FAULT.format('0x1000')}": "Page not present",
+        f"{FAULT.format('0x1000')} a.py:1: UserWarning: slow": "Page not present",
         "[rank1]: RuntimeError: HIP error: an illegal memory access was encountered": "test.run",
     },
     "launch-failed": {
@@ -42,6 +44,9 @@ LOGS = {
         "torch.OutOfMemoryError: HIP out of memory. Tried to allocate 2.00 GiB.": "The GPU ran",
         "traceback : Signal 9 (SIGKILL) received by PID 71": "A process ran",
     },
+    "file-system": {
+        f"rocBLAS error: Cannot read /v/TensileLibrary.dat: Permission denied\n{ABORTED}": "can read"
+    },
     "gpu-selection": {"RuntimeError: HIP error: invalid device ordinal": "env.gpus"},
     "run-failed": {
         "HW Exception by GPU node-1 (Agent handle: 0x55d0) reason :ECC": "hardware",
@@ -53,6 +58,13 @@ LOGS = {
         "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:": "SIGABRT",
         "[gw1] node down: Not properly terminated\nworker 'gw1' crashed while running 't'": "`-n`",
         "##[error]Process completed with exit code 139.": "SIGSEGV",
+        "test_a.py ..Fatal Python error: Aborted": "SIGABRT",
+        "The following tests FAILED:\n\t  1 - k (SEGFAULT)": "SIGSEGV",
+        "[ 123.4] python[71]: segfault at 0 ip 00007f sp 00007ffc error 4 in liba.so": "SIGSEGV",
+        "==71==ERROR: AddressSanitizer: heap-use-after-free on address 0x6": "heap-use-after-free",
+        "malloc(): corrupted top size": "corrupted top size",
+        "double free or corruption (!prev)": "double free",
+        "GPU core dump created: gpucore.71": "does not say which",
     },
 }
 
@@ -102,6 +114,67 @@ def test_a_real_crash_of_python(tmp_path):
     assert (finding.code, "SIGSEGV" in finding.cause) == ("run-failed", True)
 
 
+ABORTS = r"""
+#include <cassert>
+#include <cstdlib>
+#include <cstring>
+#include <stdexcept>
+int main(int, char **argv) {
+  char small[8];
+  void *block = malloc(8);
+  switch (argv[1][0]) {
+    case '0': throw std::range_error("odd");
+    case '1': assert(!block);
+    case '2': free(block); free(block); break;
+    case '3': strcpy(small, argv[1]); break;
+    case '4': std::terminate();
+  }
+}
+"""
+
+
+def test_real_aborts_without_the_word_of_a_shell(tmp_path):
+    (tmp_path / "a.cpp").write_text(ABORTS)
+    subprocess.run(["g++", "-w", "-fstack-protector-all", "a.cpp"], cwd=tmp_path, check=True)
+    causes = ("std::range_error", "a.cpp:11", "double free", "stack smashing", "without an active")
+    for number, words in enumerate(causes):
+        run = subprocess.run(["./a.out", str(number) * 20], capture_output=True, cwd=tmp_path)
+        (finding,) = check_of(tmp_path, run.stderr.decode()).findings
+        assert (finding.code, words in finding.cause) == ("run-failed", True)
+
+
+MENTIONS = """
+import pytest
+
+@pytest.mark.parametrize("text", ["HIP error: invalid device function"])
+def test_a(text):
+    if "No HIP GPUs are available" in text:
+        return
+
+    assert "no kernel image is available" in "another"
+
+def test_b():
+    known = ["Memory access fault by GPU node-1", 1 / 0]
+"""
+
+
+@pytest.mark.parametrize("style", ["long", "short", "native"])
+def test_the_source_that_pytest_quotes_is_no_evidence(tmp_path, style):
+    (tmp_path / "test_a.py").write_text(MENTIONS)
+    command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", f"--tb={style}"]
+    log = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path).stdout
+    for prefix in ("", "2026-01-01T00:00:00.0000000Z ", "  "):
+        lines = "".join(prefix + line for line in log.splitlines(keepends=True))
+        assert [each.code for each in check_of(tmp_path, lines).findings] == ["build-error"]
+        lines += prefix + NO_FUNCTION
+        assert [each.code for each in check_of(tmp_path, lines).findings] == ["arch-missing"]
+
+
+def test_nor_is_the_source_under_an_error_of_nvcc(tmp_path):
+    log = 'a.cu(3): error: expected a ";"\n    puts("no kernel image is available")\n    ^'
+    assert [each.code for each in check_of(tmp_path, log).findings] == ["build-error"]
+
+
 def test_a_signal_does_not_hide_the_error_before_it(tmp_path):
     findings = check_of(tmp_path, f"ValueError: odd size\n{ABORTED}").findings
     assert [finding.code for finding in findings] == ["build-error", "run-failed"]
@@ -124,6 +197,9 @@ def test_a_compiler_that_crashes_is_not_taken_for_the_program(tmp_path):
         "a.py:1: UserWarning: retrying after HIP out of memory. Tried to allocate 2.00 GiB.",
         "-- Installing: /opt/rocm/lib/rocblas/library/TensileLibrary_lazy_gfx942.dat",
         '    7 |   puts("Memory access fault by GPU node-1");',
+        'Maps "invalid device function" to advice ... ok',
+        "Step 3/5 : RUN grep -rn hipErrorNoBinaryForGpu .\na.cpp:12:    case hipErrorNoBinaryForGpu:",
+        'a.py:1: UserWarning: slow\n  warn("slow" if a else "no kernel image is available")',
         "/tmp/pip-build-env-a1/overlay/lib/python3.12/site-packages/torch/include",
     ],
 )

@@ -23,7 +23,8 @@ _ERROR = re.compile(
 _FAILED = re.compile(
     r"^(?:ERROR|FAIL(?:ED)?|FATAL|Killed|Aborted|Terminated|KeyboardInterrupt)\b"
     r"|\[(?:ERROR|FAILED)\]|LLVM ERROR:|^E: |^TIMEOUT \S|sh: (?:line )?\d+: \S{1,200}: not found"
-    r"|build stopped|make(?:\[\d+\])?: \*\*\*|CMake Error|Segmentation fault|core dumped"
+    r"|build stopped|make(?:\[\d+\])?: \*\*\*|CMake Error|[Ss]egmentation fault|core dumped"
+    r"|dumped core|^The following tests FAILED"
     r"|Traceback \(most recent|[Ff]ailed (?:to build|building)|(?:[Bb]uild|Job|Command) failed"
     r"|(?:BUILD|Build) FAILED|Finished: FAILURE|compilation terminated|treated as errors"
     r"|non-zero (?:exit|status|code|return)"
@@ -31,27 +32,42 @@ _FAILED = re.compile(
     r"|(?<![\w.])[1-9]\d{0,8} (?:failed|errors? (?:generated|detected))\b"
 )
 _RELAYED = re.compile(r"subprocess-exited|CalledProcessError|ld returned|linker command failed")
-# A line of source under a warning; git with no version for a setup.py; pip after an installation;
-# the name of a test that did not fail, from pytest or GoogleTest.
+# A line of source, numbered or from grep; a command that Docker or a shell is about to run; git with
+# no version for a setup.py; pip after an installation; the name of a test that did not fail.
 _HARMLESS = re.compile(
-    r"\d+ \| |fatal: (not a git repos|No names found|no tag exactly|No tags)"
+    r"\d+ \| |\S+\.\w{1,3}:\d+:(?:\t|  )|case \w+:"
+    r"|(?:Step \d+/\d+ :|STEP \d+/\d+:|#\d+ \[[^]]*\]) RUN |[+$]+ grep "
+    r"|fatal: (not a git repos|No names found|no tag exactly|No tags)"
     r"|ERROR: pip's dependency resolver"
-    r"|(?:\[gw\d+\] \[ *\d+%\] )?(?:PASSED|SKIPPED|XFAIL) |\S+::.* (?:PASSED|SKIPPED|XFAIL)\b"
+    r"|(?:\[gw\d+\] \[ *\d+%\] )?(?:PASSED|SKIPPED|XFAIL) (?! *\[ *\d+%\])"
     r"|\[ +(?:RUN|OK) +\] "
 )
-_LEVEL = re.compile(r"(?P<warning>WARN|[Ww]arning ?:|DEPRECATION)|ERROR|FAIL|[Ee]rror {0,3}:")
+# What pytest and unittest repeat of a test: its name if it did not fail, its parameters, and the
+# text that it expected. A process that dies writes its last words on the same line.
+_OF_A_TEST = re.compile(
+    r"^\S+::.* (?:PASSED|SKIPPED|XFAIL)(?: \(.*\))?(?: *\[ *\d+%\])?"
+    r"|^.* \.\.\. (?:ok|expected failure|skipped '.*')$"
+    r"|(?<=::)\w+\[.{0,300}?\](?= |$)|^_+ \S+\[.*\] _+$"
+    r"""|(?<=assert )(['"]).{0,300}?\1(?= in )|^E +(?:Expected regex|Regex): .*"""
+    r"""|(?<=AssertionError: )(['"]).{0,300}?\2(?= not found in | does not match )"""
+    r"""|^\w+ = ['"].*['"]$"""
+)
+_LEVEL = re.compile(
+    r"(?P<warning>WARN|[Ww]arning ?:|DEPRECATION)|ERROR|FAIL|[Ee]rror {0,3}:|fault by GPU"
+)
 # Text without any of these has no such line.
 SIGNS = (
     *("rror", "ERROR", "fatal", "FATAL", "Exception", "FAIL", "ailed", "build stopped", ": ***"),
-    *("Killed", "Aborted", "Terminated", "KeyboardInterrupt", "Segmentation fault", "core dumped"),
+    *("Killed", "Aborted", "Terminated", "KeyboardInterrupt", "egmentation fault", "dumped"),
     *("Traceback", "terminated", "non-zero", "exit", "not found", "E: ", "TIMEOUT"),
     *_TRANSLATED,
 )
 _MOST_SHOWN = 8
 
 
-def is_harmless(line: str) -> bool:
-    return bool(_HARMLESS.match(line))
+def evidence_in(line: str) -> str:
+    """The part of a line that can show a fault, without what only mentions one."""
+    return "" if _HARMLESS.match(line) else _OF_A_TEST.sub("", line).strip()
 
 
 def is_warning(line: str) -> bool:
@@ -78,7 +94,11 @@ class LikeliestLines:
     def watch(self, lines: Iterable[str]) -> Iterator[str]:
         for line in lines:
             if line and len(self.lines) < _MOST_SHOWN:
-                if shows_failure(line) and not (is_harmless(line) or is_warning(line)):
+                if (
+                    shows_failure(line)
+                    and shows_failure(evidence_in(line))
+                    and not is_warning(line)
+                ):
                     if not (self.lines or states_error(line)):
                         self.lines += self._before
                     self.lines.append(line[:400])

@@ -67,8 +67,8 @@ def findings_in(
         if isinstance(message, Error):
             finding = _explain(message, known, locate, advice)
             seen.take_error(replace(finding, evidence=message.heading))
-        elif any(map(message.__contains__, SIGNS)) and not failure_signs.is_harmless(message):
-            seen.take_line(message, known)
+        elif any(map(message.__contains__, SIGNS)):
+            seen.take_line(failure_signs.evidence_in(message), known)
         if sum(map(len, (seen.found, *seen.ran))) >= MOST_FINDINGS or seen.errors >= _MOST_ERRORS:
             break
     findings = [*seen.found.values(), *seen.symbols.findings(known, locate)]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
 
 import webencodings
+
+from kernelwright.diagnose.logs.quoted_source import PLACED_ERROR, PythonSource, mark_above_carets
 
 # Longer lines are read in pieces, so that no pattern's time can grow with a line's length.
 _LONGEST_LINE = 2000
@@ -22,19 +23,22 @@ _PREFIXES = re.compile(
     r"|#\d+ \d+\.\d+ |\d+\.\d+ |##\[(?P<level>\w+)\]|\[(?:rank|default)\d+\]:|\[stderr\]|DEBUG "
     r"|[│>] ){0,20}"
 )
-_PLACED_ERROR = re.compile(r"(?<!\S)\S{1,300}[:(]\d{1,9}\)?: (?:fatal )?error")
 _LINES_BEFORE = 60
 # GitHub Actions prints each step's script, with whatever messages that holds, before running it.
 _SCRIPT = re.compile(r"(?<=\dZ )(?:(?:\x1b|\^\[)\[36;1m|##\[group\]Run ).*")
-_REMARK = re.compile(r"[\d)]: (?:warning|note)\b")
-_CARET = re.compile(r"[~ ]*\^[~ ]*")
 
 
 def clean_lines(lines: Iterable[str]) -> Iterator[str]:
+    return mark_above_carets(_without_prefixes(lines, PythonSource()))
+
+
+def _without_prefixes(lines: Iterable[str], source: PythonSource) -> Iterator[str]:
     for line in map(_plain, lines):
         prefix = _PREFIXES.match(line)
         assert prefix
-        text = line[prefix.end() :].rstrip()
+        # pytest's `>` at the failing line takes the place of a space.
+        indent = prefix.end() - len(prefix[0].rstrip(" >"))
+        text = source.mark(line[prefix.end() :].rstrip(), indent)
         # GitHub's mark may be all that makes a line an error, or a warning.
         if prefix["level"] in ("error", "warning") and prefix["level"] not in text.lower():
             text = f"{prefix['level'].upper()}: {text}"
@@ -48,22 +52,13 @@ def read_log(data: Iterable[bytes], signs: Sequence[str], clues: Sequence[str]) 
 
     The first of `clues` that occurs anywhere in the log is also yielded, as a line of its own.
     """
-    return _with_source_marked(_lines_that_matter(data, signs, clues))
-
-
-def _with_source_marked(lines: Iterable[str]) -> Iterator[str]:
-    """nvcc and older compilers quote source under a warning bare. Number it, as newer ones do."""
-    before = ""
-    for line, following in pairwise(chain(lines, [""])):
-        is_source = _CARET.fullmatch(following) and _REMARK.search(before)
-        yield f"0 | {line}" if is_source and not _PLACED_ERROR.search(line) else line
-        before = line
+    return mark_above_carets(_lines_that_matter(data, signs, clues))
 
 
 def _lines_that_matter(
     data: Iterable[bytes], signs: Sequence[str], clues: Sequence[str]
 ) -> Iterator[str]:
-    previous, previous_matters = "", False
+    previous, previous_matters, source = "", False, PythonSource()
     for raw in _blocks(data):
         block = _plain(_SCRIPT.sub("", raw) if "[36;1m" in raw or "]Run " in raw else raw)
         if clue := next((clue for clue in clues if clue in block), None):
@@ -71,9 +66,9 @@ def _lines_that_matter(
             yield clue
         matters = any(sign in block for sign in signs)
         if matters and not previous_matters:
-            yield from clean_lines(previous.splitlines()[-_LINES_BEFORE:])
+            yield from _without_prefixes(previous.splitlines()[-_LINES_BEFORE:], source)
         if matters or previous_matters:
-            yield from clean_lines(filter(None, block.splitlines()))
+            yield from _without_prefixes(filter(None, block.splitlines()), source)
         previous, previous_matters = ("" if previous_matters else block), matters
 
 
@@ -82,7 +77,7 @@ def _later_pieces(line: str) -> Iterator[str]:
     step = _LONGEST_LINE - _OVERLAP
     for start in range(step, len(line) - _OVERLAP, step):
         piece = line[start : start + _LONGEST_LINE]
-        error = _PLACED_ERROR.search(piece) if "error" in piece else None
+        error = PLACED_ERROR.search(piece) if "error" in piece else None
         begin = start + error.start() if error else start
         yield line[begin : begin + _LONGEST_LINE]
 

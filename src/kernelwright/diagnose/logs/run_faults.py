@@ -6,6 +6,8 @@ signal that ends the process. So the rules are in three groups, the most telling
 
 from __future__ import annotations
 
+import re
+
 from kernelwright.checks import Code
 from kernelwright.diagnose.logs.line_rules import Rule, Rules
 from kernelwright.program import PROGRAM
@@ -17,6 +19,10 @@ _FIND_THE_OP = (
 _FIND_THE_LINE = (
     f"If the kernel is the project's, `{PROGRAM} test.run --emulate always` names its line. "
     f"{_FIND_THE_OP}"
+)
+_FIND_THE_CALL = (
+    "`python -X faulthandler` shows where Python was, and "
+    "`gdb --args python ...` where the C++ was."
 )
 _OTHER_BUILD = (
     "Install a torch, or a ROCm, that supports this GPU. With AMD's multi-arch wheels, that is "
@@ -76,6 +82,14 @@ CAUSES = Rules(
         Code.OUT_OF_MEMORY,
         "The GPU ran out of memory.",
         "Use smaller batches or tensors, and look for other processes that hold its memory.",
+    ),
+    Rule(
+        ("Tensile",),
+        r"(?:Cannot read|Could not load) .{0,300}Tensile\S*: (Permission denied|Input/output error"
+        r"|Operation not permitted|Too many open files|Stale file handle|Cannot allocate memory)",
+        Code.FILE_SYSTEM,
+        "rocBLAS or hipBLASLt could not read the file that lists its kernels: {0}.",
+        "Make sure that this user can read the file that the log names, and its folder.",
     ),
     Rule(
         ("Tensile", "hipBLASLt on a"),
@@ -199,22 +213,85 @@ RUNTIME_ERRORS = Rules(
 )
 
 
+# What CTest, the kernel's log and zsh say of a signal.
+_OTHER_WORDS = {
+    "SIGILL": (" (ILLEGAL)", "] trap invalid opcode", " illegal hardware instruction  "),
+    "SIGABRT": ("Subprocess aborted", " abort      ", " IOT instruction "),
+    "SIGBUS": (" (Bus error)", " bus error  "),
+    "SIGFPE": (" (NUMERICAL)", "] trap divide error"),
+    "SIGSEGV": (
+        *(" (SEGFAULT)", "Exception: SegFault", "]: segfault at ", "] general protection"),
+        *(" segmentation fault  ", " segmentation fault (core"),
+    ),
+}
+
+
 def _signal(number: int, name: str, words: str, meaning: str) -> Rule:
     """A signal in the words of shells, Python, torchrun, Slurm, MPI, gdb and Docker."""
+    others = _OTHER_WORDS[name]
     return Rule(
-        (words, name, f"signal {number}", "exit"),
-        rf"(?:^|^Fatal Python error: |: tasks? [\d,-]+: |^\S+: line \d+: +\d+ ){words}"
-        rf"(?: \(core dumped\)|$|  )|(?:Signal {number} \(|died with <Signals\.|with signal "
+        (words, name, f"signal {number}", "exit", *others),
+        "".join(f"{re.escape(other)}|" for other in others)
+        + rf"(?:^|Fatal Python error: |: tasks? [\d,-]+: |^\[\d+\][+-]? +){words}(?:$|  | \(core)"
+        rf"|^\S+: line \d+: +\d+ {words}|(?<!command: ){words} +\(core dumped\)"
+        rf"|(?:Signal {number} \(|died with <Signals\.|with signal "
         rf"|received signal |\*\*\* ){name}\b|(?:exited on|Caught|ended by) signal {number}\b"
         rf"|\bexit(?:ed with)? ?(?:code|status) ?:? (?:-{number}|{128 + number})\b",
         Code.RUN_FAILED,
         f"A process was ended by {name}, {meaning}.",
-        "Read the lines before it. `python -X faulthandler` shows where Python was, and "
-        "`gdb --args python ...` where the C++ was.",
+        f"Read the lines before it. {_FIND_THE_CALL}",
     )
 
 
+# A shell prints the signal to its own terminal, so a log often has only the process's last words.
 ENDINGS = Rules(
+    Rule(
+        ("terminate called", "uncaught exception"),
+        r"(?:terminate called after throwing an instance of '|uncaught exception of type )([\w:]+)",
+        Code.RUN_FAILED,
+        "A process aborted, since nothing caught a C++ exception of the type {0}.",
+        f"Read the exception's message, which follows in the log. {_FIND_THE_CALL}",
+    ),
+    Rule(
+        ("terminate called", "pure virtual method", "Fatal glibc error"),
+        r"(terminate called (?:without an active exception|recursively)|pure virtual method called)$"
+        r"|(Fatal glibc error): ",
+        Code.RUN_FAILED,
+        "The C or C++ library aborted a process: {0}.",
+        _FIND_THE_CALL,
+    ),
+    Rule(
+        (": Assertion ",),
+        r"(?<!\S)(\S{1,300}:\d+): .*: Assertion [`'].*' failed",
+        Code.RUN_FAILED,
+        "An assertion failed on the host, at {0}.",
+        f"Check the inputs against that assertion. {_FIND_THE_CALL}",
+    ),
+    Rule(
+        ("free(): ", "alloc(): ", "_chunk(): ", "_consolidate(): ", "corrupt", " detected ***"),
+        r"((?:free|[mc]alloc|realloc|m\w{4,5}_chunk|malloc_consolidate)\(\): (?:invalid|double free"
+        r"|corrupted|unaligned|memory corruption|mismatching|too many|\w+ double linked)[\w ]{0,40}"
+        r"|double free or corruption(?= \()|corrupted (?:size vs\. prev_size|double-linked list))"
+        r"|\*\*\* (stack smashing|buffer overflow) detected \*\*\*",
+        Code.RUN_FAILED,
+        "The C library aborted a process whose memory on the host was damaged: {0}.",
+        "The damage may be older than the abort. Build the host's code with `-fsanitize=address` "
+        "to find it.",
+    ),
+    Rule(
+        ("Sanitizer: ",),
+        r"(?:==ERROR|^SUMMARY): (\w+Sanitizer: (?:detected memory leaks|[\w-]+))",
+        Code.RUN_FAILED,
+        "A sanitizer reported a fault ({0}).",
+        "Read the first stack of its report.",
+    ),
+    Rule(
+        ("GPU core dump ", "GPU coredump: "),
+        r"GPU core dump (?:created: |failed)|GPU coredump: ",
+        Code.RUN_FAILED,
+        "The GPU's runtime ended a process after a fault on the GPU. The log does not say which.",
+        _FIND_THE_LINE,
+    ),
     _signal(4, "SIGILL", "Illegal instruction", "for an instruction that the CPU cannot run"),
     _signal(6, "SIGABRT", "Aborted", "as when it calls `abort`"),
     _signal(7, "SIGBUS", "Bus error", "for mapped memory that is not there"),
