@@ -11,6 +11,7 @@ import pytest
 
 from kernelwright.checks import Check
 from kernelwright.report.bundle import Bundle
+from kernelwright.report.masks import mask_output
 from kernelwright.results import Result
 from kernelwright.workflow.failed_commands import build_findings, run_failure
 from support import eventually, finish, kernel
@@ -122,6 +123,7 @@ AS_VALUE = (
     *("'{value}'", '"a {value}"', "`{value}`", "b'a {value}'", "'it\\'s {value}'", '"a {value}'),
     *("{{'{name}': '{value}'}}", "https://me:{value}@localhost/", "https://localhost/{value}/a"),
     *("f('a {value}')", "{name}:\t{value}", "x # {value}"),
+    *("{name}:: {value}", "'{name}:' {value}"),
 )
 ANYWHERE = ("{value}", "--{name} {value}", "-p{value}", "log in with {value} now")
 LINES = (
@@ -137,6 +139,14 @@ LINES = (
     *("Memory access fault by GPU node-1 {}", "g++: error: unknown argument: '-arch {}'"),
     *("a.cu(1): error: odd\n  {}\n  ^", "a.cpp:1:2: error: odd\n  1 | {}", "{}:1: error: odd"),
 )
+
+
+@pytest.mark.parametrize(
+    "opening", ["a.cu:1:2: error: ", "ld.lld: error: ", "RuntimeError: HIP error: ", "not run: "]
+)
+def test_only_stock_words_stay_after_a_known_opening(opening):
+    masked = mask_output(f"{opening}invalid swordfish 123 for hipMalloc: invalid")
+    assert masked == f"{opening}invalid *** for hipMalloc: ***"
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -6,6 +6,8 @@ import os
 import re
 from collections.abc import Sequence
 
+from kernelwright.report.message_words import MESSAGE_WORDS
+
 MASK = "***"
 
 _FILE = r"[\w./+-]+\.(?:c|cc|cpp|cxx|cu|cuh|h|hpp|hip|inl|py|sh|cmake|toml|txt|ninja|o|d|a|so(?:\.\d+)*)"
@@ -21,13 +23,13 @@ _PLAIN = re.compile(
     r"[A-Za-z][a-z]{0,14}(?:[-.][a-z]{1,14}|'s|n't)?|\d{1,3}(?:,\d{3})?|ERROR|FAILED"
     rf"|(?:[A-Z][a-z]*)*(?:Error|Exception)|{_FILE}(?::\d+)?"
 )
-# What a compiler, a linker, torch or one of our summaries puts before a sentence.
+# What a compiler, a linker, torch or one of our summaries puts before a message.
 _OPENING = re.compile(
     rf"(?:{_FILE}(?::\d+){{1,2}}|ld\.lld|lld|clang\+\+|[cg]\+\+): (?:fatal )?error: "
     r"|(?:RuntimeError|torch\.AcceleratorError): (?:HIP|CUDA) error: |(?:compiled, |loaded, )?not run: "
 )
 _WORD = re.compile(r"""(?P<quote>['"`])(?P<quoted>[^'"`\\\n]*)(?P=quote)(?![\w'"`])|[^\s(\[]\S*""")
-_STARTS_VALUE = re.compile(r"""(?<!:):(?!:|\d+$)|[="`#]|'(?![st]$)""")
+_STARTS_VALUE = re.compile(r"""[:\uff1a="`#]|'(?![st]$)""")
 
 _SAFE_ARGUMENT = re.compile(
     rf"{_FILE}|(?:src|sys|obj)/[\w./+-]+|-[IL][\w./+-]+|-l[a-z][\w+]*|-[DU][A-Za-z_]\w*"
@@ -49,22 +51,28 @@ def mask_output(text: str) -> str:
     """For a line that the project's code may have written, or a sentence that quotes one.
 
     Plain words stay, up to the first colon or `=`. From there on, and in quotes, only public
-    names do.
+    names do. A message with a known opening also keeps its stock words, up to its next colon.
     """
     for value in sorted(os.environ.values(), key=len, reverse=True):
         if len(value) > 3 and not (value.startswith("/") or _PUBLIC.fullmatch(value)):
             text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, text)
     opening = match[0] if (match := _OPENING.match(text)) else ""
+    is_prose = (lambda word: word.lower() in MESSAGE_WORDS) if opening else _PLAIN.fullmatch
     is_value = False
 
     def mask_word(word: re.Match[str]) -> str:
         nonlocal is_value
         if quote := word["quote"]:
             names = filter(None, re.split(r"[\s*&<>,;()]+", word["quoted"]))
-            return word[0] if all(map(_PUBLIC.fullmatch, names)) else quote + MASK + quote
+            if all(map(_PUBLIC.fullmatch, names)):
+                return word[0]
+            is_value = is_value or bool(re.search("[:=] *$", word["quoted"]))
+            return quote + MASK + quote
         bare = word[0].rstrip(".,;:)]")
-        is_safe = not bare or _PUBLIC.fullmatch(bare) or (not is_value and _PLAIN.fullmatch(bare))
-        is_value = is_value or bool(_STARTS_VALUE.search(word[0]))
+        is_public = _PUBLIC.fullmatch(bare)
+        is_safe = not bare or is_public or (not is_value and is_prose(bare))
+        rest = word[0][len(bare) :] if is_public else word[0]
+        is_value = is_value or bool(_STARTS_VALUE.search(rest))
         return word[0] if is_safe else MASK
 
     masked = _WORD.sub(mask_word, text[len(opening) :])
