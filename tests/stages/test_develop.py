@@ -47,6 +47,17 @@ def test_a_kernel_package_gets_its_ops_module(project):
     assert project.python("-c", use, PYTHONPATH="torch-ext").stdout == "42\n"
 
 
+def test_no_earlier_library_stays_where_the_module_was(project):
+    assert project.write({"csrc/a.cpp": MODULE}).run("build.develop").code == 0
+    project.write({"torch-ext/demo/__init__.py": "", "demo.mine.so": "mine"}).run("build.develop")
+    assert written(project) == ["demo.mine.so", "torch-ext/demo/demo.so"]
+    setup = SETUP.format('CppExtension("demo", ["csrc/a.cpp"], py_limited_api=True)')
+    for folder in ("lib", "src"):
+        project.write({"setup.py": setup.replace("lib", folder), f"{folder}/a.py": ""})
+        assert project.run("build.develop").code == 0
+        assert written(project) == ["demo.mine.so", f"{folder}/demo.abi3.so"]
+
+
 def develop(project, number):
     source = f'extern "C" int value() {{ return {number}; }}'
     project.write({"csrc/a.cpp": source, "torch-ext/demo/__init__.py": ""})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
@@ -11,7 +12,15 @@ from pathlib import Path
 from kernelwright.binary import elf
 from kernelwright.checks import Code, Finding
 from kernelwright.errors import Failure
-from kernelwright.files import may_replace, read_if_present, write_atomically
+from kernelwright.files import (
+    cache_of,
+    digest,
+    may_replace,
+    read_if_present,
+    read_record,
+    write_atomically,
+    write_record,
+)
 from kernelwright.project.model import Extension
 from kernelwright.workflow.ops_module import (
     HEADING,
@@ -46,16 +55,35 @@ def install(extension: Extension, built: Path, suffix: str) -> list[Path]:
     library = destination.library
     if not may_replace(library, lambda _: _is_earlier_build(destination, built)):
         raise _in_the_way(extension, library, "is where the library belongs")
-    older = _under_other_suffixes(extension, library, suffix)
+    _refuse_if_hidden(extension, library, suffix)
     # A running process keeps the old file, which must not change under it.
     write_atomically(library, built.read_bytes() + _MARK)
     library.chmod(built.stat().st_mode)
-    for path in older:
-        path.unlink()
     if not destination.loader:
         return [library]
     write_atomically(library.with_name("_ops.py"), destination.loader)
     return [library, library.with_name("_ops.py")]
+
+
+def remove_earlier(extension: Extension, current: Path | None) -> list[Path]:
+    """Remove each library but `current` that was installed for the extension, and return them."""
+    # The record knows a place that the project no longer names. It may be gone, as in a copy.
+    record = cache_of("facts") / f"installed-{digest(extension.root, extension.name)}.json"
+    places = [
+        extension.root.joinpath(*extension.name.split(".")),
+        package_of(extension).folder / (extension.module or extension.name),
+        *(Path(place) for place in (read_record(record), current) if place),
+    ]
+    found = {path for place in places for path in place.parent.glob(f"{_stem(place)}.*")}
+    removed = []
+    for path in sorted(found):
+        is_library = path.suffix == ".so" and path.is_file() and not path.is_symlink()
+        if is_library and _has_mark(path) and not (current and path.samefile(current)):
+            path.unlink()
+            removed.append(path)
+    with suppress(OSError):
+        write_record(record, current and str(current))
+    return removed
 
 
 def _destination(extension: Extension, built: Path, suffix: str) -> Destination | None:
@@ -98,18 +126,14 @@ def _is_earlier_build(destination: Destination, built: Path) -> bool:
     return destination.holds_builds or is_same_module or _has_mark(path) or path.samefile(built)
 
 
-def _under_other_suffixes(extension: Extension, library: Path, suffix: str) -> list[Path]:
-    """Our earlier installations. Fails for another file that Python would import first."""
-    suffixes = dict.fromkeys((suffix, *EXTENSION_SUFFIXES[1:]))
-    older, comes_first = [], True
-    for path in (library.with_name(_stem(library) + each) for each in suffixes):
+def _refuse_if_hidden(extension: Extension, library: Path, suffix: str) -> None:
+    """Fails for a file that Python would import first, unless `remove_earlier` takes it away."""
+    for each in (suffix, *EXTENSION_SUFFIXES[1:]):
+        path = library.with_name(_stem(library) + each)
         if path == library:
-            comes_first = False
-        elif path.is_file() and _has_mark(path):
-            older.append(path)
-        elif path.is_file() and comes_first:
+            return
+        if path.is_file() and (path.is_symlink() or not _has_mark(path)):
             raise _in_the_way(extension, path, f"would be imported instead of {library.name}")
-    return older
 
 
 def _has_mark(path: Path) -> bool:

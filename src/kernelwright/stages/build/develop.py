@@ -14,7 +14,7 @@ from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PARTIAL_BUILD
 from kernelwright.workflow import auto
 from kernelwright.workflow.compile import Job, build_library
-from kernelwright.workflow.in_place import install
+from kernelwright.workflow.in_place import install, remove_earlier
 from kernelwright.workflow.jobs import for_each_job
 from kernelwright.workflow.ops_module import package_of
 from kernelwright.workflow.run import Run
@@ -77,14 +77,17 @@ def _cannot_load(run: Run, backend: Backend) -> Finding:
 def _put_in_place(job: Job, artifact: Artifact, suffix: str) -> Check:
     extension, check_id = job.extension, job.id("files")
     files = install(extension, artifact.path, suffix)
+    earlier = remove_earlier(extension, files[0] if files else None)
+    removed = tuple(f"removed the earlier {extension.label(path)}" for path in earlier)
     if not files:
         loader, reason = package_of(extension).folder / "_ops.py", "no package imports it by name"
         if loader.exists():
             reason = f"{extension.label(loader)} is the project's own"
         summary = f"wrote nothing: {reason}, so load the library from where it is"
-        return Check(check_id, "pass", summary, artifacts=(artifact,))
+        return Check(check_id, "pass", summary, details=removed, artifacts=(artifact,))
     names = [extension.label(path) for path in files]
     placed = (replace(artifact, path=files[0]),)
+    summary = f"wrote {', '.join(names)}"
     return Check(
-        check_id, "pass", f"wrote {', '.join(names)}", data={"files": names}, artifacts=placed
+        check_id, "pass", summary, details=removed, data={"files": names}, artifacts=placed
     )
