@@ -36,6 +36,12 @@ def test_the_refusal_comes_before_the_work(project):
     assert not (project.root / "build").exists()
 
 
+def test_a_file_that_the_task_wrote_there_stays(project):
+    run = project.run("doctor", "--command", "echo mine > r.json", "--report", "r.json")
+    assert (run.code, "--report did not write it" in " ".join(run.stderr.split())) == (2, True)
+    assert (project.root / "r.json").read_text() == "mine\n"
+
+
 @pytest.mark.parametrize("name", ["r.json", "r.xml"])
 def test_an_empty_file_and_an_earlier_report_are_replaced(tmp_path, name):
     path = tmp_path / name

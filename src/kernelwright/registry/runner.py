@@ -39,7 +39,7 @@ def run_stage(
     path, run, started = None, None, time.monotonic()
     try:
         with _signals_interrupt(), _rare_garbage_collection():
-            path = report_path(shared.get("report"))
+            path = None if shared.get("report") is None else report_path(shared["report"])
             run = Run(read_settings(shared, with_table=stage.reads_pyproject), terminal.progress)
             if dry:
                 skipped = dry_run(stage, run, own)
@@ -75,13 +75,18 @@ def run_stage(
     if path:
         reported.setdefault(path, []).extend(checks)
         try:
-            write_report(path, reported[path])
-        except OSError as error:
-            cause = f"Cannot write {path}: {error.strerror}."
+            # The path is checked again, since the task may have written a file there.
+            write_report(report_path(str(path)), reported[path])
+        except (OSError, UsageError) as error:
+            cause = (
+                f"Cannot write {path}: {error.strerror}."
+                if isinstance(error, OSError)
+                else str(error)
+            )
             Terminal(sys.stderr).write([(cause, "bold red")])
             finding = Finding(Code.FILE_SYSTEM, cause, "Name another file in --report.")
             checks.append(Failure(finding).check(stage.name))
-            status = status or 1
+            status = status or (1 if isinstance(error, OSError) else BAD_USAGE)
     return Report(tuple(checks)), status
 
 

@@ -22,9 +22,7 @@ _OPENING = re.compile(
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def report_path(option: str | None) -> Path | None:
-    if option is None:
-        return None
+def report_path(option: str) -> Path:
     path = output_path(option, "--report", _is_report)
     if path.suffix not in (".json", ".xml") and not is_stream(path):
         raise UsageError(f"--report must end in .json or .xml, not '{option}'.")
