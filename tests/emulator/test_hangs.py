@@ -18,12 +18,17 @@ HANGS = {
     "spins_through_barriers": WAITS,
     "backs_off": WAITS,
     "counts_its_tries": WAITS,
+    "counts_beside_a_barrier": WAITS,
+    "counts_beside_a_shuffle": WAITS,
+    "counts_beside_the_first_lane": WAITS,
+    "probes_a_full_table": WAITS,
     "one_block_too_many": "holds only 304 of its 305 blocks",
     "one_block_of_many_waits": WAITS,
 }
 SLOW = [
     *("gives_up", "gives_up_by_its_bits", "counts_in_memory", "counts_atomically"),
-    *("watches_the_clock", "waits_for_a_slow_block"),
+    *("watches_the_clock", "waits_for_a_slow_block", "gives_up_by_a_shuffle"),
+    *(f"gives_up_by_the_lane_it_{verb}" for verb in ("shuffles", "reads", "writes")),
 ]
 
 
@@ -51,6 +56,19 @@ def test_waiting_that_ends_gets_no_finding(program, threads):
         assert (ending.code, ending.faults) == (0, []), scenario
 
 
-def test_waiting_beside_another_stream_is_a_limit_of_the_emulator(program):
-    [fault] = program.run("waits_for_another_stream", "0").records.faults
+@pytest.mark.parametrize(
+    ("scenario", "flag"),
+    [
+        ("waits_for_another_stream", None),
+        ("waits_for_the_stream_of_another_thread", None),
+        ("waits_for_a_later_stream", "-DCREATES_STREAMS"),
+        ("spins", "-fgpu-default-stream=per-thread"),
+    ],
+)
+def test_waiting_beside_another_stream_is_a_limit_of_the_emulator(
+    program, rocm, tmp_path, scenario, flag
+):
+    if flag:
+        program = Program.build(rocm, "hangs.hip", tmp_path, flag)
+    [fault] = program.run(scenario, "0").records.faults
     assert (fault.code, fault.is_limit) == ("waits-for-stream", True)

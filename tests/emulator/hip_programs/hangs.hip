@@ -1,4 +1,5 @@
 // Kernels that can never end, and slow ones that look like them.
+#include <dlfcn.h>
 #include <hip/hip_cooperative_groups.h>
 
 #include <atomic>
@@ -80,6 +81,32 @@ KERNEL(counts_its_tries, 2, 64) {
   words[0] = tries + (tries >> 32) + own_tries;
 }
 
+KERNEL(counts_beside_a_barrier, 1, 128) {
+  int tries = 0;
+  while (!__syncthreads_or(*flag)) ++tries;
+  words[0] = tries;
+}
+
+KERNEL(counts_beside_a_shuffle, 1, 64) {
+  int tries = 0;
+  while (!__shfl(threadIdx.x ? 0 : *flag, 0)) ++tries;
+  words[0] = tries;
+}
+
+KERNEL(counts_beside_the_first_lane, 1, 64) {
+  int tries = 0;
+  while (!__builtin_amdgcn_readfirstlane(*flag)) ++tries;
+  words[0] = tries;
+}
+
+__device__ int table[4096];
+
+KERNEL(probes_a_full_table, 1, 64) {
+  unsigned slot = threadIdx.x;
+  while (table[slot] != n + 1) slot = (slot + 1) % 4096;
+  table[slot] = 0;
+}
+
 // Each block takes all of a compute unit's shared memory, of which gfx942 has 304. A plain read
 // does not show the emulator that they wait.
 __global__ void meet(int* arrived) {
@@ -96,12 +123,31 @@ KERNEL(one_block_of_many_waits, 20000, 64) {
 }
 
 SCENARIO(waits_for_another_stream) {
+  // As with a stream from torch, the program's imports do not show it.
+  const auto create = reinterpret_cast<decltype(&hipStreamCreateWithFlags)>(
+      dlsym(RTLD_DEFAULT, "hipStreamCreateWithFlags"));
   hipStream_t streams[2];
-  for (hipStream_t& each : streams) OK(hipStreamCreateWithFlags(&each, hipStreamNonBlocking));
+  for (hipStream_t& each : streams) OK(create(&each, hipStreamNonBlocking));
   int* flag = zeros();
   spins_kernel<<<1, 64, 0, streams[0]>>>(nullptr, flag, 0);
   OK(hipMemsetAsync(flag, 1, 1, streams[1]));
 }
+
+SCENARIO(waits_for_the_stream_of_another_thread) {
+  int* flag = zeros();
+  spins_kernel<<<1, 64, 0, hipStreamPerThread>>>(nullptr, flag, 0);
+  std::thread([flag] { OK(hipMemsetAsync(flag, 1, 1, hipStreamPerThread)); }).join();
+}
+
+#ifdef CREATES_STREAMS
+SCENARIO(waits_for_a_later_stream) {
+  int* flag = zeros();
+  spins_kernel<<<1, 64>>>(nullptr, flag, 0);
+  hipStream_t stream;
+  OK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+  OK(hipMemsetAsync(flag, 1, 1, stream));
+}
+#endif
 
 KERNEL(gives_up, 1, 64) {
   for (int tries = 0; tries < n && !*flag; ++tries) {
@@ -112,6 +158,34 @@ KERNEL(gives_up, 1, 64) {
 KERNEL(gives_up_by_its_bits, 1, 64) {
   for (unsigned tries = threadIdx.x; (tries | *flag) < n;)
     asm volatile("v_add_u32 %0, %0, 1" : "+v"(tries));
+}
+
+KERNEL(gives_up_by_a_shuffle, 1, 64) {
+  int tries = 0;
+  while (__shfl(tries, 5) < n) tries += threadIdx.x == 5;
+  words[0] = tries;
+}
+
+// In these three, the count decides only which lane is read or written.
+KERNEL(gives_up_by_the_lane_it_shuffles, 1, 64) {
+  unsigned tries = 0;
+  while (!__shfl(threadIdx.x, tries >> 30)) ++tries;
+  words[0] = tries;
+}
+
+KERNEL(gives_up_by_the_lane_it_reads, 1, 64) {
+  unsigned tries = 0;
+  while (!__builtin_amdgcn_readlane(threadIdx.x, tries >> 30)) ++tries;
+  words[0] = tries;
+}
+
+KERNEL(gives_up_by_the_lane_it_writes, 1, 64) {
+  int marks = 0;
+  for (unsigned tries = 0; !__builtin_amdgcn_readlane(marks, 1); ++tries)
+    asm volatile("v_readfirstlane_b32 s20, %1\n v_writelane_b32 %0, 1, s20"
+                 : "+v"(marks)
+                 : "v"(tries >> 30)
+                 : "s20");
 }
 
 KERNEL(counts_in_memory, 1, 1) {

@@ -143,7 +143,7 @@ class Grid {
 
   std::optional<Stop> find_hang(const std::vector<const Block*>& blocks) {
     if (blocks.empty()) return std::nullopt;
-    HangCheck check;
+    HangCheck check(Clock::now() - start_, deadline_);
     for (const Block* block : blocks) {
       const HangCheck::Verdict verdict = check.examine(*block);
       if (verdict == HangCheck::Verdict::may_end || Clock::now() > deadline_) return std::nullopt;
@@ -161,7 +161,8 @@ class Grid {
       message += ", and the GPU holds only " + std::to_string(capacity_) + " of its " +
                  std::to_string(blocks_) + " blocks at a time";
     }
-    if (launch_.has_other_streams) return stop_unfinished(blocks, kWaitsForStream, message);
+    if (launch_.may_have_other_streams()) return stop_unfinished(blocks, kWaitsForStream, message);
+    message += "; so far the program has no other stream to change it";
     return stop_unfinished(blocks, kHang, "it hangs: " + message);
   }
 

@@ -7,7 +7,12 @@
 namespace emulator {
 namespace {
 
-constexpr int kMostSteps = 1 << 15;
+// A copy gets this many steps, and as many again whenever it has time left.
+constexpr int kSteps = 1 << 15;
+// That time is a share of what the kernel has run. The first copy that proves nothing ends the
+// check, so a kernel that is only slow pays the share of one copy.
+constexpr int kCopyShare = 128;
+constexpr int kCheckShare = 16;
 // The taint of a value that differs from one turn of a loop to the next. If it reaches a branch, an
 // address or a store, the checks of taint stop the copy.
 constexpr Origin kCounter = 2;
@@ -39,6 +44,10 @@ void copy_taint(const Wave& from, Wave& to) {
 
 }  // namespace
 
+HangCheck::HangCheck(Clock::duration time_run, Clock::time_point deadline)
+    : time_per_copy_(time_run / kCopyShare),
+      end_(std::min(deadline, Clock::now() + time_run / kCheckShare)) {}
+
 HangCheck::Verdict HangCheck::examine(const Block& block) {
   if (block.dispatch().host_calls.has_requests()) return Verdict::may_end;
   block_.start_as_copy(block, *this);
@@ -64,7 +73,8 @@ HangCheck::Future HangCheck::future_of(const Wave& original, bool passes_barrier
   copy_state(original, wave);
   wave.block = &block_;
   wave.state = original.state;
-  for (int step = 0, next_mark = 0; step < kMostSteps; ++step) {
+  const Clock::time_point end = std::min(end_, Clock::now() + time_per_copy_);
+  for (int64_t step = 0, next_mark = 0; step == 0 || step % kSteps || Clock::now() < end; ++step) {
     if (wave.state == Wave::State::ended) return Future::stops;
     if (wave.state == Wave::State::at_barrier && !passes_barriers) return Future::stops;
     const bool is_back = step > 0 && is_at_mark();
@@ -78,7 +88,7 @@ HangCheck::Future HangCheck::future_of(const Wave& original, bool passes_barrier
       copy_taint(wave, *mark_);
     }
     if (ignores_counters && wave.next->drops_taint) return Future::unknown;
-    wave.budget = kMostSteps;
+    wave.budget = kSteps;
     wave.state = Wave::State::running;
     execute_next(wave);
   }

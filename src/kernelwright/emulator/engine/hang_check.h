@@ -5,6 +5,8 @@
 // and they go round for ever. A register that only counts the turns is left out of that state.
 #pragma once
 
+#include <chrono>
+
 #include "engine/block.h"
 
 namespace emulator {
@@ -12,6 +14,10 @@ namespace emulator {
 class HangCheck {
  public:
   enum class Verdict { may_end, waits_for_global_memory, never_ends };
+  using Clock = std::chrono::steady_clock;
+
+  // The longer the kernel has run, the longer the loops that the copies are followed round.
+  HangCheck(Clock::duration time_run, Clock::time_point deadline);
 
   Verdict examine(const Block& block);
 
@@ -30,6 +36,9 @@ class HangCheck {
   bool has_state_of_mark(bool finds_counters);
   void round_up_taint();
 
+  // For going on past the steps that every copy gets.
+  const Clock::duration time_per_copy_;
+  const Clock::time_point end_;
   Block block_;
   // The copy that runs, and a state that it was in earlier.
   std::unique_ptr<Wave> wave_{new Wave}, mark_{new Wave};

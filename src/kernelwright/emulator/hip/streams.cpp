@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "hip/handles.h"
+#include "hip/imports.h"
 
 namespace emulator::hip {
 namespace {
@@ -27,7 +28,10 @@ const Stream* find_stream(hipStream_t handle) {
 }  // namespace
 
 bool is_stream(hipStream_t stream) { return find_stream(stream); }
-bool has_created_streams() { return !Handles<Stream>::all().is_empty(); }
+
+bool may_run_beside(hipStream_t stream) {
+  return stream == hipStreamPerThread || !Handles<Stream>::all().is_empty() || imports_streams();
+}
 
 }  // namespace emulator::hip
 

@@ -1,5 +1,6 @@
 // Instructions that move values between lanes, or between one lane and a scalar register.
 
+#include "engine/hang_check.h"
 #include "engine/stop.h"
 #include "instructions/families.h"
 #include "instructions/numbers.h"
@@ -13,6 +14,18 @@ template <typename Move>
 void move_with_taint(Wave& wave, Move move) {
   if (wave.taint) move(*wave.taint);
   move(wave);
+}
+
+// Taint is not followed through the number of a lane, so no proof of a hang may rest on that.
+void note_lane_choice(Wave& wave, const Operand& lane) {
+  if (!hang_check_of(wave)) return;
+  if (lane.is_vector()) require_sound(wave, lane.index, 1, wave.exec(), "a lane's number");
+  if (lane.is_scalar()) require_sound_scalars(wave, lane.index, 1, "a lane's number");
+}
+
+int chosen_lane(Wave& wave, const Operand& lane) {
+  note_lane_choice(wave, lane);
+  return lane.uniform(wave) % kLanes;
 }
 
 void read_lane(Wave& wave, const Operand& out, const Operand& in, int lane) {
@@ -32,7 +45,7 @@ Owned decode_read_first(Line& line) {
 Owned decode_read(Line& line) {
   const Operand out = take_scalar(line), in = take_vector(line);
   const Operand lane = parse_operand(line.take_operand(), Type::b32);
-  return instruction([=](Wave& wave) { read_lane(wave, out, in, lane.uniform(wave) % kLanes); });
+  return instruction([=](Wave& wave) { read_lane(wave, out, in, chosen_lane(wave, lane)); });
 }
 
 // The compiler spills masks this way. One that is only partly tainted comes back sound.
@@ -40,7 +53,7 @@ Owned decode_write(Line& line) {
   const Operand out = take_vector(line), in = parse_operand(line.take_operand(), Type::b32);
   const Operand position = parse_operand(line.take_operand(), Type::b32);
   return instruction([=](Wave& wave) {
-    const int lane = position.uniform(wave) % kLanes;
+    const int lane = chosen_lane(wave, position);
     wave.vector(out.index)[lane] = in.uniform(wave);
     if (!wave.taint) return;
     const bool is_tainted = in.is_scalar() && wave.taint->scalar_bits[in.index] == ~0u;
@@ -73,6 +86,7 @@ template <auto move>
 Owned decode_permute(Line& line) {
   const Operand out = take_vector(line), address = take_vector(line), in = take_vector(line);
   return instruction([=, offset = u32(line.take_number("offset"))](Wave& wave) {
+    note_lane_choice(wave, address);
     Lanes others;
     const u32* addresses = wave.vector(address.index);
     EACH_LANE(lane) others[lane] = (addresses[lane] + offset) / 4 % kLanes;

@@ -15,8 +15,8 @@ Owned decode_if_known(Line& line) {
     for (const auto family : kFamilies) {
       Owned decoded = family(line);
       if (!decoded) continue;
-      // Taint is not followed through the number of a lane, or through a wave's own state.
-      decoded->drops_taint |= family == decode_cross_lane || family == decode_wave_state;
+      // Taint is not followed through a wave's own state.
+      decoded->drops_taint |= family == decode_wave_state;
       return line.is_all_taken() ? std::move(decoded) : nullptr;
     }
   } catch (const NotUnderstood&) {
