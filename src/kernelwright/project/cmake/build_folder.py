@@ -54,7 +54,7 @@ def clear(build: Path, copy: Path | None, cmake: str, limit: float) -> None:
                 pending.append(entry)
             else:
                 remove(entry)
-    for dependency in dependencies.found_in(downloads):
+    for dependency in dependencies.found_in(downloads, dict(_external_sources(build))):
         # A link may lead to a checkout of the user's.
         source = dependency.source.resolve()
         if build.resolve() in source.parents:
@@ -106,8 +106,19 @@ def _downloads(build: Path) -> Collection[Path]:
 
 
 def _traced(build: Path) -> Iterator[Path]:
+    for words in _traced_arguments(build):
+        yield from (absolute(Path("/"), name) for name in _FOLDER.findall(";".join(words)))
+
+
+def _external_sources(build: Path) -> Iterator[tuple[str, str]]:
+    for words in _traced_arguments(build):
+        match words:
+            case ["TARGET", name, "PROPERTY", "_EP_SOURCE_DIR", folder]:
+                yield name, folder
+
+
+def _traced_arguments(build: Path) -> Iterator[list[str]]:
     for line in read_if_present(_trace(build)).split("\n"):
         # An interrupted run leaves half a line.
         with suppress(ValueError):
-            words = json.loads(line).get("args", ())
-            yield from (absolute(Path("/"), name) for name in _FOLDER.findall(";".join(words)))
+            yield json.loads(line).get("args", [])

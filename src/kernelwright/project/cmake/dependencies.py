@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,17 +27,19 @@ class Dependency:
     is_remote_archive: bool
 
 
-def found_in(folders: Iterable[Path]) -> Iterator[Dependency]:
+def found_in(folders: Iterable[Path], sources: Mapping[str, str]) -> Iterator[Dependency]:
+    """`sources` has the folder of each ExternalProject, by name."""
     for folder in folders:
         for stamps in (folder, *folder.glob("*-populate-prefix/src/*-stamp")):
             for name, (method, info) in _descriptions(stamps).items():
-                text = read_text(info)
-                # Before CMake 3.23, only the list of a sub-build names the folder.
+                text, is_url = read_text(info), method == "url"
+                # Before CMake 3.23 the description lacks the folder. A sub-build's list has it.
                 lists = read_if_present(folder / "CMakeLists.txt") if stamps != folder else ""
-                if named := _SOURCE.search(text + lists):
-                    is_archive = _REMOTE_URL.search(text) and not re.search(r"no_extract=\S", text)
-                    source, is_url = Path(named[1] or named[2]), method == "url"
-                    yield Dependency(name, stamps, source, is_url, is_url and bool(is_archive))
+                named = _SOURCE.search(text + lists)
+                if source := (named[1] or named[2]) if named else sources.get(name):
+                    is_remote = is_url and bool(_REMOTE_URL.search(text))
+                    is_archive = is_remote and not re.search(r"no_extract=\S", text)
+                    yield Dependency(name, stamps, Path(source), is_url, is_archive)
 
 
 def _descriptions(stamps: Path) -> dict[str, tuple[str, Path]]:
