@@ -97,9 +97,7 @@ def _trace(build: Path) -> Path:
 def _downloads(build: Path) -> Collection[Path]:
     """Those of every run so far: the last may have failed before it came to them."""
     record = build.with_name("downloads.json")
-    # A folder from before there was a record has only those in FetchContent's default place.
-    seen = (*_traced(build), *build.glob("_deps/*-subbuild"))
-    inside = (path.relative_to(build) for path in seen if build in path.parents)
+    inside = (path.relative_to(build) for path in _traced(build) if build in path.parents)
     names = sorted({*(read_record(record) or ()), *map(str, inside)})
     write_record(record, names)
     return {build / name for name in names}
