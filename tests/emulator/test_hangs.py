@@ -10,6 +10,7 @@ pytestmark = pytest.mark.compiles
 WAITS = "every wave waits for memory that none of them changes"
 HANGS = {
     "spins": WAITS,
+    "spins_beside_another_stream": WAITS,
     "spins_on_shared_memory": "a loop that nothing can end",
     "does_nothing": "a loop that nothing can end",
     "lock_is_never_released": WAITS,
@@ -54,21 +55,3 @@ def test_waiting_that_ends_gets_no_finding(program, threads):
     for scenario in ("all_blocks_fit", "waits_for_a_slow_block", "waits_for_a_thread_of_the_host"):
         ending = program.run(scenario, "300000", threads=threads)
         assert (ending.code, ending.faults) == (0, []), scenario
-
-
-@pytest.mark.parametrize(
-    ("scenario", "flag"),
-    [
-        ("waits_for_another_stream", None),
-        ("waits_for_the_stream_of_another_thread", None),
-        ("waits_for_a_later_stream", "-DCREATES_STREAMS"),
-        ("spins", "-fgpu-default-stream=per-thread"),
-    ],
-)
-def test_waiting_beside_another_stream_is_a_limit_of_the_emulator(
-    program, rocm, tmp_path, scenario, flag
-):
-    if flag:
-        program = Program.build(rocm, "hangs.hip", tmp_path, flag)
-    [fault] = program.run(scenario, "0").records.faults
-    assert (fault.code, fault.is_limit) == ("waits-for-stream", True)

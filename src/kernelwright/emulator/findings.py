@@ -44,13 +44,8 @@ _VARIANTS = {
         Code.TIMEOUT,
         "Mend what this loop waits for. The lanes of a wave run in step, so one cannot wait for "
         "another or for a lock that another holds. Blocks can wait for later ones only if the GPU "
-        "holds them all at once. If the wait is for a torch stream that is created only after the "
-        "launch, create that first: the kernel then counts as a limit of the emulator.",
-    ),
-    "waits-for-stream": (
-        Code.TIMEOUT,
-        "Mend what this loop waits for, unless that is work on another stream, now or later. "
-        "Then it takes an AMD GPU: here a launch returns only when its kernel has ended.",
+        "holds them all at once. A wait for later work on another stream may end on a GPU, but HIP "
+        "does not promise that streams run side by side; order them with an event.",
     ),
     "no-room": (
         Code.NOT_EMULATED,

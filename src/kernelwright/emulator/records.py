@@ -12,7 +12,7 @@ from typing import Any
 from kernelwright.files import whole_lines
 
 # After one of these a kernel is left unfinished, though the project may have done nothing wrong.
-_LIMITS = ("not-emulated", "timeout", "waits-for-stream", "no-room", "emulator-failed")
+_LIMITS = ("not-emulated", "timeout", "no-room", "emulator-failed")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,4 @@
 // Kernels that can never end, and slow ones that look like them.
-#include <dlfcn.h>
 #include <hip/hip_cooperative_groups.h>
 
 #include <atomic>
@@ -122,32 +121,11 @@ KERNEL(one_block_of_many_waits, 20000, 64) {
   }
 }
 
-SCENARIO(waits_for_another_stream) {
-  // As with a stream from torch, the program's imports do not show it.
-  const auto create = reinterpret_cast<decltype(&hipStreamCreateWithFlags)>(
-      dlsym(RTLD_DEFAULT, "hipStreamCreateWithFlags"));
+SCENARIO(spins_beside_another_stream) {
   hipStream_t streams[2];
-  for (hipStream_t& each : streams) OK(create(&each, hipStreamNonBlocking));
-  int* flag = zeros();
-  spins_kernel<<<1, 64, 0, streams[0]>>>(nullptr, flag, 0);
-  OK(hipMemsetAsync(flag, 1, 1, streams[1]));
+  for (hipStream_t& each : streams) OK(hipStreamCreateWithFlags(&each, hipStreamNonBlocking));
+  spins_kernel<<<1, 64, 0, streams[0]>>>(nullptr, zeros(), 0);
 }
-
-SCENARIO(waits_for_the_stream_of_another_thread) {
-  int* flag = zeros();
-  spins_kernel<<<1, 64, 0, hipStreamPerThread>>>(nullptr, flag, 0);
-  std::thread([flag] { OK(hipMemsetAsync(flag, 1, 1, hipStreamPerThread)); }).join();
-}
-
-#ifdef CREATES_STREAMS
-SCENARIO(waits_for_a_later_stream) {
-  int* flag = zeros();
-  spins_kernel<<<1, 64>>>(nullptr, flag, 0);
-  hipStream_t stream;
-  OK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
-  OK(hipMemsetAsync(flag, 1, 1, stream));
-}
-#endif
 
 KERNEL(gives_up, 1, 64) {
   for (int tries = 0; tries < n && !*flag; ++tries) {

@@ -161,8 +161,6 @@ class Grid {
       message += ", and the GPU holds only " + std::to_string(capacity_) + " of its " +
                  std::to_string(blocks_) + " blocks at a time";
     }
-    if (launch_.may_have_other_streams()) return stop_unfinished(blocks, kWaitsForStream, message);
-    message += "; so far the program has no other stream to change it";
     return stop_unfinished(blocks, kHang, "it hangs: " + message);
   }
 

@@ -1,7 +1,6 @@
 // Runs a kernel to its end, on all cores.
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "engine/code_object.h"
@@ -18,9 +17,6 @@ struct Launch {
   void** arguments;
   // Whether the blocks may synchronise as a grid.
   bool is_cooperative = false;
-  // Whether the program has or may get other streams, whose work a GPU could run beside this
-  // kernel. That is slow to find out, so it is asked only of a kernel that waits.
-  std::function<bool()> may_have_other_streams;
 };
 
 enum class Outcome {

@@ -21,7 +21,6 @@ constexpr char kHang[] = "hang";
 // These leave a kernel unfinished, though the project may have done nothing wrong.
 constexpr char kNotEmulated[] = "not-emulated";
 constexpr char kTimeout[] = "timeout";
-constexpr char kWaitsForStream[] = "waits-for-stream";
 constexpr char kNoRoom[] = "no-room";
 constexpr char kEmulatorFailed[] = "emulator-failed";
 

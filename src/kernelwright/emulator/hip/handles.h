@@ -31,11 +31,6 @@ class Handles {
     return found == objects_.end() ? nullptr : found->second.get();
   }
 
-  bool is_empty() {
-    std::lock_guard lock(mutex_);
-    return objects_.empty();
-  }
-
   bool remove(const void* handle) {
     std::lock_guard lock(mutex_);
     return objects_.erase(handle);

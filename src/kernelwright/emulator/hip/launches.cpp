@@ -72,8 +72,8 @@ hipError_t launch(const void* function, const Configuration& asked, void** argum
   const Dim3 grid{asked.grid.x, asked.grid.y, asked.grid.z};
   const Dim3 block{asked.block.x, asked.block.y, asked.block.z};
   std::lock_guard lock(device_in_use);
-  const Outcome outcome = run({*kernel, grid, block, asked.shared_bytes, arguments,
-                               asked.is_cooperative, [&] { return may_run_beside(asked.stream); }});
+  const Outcome outcome =
+      run({*kernel, grid, block, asked.shared_bytes, arguments, asked.is_cooperative});
   if (outcome == Outcome::done) return finish(hipSuccess);
   if (outcome == Outcome::bad_configuration) return finish(configuration_error(*kernel, asked));
   return finish_with_fault(fault_error(outcome));

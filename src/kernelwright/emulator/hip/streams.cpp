@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "hip/handles.h"
-#include "hip/imports.h"
 
 namespace emulator::hip {
 namespace {
@@ -28,10 +27,6 @@ const Stream* find_stream(hipStream_t handle) {
 }  // namespace
 
 bool is_stream(hipStream_t stream) { return find_stream(stream); }
-
-bool may_run_beside(hipStream_t stream) {
-  return stream == hipStreamPerThread || !Handles<Stream>::all().is_empty() || imports_streams();
-}
 
 }  // namespace emulator::hip
 

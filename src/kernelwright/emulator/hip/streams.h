@@ -8,8 +8,6 @@
 namespace emulator::hip {
 
 bool is_stream(hipStream_t stream);
-// Whether a GPU could run other work of the program beside a kernel on this stream, now or later.
-bool may_run_beside(hipStream_t stream);
 
 // Does `work`, which ends the call, unless the stream is not one.
 template <typename Work>
