@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelwright.backends import CPU, Backend
+from kernelwright.backends import Backend
 from kernelwright.builder.plan import prepare_build
 from kernelwright.checks import Artifact, Check, Code, Finding, problem
 from kernelwright.config import suggestion
@@ -21,9 +21,8 @@ from kernelwright.project.model import Extension, Project
 from kernelwright.toolchain.host import compiler_words
 from kernelwright.workflow import auto, editor, offers
 from kernelwright.workflow.compile import Job, build_library
-from kernelwright.workflow.kernel_limits import within_limits
 from kernelwright.workflow.outcomes import catch_failures, mismatch_check
-from kernelwright.workflow.targets import target_for, target_warnings
+from kernelwright.workflow.targets import target_of_extension, target_warnings
 
 if TYPE_CHECKING:
     from kernelwright.workflow.run import Run
@@ -153,14 +152,11 @@ def _jobs(
                 f"{run.stage}:{backend}:{extension.name}", [no_sources(extension, backend)]
             )
             continue
-        # A CppExtension beside a CUDAExtension is plain host code on every backend.
-        own = backend if extension.has_device_code or is_alone else CPU
-        target = target_for(run, own, extension.archs, host_compiler=extension.host_compiler)
-        extension, target, notes = within_limits(extension, target)
+        extension, target, notes = target_of_extension(run, extension, backend, is_alone=is_alone)
         if notes:
             yield Check(f"{run.stage}:{backend}:kernels", "pass", "; ".join(notes))
         chosen = only.chosen_sources(extension, patterns)
-        if own.is_gpu and not has_warned:
+        if target.backend.is_gpu and not has_warned:
             has_warned = True
             yield from target_warnings(run, target)
         name = backend.name if is_alone else f"{backend}:{extension.name}"

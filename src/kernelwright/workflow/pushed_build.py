@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import replace
 
-from kernelwright.backends import CPU, Backend
+from kernelwright.backends import Backend
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import Plan, Step, missing_sources, prepare_build
 from kernelwright.checks import Check, Code, Finding, problem
@@ -15,11 +15,10 @@ from kernelwright.workflow import auto, local_files
 from kernelwright.workflow.changes import Change, affected_sources
 from kernelwright.workflow.compile import Job, build_library, step_check
 from kernelwright.workflow.jobs import no_sources
-from kernelwright.workflow.kernel_limits import within_limits
 from kernelwright.workflow.local_files import Checkout
 from kernelwright.workflow.outcomes import catch_failures
 from kernelwright.workflow.run import Run
-from kernelwright.workflow.targets import target_for
+from kernelwright.workflow.targets import target_of_extension
 from kernelwright.workflow.verify import static_checks, verify
 
 _NOT_INSTALLED = (Code.MISSING_SDK_PART, Code.HOST_TOOLCHAIN, Code.UNSUPPORTED)
@@ -78,10 +77,7 @@ def _build_for(
             yield problem(f"{check_id}:{name}", missing)
             continue
         run.torch()  # Without this, a missing torch would look like a missing header.
-        # A CppExtension beside a CUDAExtension is plain host code on every backend.
-        own = backend if extension.has_device_code or is_alone else CPU
-        target = target_for(run, own, extension.archs, host_compiler=extension.host_compiler)
-        limited, target, _ = within_limits(extension, target)
+        limited, target, _ = target_of_extension(run, extension, backend, is_alone=is_alone)
         affected = affected_sources(project, limited, changes)
         yield from _build(run, Job(check_id, limited, target, name), affected, opened, checkout)
 

@@ -7,18 +7,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from kernelwright.backends import ROCM, Backend
+from kernelwright.backends import CPU, ROCM, Backend
 from kernelwright.builder.target import Target
 from kernelwright.checks import Check, Code, Finding, problem
 from kernelwright.errors import Failure, UsageError
 from kernelwright.machine import gpus
 from kernelwright.program import PROGRAM
+from kernelwright.project.model import Extension
 from kernelwright.settings import split_list
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import find_host
 from kernelwright.toolchain.model import Toolchain
 from kernelwright.versions import Release, dotted, named_version
 from kernelwright.workflow.amd_access import unusable_amd_gpu
+from kernelwright.workflow.kernel_limits import within_limits
 from kernelwright.workflow.outcomes import NO_GPU_FIX
 
 if TYPE_CHECKING:
@@ -53,6 +55,16 @@ def target_for(
         raise UsageError(f"{finding.cause} {finding.fix}", code=finding.code) from None
     has_clang = run.settings.host_clang and backend is ROCM and toolchain.parts
     return Target(toolchain, host, chosen, torch, toolchain.parts[0] if has_clang else None)
+
+
+def target_of_extension(
+    run: Run, extension: Extension, backend: Backend, *, is_alone: bool
+) -> tuple[Extension, Target, list[str]]:
+    """The extension's target, with what `within_limits` leaves of both, and its notes."""
+    # A CppExtension beside a CUDAExtension is plain host code on every backend.
+    own = backend if extension.has_device_code or is_alone else CPU
+    target = target_for(run, own, extension.archs, host_compiler=extension.host_compiler)
+    return within_limits(extension, target)
 
 
 def _require_gpu_if_asked(run: Run, backend: Backend) -> None:
