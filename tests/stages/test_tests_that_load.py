@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernelwright.project.loaders import signs_in
+from kernelwright.project.loaders import Signs
 from support import MODULE
 
 pytestmark = pytest.mark.compiles
@@ -221,4 +221,4 @@ def test_a_gpu_project_whose_loader_takes_the_hosts_code_fails(project, rocm):
     ],
 )
 def test_a_loader_is_told_from_other_functions_of_its_name(project, text, is_loader):
-    assert signs_in(project.write({"a.py": text}).root).has_loader == is_loader
+    assert Signs(project.write({"a.py": text}).root).has_loader == is_loader

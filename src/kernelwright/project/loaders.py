@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from kernelwright.project.elsewhere import files_near, small_text
@@ -14,8 +15,15 @@ from kernelwright.project.model import DEVICE_SUFFIXES
 class Signs:
     """What the project's files suggest. A wrong guess makes a test fail, and never pass."""
 
-    files: tuple[Path, ...]
-    python: tuple[str, ...]
+    root: Path
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return list(files_near(self.root))
+
+    @cached_property
+    def python(self) -> list[str]:
+        return [small_text(path) for path in self.files if path.suffix == ".py"]
 
     @property
     def has_loader(self) -> bool:
@@ -44,8 +52,3 @@ def _names_a_loader(text: str) -> bool:
     owners = "|".join([builders, *re.findall(rf"(?:{builders}) as (\w+)", text)])
     imported = rf"(?:{builders}) import (?:\([^)]*|.*)(?:\bload(?:_inline)?\b|\*)"
     return bool(re.search(rf"\b(?:{owners})\.load|{imported}", text))
-
-
-def signs_in(root: Path) -> Signs:
-    files = tuple(files_near(root))
-    return Signs(files, tuple(small_text(path) for path in files if path.suffix == ".py"))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from kernelwright.backends import Backend
 from kernelwright.checks import Check, problem
 from kernelwright.errors import Failure, NoProject, UsageError
-from kernelwright.project.loaders import signs_in
+from kernelwright.project.loaders import Signs
 from kernelwright.project.script_findings import UNREACHED
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PARTIAL_BUILD, Option
@@ -42,8 +42,9 @@ def run_the_tests(run: Run, command: str | None = None) -> Iterator[Check]:
     torch, backend = run.torch(), auto.main_backend(run)
     script = run.settings.script
     arguments = run.settings.config.get("gpu-tests") or ([script] if script else [])
-    only_loads = _only_loads(run, backend, has_command=bool(command or arguments))
-    expects_kernels = only_loads and signs_in(run.root).has_device_code
+    signs = Signs(run.root)
+    only_loads = _only_loads(run, backend, signs, has_command=bool(command or arguments))
+    expects_kernels = only_loads and signs.has_device_code
     if only_loads:
         backend = auto.backend_for(run, has_device_code=expects_kernels)
     is_emulated = devices.would_emulate(run, backend, torch, has_code=True)
@@ -72,7 +73,7 @@ def run_the_tests(run: Run, command: str | None = None) -> Iterator[Check]:
     yield from run_tests(check_id, argv, Loads(run, backend, device, libraries))
 
 
-def _only_loads(run: Run, backend: Backend, *, has_command: bool) -> bool:
+def _only_loads(run: Run, backend: Backend, signs: Signs, *, has_command: bool) -> bool:
     """Whether there is nothing to build before the tests call `load`."""
     try:
         project = run.read_project(backend)
@@ -81,10 +82,9 @@ def _only_loads(run: Run, backend: Backend, *, has_command: bool) -> bool:
         return False
     except NoProject:
         # A command may reach a loader that is in another package.
-        return has_command or signs_in(run.root).has_loader
+        return has_command or signs.has_loader
     if not project.is_guess:
         return False
-    signs = signs_in(run.root)
     return signs.has_loader and not signs.uses_library(project.extensions[0].name)
 
 
