@@ -221,8 +221,10 @@ class Run:
 
     def read_project(self, backend: Backend) -> Project:
         project = read_project(self.request(backend))
+        # CMake's run is a `script` too, but declares nothing.
+        may_load = project.script and project.script.declared
         extensions = (
-            self.loaded(each) if project.script and not each.placement else each
+            self.loaded(each) if may_load and not each.placement else each
             for each in project.extensions
         )
         return replace(project, extensions=tuple(extensions))
