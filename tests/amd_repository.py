@@ -14,7 +14,7 @@ from pathlib import Path
 
 import zstandard
 
-from kernelwright import process
+from kernelwright.base import process
 from kernelwright.toolchain.fetch.amd import PACKAGES
 from support import unavailable, write_files
 

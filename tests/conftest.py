@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from kernelwright.base.versions import release
 from kernelwright.toolchain import cuda
-from kernelwright.versions import release
 from support import REPOSITORY, Project, unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelwright.builder.hipify import renames_of
+from kernelwright.builder.hipify.translate import renames_of
 from kernelwright.machine.torch import find_torch
 from kernelwright.port.code.read import read_program
 from kernelwright.port.model import Platform

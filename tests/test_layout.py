@@ -6,8 +6,8 @@ import re
 import pytest
 
 import kernelwright
-from kernelwright.backends import BACKENDS
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
+from kernelwright.knowledge.backends import BACKENDS
 from kernelwright.registry.declare import BUILT_IN
 from kernelwright.tasks import namespace
 from support import REPOSITORY
@@ -28,8 +28,12 @@ def nodes(kind):
 
 
 def test_each_module_of_stages_holds_the_stage_of_its_path():
-    paths = (path.relative_to(PACKAGE / "stages") for path in PACKAGE.glob("stages/**/[!_]*.py"))
-    names = {".".join(path.with_suffix("").parts) for path in paths}
+    stages = PACKAGE / "stages"
+    paths = (path for path in stages.rglob("*.py") if "\n@stage(" in path.read_text())
+    names = {
+        ".".join(p.relative_to(stages).with_suffix("").parts).removesuffix(".__init__")
+        for p in paths
+    }
     assert {name: stage.function.__module__ for name, stage in BUILT_IN.items()} == {
         name: f"kernelwright.stages.{name}" for name in names
     }

@@ -17,16 +17,16 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from kernelwright.checks import Artifact, Check, Finding, Report
+    from kernelwright.base.checks import Artifact, Check, Finding, Report
     from kernelwright.drop_ins.build_extension import BuildExtension as BuildExtension
     from kernelwright.drop_ins.load import load, load_inline
     from kernelwright.registry.declare import stage
+    from kernelwright.registry.run import Run
     from kernelwright.registry.task import StageFailed
-    from kernelwright.workflow.run import Run
 else:
     _MODULES = {
-        **dict.fromkeys(("Artifact", "Check", "Finding", "Report"), "checks"),
-        "Run": "workflow.run",
+        **dict.fromkeys(("Artifact", "Check", "Finding", "Report"), "base.checks"),
+        "Run": "registry.run",
         "StageFailed": "registry.task",
         "BuildExtension": "drop_ins.build_extension",
         **dict.fromkeys(("load", "load_inline"), "drop_ins.load"),

@@ -2,9 +2,9 @@
 
 import pytest
 
+from kernelwright.base.cache import cache_of
+from kernelwright.base.errors import UsageError
 from kernelwright.builder import caches, folders
-from kernelwright.errors import UsageError
-from kernelwright.files import cache_of
 from support import write_files
 
 

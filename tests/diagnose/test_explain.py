@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kernelwright.context.model import Context
+from kernelwright.context.settings import Settings
 from kernelwright.diagnose.logs import line_faults, run_faults
-from kernelwright.settings import Settings
 from kernelwright.stages.explain import explain
-from kernelwright.workflow.run import Run
 
 RULES = [rule for group in (line_faults.RULES, *run_faults.GROUPS) for rule in group.rules]
 HIPCC = """\
@@ -26,7 +26,7 @@ requirement 'sizeof(unsigned int) == 8': The mask must be a 64-bit integer.
 
 def findings(root, content):
     (root / "build.log").write_bytes(content if isinstance(content, bytes) else content.encode())
-    (check,) = explain.stage.function(Run(Settings(root)), log=root / "build.log")
+    (check,) = explain.stage.function(Context(Settings(root)), log=root / "build.log")
     assert (check.status == "fail") == bool(check.findings)
     return check.findings
 
@@ -169,7 +169,7 @@ def test_a_healthy_log_has_no_finding(tmp_path):
 def test_a_large_log_is_not_held_in_memory(tmp_path):
     (tmp_path / "big.log").write_text(("c++ -Werror -c " + "x" * 200 + "\n") * 150_000 + HIPCC)
     tracemalloc.start()
-    (check,) = explain.stage.function(Run(Settings(tmp_path)), log=tmp_path / "big.log")
+    (check,) = explain.stage.function(Context(Settings(tmp_path)), log=tmp_path / "big.log")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert [finding.code for finding in check.findings] == ["wave-mask"]

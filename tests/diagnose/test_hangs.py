@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from kernelwright.base.results import Activity, Result
 from kernelwright.diagnose.hangs import explain_timeout
-from kernelwright.results import Activity, Result
 
 DRIVER = Activity(["hipcc", "-c", "a.hip"], "sleeping", 0.0, 5 << 20, 0, "do_wait", "/")
 DEVICE_PASS = ["clang", "-cc1", "-fcuda-is-device", "-target-cpu", "gfx942", "a.hip"]

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from kernelwright.settings import Settings
+from kernelwright.context.model import Context
+from kernelwright.context.settings import Settings
 from kernelwright.stages.explain import explain
-from kernelwright.workflow.run import Run
 
 FAULT = (
     "Memory access fault by GPU node-4 (Agent handle: 0x55d0) on address {}. "
@@ -71,7 +71,7 @@ LOGS = {
 
 def check_of(root, log):
     (root / "run.log").write_text(log + "\n")
-    (check,) = explain.stage.function(Run(Settings(root)), log=root / "run.log")
+    (check,) = explain.stage.function(Context(Settings(root)), log=root / "run.log")
     return check
 
 

@@ -10,11 +10,10 @@ import zipfile
 import pytest
 import zstandard
 
-from kernelwright.errors import UsageError
-from kernelwright.settings import Settings
-from kernelwright.stages.explain import explain
-from kernelwright.workflow import saved_logs
-from kernelwright.workflow.run import Run
+from kernelwright.base.errors import UsageError
+from kernelwright.context.model import Context
+from kernelwright.context.settings import Settings
+from kernelwright.stages.explain import explain, saved_logs
 from support import TOOL, finish
 
 FAILED = b"building\nk.cpp:3:10: fatal error: mine.h: No such file or directory\n"
@@ -22,7 +21,7 @@ FAILED = b"building\nk.cpp:3:10: fatal error: mine.h: No such file or directory\
 
 def check_of(root, content):
     (root / "log").write_bytes(content if isinstance(content, bytes) else content.encode())
-    (check,) = explain.stage.function(Run(Settings(root)), log=root / "log")
+    (check,) = explain.stage.function(Context(Settings(root)), log=root / "log")
     return check
 
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from kernelwright.binary import elf, linkage
-from kernelwright.workflow.verify import unmet_findings
+from kernelwright.devices.verify import unmet_findings
 
 pytestmark = pytest.mark.compiles
 

@@ -2,11 +2,11 @@
 
 import pytest
 
+from kernelwright.context.model import Context
+from kernelwright.context.settings import Settings
 from kernelwright.diagnose.logs.findings import findings_in
 from kernelwright.diagnose.logs.knowledge import Knowledge
-from kernelwright.settings import Settings
 from kernelwright.stages.explain import explain
-from kernelwright.workflow.run import Run
 
 HIPCC = "/opt/rocm/bin/hipcc -c k.hip\n"
 ATEN = "/v/site-packages/torch/include/ATen/ATen.h"
@@ -149,7 +149,7 @@ def cases(table):
 
 def findings(root, log):
     (root / "build.log").write_text(log + "\n")
-    (check,) = explain.stage.function(Run(Settings(root)), log=root / "build.log")
+    (check,) = explain.stage.function(Context(Settings(root)), log=root / "build.log")
     return check.findings
 
 

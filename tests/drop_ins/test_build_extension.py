@@ -4,8 +4,8 @@ import zipfile
 
 import pytest
 
-from kernelwright.backends import CUDA, ROCM
 from kernelwright.binary.device_code import read_device_code
+from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.project.flags import split_device_flags
 from support import MODULE, kernel, torch_posing_as
 

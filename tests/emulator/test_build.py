@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from kernelwright.base.progress import no_progress
 from kernelwright.emulator import build
 from kernelwright.emulator.build import Recipe, build_libraries
 from kernelwright.emulator.errors import EmulatorFailed
-from kernelwright.progress import no_progress
 from kernelwright.toolchain.host import find_host
 from support import script
 

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import pytest
 
 from kernelwright import Artifact, Check, Run
+from kernelwright.context.settings import read_settings
 from kernelwright.matrix.gpu_tests import gpu_tests
-from kernelwright.settings import read_settings
 from support import Project, stage_file, write_files
 
 SOURCES = Path(__file__).with_name("findings")

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from kernelwright.backends import ROCM
+from kernelwright.diagnose.amd_access import unusable_amd_gpu
 from kernelwright.diagnose.gpu_variables import override_faults, override_findings
+from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine import kfd, visibility
 from kernelwright.machine.amd_models import OVERRIDE
 from kernelwright.machine.fitting_torch import fitting_build
 from kernelwright.machine.kfd import Node
 from kernelwright.machine.survey import survey_here
 from kernelwright.machine.torch import find_torch
-from kernelwright.workflow.amd_access import unusable_amd_gpu
 from support import amd_machine, kernel, script, torch_posing_as, write_files
 
 MI300X, MI210, RYZEN, STRIX, POLARIS, UNKNOWN = 90402, 90010, 100306, 110501, 80003, 100400

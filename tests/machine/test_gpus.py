@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelwright.backends import ROCM
-from kernelwright.errors import Failure
+from kernelwright.base.errors import Failure
+from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine import gpus, visibility
 from kernelwright.machine.gpus import Selection
 from kernelwright.machine.kfd import Node

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 import torch
 
-from kernelwright.errors import UsageError
+from kernelwright.base.errors import UsageError
 from kernelwright.matrix.arguments import parse, parse_tasks
 from support import amd_machine, kernel, publish, torch_posing_as, write_files
 

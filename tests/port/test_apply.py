@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from kernelwright.errors import Failure
+from kernelwright.base.errors import Failure
+from kernelwright.base.progress import no_progress
 from kernelwright.port import journal
 from kernelwright.port.apply import complete_killed_run, write_all
 from kernelwright.port.model import Edit
 from kernelwright.port.tree import Tree
-from kernelwright.progress import no_progress
 
 OLD = {"a": b"old", "b": b"old"}
 NEW = {"a": b"edited old", "new": b"edited ", "b": b"edited old"}

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelwright.errors import Failure
+from kernelwright.base.errors import Failure
 from kernelwright.port.code.read import read_program
 from kernelwright.port.fix import fix
 from kernelwright.port.model import Platform

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from kernelwright.backends import CUDA, ROCM
+from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.port.scripts.port import port_scripts
-from kernelwright.project.evaluate import evaluate_script
+from kernelwright.project.script.evaluate import evaluate_script
 from support import write_files
 
 HEAD = """\

@@ -5,10 +5,11 @@ import sys
 import pytest
 from kernels._rust import Build
 
-from kernelwright.backends import BACKENDS, CPU, CUDA, ROCM
-from kernelwright.errors import UsageError
-from kernelwright.settings import Settings
-from kernelwright.workflow.run import Run
+from kernelwright.base.errors import UsageError
+from kernelwright.context.model import Context
+from kernelwright.context.projects import read_project
+from kernelwright.context.settings import Settings
+from kernelwright.knowledge.backends import BACKENDS, CPU, CUDA, ROCM
 from support import kernel
 
 GENERAL = {
@@ -64,7 +65,9 @@ FILES = {
 
 
 def read(project, backend, text):
-    return Run(Settings(project.write({"build.toml": text}).root)).read_project(BACKENDS[backend])
+    return read_project(
+        Context(Settings(project.write({"build.toml": text}).root)), BACKENDS[backend]
+    )
 
 
 @pytest.mark.parametrize("edition", GENERAL)

@@ -6,12 +6,13 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from kernelwright.backends import CUDA, ROCM
+from kernelwright.base.errors import Failure, UsageError
 from kernelwright.builder.target import Target
-from kernelwright.errors import Failure, UsageError
-from kernelwright.settings import Settings
-from kernelwright.workflow.kernel_limits import within_limits
-from kernelwright.workflow.run import Run
+from kernelwright.building.kernel_limits import within_limits
+from kernelwright.context.model import Context
+from kernelwright.context.projects import read_project
+from kernelwright.context.settings import Settings
+from kernelwright.knowledge.backends import CUDA, ROCM
 from support import kernel
 
 
@@ -22,7 +23,7 @@ def build_toml(backend, binding="", general="", **kernels):
 
 
 def read(project, backend):
-    return Run(Settings(project.root)).read_project(backend)
+    return read_project(Context(Settings(project.root)), backend)
 
 
 @pytest.mark.compiles

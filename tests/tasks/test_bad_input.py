@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from kernelwright.backends import CUDA, ROCM
+from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.toolchain.archs import backend_of, canonical
 from support import TOOL, finish, without_root, write_files
 

@@ -5,12 +5,12 @@ import sys
 
 import pytest
 
-from kernelwright.backends import ROCM
-from kernelwright.settings import read_settings
+from kernelwright.context.settings import read_settings
+from kernelwright.devices.torch_loader import uses_torch_loader
+from kernelwright.knowledge.backends import ROCM
 from kernelwright.tasks import namespace
 from kernelwright.tasks.completion import VALUES, candidates
 from kernelwright.toolchain import archs
-from kernelwright.workflow.torch_loader import uses_torch_loader
 from support import finish, script
 
 

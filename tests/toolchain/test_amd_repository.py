@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from amd_repository import Link, new_key, publish_release, real_contents
-from kernelwright.errors import Failure
+from kernelwright.base.errors import Failure
 from kernelwright.toolchain.fetch import amd
 from support import Project, kernel, write_files
 

@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
+from kernelwright.base.versions import ANY_MINOR
 from kernelwright.machine.system import distribution
 from kernelwright.toolchain.fetch.sources import Mirrors, source_groups
-from kernelwright.versions import ANY_MINOR
 from support import (
     Project,
     amd_machine,

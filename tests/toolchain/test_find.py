@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from kernelwright.backends import CUDA
-from kernelwright.errors import Failure
+from kernelwright.base.errors import Failure
+from kernelwright.knowledge.backends import CUDA
 from kernelwright.toolchain import archs, rocm
 from support import device_sections, kernel, rocm_posing_as, script, write_files
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelwright.backends import CPU, CUDA, ROCM, Backend
 from kernelwright.binary import elf
+from kernelwright.knowledge.backends import CPU, CUDA, ROCM, Backend
 
 _BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
 _BUNDLE_START = re.compile(_BUNDLE + rb"|CCOB[\x01-\x03]\x00")

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
 
 # The namespace and the tag of the new ABI. A plain `cxx11` also occurs in __gnu_cxx11char_traits.
 _NEW_ABI = re.compile(r"St7__cxx11|B5cxx11")

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelwright import process
+from kernelwright.base import process
+from kernelwright.base.checks import Code
+from kernelwright.base.errors import Failure
+from kernelwright.base.text import read_if_present
 from kernelwright.binary import elf
 from kernelwright.binary.elf import Library
-from kernelwright.checks import Code
-from kernelwright.errors import Failure
-from kernelwright.files import read_if_present
 
+_PYTHON_SYMBOLS = Path(__file__).with_name("child") / "python_symbols.py"
 _SYSTEM_FOLDERS = (
     "/usr/lib/x86_64-linux-gnu",
     "/lib/x86_64-linux-gnu",
@@ -83,7 +84,7 @@ def lacking_in_python(library: Library, python: Path, limit: float) -> list[str]
     wanted = [name for name in library.undefined if _FROM_THE_INTERPRETER.match(name)]
     if not wanted:
         return []
-    result = process.run(process.child_command(python, "python_symbols", wanted), limit=limit)
+    result = process.run(process.child_command(python, _PYTHON_SYMBOLS, wanted), limit=limit)
     if not result.ok:
         raise Failure.of(
             result, Code.WRONG_PYTHON, f"{python} could not list its symbols", "Check --python."

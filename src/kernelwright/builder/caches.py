@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
-from kernelwright.files import cache_of, remove, size_of
+from kernelwright.base.cache import cache_of
+from kernelwright.base.files import remove, size_of
 
 # Toolchains are not listed: the user fetched them on purpose, and they are slow to download.
 CACHES = {

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kernelwright.child.compiling.embedding import assembled_names
-from kernelwright.files import file_name
+from kernelwright.base.text import file_name
+from kernelwright.builder.pch.child.compiling.embedding import assembled_names
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:\\.|[^"\\\n])*"?)', re.DOTALL)
 _NAMING = (

@@ -10,16 +10,19 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from kernelwright.builder import caches, manifest, ninja_file, schedule
+from kernelwright.base.cache import read_record, write_record
+from kernelwright.base.files import remove
+from kernelwright.base.results import Result
+from kernelwright.base.text import read_if_present
+from kernelwright.builder import caches, manifest, ninja_file
 from kernelwright.builder.launcher import Launcher, choose_launcher
-from kernelwright.builder.ledger import Entry, Ledger
+from kernelwright.builder.ledger.entries import Entry, Ledger
+from kernelwright.builder.ledger.step_inputs import StepInputs
 from kernelwright.builder.missed_files import missed_files
 from kernelwright.builder.ninja import Follower, clear_last_run, run_ninja
+from kernelwright.builder.pch import schedule
+from kernelwright.builder.pch.preambles import find_preambles
 from kernelwright.builder.plan import Plan, Step
-from kernelwright.builder.preambles import find_preambles
-from kernelwright.builder.step_inputs import StepInputs
-from kernelwright.files import read_if_present, read_record, remove, write_record
-from kernelwright.results import Result
 
 _CLANG_EDITS = "CCC_OVERRIDE_OPTIONS"
 _MOST_ERRORS = 1000

@@ -7,20 +7,20 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.builder import flags, search_path
+from kernelwright.base import process
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.results import Result
+from kernelwright.base.text import file_name, read_if_present
+from kernelwright.builder.commands import flags, search_path
 from kernelwright.builder.knowledge import knowledge_of
 from kernelwright.builder.plan import Plan, Step
-from kernelwright.checks import Code, Finding
 from kernelwright.diagnose import hangs
 from kernelwright.diagnose.environment import blame_variables
 from kernelwright.diagnose.logs.findings import findings_in
 from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.diagnose.logs.messages import Location
-from kernelwright.files import file_name, read_if_present
 from kernelwright.project.model import EVERYTHING, Supplied, absolute
 from kernelwright.project.read import DESCRIPTIONS
-from kernelwright.results import Result
 
 _HOW_TO_ASK = {
     Supplied.TORCH_HEADERS: "torch",

@@ -8,20 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kernelwright.errors import UsageError
-from kernelwright.files import (
-    OUTPUT_MARK,
-    cache_of,
-    can_create,
-    digest,
-    link,
-    lock_file,
-    read_if_present,
-    remove,
-    user_path,
-    write_if_changed,
-)
-from kernelwright.progress import Progress
+from kernelwright.base.cache import cache_of
+from kernelwright.base.errors import UsageError
+from kernelwright.base.files import OUTPUT_MARK, can_create, link, remove, write_if_changed
+from kernelwright.base.locks import lock_file
+from kernelwright.base.progress import Progress
+from kernelwright.base.stamps import digest
+from kernelwright.base.text import read_if_present
+from kernelwright.base.user_paths import user_path
 
 COMPILE_COMMANDS = "compile_commands.json"
 _LOCK = ".lock"

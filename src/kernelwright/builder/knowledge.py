@@ -9,12 +9,12 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-from kernelwright.backends import ROCM
+from kernelwright.base.text import file_name, read_text
 from kernelwright.binary.linkage import demangle
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.submodules import empty_submodules
-from kernelwright.files import file_name, read_text
+from kernelwright.knowledge.backends import ROCM
 from kernelwright.project.model import Extension
 from kernelwright.toolchain.hip_names import hip_declares
 

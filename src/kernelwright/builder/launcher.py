@@ -1,6 +1,6 @@
 """What goes in front of each compiler: ccache where it is installed, or the user's own choice.
 
-ccache sees the plain command, and runs `child/compiling` only on a miss. So a hit needs no precompiled
+ccache sees the plain command, and runs `pch/child/compiling` only on a miss. So a hit needs no precompiled
 header, and an object is the same entry whether or not one was used to make it.
 """
 
@@ -14,24 +14,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright import process
+from kernelwright.base import process
+from kernelwright.base.cache import cache_dir, cache_of, remembered
+from kernelwright.base.errors import UsageError
+from kernelwright.base.files import can_create
+from kernelwright.base.stamps import checksum, digest, stamp
+from kernelwright.base.text import read_if_present
+from kernelwright.base.user_paths import user_path
+from kernelwright.base.versions import dotted, release
 from kernelwright.builder.ninja_file import WRAPPER
 from kernelwright.builder.options import CacheOptions
 from kernelwright.builder.target import Target, compiler_variables
-from kernelwright.errors import UsageError
-from kernelwright.files import (
-    cache_dir,
-    cache_of,
-    can_create,
-    checksum,
-    digest,
-    read_if_present,
-    remembered,
-    stamp,
-    user_path,
-)
 from kernelwright.toolchain.model import Toolchain, banner
-from kernelwright.versions import dotted, release
 
 # Older versions have no namespaces, and would return a stale object when a new header shadows another.
 OLDEST_CCACHE = (4, 5)

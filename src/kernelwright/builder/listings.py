@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from kernelwright.files import OUTPUT_MARK
+from kernelwright.base.files import OUTPUT_MARK
 
 HEADER_SUFFIXES = (
     *(".h", ".H", ".hh", ".hpp", ".hxx", ".h++", ".cuh"),

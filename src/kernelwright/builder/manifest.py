@@ -8,12 +8,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from kernelwright.backends import BACKENDS
+from kernelwright.base.checks import Artifact
+from kernelwright.base.files import remove, write_atomically
+from kernelwright.base.stamps import stamp
+from kernelwright.base.text import read_if_present
 from kernelwright.binary.device_code import read_device_code
 from kernelwright.builder import folders
 from kernelwright.builder.plan import Plan
-from kernelwright.checks import Artifact
-from kernelwright.files import read_if_present, remove, stamp, write_atomically
+from kernelwright.knowledge.backends import BACKENDS
 
 _SCHEMA = 1
 # A withdrawn manifest gets the second ending, which no loader looks for.

@@ -10,16 +10,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from kernelwright import process
+from kernelwright.base import process
+from kernelwright.base.cache import cache_of
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import remove
+from kernelwright.base.program import PROGRAM
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.results import Result
+from kernelwright.base.stamps import digest
+from kernelwright.base.text import whole_lines
 from kernelwright.builder.launcher import Launcher
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.builder.target import compiler_variables
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import cache_of, digest, remove, whole_lines
-from kernelwright.program import PROGRAM
-from kernelwright.progress import Progress, Update
-from kernelwright.results import Result
 from kernelwright.toolchain.host import find_ninja
 
 _NINJA_ERROR = re.compile(r"^ninja: (?:error|fatal): .*", re.MULTILINE)

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from kernelwright import process
+from kernelwright.base import process
+from kernelwright.base.files import write_if_changed
 from kernelwright.builder.folders import COMPILE_COMMANDS
+from kernelwright.builder.pch.preambles import Preamble
 from kernelwright.builder.plan import Plan, Step
-from kernelwright.builder.preambles import Preamble
-from kernelwright.files import write_if_changed
 from kernelwright.project.model import Source
 
 WRAPPER = "kernelwright-compile"
@@ -30,7 +30,13 @@ def write_ninja_file(plan: Plan, steps: Mapping[Step, Mapping[str, str]]) -> Non
     edges = (_edge(step, variables) for step, variables in steps.items())
     write_if_changed(plan.folder / "build.ninja", "\n".join([_RULE, *edges]))
     write_script(plan.folder / "guard", process.GUARD)
-    compiling = [f"PYTHONPATH={process.CHILD_PROGRAMS}", process.GUARD[0], "-S", "-m", "compiling"]
+    compiling = [
+        f"PYTHONPATH={Path(__file__).with_name('pch') / 'child'}",
+        process.GUARD[0],
+        "-S",
+        "-m",
+        "compiling",
+    ]
     write_script(plan.folder / "bin" / WRAPPER, ["env", *compiling])
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.process import Limits
-from kernelwright.progress import Progress
+from kernelwright.base.process import Limits
+from kernelwright.base.progress import Progress
 
 
 @dataclass(frozen=True)

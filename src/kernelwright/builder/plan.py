@@ -10,18 +10,22 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from kernelwright.backends import ROCM, Backend
-from kernelwright.builder import archives, flags, folders, link_flags, search_path
-from kernelwright.builder.hipify import overlay_for
-from kernelwright.builder.includes import Scan
+from kernelwright.base.cache import cache_of
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import link
+from kernelwright.base.stamps import digest
+from kernelwright.base.text import file_name
+from kernelwright.builder import folders
+from kernelwright.builder.commands import archives, flags, link_flags, search_path
+from kernelwright.builder.hipify.translate import overlay_for
 from kernelwright.builder.listings import Listings
-from kernelwright.builder.mirror import Mirror
+from kernelwright.builder.mirror.includes import Scan
+from kernelwright.builder.mirror.staging import Staged, stage
+from kernelwright.builder.mirror.tree import Mirror
 from kernelwright.builder.options import BuildOptions
-from kernelwright.builder.staging import Staged, stage
 from kernelwright.builder.target import Target
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import cache_of, digest, file_name, link
+from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.project.model import Extension, Source, Supplied, absolute
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import compiler_words

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.backends import Backend
-from kernelwright.files import digest
+from kernelwright.base.stamps import digest
+from kernelwright.knowledge.backends import Backend
 from kernelwright.machine.torch import Torch
 from kernelwright.toolchain.model import Toolchain
 

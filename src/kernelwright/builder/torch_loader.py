@@ -10,15 +10,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from kernelwright import process
-from kernelwright.builder import link_flags, search_path
+from kernelwright.base import process
+from kernelwright.base.cache import without_shell_characters
+from kernelwright.base.files import link, remove, write_atomically
+from kernelwright.builder.commands import link_flags, search_path
 from kernelwright.builder.listings import Listings, headers_among, name_of
 from kernelwright.builder.plan import Plan
 from kernelwright.builder.target import Target
-from kernelwright.files import link, remove, without_shell_characters, write_atomically
 from kernelwright.project.model import Source, absolute
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import find_ninja
+
+TORCH_LOAD = Path(__file__).with_name("child") / "torch_load.py"
 
 
 @contextmanager
@@ -42,7 +45,7 @@ def loader_command(
     arguments = {**request["arguments"], "build_directory": without_shell_characters(folder)}
     request = {**request, "arguments": arguments}
     try:
-        yield process.child_command(target.torch.python, "torch_load", request), variables
+        yield process.child_command(target.torch.python, TORCH_LOAD, request), variables
     finally:
         remove(folder / "lock")
 

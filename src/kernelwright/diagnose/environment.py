@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
 from kernelwright.machine.visibility import ROCR
 
 # Variables that scripts set but torch's build ignores, and the ones that it reads instead.

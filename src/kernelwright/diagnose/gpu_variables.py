@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from kernelwright.backends import ROCM
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
+from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine import amd_models, visibility
 from kernelwright.machine.amd_models import generation
 from kernelwright.machine.kfd import Node

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from kernelwright.checks import Code, Finding
-from kernelwright.files import megabytes
-from kernelwright.results import Activity, Result
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.results import Activity, Result
+from kernelwright.base.text import megabytes
 
 _PASSES = {
     "cc1plus": "the host compile",

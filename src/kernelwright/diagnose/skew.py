@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.backends import ROCM, backend_of_wheel
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.program import PROGRAM
+from kernelwright.base.text import read_if_present
+from kernelwright.base.versions import dotted, named_version, release
 from kernelwright.binary.elf import Library
-from kernelwright.checks import Code, Finding
-from kernelwright.files import read_if_present
+from kernelwright.knowledge.backends import ROCM, backend_of_wheel
 from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch
-from kernelwright.program import PROGRAM
 from kernelwright.toolchain.model import Toolchain
-from kernelwright.versions import dotted, named_version, release
 
 _REBUILD = "Rebuild it with this torch, or install the torch that it was built for."
 

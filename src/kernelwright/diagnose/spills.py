@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from kernelwright.base.checks import Code, Finding
 from kernelwright.binary.device_code import Kernel
-from kernelwright.checks import Code, Finding
 
 _DEFAULT_BLOCK = 1024
 _BOUND = (

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from kernelwright.files import read_if_present
+from kernelwright.base.text import read_if_present
 
 FETCH_SUBMODULES = "Run `git submodule update --init --recursive`."
 _PATH = re.compile(r'^\s*path\s*=\s*"?([^"\n\0]+?)"?\s*$', re.MULTILINE)

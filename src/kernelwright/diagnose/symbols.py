@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
 
 # How the names of each library start. The first match counts.
 _ROCM_LIBRARIES = {

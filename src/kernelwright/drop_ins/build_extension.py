@@ -11,12 +11,14 @@ from typing import Any
 from setuptools.errors import CompileError
 from torch.utils import cpp_extension
 
+from kernelwright.base.cache import cache_of
+from kernelwright.base.files import write_atomically
+from kernelwright.base.stamps import digest
+from kernelwright.context.model import Context
+from kernelwright.context.settings import read_settings
 from kernelwright.drop_ins.building import built, extension_for, job_for, raising
-from kernelwright.files import cache_of, digest, write_atomically
 from kernelwright.machine.torch import Torch
 from kernelwright.project.model import SOURCE_SUFFIXES, Extension
-from kernelwright.settings import read_settings
-from kernelwright.workflow.run import Run
 
 _GPU_LIBRARIES = ("amdhip64", "c10_hip", "torch_hip", "cudart", "c10_cuda", "torch_cuda")
 # `CppExtension` and `CUDAExtension` add these, and so does our builder.
@@ -50,12 +52,18 @@ class BuildExtension(cpp_extension.BuildExtension):
         with raising(CompileError, ext.name):
             # In the project's own build folder it would be taken for the result of `build.full`.
             output = cache_of("builds") / digest(root, "setuptools")
-            run = Run(read_settings({"project": str(root)}), stage="build_ext", output=output)
-            extension, flags = extension_for(self._declared(ext, run.torch()), root, run.torch())
+            context = Context(
+                read_settings({"project": str(root)}), stage="build_ext", output=output
+            )
+            extension, flags = extension_for(
+                self._declared(ext, context.torch()), root, context.torch()
+            )
             # Given any target flag, torch adds none of its own.
-            run = replace(run, settings=replace(run.settings, archs=flags.exact_archs or None))
-            job = job_for(self._with_link_defaults(extension), run)
-            with built(job, run, is_shown=True) as library:
+            context = replace(
+                context, settings=replace(context.settings, archs=flags.exact_archs or None)
+            )
+            job = job_for(self._with_link_defaults(extension), context)
+            with built(job, context, is_shown=True) as library:
                 path = Path(self.get_ext_fullpath(ext.name))
                 write_atomically(path, library.read_bytes())
                 path.chmod(library.stat().st_mode)

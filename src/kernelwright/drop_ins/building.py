@@ -9,22 +9,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kernelwright.backends import CPU, CUDA
+from kernelwright.base.checks import Check, Code, Finding
+from kernelwright.base.errors import Failure, StageEnded, UsageError
+from kernelwright.base.text import read_if_present
 from kernelwright.builder.plan import missing_sources, prepare_build
-from kernelwright.checks import Check, Code, Finding
-from kernelwright.diagnose.wording import PASS_TO_NVCC_ONLY
-from kernelwright.errors import Failure, StageEnded, UsageError
-from kernelwright.files import read_if_present
+from kernelwright.building.compile import Job, build_library
+from kernelwright.building.jobs import skew_check
+from kernelwright.building.targets import target_for
+from kernelwright.context.model import Context
+from kernelwright.knowledge.backends import CPU, CUDA
+from kernelwright.knowledge.wording import PASS_TO_NVCC_ONLY
 from kernelwright.machine.torch import Torch
-from kernelwright.project.declarations import extension_from
 from kernelwright.project.flags import DeviceFlags
 from kernelwright.project.model import Extension
-from kernelwright.project.origins import at_origins
+from kernelwright.project.script.declarations import extension_from
+from kernelwright.project.script.origins import at_origins
 from kernelwright.report.terminal import Terminal, check_lines
-from kernelwright.workflow.compile import Job, build_library
-from kernelwright.workflow.jobs import skew_check
-from kernelwright.workflow.run import Run
-from kernelwright.workflow.targets import target_for
 
 
 @contextmanager
@@ -58,10 +58,10 @@ def extension_for(
     return extension, flags
 
 
-def job_for(extension: Extension, run: Run) -> Job:
-    torch = run.torch()
+def job_for(extension: Extension, context: Context) -> Job:
+    torch = context.torch()
     backend = torch.backend if extension.has_device_code else CPU
-    job = Job(run.stage, extension, target_for(run, backend, extension.archs), backend.name)
+    job = Job(context.stage, extension, target_for(context, backend, extension.archs), backend.name)
     versions = skew_check(job, torch, None, allowed=False)
     if versions.failed:
         raise StageEnded(versions)
@@ -69,10 +69,12 @@ def job_for(extension: Extension, run: Run) -> Job:
 
 
 @contextmanager
-def built(job: Job, run: Run, *, is_shown: bool) -> Iterator[Path]:
+def built(job: Job, context: Context, *, is_shown: bool) -> Iterator[Path]:
     """The library, while its folder is locked, so that no other process links it again."""
     terminal = Terminal(sys.stderr)
-    options = replace(run.build_options, progress=terminal.progress if is_shown else run.progress)
+    options = replace(
+        context.build_options, progress=terminal.progress if is_shown else context.progress
+    )
     try:
         with prepare_build(job.extension, job.target, options) as plan:
             checks = [at_origins(check, [job.extension]) for check in build_library(job, plan)]

@@ -11,14 +11,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from kernelwright.builder import includes
+from kernelwright.base.cache import cache_of
+from kernelwright.base.stamps import checksum, digest
+from kernelwright.builder.mirror import includes
+from kernelwright.context.model import Context
+from kernelwright.context.settings import read_settings
 from kernelwright.drop_ins.building import built, extension_for, job_for, raising
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.records import record_lack
-from kernelwright.files import cache_of, checksum, digest
-from kernelwright.project.declarations import module_name
-from kernelwright.settings import read_settings
-from kernelwright.workflow.run import Run
+from kernelwright.project.script.declarations import module_name
 
 # The versions of each extension that this process has loaded.
 _loaded_versions: dict[str, list[str]] = {}
@@ -107,20 +108,20 @@ def _build_and_load(given: dict[str, Any], root: Path) -> ModuleType | str:
         output = (
             Path(chosen).absolute() if chosen else cache_of("builds") / digest(root, call["name"])
         )
-        run = Run(settings, stage="load", output=output)
-        extension, _ = extension_for(call, root, run.torch())
+        context = Context(settings, stage="load", output=output)
+        extension, _ = extension_for(call, root, context.torch())
         lack = f"`load` cannot build the GPU code of {extension.name}"
         if extension.has_device_code and record_lack(lack):
             fix = "Run this code with test.run, which builds what it loads."
             raise NotEmulated(f"On the emulator, {lack}.", fix)
-        job = job_for(extension, run)
+        job = job_for(extension, context)
         # The scan foresees most changes. After any other, the library differs from the one loaded.
         state = digest(repr(extension), includes.scan(extension).digest())
         versions = _loaded_versions.setdefault(extension.name, [])
         for is_new in (False, True):
             name = module_name(extension.name, versions, state, is_new=is_new)
             job = replace(job, extension=replace(extension, name=name, module=name))
-            with built(job, run, is_shown=call["verbose"]) as library:
+            with built(job, context, is_shown=call["verbose"]) as library:
                 content = checksum(library)
                 if _loaded_libraries.setdefault(library, content) == content:
                     return _import(name, library, call["is_python_module"])

@@ -12,25 +12,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from kernelwright import process
+from kernelwright.base import process
+from kernelwright.base.cache import cache_of
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import remove, write_atomically
+from kernelwright.base.locks import lock_file
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.results import Result
+from kernelwright.base.stamps import checksum, digest
+from kernelwright.base.text import read_if_present
 from kernelwright.builder.ninja_file import write_script
 from kernelwright.emulator.errors import EmulatorFailed
-from kernelwright.errors import Failure
-from kernelwright.files import (
-    cache_of,
-    checksum,
-    digest,
-    lock_file,
-    read_if_present,
-    remove,
-    write_atomically,
-)
-from kernelwright.progress import Progress, Update
-from kernelwright.results import Result
 from kernelwright.toolchain.host import compiler_words, find_ninja
 from kernelwright.toolchain.model import Toolchain
 
-SOURCE_ROOT = Path(__file__).parent
+SOURCE_ROOT = Path(__file__).with_name("native")
 _INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 # A step that is killed leaves no output, so every output that exists is whole.
 _RULE = "rule run\n  command = ./$out.sh -o $out.part && mv $out.part $out\n"

@@ -15,10 +15,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from kernelwright.base.cache import cache_of, read_record, write_record
+from kernelwright.base.checks import Code
+from kernelwright.base.files import remove
+from kernelwright.base.process import Limits, run
+from kernelwright.base.stamps import checksum, digest, stamp
 from kernelwright.binary.device_code import first_bundle, kernel_metadata
-from kernelwright.checks import Code
-from kernelwright.files import cache_of, checksum, digest, read_record, remove, stamp, write_record
-from kernelwright.process import Limits, run
 from kernelwright.toolchain.model import Toolchain
 
 # Changes whenever the folder's files change their form.

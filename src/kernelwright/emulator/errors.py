@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
 
 
 class NotEmulated(Failure):

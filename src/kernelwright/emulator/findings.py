@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
+from kernelwright.base.checks import Code, Finding
 from kernelwright.binary.linkage import demangle
-from kernelwright.checks import Code, Finding
 from kernelwright.emulator.records import Fault, Place
 from kernelwright.emulator.source_lines import Line
 

@@ -9,7 +9,7 @@ from importlib import import_module, util
 from pathlib import Path
 from typing import Any
 
-from kernelwright.files import whole_lines
+from kernelwright.base.text import whole_lines
 
 # After one of these a kernel is left unfinished, though the project may have done nothing wrong.
 _LIMITS = ("not-emulated", "timeout", "no-room", "emulator-failed")

@@ -15,13 +15,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from kernelwright import process
+from kernelwright.base.cache import cache_of, without_shell_characters
 from kernelwright.emulator import decode
 from kernelwright.emulator.records import Records, read_records
 from kernelwright.emulator.runtime import ENGINE, Runtime
 from kernelwright.emulator.stand_ins import HIP
 from kernelwright.emulator.torch_setup import EmulatedTorch
-from kernelwright.files import cache_of, without_shell_characters
 from kernelwright.machine.system import memory_limits
 
 _Value = TypeVar("_Value", bound=str | None)
@@ -88,7 +87,7 @@ def run_folder(
 
 
 def _add_torch(folder: RunFolder, torch: EmulatedTorch, arch: str) -> None:
-    (folder.path / "site").symlink_to(process.CHILD_PROGRAMS / "emulated_site")
+    (folder.path / "site").symlink_to(Path(__file__).with_name("child"))
     settings = {
         **folder.files,
         "torch": torch.torch.folder,

@@ -6,6 +6,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelwright.base.cache import cache_of, without_shell_characters
+from kernelwright.base.files import link
+from kernelwright.base.locks import lock_file
+from kernelwright.base.progress import Progress, no_progress
+from kernelwright.base.stamps import digest
 from kernelwright.emulator import stand_ins
 from kernelwright.emulator.build import (
     Recipe,
@@ -15,8 +20,6 @@ from kernelwright.emulator.build import (
     sources_in,
 )
 from kernelwright.emulator.errors import EmulatorFailed
-from kernelwright.files import cache_of, digest, link, lock_file, without_shell_characters
-from kernelwright.progress import Progress, no_progress
 from kernelwright.toolchain.model import Toolchain
 
 ARCHS = ("gfx942", "gfx90a", "gfx950")

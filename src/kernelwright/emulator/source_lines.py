@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.builder.mirror import Mirror
+from kernelwright.base import process
+from kernelwright.builder.mirror.tree import Mirror
 from kernelwright.emulator import decode
 from kernelwright.emulator.records import Fault, Place
 from kernelwright.toolchain.model import Toolchain

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelwright.base.cache import remembered
+from kernelwright.base.stamps import stamp
 from kernelwright.binary import elf
 from kernelwright.emulator.build import Recipe, as_one_source, sources_in
-from kernelwright.files import remembered, stamp
 from kernelwright.toolchain.model import Toolchain
 
 # HIP has a twin of many functions for per-thread default streams. Here all streams are alike.

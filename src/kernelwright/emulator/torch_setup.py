@@ -7,17 +7,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelwright.base.errors import Failure
+from kernelwright.base.progress import Progress, no_progress
+from kernelwright.base.text import read_if_present
 from kernelwright.binary.elf import Library
 from kernelwright.binary.linkage import demangle, unmet_needs
-from kernelwright.builder.hipify import overlay_for
+from kernelwright.builder.hipify.translate import overlay_for
 from kernelwright.diagnose.symbols import needs_gpu_torch
 from kernelwright.emulator.build import Recipe, as_one_source, build_libraries, sources_in
 from kernelwright.emulator.errors import EmulatorFailed, NotEmulated
 from kernelwright.emulator.runtime import ENGINE, Runtime
-from kernelwright.errors import Failure
-from kernelwright.files import read_if_present
 from kernelwright.machine.torch import Torch
-from kernelwright.progress import Progress, no_progress
 from kernelwright.toolchain.model import Toolchain
 
 OLDEST, NEWEST = (2, 9), (2, 14)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
+from kernelwright.base.process import Limits
 from kernelwright.machine.amd_models import runtime_arch
 from kernelwright.machine.survey import survey_here
 from kernelwright.machine.system import kernel_text, system_path
-from kernelwright.process import Limits
 
 ROCM_BUILD = "rocm7.2"
 # The targets that this build has code for. With any other GPU, only the emulator could run the

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.files import read_text
+from kernelwright.base.text import read_text
 from kernelwright.machine.system import system_path
 
 _NODES = "/sys/devices/virtual/kfd/kfd/topology/nodes"

@@ -15,16 +15,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelwright import process
-from kernelwright.backends import CUDA, Backend
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import digest, read_if_present, remove, write_atomically
+from kernelwright.base import process
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import remove, write_atomically
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.results import Result
+from kernelwright.base.stamps import digest
+from kernelwright.base.text import read_if_present
+from kernelwright.knowledge.backends import CUDA, Backend
 from kernelwright.machine.gpus import Selection
 from kernelwright.machine.survey import Survey, survey_from
 from kernelwright.machine.torch import Torch
-from kernelwright.progress import Progress, Update
-from kernelwright.results import Result
 
 STARTED = "kernelwright: the job has started"
 LONGEST_WAIT = 24 * 3600.0

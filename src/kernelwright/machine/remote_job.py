@@ -10,11 +10,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kernelwright import process
-from kernelwright.backends import BACKENDS
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import write_atomically
+from kernelwright.base import process
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import write_atomically
+from kernelwright.knowledge.backends import BACKENDS
 from kernelwright.machine import gpus
 from kernelwright.machine.remote import STARTED
 from kernelwright.machine.survey import Survey, survey_here

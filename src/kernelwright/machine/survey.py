@@ -9,18 +9,20 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
-from kernelwright import process
-from kernelwright.backends import CUDA, ROCM, Backend
-from kernelwright.checks import Code
-from kernelwright.errors import Failure
+from kernelwright.base import process
+from kernelwright.base.checks import Code
+from kernelwright.base.errors import Failure
+from kernelwright.base.results import Result
+from kernelwright.knowledge.backends import CUDA, ROCM, Backend
 from kernelwright.machine import amd_models, gpus, kfd, visibility
 from kernelwright.machine.gpus import Gpu
 from kernelwright.machine.system import system_path
 from kernelwright.machine.torch import Torch
-from kernelwright.results import Result
 
+_GPU_LIST = Path(__file__).with_name("child") / "gpu_list.py"
 # Each GPU's `name` and `arch`. None if the program that lists them could not say.
 Listing = list[dict[str, str]] | None
 _LISTERS = ("torch", "nvidia", "rocminfo")
@@ -121,9 +123,9 @@ def _ask(torch: Torch | None, limit: float, lister: str, *, has_hidden_topology:
     if lister == "rocminfo":
         return _ask_rocminfo(limit) if has_hidden_topology else None
     if lister == "nvidia" and _has_device_file("nvidiactl", "dxg"):
-        command = process.child_command(sys.executable, "gpu_list", "driver")
+        command = process.child_command(sys.executable, _GPU_LIST, "driver")
     elif lister == "torch" and torch and torch.backend.is_gpu:
-        command = process.child_command(torch.python, "gpu_list", "torch")
+        command = process.child_command(torch.python, _GPU_LIST, "torch")
     else:
         return None
     return next(iter(process.answers(_run_lister(command, limit))), None)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelwright.files import read_if_present, read_text
+from kernelwright.base.text import read_if_present, read_text
 
 MOST_JOBS = 16
 # One compiler that parses torch's headers peaks near this.

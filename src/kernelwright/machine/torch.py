@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelwright import process
-from kernelwright.backends import CPU, CUDA, ROCM, Backend
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import cache_of, digest, read_record, stamp, write_record
-from kernelwright.versions import Release, RocmVersions, release
+from kernelwright.base import process
+from kernelwright.base.cache import cache_of, read_record, write_record
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.stamps import digest, stamp
+from kernelwright.base.versions import Release, RocmVersions, release
+from kernelwright.knowledge.backends import CPU, CUDA, ROCM, Backend
 
+_TORCH_FACTS = Path(__file__).with_name("child") / "torch_facts.py"
 OLDEST = (2, 8)
 _IMPORT_VARIABLES = (
     "PYTHONPATH",
@@ -120,9 +122,8 @@ class Torch:
 
 def find_torch(python: Path, limit: float, *, fresh: bool = False) -> Torch:
     """The torch of this Python. With `fresh`, import it again and ignore the cached facts."""
-    program = process.CHILD_PROGRAMS / "torch_facts.py"
     variables = [os.environ.get(name) for name in _IMPORT_VARIABLES]
-    key = digest(python, stamp(python), stamp(program), variables)
+    key = digest(python, stamp(python), stamp(_TORCH_FACTS), variables)
     path = cache_of("facts") / f"torch-{key}.json"
     record = None if fresh else read_record(path)
     if not record or any(stamp(Path(name)) != was for name, was in record["stamps"].items()):
@@ -140,7 +141,7 @@ def find_torch(python: Path, limit: float, *, fresh: bool = False) -> Torch:
 
 
 def _ask(python: Path, limit: float) -> dict[str, Any]:
-    command = process.child_command(python, "torch_facts")
+    command = process.child_command(python, _TORCH_FACTS)
     result = process.run(command, limit=limit)
     answers = process.answers(result)
     if len(answers) == 2:

@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from kernelwright.files import user_path
+from kernelwright.base.user_paths import user_path
 from kernelwright.machine.system import kernel_text, system_path
 
 _SHARED = re.compile(

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.checks import Code
-from kernelwright.errors import Failure
+from kernelwright.base import process
+from kernelwright.base.checks import Code
+from kernelwright.base.errors import Failure
 
 
 def create_venv(folder: Path, limit: float) -> Path:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from kernelwright.backends import ROCM, Backend
+from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.machine.amd_models import is_dropped
 from kernelwright.machine.kfd import Node
 

@@ -13,11 +13,11 @@ from pathlib import Path
 import nox
 
 import kernelwright.stages  # noqa: F401 (importing it declares our stages)
-from kernelwright.config import read_config
-from kernelwright.errors import UsageError
+from kernelwright.base.errors import UsageError
 from kernelwright.matrix.entries import read_entries
 from kernelwright.matrix.session import run_entry
 from kernelwright.matrix.summary import Row, print_summary
+from kernelwright.project.config import read_config
 
 __all__ = ["add_sessions"]
 

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelwright.config import suggestion
-from kernelwright.errors import UsageError
+from kernelwright.base.choices import suggestion
+from kernelwright.base.errors import UsageError
 from kernelwright.registry.declare import BUILT_IN
 from kernelwright.registry.model import Stage
 from kernelwright.registry.options import Option

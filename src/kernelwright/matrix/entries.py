@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kernelwright.backends import BACKENDS, CUDA, ROCM, Backend
-from kernelwright.config import one_of
-from kernelwright.errors import UsageError
+from kernelwright.base.choices import one_of
+from kernelwright.base.errors import UsageError
+from kernelwright.knowledge.backends import BACKENDS, CUDA, ROCM, Backend
 from kernelwright.toolchain.fetch import pip_sdk
 
 # The sessions of a project that has no `matrix` setting. PyTorch or AMD publishes each pair.

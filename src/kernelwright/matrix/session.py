@@ -10,11 +10,15 @@ from pathlib import Path
 
 import nox
 
-from kernelwright.backends import CPU, ROCM
+from kernelwright.base.checks import Check
+from kernelwright.base.errors import StageEnded, UsageError
+from kernelwright.base.locks import lock_file
+from kernelwright.base.versions import release
 from kernelwright.builder import folders
-from kernelwright.checks import Check
-from kernelwright.errors import StageEnded, UsageError
-from kernelwright.files import lock_file
+from kernelwright.context.model import Context
+from kernelwright.context.outcomes import catch_failures
+from kernelwright.context.settings import read_settings
+from kernelwright.knowledge.backends import CPU, ROCM
 from kernelwright.machine.torch import find_torch
 from kernelwright.matrix import arguments, venvs
 from kernelwright.matrix.arguments import Options, Request
@@ -27,12 +31,8 @@ from kernelwright.registry.project_stages import project_stages
 from kernelwright.registry.runner import INTERRUPTED, run_stage
 from kernelwright.report.document import write_report
 from kernelwright.report.terminal import Terminal
-from kernelwright.settings import read_settings
 from kernelwright.toolchain import rocm
 from kernelwright.toolchain.find import installed_toolkits
-from kernelwright.versions import release
-from kernelwright.workflow.outcomes import catch_failures
-from kernelwright.workflow.run import Run
 
 # How long to wait for the same session in another process, which may be installing torch.
 _LONGEST_WAIT = 7200
@@ -44,10 +44,12 @@ def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -
     try:
         request = arguments.parse(session.posargs)
         # The venv and reports belong to this repository, even if --project names another.
-        home = Run(read_settings({**request.shared, "project": str(root)}), terminal.progress)
-        run = Run(read_settings({"project": str(root), **request.shared}), terminal.progress)
+        home = Context(read_settings({**request.shared, "project": str(root)}), terminal.progress)
+        context = Context(
+            read_settings({"project": str(root), **request.shared}), terminal.progress
+        )
         reports = folders.claim(home.build_dir / "nox-reports", root)
-        tasks = _choose_tasks(entry, request, run)
+        tasks = _choose_tasks(entry, request, context)
     except StageEnded as ended:
         checks, tasks = list(ended.checks), []
     except UsageError as error:
@@ -58,7 +60,7 @@ def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -
             terminal.show(check)
         if tasks:
             folder = _venvs_folder(session) / entry.name
-            steps = _run_session(entry, request, tasks, folder, home, run)
+            steps = _run_session(entry, request, tasks, folder, home, context)
             for check in catch_failures("setup", steps):
                 # A stage has shown its own checks already.
                 if not check.stage or check.stage == "gpu-tests":
@@ -75,11 +77,11 @@ def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -
         session.error(f"{failed[0].id}: {failed[0].summary}")
 
 
-def _choose_tasks(entry: Entry, request: Request, run: Run) -> list[tuple[Stage, Options]]:
+def _choose_tasks(entry: Entry, request: Request, context: Context) -> list[tuple[Stage, Options]]:
     """The tasks that were named, or else all of the matrix. Raises if tasks.py does not load."""
 
     def load() -> list[Stage]:
-        stages, failed = project_stages(run)
+        stages, failed = project_stages(context)
         if failed:
             raise StageEnded(*failed)
         return stages
@@ -95,23 +97,23 @@ def _run_session(
     request: Request,
     tasks: list[tuple[Stage, Options]],
     folder: Path,
-    home: Run,
-    run: Run,
+    home: Context,
+    context: Context,
 ) -> Iterator[Check]:
     lock = folder.with_name(f".{folder.name}.lock")
-    with lock_file(lock, _LONGEST_WAIT, "another run of this session", run.progress):
-        options: Options = {"project": str(run.root)}
+    with lock_file(lock, _LONGEST_WAIT, "another run of this session", context.progress):
+        options: Options = {"project": str(context.root)}
         first = [] if tasks[0][0] is BUILT_IN["env.skew"] else ["env.skew"]
         fetches = "precompile" in request.shared and entry.chosen in (ROCM, None)
         if entry.has_own_venv:
-            archs = _gpus_to_use(entry, request.native, run)
+            archs = _gpus_to_use(entry, request.native, context)
             native = True if archs else request.native
             venv = venvs.prepare(entry, folder, home, archs, native=native)
             yield Check("setup", "pass", f"{'made' if venv.is_new else 'reusing'} {folder}")
             options |= _entry_options(entry, venv, has_gpu=bool(archs))
-            fetches |= _should_fetch(entry, venv, run.limits.probe)
+            fetches |= _should_fetch(entry, venv, context.limits.probe)
         else:
-            options["python"] = str(_python_with_torch(run))
+            options["python"] = str(_python_with_torch(context))
         if fetches:
             first.insert(0, "toolchain.fetch")
         options |= request.shared
@@ -126,7 +128,7 @@ def _run_session(
                 return
             made += report.checks
         if not request.rest:
-            yield from gpu_tests(Run(read_settings(options), run.progress), made)
+            yield from gpu_tests(Context(read_settings(options), context.progress), made)
 
 
 def _options_for(stage: Stage, session: Options, given: Options) -> tuple[Options, Options]:
@@ -138,11 +140,11 @@ def _options_for(stage: Stage, session: Options, given: Options) -> tuple[Option
     return shared, own
 
 
-def _gpus_to_use(entry: Entry, native: bool | None, run: Run) -> list[str]:
+def _gpus_to_use(entry: Entry, native: bool | None, context: Context) -> list[str]:
     """The targets of the AMD GPUs that a session must run on. An integrated one needs --native."""
     if entry.chosen is not ROCM or native is False:
         return []
-    survey = run.survey()
+    survey = context.survey()
     return sorted(set(survey.amd_archs)) if native or survey.has_discrete_amd_gpu else []
 
 
@@ -166,10 +168,12 @@ def _should_fetch(entry: Entry, venv: venvs.Venv, limit: float) -> bool:
     return venv.is_new or not can_build
 
 
-def _python_with_torch(run: Run) -> Path:
+def _python_with_torch(context: Context) -> Path:
     """This interpreter if it has torch, or else that of the active venv or conda environment."""
     active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
-    return Path(active, "bin/python") if active and not run.torch_if_usable() else run.python
+    return (
+        Path(active, "bin/python") if active and not context.torch_if_usable() else context.python
+    )
 
 
 def _venvs_folder(session: nox.Session) -> Path:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.checks import Check, worst_status
+from kernelwright.base.checks import Check, worst_status
 from kernelwright.report.terminal import STYLES, Terminal, not_run_words
 from kernelwright.report.wrap import Unbroken
 

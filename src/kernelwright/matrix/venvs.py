@@ -7,17 +7,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.backends import CPU, CUDA, ROCM, backend_of_wheel
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import digest, read_if_present, read_record, remove, write_record
+from kernelwright.base import process
+from kernelwright.base.cache import read_record, write_record
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import remove
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.stamps import digest
+from kernelwright.base.text import read_if_present
+from kernelwright.context.model import Context
+from kernelwright.knowledge.backends import CPU, CUDA, ROCM, backend_of_wheel
 from kernelwright.machine.venv import create_venv
 from kernelwright.matrix.entries import Entry
 from kernelwright.matrix.wheels import Need, choose_wheel, pip_variables
-from kernelwright.progress import Progress, Update
 from kernelwright.toolchain import cuda
-from kernelwright.workflow.run import Run
 
 # For each major version of nvcc, a torch whose default wheel is built with that version.
 _TORCH_FOR_CUDA = {12: Need("2.10", "cu128"), 13: Need("2.11", "cu130")}
@@ -32,7 +35,7 @@ class Venv:
 
 
 def prepare(
-    entry: Entry, folder: Path, run: Run, archs: Sequence[str], *, native: bool | None
+    entry: Entry, folder: Path, context: Context, archs: Sequence[str], *, native: bool | None
 ) -> Venv:
     """Reuse or create the entry's venv.
 
@@ -40,7 +43,7 @@ def prepare(
     With None it keeps whichever build it has.
     """
     python = folder / "bin/python"
-    requires = run.settings.config.get("requires", [])
+    requires = context.settings.config.get("requires", [])
     need = _need(entry, native=bool(native))
     # A venv with a ROCm torch also works without a GPU, so such a run must not replace it.
     for acceptable in (need, _need(entry, native=native is not False)):
@@ -52,14 +55,14 @@ def prepare(
     try:
         wheel = choose_wheel(
             need,
-            create_venv(scratch, run.limits.probe),
-            run.settings.text("torch-index"),
-            run.limits.probe,
+            create_venv(scratch, context.limits.probe),
+            context.settings.text("torch-index"),
+            context.limits.probe,
         )
     finally:
         remove(scratch)
-    create_venv(folder, run.limits.probe)
-    run.progress(
+    create_venv(folder, context.limits.probe)
+    context.progress(
         Update(line=f"installing torch {wheel.version} from {wheel.index or 'the usual sources'}")
     )
     # `===`, since `==2.13.0` would also take 2.13.0+cpu.
@@ -67,12 +70,19 @@ def prepare(
         [f"torch{_device_extras(need, archs)}==={wheel.version}"],
         wheel.index,
         folder,
-        run.root,
-        run.limits.download,
-        run.progress,
+        context.root,
+        context.limits.download,
+        context.progress,
     )
     # torch's cpp_extension imports setuptools without always depending on it.
-    _install(["setuptools", *requires], None, folder, run.root, run.limits.download, run.progress)
+    _install(
+        ["setuptools", *requires],
+        None,
+        folder,
+        context.root,
+        context.limits.download,
+        context.progress,
+    )
     write_record(folder / _RECORD, digest(entry, need, requires, sys.version, folder))
     return Venv(python, need, is_new=True)
 

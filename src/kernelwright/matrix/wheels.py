@@ -10,11 +10,11 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from kernelwright import process
-from kernelwright.backends import CUDA, ROCM, backend_of_wheel
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import without_credentials
+from kernelwright.base import process
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.text import without_credentials
+from kernelwright.knowledge.backends import CUDA, ROCM, backend_of_wheel
 
 PYTORCH_INDEX = "https://download.pytorch.org/whl/{build}"
 

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
 from kernelwright.port import journal
 from kernelwright.port.journal import Change
 from kernelwright.port.tree import Tree

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.code.file import File
 from kernelwright.port.compat.header import Header, header_for, own_names_in, updates
 from kernelwright.port.compat.naming import renamed

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from kernelwright.builder.hipify_rule import renamed
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
+from kernelwright.builder.hipify.rule import renamed
 from kernelwright.port.model import Edit, Problem
 from kernelwright.port.tree import Tree
 

@@ -14,10 +14,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import digest
-from kernelwright.progress import Progress, Update
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.stamps import digest
 
 NAME = ".port-fix-journal"
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from kernelwright.checks import Check
+from kernelwright.base.checks import Check
 from kernelwright.port.model import Problem
 
 

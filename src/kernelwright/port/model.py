@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from kernelwright.checks import Finding
-from kernelwright.versions import Release
+from kernelwright.base.checks import Finding
+from kernelwright.base.versions import Release
 
 # The newest releases that the rules know. They stand in for one that is not installed.
 NEWEST_TORCH, NEWEST_HIP = (2, 14), (7, 2)

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelwright.builder import search_path
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import decode, megabytes, read_text
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.text import decode, megabytes, read_text
+from kernelwright.builder.commands import search_path
 from kernelwright.port.model import Edit
 
 MOST_BYTES = 20_000_000

@@ -11,9 +11,9 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from kernelwright.files import read_text
-from kernelwright.program import PROGRAM
-from kernelwright.project import script_lines
+from kernelwright.base.program import PROGRAM
+from kernelwright.base.text import read_text
+from kernelwright.project.script import lines
 from kernelwright.project.sources import NOT_THE_PROJECTS
 
 # The folder may be a home folder, and this is only a hint.
@@ -68,7 +68,7 @@ def _describes(folder: Path, names: Sequence[str]) -> bool:
 def _loads_an_extension(script: Path) -> bool:
     return bool(
         re.search("cpp_extension|kernelwright", small_text(script))
-        and script_lines.loads(small_text(script))
+        and lines.loads(small_text(script))
     )
 
 

@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.backends import Backend
 from kernelwright.diagnose.logs.line_faults import NVCC_FLAG
+from kernelwright.knowledge.backends import Backend
 
 _TARGET = re.compile(
     r"-{1,2}(offload-arch|amdgpu-target|gencode|generate-code|arch|gpu-architecture)(=|$)"

@@ -11,9 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kernelwright.backends import Backend
-from kernelwright.checks import Finding
-from kernelwright.files import decode, digest, file_name, read_text
+from kernelwright.base.checks import Finding
+from kernelwright.base.stamps import digest
+from kernelwright.base.text import decode, file_name, read_text
+from kernelwright.knowledge.backends import Backend
 
 NAME_THE_SOURCES = (
     "Name its sources in `sources` under [tool.kernelwright], with `include` and the flags."

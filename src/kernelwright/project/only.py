@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
-from kernelwright.errors import UsageError
+from kernelwright.base.errors import UsageError
 from kernelwright.project.model import Extension, Project, Source
 
 _MOST_NAMED = 10

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
-from kernelwright.backends import BACKENDS
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure, NoProject, UsageError
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure, NoProject, UsageError
+from kernelwright.knowledge.backends import BACKENDS
+from kernelwright.project.cmake import reader as cmake
 from kernelwright.project.elsewhere import what_would_describe
 from kernelwright.project.model import (
     Extension,
@@ -18,8 +19,9 @@ from kernelwright.project.model import (
     absolute,
     identifier,
 )
-from kernelwright.project.readers import bare_folders, build_toml, cmake, script, settings_table
+from kernelwright.project.readers import bare_folders, build_toml, settings_table
 from kernelwright.project.response_files import ResponseFiles
+from kernelwright.project.script import reader as script
 
 # The first reader that recognises the project is used.
 READERS: tuple[Reader, ...] = tuple(

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import file_name, read_text
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.text import file_name, read_text
 from kernelwright.project.model import absolute
 
 # In one list of flags. A file that names itself ends here too.

@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from kernelwright.backends import Backend
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import UsageError
-from kernelwright.files import OUTPUT_MARK
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import UsageError
+from kernelwright.base.files import OUTPUT_MARK
+from kernelwright.knowledge.backends import Backend
 from kernelwright.project.model import (
     SOURCE_SUFFIXES,
     Extension,

@@ -10,32 +10,37 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kernelwright.checks import Check, Code, Finding, Status, with_targets_not_run
-from kernelwright.errors import Failure, StageEnded, UsageError
-from kernelwright.files import private_temporary_dir, write_atomically
+from kernelwright.base.cache import private_temporary_dir
+from kernelwright.base.checks import Check, Code, Finding, Status, with_targets_not_run
+from kernelwright.base.errors import Failure, StageEnded, UsageError
+from kernelwright.base.files import write_atomically
+from kernelwright.base.own_time import OutOfTime, TimeLimit
+from kernelwright.base.results import Result
+from kernelwright.context.model import Context
+from kernelwright.context.outcomes import catch_failures
 from kernelwright.registry.model import Stage, Values
+from kernelwright.registry.run import Run
 from kernelwright.registry.user_checks import user_checks
-from kernelwright.results import Result
-from kernelwright.workflow.outcomes import catch_failures
-from kernelwright.workflow.own_time import OutOfTime, TimeLimit
-from kernelwright.workflow.run import Run
 
 
 def call_stage(
-    stage: Stage, run: Run, own: Values | None = None, *, kill_when_late: bool = False
+    stage: Stage, context: Context, own: Values | None = None, *, kill_when_late: bool = False
 ) -> Iterator[Check]:
     """Yield a stage's checks. Only a UsageError or Ctrl-C is raised."""
     arguments = {name: stage.options[name].convert(value) for name, value in (own or {}).items()}
-    run = replace(run, stage=stage.name, device_results=[])
-    call = partial(stage.function, run, **arguments)
+    context = replace(context, stage=stage.name)
+    on_device: list[Result] = []
     try:
         if stage.is_user_defined:
             # Do not report a user's OSError as `file-system`: the hook lets that code through.
-            checks = user_checks(call, stage.name, TimeLimit(run.limits.compile, kill_when_late))
+            call = partial(stage.function, Run(context, on_device), **arguments)
+            checks = user_checks(
+                call, stage.name, TimeLimit(context.limits.compile, kill_when_late)
+            )
         else:
-            checks = catch_failures(stage.name, call())
+            checks = catch_failures(stage.name, stage.function(context, **arguments))
         for check in checks:
-            marked = _mark_devices(run.at_origins(check), run.device_results)
+            marked = _mark_devices(context.at_origins(check), on_device)
             yield replace(marked, stage=check.stage or stage.name)
         return
     except UsageError:
@@ -45,8 +50,8 @@ def call_stage(
     except StageEnded as ended:
         ending = list(ended.checks)
     except (Exception, SystemExit, OutOfTime) as error:
-        ending = [crash_check(error, stage.name, run, is_user_defined=stage.is_user_defined)]
-    yield from (replace(run.at_origins(check), stage=stage.name) for check in ending)
+        ending = [crash_check(error, stage.name, context, is_user_defined=stage.is_user_defined)]
+    yield from (replace(context.at_origins(check), stage=stage.name) for check in ending)
 
 
 def _mark_devices(check: Check, results: Sequence[Result]) -> Check:
@@ -61,13 +66,13 @@ def _mark_devices(check: Check, results: Sequence[Result]) -> Check:
 
 
 def crash_check(
-    error: BaseException, name: str, run: Run | None, *, is_user_defined: bool = False
+    error: BaseException, name: str, context: Context | None, *, is_user_defined: bool = False
 ) -> Check:
     """The failed check for an unexpected exception. Its traceback goes to a log."""
-    log = _write_traceback(error, name, run)
+    log = _write_traceback(error, name, context)
     status: Status = "fail"
-    if run and isinstance(error, OutOfTime):
-        status, finding = "timeout", out_of_time(name, run.limits.compile)
+    if context and isinstance(error, OutOfTime):
+        status, finding = "timeout", out_of_time(name, context.limits.compile)
     else:
         kind = type(error).__name__
         cause = f"{name} raised {kind}: {str(error)[:500]}".removesuffix(": ")
@@ -77,18 +82,18 @@ def crash_check(
             else "This is a bug in kernelwright. Please report it."
         )
         finding = Finding(Code.STAGE_ERROR, cause, f"{fix} The log has the traceback.")
-    if run and is_user_defined and (where := _line_in_project(error, run.root)):
+    if context and is_user_defined and (where := _line_in_project(error, context.root)):
         finding = replace(finding, file=where[0], line=where[1])
     return Failure(finding, status=status, log=log).check(name)
 
 
-def _write_traceback(error: BaseException, name: str, run: Run | None) -> Path | None:
+def _write_traceback(error: BaseException, name: str, context: Context | None) -> Path | None:
     """Write it among the project's logs, or else to the temporary folder."""
     text = "".join(traceback.format_exception(error)).encode(errors="backslashreplace")
     # What raised the first error may well raise again.
     with suppress(Exception):
-        if run:
-            write_atomically(path := run.log_file(name), text)
+        if context:
+            write_atomically(path := context.log_file(name), text)
             return path
     with suppress(OSError, UsageError):
         write_atomically(path := private_temporary_dir() / f"crash-{os.getpid()}.log", text)

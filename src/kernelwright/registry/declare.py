@@ -10,7 +10,7 @@ from typing import Any
 from invoke.collection import Collection
 from invoke.exceptions import Exit
 
-from kernelwright.config import suggestion
+from kernelwright.base.choices import suggestion
 from kernelwright.registry.collection import add_task
 from kernelwright.registry.model import PARTS, Stage
 from kernelwright.registry.options import BUILD, PARTIAL_BUILD, Option

@@ -6,31 +6,31 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from kernelwright.backends import GPU_BACKENDS
-from kernelwright.checks import Check
-from kernelwright.program import PROGRAM
+from kernelwright.base.checks import Check
+from kernelwright.base.program import PROGRAM
+from kernelwright.base.versions import dotted
+from kernelwright.context.archs import named_archs
+from kernelwright.context.model import Context
+from kernelwright.knowledge.backends import GPU_BACKENDS
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.options import ARCH, Option
 from kernelwright.report.wrap import Unbroken
-from kernelwright.versions import dotted
-from kernelwright.workflow.run import Run
-from kernelwright.workflow.targets import named_archs
 
 
-def dry_run(stage: Stage, run: Run, own: Values) -> Check:
+def dry_run(stage: Stage, context: Context, own: Values) -> Check:
     """A skip that shows the command. `auto` stays: resolving it would run the project's script."""
-    settings = run.settings
+    settings = context.settings
     shared = {
         **settings.options,
         **vars(settings.selection),
-        "project": run.root,
+        "project": context.root,
         "backend": settings.backend or "auto",
         "rocm": settings.rocm and dotted(settings.rocm),
-        "python": run.python,
+        "python": context.python,
         "arch": settings.archs,
-        "jobs": run.jobs,
+        "jobs": context.jobs,
         "emulate": settings.emulate,
-        "timeout": run.limits.timeout and f"{run.limits.timeout:g}",
+        "timeout": context.limits.timeout and f"{context.limits.timeout:g}",
         "pytorch_dir": settings.pytorch_dir,
     }
     words = [PROGRAM, stage.name]
@@ -41,7 +41,7 @@ def dry_run(stage: Stage, run: Run, own: Values) -> Check:
             words += _as_typed(option, option.convert(own[name]) if name in own else option.default)
     details: list[str] = [Unbroken(shlex.join(words))]
     if ARCH in stage.shared and settings.archs is None:
-        details += _default_targets(run)
+        details += _default_targets(context)
     return Check(stage.name, "skip", "not run: --dry", details=tuple(details), stage=stage.name)
 
 
@@ -54,10 +54,10 @@ def _as_typed(option: Option, value: Any) -> list[str]:
     return [] if text in (None, "") else [f"{option.flag}={text}"]
 
 
-def _default_targets(run: Run) -> Iterator[str]:
+def _default_targets(context: Context) -> Iterator[str]:
     """Targets from a variable or setting. They are listed apart: --arch also selects a backend."""
     for backend in GPU_BACKENDS:
-        configured = run.settings.config.get(backend.name, {}).get("archs", ())
+        configured = context.settings.config.get(backend.name, {}).get("archs", ())
         named = named_archs(backend, None, configured)
-        if named and run.settings.backend in (None, backend):
+        if named and context.settings.backend in (None, backend):
             yield f"{named[1]} sets the targets for {backend}: {','.join(named[0])}"

@@ -17,7 +17,7 @@ Values = Mapping[str, Any]
 @dataclass(frozen=True)
 class Stage:
     name: str
-    # Takes a Run and the stage's own options, and yields checks.
+    # Takes a Context, or a Run if it is a user's, and the stage's own options, and yields checks.
     function: Callable[..., Any]
     part_of: tuple[str, ...] = ()
     # Options for the run's settings, and options for the function.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelwright.errors import UsageError
-from kernelwright.files import user_path
+from kernelwright.base.errors import UsageError
+from kernelwright.base.user_paths import user_path
 
 # For each kind of option: what a Python caller may pass, and how to name that in an error.
 _ACCEPTED: dict[type, tuple[tuple[type, ...], str]] = {

@@ -16,19 +16,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelwright import process, program
-from kernelwright.checks import Check, Code, Finding, problem
-from kernelwright.errors import Failure, NoProject, UsageError
-from kernelwright.files import cache_dir, whole_lines
-from kernelwright.progress import Update
+from kernelwright.base import process, program
+from kernelwright.base.cache import cache_dir
+from kernelwright.base.checks import Check, Code, Finding, problem
+from kernelwright.base.errors import Failure, NoProject, UsageError
+from kernelwright.base.progress import Update
+from kernelwright.base.text import whole_lines
+from kernelwright.context.model import Context
+from kernelwright.machine.git import HOOK_VARIABLES
 from kernelwright.registry.call import out_of_time
 from kernelwright.registry.declare import USERS
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.options import Option
 from kernelwright.registry.tasks_file import file_with_stages
 from kernelwright.report.document import check_from, check_record
-from kernelwright.workflow.git import HOOK_VARIABLES
-from kernelwright.workflow.run import Run
 
 # Remove the current folder from sys.path, so that project files cannot shadow standard modules.
 _START = (
@@ -39,15 +40,15 @@ _START = (
 _LONGEST_STAGE = 24 * 3600.0
 
 
-def project_stages(run: Run) -> tuple[list[Stage], list[Check]]:
+def project_stages(context: Context) -> tuple[list[Stage], list[Check]]:
     """The project's stages in the order of its file, and a failed check if that does not load."""
     file = "tasks.py"
     try:
-        found = file_with_stages(run.root)
+        found = file_with_stages(context.root)
         if found is None:
             return [], []
         file = found
-        events = _run_process(replace(run, stage=file), None, {})
+        events = _run_process(replace(context, stage=file), None, {})
     except OSError as error:
         cause = f"{file} cannot be loaded: {error}."
         finding = Finding(Code.STAGE_ERROR, cause, "Check the permissions and the free space.")
@@ -56,13 +57,13 @@ def project_stages(run: Run) -> tuple[list[Stage], list[Check]]:
     return stages, [_check_from(event) for event in events if "check" in event]
 
 
-def missed_stages(run: Run, part: str) -> Iterator[Check]:
+def missed_stages(context: Context, part: str) -> Iterator[Check]:
     """Warn if Invoke has loaded stages of this part from a file that the part will not load."""
     names = [stage.name for stage in USERS.values() if part in stage.part_of]
-    if names and file_with_stages(run.root) is None:
-        cause = f"{', '.join(names)} will not run: no tasks.py in {run.root} imports `stage`."
+    if names and file_with_stages(context.root) is None:
+        cause = f"{', '.join(names)} will not run: no tasks.py in {context.root} imports `stage`."
         fix = "Import the stages there, along with `from kernelwright import stage`."
-        yield problem(f"{run.stage}:stages", [Finding(Code.STAGE_ERROR, cause, fix)], "warn")
+        yield problem(f"{context.stage}:stages", [Finding(Code.STAGE_ERROR, cause, fix)], "warn")
 
 
 def _stage_from(record: dict[str, Any]) -> Stage:
@@ -72,15 +73,15 @@ def _stage_from(record: dict[str, Any]) -> Stage:
     return Stage(record["name"], function, tuple(record["part_of"]), own=tuple(own))
 
 
-def _call_in_process(name: str, run: Run, /, **own: Any) -> Iterator[Check]:
-    for event in _run_process(run, name, own):
+def _call_in_process(name: str, context: Context, /, **own: Any) -> Iterator[Check]:
+    for event in _run_process(context, name, own):
         if "check" in event:
             yield _check_from(event)
         elif "usage" in event:
             raise (NoProject if event["no_project"] else UsageError)(event["usage"])
 
 
-def _run_process(run: Run, name: str | None, own: Values) -> list[dict[str, Any]]:
+def _run_process(context: Context, name: str | None, own: Values) -> list[dict[str, Any]]:
     """Run the stage of this name, or else list the stages. Return what the process reported."""
     events: list[dict[str, Any]] = []
     position = 0
@@ -91,13 +92,13 @@ def _run_process(run: Run, name: str | None, own: Values) -> list[dict[str, Any]
             position += len(line)
             event = json.loads(line)
             if "progress" in event:
-                run.progress(Update(**event["progress"]))
+                context.progress(Update(**event["progress"]))
             else:
                 events.append(event)
 
-    settings = run.settings
+    settings = context.settings
     # The process works in the project's folder, so it needs absolute paths.
-    paths = {"project": run.root, "python": run.python, "pytorch_dir": settings.pytorch_dir}
+    paths = {"project": context.root, "python": context.python, "pytorch_dir": settings.pytorch_dir}
     paths["script"] = settings.script
     env = {
         **dict.fromkeys(HOOK_VARIABLES),
@@ -109,29 +110,29 @@ def _run_process(run: Run, name: str | None, own: Values) -> list[dict[str, Any]
         events_file = Path(folder, "events.jsonl")
         request = {
             "events": events_file,
-            "label": run.stage,
+            "label": context.stage,
             "stage": name,
             "options": {**settings.options, **paths},
             "own": own,
-            "output": run.build_dir,
+            "output": context.build_dir,
         }
         result = process.run(
             [sys.executable, "-u", "-c", _START, json.dumps(request, default=str)],
-            limit=max(_LONGEST_STAGE, run.limits.compile),
-            cwd=run.root,
+            limit=max(_LONGEST_STAGE, context.limits.compile),
+            cwd=context.root,
             env=env,
-            log=run.log_file(f"{run.stage.replace('/', '.')}-output"),
+            log=context.log_file(f"{context.stage.replace('/', '.')}-output"),
             tick=follow,
         )
     if events[-1:] == [{"finished": True}]:
         return events
     if result.code == -signal.SIGALRM or result.timed_out:
-        limit = run.limits.compile if name else run.limits.probe
-        failure = Failure(out_of_time(run.stage, limit), status="timeout", log=result.log)
+        limit = context.limits.compile if name else context.limits.probe
+        failure = Failure(out_of_time(context.stage, limit), status="timeout", log=result.log)
     else:
-        what = f"The process of {run.stage} stopped early"
+        what = f"The process of {context.stage} stopped early"
         failure = Failure.of(result, Code.STAGE_ERROR, what, "Read the log, and fix its code.")
-    return [*events, check_event(replace(failure.check(run.stage), stage=run.stage))]
+    return [*events, check_event(replace(failure.check(context.stage), stage=context.stage))]
 
 
 def check_event(check: Check) -> dict[str, Any]:

@@ -11,17 +11,25 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright.checks import Check, Code, Finding, Report, in_rank_order, problem, worst_status
-from kernelwright.errors import Failure, UsageError
+from kernelwright.base.checks import (
+    Check,
+    Code,
+    Finding,
+    Report,
+    in_rank_order,
+    problem,
+    worst_status,
+)
+from kernelwright.base.errors import Failure, UsageError
+from kernelwright.context.model import Context
+from kernelwright.context.outcomes import apply_strict, timed
+from kernelwright.context.settings import read_settings
 from kernelwright.registry.call import call_stage, crash_check
 from kernelwright.registry.dry_run import dry_run
 from kernelwright.registry.model import Stage, Values
 from kernelwright.report.document import report_path, write_report
 from kernelwright.report.github import annotation_lines
 from kernelwright.report.terminal import Terminal
-from kernelwright.settings import read_settings
-from kernelwright.workflow.outcomes import apply_strict, timed
-from kernelwright.workflow.run import Run
 
 BAD_USAGE, INTERRUPTED = 2, 130
 _EXIT_STATUS = {"fail": 1, "timeout": 124}
@@ -36,22 +44,24 @@ def run_stage(
     """
     terminal = Terminal(sys.stderr if stage.owns_stdout else sys.stdout)
     checks: list[Check] = []
-    path, run, started = None, None, time.monotonic()
+    path, context, started = None, None, time.monotonic()
     try:
         with _signals_interrupt(), _rare_garbage_collection():
             path = None if shared.get("report") is None else report_path(shared["report"])
-            run = Run(read_settings(shared, with_table=stage.reads_pyproject), terminal.progress)
+            context = Context(
+                read_settings(shared, with_table=stage.reads_pyproject), terminal.progress
+            )
             if dry:
-                skipped = dry_run(stage, run, own)
+                skipped = dry_run(stage, context, own)
                 terminal.show(skipped)
                 return Report((skipped,)), 0
-            for check in timed(call_stage(stage, run, own)):
-                settings = run.settings
+            for check in timed(call_stage(stage, context, own)):
+                settings = context.settings
                 check = apply_strict(
                     check, strict=settings.strict, require_gpu=settings.require_gpu
                 )
                 checks.append(check)
-                _show(check, terminal, run.root, stage.owns_stdout)
+                _show(check, terminal, context.root, stage.owns_stdout)
         status = _EXIT_STATUS.get(worst_status(checks), 0)
     except UsageError as error:
         terminal.stop_progress()
@@ -65,7 +75,7 @@ def run_stage(
         terminal.show(checks[-1])
         status = INTERRUPTED
     except Exception as error:
-        checks.append(replace(crash_check(error, stage.name, run), stage=stage.name))
+        checks.append(replace(crash_check(error, stage.name, context), stage=stage.name))
         terminal.show(checks[-1])
         status = 1
     finally:

@@ -9,8 +9,8 @@ from invoke.context import Context
 from invoke.exceptions import Exit
 from invoke.tasks import Task
 
-from kernelwright.checks import Report
-from kernelwright.config import suggestion
+from kernelwright.base.checks import Report
+from kernelwright.base.choices import suggestion
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.runner import INTERRUPTED, run_stage
 

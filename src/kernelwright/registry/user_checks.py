@@ -7,9 +7,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, get_args
 
-from kernelwright.checks import Artifact, Check, Finding, Status
+from kernelwright.base.checks import Artifact, Check, Finding, Status
+from kernelwright.base.own_time import TimeLimit
 from kernelwright.report.document import check_from, check_record
-from kernelwright.workflow.own_time import TimeLimit
 
 
 def user_checks(call: Callable[[], Any], name: str, time_limit: TimeLimit) -> Iterator[Check]:

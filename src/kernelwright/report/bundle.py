@@ -19,20 +19,21 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from kernelwright import process
+from kernelwright.base import process
+from kernelwright.base.checks import Check, Code, Finding
+from kernelwright.base.results import Result
+from kernelwright.base.text import read_text
+from kernelwright.base.user_paths import output_path, write_output
 from kernelwright.builder.folders import COMPILE_COMMANDS
-from kernelwright.checks import Check, Code, Finding
+from kernelwright.building.failed_commands import output_findings
 from kernelwright.diagnose.logs.lines import clean_lines
-from kernelwright.files import output_path, read_text, write_output
 from kernelwright.report.document import as_json
 from kernelwright.report.masks import MASK, mask_command, mask_file, mask_output, mask_own
-from kernelwright.results import Result
-from kernelwright.workflow.failed_commands import output_findings
 
 _REPORT, _COMMANDS = "report.json", "commands.txt"
 # How the ids of the checks of the machine start. A bare `env.skew` is a failure to read the project.
 _PROBE_CHECKS = ("env.check", "env.gpus", "env.skew:", "hip.compile", "ext.smoke", "roctx.smoke")
-_PROBE_PROGRAMS = ("torch_facts", "gpu_list", "python_symbols", "markers")
+_PROBE_PROGRAMS = ("torch_facts.py", "gpu_list.py", "python_symbols.py", "markers.py")
 _FRAME = re.compile(r'File "([^"]+\.py)", line (\d+)')
 _LAST_LINES = 20
 
@@ -104,10 +105,9 @@ class Bundle:
             words[1 : len(self.run_with)] = [MASK]
         ending = "out of time" if result.timed_out else f"exit status {result.code}"
         lines = [f"$ {' '.join(words)}", f"{ending} after {result.seconds:.1f} s"]
-        probes = {str(process.CHILD_PROGRAMS / f"{name}.py") for name in _PROBE_PROGRAMS}
         if result.log:
             lines.append(f"log: {result.log}")
-        elif not result.ok and probes.isdisjoint(result.argv):
+        elif not result.ok and not any(map(_is_probe, result.argv)):
             lines += _evidence(result.output).splitlines()
         elif not result.ok:
             lines += mask_own(result.output).splitlines()[-_LAST_LINES:]
@@ -175,3 +175,7 @@ def _text_of(path: Path) -> str:
 
 def _plain(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
+
+
+def _is_probe(word: str) -> bool:
+    return Path(word).is_relative_to(process.PACKAGE) and Path(word).name in _PROBE_PROGRAMS

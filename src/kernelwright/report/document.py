@@ -9,9 +9,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kernelwright.checks import Artifact, Check, Finding, Report
-from kernelwright.errors import UsageError
-from kernelwright.files import is_stream, output_path, write_output
+from kernelwright.base.checks import Artifact, Check, Finding, Report
+from kernelwright.base.errors import UsageError
+from kernelwright.base.user_paths import is_stream, output_path, write_output
 
 SCHEMA = 1
 # How our JSON and our JUnit begin, without white space, which a formatter may have changed.

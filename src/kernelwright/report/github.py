@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelwright.checks import Check
-from kernelwright.files import current_folder
+from kernelwright.base.checks import Check
+from kernelwright.base.user_paths import current_folder
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})

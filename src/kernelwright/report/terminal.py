@@ -12,9 +12,9 @@ from contextlib import suppress
 from itertools import groupby
 from typing import TYPE_CHECKING, TextIO
 
-from kernelwright.checks import TARGETS_NOT_RUN, Check, Finding, worst_status
-from kernelwright.files import without_credentials
-from kernelwright.progress import Update
+from kernelwright.base.checks import TARGETS_NOT_RUN, Check, Finding, worst_status
+from kernelwright.base.progress import Update
+from kernelwright.base.text import without_credentials
 from kernelwright.report.wrap import Line, Unbroken, shorten, wrap
 
 if TYPE_CHECKING:

@@ -1,11 +1,17 @@
-"""Our stages, one to a module. The path is the task's name: build/each.py is `build.each`.
+"""Our stages. The path is the task's name: build/full.py is `build.full`.
 
-A stage takes a Run and yields checks. It prints nothing and never exits.
+A stage is a module, or a package with its private helpers. It takes a Context and yields checks.
+It prints nothing and never exits.
 """
 
 import pkgutil
 from importlib import import_module
 
+from kernelwright.registry.declare import BUILT_IN
+
 # Importing a module declares its stage, so a new stage needs no entry anywhere else.
-for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
-    import_module(_module.name)
+for _top in pkgutil.iter_modules(__path__):
+    _module = import_module(f"{__name__}.{_top.name}")
+    if _top.name not in BUILT_IN:
+        for _member in pkgutil.iter_modules(_module.__path__):
+            import_module(f"{_module.__name__}.{_member.name}")

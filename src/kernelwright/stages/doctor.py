@@ -6,20 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.checks import Check, Code, Finding, in_rank_order, worst_status
-from kernelwright.errors import NoProject, UsageError
+from kernelwright.base import process
+from kernelwright.base.checks import Check, Code, Finding, in_rank_order, worst_status
+from kernelwright.base.errors import NoProject, UsageError
+from kernelwright.base.progress import Update
+from kernelwright.building.failed_commands import build_findings
+from kernelwright.context.model import Context
+from kernelwright.context.outcomes import apply_strict, catch_failures
+from kernelwright.diagnose.torch_locks import locks_check
 from kernelwright.machine import torch_locks
-from kernelwright.progress import Update
 from kernelwright.registry.call import call_stage
 from kernelwright.registry.declare import built_in_stages, stage
 from kernelwright.registry.model import Stage
 from kernelwright.registry.options import PARTIAL_BUILD, Option
 from kernelwright.registry.project_stages import missed_stages, project_stages
-from kernelwright.workflow.failed_commands import build_findings
-from kernelwright.workflow.outcomes import apply_strict, catch_failures
-from kernelwright.workflow.run import Run
-from kernelwright.workflow.torch_locks import locks_check
 
 _COMMAND = Option(
     "command", str, 'Watch and diagnose this build command instead, such as "python build.py".'
@@ -30,30 +30,32 @@ _BUNDLE = Option(
 
 
 @stage("doctor", options=(_COMMAND, _BUNDLE, *PARTIAL_BUILD))
-def doctor(run: Run, command: str | None = None, bundle: Path | None = None) -> Iterator[Check]:
+def doctor(
+    context: Context, command: str | None = None, bundle: Path | None = None
+) -> Iterator[Check]:
     """Check the machine and the project, then name the first cause and its fix."""
     if command is not None and not command.strip():
         raise UsageError('--command needs a command, such as "python build.py".')
-    steps = _watch(run, command) if command else _run_stages(replace(run, will_build=True))
-    checks = _with_first_cause(run, steps)
-    yield from checks if bundle is None else _bundled(run, checks, bundle)
+    steps = _watch(context, command) if command else _run_stages(replace(context, will_build=True))
+    checks = _with_first_cause(context, steps)
+    yield from checks if bundle is None else _bundled(context, checks, bundle)
 
 
-def _with_first_cause(run: Run, steps: Iterator[Check]) -> Iterator[Check]:
-    settings, checks = run.settings, []
+def _with_first_cause(context: Context, steps: Iterator[Check]) -> Iterator[Check]:
+    settings, checks = context.settings, []
     for check in steps:
         checks.append(apply_strict(check, strict=settings.strict, require_gpu=settings.require_gpu))
         yield checks[-1]
     yield _first_cause(in_rank_order(checks))
 
 
-def _bundled(run: Run, steps: Iterator[Check], option: Path) -> Iterator[Check]:
+def _bundled(context: Context, steps: Iterator[Check], option: Path) -> Iterator[Check]:
     """Pass the checks on, and write the bundle however they end: after Ctrl-C it matters most."""
     # Imported here, since every task imports this module.
     from kernelwright.report.bundle import Bundle
 
     names = [each.name for each in built_in_stages("doctor")]
-    bundle = Bundle(str(option), names, run.settings.run_with)
+    bundle = Bundle(str(option), names, context.settings.run_with)
     path, checks = bundle.path(), []
     with process.recording() as commands:
         try:
@@ -65,25 +67,25 @@ def _bundled(run: Run, steps: Iterator[Check], option: Path) -> Iterator[Check]:
             raise
         finally:
             bundle.write(checks, list(commands))
-            run.progress(Update(line=f"wrote {path}; read it before you share it"))
+            context.progress(Update(line=f"wrote {path}; read it before you share it"))
 
 
-def _run_stages(run: Run) -> Iterator[Check]:
+def _run_stages(context: Context) -> Iterator[Check]:
     # Why each stage did not succeed, for the stages that need it.
     obstacles: dict[str | None, str] = {}
     reported: set[Finding] = set()
     for each in built_in_stages("doctor"):
-        yield from _run_one(each, run, obstacles, reported)
-    stages, failed = project_stages(run)
+        yield from _run_one(each, context, obstacles, reported)
+    stages, failed = project_stages(context)
     yield from failed
-    yield from missed_stages(run, "doctor")
+    yield from missed_stages(context, "doctor")
     for each in stages:
         if "doctor" in each.part_of:
-            yield from _run_one(each, run, obstacles, reported)
+            yield from _run_one(each, context, obstacles, reported)
 
 
 def _run_one(
-    each: Stage, run: Run, obstacles: dict[str | None, str], reported: set[Finding]
+    each: Stage, context: Context, obstacles: dict[str | None, str], reported: set[Finding]
 ) -> Iterator[Check]:
     name = each.name
     if each.needs in obstacles:
@@ -91,7 +93,7 @@ def _run_one(
         yield Check(name, "skip", f"not run: {obstacles[name]}", stage=name)
         return
     try:
-        for check in call_stage(each, run):
+        for check in call_stage(each, context):
             if check.failed:
                 obstacles[name] = f"{name} failed"
                 # One cause, such as a missing torch, would otherwise fail stage after stage.
@@ -101,34 +103,34 @@ def _run_one(
                 reported.update(ours)
             yield check
     except NoProject as error:
-        obstacles[name] = f"{run.root} holds no extension"
+        obstacles[name] = f"{context.root} holds no extension"
         summary = f"not run: {obstacles[name]}"
         yield Check(name, "skip", summary, details=(str(error),), stage=name)
 
 
-def _watch(run: Run, command: str) -> Iterator[Check]:
-    locks = locks_check("doctor:locks", run.torch_if_usable(), run.root)
+def _watch(context: Context, command: str) -> Iterator[Check]:
+    locks = locks_check("doctor:locks", context.torch_if_usable(), context.root)
     yield locks
     if locks.failed:
         yield Check("doctor:command", "skip", "not run: it could wait on that lock for ever")
         return
-    before = {lock.path for lock in torch_locks.find_locks(run.root)}
-    log = run.log_file("command")
-    run.progress(Update(doing=command, line=f"running it, with its output in {log}"))
+    before = {lock.path for lock in torch_locks.find_locks(context.root)}
+    log = context.log_file("command")
+    context.progress(Update(doing=command, line=f"running it, with its output in {log}"))
     try:
         result = process.run(
             ["sh", "-c", command],
-            limit=run.limits.compile,
-            cwd=run.root,
+            limit=context.limits.compile,
+            cwd=context.root,
             env={"PYTHONUNBUFFERED": "1"},
             log=log,
         )
     finally:
         # A build that we killed leaves torch's lock behind, and the next one would hang on it.
-        for lock in torch_locks.find_locks(run.root):
+        for lock in torch_locks.find_locks(context.root):
             if lock.state == "stale" and lock.path not in before:
                 lock.path.unlink(missing_ok=True)
-    findings = () if result.ok else tuple(build_findings(result, run.root))
+    findings = () if result.ok else tuple(build_findings(result, context.root))
     summary = "the command succeeded" if result.ok else f"the command failed: {result.ending}"
     yield Check("doctor:command", result.status, summary, findings, result.seconds, log)
 

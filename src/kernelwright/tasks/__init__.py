@@ -14,7 +14,7 @@ from invoke.collection import Collection
 from invoke.tasks import Task
 
 import kernelwright.stages  # noqa: F401 (importing it declares our stages)
-from kernelwright.config import suggestion
+from kernelwright.base.choices import suggestion
 from kernelwright.registry.collection import add_group, add_task, merge
 from kernelwright.registry.declare import BUILT_IN, NAMESPACE, USERS
 from kernelwright.registry.task import StageTask

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from invoke.collection import Collection
 from invoke.exceptions import ParseError
 
-from kernelwright.backends import BACKENDS
+from kernelwright.knowledge.backends import BACKENDS
 from kernelwright.toolchain import archs
 
 # Each passes the words up to the cursor, and offers files if it gets no answer.

@@ -14,14 +14,14 @@ from typing import Any
 
 from invoke.loader import FilesystemLoader
 
-from kernelwright.checks import Check
-from kernelwright.errors import NoProject, UsageError
+from kernelwright.base.checks import Check
+from kernelwright.base.errors import NoProject, UsageError
+from kernelwright.base.own_time import TimeLimit
+from kernelwright.context.model import Context
+from kernelwright.context.settings import read_settings
 from kernelwright.registry.call import call_stage, crash_check
 from kernelwright.registry.declare import USERS
 from kernelwright.registry.project_stages import check_event
-from kernelwright.settings import read_settings
-from kernelwright.workflow.own_time import TimeLimit
-from kernelwright.workflow.run import Run
 
 
 def main() -> None:
@@ -34,21 +34,21 @@ def main() -> None:
         def send(event: dict[str, Any]) -> None:
             events.write(json.dumps(event, default=str) + "\n")
 
-        run = Run(
+        context = Context(
             read_settings(request["options"]),
             progress=lambda update: send({"progress": asdict(update)}),
             stage=request["label"],
             output=Path(request["output"]),
         )
-        for event in _events(run, request["stage"], request["own"]):
+        for event in _events(context, request["stage"], request["own"]):
             send(event)
         send({"finished": True})
     # A thread that the project's code left running would keep a normal exit waiting.
     os._exit(0)
 
 
-def _events(run: Run, name: str | None, own: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    if failed := _load(run):
+def _events(context: Context, name: str | None, own: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if failed := _load(context):
         yield check_event(failed)
     elif name is None:
         for stage in USERS.values():
@@ -56,17 +56,19 @@ def _events(run: Run, name: str | None, own: dict[str, Any]) -> Iterator[dict[st
             yield {"stage": {"name": stage.name, "part_of": stage.part_of, "own": options}}
     else:
         try:
-            yield from map(check_event, call_stage(USERS[name], run, own, kill_when_late=True))
+            yield from map(check_event, call_stage(USERS[name], context, own, kill_when_late=True))
         except UsageError as error:
             yield {"usage": str(error), "no_project": isinstance(error, NoProject)}
 
 
-def _load(run: Run) -> Check | None:
+def _load(context: Context) -> Check | None:
     """Import tasks.py as Invoke does. Return a failed check if that raises."""
     sys.dont_write_bytecode = True
     try:
-        with TimeLimit(run.limits.probe, kills=True).running():
-            FilesystemLoader(start=str(run.root)).load("tasks")
+        with TimeLimit(context.limits.probe, kills=True).running():
+            FilesystemLoader(start=str(context.root)).load("tasks")
     except (Exception, SystemExit) as error:
-        return replace(crash_check(error, run.stage, run, is_user_defined=True), stage=run.stage)
+        return replace(
+            crash_check(error, context.stage, context, is_user_defined=True), stage=context.stage
+        )
     return None

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from kernelwright import process
-from kernelwright.backends import CUDA, ROCM, Backend
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import remembered
+from kernelwright.base import process
+from kernelwright.base.cache import remembered
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.knowledge.backends import CUDA, ROCM, Backend
 from kernelwright.machine.gpus import runs_on
 from kernelwright.toolchain.model import Toolchain
 

@@ -8,13 +8,13 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelwright.backends import CUDA
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import read_if_present
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.text import read_if_present
+from kernelwright.base.versions import Release
+from kernelwright.knowledge.backends import CUDA
 from kernelwright.machine.system import system_path
 from kernelwright.toolchain.model import Toolchain
-from kernelwright.versions import Release
 
 
 def cuda_at(root: Path, origin: str) -> Toolchain | None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from kernelwright.backends import CUDA, ROCM, Backend
+from kernelwright.base.versions import Release
+from kernelwright.knowledge.backends import CUDA, ROCM, Backend
 from kernelwright.machine.torch import Torch
 from kernelwright.toolchain import cuda, rocm
 from kernelwright.toolchain.host import find_host
 from kernelwright.toolchain.model import Toolchain
-from kernelwright.versions import Release
 
 _FINDERS = {ROCM: rocm.find_all, CUDA: cuda.find_all}
 

@@ -6,7 +6,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from kernelwright.files import read_if_present
+from kernelwright.base.text import read_if_present
 
 _LIBRARY = re.compile(r"hip(blaslt|blas|sparselt|sparse|solver|rand|fft|cub)|roctx")
 

@@ -9,10 +9,10 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.backends import CPU
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure, UsageError
+from kernelwright.base import process
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure, UsageError
+from kernelwright.knowledge.backends import CPU
 from kernelwright.toolchain.model import Toolchain, banner
 
 _LAUNCHERS = ("ccache", "sccache")

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.backends import Backend
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import remembered, stamp
-from kernelwright.versions import Release, RocmVersions, dotted, release
+from kernelwright.base import process
+from kernelwright.base.cache import remembered
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.stamps import stamp
+from kernelwright.base.versions import Release, RocmVersions, dotted, release
+from kernelwright.knowledge.backends import Backend
 
 
 @dataclass(frozen=True)

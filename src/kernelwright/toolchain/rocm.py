@@ -11,14 +11,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright.backends import ROCM
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import cache_dir, read_if_present, without_shell_characters
+from kernelwright.base.cache import cache_dir, without_shell_characters
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.program import PROGRAM
+from kernelwright.base.text import read_if_present
+from kernelwright.base.versions import Release, dotted, is_rocm_number, named_version
+from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine.system import system_path
-from kernelwright.program import PROGRAM
 from kernelwright.toolchain.model import Toolchain
-from kernelwright.versions import Release, dotted, is_rocm_number, named_version
 
 RECEIPT = "receipt.json"
 # Distributions still ship HIP 5.7, which none of the supported torch releases is built with.

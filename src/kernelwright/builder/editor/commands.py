@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from kernelwright.backends import CUDA
-from kernelwright.builder import flags, search_path
+from kernelwright.base.files import link, write_if_changed
+from kernelwright.base.stamps import digest
+from kernelwright.builder.commands import flags, search_path
 from kernelwright.builder.editor import hip_names
 from kernelwright.builder.editor.clang_flags import for_clang
-from kernelwright.builder.hipify import overlay_for
+from kernelwright.builder.hipify.translate import overlay_for
 from kernelwright.builder.target import Target
-from kernelwright.files import digest, link, write_if_changed
+from kernelwright.knowledge.backends import CUDA
 from kernelwright.project.flags import HIP_MACROS, without_macros
 from kernelwright.project.model import Extension, Supplied, absolute
 

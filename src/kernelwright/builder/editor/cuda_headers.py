@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from kernelwright.backends import CUDA
-from kernelwright.builder import includes
+from kernelwright.builder.mirror import includes
+from kernelwright.knowledge.backends import CUDA
 from kernelwright.machine.torch import Torch
 from kernelwright.project.model import Extension
 from kernelwright.toolchain.model import Toolchain

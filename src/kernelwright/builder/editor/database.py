@@ -7,8 +7,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from kernelwright.base.cache import read_record, write_record
+from kernelwright.base.files import write_if_changed
 from kernelwright.builder import folders
-from kernelwright.files import read_record, write_if_changed, write_record
 
 
 def update(

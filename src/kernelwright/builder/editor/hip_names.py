@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from kernelwright.builder.hipify import renames_of
-from kernelwright.builder.hipify_rule import renamed
-from kernelwright.files import digest, write_atomically
+from kernelwright.base.files import write_atomically
+from kernelwright.base.stamps import digest
+from kernelwright.builder.hipify.rule import renamed
+from kernelwright.builder.hipify.translate import renames_of
 from kernelwright.machine.torch import Torch
 
 FORCED = "cuda_names_for_hip.h"

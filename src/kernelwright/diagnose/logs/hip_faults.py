@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from kernelwright.checks import Code, Finding
-from kernelwright.diagnose.cuda_names import header_way_out, hip_lacks, hip_name, is_device_only
+from kernelwright.base.checks import Code, Finding
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import as_written, missing_name, suggestion_in, unmatched_call
-from kernelwright.diagnose.wording import GUARD_IT, INLINE_PTX, USE_PLAIN_LOAD
+from kernelwright.knowledge.cuda_names import header_way_out, hip_lacks, hip_name, is_device_only
+from kernelwright.knowledge.wording import GUARD_IT, INLINE_PTX, USE_PLAIN_LOAD
 
 _PTX = re.compile(r"constraint .{0,40} in asm|invalid instruction|unknown register name")
 _AMD_INSTRUCTION = re.compile(r"""(?:"|\| )\s*(?:v|s|ds|buffer|global|flat)_\w+[ "]""")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from kernelwright.versions import Release
+from kernelwright.base.versions import Release
 
 _STANDARD = re.compile(r"(?<![\w-])--?std[= ](?:c|gnu)\+\+\w\w")
 _NO_HALF = r"(__(?:HIP|CUDA)_NO_(?:HALF|BFLOAT16)\w+)"

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from itertools import takewhile
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.program import PROGRAM
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import unmatched_call
-from kernelwright.diagnose.wording import SHORT_MASK, USE_OWN_CONSTANT
-from kernelwright.program import PROGRAM
+from kernelwright.knowledge.wording import SHORT_MASK, USE_OWN_CONSTANT
 
 _WAVE_SIZE = re.compile(r"\b(warpSize|__AMDGCN_WAVEFRONT_SIZE\w*|C10_WARP_SIZE)\b")
 _ALIAS = re.compile(r"[^#=]*?\b((?:\w*_)?(?:WARP|WAVE|WAVEFRONT)_SIZE|kWarpSize)\b[^#=]*$")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.program import PROGRAM
 from kernelwright.diagnose.logs import target_faults
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.line_rules import Rule, Rules
-from kernelwright.program import PROGRAM
 
 NVCC_FLAG = (
     r"-{1,2}(?:ptxas|expt|use_fast_math|gencode|generate-|lineinfo|maxrreg|X(?:ptxas|compiler|cudafe"

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kernelwright.base.text import read_text
 from kernelwright.diagnose.logs.messages import Location
-from kernelwright.files import read_text
 
 _NOT_THE_PROJECT = re.compile(
     r"(site|dist)-packages/(torch|_rocm|nvidia|pybind11)|/torch/include/|^/usr/(include|lib|bin|local/(cuda|inc))"

@@ -6,15 +6,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kernelwright.checks import Code, Finding
-from kernelwright.diagnose.cuda_names import header_way_out, hip_header
+from kernelwright.base.checks import Code, Finding
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import is_renamed
 from kernelwright.diagnose.logs.torch_faults import removal_finding
 from kernelwright.diagnose.submodules import FETCH_SUBMODULES
-from kernelwright.diagnose.torch_removals import removed_header
-from kernelwright.diagnose.wording import WHAT_IS_HIPIFIED
+from kernelwright.knowledge.cuda_names import header_way_out, hip_header
+from kernelwright.knowledge.torch_removals import removed_header
+from kernelwright.knowledge.wording import WHAT_IS_HIPIFIED
 
 _NOT_FOUND = re.compile(
     r"'([^']+)' file not found|^(.+): No such file or directory|cannot open source file \"([^\"]+)\""

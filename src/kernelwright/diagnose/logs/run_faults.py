@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import re
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
+from kernelwright.base.program import PROGRAM
 from kernelwright.diagnose.logs.line_rules import Rule, Rules
-from kernelwright.program import PROGRAM
 
 _FIND_THE_OP = (
     "Set AMD_SERIALIZE_KERNEL=3, or CUDA_LAUNCH_BLOCKING=1 for NVIDIA, so that the traceback of "

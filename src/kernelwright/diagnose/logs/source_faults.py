@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
 from kernelwright.diagnose.logs import (
     half_faults,
     hip_faults,

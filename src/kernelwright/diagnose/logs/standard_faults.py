@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import missing_name

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
 
 SIGNS = (
     *("local memory", "too much shared", "out of resource", "gpu architecture", "requires .target"),

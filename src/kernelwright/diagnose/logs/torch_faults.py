@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.versions import dotted
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import Missing, as_written, missing_name, suggestion_in
-from kernelwright.diagnose.torch_removals import Removal, removed_method, removed_name
-from kernelwright.versions import dotted
+from kernelwright.knowledge.torch_removals import Removal, removed_method, removed_name
 
 _TORCH_SCOPE = re.compile(r"(at|c10|torch)(::|$)")
 _TENSOR = re.compile(r"(at|torch)::(Tensor|TensorBase)|(torch::autograd::)?Variable")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
 from kernelwright.diagnose import symbols
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.messages import Location

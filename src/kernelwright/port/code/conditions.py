@@ -9,11 +9,11 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
+from kernelwright.base.versions import Release
 from kernelwright.port.code.syntax import parse, part, text
 from kernelwright.port.code.values import Names, expression, value_of
 from kernelwright.port.model import Platform
 from kernelwright.project.flags import HIP_MACROS, HIPCC_MACROS
-from kernelwright.versions import Release
 
 
 class Unset(Enum):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
 from kernelwright.port.code.conditions import WhatIf
 from kernelwright.port.code.preprocess import Include, Macro, Outline, Passes, is_read
 from kernelwright.port.code.syntax import (

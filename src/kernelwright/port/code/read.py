@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelwright.builder import search_path
-from kernelwright.builder.hipify_rule import Rule
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import file_name
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.text import file_name
+from kernelwright.builder.commands import search_path
+from kernelwright.builder.hipify.rule import Rule
 from kernelwright.port.code import conditions
 from kernelwright.port.code.conditions import WhatIf
 from kernelwright.port.code.file import File

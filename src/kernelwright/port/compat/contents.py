@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from kernelwright.files import read_text
+from kernelwright.base.text import read_text
 
 # The names that are ours to choose, and so can give way to the project's.
 OWN_NAME = re.compile(r"\b(?:warp32_\w+|warp_barrier|rocm_compat_operation)\b")

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
 from kernelwright.port.compat.header import Header
 from kernelwright.port.model import Edit, Problem
 from kernelwright.port.tree import Tree

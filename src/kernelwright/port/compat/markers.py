@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from kernelwright.files import text_digest
+from kernelwright.base.stamps import text_digest
 from kernelwright.port.compat.unmarked import unmarked_parts
 
 # A formatter may indent a marker, or wrap what follows the digest.

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.program import PROGRAM
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat.header import Header, updates
 from kernelwright.port.model import Listed, Problem
 from kernelwright.port.tree import Tree
-from kernelwright.program import PROGRAM
 
 
 def header_problems(tree: Tree, header: Header, program: Program) -> Iterator[Problem]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from kernelwright.diagnose import cuda_names
+from kernelwright.knowledge import cuda_names
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.syntax import parse, text
 from kernelwright.port.guards import known

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat.header import Header
 from kernelwright.port.compat.unmarked import ALL_LANES

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.code.program import Program
 from kernelwright.port.lanes.study import lanes_of
 from kernelwright.port.model import Problem

@@ -6,13 +6,13 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
 from kernelwright.port.code.program import Program
 from kernelwright.port.model import Problem
 from kernelwright.port.silence import without_silenced
 from kernelwright.port.tree import Tree
 from kernelwright.project.elsewhere import small_text
-from kernelwright.project.script_lines import parsed
+from kernelwright.project.script.lines import parsed
 from kernelwright.project.sources import own_files
 
 

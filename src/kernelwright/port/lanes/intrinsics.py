@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from kernelwright.checks import Code
-from kernelwright.diagnose.wording import SHORT_MASK
+from kernelwright.base.checks import Code
+from kernelwright.knowledge.wording import SHORT_MASK
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat.contents import counterparts

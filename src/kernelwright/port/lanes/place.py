@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.code.file import File
 from kernelwright.port.model import Edit
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from kernelwright.checks import Code
-from kernelwright.diagnose import cuda_names
+from kernelwright.base.checks import Code
+from kernelwright.knowledge import cuda_names
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import arguments, call_of, kind, text

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.code.arms import Arm, arms_around, counter_of
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, is_within, kind, part, text, without_brackets

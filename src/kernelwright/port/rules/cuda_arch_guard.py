@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.code.conditions import WhatIf, names_in
 from kernelwright.port.code.program import Program
 from kernelwright.port.guards.forks import OLDER_GPUS, Fork, cuda_macro_behind, guards

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from kernelwright.checks import Code
-from kernelwright.diagnose import cuda_names
-from kernelwright.diagnose.wording import GUARD_IT
+from kernelwright.base.checks import Code
+from kernelwright.knowledge import cuda_names
+from kernelwright.knowledge.wording import GUARD_IT
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import text, whole_name

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import arguments, call_of, part, text

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kernelwright.checks import Code
-from kernelwright.diagnose.wording import USE_PLAIN_LOAD
+from kernelwright.base.checks import Code
+from kernelwright.knowledge.wording import USE_PLAIN_LOAD
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import arguments, call_of
 from kernelwright.port.model import Problem

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from kernelwright.checks import Code
-from kernelwright.diagnose import cuda_names
+from kernelwright.base.checks import Code
+from kernelwright.knowledge import cuda_names
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import arguments, call_of, text, whole_name

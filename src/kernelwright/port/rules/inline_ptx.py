@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kernelwright.checks import Code
-from kernelwright.diagnose.wording import INLINE_PTX
+from kernelwright.base.checks import Code
+from kernelwright.knowledge.wording import INLINE_PTX
 from kernelwright.port.code.program import Program
 from kernelwright.port.model import Problem
 

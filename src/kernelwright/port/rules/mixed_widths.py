@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.code.call_graph import CallGraph
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.code.conditions import (
     OLD_PLATFORM_MACRO,
     WAVE_SIZE_MACROS,

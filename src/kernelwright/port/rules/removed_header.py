@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.checks import Code
-from kernelwright.diagnose import torch_removals
+from kernelwright.base.checks import Code
+from kernelwright.knowledge import torch_removals
 from kernelwright.port.code.file import File
 from kernelwright.port.code.preprocess import Include
 from kernelwright.port.code.program import Program

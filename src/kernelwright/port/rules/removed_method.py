@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kernelwright.checks import Code
-from kernelwright.diagnose import torch_removals
+from kernelwright.base.checks import Code
+from kernelwright.knowledge import torch_removals
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import part, text
 from kernelwright.port.model import Problem

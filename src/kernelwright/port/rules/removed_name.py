@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from kernelwright.checks import Code
-from kernelwright.diagnose import torch_removals
+from kernelwright.base.checks import Code
+from kernelwright.knowledge import torch_removals
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import kind, text, whole_name

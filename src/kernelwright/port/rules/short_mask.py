@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.checks import Code
-from kernelwright.diagnose.wording import SHORT_MASK
+from kernelwright.base.checks import Code
+from kernelwright.knowledge.wording import SHORT_MASK
 from kernelwright.port.code.program import Program
 from kernelwright.port.lanes.intrinsics import HALF_MASK
 from kernelwright.port.lanes.study import lanes_of

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.checks import Code
-from kernelwright.diagnose import cuda_names
-from kernelwright.diagnose.wording import WHAT_IS_HIPIFIED
+from kernelwright.base.checks import Code
+from kernelwright.knowledge import cuda_names
+from kernelwright.knowledge.wording import WHAT_IS_HIPIFIED
 from kernelwright.port.code.program import Program
 from kernelwright.port.model import Problem
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.code.arms import Arm, arms_around, arms_without
 from kernelwright.port.code.file import File, Variable
 from kernelwright.port.code.program import Program

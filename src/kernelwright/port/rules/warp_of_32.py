@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.code.program import Program
 from kernelwright.port.lanes.calls import PREFIX_FOR_32
 from kernelwright.port.lanes.intrinsics import intrinsic_parts

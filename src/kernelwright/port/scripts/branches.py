@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernelwright.project.model import ScriptRun
-from kernelwright.project.script_lines import parsed
+from kernelwright.project.script.lines import parsed
 
 Choice = ast.If | ast.IfExp
 Placed = ast.stmt | ast.expr

@@ -12,13 +12,13 @@ from itertools import starmap
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from kernelwright.backends import CUDA, ROCM
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
+from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.port.scripts.branches import Branches, Choice, Placed, lines_of
 from kernelwright.port.scripts.trials import Driver, Edited, is_refused
 from kernelwright.port.tree import Tree
-from kernelwright.project.evaluate import source_names
 from kernelwright.project.model import ScriptRun
+from kernelwright.project.script.evaluate import source_names
 
 # Ampere, which is CUDA's default, and Hopper. A script may have other extensions for each.
 _CAPABILITIES = ((8, 0), (9, 0))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
 from kernelwright.port.model import Edit, Problem
 from kernelwright.port.scripts.syntax import Node, Tree, string_of
 from kernelwright.port.scripts.values import Value, literals

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from kernelwright.backends import CUDA, ROCM
-from kernelwright.checks import Code
-from kernelwright.files import decode
+from kernelwright.base.checks import Code
+from kernelwright.base.text import decode
+from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.port.fix import without_overlaps
 from kernelwright.port.model import Edit, Listed, Problem
 from kernelwright.port.scan import for_a_person

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernelwright.checks import Code, Finding
+from kernelwright.base.checks import Code, Finding
 from kernelwright.port.scripts.gates import find_gates
 from kernelwright.port.scripts.model import Script, ScriptProblem
 from kernelwright.port.scripts.outline import outline_of

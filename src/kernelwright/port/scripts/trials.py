@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelwright.backends import CUDA, ROCM, Backend
-from kernelwright.errors import Failure
-from kernelwright.project.evaluate import source_names
+from kernelwright.base.errors import Failure
+from kernelwright.knowledge.backends import CUDA, ROCM, Backend
 from kernelwright.project.model import ScriptRun, Trial
-from kernelwright.project.script_lines import end_of_loading
+from kernelwright.project.script.evaluate import source_names
+from kernelwright.project.script.lines import end_of_loading
 
 RunScript = Callable[[Path, Backend, Trial], ScriptRun]
 # The bytes of the edited files, by real path.

@@ -9,14 +9,9 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from kernelwright.files import (
-    read_if_present,
-    read_record,
-    read_text,
-    remove,
-    write_if_changed,
-    write_record,
-)
+from kernelwright.base.cache import read_record, write_record
+from kernelwright.base.files import remove, write_if_changed
+from kernelwright.base.text import read_if_present, read_text
 from kernelwright.project.cmake import dependencies
 from kernelwright.project.model import SOURCE_SUFFIXES, absolute
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from kernelwright.config import read_toml, validate
-from kernelwright.errors import UsageError
+from kernelwright.base.errors import UsageError
+from kernelwright.project.config import read_toml, validate
 from kernelwright.project.model import CMakeCall, Request, ScriptRun, absolute
 
 _SCIKIT_BUILD = {

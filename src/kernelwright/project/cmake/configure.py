@@ -13,18 +13,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from kernelwright import process
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import read_if_present, write_if_changed
-from kernelwright.progress import Progress, Update
+from kernelwright.base import process
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import write_if_changed
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.text import read_if_present
 from kernelwright.project.cmake import build_folder, scripted_compiles
 from kernelwright.project.cmake.errors import configure_failure
 from kernelwright.project.cmake.machine import Machine
 from kernelwright.project.model import CMakeCall, Configured
 from kernelwright.toolchain.host import find_ninja
 
-# What child/describing/cmake_call.py writes for setuptools' build folder.
+# What project/script/child/describing/cmake_call.py writes for setuptools' build folder.
 _BUILD_FOLDER = "<build>"
 _REPLIES = ".cmake/api/v1/reply"
 # A project's own build would choose these for its machine, and ours are those of this one.

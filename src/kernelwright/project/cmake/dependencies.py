@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.files import read_if_present, read_text, remove
+from kernelwright.base import process
+from kernelwright.base.files import remove
+from kernelwright.base.text import read_if_present, read_text
 
 # CMake describes each download in a file such as NAME-urlinfo.txt or NAME-gitinfo.txt.
 _INFO = re.compile(r"(.+)-([a-z_]+)info\.txt")

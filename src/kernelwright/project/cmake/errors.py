@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.results import Result
 from kernelwright.project.model import NAME_THE_SOURCES
-from kernelwright.results import Result
 
 NAMES_ROCM = re.compile(r"(?<![a-z])(hip|rocm)", re.IGNORECASE)
 _ERROR = re.compile(r"^CMake Error.*\n(?:(?: .*|Call Stack.*)?\n){0,100}", re.MULTILINE)

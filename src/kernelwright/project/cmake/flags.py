@@ -11,8 +11,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from kernelwright.backends import Backend
-from kernelwright.diagnose.cuda_libraries import ON_ROCM
+from kernelwright.knowledge.backends import Backend
+from kernelwright.knowledge.cuda_libraries import ON_ROCM
 from kernelwright.project import flags
 from kernelwright.project.cmake.machine import LENIENT_LINK
 from kernelwright.project.model import Supplied, absolute

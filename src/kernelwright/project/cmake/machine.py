@@ -8,15 +8,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.backends import CUDA, ROCM
-from kernelwright.files import link, read_text, without_shell_characters, write_if_changed
+from kernelwright.base import process
+from kernelwright.base.cache import without_shell_characters
+from kernelwright.base.files import link, write_if_changed
+from kernelwright.base.text import read_text
+from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.machine.torch import Torch
 from kernelwright.project.model import Supplied
 from kernelwright.toolchain.host import find_ninja
 from kernelwright.toolchain.model import Toolchain
 
-_SCRIPTS = process.CHILD_PROGRAMS / "cmake"
+_SCRIPTS = Path(__file__).with_name("child")
 # CMake links a program to recognise a compiler, and a fetched HIP lacks the driver's libraries.
 LENIENT_LINK = "-Wl,--allow-shlib-undefined"
 

@@ -12,13 +12,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from kernelwright import process
-from kernelwright.checks import Code
-from kernelwright.errors import Failure
+from kernelwright.base import process
+from kernelwright.base.checks import Code
+from kernelwright.base.errors import Failure
 from kernelwright.project.model import absolute
 
 Target = Mapping[str, Any]
-_RECORDER = process.CHILD_PROGRAMS / "cmake/record_compiles.cmake"
+_RECORDER = Path(__file__).with_name("child") / "record_compiles.cmake"
 _COMMAND = re.compile(r"^  COMMAND = (.* -D build_configuration:STRING=.* -P .*)", re.MULTILINE)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from kernelwright.backends import Backend
+from kernelwright.knowledge.backends import Backend
 from kernelwright.project.cmake.calls import Driver
 from kernelwright.project.cmake.flags import (
     DEVICE_LANGUAGES,
@@ -21,7 +21,6 @@ from kernelwright.project.cmake.flags import (
     named_language,
     with_standard,
 )
-from kernelwright.project.declarations import placement_of
 from kernelwright.project.model import (
     Configured,
     Extension,
@@ -32,6 +31,7 @@ from kernelwright.project.model import (
     absolute,
     identifier,
 )
+from kernelwright.project.script.declarations import placement_of
 from kernelwright.toolchain.host import without_launcher
 
 Target = Mapping[str, Any]

@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from kernelwright.backends import BACKENDS, CPU, CUDA, ROCM, Backend
-from kernelwright.checks import Code, Finding
-from kernelwright.config import one_of, read_toml, suggestion, validate
-from kernelwright.errors import UsageError
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.choices import one_of, suggestion
+from kernelwright.base.errors import UsageError
+from kernelwright.base.versions import Release, release
+from kernelwright.knowledge.backends import BACKENDS, CPU, CUDA, ROCM, Backend
 from kernelwright.project import flags
+from kernelwright.project.config import read_toml, validate
 from kernelwright.project.model import (
     SOURCE_SUFFIXES,
     Bound,
@@ -28,7 +30,6 @@ from kernelwright.project.model import (
     identifier,
 )
 from kernelwright.project.sources import left_out
-from kernelwright.versions import Release, release
 
 _LISTS = (
     "src",

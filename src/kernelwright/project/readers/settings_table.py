@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernelwright.backends import BACKENDS
+from kernelwright.knowledge.backends import BACKENDS
 from kernelwright.project.model import Project, Reader, Request
 from kernelwright.project.sources import expand, project_of
 

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+from kernelwright.base.cache import cache_dir
+from kernelwright.base.checks import Check
+from kernelwright.base.errors import UsageError
+from kernelwright.base.text import megabytes
 from kernelwright.builder import caches, folders
-from kernelwright.checks import Check
-from kernelwright.errors import UsageError
-from kernelwright.files import cache_dir, megabytes
+from kernelwright.context.model import Context
+from kernelwright.diagnose.torch_locks import lock_finding
 from kernelwright.machine import torch_locks
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import COMMON, Option
-from kernelwright.workflow.run import Run
-from kernelwright.workflow.torch_locks import lock_finding
 
 _OPTIONS = (
     Option("cache", bool, "Empty the shared caches instead. Toolchains stay."),
@@ -25,17 +26,19 @@ _OPTIONS = (
 
 @stage("build.clean", options=_OPTIONS)
 def clean(
-    run: Run, cache: bool = False, locks: bool = False, lock: Path | None = None
+    context: Context, cache: bool = False, locks: bool = False, lock: Path | None = None
 ) -> Iterator[Check]:
     """Remove what the tool made, and nothing else."""
     if cache:
         freed = megabytes(caches.empty())
         yield Check("build.clean:cache", "pass", f"freed {freed} in {cache_dir()}")
     if locks or lock:
-        yield from _remove_locks(run.root, lock)
+        yield from _remove_locks(context.root, lock)
     if not (cache or locks or lock):
-        removed = folders.clean(run.build_dir, run.root, run.limits.compile, run.progress)
-        summary = f"removed {len(removed)} folders from {run.build_dir}"
+        removed = folders.clean(
+            context.build_dir, context.root, context.limits.compile, context.progress
+        )
+        summary = f"removed {len(removed)} folders from {context.build_dir}"
         yield Check("build.clean", "pass", summary if removed else "nothing to remove")
 
 

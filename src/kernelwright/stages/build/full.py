@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from kernelwright.base.checks import Check, with_targets_not_run
 from kernelwright.builder.plan import Plan, prepare_build
-from kernelwright.checks import Check, with_targets_not_run
+from kernelwright.building.compile import Job, build_library, build_part
+from kernelwright.building.jobs import for_each_job
+from kernelwright.context.model import Context
+from kernelwright.devices.torch_loader import load_sets, uses_torch_loader
+from kernelwright.devices.verify import verify
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import LOADER, PARTIAL_BUILD, Option
-from kernelwright.workflow.compile import Job, build_library, build_part
-from kernelwright.workflow.jobs import for_each_job
-from kernelwright.workflow.run import Run
-from kernelwright.workflow.torch_loader import load_sets, uses_torch_loader
-from kernelwright.workflow.verify import verify
 
 _OPTIONS = (Option("no_verify", bool, "Stop after the link."), LOADER, *PARTIAL_BUILD)
 
@@ -24,12 +24,12 @@ _OPTIONS = (Option("no_verify", bool, "Stop after the link."), LOADER, *PARTIAL_
     order=90,
     needs="build.incremental",
 )
-def full(run: Run, no_verify: bool = False, loader: str | None = None) -> Iterator[Check]:
+def full(context: Context, no_verify: bool = False, loader: str | None = None) -> Iterator[Check]:
     """Build the whole library, then verify it."""
     through_torch = uses_torch_loader(loader)
 
     def work(job: Job) -> Iterator[Check]:
-        with prepare_build(job.extension, job.target, run.build_options) as plan:
+        with prepare_build(job.extension, job.target, context.build_options) as plan:
             if job.some_sources is not None:
                 yield from _part(job, plan, through_torch=through_torch)
                 return
@@ -41,9 +41,9 @@ def full(run: Run, no_verify: bool = False, loader: str | None = None) -> Iterat
                 skip = Check(job.id("run"), "skip", "compiled, not verified: --no-verify")
                 yield with_targets_not_run(skip, artifact.archs)
             elif artifact:
-                yield from verify(run, job, artifact, plan.folder / "logs/verify.log")
+                yield from verify(context, job, artifact, plan.folder / "logs/verify.log")
 
-    yield from for_each_job(run, work)
+    yield from for_each_job(context, work)
 
 
 def _part(job: Job, plan: Plan, *, through_torch: bool) -> Iterator[Check]:

@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from kernelwright.base.checks import Check
+from kernelwright.base.errors import UsageError
 from kernelwright.binary import elf
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import Plan, Step, prepare_build
-from kernelwright.checks import Check
-from kernelwright.errors import UsageError
+from kernelwright.building.compile import Job, step_check
+from kernelwright.building.jobs import for_each_job
+from kernelwright.context.model import Context
+from kernelwright.devices.torch_loader import load_sets, uses_torch_loader
+from kernelwright.devices.verify import symbols_check
 from kernelwright.project.model import absolute
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import LOADER, PARTIAL_BUILD
-from kernelwright.workflow.compile import Job, step_check
-from kernelwright.workflow.jobs import for_each_job
-from kernelwright.workflow.run import Run
-from kernelwright.workflow.torch_loader import load_sets, uses_torch_loader
-from kernelwright.workflow.verify import symbols_check
 
 T = TypeVar("T")
 
@@ -31,14 +31,14 @@ T = TypeVar("T")
     order=80,
     needs="build.each",
 )
-def incremental(run: Run, loader: str | None = None) -> Iterator[Check]:
+def incremental(context: Context, loader: str | None = None) -> Iterator[Check]:
     """Link growing sets of sources."""
     through_torch = uses_torch_loader(loader)
 
     def work(job: Job) -> Iterator[Check]:
-        with prepare_build(job.extension, job.target, run.build_options) as plan:
+        with prepare_build(job.extension, job.target, context.build_options) as plan:
             chosen = job.steps(plan)
-            named = _sets(plan, chosen, run.settings.config.get("sets"))
+            named = _sets(plan, chosen, context.settings.config.get("sets"))
             sets = {job.id_of(name): steps for name, steps in named.items()}
             if through_torch:
                 yield from load_sets(job, plan, sets)
@@ -53,7 +53,7 @@ def incremental(run: Run, loader: str | None = None) -> Iterator[Check]:
                 else:
                     yield _link_check(check_id, plan, steps)
 
-    yield from for_each_job(run, work)
+    yield from for_each_job(context, work)
 
 
 def smallest_failing(items: Sequence[T], fails: Callable[[list[T]], bool]) -> list[T]:

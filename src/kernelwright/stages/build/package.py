@@ -12,38 +12,43 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright.backends import ROCM, Backend
-from kernelwright.builder import folders, includes
+from kernelwright.base.checks import Artifact, Check, Code, Finding, Status, problem
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import OUTPUT_MARK, remove
+from kernelwright.base.stamps import digest
+from kernelwright.base.versions import Release, dotted
+from kernelwright.builder import folders
+from kernelwright.builder.mirror import includes
 from kernelwright.builder.plan import prepare_build
-from kernelwright.checks import Artifact, Check, Code, Finding, Status, problem
-from kernelwright.errors import Failure
-from kernelwright.files import OUTPUT_MARK, digest, remove
+from kernelwright.building.compile import Job, build_library
+from kernelwright.building.jobs import for_each_job
+from kernelwright.building.ops_module import is_module, ops_module, package_of
+from kernelwright.context.model import Context
+from kernelwright.context.projects import read_project
+from kernelwright.devices.verify import verify
+from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.machine.torch import Torch
 from kernelwright.project.model import Extension, Package
 from kernelwright.registry.declare import stage
-from kernelwright.versions import Release, dotted
-from kernelwright.workflow.compile import Job, build_library
-from kernelwright.workflow.jobs import for_each_job
-from kernelwright.workflow.ops_module import is_module, ops_module, package_of
-from kernelwright.workflow.run import Run
-from kernelwright.workflow.verify import verify
 
 
 @stage("build.package")
-def package(run: Run) -> Iterator[Check]:
+def package(context: Context) -> Iterator[Check]:
     """Write the layout that Hugging Face's kernels loads."""
     written: list[Artifact] = []
 
     def work(job: Job) -> Iterator[Check]:
         target, described = job.target, package_of(job.extension)
-        if len(run.read_project(target.backend).extensions) > 1:
+        if len(read_project(context, target.backend).extensions) > 1:
             cause = "A package has one extension, and this project has several."
             fix = "Name the `sources` of one of them in [tool.kernelwright]."
             raise Failure(Finding(Code.UNSUPPORTED, cause, fix))
         if target.cross:
-            cause = f"This is a cross build with {run.torch().title}, so it could not be loaded."
+            cause = (
+                f"This is a cross build with {context.torch().title}, so it could not be loaded."
+            )
             fix = f"Package with a {target.backend} build of torch. No GPU is needed."
-            status: Status = "fail" if run.settings.backend else "skip"
+            status: Status = "fail" if context.settings.backend else "skip"
             yield problem(job.id(), [Finding(Code.WRONG_TORCH, cause, fix)], status)
             return
         if not (described.folder / "__init__.py").is_file():
@@ -51,20 +56,22 @@ def package(run: Run) -> Iterator[Check]:
             fix = "Create it, with `from ._ops import ops`."
             raise Failure(Finding(Code.MISSING_SOURCE, cause, fix))
         job = replace(job, extension=_with_unique_name(job.extension, described))
-        with prepare_build(job.extension, target, run.build_options) as plan:
+        with prepare_build(job.extension, target, context.build_options) as plan:
             artifact = yield from build_library(job, plan)
             if artifact is None:
                 return
-            checks = list(verify(run, job, artifact, plan.folder / "logs/verify.log"))
+            checks = list(verify(context, job, artifact, plan.folder / "logs/verify.log"))
             yield from checks
             if not any(check.failed for check in checks):
-                folder = run.root / "build" / _variant(described, target.backend, run.torch())
+                folder = (
+                    context.root / "build" / _variant(described, target.backend, context.torch())
+                )
                 written.append(_write(folder, job.extension, described, artifact))
                 summary = f"wrote build/{folder.name}"
                 yield Check(job.id("layout"), "pass", summary, artifacts=(written[-1],))
 
     has_failed = False
-    for check in for_each_job(run, work):
+    for check in for_each_job(context, work):
         has_failed |= check.failed
         yield check
     if not (written or has_failed):

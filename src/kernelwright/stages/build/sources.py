@@ -6,28 +6,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kernelwright.base.checks import Check, Code, Finding, problem
+from kernelwright.base.text import read_if_present
 from kernelwright.builder.plan import missing_sources
-from kernelwright.checks import Check, Code, Finding, problem
+from kernelwright.building.jobs import no_sources, project_checks
+from kernelwright.context import auto
+from kernelwright.context.model import Context
+from kernelwright.context.projects import read_project
 from kernelwright.diagnose.submodules import FETCH_SUBMODULES, empty_submodules
-from kernelwright.files import read_if_present
 from kernelwright.project import only
 from kernelwright.project.model import Extension
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import ARCH, ONLY, SCRIPT, TOOLCHAIN
-from kernelwright.workflow import auto
-from kernelwright.workflow.jobs import no_sources, project_checks
-from kernelwright.workflow.run import Run
 
 
 @stage("build.sources", options=(*TOOLCHAIN, SCRIPT, ONLY, ARCH), part_of="doctor", order=60)
-def sources(run: Run) -> Iterator[Check]:
+def sources(context: Context) -> Iterator[Check]:
     """Show the project as it was understood."""
-    backend = auto.main_backend(run)
-    project = run.read_project(backend)
+    backend = auto.main_backend(context)
+    project = read_project(context, backend)
     yield from project_checks("build.sources", project)
-    only.require_matches(run.settings.only, [project])
+    only.require_matches(context.settings.only, [project])
     for whole in project.extensions:
-        extension = replace(whole, sources=only.chosen_sources(whole, run.settings.only))
+        extension = replace(whole, sources=only.chosen_sources(whole, context.settings.only))
         if whole.sources and not extension.sources:
             continue
         count = f"{len(extension.sources)} sources for {backend}, read from {project.origin}"

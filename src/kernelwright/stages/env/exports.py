@@ -6,20 +6,20 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from kernelwright.checks import Check, problem
+from kernelwright.base.checks import Check, problem
+from kernelwright.building.targets import other_version_findings, target_for
+from kernelwright.context import auto
+from kernelwright.context.model import Context
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import ARCH, TOOLCHAIN
 from kernelwright.toolchain import archs
-from kernelwright.workflow import auto
-from kernelwright.workflow.run import Run
-from kernelwright.workflow.targets import other_version_findings, target_for
 
 
 @stage("env.exports", options=(*TOOLCHAIN, ARCH), owns_stdout=True)
-def exports(run: Run) -> Iterator[Check]:
+def exports(context: Context) -> Iterator[Check]:
     """Print shell exports for the toolchain."""
-    backend = auto.preferred_backend(run)
-    target = target_for(run, backend)
+    backend = auto.preferred_backend(context)
+    target = target_for(context, backend)
     toolchain = target.toolchain
     if backend.is_gpu:
         variables = {**toolchain.env, backend.arch_variable: archs.as_variable(target.archs)}
@@ -28,6 +28,6 @@ def exports(run: Run) -> Iterator[Check]:
     lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
     if backend.is_gpu:
         lines.append(f'export PATH={shlex.quote(str(toolchain.compiler.parent))}:"$PATH"')
-    if findings := other_version_findings(toolchain, run.settings.rocm):
+    if findings := other_version_findings(toolchain, context.settings.rocm):
         yield problem("env.exports:version", findings, "warn")
     yield Check("env.exports", "pass", toolchain.title, data={"shell": lines})

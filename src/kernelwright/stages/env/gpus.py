@@ -6,16 +6,16 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from kernelwright.backends import GPU_BACKENDS, ROCM
-from kernelwright.checks import Check, Code, Finding, problem, skip_for_hardware
+from kernelwright.base.checks import Check, Code, Finding, problem, skip_for_hardware
+from kernelwright.context.model import Context
+from kernelwright.diagnose.amd_access import unusable_amd_gpu
 from kernelwright.diagnose.skew import Mismatch, against_torch_code
+from kernelwright.knowledge.backends import GPU_BACKENDS, ROCM
 from kernelwright.machine import gpus, visibility
 from kernelwright.machine.torch import Torch
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import SELECTION, TOOLCHAIN
 from kernelwright.report.wrap import Unbroken
-from kernelwright.workflow.amd_access import unusable_amd_gpu
-from kernelwright.workflow.run import Run
 
 
 @stage(
@@ -25,11 +25,11 @@ from kernelwright.workflow.run import Run
     order=20,
     gpu_only=True,
 )
-def list_gpus(run: Run) -> Iterator[Check]:
+def list_gpus(context: Context) -> Iterator[Check]:
     """List the GPUs, and select among them."""
-    survey = run.survey()
+    survey = context.survey()
     torch = survey.torch
-    backends = (run.settings.backend,) if run.settings.backend else GPU_BACKENDS
+    backends = (context.settings.backend,) if context.settings.backend else GPU_BACKENDS
     seen_by_torch = survey.seen_by_torch() if torch and torch.backend in backends else None
     visible = seen_by_torch or [gpu for backend in backends for gpu in survey.visible(backend)]
     # A CPU torch rules out no GPU: the stages that do not use torch can still run on one.
@@ -50,13 +50,13 @@ def list_gpus(run: Run) -> Iterator[Check]:
     if torch and visible and not causes:
         causes = _torch_causes(torch, visible, usable, finds_none=seen_by_torch == [])
     if causes:
-        is_fatal = run.settings.require_gpu or any(cause.fatal for cause in causes)
+        is_fatal = context.settings.require_gpu or any(cause.fatal for cause in causes)
         yield problem(
             "env.gpus:usable", [c.finding for c in causes], "fail" if is_fatal else "warn"
         )
     if usable:
         yield _selection_check(
-            [gpu for gpu in usable if gpu.backend == usable[0].backend], run.settings.selection
+            [gpu for gpu in usable if gpu.backend == usable[0].backend], context.settings.selection
         )
     elif not causes:
         yield skip_for_hardware("env.gpus", "no GPU is visible")

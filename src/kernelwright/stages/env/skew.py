@@ -8,21 +8,22 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kernelwright.backends import BACKENDS, Backend
+from kernelwright.base.checks import Check, Code, Finding, skip_for_hardware
+from kernelwright.base.errors import NoProject, UsageError
+from kernelwright.base.program import PROGRAM
+from kernelwright.base.versions import dotted
 from kernelwright.binary import elf
 from kernelwright.builder.manifest import Manifest, built_libraries
-from kernelwright.checks import Check, Code, Finding, skip_for_hardware
+from kernelwright.building.jobs import compile_flags
+from kernelwright.building.targets import other_version_findings
+from kernelwright.context import auto
+from kernelwright.context.model import Context
+from kernelwright.context.outcomes import catch_failures, mismatch_check
+from kernelwright.context.projects import read_project
 from kernelwright.diagnose import skew
-from kernelwright.errors import NoProject, UsageError
-from kernelwright.program import PROGRAM
+from kernelwright.knowledge.backends import BACKENDS, Backend
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import SKEW, TOOLCHAIN, Option
-from kernelwright.versions import dotted
-from kernelwright.workflow import auto
-from kernelwright.workflow.jobs import compile_flags
-from kernelwright.workflow.outcomes import catch_failures, mismatch_check
-from kernelwright.workflow.run import Run
-from kernelwright.workflow.targets import other_version_findings
 
 _EXPECT = Option(
     "expect_torch", str, "The torch that should be installed, such as 2.10 or 2.10+rocm7.0."
@@ -30,32 +31,32 @@ _EXPECT = Option(
 
 
 @stage("env.skew", options=(_EXPECT, *TOOLCHAIN, *SKEW), part_of="doctor", order=30)
-def check_skew(run: Run, expect_torch: str | None = None) -> Iterator[Check]:
+def check_skew(context: Context, expect_torch: str | None = None) -> Iterator[Check]:
     """Compare the versions that must agree."""
     pattern = r"\d{1,4}\.\d{1,4}[\w.]*(\+[\w.]+)?"
     if expect_torch is not None and not re.fullmatch(pattern, expect_torch):
         raise UsageError(f"--expect-torch must be like 2.10 or 2.10+rocm7.0, not '{expect_torch}'.")
-    torch, backend = run.torch(), auto.probe_backend(run)
-    check = partial(_check, allowed=run.settings.allow_version_mismatch)
+    torch, backend = context.torch(), auto.probe_backend(context)
+    check = partial(_check, allowed=context.settings.allow_version_mismatch)
 
     data = {"torch": torch.version, "hip": torch.hip, "rocm": torch.rocm, "cuda": torch.cuda}
     yield replace(
         check("torch", skew.against_expected(torch, expect_torch), torch.title), data=data
     )
     if backend.is_gpu:
-        yield from catch_failures("env.skew:toolkit", _toolkit(run, backend, check))
+        yield from catch_failures("env.skew:toolkit", _toolkit(context, backend, check))
     abi = f"the build uses torch's {'C++11' if torch.cxx11_abi else 'pre-C++11'} ABI"
-    yield check("abi", skew.against_flags(torch, _flags(run, backend)), abi)
-    if visible := run.survey().visible(torch.backend):
+    yield check("abi", skew.against_flags(torch, _flags(context, backend)), abi)
+    if visible := context.survey().visible(torch.backend):
         mismatches = skew.against_torch_code(torch, visible)
         yield check("gpu", mismatches, "torch has code for the GPU")
     else:
         yield skip_for_hardware("env.skew:gpu", "there is no GPU to compare torch with")
     # With --expect-torch, and in doctor, skip the built libraries: the next build replaces them.
-    if expect_torch is None and not run.will_build:
-        yield from catch_failures("env.skew:library", _libraries(run, check))
+    if expect_torch is None and not context.will_build:
+        yield from catch_failures("env.skew:library", _libraries(context, check))
     yield check("runtime", skew.among_runtimes(torch), "torch loads at most one HIP runtime")
-    if folder := run.settings.pytorch_dir:
+    if folder := context.settings.pytorch_dir:
         agree = f"the sources and the wheel are both version {dotted(torch.release)}"
         yield check("source", skew.against_sources(torch, folder), agree)
 
@@ -64,17 +65,17 @@ def _check(name: str, mismatches: Sequence[skew.Mismatch], summary: str, *, allo
     return mismatch_check(f"env.skew:{name}", mismatches, summary, allowed=allowed)
 
 
-def _flags(run: Run, backend: Backend) -> list[str]:
+def _flags(context: Context, backend: Backend) -> list[str]:
     try:
-        return compile_flags(run.read_project(backend).extensions)
+        return compile_flags(read_project(context, backend).extensions)
     except NoProject:
         return compile_flags(())
 
 
-def _toolkit(run: Run, backend: Backend, check: Callable[..., Check]) -> Iterator[Check]:
-    torch, toolchain = run.torch(), run.toolchain(backend)
+def _toolkit(context: Context, backend: Backend, check: Callable[..., Check]) -> Iterator[Check]:
+    torch, toolchain = context.torch(), context.toolchain(backend)
     mismatches = skew.against_toolchain(torch, toolchain)
-    for finding in other_version_findings(toolchain, run.settings.rocm):
+    for finding in other_version_findings(toolchain, context.settings.rocm):
         mismatches.append(skew.Mismatch(finding, fatal=False))
     native = torch.backend is backend
     summary = f"{toolchain.title} {'matches torch' if native else 'is used for a cross build'}"
@@ -82,10 +83,10 @@ def _toolkit(run: Run, backend: Backend, check: Callable[..., Check]) -> Iterato
     yield replace(check("toolkit", mismatches, summary), data=data)
 
 
-def _libraries(run: Run, check: Callable[..., Check]) -> Iterator[Check]:
-    torch = run.torch()
+def _libraries(context: Context, check: Callable[..., Check]) -> Iterator[Check]:
+    torch = context.torch()
     newest: dict[str, list[tuple[Path, Manifest]]] = {}
-    for path, manifest in built_libraries(run.build_dir, run.root):
+    for path, manifest in built_libraries(context.build_dir, context.root):
         if not manifest.cross:
             newest.setdefault(manifest.name, []).append((path, manifest))
     for name, libraries in newest.items():
@@ -98,7 +99,7 @@ def _libraries(run: Run, check: Callable[..., Check]) -> Iterator[Check]:
             own or libraries, key=lambda pair: not BACKENDS[pair[1].backend].is_gpu
         )
         if own:
-            visible = run.survey().visible(BACKENDS[manifest.backend]) if manifest.archs else []
+            visible = context.survey().visible(BACKENDS[manifest.backend]) if manifest.archs else []
             mismatches = skew.against_library(torch, elf.read_library(path))
             mismatches += skew.against_gpus(path.name, manifest.archs, visible)
         else:

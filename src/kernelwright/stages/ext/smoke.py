@@ -6,26 +6,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.backends import CPU
+from kernelwright.base import process
+from kernelwright.base.cache import without_shell_characters
+from kernelwright.base.checks import Check
+from kernelwright.base.files import write_if_changed
+from kernelwright.base.progress import Update
+from kernelwright.base.text import read_text
 from kernelwright.builder import folders
 from kernelwright.builder.execute import execute
 from kernelwright.builder.plan import folder_for, prepare_build
 from kernelwright.builder.target import Target
-from kernelwright.checks import Check
-from kernelwright.files import read_text, without_shell_characters, write_if_changed
-from kernelwright.progress import Update
+from kernelwright.builder.torch_loader import TORCH_LOAD
+from kernelwright.building.compile import step_check
+from kernelwright.building.probes import KERNELS, probe_extension
+from kernelwright.building.targets import target_for
+from kernelwright.context import auto
+from kernelwright.context.model import Context
+from kernelwright.context.outcomes import catch_failures
+from kernelwright.devices.choose import HOST, Device, NoDevice, device_for_target
+from kernelwright.devices.run_checks import run_check
+from kernelwright.devices.torch_loader import failed_load, run_loader
+from kernelwright.knowledge.backends import CPU
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import EMULATE, PROBE
-from kernelwright.workflow import auto
-from kernelwright.workflow.compile import step_check
-from kernelwright.workflow.devices import HOST, Device, NoDevice, device_for_target
-from kernelwright.workflow.outcomes import catch_failures
-from kernelwright.workflow.probes import KERNELS, probe_extension
-from kernelwright.workflow.run import Run
-from kernelwright.workflow.run_checks import run_check
-from kernelwright.workflow.targets import target_for
-from kernelwright.workflow.torch_loader import failed_load, run_loader
 
 
 @dataclass(frozen=True)
@@ -46,29 +49,31 @@ _DEVICE_PROBES = (
 
 
 @stage("ext.smoke", options=(*PROBE, EMULATE), part_of="doctor", order=50)
-def smoke(run: Run) -> Iterator[Check]:
+def smoke(context: Context) -> Iterator[Check]:
     """Build small extensions with torch's own loader."""
-    run.torch()  # Without a torch there is nothing to try, so fail at once.
-    yield from catch_failures("ext.smoke:cpu", _load_probe(run, _CPU_PROBE, target_for(run, CPU)))
-    backend = auto.probe_backend(run)
+    context.torch()  # Without a torch there is nothing to try, so fail at once.
+    yield from catch_failures(
+        "ext.smoke:cpu", _load_probe(context, _CPU_PROBE, target_for(context, CPU))
+    )
+    backend = auto.probe_backend(context)
     if not backend.is_gpu:
         return
-    target = target_for(run, backend)
+    target = target_for(context, backend)
     if target.cross:
-        yield from _cross_build_probes(run, target)
+        yield from _cross_build_probes(context, target)
         return
     for probe in _DEVICE_PROBES:
-        yield from catch_failures(f"ext.smoke:{probe.name}", _load_probe(run, probe, target))
+        yield from catch_failures(f"ext.smoke:{probe.name}", _load_probe(context, probe, target))
 
 
-def _load_probe(run: Run, probe: _Probe, target: Target) -> Iterator[Check]:
+def _load_probe(context: Context, probe: _Probe, target: Target) -> Iterator[Check]:
     check_id, extension = f"ext.smoke:{probe.name}", probe_extension(probe.name, probe.files)
-    device = device_for_target(run, target)
+    device = device_for_target(context, target)
     # With --run-with the probe is built here, and then loaded there.
     here = device if isinstance(device, Device) and not device.run_remotely else None
-    folder = folder_for(extension.name, target, run.build_dir, run.root)
-    with folders.lock_folder(folder, run.root, 2 * run.limits.compile, run.progress):
-        run.progress(Update(doing=f"torch's {probe.function} of the {probe.name} probe"))
+    folder = folder_for(extension.name, target, context.build_dir, context.root)
+    with folders.lock_folder(folder, context.root, 2 * context.limits.compile, context.progress):
+        context.progress(Update(doing=f"torch's {probe.function} of the {probe.name} probe"))
         arguments = {"name": extension.name, "is_python_module": probe.is_python_module}
         request = {
             "function": probe.function,
@@ -76,7 +81,7 @@ def _load_probe(run: Run, probe: _Probe, target: Target) -> Iterator[Check]:
             "device": here and here.torch_name,
             "extra": probe.extra,
         }
-        result = run_loader(request, folder, target, here or HOST, run.build_options)
+        result = run_loader(request, folder, target, here or HOST, context.build_options)
     built = f"built by torch's {probe.function}"
     if not result.ok:
         yield failed_load(check_id, result, extension.root, target)
@@ -85,7 +90,7 @@ def _load_probe(run: Run, probe: _Probe, target: Target) -> Iterator[Check]:
     else:
         yield Check(check_id, "pass", built, log=result.log)
         library, log = folder / f"{extension.name}.so", folder / "run.log"
-        yield _run_built(run, probe, extension.name, library, device, log)
+        yield _run_built(context, probe, extension.name, library, device, log)
 
 
 def _source_arguments(probe: _Probe, folder: Path) -> dict[str, object]:
@@ -97,10 +102,10 @@ def _source_arguments(probe: _Probe, folder: Path) -> dict[str, object]:
     return {"sources": str(without_shell_characters(folder) / probe.files[0])}
 
 
-def _cross_build_probes(run: Run, target: Target) -> Iterator[Check]:
+def _cross_build_probes(context: Context, target: Target) -> Iterator[Check]:
     # One plan for both, so that their files compile in parallel.
     extension = probe_extension("cross", [file for probe in _DEVICE_PROBES for file in probe.files])
-    with prepare_build(extension, target, run.build_options) as plan:
+    with prepare_build(extension, target, context.build_options) as plan:
         compiled = execute(plan, plan.compiles)
         for probe in _DEVICE_PROBES:
             check_id = f"ext.smoke:{probe.name}"
@@ -114,12 +119,17 @@ def _cross_build_probes(run: Run, target: Target) -> Iterator[Check]:
             summary = f"cross-built for {target.title}, since this torch's loader cannot do that"
             yield Check(check_id, "pass", summary, seconds=sum(outcome.seconds for outcome in own))
             library, log = plan.folder / link.output, plan.folder / f"logs/{probe.name}.log"
-            device = device_for_target(run, target, [library])
-            yield _run_built(run, probe, extension.name, library, device, log)
+            device = device_for_target(context, target, [library])
+            yield _run_built(context, probe, extension.name, library, device, log)
 
 
 def _run_built(
-    run: Run, probe: _Probe, module: str, library: Path, device: Device | NoDevice, log: Path
+    context: Context,
+    probe: _Probe,
+    module: str,
+    library: Path,
+    device: Device | NoDevice,
+    log: Path,
 ) -> Check:
     check_id = f"ext.smoke:{probe.name}:run"
     if isinstance(device, NoDevice):
@@ -131,6 +141,6 @@ def _run_built(
         "device": device.torch_name,
         "extra": probe.extra,
     }
-    command = process.child_command(run.python, "torch_load", request)
-    result = device.run(command, limit=run.limits.probe, log=log)
+    command = process.child_command(context.python, TORCH_LOAD, request)
+    result = device.run(command, limit=context.limits.probe, log=log)
     return run_check(check_id, result, f"right on {device.description}")

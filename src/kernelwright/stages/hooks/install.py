@@ -11,16 +11,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from kernelwright.checks import Check, Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import read_if_present, write_atomically
-from kernelwright.program import PROGRAM
+from kernelwright.base.checks import Check, Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import write_atomically
+from kernelwright.base.program import PROGRAM
+from kernelwright.base.text import read_if_present
+from kernelwright.context.model import Context
+from kernelwright.context.settings import Settings
+from kernelwright.machine.git import Git
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import BACKEND, COMMON, PYTHON
 from kernelwright.registry.project_stages import missed_stages
-from kernelwright.settings import Settings
-from kernelwright.workflow.git import Git
-from kernelwright.workflow.run import Run
 
 # Identifies hooks of earlier releases too, so it must not change.
 _MARK = "# Written by `invoke hooks.install`."
@@ -78,10 +79,10 @@ _Projects = dict[str, list[str]]
 
 
 @stage("hooks.install", options=(*COMMON, BACKEND, PYTHON))
-def install(run: Run) -> Iterator[Check]:
+def install(context: Context) -> Iterator[Check]:
     """Run check.prepush before each git push."""
-    git = Git(run.root, run.limits.probe)
-    folder = run.root / git("rev-parse", "--git-path", "hooks")
+    git = Git(context.root, context.limits.probe)
+    folder = context.root / git("rev-parse", "--git-path", "hooks")
     hook, kept = folder / "pre-push", folder / _KEPT
     if os.path.lexists(hook) and not _is_ours(read_if_present(hook)):
         if os.path.lexists(kept):
@@ -93,7 +94,10 @@ def install(run: Run) -> Iterator[Check]:
         name: words for name, words in _installed_for(before).items() if (top / name).is_dir()
     }
     # Relative, since one hook serves every worktree, and git runs it at the top of each.
-    projects[git("rev-parse", "--show-prefix") or "."] = [sys.executable, *_options(run.settings)]
+    projects[git("rev-parse", "--show-prefix") or "."] = [
+        sys.executable,
+        *_options(context.settings),
+    ]
     write_atomically(hook, _updated(before or _new_hook(), projects))
     hook.chmod(0o755)
     after = f"; the hook that was there runs first, as {_KEPT}" if os.path.lexists(kept) else ""
@@ -104,7 +108,7 @@ def install(run: Run) -> Iterator[Check]:
         yield Check("hooks.install", "warn", summary, (Finding(Code.GIT, cause, fix),))
     else:
         yield Check("hooks.install", "pass", summary)
-    yield from missed_stages(run, "prepush")
+    yield from missed_stages(context, "prepush")
 
 
 def _is_ours(hook: str) -> bool:

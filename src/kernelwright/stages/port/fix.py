@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.checks import Check
+from kernelwright.base.checks import Check
+from kernelwright.context.model import Context
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PORTING, Option
-from kernelwright.workflow.run import Run
 
 _APPLY = Option("apply", bool, "Write the edits to the files, instead of printing them.")
 
 
 @stage("port.fix", options=(_APPLY, *PORTING), owns_stdout=True)
-def fix(run: Run, apply: bool = False) -> Iterator[Check]:
+def fix(context: Context, apply: bool = False) -> Iterator[Check]:
     """Print the mechanical fixes for ROCm as a diff."""
     # The parsers would slow the start of every task.
-    from kernelwright.workflow.porting import fix_project
+    from kernelwright.port.checks import fix_project
 
-    return fix_project(run, apply=apply)
+    return fix_project(context, apply=apply)

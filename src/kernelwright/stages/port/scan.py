@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.checks import Check
+from kernelwright.base.checks import Check
+from kernelwright.context.model import Context
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PORTING
-from kernelwright.workflow.run import Run
 
 
 @stage("port.scan", options=PORTING)
-def scan(run: Run) -> Iterator[Check]:
+def scan(context: Context) -> Iterator[Check]:
     """List what stands between the sources and ROCm."""
     # The parsers would slow the start of every task.
-    from kernelwright.workflow.porting import scan_project
+    from kernelwright.port.checks import scan_project
 
-    return scan_project(run)
+    return scan_project(context)

@@ -8,17 +8,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import OUTPUT_MARK, cache_dir, lock_file, remove, write_atomically
-from kernelwright.process import Limits
-from kernelwright.progress import Progress, Update
+from kernelwright.base import process
+from kernelwright.base.cache import cache_dir
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import OUTPUT_MARK, remove, write_atomically
+from kernelwright.base.locks import lock_file
+from kernelwright.base.process import Limits
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.versions import Release, dotted, named_version
 from kernelwright.toolchain import rocm
 from kernelwright.toolchain.fetch.model import Offer, Source, Workplace
 from kernelwright.toolchain.fetch.sources import Mirrors, source_groups
 from kernelwright.toolchain.model import Toolchain
-from kernelwright.versions import Release, dotted, named_version
 
 DEFAULT_VERSION = (7, 2)
 

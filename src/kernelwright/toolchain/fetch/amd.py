@@ -12,10 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure, UsageError
-from kernelwright.files import megabytes, remove
-from kernelwright.progress import Progress, Update
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure, UsageError
+from kernelwright.base.files import remove
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.text import megabytes
+from kernelwright.base.versions import RocmVersions, dotted, release
 from kernelwright.toolchain.fetch import deb
 from kernelwright.toolchain.fetch.model import Offer, Workplace
 from kernelwright.toolchain.fetch.signed_repository import (
@@ -24,7 +26,6 @@ from kernelwright.toolchain.fetch.signed_repository import (
     download,
     read_packages,
 )
-from kernelwright.versions import RocmVersions, dotted, release
 
 ADDRESS = "https://repo.radeon.com/rocm"
 # AMD extends this key's life now and then, so its file is fetched and only the fingerprint is fixed.

@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure, UsageError
-from kernelwright.files import without_credentials, write_atomically
-from kernelwright.process import Limits
+from kernelwright.base import process
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure, UsageError
+from kernelwright.base.files import write_atomically
+from kernelwright.base.process import Limits
+from kernelwright.base.text import without_credentials
 from kernelwright.toolchain.fetch import deb
 
 SUITES = ("experimental", "sid")

@@ -15,8 +15,8 @@ from typing import IO, Any
 
 import zstandard
 
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"data.tar": lambda file: file,

@@ -8,14 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelwright import process
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import link, megabytes, size_of
-from kernelwright.progress import Progress, Update
+from kernelwright.base import process
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import link, size_of
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.text import megabytes
+from kernelwright.base.versions import RocmVersions, release
 from kernelwright.toolchain.fetch import apt
 from kernelwright.toolchain.fetch.model import Offer, Workplace
-from kernelwright.versions import RocmVersions, release
 
 _WITH_DEPENDENCIES = (
     "hipcc",

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelwright.process import Limits
-from kernelwright.progress import Progress
-from kernelwright.versions import RocmVersions
+from kernelwright.base.process import Limits
+from kernelwright.base.progress import Progress
+from kernelwright.base.versions import RocmVersions
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelwright import process
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import megabytes, read_if_present, size_of, without_credentials
+from kernelwright.base import process
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import size_of
+from kernelwright.base.progress import Update
+from kernelwright.base.results import Result
+from kernelwright.base.text import megabytes, read_if_present, without_credentials
+from kernelwright.base.versions import RocmVersions, release
 from kernelwright.machine.venv import create_venv
-from kernelwright.progress import Update
-from kernelwright.results import Result
 from kernelwright.toolchain.fetch.model import Offer, Workplace
-from kernelwright.versions import RocmVersions, release
 
 # ROCm 10 and later, and the releases before it.
 INDEX = "https://stable.repo.amd.com/rocm/whl-next/"

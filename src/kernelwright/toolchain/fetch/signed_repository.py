@@ -14,13 +14,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright import process
-from kernelwright.checks import Code, Finding
-from kernelwright.errors import Failure
-from kernelwright.files import checksum, decode, read_text, remove, text_digest, without_credentials
-from kernelwright.process import Limits
+from kernelwright.base import process
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import remove
+from kernelwright.base.process import Limits
+from kernelwright.base.stamps import checksum, text_digest
+from kernelwright.base.text import decode, read_text, without_credentials
 from kernelwright.toolchain.fetch import deb
 
+_DOWNLOAD = Path(__file__).with_name("child") / "download.py"
 _INDEX = "main/binary-amd64/Packages.gz"
 # A key or a release file has a few kilobytes.
 _LARGEST_UNLISTED = 1_000_000
@@ -129,7 +132,7 @@ def _get(
     if size is None:
         request |= {"largest": _LARGEST_UNLISTED, "patience": _FIRST_PATIENCE}
         limit = min(limit, 2 * _FIRST_PATIENCE)
-    command = process.child_command(sys.executable, "download", request)
+    command = process.child_command(sys.executable, _DOWNLOAD, request)
     env = {"_KERNELWRIGHT_REPOSITORY": repository.address}
     result = process.run(command, limit=limit, env=env, tick=tick)
     if not result.ok:

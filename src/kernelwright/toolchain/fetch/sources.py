@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from kernelwright.base.versions import ANY_MINOR, Release
 from kernelwright.machine.system import distribution
 from kernelwright.toolchain.fetch import amd, debian, pip_sdk
 from kernelwright.toolchain.fetch.model import Source, Workplace
-from kernelwright.versions import ANY_MINOR, Release
 
 # AMD's releases up to 7.2 are packages. From this one on they are a pip SDK.
 _FIRST_SDK = (7, 9)

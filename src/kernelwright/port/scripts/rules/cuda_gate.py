@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.model import Edit
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.edits import ON_ROCM

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from kernelwright.checks import Code
-from kernelwright.diagnose.cuda_libraries import ON_ROCM
+from kernelwright.base.checks import Code
+from kernelwright.knowledge.cuda_libraries import ON_ROCM
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
 from kernelwright.port.scripts.syntax import string_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
 from kernelwright.port.scripts.skipping import plan_for
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import libcst as cst
 
-from kernelwright.checks import Code
+from kernelwright.base.checks import Code
 from kernelwright.port.model import Listed
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged

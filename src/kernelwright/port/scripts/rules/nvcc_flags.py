@@ -7,8 +7,8 @@ from itertools import groupby
 
 import libcst as cst
 
-from kernelwright.checks import Code
-from kernelwright.diagnose.wording import PASS_TO_NVCC_ONLY
+from kernelwright.base.checks import Code
+from kernelwright.knowledge.wording import PASS_TO_NVCC_ONLY
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.edits import Edits
 from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged

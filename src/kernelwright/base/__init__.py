@@ -1,0 +1,1 @@
+"""What every feature uses: processes, text, files, caches, locks, checks and errors."""

@@ -1,0 +1,1 @@
+"""The commands that compile and link, as torch's own loader would write them."""

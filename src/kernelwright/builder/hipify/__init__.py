@@ -1,0 +1,1 @@
+"""torch's hipify: which files it translates, and running it."""

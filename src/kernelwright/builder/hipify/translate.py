@@ -1,0 +1,118 @@
+"""Runs torch's hipify: on the project's files, and for a cross build on torch's own headers."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kernelwright.base import process
+from kernelwright.base.cache import cache_of, read_record, remembered, write_record
+from kernelwright.base.checks import Code
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import remove, write_atomically
+from kernelwright.base.locks import lock_file
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.stamps import digest, stamp
+from kernelwright.base.text import read_text
+from kernelwright.builder.mirror.originals import Originals
+from kernelwright.machine.torch import Torch
+
+_HIPIFY = Path(__file__).with_name("child") / "hipify_files.py"
+
+
+@dataclass(frozen=True)
+class Translations:
+    """Each file's text after hipify, with its includes as they were. Kept by content."""
+
+    folder: Path
+    originals: Originals
+    torch: Torch
+    limit: float
+    progress: Progress
+    _used: set[str] = field(default_factory=set)
+
+    def key(self, file: str) -> str:
+        # hipify treats some endings differently.
+        return f"{self.originals.facts_of(file).digest}-{Path(file).suffix[1:9]}"
+
+    def prepare(self, files: Iterable[str]) -> None:
+        """Translate in one process all of these files that were not translated before."""
+        by_key = {self.key(file): file for file in files}
+        self._used.update(by_key)
+        store = self.folder / "hipified"
+        if missing := {key: f for key, f in by_key.items() if not (store / key).exists()}:
+            self._translate(missing)
+
+    def text(self, file: str) -> str:
+        key = self.key(file)
+        self._used.add(key)
+        if (text := read_record(self.folder / "hipified" / key)) is None:
+            self._translate({key: file})
+            text = read_record(self.folder / "hipified" / key)
+        return str(text)
+
+    def drop_unused(self) -> None:
+        for path in (self.folder / "hipified").glob("*"):
+            if path.name not in self._used:
+                remove(path)
+
+    def _translate(self, files: dict[str, str]) -> None:
+        self.progress(Update(doing=f"hipify: {len(files):,} files"))
+        scratch, listing = self.folder / "hipifying", self.folder / "hipify.json"
+        remove(scratch)
+        drafts = {key: scratch / f"{key}{Path(file).suffix[:9]}" for key, file in files.items()}
+        for key, draft in drafts.items():
+            write_atomically(draft, self.originals.text(files[key]))
+        write_atomically(listing, json.dumps(list(map(str, drafts.values()))))
+        _run_hipify({"list": listing, "scratch": scratch}, self.torch, self.limit)
+        for key, draft in drafts.items():
+            write_record(self.folder / "hipified" / key, read_text(draft))
+        remove(scratch)
+
+
+def overlay_for(torch: Torch, limit: float) -> Path:
+    """ROCm's variants of torch's headers, made from those of a torch for another backend."""
+    home = cache_of("overlays") / digest(torch.identity, _HIPIFY.read_text(encoding="utf-8"))
+    overlay, record = home / "include", home / "files.json"
+
+    def intact() -> bool:
+        files = read_record(record)
+        return bool(files) and all(stamp(overlay / name) == was for name, was in files.items())
+
+    if not intact():
+        with lock_file(home / ".lock", 2 * limit, "another process that prepares torch's headers"):
+            if not intact():
+                remove(overlay)
+                request = {"include": torch.include, "overlay": overlay, "scratch": home}
+                _run_hipify(request, torch, limit)
+                files = (path for path in overlay.rglob("*") if path.is_file())
+                write_record(record, {str(f.relative_to(overlay)): stamp(f) for f in files})
+    with suppress(OSError):
+        os.utime(home)
+    return overlay
+
+
+def renames_of(torch: Torch, limit: float) -> dict[str, str]:
+    """What this torch's hipify makes of each name and header that it knows."""
+
+    def ask() -> object:
+        with TemporaryDirectory() as scratch:
+            table = Path(scratch, "renames.json")
+            _run_hipify({"renames": table, "scratch": Path(scratch)}, torch, limit)
+            return json.loads(table.read_bytes())
+
+    return dict(remembered("renames", torch.identity, ask))
+
+
+def _run_hipify(request: dict[str, Path], torch: Torch, limit: float) -> None:
+    command = process.child_command(torch.python, _HIPIFY, {**request, "torch": torch.folder})
+    result = process.run(command, limit=limit)
+    if not result.ok:
+        code = Code.DISK_FULL if "No space left" in result.output else Code.HIPIFY_MISS
+        fix = "Check the free disk space, and that torch's installation is complete."
+        raise Failure.of(result, code, "torch's hipify failed", fix)

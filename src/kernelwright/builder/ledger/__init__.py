@@ -1,0 +1,1 @@
+"""Decides which outputs are stale."""

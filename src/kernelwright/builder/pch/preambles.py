@@ -1,0 +1,134 @@
+"""The opening directives of each source, which may be precompiled in its place.
+
+A precompiled header never supplies an include that the file lacks. It may change the order of
+the file's includes only among headers that are known to mean the same in any order.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from kernelwright.builder.commands import search_path
+from kernelwright.builder.pch.syntax import Files
+from kernelwright.builder.pch.walk import HEAVY, Block, blocks_of
+from kernelwright.builder.plan import Plan, Step
+from kernelwright.project.model import Source
+
+_REORDERS = re.compile(r"--?(include|imacros|iquote|isystem|idirafter|pre-include)")
+# With the heavy headers, those that compile alone, and whose order changes none of torch's lines.
+_MOVABLE = re.compile(
+    r"[a-z_]+|(std\w+|math|string|float|limits|assert|omp|cuda|cuda_runtime(_api)?)\.h"
+    r"|hip/hip_(runtime(_api)?|fp16)\.h"
+    r"|c10/(hip/HIP|cuda/CUDA)(Stream|Guard|Exception)\.h"
+)
+# If one of these is the first to reach the C library, `fopen` comes to mean `fopen64`.
+_PYTHON = re.compile(r"Python\.h|pybind11/(pybind11|stl)\.h|torch/python\.h")
+
+
+@dataclass(frozen=True)
+class Part:
+    lines: tuple[str, ...]
+    # The macros that its conditions depend on.
+    asked: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Preamble:
+    # The opening up to its heaviest include, that include, and what follows up to the last one.
+    first: Part
+    heaviest: str
+    rest: Part
+    # Whether torch's large headers may be read before all of `first`.
+    is_movable: bool
+    # The include guards that were passed over, and so are not defined when it is precompiled.
+    include_guards: tuple[str, ...]
+    # Whether this build alone would repay the precompiling, with each compiler.
+    repays_clang: bool = False
+    repays_gcc: bool = False
+
+    def group(self, source: Source) -> object:
+        """Equal for the sources that are likely to share a precompiled header."""
+        # clang precompiles in layers, so for HIP a smaller header is a part of a larger one.
+        size = 0 if source.on_device else HEAVY[self.heaviest]
+        opening = size if self.is_movable else self.first
+        return source.on_device, source.flags, source.supplied, opening
+
+
+def find_preambles(plan: Plan, steps: Sequence[Step]) -> dict[Source, Preamble]:
+    """The preambles of the sources that `steps` compile."""
+    files_for = cache(partial(Files, os.path.realpath(plan.folder), f"{plan.mirror.tree}/"))
+    found: dict[Source, Preamble] = {}
+    for step, source in _candidates(plan, steps):
+        blocks, guards = blocks_of(files_for(_include_folders(step)), step.inputs[0], source.flags)
+        if preamble := _divide(blocks, guards, on_device=source.on_device):
+            found[source] = preamble
+    peers = Counter(preamble.group(source) for source, preamble in found.items())
+    has_idle_core = sum(step.source is not None for step in steps) < plan.options.jobs
+
+    def with_verdict(source: Source, preamble: Preamble) -> Preamble:
+        count, options = peers[preamble.group(source)], plan.options
+        # clang precompiles in the time of 1.2 compiles, but does HIP's passes side by side.
+        is_quicker = source.on_device and has_idle_core and HEAVY[preamble.heaviest] > 0
+        # GCC needs 1.7, and then halves each compile. The files of its first two rounds gain nothing.
+        return replace(
+            preamble,
+            repays_clang=options.warms or count > 1 or is_quicker,
+            repays_gcc=options.warms or count > max(2 * options.jobs, 3),
+        )
+
+    return {source: with_verdict(source, preamble) for source, preamble in found.items()}
+
+
+def _candidates(plan: Plan, steps: Sequence[Step]) -> Iterator[tuple[Step, Source]]:
+    """The steps that reach an expensive header, and whose compiler could precompile it."""
+    scan, target = plan.scan, plan.target
+    compiles = [(step, step.source) for step in steps if step.source]
+    if compiles and plan.options.pch and plan.extension.uses_torch and target.torch:
+        heavy = {f for f in scan.includes for name in scan.names_in(f) if name[1:] in HEAVY}
+        for step, source in compiles if heavy else ():
+            is_able = target.backend.precompiles or not source.on_device
+            # Where flags add to the search path or force an include, the order is not the file's own.
+            is_able &= not any(map(_REORDERS.match, source.flags))
+            if is_able and not heavy.isdisjoint(scan.reach(source.path)):
+                yield step, source
+
+
+def _include_folders(step: Step) -> tuple[str, ...]:
+    folders = search_path.paths_in(step.argv)[0]
+    return tuple(folder for folder in folders if not folder.startswith("sys/"))
+
+
+def _divide(blocks: list[Block], guards: list[str], *, on_device: bool) -> Preamble | None:
+    """Divide an opening after its heaviest include. None if it has no heavy one."""
+    heavy = [(name, n) for n, b in enumerate(blocks, 1) for name in b.includes if name in HEAVY]
+    if not heavy:
+        return None
+    heaviest, end = max(heavy, key=lambda each: HEAVY[each[0]])
+    last = max(n for n, block in enumerate(blocks, 1) if block.includes)
+    first, rest = blocks[:end], blocks[end:last]
+    is_movable = HEAVY[heaviest] > 0 and _is_movable(first, on_device=on_device)
+    return Preamble(_join(first), heaviest, _join(rest), is_movable, tuple(guards))
+
+
+def _is_movable(blocks: Sequence[Block], *, on_device: bool) -> bool:
+    # HIP's compiler reads the C library before the first line of the file.
+    has_c_library = on_device
+    for block in blocks:
+        for name in block.includes:
+            if _PYTHON.fullmatch(name):
+                if not has_c_library:
+                    return False
+            elif name not in HEAVY and not _MOVABLE.fullmatch(name):
+                return False
+        has_c_library |= block.lines[0].startswith(("#include <torch/", "#include <ATen/"))
+    return True
+
+
+def _join(blocks: Sequence[Block]) -> Part:
+    asked = sorted({name for block in blocks for name in block.asked})
+    return Part(tuple(line for block in blocks for line in block.lines), tuple(asked))

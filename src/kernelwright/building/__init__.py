@@ -1,0 +1,1 @@
+"""Builds a run's project: its jobs and their targets, and the checks that report them."""

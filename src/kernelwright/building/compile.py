@@ -1,0 +1,166 @@
+"""Compiles and links one extension for one target, and reports the result as checks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from kernelwright.base.checks import Artifact, Check
+from kernelwright.base.files import remove
+from kernelwright.builder import manifest
+from kernelwright.builder.execute import Outcome, execute, outcomes_as_they_end
+from kernelwright.builder.options import BuildOptions
+from kernelwright.builder.plan import Plan, Step, prepare_build
+from kernelwright.builder.target import Target
+from kernelwright.project.model import Extension, Source
+
+
+@dataclass(frozen=True)
+class Job:
+    """One extension for one target, within one stage."""
+
+    stage: str
+    extension: Extension
+    target: Target
+    # Tells this job's checks from those of the stage's other jobs.
+    name: str
+    is_first: bool = True
+    # The sources that --only has chosen, if it has left some out.
+    some_sources: frozenset[Source] | None = None
+
+    def steps(self, plan: Plan) -> list[Step]:
+        """The compiles of the chosen sources."""
+        chosen = self.some_sources
+        return [step for step in plan.compiles if chosen is None or step.source in chosen]
+
+    def id(self, *parts: str) -> str:
+        return ":".join([self.stage, self.name, *parts])
+
+    def id_of(self, subject: str) -> str:
+        """The check id for a file or set. Every job but the first adds its name, to be unique."""
+        return f"{self.stage}:{subject}" + ("" if self.is_first else f":{self.name}")
+
+
+def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
+    """The check for one compile or link, with findings if it failed."""
+    step, result = outcome.step, outcome.result
+    log = plan.folder / step.log
+    verb = "compile" if step.source else "link"
+    where = plan.target.title if step.source is None or step.source.on_device else "the host"
+    where = ", ".join(step.source.archs if step.source else ()) or where
+    if result is None or result.ok:
+        summary = f"{verb}s for {where}" + ("" if result else " (up to date)")
+        return Check(
+            check_id,
+            "pass",
+            summary,
+            seconds=outcome.seconds,
+            log=log,
+            details=(outcome.explanation,) if outcome.explanation else (),
+        )
+    # Imported on failure only: compiling its patterns would slow every build that has no work.
+    from kernelwright.builder.failures import explain_failure
+
+    summary = f"does not {verb} for {where}"
+    summary += f" within {result.limit:g} s" if result.timed_out else ""
+    findings = tuple(explain_failure(plan, step, result))
+    return Check(check_id, result.status, summary, findings, outcome.seconds, log)
+
+
+def _ranks(plan: Plan, steps: Sequence[Step]) -> dict[Step, tuple[str, int]]:
+    return {step: (str(plan.folder), place) for place, step in enumerate(steps)}
+
+
+def compile_each(
+    plan: Plan, steps: Sequence[Step], check_of: Callable[[Outcome], Check]
+) -> Iterator[Check]:
+    """Compile each of these sources. Yield a check that has findings as soon as its file ends.
+
+    The others follow in the order of the sources.
+    """
+    quiet: dict[Step, Check] = {}
+    reported: set[Step] = set()
+    ranks = _ranks(plan, steps)
+    with closing(outcomes_as_they_end(plan, steps)) as outcomes:
+        for outcome in outcomes:
+            if outcome.step in reported and not outcome.failed:
+                continue
+            check = replace(check_of(outcome), rank=ranks[outcome.step])
+            if check.findings:
+                reported.add(outcome.step)
+                yield check
+            else:
+                quiet[outcome.step] = check
+    yield from (quiet[step] for step in steps if step not in reported)
+
+
+def compile_afresh(
+    extension: Extension, target: Target, options: BuildOptions, sources: Sequence[Source]
+) -> tuple[Plan, list[Outcome]]:
+    """Run the compiler on these sources, even if the build folder or ccache has their objects."""
+    options = replace(options, cache=replace(options.cache, launcher="none"))
+    with prepare_build(extension, target, options) as plan:
+        remove(plan.folder / "obj")
+        steps = {step.source: step for step in plan.compiles}
+        return plan, execute(plan, [steps[source] for source in sources])
+
+
+def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | None]:
+    """Compile and link. Yield each failure as it happens, or else one pass. Return the library."""
+    outcomes = yield from _reach(job, plan, [*plan.compiles, plan.link_step()])
+    if any(outcome.failed for outcome in outcomes):
+        return None
+    artifact, target = manifest.publish(plan), job.target
+    compiled = _compiled(outcomes)
+    work = f"{len(compiled)} of {len(plan.compiles)} files compiled"
+    if not compiled:
+        work = "linked again" if outcomes[-1].result else "up to date"
+    kind = "cross-built" if target.cross else "built"
+    torch = f" and torch {target.torch.version}" if target.torch else ""
+    yield Check(
+        job.id(),
+        "pass",
+        f"{artifact.path.name} {kind} for {target.title} with {target.toolchain.title}{torch}; {work}",
+        details=tuple(
+            f"{o.seconds:5.1f} s  {o.step.label}{o.explanation and ': '}{o.explanation}"
+            for o in sorted(outcomes, key=lambda outcome: -outcome.seconds)
+            if o.result and plan.options.verbose
+        ),
+        artifacts=(artifact,),
+        data={
+            "compiled": compiled,
+            "toolchain": target.toolchain.version,
+            "torch": target.torch.version if target.torch else None,
+        },
+    )
+    return artifact
+
+
+def build_part(job: Job, plan: Plan) -> Iterator[Check]:
+    """Compile the chosen sources, and link them into a trial library that no loader finds."""
+    steps = job.steps(plan)
+    outcomes = yield from _reach(job, plan, [*steps, plan.link_step(steps)])
+    if not any(outcome.failed for outcome in outcomes):
+        share = f"{len(steps)} of {len(plan.compiles)} sources"
+        summary = (
+            f"{share} compile and link for {job.target.title}; no library is on offer from them"
+        )
+        yield Check(job.id(), "pass", summary, data={"compiled": _compiled(outcomes)})
+
+
+def _compiled(outcomes: Sequence[Outcome]) -> list[str]:
+    return [each.step.label for each in outcomes if each.result and each.step.source]
+
+
+def _reach(job: Job, plan: Plan, goals: Sequence[Step]) -> Generator[Check, None, list[Outcome]]:
+    """Run the steps, and yield each failure as it happens."""
+    last: dict[Step, Outcome] = {}
+    ranks = _ranks(plan, goals)
+    with closing(outcomes_as_they_end(plan, goals)) as ending:
+        for outcome in ending:
+            last[outcome.step] = outcome
+            if outcome.failed:
+                check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
+                yield replace(step_check(check_id, plan, outcome), rank=ranks[outcome.step])
+    return [last[step] for step in goals]

@@ -1,0 +1,62 @@
+"""Reads the run's project, with the run's torch and toolchains."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from kernelwright.base.errors import Failure
+from kernelwright.base.text import read_text
+from kernelwright.context import cmake
+from kernelwright.context.archs import posed_archs
+from kernelwright.context.model import Context
+from kernelwright.knowledge.backends import Backend
+from kernelwright.project import read
+from kernelwright.project.model import CMakeCall, Configured, Project, Request, ScriptRun
+from kernelwright.project.script.evaluate import evaluate_script
+
+
+def read_project(context: Context, backend: Backend) -> Project:
+    project = read.read_project(request_for(context, backend))
+    # CMake's run is a `script` too, but declares nothing.
+    may_load = project.script and project.script.declared
+    extensions = (
+        context.loaded(each) if may_load and not each.placement else each
+        for each in project.extensions
+    )
+    return replace(project, extensions=tuple(extensions))
+
+
+def request_for(context: Context, backend: Backend) -> Request:
+    return Request(
+        context.root,
+        context.settings.config,
+        backend,
+        partial(run_script, context),
+        partial(_configure, context),
+        lambda: context.once("scikit-build", lambda: cmake.scikit_build_settings(context)),
+        context.settings.script,
+    )
+
+
+def run_script(context: Context, script: Path, backend: Backend, has_gpu: bool) -> ScriptRun:
+    trial = context.trial
+
+    def evaluate() -> ScriptRun:
+        python, toolkit = context.torch().python, None
+        if backend.is_gpu:
+            with suppress(Failure):
+                toolkit = context.toolchain(backend)
+        archs, limit, root = posed_archs(context, backend), context.limits.probe, context.root
+        return evaluate_script(
+            script, backend, toolkit, archs, python, limit, has_gpu=has_gpu, root=root, trial=trial
+        )
+
+    key = script, backend, has_gpu, read_text(script), trial and trial.key
+    return context.once(key, evaluate)
+
+
+def _configure(context: Context, call: CMakeCall, backend: Backend) -> Configured:
+    return context.once((call, backend), lambda: cmake.configure_for(context, call, backend))

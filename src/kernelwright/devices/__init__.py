@@ -1,0 +1,1 @@
+"""The one place that runs a program on a GPU, the emulator or the CPU."""

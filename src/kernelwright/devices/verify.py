@@ -1,0 +1,156 @@
+"""The end of a build: the library's targets, its symbols, and its results where it can run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from kernelwright.base import process
+from kernelwright.base.checks import (
+    Artifact,
+    Check,
+    Code,
+    Finding,
+    pass_unless,
+    problem,
+    with_targets_not_run,
+)
+from kernelwright.base.errors import Failure
+from kernelwright.base.files import remove
+from kernelwright.base.program import PROGRAM
+from kernelwright.base.results import Result
+from kernelwright.binary import elf, linkage
+from kernelwright.builder.target import Target
+from kernelwright.building.compile import Job
+from kernelwright.context.model import Context
+from kernelwright.devices.choose import LIBRARY_VARIABLE, NoDevice, device_for_target, would_emulate
+from kernelwright.devices.run_checks import run_check
+from kernelwright.diagnose import symbols
+from kernelwright.knowledge.backends import ROCM
+
+_LOAD_LIBRARY = Path(__file__).with_name("child") / "load_library.py"
+# Every process that has imported torch has these loaded, even if a library does not name them.
+TORCH_LIBRARIES = ("libtorch_global_deps.so", "libstdc++.so.6")
+MOST_SYMBOLS = 8
+_MOST_PRINTED = 40
+
+
+def verify(context: Context, job: Job, artifact: Artifact, log: Path) -> Iterator[Check]:
+    static = static_checks(job, artifact, context.limits.probe)
+    yield from static
+    if any(check.failed for check in static):
+        skip = Check(job.id("run"), "skip", "compiled, not run: it would not load")
+        yield with_targets_not_run(skip, artifact.archs)
+    else:
+        yield _run_check(context, job, artifact, log)
+
+
+def static_checks(job: Job, artifact: Artifact, limit: float) -> list[Check]:
+    """Whether the library would load, as far as reading it can tell."""
+    library = elf.read_library(artifact.path)
+    checks = [targets_check(job, artifact)] if job.target.backend.is_gpu else []
+    checks.append(symbols_check(job.id("symbols"), job.target, library, limit))
+    return [*checks, *_module_checks(job, library)]
+
+
+def targets_check(job: Job, artifact: Artifact) -> Check:
+    def plain(arch: str) -> str:
+        return arch.partition(":")[0].rstrip("af") if "_" in arch else arch.partition(":")[0]
+
+    held = ", ".join(artifact.archs)
+    missing = [arch for arch in job.target.archs if plain(arch) not in map(plain, artifact.archs)]
+    if not artifact.archs:
+        # clang writes no bundle for a file without kernels, as when all of it calls hipBLASLt.
+        return Check(job.id("targets"), "pass", "no source has a kernel, so there is no GPU code")
+    cause = f"{artifact.path.name} has code for {held}, but none for {', '.join(missing)}."
+    fix = "Remove the target flags from the project's own flags, and use --arch instead."
+    findings = [Finding(Code.ARCH_MISSING, cause, fix)] if missing else []
+    return pass_unless(job.id("targets"), findings, f"the binary has code for {held}")
+
+
+def symbols_check(check_id: str, target: Target, library: elf.Library, limit: float) -> Check:
+    folders = [*(target.torch.library_dirs if target.torch else ()), *target.toolchain.library_dirs]
+    unmet = linkage.unmet_needs(library, folders, TORCH_LIBRARIES)
+    names = linkage.demangle(unmet.symbols, limit)
+    deferred = [name for name in names if target.cross and symbols.needs_gpu_torch(name)]
+    findings = unmet_findings(unmet, [name for name in names if name not in deferred])
+    summary = f"{len(library.undefined) - len(deferred)} imported symbols resolve"
+    summary += f"; {len(deferred)} more need a {target.backend} build of torch" if deferred else ""
+    return pass_unless(check_id, findings, summary)
+
+
+def _module_checks(job: Job, library: elf.Library) -> Iterator[Check]:
+    """Check that the library defines the module that Python would import from it."""
+    name, is_imported = job.extension.module, job.extension.is_imported
+    defined = library.defined if is_imported is not False else ()
+    modules = [symbol.removeprefix("PyInit_") for symbol in defined if symbol.startswith("PyInit_")]
+    if name not in modules and (modules or is_imported):
+        cause = f"Python would import {name}, but it defines {', '.join(modules) or 'no module'}."
+        fix = (
+            "Write `PYBIND11_MODULE(TORCH_EXTENSION_NAME, m)`, or give `load` "
+            "`is_python_module=False` if it only registers ops."
+        )
+        if "TORCH_EXTENSION_NAME" in modules:
+            fix = f"Add TORCH_EXTENSION_NAME={name} to its `target_compile_definitions`."
+        yield problem(job.id("module"), [Finding(Code.UNDEFINED_SYMBOL, cause, fix)])
+
+
+def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
+    # A missing library would account for any number of symbols.
+    shown = [] if unmet.libraries else undefined[:MOST_SYMBOLS]
+    return [
+        *(symbols.explain_library(n, unmet.other_versions.get(n)) for n in unmet.libraries),
+        *(symbols.explain_version(*each) for each in unmet.versions.items()),
+        *(symbols.explain_undefined(name, unmet.found) for name in shown),
+    ]
+
+
+def _run_check(context: Context, job: Job, artifact: Artifact, log: Path) -> Check:
+    check_id, target, script = job.id("run"), job.target, job.extension.verify
+    if script and not script.is_file():
+        cause = f"The verify script {job.extension.label(script)} does not exist."
+        fix = "Correct `verify` in [tool.kernelwright]."
+        raise Failure(Finding(Code.MISSING_SOURCE, cause, fix))
+    has_code = bool(artifact.archs)
+    is_emulated = would_emulate(context, target.backend, target.torch, has_code=has_code)
+    if script is None and target.backend is ROCM and is_emulated:
+        advice = f"`{PROGRAM} test.run` runs its tests on the emulator"
+        reason = f"the project sets no `verify` script; {advice}"
+        return NoDevice(reason, built=artifact.archs).check(check_id)
+    device = device_for_target(context, target, [artifact.path], has_code=has_code)
+    device = replace(device, built=artifact.archs)
+    if isinstance(device, NoDevice):
+        return device.check(check_id)
+    remove(end := log.with_suffix(".end"))
+    result = device.run(
+        process.child_command(context.python, _LOAD_LIBRARY, {"script": script, "end": end}),
+        limit=context.limits.probe,
+        cwd=context.root,
+        env={LIBRARY_VARIABLE: str(artifact.path), "PYTHONDONTWRITEBYTECODE": "1"},
+        log=log,
+    )
+    if result.ok and not end.exists():
+        said = "It did not reach its end. Look for a call of `exit` in host code."
+        result = replace(result, code=1, output=f"{result.output}\n{said}")
+    summary = f"ran on {device.description}: {result.last_line or 'its check passed'}"
+    if script is None:
+        summary = "loads; no op was run, since the project sets no `verify` script"
+        result = replace(result, targets_not_run=artifact.archs)
+    check = run_check(check_id, result, summary, job.extension.label(script) if script else None)
+    if result.emulation is None:
+        return check
+    if result.ok and has_code and not result.emulation.kernels:
+        reason = "`verify` launched no kernel; it should put its tensors on KERNELWRIGHT_DEVICE"
+        skip = NoDevice(reason, built=artifact.archs).check(check_id, "loaded, not run")
+        check = replace(skip, log=log)
+    return replace(check, details=_printed(result))
+
+
+def _printed(result: Result) -> tuple[str, ...]:
+    """What the script and its kernels printed, up to any error. A pass quotes the last line."""
+    before_error = re.split(r"^(?:Traceback \(|emulator: )", result.output, flags=re.MULTILINE)[0]
+    lines = before_error.strip().splitlines()[: -1 if result.ok else None]
+    rest = [f"... and more in {result.log}"] if len(lines) > _MOST_PRINTED else []
+    return (*(line[:400] for line in lines[:_MOST_PRINTED]), *rest)

@@ -1,0 +1,148 @@
+"""Prepares the emulator for some AMD code, and runs a program on it."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kernelwright.base.checks import Code, Finding
+from kernelwright.base.process import Environment
+from kernelwright.base.results import Emulation, Result
+from kernelwright.binary import elf, linkage
+from kernelwright.context.model import Context
+from kernelwright.diagnose import hangs
+from kernelwright.emulator.errors import NotEmulated
+from kernelwright.emulator.findings import NOT_EMULATED_FIX, findings_for
+from kernelwright.emulator.run_folder import run_folder
+from kernelwright.emulator.runtime import ARCHS, Runtime, prepare_runtime
+from kernelwright.emulator.source_lines import find_lines
+from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch, require_usable
+from kernelwright.knowledge.backends import CPU, ROCM
+from kernelwright.machine.gpus import in_family
+from kernelwright.machine.torch import Torch
+from kernelwright.toolchain.model import Toolchain
+
+_ROCM_LIBRARY = re.compile(r"lib(amd|hip|hsa|roc|rccl|MIOpen|migraphx)")
+# A kernel is stopped this many seconds before the time limit, so that it can say where it is.
+_TIME_TO_REPORT = 3.0
+
+
+@dataclass(frozen=True)
+class Emulator:
+    arch: str
+    runtime: Runtime
+    torch: EmulatedTorch | None
+    toolchain: Toolchain
+    # Read only once a program has ended, so its owner may add to it until then.
+    libraries: Sequence[Path]
+    root: Path
+    # Whether its own limits fail a check. Otherwise they are skips.
+    is_required: bool
+    # The seconds that finding the faults' lines may take.
+    probe_limit: float
+
+    def require(self, library: Path) -> None:
+        """Raise NotEmulated if a program on this emulator could not even load the library."""
+        needs = elf.read_library(library)
+        _require_libraries(needs, self.runtime, self.toolchain)
+        if self.torch and (lacking := self.torch.lacks(needs.undefined)):
+            names = ", ".join(linkage.demangle(lacking[:3], self.probe_limit))
+            cause = f"{library.name} needs {names}, which the emulator's torch device lacks."
+            raise NotEmulated(cause, NOT_EMULATED_FIX)
+
+    def run(
+        self,
+        start: Callable[[Environment], Result],
+        env: Environment,
+        limit: float,
+        extra_time: Path | None = None,
+    ) -> Result:
+        """Call `start` with the emulator's variables, and add what it recorded to the result."""
+        deadline = time.time() + limit - min(_TIME_TO_REPORT, limit / 5)
+        with run_folder(
+            self.runtime, self.arch, self.torch, deadline=deadline, extra_time=extra_time
+        ) as folder:
+            result = start(folder.environment(env))
+            records = folder.records()
+        found, probe = records.faults, self.probe_limit
+        lines = find_lines(found, self.libraries, self.root, self.toolchain, probe)
+        faults = findings_for([each for each in found if not each.is_limit], lines, probe)
+        limits = findings_for([each for each in found if each.is_limit], lines, probe)
+        codes = {each.code for each in found if each.is_limit}
+        if result.timed_out and Code.TIMEOUT not in codes:
+            limits.append(_out_of_time(result))
+        own = {library.resolve() for library in self.libraries}
+        emulation = Emulation(
+            arch=self.arch,
+            faults=tuple(faults),
+            limits=tuple(limits),
+            notes=records.notes,
+            kernels=len({name for name, library in records.kernels if library.resolve() in own}),
+            is_required=self.is_required,
+            only_lacks_features=codes <= {Code.NOT_EMULATED} and not result.timed_out,
+        )
+        return replace(result, emulation=emulation)
+
+
+def prepare_emulator(
+    context: Context,
+    archs: Sequence[str],
+    torch: Torch | None,
+    libraries: Sequence[Path],
+    *,
+    is_required: bool,
+) -> Emulator:
+    """The emulator for these libraries. Raises NotEmulated if it could not even load them."""
+    arch = _choose_arch(archs, context.settings.selection.family)
+    if torch:
+        # Before the runtime is compiled in vain.
+        require_usable(torch)
+    toolchain, host = context.toolchain(ROCM), context.toolchain(CPU)
+    jobs, limit, progress = context.jobs, context.limits.compile, context.progress
+    runtime = prepare_runtime(toolchain, host, jobs=jobs, limit=limit, progress=progress)
+    emulated_torch = None
+    if torch:
+        emulated_torch = prepare_torch(
+            torch, toolchain, host, runtime, jobs=jobs, limit=limit, progress=progress
+        )
+    emulator = Emulator(
+        arch,
+        runtime,
+        emulated_torch,
+        toolchain,
+        libraries,
+        context.root,
+        is_required,
+        context.limits.probe,
+    )
+    for library in libraries:
+        emulator.require(library)
+    return emulator
+
+
+def _choose_arch(built: Sequence[str], family: str) -> str:
+    names = [arch.partition(":")[0] for arch in built]
+    for arch in ARCHS:
+        if arch in names and in_family(arch, family):
+            return arch
+    wanted = f", of which --family asks for {family}" if family else ""
+    cause = f"The emulator runs {', '.join(ARCHS)}, but the code is for {', '.join(built)}{wanted}."
+    raise NotEmulated(cause, f"Build for one of those too, as with --arch {ARCHS[0]}.")
+
+
+def _require_libraries(library: elf.Library, runtime: Runtime, toolchain: Toolchain) -> None:
+    for name in library.needed:
+        # A distribution's ROCm shares its folder with every other library, so the name counts too.
+        is_rocm = any((folder / name).exists() for folder in toolchain.library_dirs)
+        if is_rocm and _ROCM_LIBRARY.match(name) and not runtime.supplies(name):
+            cause = f"{library.path.name} needs {name}, which the emulator does not stand in for."
+            raise NotEmulated(cause, NOT_EMULATED_FIX)
+
+
+def _out_of_time(result: Result) -> Finding:
+    """The finding for a time limit that was reached outside any kernel."""
+    fix = "Use smaller sizes where KERNELWRIGHT_EMULATED is set, or raise --timeout."
+    return replace(hangs.explain_timeout(result), fix=fix)

@@ -1,0 +1,1 @@
+"""Tables of facts: backends, GPU targets, CUDA's names, and what torch has removed."""

@@ -1,0 +1,1 @@
+"""Reads a setup.py or build.py by running it, with whatever would compile replaced."""

@@ -1,0 +1,1 @@
+"""Programs for other processes. They import nothing from kernelwright."""

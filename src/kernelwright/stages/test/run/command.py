@@ -1,0 +1,161 @@
+"""Runs the project's test command on a device, and judges it."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from kernelwright.base import process
+from kernelwright.base.cache import without_shell_characters
+from kernelwright.base.checks import Artifact, Check, Code, Finding
+from kernelwright.base.files import remove
+from kernelwright.base.process import ExtraTime
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.results import Result
+from kernelwright.base.stamps import digest
+from kernelwright.base.text import whole_lines
+from kernelwright.builder import folders
+from kernelwright.devices.choose import LIBRARY_VARIABLE, Device
+from kernelwright.devices.run_checks import no_kernel_ran, run_check, with_amd_advice
+from kernelwright.stages.test.run.counts import Counts, count_tests, early_ends
+from kernelwright.stages.test.run.launches import LAUNCHED_VARIABLE
+from kernelwright.stages.test.run.loads import Loads
+from kernelwright.stages.test.run.packages import Imports, lay_out
+
+_STARTUP = Path(__file__).with_name("child")
+_ONLY_HOST_CODE = Finding(
+    Code.NO_KERNELS,
+    "The project has GPU code, but the tests loaded only host code.",
+    "With a ROCm torch CUDA_HOME and torch.version.cuda are None, so let the loader test "
+    "`torch.version.hip` too. To test the host code, use --backend cpu.",
+)
+
+
+def run_tests(check_id: str, argv: Sequence[object], loads: Loads) -> list[Check]:
+    """The checks of what the tests loaded, then their own."""
+    run = loads.context
+    folder = run.build_dir / f"tests-{loads.backend}-{digest(run.root, run.python)[:8]}"
+    with folders.lock_folder(folder, run.root, 2 * run.limits.compile, run.progress):
+        tests = _run_in(folder, check_id, argv, loads)
+    return [*loads.checks.values(), tests]
+
+
+def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -> Check:
+    run, device, built = loads.context, loads.device, loads.libraries.built
+    imports = lay_out(built, run.root, folder / "packages")
+    imports.build_folder = f"{run.build_dir.resolve()}/"
+    imports.emulated_rocm = device.emulator.toolchain.root if device.emulator else None
+    traces, log = folder / "traces", folder / "tests.log"
+    remove(traces)
+    remove(log)
+    for name in ("running", "loads"):
+        (traces / name).mkdir(parents=True)
+    built_first = len(built)
+    env = _environment(run.python, imports, [artifact for _, artifact in built], folder, traces)
+    follow, clock = _follower(log, run.progress), ExtraTime(traces / "extra-time")
+
+    def tick() -> None:
+        follow()
+        for request in sorted(traces.glob("loads/*.request")):
+            with clock.stopped():
+                loads.answer(request, imports)
+
+    limit = run.limits.compile
+    with loads.cleanup:
+        result = device.run(
+            argv, limit=limit, cwd=run.root, env=env, log=log, tick=tick, extra_time=clock.path
+        )
+    counts = count_tests(traces / "reports.jsonl", run.root)
+    ends = [] if result.timed_out else early_ends(traces / "running", run.root)
+    check = _judge(check_id, result, counts, ends, device)
+    was_loaded = len(built) > built_first or (traces / "loaded").exists()
+    # Without the object that watches for them, a real GPU's launches leave no trace.
+    was_launched = (traces / "launched").exists() or not loads.libraries.is_watched
+    if result.emulation:
+        was_launched = bool(result.emulation.kernels)
+    # Host code has no launch to watch, so it is enough that it was loaded.
+    was_tested = was_launched if loads.libraries.archs else was_loaded
+    if check.status == "pass" and not (was_tested and (counts is None or counts.passed)):
+        check = no_kernel_ran(check)
+    elif check.status == "pass" and loads.libraries.expects_kernels and not loads.libraries.archs:
+        check = replace(no_kernel_ran(check), findings=(_ONLY_HOST_CODE,))
+    numbers = {name: getattr(counts, name, None) for name in ("passed", "failed", "skipped")}
+    findings = tuple(map(loads.with_import_advice, check.findings))
+    return replace(check, findings=findings, data={**check.data, **numbers})
+
+
+def _environment(
+    python: Path, imports: Imports, libraries: Sequence[Artifact], folder: Path, traces: Path
+) -> process.Environment:
+    def search_path(name: str, folders: Sequence[Path]) -> str:
+        # Such a list has no way to quote a colon.
+        ours = (without_shell_characters(f) if os.pathsep in str(f) else f for f in folders)
+        return os.pathsep.join([*map(str, ours), *filter(None, [os.environ.get(name)])])
+
+    own_options = shlex.join(["-o", f"cache_dir={folder / 'pytest-cache'}"])
+    plugins = filter(None, [os.environ.get("PYTEST_PLUGINS"), "kernelwright_tests.plugin"])
+    with_kernels = max(libraries, key=lambda each: bool(each.archs), default=None)
+    search = [_STARTUP, imports.folder, *dict.fromkeys(imports.search)]
+    return {
+        LIBRARY_VARIABLE: str(with_kernels.path) if with_kernels else None,
+        LAUNCHED_VARIABLE: str(traces / "launched"),
+        "_KERNELWRIGHT_TRACES": str(traces),
+        "_KERNELWRIGHT_IMPORTS": json.dumps(asdict(imports), default=str),
+        # `python` and `pytest` in a command are those of the torch that was built for.
+        "PATH": search_path("PATH", [python.parent]),
+        "PYTHONPATH": search_path("PYTHONPATH", search),
+        "PYTHONUNBUFFERED": "1",
+        "PYTEST_PLUGINS": ",".join(plugins),
+        # Set if a test under another test.run started us. Nothing would then be counted.
+        **{f"_KERNELWRIGHT_{name}": None for name in ("FIRST", "LOADED", "TESTING")},
+        # Tests inside a package are imported from its copy.
+        "PY_IGNORE_IMPORTMISMATCH": "1",
+        # Each of these tools would write into the source tree.
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTEST_ADDOPTS": f"{own_options} {os.environ.get('PYTEST_ADDOPTS', '')}",
+        "HYPOTHESIS_STORAGE_DIRECTORY": str(folder / "hypothesis"),
+        "COVERAGE_FILE": os.environ.get("COVERAGE_FILE") or str(folder / "coverage"),
+    }
+
+
+def _follower(log: Path, progress: Progress) -> Callable[[], None]:
+    """A function that shows the lines that have reached the log since its last call."""
+    position = 0
+
+    def follow() -> None:
+        nonlocal position
+        for line in whole_lines(log, position):
+            position += len(line)
+            progress(Update(doing="running the tests", line=line.decode(errors="replace").rstrip()))
+
+    return follow
+
+
+def _judge(
+    check_id: str, result: Result, counts: Counts | None, ends: Sequence[Finding], device: Device
+) -> Check:
+    """`ends` are the findings for runners that did not reach their end."""
+    if (ends or (counts and counts.failed)) and result.code == 0:
+        # As after `exit(0)` in C, or `pytest || true`.
+        result = replace(result, code=1)
+    tally = str(counts or f"the command {'succeeded' if result.ok else 'failed'}")
+    summary = f"{tally} on {device.description}{'; the tests ended early' if ends else ''}"
+    check = run_check(check_id, result, summary)
+    if not check.failed:
+        return check
+    emulation = result.emulation
+    notes = emulation.notes if emulation else ()
+    check = replace(check, summary="; ".join([summary, *notes]))
+    if result.timed_out or (emulation and (emulation.faults or emulation.limits)):
+        return check
+    if counts and counts.findings:
+        findings = map(with_amd_advice, counts.findings) if emulation else counts.findings
+        return replace(check, findings=(*findings, *ends))
+    fix = "Read the log. Name another command with --command, or in the `gpu-tests` setting."
+    finding = Finding(Code.RUN_FAILED, f"The test command failed: {result.ending}", fix)
+    known = [each for each in check.findings if each.code != Code.RUN_FAILED]
+    return replace(check, findings=(*known, *ends) or (finding,))

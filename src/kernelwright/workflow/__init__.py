@@ -1,1 +1,0 @@
-"""The steps that stages, `kernelwright.load` and the Nox sessions share."""

@@ -1,1 +1,0 @@
-"""What test.run needs: the built modules where tests import them, and what the tests did."""

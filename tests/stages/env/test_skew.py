@@ -1,0 +1,102 @@
+import subprocess
+
+import pytest
+import torch
+
+from kernelwright.base.versions import release
+from support import kernel, rocm_posing_as, torch_posing_as
+
+OWN = ".".join(torch.__version__.split(".")[:2])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("2.10.0a0+git1a2b", (2, 10)),
+        ("2.9.1+rocm7.0", (2, 9)),
+        ("7.2.53211-9999", (7, 2)),
+        ("\ufeff2.11.0\r\n", (2, 11)),
+        ("main", None),
+    ],
+)
+def test_versions_are_read_as_they_are_written(text, expected):
+    assert release(text) == expected
+
+
+def test_7_14_is_above_7_2():
+    assert release("7.14") > release("7.2")
+
+
+def test_another_hip_major_fails_and_another_minor_warns(project, tmp_path, rocm, rocm64):
+    project.env = torch_posing_as(tmp_path / "site", hip="7.0.51831", cuda=None)
+    project.write({"csrc/a.cu": kernel()})
+    minor = project.run("env.skew")
+    assert (minor.code, minor.report["status"], minor.codes) == (0, "warn", ["toolkit-skew"])
+    assert project.run("env.skew", "--strict").code == 1
+    assert project.run("env.skew", "--rocm=6.4").code == 1
+    assert (
+        project.run("env.skew", "--rocm=6.4", "--allow-version-mismatch").report["status"] == "warn"
+    )
+    assert project.run("build.full", "--rocm=6.4").statuses == {"build.full:rocm:skew": "fail"}
+    assert (
+        project.run("env.skew", f"--expect-torch={OWN}+rocm6.4").statuses["env.skew:torch"]
+        == "fail"
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "status"), [(f"\ufeff{OWN}.0a0\r\n", "pass"), ("2.1.0a0\n", "fail"), (None, "warn")]
+)
+def test_a_source_tree_is_compared_with_the_wheel(project, content, status):
+    project.write({"pytorch/version.txt": content} if content else {})
+    run = project.run("env.skew", "--backend=cpu", "--pytorch-dir", "pytorch")
+    assert run.statuses["env.skew:source"] == status
+
+
+def test_the_wish_is_compared_with_what_is_installed(project):
+    assert project.run("env.skew", "--backend=cpu", "--expect-torch", OWN).code == 0
+    assert project.run("env.skew", "--backend=cpu", "--expect-torch", "2.1").codes == [
+        "wrong-torch"
+    ]
+
+
+def test_the_other_abi_is_refused(project):
+    project.write({"csrc/a.cpp": ""}).configure('cxx-flags = ["-D_GLIBCXX_USE_CXX11_ABI=0"]')
+    assert project.run("env.skew").statuses["env.skew:abi"] == "fail"
+
+
+@pytest.mark.compiles
+def test_a_library_of_another_torch_fails_the_check_but_only_makes_a_build_rebuild(
+    project, tmp_path
+):
+    project.write({"csrc/a.cpp": ""}).run("build.full", "--no-verify")
+    assert project.run("env.skew").statuses["env.skew:library:demo"] == "pass"
+    project.env = torch_posing_as(tmp_path / "site", git_version="another")
+    assert project.run("env.skew").statuses["env.skew:library:demo"] == "fail"
+    assert project.run("build.full", "--no-verify").compiled == ["csrc/a.cpp"]
+    assert project.run("env.skew").code == 0
+
+
+@pytest.mark.compiles
+def test_two_hip_runtimes_in_one_process_fail(project, tmp_path):
+    runtimes = [tmp_path / f"libamdhip64.so.{major}" for major in (6, 7)]
+    for path in runtimes:
+        subprocess.run(["c++", "-shared", "-x", "c++", "/dev/null", "-o", path], check=True)
+    run = project.run("env.skew", "--backend=cpu", LD_PRELOAD=":".join(map(str, runtimes)))
+    assert (run.code, run.codes) == (1, ["duplicate-runtime"])
+
+
+def test_a_host_only_project_needs_no_rocm(project, tmp_path):
+    bare = {"KERNELWRIGHT_CACHE_DIR": tmp_path / "cache", "_KERNELWRIGHT_SYSTEM_ROOT": tmp_path}
+    assert project.write({"csrc/a.cpp": ""}).run("env.skew", "hip.compile", **bare).code == 0
+
+
+def test_a_rocm_10_torch_is_known_by_both_of_its_versions(project, tmp_path, rocm):
+    root = rocm_posing_as(tmp_path / "rocm", rocm, "7.15", "10.0.0")
+    project.env = torch_posing_as(tmp_path / "site", hip="7.15.0", rocm="10.0.0", cuda=None)
+    project.write({"csrc/a.cu": kernel()}).env["ROCM_PATH"] = str(root)
+    for version in ("10.0", "7.15"):
+        run = project.run("env.skew", f"--expect-torch={OWN}+rocm{version}", f"--rocm={version}")
+        assert (run.code, run.findings) == (0, []), run
+    other = project.run("env.skew", f"--expect-torch={OWN}+rocm11.0")
+    assert other.statuses["env.skew:torch"] == "fail"
