@@ -81,6 +81,10 @@ class Problem:
     group: str = ""
 
     @property
+    def rule(self) -> str:
+        return self.finding.rule
+
+    @property
     def is_mechanical(self) -> bool:
         return bool(self.edits or self.needs or self.updates_header)
 

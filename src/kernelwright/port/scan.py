@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from itertools import chain
 from pathlib import Path
-from types import ModuleType
 
 from kernelwright.port import rules
 from kernelwright.port.code.file import File
@@ -19,14 +16,12 @@ from kernelwright.port.compat.header import Header, read_header
 from kernelwright.port.compat.outdated import header_problems
 from kernelwright.port.lanes.all_lanes_mask import mask_problems
 from kernelwright.port.model import Listed, Platform, Problem
+from kernelwright.port.rule_modules import found_by, rules_in
 from kernelwright.port.silence import without_silenced
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension
 
-RULES: tuple[ModuleType, ...] = tuple(
-    import_module(module.name)
-    for module in pkgutil.iter_modules(rules.__path__, f"{rules.__name__}.")
-)
+RULES = rules_in(rules)
 
 
 @dataclass(frozen=True)
@@ -70,7 +65,8 @@ def scan(subject: Subject) -> Scanned:
     headers = [header for file in program.files if (header := read_header(tree, file.path))]
     by_label = {file.label: file for file in program.files}
     found = {each.path: list(header_problems(tree, each, program)) for each in headers}
-    for problem in chain(mask_problems(program, headers), *(rule.find(program) for rule in RULES)):
+    of_rules = (found_by(rule, rule.find(program)) for rule in RULES)
+    for problem in chain(mask_problems(program, headers), *of_rules):
         file = by_label[problem.finding.file or ""]
         if not _is_supplied(problem, file, headers):
             found.setdefault(file.path, []).append(problem)
