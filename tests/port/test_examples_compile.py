@@ -24,7 +24,7 @@ NOT_TODAYS_CUDA = (
 # ambiguous beside the headers of other examples.
 NOT_FOR_NVCC = re.compile(r"<hip/|amdgcn|v_cvt_|s_waitcnt|cutlass|using namespace c10")
 # Whether these compile depends on types, which the scan does not know.
-ONLY_WARNED_OF = ("half_load_FIXED", "ocp_fp8_LEFT")
+ONLY_WARNED_OF = ("half_ldg_FIXED", "ocp_fp8_LEFT")
 SETTINGS = """
 sources = ["csrc/*.cu"]
 [tool.kernelwright.rocm]

@@ -1,4 +1,14 @@
-"""`std::min` or `std::max` in a constant. hipify makes it `::min`, which is not constexpr."""
+"""`std::min` or `std::max` in a constant expression.
+
+## What it does
+Finds them in `constexpr` code, array sizes and template arguments of `.cu` and `.cuh` files.
+
+## Why is this bad?
+hipify turns them into `::min` and `::max`, which are not `constexpr`.
+
+## Fix
+Puts the name in parentheses, which hipify leaves alone.
+"""
 
 from __future__ import annotations
 

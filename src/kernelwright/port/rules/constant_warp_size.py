@@ -1,4 +1,11 @@
-"""`warpSize` where a constant is needed. HIP 6 allowed that, and HIP 7 does not."""
+"""`warpSize` where a compile-time constant is needed.
+
+## What it does
+Finds it in array sizes, template arguments and the like, and finds `__AMDGCN_WAVEFRONT_SIZE`.
+
+## Why is this bad?
+HIP 6 allowed this. Since HIP 7 it does not compile.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""A name in `cub::` that hipify does not translate. It knows only a list of them."""
+"""A name in `cub::` that hipify does not translate.
+
+## What it does
+Compares each use of the namespace with the installed hipify's list of names.
+
+## Why is this bad?
+ROCm has only `hipcub::`, so an untranslated name does not compile.
+
+## Fix
+`rocm_compat.h` makes `cub` an alias of `hipcub`.
+"""
 
 from __future__ import annotations
 

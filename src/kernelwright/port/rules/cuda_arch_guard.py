@@ -1,4 +1,14 @@
-"""An `#if` on `__CUDA_ARCH__`, `CUDA_VERSION` or their like, that costs ROCm work that CUDA has."""
+"""An `#if` on `__CUDA_ARCH__`, `CUDA_VERSION` or the like that leaves out work on ROCm.
+
+## What it does
+Compares the branch that ROCm takes with CUDA's. A real fallback is not reported.
+
+## Why is this bad?
+hipcc defines none of these macros, so a kernel may compile and then do nothing.
+
+## Fix
+Extends the condition to ROCm, if HIP has every name and header in CUDA's branch.
+"""
 
 from __future__ import annotations
 

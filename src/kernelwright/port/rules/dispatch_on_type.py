@@ -1,4 +1,14 @@
-"""`tensor.type()` as the first argument of torch's dispatch macros."""
+"""`tensor.type()` as the first argument of torch's dispatch macros.
+
+## What it does
+Finds `.type()` as an argument of an `AT_DISPATCH_` macro.
+
+## Why is this bad?
+Recent releases of torch dispatch only on a scalar type.
+
+## Fix
+Writes `.scalar_type()`.
+"""
 
 from __future__ import annotations
 

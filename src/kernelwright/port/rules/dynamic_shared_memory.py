@@ -1,4 +1,11 @@
-"""A launch that asks for more shared memory than the target has."""
+"""A launch that asks for more shared memory than the target has.
+
+## What it does
+Evaluates the size in a launch or in `cudaFuncSetAttribute`, where it is a constant.
+
+## Why is this bad?
+It compiles, and then the launch fails. Most AMD GPUs have less shared memory than NVIDIA's.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""`__syncwarp` defined as nothing. It then no longer keeps the compiler from moving accesses."""
+"""`__syncwarp` defined as nothing.
+
+## What it does
+Finds a macro of that name whose body has no effect.
+
+## Why is this bad?
+Lanes run in step, but without a barrier the compiler may move a read ahead of a write.
+
+## Fix
+Defines it as a wave barrier with fences.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""The largest value of OCP's fp8, 448, beside a conversion to FNUZ fp8, which ends at 240."""
+"""The largest value of OCP fp8, 448, beside a conversion to FNUZ fp8.
+
+## What it does
+Finds 448 in a function that uses FNUZ e4m3, and neither 240 nor 224.
+
+## Why is this bad?
+FNUZ e4m3 ends at 240, so values that are scaled to 448 saturate.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""Cooperative groups' `reduce`, which HIP lacks."""
+"""Cooperative groups' `reduce`.
+
+## What it does
+Finds `reduce` in the namespace `cooperative_groups` or an alias of it.
+
+## Why is this bad?
+HIP's cooperative groups have no `reduce`.
+
+## Fix
+`rocm_compat.h` supplies it for tiles.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""`atomicAdd` on a half-precision type, for which HIP has only `unsafeAtomicAdd`."""
+"""`atomicAdd` on a half-precision type.
+
+## What it does
+Finds calls on `half`, `bfloat16` and their pairs, unless the project has its own overload.
+
+## Why is this bad?
+For these types HIP has only `unsafeAtomicAdd`.
+
+## Fix
+`rocm_compat.h` supplies the overloads.
+"""
 
 from __future__ import annotations
 

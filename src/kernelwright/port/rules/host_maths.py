@@ -1,4 +1,14 @@
-"""A maths function on the host that HIP has for the device alone."""
+"""A maths function in host code that HIP has only for the device.
+
+## What it does
+Finds `rsqrtf`, `erfinvf` and the like in functions that run on the host.
+
+## Why is this bad?
+nvcc has host versions of them, and hipcc does not.
+
+## Fix
+`rocm_compat.h` supplies `rsqrt` and `rsqrtf`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""Inline assembly in NVIDIA's PTX."""
+"""Inline assembly in NVIDIA's PTX.
+
+## What it does
+Finds `asm` statements with PTX instructions, and names the usual replacement for each kind.
+
+## Why is this bad?
+AMD GPUs have another instruction set.
+"""
 
 from __future__ import annotations
 

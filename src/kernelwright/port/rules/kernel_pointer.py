@@ -1,4 +1,14 @@
-"""A kernel passed to `cudaFuncSetAttribute` or its like. HIP takes only a `const void*`."""
+"""A kernel passed to `cudaFuncSetAttribute` or a similar function without a cast.
+
+## What it does
+Finds a kernel's name or address as that argument.
+
+## Why is this bad?
+CUDA has a template for this. HIP takes only a `const void*`.
+
+## Fix
+Adds the cast.
+"""
 
 from __future__ import annotations
 

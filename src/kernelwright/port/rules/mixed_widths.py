@@ -1,4 +1,11 @@
-"""A kernel that counts 32 lanes in one place and 64 in another, in an extension that has chosen 64."""
+"""A kernel that counts 32 lanes in one place and 64 in another.
+
+## What it does
+In an extension that is written for 64 lanes, follows each kernel's calls and names both places.
+
+## Why is this bad?
+It compiles, and then misses half of a wavefront's lanes or counts them twice.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""A ballot or another lane mask that is cut to 32 bits, in an extension that has chosen 64 lanes."""
+"""A ballot or another lane mask that is cut to 32 bits.
+
+## What it does
+In an extension that is written for 64 lanes, finds a mask that is stored in or used as 32 bits.
+
+## Why is this bad?
+Lanes 32 to 63 are dropped, with no warning from the compiler.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""A type of OCP's fp8 in a kernel for gfx942, whose conversions are for FNUZ fp8 alone."""
+"""An OCP fp8 type in a kernel for a target that converts only FNUZ fp8.
+
+## What it does
+Finds `__hip_fp8_e4m3`, `__nv_fp8_e4m3` and their relatives in device code for gfx942.
+
+## Why is this bad?
+The encodings differ: the same byte has half the value in FNUZ.
+"""
 
 from __future__ import annotations
 

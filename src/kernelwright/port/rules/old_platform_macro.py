@@ -1,4 +1,14 @@
-"""An `#if` on a macro that HIP has dropped: `__HIP_PLATFORM_HCC__`, or the wavefront's size."""
+"""An `#if` on a macro that HIP has dropped.
+
+## What it does
+Finds tests of `__HIP_PLATFORM_HCC__`, and of `__AMDGCN_WAVEFRONT_SIZE` without a fallback.
+
+## Why is this bad?
+The test is now false, so ROCm takes the wrong branch in silence.
+
+## Fix
+Renames the first to `__HIP_PLATFORM_AMD__`, if all the code behind it is known to compile.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""A header that torch no longer has."""
+"""A header that torch has removed.
+
+## What it does
+Looks up each `#include` in a table of torch's removals.
+
+## Why is this bad?
+It does not compile with a recent torch, for any backend.
+
+## Fix
+Includes the headers that replaced it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""A method that Tensor no longer has."""
+"""A method that `Tensor` no longer has.
+
+## What it does
+Looks up each method that is called on a tensor in a table of torch's removals.
+
+## Why is this bad?
+It does not compile with a recent torch, for any backend.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""A function, type or macro that torch no longer has."""
+"""A function, type or macro that torch has removed.
+
+## What it does
+Looks up each name in a table of torch's removals.
+
+## Why is this bad?
+It does not compile with a recent torch, for any backend.
+
+## Fix
+Renames it, where a replacement takes the same arguments.
+"""
 
 from __future__ import annotations
 

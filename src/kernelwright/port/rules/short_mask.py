@@ -1,4 +1,11 @@
-"""A mask of 32 lanes, in an extension that has chosen ROCm's lanes elsewhere."""
+"""A mask of 32 lanes, in an extension that is written for 64 lanes elsewhere.
+
+## What it does
+Finds a `_sync` function whose mask has 32 bits, or only the lower 32 set.
+
+## Why is this bad?
+HIP does not compile a 32-bit mask. A half-set one leaves out lanes 32 to 63.
+"""
 
 from __future__ import annotations
 

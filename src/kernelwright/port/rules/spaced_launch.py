@@ -1,4 +1,14 @@
-"""A launch written `<< <` or `>> >`. nvcc takes that, and clang and hipify do not."""
+"""A kernel launch written with `<< <` or `>> >`.
+
+## What it does
+Finds spaces within a launch's angle brackets, which some formatters put there.
+
+## Why is this bad?
+nvcc accepts them. clang and hipify do not.
+
+## Fix
+Removes the spaces.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,11 @@
 """A loop that waits for another thread of its own block.
 
-Two of CUDA's warps share a wavefront, which runs one arm of a branch at a time. So the waiting
-warp may keep the other from ever running.
+## What it does
+Finds a loop that polls a flag or a lock which a thread of the same wavefront may have to set.
+
+## Why is this bad?
+Two of CUDA's warps share a wavefront, which runs one arm of a branch at a time. So the waiting warp
+may keep the other from ever running.
 """
 
 from __future__ import annotations

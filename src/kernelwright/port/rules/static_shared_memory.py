@@ -1,4 +1,11 @@
-"""A function whose `__shared__` arrays exceed the target's shared memory."""
+"""`__shared__` arrays that exceed the target's shared memory.
+
+## What it does
+Adds up the arrays of each block of code, where their sizes are constants.
+
+## Why is this bad?
+hipcc does not compile the kernel.
+"""
 
 from __future__ import annotations
 

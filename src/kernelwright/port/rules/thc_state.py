@@ -1,4 +1,14 @@
-"""THC's functions that took its state, and the variable that held it."""
+"""THC's state, and the functions that took it.
+
+## What it does
+Finds `THCState`, `THCudaMalloc`, `THCudaFree` and `THCState_getCurrentStream`.
+
+## Why is this bad?
+torch has removed THC.
+
+## Fix
+Calls c10's allocator and streams, and removes the variable once nothing uses it.
+"""
 
 from __future__ import annotations
 

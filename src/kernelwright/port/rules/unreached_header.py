@@ -1,4 +1,11 @@
-"""A header with CUDA's names that torch's build does not give to hipify."""
+"""A header with CUDA's names that torch's build does not hipify.
+
+## What it does
+Works out which files torch's build gives to hipify, and looks for CUDA's names in the others.
+
+## Why is this bad?
+The names stay untranslated, as in a header that only a `-I` flag reaches.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,14 @@
 """A variable that only some lanes have set when it is shuffled.
 
-clang may take it that every lane has set a function's argument, and drop the `if` around the one
+## What it does
+Finds a local variable with no initialiser, which is set in a branch and then shuffled.
+
+## Why is this bad?
+clang may assume that every lane has set a function's argument, and drop the `if` around the one
 lane that does.
+
+## Fix
+Initialises the variable.
 """
 
 from __future__ import annotations

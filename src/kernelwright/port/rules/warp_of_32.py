@@ -1,6 +1,15 @@
-"""Whatever gives the width of a warp, a lane's number or a mask, in code that was written for CUDA.
+"""Code that is written for CUDA's warps of 32 lanes.
 
-All of it takes the 32-lane form together, so that no part counts 64 lanes beside one that counts 32.
+## What it does
+Finds `warpSize`, lane masks, shuffles, votes, CUB's warp classes and cooperative groups.
+
+## Why is this bad?
+A wavefront may have 64 lanes. A 32-bit mask then does not compile, and other code gives wrong
+results in silence.
+
+## Fix
+Makes each half of a wavefront one warp. All places in an extension change together, so that no part
+counts 64 lanes beside one that counts 32.
 """
 
 from __future__ import annotations

@@ -1,4 +1,14 @@
-"""A device function, attribute or namespace of CUDA that HIP lacks."""
+"""A device function, attribute or namespace of CUDA that HIP lacks.
+
+## What it does
+Looks up each name in a table of those that HIP lacks, such as `__dp4a` and `nvcuda`.
+
+## Why is this bad?
+hipcc does not compile it.
+
+## Fix
+`rocm_compat.h` supplies `__trap`, `__grid_constant__` and the cache hints.
+"""
 
 from __future__ import annotations
 

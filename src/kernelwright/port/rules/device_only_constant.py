@@ -1,4 +1,11 @@
-"""A constant that the host's pass and the device's see differently, and that the host uses."""
+"""A constant that differs between the host's pass and the device's.
+
+## What it does
+Finds a constant that depends on a macro such as `__GFX9__`, and that host code uses.
+
+## Why is this bad?
+The host sizes a launch or a buffer with one value, and the kernel works with another.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""A header of CUDA's that hipify does not translate."""
+"""A CUDA header that hipify does not translate.
+
+## What it does
+Compares each `#include` with the installed hipify's list, and with a table of CUDA's headers.
+
+## Why is this bad?
+ROCm has no header of that name, so the file does not compile.
+
+## Fix
+Includes HIP's counterpart on ROCm, or leaves the header out where HIP needs none.
+"""
 
 from __future__ import annotations
 

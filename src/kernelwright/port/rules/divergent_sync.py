@@ -1,6 +1,11 @@
 """Threads that wait for each other from different arms of a branch.
 
-NVIDIA's GPUs let each thread go its own way. A wavefront runs one arm to its end and then the other.
+## What it does
+Finds the same shuffle, vote or barrier in two arms of a branch that splits a wavefront.
+
+## Why is this bad?
+NVIDIA's GPUs schedule each thread on its own. A wavefront runs one arm to its end and then the
+other, so each call misses the other arm's lanes.
 """
 
 from __future__ import annotations

@@ -1,4 +1,14 @@
-"""A name of CUDA's that hipify leaves as it is, or turns into one that HIP lacks."""
+"""A CUDA name that hipify leaves as it is, or turns into one that HIP lacks.
+
+## What it does
+Compares each name of CUDA's APIs with the installed hipify's list and ROCm's headers.
+
+## Why is this bad?
+The name is undeclared on ROCm.
+
+## Fix
+`rocm_compat.h` defines it as HIP's name, if ROCm's headers have that.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""A launch with no space before the kernel's name. hipify takes what precedes it for the name."""
+"""A kernel launch with no space before the kernel's name.
+
+## What it does
+Finds a launch that directly follows a brace, a parenthesis, a colon or a semicolon.
+
+## Why is this bad?
+hipify takes the text before the name for a part of it, and its output does not compile.
+
+## Fix
+Inserts a space.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""`__ldg` of torch's Half, for which torch has an overload on CUDA only."""
+"""`__ldg` of torch's `Half`.
+
+## What it does
+Finds such a load, and warns of one in a template that may be used with `Half`.
+
+## Why is this bad?
+torch has this overload for CUDA only.
+
+## Fix
+`rocm_compat.h` supplies it.
+"""
 
 from __future__ import annotations
 
