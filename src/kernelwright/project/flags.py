@@ -8,26 +8,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.diagnose.logs.line_faults import NVCC_FLAG
 from kernelwright.knowledge.backends import Backend
+from kernelwright.knowledge.nvcc_options import (
+    DEVICE_LINK,
+    hipcc_refuses,
+    is_nvcc_option,
+    takes_a_value,
+)
 
 _TARGET = re.compile(
     r"-{1,2}(offload-arch|amdgpu-target|gencode|generate-code|arch|gpu-architecture)(=|$)"
-)
-_TAKES_A_VALUE = re.compile(
-    r"-{1,2}(X\w+|gencode|generate-code|arch|gpu-architecture|threads|t|maxrregcount|ccbin|rdc"
-    r"|(ptxas|compiler)-options|default-stream|diag-suppress|split-compile|optimize"
-    r"|code|gpu-code|relocatable-device-code|fmad|ftz|prec-(div|sqrt)|keep-dir|compiler-bindir)"
-)
-_NVCC_OPTION = re.compile(
-    rf"{NVCC_FLAG}|--optimize|-t\d*( |$)|-code\b|--gpu-(architecture|code)\b|-Xnvlink"
-    r"|--(source-in-ptx|device-debug|disable-warnings|display-error-number)\b"
-)
-# clang only warns about these. It rejects nvcc's other options.
-_TOLERATED = re.compile(r"-lineinfo|-Xcompiler$")
-# nvcc's options for a separate device link. The first two take a value.
-_DEVICE_LINK = re.compile(
-    r"(-rdc|--relocatable-device-code)(=.*)?|-d(c|w|link|lto)|--device-(c|w|link)|--dlink-time-opt"
 )
 # The macros that torch defines on ROCm for every file, and those that it adds for hipcc.
 HIP_MACROS = ("__HIP_PLATFORM_AMD__", "USE_ROCM", "HIPBLAS_V2")
@@ -48,19 +38,6 @@ class DeviceFlags:
     is_native: bool = False
     # The targets with their features, and with `compute_90` for PTX, as an installation needs them.
     exact_archs: tuple[str, ...] = ()
-
-
-def is_nvcc_option(word: str) -> bool:
-    return bool(_NVCC_OPTION.match(word))
-
-
-def hipcc_refuses(word: str) -> bool:
-    return is_nvcc_option(word) and not _TOLERATED.match(word)
-
-
-def takes_a_value(word: str) -> bool:
-    """Whether the option's value is the next word."""
-    return bool(_TAKES_A_VALUE.fullmatch(word)) and word != "-Xclang"
 
 
 def split_device_flags(flags: Sequence[str], backend: Backend) -> DeviceFlags:
@@ -122,7 +99,7 @@ def relocatable(flags: Sequence[str]) -> list[str]:
     kept = []
     words = iter(flags)
     for word in words:
-        if not (option := _DEVICE_LINK.fullmatch(word)):
+        if not (option := DEVICE_LINK.fullmatch(word)):
             kept.append(word)
         elif option[1] and not option[2]:
             next(words, None)

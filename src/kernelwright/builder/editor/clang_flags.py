@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kernelwright.project.flags import takes_a_value
+from kernelwright.knowledge.nvcc_options import takes_a_value
 
 _LONG_NAMES = {
     "--define-macro": "-D",

@@ -9,13 +9,8 @@ from kernelwright.base.program import PROGRAM
 from kernelwright.diagnose.logs import target_faults
 from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.line_rules import Rule, Rules
+from kernelwright.knowledge.nvcc_options import NVCC_ONLY
 
-NVCC_FLAG = (
-    r"-{1,2}(?:ptxas|expt|use_fast_math|gencode|generate-|lineinfo|maxrreg|X(?:ptxas|compiler|cudafe"
-    r"|fatbin)|threads|arch|compiler-|ccbin|extended-lambda|rdc|relocatable|default-stream|fmad|ftz"
-    r"|prec-|allow-unsupported|diag.suppress|forward-unknown|resource-usage|res-usage|keep|G\b"
-    r"|compress|split-compile|static-global|extra-device)"
-)
 _ROCM_LIBRARY = (
     r"(?:amdhip64|amd_comgr|hsa-runtime64|MIOpen|rccl|roctx64|roctracer64|rocm_smi64|hiprtc"
     r"|(?:hip|roc)(?:blas|sparse|solver|rand|fft)(?:lt)?)"
@@ -76,7 +71,7 @@ RULES = Rules(
             "no such file",
             "arch name",
         ),
-        rf"(?:unknown argument|unsupported option|unrecognized command.line option):? '({NVCC_FLAG}[^']*)'"
+        rf"(?:unknown argument|unsupported option|unrecognized command.line option):? '({NVCC_ONLY}[^']*)'"
         r"|(?:no such file or directory|invalid arch name):? '((?:-arch ?=?|arch=)?(?:sm|compute)_[^']*)'"
         r"|unknown argument:? '(--?(?:gencode|arch)[^']*)'",
         Code.NVCC_FLAG,

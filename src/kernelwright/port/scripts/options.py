@@ -2,31 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
+from kernelwright.knowledge.nvcc_options import advice_for, is_nvcc_option, takes_a_value
 from kernelwright.port.scripts.syntax import STRINGS, Node, leading_string, string_of
-from kernelwright.project.flags import is_nvcc_option, takes_a_value
-
-# Leaving one of these out would change what the code does, so each has its own advice.
-ADVICE = {
-    r"-{1,2}(rdc|relocatable-device-code)(?![= ]false)|-(dc|dlink)\b|--device-(c|link)\b": (
-        "On ROCm, compile with -fgpu-rdc and link with hipcc, or put device functions in headers."
-    ),
-    r"-{1,2}default-stream(?![= ]legacy)": "On ROCm pass -fgpu-default-stream=per-thread instead.",
-    r"-{1,2}fmad[= ]false": "On ROCm pass -ffp-contract=off instead.",
-    r"-{1,2}(Xcompiler|compiler-options)[= ].*(-fopenmp|-[DIU]|-m|-include)": (
-        "On ROCm pass the host compiler's options directly, since hipcc is one compiler for both."
-    ),
-}
 
 
 def text_of(item: Node) -> str:
     return string_of(leading_string(item))
-
-
-def advice_for(option: str) -> str:
-    return next((text for pattern, text in ADVICE.items() if re.match(pattern, option)), "")
 
 
 def option_at(items: Sequence[Node], index: int) -> tuple[str, int]:

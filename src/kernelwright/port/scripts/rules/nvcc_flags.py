@@ -8,14 +8,14 @@ from itertools import groupby
 import libcst as cst
 
 from kernelwright.base.checks import Code
+from kernelwright.knowledge.nvcc_options import advice_for, hipcc_refuses
 from kernelwright.knowledge.wording import PASS_TO_NVCC_ONLY
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.edits import Edits
 from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
-from kernelwright.port.scripts.options import advice_for, droppable, option_at
+from kernelwright.port.scripts.options import droppable, option_at
 from kernelwright.port.scripts.skipping import plan_for
 from kernelwright.port.scripts.syntax import Node, Tree, leading_string, string_of
-from kernelwright.project.flags import hipcc_refuses
 
 _FAST_MATH = "Do not pass -ffast-math instead: that also assumes that no value is infinite or NaN."
 
