@@ -7,7 +7,9 @@ from hypothesis import settings
 
 from kernelwright.base.versions import release
 from kernelwright.toolchain import cuda
-from support import REPOSITORY, Project, unavailable
+from support.files import REPOSITORY
+from support.project import Project
+from support.tools import unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -31,11 +33,21 @@ os.environ["KERNELWRIGHT_EMULATE"] = "never"
 NEED_A_COMPILER = {"rocm", "rocm64", "nvcc", "repository", "megablocks_library"}
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
-        if NEED_A_COMPILER.intersection(item.fixturenames):
+        if NEED_A_COMPILER.intersection(item.fixturenames) or item.get_closest_marker("slow"):
             item.add_marker("compiles")
+    if config.getoption("slow") or "slow" in config.getoption("markexpr"):
+        return
+    named = {(config.invocation_params.dir / arg.split("::")[0]).resolve() for arg in config.args}
+    left_out = {i for i in items if i.get_closest_marker("slow") and i.path not in named}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ from kernelwright.port.model import Platform
 from kernelwright.port.scan import RULES, Subject
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension, HipifyCall, Source
-from support import write_files
+from support.files import write_files
 
 
 def examples(kind):

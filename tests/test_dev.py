@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from support import REPOSITORY, amd_machine, publish
+from support.files import REPOSITORY
+from support.stand_ins import amd_machine, publish
 
 pytestmark = pytest.mark.compiles
 

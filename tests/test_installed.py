@@ -9,7 +9,8 @@ import zipfile
 
 import pytest
 
-from support import REPOSITORY, kernel
+from support.files import REPOSITORY
+from support.sources import kernel
 
 TASKS = "from kernelwright.tasks import namespace\n"
 NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"

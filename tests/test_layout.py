@@ -10,7 +10,7 @@ from kernelwright.base.checks import Code
 from kernelwright.knowledge.backends import BACKENDS
 from kernelwright.registry.declare import BUILT_IN
 from kernelwright.tasks import namespace
-from support import REPOSITORY
+from support.files import REPOSITORY
 
 PACKAGE = REPOSITORY / "src/kernelwright"
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support import REPOSITORY
+from support.files import REPOSITORY
 
 PAGE = (REPOSITORY / "docs/walkthrough.md").read_text()
 SESSION = "".join(re.findall(r"```console\n(.*?)```", PAGE, re.DOTALL))

@@ -4,7 +4,7 @@ import sys
 import time
 
 from kernelwright.base import process
-from support import eventually, processes_in
+from support.processes import eventually, processes_in
 
 
 def test_arguments_reach_the_program_as_they_are():

@@ -1,7 +1,7 @@
 import pytest
 
 from kernelwright.binary.device_code import read_device_code
-from support import kernel
+from support.sources import kernel
 
 SHARED = """#include <cuda_runtime.h>
 __global__ void tile(float* x) {

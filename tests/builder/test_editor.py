@@ -4,9 +4,12 @@ import subprocess
 import pytest
 import torch
 
-from clangd_client import editor
 from kernelwright.builder.editor.clang_flags import for_clang
-from support import Clone, faulty_compiler, kernel, torch_posing_as, write_files
+from support.clangd_client import editor
+from support.files import write_files
+from support.git import Clone
+from support.sources import kernel
+from support.stand_ins import faulty_compiler, stand_in_torch
 
 DATABASE = "build/kernelwright/compile_commands.json"
 HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
@@ -142,7 +145,7 @@ def test_the_headers_of_cuda_are_used_if_they_are_complete(
 
 
 def test_a_rocm_torch_is_read_with_its_own_headers(project, tmp_path, rocm, nvcc):
-    env = torch_posing_as(tmp_path / "site", hip="7.2.0", cuda=None)
+    env = stand_in_torch(tmp_path / "site", hip="7.2.0", cuda=None)
     env["CUDA_HOME"] = toolkit(tmp_path / "cuda", nvcc, is_complete=True)
     project.write({"csrc/a.cu": kernel()})
     command = commands(project, "build.each", "--backend", "rocm", **env)["csrc/a.cu"]

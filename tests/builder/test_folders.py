@@ -5,7 +5,7 @@ import pytest
 from kernelwright.base.cache import cache_of
 from kernelwright.base.errors import UsageError
 from kernelwright.builder import caches, folders
-from support import write_files
+from support.files import write_files
 
 
 def test_a_folder_with_other_files_is_refused_and_so_is_a_link_to_one(tmp_path):

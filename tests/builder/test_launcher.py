@@ -4,7 +4,11 @@ import subprocess
 
 import pytest
 
-from support import Project, eventually, kernel, script, unavailable
+from support.files import script
+from support.processes import eventually
+from support.project import Project
+from support.sources import kernel
+from support.tools import unavailable
 
 pytestmark = pytest.mark.compiles
 

@@ -9,7 +9,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from support import TOOL, Project, eventually, faulty_compiler, finish, kernel, processes_in
+from support.processes import eventually, processes_in
+from support.project import TOOL, Project, finish
+from support.sources import kernel
+from support.stand_ins import faulty_compiler
 
 pytestmark = [pytest.mark.compiles, pytest.mark.no_ccache]
 

@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
-from support import eventually, finish, script, without_root
+from support.files import script
+from support.processes import eventually
+from support.project import finish, without_root
 
 pytestmark = pytest.mark.compiles
 

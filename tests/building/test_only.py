@@ -6,7 +6,7 @@ import pytest
 
 from kernelwright.project.model import Extension, Source
 from kernelwright.project.only import chosen_sources
-from support import MODULE
+from support.sources import MODULE
 
 NAMES = ["csrc/a.cu", "csrc/sub/b[1].cu", "csrc/sub/ops_cuda.cpp", "c.cpp"]
 FILES = {

@@ -11,7 +11,7 @@ from kernelwright.devices.choose import Device, NoDevice
 from kernelwright.devices.run_checks import run_check
 from kernelwright.emulator.errors import EmulatorFailed, NotEmulated
 from kernelwright.matrix.summary import Row, print_summary
-from support import kernel, stage_file
+from support.sources import kernel, stage_file
 
 RUN = "build.full:rocm:run"
 BUILD = ("build.full", "--backend=rocm", "--strict")

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import REPOSITORY
+from support.files import REPOSITORY
 
 
 def marked_faults(root):

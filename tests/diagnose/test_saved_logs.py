@@ -14,7 +14,7 @@ from kernelwright.base.errors import UsageError
 from kernelwright.context.model import Context
 from kernelwright.context.settings import Settings
 from kernelwright.stages.explain import explain, saved_logs
-from support import TOOL, finish
+from support.project import TOOL, finish
 
 FAILED = b"building\nk.cpp:3:10: fatal error: mine.h: No such file or directory\n"
 

@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from support import REPOSITORY, kernel
+from support.files import REPOSITORY
+from support.sources import kernel
 
 FAULTS = REPOSITORY / "tests/faults"
 HALF_FLAGS = "-U__HIP_NO_HALF_OPERATORS__ -U__HIP_NO_HALF_CONVERSIONS__"

@@ -8,7 +8,7 @@ import pytest
 from torch.utils import cpp_extension
 
 import kernelwright
-from support import faulty_compiler
+from support.stand_ins import faulty_compiler
 
 pytestmark = pytest.mark.compiles
 

@@ -11,7 +11,7 @@ from kernelwright.emulator import build
 from kernelwright.emulator.build import Recipe, build_libraries
 from kernelwright.emulator.errors import EmulatorFailed
 from kernelwright.toolchain.host import find_host
-from support import script
+from support.files import script
 
 pytestmark = pytest.mark.compiles
 FILES = {

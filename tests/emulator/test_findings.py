@@ -11,7 +11,9 @@ import pytest
 from kernelwright import Artifact, Check, Run
 from kernelwright.context.settings import read_settings
 from kernelwright.matrix.gpu_tests import gpu_tests
-from support import Project, stage_file, write_files
+from support.files import write_files
+from support.project import Project
+from support.sources import stage_file
 
 SOURCES = Path(__file__).with_name("findings")
 RUN = "build.full:rocm:run"

@@ -3,7 +3,7 @@
 import pytest
 
 from hip_programs import Program
-from support import REPOSITORY
+from support.files import REPOSITORY
 
 WRAPPED = ("Matmul", "MatmulAlgoGetHeuristic", "MatrixLayoutSetAttribute")
 

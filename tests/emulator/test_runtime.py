@@ -11,7 +11,7 @@ import pytest
 from hip_programs import Program
 from kernelwright.binary import elf
 from kernelwright.emulator import decode
-from support import write_files
+from support.files import write_files
 
 pytestmark = pytest.mark.compiles
 LIST_ERRORS = """

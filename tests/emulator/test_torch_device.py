@@ -18,7 +18,8 @@ from kernelwright.emulator.runtime import Runtime
 from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch, require_usable
 from kernelwright.machine.torch import find_torch
 from kernelwright.toolchain.host import find_host
-from support import Project, write_files
+from support.files import write_files
+from support.project import Project
 
 CASES = Path(__file__).parent / "on_torch_device"
 # Name another environment's interpreter here to run these tests with its torch.

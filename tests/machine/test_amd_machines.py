@@ -16,7 +16,9 @@ from kernelwright.machine.fitting_torch import fitting_build
 from kernelwright.machine.kfd import Node
 from kernelwright.machine.survey import survey_here
 from kernelwright.machine.torch import find_torch
-from support import amd_machine, kernel, script, torch_posing_as, write_files
+from support.files import script, write_files
+from support.sources import kernel
+from support.stand_ins import amd_machine, stand_in_torch
 
 MI300X, MI210, RYZEN, STRIX, POLARIS, UNKNOWN = 90402, 90010, 100306, 110501, 80003, 100400
 
@@ -149,7 +151,7 @@ def test_on_wsl_the_gpus_are_those_that_rocminfo_lists(project, tmp_path, rocm):
 
 def test_on_wsl_a_rocm_torch_satisfies_require_gpu(project, tmp_path, rocm):
     write_files(tmp_path, {"dev/dxg": ""})
-    project.env = torch_posing_as(tmp_path / "site", hip="7.2.1", cuda=None, sees="gfx90a")
+    project.env = stand_in_torch(tmp_path / "site", hip="7.2.1", cuda=None, sees="gfx90a")
     project.env["_KERNELWRIGHT_SYSTEM_ROOT"] = str(tmp_path)
     run = project.run("env.check", "--require-gpu")
     assert (run.code, run.findings) == (0, []), run
@@ -157,7 +159,7 @@ def test_on_wsl_a_rocm_torch_satisfies_require_gpu(project, tmp_path, rocm):
 
 
 def test_a_target_whose_package_is_not_installed_is_named(project, tmp_path, rocm):
-    project.env = amd_machine(tmp_path, [MI300X]) | torch_posing_as(
+    project.env = amd_machine(tmp_path, [MI300X]) | stand_in_torch(
         tmp_path / "site", hip="7.2.1", cuda=None
     )
     write_files(tmp_path / "site/torch/.kpack", {"torch_gfx90a.kpack": ""})
@@ -169,7 +171,7 @@ def test_a_target_whose_package_is_not_installed_is_named(project, tmp_path, roc
 
 
 def test_targets_that_an_image_presets_are_pointed_out(project, tmp_path, rocm):
-    project.env = amd_machine(tmp_path, [MI300X]) | torch_posing_as(
+    project.env = amd_machine(tmp_path, [MI300X]) | stand_in_torch(
         tmp_path / "site", hip="7.2.1", cuda=None
     )
     run = project.write({"csrc/a.cu": kernel()}).run(

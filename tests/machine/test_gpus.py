@@ -8,7 +8,8 @@ from kernelwright.machine import gpus, visibility
 from kernelwright.machine.gpus import Selection
 from kernelwright.machine.kfd import Node
 from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
-from support import amd_machine, kernel, torch_posing_as
+from support.sources import kernel
+from support.stand_ins import amd_machine, stand_in_torch
 
 ARCHS = ["gfx942", "gfx942", "gfx90a", "gfx950", "gfx942"]
 NODES = [Node(arch, f"GPU-a{i}00000000000000", i + 1) for i, arch in enumerate(ARCHS)]
@@ -98,7 +99,7 @@ def test_a_family_is_no_substring():
 
 @pytest.fixture(scope="module")
 def cpu_torch(tmp_path_factory):
-    return torch_posing_as(tmp_path_factory.mktemp("site"), cuda=None)
+    return stand_in_torch(tmp_path_factory.mktemp("site"), cuda=None)
 
 
 @pytest.mark.parametrize(
@@ -124,9 +125,7 @@ def test_the_task_selects_from_the_kfd_topology(project, tmp_path, cpu_torch, wo
 
 
 def test_auto_builds_for_the_gpu_that_a_rocm_torch_can_use(project, tmp_path, rocm):
-    env = amd_machine(tmp_path, [90010]) | torch_posing_as(
-        tmp_path / "site", hip="7.2.1", cuda=None
-    )
+    env = amd_machine(tmp_path, [90010]) | stand_in_torch(tmp_path / "site", hip="7.2.1", cuda=None)
     project.write({"csrc/a.cu": kernel(), "csrc/b.cpp": "int one() { return 1; }\n"})
     run = project.configure('backends = ["rocm", "cpu"]').run("build.full", "--no-verify", **env)
     assert run.code == 0, run

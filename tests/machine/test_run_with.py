@@ -8,8 +8,12 @@ import time
 
 import pytest
 
-from slurm import cluster
-from support import amd_machine, eventually, finish, kernel, script, stage_file, torch_posing_as
+from support.files import script
+from support.processes import eventually
+from support.project import finish
+from support.slurm import cluster
+from support.sources import kernel, stage_file
+from support.stand_ins import amd_machine, stand_in_torch
 
 SRUN = "--run-with=srun --gpus 1"
 WHERE = """\
@@ -27,7 +31,7 @@ def slurm(tmp_path_factory):
 
 @pytest.fixture
 def login_node(project, tmp_path, slurm, rocm):
-    project.env = slurm | torch_posing_as(tmp_path / "site", hip="7.2.1", cuda=None)
+    project.env = slurm | stand_in_torch(tmp_path / "site", hip="7.2.1", cuda=None)
     # There is no GPU to put a tensor or the library's kernels on.
     with (tmp_path / "site/torch/__init__.py").open("a") as file:
         file.write("\nzeros = ops.load_library = lambda *_, **__: None\n")

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from kernelwright.machine import system
-from support import write_files
+from support.files import write_files
 
 V2 = {"proc/self/cgroup": "0::/slurm/job/step\n"}
 V1 = {"proc/self/cgroup": "4:memory:/job\n3:cpu,cpuacct:/job\n"}

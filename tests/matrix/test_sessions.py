@@ -13,7 +13,9 @@ import torch
 
 from kernelwright.base.errors import UsageError
 from kernelwright.matrix.arguments import parse, parse_tasks
-from support import amd_machine, kernel, publish, torch_posing_as, write_files
+from support.files import write_files
+from support.sources import kernel
+from support.stand_ins import amd_machine, publish, stand_in_torch
 
 OWN = ".".join(torch.__version__.split(".")[:2])
 NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
@@ -23,7 +25,7 @@ NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__
 def nox(project, tmp_path, rocm):
     """The index has one wheel, for ROCm 7.2. It leads to the real torch, posing as a ROCm build."""
     version = f"{OWN}.0+rocm7.2"
-    site = torch_posing_as(tmp_path / "site", __version__=version, hip="7.2.53211", cuda=None)[
+    site = stand_in_torch(tmp_path / "site", __version__=version, hip="7.2.53211", cuda=None)[
         "PYTHONPATH"
     ]
     publish(
@@ -80,7 +82,7 @@ def test_a_venv_prepared_on_a_login_node_serves_an_offline_gpu_node(nox, project
 
 @pytest.mark.parametrize(("gpu", "words"), [(100306, []), (90402, ["--no-native"])])
 def test_an_integrated_gpu_or_no_native_gives_a_cross_build(nox, tmp_path, gpu, words):
-    site = torch_posing_as(tmp_path / "cpu-site", __version__=f"{OWN}.0+cpu", cuda=None)
+    site = stand_in_torch(tmp_path / "cpu-site", __version__=f"{OWN}.0+cpu", cuda=None)
     links = f"{site['PYTHONPATH']}\n{sysconfig.get_path('purelib')}\n"
     publish(tmp_path / "whl/cpu", "torch", f"{OWN}.0+cpu", {"torch.pth": links})
     code, said = nox(*words, "build.each", **amd_machine(tmp_path, [gpu]))

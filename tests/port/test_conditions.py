@@ -11,7 +11,7 @@ from kernelwright.port.model import Platform
 from kernelwright.port.scan import RULES, Subject, scan
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension, Source
-from support import write_files
+from support.files import write_files
 
 TRAP = "__device__ void f() { __trap(); }"
 

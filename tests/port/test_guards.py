@@ -10,7 +10,7 @@ from kernelwright.port.model import Listed, Platform
 from kernelwright.port.rules import cuda_arch_guard, old_platform_macro
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension, Source
-from support import write_files
+from support.files import write_files
 
 PTX = 'asm("mov.u32 %0, %%smid;" : "=r"(*x));'
 AMPERE = "#if __CUDA_ARCH__ >= 800"

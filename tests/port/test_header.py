@@ -14,7 +14,7 @@ from kernelwright.port.model import Platform
 from kernelwright.port.scan import Subject, scan
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension, Source
-from support import write_files
+from support.files import write_files
 
 PARTS = Path(contents.__file__).with_name("parts")
 # A source and its header, as the port.fix of the first release left them.

@@ -1,6 +1,6 @@
 """What build.each adds from the scan to the compiler's own errors."""
 
-from support import kernel
+from support.sources import kernel
 
 WIDE = "__global__ void k() {}\nvoid big() { k<<<1, 64, 98304>>>(); }\n"
 

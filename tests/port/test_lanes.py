@@ -7,7 +7,7 @@ from kernelwright.port.model import Platform
 from kernelwright.port.scan import Subject, scan
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension, Source
-from support import write_files
+from support.files import write_files
 
 LANE = "__device__ int lane() { return threadIdx.x % warpSize; }\n"
 SHUFFLE = "__device__ int f(int x) { return __shfl_down_sync(0xffffffff, x, 1); }\n"

@@ -8,7 +8,7 @@ import pytest
 from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.port.scripts.port import port_scripts
 from kernelwright.project.script.evaluate import evaluate_script
-from support import write_files
+from support.files import write_files
 
 HEAD = """\
 import os, sys, time, torch

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from support import TOOL, Clone
+from support.git import Clone
+from support.project import TOOL
 
 TRAP = "__global__ void k() { __trap(); }\n"
 LAUNCH = "void launch() { k << <1, 64 >> > (); }\n"

@@ -11,7 +11,7 @@ import sys
 
 import pytest
 
-from support import REPOSITORY
+from support.files import REPOSITORY
 from warp_programs.generate import program, source
 from warp_programs.run import on_the_reference
 

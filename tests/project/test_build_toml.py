@@ -10,7 +10,7 @@ from kernelwright.context.model import Context
 from kernelwright.context.projects import read_project
 from kernelwright.context.settings import Settings
 from kernelwright.knowledge.backends import BACKENDS, CPU, CUDA, ROCM
-from support import kernel
+from support.sources import kernel
 
 GENERAL = {
     2: 'name = "my_op"\nuniversal = false',

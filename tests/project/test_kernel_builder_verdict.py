@@ -13,7 +13,7 @@ from kernelwright.context.model import Context
 from kernelwright.context.projects import read_project
 from kernelwright.context.settings import Settings
 from kernelwright.knowledge.backends import CUDA, ROCM
-from support import kernel
+from support.sources import kernel
 
 
 def build_toml(backend, binding="", general="", **kernels):

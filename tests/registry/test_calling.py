@@ -8,7 +8,7 @@ from invoke import Context
 
 from kernelwright import StageFailed
 from kernelwright.tasks import build, explain
-from support import REPOSITORY
+from support.files import REPOSITORY
 
 HOST = {"csrc/a.cpp": ""}
 OPENING = (

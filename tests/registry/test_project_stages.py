@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from kernelwright.registry.tasks_file import imports_stage
-from support import Clone, stage_file
+from support.git import Clone
+from support.sources import stage_file
 
 NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
 LICENCE = """

@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from support import INVOKE, stage_file
+from support.project import INVOKE
+from support.sources import stage_file
 
 HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
 

@@ -8,15 +8,10 @@ from xml.etree import ElementTree
 import pytest
 
 from kernelwright.base.own_time import OutOfTime, TimeLimit
-from support import (
-    INVOKE,
-    amd_machine,
-    eventually,
-    finish,
-    processes_in,
-    stage_file,
-    torch_posing_as,
-)
+from support.processes import eventually, processes_in
+from support.project import INVOKE, finish
+from support.sources import stage_file
+from support.stand_ins import amd_machine, stand_in_torch
 
 
 def run_stage(project, body, *words, **env):
@@ -122,7 +117,7 @@ def test_a_command_on_an_amd_gpu_sees_only_the_selected_one(project, tmp_path):
         yield Check("x", "pass", result.last_line)
     """
     env = amd_machine(tmp_path, [90402] * 2)
-    env |= torch_posing_as(tmp_path / "site", hip="7.2.1", cuda=None)
+    env |= stand_in_torch(tmp_path / "site", hip="7.2.1", cuda=None)
     assert run_stage(project, body, "--offset=1", **env).check("x")["summary"] == "cuda 1"
 
 

@@ -14,7 +14,9 @@ from kernelwright.base.results import Result
 from kernelwright.building.failed_commands import build_findings, run_failure
 from kernelwright.report.bundle import Bundle
 from kernelwright.report.masks import mask_output
-from support import eventually, finish, kernel
+from support.processes import eventually
+from support.project import finish
+from support.sources import kernel
 
 PRIVATE = "my_trade_formula"
 

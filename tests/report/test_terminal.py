@@ -11,7 +11,8 @@ from rich.cells import cell_len
 from kernelwright.base.text import without_credentials
 from kernelwright.report.wrap import shorten, wrap
 from kernelwright.tasks import namespace
-from support import INVOKE, finish, in_terminal, stage_file
+from support.project import INVOKE, finish, in_terminal
+from support.sources import stage_file
 
 PROSE = "Some well-chosen words, with --require-gpu and [bold]brackets[/bold] among them. " * 2
 SHORT = "`kernelwright toolchain.fetch --rocm 7.2`"

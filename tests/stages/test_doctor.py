@@ -2,7 +2,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import faulty_compiler, kernel
+from support.sources import kernel
+from support.stand_ins import faulty_compiler
 
 
 def test_doctor_passes_a_healthy_project_and_then_names_the_first_cause(project, rocm):

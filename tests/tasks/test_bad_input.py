@@ -7,7 +7,8 @@ import pytest
 
 from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.toolchain.archs import backend_of, canonical
-from support import TOOL, finish, without_root, write_files
+from support.files import write_files
+from support.project import TOOL, finish, without_root
 
 HOST = {"csrc/a.cpp": ""}
 

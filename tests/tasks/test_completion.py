@@ -11,7 +11,8 @@ from kernelwright.knowledge.backends import ROCM
 from kernelwright.tasks import namespace
 from kernelwright.tasks.completion import VALUES, candidates
 from kernelwright.toolchain import archs
-from support import finish, script
+from support.files import script
+from support.project import finish
 
 
 @pytest.mark.parametrize(

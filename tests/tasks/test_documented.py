@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from support import REPOSITORY, kernel
+from support.files import REPOSITORY
+from support.sources import kernel
 
 PAGE = (REPOSITORY / "docs/composing.md").read_text()
 # Unpacking fails if the page gains an example that no test runs.

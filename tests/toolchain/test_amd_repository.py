@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from amd_repository import Link, new_key, publish_release, real_contents
 from kernelwright.base.errors import Failure
 from kernelwright.toolchain.fetch import amd
-from support import Project, kernel, write_files
+from support.amd_repository import Link, new_key, publish_release, real_contents
+from support.files import write_files
+from support.project import Project
+from support.sources import kernel
 
 pytestmark = pytest.mark.compiles
 

@@ -8,15 +8,10 @@ import pytest
 from kernelwright.base.versions import ANY_MINOR
 from kernelwright.machine.system import distribution
 from kernelwright.toolchain.fetch.sources import Mirrors, source_groups
-from support import (
-    Project,
-    amd_machine,
-    eventually,
-    finish,
-    publish,
-    rocm_posing_as,
-    write_files,
-)
+from support.files import write_files
+from support.processes import eventually
+from support.project import Project, finish
+from support.stand_ins import amd_machine, publish, stand_in_rocm
 
 on_debian = pytest.mark.skipif(distribution() != "debian", reason="needs Debian's apt")
 
@@ -83,7 +78,7 @@ def test_another_minor_warns_and_another_major_fails(ubuntu):
 
 def test_rocm_10_is_fetched_by_either_version_with_the_gpus_own_package(ubuntu, tmp_path, rocm):
     publish_sdk(
-        tmp_path / "index", "10.0.0", rocm_posing_as(tmp_path / "10", rocm, "7.15", "10.0.0")
+        tmp_path / "index", "10.0.0", stand_in_rocm(tmp_path / "10", rocm, "7.15", "10.0.0")
     )
     run = ubuntu.run("toolchain.fetch", "--rocm=10.0", "--strict", **amd_machine(tmp_path, [90010]))
     assert "HIP 7.15.0 of ROCm 10.0 fetched into" in run.check("toolchain.fetch")["summary"]

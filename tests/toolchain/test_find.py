@@ -5,7 +5,10 @@ import pytest
 from kernelwright.base.errors import Failure
 from kernelwright.knowledge.backends import CUDA
 from kernelwright.toolchain import archs, rocm
-from support import device_sections, kernel, rocm_posing_as, script, write_files
+from support.files import script, write_files
+from support.libraries import device_sections
+from support.sources import kernel
+from support.stand_ins import stand_in_rocm
 
 
 def install(root, major, minor):
@@ -112,7 +115,7 @@ def test_a_rocm_without_hipcc_builds_the_same_instructions(project, tmp_path, ro
     project.write({"csrc/a.cu": kernel()}).configure(f"device-flags = {flags}")
     words = ("build.full", "--backend=rocm", "--no-verify")
     usual = device_sections(project.run(*words).library)
-    root = rocm_posing_as(tmp_path / "rocm", rocm, "7.17", "10.2.0", has_hipcc=False)
+    root = stand_in_rocm(tmp_path / "rocm", rocm, "7.17", "10.2.0", has_hipcc=False)
     run = project.run(*words, "--rocm=10.2", ROCM_PATH=root)
     assert (run.compiled, run.findings) == (["csrc/a.cu"], [])
     assert device_sections(run.library)[".text"] == usual[".text"]

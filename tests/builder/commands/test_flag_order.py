@@ -18,7 +18,8 @@ from kernelwright.machine.torch import find_torch
 from kernelwright.project import flags
 from kernelwright.project.model import EVERYTHING, Extension
 from kernelwright.toolchain.model import Toolchain
-from support import kernel, torch_posing_as
+from support.sources import kernel
+from support.stand_ins import stand_in_torch
 
 SOURCES = {"a.cu": kernel(), "b.cpp": ""}
 LOAD = """\
@@ -115,7 +116,7 @@ def test_loads_host_standard_reaches_hipcc_only_before_torch_2_10(project, versi
 
 def read(project, tmp_path, script, version, *words):
     """Run a task with torch posing as another version."""
-    env = torch_posing_as(tmp_path / "site", __version__=version)
+    env = stand_in_torch(tmp_path / "site", __version__=version)
     return project.write({"setup.py": script}).run(*words, "--backend=rocm", **env)
 
 

@@ -7,7 +7,8 @@ import shlex
 import pytest
 from torch.utils import cpp_extension
 
-from support import kernel, torch_posing_as
+from support.sources import kernel
+from support.stand_ins import stand_in_torch
 
 pytestmark = pytest.mark.compiles
 
@@ -51,7 +52,7 @@ def test_flags_are_those_of_torch(project, tmp_path, monkeypatch, request, backe
 
 
 def test_a_rocm_torch_gives_its_own_headers_and_libraries(project, tmp_path, rocm):
-    env = torch_posing_as(tmp_path / "site", hip="7.2.53211", cuda=None)
+    env = stand_in_torch(tmp_path / "site", hip="7.2.53211", cuda=None)
     run = project.write({"csrc/a.cu": kernel()}).run("build.full", **env)
     ninja_file = (run.library.parent / "build.ninja").read_text()
     assert run.report["artifacts"][0]["cross"] is False

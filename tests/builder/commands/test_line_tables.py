@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from support import REPOSITORY, device_sections
+from support.files import REPOSITORY
+from support.libraries import device_sections
 
 # A call that is not inlined has registers to save, which is what a debug build changes.
 SOURCE = """

@@ -1,6 +1,6 @@
 """Sources that use torch's GPU headers, cross-built against their translation."""
 
-from support import kernel
+from support.sources import kernel
 
 SOURCE = """\
 #include <ATen/cuda/Atomic.cuh>

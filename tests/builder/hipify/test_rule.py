@@ -12,7 +12,9 @@ from kernelwright.builder.hipify.child import hipify_files
 from kernelwright.builder.hipify.rule import Rule
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.project.script.declarations import extension_from
-from support import kernel, stop_torchs_load_after_hipify, write_files
+from support.files import write_files
+from support.sources import kernel
+from support.stand_ins import stop_torchs_load_after_hipify
 
 FOLDERS = ["", "src/", "src/cuda/", "inc/", "inc/lib/", "third_party/", "build/", "../outside/"]
 HEADERS = ["a.h", "b.cuh", "c.hpp", "d.inl", "e.cu"]

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support import script, value_in
+from support.files import script
+from support.libraries import value_in
 
 pytestmark = pytest.mark.compiles
 

@@ -10,7 +10,11 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from kernelwright.builder.commands.search_path import is_installed
-from support import Project, faulty_compiler, kernel, script, value_in, without_root, write_files
+from support.files import script, write_files
+from support.libraries import value_in
+from support.project import Project, without_root
+from support.sources import kernel
+from support.stand_ins import faulty_compiler
 
 pytestmark = pytest.mark.compiles
 

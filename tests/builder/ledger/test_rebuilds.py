@@ -3,7 +3,9 @@ import subprocess
 
 import pytest
 
-from support import kernel, script, torch_posing_as
+from support.files import script
+from support.sources import kernel
+from support.stand_ins import stand_in_torch
 
 pytestmark = pytest.mark.compiles
 
@@ -59,7 +61,7 @@ def test_another_flag_compiler_or_torch_reuses_nothing_but_another_limit_does(pr
     assert compiled(CXX=compiler)
     script(compiler, 'exec c++ -O1 "$@"')
     assert compiled(CXX=compiler)
-    assert compiled(**torch_posing_as(tmp_path / "site", git_version="another"))
+    assert compiled(**stand_in_torch(tmp_path / "site", git_version="another"))
 
 
 def test_another_target_or_hip_reuses_and_replaces_nothing(project, rocm, rocm64):

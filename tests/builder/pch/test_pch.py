@@ -10,7 +10,9 @@ import pytest
 
 from kernelwright.binary import elf
 from kernelwright.binary.device_code import code_objects
-from support import Project, script, torch_posing_as, write_files
+from support.files import script, write_files
+from support.project import Project
+from support.stand_ins import stand_in_torch
 
 pytestmark = pytest.mark.no_ccache
 
@@ -130,7 +132,7 @@ def test_the_headers_that_may_be_moved_change_no_line_of_the_real_torchs(project
 
 @pytest.fixture
 def small_torch(project, tmp_path, rocm):
-    env = torch_posing_as(tmp_path / "site", git_version="small")
+    env = stand_in_torch(tmp_path / "site", git_version="small")
     include = tmp_path / "site/torch/include"
     include.unlink()
     write_files(include, SMALL)

@@ -15,7 +15,11 @@ from kernelwright.base.stamps import checksum
 from kernelwright.context.model import Context
 from kernelwright.context.settings import read_settings
 from kernelwright.toolchain.host import find_ninja
-from support import MODULE, Clone, faulty_compiler, kernel, value_in, write_files
+from support.files import write_files
+from support.git import Clone
+from support.libraries import value_in
+from support.sources import MODULE, kernel
+from support.stand_ins import faulty_compiler
 
 pytestmark = pytest.mark.compiles
 

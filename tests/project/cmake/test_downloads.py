@@ -7,7 +7,8 @@ from threading import Thread
 
 import pytest
 
-from support import Clone, write_files
+from support.files import write_files
+from support.git import Clone
 
 pytestmark = pytest.mark.compiles
 versions = pytest.mark.parametrize("version", ["3.24", "3.30"])

@@ -8,7 +8,8 @@ from torch.utils import cpp_extension
 
 from kernelwright.project.script.inline import inline_files
 from kernelwright.project.script.origins import index_of, origins_of
-from support import MODULE, kernel, stop_torchs_load_after_hipify
+from support.sources import MODULE, kernel
+from support.stand_ins import stop_torchs_load_after_hipify
 
 CALLS = [
     {"cpp_sources": "a"},

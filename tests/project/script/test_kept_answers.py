@@ -10,7 +10,7 @@ from kernelwright.base.cache import cache_of
 from kernelwright.base.files import link, write_if_changed
 from kernelwright.knowledge.backends import CPU
 from kernelwright.project.script import evaluate, kept_answers
-from support import write_files
+from support.files import write_files
 
 SETUP = """\
 import datetime, glob, os, pathlib, platform, random

@@ -7,7 +7,8 @@ import pytest
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.project.script.evaluate import evaluate_script
 from kernelwright.toolchain.model import Toolchain
-from support import kernel, torch_posing_as
+from support.sources import kernel
+from support.stand_ins import stand_in_torch
 
 SETUP = """\
 import torch
@@ -155,7 +156,7 @@ def test_a_script_sees_rocms_version_apart_from_hips(project, tmp_path, monkeypa
         "seen = torch.__version__, torch.version.hip, torch.version.rocm, c.ROCM_VERSION\n"
         "raise ValueError(' '.join(map(str, [*seen, getattr(c, 'HIP_VERSION', None)])))\n"
     )
-    site = torch_posing_as(tmp_path / "site", __version__=version)["PYTHONPATH"]
+    site = stand_in_torch(tmp_path / "site", __version__=version)["PYTHONPATH"]
     monkeypatch.setenv("PYTHONPATH", site)
     env = {"ROCM_HOME": str(tmp_path)}
     toolchain = Toolchain(ROCM, tmp_path, tmp_path / "bin/hipcc", "7.15.2", "a test", env)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support import script, without_root
+from support.files import script
+from support.project import without_root
 
 SETUP = """\
 import os, shutil, subprocess, torch

@@ -4,7 +4,8 @@ import sys
 import pytest
 import torch
 
-from support import eventually, write_files
+from support.files import write_files
+from support.processes import eventually
 
 pytestmark = pytest.mark.skipif(torch.__version__ >= "2.14", reason="its lock cannot be stranded")
 

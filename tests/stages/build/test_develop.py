@@ -6,7 +6,8 @@ import sysconfig
 import pytest
 
 from kernelwright.project.script.declarations import placement_of
-from support import MODULE, kernel, value_in
+from support.libraries import value_in
+from support.sources import MODULE, kernel
 
 pytestmark = pytest.mark.compiles
 

@@ -7,7 +7,9 @@ import time
 
 import pytest
 
-from support import eventually, faulty_compiler, finish, processes_in
+from support.processes import eventually, processes_in
+from support.project import finish
+from support.stand_ins import faulty_compiler
 
 pytestmark = pytest.mark.compiles
 

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from kernelwright.binary.device_code import read_device_code
-from support import kernel
+from support.sources import kernel
 
 HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelwright.stages.build.incremental import smallest_failing
-from support import faulty_compiler, kernel
+from support.sources import kernel
+from support.stand_ins import faulty_compiler
 
 
 def functions(*names):

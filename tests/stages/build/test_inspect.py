@@ -13,7 +13,8 @@ from kernelwright.base.errors import Failure
 from kernelwright.binary import elf
 from kernelwright.binary.device_code import code_objects, read_device_code
 from kernelwright.knowledge.backends import CPU, ROCM
-from support import Project, kernel
+from support.project import Project
+from support.sources import kernel
 
 
 def compile_library(path, source):

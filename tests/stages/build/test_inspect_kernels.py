@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from kernelwright.toolchain.archs import serving
-from support import Project, in_terminal
+from support.project import Project, in_terminal
 
 SOURCE = """#include <hip/hip_runtime.h>
 template <int N> __device__ __forceinline__ void reverse(volatile float* x) {

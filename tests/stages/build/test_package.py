@@ -15,7 +15,8 @@ from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine.torch import find_torch
 from kernelwright.project.model import Package
 from kernelwright.stages.build.package import _variant
-from support import kernel, torch_posing_as
+from support.sources import kernel
+from support.stand_ins import stand_in_torch
 
 BUILD_TOML = """\
 [general]
@@ -81,7 +82,7 @@ def test_kernels_picks_the_variant_for_its_torch(monkeypatch, stable_abi, hip, r
 
 
 def test_a_rocm_package_with_a_long_name_is_loaded_and_cleaned(project, tmp_path, rocm):
-    env = torch_posing_as(tmp_path / "site", hip="7.13.1", rocm="7.13.0", cuda=None)
+    env = stand_in_torch(tmp_path / "site", hip="7.13.1", rocm="7.13.0", cuda=None)
     project.write({"csrc/a.cu": kernel(), "torch-ext/demo/__init__.py": "NAME = 'mine'\n"})
     folder = packaged(project, "rocm", **env)
     assert "-rocm-7.13-" in folder.name

@@ -2,7 +2,9 @@
 
 import pytest
 
-from support import Clone, kernel, script
+from support.files import script
+from support.git import Clone
+from support.sources import kernel
 
 WAVE_MASK = kernel() + "__global__ void k(int* x) { x[0] = __shfl_sync(0xffffffff, x[1], 0); }\n"
 FILES = {

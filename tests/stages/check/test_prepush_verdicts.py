@@ -5,7 +5,10 @@ import shutil
 
 import pytest
 
-from support import Clone, faulty_compiler, kernel, script
+from support.files import script
+from support.git import Clone
+from support.sources import kernel
+from support.stand_ins import faulty_compiler
 
 pytestmark = pytest.mark.compiles
 

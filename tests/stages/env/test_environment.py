@@ -3,7 +3,8 @@ import sys
 import pytest
 
 from kernelwright.diagnose.gpu_variables import visibility_findings
-from support import amd_machine, script, write_files
+from support.files import script, write_files
+from support.stand_ins import amd_machine
 
 
 def test_a_healthy_machine_has_no_finding_and_shows_no_secret(project, rocm):

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from kernelwright.base.versions import release
-from support import kernel, rocm_posing_as, torch_posing_as
+from support.sources import kernel
+from support.stand_ins import stand_in_rocm, stand_in_torch
 
 OWN = ".".join(torch.__version__.split(".")[:2])
 
@@ -28,7 +29,7 @@ def test_7_14_is_above_7_2():
 
 
 def test_another_hip_major_fails_and_another_minor_warns(project, tmp_path, rocm, rocm64):
-    project.env = torch_posing_as(tmp_path / "site", hip="7.0.51831", cuda=None)
+    project.env = stand_in_torch(tmp_path / "site", hip="7.0.51831", cuda=None)
     project.write({"csrc/a.cu": kernel()})
     minor = project.run("env.skew")
     assert (minor.code, minor.report["status"], minor.codes) == (0, "warn", ["toolkit-skew"])
@@ -71,7 +72,7 @@ def test_a_library_of_another_torch_fails_the_check_but_only_makes_a_build_rebui
 ):
     project.write({"csrc/a.cpp": ""}).run("build.full", "--no-verify")
     assert project.run("env.skew").statuses["env.skew:library:demo"] == "pass"
-    project.env = torch_posing_as(tmp_path / "site", git_version="another")
+    project.env = stand_in_torch(tmp_path / "site", git_version="another")
     assert project.run("env.skew").statuses["env.skew:library:demo"] == "fail"
     assert project.run("build.full", "--no-verify").compiled == ["csrc/a.cpp"]
     assert project.run("env.skew").code == 0
@@ -92,8 +93,8 @@ def test_a_host_only_project_needs_no_rocm(project, tmp_path):
 
 
 def test_a_rocm_10_torch_is_known_by_both_of_its_versions(project, tmp_path, rocm):
-    root = rocm_posing_as(tmp_path / "rocm", rocm, "7.15", "10.0.0")
-    project.env = torch_posing_as(tmp_path / "site", hip="7.15.0", rocm="10.0.0", cuda=None)
+    root = stand_in_rocm(tmp_path / "rocm", rocm, "7.15", "10.0.0")
+    project.env = stand_in_torch(tmp_path / "site", hip="7.15.0", rocm="10.0.0", cuda=None)
     project.write({"csrc/a.cu": kernel()}).env["ROCM_PATH"] = str(root)
     for version in ("10.0", "7.15"):
         run = project.run("env.skew", f"--expect-torch={OWN}+rocm{version}", f"--rocm={version}")

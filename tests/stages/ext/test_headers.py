@@ -7,7 +7,8 @@ import pytest
 
 from kernelwright.project.model import Extension, Source
 from kernelwright.stages.ext.headers.proposals import edited, groups_in
-from support import torch_posing_as, write_files
+from support.files import write_files
+from support.stand_ins import stand_in_torch
 
 LARGE = "#include <torch/extension.h>\n"
 TENSOR = "#include <ATen/core/Tensor.h>"
@@ -53,7 +54,7 @@ def test_a_binding_keeps_the_large_header_that_it_had_through_a_shared_one(tmp_p
 
 @pytest.mark.compiles
 def test_only_lines_with_which_the_file_compiled_are_advised(project, tmp_path):
-    project.env = torch_posing_as(tmp_path / "site", git_version="small")
+    project.env = stand_in_torch(tmp_path / "site", git_version="small")
     include = tmp_path / "site/torch/include"
     include.unlink()
     headers = {

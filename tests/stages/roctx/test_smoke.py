@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from support import amd_machine, script, torch_posing_as
+from support.files import script
+from support.stand_ins import amd_machine, stand_in_torch
 
 TRACE = "roctx.smoke:trace"
 TRACING = 'echo kernelwright-marker > "$5/1_marker_api_trace.csv"'
@@ -15,7 +16,7 @@ TRACING = 'echo kernelwright-marker > "$5/1_marker_api_trace.csv"'
 def loading(project, tmp_path, rocm):
     """Makes a ROCm torch load its HIP runtime from a folder. Another rocprofv3 is on PATH."""
     script(tmp_path / "bin/rocprofv3", f"touch {tmp_path}/outsider-ran; exit 1")
-    project.env = amd_machine(tmp_path, [90402]) | torch_posing_as(
+    project.env = amd_machine(tmp_path, [90402]) | stand_in_torch(
         tmp_path / "site", hip="7.2.1", cuda=None
     )
 

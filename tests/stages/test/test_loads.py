@@ -3,7 +3,7 @@
 import pytest
 
 from kernelwright.project.loaders import Signs
-from support import MODULE
+from support.sources import MODULE
 
 pytestmark = pytest.mark.compiles
 

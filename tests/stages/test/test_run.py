@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import MODULE, kernel
+from support.sources import MODULE, kernel
 
 pytestmark = pytest.mark.compiles
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from support import unavailable
+from support.tools import unavailable
 
 
 class Editor:

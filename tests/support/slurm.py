@@ -9,7 +9,9 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from support import eventually, script, unavailable, write_files
+from support.files import script, write_files
+from support.processes import eventually
+from support.tools import unavailable
 
 SETTINGS = """\
 ClusterName=test

@@ -16,7 +16,8 @@ import zstandard
 
 from kernelwright.base import process
 from kernelwright.toolchain.fetch.amd import PACKAGES
-from support import unavailable, write_files
+from support.files import write_files
+from support.tools import unavailable
 
 COMPRESSORS = {
     "gz": lambda data: gzip.compress(data, 1),
