@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from kernelwright.port.compat.markers import marked_parts
+from kernelwright.port.compat_format.markers import marked_parts
 from kernelwright.port.fix import fix
 from kernelwright.port.rules import unreached_header
 from kernelwright.port.scan import RULES, scan

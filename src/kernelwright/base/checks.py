@@ -103,7 +103,7 @@ class Finding:
     file: str | None = None
     line: int | None = None
     # The name of the porting rule that found it.
-    rule: str = field(default="", compare=False, repr=False, kw_only=True)
+    rule: str = field(default="", compare=False, repr=False)
     # The flag, library or other name that `cause` is about, for code that needs it.
     subject: str = field(default="", compare=False, repr=False, kw_only=True)
     # Likewise the header that was not found, or that did not compile.

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.base.checks import Check, Code, Finding, problem
-from kernelwright.base.errors import Failure
 from kernelwright.base.program import PROGRAM
 from kernelwright.builder.plan import missing_sources
 from kernelwright.context.model import Context
 from kernelwright.machine.git import Git
-from kernelwright.port import hipify_output, journal, patch
+from kernelwright.port import journal, patch, project_rules
 from kernelwright.port.apply import Completed, complete_killed_run, write_all
-from kernelwright.port.compat.listed import unlisted
 from kernelwright.port.fix import fix
-from kernelwright.port.lanes.doubt import doubtful_choices
-from kernelwright.port.lanes.in_python import warp_size_in_python
 from kernelwright.port.listing import checks_by_cause
 from kernelwright.port.model import Problem
+from kernelwright.port.rule_modules import found_by, rules_in
 from kernelwright.port.scan import Scanned, Subject, scan
 from kernelwright.port.scripts.port import Ported
+from kernelwright.port.silence import without_silenced
 from kernelwright.port.subject import ported_scripts, project_to_port, subject_of, targets_of
 from kernelwright.project.model import Project
 
@@ -34,22 +32,18 @@ def scan_project(context: Context) -> Iterator[Check]:
     scripts, project, subject = _prepare(context)
     scanned = scan(subject)
     of_scripts = [*scripts.left, *_only_seen_by_running(project, scripts.left)]
-    problems = [
-        *scanned.all_problems,
-        *doubtful_choices(scanned.program),
-        *_in_other_files(context, subject, scanned),
-    ]
+    problems = [*scanned.all_problems, *_of_project_rules(context, subject, scanned)]
     problems += sorted([*scripts.done, *scripts.before_edits(of_scripts)], key=_place)
     yield from _gaps(context, project, subject)
     yield from _notes(context, scripts)
     yield from checks_by_cause(context.stage, problems, may_fail=True)
     places = {each.finding for each in problems}
-    for_a_person = {each.finding for each in problems if not each.is_mechanical}
+    manual = {each.finding for each in problems if not each.is_mechanical}
     lines = sum(len(file.line_starts) - 1 for file in scanned.files.values())
     summary = f"read {_counted(len(scanned.files), 'file')} of {_counted(lines, 'line')}"
     summary += f", from {project.origin}; "
     summary += f"{len(places)} to change" if places else "found nothing"
-    if mechanical := len(places - for_a_person):
+    if mechanical := len(places - manual):
         summary += f", {mechanical} of them with `{PROGRAM} port.fix --apply`"
     data = {"files": len(scanned.files), "lines": lines, "places": len(places)}
     yield Check(context.stage, "pass", summary, data={**data, "mechanical": mechanical})
@@ -70,9 +64,8 @@ def _fix(context: Context, *, apply: bool) -> Iterator[Check]:
     scripts, project, subject = _prepare(context)
     tree, fixed = subject.tree, fix(subject)
     done, left = [*scripts.done, *fixed.done], [*fixed.left.all_problems, *scripts.left]
-    left += doubtful_choices(fixed.left.program)
     left += [*scripts.still_listed, *_only_seen_by_running(project, scripts.left)]
-    for each in _in_other_files(context, subject, fixed.left):
+    for each in _of_project_rules(context, subject, fixed.left):
         (done if each.edits else left).append(each)
         if each.edits:
             tree.edit(tree.real(tree.root / each.finding.location), each.edits)
@@ -94,8 +87,8 @@ def _fix(context: Context, *, apply: bool) -> Iterator[Check]:
             f"{'made' if apply else 'the diff makes'} {edits} in {_counted(len(names), 'file')}"
         )
     if left:
-        places = _counted(len({each.finding for each in left}), "place")
-        summary += f"; left {places}, above, for a person"
+        places = len({each.finding for each in left})
+        summary += f"; {_counted(places, 'place')} above need{'s' * (places == 1)} a manual fix"
         summary += " (lines count as after the diff)" if diff else ""
     data = {"files": names, "diff": diff.decode(errors="surrogateescape")}
     yield Check(context.stage, "pass", summary, details=tuple(names), data=data)
@@ -182,24 +175,12 @@ def _only_seen_by_running(project: Project, found: Sequence[Problem]) -> list[Pr
     ]
 
 
-def _in_other_files(context: Context, subject: Subject, scanned: Scanned) -> Iterator[Problem]:
-    yield from unlisted(subject.tree, subject.extensions, scanned.headers)
-    yield from _hipify_output(context, subject, scanned)
-    yield from warp_size_in_python(scanned.program, subject.tree)
-
-
-def _hipify_output(context: Context, subject: Subject, scanned: Scanned) -> Iterator[Problem]:
-    """Only torch's own builds write beside the sources."""
-    in_place = (each for each in subject.extensions if not (each.copies or each.is_built_by_cmake))
-    if not any(each.hipify and each.hipify.is_made for each in in_place):
-        return
-    git, root = Git(context.root, context.limits.probe), subject.tree.root
-    outputs = hipify_output.outputs_for(root, scanned.files.keys() - subject.tree.generated.keys())
-    # Without git or a repository there is nothing to ignore.
-    with suppress(Failure):
-        tracked = git("ls-files", "-z").split("\0")
-        if listed := [name for name in git.not_ignored(outputs) if name not in tracked]:
-            yield hipify_output.not_ignored(subject.tree, listed, tracked)
+def _of_project_rules(context: Context, subject: Subject, scanned: Scanned) -> Iterator[Problem]:
+    git, tree = Git(context.root, context.limits.probe), subject.tree
+    for rule in rules_in(project_rules):
+        for each in found_by(rule, rule.find(subject, scanned, git)):
+            path = tree.real(tree.root / (each.finding.file or ""))
+            yield from without_silenced([each], tree.text(path) if tree.has(path) else "")
 
 
 def _top_of(root: Path) -> Path:

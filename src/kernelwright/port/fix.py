@@ -24,7 +24,7 @@ _MOST_ROUNDS = 8
 @dataclass(frozen=True)
 class Fixed:
     done: list[Problem]
-    # The last scan, of the fixed text. What it found needs a person.
+    # The last scan, of the fixed text. What it found needs a manual fix.
     left: Scanned
 
 
@@ -46,7 +46,7 @@ def fix(subject: Subject) -> Fixed:
         if problem.listed is Listed.ALWAYS:
             path = subject.tree.real(subject.tree.root / (problem.finding.file or ""))
             left.setdefault(path, []).append(problem)
-    # No edit of ours mends what is still found.
+    # No edit of ours fixes what is still found.
     left = {path: [each.without_fix() for each in problems] for path, problems in left.items()}
     return Fixed(done, replace(scanned, found=left))
 

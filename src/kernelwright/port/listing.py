@@ -20,8 +20,8 @@ def checks_by_cause(stage: str, problems: Iterable[Problem], *, may_fail: bool) 
     for (compiles, code, cause), group in sorted(groups.items(), key=lambda item: item[0][:2]):
         seen[code] += 1
         findings = tuple(dict.fromkeys(problem.finding for problem in group))
-        for_a_person = {problem.finding for problem in group if not problem.is_mechanical}
-        mechanical = len(findings) - len(for_a_person)
+        manual = {problem.finding for problem in group if not problem.is_mechanical}
+        mechanical = len(findings) - len(manual)
         check = Check(
             f"{stage}:{code}" + (f":{seen[code]}" if seen[code] > 1 else ""),
             "fail" if may_fail and not compiles else "warn",
@@ -29,8 +29,6 @@ def checks_by_cause(stage: str, problems: Iterable[Problem], *, may_fail: bool) 
             findings,
             data={"mechanical": mechanical, "breaks_build": not compiles},
         )
-        share = "all" if not for_a_person else str(mechanical)
-        note = (
-            f"port.fix mends {'it' if len(findings) == 1 else f'{share} of these {len(findings)}'}"
-        )
+        share = "all" if not manual else str(mechanical)
+        note = f"port.fix can fix {'it' if len(findings) == 1 else f'{share} of these {len(findings)}'}"
         yield replace(check, details=(note,)) if mechanical else check

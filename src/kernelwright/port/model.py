@@ -1,4 +1,4 @@
-"""What a porting rule finds, and the edits that mend it."""
+"""What a porting rule finds, and the edits that fix it."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Platform:
 class Edit:
     """Replaces the bytes from `start` up to `end`. An insertion has both the same.
 
-    They count in the file's text as `files.decode` gives it, encoded as UTF-8.
+    They count in the file's text as `text.decode` gives it, encoded as UTF-8.
     """
 
     start: int

@@ -8,13 +8,11 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from kernelwright.port import rules
+from kernelwright.port import header_rules, rules
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.read import read_program
 from kernelwright.port.compat.header import Header, read_header
-from kernelwright.port.compat.outdated import header_problems
-from kernelwright.port.lanes.all_lanes_mask import mask_problems
 from kernelwright.port.model import Listed, Platform, Problem
 from kernelwright.port.rule_modules import found_by, rules_in
 from kernelwright.port.silence import without_silenced
@@ -64,9 +62,11 @@ def scan(subject: Subject) -> Scanned:
     program = read_program(subject.extensions, tree, subject.platform)
     headers = [header for file in program.files if (header := read_header(tree, file.path))]
     by_label = {file.label: file for file in program.files}
-    found = {each.path: list(header_problems(tree, each, program)) for each in headers}
-    of_rules = (found_by(rule, rule.find(program)) for rule in RULES)
-    for problem in chain(mask_problems(program, headers), *of_rules):
+    found: dict[Path, list[Problem]] = {}
+    for problem in chain(
+        *(found_by(rule, rule.find(tree, program, headers)) for rule in rules_in(header_rules)),
+        *(found_by(rule, rule.find(program)) for rule in RULES),
+    ):
         file = by_label[problem.finding.file or ""]
         if not _is_supplied(problem, file, headers):
             found.setdefault(file.path, []).append(problem)
@@ -97,7 +97,7 @@ def _kept(
         return ""
 
     kept = (
-        for_a_person(each, reason)
+        as_manual_fix(each, reason)
         if each.is_mechanical and (reason := not_editable or obstacle(each))
         else each
         for each in without_silenced(problems, tree.text(path))
@@ -108,7 +108,7 @@ def _kept(
 def _in_whole_groups(
     found: dict[Path, list[Problem]], kept: dict[Path, list[Problem]]
 ) -> dict[Path, list[Problem]]:
-    """Where one problem of a group was silenced or needs a person, so do all the others."""
+    """Where one problem of a group was silenced or needs a manual fix, so do all the others."""
     fixable = {id(each) for problems in kept.values() for each in problems if each.is_mechanical}
     held_back = {
         each.group: each.finding.location
@@ -116,10 +116,10 @@ def _in_whole_groups(
         for each in problems
         if each.group and id(each) not in fixable
     }
-    reason = "it is right only together with one at {}, which is silenced or needs a person"
+    reason = "it is right only together with one at {}, which is silenced or needs a manual fix"
     return {
         path: [
-            for_a_person(each, reason.format(held_back[each.group]))
+            as_manual_fix(each, reason.format(held_back[each.group]))
             if each.group in held_back and each.is_mechanical
             else each
             for each in problems
@@ -128,6 +128,6 @@ def _in_whole_groups(
     }
 
 
-def for_a_person(problem: Problem, reason: str) -> Problem:
+def as_manual_fix(problem: Problem, reason: str) -> Problem:
     fix = f"{problem.finding.fix} port.fix cannot make the edit: {reason}."
     return replace(problem.without_fix(), finding=replace(problem.finding, fix=fix))

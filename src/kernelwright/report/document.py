@@ -60,6 +60,7 @@ def check_record(check: Check) -> dict[str, Any]:
         "log": check.log,
         "findings": [
             {name: getattr(finding, name) for name in ("code", "cause", "fix", "file", "line")}
+            | ({"rule": finding.rule} if finding.rule else {})
             for finding in check.findings
         ],
         "details": check.details,

@@ -173,6 +173,8 @@ def _finding_lines(alike: Sequence[Finding], summary: str) -> Iterator[Line]:
     first = alike[0]
     code = (f"[{first.code}]", "magenta")
     fix = [("fix: ", "green"), (first.fix, "")]
+    if first.rule:
+        fix.append((f" (rule {first.rule})", "dim"))
     if first.cause == summary and (len(alike) > 1 or not first.location):
         places = (Unbroken(each.location) for each in alike if each.location)
         yield from ([(_INDENT, ""), (place, "bold")] for place in places)

@@ -16,7 +16,7 @@ from kernelwright.port.code.conditions import WhatIf
 from kernelwright.port.code.file import File
 from kernelwright.port.code.preprocess import Include, Outline, Passes, Scope, outline_of
 from kernelwright.port.code.program import Program
-from kernelwright.port.compat.markers import without_parts
+from kernelwright.port.compat_format.markers import without_parts
 from kernelwright.port.model import Platform
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension, Source, absolute

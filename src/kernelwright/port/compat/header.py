@@ -11,7 +11,8 @@ from pathlib import Path
 
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat import contents
-from kernelwright.port.compat.markers import (
+from kernelwright.port.compat.naming import Names, free_name, names_for, rendered
+from kernelwright.port.compat_format.markers import (
     Marked,
     blank,
     digest_of,
@@ -19,8 +20,7 @@ from kernelwright.port.compat.markers import (
     tokens_of,
     with_markers,
 )
-from kernelwright.port.compat.naming import Names, free_name, names_for, rendered
-from kernelwright.port.compat.unmarked import ALL_LANES, FIRST_LINE, Unmarked, unmarked_parts
+from kernelwright.port.compat_format.unmarked import ALL_LANES, FIRST_LINE, Unmarked, unmarked_parts
 from kernelwright.port.model import Edit
 from kernelwright.port.tree import Tree
 from kernelwright.project.sources import is_hipify_output, own_files

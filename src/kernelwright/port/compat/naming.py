@@ -8,7 +8,7 @@ from itertools import chain, count
 
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat import contents
-from kernelwright.port.compat.markers import tokens_of
+from kernelwright.port.compat_format.markers import tokens_of
 
 # For each of our usual names, the one that it has in a project.
 Names = Mapping[str, str]

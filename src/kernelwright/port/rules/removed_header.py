@@ -29,7 +29,7 @@ def find(program: Program) -> Iterator[Problem]:
     for file, include in program.includes():
         if removal := torch_removals.removed_header(include.name):
             is_gone = not program.platform.torch_has_header(include.name)
-            cause = f"torch has {'removed' if is_gone else 'given up'} {include.name}."
+            cause = f"torch has {'removed' if is_gone else 'deprecated'} {include.name}."
             edits = _replace(file, include, removal.headers) if removal.headers else ()
             place = include.directive.start
             yield file.problem(

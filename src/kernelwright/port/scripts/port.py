@@ -12,7 +12,7 @@ from kernelwright.base.text import decode
 from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.port.fix import without_overlaps
 from kernelwright.port.model import Edit, Listed, Problem
-from kernelwright.port.scan import for_a_person
+from kernelwright.port.scan import as_manual_fix
 from kernelwright.port.scripts.branches import Branches
 from kernelwright.port.scripts.losses import cuda_only_macros, find_losses
 from kernelwright.port.scripts.trials import Driver, Edited, RunScript, harm
@@ -89,7 +89,7 @@ def _port(ported: Ported, driver: Driver, files: Sequence[Path], torch: tuple[in
             ported.done.extend(ported.before_edits(fixed))
             tree.edit(path, made[path])
     left = [
-        for_a_person(each, refused[path, each.edits])
+        as_manual_fix(each, refused[path, each.edits])
         if (path, each.edits) in refused
         else each.without_fix()
         for path, problems in found.items()
@@ -108,7 +108,7 @@ def _proposed(tree: Tree, path: Path, torch: tuple[int, int]) -> list[Problem]:
 
     text, obstacle = tree.text(path), tree.why_not_editable(path)
     problems = without_silenced(script_problems(text, tree.label(path), torch), text)
-    return [for_a_person(each, obstacle) if obstacle and each.edits else each for each in problems]
+    return [as_manual_fix(each, obstacle) if obstacle and each.edits else each for each in problems]
 
 
 def _found(tree: Tree, driver: Driver, files: Sequence[Path], torch: tuple[int, int]) -> _Found:

@@ -82,9 +82,9 @@ def _scan(context: Context, plan: Plan) -> list[Any]:
     except Failure as failure:
         # A file that is too large to scan may still compile.
         first = plan.extension.sources[0].path.resolve()
-        return [(str(first), astuple(failure.finding)[:5], False)]
+        return [(str(first), astuple(failure.finding)[:6], False)]
     return [
-        (str(path), astuple(each.finding)[:5], each.breaks_build)
+        (str(path), astuple(each.finding)[:6], each.breaks_build)
         for path, found in problems.items()
         for each in found
     ]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from kernelwright.base.stamps import text_digest
-from kernelwright.port.compat.unmarked import unmarked_parts
+from kernelwright.port.compat_format.unmarked import unmarked_parts
 
 # A formatter may indent a marker, or wrap what follows the digest.
 _MARKER = re.compile(

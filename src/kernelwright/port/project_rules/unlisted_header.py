@@ -1,24 +1,34 @@
-"""Has a build.toml list the header, since kernel-builder copies no file that it does not list."""
+"""A `rocm_compat.h` that no `src` of a `build.toml` lists.
+
+## What it does
+Looks for the header among the files of each kernel.
+
+## Why is this bad?
+kernel-builder copies only the files that are listed, so its build would fail.
+
+## Fix
+Adds it to the list.
+"""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from kernelwright.base.checks import Code, Finding
-from kernelwright.port.compat.header import Header
+from kernelwright.machine.git import Git
 from kernelwright.port.model import Edit, Problem
+from kernelwright.port.scan import Scanned, Subject
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension
 
 
-def unlisted(
-    tree: Tree, extensions: Sequence[Extension], headers: Sequence[Header]
-) -> Iterator[Problem]:
-    for extension in (each for each in extensions if each.listed is not None):
+def find(subject: Subject, scanned: Scanned, git: Git) -> Iterator[Problem]:
+    tree = subject.tree
+    for extension in (each for each in subject.extensions if each.listed is not None):
         listed = set(map(tree.real, extension.listed or ()))
-        for path in dict.fromkeys(header.path for header in headers):
+        for path in dict.fromkeys(header.path for header in scanned.headers):
             if listed.isdisjoint((path, *path.parents)):
                 name = tree.label(path)
                 cause = f"No `src` lists {name}, so kernel-builder would not have it."

@@ -1,4 +1,11 @@
-"""Python that asks torch for the size of a warp, beside kernels that keep warps of 32 lanes."""
+"""Python that asks torch for the size of a warp, beside kernels with warps of 32 lanes.
+
+## What it does
+Finds `warp_size` of `get_device_properties()` once the kernels are ported, except beside Triton.
+
+## Why is this bad?
+It is still 64 on ROCm, so a size that is computed from it does not match the kernels.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +14,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernelwright.base.checks import Code, Finding
-from kernelwright.port.code.program import Program
+from kernelwright.machine.git import Git
 from kernelwright.port.model import Problem
-from kernelwright.port.silence import without_silenced
+from kernelwright.port.scan import Scanned, Subject
 from kernelwright.port.tree import Tree
 from kernelwright.project.elsewhere import small_text
 from kernelwright.project.script.lines import parsed
 from kernelwright.project.sources import own_files
 
 
-def warp_size_in_python(program: Program, tree: Tree) -> Iterator[Problem]:
+def find(subject: Subject, scanned: Scanned, git: Git) -> Iterator[Problem]:
+    program, tree = scanned.program, subject.tree
     is_ported = any(word.startswith("warp32_") for file in program.files for word in file.words)
     if not (is_ported and program.platform.has_64_lanes):
         return
@@ -38,4 +46,4 @@ def _problems(path: Path, tree: Tree) -> list[Problem]:
     members = (node for node in ast.walk(parsed(text)) if isinstance(node, ast.Attribute))
     lines = sorted({node.lineno for node in members if node.attr == "warp_size"})
     findings = (Finding(Code.WAVE_WIDTH, cause, fix, tree.label(path), line) for line in lines)
-    return without_silenced((Problem(each, breaks_build=False) for each in findings), text)
+    return [Problem(each, breaks_build=False) for each in findings]

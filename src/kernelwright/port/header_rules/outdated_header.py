@@ -1,8 +1,18 @@
-"""What the scan says about a header whose parts are not as port.fix now writes them."""
+"""A `rocm_compat.h` whose parts are not as port.fix now writes them.
+
+## What it does
+Compares each part with the current one, and notices lines that were edited between its markers.
+
+## Why is this bad?
+An earlier release's warp functions can give wrong results.
+
+## Fix
+Rewrites the parts. Your own code outside the markers stays, and edited lines become comments.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.program import PROGRAM
@@ -12,7 +22,12 @@ from kernelwright.port.model import Listed, Problem
 from kernelwright.port.tree import Tree
 
 
-def header_problems(tree: Tree, header: Header, program: Program) -> Iterator[Problem]:
+def find(tree: Tree, program: Program, headers: Sequence[Header]) -> Iterator[Problem]:
+    for header in headers:
+        yield from _problems(tree, header, program)
+
+
+def _problems(tree: Tree, header: Header, program: Program) -> Iterator[Problem]:
     edited = {part.start: part.name for part in header.marked if part.is_edited}
     for edit in (edits := updates(tree, header, program)):
         if edit.start in edited and edit.end > edit.start:

@@ -1,4 +1,14 @@
-"""`ALL_LANES_MASK`, which port.fix once wrote where it took the code to fit 64 lanes."""
+"""`ALL_LANES_MASK`, which an earlier port.fix wrote.
+
+## What it does
+Finds its uses in files that include a `rocm_compat.h` which defines it.
+
+## Why is this bad?
+It was written on a guess that the code fits 64 lanes. Where that was wrong, so were the results.
+
+## Fix
+Restores the 32-bit mask, and with it warps of 32 lanes.
+"""
 
 from __future__ import annotations
 
@@ -9,15 +19,15 @@ from dataclasses import replace
 from kernelwright.base.checks import Code
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat.header import Header
-from kernelwright.port.compat.unmarked import ALL_LANES
+from kernelwright.port.compat_format.unmarked import ALL_LANES
 from kernelwright.port.lanes.study import lanes_of
 from kernelwright.port.model import Edit, Listed, Problem
+from kernelwright.port.tree import Tree
 
 _NAME = "ALL_LANES_MASK"
 
 
-def mask_problems(program: Program, headers: Sequence[Header]) -> Iterator[Problem]:
-    """Its uses in the files that include a header which defines it."""
+def find(tree: Tree, program: Program, headers: Sequence[Header]) -> Iterator[Problem]:
     definers = {h.path for h in headers if any(part.name == ALL_LANES for part in h.unmarked)}
     cause = (
         f"An earlier port.fix wrote {_NAME} here, on a guess that the code fits 64 lanes. "
