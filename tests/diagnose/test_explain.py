@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from kernelwright.context.model import Context
 from kernelwright.context.settings import Settings
-from kernelwright.diagnose.logs import line_faults, run_faults
+from kernelwright.diagnose.logs import runtime_errors, tool_errors
 from kernelwright.stages.explain import explain
 
-RULES = [rule for group in (line_faults.RULES, *run_faults.GROUPS) for rule in group.rules]
+RULES = [rule for group in (tool_errors.RULES, *runtime_errors.GROUPS) for rule in group.rules]
 HIPCC = """\
 [3/5] /opt/rocm/bin/hipcc -DUSE_ROCM=1 --offload-arch=gfx942 -c /ci/work/csrc/sum.hip
 FAILED: sum.o
@@ -151,7 +151,7 @@ def test_an_invalid_image_may_be_a_missing_device_package(tmp_path, log):
 @given(data=st.data())
 def test_no_match_of_a_rule_is_passed_over(rule, data):
     line = data.draw(st.from_regex(rule.pattern, fullmatch=True, alphabet=string.printable))
-    assert any(sign in line for sign in rule.signs)
+    assert any(keyword in line for keyword in rule.keywords)
 
 
 def test_harmless_lines_neither_fail_a_log_nor_hide_its_error(tmp_path):

@@ -4,8 +4,8 @@ import pytest
 
 from kernelwright.context.model import Context
 from kernelwright.context.settings import Settings
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.findings import findings_in
-from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.stages.explain import explain
 
 HIPCC = "/opt/rocm/bin/hipcc -c k.hip\n"
@@ -236,7 +236,7 @@ def test_a_name_is_quoted_as_the_user_wrote_it(project):
 
 def test_a_removal_is_not_blamed_on_a_torch_from_before_it():
     lines = ["k.cpp:3:1: error: 'THCudaCheck' was not declared in this scope"]
-    (finding,) = findings_in(lines, Knowledge(torch=(1, 4)), lambda place, _: place, "Read it.")
+    (finding,) = findings_in(lines, BuildFacts(torch=(1, 4)), lambda place, _: place, "Read it.")
     assert finding.code == "build-error"
 
 

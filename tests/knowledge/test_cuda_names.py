@@ -7,11 +7,11 @@ import pytest
 
 from kernelwright.knowledge import cuda_names
 from kernelwright.knowledge.cuda_names import (
-    header_way_out,
+    header_workaround,
     hip_header,
-    hip_lacks,
     hip_name,
     is_device_only,
+    workaround_for,
 )
 
 # CUDA declares these for its own headers' use, or has long since replaced them.
@@ -128,24 +128,24 @@ def test_a_projects_own_names_are_not_taken_for_nvidias():
     names = """CUDA_CHECK CUDA_KERNEL_LOOP CUDAGuard CUDA_NUM_THREADS CUDA_ERROR_CHECK CUBLAS_CHECK
         CURAND_CALL CU_SEQLENS CUTOFF CUDA cuda_forward cumsum cube current cu_seqlens
         cudaCheckError cudaSafeCall cublasCheck nv_count"""
-    assert [name for name in names.split() if hip_name(name) or hip_lacks(name)] == []
+    assert [name for name in names.split() if hip_name(name) or workaround_for(name)] == []
 
 
 def test_every_device_function_that_hip_lacks_has_a_way_out(cuda_functions, hip_words):
     lacking = on_the_device(cuda_functions) - hip_words
     assert {"__trap", "__dp4a", "__vadd4", "atomicAdd_block"} <= lacking
-    unknown = {name for name in lacking if not (hip_lacks(name) or hip_name(name))}
+    unknown = {name for name in lacking if not (workaround_for(name) or hip_name(name))}
     assert {name for name in unknown if not NOT_PUBLIC.fullmatch(name)} == set()
 
 
 def test_nothing_that_hip_has_is_said_to_be_lacking(hip_text, hip_functions):
     names = on_the_device(hip_functions) | set(re.findall(r"(?m)^#define (\w+)", hip_text))
     assert {"__shfl_sync", "__ldg", "__launch_bounds__"} <= names
-    assert {name for name in names if hip_lacks(name)} == HALF_ONLY_IN_HIP
+    assert {name for name in names if workaround_for(name)} == HALF_ONLY_IN_HIP
 
 
 def test_the_ways_out_call_only_what_hip_has(rocm, hip_words):
-    advice = " ".join([*cuda_names._WAYS_OUT.values(), *cuda_names._HEADER_WAYS_OUT.values()])
+    advice = " ".join([*cuda_names._WORKAROUNDS.values(), *cuda_names._HEADER_WORKAROUNDS.values()])
     called = set(re.findall(r"(\w+)\(", advice)) - hip_words
     builtins = {name for name in called if name.startswith("__builtin_")}
     assert called - builtins == {"roctxRangePush", "roctxRangePop"}
@@ -155,10 +155,10 @@ def test_the_ways_out_call_only_what_hip_has(rocm, hip_words):
 
 
 def test_attributes_and_namespaces_have_ways_out():
-    assert "__builtin_trap()" in hip_lacks("__trap")
-    assert "rocWMMA" in hip_lacks("nvcuda")
-    assert "Leave it out" in hip_lacks("__grid_constant__")
-    assert "clusters" in hip_lacks("this_cluster")
+    assert "__builtin_trap()" in workaround_for("__trap")
+    assert "rocWMMA" in workaround_for("nvcuda")
+    assert "Leave it out" in workaround_for("__grid_constant__")
+    assert "clusters" in workaround_for("this_cluster")
 
 
 def test_device_only_maths_is_what_the_headers_say(cuda_functions, hip_functions, tmp_path):
@@ -206,17 +206,17 @@ def test_a_header_has_its_counterpart(name, counterpart):
     ],
 )
 def test_a_header_without_a_counterpart_has_a_way_out(name, word):
-    assert word in header_way_out(name)
+    assert word in header_workaround(name)
     assert hip_header(name) is None
 
 
 def test_a_projects_own_cuda_folder_has_no_way_out():
-    assert header_way_out("cuda/vision.h") is None
+    assert header_workaround("cuda/vision.h") is None
 
 
 def test_the_counterparts_of_the_toolkits_headers_exist(nvcc, rocm):
     names = [path.name for path in (nvcc.root / "include").glob("*.h")]
-    assert not [name for name in names if hip_header(name) is not None and header_way_out(name)]
+    assert not [name for name in names if hip_header(name) is not None and header_workaround(name)]
     names += ["cub/cub.cuh", "cublas_v2.h", "cublasLt.h", "curand.h", "cusparse.h", "nvrtc.h"]
     counterparts = set(filter(None, map(hip_header, names)))
     installed = {name for name in counterparts if (rocm / "include" / name).parent.is_dir()}

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from kernelwright.diagnose.amd_access import unusable_amd_gpu
-from kernelwright.diagnose.gpu_variables import override_faults, override_findings
+from kernelwright.diagnose.gpu_variables import fatal_override_findings, override_findings
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine import kfd, visibility
 from kernelwright.machine.amd_models import OVERRIDE
-from kernelwright.machine.fitting_torch import fitting_build
 from kernelwright.machine.kfd import Node
+from kernelwright.machine.recommended_torch import recommended_build
 from kernelwright.machine.survey import survey_here
 from kernelwright.machine.torch import find_torch
 from support.files import script, write_files
@@ -95,7 +95,10 @@ def test_the_override_of_one_node_outranks_the_general_one(machine, monkeypatch)
 )
 def test_an_override_within_a_radeon_generation_only_warns(arch, value, findings, faults):
     given = [Node(arch, "", 1)], {OVERRIDE: value}
-    assert (len(override_findings(*given)), len(override_faults(*given))) == (findings, faults)
+    assert (len(override_findings(*given)), len(fatal_override_findings(*given))) == (
+        findings,
+        faults,
+    )
 
 
 @pytest.mark.parametrize("other", [POLARIS, UNKNOWN])
@@ -135,7 +138,7 @@ def test_the_build_of_torch_that_fits(machine, tmp_path, gpus, driver, build):
     if driver:
         banner = f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {driver}  Tue Mar  5 2024\n"
         write_files(tmp_path, {"dev/nvidiactl": "", "proc/driver/nvidia/version": banner})
-    assert fitting_build() == build
+    assert recommended_build() == build
 
 
 def test_on_wsl_the_gpus_are_those_that_rocminfo_lists(project, tmp_path, rocm):

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
+from kernelwright.knowledge import portable_names
 from kernelwright.port.code.read import read_program
-from kernelwright.port.guards import known
 from kernelwright.port.model import Listed, Platform
 from kernelwright.port.rules import cuda_arch_guard, old_platform_macro
 from kernelwright.port.tree import Tree
@@ -357,8 +357,8 @@ def test_hip_has_every_name_that_counts_as_portable(project, rocm):
         return f"#include <cuda_runtime.h>\n#include <{header}>\nnamespace check {{\n{used}}}\n"
 
     sources = {
-        "csrc/half.cu": declarations("cuda_fp16.h", known.RUNTIME | known.HALF),
-        "csrc/bfloat16.cu": declarations("cuda_bf16.h", known.BFLOAT16),
+        "csrc/half.cu": declarations("cuda_fp16.h", portable_names.RUNTIME | portable_names.HALF),
+        "csrc/bfloat16.cu": declarations("cuda_bf16.h", portable_names.BFLOAT16),
     }
     project.write(sources)
     run = project.run("build.each", "--backend", "rocm")

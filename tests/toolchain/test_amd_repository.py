@@ -147,4 +147,4 @@ def test_a_bad_setting_is_a_usage_error(ubuntu, mirror, name, value):
 def test_an_older_c_library_is_refused_before_any_download(monkeypatch):
     monkeypatch.setattr("platform.libc_ver", lambda: ("glibc", "2.28"))
     with pytest.raises(Failure, match=r"need glibc 2\.35, and this is 2\.28"):
-        amd.offers(None, None, None)
+        amd.candidates(None, None, None)

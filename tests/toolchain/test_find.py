@@ -70,9 +70,9 @@ def test_therocks_folders_are_chosen_by_rocms_version_or_hips(machine):
 def test_an_sdk_without_its_development_files_is_the_last_choice(machine):
     site = machine / "site"
     write_files(install(site / "_rocm_sdk_core", 7, 15), {".info/version": "10.0.0"})
-    assert "`rocm[devel]==10.0.0`" in rocm.choose(site, None, (10, 0)).shortfall.fix
+    assert "`rocm[devel]==10.0.0`" in rocm.choose(site, None, (10, 0)).missing_parts.fix
     write_files(site, {"rocm_sdk_devel/_devel.tar": ""})
-    assert rocm.choose(site, None, (10, 0)).shortfall.fix.startswith("Run `rocm-sdk init`")
+    assert rocm.choose(site, None, (10, 0)).missing_parts.fix.startswith("Run `rocm-sdk init`")
     complete = install(machine / "opt/rocm", 7, 2)
     assert rocm.choose(site, None, (10, 0)).root == complete
 

@@ -12,19 +12,19 @@ from pathlib import Path
 from kernelwright.base.text import file_name, read_text
 from kernelwright.binary.linkage import demangle
 from kernelwright.builder.plan import Plan, Step
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.submodules import empty_submodules
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.project.model import Extension
 from kernelwright.toolchain.hip_names import hip_declares
 
 
-def knowledge_of(plan: Plan, step: Step) -> Knowledge:
+def knowledge_of(plan: Plan, step: Step) -> BuildFacts:
     """Nothing is read until it is asked for."""
     extension, target, scan = plan.extension, plan.target, plan.scan
     toolkit = target.toolchain.root
     sdk = (toolkit / "include", toolkit / "include/cccl") if target.backend.is_gpu else ()
-    known = Knowledge(
+    known = BuildFacts(
         is_ours=True,
         rocm=target.backend is ROCM,
         has_toolkit=target.backend.is_gpu,

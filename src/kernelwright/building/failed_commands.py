@@ -13,8 +13,8 @@ from kernelwright.base.checks import Check, Code, Finding
 from kernelwright.base.results import Result
 from kernelwright.binary.linkage import demangle
 from kernelwright.diagnose import hangs
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.findings import findings_in
-from kernelwright.diagnose.logs.knowledge import Knowledge
 from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.diagnose.logs.locate import ProjectFiles
 from kernelwright.diagnose.logs.messages import Location
@@ -25,7 +25,7 @@ def output_findings(
     lines: Iterable[str], root: Path | None, advice: str, *, rocm: bool = False
 ) -> list[Finding]:
     """The findings in a command's clean lines. Given `root`, they point at that project's files."""
-    known = Knowledge(rocm=rocm, demangle=demangle)
+    known = BuildFacts(rocm=rocm, demangle=demangle)
     if root is None:
         return findings_in(lines, known, lambda *_: None, advice)
     files = ProjectFiles(root)

@@ -78,8 +78,10 @@ def target_warnings(context: Context, target: Target) -> Iterator[Check]:
     """Say before a build what is amiss with its toolchain, its targets or an AMD GPU."""
     if findings := other_version_findings(target.toolchain, context.settings.rocm):
         yield problem(f"{context.stage}:{target.backend}:version", findings, "warn")
-    if target.toolchain.shortfall:
-        yield problem(f"{context.stage}:{target.backend}:sdk", [target.toolchain.shortfall], "warn")
+    if target.toolchain.missing_parts:
+        yield problem(
+            f"{context.stage}:{target.backend}:sdk", [target.toolchain.missing_parts], "warn"
+        )
     if target.backend is ROCM and (causes := unusable_amd_gpu(context.survey())):
         yield problem(f"{context.stage}:{target.backend}:gpu", [c.finding for c in causes], "warn")
     yield from _note_on_variable(context, target)

@@ -29,7 +29,7 @@ def unusable_amd_gpu(survey: Survey) -> list[Mismatch]:
         return []
     findings = [
         *_closed(topology.closed),
-        *gpu_variables.override_faults(topology.nodes, survey.variables),
+        *gpu_variables.fatal_override_findings(topology.nodes, survey.variables),
     ]
     if not findings and survey.usable(ROCM, torch):
         return [Mismatch(each, fatal=False) for each in _too_old(survey.amd_archs, torch)]

@@ -15,7 +15,7 @@ from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
 _FIRST_RDNA = 10
 
 
-def override_faults(nodes: Sequence[Node], env: Mapping[str, str]) -> list[Finding]:
+def fatal_override_findings(nodes: Sequence[Node], env: Mapping[str, str]) -> list[Finding]:
     """The overrides under which no kernel can run."""
     return [finding for finding, is_fatal in _overrides(nodes, env) if is_fatal]
 

@@ -18,7 +18,7 @@ from kernelwright.building.jobs import skew_check
 from kernelwright.building.targets import target_for
 from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import CPU, CUDA
-from kernelwright.knowledge.wording import PASS_TO_NVCC_ONLY
+from kernelwright.knowledge.shared_messages import PASS_TO_NVCC_ONLY
 from kernelwright.machine.torch import Torch
 from kernelwright.project.flags import DeviceFlags
 from kernelwright.project.model import Extension

@@ -62,7 +62,7 @@ _ROCWMMA = "Use rocWMMA (<rocwmma/rocwmma.hpp>), which has a similar API and oth
 _COMPOSABLE_KERNEL = "Rewrite the kernel with Composable Kernel, or call hipBLASLt for a GEMM."
 _LIBHIPCXX = "Use the `std::` equivalent or HIP's intrinsics, or install libhipcxx, AMD's port."
 _BLOCK_BARRIER = "Synchronise the whole block with `__syncthreads()`."
-_WAYS_OUT = {
+_WORKAROUNDS = {
     "__trap": "Call `__builtin_trap()`.",
     "__brkpt": "Call `__builtin_debugtrap()`.",
     "__nanosleep": "Call `__builtin_amdgcn_s_sleep(n)`: about 64 * n cycles, for a constant n.",
@@ -141,7 +141,7 @@ _WAYS_OUT = {
     r"cuda|cuda::(std(::\w+)*|atomic(_ref)?)": _LIBHIPCXX,
 }
 # The scan asks about every word of a project, and one pattern says no faster than many.
-_ANY_WAY_OUT = re.compile("|".join(_WAYS_OUT))
+_HAS_WORKAROUND = re.compile("|".join(_WORKAROUNDS))
 _DEVICE_ONLY = re.compile(r"(rsqrt|rcbrt|(sin|cos|sincos)pi|erfc?inv|erfcx|normcdf(inv)?)f?")
 
 _HIP_HEADERS = {
@@ -177,7 +177,7 @@ _HIP_HEADERS = {
         r")\.h(pp)?"
     ): "",
 }
-_HEADER_WAYS_OUT = {
+_HEADER_WORKAROUNDS = {
     r"(crt/)?mma\.h": _ROCWMMA,
     r"(cutlass|cute)/.+": _COMPOSABLE_KERNEL,
     r"cuda/pipeline|cuda_pipeline\w*\.h|cooperative_groups/memcpy_async\.h": _PLAIN_COPY,
@@ -224,9 +224,9 @@ def hip_name(name: str) -> str:
     return ""
 
 
-def hip_lacks(name: str) -> str | None:
+def workaround_for(name: str) -> str | None:
     """What to write for a device function, attribute or namespace that only CUDA has."""
-    return _look_up(_WAYS_OUT, name) if _ANY_WAY_OUT.fullmatch(name) else None
+    return _look_up(_WORKAROUNDS, name) if _HAS_WORKAROUND.fullmatch(name) else None
 
 
 def is_device_only(name: str) -> bool:
@@ -242,9 +242,9 @@ def hip_header(name: str) -> str | None:
     return _look_up(_HIP_HEADERS, name)
 
 
-def header_way_out(name: str) -> str | None:
+def header_workaround(name: str) -> str | None:
     """What to use in place of a CUDA header that ROCm has no counterpart of."""
-    return _look_up(_HEADER_WAYS_OUT, name)
+    return _look_up(_HEADER_WORKAROUNDS, name)
 
 
 def _look_up(table: dict[str, str], name: str) -> str | None:

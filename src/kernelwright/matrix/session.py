@@ -163,7 +163,7 @@ def _should_fetch(entry: Entry, venv: venvs.Venv, limit: float) -> bool:
     if entry.chosen is not ROCM:
         return False
     installed = installed_toolkits(ROCM, find_torch(venv.python, limit))
-    can_build = any(not each.shortfall for each in rocm.rank(installed, release(entry.rocm)))
+    can_build = any(not each.missing_parts for each in rocm.rank(installed, release(entry.rocm)))
     # With a reused venv the exact version was already tried, and the machine may be offline.
     return venv.is_new or not can_build
 

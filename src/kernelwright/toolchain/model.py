@@ -34,7 +34,7 @@ class Toolchain:
     # ROCm's own version, if the installation records it. `version` is HIP's.
     rocm_version: str = ""
     # What it lacks for any file that includes torch's GPU headers, if that is known beforehand.
-    shortfall: Finding | None = None
+    missing_parts: Finding | None = None
 
     @property
     def release(self) -> Release:

@@ -36,7 +36,7 @@ def rocm_at(root: Path, origin: str) -> Toolchain | None:
         return None
     # TheRock's /opt/rocm holds only links into the real installation, and none to its .info.
     rocm_version = read_if_present(_real_root(root) / ".info/version").strip()
-    shortfall = _core_only(root.parent, rocm_version) if root.name == "_rocm_sdk_core" else None
+    missing_parts = _core_only(root.parent, rocm_version) if root.name == "_rocm_sdk_core" else None
     root = without_shell_characters(root)
     clang = next((root / name for name in _CLANGS if (root / name).exists()), None)
     if os.environ.get("HIP_CLANG_PATH") and origin in ROCM.root_variables:
@@ -56,7 +56,7 @@ def rocm_at(root: Path, origin: str) -> Toolchain | None:
         library_dirs=tuple(folder for folder in libraries if folder.is_dir()),
         parts=(clang,) if clang else (),
         rocm_version=rocm_version,
-        shortfall=shortfall,
+        missing_parts=missing_parts,
     )
 
 
@@ -152,7 +152,7 @@ def rank(toolchains: Iterable[Toolchain], wanted: Release | None) -> list[Toolch
     """Those that can serve, the best first: complete ones, and then the nearest to `wanted`."""
     if wanted is None:
         recent = (each for each in toolchains if each.release >= OLDEST)
-        return sorted(recent, key=lambda each: bool(each.shortfall))
+        return sorted(recent, key=lambda each: bool(each.missing_parts))
     near = (
         each
         for each in toolchains
@@ -160,7 +160,7 @@ def rank(toolchains: Iterable[Toolchain], wanted: Release | None) -> list[Toolch
         and (each.release >= OLDEST or wanted < OLDEST or each.rocm_versions.fits(wanted))
     )
     return sorted(
-        near, key=lambda each: (bool(each.shortfall), each.rocm_versions.distance(wanted))
+        near, key=lambda each: (bool(each.missing_parts), each.rocm_versions.distance(wanted))
     )
 
 

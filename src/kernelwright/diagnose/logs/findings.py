@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.diagnose.logs import (
-    failure_signs,
-    line_faults,
-    run_faults,
-    source_faults,
+    compile_errors,
+    failure_lines,
+    runtime_errors,
+    tool_errors,
     undefined,
 )
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error, Location, read_messages
 
 # Enough for every place in a real project, and few enough to print.
@@ -22,18 +22,18 @@ MOST_FINDINGS = 1000
 _MOST_WARNINGS = 30
 # Further errors only follow from earlier ones, and reading them all could take an hour.
 _MOST_ERRORS = 10_000
-ROCM_CLUES = (
+ROCM_KEYWORDS = (
     *("hipcc", "USE_ROCM", "offload-arch", "for gfx", "/rocm", "/ROCm", "amd_detail", "_hip."),
     *(".hip:", ".hip ", ".hip.", ".hip\n"),
 )
 # Text without any of these holds no finding.
-SIGNS = tuple(
+KEYWORDS = tuple(
     dict.fromkeys(
         (
-            *failure_signs.SIGNS,
-            *line_faults.SIGNS,
-            *run_faults.SIGNS,
-            *undefined.SIGNS,
+            *failure_lines.KEYWORDS,
+            *tool_errors.KEYWORDS,
+            *runtime_errors.KEYWORDS,
+            *undefined.KEYWORDS,
             "build-env-",
             "/builds-v",
         )
@@ -58,22 +58,22 @@ _Findings = dict[object, Finding]
 
 
 def findings_in(
-    lines: Iterable[str], known: Knowledge, locate: Locator, advice: str
+    lines: Iterable[str], facts: BuildFacts, locate: Locator, advice: str
 ) -> list[Finding]:
     """A finding for each known kind of fault. If the first error is unknown, its fix is `advice`."""
     seen = _Seen()
     for message in read_messages(lines):
-        known = known if known.is_ours else _with_clues(known, message)
+        facts = facts if facts.is_ours else _with_clues(facts, message)
         if isinstance(message, Error):
-            finding = _explain(message, known, locate, advice)
+            finding = _explain(message, facts, locate, advice)
             seen.take_error(replace(finding, evidence=message.heading))
-        elif any(map(message.__contains__, SIGNS)):
-            seen.take_line(failure_signs.evidence_in(message), known)
+        elif any(map(message.__contains__, KEYWORDS)):
+            seen.take_line(failure_lines.evidence_in(message), facts)
         if sum(map(len, (seen.found, *seen.ran))) >= MOST_FINDINGS or seen.errors >= _MOST_ERRORS:
             break
-    findings = [*seen.found.values(), *seen.symbols.findings(known, locate)]
-    findings += seen.run_faults or ([] if findings else seen.of_no_known_kind(advice))
-    if findings and known.is_isolated:
+    findings = [*seen.found.values(), *seen.symbols.findings(facts, locate)]
+    findings += seen.runtime_findings or ([] if findings else seen.of_no_known_kind(advice))
+    if findings and facts.is_isolated:
         is_cause = findings[0].code in _FROM_ANOTHER_TORCH
         findings.insert(0 if is_cause else len(findings), _ISOLATED)
     return [*findings, *seen.warned.values()] if findings else []
@@ -82,7 +82,7 @@ def findings_in(
 @dataclass
 class _Seen:
     found: _Findings = field(default_factory=dict)
-    # Those of each group in `run_faults`.
+    # Those of each group in `runtime_errors`.
     ran: tuple[_Findings, ...] = field(default_factory=lambda: ({}, {}, {}))
     # What warnings point to counts only if something did fail.
     warned: _Findings = field(default_factory=dict)
@@ -106,21 +106,23 @@ class _Seen:
             key = (finding.code, finding.location or finding.cause, finding.subject)
             self.found.setdefault(key, finding)
 
-    def take_line(self, line: str, known: Knowledge) -> None:
-        is_warning = failure_signs.is_warning(line)
-        if fault := line_faults.explain_line(line, known):
-            self._keep(fault, line, self.found, is_warning and not line_faults.is_grave(fault))
+    def take_line(self, line: str, facts: BuildFacts) -> None:
+        is_warning = failure_lines.is_warning(line)
+        if fault := tool_errors.explain_line(line, facts):
+            self._keep(fault, line, self.found, is_warning and not tool_errors.is_grave(fault))
             return
         # A build of ours runs only compilers, and one that crashes is no fault of a kernel.
-        for rules, kept in () if known.is_ours else zip(run_faults.GROUPS, self.ran, strict=True):
-            if fault := rules.explain(line, known):
+        for rules, kept in (
+            () if facts.is_ours else zip(runtime_errors.GROUPS, self.ran, strict=True)
+        ):
+            if fault := rules.explain(line, facts):
                 self._keep(fault, line, kept, is_warning)
                 return
         if is_warning or self.symbols.take(line) or self.ran[-1]:
             return
-        if not self.some_error and failure_signs.states_error(line):
+        if not self.some_error and failure_lines.states_error(line):
             self.some_error = line
-        elif not self.some_failure and failure_signs.shows_failure(line):
+        elif not self.some_failure and failure_lines.shows_failure(line):
             self.some_failure = line
 
     def _keep(self, fault: Finding, line: str, kept: _Findings, is_warning: bool) -> None:
@@ -129,9 +131,9 @@ class _Seen:
             findings.setdefault((fault.code, fault.cause), replace(fault, evidence=line))
 
     @property
-    def run_faults(self) -> list[Finding]:
-        causes, runtime_errors, _ = self.ran
-        return list((causes or runtime_errors).values())
+    def runtime_findings(self) -> list[Finding]:
+        causes, api_errors, _ = self.ran
+        return list((causes or api_errors).values())
 
     def of_no_known_kind(self, advice: str) -> list[Finding]:
         """The first error, and the signal that ended a process after it."""
@@ -141,29 +143,29 @@ class _Seen:
         return [error, *endings] if line else endings
 
 
-def _with_clues(known: Knowledge, message: Error | str) -> Knowledge:
+def _with_clues(facts: BuildFacts, message: Error | str) -> BuildFacts:
     """What a log shows of a build that we did not plan: its vendor, tools and latest command."""
     text = message if isinstance(message, str) else f"{message.location.file}\n{message.whole}"
-    if not known.rocm and any(map(text.__contains__, ROCM_CLUES)):
-        known = replace(known, rocm=True)
-    if not known.is_cmake and "CMakeFiles/" in text:
-        known = replace(known, is_cmake=True)
-    if not known.is_isolated and "site-packages/torch/" in text and _ISOLATED_TORCH.search(text):
-        known = replace(known, is_isolated=True)
+    if not facts.rocm and any(map(text.__contains__, ROCM_KEYWORDS)):
+        facts = replace(facts, rocm=True)
+    if not facts.is_cmake and "CMakeFiles/" in text:
+        facts = replace(facts, is_cmake=True)
+    if not facts.is_isolated and "site-packages/torch/" in text and _ISOLATED_TORCH.search(text):
+        facts = replace(facts, is_isolated=True)
     is_command = isinstance(message, str) and " -std=" in message
-    return known.with_command(text) if is_command else known
+    return facts.with_command(text) if is_command else facts
 
 
-def _explain(error: Error, known: Knowledge, locate: Locator, advice: str) -> Finding:
+def _explain(error: Error, facts: BuildFacts, locate: Locator, advice: str) -> Finding:
     own = locate(error.location, error.source_line)
     used_from = next(filter(None, (locate(location, "") for location in error.callers)), None)
-    error = replace(error, own=own, written=_line_at(own or used_from, known))
-    finding = source_faults.explain(error, known)
+    error = replace(error, own=own, written=_line_at(own or used_from, facts))
+    finding = compile_errors.explain(error, facts)
     # In a build of ours, the rest of an error at the project's own line quotes the project's text.
-    is_users_text = own and known.is_ours and not error.text.startswith(_WRITING)
+    is_users_text = own and facts.is_ours and not error.text.startswith(_WRITING)
     if finding is None and not is_users_text and not error.text.startswith("static"):
-        finding = line_faults.explain_line(error.text, known)
-    if known.cross and not own and not used_from and _is_overlay_fault(error, finding):
+        finding = tool_errors.explain_line(error.text, facts)
+    if facts.cross and not own and not used_from and _is_overlay_fault(error, finding):
         cause = f"torch's headers, as translated for the cross build, failed: {error.text}"
         fix = "Your code is not the cause. Check this file with a ROCm build of torch."
         places = (place.file for place in (error.location, *error.includers))
@@ -177,8 +179,8 @@ def _explain(error: Error, known: Knowledge, locate: Locator, advice: str) -> Fi
     return replace(finding, file=location.file, line=location.line) if location else finding
 
 
-def _line_at(location: Location | None, known: Knowledge) -> str:
-    lines = known.lines_of(location.file) if location else ()
+def _line_at(location: Location | None, facts: BuildFacts) -> str:
+    lines = facts.lines_of(location.file) if location else ()
     return lines[location.line - 1][:2000] if location and 0 < location.line <= len(lines) else ""
 
 

@@ -7,20 +7,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from kernelwright.base.checks import Code, Finding
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 
 
 @dataclass(frozen=True)
 class Rule:
     # Substrings, one of which is in every match. Testing them first is a hundred times quicker.
-    signs: tuple[str, ...]
+    keywords: tuple[str, ...]
     pattern: str
     code: Code
     # `{0}` stands for the pattern's first group that matched.
     cause: str
     fix: str
     # What else must be known of the build.
-    when: Callable[[Knowledge], bool] = lambda known: True
+    when: Callable[[BuildFacts], bool] = lambda facts: True
 
 
 class Rules:
@@ -28,12 +28,12 @@ class Rules:
 
     def __init__(self, *rules: Rule) -> None:
         self.rules = rules
-        self.signs = tuple(dict.fromkeys(sign for rule in rules for sign in rule.signs))
+        self.keywords = tuple(dict.fromkeys(keyword for rule in rules for keyword in rule.keywords))
 
-    def explain(self, line: str, known: Knowledge) -> Finding | None:
-        present = set(filter(line.__contains__, self.signs))
+    def explain(self, line: str, facts: BuildFacts) -> Finding | None:
+        present = set(filter(line.__contains__, self.keywords))
         for rule in self.rules if present else ():
-            may_apply = not present.isdisjoint(rule.signs) and rule.when(known)
+            may_apply = not present.isdisjoint(rule.keywords) and rule.when(facts)
             if may_apply and (match := re.search(rule.pattern, line)):
                 subject = next(filter(None, match.groups()), "")
                 cause = rule.cause.format(subject).strip()

@@ -47,16 +47,16 @@ def _without_prefixes(lines: Iterable[str], source: PythonSource) -> Iterator[st
             yield from _later_pieces(text)
 
 
-def read_log(data: Iterable[bytes], signs: Sequence[str], clues: Sequence[str]) -> Iterator[str]:
-    """The lines around any of `signs`, in constant memory. Other lines are skipped quickly.
+def read_log(data: Iterable[bytes], keywords: Sequence[str], clues: Sequence[str]) -> Iterator[str]:
+    """The lines around any of `keywords`, in constant memory. Other lines are skipped quickly.
 
     The first of `clues` that occurs anywhere in the log is also yielded, as a line of its own.
     """
-    return mark_above_carets(_lines_that_matter(data, signs, clues))
+    return mark_above_carets(_lines_that_matter(data, keywords, clues))
 
 
 def _lines_that_matter(
-    data: Iterable[bytes], signs: Sequence[str], clues: Sequence[str]
+    data: Iterable[bytes], keywords: Sequence[str], clues: Sequence[str]
 ) -> Iterator[str]:
     previous, previous_matters, source = "", False, PythonSource()
     for raw in _blocks(data):
@@ -64,7 +64,7 @@ def _lines_that_matter(
         if clue := next((clue for clue in clues if clue in block), None):
             clues = ()
             yield clue
-        matters = any(sign in block for sign in signs)
+        matters = any(keyword in block for keyword in keywords)
         if matters and not previous_matters:
             yield from _without_prefixes(previous.splitlines()[-_LINES_BEFORE:], source)
         if matters or previous_matters:

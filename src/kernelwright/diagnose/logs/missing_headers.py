@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kernelwright.base.checks import Code, Finding
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import is_renamed
-from kernelwright.diagnose.logs.torch_faults import removal_finding
+from kernelwright.diagnose.logs.torch_errors import removal_finding
 from kernelwright.diagnose.submodules import FETCH_SUBMODULES
-from kernelwright.knowledge.cuda_names import header_way_out, hip_header
+from kernelwright.knowledge.cuda_names import header_workaround, hip_header
+from kernelwright.knowledge.shared_messages import WHAT_IS_HIPIFIED
 from kernelwright.knowledge.torch_removals import removed_header
-from kernelwright.knowledge.wording import WHAT_IS_HIPIFIED
 
 _NOT_FOUND = re.compile(
     r"'([^']+)' file not found|^(.+): No such file or directory|cannot open source file \"([^\"]+)\""
@@ -48,46 +48,46 @@ def missing_header_in(error_text: str) -> str | None:
     return (match[1] or match[2] or match[3]) if match else None
 
 
-def explain_missing(header: str, error: Error, known: Knowledge) -> Finding:
+def explain_missing(header: str, error: Error, facts: BuildFacts) -> Finding:
     """`header` is the name that the compiler sought, which hipify may have changed."""
-    written, is_own = _as_written(header, error, known), error.own is not None
+    written, is_own = _as_written(header, error, facts), error.own is not None
     renamed = "" if written == header else f" under hipify's name for it, {header}"
     cause = f"The header {written} was not found{renamed}."
     removal = removed_header(written)
     finding = (
-        _behind_libc(header, error, known)
+        _behind_libc(header, error, facts)
         or _of_the_host(header, cause, is_own=is_own)
-        or _of_the_project(header, cause, known, is_own=is_own)
-        or (removal_finding(f"the header {written}", removal, known) if removal else None)
-        or _of_torch(header, cause, known)
-        or _of_cuda(written, header, known)
+        or _of_the_project(header, cause, facts, is_own=is_own)
+        or (removal_finding(f"the header {written}", removal, facts) if removal else None)
+        or _of_torch(header, cause, facts)
+        or _of_cuda(written, header, facts)
         or _of_a_submodule(
-            cause, [each for each in known.empty_submodules() if _names(written, each)]
+            cause, [each for each in facts.empty_submodules() if _names(written, each)]
         )
-        or _of_a_toolkit(header, cause, known)
-        or _of_a_submodule(cause, known.empty_submodules() if is_own else ())
+        or _of_a_toolkit(header, cause, facts)
+        or _of_a_submodule(cause, facts.empty_submodules() if is_own else ())
         or Finding(Code.MISSING_HEADER, cause, _ADD_OR_CORRECT)
     )
     return replace(finding, header=header)
 
 
-def _as_written(header: str, error: Error, known: Knowledge) -> str:
+def _as_written(header: str, error: Error, facts: BuildFacts) -> str:
     include = _INCLUDE.match(error.written) if error.own else None
     # In a saved log the line is a guess, and the file may have changed since.
-    if include and (known.is_ours or is_renamed(include[1], header)):
+    if include and (facts.is_ours or is_renamed(include[1], header)):
         return include[1]
     return header.replace("THH", "THC") if header.startswith("THH/") else header
 
 
-def _behind_libc(header: str, error: Error, known: Knowledge) -> Finding | None:
+def _behind_libc(header: str, error: Error, facts: BuildFacts) -> Finding | None:
     """The C++ library seeks the C library's headers only in the folders after its own."""
     if "include_next" not in error.source_line or "/c++/" not in error.location.file:
         return None
     effect = f"puts the C library's folder before the C++ library's, which then misses <{header}>."
-    if flag := known.moves_libc:
+    if flag := facts.moves_libc:
         fix = f"Remove `{flag}`: the compiler searches that folder anyway."
         return Finding(Code.MISSING_HEADER, f"`{flag}` {effect}", fix, subject="-isystem")
-    if known.is_ours:
+    if facts.is_ours:
         return None
     fix = (
         "Remove that flag, and take /usr/include out of CPLUS_INCLUDE_PATH. "
@@ -107,13 +107,13 @@ def _of_a_submodule(cause: str, empty: Sequence[str]) -> Finding | None:
     return Finding(Code.MISSING_HEADER, cause, FETCH_SUBMODULES)
 
 
-def _of_cuda(written: str, header: str, known: Knowledge) -> Finding | None:
+def _of_cuda(written: str, header: str, facts: BuildFacts) -> Finding | None:
     """A header that ROCm has under no name."""
-    if not known.rocm:
+    if not facts.rocm:
         return None
     cause = f"<{written}> exists only for CUDA."
-    if way_out := header_way_out(written):
-        fix = f"Put it and the code that uses it under `#ifndef USE_ROCM`. {way_out}"
+    if workaround := header_workaround(written):
+        fix = f"Put it and the code that uses it under `#ifndef USE_ROCM`. {workaround}"
         return Finding(Code.CUDA_ONLY, cause, fix)
     if hip_header(header) == "":
         fix = "Put the include under `#ifndef USE_ROCM`: HIP needs no header in its place."
@@ -135,55 +135,55 @@ def _of_the_host(header: str, cause: str, *, is_own: bool) -> Finding | None:
     return None
 
 
-def _of_the_project(header: str, cause: str, known: Knowledge, *, is_own: bool) -> Finding | None:
-    if folder := known.folder_of_header(header):
+def _of_the_project(header: str, cause: str, facts: BuildFacts, *, is_own: bool) -> Finding | None:
+    if folder := facts.folder_of_header(header):
         fix = f'Add it to the include path: `include = ["{folder}"]` under [tool.kernelwright].'
         return Finding(Code.MISSING_HEADER, f"{cause} It is in {folder}.", fix)
     is_for_gpu = header.partition("/")[0] in _ROCM_PARTS or _CUDA_HEADER.fullmatch(header)
-    if is_own and is_for_gpu and not known.has_toolkit:
+    if is_own and is_for_gpu and not facts.has_toolkit:
         fix = f"If it is a GPU toolkit's, leave it out of the cpu build. If not: {_ADD_OR_CORRECT}"
         return Finding(Code.MISSING_HEADER, cause, fix)
     return None
 
 
-def _of_torch(header: str, cause: str, known: Knowledge) -> Finding | None:
-    if meant := known.torch_header_like(header):
+def _of_torch(header: str, cause: str, facts: BuildFacts) -> Finding | None:
+    if meant := facts.torch_header_like(header):
         return Finding(Code.MISSING_HEADER, cause, f"Correct the name: torch has {meant}.")
     unknown = Finding(
         Code.MISSING_HEADER, cause, "Correct the name: this torch has no such header."
     )
     if header.endswith("impl/cuda_cmake_macros.h"):
         return Finding(Code.WRONG_TORCH, cause, "Install a CUDA build of torch.")
-    if header.startswith(("c10/cuda/", "ATen/cuda/")) and not known.rocm:
+    if header.startswith(("c10/cuda/", "ATen/cuda/")) and not facts.rocm:
         return unknown
     if not header.startswith(("c10/hip/", "ATen/hip/")):
         return None
-    if not known.cross:
+    if not facts.cross:
         fix = "Check the name, and that torch is a ROCm build; only those have these headers."
         return Finding(Code.WRONG_TORCH, cause, fix)
     fix = "Check the name. A cross build has only the headers that torch also has for CUDA."
-    return Finding(Code.CROSS_BUILD_LIMIT, cause, fix) if known.is_written(header) else unknown
+    return Finding(Code.CROSS_BUILD_LIMIT, cause, fix) if facts.is_written(header) else unknown
 
 
-def _of_a_toolkit(header: str, cause: str, known: Knowledge) -> Finding | None:
+def _of_a_toolkit(header: str, cause: str, facts: BuildFacts) -> Finding | None:
     top = header.partition("/")[0]
-    is_installed = top != header and known.sdk_has_folder(top)
-    is_cuda_only = known.rocm and "/cuda/" in header
+    is_installed = top != header and facts.sdk_has_folder(top)
+    is_cuda_only = facts.rocm and "/cuda/" in header
     if is_installed and not is_cuda_only:
         return Finding(Code.MISSING_HEADER, cause, f"Correct the name: {top}/ has no such header.")
-    may_be_rocm = known.rocm or (top != "thrust" and not (known.is_ours and known.has_toolkit))
+    may_be_rocm = facts.rocm or (top != "thrust" and not (facts.is_ours and facts.has_toolkit))
     if top in _ROCM_PARTS and not is_installed and may_be_rocm:
         fix = (
             f"Install ROCm's {_ROCM_PARTS[top]} development package (with AMD's pip SDK, "
             "`rocm[devel]` and then `rocm-sdk init`), and check that ROCM_PATH points at it."
         )
         return Finding(Code.MISSING_SDK_PART, cause, fix)
-    if top in ("cutlass", "cute") and not known.folder_of_header("cutlass/cutlass.h"):
+    if top in ("cutlass", "cute") and not facts.folder_of_header("cutlass/cutlass.h"):
         fix = (
             "Check out CUTLASS, and add its include folder to `include` under [tool.kernelwright]."
         )
         return Finding(Code.UNSUPPORTED, f"{cause} kernelwright does not download CUTLASS.", fix)
-    if known.rocm and (hip_header(header) or _CUDA_HEADER.fullmatch(header)):
+    if facts.rocm and (hip_header(header) or _CUDA_HEADER.fullmatch(header)):
         counterpart = f"<{hip_header(header)}>" if hip_header(header) else "HIP's header"
         fix = (
             f"Include {counterpart} instead under `#ifdef USE_ROCM`. If hipify left this file "

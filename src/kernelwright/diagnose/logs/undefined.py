@@ -8,10 +8,16 @@ from dataclasses import dataclass, field, replace
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.diagnose import symbols
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Location
 
-SIGNS = ("undefined ", "Undefined reference", "Unresolved extern", "referenced by", "amdgcn-link")
+KEYWORDS = (
+    "undefined ",
+    "Undefined reference",
+    "Unresolved extern",
+    "referenced by",
+    "amdgcn-link",
+)
 _UNDEFINED = re.compile(
     r"undefined (?:hidden |protected )?symbol: (.+?)(?:, version \S+)?$"
     r"|undefined reference to [`'](.+)'"
@@ -52,23 +58,23 @@ class UndefinedSymbols:
         return False
 
     def findings(
-        self, known: Knowledge, locate: Callable[[Location, str], Location | None]
+        self, facts: BuildFacts, locate: Callable[[Location, str], Location | None]
     ) -> list[Finding]:
         found = []
-        for symbol, use in zip(known.demangle(list(self._uses)), self._uses.values(), strict=False):
-            finding = _in_device_code(symbol, use, known) or symbols.explain_undefined(symbol)
+        for symbol, use in zip(facts.demangle(list(self._uses)), self._uses.values(), strict=False):
+            finding = _in_device_code(symbol, use, facts) or symbols.explain_undefined(symbol)
             finding = replace(finding, evidence=use.said)
             own = use.location and locate(use.location, "")
             found.append(replace(finding, file=own.file, line=own.line) if own else finding)
         return found
 
 
-def _in_device_code(symbol: str, use: _Use, known: Knowledge) -> Finding | None:
+def _in_device_code(symbol: str, use: _Use, facts: BuildFacts) -> Finding | None:
     """Each file's device code is linked alone, unless it is compiled as relocatable."""
-    if known.is_relocatable or not (use.on_amd_gpu or "ptxas" in use.said):
+    if facts.is_relocatable or not (use.on_amd_gpu or "ptxas" in use.said):
         return None
     cause = f"Device code uses {symbol}, which its own file does not define. "
-    if other := known.device_definer(symbol):
+    if other := facts.device_definer(symbol):
         cause += f"{other} defines that name, but each file's device code is linked alone."
     else:
         cause += (

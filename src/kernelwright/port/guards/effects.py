@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from kernelwright.port.guards.arms import Definition
+from kernelwright.port.guards.regions import Definition
 
 # The functions and macros that a name stands for, if they are few and short enough to be stubs.
 LookUp = Callable[[str], Sequence[Definition]]
@@ -20,7 +20,7 @@ class Effect(Enum):
     # A hint, a check, a message, or nothing at all.
     NONE = auto()
     # Returns nothing, zero or an error.
-    GIVES_UP = auto()
+    RETURNS_EARLY = auto()
     FAILS = auto()
     # Fails under a condition.
     MAY_FAIL = auto()
@@ -85,7 +85,7 @@ _KINDS = {
         r"|(?:std::)?(?:f?printf|f?puts|fflush|TORCH_WARN\w*|\w*UNUSED\w*)\s*\(.*"
         rf"|std::c(?:out|err)\b.*|(?:using|typedef)\b.*|{_DECLARATION}(?:,[\w\s*]+)*"
     ),
-    Effect.GIVES_UP: rf"return\b\s*(?:{_ZERO})?",
+    Effect.RETURNS_EARLY: rf"return\b\s*(?:{_ZERO})?",
     Effect.SETS_ZERO: rf"{_ZERO}|[^=]*[^-+*/|&^<>!=]=\s*{_ZERO}",
     Effect.GIVES_VALUE: (
         rf"(?:return\b)?{_CONSTANT}|(?:static\s+)?constexpr\b.*"
@@ -165,7 +165,7 @@ def effect_of(statement: str, look_up: LookUp, depth: int = 0) -> Effect:
     if inner == {Effect.FAILS}:
         return Effect.FAILS
     has_inner_call = "(" in (call[2] or "")[1:]
-    is_idle = inner <= {Effect.GIVES_UP, *FAILURES} and not has_inner_call
+    is_idle = inner <= {Effect.RETURNS_EARLY, *FAILURES} and not has_inner_call
     return Effect.NONE if is_idle else effect
 
 

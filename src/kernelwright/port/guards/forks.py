@@ -10,8 +10,8 @@ from functools import cached_property, lru_cache
 from kernelwright.port.code.conditions import CUDA_MACRO, WhatIf, names_rocm
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.preprocess import Branch, Chain
-from kernelwright.port.guards.arms import DEVICE, HOST, Arm, function_around
-from kernelwright.port.guards.index import Index
+from kernelwright.port.guards.index import SymbolIndex
+from kernelwright.port.guards.regions import DEVICE, HOST, Region, function_around
 
 # What only the older GPUs get is a workaround, which ROCm does not miss.
 CURRENT_GPUS = (WhatIf.SM_80, WhatIf.SM_90, WhatIf.SM_100, WhatIf.SM_120)
@@ -41,12 +41,12 @@ class Fork:
         return next(each for each in self.chain.branches if each in (self.cuda, self.rocm))
 
     @cached_property
-    def cuda_arm(self) -> Arm:
-        return self._arm(self.cuda, self.what_if)
+    def cuda_region(self) -> Region:
+        return self._region(self.cuda, self.what_if)
 
     @cached_property
-    def rocm_arm(self) -> Arm:
-        return self._arm(self.rocm, self.rocm_pass)
+    def rocm_region(self) -> Region:
+        return self._region(self.rocm, self.rocm_pass)
 
     @property
     def is_in_device_function(self) -> bool:
@@ -54,7 +54,7 @@ class Fork:
         return "__global__" in head or ("__device__" in head and "__host__" not in head)
 
     @property
-    def takes_hosts_branch(self) -> bool:
+    def takes_host_branch(self) -> bool:
         """Whether an AMD GPU runs what CUDA runs on the host alone."""
         gpus = (each for each in (*CURRENT_GPUS, *OLDER_GPUS) if self.reads(each))
         is_hosts = self.reads(WhatIf.CUDA_HOST) and self.taken_by(WhatIf.CUDA_HOST) is self.rocm
@@ -69,12 +69,12 @@ class Fork:
     def taken_by(self, what_if: WhatIf) -> Branch | None:
         return _first_to_hold(self.chain.branches, what_if)
 
-    def _arm(self, branch: Branch | None, compiler_pass: WhatIf | int) -> Arm:
+    def _region(self, branch: Branch | None, compiler_pass: WhatIf | int) -> Region:
         start, end = (branch.directive.end, branch.end) if branch else (self.chain.end,) * 2
-        return Arm(self.file, start, end, compiler_pass)
+        return Region(self.file, start, end, compiler_pass)
 
 
-def guards(index: Index) -> Iterator[list[Fork]]:
+def guards(index: SymbolIndex) -> Iterator[list[Fork]]:
     """For each `#if` that depends on a macro of CUDA's and on none of ROCm's, its forks."""
     for file in index.program.files:
         # A file that tells kernel-builder's backends apart, ROCm among them, means what it says.
@@ -114,12 +114,12 @@ def _first_to_hold(branches: Sequence[Branch], table: int) -> Branch | None:
     return next((each for each in branches if each.verdicts[table] is not False), None)
 
 
-def cuda_macro_behind(index: Index, macro: str) -> str | None:
+def cuda_macro_behind(index: SymbolIndex, macro: str) -> str | None:
     """The macro of CUDA's that this one is, or depends on."""
     return min(_cuda_macros(index, index.origins(macro)), default=None)
 
 
-def _cuda_macros(index: Index, names: Iterable[str]) -> list[str]:
+def _cuda_macros(index: SymbolIndex, names: Iterable[str]) -> list[str]:
     from_script = index.program.platform.cuda_only_macros
     return [name for name in names if CUDA_MACRO.fullmatch(name) or name in from_script]
 

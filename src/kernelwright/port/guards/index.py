@@ -13,7 +13,7 @@ from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.preprocess import Chain, Macro
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import captured, text
-from kernelwright.port.guards.arms import Arm, Definition, of_function, of_macro
+from kernelwright.port.guards.regions import Definition, Region, of_function, of_macro
 
 _DECLARED = """[
     (_ declarator: [(identifier) (field_identifier) (type_identifier)] @it)
@@ -34,7 +34,7 @@ def declared_under(root: Node) -> list[Node]:
 
 
 @dataclass(eq=False)
-class Index:
+class SymbolIndex:
     program: Program
     _origins: dict[str, frozenset[str]] = field(default_factory=dict)
     _short: dict[tuple[str, File, WhatIf], list[Definition]] = field(default_factory=dict)
@@ -67,10 +67,12 @@ class Index:
         """As `definitions`, in another build's pass. Empty if there is too much for a stub."""
         key = name, user, what_if
         if key not in self._short:
-            arms = [Arm(f, each.start, each.end, what_if) for f, each in self.functions(name, user)]
+            regions = [
+                Region(f, each.start, each.end, what_if) for f, each in self.functions(name, user)
+            ]
             macros = [of_macro(*each) for each in self.macros(name, user)]
-            size = sum(a.end - a.start for a in arms) + sum(len(each.body) for each in macros)
-            functions = (Definition(name, "", each.code.partition("{")[2]) for each in arms)
+            size = sum(a.end - a.start for a in regions) + sum(len(each.body) for each in macros)
+            functions = (Definition(name, "", each.code.partition("{")[2]) for each in regions)
             self._short[key] = [*functions, *macros] if size <= _LONGEST_STUB else []
         return self._short[key]
 

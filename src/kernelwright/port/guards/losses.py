@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
+from kernelwright.knowledge import portable_names
 from kernelwright.port.code.conditions import WhatIf
-from kernelwright.port.guards import known
-from kernelwright.port.guards.arms import Arm, Definition
 from kernelwright.port.guards.effects import (
     FAILURES,
     Effect,
@@ -22,7 +21,8 @@ from kernelwright.port.guards.effects import (
     statements,
 )
 from kernelwright.port.guards.forks import Fork, fork_at
-from kernelwright.port.guards.index import Index
+from kernelwright.port.guards.index import SymbolIndex
+from kernelwright.port.guards.regions import Definition, Region
 
 
 class Loss(Enum):
@@ -30,10 +30,10 @@ class Loss(Enum):
 
     NOTHING_INSTEAD = "gets none of this code, and nothing in its place"
     STUB = "gets a stub in place of this code"
-    GIVES_UP = "takes the branch that gives up"
+    RETURNS_EARLY = "takes the branch that gives up"
     ERROR = "stops at this branch's `#error`"
     REDEFINES = "takes this branch for old NVIDIA GPUs, whose function HIP already has"
-    HOSTS_BRANCH = "runs the host's branch on the GPU"
+    HOST_BRANCH = "runs the host's branch on the GPU"
 
 
 # A fallback is looked for this many bytes from the `#if`, so that a long function stays cheap.
@@ -58,35 +58,35 @@ _HOST_ONLY = re.compile(
 )
 
 
-def loss_at(index: Index, fork: Fork) -> Loss | None:
+def loss_at(index: SymbolIndex, fork: Fork) -> Loss | None:
     return _Comparison(index, fork).loss()
 
 
-def gets_cudas_work(index: Index, fork: Fork) -> bool:
+def cuda_branch_does_work(index: SymbolIndex, fork: Fork) -> bool:
     """Whether CUDA's branch is worth taking: it is no stub itself."""
-    return _Comparison(index, fork).is_real(fork.cuda_arm)
+    return _Comparison(index, fork).is_real(fork.cuda_region)
 
 
 @dataclass(frozen=True)
 class _Comparison:
-    index: Index
+    index: SymbolIndex
     fork: Fork
 
     def loss(self) -> Loss | None:
         fork = self.fork
-        if _has_error(fork.cuda_arm):
+        if _has_error(fork.cuda_region):
             return None
-        if _has_error(fork.rocm_arm):
+        if _has_error(fork.rocm_region):
             return Loss.ERROR
         loss = self._of_statements() if fork.function else self._of_definitions()
-        return loss or (Loss.HOSTS_BRANCH if self._needs_the_gpus_branch() else None)
+        return loss or (Loss.HOST_BRANCH if self._needs_the_gpus_branch() else None)
 
-    def is_real(self, arm: Arm) -> bool:
-        if _has_error(arm):
+    def is_real(self, region: Region) -> bool:
+        if _has_error(region):
             return False
         if self.fork.function:
-            return Effect.WORKS in self._effects(arm.code)
-        return any(map(self._works, arm.definitions))
+            return Effect.WORKS in self._effects(region.code)
+        return any(map(self._works, region.definitions))
 
     def _look_up(self, name: str) -> Sequence[Definition]:
         """As CUDA reads them: a function that has a guard of its own is judged there."""
@@ -100,30 +100,35 @@ class _Comparison:
         return not is_value and Effect.WORKS in self._effects(definition.body)
 
     def _of_statements(self) -> Loss | None:
-        cuda, rocm = self._effects(self.fork.cuda_arm.code), self._effects(self.fork.rocm_arm.code)
-        stops = rocm & {Effect.GIVES_UP, *FAILURES}
+        cuda, rocm = (
+            self._effects(self.fork.cuda_region.code),
+            self._effects(self.fork.rocm_region.code),
+        )
+        stops = rocm & {Effect.RETURNS_EARLY, *FAILURES}
         if not is_stub(rocm):
             return None
         if Effect.WORKS in cuda or (cuda == {Effect.SETS_ZERO} and not rocm):
             if not stops and self._has_fallback_outside():
                 return None
             return Loss.STUB if rocm else Loss.NOTHING_INSTEAD
-        if not rocm and _LEAVES_IF.search(self.fork.cuda_arm.code):
+        if not rocm and _LEAVES_IF.search(self.fork.cuda_region.code):
             return Loss.NOTHING_INSTEAD if Effect.WORKS in self._effects(self._after) else None
         if cuda & FAILURES:
             return None
         if rocm & FAILURES:
-            return Loss.GIVES_UP
-        goes_on = not any(_LEAVES.match(each.text) for each in statements(self.fork.cuda_arm.code))
+            return Loss.RETURNS_EARLY
+        goes_on = not any(
+            _LEAVES.match(each.text) for each in statements(self.fork.cuda_region.code)
+        )
         skips_work = stops and goes_on and Effect.WORKS in self._effects(self._after)
-        return Loss.GIVES_UP if skips_work else None
+        return Loss.RETURNS_EARLY if skips_work else None
 
     @cached_property
     def _after(self) -> str:
         """What ROCm reads of the function after the `#endif`."""
         fork = self.fork
         end = min(fork.function.end if fork.function else 0, fork.chain.end + _REACH)
-        return Arm(fork.file, fork.chain.end, max(end, fork.chain.end), fork.rocm_pass).code
+        return Region(fork.file, fork.chain.end, max(end, fork.chain.end), fork.rocm_pass).code
 
     def _has_fallback_outside(self) -> bool:
         return (
@@ -135,7 +140,7 @@ class _Comparison:
 
     def _is_shortcut(self) -> bool:
         """Whether CUDA's branch skips the code after it, which then does the work on ROCm."""
-        *_, last = listed = list(statements(self.fork.cuda_arm.code))
+        *_, last = listed = list(statements(self.fork.cuda_region.code))
         is_skipped = last.control.endswith("else") and not last.text
         if not (is_skipped or _LEAVES.match(last.text)) or listed[0].control.startswith("case"):
             return False
@@ -150,7 +155,7 @@ class _Comparison:
 
     def _is_finished_later(self) -> bool:
         """Whether the branch records how far it got, for the next loop or `if` to do the rest."""
-        assigned = _assigned(self.fork.cuda_arm.code)
+        assigned = _assigned(self.fork.cuda_region.code)
         control = next((each.control for each in statements(self._after)), "")
         progress = assigned.intersection(re.findall(r"\w+", control))
         progress -= set(re.findall(r"(\w+)\s*=\s*0\s*;", control))
@@ -162,8 +167,8 @@ class _Comparison:
         """Whether the branch overwrites a value that was just set, and that CUDA never reads."""
         fork = self.fork
         start = max(fork.function.start if fork.function else 0, fork.chain.start - _REACH)
-        before = list(statements(Arm(fork.file, start, fork.chain.start, fork.rocm_pass).code))
-        own = [each.text for each in statements(fork.cuda_arm.code) if each.text]
+        before = list(statements(Region(fork.file, start, fork.chain.start, fork.rocm_pass).code))
+        own = [each.text for each in statements(fork.cuda_region.code) if each.text]
         defaults = " ".join(
             each.text
             for each in before[-len(own) :]
@@ -184,17 +189,20 @@ class _Comparison:
         after = bisect_left(chains, chain.end, key=lambda each: each.start)
         for other in (*chains[max(index - 1, 0) : index], *chains[after : after + 1]):
             gap = min(chain.end, other.end), max(chain.start, other.start)
-            is_beside = gap[0] < gap[1] and not Arm(file, *gap, self.fork.what_if).code.strip()
+            is_beside = gap[0] < gap[1] and not Region(file, *gap, self.fork.what_if).code.strip()
             fork = fork_at(file, other, self.fork.what_if) if is_beside else None
-            if fork and self.is_real(fork.rocm_arm) and not self.is_real(fork.cuda_arm):
+            if fork and self.is_real(fork.rocm_region) and not self.is_real(fork.cuda_region):
                 return True
         return False
 
     def _of_definitions(self) -> Loss | None:
-        ours, theirs = self.fork.rocm_arm.definitions, self.fork.cuda_arm.definitions
+        ours, theirs = self.fork.rocm_region.definitions, self.fork.cuda_region.definitions
         if not theirs and any(_DOUBLE_ATOMIC.search(each.head) for each in ours):
             return Loss.REDEFINES
-        if _REGISTRATION.search(self.fork.cuda_arm.code) and not self.fork.rocm_arm.code.strip():
+        if (
+            _REGISTRATION.search(self.fork.cuda_region.code)
+            and not self.fork.rocm_region.code.strip()
+        ):
             return Loss.NOTHING_INSTEAD
         working = {each.name: each for each in theirs if self._works(each)}
         failing = {each.name for each in theirs if self._effects(each.body) == {Effect.FAILS}}
@@ -206,7 +214,7 @@ class _Comparison:
         if any(e.name not in failing and self._effects(e.body) == {Effect.FAILS} for e in stubs):
             return Loss.STUB
         # A fallback may have no use for some of the helpers, and leave them empty.
-        if self.is_real(self.fork.rocm_arm):
+        if self.is_real(self.fork.rocm_region):
             return Loss.STUB if any("__global__" in each.head for each in stubs) else None
         if stubs:
             return Loss.STUB
@@ -223,29 +231,29 @@ class _Comparison:
             return True
         if others := self.index.definitions(name, self.fork.file):
             return all(is_stub(self._effects(each.body)) for each in others)
-        is_used = name in self.index.program.files_with and not known.is_builtin(name)
-        is_member = re.search(r"\b(struct|class)\s+\w+[^,>]*\{", self.fork.cuda_arm.code)
+        is_used = name in self.index.program.files_with and not portable_names.is_builtin(name)
+        is_member = re.search(r"\b(struct|class)\s+\w+[^,>]*\{", self.fork.cuda_region.code)
         return bool(_ENTRY_POINT.search(definition.head)) or (is_used and not is_member)
 
     def _needs_the_gpus_branch(self) -> bool:
         """Code for the host is a fallback on a GPU only if it merely computes."""
         fork = self.fork
-        if fork.what_if is WhatIf.CUDA_HOST or not fork.takes_hosts_branch:
+        if fork.what_if is WhatIf.CUDA_HOST or not fork.takes_host_branch:
             return False
-        only_checks = fork.function and not self._effects(fork.cuda_arm.code)
-        if not only_checks and _PARALLEL.search(self._with_callees(fork.cuda_arm)):
+        only_checks = fork.function and not self._effects(fork.cuda_region.code)
+        if not only_checks and _PARALLEL.search(self._with_callees(fork.cuda_region)):
             return fork.rocm is not None
-        return bool(fork.function and _HOST_ONLY.search(self._with_callees(fork.rocm_arm)))
+        return bool(fork.function and _HOST_ONLY.search(self._with_callees(fork.rocm_region)))
 
-    def _with_callees(self, arm: Arm) -> str:
-        code = " ".join((arm.code, *(each.body for each in arm.definitions if each.is_macro)))
+    def _with_callees(self, region: Region) -> str:
+        code = " ".join((region.code, *(each.body for each in region.definitions if each.is_macro)))
         called = map(self._look_up, set(re.findall(r"(\w+)\s*[(<]", code)))
         return " ".join((code, *(each.body for definitions in called for each in definitions)))
 
 
-def _has_error(arm: Arm) -> bool:
+def _has_error(region: Region) -> bool:
     """Not one under a further condition."""
-    for directive in arm.directives:
+    for directive in region.directives:
         if directive.keyword == "error" or directive.keyword.startswith("if"):
             return directive.keyword == "error"
     return False

@@ -10,12 +10,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from kernelwright.knowledge import cuda_names
+from kernelwright.knowledge import cuda_names, portable_names
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.syntax import parse, text
-from kernelwright.port.guards import known
-from kernelwright.port.guards.arms import DEVICE, Arm, directives_in, function_around, of_macro
-from kernelwright.port.guards.index import Index, declared_under
+from kernelwright.port.guards.index import SymbolIndex, declared_under
+from kernelwright.port.guards.regions import (
+    DEVICE,
+    Region,
+    directives_in,
+    function_around,
+    of_macro,
+)
 
 # A name, with what may make it a member, and what may make it a function or a scope.
 _USE = re.compile(r"(\.|->)?\s{0,9}\b([A-Za-z_]\w*)(?=\s*(\(|::|<[\w\s,:*]{0,99}>\s*\()?)")
@@ -58,25 +63,27 @@ class Piece:
         return {*self.parameters, *(name for name in names if not _ATTRIBUTE.fullmatch(name))}
 
 
-def obstacle(index: Index, arms: Sequence[Arm], hidden: frozenset[str] = frozenset()) -> str | None:
+def obstacle(
+    index: SymbolIndex, regions: Sequence[Region], hidden: frozenset[str] = frozenset()
+) -> str | None:
     """The first thing in the arms that is not known to compile, in words. None if all is.
 
     `hidden` are functions of which ROCm lacks an overload, so that a call may not resolve.
     """
-    return _Check(index, hidden).first_obstacle(arms)
+    return _Check(index, hidden).first_obstacle(regions)
 
 
-def parts_needed(index: Index, arms: Sequence[Arm]) -> tuple[str, ...]:
+def parts_needed(index: SymbolIndex, regions: Sequence[Region]) -> tuple[str, ...]:
     """The parts of the compatibility header that arms with no obstacle may need."""
     check = _Check(index, frozenset())
-    check.first_obstacle(arms)
+    check.first_obstacle(regions)
     adds = "atomicAdd" in check.picky_names
     return tuple(part for part, types in _SUPPLIED.items() if adds and check.may_have(types))
 
 
 @dataclass
 class _Check:
-    index: Index
+    index: SymbolIndex
     hidden: frozenset[str]
     pending: list[Piece] = field(default_factory=list)
     # The macros and the headers that the arms themselves bring.
@@ -84,13 +91,15 @@ class _Check:
     headers: set[str] = field(default_factory=set)
     followed: set[str] = field(default_factory=set)
 
-    def first_obstacle(self, arms: Sequence[Arm]) -> str | None:
-        for arm in arms:
-            if found := next(self._in_directives(arm), None):
+    def first_obstacle(self, regions: Sequence[Region]) -> str | None:
+        for region in regions:
+            if found := next(self._in_directives(region), None):
                 return found
-        own = [_piece(arm) for arm in arms]
+        own = [_piece(region) for region in regions]
         outer = self.macros.union(*(each.declared for each in own if not each.function))
-        if clash := min(filter(known.is_builtin, outer - known.KEYWORDS), default=None):
+        if clash := min(
+            filter(portable_names.is_builtin, outer - portable_names.KEYWORDS), default=None
+        ):
             return f"a definition of `{clash}`, which HIP has too"
         self.pending += own
         size = 0
@@ -103,15 +112,15 @@ class _Check:
                 return found
         return self._of_types()
 
-    def _in_directives(self, arm: Arm) -> Iterator[str]:
-        file = arm.file
-        for directive in directives_in(file, arm.start, arm.end):
+    def _in_directives(self, region: Region) -> Iterator[str]:
+        file = region.file
+        for directive in directives_in(file, region.start, region.end):
             rest = file.outline.code[directive.rest : directive.end].decode(errors="replace")
             if directive.keyword == "include":
                 written = file.data[directive.rest : directive.end].decode(errors="replace")
                 name = "".join(re.findall(r'[<"]([^>"]*)', written)[:1])
                 self.headers.add(name)
-                if not known.HEADERS.fullmatch(name):
+                if not portable_names.HEADERS.fullmatch(name):
                     yield f"<{name}>"
             elif directive.keyword == "define" and (macro := _DEFINE.match(rest)):
                 self.macros.add(macro[1])
@@ -128,7 +137,7 @@ class _Check:
             yield "values in braces, which clang refuses if their type is narrowed"
         uses = _USE.findall(_TORCHS_NAMESPACE.sub("", piece.code))
         for is_member, name, is_called in dict.fromkeys(uses):
-            if name in known.KEYWORDS or (is_member and not is_called):
+            if name in portable_names.KEYWORDS or (is_member and not is_called):
                 continue
             if name in self.hidden and name not in outer:
                 yield f"`{name}`, which another `#if` leaves out"
@@ -145,20 +154,20 @@ class _Check:
         if not self._is_outer(user, name):
             functions = [each for each in functions if each[0] in user.companions]
         macros = [of_macro(*each) for each in self.index.macros(name, user)]
-        self.pending += (Piece(f, Arm(f, e.start, e.end, DEVICE).code) for f, e in functions)
+        self.pending += (Piece(f, Region(f, e.start, e.end, DEVICE).code) for f, e in functions)
         self.pending += (_body_of_macro(user, each.head, each.body) for each in macros)
         if functions or macros:
             self.followed.add(name)
         return name in self.followed
 
     def _is_hips(self, file: File, name: str) -> bool:
-        if known.is_builtin(name) or _OF_AMD.fullmatch(name):
+        if portable_names.is_builtin(name) or _OF_AMD.fullmatch(name):
             return file.on_device or not name.startswith("__")
         platform = self.index.program.platform
         in_hip = (platform.renames or {}).get(name, name)
         if re.match("hip[A-Z]", in_hip) and platform.hip_declares(in_hip):
             return True
-        patterns = [pattern for pattern, names in known.BY_HEADER.items() if name in names]
+        patterns = [pattern for pattern, names in portable_names.BY_HEADER.items() if name in names]
         included = (each.name for other in file.companions for each in other.outline.includes)
         headers = {*self.headers, *included} if patterns else ()
         return any(re.fullmatch(pattern, header) for pattern in patterns for header in headers)
@@ -168,7 +177,7 @@ class _Check:
         if piece.function and name in self.index.declared_in(piece.file)[piece.function]:
             return True
         # A namespace of the project's may share its name with one of NVIDIA's.
-        return self._is_outer(piece.file, name) and not cuda_names.hip_lacks(name)
+        return self._is_outer(piece.file, name) and not cuda_names.workaround_for(name)
 
     def _is_outer(self, user: File, name: str) -> bool:
         files = user.companions.intersection(self.index.program.files_with.get(name, ()))
@@ -185,7 +194,7 @@ class _Check:
     @property
     def picky_names(self) -> set[str]:
         used = {name for piece in self.pending for _, name, _ in _USE.findall(piece.code)}
-        return used & known.FOR_SOME_TYPES
+        return used & portable_names.FOR_SOME_TYPES
 
     def may_have(self, types: re.Pattern[str]) -> bool:
         for piece in self.pending:
@@ -234,16 +243,16 @@ def _named_in(file: File, types: re.Pattern[str]) -> tuple[bool, frozenset[str]]
     """Whether the file names one, and the words of the typedefs and macros that do."""
     aliases = filter(types.search, _ALIAS.findall(file.outline.code.decode(errors="replace")))
     words = frozenset(re.findall(r"\w+", " ".join(aliases)))
-    return any(map(types.search, file.words)), words - known.KEYWORDS
+    return any(map(types.search, file.words)), words - portable_names.KEYWORDS
 
 
-def _piece(arm: Arm) -> Piece:
+def _piece(region: Region) -> Piece:
     """With every branch of the `#if`s inside it: which of them ROCm would take is not known."""
-    file = arm.file
-    code = bytearray(file.outline.code[arm.start : arm.end])
-    for each in directives_in(file, arm.start, arm.end):
-        code[each.start - arm.start : each.end - arm.start] = b" " * (each.end - each.start)
-    return Piece(file, code.decode(errors="replace"), function_around(file, arm.start))
+    file = region.file
+    code = bytearray(file.outline.code[region.start : region.end])
+    for each in directives_in(file, region.start, region.end):
+        code[each.start - region.start : each.end - region.start] = b" " * (each.end - each.start)
+    return Piece(file, code.decode(errors="replace"), function_around(file, region.start))
 
 
 def _body_of_macro(file: File, parameters: str, body: str) -> Piece:

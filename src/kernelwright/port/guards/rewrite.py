@@ -11,7 +11,7 @@ from kernelwright.port.code.conditions import WhatIf, names_in, parsed
 from kernelwright.port.code.preprocess import Branch
 from kernelwright.port.code.syntax import kind, part, text, without_brackets
 from kernelwright.port.guards.forks import Fork, cuda_macro_behind
-from kernelwright.port.guards.index import Index
+from kernelwright.port.guards.index import SymbolIndex
 from kernelwright.port.model import Edit
 
 _MOST_OPERATORS = 50
@@ -25,7 +25,7 @@ def macro_for(fork: Fork) -> str:
     return "USE_ROCM" if is_hosts_too or fork.is_in_device_function else "__HIP_DEVICE_COMPILE__"
 
 
-def edits_for(index: Index, fork: Fork) -> list[Edit]:
+def edits_for(index: SymbolIndex, fork: Fork) -> list[Edit]:
     """Empty if one condition cannot be edited."""
     edits: list[Edit] = []
     for branch in fork.chain.branches:
@@ -40,7 +40,7 @@ def edits_for(index: Index, fork: Fork) -> list[Edit]:
     return edits
 
 
-def _of_branch(index: Index, fork: Fork, branch: Branch, *, holds: bool) -> list[Edit]:
+def _of_branch(index: SymbolIndex, fork: Fork, branch: Branch, *, holds: bool) -> list[Edit]:
     directive, macro = branch.directive, macro_for(fork)
     rest = fork.file.outline.code[directive.rest : directive.end]
     start, end = directive.end - len(rest.lstrip()), directive.rest + len(rest.rstrip())
@@ -58,7 +58,7 @@ def _of_branch(index: Index, fork: Fork, branch: Branch, *, holds: bool) -> list
 
 @dataclass(frozen=True)
 class _Condition:
-    index: Index
+    index: SymbolIndex
     root: Node
     # From a place in the tree to its place in the file.
     shift: int

@@ -20,7 +20,7 @@ from kernelwright.base.checks import Code
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat.header import Header
 from kernelwright.port.compat_format.unmarked import ALL_LANES
-from kernelwright.port.lanes.study import lanes_of
+from kernelwright.port.lanes.analysis import lanes_of
 from kernelwright.port.model import Edit, Listed, Problem
 from kernelwright.port.tree import Tree
 
@@ -39,8 +39,8 @@ def find(tree: Tree, program: Program, headers: Sequence[Header]) -> Iterator[Pr
             continue
         scope = lanes_of(program).scope_of(file)
         for use in re.finditer(rf"\b{_NAME}\b".encode(), file.outline.code):
-            if scope.choice:
-                fix = f"Check that it does, and write a mask of your own. {scope.why_left}"
+            if scope.wave64:
+                fix = f"Check that it does, and write a mask of your own. {scope.why_not_ported}"
                 yield file.problem(use.start(), Code.OUTDATED_PORT, cause, fix)
             else:
                 fix = "port.fix gives it warps of 32 lanes again. Then check what you computed with it."

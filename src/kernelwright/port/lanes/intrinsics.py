@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import cache
 
 from kernelwright.base.checks import Code
-from kernelwright.knowledge.wording import SHORT_MASK
+from kernelwright.knowledge.shared_messages import SHORT_MASK
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat.contents import counterparts
 from kernelwright.port.lanes.calls import WarpCall, is_redefined
-from kernelwright.port.lanes.place import Place, renaming
+from kernelwright.port.lanes.lane_use import LaneUse, renaming
 
 HALF_MASK = "This mask has 64 bits, but names only lanes 0 to 31 of 64."
 NARROWED_MASK = "A lane mask is kept in 32 bits, which loses lanes 32 to 63."
@@ -32,7 +32,7 @@ def intrinsic_parts() -> dict[str, str]:
     return {name: part for part in ("warp32", "warp32_match") for name in counterparts(part)}
 
 
-def intrinsic_places(program: Program, calls: Sequence[WarpCall]) -> Iterator[Place]:
+def intrinsic_uses(program: Program, calls: Sequence[WarpCall]) -> Iterator[LaneUse]:
     """Every use of the names, as in a macro or in the project's overloads, and not only calls."""
     at = {(call.file, call.name_node.start_byte): call for call in calls}
     masks = {(call.file, call.mask) for call in calls}
@@ -51,7 +51,7 @@ def intrinsic_places(program: Program, calls: Sequence[WarpCall]) -> Iterator[Pl
     yield from _pasted_names(program)
 
 
-def intrinsic(file: File, start: int, name: str, cause: str = "") -> Place:
+def intrinsic(file: File, start: int, name: str, cause: str = "") -> LaneUse:
     part = intrinsic_parts()[name]
     return renaming(file, start, name, counterparts(part)[name], part, cause, _BY_HAND)
 
@@ -71,9 +71,9 @@ def _is_pasted(file: File, start: int) -> bool:
     return bool(_PASTED.match(file.with_macros, start))
 
 
-def _pasted_names(program: Program) -> Iterator[Place]:
+def _pasted_names(program: Program) -> Iterator[LaneUse]:
     cause = "A macro pastes together the name of a warp intrinsic, which then spans 64 lanes."
     fix = "Write out each name in full, and run port.fix again."
     for file in program.files:
         for pasted in _PASTED.finditer(file.with_macros) if b"##" in file.with_macros else ():
-            yield Place(file, pasted.start(), pasted[0].decode(), cause, fix=fix)
+            yield LaneUse(file, pasted.start(), pasted[0].decode(), cause, fix=fix)

@@ -15,7 +15,7 @@ from kernelwright.port.code.program import Program, declares
 from kernelwright.port.code.syntax import ancestors, kind, owner_before
 from kernelwright.port.code.values import expression
 from kernelwright.port.compat.contents import counterparts
-from kernelwright.port.lanes.place import Place, renaming
+from kernelwright.port.lanes.lane_use import LaneUse, renaming
 from kernelwright.port.model import Edit
 
 # How many template arguments come before the width.
@@ -35,13 +35,13 @@ _DELIMITER = re.compile(rb"->|[<>(),;]")
 _LONGEST_ARGUMENTS = 2000
 
 
-def library_places(program: Program) -> Iterator[Place]:
+def library_uses(program: Program) -> Iterator[LaneUse]:
     yield from cub_classes(program)
     yield from _cub_functions(program)
     yield from _groups(program)
 
 
-def cub_classes(program: Program) -> Iterator[Place]:
+def cub_classes(program: Program) -> Iterator[LaneUse]:
     for word, before_width in _BEFORE_WIDTH.items():
         for file, start in _uses_of(program, "cub", word):
             given, end = _template_arguments(file, start + len(word))
@@ -51,7 +51,7 @@ def cub_classes(program: Program) -> Iterator[Place]:
                 added = f", {scope}::{_DEFAULT_ALGORITHM[word]}, 32" if missing else ", 32"
                 cause = f"{word} with no width spans 64 lanes, where CUB's spans 32."
                 fix = f"Give the width: `{word}<{', '.join(given)}{added}>`."
-                yield Place(file, start, word, cause, (Edit(end, end, added),), fix=fix)
+                yield LaneUse(file, start, word, cause, (Edit(end, end, added),), fix=fix)
             elif (
                 missing < 0
                 and (program.value(file, expression(given[missing])) or 1).bit_count() > 1
@@ -60,10 +60,10 @@ def cub_classes(program: Program) -> Iterator[Place]:
                     f"With a width that is no power of two, {word} serves one warp in a wavefront."
                 )
                 fix = "Use the width 32, and give the other lanes a value that changes nothing."
-                yield Place(file, start, word, cause, fix=fix)
+                yield LaneUse(file, start, word, cause, fix=fix)
 
 
-def _cub_functions(program: Program) -> Iterator[Place]:
+def _cub_functions(program: Program) -> Iterator[LaneUse]:
     for word, ours in counterparts("warp32_cub").items():
         cause = "" if "Shuffle" in word else f"hipCUB's {word} counts 64 lanes, and CUB's 32."
         fix = "Work it out from `__lane_id() & 31`."
@@ -75,10 +75,10 @@ def _cub_functions(program: Program) -> Iterator[Place]:
         for file, start in _uses_of(
             program, "cub", word, may_be_method="ToWarp" in word or "ToB" in word
         ):
-            yield Place(file, start, word, cause, fix=fix)
+            yield LaneUse(file, start, word, cause, fix=fix)
 
 
-def _groups(program: Program) -> Iterator[Place]:
+def _groups(program: Program) -> Iterator[LaneUse]:
     for word, ours in counterparts("warp32_groups").items():
         cause = "" if word in _TILES else "This group may span 64 lanes, where CUDA's spans 32."
         fix = "Use a tile of 32 threads, and masks of your own."

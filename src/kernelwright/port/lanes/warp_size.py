@@ -28,7 +28,7 @@ from kernelwright.port.code.syntax import (
 from kernelwright.port.code.writes import write_of
 from kernelwright.port.compat.contents import counterparts
 from kernelwright.port.lanes.calls import is_redefined
-from kernelwright.port.lanes.place import Place, renaming
+from kernelwright.port.lanes.lane_use import LaneUse, renaming
 
 _CAUSE = "The size of a warp is 64 here, where it is 32 on CUDA."
 _BY_HAND = "Use 32 in its place, and keep the shuffles and votes to 32 lanes too."
@@ -42,7 +42,7 @@ _HOLDERS = ("struct_specifier", "class_specifier", "namespace_definition")
 _USING = re.compile(rb"\busing\s+namespace\s+(?:\w*::)*(\w+)")
 
 
-def warp_size_places(program: Program) -> Iterator[Place]:
+def warp_size_uses(program: Program) -> Iterator[LaneUse]:
     for file, start in built_in_uses(program):
         yield built_in(file, start)
     yield from _properties(program)
@@ -51,7 +51,7 @@ def warp_size_places(program: Program) -> Iterator[Place]:
     yield from _attributes(program)
 
 
-def built_in(file: File, start: int, cause: str = _CAUSE) -> Place:
+def built_in(file: File, start: int, cause: str = _CAUSE) -> LaneUse:
     return renaming(file, start, "warpSize", "warp32_size", "warp32_size", cause, _BY_HAND)
 
 
@@ -140,7 +140,7 @@ def _scope_declared_in(name: Node) -> tuple[int, int]:
     return name.byte_range
 
 
-def _properties(program: Program) -> Iterator[Place]:
+def _properties(program: Program) -> Iterator[LaneUse]:
     """Each `properties.warpSize`, less those of the project's own classes."""
     fields = [(f, n) for f, n in program.mentions("warpSize") if n.type == "field_identifier"]
     has_own_field = any(declares(name) for _, name in fields)
@@ -164,13 +164,13 @@ def _properties(program: Program) -> Iterator[Place]:
             fix = (
                 f"If it is the device's, write `{_WRAPPER}({text(access)})`. If not, name the type."
             )
-            yield Place(file, access.start_byte, "warpSize", cause, fix=fix)
+            yield LaneUse(file, access.start_byte, "warpSize", cause, fix=fix)
 
 
-def _wrapped(file: File, query: Node) -> Iterator[Place]:
+def _wrapped(file: File, query: Node) -> Iterator[LaneUse]:
     if not _is_wrapped(query):
         edits = before(query, f"{_WRAPPER}("), after(query, ")")
-        yield Place(file, query.start_byte, "warpSize", _CAUSE, edits, "warp32_size", _BY_HAND)
+        yield LaneUse(file, query.start_byte, "warpSize", _CAUSE, edits, "warp32_size", _BY_HAND)
 
 
 def _is_wrapped(query: Node) -> bool:
@@ -188,7 +188,7 @@ def _torch_queries(program: Program) -> Iterator[tuple[File, Node]]:
             yield file, call
 
 
-def _attributes(program: Program) -> Iterator[Place]:
+def _attributes(program: Program) -> Iterator[LaneUse]:
     if not any(name in program.files_with for name in _ATTRIBUTES):
         return
     names = counterparts("warp32_attribute")

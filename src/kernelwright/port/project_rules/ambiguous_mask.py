@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 from kernelwright.base.checks import Code
 from kernelwright.machine.git import Git
-from kernelwright.port.lanes.study import lanes_of
+from kernelwright.port.lanes.analysis import lanes_of
 from kernelwright.port.model import Problem
 from kernelwright.port.scan import Scanned, Subject
 
@@ -26,5 +26,5 @@ def find(subject: Subject, scanned: Scanned, git: Git) -> Iterator[Problem]:
     )
     fix = "If it is written for CUDA's 32, make such masks `unsigned`, and run port.fix again."
     for scope in lanes_of(program).scopes if program.platform.has_64_lanes else ():
-        if scope.choice and not scope.choice.is_certain:
-            yield scope.choice.file.problem(scope.choice.start, Code.WAVE_WIDTH, cause, fix)
+        if scope.wave64 and not scope.wave64.is_certain:
+            yield scope.wave64.file.problem(scope.wave64.start, Code.WAVE_WIDTH, cause, fix)

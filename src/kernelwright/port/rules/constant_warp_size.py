@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.base.checks import Code
-from kernelwright.knowledge.wording import USE_OWN_CONSTANT
+from kernelwright.knowledge.shared_messages import USE_OWN_CONSTANT
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import text
 from kernelwright.port.lanes.warp_size import constant_uses

@@ -19,11 +19,11 @@ from kernelwright.base.checks import Code
 from kernelwright.port.code.conditions import WhatIf, names_in
 from kernelwright.port.code.program import Program
 from kernelwright.port.guards.forks import OLDER_GPUS, Fork, cuda_macro_behind, guards
-from kernelwright.port.guards.index import Index
-from kernelwright.port.guards.losses import Loss, gets_cudas_work, loss_at
+from kernelwright.port.guards.index import SymbolIndex
+from kernelwright.port.guards.losses import Loss, cuda_branch_does_work, loss_at
 from kernelwright.port.guards.portable import parts_needed
 from kernelwright.port.guards.rewrite import edits_for, macro_for
-from kernelwright.port.guards.switching import Switching
+from kernelwright.port.guards.switch_check import SwitchCheck
 from kernelwright.port.model import Listed, Problem
 
 _KERNEL = "__global__ void k(int* x) {{\n{}\n}}".format
@@ -77,21 +77,21 @@ FINE = (
 
 
 def find(program: Program) -> Iterator[Problem]:
-    index = Index(program)
+    index = SymbolIndex(program)
     found = list(guards(index))
-    switching = Switching(index, [fork for forks in found for fork in forks])
+    switch_check = SwitchCheck(index, [fork for forks in found for fork in forks])
     for forks in found:
         current = [each for each in forks if each.what_if not in OLDER_GPUS]
         losses = ((fork, loss) for fork in current if (loss := loss_at(index, fork)))
         if lost := next(losses, None):
-            yield _problem(switching, *lost, forks)
+            yield _problem(switch_check, *lost, forks)
         elif current:
-            yield from _for_the_same_results(switching, current[0])
+            yield from _for_the_same_results(switch_check, current[0])
 
 
-def _problem(switching: Switching, fork: Fork, loss: Loss, forks: Sequence[Fork]) -> Problem:
+def _problem(switch_check: SwitchCheck, fork: Fork, loss: Loss, forks: Sequence[Fork]) -> Problem:
     """If CUDA's usual branch does not compile for ROCm, that for another GPU may."""
-    index, file, place = switching.index, fork.file, fork.branch.directive.start
+    index, file, place = switch_check.index, fork.file, fork.branch.directive.start
     name, macro = _macros_behind(index, fork)
     through = "" if macro == name else f", on which {name} depends"
     if macro in index.program.platform.cuda_only_macros:
@@ -99,31 +99,31 @@ def _problem(switching: Switching, fork: Fork, loss: Loss, forks: Sequence[Fork]
         fix = "Define it for ROCm too. If the code is for NVIDIA alone, test `torch.version.hip` there."
         return file.problem(place, Code.ARCH_GUARD, cause, fix)
     cause = f"hipcc never defines {macro}{through}, so ROCm {loss.value}."
-    others = (e for e in forks if e.rocm_pass == fork.rocm_pass and gets_cudas_work(index, e))
+    others = (e for e in forks if e.rocm_pass == fork.rocm_pass and cuda_branch_does_work(index, e))
     breaks_build = loss in (Loss.ERROR, Loss.REDEFINES)
     for each in (fork, *others):
-        if not switching.obstacle(each, loss) and (edits := edits_for(index, each)):
+        if not switch_check.obstacle(each, loss) and (edits := edits_for(index, each)):
             fix = f"Test {macro_for(each)} too, so that ROCm takes CUDA's branch."
-            needs = parts_needed(index, [each.cuda_arm])
+            needs = parts_needed(index, [each.cuda_region])
             return file.problem(
                 place, Code.ARCH_GUARD, cause, fix, *edits, breaks_build=breaks_build, needs=needs
             )
     fix = f"Write a branch for AMD GPUs, under `defined({macro_for(fork)})`."
-    if obstacle := switching.obstacle(fork, loss):
+    if obstacle := switch_check.obstacle(fork, loss):
         fix += f" CUDA's is not known to compile there: it has {obstacle}."
     return file.problem(place, Code.ARCH_GUARD, cause, fix, breaks_build=breaks_build)
 
 
-def _for_the_same_results(switching: Switching, fork: Fork) -> Iterator[Problem]:
+def _for_the_same_results(switch_check: SwitchCheck, fork: Fork) -> Iterator[Problem]:
     """A host's branch that only computes is a fallback, but the GPU's own is closer to CUDA."""
-    is_gpus = fork.function and fork.what_if is not WhatIf.CUDA_HOST and fork.takes_hosts_branch
+    is_gpus = fork.function and fork.what_if is not WhatIf.CUDA_HOST and fork.takes_host_branch
     if is_gpus and fork.cuda and fork.rocm:
-        problem = _problem(switching, fork, Loss.HOSTS_BRANCH, ())
+        problem = _problem(switch_check, fork, Loss.HOST_BRANCH, ())
         if problem.edits:
             yield replace(problem, listed=Listed.NEVER)
 
 
-def _macros_behind(index: Index, fork: Fork) -> tuple[str, str]:
+def _macros_behind(index: SymbolIndex, fork: Fork) -> tuple[str, str]:
     """The macro that is tested, and the one of CUDA's that this is or depends on."""
     tested = (*names_in(fork.branch.condition), *fork.chain.tested)
     return next((each, macro) for each in tested if (macro := cuda_macro_behind(index, each)))

@@ -54,7 +54,7 @@ _PATH = re.compile(rb"cuda::\w+")
 
 def find(program: Program) -> Iterator[Problem]:
     namespaces = set()
-    for file, name in program.uses(cuda_names.hip_lacks):
+    for file, name in program.uses(cuda_names.workaround_for):
         word = text(name)
         if name.type == "field_identifier" or _is_hips_own(program, file, name):
             continue
@@ -63,7 +63,10 @@ def find(program: Program) -> Iterator[Problem]:
             if (file, word) in namespaces:
                 continue
             namespaces.add((file, word))
-        fix, needs = cuda_names.hip_lacks(word) or "", (_PARTS[word],) if word in _PARTS else ()
+        fix, needs = (
+            cuda_names.workaround_for(word) or "",
+            (_PARTS[word],) if word in _PARTS else (),
+        )
         cause = f"{word} has no counterpart in HIP."
         yield file.problem(name, Code.CUDA_ONLY, cause, fix, breaks_build=True, needs=needs)
 
@@ -73,6 +76,6 @@ def _is_hips_own(program: Program, file: File, name: Node) -> bool:
         # torch has namespaces of this name too.
         path = _PATH.match(file.with_macros, name.start_byte)
         is_first = file.with_macros[name.start_byte - 1 : name.start_byte] != b":"
-        return not (path and is_first and cuda_names.hip_lacks(path[0].decode()))
+        return not (path and is_first and cuda_names.workaround_for(path[0].decode()))
     loaded = arguments(call_of(name))[:1] if text(name) in ("__ldca", "__ldcg", "__ldcs") else []
     return any("half" in program.type_of(file, pointer) for pointer in loaded)

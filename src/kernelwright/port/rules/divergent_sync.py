@@ -17,8 +17,8 @@ from kernelwright.base.checks import Code
 from kernelwright.port.code.arms import Arm, arms_around, counter_of
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, is_within, kind, part, text, without_brackets
-from kernelwright.port.lanes.meetings import BARRIER, Site, sites_by_function
-from kernelwright.port.lanes.study import lanes_of
+from kernelwright.port.lanes.analysis import lanes_of
+from kernelwright.port.lanes.sync_points import BARRIER, SyncPoint, sync_points_by_function
 from kernelwright.port.model import Problem
 
 _START = (
@@ -55,46 +55,46 @@ FINE = (
 
 def find(program: Program) -> Iterator[Problem]:
     lanes = program.platform.most_lanes
-    variations = lanes_of(program).variations
-    for sites in sites_by_function(program).values():
+    uniformity = lanes_of(program).uniformity
+    for points in sync_points_by_function(program).values():
         seen = set()
-        for site, arm in (*_met_from_elsewhere(sites), *_met_in_another_turn(sites)):
-            is_parted = variations.run(site.file, arm.condition) < min(site.meeting.reach, lanes)
+        for point, arm in (*_met_from_elsewhere(points), *_met_in_another_turn(points)):
+            is_parted = uniformity.span(point.file, arm.condition) < min(point.sync.span, lanes)
             if is_parted and arm.branch not in seen:
                 seen.add(arm.branch)
-                yield _problem(site)
+                yield _problem(point)
 
 
-def _met_from_elsewhere(sites: Sequence[Site]) -> Iterator[tuple[Site, Arm]]:
+def _met_from_elsewhere(points: Sequence[SyncPoint]) -> Iterator[tuple[SyncPoint, Arm]]:
     """Each site, with an arm of its own whose other threads come to an equal site."""
-    by_meeting: dict[tuple[str, int | str], list[Site]] = {}
-    for site in sites:
-        by_meeting.setdefault((site.meeting.operation, site.meeting.mask), []).append(site)
-    for equal in by_meeting.values():
+    by_sync: dict[tuple[str, int | str], list[SyncPoint]] = {}
+    for point in points:
+        by_sync.setdefault((point.sync.operation, point.sync.mask), []).append(point)
+    for equal in by_sync.values():
         # The last site of an arm stands for it, and has the next one just after it.
-        for site, following in pairwise(equal):
-            for arm in arms_around(site.node):
+        for point, following in pairwise(equal):
+            for arm in arms_around(point.node):
                 if not is_within(following.node, arm.body) and _takes_the_others(arm, following):
-                    yield site, arm
+                    yield point, arm
 
 
-def _met_in_another_turn(sites: Sequence[Site]) -> Iterator[tuple[Site, Arm]]:
+def _met_in_another_turn(points: Sequence[SyncPoint]) -> Iterator[tuple[SyncPoint, Arm]]:
     """Each site under `if (turn == mine)`, to which threads come in different turns of a loop."""
-    for site in sites:
-        for arm in arms_around(site.node):
+    for point in points:
+        for arm in arms_around(point.node):
             counters = {name for name, _ in map(counter_of, ancestors(arm.branch)) if name}
             sides = (text(part(arm.condition, side)) for side in ("left", "right"))
             if kind(part(arm.condition, "operator")) == "==" and not counters.isdisjoint(sides):
-                yield site, arm
+                yield point, arm
 
 
-def _takes_the_others(arm: Arm, site: Site) -> bool:
+def _takes_the_others(arm: Arm, point: SyncPoint) -> bool:
     """Whether only the threads that skip this arm come to that later site."""
-    if is_within(site.node, arm.branch):
+    if is_within(point.node, arm.branch):
         return True
     if arm.ends_in_a_jump and arm.branch.type == "if_statement":
-        return is_within(site.node, arm.branch.parent)
-    siblings = (each for each in arms_around(site.node) if each.branch.parent == arm.branch.parent)
+        return is_within(point.node, arm.branch.parent)
+    siblings = (each for each in arms_around(point.node) if each.branch.parent == arm.branch.parent)
     return any(
         _tested(e) == _tested(arm) and text(e.condition) != text(arm.condition) for e in siblings
     )
@@ -110,8 +110,8 @@ def _tested(arm: Arm) -> str:
     return text(node)
 
 
-def _problem(site: Site) -> Problem:
-    if site.meeting.operation == BARRIER:
+def _problem(point: SyncPoint) -> Problem:
+    if point.sync.operation == BARRIER:
         cause = "Threads of one wavefront may reach different barriers, and it then passes both."
         fix = "Have all threads call one barrier, outside the branch."
     else:
@@ -120,4 +120,4 @@ def _problem(site: Site) -> Problem:
             "in turn, so each misses the other's lanes."
         )
         fix = "Choose the operands in the branch, and make one call after it. No edit can keep this as it is."
-    return site.file.problem(site.node, Code.WARP_DIVERGENCE, cause, fix)
+    return point.file.problem(point.node, Code.WARP_DIVERGENCE, cause, fix)

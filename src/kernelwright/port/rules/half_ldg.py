@@ -16,7 +16,7 @@ import re
 from collections.abc import Iterator
 
 from kernelwright.base.checks import Code
-from kernelwright.knowledge.wording import USE_PLAIN_LOAD
+from kernelwright.knowledge.shared_messages import USE_PLAIN_LOAD
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import arguments, call_of
 from kernelwright.port.model import Problem

@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterator
 
 from kernelwright.base.checks import Code
-from kernelwright.knowledge.wording import INLINE_PTX
+from kernelwright.knowledge.shared_messages import INLINE_PTX
 from kernelwright.port.code.program import Program
 from kernelwright.port.model import Problem
 
@@ -31,7 +31,7 @@ FINE = (
 
 # AMD's instructions, and x86's, have no dot. The names of LLVM's intrinsics do.
 _PTX = re.compile(r'(?:["{;]|\\[nt]|@!?\w+)\s*((?!llvm\.)[a-z][a-z\d]+\.[a-z][\w.:]*|trap;|exit;)')
-_WAYS_OUT = {
+_WORKAROUNDS = {
     r"w?g?mma|ldmatrix|stmatrix|tcgen": "Tensor-core code needs rocWMMA or the MFMA builtins.",
     r"cp\.|mbarrier": "Copy with plain loads and stores, followed by `__syncthreads()`.",
     r"bar\.|barrier|membar|fence": "Use `__syncthreads()` or `__threadfence()`.",
@@ -47,6 +47,6 @@ def find(program: Program) -> Iterator[Problem]:
         ending = re.compile(rb"[;:)]").search(file.with_macros, word.end_byte)
         end = min(ending.start() if ending else 0, word.end_byte + _LONGEST)
         if ptx := _PTX.search(file.data[word.end_byte : end].decode(errors="replace")):
-            way_out = next(fix for start, fix in _WAYS_OUT.items() if re.match(start, ptx[1]))
-            fix = f"Keep it under `#ifndef USE_ROCM`. {way_out}"
+            workaround = next(fix for start, fix in _WORKAROUNDS.items() if re.match(start, ptx[1]))
+            fix = f"Keep it under `#ifndef USE_ROCM`. {workaround}"
             yield file.problem(word, Code.CUDA_ONLY, INLINE_PTX, fix, breaks_build=True)

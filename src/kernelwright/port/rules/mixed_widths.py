@@ -19,12 +19,12 @@ from kernelwright.port.code.call_graph import CallGraph
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import arguments, call_of, text
+from kernelwright.port.lanes.analysis import LaneScope, lanes_of
 from kernelwright.port.lanes.calls import PREFIX_FOR_32, WarpCall
 from kernelwright.port.lanes.libraries import cub_classes
-from kernelwright.port.lanes.numbering import names_wave_size, thread_splits
-from kernelwright.port.lanes.own_handling import AMD_LANE_NAMES, TORCH_SHUFFLES
 from kernelwright.port.lanes.reductions import reductions_over_32
-from kernelwright.port.lanes.study import Scope, lanes_of
+from kernelwright.port.lanes.thread_index import names_wave_size, thread_index_splits
+from kernelwright.port.lanes.wave64 import AMD_LANE_NAMES, TORCH_SHUFFLES
 from kernelwright.port.model import Problem
 
 _SUM = (
@@ -52,11 +52,11 @@ _Mark = tuple[File, int]
 
 def find(program: Program) -> Iterator[Problem]:
     for scope in lanes_of(program).scopes if program.platform.has_64_lanes else ():
-        if scope.choice:
+        if scope.wave64:
             yield from _in_scope(program, scope)
 
 
-def _in_scope(program: Program, scope: Scope) -> Iterator[Problem]:
+def _in_scope(program: Program, scope: LaneScope) -> Iterator[Problem]:
     lanes, files = lanes_of(program), [file for file in program.files if file in scope.files]
     calls = [call for call in lanes.calls if call.file in scope.files]
 
@@ -70,7 +70,7 @@ def _in_scope(program: Program, scope: Scope) -> Iterator[Problem]:
         for each in cub_classes(program)
         if each.edits and each.file in scope.files
     )
-    splits = marked(thread_splits(program, files, 32))
+    splits = marked(thread_index_splits(program, files, 32))
     ported = marked(program.mentions(f"{PREFIX_FOR_32}(?!syncwarp).*"))
     # Code that asks the hardware for its lanes has a layout of its own, as for matrix instructions.
     for_amd = marked(program.mentions(AMD_LANE_NAMES))
@@ -83,7 +83,7 @@ def _in_scope(program: Program, scope: Scope) -> Iterator[Problem]:
                 mark, other, cause, "counts 32. Give this the width 32, or use `warpSize` there"
             )
 
-    by_64 = _Marks.of(lanes.graph, marked(thread_splits(program, files, 64)))
+    by_64 = _Marks.of(lanes.graph, marked(thread_index_splits(program, files, 64)))
     knows_both = _Marks.of(lanes.graph, [*wide, *splits, *for_amd])
     narrow = [*marked((first.file, first.name_node) for first, *_ in reductions), *ported]
     for mark in _one_for_each_function(narrow):

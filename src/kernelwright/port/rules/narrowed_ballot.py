@@ -13,8 +13,8 @@ from collections.abc import Iterator
 
 from kernelwright.base.checks import Code
 from kernelwright.port.code.program import Program
+from kernelwright.port.lanes.analysis import lanes_of
 from kernelwright.port.lanes.intrinsics import NARROWED_MASK
-from kernelwright.port.lanes.study import lanes_of
 from kernelwright.port.model import Problem
 
 LEFT = (
@@ -33,9 +33,7 @@ FINE = (
 
 
 def find(program: Program) -> Iterator[Problem]:
-    for call, scope in lanes_of(program).calls_left() if program.platform.has_64_lanes else ():
+    for call, scope in lanes_of(program).unported_calls() if program.platform.has_64_lanes else ():
         if call.gives_narrowed_mask and call.mask_size != 4:
-            fix = (
-                f"Keep it in a `uint64_t`, and use `__popcll` and `__ffsll` on it. {scope.why_left}"
-            )
+            fix = f"Keep it in a `uint64_t`, and use `__popcll` and `__ffsll` on it. {scope.why_not_ported}"
             yield call.file.problem(call.name_node, Code.WAVE_WIDTH, NARROWED_MASK, fix)

@@ -26,7 +26,7 @@ from kernelwright.port.code.program import Program
 from kernelwright.port.guards import portable
 from kernelwright.port.guards.effects import effects_of, is_stub
 from kernelwright.port.guards.forks import Fork, fork_at
-from kernelwright.port.guards.index import Index
+from kernelwright.port.guards.index import SymbolIndex
 from kernelwright.port.model import Edit, Problem
 
 FIXED = (
@@ -49,7 +49,7 @@ _PLATFORM_MACRO = "__HIP_PLATFORM_AMD__"
 
 
 def find(program: Program) -> Iterator[Problem]:
-    index = Index(program)
+    index = SymbolIndex(program)
     chains = ((file, chain) for file in program.files for chain in file.outline.chains)
     forks = [fork for each in chains if (fork := fork_at(*each, WhatIf.OLD_HIP))]
     yield from _of_platform(
@@ -63,14 +63,14 @@ def find(program: Program) -> Iterator[Problem]:
             yield fork.file.problem(fork.branch.directive.start, Code.ARCH_GUARD, cause, fix)
 
 
-def _of_platform(index: Index, forks: list[Fork]) -> Iterator[Problem]:
+def _of_platform(index: SymbolIndex, forks: list[Fork]) -> Iterator[Problem]:
     """The branches count on each other, so all the tests are renamed or none is."""
     cause = (
         f"Nothing has defined {OLD_PLATFORM_MACRO} since ROCm 6, "
         "so ROCm takes CUDA's side of this `#if`."
     )
     fix = f"Test {_PLATFORM_MACRO}."
-    if obstacle := portable.obstacle(index, [each.cuda_arm for each in forks]):
+    if obstacle := portable.obstacle(index, [each.cuda_region for each in forks]):
         fix += f" First check that the code for ROCm still compiles: it has {obstacle}."
     for fork in forks:
         if places := list(_places_of_old_macro(fork)):
@@ -86,14 +86,14 @@ def _places_of_old_macro(fork: Fork) -> Iterator[tuple[int, int]]:
         yield from (each.span() for each in found)
 
 
-def _has_fallback(index: Index, fork: Fork) -> bool:
+def _has_fallback(index: SymbolIndex, fork: Fork) -> bool:
     """Whether ROCm's branch is meant for a HIP without the macro, and not for the other width."""
     if fork.rocm is None:
         return False
     if any(names_rocm(name) and name not in WAVE_SIZE_MACROS for name in fork.chain.tested):
         return True
-    arm = fork.rocm_arm
-    code = ";".join((arm.code, *(each.body for each in arm.definitions if each.is_macro)))
+    region = fork.rocm_region
+    code = ";".join((region.code, *(each.body for each in region.definitions if each.is_macro)))
     other_width = "32" if index.program.platform.has_64_lanes else "64"
     compares = re.search(r"\b(32|64)\b", fork.branch.condition)
     is_real = not is_stub(

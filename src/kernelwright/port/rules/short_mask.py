@@ -12,10 +12,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.base.checks import Code
-from kernelwright.knowledge.wording import SHORT_MASK
+from kernelwright.knowledge.shared_messages import SHORT_MASK
 from kernelwright.port.code.program import Program
+from kernelwright.port.lanes.analysis import lanes_of
 from kernelwright.port.lanes.intrinsics import HALF_MASK
-from kernelwright.port.lanes.study import lanes_of
 from kernelwright.port.model import Problem
 
 _FOR_64 = "__device__ int g(int x) { return __any_sync(~0ull, x); }\n"
@@ -33,8 +33,8 @@ FINE = (
 
 
 def find(program: Program) -> Iterator[Problem]:
-    for call, scope in lanes_of(program).calls_left():
-        fix = f"On ROCm pass a mask of 64 bits: `~0ull` names all lanes. {scope.why_left}"
+    for call, scope in lanes_of(program).unported_calls():
+        fix = f"On ROCm pass a mask of 64 bits: `~0ull` names all lanes. {scope.why_not_ported}"
         if call.mask_size == 4:
             yield call.file.problem(
                 call.name_node, Code.WAVE_MASK, SHORT_MASK, fix, breaks_build=True

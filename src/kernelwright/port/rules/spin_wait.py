@@ -31,8 +31,8 @@ from kernelwright.port.code.syntax import (
     text,
 )
 from kernelwright.port.code.writes import nodes_between, write_of
-from kernelwright.port.lanes.meetings import BARRIER, sites_by_function
-from kernelwright.port.lanes.study import lanes_of
+from kernelwright.port.lanes.analysis import lanes_of
+from kernelwright.port.lanes.sync_points import BARRIER, sync_points_by_function
 from kernelwright.port.model import Problem
 
 _FLAG = "__global__ void k(int* x) { __shared__ volatile int ready; ready = 0; __syncthreads();\n"
@@ -98,7 +98,7 @@ def _waits(program: Program) -> Iterator[_Wait]:
         changed = (each for name in names for each in _writes(file, name, *loop.byte_range))
         makes_progress = any(not is_within(each, read) for each in changed)
         if not makes_progress and not _has_barrier(program, file, *loop.byte_range):
-            yield _Wait(file, loop, flag, is_lock, lanes_of(program).variations.run(file, test))
+            yield _Wait(file, loop, flag, is_lock, lanes_of(program).uniformity.span(file, test))
 
 
 def _polls(program: Program) -> Iterator[tuple[File, Node, Node, bool]]:
@@ -166,14 +166,14 @@ def _writes(file: File, name: Node, start: int, end: int) -> Iterator[Node]:
 
 
 def _has_barrier(program: Program, file: File, start: int, end: int) -> bool:
-    sites = sites_by_function(program).get(file.function_at(start), ())
-    return any(s.meeting.operation == BARRIER and start <= s.node.start_byte < end for s in sites)
+    sites = sync_points_by_function(program).get(file.function_at(start), ())
+    return any(s.sync.operation == BARRIER and start <= s.node.start_byte < end for s in sites)
 
 
 def _may_wait_for_its_wavefront(program: Program, wait: _Wait, callers: int) -> bool:
     lanes, file = lanes_of(program), wait.file
     conditions = [arm.condition for arm in arms_around(wait.node)]
-    run = min([wait.run, *(lanes.variations.run(file, each) for each in conditions)])
+    run = min([wait.run, *(lanes.uniformity.span(file, each) for each in conditions)])
     if wait.is_lock and any(_ONE_THREAD.fullmatch(text(each)) for each in conditions):
         return False
     names = captured(wait.flag, "(identifier) @it")

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 from kernelwright.base.checks import Code
 from kernelwright.knowledge import cuda_names
-from kernelwright.knowledge.wording import WHAT_IS_HIPIFIED
+from kernelwright.knowledge.shared_messages import WHAT_IS_HIPIFIED
 from kernelwright.port.code.program import Program
 from kernelwright.port.model import Problem
 

@@ -33,8 +33,8 @@ from kernelwright.port.code.syntax import (
     text,
 )
 from kernelwright.port.code.writes import nodes_between
+from kernelwright.port.lanes.analysis import lanes_of
 from kernelwright.port.lanes.calls import operation_of
-from kernelwright.port.lanes.study import lanes_of
 from kernelwright.port.model import Edit, Listed, Problem
 
 _HELPER = "__device__ int from_first(int v) { return __shfl_sync(~0ull, v, 0); }\n"
@@ -84,10 +84,10 @@ def find(program: Program) -> Iterator[Problem]:
             # HIP's intrinsics and ours tell clang that their value may be unset.
             is_safe = bool(operation_of(call))
             is_listed = not is_safe and any(
-                lanes.variations.run(file, a.condition) < 64 for a in arms
+                lanes.uniformity.span(file, a.condition) < 64 for a in arms
             )
             if is_listed or (
-                lanes.scope_of(file).choice is None and (file, variable.name) not in found
+                lanes.scope_of(file).wave64 is None and (file, variable.name) not in found
             ):
                 found[file, variable.name] = _problem(file, variable, is_listed=is_listed)
     yield from found.values()

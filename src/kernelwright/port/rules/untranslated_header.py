@@ -43,7 +43,7 @@ def find(program: Program) -> Iterator[Problem]:
     for file, include in program.includes():
         name, place = include.name, include.directive.start
         counterpart = "" if name == _FOUND_BY_USE else cuda_names.hip_header(name)
-        way_out = cuda_names.header_way_out(name)
+        workaround = cuda_names.header_workaround(name)
         is_translated = name in renames if renames is not None else counterpart and name
         if is_translated or (name == "cuda.h" and not include.is_quoted):
             continue
@@ -54,10 +54,10 @@ def find(program: Program) -> Iterator[Problem]:
                 file, include, f"#ifdef USE_ROCM\n#include <{counterpart}>\n#else\n"
             )
             yield file.problem(place, Code.HIPIFY_MISS, cause, fix, *edits, breaks_build=True)
-        elif counterpart == "" or way_out:
+        elif counterpart == "" or workaround:
             cause = f"<{name}> exists only for CUDA."
             edits = _only_for_cuda(file, include, "#ifndef USE_ROCM\n") if counterpart == "" else []
-            fix = f"Put it under `#ifndef USE_ROCM`. {'' if edits else way_out}".strip()
+            fix = f"Put it under `#ifndef USE_ROCM`. {'' if edits else workaround}".strip()
             yield file.problem(place, Code.CUDA_ONLY, cause, fix, *edits, breaks_build=True)
 
 

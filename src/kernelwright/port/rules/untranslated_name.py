@@ -18,7 +18,7 @@ from tree_sitter import Node
 
 from kernelwright.base.checks import Code
 from kernelwright.knowledge import cuda_names
-from kernelwright.knowledge.wording import GUARD_IT
+from kernelwright.knowledge.shared_messages import GUARD_IT
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import text, whole_name
@@ -41,7 +41,7 @@ def find(program: Program) -> Iterator[Problem]:
         return
 
     def may_be_missing(word: str) -> bool:
-        if not cuda_names.hip_name(word) or cuda_names.hip_lacks(word) or word == "cub":
+        if not cuda_names.hip_name(word) or cuda_names.workaround_for(word) or word == "cub":
             return False
         return word not in renames or declares(renames[word]) is False
 

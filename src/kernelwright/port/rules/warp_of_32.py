@@ -20,10 +20,10 @@ from dataclasses import replace
 
 from kernelwright.base.checks import Code
 from kernelwright.port.code.program import Program
+from kernelwright.port.lanes.analysis import LaneScope, lanes_of
 from kernelwright.port.lanes.calls import PREFIX_FOR_32
 from kernelwright.port.lanes.intrinsics import intrinsic_parts
-from kernelwright.port.lanes.place import Place
-from kernelwright.port.lanes.study import Scope, lanes_of
+from kernelwright.port.lanes.lane_use import LaneUse
 from kernelwright.port.model import Listed, Problem
 
 _CUB = "#include <cub/cub.cuh>\n"
@@ -107,34 +107,34 @@ FINE = (
 
 def find(program: Program) -> Iterator[Problem]:
     for scope in lanes_of(program).scopes:
-        if scope.choice is None:
-            yield from filter(None, (_problem(program, scope, place) for place in scope.places))
+        if scope.wave64 is None:
+            yield from filter(None, (_problem(program, scope, use) for use in scope.uses))
             yield from _beside_bundled_code(program, scope)
 
 
-def _problem(program: Program, scope: Scope, place: Place) -> Problem | None:
-    breaks_build = place.code is Code.WAVE_MASK
-    is_listed = breaks_build or (place.cause and program.platform.has_64_lanes)
-    if not (is_listed or place.edits):
+def _problem(program: Program, scope: LaneScope, use: LaneUse) -> Problem | None:
+    breaks_build = use.code is Code.WAVE_MASK
+    is_listed = breaks_build or (use.cause and program.platform.has_64_lanes)
+    if not (is_listed or use.edits):
         return None
-    problem = place.file.problem(
-        place.start,
-        place.code,
-        place.cause or f"{place.name} goes by the lanes of a wavefront, and not of a warp.",
-        place.fix,
-        *place.edits,
+    problem = use.file.problem(
+        use.start,
+        use.code,
+        use.cause or f"{use.name} goes by the lanes of a wavefront, and not of a warp.",
+        use.fix,
+        *use.edits,
         breaks_build=breaks_build,
-        needs=(place.part,) if place.part else (),
+        needs=(use.part,) if use.part else (),
     )
     listed = Listed.UNTIL_FIXED if is_listed else Listed.NEVER
-    return replace(problem, listed=listed, group=scope.group if place.edits else "")
+    return replace(problem, listed=listed, group=scope.group if use.edits else "")
 
 
-def _beside_bundled_code(program: Program, scope: Scope) -> Iterator[Problem]:
+def _beside_bundled_code(program: Program, scope: LaneScope) -> Iterator[Problem]:
     ported = (
         (f, n.start_byte) for f, n in program.mentions(f"{PREFIX_FOR_32}.*") if f in scope.files
     )
-    first = next(ported, None) or next(((p.file, p.start) for p in scope.places), None)
+    first = next(ported, None) or next(((p.file, p.start) for p in scope.uses), None)
     if not (first and program.platform.has_64_lanes):
         return
     names = ("warpSize", *(name for name in intrinsic_parts() if name != "__syncwarp"))

@@ -10,7 +10,7 @@ from kernelwright.base.checks import Code, Finding
 from kernelwright.base.program import PROGRAM
 from kernelwright.base.text import read_if_present
 from kernelwright.knowledge.backends import ROCM, Backend
-from kernelwright.knowledge.wording import PASS_TO_NVCC_ONLY
+from kernelwright.knowledge.shared_messages import PASS_TO_NVCC_ONLY
 from kernelwright.project.flags import DeviceFlags
 from kernelwright.project.model import NAME_THE_SOURCES, Extension, Origin, ScriptRun, absolute
 from kernelwright.project.script import lines as script_lines

@@ -11,8 +11,8 @@ from kernelwright.base.own_time import OutOfTime, TimeLimit
 from kernelwright.base.program import PROGRAM
 from kernelwright.building.failed_commands import output_findings
 from kernelwright.context.model import Context
-from kernelwright.diagnose.logs.failure_signs import LikeliestLines
-from kernelwright.diagnose.logs.findings import ROCM_CLUES, SIGNS
+from kernelwright.diagnose.logs.failure_lines import FailureExcerpt
+from kernelwright.diagnose.logs.findings import KEYWORDS, ROCM_KEYWORDS
 from kernelwright.diagnose.logs.lines import read_log
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import COMMON, Option
@@ -39,13 +39,13 @@ def explain(context: Context, log: Path | None = None) -> Iterator[Check]:
 
 def _explain(log: SavedLog, root: Path) -> Check:
     advice = f"This is the log's first error. `{PROGRAM} build.each` finds the file that causes it."
-    likeliest = LikeliestLines()
-    lines = (line for part in log.parts() for line in read_log(part, SIGNS, ROCM_CLUES))
+    likeliest = FailureExcerpt()
+    lines = (line for part in log.parts() for line in read_log(part, KEYWORDS, ROCM_KEYWORDS))
     if findings := tuple(output_findings(likeliest.watch(lines), root, advice)):
         if any(finding.code != Code.BUILD_ERROR for finding in findings):
             return Check("explain", "fail", f"{len(findings)} found in {log.name}", findings)
         summary = f"{log.name} shows a failure of no known kind; the likeliest lines:"
-        shown = tuple(line for line in likeliest.lines if line not in ROCM_CLUES)
+        shown = tuple(line for line in likeliest.lines if line not in ROCM_KEYWORDS)
         return Check("explain", "fail", summary, findings, details=shown)
     if not log.is_text:
         raise UsageError(f"--log: {log.name} is not text, nor packed as zip, gz, bz2, xz or zst.")

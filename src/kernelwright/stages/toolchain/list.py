@@ -49,5 +49,5 @@ def list_toolchains(context: Context) -> Iterator[Check]:
 def _notes(toolchain: Toolchain) -> Iterator[str]:
     if toolchain.backend is ROCM and toolchain.release < rocm.OLDEST:
         yield "too old to be chosen, unless --rocm or ROCM_PATH names it"
-    if toolchain.shortfall:
-        yield f"chosen last: {toolchain.shortfall.cause} {toolchain.shortfall.fix}"
+    if toolchain.missing_parts:
+        yield f"chosen last: {toolchain.missing_parts.cause} {toolchain.missing_parts.fix}"

@@ -18,7 +18,7 @@ from kernelwright.base.process import Limits
 from kernelwright.base.progress import Progress, Update
 from kernelwright.base.versions import Release, dotted, named_version
 from kernelwright.toolchain import rocm
-from kernelwright.toolchain.fetch.model import Offer, Source, Workplace
+from kernelwright.toolchain.fetch.model import Candidate, FetchContext, ToolchainSource
 from kernelwright.toolchain.fetch.sources import Mirrors, source_groups
 from kernelwright.toolchain.model import Toolchain
 
@@ -26,7 +26,7 @@ DEFAULT_VERSION = (7, 2)
 
 
 @dataclass(frozen=True)
-class Request:
+class FetchRequest:
     wanted: Release
     # The site-packages that holds torch, and the GPUs whose device packages an SDK should have.
     site: Path | None
@@ -41,7 +41,7 @@ class Fetched:
     toolchain: Toolchain
     was_downloaded: bool = False
     # Why each source that was tried before was given up.
-    setbacks: tuple[str, ...] = ()
+    source_errors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,19 +49,19 @@ class _Search:
     """What the sources have offered so far, and which of them have failed."""
 
     progress: Progress
-    offered: set[Release] = field(default_factory=set)
+    available: set[Release] = field(default_factory=set)
     failures: dict[str, Failure] = field(default_factory=dict)
 
     def give_up(self, source: str, failure: Failure) -> None:
         self.failures[source] = failure
-        self.progress(Update(line=f"giving up on {self.setbacks[-1]}"))
+        self.progress(Update(line=f"giving up on {self.source_errors[-1]}"))
 
     @property
-    def setbacks(self) -> tuple[str, ...]:
+    def source_errors(self) -> tuple[str, ...]:
         return tuple(f"{name}: {each.finding.cause}" for name, each in self.failures.items())
 
 
-def fetch(request: Request, limits: Limits, progress: Progress) -> Fetched:
+def fetch(request: FetchRequest, limits: Limits, progress: Progress) -> Fetched:
     """The toolchain nearest to the wanted version that is present, or can be had and works."""
     if platform.machine() != "x86_64":
         cause = f"ROCm toolchains are published for x86-64, not {platform.machine()}."
@@ -70,45 +70,45 @@ def fetch(request: Request, limits: Limits, progress: Progress) -> Fetched:
     with lock_file(folder / "fetch.lock", limits.timeout or 7200.0, "another fetch", progress):
         _discard_damaged(limits.probe)
         found = rocm.rank(rocm.find_all(request.site), wanted)
-        present = next((each for each in found if not each.shortfall), None)
+        present = next((each for each in found if not each.missing_parts), None)
         if present and present.rocm_versions.fits(wanted):
             return Fetched(present)
-        work = Workplace(folder / "kernelwright-downloads", limits, progress)
+        work = FetchContext(folder / "kernelwright-downloads", limits, progress)
         search = _Search(progress)
         to_beat = present.rocm_versions.distance(wanted) if present else None
         groups = source_groups(wanted, request.mirrors, request.archs, work)
         # A later group has only distant versions, which are not worth a download if we have one.
         for sources in groups[:1] if present else groups:
-            for source, offer in _best_first(sources, wanted, search):
-                if to_beat is not None and to_beat <= offer.versions.distance(wanted):
+            for source, candidate in _best_first(sources, wanted, search):
+                if to_beat is not None and to_beat <= candidate.versions.distance(wanted):
                     break
                 try:
-                    toolchain = _install(folder, offer, request.probe)
+                    toolchain = _install(folder, candidate, request.probe)
                 except Failure as failure:
                     search.give_up(source.name, failure)
                     continue
                 remove(work.folder)
-                return Fetched(toolchain, True, search.setbacks)
+                return Fetched(toolchain, True, search.source_errors)
         if present:
-            return Fetched(present, False, search.setbacks)
+            return Fetched(present, False, search.source_errors)
         raise _not_available(wanted, search, found)
 
 
 def _best_first(
-    sources: Sequence[Source], wanted: Release, search: _Search
-) -> Iterator[tuple[Source, Offer]]:
+    sources: Sequence[ToolchainSource], wanted: Release, search: _Search
+) -> Iterator[tuple[ToolchainSource, Candidate]]:
     """Each source's nearest offer. An exact one comes before any later source is even asked."""
     others = []
     for source in sources:
         search.progress(Update(doing=f"reading the index of {source.name}"))
         try:
-            offers = source.list_offers()
+            candidates = source.list_candidates()
         except Failure as failure:
             search.give_up(source.name, failure)
             continue
-        search.offered.update(offer.versions.option for offer in offers)
-        near = (offer for offer in offers if offer.versions.distance(wanted))
-        best = min(near, key=lambda offer: offer.versions.distance(wanted), default=None)
+        search.available.update(candidate.versions.option for candidate in candidates)
+        near = (candidate for candidate in candidates if candidate.versions.distance(wanted))
+        best = min(near, key=lambda candidate: candidate.versions.distance(wanted), default=None)
         if best and best.versions.fits(wanted):
             yield source, best
         elif best:
@@ -119,12 +119,15 @@ def _best_first(
 def _not_available(wanted: Release, search: _Search, incomplete: Sequence[Toolchain]) -> Failure:
     failures = list(search.failures.values())
     if not failures:
-        available = ", ".join(map(dotted, sorted(search.offered))) or "none"
+        available = ", ".join(map(dotted, sorted(search.available))) or "none"
         cause = f"{named_version(wanted)} is not available. Available versions: {available}."
         return Failure(Finding(Code.FETCH_FAILED, cause, "Choose one of those with --rocm."))
     first = failures[0]
-    cause = "\n".join([f"{named_version(wanted)} could not be fetched.", *search.setbacks])
-    fixes = [first.finding.fix, *(each.shortfall.fix for each in incomplete if each.shortfall)]
+    cause = "\n".join([f"{named_version(wanted)} could not be fetched.", *search.source_errors])
+    fixes = [
+        first.finding.fix,
+        *(each.missing_parts.fix for each in incomplete if each.missing_parts),
+    ]
     finding = Finding(first.finding.code, cause, " ".join(fixes))
     return Failure(finding, status=first.status, log=first.log)
 
@@ -137,26 +140,26 @@ def _discard_damaged(limit: float) -> None:
             remove(toolchain.home / rocm.RECEIPT)
 
 
-def _install(folder: Path, offer: Offer, probe: Callable[[Toolchain], None]) -> Toolchain:
+def _install(folder: Path, candidate: Candidate, probe: Callable[[Toolchain], None]) -> Toolchain:
     # The programs contain their own absolute paths, so the folder cannot be renamed when it is
     # complete. Instead the receipt is written last, and marks it as complete.
-    home = folder / f"rocm-{dotted(offer.versions.hip or offer.versions.rocm)}"
+    home = folder / f"rocm-{dotted(candidate.versions.hip or candidate.versions.rocm)}"
     if found := rocm.fetched_at(home):
         return found
     _empty(home)
     try:
-        receipt = {"schema": 1, "home": str(home), **offer.install(home)}
-        candidate = rocm.rocm_at(home / receipt["root"], "a fetch")
-        if candidate is None or not candidate.parts:
+        receipt = {"schema": 1, "home": str(home), **candidate.install(home)}
+        unpacked = rocm.rocm_at(home / receipt["root"], "a fetch")
+        if unpacked is None or not unpacked.parts:
             cause = f"The download in {home} lacks HIP's headers or its clang."
             raise Failure(Finding(Code.FETCH_FAILED, cause, "Try another version with --rocm."))
-        probe(candidate)
+        probe(unpacked)
     except Failure:
         # Gigabytes that nothing will use.
         remove(home)
         raise
     write_atomically(home / rocm.RECEIPT, json.dumps(receipt, indent=1))
-    return rocm.fetched_at(home) or candidate
+    return rocm.fetched_at(home) or unpacked
 
 
 def _empty(home: Path) -> None:

@@ -19,10 +19,10 @@ from kernelwright.base.progress import Progress, Update
 from kernelwright.base.text import megabytes
 from kernelwright.base.versions import RocmVersions, dotted, release
 from kernelwright.toolchain.fetch import deb
-from kernelwright.toolchain.fetch.model import Offer, Workplace
+from kernelwright.toolchain.fetch.model import Candidate, FetchContext
 from kernelwright.toolchain.fetch.signed_repository import (
-    Listed,
     Repository,
+    SignedFile,
     download,
     read_packages,
 )
@@ -50,7 +50,7 @@ _UNUSED = "lib/hipblaslt/library/"
 _FIX = "Check the network, or set KERNELWRIGHT_AMD_MIRROR to a mirror of AMD's repository."
 
 
-def offers(mirror: str | None, key: str | None, work: Workplace) -> list[Offer]:
+def candidates(mirror: str | None, key: str | None, work: FetchContext) -> list[Candidate]:
     fingerprint = (key or FINGERPRINT).replace(" ", "").upper()
     if not re.fullmatch(r"[0-9A-F]{40}", fingerprint):
         raise UsageError("amd-key must be a key's whole fingerprint: 40 hexadecimal digits.")
@@ -64,7 +64,8 @@ def offers(mirror: str | None, key: str | None, work: Workplace) -> list[Offer]:
     repository = Repository(mirror or ADDRESS, work.folder / "amd", work.limits, _FIX)
     install = partial(_install, repository, fingerprint, work.progress)
     return [
-        Offer(RocmVersions.of_hip(hip), partial(install, name)) for hip, name in RELEASES.items()
+        Candidate(RocmVersions.of_hip(hip), partial(install, name))
+        for hip, name in RELEASES.items()
     ]
 
 
@@ -91,7 +92,7 @@ def _install(
 
 
 def _download(
-    repository: Repository, packages: Mapping[str, Listed], progress: Progress
+    repository: Repository, packages: Mapping[str, SignedFile], progress: Progress
 ) -> dict[str, Path]:
     total, before, files = sum(package.size for package in packages.values()), 0, {}
     progress(Update(line=f"downloading {len(packages)} packages, {megabytes(total)}"))

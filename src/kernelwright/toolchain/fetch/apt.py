@@ -26,7 +26,7 @@ _MIRROR_FIX = (
 
 
 @dataclass(frozen=True)
-class Package:
+class DebianPackage:
     name: str
     version: str
     file: str
@@ -128,14 +128,14 @@ def closure(archive: Archive, suite: str, names: Sequence[str]) -> list[str]:
     return [f"{match[1]}={match[2]}" for match in matches if match]
 
 
-def describe(archive: Archive, suite: str, names: Sequence[str]) -> list[Package]:
+def describe(archive: Archive, suite: str, names: Sequence[str]) -> list[DebianPackage]:
     text = "\n".join(archive.run("apt-cache", "show", "--no-all-versions", "-t", suite, *names))
     packages = {}
     for field in deb.package_records(text):
         if "Package" in field:
             name, version = field["Package"], field["Version"]
             file = f"{name}_{version.replace(':', '%3a')}_{field['Architecture']}.deb"
-            packages[name] = Package(name, version, file, int(field["Size"]), field["SHA256"])
+            packages[name] = DebianPackage(name, version, file, int(field["Size"]), field["SHA256"])
     return list(packages.values())
 
 

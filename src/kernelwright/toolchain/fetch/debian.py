@@ -16,7 +16,7 @@ from kernelwright.base.progress import Progress, Update
 from kernelwright.base.text import megabytes
 from kernelwright.base.versions import RocmVersions, release
 from kernelwright.toolchain.fetch import apt
-from kernelwright.toolchain.fetch.model import Offer, Workplace
+from kernelwright.toolchain.fetch.model import Candidate, FetchContext
 
 _WITH_DEPENDENCIES = (
     "hipcc",
@@ -43,13 +43,13 @@ _LIBRARIES = "usr/lib/x86_64-linux-gnu"
 _ROCM_NAME = re.compile(r"(lib)?(amd|hip|hsa|roc|thrust)")
 
 
-def offers(mirror: str | None, keyring: str | None, work: Workplace) -> list[Offer]:
+def candidates(mirror: str | None, keyring: str | None, work: FetchContext) -> list[Candidate]:
     """The HIP version that each suite has today. Suites move, so this is never assumed."""
     archive = apt.open_archive(work.folder, mirror, keyring, work.limits)
     versions = apt.versions_by_suite(archive, "libamdhip64-dev")
     suites = {hip: suite for suite, text in versions.items() if (hip := release(text))}
     return [
-        Offer(RocmVersions.of_hip(hip), partial(_install, archive, suite, work.progress))
+        Candidate(RocmVersions.of_hip(hip), partial(_install, archive, suite, work.progress))
         for hip, suite in suites.items()
     ]
 
@@ -76,7 +76,7 @@ def _install(archive: apt.Archive, suite: str, progress: Progress, home: Path) -
     }
 
 
-def _download(archive: apt.Archive, packages: list[apt.Package], progress: Progress) -> None:
+def _download(archive: apt.Archive, packages: list[apt.DebianPackage], progress: Progress) -> None:
     total = sum(package.size for package in packages)
     progress(Update(line=f"downloading {len(packages)} packages, {megabytes(total)}"))
 
@@ -89,7 +89,7 @@ def _download(archive: apt.Archive, packages: list[apt.Package], progress: Progr
 
 
 def _unpack(
-    archive: apt.Archive, packages: list[apt.Package], tree: Path, progress: Progress
+    archive: apt.Archive, packages: list[apt.DebianPackage], tree: Path, progress: Progress
 ) -> None:
     tree.mkdir(parents=True)
     for done, package in enumerate(packages):

@@ -13,7 +13,7 @@ from kernelwright.base.versions import RocmVersions
 
 
 @dataclass(frozen=True)
-class Workplace:
+class FetchContext:
     # For downloads. They are kept until a fetch succeeds, so that an interrupted one can resume.
     folder: Path
     limits: Limits
@@ -21,13 +21,13 @@ class Workplace:
 
 
 @dataclass(frozen=True)
-class Offer:
+class Candidate:
     versions: RocmVersions
     # Fills a folder with the toolchain, and returns what its receipt should record.
     install: Callable[[Path], dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Source:
+class ToolchainSource:
     name: str
-    list_offers: Callable[[], list[Offer]]
+    list_candidates: Callable[[], list[Candidate]]

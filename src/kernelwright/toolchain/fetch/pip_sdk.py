@@ -18,7 +18,7 @@ from kernelwright.base.results import Result
 from kernelwright.base.text import megabytes, read_if_present, without_credentials
 from kernelwright.base.versions import RocmVersions, release
 from kernelwright.machine.venv import create_venv
-from kernelwright.toolchain.fetch.model import Offer, Workplace
+from kernelwright.toolchain.fetch.model import Candidate, FetchContext
 
 # ROCm 10 and later, and the releases before it.
 INDEX = "https://stable.repo.amd.com/rocm/whl-next/"
@@ -26,7 +26,7 @@ OLD_INDEX = "https://repo.amd.com/rocm/whl-multi-arch/"
 _FIX = "Check the network, or set KERNELWRIGHT_ROCM_SDK_INDEX to a mirror of AMD's index."
 
 
-def offers(index: str, archs: Sequence[str], work: Workplace) -> list[Offer]:
+def candidates(index: str, archs: Sequence[str], work: FetchContext) -> list[Candidate]:
     """The newest patch of each release on the index."""
     limit = work.limits.probe
     python = create_venv(work.folder / "venv", limit)
@@ -37,13 +37,13 @@ def offers(index: str, archs: Sequence[str], work: Workplace) -> list[Offer]:
     oldest_first = reversed(listed[1].split(", ") if listed else [])
     newest = {found: text.strip() for text in oldest_first if (found := release(text))}
     return [
-        Offer(RocmVersions.of_rocm(rocm), partial(_install, version, index, archs, work))
+        Candidate(RocmVersions.of_rocm(rocm), partial(_install, version, index, archs, work))
         for rocm, version in newest.items()
     ]
 
 
 def _install(
-    version: str, index: str, archs: Sequence[str], work: Workplace, home: Path
+    version: str, index: str, archs: Sequence[str], work: FetchContext, home: Path
 ) -> dict[str, Any]:
     limits, progress = work.limits, work.progress
     python = create_venv(home / "venv", limits.probe)

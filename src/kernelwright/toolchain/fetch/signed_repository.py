@@ -32,7 +32,7 @@ _FIRST_PATIENCE, _PATIENCE = 8, 60
 
 
 @dataclass(frozen=True)
-class Listed:
+class SignedFile:
     """A file, as a signed list describes it."""
 
     name: str
@@ -55,25 +55,25 @@ class Repository:
 
 def read_packages(
     repository: Repository, suite: str, key: str, fingerprint: str
-) -> dict[str, Listed]:
+) -> dict[str, SignedFile]:
     """The packages by name. `suite` and `key` are the paths of the suite's folder and the key."""
     release = _signed_text(repository, f"{suite}/InRelease", key, fingerprint)
     line = re.search(rf"^ +([0-9a-f]{{64}}) +(\d+) +{re.escape(_INDEX)}$", release, re.MULTILINE)
     if line is None:
         raise repository.failure(f"{suite}/InRelease has no SHA-256 checksum of {_INDEX}.")
-    index = download(repository, Listed(f"{suite}/{_INDEX}", int(line[2]), line[1]))
+    index = download(repository, SignedFile(f"{suite}/{_INDEX}", int(line[2]), line[1]))
     packages = {}
     for field in deb.package_records(decode(gzip.decompress(index.read_bytes()))):
         if field.keys() >= {"Package", "Filename", "Size", "SHA256", "Version"}:
             # File names start at the folder that holds `dists`.
             name = f"{suite.partition('dists/')[0]}{field['Filename']}"
-            listed = Listed(name, int(field["Size"]), field["SHA256"], field["Version"])
+            listed = SignedFile(name, int(field["Size"]), field["SHA256"], field["Version"])
             packages[field["Package"]] = listed
     return packages
 
 
 def download(
-    repository: Repository, listed: Listed, show: Callable[[int], None] = lambda size: None
+    repository: Repository, listed: SignedFile, show: Callable[[int], None] = lambda size: None
 ) -> Path:
     """The file, checked. One that an earlier try completed is kept. `show` gets its size so far."""
     path = repository.folder / text_digest(listed.checksum)

@@ -9,7 +9,7 @@ from functools import partial
 from kernelwright.base.versions import ANY_MINOR, Release
 from kernelwright.machine.system import distribution
 from kernelwright.toolchain.fetch import amd, debian, pip_sdk
-from kernelwright.toolchain.fetch.model import Source, Workplace
+from kernelwright.toolchain.fetch.model import FetchContext, ToolchainSource
 
 # AMD's releases up to 7.2 are packages. From this one on they are a pip SDK.
 _FIRST_SDK = (7, 9)
@@ -27,20 +27,22 @@ class Mirrors:
 
 
 def source_groups(
-    wanted: Release, mirrors: Mirrors, archs: Sequence[str], work: Workplace
-) -> list[list[Source]]:
+    wanted: Release, mirrors: Mirrors, archs: Sequence[str], work: FetchContext
+) -> list[list[ToolchainSource]]:
     """Groups to try in turn. A later group has only versions that are further from `wanted`.
 
     Debian leads its group, since it is the only source whose real packages have been run.
     """
 
-    def sdk(name: str, index: str) -> Source:
-        return Source(name, partial(pip_sdk.offers, index, archs, work))
+    def sdk(name: str, index: str) -> ToolchainSource:
+        return ToolchainSource(name, partial(pip_sdk.candidates, index, archs, work))
 
-    from_debian = Source(
-        "Debian", partial(debian.offers, mirrors.debian, mirrors.debian_keyring, work)
+    from_debian = ToolchainSource(
+        "Debian", partial(debian.candidates, mirrors.debian, mirrors.debian_keyring, work)
     )
-    from_amd = Source("AMD's repository", partial(amd.offers, mirrors.amd, mirrors.amd_key, work))
+    from_amd = ToolchainSource(
+        "AMD's repository", partial(amd.candidates, mirrors.amd, mirrors.amd_key, work)
+    )
     chosen = [
         source
         for source, mirror in (

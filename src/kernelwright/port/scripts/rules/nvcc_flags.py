@@ -9,7 +9,7 @@ import libcst as cst
 
 from kernelwright.base.checks import Code
 from kernelwright.knowledge.nvcc_options import advice_for, hipcc_refuses
-from kernelwright.knowledge.wording import PASS_TO_NVCC_ONLY
+from kernelwright.knowledge.shared_messages import PASS_TO_NVCC_ONLY
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.edits import Edits
 from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged

@@ -67,7 +67,7 @@ def toolkit_checks(target: Target, wanted: Release | None, limit: float) -> Iter
     ]
     fix = "Install the toolkit's development packages."
     cause = f"{toolchain.root} lacks {', '.join(absent)}."
-    missing = toolchain.shortfall or Finding(Code.MISSING_SDK_PART, cause, fix)
+    missing = toolchain.missing_parts or Finding(Code.MISSING_SDK_PART, cause, fix)
     complete = "the headers and libraries that torch needs are installed"
     # Only a warning: a project that does not include these still builds.
     yield pass_unless("env.check:sdk", [missing] if absent else [], complete, otherwise="warn")

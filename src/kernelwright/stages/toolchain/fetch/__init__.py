@@ -26,7 +26,7 @@ def fetch_toolchain(context: Context, precompile: bool = False) -> Iterator[Chec
     """Get a ROCm toolchain, without root."""
     # Imported here, since every task imports this module and no other task downloads.
     from kernelwright.stages.toolchain.fetch.probe import probe_toolchain
-    from kernelwright.toolchain.fetch import DEFAULT_VERSION, Request, fetch
+    from kernelwright.toolchain.fetch import DEFAULT_VERSION, FetchRequest, fetch
     from kernelwright.toolchain.fetch.sources import Mirrors
 
     lacking_here: list[Finding] = []
@@ -37,7 +37,7 @@ def fetch_toolchain(context: Context, precompile: bool = False) -> Iterator[Chec
 
     torch = context.torch_if_usable()
     wanted = context.settings.rocm or _fitting_version(torch) or DEFAULT_VERSION
-    request = Request(
+    request = FetchRequest(
         wanted=wanted,
         site=torch.site if torch else None,
         archs=sorted(set(context.survey().amd_archs)) or ROCM.default_archs,
@@ -50,7 +50,7 @@ def fetch_toolchain(context: Context, precompile: bool = False) -> Iterator[Chec
         "toolchain.fetch",
         "pass",
         f"{toolchain.title} {'fetched into' if downloaded else 'already at'} {toolchain.root}",
-        details=tuple(f"not from {setback}" for setback in fetched.setbacks),
+        details=tuple(f"not from {error}" for error in fetched.source_errors),
         data={"version": toolchain.version, "root": toolchain.root, "downloaded": downloaded},
     )
     if lacking_here:

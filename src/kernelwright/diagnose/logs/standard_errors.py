@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from kernelwright.base.checks import Code, Finding
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import missing_name
 
@@ -33,8 +33,8 @@ _KEYWORDS_OF_20 = ("concept", "requires", "consteval", "constinit", "char8_t")
 _DRAFTS = {"98": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23, "2c": 26}
 
 
-def old_standard(error: Error, known: Knowledge) -> Finding | None:
-    needed, used = _needed(error), _year(known.standard)
+def old_standard(error: Error, facts: BuildFacts) -> Finding | None:
+    needed, used = _needed(error), _year(facts.standard)
     # With a standard that is new enough, a missing name is a missing include.
     if not needed or used >= needed:
         return None
@@ -44,8 +44,8 @@ def old_standard(error: Error, known: Knowledge) -> Finding | None:
         whose = "this torch's headers"
         fix = f"Remove the project's -std flag, so that torch's applies, or change it to {newer}."
     if used:
-        cause = f"{known.standard} is too old for {whose}: C++{needed} or later is needed."
-        return Finding(Code.CXX_STANDARD, cause, fix, subject=known.standard)
+        cause = f"{facts.standard} is too old for {whose}: C++{needed} or later is needed."
+        return Finding(Code.CXX_STANDARD, cause, fix, subject=facts.standard)
     if error.own and (missing := missing_name(error)) and not _GCC_NOTE.search(error.whole):
         cause = (
             f"{missing} needs C++{needed}. Either the standard is older, or an include is missing."

@@ -13,8 +13,8 @@ from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, part, scope_of, text
 from kernelwright.port.code.values import expression
 from kernelwright.port.lanes.calls import WarpCall
-from kernelwright.port.lanes.numbering import thread_splits
-from kernelwright.port.lanes.place import Place
+from kernelwright.port.lanes.lane_use import LaneUse
+from kernelwright.port.lanes.thread_index import thread_index_splits
 from kernelwright.port.lanes.warp_size import constant_uses
 
 TORCH_SHUFFLES = r"WARP_SHFL(_UP|_DOWN|_XOR)?"
@@ -30,7 +30,7 @@ _COMPARED_WITH_64 = re.compile(rb"\b(warpSize|warp_size\(\))\s*[!=]=\s*64\b")
 
 
 @dataclass(frozen=True)
-class Choice:
+class Wave64Evidence:
     """A place that is written for ROCm's lanes."""
 
     file: File
@@ -39,49 +39,50 @@ class Choice:
     is_certain: bool = True
 
 
-def choices(
-    program: Program, calls: Sequence[WarpCall], places: Sequence[Place]
-) -> Iterator[Choice]:
+def wave64_evidence(
+    program: Program, calls: Sequence[WarpCall], uses: Sequence[LaneUse]
+) -> Iterator[Wave64Evidence]:
     # Projects define `__syncwarp` for ROCm only because HIP 6 lacked it.
-    for_rocm = (each for each in places if each.name != "__syncwarp")
-    yield from (Choice(e.file, e.start) for e in for_rocm if e.file.is_rocm_only(e.start))
-    yield from (Choice(file, name.start_byte) for file, name in constant_uses(program))
+    for_rocm = (each for each in uses if each.name != "__syncwarp")
+    yield from (Wave64Evidence(e.file, e.start) for e in for_rocm if e.file.is_rocm_only(e.start))
+    yield from (Wave64Evidence(file, name.start_byte) for file, name in constant_uses(program))
     yield from _names(program)
     yield from _twice_as_large_on_rocm(program)
     yield from _sizes_of_64(program)
     yield from _calls_for_64(program, calls)
 
 
-def hip_sources(files: Sequence[File]) -> Iterator[Choice]:
+def hip_sources(files: Sequence[File]) -> Iterator[Wave64Evidence]:
     """Files that nvcc cannot compile, and that so have no meaning on CUDA."""
     for file in files:
         if file.path.suffix == ".hip":
-            yield Choice(file, 0)
+            yield Wave64Evidence(file, 0)
         for include in file.outline.includes:
             is_hips = include.name.startswith(("hip/", "hipcub/", "rocprim/"))
             start = include.directive.start
             if is_hips and not include.is_conditional and not file.is_rocm_only(start):
-                yield Choice(file, start)
+                yield Wave64Evidence(file, start)
 
 
-def _names(program: Program) -> Iterator[Choice]:
+def _names(program: Program) -> Iterator[Wave64Evidence]:
     for file, name in program.mentions(r"C10_WARP_SIZE\w*|(Warp|Block)Reduce"):
         if text(name).startswith("C10") or scope_of(name) == "cuda_utils":
-            yield Choice(file, name.start_byte)
+            yield Wave64Evidence(file, name.start_byte)
     for file, name in program.uses(f"{_TORCH_HELPERS}|{AMD_LANE_NAMES}"):
         is_for_32 = scope_of(name) == "cub" or _KEPT_BELOW_32.match(file.with_macros, name.end_byte)
         if not is_for_32 and not program.may_be_bundled(text(name)):
-            yield Choice(file, name.start_byte)
+            yield Wave64Evidence(file, name.start_byte)
     for file in program.files:
         tests = (c for c in file.outline.chains if not set(c.tested).isdisjoint(WAVE_SIZE_MACROS))
-        yield from (Choice(file, chain.start) for chain in tests)
+        yield from (Wave64Evidence(file, chain.start) for chain in tests)
         if "warpSize" in file.words or "warp_size" in file.words:
             yield from (
-                Choice(file, m.start()) for m in _COMPARED_WITH_64.finditer(file.with_macros)
+                Wave64Evidence(file, m.start())
+                for m in _COMPARED_WITH_64.finditer(file.with_macros)
             )
 
 
-def _twice_as_large_on_rocm(program: Program) -> Iterator[Choice]:
+def _twice_as_large_on_rocm(program: Program) -> Iterator[Wave64Evidence]:
     """The constants that are 64 for ROCm and 32 for CUDA, whatever their names."""
     for file in program.files:
         macros = (
@@ -97,36 +98,36 @@ def _twice_as_large_on_rocm(program: Program) -> Iterator[Choice]:
         for name, start, value in (*macros, *variables):
             is_64 = file.is_rocm_only(start) and program.value(file, value) == 64
             if is_64 and re.search(rf"\b{name}\b[\s=({{]*32u?\b".encode(), file.outline.code):
-                yield Choice(file, start)
+                yield Wave64Evidence(file, start)
 
 
-def _sizes_of_64(program: Program) -> Iterator[Choice]:
+def _sizes_of_64(program: Program) -> Iterator[Wave64Evidence]:
     """The constants that are named for the size of a warp, and may be 64."""
     given = {name for name, value in program.macros_from_flags if value == "64"}
     for file, name in program.mentions(_NAMED_FOR_THE_SIZE.fullmatch):
         meaning, size = program.meaning(file, name), program.value(file, name)
         may_be_64 = size is None and meaning and re.search(r"[?:]\s*64\b", text(meaning[1]))
         if size == 64 or may_be_64 or text(name) in given:
-            yield Choice(file, name.start_byte)
+            yield Wave64Evidence(file, name.start_byte)
 
 
-def _calls_for_64(program: Program, calls: Sequence[WarpCall]) -> Iterator[Choice]:
+def _calls_for_64(program: Program, calls: Sequence[WarpCall]) -> Iterator[Wave64Evidence]:
     unmasked = [
         c for c in calls if not c.is_ported and not c.name.endswith(("_sync", "warp", "mask"))
     ]
     files = list(dict.fromkeys(call.file for call in unmasked))
-    by_64 = {file.function_at(split) for file, split in thread_splits(program, files, 64)}
+    by_64 = {file.function_at(split) for file, split in thread_index_splits(program, files, 64)}
     for call in calls:
         has_wide_mask = call.mask_size == 8 and not call.has_half_mask
         gives_wide_mask = call.gives_mask and call.result_size == 8 and call.mask_size != 4
         has_wide_width = program.value(call.file, call.width) == 64
         if not call.is_ported and (has_wide_mask or gives_wide_mask or has_wide_width):
             is_certain = has_wide_width or (gives_wide_mask and call.name == "__ballot")
-            yield Choice(call.file, call.node.start_byte, is_certain)
+            yield Wave64Evidence(call.file, call.node.start_byte, is_certain)
     # CUDA has dropped the forms without a mask, so these are HIP's unless the code is old.
     for call in unmasked:
         if call.function in by_64 or (_first_lane(program, call) or 0) >= 32:
-            yield Choice(call.file, call.node.start_byte)
+            yield Wave64Evidence(call.file, call.node.start_byte)
 
 
 def _first_lane(program: Program, call: WarpCall) -> int | None:

@@ -5,11 +5,16 @@ from __future__ import annotations
 import re
 
 from kernelwright.base.checks import Code, Finding
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import as_written, missing_name, suggestion_in, unmatched_call
-from kernelwright.knowledge.cuda_names import header_way_out, hip_lacks, hip_name, is_device_only
-from kernelwright.knowledge.wording import GUARD_IT, INLINE_PTX, USE_PLAIN_LOAD
+from kernelwright.knowledge.cuda_names import (
+    header_workaround,
+    hip_name,
+    is_device_only,
+    workaround_for,
+)
+from kernelwright.knowledge.shared_messages import GUARD_IT, INLINE_PTX, USE_PLAIN_LOAD
 
 _PTX = re.compile(r"constraint .{0,40} in asm|invalid instruction|unknown register name")
 _AMD_INSTRUCTION = re.compile(r"""(?:"|\| )\s*(?:v|s|ds|buffer|global|flat)_\w+[ "]""")
@@ -35,14 +40,14 @@ _ON_THE_HOST = {
 }
 
 
-def inline_ptx(error: Error, known: Knowledge) -> Finding | None:
+def inline_ptx(error: Error, facts: BuildFacts) -> Finding | None:
     is_assembly = _PTX.search(error.text) or "<inline asm>" in error.location.file + error.whole
-    if not (known.rocm and is_assembly) or _AMD_INSTRUCTION.search(error.whole):
+    if not (facts.rocm and is_assembly) or _AMD_INSTRUCTION.search(error.whole):
         return None
     return Finding(Code.CUDA_ONLY, INLINE_PTX, GUARD_IT)
 
 
-def kernel_as_pointer(error: Error, known: Knowledge) -> Finding | None:
+def kernel_as_pointer(error: Error, facts: BuildFacts) -> Finding | None:
     """CUDA has templates that take a kernel, where HIP has only the C function."""
     called = re.search(r"\bhip[A-Z]\w+(?=[('])", error.whole)
     if not (called and _KERNEL_AS_POINTER.search(error.whole)):
@@ -53,9 +58,9 @@ def kernel_as_pointer(error: Error, known: Knowledge) -> Finding | None:
     return Finding(Code.HIP_DIFFERS, cause, fix, subject=name)
 
 
-def small_float_atomic(error: Error, known: Knowledge) -> Finding | None:
+def small_float_atomic(error: Error, facts: BuildFacts) -> Finding | None:
     name, match = unmatched_call(error), _SMALL_FLOAT.search(error.whole)
-    if not (known.rocm and name.startswith("atomic") and match):
+    if not (facts.rocm and name.startswith("atomic") and match):
         return None
     kind = as_written(match["type"] or match["real"], error)
     fix = "Under `#ifdef USE_ROCM`, write a loop around `atomicCAS` on the 32-bit word."
@@ -70,7 +75,7 @@ def small_float_atomic(error: Error, known: Knowledge) -> Finding | None:
     return Finding(Code.HIP_DIFFERS, f"HIP has no {name} for {kind}.", fix, subject=name)
 
 
-def own_vector_operator(error: Error, known: Knowledge) -> Finding | None:
+def own_vector_operator(error: Error, facts: BuildFacts) -> Finding | None:
     """CUDA's vector types have no operators, so projects bring their own, as in helper_math.h."""
     clash = re.search(r"overloaded operator '(.{1,3})' is ambiguous.*HIP_vector_type", error.text)
     if clash is None:
@@ -84,7 +89,7 @@ def own_vector_operator(error: Error, known: Knowledge) -> Finding | None:
     return Finding(Code.HIP_DIFFERS, cause, fix)
 
 
-def own_intrinsic(error: Error, known: Knowledge) -> Finding | None:
+def own_intrinsic(error: Error, facts: BuildFacts) -> Finding | None:
     """Projects defined these for HIP 6, which hid its own unless a macro asked for them."""
     in_hip = "/amd_detail/amd_warp_"
     name = (
@@ -99,13 +104,13 @@ def own_intrinsic(error: Error, known: Knowledge) -> Finding | None:
     return Finding(Code.HIP_DIFFERS, cause, fix, subject=name[1])
 
 
-def device_function_on_host(error: Error, known: Knowledge) -> Finding | None:
+def device_function_on_host(error: Error, facts: BuildFacts) -> Finding | None:
     missing = missing_name(error)
     name = missing.name if missing and not missing.scope else unmatched_call(error)
     # GCC, which compiles the host's files, does not see HIP's device functions at all.
     is_on_host = missing or "__device__ function from __host__" in error.whole
     in_math = "__clang_hip_math.h" in error.whole and not (missing or name.startswith("__"))
-    if not (known.rocm and is_on_host and (is_device_only(name) or in_math)):
+    if not (facts.rocm and is_on_host and (is_device_only(name) or in_math)):
         return None
     plain = name.removesuffix("f")
     fix = "On the host, compute it with the functions of <cmath>."
@@ -115,7 +120,7 @@ def device_function_on_host(error: Error, known: Knowledge) -> Finding | None:
     return Finding(Code.HIP_DIFFERS, cause, fix, subject=name)
 
 
-def fp8_of_another_target(error: Error, known: Knowledge) -> Finding | None:
+def fp8_of_another_target(error: Error, facts: BuildFacts) -> Finding | None:
     is_host_only = re.search(r"(reference|call) to __host__ function", error.whole)
     if not (is_host_only and "amd_hip_fp8.h" in error.location.file + error.whole):
         return None
@@ -131,12 +136,14 @@ def fp8_of_another_target(error: Error, known: Knowledge) -> Finding | None:
     return Finding(Code.FP8_ENCODING, cause, fix)
 
 
-def other_arguments(error: Error, known: Knowledge) -> Finding | None:
+def other_arguments(error: Error, facts: BuildFacts) -> Finding | None:
     name = unmatched_call(error)
-    if name == "__ldg" and known.rocm:
+    if name == "__ldg" and facts.rocm:
         return Finding(Code.CUDA_ONLY, "HIP has no __ldg for this type.", USE_PLAIN_LOAD)
-    if known.rocm and name and (way_out := hip_lacks(name)):
-        return Finding(Code.CUDA_ONLY, f"HIP has no {name} for these types.", way_out, subject=name)
+    if facts.rocm and name and (workaround := workaround_for(name)):
+        return Finding(
+            Code.CUDA_ONLY, f"HIP has no {name} for these types.", workaround, subject=name
+        )
     if not name.startswith("hip") or (written := as_written(name, error)) == name:
         return None
     reason = re.search(r"candidate function not viable: (.*)", error.whole)
@@ -146,16 +153,16 @@ def other_arguments(error: Error, known: Knowledge) -> Finding | None:
     return Finding(Code.HIP_DIFFERS, cause, fix, subject=written)
 
 
-def missing_cuda_name(error: Error, known: Knowledge) -> Finding | None:
-    if not (known.rocm and (missing := missing_name(error))):
+def missing_cuda_name(error: Error, facts: BuildFacts) -> Finding | None:
+    if not (facts.rocm and (missing := missing_name(error))):
         return None
     name = as_written(missing.name, error)
     if missing.scope:
         return _missing_member(as_written(str(missing), error))
-    if way_out := hip_lacks(name):
-        return Finding(Code.CUDA_ONLY, f"HIP has no {name}.", way_out, subject=name)
+    if workaround := workaround_for(name):
+        return Finding(Code.CUDA_ONLY, f"HIP has no {name}.", workaround, subject=name)
     if counterpart := (missing.name if name != missing.name else hip_name(name)):
-        return _missing_counterpart(name, counterpart, error, known)
+        return _missing_counterpart(name, counterpart, error, facts)
     if name.startswith("__"):
         cause = f"{name} is not declared: either HIP lacks it, or its header is not included."
         fix = f"Include its header, if HIP has one. If not: {GUARD_IT}"
@@ -164,11 +171,11 @@ def missing_cuda_name(error: Error, known: Knowledge) -> Finding | None:
 
 
 def _missing_member(name: str) -> Finding | None:
-    way_out = hip_lacks(name.removeprefix("cooperative_groups::"))
+    workaround = workaround_for(name.removeprefix("cooperative_groups::"))
     if _GROUP_ALGORITHM.fullmatch(name):
-        way_out = header_way_out("cooperative_groups/reduce.h")
-    if way_out:
-        return Finding(Code.CUDA_ONLY, f"HIP has no {name}.", way_out, subject=name)
+        workaround = header_workaround("cooperative_groups/reduce.h")
+    if workaround:
+        return Finding(Code.CUDA_ONLY, f"HIP has no {name}.", workaround, subject=name)
     if not re.match(r"(cooperative_groups|cub|hipcub|thrust)::", name):
         return None
     cause = f"{name} is not declared: either ROCm lacks it, or its header is not included."
@@ -176,8 +183,8 @@ def _missing_member(name: str) -> Finding | None:
     return Finding(Code.CUDA_ONLY, cause, fix, subject=name)
 
 
-def _missing_counterpart(name: str, counterpart: str, error: Error, known: Knowledge) -> Finding:
-    exists = suggestion_in(error) == counterpart or known.hip_declares(counterpart)
+def _missing_counterpart(name: str, counterpart: str, error: Error, facts: BuildFacts) -> Finding:
+    exists = suggestion_in(error) == counterpart or facts.hip_declares(counterpart)
     if exists is False:
         cause = f"{name} would be {counterpart} in HIP, but this ROCm's headers have no such name."
         return Finding(Code.CUDA_ONLY, cause, GUARD_IT, subject=name)

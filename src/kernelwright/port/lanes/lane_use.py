@@ -10,7 +10,7 @@ from kernelwright.port.model import Edit
 
 
 @dataclass(frozen=True)
-class Place:
+class LaneUse:
     file: File
     start: int
     name: str
@@ -24,5 +24,7 @@ class Place:
     code: Code = Code.WAVE_WIDTH
 
 
-def renaming(file: File, start: int, old: str, new: str, part: str, cause: str, fix: str) -> Place:
-    return Place(file, start, old, cause, (Edit(start, start + len(old), new),), part, fix)
+def renaming(
+    file: File, start: int, old: str, new: str, part: str, cause: str, fix: str
+) -> LaneUse:
+    return LaneUse(file, start, old, cause, (Edit(start, start + len(old), new),), part, fix)

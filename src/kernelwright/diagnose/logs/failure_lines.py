@@ -56,7 +56,7 @@ _LEVEL = re.compile(
     r"(?P<warning>WARN|[Ww]arning ?:|DEPRECATION)|ERROR|FAIL|[Ee]rror {0,3}:|fault by GPU"
 )
 # Text without any of these has no such line.
-SIGNS = (
+KEYWORDS = (
     *("rror", "ERROR", "fatal", "FATAL", "Exception", "FAIL", "ailed", "build stopped", ": ***"),
     *("Killed", "Aborted", "Terminated", "KeyboardInterrupt", "egmentation fault", "dumped"),
     *("Traceback", "terminated", "non-zero", "exit", "not found", "E: ", "TIMEOUT"),
@@ -85,7 +85,7 @@ def shows_failure(line: str) -> bool:
 
 
 @dataclass
-class LikeliestLines:
+class FailureExcerpt:
     """The first lines that show a failure. If they state no error, also those before them."""
 
     lines: list[str] = field(default_factory=list)

@@ -14,7 +14,7 @@ _SYSTEM_FOLDER = re.compile(r"-isystem[ =]?/usr/include/?(?![\w/.-])")
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class BuildFacts:
     """The defaults suit a log from another machine."""
 
     # Whether we planned the build, so that its backend and its files are certain.
@@ -48,7 +48,7 @@ class Knowledge:
     is_written: Callable[[str], bool] = lambda name: True
     demangle: Callable[[Sequence[str]], list[str]] = list
 
-    def with_command(self, command: str) -> Knowledge:
+    def with_command(self, command: str) -> BuildFacts:
         moved = _SYSTEM_FOLDER.search(command)
         defined, undefined = (set(re.findall(rf"-{way} ?{_NO_HALF}", command)) for way in "DU")
         return replace(

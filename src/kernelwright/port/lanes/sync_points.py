@@ -12,9 +12,9 @@ from tree_sitter import Node
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import arguments, call_of, part, text
+from kernelwright.port.lanes.analysis import lanes_of
 from kernelwright.port.lanes.calls import ALL_32_LANES, WarpCall
-from kernelwright.port.lanes.study import lanes_of
-from kernelwright.port.lanes.variation import BLOCK
+from kernelwright.port.lanes.uniformity import BLOCK
 
 BARRIER = "__syncthreads"
 _TILE_SIZE = re.compile(r"(?:tiled_partition|thread_block_tile)\s*<\s*(\w+)")
@@ -22,61 +22,63 @@ _OF_A_TILE = r"shfl(_up|_down|_xor)?|ballot|any|all|match_(any|all)|sync|reduce"
 
 
 @dataclass(frozen=True)
-class Meeting:
+class SyncKind:
     """On CUDA, threads meet at any two calls that are equal in this, wherever those stand."""
 
     operation: str
     # The mask's value, or its text.
     mask: int | str
     # The threads of each aligned run of this length depend on each other.
-    reach: int
+    span: int
 
 
 @dataclass(frozen=True)
-class Site:
+class SyncPoint:
     file: File
     node: Node
-    meeting: Meeting
+    sync: SyncKind
 
 
 @lru_cache(maxsize=1)
-def sites_by_function(program: Program) -> dict[Function, list[Site]]:
+def sync_points_by_function(program: Program) -> dict[Function, list[SyncPoint]]:
     lanes = lanes_of(program)
     direct = [*(s for call in lanes.calls for s in _of_intrinsic(program, call)), *_others(program)]
-    holders: dict[Meeting, dict[Function, File]] = {}
-    found: dict[Function, list[Site]] = {}
-    for site in direct:
-        function = site.file.function_at(site.node)
-        found.setdefault(function, []).append(site)
+    holders: dict[SyncKind, dict[Function, File]] = {}
+    found: dict[Function, list[SyncPoint]] = {}
+    for point in direct:
+        function = point.file.function_at(point.node)
+        found.setdefault(function, []).append(point)
         # In another function, the text of a mask may stand for other lanes.
-        if isinstance(site.meeting.mask, int):
-            holders.setdefault(site.meeting, {})[function] = site.file
-    for meeting, functions in holders.items():
+        if isinstance(point.sync.mask, int):
+            holders.setdefault(point.sync, {})[function] = point.file
+    for sync, functions in holders.items():
         for call in lanes.graph.calls_above(
             (file, function) for function, file in functions.items()
         ):
-            found.setdefault(call.caller, []).append(Site(call.file, call.name, meeting))
-    return {f: sorted(sites, key=lambda site: site.node.start_byte) for f, sites in found.items()}
+            found.setdefault(call.caller, []).append(SyncPoint(call.file, call.name, sync))
+    return {
+        f: sorted(points, key=lambda point: point.node.start_byte) for f, points in found.items()
+    }
 
 
-def _of_intrinsic(program: Program, call: WarpCall) -> Iterator[Site]:
+def _of_intrinsic(program: Program, call: WarpCall) -> Iterator[SyncPoint]:
     if call.mask is None and call.operation != "syncwarp":
         return
-    variation = lanes_of(program).variations.run(call.file, call.mask)
+    mask_span = lanes_of(program).uniformity.span(call.file, call.mask)
     # Lanes that work out masks of their own, or ask who is there, name only those in their arm.
-    if variation < 32 or "activemask" in text(call.mask):
+    if mask_span < 32 or "activemask" in text(call.mask):
         return
-    is_constant = call.mask is None or variation == BLOCK
+    is_constant = call.mask is None or mask_span == BLOCK
     mask = (call.mask_value or -1) & ALL_32_LANES if is_constant else text(call.mask)
-    reach = program.value(call.file, call.width) or 32
+    span = program.value(call.file, call.width) or 32
     if call.operation == "shfl_xor" and (bits := program.value(call.file, call.lane)):
-        reach = min(reach, 1 << bits.bit_length())
-    yield Site(call.file, call.name_node, Meeting(call.operation, mask, reach))
+        span = min(span, 1 << bits.bit_length())
+    yield SyncPoint(call.file, call.name_node, SyncKind(call.operation, mask, span))
 
 
-def _others(program: Program) -> Iterator[Site]:
+def _others(program: Program) -> Iterator[SyncPoint]:
     for file, name in program.mentions(f"{BARRIER}(_\\w+)?"):
-        yield Site(file, name, Meeting(BARRIER, 0, BLOCK))
+        yield SyncPoint(file, name, SyncKind(BARRIER, 0, BLOCK))
     for file, name in (
         program.mentions(_OF_A_TILE) if "cooperative_groups" in program.files_with else ()
     ):
@@ -85,7 +87,7 @@ def _others(program: Program) -> Iterator[Site]:
         variable = file.variable(group) if group and group.type == "identifier" else None
         declared = text(variable.declaration) if variable else ""
         if size := _TILE_SIZE.search(declared):
-            reach = int(size[1]) if size[1].isdigit() else 32
-            yield Site(file, name, Meeting(text(name), ALL_32_LANES, reach))
+            span = int(size[1]) if size[1].isdigit() else 32
+            yield SyncPoint(file, name, SyncKind(text(name), ALL_32_LANES, span))
         elif text(name) == "sync" and re.search(r"\b(this_)?thread_block\b", declared):
-            yield Site(file, name, Meeting(BARRIER, 0, BLOCK))
+            yield SyncPoint(file, name, SyncKind(BARRIER, 0, BLOCK))

@@ -32,7 +32,7 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class Arm:
+class Region:
     """A stretch of a file, in a pass of another build or in one of ROCm's."""
 
     file: File

@@ -306,4 +306,4 @@ ENDINGS = Rules(
     ),
 )
 GROUPS = (CAUSES, RUNTIME_ERRORS, ENDINGS)
-SIGNS = tuple(sign for group in GROUPS for sign in group.signs)
+KEYWORDS = tuple(keyword for group in GROUPS for keyword in group.keywords)

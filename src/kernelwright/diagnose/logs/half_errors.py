@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from kernelwright.base.checks import Code, Finding
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import unmatched_call
 
@@ -25,16 +25,16 @@ _MACROS = {
 }
 
 
-def forbidden_by_torch(error: Error, known: Knowledge) -> Finding | None:
+def forbidden_by_torch(error: Error, facts: BuildFacts) -> Finding | None:
     """An operation on one such type and plain numbers, which compiles without torch's defines."""
-    if known.forbids_half is False or not _IS_OPERATION.search(error.text):
+    if facts.forbids_half is False or not _IS_OPERATION.search(error.text):
         return None
     types = _types_in(error)
     others = [name for name in types if not _NUMBER.fullmatch(name)]
     # With the defines there are too few operators, never too many.
     if len(others) != 1 or re.search("ambiguous|more than one", error.text):
         return None
-    vendor = "HIP" if known.rocm and not error.is_from_nvcc else "CUDA"
+    vendor = "HIP" if facts.rocm and not error.is_from_nvcc else "CUDA"
     macros = _MACROS.get((vendor, others[0]))
     if not macros or (others == ["half2"] and len(types) > 1):
         return None
@@ -57,7 +57,7 @@ def _types_in(error: Error) -> set[str]:
     return set(filter(None, plain))
 
 
-def only_for_bfloat16(error: Error, known: Knowledge) -> Finding | None:
+def only_for_bfloat16(error: Error, facts: BuildFacts) -> Finding | None:
     """HIP has a few intrinsics, such as `__hmax2`, for bfloat16 alone."""
     name = unmatched_call(error)
     wanted = {re.search(r"from .*\b(?:__)?half2\b.* to .*__hip_bfloat162", n) for n in error.notes}

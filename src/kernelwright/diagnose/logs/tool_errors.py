@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.program import PROGRAM
-from kernelwright.diagnose.logs import target_faults
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs import target_errors
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.line_rules import Rule, Rules
 from kernelwright.knowledge.nvcc_options import NVCC_ONLY
 
@@ -60,7 +60,7 @@ RULES = Rules(
         cause="The compiler was killed or ran out of memory, usually because of too many parallel "
         "jobs.",
         fix="Lower --jobs or MAX_JOBS, or raise the memory limit of the container or job.",
-        when=lambda known: known.is_ours,
+        when=lambda facts: facts.is_ours,
     ),
     _KILLED,
     Rule(
@@ -83,7 +83,7 @@ RULES = Rules(
         fix="CMake's `hip::device` adds such options to every C++ source of a target. Link "
         "`hip::host` instead, and give the files with kernels the property `LANGUAGE HIP`. Keep "
         "options of your own under `$<COMPILE_LANGUAGE:HIP>`.",
-        when=lambda known: known.is_cmake,
+        when=lambda facts: facts.is_cmake,
     ),
     _HIP_FLAG,
     Rule(
@@ -295,7 +295,7 @@ RULES = Rules(
         Code.BUILD_ERROR,
         "An object that was compiled without -fPIC cannot be a part of a shared library.",
         "Set POSITION_INDEPENDENT_CODE on the static and object libraries that it links.",
-        when=lambda known: known.is_cmake,
+        when=lambda facts: facts.is_cmake,
     ),
     Rule(
         ("multiple definition", "duplicate symbol"),
@@ -344,13 +344,13 @@ RULES = Rules(
         f"Run it under `{PROGRAM} doctor --command`, which says what it was doing or waiting for.",
     ),
 )
-SIGNS = (*target_faults.SIGNS, *RULES.signs)
+KEYWORDS = (*target_errors.KEYWORDS, *RULES.keywords)
 
 
-def explain_line(line: str, known: Knowledge) -> Finding | None:
-    is_of_target = any(map(line.__contains__, target_faults.SIGNS))
-    fault = target_faults.explain_target(line) if is_of_target else None
-    return fault or RULES.explain(line, known)
+def explain_line(line: str, facts: BuildFacts) -> Finding | None:
+    is_of_target = any(map(line.__contains__, target_errors.KEYWORDS))
+    fault = target_errors.explain_target(line) if is_of_target else None
+    return fault or RULES.explain(line, facts)
 
 
 def is_grave(fault: Finding) -> bool:

@@ -14,23 +14,23 @@ from kernelwright.port.code.preprocess import is_read
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import owner_before
 from kernelwright.port.lanes.calls import PREFIX_FOR_32, WarpCall, warp_calls
-from kernelwright.port.lanes.intrinsics import intrinsic, intrinsic_parts, intrinsic_places
-from kernelwright.port.lanes.libraries import library_places
-from kernelwright.port.lanes.own_handling import Choice, choices, hip_sources
-from kernelwright.port.lanes.place import Place
-from kernelwright.port.lanes.variation import Variations
-from kernelwright.port.lanes.warp_size import built_in, warp_size_places
+from kernelwright.port.lanes.intrinsics import intrinsic, intrinsic_parts, intrinsic_uses
+from kernelwright.port.lanes.lane_use import LaneUse
+from kernelwright.port.lanes.libraries import library_uses
+from kernelwright.port.lanes.uniformity import UniformityAnalysis
+from kernelwright.port.lanes.warp_size import built_in, warp_size_uses
+from kernelwright.port.lanes.wave64 import Wave64Evidence, hip_sources, wave64_evidence
 
 
 @dataclass(frozen=True)
-class Scope:
+class LaneScope:
     """Extensions that must agree on the width of a warp, since they share lane code."""
 
     name: str
     files: frozenset[File]
-    places: list[Place]
+    uses: list[LaneUse]
     # Where its authors chose how to work on ROCm's lanes. With None, it has CUDA's warps of 32.
-    choice: Choice | None
+    wave64: Wave64Evidence | None
 
     @property
     def group(self) -> str:
@@ -38,53 +38,53 @@ class Scope:
         return f"lanes of {self.name}"
 
     @property
-    def why_left(self) -> str:
-        if self.choice is None:
+    def why_not_ported(self) -> str:
+        if self.wave64 is None:
             return ""
-        file, line = self.choice.file, self.choice.file.line_of(self.choice.start)
+        file, line = self.wave64.file, self.wave64.file.line_of(self.wave64.start)
         return (
             f"port.fix leaves this extension's lanes alone, as {file.label}:{line} is for ROCm's."
         )
 
 
 @dataclass(frozen=True)
-class Lanes:
+class LaneAnalysis:
     calls: list[WarpCall]
-    scopes: list[Scope]
+    scopes: list[LaneScope]
     graph: CallGraph
-    variations: Variations
+    uniformity: UniformityAnalysis
 
-    def scope_of(self, file: File) -> Scope:
+    def scope_of(self, file: File) -> LaneScope:
         return next(scope for scope in self.scopes if file in scope.files)
 
-    def calls_left(self) -> Iterator[tuple[WarpCall, Scope]]:
+    def unported_calls(self) -> Iterator[tuple[WarpCall, LaneScope]]:
         """The calls of HIP's own intrinsics, in the extensions that port.fix leaves alone."""
         for scope in self.scopes:
             own = (c for c in self.calls if c.file in scope.files and not c.is_ported)
-            yield from ((call, scope) for call in own) if scope.choice else ()
+            yield from ((call, scope) for call in own) if scope.wave64 else ()
 
 
 @lru_cache(maxsize=1)
-def lanes_of(program: Program) -> Lanes:
+def lanes_of(program: Program) -> LaneAnalysis:
     calls = list(warp_calls(program))
-    places = [
-        *intrinsic_places(program, calls),
-        *warp_size_places(program),
-        *library_places(program),
+    uses = [
+        *intrinsic_uses(program, calls),
+        *warp_size_uses(program),
+        *library_uses(program),
     ]
-    chosen = list(choices(program, calls, places))
-    places += _in_other_configurations(program)
+    evidence = list(wave64_evidence(program, calls, uses))
+    uses += _in_other_configurations(program)
     ported = {file for file, _ in program.mentions(f"{PREFIX_FOR_32}.*")}
     for_cuda = ported | {call.file for call in calls if call.mask_size == 4}
     scopes = []
-    for name, files in _sharing(program, ported | {place.file for place in places}).items():
+    for name, files in _sharing(program, ported | {use.file for use in uses}).items():
         ordered = [file for file in program.files if file in files]
         only_for_hip = hip_sources(ordered) if files.isdisjoint(for_cuda) else ()
-        own = (each for each in (*chosen, *only_for_hip) if each.file in files)
-        choice = max(own, key=lambda each: each.is_certain, default=None)
-        scopes.append(Scope(name, files, [each for each in places if each.file in files], choice))
+        own = (each for each in (*evidence, *only_for_hip) if each.file in files)
+        wave64 = max(own, key=lambda each: each.is_certain, default=None)
+        scopes.append(LaneScope(name, files, [each for each in uses if each.file in files], wave64))
     graph = CallGraph(program)
-    return Lanes(calls, scopes, graph, Variations(program, graph))
+    return LaneAnalysis(calls, scopes, graph, UniformityAnalysis(program, graph))
 
 
 def _sharing(program: Program, with_lanes: set[File]) -> dict[str, frozenset[File]]:
@@ -96,7 +96,7 @@ def _sharing(program: Program, with_lanes: set[File]) -> dict[str, frozenset[Fil
     return merged
 
 
-def _in_other_configurations(program: Program) -> Iterator[Place]:
+def _in_other_configurations(program: Program) -> Iterator[LaneUse]:
     """A header is read once, but another source may set the macros that it tests otherwise."""
     names = re.compile(rf"\b({'|'.join(intrinsic_parts())}|warpSize)\b".encode())
     for file in program.files:

@@ -6,7 +6,7 @@ import re
 
 from kernelwright.base.checks import Code, Finding
 
-SIGNS = (
+KEYWORDS = (
     *("local memory", "too much shared", "out of resource", "gpu architecture", "requires .target"),
     *("current architecture", "needs target feature", "CK_BUFFER_RESOURCE", "on this GPU"),
 )

@@ -6,7 +6,7 @@ import re
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.versions import dotted
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import Missing, as_written, missing_name, suggestion_in
 from kernelwright.knowledge.torch_removals import Removal, removed_method, removed_name
@@ -16,9 +16,9 @@ _TENSOR = re.compile(r"(at|torch)::(Tensor|TensorBase)|(torch::autograd::)?Varia
 _ONE_NAMESPACE = (2, 11)
 
 
-def removal_finding(what: str, removal: Removal, known: Knowledge) -> Finding | None:
+def removal_finding(what: str, removal: Removal, facts: BuildFacts) -> Finding | None:
     """None if the torch in use is from before the removal, which then is not the cause."""
-    if known.torch and known.torch < removal.since:
+    if facts.torch and facts.torch < removal.since:
         return None
     cause = f"torch removed {what}: it is not in {dotted(removal.since)} or later."
     absent = [f"<{name}>" for name in removal.headers if f"<{name}>" not in removal.advice]
@@ -26,7 +26,7 @@ def removal_finding(what: str, removal: Removal, known: Knowledge) -> Finding | 
     return Finding(Code.TORCH_REMOVED, cause, fix, subject=what)
 
 
-def dispatch_on_type(error: Error, known: Knowledge) -> Finding | None:
+def dispatch_on_type(error: Error, facts: BuildFacts) -> Finding | None:
     is_conversion = re.search(r"conver|no matching function for call to 'scalar_type", error.text)
     if not (is_conversion and re.search(r"DeprecatedTypeProperties.*ScalarType", error.whole)):
         return None
@@ -34,17 +34,17 @@ def dispatch_on_type(error: Error, known: Knowledge) -> Finding | None:
     return Finding(Code.TORCH_REMOVED, cause, "Write `.scalar_type()` in place of `.type()`.")
 
 
-def missing_torch_name(error: Error, known: Knowledge) -> Finding | None:
+def missing_torch_name(error: Error, facts: BuildFacts) -> Finding | None:
     # In torch's own headers, a missing name comes from a flag or a macro, not from a removal.
     if not (missing := missing_name(error)) or not error.own:
         return None
     written = as_written(str(missing), error)
     removal = _removal_of(missing, written)
-    if removal and (finding := removal_finding(written, removal, known)):
+    if removal and (finding := removal_finding(written, removal, facts)):
         return finding
     if not _TORCH_SCOPE.match(missing.scope):
         return None
-    return _hip_namespace(written, known) or _unknown_name(written, error)
+    return _hip_namespace(written, facts) or _unknown_name(written, error)
 
 
 def _removal_of(missing: Missing, written: str) -> Removal | None:
@@ -52,9 +52,9 @@ def _removal_of(missing: Missing, written: str) -> Removal | None:
     return removed_method(missing.name) if is_method else removed_name(written)
 
 
-def _hip_namespace(written: str, known: Knowledge) -> Finding | None:
+def _hip_namespace(written: str, facts: BuildFacts) -> Finding | None:
     """ROCm builds of torch once had names of their own, and now share CUDA's."""
-    if not re.match(r"(at|c10)::hip::", written) or (known.torch and known.torch < _ONE_NAMESPACE):
+    if not re.match(r"(at|c10)::hip::", written) or (facts.torch and facts.torch < _ONE_NAMESPACE):
         return None
     new = written.replace("MasqueradingAsCUDA", "").replace("::hip::", "::cuda::")
     cause = (

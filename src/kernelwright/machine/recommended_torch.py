@@ -20,7 +20,7 @@ _NVIDIA_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1")
 _FIRST_CUDA_13_DRIVER = 580
 
 
-def fitting_build() -> str:
+def recommended_build() -> str:
     """A folder of PyTorch's index, such as rocm7.2, cu130 or cpu."""
     survey = survey_here(None, Limits().probe)
     overridden = (runtime_arch(node, survey.variables) for node in survey.topology.nodes)
@@ -34,4 +34,4 @@ def fitting_build() -> str:
 
 
 if __name__ == "__main__":
-    print(fitting_build())
+    print(recommended_build())

@@ -7,10 +7,10 @@ from itertools import takewhile
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.program import PROGRAM
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import unmatched_call
-from kernelwright.knowledge.wording import SHORT_MASK, USE_OWN_CONSTANT
+from kernelwright.knowledge.shared_messages import SHORT_MASK, USE_OWN_CONSTANT
 
 _WAVE_SIZE = re.compile(r"\b(warpSize|__AMDGCN_WAVEFRONT_SIZE\w*|C10_WARP_SIZE)\b")
 _ALIAS = re.compile(r"[^#=]*?\b((?:\w*_)?(?:WARP|WAVE|WAVEFRONT)_SIZE|kWarpSize)\b[^#=]*$")
@@ -20,7 +20,7 @@ _NEEDS_CONSTANT = re.compile(
 )
 
 
-def wave_mask(error: Error, known: Knowledge) -> Finding | None:
+def wave_mask(error: Error, facts: BuildFacts) -> Finding | None:
     if not re.search(r"mask must be a 64-bit|sizeof\((unsigned )?int\) == 8", error.text):
         return None
     fix = (
@@ -32,13 +32,13 @@ def wave_mask(error: Error, known: Knowledge) -> Finding | None:
     return Finding(Code.WAVE_MASK, SHORT_MASK, fix)
 
 
-def wave_size(error: Error, known: Knowledge) -> Finding | None:
+def wave_size(error: Error, facts: BuildFacts) -> Finding | None:
     name = None
     if any("invalid explicitly-specified argument" in note for note in error.notes):
-        arguments = _template_arguments(error, known)
+        arguments = _template_arguments(error, facts)
         name = _WAVE_SIZE.search(arguments)
         # Its definition is in a header, which the error does not name.
-        if not name and (alias := _ALIAS.match(arguments)) and known.rocm:
+        if not name and (alias := _ALIAS.match(arguments)) and facts.rocm:
             cause = f"Probably {alias[1]} is warpSize, which since HIP 7 is not a constant."
             return Finding(Code.WAVE_SIZE, cause, USE_OWN_CONSTANT)
     elif _NEEDS_CONSTANT.search(error.text) or "constant expression" in "".join(error.notes):
@@ -53,7 +53,7 @@ def wave_size(error: Error, known: Knowledge) -> Finding | None:
     return Finding(Code.WAVE_SIZE, cause, USE_OWN_CONSTANT)
 
 
-def _template_arguments(error: Error, known: Knowledge) -> str:
+def _template_arguments(error: Error, facts: BuildFacts) -> str:
     """The call's template arguments, and the file's definitions of the names in them."""
     quoted = " ".join(takewhile(lambda line: ": note: " not in line, error.context))
     call = re.search(rf"\b{unmatched_call(error)}\s*<([^;]*?)>\s*(?:[()]|<<<)", quoted)
@@ -63,5 +63,5 @@ def _template_arguments(error: Error, known: Knowledge) -> str:
     definition = re.compile(
         rf"#\s*define\s+(?:{names})\b.*|\bconst\b[\w ]{{0,40}}\b(?:{names}) ?=[^;]*"
     )
-    lines = known.lines_of(error.own.file) if error.own else ()
+    lines = facts.lines_of(error.own.file) if error.own else ()
     return " ".join([call[1], *definition.findall("\n".join(lines))])

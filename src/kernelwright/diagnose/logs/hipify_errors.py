@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from kernelwright.base.checks import Code, Finding
-from kernelwright.diagnose.logs.knowledge import Knowledge
+from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error
 
 _SPACED_OPENING = re.compile(r"(?<!operator)(?<!operator )(<<\s+<|<\s+<<)")
@@ -21,22 +21,22 @@ _KEEP_FROM_HIPIFY = (
 )
 
 
-def spaced_launch(error: Error, known: Knowledge) -> Finding | None:
+def spaced_launch(error: Error, facts: BuildFacts) -> Finding | None:
     line = error.source_line
     is_syntax = error.text.startswith(("expected expression", "expected '>>>'"))
-    has_opening = _SPACED_OPENING.search(line) and (known.rocm or is_syntax)
+    has_opening = _SPACED_OPENING.search(line) and (facts.rocm or is_syntax)
     if not (has_opening or (is_syntax and _SPACED_ENDING.search(line))):
         return None
     cause = "A launch has a space inside `<<<` or `>>>`. nvcc allows that; hipify and clang do not."
     return Finding(Code.HIPIFY_MISS, cause, "Write `<<<` and `>>>` without spaces.")
 
 
-def mangled(error: Error, known: Knowledge) -> Finding | None:
+def mangled(error: Error, facts: BuildFacts) -> Finding | None:
     if error.text.startswith("hipify cannot read"):
         fix = "Close each `<<<` with `>>>`, without spaces, and write `operator<< <T>` with one."
         return Finding(Code.HIPIFY_MISS, f"{error.text}.", fix)
     call = re.search(r"(?<![\w>])::(min|max)\(", error.source_line)
-    if known.rocm and call and "constant" in error.text:
+    if facts.rocm and call and "constant" in error.text:
         cause = f"hipify turned std::{call[1]} into ::{call[1]}, which is not constexpr."
         fix = f"Name the type, as in `std::{call[1]}<int>(a, b)`."
         return Finding(Code.HIPIFY_MISS, cause, fix)
@@ -47,13 +47,13 @@ def mangled(error: Error, known: Knowledge) -> Finding | None:
     return None
 
 
-def rewritten_compiler_test(error: Error, known: Knowledge) -> Finding | None:
+def rewritten_compiler_test(error: Error, facts: BuildFacts) -> Finding | None:
     """A header that knows HIP, but takes its branch for nvcc once hipify has been over it."""
     is_directive = error.text.startswith("#error") or re.match(r"#\s*error", error.source_line)
-    if not (known.rocm and error.own and is_directive):
+    if not (facts.rocm and error.own and is_directive):
         return None
     said = error.text.removeprefix("#error").strip()[:300]
-    lines = known.lines_of(error.own.file)[: error.own.line]
+    lines = facts.lines_of(error.own.file)[: error.own.line]
     # hipcc never defines __CUDACC__, so only the translation can have led into such a branch.
     if any(map(_FOR_NVCC.search, _open_conditions(lines))):
         cause = "hipify turned this header's test of __CUDACC__ into __HIPCC__, "

@@ -40,18 +40,18 @@ _SAME_IN_A_WARP = re.compile(r"ballot|any|all|uni|match_all|reduce_\w+|activemas
 
 
 @dataclass(frozen=True)
-class Variation:
+class Uniformity:
     # The value is the same in each aligned run of so many threads, a power of two.
-    run: int
+    span: int
     # Whether it also goes up by one from run to run, as a thread's or a warp's number does.
     counts: bool = False
 
 
-UNIFORM, ANY, THREAD_NUMBER = Variation(BLOCK), Variation(1), Variation(1, counts=True)
+UNIFORM, DIVERGENT, THREAD_NUMBER = Uniformity(BLOCK), Uniformity(1), Uniformity(1, counts=True)
 
 
 @dataclass(eq=False)
-class Variations:
+class UniformityAnalysis:
     """A value varies only if it can be traced to the thread's number, or to an atomic's result.
 
     `threadIdx.x` is taken to count through a warp, as it does where rows are whole warps.
@@ -59,13 +59,13 @@ class Variations:
 
     program: Program
     graph: CallGraph
-    _known: dict[tuple[File, Node], Variation] = field(default_factory=dict)
+    _known: dict[tuple[File, Node], Uniformity] = field(default_factory=dict)
     _depth: int = 0
 
-    def run(self, file: File, node: Node | None) -> int:
-        return self.of(file, node).run
+    def span(self, file: File, node: Node | None) -> int:
+        return self.of(file, node).span
 
-    def of(self, file: File, node: Node | None) -> Variation:
+    def of(self, file: File, node: Node | None) -> Uniformity:
         if node is None or self._depth > _MOST_DEPTH:
             return UNIFORM
         if (key := (file, node)) not in self._known:
@@ -76,16 +76,16 @@ class Variations:
             self._depth -= 1
         return self._known[key]
 
-    def _joined(self, file: File, nodes: Iterable[Node | None]) -> Variation:
-        return Variation(min((self.run(file, node) for node in nodes), default=BLOCK))
+    def _joined(self, file: File, nodes: Iterable[Node | None]) -> Uniformity:
+        return Uniformity(min((self.span(file, node) for node in nodes), default=BLOCK))
 
-    def _find(self, file: File, node: Node) -> Variation:
+    def _find(self, file: File, node: Node) -> Uniformity:
         if cast := cast_parts(node):
             return self.of(file, cast[1])
         if _NUMBERS_THE_THREAD.fullmatch(text(node)):
             return THREAD_NUMBER
         if node.type == "field_expression" and text(part(node, "argument")) == "threadIdx":
-            return Variation(32, counts=True) if self._rows_are_warps(file, node) else ANY
+            return Uniformity(32, counts=True) if self._rows_are_warps(file, node) else DIVERGENT
         if node.type == "identifier":
             return self._of_name(file, node)
         if node.type == "binary_expression":
@@ -112,7 +112,7 @@ class Variations:
             node = expression(_WARP_SIZE.sub("32", text(node)))
         return self.program.value(file, node)
 
-    def _of_binary(self, file: File, node: Node) -> Variation:
+    def _of_binary(self, file: File, node: Node) -> Uniformity:
         symbol, left, right = kind(part(node, "operator")), part(node, "left"), part(node, "right")
         first, second = self.of(file, left), self.of(file, right)
         if symbol == "+":
@@ -121,8 +121,8 @@ class Variations:
                     return number
         constant = self._constant(file, right)
         if first.counts and constant is not None:
-            return _with_constant(first.run, symbol, constant)
-        return Variation(min(first.run, second.run))
+            return _with_constant(first.span, symbol, constant)
+        return Uniformity(min(first.span, second.span))
 
     def _is_whole_warps(self, file: File, offset: Node | None) -> bool:
         if offset is None:
@@ -136,37 +136,39 @@ class Variations:
         named = text(variable.value if variable and variable.value else offset)
         return constant % 32 == 0 if constant is not None else bool(_WHOLE_WARPS.fullmatch(named))
 
-    def _of_call(self, file: File, call: Node) -> Variation:
+    def _of_call(self, file: File, call: Node) -> Uniformity:
         given, callee = arguments(call), part(call, "function")
         name = "".join(re.findall(r"\w+", text(callee).partition("<")[0])[-1:])
         operation = operation_of(call)
         if _GIVES_ITS_NUMBER.fullmatch(name):
             return THREAD_NUMBER
         if name == "meta_group_rank":
-            return Variation(32, counts=True)
+            return Uniformity(32, counts=True)
         if _SAME_IN_A_WARP.fullmatch(operation or name):
-            return Variation(32)
+            return Uniformity(32)
         if operation == "shfl" or name == "shfl":
             value, *rest = given[text(callee).endswith("_sync") :] or [call]
             width = self._constant(file, rest[1]) if rest[1:] else 32
-            among_readers = min(gcd(width or 1, 32), self._joined(file, rest[:1]).run)
-            return Variation(max(among_readers, self.run(file, value)))
+            among_readers = min(gcd(width or 1, 32), self._joined(file, rest[:1]).span)
+            return Uniformity(max(among_readers, self.span(file, value)))
         if name.startswith(("atomic", "clock", "curand")):
-            return ANY
+            return DIVERGENT
         if name.startswith("__syncthreads"):
             return UNIFORM
         results = list(self._returned(file, name))
         return _least(results) if results else self._joined(file, [*given, callee])
 
-    def _returned(self, user: File, name: str) -> Iterator[Variation]:
+    def _returned(self, user: File, name: str) -> Iterator[Uniformity]:
         for file, function in self.graph.definitions(user, name)[:_MOST_CALLS]:
             for value in (
                 captured(function.node, "(return_statement (_) @it)") if function.node else ()
             ):
                 yield self.of(file, value)
-                yield from (Variation(self.run(file, arm.condition)) for arm in arms_around(value))
+                yield from (
+                    Uniformity(self.span(file, arm.condition)) for arm in arms_around(value)
+                )
 
-    def _of_name(self, file: File, name: Node) -> Variation:
+    def _of_name(self, file: File, name: Node) -> Uniformity:
         variable = self.program.variable(file, name)
         if variable is None or text(name) in self.program.macros:
             meaning = self.program.meaning(file, name)
@@ -174,15 +176,17 @@ class Variations:
         function = file.function_at(variable.name)
         if function is file.outside:
             is_field = variable.declaration.type == "field_declaration"
-            return ANY if is_field and _NAMED_FOR_A_THREAD.fullmatch(text(name)) else UNIFORM
+            return DIVERGENT if is_field and _NAMED_FOR_A_THREAD.fullmatch(text(name)) else UNIFORM
         if "__shared__" in text(variable.declaration):
             return UNIFORM
         return self._of_local(file, function, variable, name)
 
-    def _of_local(self, file: File, function: Function, variable: Variable, use: Node) -> Variation:
+    def _of_local(
+        self, file: File, function: Function, variable: Variable, use: Node
+    ) -> Uniformity:
         writes = list(writes_reaching(file, function, variable, use))
         if writes and self._is_butterfly(file, writes[-1], use):
-            return Variation(32)
+            return Uniformity(32)
         found = [self._of_write(file, write, use) for write in writes]
         if not any(replaces_it_before(write, use) for write in writes):
             if variable.declaration.type.endswith("parameter_declaration"):
@@ -210,13 +214,13 @@ class Variations:
         operands = ([text(each) for each in arguments(call)[1:3]] for call in shuffles)
         return is_whole and bool(runs_to_1) and wanted in operands
 
-    def _of_others(self, file: File, argument: Node) -> Variation:
+    def _of_others(self, file: File, argument: Node) -> Uniformity:
         """That of the other arguments, from which a function may work out this one."""
         listed = argument.parent
         others = listed.named_children if listed and listed.type == "argument_list" else []
         return self._joined(file, (each for each in others if each != argument))
 
-    def _of_write(self, file: File, write: Node, use: Node) -> Variation:
+    def _of_write(self, file: File, write: Node, use: Node) -> Uniformity:
         if write.type == "pointer_expression":
             return self._of_others(file, write)
         loops = (e for e in ancestors(write) if e.type in LOOPS and not is_within(use, e))
@@ -228,7 +232,7 @@ class Variations:
             return self.of(file, part(write, "right"))
         return self._joined(file, [part(write, "right"), *conditions])
 
-    def _passed_for(self, file: File, function: Function, parameter: Node) -> Iterator[Variation]:
+    def _passed_for(self, file: File, function: Function, parameter: Node) -> Iterator[Uniformity]:
         listed = parameter.parent
         if listed and listed.type == "parameter_list":
             index = listed.named_children.index(parameter)
@@ -236,22 +240,22 @@ class Variations:
                 yield from (self.of(call.file, e) for e in arguments(call.node)[index : index + 1])
 
 
-def _least(found: Sequence[Variation]) -> Variation:
-    return found[0] if len(set(found)) == 1 else Variation(min([BLOCK, *(e.run for e in found)]))
+def _least(found: Sequence[Uniformity]) -> Uniformity:
+    return found[0] if len(set(found)) == 1 else Uniformity(min([BLOCK, *(e.span for e in found)]))
 
 
-def _with_constant(run: int, symbol: str, constant: int) -> Variation:
+def _with_constant(span: int, symbol: str, constant: int) -> Uniformity:
     """What becomes of a number that counts runs."""
     if symbol in ("<", ">=", ">", "<="):
-        return Variation(gcd(run * (constant + (symbol in (">", "<="))), BLOCK))
+        return Uniformity(gcd(span * (constant + (symbol in (">", "<="))), BLOCK))
     if symbol in ("/", ">>"):
         divisor = constant if symbol == "/" else 1 << min(abs(constant), 16)
-        return Variation(gcd(run * divisor, BLOCK), counts=divisor & (divisor - 1) == 0)
+        return Uniformity(gcd(span * divisor, BLOCK), counts=divisor & (divisor - 1) == 0)
     if symbol in ("%", "&"):
         modulus = constant + (symbol == "&")
         if modulus & (modulus - 1) == 0:
-            return Variation(run, counts=True)
-    return Variation(gcd(run * constant, BLOCK) if symbol == "&" else run)
+            return Uniformity(span, counts=True)
+    return Uniformity(gcd(span * constant, BLOCK) if symbol == "&" else span)
 
 
 def _row_of(file: File, launch: Node) -> Node | None:

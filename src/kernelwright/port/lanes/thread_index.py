@@ -18,7 +18,7 @@ _THREAD_DIVIDED = re.compile(
 _WAVE_SIZE = re.compile(r"\b(warpSize|C10_WARP_SIZE|__AMDGCN_WAVEFRONT_SIZE_*)\b")
 
 
-def thread_splits(
+def thread_index_splits(
     program: Program, files: Iterable[File], lanes: int
 ) -> Iterator[tuple[File, Node]]:
     """Each place where a thread's number is divided by `lanes`. `warpSize` counts as 64."""
