@@ -17,8 +17,8 @@ from kernelwright.base.text import read_if_present
 from kernelwright.builder import caches, manifest, ninja_file
 from kernelwright.builder.launcher import Launcher, choose_launcher
 from kernelwright.builder.ledger.entries import Entry, Ledger
+from kernelwright.builder.ledger.missed_files import missed_files
 from kernelwright.builder.ledger.step_inputs import StepInputs
-from kernelwright.builder.missed_files import missed_files
 from kernelwright.builder.ninja import Follower, clear_last_run, run_ninja
 from kernelwright.builder.pch import schedule
 from kernelwright.builder.pch.preambles import find_preambles

@@ -19,12 +19,12 @@ from kernelwright.base.text import file_name
 from kernelwright.builder import folders
 from kernelwright.builder.commands import archives, flags, link_flags, search_path
 from kernelwright.builder.hipify.translate import overlay_for
-from kernelwright.builder.listings import Listings
 from kernelwright.builder.mirror.includes import Scan
 from kernelwright.builder.mirror.staging import Staged, stage
 from kernelwright.builder.mirror.tree import Mirror
 from kernelwright.builder.options import BuildOptions
 from kernelwright.builder.target import Target
+from kernelwright.cpp.listings import Listings
 from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.project.model import Extension, Source, Supplied, absolute
 from kernelwright.toolchain import archs

@@ -60,7 +60,7 @@ def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
             details=(outcome.explanation,) if outcome.explanation else (),
         )
     # Imported on failure only: compiling its patterns would slow every build that has no work.
-    from kernelwright.builder.failures import explain_failure
+    from kernelwright.builder.failures.explain import explain_failure
 
     summary = f"does not {verb} for {where}"
     summary += f" within {result.limit:g} s" if result.timed_out else ""

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from kernelwright.base.cache import read_record, write_record
 from kernelwright.base.stamps import checksum, full_stamp, settled_stamp
-from kernelwright.builder.listings import name_of
+from kernelwright.cpp.listings import name_of
 
 # Installed files above this size, such as libtorch, count as changed whenever their stamp is.
 _LARGEST_COMPARED = 8 << 20

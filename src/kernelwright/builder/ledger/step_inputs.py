@@ -12,8 +12,8 @@ from pathlib import Path
 from kernelwright.base.stamps import digest, text_digest
 from kernelwright.builder.commands import line_tables, link_flags, search_path
 from kernelwright.builder.ledger.entries import Entry, Ledger
-from kernelwright.builder.listings import headers_among, link_entry
 from kernelwright.builder.plan import Plan, Step
+from kernelwright.cpp.listings import headers_among, link_entry
 from kernelwright.project.model import Source
 
 _SCANNED = "src:scanned"

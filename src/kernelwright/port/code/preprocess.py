@@ -114,7 +114,7 @@ class Outline:
 
 
 @dataclass(frozen=True)
-class Scope:
+class MacroScope:
     """The macros at one point of a source."""
 
     # Those of each `WhatIf`, then of each pass of ROCm's.
@@ -124,14 +124,14 @@ class Scope:
 
 
 # Reads a header in these passes of ROCm's. None if the header is not the project's.
-Follow = Callable[[Include, Scope, Passes], Outline | None]
+Follow = Callable[[Include, MacroScope, Passes], Outline | None]
 
 
 def is_read(passes: Passes) -> bool:
     return any(each is not False for each in passes)
 
 
-def outline_of(data: bytes, scope: Scope, passes: Passes, follow: Follow) -> Outline:
+def outline_of(data: bytes, scope: MacroScope, passes: Passes, follow: Follow) -> Outline:
     """`scope` is updated. `passes` are those of ROCm's that read the file."""
     outline = Outline(_NOT_CODE.sub(_blanked, data), exported=[{} for _ in scope.tables])
     outline.directives += (
@@ -170,7 +170,7 @@ class _Open:
 class _Walk:
     data: bytes
     outline: Outline
-    scope: Scope
+    scope: MacroScope
     follow: Follow
     open: list[_Open] = field(default_factory=list)
     # Whether the text here is read, for each table of the scope.
@@ -263,13 +263,13 @@ class _Walk:
                 self._export(inner.exported)
                 self._withhold(inner.withheld)
 
-    def _scope_of_header(self) -> Scope:
+    def _scope_of_header(self) -> MacroScope:
         """A header is read once, so every `WhatIf` reads it: on a scratch table, if not from here."""
         tables = list(self.scope.tables)
         for index, reads in enumerate(self.what_if):
             if not reads:
                 tables[index] = ChainMap({}, tables[index])
-        return Scope(tables, self.scope.withheld)
+        return MacroScope(tables, self.scope.withheld)
 
     def _export(self, changes: Sequence[Table]) -> None:
         is_for_some = False in self.reading

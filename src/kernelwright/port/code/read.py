@@ -14,7 +14,7 @@ from kernelwright.builder.hipify.rule import Rule
 from kernelwright.port.code import conditions
 from kernelwright.port.code.conditions import WhatIf
 from kernelwright.port.code.file import File
-from kernelwright.port.code.preprocess import Include, Outline, Passes, Scope, outline_of
+from kernelwright.port.code.preprocess import Include, MacroScope, Outline, Passes, outline_of
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat_format.markers import without_parts
 from kernelwright.port.model import Platform
@@ -92,7 +92,7 @@ class _Reader:
         named = (absolute(extension.root, name) for name in named_folders)
         folders = [f for f in (*extension.includes, *named) if not self.tree.is_installed(f)]
         tables = conditions.macros_of_passes(platform, source.flags, on_device=source.on_device)
-        unit, scope = _Unit(folders, source.on_device), Scope([dict(each) for each in tables])
+        unit, scope = _Unit(folders, source.on_device), MacroScope([dict(each) for each in tables])
         found = (self._find(name, [extension.root, *folders]) for name in forced)
         paths = [*filter(None, found), self.tree.follow(source.path)]
         self.roots += paths
@@ -113,7 +113,7 @@ class _Reader:
                 includes = self.included.get(path, ())
                 pending += ((h, what_if) for at, h in includes if file.is_read_in(what_if, at))
 
-    def _read(self, path: Path, unit: _Unit, scope: Scope, passes: Passes) -> Outline | None:
+    def _read(self, path: Path, unit: _Unit, scope: MacroScope, passes: Passes) -> Outline | None:
         if path in self.files:
             known = self.files[path]
             return known.outline if known else None
@@ -123,7 +123,7 @@ class _Reader:
             raise Failure(Finding(Code.UNSUPPORTED, cause, fix, self.tree.label(path)))
         headers: dict[str, Path] = {}
 
-        def follow(include: Include, scope: Scope, passes: Passes) -> Outline | None:
+        def follow(include: Include, scope: MacroScope, passes: Passes) -> Outline | None:
             beside = [path.parent] if include.is_quoted else []
             if not (header := self._find(include.name, [*beside, *unit.folders])):
                 return None

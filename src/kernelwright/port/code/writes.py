@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from kernelwright.port.code.arms import LOOPS
+from kernelwright.port.code.control_flow import LOOPS
 from kernelwright.port.code.file import File, Function, Variable
 from kernelwright.port.code.syntax import ancestors, is_within, kind, part, text
 

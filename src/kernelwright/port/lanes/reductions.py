@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from tree_sitter import Node
 
-from kernelwright.port.code.arms import counter_of
+from kernelwright.port.code.control_flow import counter_of
 from kernelwright.port.code.file import Function
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, kind, part, text

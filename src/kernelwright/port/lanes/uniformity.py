@@ -9,8 +9,14 @@ from math import gcd
 
 from tree_sitter import Node
 
-from kernelwright.port.code.arms import LOOPS, arms_around, arms_without, condition_of, counter_of
 from kernelwright.port.code.call_graph import CallGraph
+from kernelwright.port.code.control_flow import (
+    LOOPS,
+    arms_around,
+    arms_without,
+    condition_of,
+    counter_of,
+)
 from kernelwright.port.code.file import File, Function, Variable
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import (

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from kernelwright.port.code.arms import counter_of
 from kernelwright.port.code.conditions import WAVE_SIZE_MACROS
+from kernelwright.port.code.control_flow import counter_of
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, part, scope_of, text

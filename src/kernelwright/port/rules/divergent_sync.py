@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from kernelwright.base.checks import Code
-from kernelwright.port.code.arms import Arm, arms_around, counter_of
+from kernelwright.port.code.control_flow import Arm, arms_around, counter_of
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, is_within, kind, part, text, without_brackets
 from kernelwright.port.lanes.analysis import lanes_of

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from kernelwright.base.checks import Code
-from kernelwright.port.code.arms import LOOPS, arms_around, arms_without, condition_of
+from kernelwright.port.code.control_flow import LOOPS, arms_around, arms_without, condition_of
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import (

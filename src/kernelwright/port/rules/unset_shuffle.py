@@ -20,7 +20,7 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from kernelwright.base.checks import Code
-from kernelwright.port.code.arms import Arm, arms_around, arms_without
+from kernelwright.port.code.control_flow import Arm, arms_around, arms_without
 from kernelwright.port.code.file import File, Variable
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import (

@@ -9,8 +9,8 @@ import os
 from collections.abc import Iterable, Iterator
 
 from kernelwright.base.text import file_name
-from kernelwright.builder.listings import HEADER_SUFFIXES
 from kernelwright.builder.plan import Plan
+from kernelwright.cpp.listings import HEADER_SUFFIXES
 from kernelwright.project.model import SOURCE_SUFFIXES
 
 

@@ -14,9 +14,9 @@ from kernelwright.base import process
 from kernelwright.base.cache import without_shell_characters
 from kernelwright.base.files import link, remove, write_atomically
 from kernelwright.builder.commands import link_flags, search_path
-from kernelwright.builder.listings import Listings, headers_among, name_of
 from kernelwright.builder.plan import Plan
 from kernelwright.builder.target import Target
+from kernelwright.cpp.listings import Listings, headers_among, name_of
 from kernelwright.project.model import Source, absolute
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import find_ninja

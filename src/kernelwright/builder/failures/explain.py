@@ -12,7 +12,7 @@ from kernelwright.base.checks import Code, Finding
 from kernelwright.base.results import Result
 from kernelwright.base.text import file_name, read_if_present
 from kernelwright.builder.commands import flags, search_path
-from kernelwright.builder.knowledge import knowledge_of
+from kernelwright.builder.failures.build_facts import knowledge_of
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.diagnose import hangs
 from kernelwright.diagnose.environment import blame_variables

@@ -1,0 +1,1 @@
+"""Turns a failed compile or link into findings."""
