@@ -15,7 +15,7 @@ from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import CUDA, ROCM, Backend
 from kernelwright.project.cmake.configure import configure
 from kernelwright.project.cmake.machine import machine_for
-from kernelwright.project.model import CMakeCall, Configured
+from kernelwright.project.cmake_run import CMakeCall, Configured
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.model import Toolchain
 

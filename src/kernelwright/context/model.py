@@ -22,11 +22,9 @@ from kernelwright.machine.remote import Remote, survey_there
 from kernelwright.machine.survey import Survey, survey_here
 from kernelwright.machine.system import default_jobs
 from kernelwright.machine.torch import Torch, find_torch
-from kernelwright.project.model import (
-    Extension,
-    Trial,
-)
+from kernelwright.project.model import Extension
 from kernelwright.project.script.origins import at_origins
+from kernelwright.project.script_run import Trial
 from kernelwright.toolchain.find import find_toolchain
 from kernelwright.toolchain.model import Toolchain
 

@@ -14,8 +14,11 @@ from kernelwright.context.archs import posed_archs
 from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import Backend
 from kernelwright.project import read
-from kernelwright.project.model import CMakeCall, Configured, Project, Request, ScriptRun
+from kernelwright.project.cmake_run import CMakeCall, Configured
+from kernelwright.project.model import Project
+from kernelwright.project.reader import ReadRequest
 from kernelwright.project.script.evaluate import evaluate_script
+from kernelwright.project.script_run import ScriptRun
 
 
 def read_project(context: Context, backend: Backend) -> Project:
@@ -29,8 +32,8 @@ def read_project(context: Context, backend: Backend) -> Project:
     return replace(project, extensions=tuple(extensions))
 
 
-def request_for(context: Context, backend: Backend) -> Request:
-    return Request(
+def request_for(context: Context, backend: Backend) -> ReadRequest:
+    return ReadRequest(
         context.root,
         context.settings.config,
         backend,

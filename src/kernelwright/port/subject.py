@@ -25,15 +25,8 @@ from kernelwright.port.model import NEWEST_HIP, NEWEST_TORCH, Platform
 from kernelwright.port.scan import Subject
 from kernelwright.port.scripts.port import Ported, port_scripts
 from kernelwright.port.tree import MOST_BYTES, Tree
-from kernelwright.project.model import (
-    SOURCE_SUFFIXES,
-    Extension,
-    Project,
-    ScriptRun,
-    Source,
-    Trial,
-    identifier,
-)
+from kernelwright.project.model import SOURCE_SUFFIXES, Extension, Project, Source, identifier
+from kernelwright.project.script_run import ScriptRun, Trial
 from kernelwright.project.sources import is_hipify_output, own_files
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.hip_names import hip_declares

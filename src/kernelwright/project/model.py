@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from kernelwright.base.checks import Finding
-from kernelwright.base.stamps import digest
-from kernelwright.base.text import decode, file_name, read_text
 from kernelwright.knowledge.backends import Backend
+from kernelwright.project.script_run import ScriptRun
 
 NAME_THE_SOURCES = (
     "Name its sources in `sources` under [tool.kernelwright], with `include` and the flags."
@@ -23,8 +21,6 @@ DEVICE_SUFFIXES = (".cu", ".hip")
 SOURCE_SUFFIXES = (*DEVICE_SUFFIXES, ".cpp", ".cc", ".cxx", ".c")
 # A file, and a line in it.
 Origin = tuple[Path, int]
-# With a column too, in bytes.
-Place = tuple[Path, int, int]
 
 
 class Supplied(Flag):
@@ -193,89 +189,6 @@ class Extension:
 
 
 @dataclass(frozen=True)
-class ScriptRun:
-    """What a setup.py or build.py did when it was run."""
-
-    declared: tuple[Mapping[str, Any], ...] = ()
-    errors: tuple[Mapping[str, Any], ...] = ()
-    # The variables that the project's own code read, and the functions of `torch.cuda` that it called.
-    variables: tuple[str, ...] = ()
-    gpu_calls: tuple[str, ...] = ()
-    # The files that it opened.
-    opened: frozenset[str] = frozenset()
-    # The script's lines that were running when it was cut short, outermost first.
-    stopped: tuple[int, ...] = ()
-    # The script, and its text.
-    path: Path | None = None
-    text: str = field(default="", repr=False)
-    # In a trial, the project's statements and arms of conditional expressions that ran, in order.
-    reached: tuple[Place, ...] = field(default=(), repr=False)
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A run of a script that notes what it reaches, and may try edits that are not written."""
-
-    # What the script finds in these files, by real path.
-    edited: Mapping[Path, bytes] = field(default_factory=dict)
-    # For a module that is no build script: it runs as when it is imported, and only up to this line.
-    last_line: int | None = None
-    # Replaces the GPU's compute capability.
-    capability: tuple[int, int] | None = None
-    # Whether it is stopped before it writes to the project, downloads, or runs a program that may.
-    is_confined: bool = False
-
-    def text(self, script: Path) -> str:
-        content = self.edited.get(script.resolve())
-        return read_text(script) if content is None else decode(content)
-
-    @property
-    def key(self) -> str:
-        return digest(
-            sorted(self.edited.items()), self.last_line, self.capability, self.is_confined
-        )
-
-
-@dataclass(frozen=True)
-class CMakeCall:
-    """How the project's own build configures CMake."""
-
-    # The folder with the top CMakeLists.txt.
-    source: Path
-    # Only those that set variables.
-    arguments: tuple[str, ...] = ()
-    # The environment variables that its caller sets, such as CXX.
-    env: tuple[tuple[str, str], ...] = ()
-
-
-@dataclass(frozen=True)
-class Configured:
-    """A folder in which CMake has configured a project."""
-
-    folder: Path
-    # The folder with the top CMakeLists.txt.
-    source: Path
-    # The targets, as CMake's file API describes them.
-    targets: tuple[Mapping[str, Any], ...]
-    # The folders of torch, Python and the toolkits, which the builder adds itself.
-    installations: tuple[Path, ...]
-    # Their include folders, by real path.
-    header_folders: Mapping[Path, Supplied]
-    # The names of the targets that have a separate device link.
-    device_linked: frozenset[str]
-    # The command that compiles each source. The file API lacks its compiler, and CMake's own `-x`.
-    commands: Mapping[Path, str]
-    # For each language, the standard of its compiler where no flag names one, such as "17".
-    default_standards: Mapping[str, str]
-    # The sources and headers that were written in the folder.
-    generated: Mapping[Path, str]
-    # Those given with -D that no CMake code has read.
-    unused_variables: tuple[str, ...]
-    # The files that it included or configured, by real path, but for CMake's own.
-    inputs: frozenset[str]
-
-
-@dataclass(frozen=True)
 class Project:
     """What a project builds for one backend."""
 
@@ -294,40 +207,6 @@ class Project:
     @property
     def has_device_code(self) -> bool:
         return any(extension.has_device_code for extension in self.extensions)
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a reader needs in order to read one project for one backend."""
-
-    root: Path
-    config: Mapping[str, Any]
-    backend: Backend
-    # Runs a setup.py or build.py as on a machine of a backend, with a GPU or without one.
-    evaluate: Callable[[Path, Backend, bool], ScriptRun]
-    # Configures with CMake as on a machine of a backend, or raises a Failure.
-    configure: Callable[[CMakeCall, Backend], Configured]
-    # The project's `[tool.scikit-build]` with its overrides applied, or raises a Failure.
-    scikit_build_settings: Callable[[], Mapping[str, Any]]
-    # The script that the user named, which then describes the project alone.
-    script: Path | None = None
-
-    def listed(self, key: str) -> tuple[str, ...]:
-        """A list from the settings: the common items, then the backend's own."""
-        items = (*self.config.get(key, ()), *self.config.get(self.backend.name, {}).get(key, ()))
-        return tuple(map(file_name, items))
-
-
-@dataclass(frozen=True)
-class Reader:
-    """One way to describe a project. `read` returns None if the project does not use it."""
-
-    read: Callable[[Request], Project | None]
-    # What it looks for in the project's folder.
-    files: tuple[str, ...] = ()
-    folders: tuple[str, ...] = ()
-    # Why its files were not used, once `read` has returned None.
-    passed_over: Callable[[Request], Iterable[Finding]] = lambda _: ()
 
 
 def absolute(root: Path, name: str | Path) -> Path:

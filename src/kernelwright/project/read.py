@@ -11,15 +11,10 @@ from kernelwright.base.errors import Failure, NoProject, UsageError
 from kernelwright.knowledge.backends import BACKENDS
 from kernelwright.project.cmake import reader as cmake
 from kernelwright.project.elsewhere import what_would_describe
-from kernelwright.project.model import (
-    Extension,
-    Project,
-    Reader,
-    Request,
-    absolute,
-    identifier,
-)
-from kernelwright.project.readers import bare_folders, build_toml, settings_table
+from kernelwright.project.model import Extension, Project, absolute, identifier
+from kernelwright.project.reader import Reader, ReadRequest
+from kernelwright.project.readers import bare_folders, settings_table
+from kernelwright.project.readers.build_toml import reader as build_toml
 from kernelwright.project.response_files import ResponseFiles
 from kernelwright.project.script import reader as script
 
@@ -30,7 +25,7 @@ READERS: tuple[Reader, ...] = tuple(
 DESCRIPTIONS = tuple(name for reader in READERS for name in reader.files)
 
 
-def read_project(request: Request) -> Project:
+def read_project(request: ReadRequest) -> Project:
     project = _describe(request)
     is_alone = len(project.extensions) == 1
     extensions = (with_settings(each, request, is_alone) for each in project.extensions)
@@ -40,7 +35,7 @@ def read_project(request: Request) -> Project:
     return project
 
 
-def _describe(request: Request) -> Project:
+def _describe(request: ReadRequest) -> Project:
     if request.script:
         return script.read_named(request, request.script)
     for reader in READERS:
@@ -63,11 +58,11 @@ def _describe(request: Request) -> Project:
     raise NoProject(" ".join(sentences))
 
 
-def _passed_over(request: Request) -> Iterator[Finding]:
+def _passed_over(request: ReadRequest) -> Iterator[Finding]:
     return (finding for reader in READERS for finding in reader.passed_over(request))
 
 
-def with_settings(extension: Extension, request: Request, is_alone: bool) -> Extension:
+def with_settings(extension: Extension, request: ReadRequest, is_alone: bool) -> Extension:
     config, root = request.config, request.root
     response_files = ResponseFiles(root)
 

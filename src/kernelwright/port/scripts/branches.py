@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelwright.project.model import ScriptRun
 from kernelwright.project.script.lines import parsed
+from kernelwright.project.script_run import ScriptRun
 
 Choice = ast.If | ast.IfExp
 Placed = ast.stmt | ast.expr

@@ -17,8 +17,8 @@ from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.port.scripts.branches import Branches, Choice, Placed, lines_of
 from kernelwright.port.scripts.trials import Driver, Edited, is_refused
 from kernelwright.port.tree import Tree
-from kernelwright.project.model import ScriptRun
 from kernelwright.project.script.evaluate import source_names
+from kernelwright.project.script_run import ScriptRun
 
 # Ampere, which is CUDA's default, and Hopper. A script may have other extensions for each.
 _CAPABILITIES = ((8, 0), (9, 0))

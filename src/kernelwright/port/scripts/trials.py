@@ -9,9 +9,9 @@ from typing import Any
 
 from kernelwright.base.errors import Failure
 from kernelwright.knowledge.backends import CUDA, ROCM, Backend
-from kernelwright.project.model import ScriptRun, Trial
 from kernelwright.project.script.evaluate import source_names
 from kernelwright.project.script.lines import end_of_loading
+from kernelwright.project.script_run import ScriptRun, Trial
 
 RunScript = Callable[[Path, Backend, Trial], ScriptRun]
 # The bytes of the edited files, by real path.

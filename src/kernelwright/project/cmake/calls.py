@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright.base.errors import UsageError
+from kernelwright.project.cmake_run import CMakeCall
 from kernelwright.project.config import read_toml, validate
-from kernelwright.project.model import CMakeCall, Request, ScriptRun, absolute
+from kernelwright.project.model import absolute
+from kernelwright.project.reader import ReadRequest
+from kernelwright.project.script_run import ScriptRun
 
 _SCIKIT_BUILD = {
     "cmake": {
@@ -48,7 +51,7 @@ class Driver:
     package_dir: Mapping[str, str] = field(default_factory=dict)
 
 
-def find_driver(request: Request, setup: ScriptRun | None) -> Driver | None:
+def find_driver(request: ReadRequest, setup: ScriptRun | None) -> Driver | None:
     """None if the project has no CMakeLists.txt. `setup` is the run of its setup.py."""
     root = request.root
     driver = _from_setup(root, setup) or _from_scikit_build(request) or Driver(CMakeCall(root))
@@ -62,7 +65,7 @@ def find_driver(request: Request, setup: ScriptRun | None) -> Driver | None:
     return replace(driver, call=replace(driver.call, arguments=arguments))
 
 
-def own_arguments(request: Request) -> Iterator[str]:
+def own_arguments(request: ReadRequest) -> Iterator[str]:
     """Those of the `cmake-args` setting. They are written for us, so none may go unused."""
     for word in _joined(request.listed("cmake-args")):
         if not re.match(r"-D.+=|-[UC].", word):
@@ -83,7 +86,7 @@ def _from_setup(root: Path, setup: ScriptRun | None) -> Driver | None:
     return Driver(call, "setup.py", recorded.get("install_dir", ""), extensions)
 
 
-def _from_scikit_build(request: Request) -> Driver | None:
+def _from_scikit_build(request: ReadRequest) -> Driver | None:
     root, path = request.root, request.root / "pyproject.toml"
     document = read_toml(path) if os.path.isfile(path) else {}  # noqa: PTH113 (never raises)
     table = document.get("tool", {}).get("scikit-build")

@@ -22,7 +22,7 @@ from kernelwright.base.text import read_if_present
 from kernelwright.project.cmake import build_folder, scripted_compiles
 from kernelwright.project.cmake.errors import configure_failure
 from kernelwright.project.cmake.machine import Machine
-from kernelwright.project.model import CMakeCall, Configured
+from kernelwright.project.cmake_run import CMakeCall, Configured
 from kernelwright.toolchain.host import find_ninja
 
 # What project/script/child/describing/cmake_call.py writes for setuptools' build folder.

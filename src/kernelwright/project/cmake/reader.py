@@ -16,17 +16,12 @@ from kernelwright.project.cmake.calls import Driver, find_driver, own_arguments
 from kernelwright.project.cmake.errors import NAMES_ROCM
 from kernelwright.project.cmake.flags import DEVICE_LANGUAGES
 from kernelwright.project.cmake.targets import extensions_of, languages, left_out
-from kernelwright.project.model import (
-    DEVICE_SUFFIXES,
-    NAME_THE_SOURCES,
-    Configured,
-    Project,
-    Reader,
-    Request,
-    ScriptRun,
-)
+from kernelwright.project.cmake_run import Configured
+from kernelwright.project.model import DEVICE_SUFFIXES, NAME_THE_SOURCES, Project
+from kernelwright.project.reader import Reader, ReadRequest
 from kernelwright.project.script import findings
 from kernelwright.project.script.reader import run_of_setup
+from kernelwright.project.script_run import ScriptRun
 from kernelwright.project.sources import own_files
 
 # Not those of CMake itself and of the toolkits' packages.
@@ -36,7 +31,7 @@ _GPU_OPTION = re.compile(
 )
 
 
-def read(request: Request) -> Project | None:
+def read(request: ReadRequest) -> Project | None:
     driver = _driver(request, request.backend)
     if driver is None:
         return None
@@ -49,7 +44,7 @@ def read(request: Request) -> Project | None:
         raise Failure(finding, log=failure.log) from None
 
 
-def _passed_over(request: Request) -> Iterator[Finding]:
+def _passed_over(request: ReadRequest) -> Iterator[Finding]:
     if driver := _driver(request, request.backend):
         name = _label(driver, request)
         cause = f"{name} was passed over: it builds no library."
@@ -59,7 +54,7 @@ def _passed_over(request: Request) -> Iterator[Finding]:
 READER = Reader(read, files=("CMakeLists.txt",), passed_over=_passed_over)
 
 
-def _read(request: Request, driver: Driver) -> Project | None:
+def _read(request: ReadRequest, driver: Driver) -> Project | None:
     backend = request.backend
     own = _attempt(request, driver, backend)
     found = set() if isinstance(own, Failure) else languages(own)
@@ -92,7 +87,7 @@ def _fails_in_rocm_code(attempt: Configured | Failure) -> bool:
     return bool(NAMES_ROCM.search(re.sub("#.*", "", text)))
 
 
-def _in_project(finding: Finding, driver: Driver, request: Request) -> Finding:
+def _in_project(finding: Finding, driver: Driver, request: ReadRequest) -> Finding:
     file = finding.file and os.path.relpath(finding.file, request.root)
     return replace(finding, file=file or _label(driver, request))
 
@@ -119,7 +114,7 @@ def _no_kernels(name: str, own: Configured, on_cuda: Configured | Failure | None
 
 
 def _project(
-    request: Request, driver: Driver, configured: Configured, warnings: list[Finding]
+    request: ReadRequest, driver: Driver, configured: Configured, warnings: list[Finding]
 ) -> Project | None:
     extensions = extensions_of(configured, driver, request.root, request.backend)
     origin = _label(driver, request) + (f", through {driver.name}" if driver.name else "")
@@ -135,11 +130,11 @@ def _project(
     return project if extensions else None
 
 
-def _driver(request: Request, backend: Backend) -> Driver | None:
+def _driver(request: ReadRequest, backend: Backend) -> Driver | None:
     return find_driver(replace(request, backend=backend), run_of_setup(request, backend))
 
 
-def _attempt(request: Request, driver: Driver, backend: Backend) -> Configured | Failure:
+def _attempt(request: ReadRequest, driver: Driver, backend: Backend) -> Configured | Failure:
     try:
         return request.configure(driver.call, backend)
     except Failure as failure:
@@ -148,14 +143,14 @@ def _attempt(request: Request, driver: Driver, backend: Backend) -> Configured |
         return failure
 
 
-def _setup_errors(request: Request) -> Iterator[Finding]:
+def _setup_errors(request: ReadRequest) -> Iterator[Finding]:
     """CMake was then configured without the options that the script would have given it."""
     run = run_of_setup(request, request.backend) or ScriptRun()
     for error in run.errors:
         yield findings.script_error(error, request.root / "setup.py", run, request.backend)
 
 
-def _unknown_options(request: Request, driver: Driver) -> Iterator[Finding]:
+def _unknown_options(request: ReadRequest, driver: Driver) -> Iterator[Finding]:
     run = run_of_setup(request, request.backend)
     if run and not (run.errors or driver.name or request.listed("cmake-args")):
         cause = "setup.py did not get as far as calling CMake, so its options for that are unknown."
@@ -163,7 +158,7 @@ def _unknown_options(request: Request, driver: Driver) -> Iterator[Finding]:
         yield Finding(Code.PASSED_OVER, cause, fix, "setup.py")
 
 
-def _unused(request: Request, configured: Configured, name: str) -> Iterator[Finding]:
+def _unused(request: ReadRequest, configured: Configured, name: str) -> Iterator[Finding]:
     own = {re.split("[:=]", word)[0] for word in own_arguments(request)}
     for variable in configured.unused_variables:
         # CMake's own are unused wherever their language is not enabled.
@@ -184,5 +179,5 @@ def _about_options(configured: Configured) -> str:
     return advice if options else ""
 
 
-def _label(driver: Driver, request: Request) -> str:
+def _label(driver: Driver, request: ReadRequest) -> str:
     return os.path.relpath(driver.call.source / "CMakeLists.txt", request.root)

@@ -21,8 +21,8 @@ from kernelwright.project.cmake.flags import (
     named_language,
     with_standard,
 )
+from kernelwright.project.cmake_run import Configured
 from kernelwright.project.model import (
-    Configured,
     Extension,
     HipifyCall,
     Placement,

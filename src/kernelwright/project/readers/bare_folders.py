@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from kernelwright.project.model import Project, Reader, Request
+from kernelwright.project.model import Project
+from kernelwright.project.reader import Reader, ReadRequest
 from kernelwright.project.sources import project_of, sources_under
 
 
-def read(request: Request) -> Project | None:
+def read(request: ReadRequest) -> Project | None:
     folders = tuple(request.root / n for n in READER.folders if (request.root / n).is_dir())
     if not folders:
         return None

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from kernelwright.knowledge.backends import BACKENDS
-from kernelwright.project.model import Project, Reader, Request
+from kernelwright.project.model import Project
+from kernelwright.project.reader import Reader, ReadRequest
 from kernelwright.project.sources import expand, project_of
 
 
-def read(request: Request) -> Project | None:
+def read(request: ReadRequest) -> Project | None:
     tables = (request.config, *(request.config.get(name, {}) for name in BACKENDS))
     if not any("sources" in table for table in tables):
         return None

@@ -21,8 +21,9 @@ from kernelwright.base.results import Result
 from kernelwright.base.stamps import stamp
 from kernelwright.base.text import read_text
 from kernelwright.knowledge.backends import CPU, CUDA, ROCM, Backend
-from kernelwright.project.model import NAME_THE_SOURCES, ScriptRun, Trial
+from kernelwright.project.model import NAME_THE_SOURCES
 from kernelwright.project.script.kept_answers import Answers, kept_or_run
+from kernelwright.project.script_run import ScriptRun, Trial
 from kernelwright.toolchain.model import Toolchain
 
 # The version that a script is given if the backend's toolkit is not installed.

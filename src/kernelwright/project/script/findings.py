@@ -12,8 +12,9 @@ from kernelwright.base.text import read_if_present
 from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.knowledge.shared_messages import PASS_TO_NVCC_ONLY
 from kernelwright.project.flags import DeviceFlags
-from kernelwright.project.model import NAME_THE_SOURCES, Extension, Origin, ScriptRun, absolute
+from kernelwright.project.model import NAME_THE_SOURCES, Extension, Origin, absolute
 from kernelwright.project.script import lines as script_lines
+from kernelwright.project.script_run import ScriptRun
 from kernelwright.toolchain.archs import backend_of
 
 # The subject of a finding about a `load` that reading the script did not get to.

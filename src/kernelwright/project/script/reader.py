@@ -15,17 +15,12 @@ from kernelwright.base.errors import Failure, NoProject, UsageError
 from kernelwright.base.stamps import digest
 from kernelwright.base.text import read_text
 from kernelwright.knowledge.backends import CUDA, Backend
-from kernelwright.project.model import (
-    DEVICE_SUFFIXES,
-    NAME_THE_SOURCES,
-    Project,
-    Reader,
-    Request,
-    ScriptRun,
-)
+from kernelwright.project.model import DEVICE_SUFFIXES, NAME_THE_SOURCES, Project
+from kernelwright.project.reader import Reader, ReadRequest
 from kernelwright.project.script import findings as script_findings
 from kernelwright.project.script.declarations import extension_from, module_name
 from kernelwright.project.script.evaluate import source_names
+from kernelwright.project.script_run import ScriptRun
 
 _BUILT_FROM = (
     *("sources", "cpp_sources", "cuda_sources", "functions", "extra_cflags", "extra_cuda_cflags"),
@@ -33,7 +28,7 @@ _BUILT_FROM = (
 )
 
 
-def read(request: Request) -> Project | None:
+def read(request: ReadRequest) -> Project | None:
     passed: list[Finding] = []
     for script in filter(_may_build, _scripts(request)):
         if _leaves_it_to_cmake(script, request):
@@ -44,7 +39,7 @@ def read(request: Request) -> Project | None:
     return None
 
 
-def read_named(request: Request, script: Path) -> Project:
+def read_named(request: ReadRequest, script: Path) -> Project:
     """The project that the script named by the user describes."""
     name = os.path.relpath(script, request.root)
     run = _run(script, request)
@@ -65,14 +60,14 @@ def read_named(request: Request, script: Path) -> Project:
     return replace(project, warnings=warnings, faults=faults)
 
 
-def run_of_setup(request: Request, backend: Backend) -> ScriptRun | None:
+def run_of_setup(request: ReadRequest, backend: Backend) -> ScriptRun | None:
     """What the setup.py does for a backend, if there is one and it could build an extension."""
     script = request.root / "setup.py"
     is_there = script in _scripts(request) and _may_build(script)
     return request.evaluate(script, backend, True) if is_there else None
 
 
-def _passed_over(request: Request) -> Iterator[Finding]:
+def _passed_over(request: ReadRequest) -> Iterator[Finding]:
     for script in _scripts(request):
         if not _leaves_it_to_cmake(script, request):
             run = _run(script, request) if _may_build(script) else None
@@ -82,7 +77,7 @@ def _passed_over(request: Request) -> Iterator[Finding]:
 READER = Reader(read, files=("setup.py", "build.py"), passed_over=_passed_over)
 
 
-def _scripts(request: Request) -> Iterator[Path]:
+def _scripts(request: ReadRequest) -> Iterator[Path]:
     return filter(os.path.isfile, (request.root / name for name in READER.files))
 
 
@@ -91,7 +86,7 @@ def _may_build(script: Path) -> bool:
     return bool(re.search(r"cpp_extension|ext_modules|kernelwright|skbuild", read_text(script)))
 
 
-def _leaves_it_to_cmake(script: Path, request: Request) -> bool:
+def _leaves_it_to_cmake(script: Path, request: ReadRequest) -> bool:
     text = read_text(script)
     if script.name != "setup.py" or not re.search("cmake|skbuild", text, re.IGNORECASE):
         return False
@@ -104,11 +99,11 @@ def _leaves_it_to_cmake(script: Path, request: Request) -> bool:
     return "cmake" in kinds or would_call
 
 
-def _run(script: Path, request: Request) -> ScriptRun:
+def _run(script: Path, request: ReadRequest) -> ScriptRun:
     return request.evaluate(script, request.backend, True)
 
 
-def _read_script(script: Path, request: Request) -> Project | None:
+def _read_script(script: Path, request: ReadRequest) -> Project | None:
     """None if the script builds no torch extension."""
     backend = read_as = request.backend
     used = own = _run(script, request)
