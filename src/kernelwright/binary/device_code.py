@@ -12,6 +12,7 @@ from typing import Any
 
 from kernelwright.binary import elf
 from kernelwright.knowledge.backends import CPU, CUDA, ROCM, Backend
+from kernelwright.knowledge.gpu_targets import wave_size
 
 _BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
 _BUNDLE_START = re.compile(_BUNDLE + rb"|CCOB[\x01-\x03]\x00")
@@ -156,7 +157,7 @@ def read_kernels(arch: str, image: bytes) -> Iterator[Kernel]:
     for kernel in kernel_metadata(image):
         numbers = {field: int(kernel.get(key, 0)) for field, key in _KERNEL_FIELDS.items()}
         # Code objects before version 5 do not say, and it is the compiler's default on RDNA.
-        uses_wgp = bool(kernel.get(".workgroup_processor_mode", not arch.startswith("gfx9")))
+        uses_wgp = bool(kernel.get(".workgroup_processor_mode", wave_size(arch) == 32))
         yield Kernel(str(kernel[".name"]), arch, **numbers, uses_wgp=uses_wgp)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.knowledge.backends import ROCM
+from kernelwright.knowledge.gpu_targets import generation
 from kernelwright.machine import amd_models, visibility
-from kernelwright.machine.amd_models import generation
 from kernelwright.machine.kfd import Node
 from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
 

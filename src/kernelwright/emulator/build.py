@@ -23,6 +23,7 @@ from kernelwright.base.stamps import checksum, digest
 from kernelwright.base.text import read_if_present
 from kernelwright.builder.ninja_file import write_script
 from kernelwright.emulator.errors import EmulatorFailed
+from kernelwright.knowledge import gpu_targets
 from kernelwright.toolchain.host import compiler_words, find_ninja
 from kernelwright.toolchain.model import Toolchain
 
@@ -121,9 +122,10 @@ def _cpu_features() -> list[str]:
 
 def _link_step(recipe: Recipe, compiler: Sequence[str], machine: object) -> _Step:
     objects = []
+    generated = {"engine/gpu_targets.h": gpu_targets.cpp_header(), **recipe.generated}
     for source in recipe.sources:
         argv = [*compiler, "-std=c++20", "-fPIC", "-pthread", "-I.", *recipe.flags, "-c", source]
-        files = _with_headers(source, recipe.generated)
+        files = _with_headers(source, generated)
         objects.append(_Step(f"{Path(source).stem}.o", argv, files, (machine, recipe.outside)))
     libraries = [_link_step(need, compiler, machine) for need in recipe.needs]
     argv = [

@@ -21,6 +21,7 @@ from kernelwright.base.files import remove
 from kernelwright.base.process import Limits, run
 from kernelwright.base.stamps import checksum, digest, stamp
 from kernelwright.binary.device_code import first_bundle, kernel_metadata
+from kernelwright.knowledge.gpu_targets import TARGETS
 from kernelwright.toolchain.model import Toolchain
 
 # Changes whenever the folder's files change their form.
@@ -68,8 +69,7 @@ def main() -> None:
 
 def _code_for(arch: str, bundle: memoryview) -> bytes:
     images = first_bundle(bundle)
-    family = "gfx9-generic" if arch == "gfx90a" else "gfx9-4-generic"
-    for wanted in (arch, family):
+    for wanted in (arch, TARGETS[arch].generic):
         # An MI300X has XNACK off, so it prefers code without that feature.
         for name in sorted(images, key=lambda name: "xnack+" in name):
             if name.partition(":")[0] == wanted:

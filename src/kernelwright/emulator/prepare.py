@@ -17,10 +17,11 @@ from kernelwright.diagnose import hangs
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.findings import NOT_EMULATED_FIX, findings_for
 from kernelwright.emulator.run_folder import run_folder
-from kernelwright.emulator.runtime import ARCHS, Runtime, prepare_runtime
+from kernelwright.emulator.runtime import Runtime, prepare_runtime
 from kernelwright.emulator.source_lines import find_lines
 from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch, require_usable
 from kernelwright.knowledge.backends import CPU, ROCM
+from kernelwright.knowledge.gpu_targets import DEFAULT, EMULATED
 from kernelwright.machine.gpus import in_family
 from kernelwright.machine.torch import Torch
 from kernelwright.toolchain.model import Toolchain
@@ -125,12 +126,13 @@ def prepare_emulator(
 
 def _choose_arch(built: Sequence[str], family: str) -> str:
     names = [arch.partition(":")[0] for arch in built]
-    for arch in ARCHS:
+    for arch in EMULATED:
         if arch in names and in_family(arch, family):
             return arch
     wanted = f", of which --family asks for {family}" if family else ""
-    cause = f"The emulator runs {', '.join(ARCHS)}, but the code is for {', '.join(built)}{wanted}."
-    raise NotEmulated(cause, f"Build for one of those too, as with --arch {ARCHS[0]}.")
+    emulated = ", ".join(EMULATED)
+    cause = f"The emulator runs {emulated}, but the code is for {', '.join(built)}{wanted}."
+    raise NotEmulated(cause, f"Build for one of those too, as with --arch {DEFAULT}.")
 
 
 def _require_libraries(library: elf.Library, runtime: Runtime, toolchain: Toolchain) -> None:

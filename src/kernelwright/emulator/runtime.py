@@ -22,7 +22,6 @@ from kernelwright.emulator.build import (
 from kernelwright.emulator.errors import EmulatorFailed
 from kernelwright.toolchain.model import Toolchain
 
-ARCHS = ("gfx942", "gfx90a", "gfx950")
 ENGINE = "libkernelwright_emulator.so"
 _ENGINE_FLAGS = (
     *("-O3", "-march=native", "-fno-strict-aliasing", "-fno-semantic-interposition"),

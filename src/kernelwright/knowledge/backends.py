@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from kernelwright.knowledge import gpu_targets
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Backend:
@@ -55,7 +57,7 @@ ROCM = Backend(
     root_variables=("ROCM_HOME", "ROCM_PATH"),
     visibility_variables=("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"),
     arch_variable="PYTORCH_ROCM_ARCH",
-    default_archs=("gfx942",),
+    default_archs=(gpu_targets.DEFAULT,),
     arch_examples="gfx90a (MI200), gfx942 (MI300) or gfx950 (MI350)",
     arch_flag="--offload-arch={arch}",
     language="hip",

@@ -5,22 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from kernelwright.knowledge.gpu_targets import generation
 from kernelwright.machine.kfd import Node
 
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
-# The APUs of LLVM's table of processors. An MI300A is a gfx942, and so is not among them.
-_INTEGRATED = re.compile(r"gfx(801|810|90[29c]|1013|103[3567]|1103|11[57].)")
 # Newer generations still gain members, so only these can be known to be complete.
 _KNOWN_UP_TO_GFX10 = re.compile(r"gfx(90[024689ac]|942|950|101[0-3]|103[0-6])")
-
-
-def is_integrated(arch: str) -> bool:
-    return bool(_INTEGRATED.fullmatch(arch))
-
-
-def generation(arch: str) -> int:
-    """9 for gfx942, and 11 for gfx1151."""
-    return int(arch[3:-2])
 
 
 def is_before_vega(arch: str) -> bool:

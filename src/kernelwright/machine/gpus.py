@@ -10,6 +10,7 @@ from typing import Any
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.knowledge.backends import Backend
+from kernelwright.knowledge.gpu_targets import runs_generic
 from kernelwright.machine import visibility
 from kernelwright.machine.torch import Torch
 
@@ -98,10 +99,6 @@ def _covers(arch: str, gpu_arch: str) -> bool:
             return number == present
         portable = built[1] == "compute" and not built[3]
         return number <= present and (portable or number // 10 == present // 10)
-    if generic := re.fullmatch(r"gfx(\d+)(?:-(\d))?-generic", arch):
-        if arch == "gfx9-4-generic":
-            return gpu_arch in ("gfx942", "gfx950")
-        if arch == "gfx9-generic":
-            return gpu_arch.startswith("gfx90") and gpu_arch not in ("gfx908", "gfx90a")
-        return gpu_arch.startswith(f"gfx{generic[1]}{generic[2] or ''}")
+    if arch.endswith("-generic"):
+        return runs_generic(gpu_arch, arch)
     return arch in (gpu_arch, "amdgcnspirv")

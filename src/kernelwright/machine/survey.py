@@ -16,6 +16,7 @@ from kernelwright.base import process
 from kernelwright.base.checks import Code
 from kernelwright.base.errors import Failure
 from kernelwright.base.results import Result
+from kernelwright.knowledge import gpu_targets
 from kernelwright.knowledge.backends import CUDA, ROCM, Backend
 from kernelwright.machine import amd_models, gpus, kfd, visibility
 from kernelwright.machine.gpus import Gpu
@@ -70,7 +71,7 @@ class Survey:
 
     @property
     def has_discrete_amd_gpu(self) -> bool:
-        return not all(map(amd_models.is_integrated, self.amd_archs))
+        return not all(map(gpu_targets.is_integrated, self.amd_archs))
 
     @property
     def record(self) -> dict[str, Any]:

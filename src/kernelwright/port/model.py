@@ -8,6 +8,7 @@ from enum import Enum, auto
 
 from kernelwright.base.checks import Finding
 from kernelwright.base.versions import Release
+from kernelwright.knowledge import gpu_targets
 
 # The newest releases that the rules know. They stand in for one that is not installed.
 NEWEST_TORCH, NEWEST_HIP = (2, 14), (7, 2)
@@ -17,7 +18,7 @@ NEWEST_TORCH, NEWEST_HIP = (2, 14), (7, 2)
 class Platform:
     """What the sources are ported to."""
 
-    archs: tuple[str, ...] = ("gfx942",)
+    archs: tuple[str, ...] = (gpu_targets.DEFAULT,)
     hip: Release = NEWEST_HIP
     torch: Release = NEWEST_TORCH
     # What torch's hipify makes of each name and header. None without a torch.
@@ -30,16 +31,16 @@ class Platform:
 
     @property
     def has_64_lanes(self) -> bool:
-        return any(arch.startswith("gfx9") for arch in self.archs)
+        return self.most_lanes == 64
 
     @property
     def most_lanes(self) -> int:
-        return 64 if self.has_64_lanes else 32
+        return max(map(gpu_targets.wave_size, self.archs))
 
     @property
     def least_shared_memory(self) -> tuple[str, int]:
         """The target with the least shared memory for a block, and its bytes."""
-        sizes = {arch: (160 if arch.startswith("gfx95") else 64) << 10 for arch in self.archs}
+        sizes = {arch: gpu_targets.lds_bytes(arch) for arch in self.archs}
         return min(sizes.items(), key=lambda item: item[1])
 
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelwright.knowledge import gpu_targets
 from kernelwright.knowledge.backends import Backend
 from kernelwright.knowledge.nvcc_options import (
     DEVICE_LINK,
@@ -115,4 +116,5 @@ def hipified(flag: str) -> str:
 
 def default_archs(supported: Sequence[str]) -> tuple[str, ...]:
     """The project's targets if they exclude the default one. Empty leaves the usual choice."""
-    return () if {"gfx942", "sm_80", "8.0"} & set(supported) else tuple(dict.fromkeys(supported))
+    defaults = {gpu_targets.DEFAULT, "sm_80", "8.0"}
+    return () if defaults & set(supported) else tuple(dict.fromkeys(supported))

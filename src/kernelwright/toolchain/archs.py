@@ -10,6 +10,7 @@ from kernelwright.base.cache import remembered
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.knowledge.backends import CUDA, ROCM, Backend
+from kernelwright.knowledge.gpu_targets import TARGETS
 from kernelwright.machine.gpus import runs_on
 from kernelwright.toolchain.model import Toolchain
 
@@ -27,16 +28,10 @@ _NAMES = {
     "h100": "9.0",
     "h200": "9.0",
     "b200": "10.0",
-    "mi100": "gfx908",
-    **dict.fromkeys(("mi200", "mi210", "mi250", "mi250x"), "gfx90a"),
-    **dict.fromkeys(("mi300", "mi300a", "mi300x", "mi308x", "mi325", "mi325x"), "gfx942"),
-    **dict.fromkeys(("mi350", "mi350x", "mi355", "mi355x"), "gfx950"),
+    **{name: arch for arch, target in TARGETS.items() for name in target.products.split()},
 }
 # For a shell to offer. Any other target that the compiler knows works too.
-SUGGESTED = (
-    *("native", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"),
-    *("sm_80", "sm_90", *_NAMES),
-)
+SUGGESTED = ("native", *TARGETS, "sm_80", "sm_90", *_NAMES)
 
 
 def backend_of(name: str) -> Backend | None:

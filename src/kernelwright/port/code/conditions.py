@@ -10,6 +10,7 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from kernelwright.base.versions import Release
+from kernelwright.knowledge.gpu_targets import wave_size
 from kernelwright.port.code.syntax import parse, part, text
 from kernelwright.port.code.values import Names, expression, value_of
 from kernelwright.port.model import Platform
@@ -84,10 +85,10 @@ def macros_of_passes(platform: Platform, flags: Iterable[str], *, on_device: boo
         host["CUDA_VERSION"] = own["TORCH_HIP_VERSION"]
     targets = {arch: {**host, **(_of_target(arch) if on_device else {})} for arch in archs}
 
-    widest = next((arch for arch in archs if arch.startswith("gfx9")), archs[-1])
+    widest = max(archs, key=wave_size)
     old_hip = {OLD_PLATFORM_MACRO: "1", **targets[widest]}
     if on_device:
-        old_hip |= dict.fromkeys(WAVE_SIZE_MACROS, "64" if widest.startswith("gfx9") else "32")
+        old_hip |= dict.fromkeys(WAVE_SIZE_MACROS, str(wave_size(widest)))
     for_cuda = {**platform.cuda_only_macros, **own}
     what_ifs = {WhatIf.UNNAMED: _without_rocm(host), WhatIf.OLD_HIP: old_hip}
     return [

@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.base.checks import Code
+from kernelwright.knowledge.gpu_targets import FP8_FNUZ, has_feature
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import text
 from kernelwright.port.model import Problem
@@ -29,7 +30,8 @@ FINE = (
 
 def find(program: Program) -> Iterator[Problem]:
     archs = [arch.partition(":")[0] for arch in program.platform.archs]
-    if "gfx942" not in archs:
+    arch = next((each for each in archs if has_feature(each, FP8_FNUZ)), None)
+    if arch is None:
         return
     fix = (
         "There use the type that ends in `_fnuz`, with tensors of `float8_e4m3fnuz` or "
@@ -37,9 +39,9 @@ def find(program: Program) -> Iterator[Problem]:
     )
     for file, name in program.mentions(r"__(hip|nv)_fp8(x[24])?_e(4m3|5m2)"):
         function = file.function_at(name)
-        is_compiled = file.passes_at(name.start_byte)[1 + archs.index("gfx942")]
+        is_compiled = file.passes_at(name.start_byte)[1 + archs.index(arch)]
         if is_compiled and function.node and not function.is_for_host:
             cause = (
-                f"{text(name)} is OCP's fp8. gfx942 converts only FNUZ, which is another encoding."
+                f"{text(name)} is OCP's fp8. {arch} converts only FNUZ, which is another encoding."
             )
             yield file.problem(name, Code.FP8_ENCODING, cause, fix)

@@ -19,10 +19,10 @@ std::optional<std::string> size_problem(const Launch& launch) {
   if (threads > kernel.most_threads) {
     return block + "the " + std::to_string(kernel.most_threads) + " that it was compiled for";
   }
-  if (launch.dynamic_shared_bytes > target().shared_bytes - kernel.shared_bytes) {
+  if (launch.dynamic_shared_bytes > target().lds_bytes - kernel.shared_bytes) {
     return std::to_string(kernel.shared_bytes + launch.dynamic_shared_bytes) +
            " bytes of shared memory are over " + arch + "'s limit of " +
-           std::to_string(target().shared_bytes);
+           std::to_string(target().lds_bytes);
   }
   for (int axis = 0; axis < 3; ++axis) {
     if (uint64_t{launch.grid[axis]} * launch.block[axis] > UINT32_MAX) {
@@ -63,12 +63,13 @@ Outcome run(const Launch& launch) {
 
 uint32_t blocks_per_compute_unit(const Kernel& kernel, uint32_t threads,
                                  size_t dynamic_shared_bytes) {
-  // A compute unit has four SIMDs, each with 512 registers that it hands out in eights.
-  const uint32_t registers = std::max((kernel.vector_registers + 7) / 8 * 8, 8u);
-  const uint32_t waves = std::min(kWavesPerComputeUnit, 4 * (kVectorRegisters / registers));
+  const Target& gpu = target();
+  const uint32_t steps =
+      std::max((kernel.vector_registers + gpu.vgpr_step - 1) / gpu.vgpr_step, 1u);
+  const uint32_t waves = gpu.simds * std::min(gpu.waves, gpu.vgprs / gpu.vgpr_step / steps);
   const size_t shared_bytes = std::max<size_t>(kernel.shared_bytes + dynamic_shared_bytes, 1);
   const uint32_t waves_in_block = std::max((threads + kLanes - 1) / kLanes, 1u);
-  return std::min<size_t>(waves / waves_in_block, target().shared_bytes / shared_bytes);
+  return std::min<size_t>(waves / waves_in_block, target().lds_bytes / shared_bytes);
 }
 
 }  // namespace emulator

@@ -15,7 +15,9 @@ Settings read_settings() {
   std::ifstream file(library.substr(0, library.rfind('/')) + "/settings");
   Settings read;
   for (std::string name, value; getline(file, name, '\0') && getline(file, value, '\0');) {
-    if (name == "arch") read.arch = value;
+    for (const Target& each : kTargets) {
+      if (name == "arch" && value == each.arch) read.target = each;
+    }
     if (name == "deadline_ms") read.deadline = std::stoull(value) / 1e3;
     if (name == "extra_time") read.extra_time = value;
     if (name == "threads") read.threads = std::stoi(value);
@@ -39,5 +41,7 @@ const Settings& settings() {
   static const Settings& only = *new Settings(read_settings());
   return only;
 }
+
+const Target& target() { return settings().target; }
 
 }  // namespace emulator

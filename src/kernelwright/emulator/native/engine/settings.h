@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/target.h"
+
 namespace emulator {
 
 struct MemoryLimit {
@@ -15,7 +17,7 @@ struct MemoryLimit {
 };
 
 struct Settings {
-  std::string arch;
+  Target target = kTargets[0];
   // The Unix time at which a kernel that is still running is stopped, or 0.
   double deadline = 0;
   // A file with seconds to add to that, which grow while the task builds what the program loads.

@@ -1,25 +1,15 @@
 // The GPU that the emulator stands for.
 #pragma once
 
-#include <cstdint>
-#include <string_view>
+// Generated from knowledge/gpu_targets.py.
+#include "engine/gpu_targets.h"
 
 namespace emulator {
 
 constexpr int kLanes = 64;
 constexpr uint32_t kMostThreads = 1024;
-constexpr uint32_t kWavesPerComputeUnit = 32;
 
-struct Target {
-  std::string_view arch;
-  std::string_view product;
-  int major;
-  int minor;
-  uint32_t compute_units;
-  uint32_t shared_bytes;
-};
-
-// The one that the settings name, or else gfx942.
+// The one that the settings name, or else the first.
 const Target& target();
 
 }  // namespace emulator

@@ -17,7 +17,7 @@ hipError_t with_kernel(const void* function, Work work) {
 }
 
 int most_dynamic_shared_bytes(const Kernel& kernel) {
-  return target().shared_bytes - kernel.shared_bytes;
+  return target().lds_bytes - kernel.shared_bytes;
 }
 
 int resident_blocks(const Kernel& kernel, int threads, size_t shared_bytes) {

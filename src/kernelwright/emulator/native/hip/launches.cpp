@@ -42,7 +42,7 @@ hipError_t configuration_error(const Kernel& kernel, const Configuration& asked)
       HIP_VERSION_MAJOR >= 7 ? hipErrorInvalidConfiguration : hipErrorInvalidValue;
   const uint64_t threads = volume(asked.block);
   if (volume(asked.grid) == 0 || threads == 0) return bad_size;
-  if (asked.shared_bytes + kernel.shared_bytes > target().shared_bytes) return hipErrorInvalidValue;
+  if (asked.shared_bytes + kernel.shared_bytes > target().lds_bytes) return hipErrorInvalidValue;
   if (threads > kMostThreads) return bad_size;
   return threads > kernel.most_threads ? hipErrorLaunchFailure : hipErrorInvalidConfiguration;
 }

@@ -9,54 +9,33 @@
 namespace emulator::hip {
 namespace {
 
-struct Product {
-  std::string_view arch;
-  size_t memory_gibibytes;
-  int clock_megahertz;
-  int memory_clock_megahertz;
-  int wall_clock_megahertz;
-  int bus_bits;
-  int cache_mebibytes;
-  int chiplets;
-};
-
-constexpr Product kProducts[] = {
-    {"gfx942", 192, 2100, 1300, 100, 8192, 4, 8},
-    {"gfx90a", 64, 1700, 1600, 25, 4096, 8, 1},
-    {"gfx950", 288, 2400, 2000, 100, 8192, 4, 8},
-};
-constexpr int kRegistersPerLane = 512;
-constexpr int kSimdsPerComputeUnit = 4;
-
-const Product& product() { return *std::ranges::find(kProducts, target().arch, &Product::arch); }
-
 void describe_product(hipDeviceProp_t& device) {
-  target().product.copy(device.name, sizeof device.name - 1);
+  target().name.copy(device.name, sizeof device.name - 1);
   const std::string features = std::string(target().arch) + ":sramecc+:xnack-";
   features.copy(device.gcnArchName, sizeof device.gcnArchName - 1);
   std::string_view("0000000000000000").copy(device.uuid.bytes, sizeof device.uuid.bytes);
   device.major = target().major;
   device.minor = target().minor;
   device.multiProcessorCount = target().compute_units;
-  device.totalGlobalMem = product().memory_gibibytes << 30;
-  device.clockRate = product().clock_megahertz * 1000;
-  device.memoryClockRate = product().memory_clock_megahertz * 1000;
+  device.totalGlobalMem = size_t{target().memory_gib} << 30;
+  device.clockRate = target().clock_mhz * 1000;
+  device.memoryClockRate = target().memory_clock_mhz * 1000;
   device.clockInstructionRate = 1'000'000;
-  device.memoryBusWidth = product().bus_bits;
-  device.l2CacheSize = device.persistingL2CacheMaxSize = product().cache_mebibytes << 20;
+  device.memoryBusWidth = target().bus_bits;
+  device.l2CacheSize = device.persistingL2CacheMaxSize = target().l2_mib << 20;
 }
 
 void describe_limits(hipDeviceProp_t& device) {
-  device.warpSize = kLanes;
+  device.warpSize = target().wave_size;
   device.maxThreadsPerBlock = kMostThreads;
   std::ranges::fill(device.maxThreadsDim, kMostThreads);
   std::ranges::copy(std::initializer_list<int>{INT_MAX, 65536, 65536}, device.maxGridSize);
-  device.maxThreadsPerMultiProcessor = kWavesPerComputeUnit * kLanes;
+  device.maxThreadsPerMultiProcessor = target().simds * target().waves * target().wave_size;
   device.maxBlocksPerMultiProcessor = device.maxThreadsPerMultiProcessor / kMostThreads;
-  device.sharedMemPerBlock = device.sharedMemPerBlockOptin = target().shared_bytes;
-  device.sharedMemPerMultiprocessor = target().shared_bytes;
-  device.maxSharedMemoryPerMultiProcessor = target().shared_bytes;
-  device.regsPerBlock = kRegistersPerLane * kLanes * kSimdsPerComputeUnit;
+  device.sharedMemPerBlock = device.sharedMemPerBlockOptin = target().lds_bytes;
+  device.sharedMemPerMultiprocessor = target().lds_bytes;
+  device.maxSharedMemoryPerMultiProcessor = target().lds_bytes;
+  device.regsPerBlock = target().simds * target().vgprs * 64;
   device.regsPerMultiprocessor = device.regsPerBlock;
   device.totalConstMem = device.memPitch = INT_MAX;
   device.textureAlignment = device.texturePitchAlignment = device.surfaceAlignment = 256;
@@ -145,10 +124,10 @@ std::map<hipDeviceAttribute_t, size_t> attributes_of(const hipDeviceProp_t& devi
       {hipDeviceAttributeTotalGlobalMem, device.totalGlobalMem},
       {hipDeviceAttributeUnifiedAddressing, device.unifiedAddressing},
       {hipDeviceAttributeVirtualMemoryManagementSupported, 0},
-      {hipDeviceAttributeWallClockRate, product().wall_clock_megahertz * 1000},
+      {hipDeviceAttributeWallClockRate, target().wall_clock_mhz * 1000},
       {hipDeviceAttributeWarpSize, device.warpSize},
 #if HIP_VERSION_MAJOR >= 7
-      {hipDeviceAttributeNumberOfXccs, product().chiplets},
+      {hipDeviceAttributeNumberOfXccs, target().chiplets},
 #endif
   };
 }

@@ -19,7 +19,7 @@ constexpr u8 kSign = 0x80;
 constexpr Format kFp8[] = {{3, 8, 0x7f, kSign, kSign}, {3, 7, 0x7e, 0x7f, 0x7f}};
 constexpr Format kBf8[] = {{2, 16, 0x7f, kSign, kSign}, {2, 15, 0x7b, 0x7c, 0x7e}};
 
-const Format& own(const Format (&formats)[2]) { return formats[target().arch == "gfx950"]; }
+const Format& own(const Format (&formats)[2]) { return formats[bool(target().features & kFp8Ocp)]; }
 
 float widen(u8 code, const Format& format) {
   const int magnitude = code & ~kSign, exponent = magnitude >> format.fraction_bits;
