@@ -23,6 +23,11 @@ from kernelwright.emulator.errors import EmulatorFailed
 from kernelwright.toolchain.model import Toolchain
 
 ENGINE = "libkernelwright_emulator.so"
+_PARTS = {
+    "all_engine.cpp": ("engine", "checks"),
+    "all_isa.cpp": ("isa/common", "isa/cdna"),
+    "all_operations.cpp": ("isa/operations",),
+}
 _ENGINE_FLAGS = (
     *("-O3", "-march=native", "-fno-strict-aliasing", "-fno-semantic-interposition"),
     # Each operation must round as the instruction does, and must be free to be vectorised.
@@ -79,9 +84,6 @@ def _recipes(toolchain: Toolchain) -> dict[str, Recipe]:
 
 
 def _engine() -> Recipe:
-    """Each folder is compiled as one source, which takes a third of the time."""
-    folders: dict[str, list[str]] = {}
-    for source in sources_in("engine", "instructions"):
-        folders.setdefault(f"all_{Path(source).parent.name}.cpp", []).append(source)
-    generated = {name: as_one_source(sources) for name, sources in folders.items()}
+    """Many files are compiled as one source, which takes a third of the time."""
+    generated = {name: as_one_source(sources_in(*folders)) for name, folders in _PARTS.items()}
     return Recipe(ENGINE, list(generated), _ENGINE_FLAGS, ["-ldl"], generated=generated)

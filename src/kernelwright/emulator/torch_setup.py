@@ -90,7 +90,7 @@ def _recipe(torch: Torch, toolchain: Toolchain, runtime: Runtime, overlay: Path)
     """It is compiled with an extension's headers and flags, so that their symbols agree."""
     include = torch.include
     folders = (overlay, include, include / "torch/csrc/api/include", toolchain.root / "include")
-    whole = "torch_device/whole.cpp"
+    whole = "torch/whole.cpp"
     return Recipe(
         "libkernelwright_torch_device.so",
         sources=[whole],
@@ -105,8 +105,8 @@ def _recipe(torch: Torch, toolchain: Toolchain, runtime: Runtime, overlay: Path)
             *(f"-L{torch.folder / 'lib'}", "-lc10", "-ltorch_cpu"),
         ],
         generated={
-            whole: as_one_source(sources_in("torch_device")),
-            "torch_device/refused_allocator_functions.h": _refusals(
+            whole: as_one_source(sources_in("torch")),
+            "torch/refused_allocator_functions.h": _refusals(
                 read_if_present(overlay / "c10/hip/HIPCachingAllocator.h")
             ),
         },

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/stop.h"
-#include "instructions/instruction.h"
+#include "isa/common/instruction.h"
 
 namespace emulator {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "engine/stop.h"
-#include "instructions/instruction.h"
+#include "isa/common/instruction.h"
 
 namespace emulator {
 

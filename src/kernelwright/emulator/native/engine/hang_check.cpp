@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "instructions/instruction.h"
+#include "isa/common/instruction.h"
 
 namespace emulator {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "instructions/families.h"
+#include "isa/cdna/families.h"
 
 namespace emulator {
 namespace {

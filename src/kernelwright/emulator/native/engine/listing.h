@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/mapped_file.h"
-#include "instructions/instruction.h"
+#include "isa/common/instruction.h"
 
 namespace emulator {
 

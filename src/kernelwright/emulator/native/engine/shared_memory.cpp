@@ -5,7 +5,7 @@
 #include "engine/block.h"
 #include "engine/memory.h"
 #include "engine/stop.h"
-#include "instructions/instruction.h"
+#include "isa/common/instruction.h"
 
 namespace emulator {
 namespace {

@@ -1,0 +1,99 @@
+#include "isa/cdna/address.h"
+
+#include "engine/descriptor.h"
+#include "engine/stop.h"
+
+namespace emulator {
+namespace {
+
+struct Prefix {
+  Text name;
+  Encoding encoding;
+  Segment segment;
+};
+
+// In the order of the encodings. The compiler uses buffers only for gfx90a's private memory.
+constexpr Prefix kPrefixes[] = {
+    {"global_", Encoding::global, Segment::global},
+    {"flat_", Encoding::flat, Segment::flat},
+    {"scratch_", Encoding::scratch, Segment::scratch},
+    {"buffer_", Encoding::buffer, Segment::scratch},
+    {"ds_", Encoding::ds, Segment::shared},
+};
+
+// Whether each lane's address, of one or two words, is `step` more than the one before.
+bool is_ascending(const uint32_t* low, int words, uint32_t step) {
+  const uint32_t* high = low + kLanes;
+  const uint32_t first = low[0], first_high = high[0], high_mask = words == 2 ? ~0u : 0;
+  uint32_t differences = 0;
+  for (uint32_t lane = 0; lane < kLanes; ++lane) {
+    differences |= (low[lane] ^ (first + lane * step)) | ((high[lane] ^ first_high) & high_mask);
+  }
+  return words > 0 && differences == 0 && low[kLanes - 1] > first;
+}
+
+}  // namespace
+
+std::optional<Encoding> strip_encoding(Text& mnemonic) {
+  for (const Prefix& prefix : kPrefixes) {
+    if (strip_prefix(mnemonic, prefix.name)) return prefix.encoding;
+  }
+  return std::nullopt;
+}
+
+MemoryOperands take_memory_operands(Line& line, Encoding encoding, bool has_result,
+                                    int data_count) {
+  MemoryOperands operands{{encoding}};
+  Address& address = operands.address;
+  const auto take_any = [&] { return parse_operand(line.take_operand(), Type::b32); };
+  if (has_result) operands.result = take_vector(line);
+  if (data_count && encoding == Encoding::buffer) operands.data = take_vector(line);
+  address.vector = take_any();
+  if (encoding == Encoding::buffer) {
+    address.buffer = take_scalar(line);
+    line.take_flag("offen");
+  } else {
+    if (data_count > 0) operands.data = take_vector(line);
+    if (data_count > 1) operands.more_data = take_vector(line);
+  }
+  if (encoding != Encoding::ds && encoding != Encoding::flat) address.scalar = take_any();
+  address.offset = line.take_number("offset");
+  for (const Text scope : {"glc", "sc0", "sc1", "scc"})
+    address.is_coherent |= line.take_flag(scope);
+  for (const Text hint : {"slc", "nt"}) line.take_flag(hint);
+  return operands;
+}
+
+void Address::locate(Wave& wave, int64_t more, uint32_t bytes, Use use, Access& access) const {
+  access.lanes = wave.exec();
+  access.bytes = bytes;
+  access.use = use;
+  if (wave.taint) {
+    require_sound(wave, vector.index, vector.count, access.lanes, "an address");
+    require_sound_scalars(wave, scalar.index, scalar.count, "an address");
+  }
+  uint64_t base = scalar.uniform(wave);
+  if (encoding == Encoding::buffer) {
+    if (!(wave.scalars[buffer.index + 3] & kPerLaneBuffer)) refuse(wave, "a buffer resource");
+    // The stack pointer counts the bytes of all the wave's lanes together.
+    base /= kLanes;
+  }
+  base += offset + more;
+  const uint32_t* low = wave.vector(vector.index);
+  // Copying many lanes at once could tear a value that another core is writing or reading.
+  const bool may_copy_together = !is_coherent && use != Use::update && access.lanes == kAllLanes;
+  if (may_copy_together && encoding == Encoding::global && is_ascending(low, vector.count, bytes)) {
+    const uint64_t first = base + low[0] + (vector.count == 2 ? uint64_t{low[kLanes]} << 32 : 0);
+    if (locate_contiguous(wave, first, access)) return;
+  }
+  if (vector.count == 2) {
+    EACH_LANE(lane)
+    access.addresses[lane] = base + (low[lane] | uint64_t{low[kLanes + lane]} << 32);
+  } else {
+    const uint32_t used = vector.exists() ? ~0u : 0;
+    EACH_LANE(lane) access.addresses[lane] = base + (low[lane] & used);
+  }
+  emulator::locate(wave, kPrefixes[int(encoding)].segment, access);
+}
+
+}  // namespace emulator

@@ -1,0 +1,197 @@
+// Branches, calls, barriers, traps, and the instructions that only wait.
+
+#include <atomic>
+
+#include "engine/block.h"
+#include "engine/hang_check.h"
+#include "engine/stop.h"
+#include "isa/cdna/families.h"
+#include "isa/common/operand.h"
+
+namespace emulator {
+namespace {
+
+constexpr uint64_t kWordBytes = 4;
+// Recursion that keeps nothing on its stack would otherwise grow without a limit.
+constexpr size_t kMostCalls = 1 << 16;
+
+struct Name {
+  Text name;
+};
+
+// Every instruction here is complete before the next starts, and there are no caches.
+constexpr Name kWithoutEffect[] = {
+    {"s_nop"},          {"v_nop"},          {"ds_nop"},      {"s_waitcnt"},  {"s_setprio"},
+    {"s_icache_inv"},   {"s_dcache_inv"},   {"s_dcache_wb"}, {"s_wakeup"},   {"s_ttracedata"},
+    {"s_incperflevel"}, {"s_decperflevel"}, {"v_clrexcp"},   {"buffer_inv"}, {"buffer_invl2"},
+};
+
+// A branch is taken if a register is zero, or if it is not.
+struct Condition {
+  Text name;
+  int index;
+  int count;
+  bool if_zero;
+};
+
+constexpr Condition kConditions[] = {
+    {"s_branch", 0, 0, true},
+    {"s_cbranch_scc0", kScc, 1, true},
+    {"s_cbranch_scc1", kScc, 1, false},
+    {"s_cbranch_vccz", kVcc, 2, true},
+    {"s_cbranch_vccnz", kVcc, 2, false},
+    {"s_cbranch_execz", kExec, 2, true},
+    {"s_cbranch_execnz", kExec, 2, false},
+};
+
+struct Branch : Instruction {
+  explicit Branch(const Condition& condition) : condition(condition) {}
+
+  void execute(Wave& wave) const override {
+    uint32_t bits = 0, sound_bits = 0;
+    for (int index = condition.index; index < condition.index + condition.count; ++index) {
+      bits |= wave.scalars[index];
+      if (wave.taint) sound_bits |= wave.scalars[index] & ~wave.taint->scalar_bits[index];
+    }
+    // One sound bit that is set decides the matter, whatever the others are.
+    if (wave.taint && !sound_bits) {
+      require_sound_scalars(wave, condition.index, condition.count, "a branch");
+    }
+    if ((bits == 0) != condition.if_zero) return;
+    if (!target) refuse(wave, "a branch out of its function");
+    wave.next = target;
+    if (target_address <= address) wave.spend(1);
+  }
+
+  const Condition condition;
+};
+
+uint64_t address_after(const Wave& wave) {
+  return wave.block->code().base() + wave.current->address + kWordBytes;
+}
+
+void set_address(Wave& wave, const Operand& pair, uint64_t address) {
+  wave.set_pair(pair.index, address);
+  if (wave.taint) wave.taint->scalar_bits[pair.index] = wave.taint->scalar_bits[pair.index + 1] = 0;
+}
+
+void jump(Wave& wave, const Operand& pair) {
+  require_sound_scalars(wave, pair.index, 2, "a call");
+  wave.next = wave.block->dispatch().instruction_at(wave.pair(pair.index));
+  if (!wave.next) {
+    throw stop_at(wave, first_lane(wave.exec()), Outcome::bad_address, kOutOfBounds,
+                  "a call or return goes to an address that is no GPU function of this file");
+  }
+  wave.spend(1);
+}
+
+Owned decode_call(Line& line) {
+  const Operand link = take_scalar(line), callee = take_scalar(line);
+  return instruction([link, callee](Wave& wave) {
+    jump(wave, callee);
+    set_address(wave, link, address_after(wave));
+    if (wave.return_addresses.size() == kMostCalls) refuse(wave, "recursion this deep");
+    wave.return_addresses.push_back(address_after(wave));
+  });
+}
+
+// A return, a tail call, or a branch that is too long for s_branch.
+Owned decode_jump(Line& line) {
+  return instruction([destination = take_scalar(line)](Wave& wave) {
+    jump(wave, destination);
+    auto& calls = wave.return_addresses;
+    if (!calls.empty() && calls.back() == wave.pair(destination.index)) calls.pop_back();
+  });
+}
+
+Owned decode_own_address(Line& line) {
+  return instruction(
+      [out = take_scalar(line)](Wave& wave) { set_address(wave, out, address_after(wave)); });
+}
+
+// A debugger's breakpoint does nothing when no debugger is attached.
+Owned decode_trap(Line& line) {
+  constexpr int kBreakpoint = 3;
+  return instruction([number = parse_integer(line.take_operand())](Wave& wave) {
+    if (number == kBreakpoint) return;
+    std::string message = wave.block->dispatch().host_calls.last_error(wave.block->number());
+    // The device library prints "FILE:LINE: FUNCTION: Device-side assertion `TEST' failed."
+    const size_t start = message.find("assertion `");
+    if (message.ends_with('.')) message.pop_back();
+    throw stop_at(wave, first_lane(wave.exec()), Outcome::trapped, kLaunchFailed,
+                  start == message.npos ? "it trapped" : "the " + message.substr(start));
+  });
+}
+
+// A wave sleeps while it waits, either for the host or for another wave.
+void doze(Wave& wave) {
+  if (wave.block->dispatch().host_calls.serve(wave)) return;
+  wave.block->note_polling();
+  wave.state = Wave::State::paused;
+}
+
+// gfx90a's barrier for a cooperative grid. The operand is one less than the waves that meet at it.
+Owned decode_grid_barrier(Line& line) {
+  const Operand others = take_vector(line);
+  line.take_flag("gds");
+  return instruction([others](Wave& wave) {
+    auto& arrivals = wave.block->dispatch().sync.arrivals;
+    const uint64_t waves = wave.vector(others.index)[first_lane(wave.exec()) % kLanes] + 1ull;
+    if (HangCheck* check = hang_check_of(wave)) {
+      if (!wave.awaited_arrivals) check->give_up();
+      check->note_global_read(reinterpret_cast<uint64_t>(&arrivals));
+    }
+    if (!wave.awaited_arrivals) wave.awaited_arrivals = (arrivals++ / waves + 1) * waves;
+    if (arrivals >= wave.awaited_arrivals) {
+      wave.awaited_arrivals = 0;
+    } else {
+      wave.next = wave.current;
+      doze(wave);
+    }
+  });
+}
+
+void wait_at_barrier(Wave& wave) { wave.state = Wave::State::at_barrier; }
+void end_wave(Wave& wave) { wave.state = Wave::State::ended; }
+void fence(Wave&) { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+template <void (*action)(Wave&)>
+Owned ignoring_operands(Line& line) {
+  line.take_all();
+  return instruction([](Wave& wave) { action(wave); });
+}
+
+constexpr Form kControlForms[] = {
+    {"s_swappc_b64", decode_call},
+    {"s_setpc_b64", decode_jump},
+    {"s_getpc_b64", decode_own_address},
+    {"s_trap", decode_trap},
+    {"ds_gws_barrier", decode_grid_barrier},
+    {"s_sleep", ignoring_operands<doze>},
+    {"s_barrier", ignoring_operands<wait_at_barrier>},
+    {"s_endpgm", ignoring_operands<end_wave>},
+    {"buffer_wbl2", ignoring_operands<fence>},
+    {"buffer_wbinvl1", ignoring_operands<fence>},
+    {"buffer_wbinvl1_vol", ignoring_operands<fence>},
+};
+
+}  // namespace
+
+Owned decode_control(Line& line) {
+  if (find_row(kWithoutEffect, line.mnemonic)) {
+    line.take_all();
+    Owned nothing = instruction([](Wave&) {});
+    nothing->has_effect = false;
+    return nothing;
+  }
+  if (const Condition* condition = find_row(kConditions, line.mnemonic)) {
+    // The operand may be printed as a label, so the distance is taken from the word itself.
+    line.take_operand();
+    Owned branch = std::make_unique<Branch>(*condition);
+    branch->target_address = line.address + kWordBytes * (1 + int16_t(line.first_word));
+    return branch;
+  }
+  return decode_form(kControlForms, line);
+}
+
+}  // namespace emulator

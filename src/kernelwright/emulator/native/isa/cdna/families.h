@@ -1,0 +1,52 @@
+// Turns a line of disassembly into an instruction, by asking each family in turn.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "isa/common/instruction.h"
+#include "isa/common/line.h"
+
+namespace emulator {
+
+using Owned = std::unique_ptr<Instruction>;
+
+// A line that no family understands in full becomes a refusal, which matters only if it is reached.
+Owned decode(Line& line);
+// An instruction that stops the kernel with "`what` is not emulated".
+Owned refusal(std::string what, uint64_t address);
+
+// Each returns null if the mnemonic is not one of its own.
+Owned decode_control(Line& line);
+Owned decode_wave_state(Line& line);
+Owned decode_scalar_alu(Line& line);
+Owned decode_scalar_load(Line& line);
+Owned decode_cross_lane(Line& line);
+Owned decode_vector_alu(Line& line);
+Owned decode_load_or_store(Line& line);
+Owned decode_atomic(Line& line);
+
+// An instruction that runs this function of the wave.
+template <typename Action>
+Owned instruction(Action action) {
+  struct Simple : Instruction {
+    explicit Simple(Action action) : action(std::move(action)) {}
+    void execute(Wave& wave) const override { action(wave); }
+    Action action;
+  };
+  return std::make_unique<Simple>(std::move(action));
+}
+
+// A row of a family's table, for instructions that each need their own decoding.
+struct Form {
+  Text name;
+  Owned (*decode)(Line&);
+};
+
+template <typename Table>
+Owned decode_form(const Table& forms, Line& line) {
+  const Form* form = find_row(forms, line.mnemonic);
+  return form ? form->decode(line) : nullptr;
+}
+
+}  // namespace emulator

@@ -1,0 +1,142 @@
+// Vector loads and stores, in global, shared and private memory.
+
+#include "engine/memory_notes.h"
+#include "isa/cdna/address.h"
+#include "isa/cdna/families.h"
+#include "isa/common/numbers.h"
+
+namespace emulator {
+namespace {
+
+// One lane's data: `words` values of type T, each of which belongs to one register.
+template <typename T, int words>
+struct Data {
+  T values[words];
+
+  // A lane's bytes move together, so that an atomic load or store of several words is not torn.
+  static void load(const Access& access, u32* __restrict to) {
+    const auto load_lane = [&](int lane, const uint8_t* from) {
+      Data data;
+      std::memcpy(&data, from, sizeof data);
+      for (int word = 0; word < words; ++word) to[word * kLanes + lane] = u32(data.values[word]);
+    };
+    if (access.is_contiguous) {
+      const uint8_t* first = access.pointer(0);
+      for (int lane = 0; lane < kLanes; ++lane) load_lane(lane, first + lane * sizeof(Data));
+    } else {
+      for (const int lane : lanes_of(access.lanes)) load_lane(lane, access.pointer(lane));
+    }
+  }
+
+  static void store(const Access& access, const u32* __restrict from, int shift) {
+    const auto store_lane = [&](int lane, uint8_t* to) {
+      Data data;
+      for (int word = 0; word < words; ++word)
+        data.values[word] = from[word * kLanes + lane] >> shift;
+      std::memcpy(to, &data, sizeof data);
+    };
+    if (access.is_contiguous) {
+      uint8_t* first = access.pointer(0);
+      for (int lane = 0; lane < kLanes; ++lane) store_lane(lane, first + lane * sizeof(Data));
+    } else {
+      for (const int lane : lanes_of(access.lanes)) store_lane(lane, access.pointer(lane));
+    }
+  }
+};
+
+struct Width {
+  Text name;
+  u32 bytes;
+  void (*load)(const Access&, u32*);
+  void (*store)(const Access&, const u32*, int);
+};
+
+template <typename T, int words = 1>
+constexpr Width width(Text name) {
+  return {name, sizeof(Data<T, words>), Data<T, words>::load, Data<T, words>::store};
+}
+
+constexpr Width kWidths[] = {
+    width<u8>("byte"),        width<u8>("ubyte"),       width<i8>("sbyte"),
+    width<u16>("short"),      width<u16>("ushort"),     width<i16>("sshort"),
+    width<u32>("dword"),      width<u32, 2>("dwordx2"), width<u32, 3>("dwordx3"),
+    width<u32, 4>("dwordx4"), width<u8>("b8"),          width<u8>("u8"),
+    width<i8>("i8"),          width<u16>("b16"),        width<u16>("u16"),
+    width<i16>("i16"),        width<u32>("b32"),        width<u32, 2>("b64"),
+    width<u32, 3>("b96"),     width<u32, 4>("b128"),
+};
+
+struct Verb {
+  Text name;
+  bool is_load;
+  // ds_read2 and ds_write2 make two accesses, whose offsets count this many elements each.
+  int stride = 0;
+};
+
+constexpr Verb kVerbs[] = {
+    {"load", true},     {"store", false},     {"read", true},          {"write", false},
+    {"read2", true, 1}, {"write2", false, 1}, {"read2st64", true, 64}, {"write2st64", false, 64},
+};
+
+struct Transfer : Instruction {
+  void execute(Wave& wave) const override {
+    if (!wave.exec()) return;
+    // A load may replace its own address, so both are worked out first.
+    Access accesses[2];
+    for (int piece = 0; piece < pieces; ++piece) {
+      address.locate(wave, offsets[piece], width->bytes, is_load ? Use::read : Use::write,
+                     accesses[piece]);
+    }
+    for (int piece = 0; piece < pieces; ++piece) {
+      Access& access = accesses[piece];
+      if (is_load) {
+        note_load(wave, access, registers[piece]);
+        width->load(access, wave.vector(registers[piece]));
+      } else {
+        note_store(wave, access, registers[piece], shift);
+        width->store(access, wave.vector(registers[piece]), shift);
+      }
+    }
+    if (is_load && address.is_coherent && accesses[0].global_lanes()) note_polling(wave);
+  }
+
+  Address address;
+  const Width* width;
+  bool is_load;
+  int pieces;
+  int64_t offsets[2] = {};
+  int registers[2] = {};
+  // 16 for a store of a register's high half.
+  int shift;
+};
+
+}  // namespace
+
+Owned decode_load_or_store(Line& line) {
+  Text name = line.mnemonic;
+  const std::optional<Encoding> encoding = strip_encoding(name);
+  const bool is_high_half = strip_suffix(name, "_d16_hi");
+  const size_t split = name.find('_');
+  const Verb* verb = find_row(kVerbs, name.substr(0, split));
+  const Width* width = find_row(kWidths, name.substr(split + 1));
+  // Loads into half a register are not here: these GPUs have ECC, so the compiler avoids them.
+  if (!encoding || !verb || !width || (is_high_half && verb->is_load)) return nullptr;
+
+  auto transfer = std::make_unique<Transfer>();
+  transfer->width = width;
+  transfer->is_load = verb->is_load;
+  transfer->pieces = verb->stride ? 2 : 1;
+  transfer->shift = is_high_half ? 16 : 0;
+  const auto [address, result, data, more_data] =
+      take_memory_operands(line, *encoding, verb->is_load, verb->is_load ? 0 : transfer->pieces);
+  transfer->address = address;
+  transfer->registers[0] = verb->is_load ? result.index : data.index;
+  transfer->registers[1] = verb->is_load ? result.index + width->bytes / 4 : more_data.index;
+  if (verb->stride) {
+    transfer->offsets[0] = line.take_number("offset0") * verb->stride * width->bytes;
+    transfer->offsets[1] = line.take_number("offset1") * verb->stride * width->bytes;
+  }
+  return transfer;
+}
+
+}  // namespace emulator

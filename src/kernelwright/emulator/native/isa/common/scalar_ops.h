@@ -1,0 +1,29 @@
+// The scalar unit's arithmetic, as a table.
+#pragma once
+
+#include <span>
+
+#include "isa/common/line.h"
+#include "isa/common/numbers.h"
+
+namespace emulator {
+
+struct ScalarOp {
+  enum Traits : u8 {
+    // Each bit of the result depends only on the same bit of the operands, and on SCC.
+    bitwise = 1,
+    // SCC then says whether the result is not zero.
+    tests_result = 2,
+    reads_scc = 4,
+    writes_scc = 8,
+  };
+
+  Text name;
+  // Operands of 32 bits arrive extended with zeros, and results are cut to their register.
+  u64 (*compute)(u64 a, u64 b, bool& scc);
+  u8 traits = 0;
+};
+
+std::span<const ScalarOp> scalar_ops();
+
+}  // namespace emulator
