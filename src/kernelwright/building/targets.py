@@ -40,7 +40,7 @@ def target_for(
     if not may_lack_gpu:
         _require_gpu_if_asked(context, backend)
     if project_archs is None:
-        project_archs = context.settings.config.get(backend.name, {}).get("archs", ())
+        project_archs = context.settings.config.archs_for(backend)
     try:
         chosen = choose_archs(context, backend, project_archs)
         archs.require_known(toolchain, chosen, limit)

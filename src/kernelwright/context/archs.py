@@ -31,7 +31,7 @@ def posed_archs(context: Context, backend: Backend) -> tuple[str, ...]:
     A name that is no target is left out here, and reported by the build.
     """
     option = [n for n in context.settings.archs or () if archs.backend_of(n) in (backend, None)]
-    configured = context.settings.config.get(backend.name, {}).get("archs", ())
+    configured = context.settings.config.archs_for(backend)
     named = named_archs(backend, option or None, configured) if backend.is_gpu else None
     found: list[str] = []
     for name in named[0] if named else ():

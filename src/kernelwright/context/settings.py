@@ -19,19 +19,21 @@ from kernelwright.base.user_paths import current_folder, existing_file, user_pat
 from kernelwright.base.versions import ANY_MINOR, Release, release
 from kernelwright.knowledge.backends import BACKENDS, Backend
 from kernelwright.machine.gpus import Selection
-from kernelwright.project.config import read_config
+from kernelwright.project.config import Config, read_config
 from kernelwright.project.model import absolute
 from kernelwright.project.read import DESCRIPTIONS
 
 # Every sub-folder of a CMake project may have a CMakeLists.txt, so that is no mark.
 _CMAKE = "CMakeLists.txt"
 _PROJECT_MARKS = (*(name for name in DESCRIPTIONS if name != _CMAKE), "csrc")
+# The value that applies, and the option, variable or key that it came from.
+_Setting = tuple[Any, str]
 
 
 @dataclass(frozen=True)
 class Settings:
     root: Path
-    config: Mapping[str, Any] = field(default_factory=dict)
+    config: Config = field(default_factory=Config)
     # The options as they were typed, so that they can be applied to another tree's settings.
     options: Mapping[str, Any] = field(default_factory=dict)
     # The Python file that describes the project, in the place of the usual ones.
@@ -65,54 +67,48 @@ class Settings:
 
     def text(self, key: str) -> str | None:
         """A setting that a variable can override: `debian-mirror`, KERNELWRIGHT_DEBIAN_MIRROR."""
-        variable = "KERNELWRIGHT_" + key.upper().replace("-", "_")
-        return os.environ.get(variable) or self.config.get(key)
+        name = key.replace("-", "_")
+        return os.environ.get(f"KERNELWRIGHT_{name.upper()}") or getattr(self.config, name)
 
 
 def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Settings:
     """Validate the options, and fill in the rest from variables, the table and the defaults."""
     root = _project_root(options.get("project"))
-    config = read_config(root) if with_table else {}
+    config = read_config(root) if with_table else Config()
 
-    def first_set(option: str, configured: Any, key: str, variable: str = "") -> tuple[Any, str]:
-        """The value that applies, and where it came from."""
+    def first_set(option: str, configured: Any, variable: str = "", key: str = "") -> _Setting:
         if options.get(option) is not None:
             return options[option], f"--{option}"
         if os.environ.get(variable):
             return os.environ[variable], variable
-        return configured, f"tool.kernelwright.{key}"
+        return configured, f"tool.kernelwright.{key or option}"
 
-    backend, backend_origin = first_set("backend", config.get("backend", "auto"), "backend")
-    jobs, jobs_origin = first_set("jobs", config.get("jobs"), "jobs", "MAX_JOBS")
-    timeout = first_set("timeout", config.get("timeout"), "timeout")
-    size = first_set(
-        "cache-size", config.get("cache-size"), "cache-size", "KERNELWRIGHT_CACHE_SIZE"
-    )
-    emulate, emulate_origin = first_set(
-        "emulate", config.get("emulate", "auto"), "emulate", "KERNELWRIGHT_EMULATE"
-    )
-    host, host_origin = first_set(
-        "host", config.get("host-compiler", "cxx"), "host-compiler", "KERNELWRIGHT_HOST_COMPILER"
-    )
+    def choice(setting: _Setting, *choices: str) -> str:
+        return one_of(setting[0], choices, setting[1])
+
+    jobs, jobs_origin = first_set("jobs", config.jobs, "MAX_JOBS")
+    size = first_set("cache-size", config.cache_size, "KERNELWRIGHT_CACHE_SIZE")
+    emulate = first_set("emulate", config.emulate, "KERNELWRIGHT_EMULATE")
+    host = first_set("host-compiler", config.host_compiler, "KERNELWRIGHT_HOST_COMPILER")
     arch, pytorch_dir = options.get("arch"), options.get("pytorch_dir")
     return Settings(
         root=root,
         config=config,
         options=options,
-        script=_script(options.get("script"), config.get("script"), root),
+        script=_script(options.get("script"), config.script, root),
         only=_patterns(options.get("only")),
-        backend=BACKENDS.get(one_of(backend, ("auto", *BACKENDS), backend_origin)),
-        rocm=_release(*first_set("rocm", config.get("rocm", {}).get("version"), "rocm.version")),
+        backend=BACKENDS.get(choice(first_set("backend", config.backend), "auto", *BACKENDS)),
+        rocm=_release(*first_set("rocm", config.rocm.version, key="rocm.version")),
         archs=None if arch is None else split_list(arch),
         python=_interpreter(options.get("python")),
         jobs=None if jobs is None else _whole_number(jobs, jobs_origin, least=1),
-        limits=Limits(_positive(*timeout, "seconds")),
+        limits=Limits(_positive(*first_set("timeout", config.timeout), "seconds")),
         strict=bool(options.get("strict")),
         require_gpu=bool(options.get("require_gpu")),
-        emulate=one_of(emulate, ("auto", "always", "never"), emulate_origin),
+        emulate=choice(emulate, "auto", "always", "never"),
         verbose=bool(options.get("verbose")),
         pch=not options.get("no_pch"),
-        host_clang=one_of(host, ("cxx", "clang"), host_origin) == "clang",
+        host_clang=choice(host, "cxx", "clang") == "clang",
         cache_gigabytes=_positive(*size, "gigabytes") or Settings.cache_gigabytes,
         selection=_selection(options),
         run_with=_prefix(options.get("run_with")),

@@ -6,7 +6,7 @@ import atexit
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +35,7 @@ def add_sessions(noxfile: str | Path) -> None:
     for entry in entries:
         tags = ["matrix"] if entry.has_own_venv else []
         _register(entry.name, entry.description, tags, partial(run_entry, entry, root, rows))
-    for name, commands in config.get("commands", {}).items():
+    for name, commands in config.commands.items():
         description = "Run " + ", ".join(" ".join(command) for command in commands)
         _register(name, description, [], partial(_run_commands, commands))
 
@@ -51,7 +51,7 @@ def _register(
     nox.session(name=name, venv_backend="none", tags=tags, default=name == "current")(session)
 
 
-def _run_commands(commands: list[list[str]], session: nox.Session) -> None:
+def _run_commands(commands: Sequence[Sequence[str]], session: nox.Session) -> None:
     path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     for number, command in enumerate(commands, 1):
         program = shutil.which(command[0], path=path) or command[0]

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from kernelwright.base.choices import one_of
 from kernelwright.base.errors import UsageError
 from kernelwright.knowledge.backends import BACKENDS, CUDA, ROCM, Backend
+from kernelwright.project.config import Config, MatrixConfig
 from kernelwright.toolchain.fetch import pip_sdk
 
 # The sessions of a project that has no `matrix` setting. PyTorch or AMD publishes each pair.
 DEFAULT_MATRIX = {
-    "rocm64": {"torch": "2.9", "rocm": "6.4"},
-    "rocm70": {"torch": "2.10", "rocm": "7.0"},
-    "rocm71": {"torch": "2.11", "rocm": "7.1"},
-    "rocm72": {"torch": "2.13", "rocm": "7.2"},
-    "rocm714": {"torch": "2.14", "rocm": "7.14"},
-    "rocm100": {"torch": "2.15", "rocm": "10.0"},
-    "rocm102": {"torch": "2.15", "rocm": "10.2", "index": pip_sdk.INDEX},
-    "cuda": {"backend": "cuda"},
-    "cpu": {"backend": "cpu", "torch": "2.13"},
+    "rocm64": MatrixConfig(torch="2.9", rocm="6.4"),
+    "rocm70": MatrixConfig(torch="2.10", rocm="7.0"),
+    "rocm71": MatrixConfig(torch="2.11", rocm="7.1"),
+    "rocm72": MatrixConfig(torch="2.13", rocm="7.2"),
+    "rocm714": MatrixConfig(torch="2.14", rocm="7.14"),
+    "rocm100": MatrixConfig(torch="2.15", rocm="10.0"),
+    "rocm102": MatrixConfig(torch="2.15", rocm="10.2", index=pip_sdk.INDEX),
+    "cuda": MatrixConfig("cuda"),
+    "cpu": MatrixConfig("cpu", torch="2.13"),
 }
 
 
@@ -48,14 +47,14 @@ class Entry:
         if not self.has_own_venv:
             return "Run the stages with the torch that is installed"
         torch = f"torch {self.torch}" if self.torch else "a torch for nvcc's major version"
-        return (
-            f"Run the stages with {torch}, for {f'ROCm {self.rocm}' if self.rocm else self.backend}"
-        )
+        platform = f"ROCm {self.rocm}" if self.rocm else self.backend
+        return f"Run the stages with {torch}, for {platform}"
 
 
-def read_entries(config: Mapping[str, Any]) -> list[Entry]:
-    entries = [_entry(name, table) for name, table in config.get("matrix", DEFAULT_MATRIX).items()]
-    for name, commands in config.get("commands", {}).items():
+def read_entries(config: Config) -> list[Entry]:
+    matrix = DEFAULT_MATRIX if config.matrix is None else config.matrix
+    entries = [_entry(name, table) for name, table in matrix.items()]
+    for name, commands in config.commands.items():
         if name in ("current", *(entry.name for entry in entries)) or not all(commands):
             raise UsageError(
                 f"tool.kernelwright.commands.{name} has the name of a matrix session, or an empty command."
@@ -63,19 +62,15 @@ def read_entries(config: Mapping[str, Any]) -> list[Entry]:
     return [*entries, Entry("current", "auto")]
 
 
-def _entry(name: str, table: Mapping[str, str]) -> Entry:
+def _entry(name: str, table: MatrixConfig) -> Entry:
     where = f"tool.kernelwright.matrix.{name}"
     if name == "current" or not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
         raise UsageError(f"{where}: name it with letters, digits and dashes, and not 'current'.")
-    backend = one_of(table.get("backend", ROCM.name), BACKENDS, f"{where}.backend")
-    for key, needed in (
-        ("torch", BACKENDS[backend] is not CUDA),
-        ("rocm", BACKENDS[backend] is ROCM),
+    backend = BACKENDS[one_of(table.backend, BACKENDS, f"{where}.backend")]
+    for key, version, is_needed, example in (
+        ("torch", table.torch, backend is not CUDA, "2.10"),
+        ("rocm", table.rocm, backend is ROCM, "7.0"),
     ):
-        if (needed or key in table) and not re.fullmatch(
-            r"\d{1,4}(\.\d{1,4}){1,2}", table.get(key, "")
-        ):
-            raise UsageError(
-                f'{where}.{key} must be a version, such as "{DEFAULT_MATRIX["rocm70"][key]}".'
-            )
-    return Entry(name, **{**table, "backend": backend})
+        if (is_needed or version) and not re.fullmatch(r"\d{1,4}(\.\d{1,4}){1,2}", version):
+            raise UsageError(f'{where}.{key} must be a version, such as "{example}".')
+    return Entry(name, table.backend, table.torch, table.rocm, table.index)

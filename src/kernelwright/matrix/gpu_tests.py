@@ -23,7 +23,7 @@ def gpu_tests(context: Context, earlier: Sequence[Check]) -> Iterator[Check]:
     settings = context.settings
     built = [each for check in earlier if check.stage == "build.full" for each in check.artifacts]
     library = next((each for each in built if BACKENDS[each.backend].is_gpu), None)
-    if not (settings.config.get("gpu-tests") and library):
+    if not (settings.config.gpu_tests and library):
         return
     for check in _run(replace(context, stage=_STAGE), library, built):
         check = apply_strict(check, strict=settings.strict, require_gpu=settings.require_gpu)
@@ -37,9 +37,9 @@ def _run(context: Context, library: Artifact, built: Sequence[Artifact]) -> list
         # Those for the GPU come before those for the CPU.
         if own := next((each for each in built if each.path.stem == extension.name), None):
             libraries.add(extension, own)
-    may_emulate = config.get("emulate-gpu-tests", False)
+    may_emulate = config.emulate_gpu_tests
     device = device_for_library(context, library, may_emulate=may_emulate, paths=libraries.paths)
     if isinstance(device, NoDevice):
         return [device.check(_STAGE, "not run")]
     loads = Loads(context, backend, device, libraries)
-    return run_tests(_STAGE, [context.python, *config["gpu-tests"]], loads)
+    return run_tests(_STAGE, [context.python, *config.gpu_tests], loads)

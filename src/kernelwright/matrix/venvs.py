@@ -12,7 +12,7 @@ from kernelwright.base.cache import read_record, write_record
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.base.files import remove
-from kernelwright.base.progress import Progress, Update
+from kernelwright.base.progress import Update
 from kernelwright.base.stamps import digest
 from kernelwright.base.text import read_if_present
 from kernelwright.context.model import Context
@@ -43,7 +43,7 @@ def prepare(
     With None it keeps whichever build it has.
     """
     python = folder / "bin/python"
-    requires = context.settings.config.get("requires", [])
+    requires = list(context.settings.config.requires)
     need = _need(entry, native=bool(native))
     # A venv with a ROCm torch also works without a GPU, so such a run must not replace it.
     for acceptable in (need, _need(entry, native=native is not False)):
@@ -52,37 +52,19 @@ def prepare(
             return Venv(python, acceptable, is_new=False)
     # Ask the index from a scratch venv, so that the old venv survives if the index is down.
     scratch = folder.with_name(f".{folder.name}-pip")
+    limit, index = context.limits.probe, context.settings.text("torch-index")
     try:
-        wheel = choose_wheel(
-            need,
-            create_venv(scratch, context.limits.probe),
-            context.settings.text("torch-index"),
-            context.limits.probe,
-        )
+        wheel = choose_wheel(need, create_venv(scratch, limit), index, limit)
     finally:
         remove(scratch)
-    create_venv(folder, context.limits.probe)
-    context.progress(
-        Update(line=f"installing torch {wheel.version} from {wheel.index or 'the usual sources'}")
-    )
+    create_venv(folder, limit)
+    source = wheel.index or "pip's own sources"
+    context.progress(Update(line=f"installing torch {wheel.version} from {source}"))
     # `===`, since `==2.13.0` would also take 2.13.0+cpu.
-    _install(
-        [f"torch{_device_extras(need, archs)}==={wheel.version}"],
-        wheel.index,
-        folder,
-        context.root,
-        context.limits.download,
-        context.progress,
-    )
+    torch = f"torch{_device_extras(need, archs)}==={wheel.version}"
+    _install([torch], wheel.index, folder, context)
     # torch's cpp_extension imports setuptools without always depending on it.
-    _install(
-        ["setuptools", *requires],
-        None,
-        folder,
-        context.root,
-        context.limits.download,
-        context.progress,
-    )
+    _install(["setuptools", *requires], None, folder, context)
     write_record(folder / _RECORD, digest(entry, need, requires, sys.version, folder))
     return Venv(python, need, is_new=True)
 
@@ -112,31 +94,18 @@ def _device_extras(need: Need, archs: Sequence[str]) -> str:
     return f"[{','.join(f'device-{arch}' for arch in archs or ['all'])}]"
 
 
-def _install(
-    names: list[str], index: str | None, folder: Path, cwd: Path, limit: float, progress: Progress
-) -> None:
+def _install(names: list[str], index: str | None, folder: Path, context: Context) -> None:
     log = folder / "install.log"
 
     def show() -> None:
-        progress(Update(doing=read_if_present(log).strip().rpartition("\n")[2].strip()[:100]))
+        last_line = read_if_present(log).strip().rpartition("\n")[2].strip()
+        context.progress(Update(doing=last_line[:100]))
 
+    command = [folder / "bin/python", "-m", "pip", "install", "--no-compile", "--progress-bar=off"]
+    limit, env = context.limits.download, pip_variables(index)
     result = process.run(
-        [
-            folder / "bin/python",
-            "-m",
-            "pip",
-            "install",
-            "--no-compile",
-            "--progress-bar=off",
-            *names,
-        ],
-        limit=limit,
-        cwd=cwd,
-        env=pip_variables(index),
-        log=log,
-        tick=show,
+        [*command, *names], limit=limit, cwd=context.root, env=env, log=log, tick=show
     )
     if not result.ok:
-        raise Failure.of(
-            result, Code.FETCH_FAILED, f"pip could not install {names[0]}", "Read its log."
-        )
+        what = f"pip could not install {names[0]}"
+        raise Failure.of(result, Code.FETCH_FAILED, what, "Read its log.")

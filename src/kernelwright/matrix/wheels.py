@@ -69,19 +69,11 @@ def _fits(version: Version, need: Need) -> bool:
 
 def _versions(python: Path, index: str | None, limit: float) -> Iterator[Version]:
     """The torch versions on an index. There are none if it does not answer within seconds."""
-    command = [
-        python,
-        "-m",
-        "pip",
-        "index",
-        "versions",
-        "torch",
-        "--pre",
-        "--retries=0",
-        "--timeout=5",
-    ]
+    command = [python, "-m", "pip", "index", "versions", "torch", "--pre"]
     # Only in its debug output does pip say that one of its indexes did not answer.
-    result = process.run([*command, "-vv"], limit=limit, env=pip_variables(index))
+    result = process.run(
+        [*command, "--retries=0", "--timeout=5", "-vv"], limit=limit, env=pip_variables(index)
+    )
     page = (index or "").rpartition("@")[2].rstrip("/") + "/torch/"
     failures = re.findall(r"(?:Could not fetch URL|Location) '?(\S+)", result.output)
     if index and any(page in failure for failure in failures):

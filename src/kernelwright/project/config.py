@@ -1,65 +1,115 @@
-"""Reads and validates `[tool.kernelwright]`."""
+"""Reads `[tool.kernelwright]`, and checks the types in other TOML files."""
 
 from __future__ import annotations
 
 import os
+import re
 import reprlib
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
+import msgspec
+
+from kernelwright.base.choices import one_of, suggestion
 from kernelwright.base.errors import UsageError
 from kernelwright.base.text import read_text
-from kernelwright.knowledge.backends import BACKENDS
+from kernelwright.knowledge.backends import BACKENDS, Backend
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
-from kernelwright.base.choices import suggestion
 
-# A schema mirrors the data: a type, a one-item list, or a table whose key "*" admits any name.
-_BUILD: dict[str, Any] = {
-    "sources": [str],
-    "include": [str],
-    "cxx-flags": [str],
-    "device-flags": [str],
-    "link-flags": [str],
-    "cmake-args": [str],
+# No command, path or variable can hold a NUL.
+Text = Annotated[str, msgspec.Meta(pattern=r"^[^\0]*$")]
+Texts = tuple[Text, ...]
+_Kind = TypeVar("_Kind")
+# msgspec's names for types, and TOML's.
+_KINDS = {
+    "str": "a string",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a table",
 }
-_SCHEMA: dict[str, Any] = {
-    **_BUILD,
-    "name": str,
-    "backends": [str],
-    "script": str,
-    "verify": str,
-    "sets": [[str]],
-    "backend": str,
-    "emulate": str,
-    "jobs": int,
-    "timeout": float,
-    "amd-mirror": str,
-    "amd-key": str,
-    "debian-mirror": str,
-    "debian-keyring": str,
-    "rocm-sdk-index": str,
-    "host-compiler": str,
-    "launcher": str,
-    "remote-cache": str,
-    "cache-size": float,
-    "torch-index": str,
-    "matrix": {"*": {"backend": str, "torch": str, "rocm": str, "index": str}},
-    "requires": [str],
-    "gpu-tests": [str],
-    "emulate-gpu-tests": bool,
-    "prepush-verify": bool,
-    "commands": {"*": [[str]]},
-    "rocm": {**_BUILD, "archs": [str], "version": str},
-    "cuda": {**_BUILD, "archs": [str]},
-    "cpu": _BUILD,
-}
-_KINDS = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+class TomlTable(msgspec.Struct, rename="kebab", frozen=True):
+    """The types of a table's keys. Other keys are ignored, unless a subclass forbids them."""
+
+
+class BuildConfig(TomlTable, forbid_unknown_fields=True, frozen=True):
+    sources: Texts | None = None
+    include: Texts = ()
+    cxx_flags: Texts = ()
+    device_flags: Texts = ()
+    link_flags: Texts = ()
+    cmake_args: Texts = ()
+
+
+class GpuConfig(BuildConfig, frozen=True):
+    archs: Texts | None = None
+
+
+class RocmConfig(GpuConfig, frozen=True):
+    version: Text | None = None
+
+
+class MatrixConfig(TomlTable, forbid_unknown_fields=True, frozen=True):
+    backend: Text = "rocm"
+    torch: Text = ""
+    rocm: Text = ""
+    index: Text = ""
+
+
+class Config(BuildConfig, frozen=True):
+    """`[tool.kernelwright]`."""
+
+    name: Text | None = None
+    backends: Texts | None = None
+    script: Text | None = None
+    verify: Text | None = None
+    sets: tuple[Texts, ...] | None = None
+    backend: Text = "auto"
+    emulate: Text = "auto"
+    jobs: int | None = None
+    timeout: float | None = None
+    amd_mirror: Text | None = None
+    amd_key: Text | None = None
+    debian_mirror: Text | None = None
+    debian_keyring: Text | None = None
+    rocm_sdk_index: Text | None = None
+    host_compiler: Text = "cxx"
+    launcher: Text | None = None
+    remote_cache: Text | None = None
+    cache_size: float = 5.0
+    torch_index: Text | None = None
+    matrix: dict[str, MatrixConfig] | None = None
+    requires: Texts = ()
+    gpu_tests: Texts = ()
+    emulate_gpu_tests: bool = False
+    prepush_verify: bool = False
+    commands: dict[str, tuple[Texts, ...]] = msgspec.field(default_factory=dict)
+    rocm: RocmConfig = msgspec.field(default_factory=RocmConfig)
+    cuda: GpuConfig = msgspec.field(default_factory=GpuConfig)
+    cpu: BuildConfig = msgspec.field(default_factory=BuildConfig)
+
+    def archs_for(self, backend: Backend, default: Texts = ()) -> Texts:
+        archs: Texts | None = getattr(getattr(self, backend.name), "archs", None)
+        return default if archs is None else archs
+
+
+def read_config(root: Path) -> Config:
+    path = root / "pyproject.toml"
+    if not os.path.isfile(path):  # noqa: PTH113 (never raises)
+        return Config()
+    tools = validate(read_toml(path).get("tool", {}), dict[str, Any], path, "tool")
+    config = validate(tools.get("kernelwright", {}), Config, path, "tool.kernelwright")
+    for backend in config.backends or ():
+        one_of(backend, BACKENDS, f"{path}: an item of tool.kernelwright.backends")
+    return config
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -70,44 +120,36 @@ def read_toml(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
     except RecursionError:
-        raise UsageError(
-            f"{path} nests lists or tables hundreds deep, which is too deep."
-        ) from None
+        raise UsageError(f"{path} nests its lists or tables too deeply.") from None
 
 
-def validate(value: Any, schema: Any, name: str, path: Path, *, closed: bool = True) -> None:
-    """Raise a UsageError unless `value` fits `schema`. Unknown keys pass when not `closed`."""
-    if isinstance(schema, dict):
-        if not isinstance(value, dict):
-            raise UsageError(f"{path}: {name} must be a table, not {reprlib.repr(value)}.")
+def validate(value: Any, kind: type[_Kind], path: Path, name: str = "") -> _Kind:
+    """The value as a `kind`. Raises a UsageError that names the innermost key at fault."""
+    try:
+        return msgspec.convert(value, kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        message = str(error)
+    # msgspec's own message leaves out the keys of a dict, and suggests no key.
+    if isinstance(value, dict) and (kinds := _kinds_by_key(kind, value)):
         for key, item in value.items():
-            inner = schema.get(key, schema.get("*"))
-            if inner is not None:
-                validate(item, inner, f"{name}.{key}".lstrip("."), path, closed=closed)
-            elif closed:
-                raise UsageError(f"{path}: [{name}] has no key '{key}'. {suggestion(key, schema)}")
-    elif isinstance(schema, list):
-        if not isinstance(value, list):
-            raise UsageError(f"{path}: {name} must be a list, not {reprlib.repr(value)}.")
-        for item in value:
-            validate(item, schema[0], f"each item of {name}", path, closed=closed)
-    elif type(value) is not schema and not (schema is float and type(value) is int):
-        raise UsageError(f"{path}: {name} must be {_KINDS[schema]}, not {reprlib.repr(value)}.")
-    elif isinstance(value, str) and "\0" in value:
-        raise UsageError(f"{path}: {name} contains a NUL character.")
+            if key in kinds:
+                validate(item, kinds[key], path, f"{name}.{key}".lstrip("."))
+            elif issubclass(kind, TomlTable) and kind.__struct_config__.forbid_unknown_fields:
+                raise UsageError(f"{path}: [{name}] has no key '{key}'. {suggestion(key, kinds)}")
+    problem = f"cannot be read: {message}"
+    if "matching regex" in message:
+        problem = "contains a NUL character"
+    elif expected := re.match(r"Expected `(\w+)", message):
+        name = "each item of " * message.count("[") + name
+        name = f"`{inner[1]}` in {name}" if (inner := re.search(r"\]\.(.*)`$", message)) else name
+        problem = f"must be {_KINDS[expected[1]]}, but the file has {reprlib.repr(value)}"
+    raise UsageError(f"{path}: {name} {problem}.")
 
 
-def read_config(root: Path) -> Mapping[str, Any]:
-    path = root / "pyproject.toml"
-    if not os.path.isfile(path):  # noqa: PTH113 (never raises)
-        return {}
-    document = read_toml(path)
-    validate(document, {"tool": {}}, "", path, closed=False)
-    table: dict[str, Any] = document.get("tool", {}).get("kernelwright", {})
-    validate(table, _SCHEMA, "tool.kernelwright", path)
-    for backend in table.get("backends", ()):
-        if backend not in BACKENDS:
-            raise UsageError(
-                f"{path}: unknown backend '{backend}'. {suggestion(backend, BACKENDS)}"
-            )
-    return table
+def _kinds_by_key(kind: Any, table: dict[str, Any]) -> dict[str, Any]:
+    for each in (kind, *get_args(kind)):  # The latter, for `... | None`.
+        if get_origin(each) is dict:
+            return dict.fromkeys(table, get_args(each)[1])
+    if isinstance(kind, type(TomlTable)):
+        return {field.encode_name: field.type for field in msgspec.structs.fields(kind)}
+    return {}

@@ -30,8 +30,8 @@ def read_project(request: ReadRequest) -> Project:
     is_alone = len(project.extensions) == 1
     extensions = (with_settings(each, request, is_alone) for each in project.extensions)
     project = replace(project, extensions=tuple(extensions))
-    if "backends" in request.config:
-        return replace(project, backends=tuple(BACKENDS[n] for n in request.config["backends"]))
+    if request.config.backends is not None:
+        return replace(project, backends=tuple(BACKENDS[n] for n in request.config.backends))
     return project
 
 
@@ -71,7 +71,7 @@ def with_settings(extension: Extension, request: ReadRequest, is_alone: bool) ->
         extra = request.listed("device-flags" if on_device else "cxx-flags")
         return response_files.expand((*own, *extra))
 
-    name = config.get("name", extension.name) if is_alone else extension.name
+    name = config.name if is_alone and config.name is not None else extension.name
     if name != identifier(name):
         raise UsageError(f"tool.kernelwright.name must be a C identifier, not '{name}'.")
     includes = tuple(absolute(root, folder) for folder in request.listed("include"))
@@ -85,6 +85,6 @@ def with_settings(extension: Extension, request: ReadRequest, is_alone: bool) ->
         response_files=(*extension.response_files, *response_files.read),
         hipify=call
         and replace(call, searched=(*call.searched, *includes), listed=(*call.listed, *includes)),
-        archs=tuple(config.get(request.backend.name, {}).get("archs", extension.archs)),
-        verify=absolute(root, config["verify"]) if "verify" in config else None,
+        archs=config.archs_for(request.backend, extension.archs),
+        verify=None if config.verify is None else absolute(root, config.verify),
     )

@@ -11,6 +11,7 @@ from kernelwright.base.checks import Finding
 from kernelwright.base.text import file_name
 from kernelwright.knowledge.backends import Backend
 from kernelwright.project.cmake_run import CMakeCall, Configured
+from kernelwright.project.config import Config
 from kernelwright.project.model import Project
 from kernelwright.project.script_run import ScriptRun
 
@@ -20,7 +21,7 @@ class ReadRequest:
     """What a reader needs in order to read one project for one backend."""
 
     root: Path
-    config: Mapping[str, Any]
+    config: Config
     backend: Backend
     # Runs a setup.py or build.py as on a machine of a backend, with a GPU or without one.
     evaluate: Callable[[Path, Backend, bool], ScriptRun]
@@ -33,7 +34,8 @@ class ReadRequest:
 
     def listed(self, key: str) -> tuple[str, ...]:
         """A list from the settings: the common items, then the backend's own."""
-        items = (*self.config.get(key, ()), *self.config.get(self.backend.name, {}).get(key, ()))
+        tables = (self.config, getattr(self.config, self.backend.name))
+        items = (item for table in tables for item in getattr(table, key.replace("-", "_")) or ())
         return tuple(map(file_name, items))
 
 

@@ -57,7 +57,7 @@ def _as_typed(option: Option, value: Any) -> list[str]:
 def _default_targets(context: Context) -> Iterator[str]:
     """Targets from a variable or setting. They are listed apart: --arch also selects a backend."""
     for backend in GPU_BACKENDS:
-        configured = context.settings.config.get(backend.name, {}).get("archs", ())
+        configured = context.settings.config.archs_for(backend)
         named = named_archs(backend, None, configured)
         if named and context.settings.backend in (None, backend):
             yield f"{named[1]} sets the targets for {backend}: {','.join(named[0])}"

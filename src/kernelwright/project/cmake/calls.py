@@ -12,29 +12,40 @@ from typing import Any
 
 from kernelwright.base.errors import UsageError
 from kernelwright.project.cmake_run import CMakeCall
-from kernelwright.project.config import read_toml, validate
+from kernelwright.project.config import Text, Texts, TomlTable, read_toml, validate
 from kernelwright.project.model import absolute
 from kernelwright.project.reader import ReadRequest
 from kernelwright.project.script_run import ScriptRun
 
-_SCIKIT_BUILD = {
-    "cmake": {
-        "args": [str],
-        "build-type": str,
-        "source-dir": str,
-        "toolchain-file": str,
-        "define": {},
-    },
-    "wheel": {"install-dir": str},
-    "env": {},
-}
-_SCHEMA = {"project": {"name": str, "version": str}, "tool": {"scikit-build": _SCIKIT_BUILD}}
 # The settings by which an override could change what is built, or where that goes.
 _OVERRIDDEN = re.compile(
     r"cmake\.(args|build-type|source-dir|toolchain-file|define)|wheel\.(install-dir|packages)|env\..*"
 )
 _TAKES_A_VALUE = ("-D", "-U", "-C", "-S", "-B", "-G", "-T", "-A")
 _LONG_OPTIONS = ("--toolchain", "--preset")
+
+
+class _CMakeTable(TomlTable, frozen=True):
+    args: Texts = ()
+    build_type: Text = ""
+    source_dir: Text = ""
+    toolchain_file: Text = ""
+    define: dict[str, Any] | None = None
+
+
+class _WheelTable(TomlTable, frozen=True):
+    install_dir: Text = ""
+
+
+class _ScikitBuildTable(TomlTable, frozen=True):
+    cmake: _CMakeTable = _CMakeTable()
+    wheel: _WheelTable = _WheelTable()
+    env: dict[str, Any] | None = None
+
+
+class _ProjectTable(TomlTable, frozen=True):
+    name: Text = ""
+    version: Text = "0.0.0"
 
 
 @dataclass(frozen=True)
@@ -92,19 +103,19 @@ def _from_scikit_build(request: ReadRequest) -> Driver | None:
     table = document.get("tool", {}).get("scikit-build")
     if table is None and "scikit_build_core" not in str(document.get("build-system")):
         return None
-    validate(document, _SCHEMA, "", path, closed=False)
+    project = validate(document.get("project", {}), _ProjectTable, path, "project")
+    validate({} if table is None else table, _ScikitBuildTable, path, "tool.scikit-build")
     if _has_overrides(table or {}):
         table = request.scikit_build_settings()
     cmake, wheel, env = ((table or {}).get(key, {}) for key in ("cmake", "wheel", "env"))
     for key in ("build-type", "source-dir", "toolchain-file"):
         if value := os.environ.get(f"SKBUILD_CMAKE_{key.upper().replace('-', '_')}"):
             cmake = {**cmake, key: value}
-    project = document.get("project", {})
-    version = project.get("version", "0.0.0")
+    name, version = project.name or root.name, project.version
     variables = {
         "SKBUILD": "2",
         "SKBUILD_STATE": "wheel",
-        "SKBUILD_PROJECT_NAME": re.sub(r"[-.]", "_", project.get("name", root.name)),
+        "SKBUILD_PROJECT_NAME": re.sub(r"[-.]", "_", name),
         "SKBUILD_PROJECT_VERSION": ".".join(re.findall(r"\d+", re.split("[a-z]", version)[0])[:4]),
         "SKBUILD_PROJECT_VERSION_FULL": version,
         "CMAKE_BUILD_TYPE": cmake.get("build-type", "Release"),

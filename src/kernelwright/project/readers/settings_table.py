@@ -9,8 +9,8 @@ from kernelwright.project.sources import expand, project_of
 
 
 def read(request: ReadRequest) -> Project | None:
-    tables = (request.config, *(request.config.get(name, {}) for name in BACKENDS))
-    if not any("sources" in table for table in tables):
+    tables = (request.config, *(getattr(request.config, name) for name in BACKENDS))
+    if all(table.sources is None for table in tables):
         return None
     paths = [path for name in request.listed("sources") for path in expand(request.root, name)]
     return project_of("[tool.kernelwright]", request.root, paths, (), request.backend)

@@ -38,7 +38,7 @@ def incremental(context: Context, loader: str | None = None) -> Iterator[Check]:
     def work(job: Job) -> Iterator[Check]:
         with prepare_build(job.extension, job.target, context.build_options) as plan:
             chosen = job.steps(plan)
-            named = _sets(plan, chosen, context.settings.config.get("sets"))
+            named = _sets(plan, chosen, context.settings.config.sets)
             sets = {job.id_of(name): steps for name, steps in named.items()}
             if through_torch:
                 yield from load_sets(job, plan, sets)
@@ -71,7 +71,7 @@ def smallest_failing(items: Sequence[T], fails: Callable[[list[T]], bool]) -> li
 
 
 def _sets(
-    plan: Plan, chosen: list[Step], configured: list[list[str]] | None
+    plan: Plan, chosen: list[Step], configured: Sequence[Sequence[str]] | None
 ) -> dict[str, list[Step]]:
     by_path = {step.source.path: step for step in chosen if step.source}
     kernels = [step for step in chosen if step.source and step.source.on_device]

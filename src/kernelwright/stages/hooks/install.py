@@ -160,9 +160,9 @@ def _options(settings: Settings) -> Iterator[str]:
     if settings.python != Path(sys.executable):
         yield f"--python={settings.python}"
     backend = settings.backend.name if settings.backend else "auto"
-    if backend != settings.config.get("backend", "auto"):
+    if backend != settings.config.backend:
         yield f"--backend={backend}"
-    if settings.limits.timeout != settings.config.get("timeout"):
+    if settings.limits.timeout != settings.config.timeout:
         yield f"--timeout={settings.limits.timeout:g}"
     if settings.strict:
         yield "--strict"

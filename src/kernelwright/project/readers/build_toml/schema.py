@@ -11,44 +11,15 @@ from kernelwright.base.choices import one_of, suggestion
 from kernelwright.base.errors import UsageError
 from kernelwright.base.versions import Release, release
 from kernelwright.knowledge.backends import ROCM
-from kernelwright.project.config import read_toml, validate
+from kernelwright.project.config import Text, Texts, TomlTable, read_toml, validate
 
-_LISTS = (
-    "src",
-    "include",
-    "depends",
-    "cxx-flags",
-    "hip-flags",
-    "cuda-flags",
-    "rocm-archs",
-    "cuda-capabilities",
-    "pyext",
-)
-_DEPENDS = {
-    "python-depends": [str],
-    "kernel-depends": [{"repo-id": str, "version": int, "revision": str}],
-}
-_SCHEMA = {
-    "general": {
-        "name": str,
-        "version": int,
-        "edition": int,
-        "license": str,
-        "backends": [str],
-        "build-layout": str,
-        **_DEPENDS,
-        "cuda": _DEPENDS,
-    },
-    "torch": {key: [str] for key in _LISTS},
-    "kernel": {"*": {"backend": str, "language": str, **{key: [str] for key in _LISTS}}},
-}
 _NEWEST_EDITION = 6
 # From this edition on, a kernel names its `language`, such as cpp-rocm, and no `backend`.
 _LANGUAGE_EDITION = 6
 # The keys that edition 6 allows in each table.
 _GENERAL_KEYS = (
     *("name", "version", "edition", "license", "upstream", "source", "backends", "build-layout"),
-    *("hub", "cuda", "neuron", "tpu", "xpu", *_DEPENDS),
+    *("hub", "cuda", "neuron", "tpu", "xpu", "python-depends", "kernel-depends"),
 )
 _TORCH_KEYS = ("src", "include", "pyext", "cxx-flags", "minver", "maxver", "stable-abi")
 _KERNEL_KEYS = ("language", "src", "include", "depends", "cxx-flags")
@@ -77,10 +48,51 @@ ROCM_ARCHS = (
 Table = Mapping[str, Any]
 
 
+class _KernelDependency(TomlTable, frozen=True):
+    repo_id: Text = ""
+    version: int = 0
+    revision: Text = ""
+
+
+class _Dependencies(TomlTable, frozen=True):
+    python_depends: Texts = ()
+    kernel_depends: tuple[_KernelDependency, ...] = ()
+
+
+class _General(_Dependencies, frozen=True):
+    name: Text = ""
+    version: int = 0
+    edition: int = 0
+    license: Text = ""
+    backends: Texts = ()
+    build_layout: Text = ""
+    cuda: _Dependencies = _Dependencies()
+
+
+class _SourceGroup(TomlTable, frozen=True):
+    backend: Text = ""
+    language: Text = ""
+    src: Texts = ()
+    include: Texts = ()
+    depends: Texts = ()
+    cxx_flags: Texts = ()
+    hip_flags: Texts = ()
+    cuda_flags: Texts = ()
+    rocm_archs: Texts = ()
+    cuda_capabilities: Texts = ()
+    pyext: Texts = ()
+
+
+class _BuildToml(TomlTable, frozen=True):
+    general: _General = _General()
+    torch: _SourceGroup = _SourceGroup()
+    kernel: dict[str, _SourceGroup] | None = None
+
+
 def read_document(path: Path) -> tuple[Table, list[Finding]]:
     """The file, with a `backend` in each kernel as before edition 6, and its unknown keys."""
     document = read_toml(path)
-    validate(document, _SCHEMA, "", path, closed=False)
+    validate(document, _BuildToml, path)
     _require_supported(document, path)
     general, kernels = document["general"], document.get("kernel", {})
     unknown: list[Finding] = []

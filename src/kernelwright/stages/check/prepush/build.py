@@ -112,7 +112,7 @@ def _build(
         # The library is in a copy of the commit, so it is no artifact of the user's.
         yield from (replace(check, artifacts=()) for check in linked)
         for artifact in (each for check in linked for each in check.artifacts):
-            if context.settings.config.get("prepush-verify"):
+            if context.settings.config.prepush_verify:
                 yield from verify(context, job, artifact, plan.folder / "logs/verify.log")
             else:
                 yield from static_checks(job, artifact, context.limits.probe)

@@ -43,7 +43,7 @@ def run_the_tests(context: Context, command: str | None = None) -> Iterator[Chec
         )
     torch, backend = context.torch(), auto.main_backend(context)
     script = context.settings.script
-    arguments = context.settings.config.get("gpu-tests") or ([script] if script else [])
+    arguments = context.settings.config.gpu_tests or ([script] if script else [])
     signs = Signs(context.root)
     only_loads = _only_loads(context, backend, signs, has_command=bool(command or arguments))
     expects_kernels = only_loads and signs.has_device_code
@@ -73,7 +73,7 @@ def run_the_tests(context: Context, command: str | None = None) -> Iterator[Chec
         return
     # Without pipefail, `python check.py | tee log` would have the status of `tee`.
     shell = ["bash", "-o", "pipefail", "-c", command]
-    argv = shell if command else [context.python, *(arguments or ["-m", "pytest"])]
+    argv = shell if command else [str(context.python), *map(str, arguments or ("-m", "pytest"))]
     yield from run_tests(check_id, argv, Loads(context, backend, device, libraries))
 
 
