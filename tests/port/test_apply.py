@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from kernelwright.base.errors import Failure
-from kernelwright.base.progress import no_progress
+from kernelwright.base.locks import lock_file
 from kernelwright.port import journal
 from kernelwright.port.apply import complete_killed_run, write_all
 from kernelwright.port.model import Edit
@@ -137,7 +137,7 @@ def test_a_journal_that_is_not_ours_is_refused(tmp_path, entries):
 
 def test_a_second_run_waits_for_the_first(project):
     project.write({"csrc/a.cu": TRAP})
-    with journal.locked(project.root, 1, no_progress):
+    with lock_file(project.root, 1, "this test"):
         assert project.run("port.fix", "--apply", "--timeout", "1").codes == ["timeout"]
     assert contents(project.root / "csrc") == {"a.cu": TRAP.encode()}
 

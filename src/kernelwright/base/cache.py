@@ -1,4 +1,4 @@
-"""The cache's folders, and values that are kept there between runs."""
+"""The cache's folders, and values and files that are reused until their inputs change."""
 
 from __future__ import annotations
 
@@ -9,43 +9,90 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from kernelwright.base.errors import UsageError
-from kernelwright.base.files import can_create, write_if_changed
-from kernelwright.base.stamps import digest, text_digest
+from kernelwright.base.files import can_create, remove, write_if_changed
+from kernelwright.base.locks import lock_file
+from kernelwright.base.stamps import digest, stamp, text_digest
 from kernelwright.base.user_paths import user_path
 
+T = TypeVar("T")
 
-def write_record(path: Path, value: Any) -> None:
-    """Store a value with its checksum, so that a damaged record is never misread."""
-    write_if_changed(path, _with_checksum(json.dumps(value)))
+
+def write_record(path: Path, value: object) -> None:
+    """Store a value as JSON after its checksum, so that a damaged record is never misread."""
+    text = json.dumps(value)
+    write_if_changed(path, f"{text_digest(text)}\n{text}")
 
 
 def read_record(path: Path) -> Any:
     """What `write_record` stored, or None."""
     with suppress(OSError, ValueError):
-        record = path.read_text(encoding="ascii")
-        text = record.partition('"value": ')[2][:-1]
-        if record == _with_checksum(text):
+        checksum, text = path.read_text(encoding="ascii").split("\n", 1)
+        if checksum == text_digest(text):
             return json.loads(text)
     return None
 
 
-def _with_checksum(text: str) -> str:
-    checksum = text_digest(f"[{text}]")
-    return f'{{"digest": "{checksum}", "value": {text}}}'
+def cached(
+    name: str | Path,
+    key: object,
+    compute: Callable[[], T],
+    inputs: Callable[[T], object] = lambda _: None,
+    *,
+    keep: Callable[[T], bool] = lambda value: value is not None,
+    refresh: bool = False,
+) -> T:
+    """The result of `compute`, stored as JSON and reused while `key` and `inputs` are the same.
 
-
-def remembered(kind: str, key: object, compute: Callable[[], Any]) -> Any:
-    """Compute a value once for each `key`, and keep it in the cache between runs."""
-    path = cache_of("facts") / f"{kind}-{digest(key)}.json"
-    value = read_record(path)
-    if value is None:
-        value = compute()
-        with suppress(OSError):
-            write_record(path, value)
+    `name` is the kind of entry in the shared cache, or a file that holds only the latest entry.
+    `inputs` gives the state of what only the result can name, such as the files that were read.
+    """
+    path = name if isinstance(name, Path) else cache_of("facts") / f"{name}-{digest(key)}.json"
+    record = None if refresh else read_record(path)
+    if (
+        record
+        and record["key"] == digest(key)
+        and record["inputs"] == digest(inputs(record["value"]))
+    ):
+        return cast(T, record["value"])
+    value = compute()
+    with suppress(OSError):
+        record = {"key": digest(key), "inputs": digest(inputs(value)), "value": value}
+        if keep(value):
+            write_record(path, record)
     return value
+
+
+def cached_folder(folder: Path, fill: Callable[[Path], None], limit: float, holder: str) -> Path:
+    """A folder that one process fills, and fills again only if one of its files has changed.
+
+    Others wait for up to `limit` seconds, and call that process `holder` in their messages.
+    """
+    record, files = folder / "stamps.json", folder / "files"
+
+    def is_intact() -> bool:
+        stamps = read_record(record) or {}
+        return bool(stamps) and stamps == {n: stamp(f"{files}/{n}", installed=True) for n in stamps}
+
+    if not is_intact():
+        if folder.is_file():
+            remove(folder)
+        with lock_file(folder / "lock", limit, holder):
+            if not is_intact():
+                remove(record)
+                remove(files)
+                fill(files)
+                made = (path for path in files.rglob("*") if path.is_file())
+                stamps = {
+                    str(path.relative_to(files)): stamp(path, installed=True) for path in made
+                }
+                write_record(record, stamps)
+    # The cache drops the least recently used entries first.
+    with suppress(OSError):
+        os.utime(folder)
+    return files
 
 
 def cache_dir() -> Path:

@@ -1,9 +1,10 @@
-"""File helpers: reading users' text, atomic writes, the cache's folders, and locks."""
+"""Writing, linking, removing and walking files."""
 
 from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -48,6 +49,22 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def walk_following_links(
+    folder: Path, avoided: Sequence[Path], skip: Callable[[Path], bool] = lambda _: False
+) -> Iterator[Path]:
+    """All below a folder as an import sees it, each folder before its entries.
+
+    It leaves out the folders that lead into a loop, or that hold one of the `avoided` real paths.
+    """
+    avoided = [*avoided, folder.resolve()]
+    for entry in folder.iterdir():
+        if not os.path.isdir(entry):  # noqa: PTH112 (never raises)
+            yield entry
+        elif not (skip(entry) or any(each.is_relative_to(entry.resolve()) for each in avoided)):
+            yield entry
+            yield from walk_following_links(entry, avoided, skip)
 
 
 def size_of(path: Path) -> int:

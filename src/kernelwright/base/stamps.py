@@ -26,20 +26,19 @@ def checksum(path: str | Path) -> str:
     return summed.hexdigest()
 
 
-def stamp(path: Path) -> str:
-    """Changes whenever the file is replaced or written to; empty if it is absent."""
+def stamp(file: Path | str | os.stat_result, *, installed: bool = False) -> str:
+    """Changes whenever the file is replaced or written to. Empty if it is absent.
+
+    An `installed` file's ctime is left out: it changes with each hard link that an installer makes.
+    """
     try:
-        status = path.stat()
-    except OSError:
+        status = file if isinstance(file, os.stat_result) else os.stat(file)  # noqa: PTH116
+    except (OSError, ValueError):
         return ""
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
+    ctime = "" if installed else status.st_ctime_ns
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{ctime}"
 
 
-def settled_stamp(status: os.stat_result) -> str:
-    """A stamp that no change leaves as it was. Empty if only the file's content can tell."""
-    # Some file systems count in seconds, so a second edit could get the time of the first.
-    return full_stamp(status) if time.time() - status.st_ctime > 2 else ""
-
-
-def full_stamp(status: os.stat_result) -> str:
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+def is_recent(status: os.stat_result) -> bool:
+    """Whether a second edit could still get the same stamp: some file systems count in seconds."""
+    return time.time() - status.st_ctime <= 2

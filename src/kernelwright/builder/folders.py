@@ -17,6 +17,9 @@ from kernelwright.base.stamps import digest
 from kernelwright.base.text import read_if_present
 from kernelwright.base.user_paths import user_path
 
+# Part of each build folder's name, so that two versions of this tool never misread each other's.
+# Raise it when the folder's layout or records change, or an object gets a new kind of input.
+FORMAT = 3
 COMPILE_COMMANDS = "compile_commands.json"
 _LOCK = ".lock"
 _EDITOR_LINK = re.compile(rf"editor-[0-9a-f]{{8}}/{COMPILE_COMMANDS}")

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright.base import process
-from kernelwright.base.cache import cache_dir, cache_of, remembered
+from kernelwright.base.cache import cache_dir, cache_of, cached
 from kernelwright.base.errors import UsageError
 from kernelwright.base.files import can_create
 from kernelwright.base.stamps import checksum, digest, stamp
@@ -94,7 +94,7 @@ def _is_recent(ccache: str, limit: float) -> bool:
         match = re.search(r"ccache version (\S+)", result.output)
         return match[1] if match else None
 
-    version = remembered("ccache", [os.path.realpath(ccache), stamp(Path(ccache))], ask)
+    version = cached("ccache", [os.path.realpath(ccache), stamp(Path(ccache))], ask)
     return (release(version) or (0, 0)) >= OLDEST_CCACHE
 
 
@@ -129,4 +129,4 @@ def _fingerprint(toolchain: Toolchain, limit: float) -> str:
         packages = re.findall(r'"(?:sha256|version)": ".*"', receipt)
         return digest(banner(toolchain, limit), hashes, packages)
 
-    return str(remembered("fingerprint", toolchain.stamps, compute))
+    return cached("fingerprint", toolchain.stamps, compute)

@@ -132,7 +132,7 @@ def _is_relocatable_for_nvcc(argv: Sequence[str]) -> bool:
 
 def folder_for(name: str, target: Target, output: Path, root: Path) -> Path:
     """An extension's build folder. Each torch, compiler and set of targets has its own."""
-    key = digest(name, target.identity, folders.owner(root, output))
+    key = digest(folders.FORMAT, name, target.identity, folders.owner(root, output))
     return output / f"{name[:60]}-{target.backend}-{key[:8]}"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwright.base.cache import remembered
+from kernelwright.base.cache import cached
 from kernelwright.base.stamps import stamp
 from kernelwright.binary import elf
 from kernelwright.emulator.build import Recipe, as_one_source, sources_in
@@ -40,7 +40,7 @@ def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe])
     real = next((path for path in libraries if path.exists()), None)
     if real is None or not header.exists():
         return None
-    soname, versions = remembered("exports", [real, stamp(real)], lambda: _read_exports(real))
+    soname, versions = cached("exports", [real, stamp(real)], lambda: _read_exports(real))
     whole, stubs, script = (
         f"{stand_in.folder}/{name}" for name in ("whole.cpp", "stubs.cpp", "exports.ld")
     )
@@ -54,7 +54,7 @@ def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe])
             stubs: _stubs(stand_in.folder, list(versions)),
             script: _linker_script(versions),
         },
-        outside=(toolchain.version, stamp(header)),
+        outside=(toolchain.version, stamp(header, installed=True)),
         needs=needs,
     )
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kernelwright.base import process
-from kernelwright.base.cache import cache_of, read_record, write_record
+from kernelwright.base.cache import cached
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.base.stamps import digest, stamp
@@ -123,14 +122,8 @@ class Torch:
 def find_torch(python: Path, limit: float, *, fresh: bool = False) -> Torch:
     """The torch of this Python. With `fresh`, import it again and ignore the cached facts."""
     variables = [os.environ.get(name) for name in _IMPORT_VARIABLES]
-    key = digest(python, stamp(python), stamp(_TORCH_FACTS), variables)
-    path = cache_of("facts") / f"torch-{key}.json"
-    record = None if fresh else read_record(path)
-    if not record or any(stamp(Path(name)) != was for name, was in record["stamps"].items()):
-        record = _ask(python, limit)
-        with suppress(OSError):
-            write_record(path, record)
-    facts = record["facts"]
+    key = [python, stamp(python), stamp(_TORCH_FACTS), variables]
+    facts, _ = cached("torch", key, lambda: _ask(python, limit), _input_stamps, refresh=fresh)
     torch = Torch(**{**facts, "python": python, "folder": Path(facts["folder"])})
     if torch.release < OLDEST:
         cause = f"{torch.title} is older than 2.8, the oldest that is supported."
@@ -140,14 +133,13 @@ def find_torch(python: Path, limit: float, *, fresh: bool = False) -> Torch:
     return torch
 
 
-def _ask(python: Path, limit: float) -> dict[str, Any]:
+def _ask(python: Path, limit: float) -> tuple[dict[str, Any], list[str]]:
+    """The facts, and the folders that the Python imports from."""
     command = process.child_command(python, _TORCH_FACTS)
     result = process.run(command, limit=limit)
     answers = process.answers(result)
     if len(answers) == 2:
-        # A torch installed later, earlier on the path, would change the stamp of its folder.
-        search_path = {entry: stamp(Path(entry)) for entry in answers[0]["path"]}
-        return {"facts": answers[1], "stamps": search_path | _stamps(Path(answers[1]["folder"]))}
+        return answers[1], answers[0]["path"]
     if answers and not answers[0]["installed"]:
         fix = "Install the torch build that you want there, or name another Python with --python."
         raise Failure(Finding(Code.NO_TORCH, f"{python} has no torch.", fix))
@@ -155,6 +147,11 @@ def _ask(python: Path, limit: float) -> dict[str, Any]:
     raise Failure.of(result, Code.TORCH_IMPORT, "torch does not import", fix)
 
 
+def _input_stamps(answer: tuple[dict[str, Any], list[str]]) -> object:
+    # A torch installed later, earlier on the path, would change the stamp of its folder.
+    return list(map(stamp, answer[1])), _stamps(Path(answer[0]["folder"]))
+
+
 def _stamps(folder: Path) -> dict[str, str]:
     files = (folder / name for name in ("__init__.py", "version.py", "lib/libtorch_cpu.so"))
-    return {str(file): stamp(file) for file in files}
+    return {str(file): stamp(file, installed=True) for file in files}

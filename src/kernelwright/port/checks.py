@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.base.checks import Check, Code, Finding, problem
+from kernelwright.base.locks import lock_file
 from kernelwright.base.program import PROGRAM
 from kernelwright.builder.plan import missing_sources
 from kernelwright.context.model import Context
@@ -53,7 +54,9 @@ def fix_project(context: Context, *, apply: bool) -> Iterator[Check]:
     root = context.root.resolve()
     writes = apply or journal.is_pending(root)
     with (
-        journal.locked(root, context.limits.compile, context.progress) if writes else nullcontext()
+        lock_file(root, context.limits.compile, "another port.fix", context.progress)
+        if writes
+        else nullcontext()
     ):
         if writes and journal.is_pending(root):
             yield _completed(context, complete_killed_run(root))

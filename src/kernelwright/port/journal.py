@@ -5,18 +5,14 @@ It lies in the project, so that it is found by any user, and from any container.
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
-from kernelwright.base.progress import Progress, Update
 from kernelwright.base.stamps import digest
 
 NAME = ".port-fix-journal"
@@ -70,33 +66,3 @@ def _change(root: Path, file: str, old: str | None, new: str) -> Change:
     if root not in path.parents:
         raise ValueError(file)
     return Change(path, None if old is None else old.encode("latin-1"), new.encode("latin-1"))
-
-
-@contextmanager
-def locked(root: Path, limit: float, progress: Progress) -> Iterator[None]:
-    """Keep other runs of port.fix out. The lock is on the folder itself, so it leaves no file."""
-    folder = os.open(root, os.O_RDONLY)
-    try:
-        deadline = time.monotonic() + limit
-        if not _try_lock(folder):
-            waiting = "waiting for another port.fix"
-            progress(Update(doing=waiting, line=waiting))
-        while not _try_lock(folder):
-            if time.monotonic() > deadline:
-                cause = f"Waited {limit:g} s for another port.fix of this project."
-                fix = "Let it finish or stop it, or raise --timeout."
-                raise Failure(Finding(Code.TIMEOUT, cause, fix), status="timeout")
-            time.sleep(0.1)
-        yield
-    finally:
-        os.close(folder)
-
-
-def _try_lock(folder: int) -> bool:
-    # Some cluster file systems have no locks, which is no reason to refuse the port.
-    with suppress(OSError):
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-    return True

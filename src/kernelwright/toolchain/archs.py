@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kernelwright.base import process
-from kernelwright.base.cache import remembered
+from kernelwright.base.cache import cached
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.knowledge.backends import CUDA, ROCM, Backend
@@ -113,7 +113,7 @@ def require_known(toolchain: Toolchain, archs: Sequence[str], limit: float) -> N
         match = re.search(refused + r"[^;\n]*", result.output)
         return match[0] if match else ""
 
-    if reason := remembered("archs", [toolchain.stamps, archs], refusal):
+    if reason := cached("archs", [toolchain.stamps, archs], refusal):
         raise unknown(toolchain.backend, f"{toolchain.title} rejects a target: {reason}.")
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelwright.base import process
-from kernelwright.base.cache import remembered
+from kernelwright.base.cache import cached
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.base.stamps import stamp
@@ -58,7 +58,9 @@ class Toolchain:
     @property
     def stamps(self) -> list[str]:
         programs = (self.compiler, *self.parts)
-        return [f"{os.path.realpath(program)}:{stamp(program)}" for program in programs]
+        return [
+            f"{os.path.realpath(program)}:{stamp(program, installed=True)}" for program in programs
+        ]
 
 
 def banner(toolchain: Toolchain, limit: float) -> str:
@@ -72,4 +74,4 @@ def banner(toolchain: Toolchain, limit: float) -> str:
             raise Failure.of(result, code, f"{toolchain.compiler} does not run", fix)
         return "\n".join(line for line in result.output.splitlines() if ": /" not in line).strip()
 
-    return str(remembered("banner", [toolchain.stamps, dict(toolchain.env)], ask))
+    return cached("banner", [toolchain.stamps, dict(toolchain.env)], ask)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from kernelwright.base import process
-from kernelwright.base.cache import remembered
+from kernelwright.base.cache import cached
 from kernelwright.builder.target import Target
 from kernelwright.project.model import Extension
 
@@ -86,7 +86,7 @@ def lists_inputs(linker: Sequence[str], target: Target, limit: float) -> bool:
         result = process.run([*linker, "-Wl,--help"], limit=limit, env=target.toolchain.env)
         return "--dependency-file" in result.output
 
-    return bool(remembered("linker", [linker, target.host.stamps, target.toolchain.stamps], ask))
+    return cached("linker", [linker, target.host.stamps, target.toolchain.stamps], ask)
 
 
 def library_candidates(argv: Sequence[str], folder: Path, built_in: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from kernelwright.base import process
-from kernelwright.base.cache import remembered
+from kernelwright.base.cache import cached
 from kernelwright.toolchain.host import compiler_words
 from kernelwright.toolchain.model import Toolchain
 
@@ -83,5 +83,4 @@ def built_in(host: Toolchain, limit: float) -> dict[str, list[str]]:
             "libraries": [folder for folder in libraries.split(":") if folder],
         }
 
-    found: dict[str, list[str]] = remembered("folders", [host.stamps, compiler_words()], ask)
-    return found
+    return cached("folders", [host.stamps, compiler_words()], ask)

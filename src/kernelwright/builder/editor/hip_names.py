@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from kernelwright.base.cache import cached_folder
 from kernelwright.base.files import write_atomically
-from kernelwright.base.stamps import digest
+from kernelwright.base.stamps import checksum, digest
 from kernelwright.builder.hipify.rule import renamed
 from kernelwright.builder.hipify.translate import renames_of
 from kernelwright.machine.torch import Torch
@@ -49,17 +50,17 @@ namespace at::cuda { using namespace c10::hip; }
 
 def write_headers(parent: Path, torch: Torch, overlay: Path | None, limit: float) -> Path:
     """Return a folder with `FORCED`, and with a header for each of CUDA's that leads to HIP's."""
-    key = digest(torch.identity, Path(__file__).read_text(encoding="utf-8"))
-    folder = parent / f"hip-{key[:8]}"
-    if not (folder / FORCED).exists():
+
+    def fill(folder: Path) -> None:
         renames = renames_of(torch, limit)
         headers = [_THRUST_POLICY, *_torch_headers(torch, overlay), *_renamed_headers(renames)]
         for old, new in dict(headers).items():
             write_atomically(folder / old, f"#include <{new}> // IWYU pragma: export\n")
         namespaces = _TORCH_NAMESPACES if "c10::cuda" in renames else ""
-        # This file comes last, since it says that the folder is complete.
         write_atomically(folder / FORCED, "".join([_PRELUDE, namespaces, *_macros(renames)]))
-    return folder
+
+    key = digest(torch.identity, checksum(__file__))
+    return cached_folder(parent / f"hip-{key[:8]}", fill, limit, "another build of this project")
 
 
 def _macros(renames: Mapping[str, str]) -> Iterator[str]:

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kernelwright.base import process
-from kernelwright.base.cache import cache_of, read_record, remembered, write_record
+from kernelwright.base.cache import cache_of, cached, cached_folder, read_record, write_record
 from kernelwright.base.checks import Code
 from kernelwright.base.errors import Failure
 from kernelwright.base.files import remove, write_atomically
-from kernelwright.base.locks import lock_file
 from kernelwright.base.progress import Progress, Update
-from kernelwright.base.stamps import digest, stamp
+from kernelwright.base.stamps import checksum, digest
 from kernelwright.base.text import read_text
 from kernelwright.builder.mirror.originals import Originals
 from kernelwright.machine.torch import Torch
@@ -77,36 +74,25 @@ class Translations:
 
 def overlay_for(torch: Torch, limit: float) -> Path:
     """ROCm's variants of torch's headers, made from those of a torch for another backend."""
-    home = cache_of("overlays") / digest(torch.identity, _HIPIFY.read_text(encoding="utf-8"))
-    overlay, record = home / "include", home / "files.json"
 
-    def intact() -> bool:
-        files = read_record(record)
-        return bool(files) and all(stamp(overlay / name) == was for name, was in files.items())
+    def fill(overlay: Path) -> None:
+        request = {"include": torch.include, "overlay": overlay, "scratch": overlay.parent}
+        _run_hipify(request, torch, limit)
 
-    if not intact():
-        with lock_file(home / ".lock", 2 * limit, "another process that prepares torch's headers"):
-            if not intact():
-                remove(overlay)
-                request = {"include": torch.include, "overlay": overlay, "scratch": home}
-                _run_hipify(request, torch, limit)
-                files = (path for path in overlay.rglob("*") if path.is_file())
-                write_record(record, {str(f.relative_to(overlay)): stamp(f) for f in files})
-    with suppress(OSError):
-        os.utime(home)
-    return overlay
+    folder = cache_of("overlays") / digest(torch.identity, checksum(_HIPIFY))
+    return cached_folder(folder, fill, 2 * limit, "another process that prepares torch's headers")
 
 
 def renames_of(torch: Torch, limit: float) -> dict[str, str]:
     """What this torch's hipify makes of each name and header that it knows."""
 
-    def ask() -> object:
+    def ask() -> dict[str, str]:
         with TemporaryDirectory() as scratch:
             table = Path(scratch, "renames.json")
             _run_hipify({"renames": table, "scratch": Path(scratch)}, torch, limit)
-            return json.loads(table.read_bytes())
+            return dict(json.loads(table.read_bytes()))
 
-    return dict(remembered("renames", torch.identity, ask))
+    return cached("renames", torch.identity, ask)
 
 
 def _run_hipify(request: dict[str, Path], torch: Torch, limit: float) -> None:

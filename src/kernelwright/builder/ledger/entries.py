@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 
 from kernelwright.base.cache import read_record, write_record
-from kernelwright.base.stamps import checksum, full_stamp, settled_stamp
+from kernelwright.base.stamps import checksum, is_recent, stamp
 from kernelwright.cpp.listings import name_of
 
 # Installed files above this size, such as libtorch, count as changed whenever their stamp is.
@@ -116,7 +116,7 @@ class Ledger:
         for name in names:
             path = name if name[0] == "/" else top + name
             try:
-                now = settled_stamp(os.stat(path))
+                now = "" if is_recent(status := os.stat(path)) else stamp(status)
             except OSError:
                 now = ""
             before = self.files.get(name)
@@ -194,7 +194,7 @@ def _content(path: str, *, is_own: bool) -> str:
         status = os.stat(path)
         # Reading a pipe or a device could block.
         if not stat.S_ISREG(status.st_mode) or (status.st_size > _LARGEST_COMPARED and not is_own):
-            return full_stamp(status)
+            return stamp(status)
         return checksum(path)[:16]
     except OSError:
         return ""

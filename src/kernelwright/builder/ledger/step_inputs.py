@@ -11,14 +11,13 @@ from pathlib import Path
 
 from kernelwright.base.stamps import digest, text_digest
 from kernelwright.builder.commands import line_tables, link_flags, search_path
+from kernelwright.builder.folders import FORMAT
 from kernelwright.builder.ledger.entries import Entry, Ledger
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.cpp.listings import headers_among, link_entry
 from kernelwright.project.model import Source
 
 _SCANNED = "src:scanned"
-# Raise this when an object gets a new kind of input, which the records of earlier ones lack.
-_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,7 @@ class StepInputs:
             return digest(
                 step.argv, link_flags.library_candidates(step.argv, self.plan.folder, libraries)
             )
-        return digest(
-            _VERSION, step.argv, self.variables(step), self.plan.options.pch, self._embedded(step)
-        )
+        return digest(step.argv, self.variables(step), self.plan.options.pch, self._embedded(step))
 
     def variables(self, step: Step) -> dict[str, str]:
         is_device = step.source and step.source.on_device
@@ -53,7 +50,7 @@ class StepInputs:
             # ccache sees neither new headers, nor what a named file holds, nor the line tables.
             listed = self._listing_digests[is_unsure]
             namespace = digest(
-                _VERSION, self._reached(source), listed, named, embedded, *self.variables(step)
+                FORMAT, self._reached(source), listed, named, embedded, *self.variables(step)
             )
         return Entry(self.key(step), frozenset(), frozenset(), is_unsure, namespace)
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
-from kernelwright.base.stamps import settled_stamp, text_digest
+from kernelwright.base.stamps import is_recent, stamp, text_digest
 from kernelwright.base.text import read_text
 from kernelwright.builder.directives import includes_in
 
@@ -71,7 +71,7 @@ class Originals:
         status = self._status(found) if self.is_listed(found) else None
         if status is None or not stat.S_ISREG(status.st_mode):
             return None
-        self._stamps[self.links.get(found, found)] = settled_stamp(status)
+        self._stamps[self.links.get(found, found)] = "" if is_recent(status) else stamp(status)
         return found
 
     def is_listed(self, path: str) -> bool:

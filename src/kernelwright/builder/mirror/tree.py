@@ -20,7 +20,7 @@ from typing import NamedTuple
 from kernelwright.base.cache import read_record, write_record
 from kernelwright.base.files import link, remove
 from kernelwright.base.progress import Progress, count_files
-from kernelwright.base.stamps import full_stamp
+from kernelwright.base.stamps import stamp
 from kernelwright.project.model import absolute
 
 
@@ -85,17 +85,15 @@ class Mirror:
         Return the folders that are left out, for `linked_to`.
         """
         tree, record = self.tree, self.folder / "mirror.json"
-        # With this record, release 0.1.0 would take `src` for its own, and write through the links.
-        remove(self.folder / "staged.json")
         before: Mapping[str, list[str]] = read_record(record) or {}
         present, left_out = _arrange(tree, contents, os.path.realpath(self.folder))
         link(self.folder / "src", f"tree{os.path.realpath(self.root)}")
         after = {}
         for count, (path, copy) in enumerate(contents.copies.items(), 1):
-            after[path] = [copy.key, full_stamp(os.stat(tree + path)) if path in present else ""]
+            after[path] = [copy.key, stamp(tree + path) if path in present else ""]
             if before.get(path) != after[path]:
                 written = _write(tree + path, copy.text(), is_present=path in present)
-                after[path] = [copy.key, full_stamp(written)]
+                after[path] = [copy.key, stamp(written)]
                 count_files(progress, "copying", count)
         if after != before:
             write_record(record, after)

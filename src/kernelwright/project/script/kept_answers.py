@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from kernelwright.base.cache import cache_of, read_record, write_record
-from kernelwright.base.stamps import digest
+from kernelwright.base.cache import cached
+from kernelwright.base.stamps import digest, stamp
 
 Answers = list[dict[str, Any]]
 _SET_BY_THE_SHELL = ("_", "OLDPWD", "SHLVL")
@@ -23,40 +23,30 @@ _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 
 def kept_or_run(key: object, run: Callable[[], Answers]) -> Answers:
     """The script's answers: those of an earlier run that still hold, or else those of `run`."""
-    path = cache_of("facts") / f"script-{digest(key)}.json"
     variables = {name: text for name, text in os.environ.items() if name not in _SET_BY_THE_SHELL}
-    ours = [
-        _version(str(file)) for file in sorted(Path(__file__).parent.glob("child/describing/*.py"))
-    ]
-    setting = digest(sorted(variables.items()), os.uname(), os.cpu_count(), os.getuid(), ours)
-    record = read_record(path)
-    if record and record["setting"] == setting and record["state"] == _state(record["footprint"]):
-        return list(record["answers"])
-    started, all_answers = time.time_ns(), run()
-    answers = [each for each in all_answers if each["kind"] != "footprint"]
-    footprint = next((each for each in all_answers if each["kind"] == "footprint"), None)
-    if footprint and not any(each["kind"] == "error" for each in answers):
-        with suppress(OSError):
-            state = _state(footprint)
-            if _is_of_files(footprint) and _was_still(footprint, started):
-                kept = {"footprint": footprint, "state": state, "answers": answers}
-                write_record(path, {"setting": setting, **kept})
-    return answers
+    setting, started = (variables, os.uname(), os.cpu_count(), os.getuid()), time.time_ns()
+
+    def footprints(answers: Answers) -> Answers:
+        return [each for each in answers if each["kind"] == "footprint"]
+
+    def inputs(answers: Answers) -> object:
+        return setting, list(map(_state, footprints(answers)))
+
+    def keep(answers: Answers) -> bool:
+        is_reusable = any(_is_of_files(f) and _was_still(f, started) for f in footprints(answers))
+        return is_reusable and not any(each["kind"] == "error" for each in answers)
+
+    ours = sorted(map(stamp, Path(__file__).parent.glob("child/describing/*.py")))
+    answers = cached("script", [key, ours], run, inputs, keep=keep)
+    return [each for each in answers if each["kind"] != "footprint"]
 
 
 def _state(footprint: Mapping[str, list[str]]) -> str:
     return digest(
-        [(_kind(name), _version(name)) for name in footprint["read"]],
+        [(_kind(name), stamp(name)) for name in footprint["read"]],
         [_listing(name) for name in footprint["listed"]],
         [_kind(name) for name in (*footprint["found"], *footprint["missing"])],
     )
-
-
-def _version(name: str) -> tuple[int, ...] | None:
-    with suppress(OSError, ValueError):
-        status = Path(name).stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return None
 
 
 def _kind(name: str) -> tuple[str, int] | None:
@@ -90,9 +80,9 @@ def _is_of_files(footprint: Mapping[str, list[str]]) -> bool:
 
 def _was_still(footprint: Mapping[str, list[str]], since: int) -> bool:
     """Whether nothing changed while the script ran, so that it saw what is there now."""
-    versions = map(_version, {*footprint["read"], *footprint["listed"]})
+    present = filter(os.path.exists, {*footprint["read"], *footprint["listed"]})
     return (
-        all(version is None or _latest(version[-1]) < since for version in versions)
+        all(_latest(Path(name).stat().st_ctime_ns) < since for name in present)
         and all(map(os.path.lexists, footprint["found"]))
         and not any(map(os.path.exists, footprint["missing"]))
     )

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from kernelwright.base.checks import Artifact, Check, Code, Finding, Status, problem
 from kernelwright.base.errors import Failure
-from kernelwright.base.files import OUTPUT_MARK, remove
+from kernelwright.base.files import OUTPUT_MARK, remove, walk_following_links
 from kernelwright.base.stamps import digest
 from kernelwright.base.versions import Release, dotted
 from kernelwright.builder import folders
@@ -115,7 +115,7 @@ def _write(folder: Path, extension: Extension, described: Package, artifact: Art
     draft = folder.with_name(f".{folder.name}.draft")
     remove(draft)
     folders.mark(draft, extension.root)
-    for path in _paths_under(described.folder, {folder.parent.resolve()}):
+    for path in walk_following_links(described.folder, [folder.parent.resolve()]):
         if path.suffix in described.suffixes and path.is_file():
             copy = draft / path.relative_to(described.folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -133,16 +133,6 @@ def _write(folder: Path, extension: Extension, described: Package, artifact: Art
     remove(folder)
     draft.rename(folder)
     return replace(artifact, path=folder / file)
-
-
-def _paths_under(folder: Path, closed: set[Path]) -> Iterator[Path]:
-    """Links to folders are followed, as by an import, except into a loop or the `closed` folders."""
-    closed = closed | {folder.resolve()}
-    for path in folder.iterdir():
-        if not path.is_dir():
-            yield path
-        elif path.resolve() not in closed:
-            yield from _paths_under(path, closed)
 
 
 def _metadata(name: str, described: Package, artifact: Artifact) -> dict[str, object]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
-from kernelwright.base.cache import read_record, write_record
+from kernelwright.base.cache import cached
 from kernelwright.base.checks import Check, Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.base.process import PACKAGE
-from kernelwright.base.stamps import digest, stamp
+from kernelwright.base.stamps import stamp
 from kernelwright.builder.plan import Plan
 from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import ROCM
@@ -59,18 +59,15 @@ def with_found(check: Check, found: list[Found]) -> Check:
 
 def _scanned(context: Context, plan: Plan) -> list[Any]:
     """Parsing takes far longer than a build with nothing to do, so the result is kept."""
-    scan, target, record = plan.scan, plan.target, plan.folder / "scanned.json"
+    scan, target = plan.scan, plan.target
     rules = (path for pattern in _RULES for path in PACKAGE.glob(pattern))
-    key = digest(
+    key = (
         {file: scan.originals.facts_of(file).digest for file in scan.includes},
         [(source.path, source.flags) for source in plan.extension.sources],
         [plan.extension.includes, target.archs, target.toolchain.stamps, context.torch().identity],
         sorted(map(stamp, rules)),
     )
-    kept = read_record(record)
-    if not kept or kept["key"] != key:
-        write_record(record, kept := {"key": key, "found": _scan(context, plan)})
-    return list(kept["found"])
+    return cached(plan.folder / "scanned.json", key, lambda: _scan(context, plan))
 
 
 def _scan(context: Context, plan: Plan) -> list[Any]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright.base.checks import Artifact
-from kernelwright.base.files import link, remove, write_atomically
+from kernelwright.base.files import link, remove, walk_following_links, write_atomically
 from kernelwright.builder.target import COMPILER_VARIABLES
 from kernelwright.building.ops_module import is_module, ops_module, package_of
 from kernelwright.project.model import Extension, Placement
@@ -128,31 +128,25 @@ def _place(library: Path, path: Path) -> None:
 
 
 def _copy_package(imports: Imports, name: str, original: Path) -> None:
-    if name not in imports.copied:
-        imports.copied.append(name)
-        copy = imports.folder.joinpath(*name.split("."))
-        imports.originals[str(copy)] = original
-        _copy_folder(original, copy, [imports.folder.resolve()])
-
-
-def _copy_folder(original: Path, copy: Path, inside: Sequence[Path]) -> None:
-    """`inside` holds the folder of the copies, and those that led here, to which no link is followed.
-
-    No folder of the copy is a link, since whatever is put in it would land in the source tree.
-    """
+    """No folder of the copy is a link, since whatever is put in it would land in the source tree."""
+    if name in imports.copied:
+        return
+    imports.copied.append(name)
+    copy = imports.folder.joinpath(*name.split("."))
+    imports.originals[str(copy)] = original
     copy.mkdir(parents=True, exist_ok=True)
-    for entry in original.iterdir() if os.access(original, os.R_OK | os.X_OK) else ():
-        if not os.path.isdir(entry):  # noqa: PTH112 (never raises)
+    # A package may be the project's own folder, with a venv and these very copies in it.
+    for entry in walk_following_links(original, [imports.folder.resolve()], _is_left_out):
+        place = copy / entry.relative_to(original)
+        if os.path.isdir(entry):  # noqa: PTH112 (never raises)
+            place.mkdir(exist_ok=True)
+        elif entry.suffix == ".py" and entry.is_file():
             # Python files are real copies, so that resolving `__file__` does not lead back.
-            if entry.suffix == ".py" and entry.is_file():
-                shutil.copyfile(entry, copy / entry.name)
-            else:
-                link(copy / entry.name, entry)
-        elif not _is_left_out(entry, chain := [*inside, original.resolve()]):
-            _copy_folder(entry, copy / entry.name, chain)
+            shutil.copyfile(entry, place)
+        else:
+            link(place, entry)
 
 
-def _is_left_out(folder: Path, inside: Sequence[Path]) -> bool:
-    """A package may be the project's own folder, with a venv and these very copies in it."""
+def _is_left_out(folder: Path) -> bool:
     is_other = folder.name in (".git", "__pycache__") or os.path.lexists(folder / "pyvenv.cfg")
-    return is_other or any(each.is_relative_to(folder.resolve()) for each in inside)
+    return is_other or not os.access(folder, os.R_OK | os.X_OK)
