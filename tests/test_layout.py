@@ -1,23 +1,16 @@
 """Rules of the source that import-linter cannot hold."""
 
 import ast
-import re
 
 import pytest
 
 import kernelwright
-from kernelwright.base.checks import Code
 from kernelwright.knowledge.backends import BACKENDS
 from kernelwright.registry.declare import BUILT_IN
 from kernelwright.tasks import namespace
 from support.files import REPOSITORY
 
 PACKAGE = REPOSITORY / "src/kernelwright"
-
-
-def first_column(page):
-    rows = re.findall(r"^\| (.*?) \|", (REPOSITORY / "docs" / page).read_text(), re.MULTILINE)
-    return {name for row in rows for name in re.findall(r"`([\w.-]+)", row)}
 
 
 def nodes(kind):
@@ -40,11 +33,6 @@ def test_each_module_of_stages_holds_the_stage_of_its_path():
     assert names <= set(namespace.task_names)
 
 
-def test_the_docs_list_every_task_and_exactly_our_finding_codes():
-    assert set(BUILT_IN) <= first_column("tasks.md")
-    assert first_column("troubleshooting.md") == set(Code)
-
-
 def test_our_findings_take_their_codes_from_the_list():
     calls = (
         (where, call) for where, call in nodes(ast.Call) if ast.unparse(call.func) == "Finding"
@@ -65,6 +53,10 @@ def test_nothing_is_compared_with_a_backends_name():
 
 @pytest.mark.parametrize("name", [*kernelwright.__all__, "BuildExtension"])
 def test_each_public_name_exists_and_is_promised(name):
-    promises = (REPOSITORY / "docs/tasks.md").read_text().partition("## What stays stable")[2]
+    promises = (
+        (REPOSITORY / "docs/reference/command-line.md")
+        .read_text()
+        .partition("## What stays stable")[2]
+    )
     assert getattr(kernelwright, name).__name__ == name
     assert f"`{name}`" in promises

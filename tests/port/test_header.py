@@ -14,11 +14,13 @@ from kernelwright.port.model import Platform
 from kernelwright.port.scan import Subject, scan
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension, Source
-from support.files import write_files
+from support.files import REPOSITORY, write_files
 
 PARTS = Path(contents.__file__).with_name("parts")
 # A source and its header, as the port.fix of the first release left them.
-FIRST_FORMAT = {p.name: p.read_text() for p in Path(__file__).with_name("first_format").iterdir()}
+FIRST_FORMAT = {
+    p.name: p.read_text() for p in (REPOSITORY / "tests/released/rocm_compat-1").iterdir()
+}
 SHUFFLE = "__device__ int f(int x) { return __shfl_sync(~0u, x, warpSize - 1); }\n"
 MATCH = "__device__ int g(int x) { return __match_any_sync(~0u, x); }\n"
 OWN_BLOCK = "#ifdef MY_DEBUG\n#define LOG(x) printf(x)\n#endif\n"

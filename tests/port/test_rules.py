@@ -4,7 +4,10 @@ import re
 
 import pytest
 
+from kernelwright.base.checks import Code
+from kernelwright.port import rule_pages
 from kernelwright.port.fix import fix
+from kernelwright.port.rule_pages import all_rules
 from kernelwright.port.scan import RULES, scan
 from rule_examples import examples, found_by, subject
 
@@ -34,3 +37,10 @@ def test_what_needs_a_person_is_found_and_not_edited(tmp_path, rule, code):
 @pytest.mark.parametrize(("rule", "code"), examples("FINE"))
 def test_code_that_is_right_is_left_alone(tmp_path, rule, code):
     assert scan(subject(tmp_path, rule, code)).all_problems == []
+
+
+@pytest.mark.parametrize("name", all_rules())
+def test_a_rule_has_a_page_and_a_name_that_is_no_code(name):
+    page = rule_pages.page(all_rules()[name])
+    assert re.match(rf"# {name}\n\n.+\n\n## What it does\n\n(?s:.+)## Why is this bad\?\n\n.", page)
+    assert name not in set(Code)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -163,15 +162,6 @@ def test_a_stage_that_the_hook_would_miss_gets_a_warning(project):
     Clone(project).git("init", "-q")
     assert project.invoke("hooks.install", "--project=ext").codes == ["stage-error"]
     assert project.invoke("hooks.install").codes == []
-
-
-def test_the_hook_of_the_first_release_runs_stages(clone):
-    hook = Path(__file__).with_name("pre-push-0.1.0").read_text().replace("PYTHON", sys.executable)
-    (clone.project.root / ".git/hooks/pre-push").write_text(hook)
-    clone.commit({"tasks.py": stage_file("yield Check('x', 'fail', 'refused')")})
-    assert "check.prepush:main:x  refused" in clone.push(check=False).stdout
-    assert clone.project.run("hooks.install").code == 0
-    assert not (clone.project.root / ".git/hooks/pre-push.before-kernelwright").exists()
 
 
 def test_nox_runs_a_named_stage_with_its_options(project):

@@ -1,4 +1,4 @@
-"""The examples of docs/composing.md, as they are printed there."""
+"""The examples of docs/how-to/stages.md, as they are printed there."""
 
 import json
 import re
@@ -8,7 +8,7 @@ import pytest
 from support.files import REPOSITORY
 from support.sources import kernel
 
-PAGE = (REPOSITORY / "docs/composing.md").read_text()
+PAGE = (REPOSITORY / "docs/how-to/stages.md").read_text()
 # Unpacking fails if the page gains an example that no test runs.
 FIRST, CALLING, WRITING = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}

@@ -29,7 +29,7 @@ from kernelwright.toolchain.fetch.signed_repository import (
 
 ADDRESS = "https://repo.radeon.com/rocm"
 # AMD extends this key's life now and then, so its file is fetched and only the fingerprint is fixed.
-# docs/toolchains.md cites the sources of the fingerprint.
+# docs/reference/toolchains.md cites the sources of the fingerprint.
 FINGERPRINT = "CA8BB4727A47B4D09B4EE8969386B48A1A693C5C"
 # The repository of each HIP version. Later releases are only published as a pip SDK.
 RELEASES = {(6, 4): "6.4.4", (7, 0): "7.0.2", (7, 1): "7.1.1", (7, 2): "7.2.3"}

@@ -1,4 +1,4 @@
-"""The commands of docs/walkthrough.md, as they are printed there."""
+"""The commands of docs/tutorial.md, as they are printed there."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.files import REPOSITORY
 
-PAGE = (REPOSITORY / "docs/walkthrough.md").read_text()
+PAGE = (REPOSITORY / "docs/tutorial.md").read_text()
 SESSION = "".join(re.findall(r"```console\n(.*?)```", PAGE, re.DOTALL))
 
 
