@@ -3,17 +3,44 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+
+import msgspec
 
 import kernelwright.stages  # noqa: F401 (importing declares them)
 from kernelwright.base.checks import Code
 from kernelwright.port import rule_pages
+from kernelwright.project.config import BuildConfig, Config, GpuConfig, RocmConfig
 from kernelwright.registry.declare import BUILT_IN, built_in_stages
 from kernelwright.registry.options import PARTIAL_BUILD, Option
 
 REFERENCE = Path(__file__).with_name("reference")
 NOTICE = "<!-- docs/generate.py writes this page from the source. Edit that, and run it. -->"
+SETTINGS_WITH_A_VARIABLE = (
+    *("emulate", "host-compiler", "launcher", "remote-cache", "cache-size", "torch-index"),
+    *("debian-mirror", "debian-keyring", "amd-mirror", "amd-key", "rocm-sdk-index"),
+)
+VARIABLES_READ = {
+    "KERNELWRIGHT_BUILD_DIR": "A project's output, in the place of `build/kernelwright/`",
+    "KERNELWRIGHT_CACHE_DIR": "Toolchains and caches, in the place of `~/.cache/kernelwright/`",
+    "ROCM_HOME ROCM_PATH CUDA_HOME": "The [toolchain](toolchains.md)",
+    "CXX": "The host compiler",
+    "PYTORCH_ROCM_ARCH TORCH_CUDA_ARCH_LIST": "The default for `--arch`",
+    "MAX_JOBS": "The default for `--jobs`",
+    "ROCR_VISIBLE_DEVICES HIP_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES": "The GPUs that may be used",
+    "CMAKE_ARGS": "Options for [CMake](cmake.md#options)",
+    "CCACHE_DIR": "ccache's folder, in the place of one in the cache",
+    "TORCH_EXTENSIONS_DIR": "Where `kernelwright.load` builds",
+    "NO_COLOR": "Turns colours off",
+    "CXXFLAGS CFLAGS CPPFLAGS LDFLAGS": "Tasks do not pass them on, and a build warns of them",
+}
+VARIABLES_SET = {
+    "KERNELWRIGHT_LIBRARY": "The path of the library that was built",
+    "KERNELWRIGHT_DEVICE": "`cpu` or `cuda`",
+    "KERNELWRIGHT_EMULATED": "`1` on the emulator",
+}
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -49,6 +76,52 @@ def tasks() -> Iterator[str]:
         yield f"Shared options: {names(sorted(shared))}."
 
 
+def settings_table(*kinds: type[msgspec.Struct]) -> str:
+    """The keys that have a `#:` comment in these classes."""
+    rows = []
+    for kind in kinds:
+        comments = {
+            key: text for text, key in re.findall(r"#: (.*)\n +(\w+):", inspect.getsource(kind))
+        }
+        for field in (each for each in msgspec.structs.fields(kind) if each.name in comments):
+            is_plain = isinstance(field.default, str | bool | float)
+            default = f"`{msgspec.json.encode(field.default).decode()}`" if is_plain else ""
+            key = field.encode_name
+            variable = f"`KERNELWRIGHT_{field.name.upper()}`" * (key in SETTINGS_WITH_A_VARIABLE)
+            rows.append((f"`{key}`", comments[field.name], default, variable))
+    width = 4 if any(any(row[2:]) for row in rows) else 2
+    return table(("Key", "Meaning", "Default", "Variable")[:width], (row[:width] for row in rows))
+
+
+def settings() -> Iterator[str]:
+    yield "# Settings and variables"
+    yield (
+        "Settings go under `[tool.kernelwright]` in `pyproject.toml`, and all are optional. "
+        "An option overrides its variable, which overrides the setting."
+    )
+    yield "## What to build"
+    yield settings_table(BuildConfig)
+    yield (
+        "Apart from `sources`, these add to a project that another file describes. Paths are "
+        "relative to the project. In a folder of sources, links are followed and hipify's leftovers "
+        "ignored. Each item of a list of flags is one argument, or `@FILE`, of which there may be 1,000."
+    )
+    yield "## For one backend"
+    yield (
+        "`[tool.kernelwright.rocm]`, `[tool.kernelwright.cuda]` and `[tool.kernelwright.cpu]` add more "
+        "of the keys above. The first two also take `archs`, and the first `version`."
+    )
+    yield settings_table(GpuConfig, RocmConfig)
+    yield "## Other settings"
+    yield settings_table(Config)
+    for title, variables in (
+        ("Other variables", VARIABLES_READ),
+        ("Variables that `verify` and your tests get", VARIABLES_SET),
+    ):
+        yield f"## {title}"
+        yield table(("Variable", "Meaning"), ((names(n.split()), m) for n, m in variables.items()))
+
+
 def findings() -> Iterator[str]:
     yield "# Findings"
     yield "Each finding has one of these codes. [Troubleshoot](../how-to/troubleshoot.md) has the fixes."
@@ -71,7 +144,7 @@ def rules() -> Iterator[str]:
 def pages() -> dict[Path, str]:
     return {
         REFERENCE / f"{page.__name__}.md": "\n\n".join([NOTICE, *page()]) + "\n"
-        for page in (tasks, findings, rules)
+        for page in (tasks, settings, findings, rules)
     }
 
 

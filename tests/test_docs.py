@@ -3,9 +3,12 @@
 import re
 import runpy
 
+import msgspec
 import pytest
 
 from kernelwright.base.checks import Code
+from kernelwright.knowledge.backends import BACKENDS
+from kernelwright.project.config import Config
 from support.files import REPOSITORY
 
 PAGES = sorted(
@@ -34,6 +37,18 @@ def test_troubleshooting_has_a_fix_for_exactly_our_finding_codes():
     page = (REPOSITORY / "docs/how-to/troubleshoot.md").read_text()
     cells = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
     assert {code for cell in cells for code in re.findall(r"`([\w.-]+)", cell)} == set(Code)
+
+
+def test_every_setting_and_every_variable_of_ours_is_documented():
+    page = (REPOSITORY / "docs/reference/settings.md").read_text()
+    source = "".join(path.read_text() for path in (REPOSITORY / "src").rglob("*.py"))
+    # Those that start with `_` are private. CMake's variables are given as a dictionary's keys.
+    variables = set(re.findall(r'(?<!variables\[")\bKERNELWRIGHT_[A-Z_]+', source))
+    overridden = re.findall(r'\.text\("([\w-]+)"\)', source)
+    variables |= {"KERNELWRIGHT_" + key.upper().replace("-", "_") for key in overridden}
+    assert set(re.findall(r"KERNELWRIGHT_[A-Z_]+", page)) >= variables
+    keys = {field.encode_name for field in msgspec.structs.fields(Config)} - set(BACKENDS)
+    assert keys <= set(re.findall(r"^\| `([\w-]+)`", page, re.MULTILINE))
 
 
 @each_page

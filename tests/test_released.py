@@ -121,7 +121,9 @@ def variable_of(setting):
 
 
 def sessions(project):
-    listed = project.write({"noxfile.py": NOXFILE}).python("-m", "nox", "--list", "--json")
+    listed = project.write({"noxfile.py": NOXFILE}).python(
+        "-m", "nox", "--list", "--json", "-k", "not none"
+    )
     return {session["session"] for session in json.loads(listed.stdout)}
 
 
@@ -159,14 +161,8 @@ def test_a_variable_is_read_and_checked(project, variable):
 @pytest.mark.parametrize(
     "setting",
     [
-        "torch-index",
-        "debian-mirror",
-        "debian-keyring",
-        "amd-mirror",
-        "amd-key",
-        "rocm-sdk-index",
-        "launcher",
-        "remote-cache",
+        *("torch-index", "debian-mirror", "debian-keyring", "amd-mirror", "amd-key"),
+        *("rocm-sdk-index", "launcher", "remote-cache"),
     ],
 )
 def test_a_variable_overrides_its_setting(project, monkeypatch, setting):
@@ -227,10 +223,10 @@ def test_a_toolchain_with_a_stored_receipt_is_found(project, tmp_path):
     files = {
         "receipt.json": (STORED / "receipt-1.json").read_text().replace("HOME", str(home)),
         "rocm/share/hip/version": "HIP_VERSION_MAJOR=7\nHIP_VERSION_MINOR=2\nHIP_VERSION_PATCH=0\n",
-        "rocm/bin/hipcc": "",
+        "rocm/llvm/bin/clang++": "",
     }
     write_files(home, files)
-    (home / "rocm/bin/hipcc").chmod(0o755)
+    (home / "rocm/llvm/bin/clang++").chmod(0o755)
     run = project.run("toolchain.list", KERNELWRIGHT_CACHE_DIR=tmp_path / "cache")
     assert "fetched from Debian experimental" in run.stdout
 

@@ -108,7 +108,7 @@ def run_ninja(
     env = {
         **plan.target.toolchain.env,
         **launcher.env,
-        "KERNELWRIGHT_STEP": json.dumps(step),
+        "_KERNELWRIGHT_STEP": json.dumps(step),
         "TMPDIR": "tmp",
         # Diagnosis reads the compilers' English.
         "LC_ALL": None,

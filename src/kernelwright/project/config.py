@@ -41,19 +41,27 @@ class TomlTable(msgspec.Struct, rename="kebab", frozen=True):
 
 
 class BuildConfig(TomlTable, forbid_unknown_fields=True, frozen=True):
+    #: Files, folders or patterns. The `cpu` backend leaves out `.cu` and `.hip`.
     sources: Texts | None = None
+    #: Include folders.
     include: Texts = ()
+    #: Flags for the host compiler.
     cxx_flags: Texts = ()
+    #: Flags for hipcc or nvcc.
     device_flags: Texts = ()
+    #: Flags for the link.
     link_flags: Texts = ()
+    #: `-D`, `-U` and `-C` options for CMake.
     cmake_args: Texts = ()
 
 
 class GpuConfig(BuildConfig, frozen=True):
+    #: The default for `--arch`.
     archs: Texts | None = None
 
 
 class RocmConfig(GpuConfig, frozen=True):
+    #: The default for `--rocm`.
     version: Text | None = None
 
 
@@ -65,32 +73,59 @@ class MatrixConfig(TomlTable, forbid_unknown_fields=True, frozen=True):
 
 
 class Config(BuildConfig, frozen=True):
-    """`[tool.kernelwright]`."""
+    """`[tool.kernelwright]`. The `#:` comments here and above go into the reference page."""
 
+    #: `TORCH_EXTENSION_NAME`. Default: the folder's name.
     name: Text | None = None
+    #: Those that the project supports. The hook checks each, and `auto` builds `cpu` if it is here.
     backends: Texts | None = None
+    #: The default for `--script`, which the pre-push check reads too.
     script: Text | None = None
+    #: A script that checks the built library, already loaded, and exits non-zero if it is wrong.
     verify: Text | None = None
+    #: Sources for `build.incremental`. Default: the first, the first two, the last. Then all.
     sets: tuple[Texts, ...] | None = None
+    #: The default for `--backend`.
     backend: Text = "auto"
+    #: The default for `--emulate`.
     emulate: Text = "auto"
+    #: The default for `--jobs`.
     jobs: int | None = None
+    #: The default for `--timeout`.
     timeout: float | None = None
+    #: Porting rules and finding codes that `port.scan`, `port.fix` and `build.each`'s scan leave out.
+    ignore: Texts = ()
+    #: A mirror of AMD's repositories.
     amd_mirror: Text | None = None
+    #: The fingerprint of the key that signs that mirror.
     amd_key: Text | None = None
+    #: A mirror of Debian's archive.
     debian_mirror: Text | None = None
+    #: The keyring that verifies Debian's archive.
     debian_keyring: Text | None = None
+    #: A mirror of the index of AMD's pip SDK.
     rocm_sdk_index: Text | None = None
+    #: `cxx`, or `clang` to give the host files of a ROCm build to the toolchain's clang.
     host_compiler: Text = "cxx"
+    #: A compiler launcher in the place of ccache, such as `sccache`, or `none`.
     launcher: Text | None = None
+    #: ccache's remote storage, such as `redis://HOST`.
     remote_cache: Text | None = None
+    #: Gigabytes for ccache, and as many again for the other caches.
     cache_size: float = 5.0
+    #: Where sessions get torch. `{build}` stands for `rocm7.0`, `cu130` or `cpu`.
     torch_index: Text | None = None
+    #: Nox sessions in the place of ours, each with `backend`, `torch`, `rocm` and `index`.
     matrix: dict[str, MatrixConfig] | None = None
+    #: Packages to install in each session's venv.
     requires: Texts = ()
+    #: Arguments for Python that run the tests, in a session or in `test.run`.
     gpu_tests: Texts = ()
+    #: Whether a session runs them on the emulator if there is no AMD GPU.
     emulate_gpu_tests: bool = False
+    #: Whether the pre-push check runs `verify` too.
     prepush_verify: bool = False
+    #: Further Nox sessions, each a list of commands.
     commands: dict[str, tuple[Texts, ...]] = msgspec.field(default_factory=dict)
     rocm: RocmConfig = msgspec.field(default_factory=RocmConfig)
     cuda: GpuConfig = msgspec.field(default_factory=GpuConfig)

@@ -234,7 +234,7 @@ def announce(event: dict[str, Any]) -> None:
 
 
 def run_step(request: dict[str, Any]) -> int:
-    run = json.loads(os.environ["KERNELWRIGHT_STEP"])
+    run = json.loads(os.environ["_KERNELWRIGHT_STEP"])
     request["limit"] = run["limit"]
     if request["compiles"]:
         request["argv"] = [*run["launcher"], *request["argv"]]

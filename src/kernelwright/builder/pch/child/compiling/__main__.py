@@ -81,7 +81,7 @@ def compile_with_headers(
 
 
 def compile_file(argv: list[str], timings: Timings) -> Attempt:
-    build = json.loads(os.environ["KERNELWRIGHT_STEP"])
+    build = json.loads(os.environ["_KERNELWRIGHT_STEP"])
     output = value_of("-o", argv)
     preamble, strikes = Path(f"{output}.preamble"), Path(f"{output}.strikes")
     attempt = None
@@ -111,7 +111,7 @@ def main(argv: list[str]) -> int:
     write_depfile(depfile, output, attempt.inputs)
     embeds = list(tracked(read_depfile(depfile), argv))
     # A launcher that comes after this program would give an object with the old data.
-    launcher = json.loads(os.environ["KERNELWRIGHT_STEP"])["launcher"][1:]
+    launcher = json.loads(os.environ["_KERNELWRIGHT_STEP"])["launcher"][1:]
     if embeds and launcher and argv[: len(launcher)] == launcher:
         return main(argv[len(launcher) :])
     if not all(embeds):
