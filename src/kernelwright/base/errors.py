@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kernelwright.base.checks import Check, Code, Finding, Status
 from kernelwright.base.results import Result
+from kernelwright.base.text import without_credentials
 
 
 class UsageError(Exception):
@@ -42,11 +43,15 @@ class Failure(Exception):
     @classmethod
     def of(cls, result: Result, code: Code, what: str, fix: str) -> Failure:
         """The failure of a command that the stage depends on."""
-        finding = Finding(
-            Code.TIMEOUT if result.timed_out else code, f"{what}: {result.ending}", fix
-        )
+        cause = without_credentials(f"{what}: {result.ending}")
+        finding = Finding(Code.TIMEOUT if result.timed_out else code, cause, fix)
         return cls(finding, status="timeout" if result.timed_out else "fail", log=result.log)
 
     def check(self, check_id: str) -> Check:
         summary = self.finding.cause.partition("\n")[0]
         return Check(check_id, self.status, summary, (self.finding,), log=self.log)
+
+
+def require_ok(result: Result, code: Code, what: str, fix: str) -> None:
+    if not result.ok:
+        raise Failure.of(result, code, what, fix)

@@ -14,7 +14,7 @@ from typing import Any
 
 from kernelwright.base import process
 from kernelwright.base.checks import Code
-from kernelwright.base.errors import Failure
+from kernelwright.base.errors import Failure, require_ok
 from kernelwright.base.text import read_if_present
 from kernelwright.binary import elf
 from kernelwright.binary.elf import Library
@@ -85,10 +85,7 @@ def lacking_in_python(library: Library, python: Path, limit: float) -> list[str]
     if not wanted:
         return []
     result = process.run(process.child_command(python, _PYTHON_SYMBOLS, wanted), limit=limit)
-    if not result.ok:
-        raise Failure.of(
-            result, Code.WRONG_PYTHON, f"{python} could not list its symbols", "Check --python."
-        )
+    require_ok(result, Code.WRONG_PYTHON, f"{python} could not list its symbols", "Check --python.")
     return [name for answer in process.answers(result) for name in answer]
 
 

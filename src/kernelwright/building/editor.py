@@ -11,8 +11,9 @@ from kernelwright.builder.editor import cuda_headers, database
 from kernelwright.builder.editor.commands import commands_for
 from kernelwright.builder.target import Target
 from kernelwright.building.targets import target_for
+from kernelwright.context.auto import extension_backend
 from kernelwright.context.model import Context
-from kernelwright.knowledge.backends import CPU, CUDA, ROCM, Backend
+from kernelwright.knowledge.backends import CUDA, ROCM, Backend
 from kernelwright.project.model import Extension, Project
 
 
@@ -24,8 +25,8 @@ def list_commands(context: Context, project: Project, backend: Backend, *, is_fi
         with folders.lock_folder(folder, context.root, limit, context.progress):
             commands: dict[str, list[str]] = {}
             for extension in project.extensions:
-                is_plain = len(project.extensions) > 1 and not extension.has_device_code
-                built = target_for(context, CPU if is_plain else backend, extension.archs)
+                own = extension_backend(extension, backend, is_alone=len(project.extensions) == 1)
+                built = target_for(context, own, extension.archs)
                 read_as = _target_to_read_as(context, project, extension, built)
                 commands = commands_for(extension, built, read_as, folder, limit) | commands
             database.update(

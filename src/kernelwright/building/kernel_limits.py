@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from kernelwright.base.errors import Failure
 from kernelwright.base.versions import dotted
 from kernelwright.builder.target import Target
 from kernelwright.knowledge.backends import ROCM, Backend
+from kernelwright.machine.gpus import runs_on
 from kernelwright.project.model import Extension, Kernel
 from kernelwright.toolchain import archs
 
@@ -84,21 +85,16 @@ def _serving(backend: Backend, kernel: Kernel, wanted: str) -> tuple[str, ...]:
     """What the kernel is compiled for, so that it runs on the wanted target."""
     if not kernel.archs or wanted.partition(":")[0] in kernel.archs:
         return (wanted,)
-    best = max(_capabilities_for(kernel, wanted), default=None) if backend is not ROCM else None
-    return _spelled(backend, best[2]) if best else ()
+    if backend is ROCM:
+        return ()
+    gpu = f"sm_{_capability(wanted)[0]}"
+    fitting = [name for name in kernel.archs if runs_on(_spelled(backend, name), gpu)]
+    return _spelled(backend, max(fitting, key=_capability)) if fitting else ()
 
 
-def _capabilities_for(kernel: Kernel, wanted: str) -> Iterator[tuple[int, str, str]]:
-    """Code runs on later GPUs of its major version, PTX on any later one, and 9.0a on 9.0 alone."""
-    gpu = int(re.sub(r"\D", "", wanted))
-    for name in kernel.archs:
-        number, suffix = (
-            int(re.sub(r"\D", "", name)),
-            name.removesuffix("+PTX").strip("0123456789."),
-        )
-        reaches = name.endswith("+PTX") or number // 10 == gpu // 10
-        if number == gpu or (number < gpu and reaches and suffix != "a"):
-            yield number, suffix, name
+def _capability(name: str) -> tuple[int, str]:
+    """A key that sorts NVIDIA's targets from the oldest, with 9.0a after 9.0 and 9.0+PTX."""
+    return int(re.sub(r"\D", "", name)), name
 
 
 def _spelled(backend: Backend, name: str) -> tuple[str, ...]:

@@ -12,10 +12,11 @@ from kernelwright.base.versions import Release, dotted, named_version
 from kernelwright.builder.target import Target
 from kernelwright.building.kernel_limits import within_limits
 from kernelwright.context.archs import choose_archs
+from kernelwright.context.auto import extension_backend
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import NO_GPU_FIX
 from kernelwright.diagnose.amd_access import unusable_amd_gpu
-from kernelwright.knowledge.backends import CPU, ROCM, Backend
+from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.machine import gpus
 from kernelwright.project.model import Extension
 from kernelwright.toolchain import archs
@@ -57,8 +58,7 @@ def target_of_extension(
     context: Context, extension: Extension, backend: Backend, *, is_alone: bool
 ) -> tuple[Extension, Target, list[str]]:
     """The extension's target, with what `within_limits` leaves of both, and its notes."""
-    # A CppExtension beside a CUDAExtension is plain host code on every backend.
-    own = backend if extension.has_device_code or is_alone else CPU
+    own = extension_backend(extension, backend, is_alone=is_alone)
     target = target_for(context, own, extension.archs, host_compiler=extension.host_compiler)
     return within_limits(extension, target)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from kernelwright.base.checks import Code
@@ -9,17 +10,19 @@ from kernelwright.base.errors import Failure, NoProject
 from kernelwright.context.model import Context
 from kernelwright.context.projects import read_project
 from kernelwright.knowledge.backends import CPU, CUDA, ROCM, Backend
+from kernelwright.machine.torch import Torch
+from kernelwright.project.model import Extension
 from kernelwright.toolchain import rocm
 from kernelwright.toolchain.archs import backend_of
 from kernelwright.toolchain.find import installed_toolkits
 
 
-def preferred_backend(context: Context) -> Backend:
-    """The backend that the options name or imply, else that of a usable GPU, else ROCm."""
+def preferred_backend(context: Context, archs: Sequence[str] = ()) -> Backend:
+    """The backend that the options or `archs` name or imply, else a usable GPU's, else ROCm."""
     settings = context.settings
     if settings.backend:
         return settings.backend
-    if implied := next(filter(None, map(backend_of, settings.archs or ())), None):
+    if implied := next(filter(None, map(backend_of, (*archs, *(settings.archs or ())))), None):
         return implied
     implies_rocm = settings.rocm_was_typed or settings.emulate == "always"
     if not implies_rocm and context.survey().usable(CUDA, context.torch_if_usable()):
@@ -42,6 +45,16 @@ def main_backend(context: Context) -> Backend:
 
 def backend_for(context: Context, *, has_device_code: bool) -> Backend:
     return preferred_backend(context) if has_device_code or context.settings.backend else CPU
+
+
+def extension_backend(extension: Extension, backend: Backend, *, is_alone: bool = False) -> Backend:
+    """A CppExtension beside a CUDAExtension, or one that `load` builds, is plain host code."""
+    return backend if extension.has_device_code or is_alone else CPU
+
+
+def drop_in_backend(torch: Torch) -> Backend:
+    """That of the running torch. CUDA for a CPU torch, so that device sources are not left out."""
+    return torch.backend if torch.backend.is_gpu else CUDA
 
 
 def build_backends(context: Context) -> list[Backend]:

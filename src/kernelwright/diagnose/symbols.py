@@ -7,25 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kernelwright.base.checks import Code, Finding
+from kernelwright.knowledge.libraries import OTHER_SYMBOLS, ROCM_SYMBOLS
 
-# How the names of each library start. The first match counts.
-_ROCM_LIBRARIES = {
-    "hipblas[Ll]t": "hipblaslt",
-    "hipsparseLt": "hipsparselt",
-    **{name: name for name in ("hipblas", "hipsparse", "hipsolver", "hipfft", "hiprand", "hiprtc")},
-    **{name: name for name in ("rocblas", "rocsparse", "rocsolver", "rocfft", "rocrand")},
-    "miopen": "MIOpen",
-    "roctx": "roctx64",
-    "hip[A-Z]|__hip": "amdhip64",
-}
-_OTHER_LIBRARIES = {
-    "cublasLt": "cublasLt",
-    "cublas": "cublas",
-    "cuda[A-Z]|__cuda": "cudart",
-    "cu[A-Z]": "cuda",
-    "nvrtc": "nvrtc",
-    "GOMP_|omp_": "gomp",
-}
 _OF_TORCH = re.compile(
     r"([a-zA-Z -]+ for |[\w:<>*& ]+ )?(at|c10|torch|caffe2|pybind11)::"
     r"|(aoti_)?torch_\w+$|THP|_ZN\w?\d(at|c10|torch)"
@@ -82,9 +65,9 @@ def explain_undefined(symbol: str, loaded: Mapping[str, Path] | None = None) -> 
             f"{symbol} came with HIP {int(renamed[1])}.{int(renamed[2])}; this runtime is older."
         )
         return Finding(Code.TOOLKIT_SKEW, cause, _SAME_TOOLKIT)
-    if library := _library_of(symbol, _ROCM_LIBRARIES):
+    if library := _library_of(symbol, ROCM_SYMBOLS):
         return _explain_rocm_symbol(symbol, library, loaded or {})
-    if library := _library_of(symbol, _OTHER_LIBRARIES):
+    if library := _library_of(symbol, OTHER_SYMBOLS):
         cause = f"{symbol} is undefined: lib{library} is not linked, or is too old to have it."
         fix = f'Add "-l{library}" to the link flags, and check the toolkit\'s version.'
         return Finding(Code.UNDEFINED_SYMBOL, cause, fix)

@@ -16,8 +16,8 @@ from kernelwright.builder.plan import missing_sources, prepare_build
 from kernelwright.building.compile import Job, build_library
 from kernelwright.building.jobs import skew_check
 from kernelwright.building.targets import target_for
+from kernelwright.context.auto import drop_in_backend, extension_backend
 from kernelwright.context.model import Context
-from kernelwright.knowledge.backends import CPU, CUDA
 from kernelwright.knowledge.shared_messages import PASS_TO_NVCC_ONLY
 from kernelwright.machine.torch import Torch
 from kernelwright.project.flags import DeviceFlags
@@ -44,8 +44,7 @@ def extension_for(
     call: Mapping[str, Any], root: Path, torch: Torch
 ) -> tuple[Extension, DeviceFlags]:
     """Refuses one that this torch could not load, so there is never a cross build."""
-    # A CPU torch reads the call as CUDA, so that device sources are noticed and not left out.
-    backend = torch.backend if torch.backend.is_gpu else CUDA
+    backend = drop_in_backend(torch)
     extension, flags = extension_from({**call, "torch": torch.version}, root, backend)
     if extension.has_device_code and not torch.backend.is_gpu:
         cause = f"{torch.title} cannot load GPU code."
@@ -60,7 +59,7 @@ def extension_for(
 
 def job_for(extension: Extension, context: Context) -> Job:
     torch = context.torch()
-    backend = torch.backend if extension.has_device_code else CPU
+    backend = extension_backend(extension, torch.backend)
     job = Job(context.stage, extension, target_for(context, backend, extension.archs), backend.name)
     versions = skew_check(job, torch, None, allowed=False)
     if versions.failed:

@@ -54,6 +54,11 @@ _DRIVER_CONSTANT = re.compile(
     r"CUDA_(ERROR_\w+)|CU_((?:COMPUTE|CTX|DEVICE|EVENT|FUNC|GRAPH|JIT|LIMIT|MEM|STREAM)[A-Z]*_\w+)"
 )
 
+# The intrinsics that work across a warp's lanes, without their `__` and `_sync`.
+SHUFFLES = r"shfl(?:_up|_down|_xor)?"
+VOTES = r"ballot|any|all|match_(?:any|all)"
+WARP_INTRINSICS = rf"{SHUFFLES}|{VOTES}|reduce_(?:add|min|max|and|or|xor)|syncwarp|activemask"
+
 _ROUNDING = "_r[nduz]"
 _PER_ELEMENT = "Unpack the elements, work on each, and pack the results."
 _NO_CLUSTERS = "AMD GPUs have no thread block clusters: use one block, or separate launches."

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from kernelwright.knowledge.cuda_names import WARP_INTRINSICS
+
 
 def _words(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
@@ -59,10 +61,7 @@ RUNTIME = frozenset(
     }
 )
 # port.fix gives these their meaning on CUDA, once ROCm reads them.
-_SUPPLIED = re.compile(
-    r"__(shfl(_up|_down|_xor)?|ballot|any|all)(_sync)?|__match_(any|all)_sync"
-    r"|__reduce_(add|min|max|and|or|xor)_sync|__activemask|__syncwarp|warpSize|__trap"
-)
+_SUPPLIED = re.compile(rf"__({WARP_INTRINSICS})(_sync)?|warpSize|__trap")
 HALF = _words(
     """half half2 __half __half2 __float2half __float2half_rn __half2float __float2half2_rn
     __floats2half2_rn __float22half2_rn __half22float2 __half2half2 __halves2half2 __low2half

@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import re
+import shlex
 import signal
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,12 +14,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from kernelwright.base.checks import Check, Code, Finding, Status, pass_unless
+from kernelwright.base.program import PROGRAM
 from kernelwright.base.user_paths import user_path
 from kernelwright.machine.system import kernel_text, system_path
+from kernelwright.machine.torch import Torch
 
 _SHARED = re.compile(
     r"nfs|cifs|smb|lustre|gpfs|ceph|beegfs|weka|panfs|afs|ocfs|gfs|9p|virtiofs|fuse\."
 )
+# From this release on torch uses an OS lock, so a leftover file does no harm.
+_OS_LOCK_SINCE = (2, 14)
 _MOST_FOLDERS = 20_000
 _NOT_SEARCHED = (".git", "node_modules", "site-packages", ".nox", "kernelwright")
 
@@ -109,3 +115,21 @@ def _is_on_shared_storage(path: Path) -> bool:
     rows = (line.split() for line in kernel_text(system_path("/proc/self/mounts")).splitlines())
     kinds = {Path(row[1].replace("\\040", " ")): row[2] for row in rows if len(row) > 2}
     return bool(_SHARED.match(next((kinds[p] for p in path.resolve().parents if p in kinds), "")))
+
+
+def locks_check(check_id: str, torch: Torch | None, root: Path) -> Check:
+    if torch and torch.release >= _OS_LOCK_SINCE:
+        return Check(check_id, "pass", f"a leftover lock cannot block torch {torch.version}")
+    left = [lock for lock in find_locks(root) if lock.state != "live"]
+    status: Status = "fail" if any(lock.state == "stale" for lock in left) else "warn"
+    findings = [lock_finding(lock) for lock in left]
+    return pass_unless(check_id, findings, "torch's loader left no lock", otherwise=status)
+
+
+def lock_finding(lock: Lock) -> Finding:
+    if lock.state == "stale":
+        cause = f"A killed build left {lock.path}, and torch's loader would wait on it for ever."
+        return Finding(Code.STALE_LOCK, cause, f"Run `{PROGRAM} build.clean --locks`.")
+    cause = f"No process here holds {lock.path}, but another host's or user's build might."
+    fix = f"If none does, run `{PROGRAM} build.clean --lock {shlex.quote(str(lock.path))}`."
+    return Finding(Code.STALE_LOCK, cause, fix)

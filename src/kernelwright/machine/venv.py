@@ -7,16 +7,13 @@ from pathlib import Path
 
 from kernelwright.base import process
 from kernelwright.base.checks import Code
-from kernelwright.base.errors import Failure
+from kernelwright.base.errors import require_ok
 
 
 def create_venv(folder: Path, limit: float) -> Path:
     """An empty environment with pip, in place of whatever was there. Returns its Python."""
     command = [sys.executable, "-m", "virtualenv", "--clear", "--no-periodic-update", folder]
     result = process.run(command, limit=limit)
-    if not result.ok:
-        fix = "Check the folder's permissions and free space."
-        raise Failure.of(
-            result, Code.FILE_SYSTEM, f"Could not create a virtual environment in {folder}", fix
-        )
+    fix = "Check the folder's permissions and free space."
+    require_ok(result, Code.FILE_SYSTEM, f"Could not create a virtual environment in {folder}", fix)
     return folder / "bin/python"

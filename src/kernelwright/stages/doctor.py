@@ -13,8 +13,7 @@ from kernelwright.base.progress import Update
 from kernelwright.building.failed_commands import build_findings
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import apply_strict, catch_failures
-from kernelwright.diagnose.torch_locks import locks_check
-from kernelwright.machine import torch_locks
+from kernelwright.machine.torch_locks import find_locks, locks_check
 from kernelwright.registry.call import call_stage
 from kernelwright.registry.declare import built_in_stages, stage
 from kernelwright.registry.model import Stage
@@ -114,7 +113,7 @@ def _watch(context: Context, command: str) -> Iterator[Check]:
     if locks.failed:
         yield Check("doctor:command", "skip", "not run: it could wait on that lock for ever")
         return
-    before = {lock.path for lock in torch_locks.find_locks(context.root)}
+    before = {lock.path for lock in find_locks(context.root)}
     log = context.log_file("command")
     context.progress(Update(doing=command, line=f"running it, with its output in {log}"))
     try:
@@ -127,7 +126,7 @@ def _watch(context: Context, command: str) -> Iterator[Check]:
         )
     finally:
         # A build that we killed leaves torch's lock behind, and the next one would hang on it.
-        for lock in torch_locks.find_locks(context.root):
+        for lock in find_locks(context.root):
             if lock.state == "stale" and lock.path not in before:
                 lock.path.unlink(missing_ok=True)
     findings = () if result.ok else tuple(build_findings(result, context.root))

@@ -14,7 +14,7 @@ from kernelwright.base.text import read_if_present
 from kernelwright.base.versions import Release
 from kernelwright.knowledge.backends import CUDA
 from kernelwright.machine.system import system_path
-from kernelwright.toolchain.model import Toolchain
+from kernelwright.toolchain.model import Toolchain, roots_in_variables
 
 
 def cuda_at(root: Path, origin: str) -> Toolchain | None:
@@ -40,12 +40,11 @@ def find_all(site: Path | None) -> list[Toolchain]:
 
 def choose(site: Path | None, torch_cuda: Release | None) -> Toolchain:
     """The toolkit that CUDA_HOME names, or else the first with torch's major version."""
-    for variable in CUDA.root_variables:
-        if root := os.environ.get(variable):
-            if found := cuda_at(Path(root).absolute(), variable):
-                return found
-            cause = f"{variable} is {root}, but bin/nvcc or CUDA's headers are missing there."
-            raise Failure(Finding(Code.MISSING_SDK_PART, cause, f"Correct or unset {variable}."))
+    for root, variable in roots_in_variables(CUDA):
+        if found := cuda_at(root, variable):
+            return found
+        cause = f"{variable} is {root}, but bin/nvcc or CUDA's headers are missing there."
+        raise Failure(Finding(Code.MISSING_SDK_PART, cause, f"Correct or unset {variable}."))
     toolkits = find_all(site)
     if not toolkits:
         fix = "Install the CUDA toolkit of torch's major version, and set CUDA_HOME to it."
@@ -55,9 +54,7 @@ def choose(site: Path | None, torch_cuda: Release | None) -> Toolchain:
 
 
 def _candidates(site: Path | None) -> Iterator[tuple[Path, str]]:
-    for variable in CUDA.root_variables:
-        if root := os.environ.get(variable):
-            yield Path(root).absolute(), variable
+    yield from roots_in_variables(CUDA)
     if nvcc := shutil.which("nvcc"):
         yield Path(nvcc).resolve().parent.parent, "PATH"
     for folder in sorted(system_path("/usr/local").glob("cuda*")):

@@ -10,7 +10,7 @@ from pathlib import Path
 from kernelwright.base import process
 from kernelwright.base.cache import cached
 from kernelwright.base.checks import Code, Finding
-from kernelwright.base.errors import Failure
+from kernelwright.base.errors import require_ok
 from kernelwright.base.stamps import stamp
 from kernelwright.base.versions import Release, RocmVersions, dotted, release
 from kernelwright.knowledge.backends import Backend
@@ -63,15 +63,20 @@ class Toolchain:
         ]
 
 
+def roots_in_variables(backend: Backend) -> list[tuple[Path, str]]:
+    """The toolkit folders that the environment names, each with its variable, in torch's order."""
+    names = filter(os.environ.get, backend.root_variables)
+    return [(Path(os.environ[name]).absolute(), name) for name in names]
+
+
 def banner(toolchain: Toolchain, limit: float) -> str:
     """What the compiler says of its version, without the paths that differ between machines."""
 
     def ask() -> str:
         result = process.run([toolchain.compiler, "--version"], limit=limit, env=toolchain.env)
-        if not result.ok:
-            code = Code.MISSING_SDK_PART if toolchain.backend.is_gpu else Code.HOST_TOOLCHAIN
-            fix = f"Repair or reinstall {toolchain.compiler}, or choose another compiler."
-            raise Failure.of(result, code, f"{toolchain.compiler} does not run", fix)
+        code = Code.MISSING_SDK_PART if toolchain.backend.is_gpu else Code.HOST_TOOLCHAIN
+        fix = f"Repair or reinstall {toolchain.compiler}, or choose another compiler."
+        require_ok(result, code, f"{toolchain.compiler} does not run", fix)
         return "\n".join(line for line in result.output.splitlines() if ": /" not in line).strip()
 
     return cached("banner", [toolchain.stamps, dict(toolchain.env)], ask)

@@ -19,7 +19,7 @@ from kernelwright.base.text import read_if_present
 from kernelwright.base.versions import Release, dotted, is_rocm_number, named_version
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine.system import system_path
-from kernelwright.toolchain.model import Toolchain
+from kernelwright.toolchain.model import Toolchain, roots_in_variables
 
 RECEIPT = "receipt.json"
 # Distributions still ship HIP 5.7, which none of the supported torch releases is built with.
@@ -133,9 +133,7 @@ def find_all(site: Path | None) -> list[Toolchain]:
 def choose(site: Path | None, wanted: Release | None, for_torch: Release | None) -> Toolchain:
     """The version asked for, else the one that the variables name, else the best for torch."""
     toolchains = find_all(site)
-    variable = next((name for name in ROCM.root_variables if os.environ.get(name)), None)
-    if variable and not wanted:
-        root = Path(os.environ[variable]).absolute()
+    for root, variable in () if wanted else roots_in_variables(ROCM):
         if rocm_at(root, variable) is None:
             cause = f"{variable} is {root}, but a compiler or HIP's headers are missing there."
             fix = f"Unset {variable}, or set it to a root that `{PROGRAM} toolchain.list` shows."
@@ -177,9 +175,7 @@ def not_found(version: Release | None, too_old: Iterable[Toolchain] = ()) -> Fin
 
 
 def _candidates(site: Path | None) -> Iterator[tuple[Path, str]]:
-    for variable in ROCM.root_variables:
-        if root := os.environ.get(variable):
-            yield Path(root).absolute(), variable
+    yield from roots_in_variables(ROCM)
     if site:
         if not _is_packed(site):
             yield site / "_rocm_sdk_devel", "AMD's pip SDK"

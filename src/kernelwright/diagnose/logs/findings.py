@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.diagnose.logs import (
     compile_errors,
     failure_lines,
     runtime_errors,
+    target_errors,
     tool_errors,
     undefined,
 )
@@ -25,19 +27,6 @@ _MOST_ERRORS = 10_000
 ROCM_KEYWORDS = (
     *("hipcc", "USE_ROCM", "offload-arch", "for gfx", "/rocm", "/ROCm", "amd_detail", "_hip."),
     *(".hip:", ".hip ", ".hip.", ".hip\n"),
-)
-# Text without any of these holds no finding.
-KEYWORDS = tuple(
-    dict.fromkeys(
-        (
-            *failure_lines.KEYWORDS,
-            *tool_errors.KEYWORDS,
-            *runtime_errors.KEYWORDS,
-            *undefined.KEYWORDS,
-            "build-env-",
-            "/builds-v",
-        )
-    )
 )
 _ISOLATED_TORCH = re.compile(r"(?:build-env-|/builds-v\d+/)\S{1,200}/site-packages/torch/")
 _ISOLATED = Finding(
@@ -57,6 +46,17 @@ Locator = Callable[[Location, str], Location | None]
 _Findings = dict[object, Finding]
 
 
+@cache
+def keywords() -> list[str]:
+    """Text that has none of these holds no finding. The most common come first."""
+    # The three literals are for `_with_clues`: a compiler's command, and an isolated environment.
+    found = [*failure_lines.KEYWORDS, " -std=", "build-env-", "/builds-v"]
+    found += (*target_errors.KEYWORDS, *undefined.KEYWORDS)
+    found += set().union(*(each.keywords for each in (tool_errors.RULES, *runtime_errors.GROUPS)))
+    # A keyword that contains another one adds nothing.
+    return [w for w in dict.fromkeys(found) if not any(o in w for o in found if o != w)]
+
+
 def findings_in(
     lines: Iterable[str], facts: BuildFacts, locate: Locator, advice: str
 ) -> list[Finding]:
@@ -67,7 +67,7 @@ def findings_in(
         if isinstance(message, Error):
             finding = _explain(message, facts, locate, advice)
             seen.take_error(replace(finding, evidence=message.heading))
-        elif any(map(message.__contains__, KEYWORDS)):
+        elif any(map(message.__contains__, keywords())):
             seen.take_line(failure_lines.evidence_in(message), facts)
         if sum(map(len, (seen.found, *seen.ran))) >= MOST_FINDINGS or seen.errors >= _MOST_ERRORS:
             break

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.diagnose.logs.build_facts import BuildFacts
+from kernelwright.diagnose.logs.keywords import keywords_of
 
 
 @dataclass(frozen=True)
 class Rule:
-    # Substrings, one of which is in every match. Testing them first is a hundred times quicker.
-    keywords: tuple[str, ...]
     pattern: str
     code: Code
     # `{0}` stands for the pattern's first group that matched.
@@ -22,13 +22,20 @@ class Rule:
     # What else must be known of the build.
     when: Callable[[BuildFacts], bool] = lambda facts: True
 
+    @cached_property
+    def keywords(self) -> set[str]:
+        return keywords_of(self.pattern)
+
 
 class Rules:
     """The first that matches a line explains it."""
 
     def __init__(self, *rules: Rule) -> None:
         self.rules = rules
-        self.keywords = tuple(dict.fromkeys(keyword for rule in rules for keyword in rule.keywords))
+
+    @cached_property
+    def keywords(self) -> set[str]:
+        return set().union(*(rule.keywords for rule in self.rules))
 
     def explain(self, line: str, facts: BuildFacts) -> Finding | None:
         present = set(filter(line.__contains__, self.keywords))

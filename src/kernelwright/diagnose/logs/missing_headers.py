@@ -13,6 +13,7 @@ from kernelwright.diagnose.logs.names import is_renamed
 from kernelwright.diagnose.logs.torch_errors import removal_finding
 from kernelwright.diagnose.submodules import FETCH_SUBMODULES
 from kernelwright.knowledge.cuda_names import header_workaround, hip_header
+from kernelwright.knowledge.libraries import ROCM_PACKAGES
 from kernelwright.knowledge.shared_messages import WHAT_IS_HIPIFIED
 from kernelwright.knowledge.torch_removals import removed_header
 
@@ -24,14 +25,6 @@ _STANDARD_HEADER = re.compile(
     r"c(math|stdlib|stdint|stddef|string|assert|stdio)|algorithm|complex|iostream|limits|memory"
     r"|new|string|type_traits|utility|vector|stdlib\.h|math\.h"
 )
-_ROCM_PARTS = {
-    "thrust": "rocthrust",
-    "hip": "hip",
-    "roctracer": "roctracer",
-    **{name: name for name in ("hipcub", "rocprim", "hipblaslt", "hipblas", "hipblas-common")},
-    **{name: name for name in ("hipsparse", "hipsolver", "rocblas", "hiprand", "rocrand")},
-    **{name: name for name in ("rocwmma", "rccl", "miopen", "hipfft", "hipsparselt", "rocsolver")},
-}
 _CUDA_HEADER = re.compile(
     r"(cuda(_runtime(_api)?|_fp(4|6|8|16)|_bf16|_profiler_api)?|cublas(_v2|_api|Lt|Xt)?"
     r"|cusparse(_v2|Lt)?|cusolver(Dn|Sp|_common)|curand(_kernel|_normal|_uniform|_philox4x32_x)?"
@@ -139,7 +132,7 @@ def _of_the_project(header: str, cause: str, facts: BuildFacts, *, is_own: bool)
     if folder := facts.folder_of_header(header):
         fix = f'Add it to the include path: `include = ["{folder}"]` under [tool.kernelwright].'
         return Finding(Code.MISSING_HEADER, f"{cause} It is in {folder}.", fix)
-    is_for_gpu = header.partition("/")[0] in _ROCM_PARTS or _CUDA_HEADER.fullmatch(header)
+    is_for_gpu = header.partition("/")[0] in ROCM_PACKAGES or _CUDA_HEADER.fullmatch(header)
     if is_own and is_for_gpu and not facts.has_toolkit:
         fix = f"If it is a GPU toolkit's, leave it out of the cpu build. If not: {_ADD_OR_CORRECT}"
         return Finding(Code.MISSING_HEADER, cause, fix)
@@ -172,9 +165,9 @@ def _of_a_toolkit(header: str, cause: str, facts: BuildFacts) -> Finding | None:
     if is_installed and not is_cuda_only:
         return Finding(Code.MISSING_HEADER, cause, f"Correct the name: {top}/ has no such header.")
     may_be_rocm = facts.rocm or (top != "thrust" and not (facts.is_ours and facts.has_toolkit))
-    if top in _ROCM_PARTS and not is_installed and may_be_rocm:
+    if top in ROCM_PACKAGES and not is_installed and may_be_rocm:
         fix = (
-            f"Install ROCm's {_ROCM_PARTS[top]} development package (with AMD's pip SDK, "
+            f"Install ROCm's {ROCM_PACKAGES[top]} development package (with AMD's pip SDK, "
             "`rocm[devel]` and then `rocm-sdk init`), and check that ROCM_PATH points at it."
         )
         return Finding(Code.MISSING_SDK_PART, cause, fix)

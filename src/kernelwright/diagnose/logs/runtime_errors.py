@@ -37,14 +37,12 @@ _RUNTIME_SAYS = r"(?:(?:HIP|CUDA|ROCm) (?:runtime )?[Ee]rror|Error \[(?:HIP|CUDA
 
 CAUSES = Rules(
     Rule(
-        ("Memory access fault by",),
         r"Memory access fault by GPU node-\d+ .{0,200}Reason: (\w[^.]{0,99})",
         Code.OUT_OF_BOUNDS,
         "A kernel or a copy used an address that the GPU may not access: {0}.",
         _FIND_THE_LINE,
     ),
     Rule(
-        ("Memory access fault by", "HSA_STATUS_ERROR_MEMORY", "illegal memory", "page fault"),
         r"Memory access fault by GPU(?: node-\d| \(Agent)"
         r"|(?:error|status) ?: HSA_STATUS_ERROR_MEMORY_(?:FAULT|APERTURE_VIOLATION)"
         r"|[:'(] ?an illegal memory access was encountered|amdgpu.{0,99}\] (?:\S+ )?page fault",
@@ -53,21 +51,18 @@ CAUSES = Rules(
         _FIND_THE_LINE,
     ),
     Rule(
-        ("Device-side assertion `", "] Assertion `"),
         r"(?<!\S)(\S{1,300}:\d+): .*(?:Device-side assertion|thread: \[[\d,]+\] Assertion) `",
         Code.LAUNCH_FAILED,
         "An assertion failed in a kernel, at {0}.",
         f"Check the inputs against that assertion, indices above all. {_FIND_THE_OP}",
     ),
     Rule(
-        ("HW Exception by",),
         r"HW Exception by GPU node-\d+ .{0,99}reason ?: ?ECC",
         Code.RUN_FAILED,
         "The driver reset the GPU after an error in its memory (ECC).",
         "This is a fault of the hardware. Run on another GPU, and tell the machine's owner.",
     ),
     Rule(
-        ("HW Exception by", "amdgpu", "launch timed out"),
         r"HW Exception by GPU node-\d|amdgpu.{0,99}(?:GPU reset (?:begin|succeeded)"
         r"|ring \S{1,30} timeout|MES failed to respond)"
         r"|: the launch timed out and was terminated",
@@ -77,14 +72,12 @@ CAUSES = Rules(
         "If there is none, read `dmesg`: another process or the driver may be the cause.",
     ),
     Rule(
-        ("out of memory",),
         rf"(?:HIP|CUDA) out of memory\. Tried|{_RUNTIME_SAYS}: out of memory",
         Code.OUT_OF_MEMORY,
         "The GPU ran out of memory.",
         "Use smaller batches or tensors, and look for other processes that hold its memory.",
     ),
     Rule(
-        ("Tensile",),
         r"(?:Cannot read|Could not load) .{0,300}Tensile\S*: (Permission denied|Input/output error"
         r"|Operation not permitted|Too many open files|Stale file handle|Cannot allocate memory)",
         Code.FILE_SYSTEM,
@@ -92,7 +85,6 @@ CAUSES = Rules(
         "Make sure that this user can read the file that the log names, and its folder.",
     ),
     Rule(
-        ("Tensile", "hipBLASLt on a"),
         r"blaslt error: (?:Cannot read|Could not load) .{0,300}Tensile"
         r"|Error: Attempting to use hipBLASLt on an? unsupported architecture",
         Code.ARCH_MISSING,
@@ -100,7 +92,6 @@ CAUSES = Rules(
         f"{_OTHER_BUILD} Meanwhile TORCH_BLAS_PREFER_HIPBLASLT=0 makes torch use rocBLAS.",
     ),
     Rule(
-        ("TensileLibrary", "rocBLAS error"),
         rf"(?:Cannot read|Could not load) .{{0,300}}TensileLibrary"
         rf"|rocBLAS error.{{0,200}}{_NO_CODE}",
         Code.ARCH_MISSING,
@@ -108,14 +99,12 @@ CAUSES = Rules(
         _OTHER_BUILD,
     ),
     Rule(
-        ("MIOpen",),
         rf"MIOpen(?:\(HIP\):)? Error.{{0,400}}{_NO_CODE}",
         Code.ARCH_MISSING,
         "MIOpen, which torch calls for convolutions, has no code for this GPU.",
         f"{_OTHER_BUILD} Meanwhile `torch.backends.cudnn.enabled = False` avoids MIOpen.",
     ),
     Rule(
-        ("Accelerated SDPA only", "not compiled for current AMD", "FlashAttention only"),
         r"\[AOTriton\] Accelerated SDPA only supports|FlashAttention only supports AMD MI"
         r"|attention was not compiled for current AMD GPU",
         Code.ARCH_MISSING,
@@ -123,7 +112,6 @@ CAUSES = Rules(
         f"{_OTHER_BUILD} Meanwhile `sdpa_kernel(SDPBackend.MATH)` avoids AOTriton.",
     ),
     Rule(
-        (" failure",),
         rf"(?:Cuda|HIP) failure:?(?: \d+)? '{_NO_CODE}",
         Code.ARCH_MISSING,
         "RCCL or NCCL, which torch.distributed calls, has no code for this GPU.",
@@ -134,7 +122,6 @@ CAUSES = Rules(
 
 RUNTIME_ERRORS = Rules(
     Rule(
-        ("hipErrorInvalidImage", "kernel image is invalid"),
         r"\bhipErrorInvalidImage|device kernel image is invalid",
         Code.ARCH_MISSING,
         "The runtime could not load a kernel's code for this GPU. If torch is one of AMD's "
@@ -144,7 +131,6 @@ RUNTIME_ERRORS = Rules(
         "with torch's own index and version. Otherwise rebuild with --arch for this GPU.",
     ),
     Rule(
-        ("no kernel image", "device function", "kernel file", "hipError", "find code object"),
         rf"{_NO_CODE}|Unable to find code object",
         Code.ARCH_MISSING,
         "The extension, or torch itself, has no code for this GPU.",
@@ -152,14 +138,12 @@ RUNTIME_ERRORS = Rules(
         f"If `{PROGRAM} build.inspect` does not list the GPU, rebuild with --arch for it.",
     ),
     Rule(
-        ("assert triggered", "Device-side assertion `"),
         r": device-side assert triggered|: Device-side assertion `",
         Code.LAUNCH_FAILED,
         "An assertion failed in a kernel.",
         _FIND_THE_LINE,
     ),
     Rule(
-        ("HSA_STATUS_ERROR_OUT_OF_RESOURCES",),
         r"\bHSA_STATUS_ERROR_OUT_OF_RESOURCES(?:: | \(0x)",
         Code.LAUNCH_FAILED,
         "The runtime could not get the memory or queues for a launch (OUT_OF_RESOURCES).",
@@ -167,7 +151,6 @@ RUNTIME_ERRORS = Rules(
         f"`{PROGRAM} build.inspect` shows which kernels need scratch memory.",
     ),
     Rule(
-        ("HSA_STATUS_ERROR_I",),
         r"\b(HSA_STATUS_ERROR_(?:INVALID_ISA|ILLEGAL_INSTRUCTION)): ",
         Code.LAUNCH_FAILED,
         "The GPU could not run a kernel's code ({0}).",
@@ -175,7 +158,6 @@ RUNTIME_ERRORS = Rules(
         f"GPU. {_FIND_THE_OP}",
     ),
     Rule(
-        ("HSA_STATUS_ERROR", "aborting with status"),
         r"\b(HSA_STATUS_ERROR\w*): [A-Z]|aborting with error ?: (HSA_STATUS_ERROR\w*)"
         r"|Queue aborting with status: (0x\w+)",
         Code.LAUNCH_FAILED,
@@ -183,28 +165,24 @@ RUNTIME_ERRORS = Rules(
         _FIND_THE_LINE,
     ),
     Rule(
-        ("invalid configuration", "too many resources"),
         r": (invalid configuration argument|too many resources requested for launch)",
         Code.LAUNCH_FAILED,
         "The runtime refused a launch: {0}.",
         f"Check the sizes of the grid, the block and its shared memory. {_FIND_THE_LINE}",
     ),
     Rule(
-        ("invalid device ordinal",),
         r"[:'] ?invalid device ordinal",
         Code.GPU_SELECTION,
         "The program asked for a GPU by a number that no visible GPU has.",
         f"Start no more processes on a machine than `{PROGRAM} env.gpus` lists GPUs there.",
     ),
     Rule(
-        ("_STATUS_", "miopenStatus"),
         r"[Ee]rror: ((?:HIP|CU)[A-Z]+_STATUS_(?!SUCCESS)\w+|miopenStatus(?!Success)\w+)",
         Code.RUN_FAILED,
         "A call of a GPU library failed with {0}.",
         f"Read what the library printed before it. An earlier kernel may be at fault. {_FIND_THE_OP}",
     ),
     Rule(
-        ("rror: ", "HIP]: ", "CUDA]: "),
         rf"(?:Error|what\(\)): +(?:Triton )?{_RUNTIME_SAYS}: +(\w[^\\\"]{{0,99}})",
         Code.RUN_FAILED,
         "The GPU's runtime reported an error: {0}",
@@ -228,10 +206,8 @@ _OTHER_WORDS = {
 
 def _signal(number: int, name: str, words: str, meaning: str) -> Rule:
     """A signal in the words of shells, Python, torchrun, Slurm, MPI, gdb and Docker."""
-    others = _OTHER_WORDS[name]
     return Rule(
-        (words, name, f"signal {number}", "exit", *others),
-        "".join(f"{re.escape(other)}|" for other in others)
+        "".join(f"{re.escape(other)}|" for other in _OTHER_WORDS[name])
         + rf"(?:^|Fatal Python error: |: tasks? [\d,-]+: |^\[\d+\][+-]? +){words}(?:$|  | \(core)"
         rf"|^\S+: line \d+: +\d+ {words}|(?<!command: ){words} +\(core dumped\)"
         rf"|(?:Signal {number} \(|died with <Signals\.|with signal "
@@ -246,14 +222,12 @@ def _signal(number: int, name: str, words: str, meaning: str) -> Rule:
 # A shell prints the signal to its own terminal, so a log often has only the process's last words.
 ENDINGS = Rules(
     Rule(
-        ("terminate called", "uncaught exception"),
         r"(?:terminate called after throwing an instance of '|uncaught exception of type )([\w:]+)",
         Code.RUN_FAILED,
         "A process aborted, since nothing caught a C++ exception of the type {0}.",
         f"Read the exception's message, which follows in the log. {_FIND_THE_CALL}",
     ),
     Rule(
-        ("terminate called", "pure virtual method", "Fatal glibc error"),
         r"(terminate called (?:without an active exception|recursively)|pure virtual method called)$"
         r"|(Fatal glibc error): ",
         Code.RUN_FAILED,
@@ -261,14 +235,12 @@ ENDINGS = Rules(
         _FIND_THE_CALL,
     ),
     Rule(
-        (": Assertion ",),
         r"(?<!\S)(\S{1,300}:\d+): .*: Assertion [`'].*' failed",
         Code.RUN_FAILED,
         "An assertion failed on the host, at {0}.",
         f"Check the inputs against that assertion. {_FIND_THE_CALL}",
     ),
     Rule(
-        ("free(): ", "alloc(): ", "_chunk(): ", "_consolidate(): ", "corrupt", " detected ***"),
         r"((?:free|[mc]alloc|realloc|m\w{4,5}_chunk|malloc_consolidate)\(\): (?:invalid|double free"
         r"|corrupted|unaligned|memory corruption|mismatching|too many|\w+ double linked)[\w ]{0,40}"
         r"|double free or corruption(?= \()|corrupted (?:size vs\. prev_size|double-linked list))"
@@ -279,14 +251,12 @@ ENDINGS = Rules(
         "to find it.",
     ),
     Rule(
-        ("Sanitizer: ",),
         r"(?:==ERROR|^SUMMARY): (\w+Sanitizer: (?:detected memory leaks|[\w-]+))",
         Code.RUN_FAILED,
         "A sanitizer reported a fault ({0}).",
         "Read the first stack of its report.",
     ),
     Rule(
-        ("GPU core dump ", "GPU coredump: "),
         r"GPU core dump (?:created: |failed)|GPU coredump: ",
         Code.RUN_FAILED,
         "The GPU's runtime ended a process after a fault on the GPU. The log does not say which.",
@@ -298,7 +268,6 @@ ENDINGS = Rules(
     _signal(8, "SIGFPE", "Floating point exception", "as when it divides an integer by zero"),
     _signal(11, "SIGSEGV", "Segmentation fault", "for a bad address on the host"),
     Rule(
-        ("crashed while running",),
         r"[Ww]orker '?gw\d+'? crashed while running",
         Code.RUN_FAILED,
         "A worker of pytest-xdist crashed.",
@@ -306,4 +275,3 @@ ENDINGS = Rules(
     ),
 )
 GROUPS = (CAUSES, RUNTIME_ERRORS, ENDINGS)
-KEYWORDS = tuple(keyword for group in GROUPS for keyword in group.keywords)

@@ -9,71 +9,59 @@ from kernelwright.base.program import PROGRAM
 from kernelwright.diagnose.logs import target_errors
 from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.line_rules import Rule, Rules
+from kernelwright.knowledge.libraries import CUDA_LIBRARY, ROCM_LIBRARY
 from kernelwright.knowledge.nvcc_options import NVCC_ONLY
 
-_ROCM_LIBRARY = (
-    r"(?:amdhip64|amd_comgr|hsa-runtime64|MIOpen|rccl|roctx64|roctracer64|rocm_smi64|hiprtc"
-    r"|(?:hip|roc)(?:blas|sparse|solver|rand|fft)(?:lt)?)"
-)
-_CUDA_LIBRARY = r"cu(?:da|dart|dadevrt|blas|blasLt|sparse|sparseLt|solver|rand|fft|dnn)(?:_static)?"
-
-
-_KILLED = Rule(
-    (
-        "Killed",
-        "ignal 9",
-        "SIGKILL",
-        "exit",
-        "code=",
-        "oom-kill",
-        "oom_kill",
-        "memory exhausted",
-        "out of memory",
-    ),
-    r"Killed signal terminated|unable to execute command: Killed|^Killed$|\bKilled  +\S|: Killed$"
-    r"|(?:due to|ended by|died with) signal 9\b|(?:exit ?code ?:?|code=) ?(?:137|-9)\b|OOMKilled"
-    r"|(?:Signal 9 \(|with signal |died with <Signals\.)SIGKILL"
-    r"|oom[-_]kill(?: event|:constraint)|invoked oom-killer"
-    r"|virtual memory exhausted|(?:cc1plus|LLVM ERROR): out of memory",
-    Code.OUT_OF_MEMORY,
-    "A process ran out of memory, or was killed, which is usually for that reason.",
-    "Raise the memory limit of the container or job. In a build, lower --jobs or MAX_JOBS.",
-)
 _HIP_FLAG = Rule(
-    ("unrecognized command", "Unknown option", "language hip"),
     r"(?:unrecognized command.line|nvcc fatal *: Unknown) option '(--(?:offload-|amdgpu-target|hip-"
     r"|rocm-)[^']*|-f(?:no-)?(?:gpu|hip)-[^']*|-munsafe-fp-atomics)'|language (hip) not recognized",
     Code.HIP_FLAG,
     "`{0}` is for HIP's compiler, but was given to another, such as the host's g++.",
     "Pass it only with the device sources. If this file has kernels, compile it with hipcc.",
 )
+
+
+def _toolkit_skew(toolkit: str, names: str, variable: str, library: str, folder: str) -> list[Rule]:
+    """torch's own check of the toolkit's version, and a library of another major version."""
+    other_toolkit = Rule(
+        rf"detected (?:{names}) version \(([\d.]+)\) mismatches"
+        rf"|compiled with different ({toolkit}) (?:major )?versions",
+        Code.TOOLKIT_SKEW,
+        "The toolkit ({0}) is not the version that torch was built with.",
+        f"Point {variable} at torch's version, or install the torch that matches.",
+    )
+    other_library = Rule(
+        rf"(lib{library}[\d.]{{0,20}}): cannot open shared",
+        Code.TOOLKIT_SKEW,
+        "{0} was not found. What needs it was probably built for another major version of "
+        f"{toolkit}.",
+        f"Rebuild it with the {toolkit} that torch has, or install a wheel for that {toolkit}. If "
+        f"the versions do agree, import torch first, or add {toolkit}'s {folder} folder to "
+        "LD_LIBRARY_PATH.",
+    )
+    return [other_toolkit, other_library]
+
+
 RULES = Rules(
     Rule(
-        ("No space left", "quota exceeded"),
         r"No space left on device|Disk quota exceeded",
         Code.DISK_FULL,
         "The disk is full.",
         "Free some space, or move KERNELWRIGHT_BUILD_DIR and KERNELWRIGHT_CACHE_DIR.",
     ),
-    replace(
-        _KILLED,
-        cause="The compiler was killed or ran out of memory, usually because of too many parallel "
-        "jobs.",
-        fix="Lower --jobs or MAX_JOBS, or raise the memory limit of the container or job.",
-        when=lambda facts: facts.is_ours,
-    ),
-    _KILLED,
     Rule(
-        (
-            "unknown argument",
-            "unsupported option",
-            "unrecognized command",
-            "no such file",
-            "arch name",
-        ),
+        r"Killed signal terminated|unable to execute command: Killed|^Killed$|\bKilled  +\S|: Killed$"
+        r"|(?:due to|ended by|died with) signal 9\b|(?:exit ?code ?:?|code=) ?(?:137|-9)\b|OOMKilled"
+        r"|(?:Signal 9 \(|with signal |died with <Signals\.)SIGKILL"
+        r"|oom[-_]kill(?: event|:constraint)|invoked oom-killer"
+        r"|virtual memory exhausted|(?:cc1plus|LLVM ERROR): out of memory",
+        Code.OUT_OF_MEMORY,
+        "A process ran out of memory, or was killed, which usually means the same.",
+        "In a build, lower --jobs or MAX_JOBS. Or raise the memory limit of the container or job.",
+    ),
+    Rule(
         rf"(?:unknown argument|unsupported option|unrecognized command.line option):? '({NVCC_ONLY}[^']*)'"
-        r"|(?:no such file or directory|invalid arch name):? '((?:-arch ?=?|arch=)?(?:sm|compute)_[^']*)'"
-        r"|unknown argument:? '(--?(?:gencode|arch)[^']*)'",
+        r"|(?:no such file or directory|invalid arch name):? '((?:-arch ?=?|arch=)?(?:sm|compute)_[^']*)'",
         Code.NVCC_FLAG,
         "The nvcc option {0} reached a compiler that is not nvcc.",
         "Pass it for CUDA only: under [tool.kernelwright.cuda], or when `torch.version.hip` is None.",
@@ -87,14 +75,12 @@ RULES = Rules(
     ),
     _HIP_FLAG,
     Rule(
-        ("LLVM option parsing",),
         r"LLVM option parsing\): Unknown command line argument '([^'=]*)",
         Code.TOOLCHAIN_VERSION,
         "This compiler does not know the option `-mllvm {0}`. It is probably too old for it.",
         "Use the compiler that the project asks for, or remove the option and its `-mllvm`.",
     ),
     Rule(
-        ("-std=", "option 'std'"),
         r"(?:invalid value '[^']*' in|unrecognized command.line option) '-std=((?:c|gnu)\+\+\w\w)'"
         r"|Value '(c\+\+\w\w)' is not defined for option 'std'",
         Code.CXX_STANDARD,
@@ -102,7 +88,6 @@ RULES = Rules(
         "Use a newer compiler, or a version of the project and of torch with an older standard.",
     ),
     Rule(
-        ("cannot determine",),
         r"cannot determine (?:amdgcn|AMDGPU|hip|HIP) architecture",
         Code.ARCH_UNKNOWN,
         "The target is `native`, or none is named, and the compiler finds no GPU to take it from.",
@@ -110,28 +95,24 @@ RULES = Rules(
         "`--offload-arch=native`.",
     ),
     Rule(
-        ("invalid target ID", "architecture"),
         r"invalid target ID '([^']*)'|[Uu]nsupported (?:HIP )?gpu architecture:? '?([\w:+-]*)",
         Code.ARCH_UNKNOWN,
         "The compiler does not know the GPU target '{0}'.",
         "Name current targets, such as gfx942, in --arch or PYTORCH_ROCM_ARCH.",
     ),
     Rule(
-        ("Unknown CUDA arch",),
         r"Unknown CUDA arch \(([^)]*)\)",
         Code.ARCH_UNKNOWN,
         "This torch does not know the CUDA target '{0}'.",
         "Correct TORCH_CUDA_ARCH_LIST, which takes targets such as 9.0, or install a newer torch.",
     ),
     Rule(
-        ("arch_list[-1]",),
         r"^arch_list\[-1\] \+= .\+PTX",
         Code.ARCH_UNKNOWN,
         "No CUDA target is named, and torch finds no GPU to take it from.",
         "Name the targets, such as 9.0, in TORCH_CUDA_ARCH_LIST.",
     ),
     Rule(
-        ("GPUs are available", "-capable device is detected", "hipErrorNoDevice"),
         r"No (?:HIP|CUDA) GPUs are available|no (?:ROCm|CUDA)-capable device is detected"
         r"|\bhipErrorNoDevice",
         Code.NO_GPU,
@@ -140,7 +121,6 @@ RULES = Rules(
         "the variables that hide GPUs.",
     ),
     Rule(
-        ("No module named",),
         r"No module named 'torch'",
         Code.NO_TORCH,
         "The Python that ran this has no torch. If pip or uv was building a package, that is "
@@ -148,76 +128,35 @@ RULES = Rules(
         "Install torch first, and then the package with `--no-build-isolation`.",
     ),
     Rule(
-        ("not found",),
         r"version [`'](hip_[\d.]+)' not found",
         Code.TOOLKIT_SKEW,
         "The HIP runtime that was loaded is older than the one that was linked: it lacks {0}.",
         "torch loads its own copy: build with torch's version of ROCm, or install a newer torch.",
     ),
+    *_toolkit_skew("ROCm", "ROCm|HIP", "ROCM_PATH", rf"{ROCM_LIBRARY}\.so\.\d", "lib"),
+    *_toolkit_skew("CUDA", "CUDA", "CUDA_HOME", rf"{CUDA_LIBRARY}\.so\.[1-9]\d", "lib64"),
     Rule(
-        (") mismatches", "compiled with different"),
-        r"detected (?:ROCm|HIP) version \(([\d.]+)\) mismatches"
-        r"|compiled with different (ROCm) (?:major )?versions",
-        Code.TOOLKIT_SKEW,
-        "The toolkit ({0}) is not the version that torch was built with.",
-        "Point ROCM_PATH at torch's version, or install the torch that matches.",
-    ),
-    Rule(
-        (") mismatches", "compiled with different"),
-        r"detected CUDA version \(([\d.]+)\) mismatches"
-        r"|compiled with different (CUDA) (?:major )?versions",
-        Code.TOOLKIT_SKEW,
-        "The toolkit ({0}) is not the version that torch was built with.",
-        "Point CUDA_HOME at torch's version, or install the torch that matches.",
-    ),
-    Rule(
-        ("cannot open shared",),
-        rf"(lib{_ROCM_LIBRARY}\.so\.\d[\d.]{{0,20}}): cannot open shared",
-        Code.TOOLKIT_SKEW,
-        "{0} was not found. What needs it was probably built for another major version of ROCm.",
-        "Rebuild it with the ROCm that torch has, or install a wheel for that ROCm. If the "
-        "versions do agree, import torch first, or add ROCm's lib folder to LD_LIBRARY_PATH.",
-    ),
-    Rule(
-        ("cannot open shared",),
-        rf"(lib{_CUDA_LIBRARY}\.so\.[1-9]\d[\d.]{{0,20}}): cannot open shared",
-        Code.TOOLKIT_SKEW,
-        "{0} was not found. What needs it was probably built for another major version of CUDA.",
-        "Rebuild it with the CUDA that torch has, or install a wheel for that CUDA. If the "
-        "versions do agree, import torch first, or add CUDA's lib64 folder to LD_LIBRARY_PATH.",
-    ),
-    Rule(
-        ("version mismatch",),
         r"PyTorch version mismatch",
         Code.SOURCE_SKEW,
         "PyTorch's sources or tests are from a different release than the installed wheel.",
         "Check out the wheel's release, or install the wheel of these sources.",
     ),
     Rule(
-        (
-            "not compiled with",
-            "no NVIDIA driver",
-            "is not set",
-            "cannot find",
-            "libtorch_",
-            "libc10_",
-        ),
         r"Torch not compiled with CUDA|Found no NVIDIA driver|CUDA_HOME environment variable is not set"
-        r"|(?:cannot find -l|lib)(?:torch|c10)_(?:hip|cuda)(?:\.so: cannot open|:|$)",
+        r"|(?:cannot find -l|lib)(?:torch_hip|torch_cuda|c10_hip|c10_cuda)"
+        r"(?:\.so: cannot open|:|$)",
         Code.WRONG_TORCH,
         "The installed torch was not built for this GPU's vendor, or cannot find its toolkit.",
         "For an AMD GPU install torch from a ROCm index, and check that `torch.version.hip` is set.",
     ),
     Rule(
-        ("may conflict with", "registered more than"),
-        rf"(lib{_ROCM_LIBRARY})\.so\.\d+, needed by \S{{1,300}} may conflict with"
+        rf"(lib{ROCM_LIBRARY})\.so\.\d+, needed by \S{{1,300}} may conflict with"
         r"|CommandLine Error: Option '[\w-]+' registered more than (?:once)",
         Code.DUPLICATE_RUNTIME,
         "One process loads two copies of a ROCm library. {0}",
         "Build with torch's major version of ROCm, and take other ROCm folders off LD_LIBRARY_PATH.",
     ),
     Rule(
-        ("is destroyed", "hipErrorContextIsDestroyed"),
         r"(?:\bhip[A-Z]|HIP).{0,99}[Cc]ontext is destroyed|hipErrorContextIsDestroyed",
         Code.DUPLICATE_RUNTIME,
         "HIP got a stream or a kernel that it does not know (error 709). Probably the process has "
@@ -226,39 +165,34 @@ RULES = Rules(
         "its major version of ROCm, and take other ROCm folders off LD_LIBRARY_PATH.",
     ),
     Rule(
-        ("cannot find", "unable to find", "not found", "No such file"),
-        rf"(?:cannot find|unable to find library) -l({_CUDA_LIBRARY})(?![\w+.-])"
+        rf"(?:cannot find|unable to find library) -l({CUDA_LIBRARY})(?![\w+.-])"
         r"|(?<!\S)(\S*bin/nvcc)'?: (?:not found|No such file)",
         Code.MISSING_SDK_PART,
         "A part of the CUDA toolkit is missing: {0}.",
         "Set CUDA_HOME to a complete installation. A build for another vendor must not ask for it.",
     ),
     Rule(
-        ("cannot find", "is not set", "unable to find", "not found", "No such file", "cannot open"),
         r"cannot find (ROCm device library|HIP runtime)|(ROCM_HOME) environment variable is not set"
-        rf"|(?:cannot find|unable to find library) -l({_ROCM_LIBRARY})(?![\w+.-])"
+        rf"|(?:cannot find|unable to find library) -l({ROCM_LIBRARY})(?![\w+.-])"
         r"|(?<!\S)(\S*bin/(?:hipcc|clang\+*))'?: (?:not found|No such file)"
-        rf"|(lib{_ROCM_LIBRARY}\.so): cannot open shared",
+        rf"|(lib{ROCM_LIBRARY}\.so): cannot open shared",
         Code.MISSING_SDK_PART,
         "A part of the GPU toolkit is missing: {0}.",
         f"Set ROCM_PATH to a complete installation, or run `{PROGRAM} toolchain.fetch`.",
     ),
     Rule(
-        ("not found",),
         r"version [`']((?:GLIBCXX|CXXABI|GLIBC)_[\d.]+)' not found",
         Code.HOST_TOOLCHAIN,
         "The C or C++ library that was loaded is older than the compiler's: it lacks {0}.",
         "Update it (in conda: `conda install -c conda-forge libstdcxx-ng`), or use an older CXX.",
     ),
     Rule(
-        ("unsupported ",),
         r"unsupported (GNU|clang) version",
         Code.HOST_TOOLCHAIN,
         "The host's {0} compiler is too new for this nvcc.",
         "Install an older one and name it in CC and CXX, or use a newer CUDA toolkit.",
     ),
     Rule(
-        ("is required to load", "not found", "No such file"),
         r"Ninja is required to load|\bninja: (?:command )?not found"
         r"|No such file or directory: 'ninja'",
         Code.HOST_TOOLCHAIN,
@@ -267,13 +201,6 @@ RULES = Rules(
         "that environment's bin folder to PATH.",
     ),
     Rule(
-        (
-            "not found",
-            "No such file",
-            "cannot find",
-            "cannot execute",
-            "Could not find",
-        ),
         r"\b([cg]\+\+): (?:command )?not found"
         r"|No such file or directory: '([cg]\+\+)'|cannot (?:find|execute) (?:-l|')(stdc\+\+|cc1plus)"
         r"|Could not find (standard C\+\+ header)",
@@ -282,7 +209,6 @@ RULES = Rules(
         "Install g++, with the libstdc++ headers of the newest GCC.",
     ),
     Rule(
-        ("cannot find", "unable to find", "cannot open"),
         r"(?:cannot find|unable to find library) -l([\w+.-]+)"
         r"|(?<![\w+.-])(lib[\w+.-]{1,99}\.so[\d.]{0,20}): cannot open shared",
         Code.UNDEFINED_SYMBOL,
@@ -290,7 +216,6 @@ RULES = Rules(
         "Install it or name its folder with -L. If it is torch's own, import torch first.",
     ),
     Rule(
-        ("recompile with -fPIC",),
         r"recompile with -fPIC",
         Code.BUILD_ERROR,
         "An object that was compiled without -fPIC cannot be a part of a shared library.",
@@ -298,14 +223,12 @@ RULES = Rules(
         when=lambda facts: facts.is_cmake,
     ),
     Rule(
-        ("multiple definition", "duplicate symbol"),
         r"multiple definition of [`']([^']+)'|duplicate symbol: (.+)",
         Code.DUPLICATE_SYMBOL,
         "{0} is defined in more than one source.",
         "Keep one definition, or make it `inline` or `static` if it is in a header.",
     ),
     Rule(
-        ("HSA_OVERRIDE",),
         r"(HSA_OVERRIDE_GFX_VERSION(?:[=_]\S{0,20})?).{0,99} invalid"
         r"|[Ii]nvalid .{0,99}(HSA_OVERRIDE_GFX_VERSION)"
         r"|(HSA_OVERRIDE_GFX_VERSION=(?:gfx\w*|$))",
@@ -314,14 +237,12 @@ RULES = Rules(
         "Unset it. To treat the GPU as another model, use the form 9.4.2.",
     ),
     Rule(
-        ("Conflicting visibility", "more devices than"),
         r"Conflicting visibility|HIP_VISIBLE_DEVICES contains more devices than",
         Code.VISIBILITY_CONFLICT,
         "The variables that choose GPUs contradict each other.",
         "Keep ROCR_VISIBLE_DEVICES, and unset HIP_VISIBLE_DEVICES and GPU_DEVICE_ORDINAL.",
     ),
     Rule(
-        ("/dev/kfd", "/dev/dri/"),
         r"(/dev/(?:kfd|dri/\w{1,12})).{0,99}(?:Permission denied|not permitted)"
         r"|Permission denied.{0,99}(/dev/kfd)",
         Code.DEVICE_ACCESS,
@@ -329,14 +250,12 @@ RULES = Rules(
         "Join the render group and log in again; give a container `--device /dev/kfd --device /dev/dri`.",
     ),
     Rule(
-        ("file_baton",),
         r"file_baton\.py\", line \d+,? in wait",
         Code.STALE_LOCK,
         "torch was waiting on a `lock` file. After a build is killed, it waits for ever.",
         f"Run `{PROGRAM} build.clean --locks`, or delete `lock` in the extension's build folder.",
     ),
     Rule(
-        ("maximum execution time", "took longer than", "TIME LIMIT", "TimeoutExpired", "timed out"),
         r"exceeded the maximum execution time|execution took longer than|DUE TO TIME LIMIT"
         r"|subprocess\.TimeoutExpired|[Bb]uild timed out",
         Code.TIMEOUT,
@@ -344,7 +263,6 @@ RULES = Rules(
         f"Run it under `{PROGRAM} doctor --command`, which says what it was doing or waiting for.",
     ),
 )
-KEYWORDS = (*target_errors.KEYWORDS, *RULES.keywords)
 
 
 def explain_line(line: str, facts: BuildFacts) -> Finding | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
+from kernelwright.knowledge.cuda_names import WARP_INTRINSICS
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import (
@@ -24,10 +25,7 @@ from kernelwright.port.code.values import cast_parts, size_of
 # What port.fix puts before a name, in place of `__`, to keep the call to 32 lanes.
 PREFIX_FOR_32 = "warp32_"
 ALL_32_LANES = 0xFFFFFFFF
-_INTRINSIC = re.compile(
-    rf"(?:__|{PREFIX_FOR_32})(shfl(?:_up|_down|_xor)?|ballot|any|all|uni|match_(?:any|all)"
-    r"|reduce_(?:add|min|max|and|or|xor)|syncwarp|activemask)(?:_sync)?"
-)
+_INTRINSIC = re.compile(rf"(?:__|{PREFIX_FOR_32})({WARP_INTRINSICS}|uni)(?:_sync)?")
 _GIVE_A_MASK = ("ballot", "match_any", "match_all", "activemask")
 _BIT_FUNCTION = r"__(popc|ffs|clz|brev)"
 _MOST_STEPS = 20

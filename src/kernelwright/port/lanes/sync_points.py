@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
+from kernelwright.knowledge.cuda_names import SHUFFLES, VOTES
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import arguments, call_of, part, text
@@ -18,7 +19,7 @@ from kernelwright.port.lanes.uniformity import BLOCK
 
 BARRIER = "__syncthreads"
 _TILE_SIZE = re.compile(r"(?:tiled_partition|thread_block_tile)\s*<\s*(\w+)")
-_OF_A_TILE = r"shfl(_up|_down|_xor)?|ballot|any|all|match_(any|all)|sync|reduce"
+_OF_A_TILE = rf"{SHUFFLES}|{VOTES}|sync|reduce"
 
 
 @dataclass(frozen=True)

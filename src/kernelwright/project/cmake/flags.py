@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright.knowledge.backends import Backend
-from kernelwright.knowledge.cuda_libraries import ON_ROCM
+from kernelwright.knowledge.libraries import ON_ROCM
 from kernelwright.project import flags
 from kernelwright.project.cmake.machine import LENIENT_LINK
 from kernelwright.project.model import Supplied, absolute

@@ -11,8 +11,8 @@ from kernelwright.base.errors import UsageError
 from kernelwright.base.text import megabytes
 from kernelwright.builder import caches, folders
 from kernelwright.context.model import Context
-from kernelwright.diagnose.torch_locks import lock_finding
 from kernelwright.machine import torch_locks
+from kernelwright.machine.torch_locks import lock_finding
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import COMMON, Option
 

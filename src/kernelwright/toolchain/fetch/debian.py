@@ -10,7 +10,7 @@ from typing import Any
 
 from kernelwright.base import process
 from kernelwright.base.checks import Code, Finding
-from kernelwright.base.errors import Failure
+from kernelwright.base.errors import Failure, require_ok
 from kernelwright.base.files import link, size_of
 from kernelwright.base.progress import Progress, Update
 from kernelwright.base.text import megabytes
@@ -146,6 +146,5 @@ def _is_elf(path: Path) -> bool:
 
 def _must_run(command: list[object], limit: float) -> None:
     result = process.run(command, limit=limit)
-    if not result.ok:
-        fix = "Check the free space in the cache, then fetch again."
-        raise Failure.of(result, Code.FETCH_FAILED, f"{Path(result.argv[0]).name} failed", fix)
+    fix = "Check the free space in the cache, then fetch again."
+    require_ok(result, Code.FETCH_FAILED, f"{Path(result.argv[0]).name} failed", fix)

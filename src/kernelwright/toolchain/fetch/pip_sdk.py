@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright.base import process
-from kernelwright.base.checks import Code, Finding
-from kernelwright.base.errors import Failure
+from kernelwright.base.checks import Code
+from kernelwright.base.errors import require_ok
 from kernelwright.base.files import size_of
 from kernelwright.base.progress import Update
-from kernelwright.base.results import Result
 from kernelwright.base.text import megabytes, read_if_present, without_credentials
 from kernelwright.base.versions import RocmVersions, release
 from kernelwright.machine.venv import create_venv
@@ -32,7 +31,7 @@ def candidates(index: str, archs: Sequence[str], work: FetchContext) -> list[Can
     python = create_venv(work.folder / "venv", limit)
     command = [python, "-m", "pip", "index", "versions", "rocm", "--retries=0", "--timeout=8"]
     result = process.run(command, limit=limit, env=_pip_variables(index))
-    _require(result, f"{index} cannot be reached, or lists no ROCm SDK")
+    require_ok(result, Code.FETCH_FAILED, f"{index} cannot be reached, or lists no ROCm SDK", _FIX)
     listed = re.search(r"Available versions: (.*)", result.output)
     oldest_first = reversed(listed[1].split(", ") if listed else [])
     newest = {found: text.strip() for text in oldest_first if (found := release(text))}
@@ -61,11 +60,11 @@ def _install(
     extras = ",".join(["libraries", "devel", *(f"device-{arch}" for arch in archs)])
     command = [python, "-m", "pip", "install", "--timeout=30", f"rocm[{extras}]=={version}"]
     result = process.run(command, limit=limit, env=_pip_variables(index), log=log, tick=show)
-    _require(result, "pip could not install the ROCm SDK")
+    require_ok(result, Code.FETCH_FAILED, "pip could not install the ROCm SDK", _FIX)
     progress(Update(doing="unpacking the SDK's development files"))
     for words in (["init"], ["path", "--root"]):
         result = process.run([python, "-m", "rocm_sdk", *words], limit=limit)
-        _require(result, f"`rocm-sdk {' '.join(words)}` failed")
+        require_ok(result, Code.FETCH_FAILED, f"`rocm-sdk {' '.join(words)}` failed", _FIX)
     progress(Update(line=f"the SDK takes {megabytes(size_of(home))}"))
     return {
         "source": "AMD's pip SDK",
@@ -78,10 +77,3 @@ def _install(
 def _pip_variables(index: str) -> dict[str, str]:
     # In the environment, since a command line would show its credentials to every user.
     return {"PIP_INDEX_URL": index, "PIP_NO_INPUT": "1"}
-
-
-def _require(result: Result, what: str) -> None:
-    if not result.ok:
-        code = Code.TIMEOUT if result.timed_out else Code.FETCH_FAILED
-        cause = without_credentials(f"{what}: {result.ending}")
-        raise Failure(Finding(code, cause, _FIX), status=result.status, log=result.log)

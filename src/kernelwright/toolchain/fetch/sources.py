@@ -43,16 +43,9 @@ def source_groups(
     from_amd = ToolchainSource(
         "AMD's repository", partial(amd.candidates, mirrors.amd, mirrors.amd_key, work)
     )
-    chosen = [
-        source
-        for source, mirror in (
-            (from_debian, mirrors.debian),
-            (from_amd, mirrors.amd),
-            (sdk("AMD's pip SDK", mirrors.sdk_index or ""), mirrors.sdk_index),
-        )
-        if mirror
-    ]
-    if chosen:
+    from_index = sdk("AMD's pip SDK", mirrors.sdk_index or "")
+    pairs = (from_debian, mirrors.debian), (from_amd, mirrors.amd), (from_index, mirrors.sdk_index)
+    if chosen := [source for source, mirror in pairs if mirror]:
         return [chosen]
     packages = [from_debian, from_amd] if distribution() == "debian" else [from_amd]
     sdks = [sdk("AMD's pip SDK", pip_sdk.INDEX), sdk("AMD's older pip SDK", pip_sdk.OLD_INDEX)]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from kernelwright.base.checks import Code
-from kernelwright.knowledge.cuda_libraries import ON_ROCM
+from kernelwright.knowledge.libraries import ON_ROCM
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
 from kernelwright.port.scripts.syntax import string_of

@@ -34,8 +34,7 @@ class Inspected:
 
 
 def wanted_archs(context: Context, names: Sequence[str]) -> tuple[str, ...]:
-    implied = next(filter(None, map(archs.backend_of, names)), None)
-    backend = context.settings.backend or implied or preferred_backend(context)
+    backend = preferred_backend(context, names)
     if not backend.is_gpu:
         raise UsageError(f"--arch names GPU targets, so it cannot go with --backend {backend}.")
     try:

@@ -12,7 +12,7 @@ from pathlib import Path
 from kernelwright.base import process
 from kernelwright.base.cache import cache_dir
 from kernelwright.base.checks import Check, Code, Finding, pass_unless, skip_for_hardware
-from kernelwright.base.errors import Failure
+from kernelwright.base.errors import require_ok
 from kernelwright.base.text import megabytes, without_credentials
 from kernelwright.base.versions import dotted
 from kernelwright.builder import launcher
@@ -23,9 +23,9 @@ from kernelwright.context.model import Context
 from kernelwright.context.outcomes import catch_failures, mismatch_check
 from kernelwright.diagnose import environment, gpu_variables
 from kernelwright.diagnose.amd_access import unusable_amd_gpu
-from kernelwright.diagnose.torch_locks import locks_check
 from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.machine import system
+from kernelwright.machine.torch_locks import locks_check
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PROBE
 from kernelwright.stages.env.check import compilers
@@ -71,10 +71,7 @@ def _toolkit(context: Context, backend: Backend) -> Iterator[Check]:
 
 def _python(python: Path, limit: float) -> Iterator[Check]:
     result = process.run([python, "--version"], limit=limit)
-    if not result.ok:
-        raise Failure.of(
-            result, Code.NO_TORCH, f"{python} does not run", "Choose another --python."
-        )
+    require_ok(result, Code.NO_TORCH, f"{python} does not run", "Choose another --python.")
     machine = f"{system.distribution()} {platform.machine()}, {' '.join(platform.libc_ver())}"
     yield Check("env.check:python", "pass", f"{result.last_line} at {python} on {machine}")
 
@@ -94,10 +91,7 @@ def _torch(context: Context) -> Iterator[Check]:
 
 def _ninja(limit: float) -> Iterator[Check]:
     result = process.run([find_ninja(), "--version"], limit=limit)
-    if not result.ok:
-        raise Failure.of(
-            result, Code.HOST_TOOLCHAIN, "Ninja does not run", "Run `pip install ninja`."
-        )
+    require_ok(result, Code.HOST_TOOLCHAIN, "Ninja does not run", "Run `pip install ninja`.")
     yield Check("env.check:ninja", "pass", f"Ninja {result.last_line}")
 
 

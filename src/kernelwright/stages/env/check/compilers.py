@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kernelwright.base import process
 from kernelwright.base.checks import Check, Code, Finding, pass_unless, problem
-from kernelwright.base.errors import Failure
+from kernelwright.base.errors import Failure, require_ok
 from kernelwright.base.versions import Release
 from kernelwright.builder.target import Target
 from kernelwright.building.failed_commands import output_findings
@@ -30,11 +30,8 @@ def host_checks(torch: Torch | None, limit: float) -> Iterator[Check]:
     standard = torch.standard if torch else "-std=c++17"
     command = [*compiler, standard, "-fsyntax-only", "-include", "vector", "-x", "c++", "/dev/null"]
     result = process.run(command, limit=limit)
-    if not result.ok:
-        fix = "Install a current g++ with its libstdc++ headers, or name one in CXX."
-        raise Failure.of(
-            result, Code.HOST_TOOLCHAIN, f"{host.title} cannot compile {standard}", fix
-        )
+    fix = "Install a current g++ with its libstdc++ headers, or name one in CXX."
+    require_ok(result, Code.HOST_TOOLCHAIN, f"{host.title} cannot compile {standard}", fix)
     yield Check("env.check:host", "pass", f"{host.title} at {host.compiler}")
     built_with = process.run([*compiler, "-print-file-name=libstdc++.so.6"], limit=limit)
     yield _libstdcxx_check(Path(built_with.last_line), torch)

@@ -9,8 +9,9 @@ from pathlib import Path
 from kernelwright.base.checks import Check
 from kernelwright.building.compile import compile_afresh
 from kernelwright.building.targets import target_for
+from kernelwright.context.auto import extension_backend
 from kernelwright.context.model import Context
-from kernelwright.knowledge.backends import CPU, Backend
+from kernelwright.knowledge.backends import Backend
 from kernelwright.project import only
 from kernelwright.project.model import Extension
 from kernelwright.stages.ext.headers.proposals import Edit, Group, edited, groups_in
@@ -55,7 +56,7 @@ def _seconds(
             module=extension.module or extension.name,
             generated={**extension.generated, **changed},
         )
-        target = target_for(context, backend if extension.has_device_code else CPU, extension.archs)
+        target = target_for(context, extension_backend(extension, backend), extension.archs)
         options = replace(context.build_options, pch=False)
         _, outcomes = compile_afresh(copy, target, options, [source for _, source in own])
         for (number, _), outcome in zip(own, outcomes, strict=True):

@@ -24,12 +24,13 @@ from kernelwright.building.compile import Job
 from kernelwright.building.jobs import run_job
 from kernelwright.building.targets import target_for
 from kernelwright.context import seen_loads
+from kernelwright.context.auto import extension_backend
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import catch_failures, failed_check, timed
 from kernelwright.context.projects import request_for
 from kernelwright.devices.choose import Device
 from kernelwright.emulator.errors import NotEmulated
-from kernelwright.knowledge.backends import CPU, Backend
+from kernelwright.knowledge.backends import Backend
 from kernelwright.project.model import Extension, identifier
 from kernelwright.project.read import with_settings
 from kernelwright.project.script.declarations import build_directory_of, extension_from, module_name
@@ -151,7 +152,7 @@ class Loads:
         is_own = call["is_called_by_project"] or any(map(extension.is_own, extension.sources))
         if is_own:
             seen_loads.remember(context, named, extension)
-        backend = self.backend if extension.has_device_code else CPU
+        backend = extension_backend(extension, self.backend)
         target = target_for(context, backend, extension.archs)
         job = Job(context.stage, extension, target, f"{self.backend}:{name}", is_first=False)
         build = partial(self.libraries.build, is_own=is_own)
