@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+__version__ = "0.2.0"
+
 # BuildExtension is public too, but it needs torch, which `import *` must not.
 __all__ = [
     "Artifact",

@@ -3,6 +3,8 @@
 import gc
 import sys
 
+from kernelwright import __version__
+
 
 def main() -> None:
     try:
@@ -23,15 +25,8 @@ def _run() -> None:
 
     gc.freeze()
     gc.enable()
-    version = None
-    # Look the version up only on request: that takes longer than a build with nothing to do.
-    if {"--version", "-V"} & set(sys.argv):
-        from importlib import metadata
-
-        version = metadata.version("kernelwright")
-    CommandLine(
-        namespace=namespace, version=version, name="kernelwright", binary="kernelwright"
-    ).run()
+    name = "kernelwright"
+    CommandLine(namespace=namespace, version=__version__, name=name, binary=name).run()
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 """When a library is emulated, and what happens where it cannot be."""
 
+from pathlib import Path
+
 import pytest
 
 from kernelwright import Check
 from kernelwright.base.checks import with_targets_not_run
 from kernelwright.base.errors import UsageError
 from kernelwright.context.outcomes import apply_strict
-from kernelwright.context.settings import read_settings
+from kernelwright.context.settings import Settings, read_settings
 from kernelwright.devices.choose import Device, NoDevice
 from kernelwright.devices.run_checks import run_check
 from kernelwright.emulator.errors import EmulatorFailed, NotEmulated
@@ -29,8 +31,8 @@ def test_the_option_outranks_the_variable_which_outranks_the_setting(project, mo
 
 def test_an_emulated_pass_does_not_satisfy_require_gpu():
     passed = Check("a", "pass", "ran", emulated=True)
-    assert apply_strict(passed, strict=True, require_gpu=False) == passed
-    refused = apply_strict(passed, strict=False, require_gpu=True)
+    assert apply_strict(passed, Settings(Path(), strict=True)) == passed
+    refused = apply_strict(passed, Settings(Path(), require_gpu=True))
     assert (refused.status, refused.findings[0].code) == ("fail", "no-gpu")
 
 
@@ -98,6 +100,6 @@ def test_a_rocm_library_without_a_stand_in_is_named(project, rocm):
 def test_an_emulator_that_cannot_be_built_is_a_skip_that_strict_refuses():
     def status(obstacle):
         check = NoDevice("", obstacle("cause", "fix")).check("a")
-        return check.status, apply_strict(check, strict=True, require_gpu=False).status
+        return check.status, apply_strict(check, Settings(Path(), strict=True)).status
 
     assert (status(NotEmulated), status(EmulatorFailed)) == (("skip", "skip"), ("skip", "fail"))

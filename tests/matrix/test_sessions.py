@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from kernelwright.base.errors import UsageError
-from kernelwright.matrix.arguments import parse, parse_tasks
+from kernelwright.matrix.arguments import parse
 from support.files import write_files
 from support.sources import kernel
 from support.stand_ins import amd_machine, publish, stand_in_torch
@@ -117,17 +117,17 @@ def test_skew_stops_a_session_before_any_stage(nox, tmp_path):
     assert "build.each:" not in said
 
 
-def test_a_nox_that_has_not_made_its_folder_still_runs_a_session(project):
-    as_older_releases_do = """
-import nox, pathlib
-
-def cache_dir(session):
-    pathlib.Path("unmade/.cache").mkdir(exist_ok=True)
-
-nox.Session.cache_dir = property(cache_dir)
-"""
-    project.write({"noxfile.py": as_older_releases_do + NOXFILE, "csrc/a.cpp": ""})
-    command = [sys.executable, "-m", "nox", "--", "--backend=cpu", "build.sources"]
+def test_a_session_runs_where_nox_has_no_folder_yet(project):
+    project.write({"noxfile.py": NOXFILE, "csrc/a.cpp": ""})
+    command = [
+        sys.executable,
+        "-m",
+        "nox",
+        "--envdir=new/nox",
+        "--",
+        "--backend=cpu",
+        "build.sources",
+    ]
     result = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "build.sources: pass" in result.stdout
@@ -149,10 +149,13 @@ def test_options_before_the_first_task_go_to_every_task_that_takes_them(project)
     [
         (["build.ful"], "'build.full'"),
         (["--strct"], "'--strict'"),
-        (["--jobs"], "needs a value"),
+        (["--jobs"], "--jobs needs a value"),
+        (["build.each", "--run-with", "--strict"], "--run-with needs a value"),
+        (["build.sources", "--apply"], "no option --apply here"),
+        (["build.sources", "--report=r.json"], "Drop --report"),
         (["--strict=no"], "takes no value"),
     ],
 )
 def test_bad_arguments_are_explained(words, message):
     with pytest.raises(UsageError, match=message):
-        parse_tasks(parse(words).rest, list)
+        parse(words, lambda _: [])

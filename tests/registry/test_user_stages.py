@@ -39,8 +39,11 @@ def test_a_stage_gets_the_table_both_reports_and_strict(project, tmp_path):
         ("sys.exit(0)", "SystemExit"),
         ("yield 'pass'", "must yield Check objects"),
         ("yield Check('x', 'ok', '')", "a status is one of"),
-        ("yield Check('x', 'fail', '', Finding('a', 'b', 'c'))", "findings must be a tuple"),
-        ("yield Check('x', 'pass', None)", "must be a string, not None"),
+        (
+            "yield Check('x', 'fail', '', Finding('a', 'b', 'c'))",
+            "`array`, got `object` - at `$.findings`",
+        ),
+        ("yield Check('x', 'pass', None)", "`str`, got `null` - at `$.summary`"),
         ("yield Check('x', 'pass', '', data={(1, 2): 3})", "keys must be"),
         ("run.command('ls -l')", "a list of arguments"),
     ],

@@ -1,6 +1,9 @@
 """Odd input gets a clear message. `finish` fails any run that prints a traceback."""
 
+import json
+import os
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -34,15 +37,41 @@ def test_a_deleted_working_folder_is_named(project):
     run = in_shell(project, f'cd {folder} && "$@"', "build.clean", "build.full")
     assert (run.code, "current folder has been deleted" in run.stderr) == (2, True)
     shell = 'mkdir gone && cd gone && rmdir ../gone && "$@"'
-    assert in_shell(project, shell, "build.each", "--project", project.root).code == 2
+    run = in_shell(project, shell, "build.each", "--project", project.root)
+    assert (run.code, "current folder has been deleted" in run.stderr) == (2, True)
 
 
 @pytest.mark.compiles
-@pytest.mark.parametrize("ending", ["| true", ">&-", ">/dev/full", ">&- 2>&- <&-"])
-def test_output_that_nobody_reads_does_no_harm(project, ending):
-    for words in (["env.exports", "--backend=cpu"], ["build.each"]):
-        run = in_shell(project.write(HOST), f'set -o pipefail; "$@" {ending}', *words)
-        assert (run.code, "Exception" in run.stderr) == (0, False)
+@pytest.mark.parametrize("ending", ["", ">&-", ">/dev/full", ">&- 2>&- <&-"])
+def test_a_task_does_its_work_when_its_output_cannot_be_written(project, ending):
+    """Without an ending, the output is a pipe whose reader has gone before the task starts."""
+    reader, writer = os.pipe()
+    os.close(reader)
+    chain = ["env.exports", "--backend=cpu", "build.each", "--report=r.json"]
+    command = ["bash", "-c", f'"$@" {ending}', "bash", *TOOL, *chain]
+    root = project.write(HOST).root
+    done = subprocess.run(command, cwd=root, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert done.returncode == 0, done.stderr
+    (check,) = json.loads((root / "r.json").read_text())["checks"]
+    assert (check["id"], check["status"]) == ("build.each:csrc/a.cpp", "pass")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("build.ful", "There is no task 'build.ful'. Did you mean 'build.full'?"),
+        ("build.full --strct", "There is no option --strct here. Did you mean '--strict'?"),
+        ("--verison", "Did you mean '--version'?"),
+        ("build.full --run-with", "--run-with needs a value."),
+        ("build.full --strict=no", "--strict takes no value."),
+        ("--help docter", "Did you mean 'doctor'?"),
+        ("--list biuld", "'biuld' not found"),
+    ],
+)
+def test_a_wrong_command_line_exits_with_2(project, words, message):
+    run = finish(project.start(*words.split()))
+    assert (run.code, run.stdout, message in run.stderr) == (2, "", True), run
 
 
 def test_ctrl_c_during_start_up_is_an_interruption(project, tmp_path):

@@ -37,7 +37,7 @@ def test_what_is_offered(line, expected):
     assert candidates(namespace, line.split()) == expected
 
 
-def test_every_value_on_offer_is_accepted(project):
+def test_every_suggested_value_is_accepted(project):
     for name in ("backend", "emulate", "policy", "query"):
         for value in VALUES[f"--{name}"]:
             read_settings({"project": str(project.root), name: value})
@@ -80,5 +80,5 @@ def test_tab_in_bash_completes_and_runs_nothing_of_the_project(project, tmp_path
 
 def test_an_unknown_shell_is_told_the_known_ones(project):
     run = finish(project.start("--print-completion-script", "csh"))
-    assert (run.code, run.stdout) == (1, "")
+    assert (run.code, run.stdout) == (2, "")
     assert "bash, zsh, fish" in run.stderr

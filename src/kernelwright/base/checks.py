@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
 Status = Literal["pass", "warn", "skip", "fail", "timeout"]
+# `no-hardware` is also for a feature that the emulator lacks.
+SkipReason = Literal["no-hardware", "not-applicable"]
 # The key in a check's `data` of the GPU targets that were built and not run.
 TARGETS_NOT_RUN = "targets_not_run"
 
@@ -115,7 +116,7 @@ class Finding:
     subject: str = field(default="", compare=False, repr=False, kw_only=True)
     # Likewise the header that was not found, or that did not compile.
     header: str = field(default="", compare=False, repr=False, kw_only=True)
-    # The line of a log that it rests on.
+    # The line of a log that shows the problem.
     evidence: str = field(default="", compare=False, repr=False, kw_only=True)
 
     @property
@@ -146,18 +147,12 @@ class Check:
     details: tuple[str, ...] = ()
     data: Mapping[str, Any] = field(default_factory=dict)
     artifacts: tuple[Artifact, ...] = ()
-    # True for a skip that --strict accepts: the hardware is absent, or the emulator lacks a feature.
-    lacks_hardware: bool = False
-    # True if its findings only repeat those of earlier checks.
-    is_recap: bool = False
-    # The name of the stage that made it. The runner fills this in.
+    # The stage that made it.
     stage: str = ""
-    # True if it ran on the emulator, which never satisfies --require-gpu.
+    # Whether it ran on the emulator, and not on a GPU.
     emulated: bool = False
-    # A skip that neither a GPU nor an installation would mend, and so no option turns into a failure.
-    cannot_apply: bool = False
-    # For checks that come in the order in which their files end: the build, and the place in it.
-    rank: tuple[str, int] = ("", 0)
+    # Why it was skipped, if that is nothing that the user could install or correct.
+    skip_reason: SkipReason | None = None
 
     @property
     def failed(self) -> bool:
@@ -176,17 +171,11 @@ class Report:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return tuple(f for check in self.checks if not check.is_recap for f in check.findings)
+        return tuple(dict.fromkeys(each for check in self.checks for each in check.findings))
 
     @property
     def artifacts(self) -> tuple[Artifact, ...]:
         return tuple(dict.fromkeys(each for check in self.checks for each in check.artifacts))
-
-
-def in_rank_order(checks: Iterable[Check]) -> list[Check]:
-    """With each build's checks in the order of its sources, so that a report is the same each time."""
-    builds = groupby(checks, key=lambda check: check.rank[0])
-    return [check for _, build in builds for check in sorted(build, key=lambda each: each.rank)]
 
 
 def worst_status(checks: Iterable[Check]) -> Status:
@@ -219,4 +208,4 @@ def with_targets_not_run(check: Check, targets: Sequence[str]) -> Check:
 
 
 def skip_for_hardware(check_id: str, reason: str) -> Check:
-    return Check(check_id, "skip", reason, lacks_hardware=True)
+    return Check(check_id, "skip", reason, skip_reason="no-hardware")

@@ -1,4 +1,9 @@
-"""The one place that starts a process. Every command is an argument list with a time limit."""
+"""The one place that starts a process. Every command is an argument list with a time limit.
+
+A child program takes its request as one JSON argument, and gives each answer as one line of JSON.
+It prints that line after `kernelwright-answer`. Where the user's code or Ninja owns the output,
+which may be cut short or interleaved, it appends the line to a file instead.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +19,15 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from kernelwright.base.files import write_atomically
-from kernelwright.base.results import Activity, Result
+from kernelwright.base.results import Result
 from kernelwright.base.text import read_if_present
+from kernelwright.base.typed_json import convert, to_json
+
+if TYPE_CHECKING:
+    from typing_extensions import Required, Unpack
 
 PACKAGE = Path(__file__).parents[1]
 GUARD = (sys.executable, str(Path(__file__).with_name("child") / "guard.py"))
@@ -30,6 +39,22 @@ _ANSWER = "kernelwright-answer "
 Environment = Mapping[str, str | None]
 _Returned = TypeVar("_Returned")
 _recordings: list[list[Result]] = []
+
+
+class Options(TypedDict, total=False):
+    limit: Required[float]
+    cwd: Path | None
+    # Changes to the variables. None unsets one.
+    env: Environment
+    log: Path | None
+    # False to discard standard error.
+    with_errors: bool
+    # Called several times a second while the command runs.
+    tick: Callable[[], None]
+    # The seconds between SIGTERM and SIGKILL, if half a second is too short.
+    patience: float
+    # The file of an `ExtraTime`.
+    extra_time: Path | None
 
 
 @dataclass(frozen=True)
@@ -74,36 +99,14 @@ def seconds_in(extra_time: Path | str | None) -> float:
     return float((extra_time and read_if_present(Path(extra_time))) or 0)
 
 
-def run(
-    argv: Sequence[object],
-    *,
-    limit: float,
-    cwd: Path | None = None,
-    env: Environment | None = None,
-    log: Path | None = None,
-    with_errors: bool = True,
-    tick: Callable[[], None] = lambda: None,
-    patience: float | None = None,
-    extra_time: Path | None = None,
-) -> Result:
-    """Run a command to its end or its limit. `env` changes variables; None unsets one.
+def run(argv: Sequence[object], **options: Unpack[Options]) -> Result:
+    """Run a command to its end or its limit.
 
-    `tick` is called several times a second meanwhile. However this process ends, even by
-    SIGKILL, the guard sees its input close and ends the command's whole tree.
-    `patience` is for a command that needs more than half a second to obey SIGTERM.
-    `extra_time` is the file of an `ExtraTime`.
+    However this process ends, even by SIGKILL, the guard sees its input close and ends the
+    command's whole tree.
     """
-    ticks = running(
-        argv,
-        limit=limit,
-        cwd=cwd,
-        env=env,
-        log=log,
-        with_errors=with_errors,
-        patience=patience,
-        extra_time=extra_time,
-    )
-    return run_to_end(ticks, tick)
+    tick = options.pop("tick", lambda: None)
+    return run_to_end(running(argv, **options), tick)
 
 
 def run_to_end(
@@ -120,34 +123,23 @@ def run_to_end(
             tick()
 
 
-def running(
-    argv: Sequence[object],
-    *,
-    limit: float,
-    cwd: Path | None = None,
-    env: Environment | None = None,
-    log: Path | None = None,
-    with_errors: bool = True,
-    patience: float | None = None,
-    extra_time: Path | None = None,
-) -> Generator[None, None, Result]:
+def running(argv: Sequence[object], **options: Unpack[Options]) -> Generator[None, None, Result]:
     """`run`, for a caller that is a generator itself. It yields where `run` calls `tick`.
 
     Closing it ends the command's whole tree.
     """
-    words = [str(word) for word in argv]
-    request = {"argv": words, "limit": limit, "cwd": cwd, "env": dict(env or {}), "log": log}
-    request |= {"with_errors": with_errors, "patience": patience, "extra_time": extra_time}
+    words, limit = [str(word) for word in argv], options["limit"]
+    request = to_json({**options, "argv": words, "env": dict(options.get("env", {}))})
     guard = subprocess.Popen(
         GUARD, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
     )
     assert guard.stdin and guard.stdout
     started = time.monotonic()
     try:
-        guard.stdin.write(json.dumps(request, default=str).encode())
-        guard.stdin.write(b"\n")
+        guard.stdin.write(f"{request}\n".encode())
         guard.stdin.flush()
-        reply = yield from _read_all(guard.stdout.fileno(), started + limit + _GRACE, extra_time)
+        deadline = started + limit + _GRACE
+        reply = yield from _read_all(guard.stdout.fileno(), deadline, options.get("extra_time"))
     finally:
         with suppress(OSError):
             guard.stdin.close()
@@ -157,7 +149,7 @@ def running(
         except subprocess.TimeoutExpired:
             guard.kill()
     try:
-        result = result_from(json.loads(reply), log)
+        result = result_from(json.loads(reply), options.get("log"))
     except ValueError:
         seconds = time.monotonic() - started
         code = guard.returncode or 1
@@ -182,8 +174,7 @@ def record(result: Result) -> None:
 
 
 def result_from(fields: Mapping[str, Any], log: Path | None) -> Result:
-    activity = tuple(Activity(**seen) for seen in fields["activity"])
-    return Result(**{**fields, "activity": activity, "log": log})
+    return convert({**fields, "log": log}, Result)
 
 
 def _read_all(pipe: int, deadline: float, extra_time: Path | None) -> Generator[None, None, bytes]:
@@ -205,7 +196,7 @@ def _read_all(pipe: int, deadline: float, extra_time: Path | None) -> Generator[
 
 def child_command(python: Path | str, program: Path, request: object = None) -> list[str]:
     """The command for a program of a `child/` folder, which takes its request as JSON."""
-    return [str(python), str(program), json.dumps(request, default=str)]
+    return [str(python), str(program), to_json(request)]
 
 
 def answers(result: Result) -> list[Any]:

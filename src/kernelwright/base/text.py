@@ -1,8 +1,9 @@
-"""Reading users' text, and writing sizes and addresses for people."""
+"""Reading users' text, and formatting sizes and URLs for messages."""
 
 from __future__ import annotations
 
 import errno
+import io
 import os
 import re
 from contextlib import suppress
@@ -43,12 +44,20 @@ def megabytes(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
-def whole_lines(path: Path, position: int) -> list[bytes]:
-    """The complete lines after `position` in a file that another process is appending to."""
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        file.seek(position)
-        return [line for line in file.read().splitlines(keepends=True) if line.endswith(b"\n")]
-    return []
+class GrowingFile:
+    """A file that another process appends to. It need not exist yet."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._position = path, 0
+
+    def new_lines(self) -> list[bytes]:
+        """The complete lines that were added since the last call."""
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            file.seek(self._position)
+            lines = [line for line in io.BytesIO(file.read()) if line.endswith(b"\n")]
+            self._position += sum(map(len, lines))
+            return lines
+        return []
 
 
 def without_credentials(text: str) -> str:

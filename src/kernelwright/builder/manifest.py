@@ -5,25 +5,27 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from kernelwright.base.checks import Artifact
 from kernelwright.base.files import remove, write_atomically
 from kernelwright.base.stamps import stamp
 from kernelwright.base.text import read_if_present
+from kernelwright.base.typed_json import convert, to_json
 from kernelwright.binary.device_code import read_device_code
 from kernelwright.builder import folders
 from kernelwright.builder.plan import Plan
 from kernelwright.knowledge.backends import BACKENDS
 
-_SCHEMA = 1
 # A withdrawn manifest gets the second ending, which no loader looks for.
 _OFFERED, _WITHDRAWN = ".json", ".withdrawn"
 
 
 @dataclass(frozen=True)
 class Manifest:
+    schema: Literal[1]
     name: str
     library: str
     backend: str
@@ -40,19 +42,9 @@ class Manifest:
 
 def read_manifest(path: Path) -> Manifest | None:
     """None if there is none, or it is damaged."""
-    with suppress(ValueError, KeyError, TypeError, RecursionError):
-        record = json.loads(read_if_present(path))
-        found = Manifest(**{field.name: record[field.name] for field in fields(Manifest)})
-        texts = (
-            found.name,
-            found.library,
-            found.torch,
-            found.torch_git,
-            found.toolkit,
-            *found.archs,
-        )
-        is_sound = isinstance(found.archs, list) and all(isinstance(text, str) for text in texts)
-        if record["schema"] == _SCHEMA and is_sound and found.backend in BACKENDS:
+    with suppress(ValueError, RecursionError):
+        found = convert(json.loads(read_if_present(path)), Manifest)
+        if found.backend in BACKENDS:
             return found
     return None
 
@@ -74,6 +66,7 @@ def publish(plan: Plan) -> Artifact:
     if manifest is None or manifest.stamp != stamp(library):
         torch = target.torch if plan.extension.uses_torch else None
         manifest = Manifest(
+            schema=1,
             name=plan.extension.name,
             library=library.name,
             backend=target.backend.name,
@@ -84,8 +77,7 @@ def publish(plan: Plan) -> Artifact:
             toolkit=target.toolchain.version,
             stamp=stamp(library),
         )
-    record = {"schema": _SCHEMA, **asdict(manifest)}
-    write_atomically(library.with_suffix(_OFFERED), json.dumps(record, indent=1))
+    write_atomically(library.with_suffix(_OFFERED), to_json(manifest, indent=1))
     remove(library.with_suffix(_WITHDRAWN))
     return manifest.artifact(plan.folder)
 

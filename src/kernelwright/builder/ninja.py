@@ -19,7 +19,7 @@ from kernelwright.base.program import PROGRAM
 from kernelwright.base.progress import Progress, Update
 from kernelwright.base.results import Result
 from kernelwright.base.stamps import digest
-from kernelwright.base.text import whole_lines
+from kernelwright.base.text import GrowingFile
 from kernelwright.builder.launcher import Launcher
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.builder.target import compiler_variables
@@ -37,15 +37,16 @@ class Follower:
     folder: Path
     steps: Mapping[str, Step]
     progress: Progress
-    position: int = 0
     running: dict[str, str] = field(default_factory=dict)
     results: dict[str, Result] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._events = GrowingFile(self.folder / "events.jsonl")
 
     def read_events(self) -> list[str]:
         """Return the outputs of the steps that have ended since the last call."""
         known = len(self.results)
-        for line in whole_lines(self.folder / "events.jsonl", self.position):
-            self.position += len(line)
+        for line in self._events.new_lines():
             # On a full disk, a guard may have written only part of its line.
             with suppress(ValueError, KeyError):
                 self._take(line)

@@ -13,6 +13,7 @@ from kernelwright.builder.execute import Outcome, execute, outcomes_as_they_end
 from kernelwright.builder.options import BuildOptions
 from kernelwright.builder.plan import Plan, Step, prepare_build
 from kernelwright.builder.target import Target
+from kernelwright.building.check_order import positioned
 from kernelwright.project.model import Extension, Source
 
 
@@ -68,10 +69,6 @@ def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
     return Check(check_id, result.status, summary, findings, outcome.seconds, log)
 
 
-def _ranks(plan: Plan, steps: Sequence[Step]) -> dict[Step, tuple[str, int]]:
-    return {step: (str(plan.folder), place) for place, step in enumerate(steps)}
-
-
 def compile_each(
     plan: Plan, steps: Sequence[Step], check_of: Callable[[Outcome], Check]
 ) -> Iterator[Check]:
@@ -81,12 +78,12 @@ def compile_each(
     """
     quiet: dict[Step, Check] = {}
     reported: set[Step] = set()
-    ranks = _ranks(plan, steps)
+    positions = {step: position for position, step in enumerate(steps)}
     with closing(outcomes_as_they_end(plan, steps)) as outcomes:
         for outcome in outcomes:
             if outcome.step in reported and not outcome.failed:
                 continue
-            check = replace(check_of(outcome), rank=ranks[outcome.step])
+            check = positioned(check_of(outcome), plan, positions[outcome.step])
             if check.findings:
                 reported.add(outcome.step)
                 yield check
@@ -156,11 +153,11 @@ def _compiled(outcomes: Sequence[Outcome]) -> list[str]:
 def _reach(job: Job, plan: Plan, goals: Sequence[Step]) -> Generator[Check, None, list[Outcome]]:
     """Run the steps, and yield each failure as it happens."""
     last: dict[Step, Outcome] = {}
-    ranks = _ranks(plan, goals)
+    positions = {step: position for position, step in enumerate(goals)}
     with closing(outcomes_as_they_end(plan, goals)) as ending:
         for outcome in ending:
             last[outcome.step] = outcome
             if outcome.failed:
                 check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
-                yield replace(step_check(check_id, plan, outcome), rank=ranks[outcome.step])
+                yield positioned(step_check(check_id, plan, outcome), plan, positions[outcome.step])
     return [last[step] for step in goals]

@@ -17,8 +17,7 @@ from kernelwright.context.outcomes import apply_strict
 
 
 def fails(context: Context, check: Check) -> bool:
-    settings = context.settings
-    return apply_strict(check, strict=settings.strict, require_gpu=settings.require_gpu).failed
+    return apply_strict(check, context.settings).failed
 
 
 def withdrawing(context: Context, job: Job, checks: Iterator[Check]) -> Iterator[Check]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from kernelwright.base.checks import Check, Code, Finding, Status, pass_unless
 from kernelwright.base.errors import Failure
 from kernelwright.base.program import PROGRAM
+from kernelwright.context.settings import Settings
 from kernelwright.diagnose.skew import Mismatch
 
 NO_GPU_FIX = f"Run `{PROGRAM} env.gpus` to see why, or drop --require-gpu."
@@ -47,21 +48,18 @@ def mismatch_check(
     return pass_unless(check_id, [each.finding for each in mismatches], summary, otherwise=status)
 
 
-def apply_strict(check: Check, *, strict: bool, require_gpu: bool) -> Check:
+def apply_strict(check: Check, settings: Settings) -> Check:
     """Fail a warning, a skip or an emulated result if --strict or --require-gpu asks for that."""
-    if check.cannot_apply:
-        return check
-    if require_gpu and check.emulated and not check.failed:
-        finding = Finding(
-            Code.NO_GPU, f"{check.id} ran on the emulator, not on a GPU.", _REAL_GPU_FIX
-        )
-        return replace(check, status="fail", findings=(*check.findings, finding))
-    if check.status == "skip" and check.lacks_hardware:
-        if not require_gpu:
+    if check.status == "skip" and check.skip_reason:
+        if not (settings.require_gpu and check.skip_reason == "no-hardware"):
             return check
         finding = Finding(Code.NO_GPU, check.summary, NO_GPU_FIX)
         return replace(check, status="fail", findings=(*check.findings, finding))
-    if strict and check.status in ("warn", "skip"):
+    if settings.require_gpu and check.emulated and not check.failed:
+        cause = f"{check.id} ran on the emulator, not on a GPU."
+        finding = Finding(Code.NO_GPU, cause, _REAL_GPU_FIX)
+        return replace(check, status="fail", findings=(*check.findings, finding))
+    if settings.strict and check.status in ("warn", "skip"):
         return replace(check, status="fail", summary=f"{check.summary} (--strict)")
     return check
 

@@ -20,6 +20,8 @@ from kernelwright.machine.remote import GpuChoice, run_there
 from kernelwright.machine.torch import Torch
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from kernelwright.context.model import Context
     from kernelwright.emulator.prepare import Emulator
 
@@ -40,27 +42,15 @@ class Device:
     archs: Sequence[str] = ()
     built: Sequence[str] = ()
 
-    def run(
-        self,
-        argv: Sequence[object],
-        *,
-        limit: float,
-        cwd: Path | None = None,
-        env: Environment | None = None,
-        log: Path | None = None,
-        tick: Callable[[], None] = lambda: None,
-        extra_time: Path | None = None,
-    ) -> Result:
-        """The arguments are those of `process.run`."""
+    def run(self, argv: Sequence[object], **options: Unpack[process.Options]) -> Result:
+        """`process.run` on this device."""
 
         def start(variables: Environment) -> Result:
-            context = self.run_remotely or process.run
-            return context(
-                argv, limit=limit, cwd=cwd, env=variables, log=log, tick=tick, extra_time=extra_time
-            )
+            options["env"] = variables
+            return (self.run_remotely or process.run)(argv, **options)
 
-        variables = {**(env or {}), **self.env, "KERNELWRIGHT_DEVICE": self.torch_name}
-        emulator = self.emulator
+        variables = {**options.get("env", {}), **self.env, "KERNELWRIGHT_DEVICE": self.torch_name}
+        emulator, limit, extra_time = self.emulator, options["limit"], options.get("extra_time")
         result = emulator.run(start, variables, limit, extra_time) if emulator else start(variables)
         return replace(result, targets_not_run=gpus.not_run(self.built, self.archs))
 
@@ -68,24 +58,21 @@ class Device:
 @dataclass(frozen=True)
 class NoDevice:
     reason: str
-    # Why the emulator could not stand in, and whether that fails the check.
+    # Why the emulator could not be used instead, and whether that fails the check.
     obstacle: NotEmulated | None = None
     is_failure: bool = False
     # The targets that the code to run was built for.
     built: Sequence[str] = ()
 
-    def check(self, check_id: str, opening: str = "compiled, not run") -> Check:
-        check = skip_for_hardware(check_id, f"{opening}: {self.reason}")
+    def check(self, check_id: str, prefix: str = "compiled, not run") -> Check:
+        check = skip_for_hardware(check_id, f"{prefix}: {self.reason}")
         check = with_targets_not_run(check, self.built)
         if self.obstacle is None:
             return check
-        return replace(
-            check,
-            status="fail" if self.is_failure else "skip",
-            findings=(self.obstacle.finding,),
-            log=self.obstacle.log,
-            lacks_hardware=not (self.is_failure or isinstance(self.obstacle, EmulatorFailed)),
-        )
+        check = replace(check, findings=(self.obstacle.finding,), log=self.obstacle.log)
+        if self.is_failure or isinstance(self.obstacle, EmulatorFailed):
+            return replace(check, status="fail" if self.is_failure else "skip", skip_reason=None)
+        return check
 
 
 HOST = Device("cpu", "the CPU")

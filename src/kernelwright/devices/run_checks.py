@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kernelwright.base.checks import Check, Code, Finding, with_targets_not_run
+from kernelwright.base.checks import Check, Code, Finding, SkipReason, with_targets_not_run
 from kernelwright.base.results import Emulation, Result
 from kernelwright.building.failed_commands import run_failure
 
@@ -61,7 +61,8 @@ def _recorded(check: Check, result: Result, emulation: Emulation) -> Check:
         status = "timeout" if has_hung else "fail"
     if not (emulation.faults or emulation.is_required):
         skip = replace(check, status="skip", summary=f"not run to its end: {limits[0].cause}")
-        return replace(skip, findings=limits, lacks_hardware=emulation.only_lacks_features)
+        reason: SkipReason | None = "no-hardware" if emulation.only_lacks_features else None
+        return replace(skip, findings=limits, skip_reason=reason)
     findings = (*emulation.faults, *limits)
     codes = ", ".join(dict.fromkeys(finding.code for finding in findings))
     summary = f"fails on an emulated {emulation.arch}: {codes}"

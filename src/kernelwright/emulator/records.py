@@ -9,7 +9,7 @@ from importlib import import_module, util
 from pathlib import Path
 from typing import Any
 
-from kernelwright.base.text import whole_lines
+from kernelwright.base.text import GrowingFile
 
 # After one of these a kernel is left unfinished, though the project may have done nothing wrong.
 _LIMITS = ("not-emulated", "timeout", "no-room", "emulator-failed")
@@ -49,7 +49,7 @@ class Records:
 def read_records(path: Path, *, is_whole: bool) -> Records:
     """The records without repeats, and without the faults that a limit may have caused."""
     lines: dict[str, list[dict[str, Any]]] = {"fault": [], "note": [], "ran": []}
-    for line in dict.fromkeys(whole_lines(path, 0)):
+    for line in dict.fromkeys(GrowingFile(path).new_lines()):
         # A full disk can cut a line short. The records are then not whole.
         with suppress(ValueError):
             record = json.loads(line.decode(errors="surrogateescape"))

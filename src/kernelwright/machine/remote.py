@@ -11,9 +11,9 @@ import shlex
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kernelwright.base import process
 from kernelwright.base.checks import Code, Finding
@@ -23,10 +23,14 @@ from kernelwright.base.progress import Progress, Update
 from kernelwright.base.results import Result
 from kernelwright.base.stamps import digest
 from kernelwright.base.text import read_if_present
+from kernelwright.base.typed_json import to_json
 from kernelwright.knowledge.backends import CUDA, Backend
 from kernelwright.machine.gpus import Selection
 from kernelwright.machine.survey import Survey, survey_from
 from kernelwright.machine.torch import Torch
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 STARTED = "kernelwright: the job has started"
 LONGEST_WAIT = 24 * 3600.0
@@ -83,25 +87,20 @@ def run_there(
     choice: GpuChoice,
     probe_limit: float,
     argv: Sequence[object],
-    *,
-    limit: float,
-    cwd: Path | None,
-    env: process.Environment,
-    log: Path | None,
-    tick: Callable[[], None],
-    extra_time: Path | None = None,
+    **options: Unpack[process.Options],
 ) -> Result:
     """Like `process.run`, on the GPUs of a job. `limit` counts from the start of that job."""
-    command = {"argv": argv, "limit": limit, "cwd": cwd or Path.cwd(), "env": env, "log": log}
+    tick, limit = options.pop("tick", lambda: None), options["limit"]
     request = {
         "python": choice.torch and choice.torch.python,
         "probe_limit": probe_limit,
         "backend": choice.backend.name,
         "archs": choice.archs,
-        "selection": asdict(choice.selection),
-        "command": command | {"extra_time": extra_time},
+        "selection": choice.selection,
+        "command": {**options, "argv": argv, "cwd": options.get("cwd") or Path.cwd()},
     }
-    result = process.result_from(_submit(remote, request, limit + probe_limit, tick), log)
+    reply = _submit(remote, request, limit + probe_limit, tick)
+    result = process.result_from(reply, options.get("log"))
     process.record(result)
     return result
 
@@ -112,7 +111,7 @@ def _submit(
     """Start a job, wait for it, and return its reply. The log is kept only if there is none."""
     path = remote.folder / f"job-{os.urandom(6).hex()}.request"
     reply_file, log = path.with_suffix(".reply"), path.with_suffix(".log")
-    write_atomically(path, json.dumps(request, default=str))
+    write_atomically(path, to_json(request))
     command = [*remote.prefix, sys.executable, "-m", "kernelwright.machine.remote_job", path]
     extra_time = request.get("command", {}).get("extra_time")
     watch = _watcher(remote, log, limit + _MARGIN, extra_time, tick)

@@ -2,70 +2,73 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from kernelwright.base.choices import suggestion
+from invoke.exceptions import ParseError
+from invoke.parser.argument import Argument
+from invoke.parser.context import ParserContext
+from invoke.parser.parser import Parser
+
 from kernelwright.base.errors import UsageError
 from kernelwright.registry.declare import BUILT_IN
-from kernelwright.registry.model import Stage
+from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.options import Option
+from kernelwright.registry.parse_errors import parse_error_message
 
-Options = dict[str, str | bool]
 _NATIVE = {"--native": True, "--no-native": False}
 
 
 @dataclass(frozen=True)
-class Request:
-    # The options before the first task, and the words from that task on.
-    shared: Options
-    rest: list[str]
+class SessionArguments:
+    # The options before the first task, and the tasks with their own.
+    shared: Values
+    tasks: list[tuple[Stage, Values]]
     # True for --native, False for --no-native, and None if the GPUs are to decide.
     native: bool | None
 
 
-def parse(words: Sequence[str]) -> Request:
-    rest = deque(word for word in words if word not in _NATIVE)
+def parse(
+    words: Sequence[str], project_stages: Callable[[Values], list[Stage]]
+) -> SessionArguments:
+    """The project's stages are loaded, with the shared options, only if ours do not suffice."""
     native = next((_NATIVE[word] for word in reversed(words) if word in _NATIVE), None)
-    known = {name: option for stage in BUILT_IN.values() for name, option in stage.options.items()}
-    return Request(_take_options(rest, known), list(rest), native)
+    words, stages = [word for word in words if word not in _NATIVE], BUILT_IN
+    known = {name: option for stage in stages.values() for name, option in stage.options.items()}
+    try:
+        leading = Parser(initial=_context(None, known.values()), ignore_unknown=True).parse_argv(
+            words
+        )
+        shared, rest = _values(leading[0]), leading.unparsed
+        # An unknown option, or the value that the parser has split off `--flag=value`.
+        if rest and (rest[0].startswith("-") or rest[0] not in words):
+            raise ParseError(f"No idea what '{rest[0]}' is!", leading[0])
+        try:
+            tasks = _parse_tasks(rest, stages)
+        except ParseError:
+            stages = {stage.name: stage for stage in project_stages(shared)} | BUILT_IN
+            tasks = _parse_tasks(rest, stages)
+    except ParseError as error:
+        raise UsageError(parse_error_message(error, words, stages)) from None
+    return SessionArguments(shared, tasks, native)
 
 
-def parse_tasks(
-    words: Sequence[str], project_stages: Callable[[], list[Stage]]
-) -> list[tuple[Stage, Options]]:
-    """The tasks and their options. The project's stages are loaded only for an unknown name."""
-    rest, stages, tasks = deque(words), BUILT_IN, []
-    while rest:
-        name = rest.popleft()
-        if name not in stages:
-            stages = {stage.name: stage for stage in project_stages()} | BUILT_IN
-        if name not in stages:
-            raise UsageError(f"There is no task '{name}'. {suggestion(name, stages)}")
-        tasks.append((stages[name], _take_options(rest, stages[name].options)))
-    return tasks
+def _parse_tasks(words: list[str], stages: dict[str, Stage]) -> list[tuple[Stage, Values]]:
+    contexts = (_context(name, stage.options.values()) for name, stage in stages.items())
+    parsed = Parser(contexts, initial=ParserContext()).parse_argv(words)
+    return [(stages[each.name], _values(each)) for each in parsed if each.name]
 
 
-def _take_options(words: deque[str], known: Mapping[str, Option]) -> Options:
-    """Remove the leading options from `words`, and return their values."""
-    by_flag = {"--" + option.flag.lstrip("-"): option for option in known.values()}
-    by_flag |= {f"--no-{option.flag[2:]}": option for option in known.values() if option.is_on}
-    options: Options = {}
-    while words and words[0].startswith("-"):
-        typed, has_value, value = words.popleft().partition("=")
-        flag = "--" + typed.lstrip("-").replace("_", "-")
-        if flag == "--report":
-            raise UsageError("Drop --report: each session writes its own, and says where.")
-        option = by_flag.get(flag)
-        if option is None:
-            raise UsageError(f"There is no option {typed} here. {suggestion(typed, by_flag)}")
-        if option.kind is bool:
-            if has_value:
-                raise UsageError(f"{typed} takes no value.")
-            options[option.name] = flag != f"--no-{option.flag[2:]}"
-        elif has_value or words:
-            options[option.name] = value if has_value else words.popleft()
-        else:
-            raise UsageError(f"{typed} needs a value.")
-    return options
+def _context(task: str | None, options: Iterable[Option]) -> ParserContext:
+    arguments = (
+        Argument(each.flag.lstrip("-"), kind=bool if each.kind is bool else str, default=each.is_on)
+        for each in options
+    )
+    return ParserContext(task, args=arguments)
+
+
+def _values(context: ParserContext) -> Values:
+    given = {name.replace("-", "_"): a.value for name, a in context.args.items() if a.got_value}
+    if "report" in given:
+        raise UsageError("Drop --report: each session writes its own, and says where.")
+    return given

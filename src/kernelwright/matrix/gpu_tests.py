@@ -20,13 +20,12 @@ _STAGE = "gpu-tests"
 
 def gpu_tests(context: Context, earlier: Sequence[Check]) -> Iterator[Check]:
     """Run the `gpu-tests` setting, if a device can run a library that build.full just made."""
-    settings = context.settings
     built = [each for check in earlier if check.stage == "build.full" for each in check.artifacts]
     library = next((each for each in built if BACKENDS[each.backend].is_gpu), None)
-    if not (settings.config.gpu_tests and library):
+    if not (context.settings.config.gpu_tests and library):
         return
     for check in _run(replace(context, stage=_STAGE), library, built):
-        check = apply_strict(check, strict=settings.strict, require_gpu=settings.require_gpu)
+        check = apply_strict(check, context.settings)
         yield replace(context.at_origins(check), stage=_STAGE)
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import nox
 
@@ -20,13 +21,13 @@ from kernelwright.context.outcomes import catch_failures
 from kernelwright.context.settings import read_settings
 from kernelwright.knowledge.backends import CPU, ROCM
 from kernelwright.machine.torch import find_torch
-from kernelwright.matrix import arguments, venvs
-from kernelwright.matrix.arguments import Options, Request
+from kernelwright.matrix import venvs
+from kernelwright.matrix.arguments import SessionArguments, parse
 from kernelwright.matrix.entries import Entry
 from kernelwright.matrix.gpu_tests import gpu_tests
 from kernelwright.matrix.summary import Row
 from kernelwright.registry.declare import BUILT_IN, built_in_stages
-from kernelwright.registry.model import Stage
+from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.project_stages import project_stages
 from kernelwright.registry.runner import INTERRUPTED, run_stage
 from kernelwright.report.document import write_report
@@ -41,31 +42,36 @@ _LONGEST_WAIT = 7200
 def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -> None:
     terminal = Terminal(sys.stdout)
     checks: list[Check] = []
+
+    def context_for(options: Values) -> Context:
+        return Context(read_settings({"project": str(root), **options}), terminal.progress)
+
+    def load_stages(options: Values) -> list[Stage]:
+        stages, failed = project_stages(context_for(options))
+        if failed:
+            raise StageEnded(*failed)
+        return stages
+
     try:
-        request = arguments.parse(session.posargs)
         # The venv and reports belong to this repository, even if --project names another.
-        home = Context(read_settings({**request.shared, "project": str(root)}), terminal.progress)
-        context = Context(
-            read_settings({"project": str(root), **request.shared}), terminal.progress
+        reports = folders.claim(folders.build_dir(root) / "nox-reports", root)
+        arguments = parse(session.posargs, load_stages)
+        context = context_for(arguments.shared)
+        home = context_for({**arguments.shared, "project": str(root)})
+        tasks = arguments.tasks or _default_tasks(entry, load_stages(arguments.shared))
+        folder = session.cache_dir.resolve().parent / entry.name
+        steps: Iterable[Check] = _run_session(
+            entry, arguments, tasks, folder, home, context, checks
         )
-        reports = folders.claim(home.build_dir / "nox-reports", root)
-        tasks = _choose_tasks(entry, request, context)
     except StageEnded as ended:
-        checks, tasks = list(ended.checks), []
+        steps = ended.checks
     except UsageError as error:
         session.error(str(error).removesuffix("."))
     rows.append(Row(entry.name, checks, reports))
     try:
-        for check in checks:
+        for check in catch_failures("setup", steps):
             terminal.show(check)
-        if tasks:
-            folder = _venvs_folder(session) / entry.name
-            steps = _run_session(entry, request, tasks, folder, home, context)
-            for check in catch_failures("setup", steps):
-                # A stage has shown its own checks already.
-                if not check.stage or check.stage == "gpu-tests":
-                    terminal.show(check)
-                checks.append(replace(check, stage=check.stage or "setup"))
+            checks.append(replace(check, stage=check.stage or "setup"))
     except KeyboardInterrupt:
         checks.append(Check("setup", "fail", "interrupted", stage="setup"))
         raise
@@ -77,37 +83,29 @@ def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -
         session.error(f"{failed[0].id}: {failed[0].summary}")
 
 
-def _choose_tasks(entry: Entry, request: Request, context: Context) -> list[tuple[Stage, Options]]:
-    """The tasks that were named, or else all of the matrix. Raises if tasks.py does not load."""
-
-    def load() -> list[Stage]:
-        stages, failed = project_stages(context)
-        if failed:
-            raise StageEnded(*failed)
-        return stages
-
-    if request.rest:
-        return arguments.parse_tasks(request.rest, load)
+def _default_tasks(entry: Entry, users: list[Stage]) -> list[tuple[Stage, Values]]:
     ours = (s for s in built_in_stages("matrix") if not (s.gpu_only and entry.chosen is CPU))
-    return [(stage, {}) for stage in (*ours, *(s for s in load() if "matrix" in s.part_of))]
+    return [(stage, {}) for stage in (*ours, *(s for s in users if "matrix" in s.part_of))]
 
 
 def _run_session(
     entry: Entry,
-    request: Request,
-    tasks: list[tuple[Stage, Options]],
+    arguments: SessionArguments,
+    tasks: list[tuple[Stage, Values]],
     folder: Path,
     home: Context,
     context: Context,
+    checks: list[Check],
 ) -> Iterator[Check]:
+    """Yield the checks that are still to be shown. A task shows its own, which go to `checks`."""
     lock = folder.with_name(f".{folder.name}.lock")
     with lock_file(lock, _LONGEST_WAIT, "another run of this session", context.progress):
-        options: Options = {"project": str(context.root)}
+        options: dict[str, Any] = {"project": str(context.root)}
         first = [] if tasks[0][0] is BUILT_IN["env.skew"] else ["env.skew"]
-        fetches = "precompile" in request.shared and entry.chosen in (ROCM, None)
+        fetches = "precompile" in arguments.shared and entry.chosen in (ROCM, None)
         if entry.has_own_venv:
-            archs = _gpus_to_use(entry, request.native, context)
-            native = True if archs else request.native
+            archs = _gpus_to_use(entry, arguments.native, context)
+            native = True if archs else arguments.native
             venv = venvs.prepare(entry, folder, home, archs, native=native)
             yield Check("setup", "pass", f"{'made' if venv.is_new else 'reusing'} {folder}")
             options |= _entry_options(entry, venv, has_gpu=bool(archs))
@@ -116,22 +114,20 @@ def _run_session(
             options["python"] = str(_python_with_torch(context))
         if fetches:
             first.insert(0, "toolchain.fetch")
-        options |= request.shared
-        made: list[Check] = []
+        options |= arguments.shared
         for stage, given in [*((BUILT_IN[name], {}) for name in first), *tasks]:
             report, status = run_stage(stage, *_options_for(stage, options, given), reported={})
-            yield from report.checks
+            checks += report.checks
             if status == INTERRUPTED:
                 raise KeyboardInterrupt
             # The profiler says nothing about the project, whose tests are still to come.
-            if status and not (stage is BUILT_IN["roctx.smoke"] and not request.rest):
+            if status and not (stage is BUILT_IN["roctx.smoke"] and not arguments.tasks):
                 return
-            made += report.checks
-        if not request.rest:
-            yield from gpu_tests(Context(read_settings(options), context.progress), made)
+        if not arguments.tasks:
+            yield from gpu_tests(Context(read_settings(options), context.progress), checks)
 
 
-def _options_for(stage: Stage, session: Options, given: Options) -> tuple[Options, Options]:
+def _options_for(stage: Stage, session: Values, given: Values) -> tuple[Values, Values]:
     """A stage's shared and own options: those of the session that it takes, then the given ones."""
     shared, own = stage.split(given)
     shared = {o.name: session[o.name] for o in stage.shared if o.name in session} | shared
@@ -148,8 +144,8 @@ def _gpus_to_use(entry: Entry, native: bool | None, context: Context) -> list[st
     return sorted(set(survey.amd_archs)) if native or survey.has_discrete_amd_gpu else []
 
 
-def _entry_options(entry: Entry, venv: venvs.Venv, *, has_gpu: bool) -> Options:
-    options: Options = {
+def _entry_options(entry: Entry, venv: venvs.Venv, *, has_gpu: bool) -> dict[str, Any]:
+    options: dict[str, Any] = {
         "python": str(venv.python),
         "expect_torch": f"{venv.need.release}+{venv.need.build}",
     }
@@ -174,12 +170,3 @@ def _python_with_torch(context: Context) -> Path:
     return (
         Path(active, "bin/python") if active and not context.torch_if_usable() else context.python
     )
-
-
-def _venvs_folder(session: nox.Session) -> Path:
-    try:
-        cache = session.cache_dir
-    except FileNotFoundError as error:
-        # An older Nox creates `.nox` only along with a venv, and raises here if it is missing.
-        cache = Path(error.filename)
-    return cache.resolve().parent

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -50,7 +50,9 @@ def scan_project(context: Context) -> Iterator[Check]:
     yield Check(context.stage, "pass", summary, data={**data, "mechanical": mechanical})
 
 
-def fix_project(context: Context, *, apply: bool) -> Iterator[Check]:
+def fix_project(
+    context: Context, *, apply: bool, write_diff: Callable[[bytes], None]
+) -> Iterator[Check]:
     root = context.root.resolve()
     writes = apply or journal.is_pending(root)
     with (
@@ -60,10 +62,10 @@ def fix_project(context: Context, *, apply: bool) -> Iterator[Check]:
     ):
         if writes and journal.is_pending(root):
             yield _completed(context, complete_killed_run(root))
-        yield from _fix(context, apply=apply)
+        yield from _fix(context, apply=apply, write_diff=write_diff)
 
 
-def _fix(context: Context, *, apply: bool) -> Iterator[Check]:
+def _fix(context: Context, *, apply: bool, write_diff: Callable[[bytes], None]) -> Iterator[Check]:
     scripts, project, subject = _prepare(context)
     tree, fixed = subject.tree, fix(subject)
     done, left = [*scripts.done, *fixed.done], [*fixed.left.all_problems, *scripts.left]
@@ -93,6 +95,7 @@ def _fix(context: Context, *, apply: bool) -> Iterator[Check]:
         places = len({each.finding for each in left})
         summary += f"; {_counted(places, 'place')} above need{'s' * (places == 1)} a manual fix"
         summary += " (lines count as after the diff)" if diff else ""
+    write_diff(diff)
     data = {"files": names, "diff": diff.decode(errors="surrogateescape")}
     yield Check(context.stage, "pass", summary, details=tuple(names), data=data)
 

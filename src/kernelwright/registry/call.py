@@ -55,7 +55,7 @@ def call_stage(
 
 
 def _mark_devices(check: Check, results: Sequence[Result]) -> Check:
-    """Once a stage has run a command on a device, any of its checks may rest on that."""
+    """Once a stage has run a command on a device, any of its checks may depend on that."""
     targets = dict.fromkeys(name for result in results for name in result.targets_not_run)
     check = with_targets_not_run(check, list(targets))
     emulations = [result.emulation for result in results if result.emulation]
@@ -84,7 +84,7 @@ def crash_check(
         finding = Finding(Code.STAGE_ERROR, cause, f"{fix} The log has the traceback.")
     if context and is_user_defined and (where := _line_in_project(error, context.root)):
         finding = replace(finding, file=where[0], line=where[1])
-    return Failure(finding, status=status, log=log).check(name)
+    return replace(Failure(finding, status=status, log=log).check(name), stage=name)
 
 
 def _write_traceback(error: BaseException, name: str, context: Context | None) -> Path | None:

@@ -31,7 +31,7 @@ class Stage:
     needs: str | None = None
     # Whether the matrix leaves it out of a CPU entry.
     gpu_only: bool = False
-    # Whether standard output is only for the `shell` lines or the `diff` in its checks' data.
+    # Whether the function prints its result, such as a diff. Its checks then go to standard error.
     owns_stdout: bool = False
     # Whether the working tree's [tool.kernelwright] applies.
     reads_pyproject: bool = True

@@ -21,7 +21,8 @@ from kernelwright.base.cache import cache_dir
 from kernelwright.base.checks import Check, Code, Finding, problem
 from kernelwright.base.errors import Failure, NoProject, UsageError
 from kernelwright.base.progress import Update
-from kernelwright.base.text import whole_lines
+from kernelwright.base.text import GrowingFile
+from kernelwright.base.typed_json import convert, to_json
 from kernelwright.context.model import Context
 from kernelwright.machine.git import HOOK_VARIABLES
 from kernelwright.registry.call import out_of_time
@@ -29,7 +30,6 @@ from kernelwright.registry.declare import USERS
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.options import Option
 from kernelwright.registry.tasks_file import file_with_stages
-from kernelwright.report.document import check_from, check_record
 
 # Remove the current folder from sys.path, so that project files cannot shadow standard modules.
 _START = (
@@ -84,13 +84,9 @@ def _call_in_process(name: str, context: Context, /, **own: Any) -> Iterator[Che
 def _run_process(context: Context, name: str | None, own: Values) -> list[dict[str, Any]]:
     """Run the stage of this name, or else list the stages. Return what the process reported."""
     events: list[dict[str, Any]] = []
-    position = 0
 
     def follow() -> None:
-        nonlocal position
-        for line in whole_lines(events_file, position):
-            position += len(line)
-            event = json.loads(line)
+        for event in map(json.loads, answers.new_lines()):
             if "progress" in event:
                 context.progress(Update(**event["progress"]))
             else:
@@ -105,11 +101,10 @@ def _run_process(context: Context, name: str | None, own: Values) -> list[dict[s
         "KERNELWRIGHT_CACHE_DIR": str(cache_dir()),
         program.VARIABLE: program.PROGRAM,
     }
-    # Results come through a file: long standard output is truncated, which could drop a check.
     with tempfile.TemporaryDirectory() as folder:
-        events_file = Path(folder, "events.jsonl")
+        answers = GrowingFile(Path(folder, "answers.jsonl"))
         request = {
-            "events": events_file,
+            "answers": answers.path,
             "label": context.stage,
             "stage": name,
             "options": {**settings.options, **paths},
@@ -117,7 +112,7 @@ def _run_process(context: Context, name: str | None, own: Values) -> list[dict[s
             "output": context.build_dir,
         }
         result = process.run(
-            [sys.executable, "-u", "-c", _START, json.dumps(request, default=str)],
+            [sys.executable, "-u", "-c", _START, to_json(request)],
             limit=max(_LONGEST_STAGE, context.limits.compile),
             cwd=context.root,
             env=env,
@@ -132,24 +127,12 @@ def _run_process(context: Context, name: str | None, own: Values) -> list[dict[s
     else:
         what = f"The process of {context.stage} stopped early"
         failure = Failure.of(result, Code.STAGE_ERROR, what, "Read the log, and fix its code.")
-    return [*events, check_event(replace(failure.check(context.stage), stage=context.stage))]
-
-
-def check_event(check: Check) -> dict[str, Any]:
-    """A check as it travels between the processes, with the fields that a report leaves out."""
-    return {
-        "check": {
-            **check_record(check),
-            "stage": check.stage,
-            "lacks_hardware": check.lacks_hardware,
-        },
-        # The pre-push check excuses some of our codes, but never a user's of the same spelling.
-        "our_codes": all(isinstance(finding.code, Code) for finding in check.findings),
-    }
+    return [*events, {"check": replace(failure.check(context.stage), stage=context.stage)}]
 
 
 def _check_from(event: dict[str, Any]) -> Check:
-    check = check_from(event["check"])
-    if not event["our_codes"]:
+    check = convert(event["check"], Check)
+    if not event.get("our_codes"):
         return check
+    # The pre-push check excuses some of our codes, but never a user's of the same spelling.
     return replace(check, findings=tuple(replace(f, code=Code(f.code)) for f in check.findings))

@@ -11,16 +11,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright.base.checks import (
-    Check,
-    Code,
-    Finding,
-    Report,
-    in_rank_order,
-    problem,
-    worst_status,
-)
+from kernelwright.base.checks import Check, Code, Finding, Report, problem, worst_status
 from kernelwright.base.errors import Failure, UsageError
+from kernelwright.building.check_order import in_source_order
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import apply_strict, timed
 from kernelwright.context.settings import read_settings
@@ -48,39 +41,35 @@ def run_stage(
     try:
         with _signals_interrupt(), _rare_garbage_collection():
             path = None if shared.get("report") is None else report_path(shared["report"])
-            context = Context(
-                read_settings(shared, with_table=stage.reads_pyproject), terminal.progress
-            )
+            settings = read_settings(shared, with_table=stage.reads_pyproject)
+            context = Context(settings, terminal.progress)
             if dry:
                 skipped = dry_run(stage, context, own)
                 terminal.show(skipped)
                 return Report((skipped,)), 0
             for check in timed(call_stage(stage, context, own)):
-                settings = context.settings
-                check = apply_strict(
-                    check, strict=settings.strict, require_gpu=settings.require_gpu
-                )
-                checks.append(check)
-                _show(check, terminal, context.root, stage.owns_stdout)
+                checks.append(apply_strict(check, settings))
+                terminal.show(checks[-1])
+                for annotation in annotation_lines(checks[-1], context.root):
+                    terminal.annotate(annotation)
         status = _EXIT_STATUS.get(worst_status(checks), 0)
     except UsageError as error:
         terminal.stop_progress()
         Terminal(sys.stderr).write([(f"{stage.name}: ", "bold red"), (str(error), "")])
         finding = Finding(error.code, str(error), "Correct the option or setting.")
-        return Report(
-            (*checks, replace(problem(stage.name, [finding]), stage=stage.name))
-        ), BAD_USAGE
+        checks.append(replace(problem(stage.name, [finding]), stage=stage.name))
+        return Report(tuple(checks)), BAD_USAGE
     except KeyboardInterrupt:
         checks.append(Check(stage.name, "fail", "interrupted", stage=stage.name))
         terminal.show(checks[-1])
         status = INTERRUPTED
     except Exception as error:
-        checks.append(replace(crash_check(error, stage.name, context), stage=stage.name))
+        checks.append(crash_check(error, stage.name, context))
         terminal.show(checks[-1])
         status = 1
     finally:
         terminal.stop_progress()
-    checks = in_rank_order(checks)
+    checks = in_source_order(checks)
     terminal.conclude(stage.name, checks, time.monotonic() - started)
     if path:
         reported.setdefault(path, []).extend(checks)
@@ -98,16 +87,6 @@ def run_stage(
             checks.append(Failure(finding).check(stage.name))
             status = status or (1 if isinstance(error, OSError) else BAD_USAGE)
     return Report(tuple(checks)), status
-
-
-def _show(check: Check, terminal: Terminal, root: Path, owns_stdout: bool) -> None:
-    terminal.show(check)
-    for annotation in annotation_lines(check, root):
-        terminal.annotate(annotation)
-    if owns_stdout and "shell" in check.data:
-        Terminal(sys.stdout).write_exactly("\n".join(check.data["shell"]))
-    if owns_stdout and "diff" in check.data:
-        Terminal(sys.stdout).write_bytes(check.data["diff"].encode(errors="surrogateescape"))
 
 
 @contextmanager

@@ -7,9 +7,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, get_args
 
-from kernelwright.base.checks import Artifact, Check, Finding, Status
+from kernelwright.base.checks import Check, Status
 from kernelwright.base.own_time import TimeLimit
-from kernelwright.report.document import check_from, check_record
+from kernelwright.base.typed_json import convert, to_json
 
 
 def user_checks(call: Callable[[], Any], name: str, time_limit: TimeLimit) -> Iterator[Check]:
@@ -54,17 +54,5 @@ def _as_stored(check: object) -> Check:
         raise TypeError(f"a stage must yield Check objects, not {check!r}")
     if check.status not in get_args(Status):
         raise ValueError(f"a status is one of {', '.join(get_args(Status))}, not {check.status!r}")
-    for name, kind in (("findings", Finding), ("details", str), ("artifacts", Artifact)):
-        items = getattr(check, name)
-        if not (isinstance(items, tuple | list) and all(isinstance(x, kind) for x in items)):
-            raise TypeError(f"a check's {name} must be a tuple of {kind.__name__}, not {items!r}")
-    texts = [
-        check.id,
-        check.summary,
-        *(t for f in check.findings for t in (f.code, f.cause, f.fix)),
-    ]
-    for text in texts:
-        if not isinstance(text, str):
-            raise TypeError(f"an id, summary, code, cause or fix must be a string, not {text!r}")
-    stored = check_from(json.loads(json.dumps(check_record(check), default=str, allow_nan=False)))
-    return replace(stored, lacks_hardware=check.lacks_hardware)
+    own = replace(check, data=dict(check.data), stage="")
+    return convert(json.loads(to_json(own, allow_nan=False)), Check)

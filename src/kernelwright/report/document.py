@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kernelwright.base.checks import Artifact, Check, Finding, Report
+from kernelwright.base.checks import Check, Finding, Report
 from kernelwright.base.errors import UsageError
+from kernelwright.base.typed_json import to_json
 from kernelwright.base.user_paths import is_stream, output_path, write_output
 
 SCHEMA = 1
 # How our JSON and our JUnit begin, without white space, which a formatter may have changed.
-_OPENING = re.compile(
+_REPORT_START = re.compile(
     rb'(\xef\xbb\xbf)?(\{"schema":1,"status":"\w+","checks":\['
     rb'|<\?xml[^>]*><testsuites><testsuitename="kernelwright"tests=)'
 )
@@ -31,7 +30,7 @@ def report_path(option: str) -> Path:
 
 def _is_report(path: Path) -> bool:
     with path.open("rb") as file:
-        return bool(_OPENING.match(b"".join(file.read(1000).split())))
+        return bool(_REPORT_START.match(b"".join(file.read(1000).split())))
 
 
 def write_report(path: Path, checks: Sequence[Check]) -> None:
@@ -44,13 +43,13 @@ def as_json(checks: Sequence[Check]) -> str:
     document = {
         "schema": SCHEMA,
         "status": report.status,
-        "checks": [check_record(check) for check in checks],
-        "artifacts": [asdict(artifact) for artifact in report.artifacts],
+        "checks": [_check_record(check) for check in checks],
+        "artifacts": report.artifacts,
     }
-    return json.dumps(document, indent=2, default=str)
+    return to_json(document, indent=2)
 
 
-def check_record(check: Check) -> dict[str, Any]:
+def _check_record(check: Check) -> dict[str, Any]:
     return {
         "id": check.id,
         "status": check.status,
@@ -65,23 +64,8 @@ def check_record(check: Check) -> dict[str, Any]:
         ],
         "details": check.details,
         "data": dict(check.data),
-        "artifacts": [asdict(artifact) for artifact in check.artifacts],
+        "artifacts": check.artifacts,
     }
-
-
-def check_from(record: dict[str, Any]) -> Check:
-    """The check that `check_record` stands for, after a trip through JSON."""
-    artifacts = (
-        Artifact(Path(each["path"]), each["backend"], tuple(each["archs"]), each["cross"])
-        for each in record["artifacts"]
-    )
-    converted: dict[str, Any] = {
-        "findings": tuple(Finding(**finding) for finding in record["findings"]),
-        "details": tuple(record["details"]),
-        "log": record["log"] and Path(record["log"]),
-        "artifacts": tuple(artifacts),
-    }
-    return Check(**record | converted)
 
 
 def as_junit(checks: Sequence[Check]) -> str:

@@ -14,7 +14,7 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def annotation_lines(check: Check, root: Path) -> Iterator[str]:
-    if os.environ.get("GITHUB_ACTIONS") != "true" or check.is_recap:
+    if os.environ.get("GITHUB_ACTIONS") != "true":
         return
     workspace = Path(os.environ.get("GITHUB_WORKSPACE") or current_folder()).resolve()
     level = "error" if check.failed else "warning" if check.status == "warn" else "notice"

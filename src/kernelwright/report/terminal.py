@@ -1,4 +1,4 @@
-"""Checks and progress for people: live and coloured in a terminal, plain lines elsewhere."""
+"""Shows checks and progress: live and coloured in a terminal, plain lines elsewhere."""
 
 from __future__ import annotations
 
@@ -44,6 +44,7 @@ class Terminal:
         self._live: Progress | None = None
         self._last_write = time.monotonic()
         self._last_doing = ""
+        self._annotations: set[str] = set()
         if stream.isatty():
             from rich.console import Console
 
@@ -97,7 +98,10 @@ class Terminal:
             self.write_exactly(_COMMAND.sub(r"\g<0>\\", "".join(text for text, _ in pieces)))
 
     def annotate(self, command: str) -> None:
-        self.write_exactly(self._printable(command))
+        """Write a command for the CI, unless an earlier check had the same finding."""
+        if command not in self._annotations:
+            self._annotations.add(command)
+            self.write_exactly(self._printable(command))
 
     def write_exactly(self, text: str) -> None:
         self._last_write = time.monotonic()
@@ -143,14 +147,14 @@ class Terminal:
         )
 
 
-def not_run_words(checks: Sequence[Check], opening: str) -> Line:
-    """What keeps a summary from being read as "all of it ran". Empty if all did."""
+def not_run_words(checks: Sequence[Check], prefix: str) -> Line:
+    """The end of a summary that names the targets and checks that did not run, if any."""
     targets = [name for check in checks for name in check.data.get(TARGETS_NOT_RUN, ())]
     skips = list(dict.fromkeys(check.id for check in checks if check.status == "skip"))
     if len(skips) > _MOST_SKIPS_NAMED:
         skips = [f"{len(skips)} checks"]
     names = ", ".join(dict.fromkeys([*targets, *skips]))
-    return [(f"{opening}not run: {names}", STYLES["skip"])] if names else []
+    return [(f"{prefix}not run: {names}", STYLES["skip"])] if names else []
 
 
 def check_lines(check: Check) -> Iterator[Line]:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.base import process
-from kernelwright.base.checks import Check, Code, Finding, in_rank_order, worst_status
+from kernelwright.base.checks import Check, Code, Finding, worst_status
 from kernelwright.base.errors import NoProject, UsageError
 from kernelwright.base.progress import Update
+from kernelwright.building.check_order import in_source_order
 from kernelwright.building.failed_commands import build_findings
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import apply_strict, catch_failures
@@ -41,11 +42,11 @@ def doctor(
 
 
 def _with_first_cause(context: Context, steps: Iterator[Check]) -> Iterator[Check]:
-    settings, checks = context.settings, []
+    checks = []
     for check in steps:
-        checks.append(apply_strict(check, strict=settings.strict, require_gpu=settings.require_gpu))
+        checks.append(apply_strict(check, context.settings))
         yield checks[-1]
-    yield _first_cause(in_rank_order(checks))
+    yield _first_cause(in_source_order(checks))
 
 
 def _bundled(context: Context, steps: Iterator[Check], option: Path) -> Iterator[Check]:
@@ -146,4 +147,4 @@ def _first_cause(checks: Sequence[Check]) -> Check:
     first = problems[0]
     opening = "the first cause" if first.failed else "nothing failed; the first warning"
     summary = f"{opening} is in {first.id}: {first.summary}"
-    return Check("doctor", status, summary, first.findings[:1], log=first.log, is_recap=True)
+    return Check("doctor", status, summary, first.findings[:1], log=first.log)

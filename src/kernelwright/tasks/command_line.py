@@ -9,9 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from invoke.exceptions import Exit, ParseError
-from invoke.parser.argument import Argument
 from invoke.program import Program
 
+from kernelwright.registry.declare import NAMESPACE
+from kernelwright.registry.parse_errors import parse_error_message
+from kernelwright.registry.runner import BAD_USAGE
 from kernelwright.report.terminal import Terminal
 from kernelwright.report.wrap import wrap
 
@@ -36,12 +38,8 @@ _COMPLETION = (
 
 
 class CommandLine(Program):
-    def core_args(self) -> list[Argument]:
-        # Our completion scripts ask with this. Those that Invoke printed earlier use --complete.
-        return [*super().core_args(), Argument(name="complete-words", kind=bool, default=False)]
-
     def parse_core_args(self) -> None:
-        with _wrapped_errors():
+        with self._usage_errors():
             super().parse_core_args()
             if shell := self.args["print-completion-script"].value:
                 from kernelwright.tasks.completion import script_for
@@ -50,18 +48,18 @@ class CommandLine(Program):
                 raise Exit
 
     def parse_tasks(self) -> None:
-        if self.args["complete-words"].value:
+        if self.args["complete"].value:
             from kernelwright.tasks.completion import candidates
 
             # Invoke's own `remainder` joins the words, and so loses an empty last one.
             words = self.argv[self.argv.index("--") + 1 :] if "--" in self.argv else []
             sys.stdout.writelines(f"{each}\n" for each in candidates(self.collection, words))
             raise Exit
-        with _wrapped_errors():
+        with self._usage_errors():
             super().parse_tasks()
 
     def parse_cleanup(self) -> None:
-        with _wrapped_errors():
+        with self._usage_errors():
             super().parse_cleanup()
 
     def print_help(self) -> None:
@@ -93,17 +91,21 @@ class CommandLine(Program):
             _print_wrapped(f"{start}{description or ''}".rstrip(), indent=len(start))
         print()
 
+    @contextmanager
+    def _usage_errors(self) -> Iterator[None]:
+        """Invoke would exit with 1, which is for a failed check."""
+        try:
+            yield
+        except (ParseError, Exit) as error:
+            if isinstance(error, ParseError):
+                message = parse_error_message(error, self.argv, NAMESPACE.task_names)
+            elif not (message := error.message or ""):
+                raise
+            Terminal(sys.stderr).write([(message, "")])
+            raise Exit(code=BAD_USAGE) from None
+
 
 def _print_wrapped(text: str, indent: int = 0) -> None:
     """Help is wrapped in a pipe too, as Invoke's is, since a pager is what reads it there."""
     for row in wrap([(text, "")], shutil.get_terminal_size().columns, indent):
         print("".join(piece for piece, _ in row))
-
-
-@contextmanager
-def _wrapped_errors() -> Iterator[None]:
-    try:
-        yield
-    except ParseError as error:
-        Terminal(sys.stderr).write([(str(error), "")])
-        raise Exit(code=1) from None

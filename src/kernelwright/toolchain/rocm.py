@@ -10,12 +10,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
+
+import msgspec
 
 from kernelwright.base.cache import cache_dir, without_shell_characters
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.base.program import PROGRAM
 from kernelwright.base.text import read_if_present
+from kernelwright.base.typed_json import convert
 from kernelwright.base.versions import Release, dotted, is_rocm_number, named_version
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine.system import system_path
@@ -28,6 +32,14 @@ _CLANGS = (
     *("llvm/bin/clang++", "lib/llvm/bin/clang++"),
     *("llvm/bin/amdclang++", "lib/llvm/bin/amdclang++", "bin/amdclang++"),
 )
+
+
+class _Receipt(msgspec.Struct):
+    schema: Literal[1]
+    home: Path
+    root: str
+    source: str
+    loader: tuple[str, ...]
 
 
 def rocm_at(root: Path, origin: str) -> Toolchain | None:
@@ -105,12 +117,12 @@ def hip_version(root: Path) -> str:
 
 def fetched_at(home: Path) -> Toolchain | None:
     """The toolchain in `home`, if its fetch finished and the folder has not moved since."""
-    with suppress(ValueError, KeyError, TypeError):
-        receipt = json.loads(read_if_present(home / RECEIPT))
-        if receipt["schema"] == 1 and Path(receipt["home"]).resolve() == home.resolve():
-            found = rocm_at(home / receipt["root"], f"fetched from {receipt['source']}")
+    with suppress(ValueError):
+        receipt = convert(json.loads(read_if_present(home / RECEIPT)), _Receipt)
+        if receipt.home.resolve() == home.resolve():
+            found = rocm_at(home / receipt.root, f"fetched from {receipt.source}")
             if found and found.parts:
-                return replace(found, home=home, dynamic_linker=tuple(receipt["loader"]))
+                return replace(found, home=home, dynamic_linker=receipt.loader)
     return None
 
 

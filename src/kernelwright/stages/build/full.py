@@ -51,4 +51,6 @@ def _part(job: Job, plan: Plan, *, through_torch: bool) -> Iterator[Check]:
         yield from load_sets(job, plan, {job.id(): job.steps(plan)})
     else:
         yield from build_part(job, plan)
-    yield Check(job.id("run"), "skip", "not verified: --only left sources out", cannot_apply=True)
+    yield Check(
+        job.id("run"), "skip", "not verified: --only left sources out", skip_reason="not-applicable"
+    )

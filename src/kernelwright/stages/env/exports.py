@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import sys
 from collections.abc import Iterator
 
 from kernelwright.base.checks import Check, problem
@@ -12,6 +13,7 @@ from kernelwright.context import auto
 from kernelwright.context.model import Context
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import ARCH, TOOLCHAIN
+from kernelwright.report.terminal import Terminal
 from kernelwright.toolchain import archs
 
 
@@ -30,4 +32,5 @@ def exports(context: Context) -> Iterator[Check]:
         lines.append(f'export PATH={shlex.quote(str(toolchain.compiler.parent))}:"$PATH"')
     if findings := other_version_findings(toolchain, context.settings.rocm):
         yield problem("env.exports:version", findings, "warn")
+    Terminal(sys.stdout).write_exactly("\n".join(lines))
     yield Check("env.exports", "pass", toolchain.title, data={"shell": lines})

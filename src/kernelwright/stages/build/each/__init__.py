@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kernelwright.base.checks import Check, in_rank_order, worst_status
+from kernelwright.base.checks import Check, worst_status
 from kernelwright.builder.execute import Outcome
 from kernelwright.builder.plan import prepare_build
+from kernelwright.building.check_order import in_source_order
 from kernelwright.building.compile import Job, compile_each, step_check
 from kernelwright.building.jobs import for_each_job
 from kernelwright.context.model import Context
@@ -41,7 +42,7 @@ def each(context: Context) -> Iterator[Check]:
     for check in map(context.at_origins, for_each_job(context, work)):
         checks.append(check)
         yield check
-    yield from _porting_list(in_rank_order(checks))
+    yield from _porting_list(in_source_order(checks))
 
 
 def _porting_list(checks: Sequence[Check]) -> Iterator[Check]:

@@ -86,7 +86,7 @@ def _check_push(
     prefix, tip = git.prefix, git.commit(push.ours)
     if tip is None:
         summary = "not checked: this ref does not point to a commit"
-        yield Check(check_id, "skip", summary, cannot_apply=True)
+        yield Check(check_id, "skip", summary, skip_reason="not-applicable")
         return
     changes = git.changes(tip, push.theirs, remote)
     home = context.build_dir / f"prepush-{digest(context.root)[:8]}"
@@ -154,7 +154,12 @@ def _failures_as_checks(check_id: str, checks: Iterator[Check]) -> Iterator[Chec
 
 
 def _no_extension(check_id: str) -> Check:
-    return Check(check_id, "skip", "not checked: this commit holds no extension", cannot_apply=True)
+    return Check(
+        check_id,
+        "skip",
+        "not checked: this commit holds no extension",
+        skip_reason="not-applicable",
+    )
 
 
 def _run_stages(pushed: Context, check_id: str) -> Iterator[Check]:

@@ -112,7 +112,7 @@ def _into_a_trace(context: Context) -> Iterator[Check]:
         reason = (
             "the ROCm that this torch loads has no rocprofv3, and another's would clash with it"
         )
-        yield Check(check_id, "skip", f"not traced: {reason}", cannot_apply=True)
+        yield Check(check_id, "skip", f"not traced: {reason}", skip_reason="not-applicable")
         return
     log = context.log_file("roctx-trace")
     # Beside the log, where a job of --run-with can write too.

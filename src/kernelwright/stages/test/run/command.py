@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shlex
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.base import process
@@ -14,10 +13,11 @@ from kernelwright.base.cache import without_shell_characters
 from kernelwright.base.checks import Artifact, Check, Code, Finding
 from kernelwright.base.files import remove
 from kernelwright.base.process import ExtraTime
-from kernelwright.base.progress import Progress, Update
+from kernelwright.base.progress import Update
 from kernelwright.base.results import Result
 from kernelwright.base.stamps import digest
-from kernelwright.base.text import whole_lines
+from kernelwright.base.text import GrowingFile
+from kernelwright.base.typed_json import to_json
 from kernelwright.builder import folders
 from kernelwright.devices.choose import LIBRARY_VARIABLE, Device
 from kernelwright.devices.run_checks import no_kernel_ran, run_check, with_amd_advice
@@ -56,10 +56,11 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
         (traces / name).mkdir(parents=True)
     built_first = len(built)
     env = _environment(run.python, imports, [artifact for _, artifact in built], folder, traces)
-    follow, clock = _follower(log, run.progress), ExtraTime(traces / "extra-time")
+    output, clock = GrowingFile(log), ExtraTime(traces / "extra-time")
 
     def tick() -> None:
-        follow()
+        for line in output.new_lines():
+            run.progress(Update("running the tests", line.decode(errors="replace").rstrip()))
         for request in sorted(traces.glob("loads/*.request")):
             with clock.stopped():
                 loads.answer(request, imports)
@@ -104,7 +105,7 @@ def _environment(
         LIBRARY_VARIABLE: str(with_kernels.path) if with_kernels else None,
         LAUNCHED_VARIABLE: str(traces / "launched"),
         "_KERNELWRIGHT_TRACES": str(traces),
-        "_KERNELWRIGHT_IMPORTS": json.dumps(asdict(imports), default=str),
+        "_KERNELWRIGHT_IMPORTS": to_json(imports),
         # `python` and `pytest` in a command are those of the torch that was built for.
         "PATH": search_path("PATH", [python.parent]),
         "PYTHONPATH": search_path("PYTHONPATH", search),
@@ -120,19 +121,6 @@ def _environment(
         "HYPOTHESIS_STORAGE_DIRECTORY": str(folder / "hypothesis"),
         "COVERAGE_FILE": os.environ.get("COVERAGE_FILE") or str(folder / "coverage"),
     }
-
-
-def _follower(log: Path, progress: Progress) -> Callable[[], None]:
-    """A function that shows the lines that have reached the log since its last call."""
-    position = 0
-
-    def follow() -> None:
-        nonlocal position
-        for line in whole_lines(log, position):
-            position += len(line)
-            progress(Update(doing="running the tests", line=line.decode(errors="replace").rstrip()))
-
-    return follow
 
 
 def _judge(

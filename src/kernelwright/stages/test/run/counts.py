@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright.base.checks import Code, Finding
-from kernelwright.base.text import whole_lines
+from kernelwright.base.text import GrowingFile
 
 # A test that has several outcomes, as from its setup, call and teardown, counts as the last here.
 _OUTCOMES = ("passed", "skipped", "failed")
@@ -50,7 +50,8 @@ def count_tests(path: Path, root: Path) -> Counts | None:
     if not path.exists():
         return None
     reports = sorted(
-        map(json.loads, whole_lines(path, 0)), key=lambda each: _OUTCOMES.index(each["outcome"])
+        map(json.loads, GrowingFile(path).new_lines()),
+        key=lambda each: _OUTCOMES.index(each["outcome"]),
     )
     tests = {(report["process"], report["test"]): report for report in reports}.values()
     tally = Counter(report["outcome"] for report in tests)
