@@ -1,4 +1,4 @@
-"""A library is on offer, through its manifest, only while no check of its build has failed."""
+"""A library can be imported, through its manifest, only while no check of its build has failed."""
 
 import json
 import signal
@@ -90,7 +90,7 @@ def test_a_time_limit_or_an_interruption_withdraws_it(built):
     assert not offered(built)
 
 
-def test_a_build_that_moves_to_the_cache_leaves_no_old_library_on_offer(built, tmp_path):
+def test_a_build_that_moves_to_the_cache_leaves_no_old_library_importable(built, tmp_path):
     (manifest,) = offered(built)
     folders = (manifest.parent, manifest.parents[1])
     for folder in folders:

@@ -52,7 +52,7 @@ def test_a_pattern_that_matches_nothing_is_refused(project):
 
 
 @pytest.mark.compiles
-def test_some_sources_build_with_the_projects_flags_and_are_never_on_offer(project):
+def test_some_sources_build_with_the_projects_flags_and_are_never_importable(project):
     def offered():
         return list(project.root.glob("build/kernelwright/*/demo.json"))
 

@@ -113,7 +113,7 @@ def test_an_unknown_error_gives_the_first_message_the_log_and_a_way_to_reproduce
     assert "undeclared identifier 'first'" in again.stderr
 
 
-def test_nvcc_errors_are_placed_too(project, nvcc):
+def test_nvcc_errors_are_located_too(project, nvcc):
     shutil.copytree(FAULTS / "half-operators", project.root, dirs_exist_ok=True)
     run = project.run("build.each", "--backend", "cuda")
     assert run.places == [("half-operators", "csrc/bias.cu", 4)]

@@ -149,7 +149,7 @@ def test_an_invalid_image_may_be_a_missing_device_package(tmp_path, log):
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: str(rule.code))
 @given(data=st.data())
-def test_no_match_of_a_rule_is_passed_over(rule, data):
+def test_every_match_of_a_rule_has_one_of_its_keywords(rule, data):
     line = data.draw(st.from_regex(rule.pattern, fullmatch=True, alphabet=string.printable))
     assert any(keyword in line for keyword in rule.keywords)
 

@@ -101,7 +101,7 @@ def test_one_fault_is_one_finding(tmp_path, code, log, words):
         ("RCCL", "Last error:\nCuda failure 'invalid device function'"),
     ],
 )
-def test_a_library_that_lacks_the_gpu_is_not_mended_by_a_rebuild(tmp_path, library, line):
+def test_a_library_that_lacks_the_gpu_is_not_fixed_by_a_rebuild(tmp_path, library, line):
     (finding,) = check_of(tmp_path, f"{line}\n{NO_FUNCTION}\n{ABORTED}").findings
     assert (finding.code, finding.cause.startswith(library)) == ("arch-missing", True)
     assert "--arch" not in finding.fix
@@ -133,7 +133,7 @@ int main(int, char **argv) {
 """
 
 
-def test_real_aborts_without_the_word_of_a_shell(tmp_path):
+def test_real_aborts_without_a_message_from_a_shell(tmp_path):
     (tmp_path / "a.cpp").write_text(ABORTS)
     subprocess.run(["g++", "-w", "-fstack-protector-all", "a.cpp"], cwd=tmp_path, check=True)
     causes = ("std::range_error", "a.cpp:11", "double free", "stack smashing", "without an active")

@@ -86,7 +86,7 @@ def test_a_pipe_that_nobody_writes_to_is_a_timeout(project):
     ],
     ids=range(20),
 )
-def test_a_failure_of_no_known_kind_fails_and_is_shown(tmp_path, line):
+def test_a_failure_that_is_not_recognised_fails_and_is_shown(tmp_path, line):
     check = check_of(tmp_path, f"building\n{line}\ndone\n")
     assert (check.status, [f.code for f in check.findings]) == ("fail", ["build-error"])
     assert check.details
@@ -114,7 +114,7 @@ def test_the_lines_before_a_bare_failure_are_shown(tmp_path):
         "0 failed, 2 xfailed, 0 errors generated",
     ],
 )
-def test_a_sound_log_passes(tmp_path, line):
+def test_a_clean_log_passes(tmp_path, line):
     assert check_of(tmp_path, f"building\n{line}\ndone\n").status == "pass"
 
 

@@ -131,7 +131,7 @@ def test_a_projects_own_names_are_not_taken_for_nvidias():
     assert [name for name in names.split() if hip_name(name) or workaround_for(name)] == []
 
 
-def test_every_device_function_that_hip_lacks_has_a_way_out(cuda_functions, hip_words):
+def test_every_device_function_that_hip_lacks_has_a_workaround(cuda_functions, hip_words):
     lacking = on_the_device(cuda_functions) - hip_words
     assert {"__trap", "__dp4a", "__vadd4", "atomicAdd_block"} <= lacking
     unknown = {name for name in lacking if not (workaround_for(name) or hip_name(name))}
@@ -144,7 +144,7 @@ def test_nothing_that_hip_has_is_said_to_be_lacking(hip_text, hip_functions):
     assert {name for name in names if workaround_for(name)} == HALF_ONLY_IN_HIP
 
 
-def test_the_ways_out_call_only_what_hip_has(rocm, hip_words):
+def test_the_workarounds_call_only_what_hip_has(rocm, hip_words):
     advice = " ".join([*cuda_names._WORKAROUNDS.values(), *cuda_names._HEADER_WORKAROUNDS.values()])
     called = set(re.findall(r"(\w+)\(", advice)) - hip_words
     builtins = {name for name in called if name.startswith("__builtin_")}
@@ -154,7 +154,7 @@ def test_the_ways_out_call_only_what_hip_has(rocm, hip_words):
     assert not subprocess.run(command, input=tests, capture_output=True, text=True).stderr
 
 
-def test_attributes_and_namespaces_have_ways_out():
+def test_attributes_and_namespaces_have_workarounds():
     assert "__builtin_trap()" in workaround_for("__trap")
     assert "rocWMMA" in workaround_for("nvcuda")
     assert "Leave it out" in workaround_for("__grid_constant__")
@@ -205,12 +205,12 @@ def test_a_header_has_its_counterpart(name, counterpart):
         ("cudnn.h", "MIOpen"),
     ],
 )
-def test_a_header_without_a_counterpart_has_a_way_out(name, word):
+def test_a_header_without_a_counterpart_has_a_workaround(name, word):
     assert word in header_workaround(name)
     assert hip_header(name) is None
 
 
-def test_a_projects_own_cuda_folder_has_no_way_out():
+def test_a_projects_own_cuda_folder_has_no_workaround():
     assert header_workaround("cuda/vision.h") is None
 
 

@@ -12,9 +12,9 @@ from kernelwright.diagnose.gpu_variables import fatal_override_findings, overrid
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine import kfd, visibility
 from kernelwright.machine.amd_models import OVERRIDE
-from kernelwright.machine.kfd import Node
+from kernelwright.machine.kfd import KfdNode
 from kernelwright.machine.recommended_torch import recommended_build
-from kernelwright.machine.survey import survey_here
+from kernelwright.machine.survey import survey_local
 from kernelwright.machine.torch import find_torch
 from support.files import script, write_files
 from support.sources import kernel
@@ -45,11 +45,11 @@ def refuse(monkeypatch, owner, function, name, number):
 
 
 def visible():
-    return [(gpu.entry, gpu.arch) for gpu in survey_here(None, 60).visible(ROCM)]
+    return [(gpu.entry, gpu.arch) for gpu in survey_local(None, 60).visible(ROCM)]
 
 
 def causes(torch=None):
-    return unusable_amd_gpu(survey_here(torch, 60))
+    return unusable_amd_gpu(survey_local(torch, 60))
 
 
 def test_a_container_that_was_given_no_gpu_is_told_the_options(machine, monkeypatch):
@@ -77,7 +77,7 @@ def test_one_render_node_without_permission_loses_every_gpu(machine, monkeypatch
     assert "renderD129" in cause.finding.cause
 
 
-def test_the_override_of_one_node_outranks_the_general_one(machine, monkeypatch):
+def test_the_override_of_one_node_takes_precedence_over_the_general_one(machine, monkeypatch):
     machine(110000, STRIX)
     monkeypatch.setenv(OVERRIDE, "11.0.1")
     monkeypatch.setenv(f"{OVERRIDE}_2", "11.5.0")
@@ -94,7 +94,7 @@ def test_the_override_of_one_node_outranks_the_general_one(machine, monkeypatch)
     ],
 )
 def test_an_override_within_a_radeon_generation_only_warns(arch, value, findings, faults):
-    given = [Node(arch, "", 1)], {OVERRIDE: value}
+    given = [KfdNode(arch, "", 1)], {OVERRIDE: value}
     assert (len(override_findings(*given)), len(fatal_override_findings(*given))) == (
         findings,
         faults,
@@ -110,7 +110,7 @@ def test_a_gpu_that_the_runtime_drops_takes_no_index(machine, monkeypatch, other
 
 
 def test_hip_takes_the_first_partition_with_an_id_and_rocr_takes_none():
-    nodes = [Node("gfx942", "GPU-ab", number) for number in (1, 2)]
+    nodes = [KfdNode("gfx942", "GPU-ab", number) for number in (1, 2)]
     assert visibility.visible_nodes(nodes, {visibility.HIP: "GPU-ab"}) == [(0, nodes[0])]
     assert visibility.visible_nodes(nodes, {visibility.ROCR: "GPU-ab"}) == []
 
@@ -133,7 +133,7 @@ def test_an_integrated_gpu_is_no_cause_for_a_warning(machine):
         ([], "550.54.15", "cu126"),
     ],
 )
-def test_the_build_of_torch_that_fits(machine, tmp_path, gpus, driver, build):
+def test_the_recommended_torch_build(machine, tmp_path, gpus, driver, build):
     machine(*gpus)
     if driver:
         banner = f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {driver}  Tue Mar  5 2024\n"

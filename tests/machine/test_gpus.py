@@ -6,13 +6,13 @@ from kernelwright.base.errors import Failure
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine import gpus, visibility
 from kernelwright.machine.gpus import Selection
-from kernelwright.machine.kfd import Node
+from kernelwright.machine.kfd import KfdNode
 from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
 from support.sources import kernel
 from support.stand_ins import amd_machine, stand_in_torch
 
 ARCHS = ["gfx942", "gfx942", "gfx90a", "gfx950", "gfx942"]
-NODES = [Node(arch, f"GPU-a{i}00000000000000", i + 1) for i, arch in enumerate(ARCHS)]
+NODES = [KfdNode(arch, f"GPU-a{i}00000000000000", i + 1) for i, arch in enumerate(ARCHS)]
 ENTRIES = [
     *"0123457",
     "-1",

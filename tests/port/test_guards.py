@@ -270,7 +270,7 @@ def test_a_guard_of_portable_code_is_edited_once(tmp_path, code, before, after):
     assert found(tmp_path, after) == []
 
 
-def test_a_hosts_branch_that_only_computes_is_edited_without_a_warning(tmp_path):
+def test_a_host_branch_that_only_computes_is_edited_without_a_warning(tmp_path):
     code = on_both(
         "#ifdef __CUDA_ARCH__", "return __popc(*x);", "#else", "return *x & 1;", "#endif"
     )
@@ -314,7 +314,7 @@ def test_a_macro_that_the_script_defines_for_cuda_alone_is_a_guard(tmp_path):
         ("", "#define FAST\n*x = n;\n#endif\n#ifdef FAST", "FAST"),
         ("", "if (n) { *x = n;", "brace"),
         ("#include <cuda_fp16.h>", "half* h = (half*)x; *x = h[0] > h[1];", "operator on `half`"),
-        ("", "float two[] = {n, 1}; *x = *two;", "narrowed"),
+        ("", "float two[] = {n, 1}; *x = *two;", "narrowing"),
         ("namespace cuda {}", "*x = cuda::min(n, 1);", "`cuda`"),
         ("typedef __half real;", "atomicMax((real*)x, n);", "`atomicMax`"),
         (f"{REAL_GET}\n#define GET(x) get(x)", "*x = GET(x);", "inline assembly"),

@@ -53,13 +53,13 @@ def test_one_shuffle_takes_the_rest_of_the_extension_with_it(tmp_path):
         "int g(cudaDeviceProp device) { return device.warpSize == 64 ? 2 : 4; }",
     ],
 )
-def test_an_extension_that_has_chosen_rocm_s_lanes_is_left_and_told_why(tmp_path, choice):
+def test_an_extension_written_for_64_lanes_is_not_ported_and_says_why(tmp_path, choice):
     names, (finding,) = fixed(subject(tmp_path, {"a.cu": LANE + SHUFFLE, "b.cu": choice}))
     assert (names, finding.code, finding.location) == (set(), "wave-mask", "a.cu:2")
     assert "as b.cu:" in finding.fix
 
 
-def test_a_flag_can_make_that_choice(tmp_path):
+def test_a_flag_can_be_evidence_of_64_lanes(tmp_path):
     code = {"a.cu": LANE + "__shared__ int held[WARP_SIZE];"}
     assert fixed(subject(tmp_path, code, flags=("-DWARP_SIZE=64",))) == (set(), [])
     assert fixed(subject(tmp_path, code, flags=("-DWARP_SIZE=32",))) == ({"a.cu"}, [])
@@ -74,7 +74,7 @@ def test_a_flag_can_make_that_choice(tmp_path):
         "#ifdef USE_ROCM\n__device__ int g() { return __lane_id() & 31; }\n#endif",
     ],
 )
-def test_other_code_for_rocm_is_no_such_choice(tmp_path, other):
+def test_other_code_for_rocm_is_no_evidence_of_64_lanes(tmp_path, other):
     assert fixed(subject(tmp_path, {"a.cu": LANE + SHUFFLE, "b.cu": other})) == ({"a.cu"}, [])
 
 
@@ -85,7 +85,7 @@ def test_what_only_hipcc_can_compile_has_no_meaning_on_cuda_to_keep(tmp_path):
     )
 
 
-def test_each_extension_chooses_for_itself_unless_they_share_lane_code(tmp_path):
+def test_each_extension_has_its_own_warp_size_unless_they_share_lane_code(tmp_path):
     apart = {"a.cu": '#include "c.h"\n' + LANE, "b.cu": '#include "c.h"\n' + FOR_64, "c.h": ""}
     assert fixed(subject(tmp_path, apart, "a.cu", "b.cu")) == ({"a.cu"}, [])
     sharing = {**apart, "c.h": LANE.replace("lane", "shared")}
@@ -112,7 +112,7 @@ def test_lane_code_in_a_bundled_header_is_not_edited_and_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("mask", ["~0UL", "(1ull << x) - 1"])
-def test_a_port_says_so_where_only_a_wide_mask_keeps_it_from_the_lanes(project, mask):
+def test_a_port_says_so_where_only_a_wide_mask_prevents_porting_the_lanes(project, mask):
     code = f"__device__ int f(int x) {{ return __shfl_sync({mask}, x, 0); }}\n"
     project.write({"csrc/a.cu": LANE + code})
     for task in ("port.scan", "port.fix"):

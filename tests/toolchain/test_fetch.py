@@ -90,8 +90,10 @@ def test_rocm_10_is_fetched_by_either_version_with_the_gpus_own_package(ubuntu, 
 def test_a_source_that_fails_is_named_and_the_next_is_used(ubuntu, tmp_path):
     run = ubuntu.run("toolchain.fetch", KERNELWRIGHT_AMD_MIRROR=(tmp_path / "gone").as_uri())
     assert run.code == 0, run
-    (setback,) = run.check("toolchain.fetch")["details"]
-    assert setback.startswith("not from AMD's repository: rocm.gpg.key cannot be had")
+    (source_error,) = run.check("toolchain.fetch")["details"]
+    assert source_error.startswith(
+        "not from AMD's repository: rocm.gpg.key could not be downloaded"
+    )
 
 
 AMD, SDKS = "AMD's repository", ["AMD's pip SDK", "AMD's older pip SDK"]

@@ -1,1 +1,1 @@
-"""Builds a run's project: its jobs and their targets, and the checks that report them."""
+"""Builds a task's project: its jobs and their targets, and the checks that report on them."""

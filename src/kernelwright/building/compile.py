@@ -24,7 +24,7 @@ class Job:
     stage: str
     extension: Extension
     target: Target
-    # Tells this job's checks from those of the stage's other jobs.
+    # Distinguishes this job's check ids from those of the stage's other jobs.
     name: str
     is_first: bool = True
     # The sources that --only has chosen, if it has left some out.
@@ -72,11 +72,11 @@ def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
 def compile_each(
     plan: Plan, steps: Sequence[Step], check_of: Callable[[Outcome], Check]
 ) -> Iterator[Check]:
-    """Compile each of these sources. Yield a check that has findings as soon as its file ends.
+    """Compile these sources. A check with findings is yielded as soon as its compile ends.
 
     The others follow in the order of the sources.
     """
-    quiet: dict[Step, Check] = {}
+    without_findings: dict[Step, Check] = {}
     reported: set[Step] = set()
     positions = {step: position for position, step in enumerate(steps)}
     with closing(outcomes_as_they_end(plan, steps)) as outcomes:
@@ -88,8 +88,8 @@ def compile_each(
                 reported.add(outcome.step)
                 yield check
             else:
-                quiet[outcome.step] = check
-    yield from (quiet[step] for step in steps if step not in reported)
+                without_findings[outcome.step] = check
+    yield from (without_findings[step] for step in steps if step not in reported)
 
 
 def compile_afresh(
@@ -105,7 +105,7 @@ def compile_afresh(
 
 def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | None]:
     """Compile and link. Yield each failure as it happens, or else one pass. Return the library."""
-    outcomes = yield from _reach(job, plan, [*plan.compiles, plan.link_step()])
+    outcomes = yield from _run_steps(job, plan, [*plan.compiles, plan.link_step()])
     if any(outcome.failed for outcome in outcomes):
         return None
     artifact, target = manifest.publish(plan), job.target
@@ -135,13 +135,13 @@ def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | Non
 
 
 def build_part(job: Job, plan: Plan) -> Iterator[Check]:
-    """Compile the chosen sources, and link them into a trial library that no loader finds."""
+    """Compile the chosen sources, and link them into a scratch library that cannot be imported."""
     steps = job.steps(plan)
-    outcomes = yield from _reach(job, plan, [*steps, plan.link_step(steps)])
+    outcomes = yield from _run_steps(job, plan, [*steps, plan.link_step(steps)])
     if not any(outcome.failed for outcome in outcomes):
         share = f"{len(steps)} of {len(plan.compiles)} sources"
         summary = (
-            f"{share} compile and link for {job.target.title}; no library is on offer from them"
+            f"{share} compile and link for {job.target.title}; a partial build cannot be imported"
         )
         yield Check(job.id(), "pass", summary, data={"compiled": _compiled(outcomes)})
 
@@ -150,7 +150,9 @@ def _compiled(outcomes: Sequence[Outcome]) -> list[str]:
     return [each.step.label for each in outcomes if each.result and each.step.source]
 
 
-def _reach(job: Job, plan: Plan, goals: Sequence[Step]) -> Generator[Check, None, list[Outcome]]:
+def _run_steps(
+    job: Job, plan: Plan, goals: Sequence[Step]
+) -> Generator[Check, None, list[Outcome]]:
     """Run the steps, and yield each failure as it happens."""
     last: dict[Step, Outcome] = {}
     positions = {step: position for position, step in enumerate(goals)}

@@ -1,4 +1,4 @@
-"""Chooses the headers with which an editor reads a project, and writes its commands."""
+"""Writes the editor's compile commands, and chooses whose headers they use: CUDA's or HIP's."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from kernelwright.project.model import Extension, Project
 
 def list_commands(context: Context, project: Project, backend: Backend, *, is_first: bool) -> None:
     """Update the editor's commands. A source keeps those of the first backend that a run builds."""
-    # The build meets the same faults and reports them, and must not fail for an editor's sake.
+    # The build reports the same errors, and must not fail because of the editor's files.
     with suppress(Failure, UsageError, OSError):
         folder, limit = folders.editor_folder(context.build_dir, context.root), context.limits.probe
         with folders.lock_folder(folder, context.root, limit, context.progress):

@@ -35,7 +35,7 @@ def output_findings(
 
 
 def build_findings(result: Result, root: Path, *, rocm: bool = False) -> list[Finding]:
-    """Why a build that we did not plan, such as the user's own command, failed or hung."""
+    """Why a build that kernelwright did not plan, such as the user's own command, failed or hung."""
     advice = f"Read the log at {result.log}, and reproduce it with `{shlex.join(result.argv)}`."
     findings = output_findings(clean_lines(result.output.splitlines()), root, advice, rocm=rocm)
     if not result.timed_out:

@@ -1,4 +1,4 @@
-"""Takes a library off offer when its build fails, so that no package goes on loading it."""
+"""Withdraws a library when its rebuild fails, so that packages cannot import the stale one."""
 
 from __future__ import annotations
 
@@ -25,30 +25,34 @@ def withdrawing(context: Context, job: Job, checks: Iterator[Check]) -> Iterator
     name, target = job.extension.name, job.target
     folder = folder_for(name, target, context.build_dir, context.root)
 
-    def is_concerned(library: Path, found: Manifest) -> bool:
-        # A package would load one for other targets, or from another compiler, in its place.
-        is_rival = (found.name, found.backend, found.cross) == (name, target.backend.name, False)
-        return is_rival or library.parent == folder
+    def matches(library: Path, found: Manifest) -> bool:
+        # A package would load one that was built for other targets, or by another compiler, instead.
+        is_substitute = (found.name, found.backend, found.cross) == (
+            name,
+            target.backend.name,
+            False,
+        )
+        return is_substitute or library.parent == folder
 
-    is_sound = False
+    succeeded = False
     try:
         has_failed = False
         for check in checks:
             has_failed |= fails(context, check)
             yield check
-        is_sound = not has_failed
+        succeeded = not has_failed
     finally:
-        if not is_sound:
-            withdraw(context, is_concerned)
+        if not succeeded:
+            withdraw(context, matches)
 
 
-def withdraw(context: Context, is_concerned: Callable[[Path, Manifest], bool]) -> None:
+def withdraw(context: Context, matches: Callable[[Path, Manifest], bool]) -> None:
     """Libraries for another torch stay: this build was not meant to replace them."""
     torch = context.torch()
     with suppress(UsageError):
         for library, found in manifest.built_libraries(context.build_dir, context.root):
             is_for_torch = (found.torch, found.torch_git) == (torch.version, torch.git)
-            if is_for_torch and is_concerned(library, found):
+            if is_for_torch and matches(library, found):
                 manifest.withdraw(library)
 
 
@@ -61,7 +65,7 @@ def require_replaceable(context: Context) -> None:
         try:
             manifest.withdraw(library)
         except OSError:
-            cause = f"{own} cannot be written, so the {library.name} in it would stay on offer."
+            cause = f"{own} cannot be written, so the {library.name} in it would still be imported."
             fix = (
                 "Make it writable. Or set KERNELWRIGHT_BUILD_DIR, for the build and for its users."
             )

@@ -116,8 +116,8 @@ def _run_jobs(
     numbers: Iterator[int],
     wanted: str | None = None,
 ) -> Iterator[Check]:
-    """A job's failure withdraws its own library. Any other withdraws all those of the backend."""
-    is_sound = False
+    """A job's failure withdraws its own library. Any other failure withdraws all of the backend's."""
+    keeps_libraries = False
     try:
         has_failed = False
         for item in _jobs(context, backend, numbers, wanted):
@@ -126,13 +126,13 @@ def _run_jobs(
             else:
                 has_failed |= importable.fails(context, item)
                 yield item
-        is_sound = not has_failed
+        keeps_libraries = not has_failed
     except UsageError as error:
         # A mistyped option says nothing about the libraries.
-        is_sound = not isinstance(error, NoProject)
+        keeps_libraries = not isinstance(error, NoProject)
         raise
     finally:
-        if not is_sound:
+        if not keeps_libraries:
             importable.withdraw(context, lambda _, found: found.backend == backend.name)
 
 

@@ -1,4 +1,4 @@
-"""Applies what a build.toml says of versions and GPU targets, as kernel-builder does."""
+"""Applies a build.toml's limits on versions and GPU targets, as kernel-builder does."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from kernelwright.toolchain import archs
 
 
 def within_limits(extension: Extension, target: Target) -> tuple[Extension, Target, list[str]]:
-    """What is left to build, for which targets, and a note on each kernel that loses something."""
+    """The sources and targets that remain, and a note for each kernel that is restricted."""
     _require_versions(extension, target)
     toolkit = target.toolchain.release
     too_new = [k for k in extension.kernels if k.oldest_toolkit and toolkit < k.oldest_toolkit]
@@ -82,7 +82,7 @@ def _choose_targets(
 
 
 def _serving(backend: Backend, kernel: Kernel, wanted: str) -> tuple[str, ...]:
-    """What the kernel is compiled for, so that it runs on the wanted target."""
+    """The targets to compile the kernel for, so that it runs on the wanted one."""
     if not kernel.archs or wanted.partition(":")[0] in kernel.archs:
         return (wanted,)
     if backend is ROCM:

@@ -59,7 +59,7 @@ def same_code(one: str, other: str) -> bool:
 
 
 def ops_module(name: str, library: Path) -> str:
-    """The text of `_ops.py`, for a library that lies beside it."""
+    """The text of `_ops.py`, for a library in the same folder."""
     return _text(_IMPORT if is_module(library, name) else _LOAD, name, library)
 
 

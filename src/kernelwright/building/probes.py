@@ -1,4 +1,4 @@
-"""Small test programs that ship with the tool. They show whether the machine is at fault."""
+"""Small test programs that ship with the tool. If they fail, the machine is the cause."""
 
 from __future__ import annotations
 

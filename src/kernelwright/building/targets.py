@@ -65,9 +65,9 @@ def target_of_extension(
 
 def _require_gpu_if_asked(context: Context, backend: Backend) -> None:
     settings, torch = context.settings, context.torch_if_usable()
-    # Whoever sends work to a GPU must not get a pass from the emulator instead.
-    is_sent = settings.run_with and settings.emulate != "always"
-    if (settings.require_gpu or is_sent) and not context.survey().usable(backend, torch):
+    # With --run-with, a pass on the emulator must not stand in for the requested GPU.
+    is_remote = settings.run_with and settings.emulate != "always"
+    if (settings.require_gpu or is_remote) and not context.survey().usable(backend, torch):
         option = "--require-gpu" if settings.require_gpu else "--run-with"
         cause = f"No {backend.vendor} GPU is usable, and {option} was given."
         causes = [each.finding for each in unusable_amd_gpu(context.survey())]
@@ -75,7 +75,7 @@ def _require_gpu_if_asked(context: Context, backend: Backend) -> None:
 
 
 def target_warnings(context: Context, target: Target) -> Iterator[Check]:
-    """Say before a build what is amiss with its toolchain, its targets or an AMD GPU."""
+    """Warn before a build about problems with its toolchain, its targets or an AMD GPU."""
     if findings := other_version_findings(target.toolchain, context.settings.rocm):
         yield problem(f"{context.stage}:{target.backend}:version", findings, "warn")
     if target.toolchain.missing_parts:
@@ -94,7 +94,7 @@ def target_warnings(context: Context, target: Target) -> Iterator[Check]:
 
 
 def _note_on_variable(context: Context, target: Target) -> Iterator[Check]:
-    """Say so if torch's variable adds targets to the GPU's own: some images preset nine."""
+    """A note if torch's variable adds targets to the GPU's own. Some container images preset nine."""
     variable = target.backend.arch_variable
     if context.settings.archs is not None or not os.environ.get(variable):
         return
@@ -102,7 +102,7 @@ def _note_on_variable(context: Context, target: Target) -> Iterator[Check]:
     others = [arch for arch in target.archs if not any(gpus.runs_on([arch], p) for p in present)]
     if present and others:
         summary = (
-            f"{variable} outranks the GPU ({', '.join(sorted(present))}), so each file is "
+            f"{variable} overrides the GPU ({', '.join(sorted(present))}), so each file is "
             f"compiled for {', '.join(others)}; `--arch native` builds for the GPU alone"
         )
         yield Check(f"{context.stage}:{target.backend}:variable", "pass", summary)

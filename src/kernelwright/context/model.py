@@ -18,8 +18,8 @@ from kernelwright.builder.options import BuildOptions, CacheOptions
 from kernelwright.context import copies
 from kernelwright.context.settings import Settings
 from kernelwright.knowledge.backends import Backend
-from kernelwright.machine.remote import Remote, survey_there
-from kernelwright.machine.survey import Survey, survey_here
+from kernelwright.machine.remote import Remote, survey_remote
+from kernelwright.machine.survey import Survey, survey_local
 from kernelwright.machine.system import default_jobs
 from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.project.model import Extension
@@ -111,7 +111,7 @@ class Context:
 
         def look() -> Survey:
             torch, limit, remote = self.torch_if_usable(), self.limits.probe, self.remote
-            return survey_there(remote, torch, limit) if remote else survey_here(torch, limit)
+            return survey_remote(remote, torch, limit) if remote else survey_local(torch, limit)
 
         return self.once("survey", look)
 

@@ -16,7 +16,7 @@ from kernelwright.builder.target import Target
 from kernelwright.emulator.errors import EmulatorFailed, NotEmulated
 from kernelwright.knowledge.backends import BACKENDS, ROCM, Backend
 from kernelwright.machine import gpus
-from kernelwright.machine.remote import GpuChoice, run_there
+from kernelwright.machine.remote import GpuChoice, run_remote
 from kernelwright.machine.torch import Torch
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def find_device(
     kinds = [gpu.arch for gpu in chosen]
     if remote := context.remote:
         choice = GpuChoice(backend, torch, tuple(archs), context.settings.selection)
-        start = partial(run_there, remote, choice, context.limits.probe)
+        start = partial(run_remote, remote, choice, context.limits.probe)
         description = f"{', '.join(kinds)} through {remote.title}"
         return Device("cuda", description, run_remotely=start, archs=kinds, built=archs)
     return Device("cuda", names, gpus.environment_for(chosen), archs=kinds, built=archs)

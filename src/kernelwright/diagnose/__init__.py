@@ -1,1 +1,1 @@
-"""Evidence in, findings out."""
+"""Explains failures: turns logs, symbols, versions and variables into findings."""

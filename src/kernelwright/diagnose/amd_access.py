@@ -16,19 +16,19 @@ _DEVICE_OPTIONS = "`--device /dev/kfd --device /dev/dri`"
 
 
 def unusable_amd_gpu(survey: Survey) -> list[Mismatch]:
-    """The causes. There are none if the GPU can be used, or if there is no AMD GPU.
+    """Why an AMD GPU cannot be used. Empty if it can, or if there is none.
 
-    A cause is not fatal if the user may well intend a cross build.
+    A cause is not fatal if the user may intend a cross build.
     """
     topology, torch = survey.topology, survey.torch
     archs = ", ".join(dict.fromkeys(survey.amd_archs))
     if not archs:
-        return [Mismatch(_withheld(), fatal=False)] if topology.withheld else []
+        return [Mismatch(_not_passed_in(), fatal=False)] if topology.withheld else []
     # Few users of a Ryzen mean to compute on its integrated GPU. Those who do have a ROCm torch.
     if not (survey.has_discrete_amd_gpu or (torch and torch.hip)):
         return []
     findings = [
-        *_closed(topology.closed),
+        *_permission_findings(topology.inaccessible),
         *gpu_variables.fatal_override_findings(topology.nodes, survey.variables),
     ]
     if not findings and survey.usable(ROCM, torch):
@@ -37,11 +37,11 @@ def unusable_amd_gpu(survey: Survey) -> list[Mismatch]:
         cause = f"An AMD GPU ({archs}) is present, but {torch.title} cannot use it."
         fix = "Install torch from a ROCm index of https://download.pytorch.org/whl/."
         return [Mismatch(Finding(Code.WRONG_TORCH, cause, fix), fatal=False)]
-    findings = findings or _none_is_left(survey, torch, archs)
+    findings = findings or _why_none_is_usable(survey, torch, archs)
     return [Mismatch(each, fatal=survey.has_discrete_amd_gpu) for each in findings]
 
 
-def _none_is_left(survey: Survey, torch: Torch | None, archs: str) -> list[Finding]:
+def _why_none_is_usable(survey: Survey, torch: Torch | None, archs: str) -> list[Finding]:
     if torch and (visible := survey.visible(ROCM)):
         return [mismatch.finding for mismatch in skew.against_torch_code(torch, visible)]
     cause = f"ROCm's runtime does not know this GPU ({archs})."
@@ -49,13 +49,13 @@ def _none_is_left(survey: Survey, torch: Torch | None, archs: str) -> list[Findi
     return gpu_variables.visibility_findings(survey.topology.nodes, survey.variables) or [unknown]
 
 
-def _withheld() -> Finding:
+def _not_passed_in() -> Finding:
     cause = "The host has an AMD GPU, but this container or job was not given it."
     fix = f"Start the container with {_DEVICE_OPTIONS}, or ask the scheduler for a GPU."
     return Finding(Code.DEVICE_ACCESS, cause, fix)
 
 
-def _closed(devices: Sequence[str]) -> list[Finding]:
+def _permission_findings(devices: Sequence[str]) -> list[Finding]:
     cause = f"This user cannot open {', '.join(devices)}, so the runtime will find no AMD GPU."
     fix = (
         "Run `sudo usermod -aG render,video $USER` and log in again. "
@@ -65,7 +65,7 @@ def _closed(devices: Sequence[str]) -> list[Finding]:
 
 
 def _too_old(archs: Sequence[str], torch: Torch | None) -> list[Finding]:
-    """ROCm 6 accepts a GPU from before Vega, and the newest runtimes skip it."""
+    """ROCm 6 accepts a GPU from before Vega, and the newest runtimes skip it. Those between fail."""
     old = [arch for arch in archs if amd_models.is_before_vega(arch)]
     if not (old and torch and torch.hip and (7, 0) <= (torch.toolkit or (0, 0)) <= (7, 14)):
         return []

@@ -1,4 +1,4 @@
-"""Variables that mislead a build, and print no error."""
+"""Environment variables that a build silently ignores, or that misdirect the compiler."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def ignored_variable_findings(env: Mapping[str, str]) -> list[Finding]:
 
 
 def ignored_flag_findings(env: Mapping[str, str]) -> list[Finding]:
-    """setuptools passes some of these on. torch's `load` does not, and nor do we."""
+    """setuptools passes some of these on. Neither torch's `load` nor our builder does."""
     names = [
         name for name in ("CXXFLAGS", "CFLAGS", "CPPFLAGS", "LDFLAGS") if env.get(name, "").strip()
     ]

@@ -1,4 +1,4 @@
-"""Variables that hide AMD GPUs, or change what the runtime takes them for."""
+"""Variables that hide AMD GPUs, or override their target."""
 
 from __future__ import annotations
 
@@ -9,30 +9,30 @@ from kernelwright.base.checks import Code, Finding
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.knowledge.gpu_targets import generation
 from kernelwright.machine import amd_models, visibility
-from kernelwright.machine.kfd import Node
+from kernelwright.machine.kfd import KfdNode
 from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
 
 _FIRST_RDNA = 10
 
 
-def fatal_override_findings(nodes: Sequence[Node], env: Mapping[str, str]) -> list[Finding]:
+def fatal_override_findings(nodes: Sequence[KfdNode], env: Mapping[str, str]) -> list[Finding]:
     """The overrides under which no kernel can run."""
     return [finding for finding, is_fatal in _overrides(nodes, env) if is_fatal]
 
 
-def override_findings(nodes: Sequence[Node], env: Mapping[str, str]) -> list[Finding]:
-    """Those, and the overrides that are only doubtful."""
+def override_findings(nodes: Sequence[KfdNode], env: Mapping[str, str]) -> list[Finding]:
+    """All the wrong overrides, including those that may still work."""
     return [finding for finding, _ in _overrides(nodes, env)]
 
 
-def _overrides(nodes: Sequence[Node], env: Mapping[str, str]) -> Iterator[tuple[Finding, bool]]:
+def _overrides(nodes: Sequence[KfdNode], env: Mapping[str, str]) -> Iterator[tuple[Finding, bool]]:
     for name, value in env.items():
         if not re.fullmatch(rf"{amd_models.OVERRIDE}(_\d+)?", name):
             continue
         archs = [node.arch for node in nodes if amd_models.override_variable(node, env) == name]
         target = amd_models.override_target(value)
         if target is None:
-            cause = f"{name} is '{value}', not a GPU's three numbers, so the runtime cannot use it."
+            cause = f"{name} is '{value}', not three numbers, so the runtime cannot use it."
             fix = f"Unset {name}. To treat the GPU as another model, use the form 9.4.2."
             yield Finding(Code.HSA_OVERRIDE, cause, fix), bool(archs)
         # Targets that differ in their last digit alone have much the same instructions.
@@ -45,7 +45,7 @@ def _overrides(nodes: Sequence[Node], env: Mapping[str, str]) -> Iterator[tuple[
             yield Finding(Code.HSA_OVERRIDE, cause, fix), not may_work
 
 
-def visibility_findings(nodes: Sequence[Node], env: Mapping[str, str]) -> list[Finding]:
+def visibility_findings(nodes: Sequence[KfdNode], env: Mapping[str, str]) -> list[Finding]:
     values = {name: env[name] for name in (ROCR, HIP, CUDA, ORDINAL) if name in env}
     shown = ", ".join(f"{name}='{value}'" for name, value in values.items())
     applied = visibility.runtime_list(ROCM, values)

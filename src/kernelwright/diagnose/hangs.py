@@ -46,13 +46,13 @@ def explain_timeout(result: Result, file: str | None = None) -> Finding:
         cause = f"{where}, still computing ({culprit.cpu_share:.0%} of a core, {memory})."
         fix = "Raise --timeout, or use fewer targets, template instantiations or unrolled loops."
     else:
-        cause = f"{where}, blocked on {_obstacle(culprit)}."
+        cause = f"{where}, blocked on {_blocked_on(culprit)}."
         fix = "More time will not help. Remove what it waits for, then run it again."
     return Finding(Code.TIMEOUT, cause, fix, file)
 
 
 def _culprit(activity: Sequence[Activity]) -> Activity | None:
-    """The busiest process or else, since parents only wait for children, the last one started."""
+    """The busiest process. If all are idle, the last one started, since parents wait for children."""
     alive = [process for process in activity if process.state != "zombie"]
     busy = [p for p in alive if p.cpu_share >= _BUSY or p.page_ins > _THRASHING]
     if busy:
@@ -74,7 +74,7 @@ def _pass_of(argv: Sequence[str]) -> str:
     return _PASSES.get(name, f"`{' '.join([name, *argv[1:3]])[:80]}`")
 
 
-def _obstacle(process: Activity) -> str:
+def _blocked_on(process: Activity) -> str:
     if process.state in ("stopped", "tracing-stop"):
         return "a stop signal"
     meanings = (
@@ -87,6 +87,10 @@ def _obstacle(process: Activity) -> str:
         (("kfd", "amdgpu", "dma_fence"), "the GPU driver"),
     )
     call = process.waits_on.partition(" ")[0]
-    known = (meaning for signs, meaning in meanings if any(sign in call for sign in signs))
+    known = (
+        meaning
+        for fragments, meaning in meanings
+        if any(fragment in call for fragment in fragments)
+    )
     meaning = next(known, "disk input or output" if process.state == "disk-sleep" else "the kernel")
     return f"{meaning} ({process.waits_on})" if process.waits_on else meaning

@@ -1,4 +1,4 @@
-"""The finding for kernels that need more registers than the compiler could give them."""
+"""The finding for kernels that spill registers."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _FEWER_SGPRS = (
 def spill_finding(
     spilling: Sequence[Kernel], names: Mapping[str, str], most: int | None
 ) -> Finding:
-    """Name the first `most` of these kernels, each once, on the first target that it is given for."""
+    """List the first `most` of these kernels, each once, with the first target on which it spills."""
     first: dict[str, Kernel] = {}
     for kernel in spilling:
         first.setdefault(kernel.name, kernel)

@@ -13,7 +13,7 @@ _PATH = re.compile(r'^\s*path\s*=\s*"?([^"\n\0]+?)"?\s*$', re.MULTILINE)
 
 
 def empty_submodules(root: Path) -> list[Path]:
-    """Those of the repository that holds `root`. A source archive has `.gitmodules` but no `.git`."""
+    """The empty submodules of the repository around `root`. A source archive may have no `.git`."""
     with suppress(OSError):
         for folder in (root, *root.parents):
             if text := read_if_present(folder / ".gitmodules"):

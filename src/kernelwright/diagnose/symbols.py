@@ -1,4 +1,4 @@
-"""Why a symbol, a library or a version of one is missing."""
+"""Explains an undefined symbol, a missing library or a missing symbol version."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from pathlib import Path
 from kernelwright.base.checks import Code, Finding
 from kernelwright.knowledge.libraries import OTHER_SYMBOLS, ROCM_SYMBOLS
 
-_OF_TORCH = re.compile(
+_TORCH_SYMBOL = re.compile(
     r"([a-zA-Z -]+ for |[\w:<>*& ]+ )?(at|c10|torch|caffe2|pybind11)::"
     r"|(aoti_)?torch_\w+$|THP|_ZN\w?\d(at|c10|torch)"
 )
-_OF_GPU_TORCH = re.compile(
+_GPU_TORCH_SYMBOL = re.compile(
     r"([a-zA-Z -]+ for )?(c10|at|torch)::(hip|cuda)::|at::CUDAGenerator|at::native::.*(cuda|hip)"
     r"|(aoti_torch_\w*|torch_(c10_|[gs]et_(current_)?)?)cuda\w*$"
     r"|at::detail::empty\w*_cuda"
     r"|_ZN\w?\d(c10|at|torch)\d(hip|cuda)"
 )
-_OF_A_TOOLKIT = re.compile(
+_TOOLKIT_LIBRARY = re.compile(
     r"lib(amdhip64|hip|roc|hsa-|cudart|cublas|cusparse|cusolver|cufft|curand)"
 )
 _SAME_TOOLKIT = "Rebuild it with the toolkit that is installed, or install the one that built it."
@@ -30,16 +30,16 @@ _MATCH_ROCM = (
 
 
 def is_torch_symbol(symbol: str) -> bool:
-    return bool(_OF_TORCH.match(symbol))
+    return bool(_TORCH_SYMBOL.match(symbol))
 
 
 def needs_gpu_torch(symbol: str) -> bool:
     """Whether the symbol is in a library that only a ROCm or CUDA build of torch has."""
-    return bool(_OF_GPU_TORCH.match(symbol))
+    return bool(_GPU_TORCH_SYMBOL.match(symbol))
 
 
 def explain_library(name: str, other_version: Path | None) -> Finding:
-    if other_version and _OF_A_TOOLKIT.match(name):
+    if other_version and _TOOLKIT_LIBRARY.match(name):
         cause = f"{name} is needed, but the toolkit here is another version: {other_version}."
         return Finding(Code.TOOLKIT_SKEW, cause, _SAME_TOOLKIT)
     fix = "Install it, or add its folder to LD_LIBRARY_PATH or to the link's -Wl,-rpath."
@@ -48,7 +48,7 @@ def explain_library(name: str, other_version: Path | None) -> Finding:
 
 def explain_version(version: str, library: Path) -> Finding:
     cause = f"{version} of {library} is needed but missing."
-    if _OF_A_TOOLKIT.match(library.name):
+    if _TOOLKIT_LIBRARY.match(library.name):
         return Finding(Code.TOOLKIT_SKEW, cause, _SAME_TOOLKIT)
     fix = "Build with an older compiler, or load it with a newer C and C++ library."
     return Finding(Code.HOST_TOOLCHAIN, cause, fix)
@@ -97,7 +97,7 @@ def _explain_rocm_symbol(symbol: str, library: str, loaded: Mapping[str, Path]) 
                 "That copy is most likely older than the headers that this was built with."
             )
             return Finding(Code.UNDEFINED_SYMBOL, cause, _MATCH_ROCM)
-    # The flag may be there all the same: a linker drops a library that defines none of the names.
+    # The flag may already be there: a linker drops a library that defines none of the names.
     cause = (
         f"{symbol} is undefined: either lib{library} is not linked, "
         "or the copy in use is older than the headers."

@@ -1,1 +1,1 @@
-"""What a build script imports from here in the place of torch's own."""
+"""Drop-in replacements for torch's `BuildExtension`, `load` and `load_inline`."""

@@ -1,4 +1,4 @@
-"""`kernelwright.BuildExtension`, in the place of torch's."""
+"""`kernelwright.BuildExtension`, a drop-in replacement for torch's."""
 
 from __future__ import annotations
 
@@ -114,9 +114,9 @@ def _is_ours_to_build(ext: Any) -> bool:
 
 
 def _before_hipify(sources: Iterable[str]) -> list[str]:
-    """With a ROCm torch, `CUDAExtension` has put its translations in the place of the sources.
+    """The original sources. With a ROCm torch, `CUDAExtension` has replaced them with hipified ones.
 
-    The builder makes the same ones, and its findings then name the user's own files.
+    The builder hipifies them again, so that its findings name the user's own files.
     """
     from torch.utils.hipify.hipify_python import HIPIFY_FINAL_RESULT
 

@@ -43,7 +43,7 @@ def raising(kind: type[Exception], name: str) -> Iterator[None]:
 def extension_for(
     call: Mapping[str, Any], root: Path, torch: Torch
 ) -> tuple[Extension, DeviceFlags]:
-    """Refuses one that this torch could not load, so there is never a cross build."""
+    """The extension that a call describes. Fails if this torch could not load it: no cross builds."""
     backend = drop_in_backend(torch)
     extension, flags = extension_from({**call, "torch": torch.version}, root, backend)
     if extension.has_device_code and not torch.backend.is_gpu:

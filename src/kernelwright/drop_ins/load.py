@@ -1,4 +1,4 @@
-"""`kernelwright.load` and `kernelwright.load_inline`, in the place of torch's."""
+"""`kernelwright.load` and `kernelwright.load_inline`, drop-in replacements for torch's."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from kernelwright.project.script.declarations import module_name
 
 # The versions of each extension that this process has loaded.
 _loaded_versions: dict[str, list[str]] = {}
-# The content of each library that was loaded, by its path.
+# The checksum of each library that was loaded, by its path.
 _loaded_libraries: dict[Path, str] = {}
 
 
@@ -92,7 +92,7 @@ def load_inline(
     if sycl_sources or with_sycl:
         return torch.utils.cpp_extension.load_inline(**given)  # type: ignore[no-any-return]
     stack = traceback.extract_stack()[:-1]
-    # A notebook's cell, or the prompt, is no file.
+    # A notebook cell or the REPL has no file.
     files = [Path(frame.filename).absolute() for frame in stack if os.path.isfile(frame.filename)]  # noqa: PTH113
     caller = Path(stack[-1].filename).absolute()
     root = caller.parent if caller in files else Path.cwd()
@@ -115,7 +115,7 @@ def _build_and_load(given: dict[str, Any], root: Path) -> ModuleType | str:
             fix = "Run this code with test.run, which builds what it loads."
             raise NotEmulated(f"On the emulator, {lack}.", fix)
         job = job_for(extension, context)
-        # The scan foresees most changes. After any other, the library differs from the one loaded.
+        # The include scan detects most changes. Any other shows as a library with a new checksum.
         state = digest(repr(extension), includes.scan(extension).digest())
         versions = _loaded_versions.setdefault(extension.name, [])
         for is_new in (False, True):

@@ -1,1 +1,1 @@
-"""Tables of facts: backends, GPU targets, CUDA's names, and what torch has removed."""
+"""Tables of facts: backends, GPU targets, libraries, CUDA's names, nvcc's options, torch's removals."""

@@ -10,7 +10,7 @@ from kernelwright.knowledge import gpu_targets
 @dataclass(frozen=True, eq=False, repr=False)
 class Backend:
     name: str
-    # The GPUs' maker, and the name of its toolkit. Both are empty for the CPU.
+    # The GPU vendor, and the name of its toolkit. Both are empty for the CPU.
     vendor: str = ""
     toolkit: str = ""
     # The variables that name a toolkit's folder, in the order that torch reads them.
@@ -28,7 +28,7 @@ class Backend:
     # The device compiler's name for its language, and its option for a dry run.
     language: str = ""
     dry_run_flag: str = ""
-    # Whether sources go through hipify, and nvcc's own options are refused.
+    # Whether sources go through hipify, and nvcc-only options are rejected.
     hipifies: bool = False
     # Whether the device compiler can use precompiled headers.
     precompiles: bool = False

@@ -29,7 +29,7 @@ _IRREGULAR_NAMES = {
     "nv_half": "__half",
     "nv_half2": "__half2",
 }
-# Each pattern matches a prefix, which is replaced. The first match counts.
+# Each pattern matches a prefix, which is replaced. The first match wins.
 _PREFIXES = (
     (r"cudaDevAttr(?=[A-Z])", "hipDeviceAttribute"),
     (r"cu(?=(blas|sparse|solver|fft|rand)[A-Z]|rand(4?$|_[a-z]))", "hip"),
@@ -49,7 +49,7 @@ _PREFIXES = (
     (r"NVRTC(?=_(SUCCESS|ERROR))", "HIPRTC"),
     (r"nvtx(?=Range|Mark)", "roctx"),
 )
-# The driver's constants, which HIP spells in camel case.
+# Constants of the driver API, which HIP spells in camel case.
 _DRIVER_CONSTANT = re.compile(
     r"CUDA_(ERROR_\w+)|CU_((?:COMPUTE|CTX|DEVICE|EVENT|FUNC|GRAPH|JIT|LIMIT|MEM|STREAM)[A-Z]*_\w+)"
 )
@@ -132,7 +132,7 @@ _WORKAROUNDS = {
         rf"__bfloat162u?(char|short|int|ll){_ROUNDING}|__half2u?char_rz|__double2half"
         r"|__u?(short|int|ll)2bfloat16_r[duz]|__u?ll2bfloat16_rn|__u?short2bfloat16_rn"
         r"|__uint2bfloat16_rn"
-    ): "Convert by way of `float`.",
+    ): "Convert to `float` first.",
     r"h2?tanh(_approx)?": "Convert each element to `float`, and call `tanhf()`.",
     r"__hfma2?_relu": "Call `__hfma()` or `__hfma2()`, then clamp the result at zero.",
     r"__h(max|min)2_nan": "Call `__hmax_nan()` or `__hmin_nan()` on each element.",
@@ -145,7 +145,7 @@ _WORKAROUNDS = {
     "cuda::barrier": _BLOCK_BARRIER,
     r"cuda|cuda::(std(::\w+)*|atomic(_ref)?)": _LIBHIPCXX,
 }
-# The scan asks about every word of a project, and one pattern says no faster than many.
+# port.scan looks up every identifier of a project, and one combined pattern rejects most quickly.
 _HAS_WORKAROUND = re.compile("|".join(_WORKAROUNDS))
 _DEVICE_ONLY = re.compile(r"(rsqrt|rcbrt|(sin|cos|sincos)pi|erfc?inv|erfcx|normcdf(inv)?)f?")
 
@@ -210,9 +210,9 @@ _HEADER_WORKAROUNDS = {
 
 
 def hip_name(name: str) -> str:
-    """HIP's likely spelling of a name of CUDA's, or "" if the name does not look like NVIDIA's.
+    """HIP's likely spelling of a CUDA name, or "" if the name does not look like NVIDIA's.
 
-    HIP need not declare the result.
+    HIP may not declare the result.
     """
     if _ERROR_CHECK.fullmatch(name):
         return ""

@@ -11,7 +11,7 @@ def _words(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
-# The language's words, and macros.
+# Keywords, attributes and predefined macros.
 KEYWORDS = _words(
     """alignas alignof and auto bool break case char class const const_cast constexpr continue
     decltype default delete do double else enum explicit extern false float for friend goto if
@@ -60,7 +60,7 @@ RUNTIME = frozenset(
         ),
     }
 )
-# port.fix gives these their meaning on CUDA, once ROCm reads them.
+# port.fix supplies these with CUDA's behaviour, once ROCm compiles the code that uses them.
 _SUPPLIED = re.compile(rf"__({WARP_INTRINSICS})(_sync)?|warpSize|__trap")
 HALF = _words(
     """half half2 __half __half2 __float2half __float2half_rn __half2float __float2half2_rn
@@ -83,7 +83,7 @@ _TORCH = _words(
     TORCH_CHECK data_ptr numel size sizes stride dim scalar_type options contiguous empty empty_like
     zeros zeros_like"""
 )
-# The names that need a header, by a pattern for the includes that bring it in.
+# Names that need a header. Each key is a pattern for the includes that provide it.
 BY_HEADER = {
     r"cuda_fp16\.h|hip/hip_fp16\.h": HALF,
     r"cuda_bf16\.h|hip/hip_bf16\.h": BFLOAT16 | {"__nv_bfloat16", "__nv_bfloat162"},

@@ -1,6 +1,6 @@
-"""Sentences about faults that both the scan and a compiler's errors reveal.
+"""Messages for the problems that both port.scan and a compiler's errors reveal.
 
-Places are grouped by their cause, so the two must word it alike.
+Findings are grouped by their cause, so both must use the same text.
 """
 
 SHORT_MASK = "A *_sync intrinsic gets a 32-bit lane mask; HIP requires 64 bits, for 64 lanes."

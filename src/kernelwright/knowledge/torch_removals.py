@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Removal:
-    # The first release known to lack it. Before 2.0, it may have gone a release or two earlier.
+    # The first release known to lack it. Before 2.0, the removal may be a release or two earlier.
     since: tuple[int, int]
     advice: str
     # A replacement for the name alone, with the same arguments, in torch 2.0 to 2.14.
@@ -218,7 +218,7 @@ _HEADERS = {
     "torch/csrc/utils/memory.h": _moved((2, 2), "memory"),
     "torch/csrc/utils/cuda_lazy_init.h": _moved((2, 3), "torch/csrc/utils/device_lazy_init.h"),
 }
-# A compiler reports the header that hipify made of the one in the source.
+# Compiler errors name a header as hipify renamed it.
 _HIPIFIED_HEADERS = {
     name.replace("cuda", "hip").replace("CUDA", "HIP").replace("THC", "THH"): removal
     for name, removal in _HEADERS.items()

@@ -1,1 +1,1 @@
-"""GPUs, their visibility, this machine's resources and facts about the installed torch."""
+"""This machine: its GPUs and their visibility, its resources, git, and the installed torch."""

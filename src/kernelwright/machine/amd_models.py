@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from kernelwright.knowledge.gpu_targets import generation
-from kernelwright.machine.kfd import Node
+from kernelwright.machine.kfd import KfdNode
 
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 # Newer generations still gain members, so only these can be known to be complete.
@@ -17,7 +17,7 @@ def is_before_vega(arch: str) -> bool:
     return generation(arch) in (7, 8)
 
 
-def override_variable(node: Node, env: Mapping[str, str]) -> str | None:
+def override_variable(node: KfdNode, env: Mapping[str, str]) -> str | None:
     """The variable that overrides this GPU's target, if any does."""
     return next((name for name in (f"{OVERRIDE}_{node.number}", OVERRIDE) if name in env), None)
 
@@ -31,7 +31,7 @@ def override_target(value: str) -> str | None:
     return f"gfx{major}{minor:x}{step:x}" if major < 64 and max(minor, step) < 16 else None
 
 
-def runtime_arch(node: Node, env: Mapping[str, str]) -> str:
+def runtime_arch(node: KfdNode, env: Mapping[str, str]) -> str:
     """The target that the runtime takes the GPU for."""
     name = override_variable(node, env)
     target = override_target(env[name]) if name else None
@@ -39,7 +39,7 @@ def runtime_arch(node: Node, env: Mapping[str, str]) -> str:
     return target if target and generation(target) else node.arch
 
 
-def is_dropped(node: Node, env: Mapping[str, str], *, is_rocm_6: bool) -> bool:
+def is_dropped(node: KfdNode, env: Mapping[str, str], *, is_rocm_6: bool) -> bool:
     """Whether the runtime leaves the GPU out before HIP numbers them, as unknown or too old."""
     if is_before_vega(node.arch):
         return not is_rocm_6

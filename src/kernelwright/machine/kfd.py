@@ -1,4 +1,4 @@
-"""AMD GPUs as the kernel driver lists them, which needs neither ROCm nor torch."""
+"""AMD GPUs as the kernel driver (KFD) lists them, which needs neither ROCm nor torch."""
 
 from __future__ import annotations
 
@@ -12,55 +12,55 @@ from kernelwright.base.text import read_text
 from kernelwright.machine.system import system_path
 
 _NODES = "/sys/devices/virtual/kfd/kfd/topology/nodes"
-# How a container or a job's cgroup keeps a GPU from us. The runtime skips such a GPU.
+# The errors for a GPU that a container or a job's cgroup withholds. The runtime skips such a GPU.
 _WITHHELD = (errno.ENOENT, errno.EPERM)
 
 
 @dataclass(frozen=True)
-class Node:
+class KfdNode:
     arch: str
     uuid: str
-    # The N of HSA_OVERRIDE_GFX_VERSION_N. It counts CPUs, and no GPU that is withheld.
+    # The N of HSA_OVERRIDE_GFX_VERSION_N. CPU nodes count towards it, and withheld GPUs do not.
     number: int = 0
 
 
 @dataclass(frozen=True)
 class Topology:
     # The GPUs that were given to this machine, container or job, in the runtime's order.
-    nodes: tuple[Node, ...] = ()
-    # How many more the host has.
+    nodes: tuple[KfdNode, ...] = ()
+    # How many of the host's GPUs were not given to this container or job.
     withheld: int = 0
     # Device files that this user cannot open. Even one makes the runtime lose every GPU.
-    closed: tuple[str, ...] = ()
+    inaccessible: tuple[str, ...] = ()
 
     @property
-    def usable_nodes(self) -> tuple[Node, ...]:
-        return () if self.closed else self.nodes
+    def usable_nodes(self) -> tuple[KfdNode, ...]:
+        return () if self.inaccessible else self.nodes
 
 
 def read_topology() -> Topology:
-    nodes, closed = [], []
+    nodes, inaccessible = [], []
     kept = withheld = 0
     for folder in _node_folders():
         try:
             values = _properties(folder)
         except OSError as error:
-            # Only the files of a GPU are ever refused in this way.
+            # Only a GPU node's files give EPERM.
             withheld += error.errno == errno.EPERM
             continue
         if values.get("simd_count"):
             render_node = system_path(f"/dev/dri/renderD{values.get('drm_render_minor', 0)}")
-            refusal = _open_error(render_node)
-            if refusal in _WITHHELD:
+            open_error = _open_error(render_node)
+            if open_error in _WITHHELD:
                 withheld += 1
                 continue
-            if refusal:
-                closed.append(str(render_node))
+            if open_error:
+                inaccessible.append(str(render_node))
             nodes.append(_node(values, kept))
         kept += 1
     if nodes and _open_error(system_path("/dev/kfd")):
-        closed.insert(0, str(system_path("/dev/kfd")))
-    return Topology(tuple(nodes), withheld, tuple(closed))
+        inaccessible.insert(0, str(system_path("/dev/kfd")))
+    return Topology(tuple(nodes), withheld, tuple(inaccessible))
 
 
 def _node_folders() -> list[Path]:
@@ -77,7 +77,7 @@ def _properties(folder: Path) -> dict[str, int]:
 
 
 def _open_error(device: Path) -> int | None:
-    # Really opened, since a cgroup can refuse a device whose permissions look right.
+    # Open it rather than test its mode, since a cgroup can deny a device whose permissions look right.
     try:
         os.close(os.open(device, os.O_RDWR | os.O_NONBLOCK))
     except OSError as error:
@@ -85,8 +85,8 @@ def _open_error(device: Path) -> int | None:
     return None
 
 
-def _node(values: dict[str, int], number: int) -> Node:
+def _node(values: dict[str, int], number: int) -> KfdNode:
     major, rest = divmod(values.get("gfx_target_version", 0), 10000)
     unique = values.get("unique_id", 0)
     arch = f"gfx{major}{rest // 100:x}{rest % 100:x}"
-    return Node(arch, f"GPU-{unique:016x}" if unique else "", number)
+    return KfdNode(arch, f"GPU-{unique:016x}" if unique else "", number)

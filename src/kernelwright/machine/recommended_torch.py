@@ -1,4 +1,4 @@
-"""The build of torch that suits this machine's GPU. `./dev` asks for it before there is a torch."""
+"""The torch build that suits this machine's GPU. `./dev` runs this before it installs torch."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 
 from kernelwright.base.process import Limits
 from kernelwright.machine.amd_models import runtime_arch
-from kernelwright.machine.survey import survey_here
+from kernelwright.machine.survey import survey_local
 from kernelwright.machine.system import kernel_text, system_path
 
 ROCM_BUILD = "rocm7.2"
@@ -22,7 +22,7 @@ _FIRST_CUDA_13_DRIVER = 580
 
 def recommended_build() -> str:
     """A folder of PyTorch's index, such as rocm7.2, cu130 or cpu."""
-    survey = survey_here(None, Limits().probe)
+    survey = survey_local(None, Limits().probe)
     overridden = (runtime_arch(node, survey.variables) for node in survey.topology.nodes)
     targets = [arch for arch in (*survey.amd_archs, *overridden) if arch in _ROCM_TARGETS]
     if targets and survey.has_discrete_amd_gpu:

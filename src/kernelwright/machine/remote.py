@@ -1,6 +1,6 @@
-"""Runs things through the prefix of --run-with, such as `srun --gpus 1`. Each is a job of its own.
+"""Runs commands through the prefix of --run-with, such as `srun --gpus 1`, each as its own job.
 
-The request and the reply are files, so the prefix sees only a few plain words.
+The request and the reply are files, so the prefix needs no quoting.
 """
 
 from __future__ import annotations
@@ -33,23 +33,23 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 STARTED = "kernelwright: the job has started"
-LONGEST_WAIT = 24 * 3600.0
-# Beyond a command's own limit, the seconds for the job to choose its GPUs and to reply.
+MAX_QUEUE_TIME = 24 * 3600.0
+# Seconds added to a command's own limit, for the job to choose its GPUs and to reply.
 _MARGIN = 30.0
 # The seconds between SIGTERM and SIGKILL, in which srun must tell its scheduler to end the job.
-_PATIENCE = 10.0
+_KILL_DELAY = 10.0
 _FIX = (
     "Try that prefix with `hostname`. The job must get a GPU, this environment, "
     "and this Python and the build folder at the same paths."
 )
-# The surveys that this process has made. Each costs a wait in the queue.
+# Cached, since each survey costs a wait in the scheduler's queue.
 _surveys: dict[str, Survey] = {}
 
 
 @dataclass(frozen=True)
 class Remote:
     prefix: tuple[str, ...]
-    # For the files of each job. Both machines must see it.
+    # The folder for each job's request and reply. Both machines must see it.
     folder: Path
     progress: Progress
 
@@ -60,7 +60,7 @@ class Remote:
 
 @dataclass(frozen=True)
 class GpuChoice:
-    """What a job chooses its GPUs by. An earlier job's choice may lie outside its allocation."""
+    """How a job chooses its GPUs. Each chooses again, since its allocation may differ from the last."""
 
     backend: Backend
     torch: Torch | None
@@ -68,7 +68,7 @@ class GpuChoice:
     selection: Selection
 
 
-def survey_there(remote: Remote, torch: Torch | None, limit: float) -> Survey:
+def survey_remote(remote: Remote, torch: Torch | None, limit: float) -> Survey:
     key = digest(remote.prefix, torch and torch.identity, dict(os.environ))
     if key not in _surveys:
         request = {"python": torch and torch.python, "probe_limit": limit}
@@ -82,7 +82,7 @@ def survey_there(remote: Remote, torch: Torch | None, limit: float) -> Survey:
     return _surveys[key]
 
 
-def run_there(
+def run_remote(
     remote: Remote,
     choice: GpuChoice,
     probe_limit: float,
@@ -117,7 +117,7 @@ def _submit(
     watch = _watcher(remote, log, limit + _MARGIN, extra_time, tick)
     try:
         result = process.run(
-            command, limit=LONGEST_WAIT + limit, log=log, tick=watch, patience=_PATIENCE
+            command, limit=MAX_QUEUE_TIME + limit, log=log, tick=watch, patience=_KILL_DELAY
         )
         reply = read_if_present(reply_file)
     finally:
@@ -142,12 +142,12 @@ def _watcher(
     def watch() -> None:
         nonlocal deadline, shown
         if deadline is None:
-            said = read_if_present(log)
-            if STARTED in said:
+            output = read_if_present(log)
+            if STARTED in output:
                 deadline = time.monotonic() + limit
                 remote.progress(Update(doing=f"running through {remote.title}"))
             else:
-                last = said.rpartition("\n")[0].rpartition("\n")[2]
+                last = output.rpartition("\n")[0].rpartition("\n")[2]
                 new = last if last != shown else ""
                 remote.progress(Update(doing=f"waiting for {remote.title}", line=new))
                 shown = last

@@ -1,4 +1,4 @@
-"""The program of a --run-with job. It surveys the job's GPUs, or runs a command on them."""
+"""The program that a --run-with job runs. It lists the job's GPUs, or runs a command on them."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from kernelwright.base.files import write_atomically
 from kernelwright.knowledge.backends import BACKENDS
 from kernelwright.machine import gpus
 from kernelwright.machine.remote import STARTED
-from kernelwright.machine.survey import Survey, survey_here
+from kernelwright.machine.survey import Survey, survey_local
 from kernelwright.machine.torch import find_torch
 
 
@@ -42,7 +42,7 @@ def main() -> None:
 def _answer(request: Mapping[str, Any]) -> Any:
     limit = request["probe_limit"]
     torch = find_torch(Path(request["python"]), limit) if request["python"] else None
-    survey = survey_here(torch, limit)
+    survey = survey_local(torch, limit)
     if "command" not in request:
         return survey.record
     command = request["command"]
@@ -63,7 +63,7 @@ def _choose(survey: Survey, request: Mapping[str, Any]) -> list[gpus.Gpu]:
 
 
 def _end_if_abandoned() -> None:
-    """A prefix such as ssh does not end the job when it is stopped. It only stops reading."""
+    """Exit if nobody reads stdout any more. Killing a prefix such as ssh does not end its job."""
     watcher = select.poll()
     watcher.register(sys.stdout, 0)
     if watcher.poll(0):

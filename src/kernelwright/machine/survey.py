@@ -1,4 +1,4 @@
-"""The GPUs of the machine where GPU code runs. It is looked at anew by each task."""
+"""A survey: the GPUs of the machine that runs GPU code. Each task takes a new one."""
 
 from __future__ import annotations
 
@@ -33,21 +33,21 @@ _VARIABLES = re.compile(rf"\w+_VISIBLE_DEVICES|{visibility.ORDINAL}|{amd_models.
 @dataclass(frozen=True)
 class Survey:
     topology: kfd.Topology
-    # The variables there that hide GPUs, or change their targets.
+    # That machine's variables that hide GPUs or override their targets.
     variables: Mapping[str, str]
     # WSL has no KFD, and a container may hide its topology. Only a program can list the GPUs then.
     has_hidden_topology: bool
     torch: Torch | None
-    # Asks one of the listers. They take up to seconds, so each is run only if it is needed.
-    ask: Callable[[str], Listing]
+    # Lists the GPUs through torch, NVIDIA's driver or rocminfo. That takes seconds, so it is lazy.
+    list_with: Callable[[str], Listing]
 
     def visible(self, backend: Backend) -> list[Gpu]:
-        """The visible GPUs of one vendor, found without importing torch wherever that can be."""
+        """The visible GPUs of one vendor, found without importing torch if possible."""
         if backend is CUDA:
-            return self._named(CUDA, self.ask("nvidia") or [])
+            return self._named(CUDA, self.list_with("nvidia") or [])
         if backend is ROCM and self.has_hidden_topology:
             lister = "torch" if self.torch and self.torch.hip else "rocminfo"
-            return self._named(ROCM, self.ask(lister) or [])
+            return self._named(ROCM, self.list_with(lister) or [])
         return self._from_topology() if backend is ROCM else []
 
     def usable(self, backend: Backend, torch: Torch | None) -> list[Gpu]:
@@ -58,7 +58,7 @@ class Survey:
 
     def seen_by_torch(self) -> list[Gpu] | None:
         """The GPUs that torch sees, or None if it cannot say."""
-        listed = self.ask("torch")
+        listed = self.list_with("torch")
         return (
             self._named(self.torch.backend, listed) if self.torch and listed is not None else None
         )
@@ -79,7 +79,7 @@ class Survey:
             "topology": asdict(self.topology),
             "variables": self.variables,
             "has_hidden_topology": self.has_hidden_topology,
-            "listings": {lister: self.ask(lister) for lister in _LISTERS},
+            "listings": {lister: self.list_with(lister) for lister in _LISTERS},
         }
 
     def _from_topology(self) -> list[Gpu]:
@@ -99,30 +99,32 @@ class Survey:
         return [Gpu(backend, gpu["arch"], gpu["name"], entry) for gpu, entry in pairs]
 
 
-def survey_here(torch: Torch | None, limit: float) -> Survey:
+def survey_local(torch: Torch | None, limit: float) -> Survey:
     topology = kfd.read_topology()
     is_hidden = not (topology.nodes or topology.withheld) and _has_device_file("dxg", "kfd")
     variables = {name: value for name, value in os.environ.items() if _VARIABLES.fullmatch(name)}
-    ask = cache(partial(_ask, torch, limit, has_hidden_topology=is_hidden))
-    return Survey(topology, variables, is_hidden, torch, ask)
+    list_with = cache(partial(_list_gpus, torch, limit, has_hidden_topology=is_hidden))
+    return Survey(topology, variables, is_hidden, torch, list_with)
 
 
 def survey_from(record: Mapping[str, Any], torch: Torch | None) -> Survey:
-    """The survey that `Survey.record` stands for, after a trip through JSON."""
+    """Rebuild a survey from its `record`, which came through JSON."""
     fields = record["topology"]
-    nodes = tuple(kfd.Node(**node) for node in fields["nodes"])
-    topology = kfd.Topology(nodes, fields["withheld"], tuple(fields["closed"]))
-    is_hidden, ask = record["has_hidden_topology"], record["listings"].get
-    return Survey(topology, record["variables"], is_hidden, torch, ask)
+    nodes = tuple(kfd.KfdNode(**node) for node in fields["nodes"])
+    topology = kfd.Topology(nodes, fields["withheld"], tuple(fields["inaccessible"]))
+    is_hidden, list_with = record["has_hidden_topology"], record["listings"].get
+    return Survey(topology, record["variables"], is_hidden, torch, list_with)
 
 
 def _has_device_file(*names: str) -> bool:
     return any(system_path(f"/dev/{name}").exists() for name in names)
 
 
-def _ask(torch: Torch | None, limit: float, lister: str, *, has_hidden_topology: bool) -> Listing:
+def _list_gpus(
+    torch: Torch | None, limit: float, lister: str, *, has_hidden_topology: bool
+) -> Listing:
     if lister == "rocminfo":
-        return _ask_rocminfo(limit) if has_hidden_topology else None
+        return _list_with_rocminfo(limit) if has_hidden_topology else None
     if lister == "nvidia" and _has_device_file("nvidiactl", "dxg"):
         command = process.child_command(sys.executable, _GPU_LIST, "driver")
     elif lister == "torch" and torch and torch.backend.is_gpu:
@@ -132,7 +134,7 @@ def _ask(torch: Torch | None, limit: float, lister: str, *, has_hidden_topology:
     return next(iter(process.answers(_run_lister(command, limit))), None)
 
 
-def _ask_rocminfo(limit: float) -> Listing:
+def _list_with_rocminfo(limit: float) -> Listing:
     program = shutil.which("rocminfo") or shutil.which(system_path("/opt/rocm/bin/rocminfo"))
     output = _run_lister([program], limit).output if program else ""
     archs = re.findall(r"^ +Name: +(gfx[0-9]{1,2}[0-9a-f]{2})\b", output, re.MULTILINE)

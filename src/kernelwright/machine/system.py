@@ -10,13 +10,13 @@ from pathlib import Path
 
 from kernelwright.base.text import read_if_present, read_text
 
-MOST_JOBS = 16
+MAX_DEFAULT_JOBS = 16
 # One compiler that parses torch's headers peaks near this.
 MEMORY_PER_JOB = 2_000_000_000
 
 
 def system_path(path: str) -> Path:
-    """A path of the operating system. Tests move the root, to stand in for an AMD GPU's files."""
+    """A system path such as /sys or /dev. Tests move the root, to fake an AMD GPU's files."""
     return Path(os.environ.get("_KERNELWRIGHT_SYSTEM_ROOT", "/"), path.lstrip("/"))
 
 
@@ -50,7 +50,7 @@ def usable_memory() -> int:
 
     room = [int(psutil.virtual_memory().available)]
     for group, limit in memory_limits().items():
-        # File pages are given back under pressure, so only anonymous memory counts.
+        # The page cache is reclaimed under pressure, so only anonymous memory counts.
         used = re.search(r"^(?:anon|total_rss) (\d+)", kernel_text(group / "memory.stat"), re.M)
         room.append(limit - (int(used[1]) if used else 0))
     return max(0, min(room))
@@ -62,7 +62,7 @@ def memory_limits() -> dict[Path, int]:
     for group in _control_groups("memory"):
         names = ("memory.max", "memory.high", "memory.limit_in_bytes")
         texts = [kernel_text(group / name).strip() for name in names]
-        # In v1 this tells of parents that a container cannot see.
+        # In cgroup v1, this gives the limits of parents that a container cannot see.
         texts += re.findall(r"hierarchical_memory_limit (\d+)", kernel_text(group / "memory.stat"))
         if numbers := [int(text) for text in texts if text.isdigit()]:
             limits[group] = min(numbers)
@@ -70,7 +70,7 @@ def memory_limits() -> dict[Path, int]:
 
 
 def default_jobs() -> int:
-    return max(1, min(usable_cores(), usable_memory() // MEMORY_PER_JOB, MOST_JOBS))
+    return max(1, min(usable_cores(), usable_memory() // MEMORY_PER_JOB, MAX_DEFAULT_JOBS))
 
 
 def _control_groups(controller: str) -> Iterator[Path]:

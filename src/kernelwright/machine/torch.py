@@ -1,4 +1,4 @@
-"""Facts about an installed torch, asked in a child process and cached by installation."""
+"""Facts about an installed torch, queried in a child process and cached per installation."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The `lock` files of torch's loader. Up to 2.13 it waits for ever on one that a killed build left."""
+"""The `lock` files of torch's loader. Up to 2.13 it waits for ever on one left by a killed build."""
 
 from __future__ import annotations
 
@@ -25,15 +25,15 @@ _SHARED = re.compile(
 )
 # From this release on torch uses an OS lock, so a leftover file does no harm.
 _OS_LOCK_SINCE = (2, 14)
-_MOST_FOLDERS = 20_000
+_MAX_FOLDERS = 20_000
 _NOT_SEARCHED = (".git", "node_modules", "site-packages", ".nox", "kernelwright")
 
 
 @dataclass(frozen=True)
 class Lock:
     path: Path
-    # "unsure": no holder is seen, but one could be on another host or out of this user's sight.
-    state: Literal["live", "stale", "unsure"]
+    # "unknown": no holder is seen, but one could be on another host or hidden from this user.
+    state: Literal["live", "stale", "unknown"]
 
 
 def find_locks(root: Path) -> list[Lock]:
@@ -64,13 +64,13 @@ def examine(path: Path) -> Lock:
     is_open = _is_open_anywhere(path)
     if is_open or _is_used_by_a_visible_process(path):
         return Lock(path, "live")
-    return Lock(path, "unsure" if is_open is None or _is_on_shared_storage(path) else "stale")
+    return Lock(path, "unknown" if is_open is None or _is_on_shared_storage(path) else "stale")
 
 
 def _locks_in_project(root: Path) -> Iterator[Path]:
     # Search breadth first, with a limit: the project's folder may be a whole home directory.
     folders = [root]
-    for folder in islice(folders, _MOST_FOLDERS):
+    for folder in islice(folders, _MAX_FOLDERS):
         _, inner, names = next(os.walk(folder), ("", [], []))
         children = (folder / name for name in inner if name not in _NOT_SEARCHED)
         folders += [child for child in children if not child.is_symlink()]

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 
 from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.machine.amd_models import is_dropped
-from kernelwright.machine.kfd import Node
+from kernelwright.machine.kfd import KfdNode
 
 ROCR, HIP, CUDA = "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"
 ORDINAL = "GPU_DEVICE_ORDINAL"
@@ -24,8 +24,8 @@ def runtime_list(backend: Backend, env: Mapping[str, str]) -> str | None:
 
 
 def visible_nodes(
-    nodes: Sequence[Node], env: Mapping[str, str], *, is_rocm_6: bool = False
-) -> list[tuple[int, Node]]:
+    nodes: Sequence[KfdNode], env: Mapping[str, str], *, is_rocm_6: bool = False
+) -> list[tuple[int, KfdNode]]:
     """The visible GPUs in order, each with the index that names it in HIP_VISIBLE_DEVICES."""
     after_rocr = [nodes[i] for i in _positions(env.get(ROCR), nodes, is_rocr=True)]
     counted = [node for node in after_rocr if not is_dropped(node, env, is_rocm_6=is_rocm_6)]
@@ -33,7 +33,7 @@ def visible_nodes(
 
 
 def entries(backend: Backend, count: int, env: Mapping[str, str]) -> list[str]:
-    """The entry that names each of `count` visible GPUs, where the topology is not known."""
+    """The *_VISIBLE_DEVICES entry for each of `count` visible GPUs, if the topology is not known."""
     listed = runtime_list(backend, env)
     if listed is None:
         return [str(index) for index in range(count)]
@@ -48,7 +48,7 @@ def restricted_to(backend: Backend, chosen: Sequence[str]) -> dict[str, str | No
     return changes
 
 
-def _positions(listed: str | None, nodes: Sequence[Node], *, is_rocr: bool) -> list[int]:
+def _positions(listed: str | None, nodes: Sequence[KfdNode], *, is_rocr: bool) -> list[int]:
     """An invalid entry ends the list. ROCr also stops at a repeat, which HIP skips."""
     if listed is None:
         return list(range(len(nodes)))
@@ -62,8 +62,8 @@ def _positions(listed: str | None, nodes: Sequence[Node], *, is_rocr: bool) -> l
     return positions
 
 
-def _rocr_position(entry: str, nodes: Sequence[Node]) -> int | None:
-    """ROCr ignores spaces and letter case, and refuses an id that several GPUs share."""
+def _rocr_position(entry: str, nodes: Sequence[KfdNode]) -> int | None:
+    """ROCr ignores spaces and letter case, and rejects an id that several GPUs share."""
     entry = entry.strip().upper()
     if not re.fullmatch(r"GPU-[0-9A-F]+", entry):
         return _index(entry, len(nodes))
@@ -71,7 +71,7 @@ def _rocr_position(entry: str, nodes: Sequence[Node]) -> int | None:
     return matches[0] if len(matches) == 1 else None
 
 
-def _hip_position(entry: str, nodes: Sequence[Node]) -> int | None:
+def _hip_position(entry: str, nodes: Sequence[KfdNode]) -> int | None:
     """HIP takes the first GPU with the id. The partitions of an MI300X can share one."""
     if not entry.startswith("GPU-"):
         return _index(entry, len(nodes))

@@ -72,30 +72,30 @@ def _bundled(context: Context, steps: Iterator[Check], option: Path) -> Iterator
 
 def _run_stages(context: Context) -> Iterator[Check]:
     # Why each stage did not succeed, for the stages that need it.
-    obstacles: dict[str | None, str] = {}
+    blockers: dict[str | None, str] = {}
     reported: set[Finding] = set()
     for each in built_in_stages("doctor"):
-        yield from _run_one(each, context, obstacles, reported)
+        yield from _run_one(each, context, blockers, reported)
     stages, failed = project_stages(context)
     yield from failed
     yield from missed_stages(context, "doctor")
     for each in stages:
         if "doctor" in each.part_of:
-            yield from _run_one(each, context, obstacles, reported)
+            yield from _run_one(each, context, blockers, reported)
 
 
 def _run_one(
-    each: Stage, context: Context, obstacles: dict[str | None, str], reported: set[Finding]
+    each: Stage, context: Context, blockers: dict[str | None, str], reported: set[Finding]
 ) -> Iterator[Check]:
     name = each.name
-    if each.needs in obstacles:
-        obstacles[name] = obstacles[each.needs]
-        yield Check(name, "skip", f"not run: {obstacles[name]}", stage=name)
+    if each.needs in blockers:
+        blockers[name] = blockers[each.needs]
+        yield Check(name, "skip", f"not run: {blockers[name]}", stage=name)
         return
     try:
         for check in call_stage(each, context):
             if check.failed:
-                obstacles[name] = f"{name} failed"
+                blockers[name] = f"{name} failed"
                 # One cause, such as a missing torch, would otherwise fail stage after stage.
                 ours = [finding for finding in check.findings if isinstance(finding.code, Code)]
                 if ours and reported.issuperset(check.findings):
@@ -103,8 +103,8 @@ def _run_one(
                 reported.update(ours)
             yield check
     except NoProject as error:
-        obstacles[name] = f"{context.root} holds no extension"
-        summary = f"not run: {obstacles[name]}"
+        blockers[name] = f"{context.root} holds no extension"
+        summary = f"not run: {blockers[name]}"
         yield Check(name, "skip", summary, details=(str(error),), stage=name)
 
 

@@ -1,4 +1,4 @@
-"""Which names ROCm's installed headers have."""
+"""Which names ROCm's installed headers declare."""
 
 from __future__ import annotations
 

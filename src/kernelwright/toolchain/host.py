@@ -37,7 +37,7 @@ def find_host(limit: float, name: str = "") -> Toolchain:
     name = name or compiler_words()[0]
     if Path(name).resolve().name in _LAUNCHERS:
         name = Path(name).name
-    # Distributions put links named after the compilers, but leading to ccache, first on PATH.
+    # Skip the compiler-named symlinks to ccache that distributions put first on PATH.
     candidates = (shutil.which(name, path=folder) for folder in os.get_exec_path())
     found = next((c for c in candidates if c and Path(c).resolve().name not in _LAUNCHERS), None)
     if found is None:

@@ -1,4 +1,4 @@
-"""A compiler and what it needs around it."""
+"""A toolchain: a compiler, with its folders and its environment."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Toolchain:
     origin: str
     env: Mapping[str, str] = field(default_factory=dict)
     library_dirs: tuple[Path, ...] = ()
-    # Programs that the compiler drives; replacing one makes it another compiler.
+    # The programs that the compiler driver runs. Replacing one invalidates what it compiled.
     parts: tuple[Path, ...] = ()
     # For a fetched toolchain, the folder with all of its files. The root is inside it.
     home: Path | None = None
@@ -33,7 +33,7 @@ class Toolchain:
     dynamic_linker: tuple[str, ...] = ()
     # ROCm's own version, if the installation records it. `version` is HIP's.
     rocm_version: str = ""
-    # What it lacks for any file that includes torch's GPU headers, if that is known beforehand.
+    # Set if it is known to lack headers that torch's GPU headers include.
     missing_parts: Finding | None = None
 
     @property
@@ -46,7 +46,7 @@ class Toolchain:
 
     @property
     def is_plain_clang(self) -> bool:
-        """Whether the compiler is ROCm's clang itself, for want of a hipcc."""
+        """Whether the compiler is ROCm's clang itself, because the installation has no hipcc."""
         return self.compiler in self.parts
 
     @property
@@ -70,7 +70,7 @@ def roots_in_variables(backend: Backend) -> list[tuple[Path, str]]:
 
 
 def banner(toolchain: Toolchain, limit: float) -> str:
-    """What the compiler says of its version, without the paths that differ between machines."""
+    """The compiler's `--version` text, without the paths that differ between machines."""
 
     def ask() -> str:
         result = process.run([toolchain.compiler, "--version"], limit=limit, env=toolchain.env)

@@ -53,7 +53,7 @@ def rocm_at(root: Path, origin: str) -> Toolchain | None:
     clang = next((root / name for name in _CLANGS if (root / name).exists()), None)
     if os.environ.get("HIP_CLANG_PATH") and origin in ROCM.root_variables:
         clang = Path(os.environ["HIP_CLANG_PATH"], "clang++")
-    # AMD means to remove hipcc.
+    # Fall back to clang, since AMD plans to remove hipcc.
     compiler = next((c for c in (root / "bin/hipcc", clang) if c and os.access(c, os.X_OK)), None)
     if compiler is None:
         return None
@@ -74,7 +74,7 @@ def rocm_at(root: Path, origin: str) -> Toolchain | None:
 
 def _variables(root: Path, clang: Path | None) -> dict[str, str]:
     env = {"ROCM_PATH": str(root), "ROCM_HOME": str(root), "HIP_PATH": str(root)}
-    # Without this, a hipcc that cannot find its clang quietly turns to nvcc.
+    # Without this, a hipcc that cannot find its clang silently falls back to nvcc.
     env["HIP_PLATFORM"] = "amd"
     if clang:
         env["HIP_CLANG_PATH"] = str(clang.parent)
@@ -159,7 +159,7 @@ def choose(site: Path | None, wanted: Release | None, for_torch: Release | None)
 
 
 def rank(toolchains: Iterable[Toolchain], wanted: Release | None) -> list[Toolchain]:
-    """Those that can serve, the best first: complete ones, and then the nearest to `wanted`."""
+    """The usable toolchains, best first: complete ones, and then those nearest to `wanted`."""
     if wanted is None:
         recent = (each for each in toolchains if each.release >= OLDEST)
         return sorted(recent, key=lambda each: bool(each.missing_parts))

@@ -54,7 +54,7 @@ def test_a_source_tree_is_compared_with_the_wheel(project, content, status):
     assert run.statuses["env.skew:source"] == status
 
 
-def test_the_wish_is_compared_with_what_is_installed(project):
+def test_the_expected_torch_is_compared_with_what_is_installed(project):
     assert project.run("env.skew", "--backend=cpu", "--expect-torch", OWN).code == 0
     assert project.run("env.skew", "--backend=cpu", "--expect-torch", "2.1").codes == [
         "wrong-torch"

@@ -1,1 +1,1 @@
-"""Findings from the output of compilers, linkers and programs."""
+"""Findings from the output of compilers, linkers and programs. `findings.py` is the entry point."""

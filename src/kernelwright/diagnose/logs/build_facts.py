@@ -1,4 +1,4 @@
-"""What is known of a build beyond its output."""
+"""What is known about a build besides its output."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ _SYSTEM_FOLDER = re.compile(r"-isystem[ =]?/usr/include/?(?![\w/.-])")
 
 @dataclass(frozen=True)
 class BuildFacts:
-    """The defaults suit a log from another machine."""
+    """The defaults suit a log from another machine. The functions read files only when called."""
 
-    # Whether we planned the build, so that its backend and its files are certain.
+    # Whether kernelwright ran the build, so that its backend and its files are certain.
     is_ours: bool = False
     rocm: bool = False
     cross: bool = False
@@ -27,24 +27,24 @@ class BuildFacts:
     # False for the cpu backend, which puts no GPU toolkit on the include path.
     has_toolkit: bool = True
     torch: Release | None = None
-    # From the compiler's command: the -std flag that counts, any flag that moves /usr/include
-    # forward, and whether device code is relocatable.
+    # From the compiler's command: the last -std flag, any flag that moves /usr/include up the search
+    # path, and whether device code is relocatable.
     standard: str = ""
     moves_libc: str = ""
     is_relocatable: bool = False
-    # Whether any command had one of torch's __*_NO_HALF_* defines in force. None before the first.
+    # Whether any command had one of torch's __*_NO_HALF_* macros defined. None if none was seen.
     forbids_half: bool | None = None
     # The lines of one of the project's files, as the user wrote them.
     lines_of: Callable[[str], Sequence[str]] = lambda file: ()
     # A source that defines a `__device__` function or variable of this symbol's name.
     device_definer: Callable[[str], str | None] = lambda symbol: None
     empty_submodules: Callable[[], Sequence[str]] = tuple
-    # None if the headers that would have the name are not at hand.
+    # None if the headers that would declare the name are not installed.
     hip_declares: Callable[[str], bool | None] = lambda name: None
     sdk_has_folder: Callable[[str], bool] = lambda name: False
     folder_of_header: Callable[[str], str | None] = lambda name: None
     torch_header_like: Callable[[str], str | None] = lambda name: None
-    # Whether the project includes a header by this very name, and not by one that hipify changed.
+    # Whether the project itself includes a header by this name, before hipify renames anything.
     is_written: Callable[[str], bool] = lambda name: True
     demangle: Callable[[Sequence[str]], list[str]] = list
 

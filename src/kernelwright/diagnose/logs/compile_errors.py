@@ -30,8 +30,8 @@ def explain(error: Error, facts: BuildFacts) -> Finding | None:
 
 
 def _wrong_target(error: Error, facts: BuildFacts) -> Finding | None:
-    is_users_text = error.own and error.quotes_the_source
-    return None if is_users_text else explain_target(error.text, error.whole)
+    quotes_project = error.own and error.quotes_the_source
+    return None if quotes_project else explain_target(error.text, error.whole)
 
 
 def _mixed_headers(error: Error, facts: BuildFacts) -> Finding | None:
@@ -50,7 +50,7 @@ def _mixed_headers(error: Error, facts: BuildFacts) -> Finding | None:
     return Finding(Code.TOOLKIT_SKEW, cause, fix)
 
 
-# The first that knows an error explains it. Those that go by the source line alone come last.
+# The first rule that recognises an error wins. Those that use only the source line come last.
 _RULES = (
     warp_errors.wave_mask,
     _mixed_headers,
@@ -66,7 +66,7 @@ _RULES = (
     hip_errors.own_vector_operator,
     hip_errors.device_function_on_host,
     hip_errors.fp8_of_another_target,
-    hip_errors.other_arguments,
+    hip_errors.no_matching_overload,
     hip_errors.missing_cuda_name,
     half_errors.only_for_bfloat16,
     half_errors.forbidden_by_torch,

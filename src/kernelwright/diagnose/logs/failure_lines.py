@@ -1,4 +1,4 @@
-"""Lines that show that a build failed, though not why."""
+"""Recognises the lines that show that a build or a test failed, whatever the cause."""
 
 from __future__ import annotations
 
@@ -32,8 +32,8 @@ _FAILED = re.compile(
     r"|(?<![\w.])[1-9]\d{0,8} (?:failed|errors? (?:generated|detected))\b"
 )
 _RELAYED = re.compile(r"subprocess-exited|CalledProcessError|ld returned|linker command failed")
-# A line of source, numbered or from grep; a command that Docker or a shell is about to run; git with
-# no version for a setup.py; pip after an installation; the name of a test that did not fail.
+# Lines that may look like failures: quoted source, numbered or from grep; a command that Docker or a
+# shell echoes; git finding no version for a setup.py; pip's resolver note; a test that did not fail.
 _HARMLESS = re.compile(
     r"\d+ \| |\S+\.\w{1,3}:\d+:(?:\t|  )|case \w+:"
     r"|(?:Step \d+/\d+ :|STEP \d+/\d+:|#\d+ \[[^]]*\]) RUN |[+$]+ grep "
@@ -42,9 +42,9 @@ _HARMLESS = re.compile(
     r"|(?:\[gw\d+\] \[ *\d+%\] )?(?:PASSED|SKIPPED|XFAIL) (?! *\[ *\d+%\])"
     r"|\[ +(?:RUN|OK) +\] "
 )
-# What pytest and unittest repeat of a test: its name if it did not fail, its parameters, and the
-# text that it expected. A process that dies writes its last words on the same line.
-_OF_A_TEST = re.compile(
+# What pytest and unittest echo from a test: its name if it passed, its parameters, and the text
+# that it expected. Only that part is cut: a process that crashes prints on the same line.
+_ECHOED_BY_TEST = re.compile(
     r"^\S+::.* (?:PASSED|SKIPPED|XFAIL)(?: \(.*\))?(?: *\[ *\d+%\])?"
     r"|^.* \.\.\. (?:ok|expected failure|skipped '.*')$"
     r"|(?<=::)\w+\[.{0,300}?\](?= |$)|^_+ \S+\[.*\] _+$"
@@ -55,23 +55,23 @@ _OF_A_TEST = re.compile(
 _LEVEL = re.compile(
     r"(?P<warning>WARN|[Ww]arning ?:|DEPRECATION)|ERROR|FAIL|[Ee]rror {0,3}:|fault by GPU"
 )
-# Text without any of these has no such line.
+# Text that has none of these has no failure line.
 KEYWORDS = (
     *("rror", "ERROR", "fatal", "FATAL", "Exception", "FAIL", "ailed", "build stopped", ": ***"),
     *("Killed", "Aborted", "Terminated", "KeyboardInterrupt", "egmentation fault", "dumped"),
     *("Traceback", "terminated", "non-zero", "exit", "not found", "E: ", "TIMEOUT"),
     *_TRANSLATED,
 )
-_MOST_SHOWN = 8
+_MAX_SHOWN = 8
 
 
 def evidence_in(line: str) -> str:
-    """The part of a line that can show a fault, without what only mentions one."""
-    return "" if _HARMLESS.match(line) else _OF_A_TEST.sub("", line).strip()
+    """The line without the parts that only quote an error, such as source or a test's name."""
+    return "" if _HARMLESS.match(line) else _ECHOED_BY_TEST.sub("", line).strip()
 
 
 def is_warning(line: str) -> bool:
-    """Whether a line is a warning. It may then quote an error that the program got past."""
+    """Whether a line is a warning, which may quote an error that the program recovered from."""
     level = _LEVEL.search(line)
     return bool(level and level["warning"])
 
@@ -86,14 +86,14 @@ def shows_failure(line: str) -> bool:
 
 @dataclass
 class FailureExcerpt:
-    """The first lines that show a failure. If they state no error, also those before them."""
+    """The first lines that show a failure. If they state no error, also the lines before them."""
 
     lines: list[str] = field(default_factory=list)
     _before: deque[str] = field(default_factory=lambda: deque(maxlen=5))
 
     def watch(self, lines: Iterable[str]) -> Iterator[str]:
         for line in lines:
-            if line and len(self.lines) < _MOST_SHOWN:
+            if line and len(self.lines) < _MAX_SHOWN:
                 if (
                     shows_failure(line)
                     and shows_failure(evidence_in(line))

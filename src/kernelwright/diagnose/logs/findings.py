@@ -20,10 +20,10 @@ from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error, Location, read_messages
 
 # Enough for every place in a real project, and few enough to print.
-MOST_FINDINGS = 1000
-_MOST_WARNINGS = 30
-# Further errors only follow from earlier ones, and reading them all could take an hour.
-_MOST_ERRORS = 10_000
+MAX_FINDINGS = 1000
+_MAX_WARNINGS = 30
+# Later errors are knock-on errors, and reading them all could take an hour.
+_MAX_ERRORS = 10_000
 ROCM_KEYWORDS = (
     *("hipcc", "USE_ROCM", "offload-arch", "for gfx", "/rocm", "/ROCm", "amd_detail", "_hip."),
     *(".hip:", ".hip ", ".hip.", ".hip\n"),
@@ -37,9 +37,15 @@ _ISOLATED = Finding(
     "`--no-isolation` to `python -m build`.",
 )
 _FROM_ANOTHER_TORCH = (Code.WRONG_TORCH, Code.TOOLKIT_SKEW, Code.MISSING_SDK_PART)
-# At a line of the project's own, these alone can be the machine's fault.
-_WRITING = ("error writing", "error closing", "cannot write", "closing dependency", "opening dep")
-_NOT_THE_OVERLAYS = (Code.MISSING_SDK_PART, Code.HOST_TOOLCHAIN, Code.DISK_FULL, Code.CXX_STANDARD)
+# The only errors at a line of the project that the machine can cause.
+_WRITE_ERRORS = (
+    "error writing",
+    "error closing",
+    "cannot write",
+    "closing dependency",
+    "opening dep",
+)
+_NOT_FROM_OVERLAY = (Code.MISSING_SDK_PART, Code.HOST_TOOLCHAIN, Code.DISK_FULL, Code.CXX_STANDARD)
 
 # The user's own file and line for a location in the output, or None if the file is not theirs.
 Locator = Callable[[Location, str], Location | None]
@@ -49,7 +55,7 @@ _Findings = dict[object, Finding]
 @cache
 def keywords() -> list[str]:
     """Text that has none of these holds no finding. The most common come first."""
-    # The three literals are for `_with_clues`: a compiler's command, and an isolated environment.
+    # The three literals are for `_update_facts`: a compiler's command, and an isolated environment.
     found = [*failure_lines.KEYWORDS, " -std=", "build-env-", "/builds-v"]
     found += (*target_errors.KEYWORDS, *undefined.KEYWORDS)
     found += set().union(*(each.keywords for each in (tool_errors.RULES, *runtime_errors.GROUPS)))
@@ -60,46 +66,49 @@ def keywords() -> list[str]:
 def findings_in(
     lines: Iterable[str], facts: BuildFacts, locate: Locator, advice: str
 ) -> list[Finding]:
-    """A finding for each known kind of fault. If the first error is unknown, its fix is `advice`."""
-    seen = _Seen()
+    """A finding for each recognised error. If the first error is not recognised, its fix is `advice`."""
+    collected = _Collector()
     for message in read_messages(lines):
-        facts = facts if facts.is_ours else _with_clues(facts, message)
+        facts = facts if facts.is_ours else _update_facts(facts, message)
         if isinstance(message, Error):
             finding = _explain(message, facts, locate, advice)
-            seen.take_error(replace(finding, evidence=message.heading))
+            collected.take_error(replace(finding, evidence=message.heading))
         elif any(map(message.__contains__, keywords())):
-            seen.take_line(failure_lines.evidence_in(message), facts)
-        if sum(map(len, (seen.found, *seen.ran))) >= MOST_FINDINGS or seen.errors >= _MOST_ERRORS:
+            collected.take_line(failure_lines.evidence_in(message), facts)
+        if (
+            sum(map(len, (collected.found, *collected.at_runtime))) >= MAX_FINDINGS
+            or collected.errors >= _MAX_ERRORS
+        ):
             break
-    findings = [*seen.found.values(), *seen.symbols.findings(facts, locate)]
-    findings += seen.runtime_findings or ([] if findings else seen.of_no_known_kind(advice))
+    findings = [*collected.found.values(), *collected.symbols.findings(facts, locate)]
+    findings += collected.runtime_findings or ([] if findings else collected.unrecognised(advice))
     if findings and facts.is_isolated:
         is_cause = findings[0].code in _FROM_ANOTHER_TORCH
         findings.insert(0 if is_cause else len(findings), _ISOLATED)
-    return [*findings, *seen.warned.values()] if findings else []
+    return [*findings, *collected.warned.values()] if findings else []
 
 
 @dataclass
-class _Seen:
+class _Collector:
     found: _Findings = field(default_factory=dict)
-    # Those of each group in `runtime_errors`.
-    ran: tuple[_Findings, ...] = field(default_factory=lambda: ({}, {}, {}))
-    # What warnings point to counts only if something did fail.
+    # The findings of each group of `runtime_errors.GROUPS`.
+    at_runtime: tuple[_Findings, ...] = field(default_factory=lambda: ({}, {}, {}))
+    # Findings from warnings, which are reported only if something failed.
     warned: _Findings = field(default_factory=dict)
     symbols: undefined.UndefinedSymbols = field(default_factory=undefined.UndefinedSymbols)
     errors: int = 0
     first_cause: str = ""
-    # The first lines of no known kind that state an error, and that show a failure.
-    some_error: str = ""
-    some_failure: str = ""
+    # The first unrecognised line that states an error, and the first that shows a failure.
+    first_error: str = ""
+    first_failure: str = ""
 
     def take_error(self, finding: Finding) -> None:
         self.errors += 1
         self.first_cause = self.first_cause or finding.cause
-        # Unknown errors after the first are mostly caused by it, unless they are the same again.
+        # Unrecognised errors after the first are mostly knock-on errors. Keep only its repeats.
         if finding.code == Code.BUILD_ERROR and finding.cause != self.first_cause:
             return
-        # One flag is behind all that an old standard or another toolkit's headers break.
+        # One flag causes all the errors from an old standard or another toolkit's headers.
         if finding.code in (Code.CXX_STANDARD, Code.TOOLKIT_SKEW):
             self.found.setdefault(finding.code, finding)
         elif finding.code != Code.CROSS_BUILD_LIMIT or Code.CXX_STANDARD not in self.found:
@@ -108,43 +117,45 @@ class _Seen:
 
     def take_line(self, line: str, facts: BuildFacts) -> None:
         is_warning = failure_lines.is_warning(line)
-        if fault := tool_errors.explain_line(line, facts):
-            self._keep(fault, line, self.found, is_warning and not tool_errors.is_grave(fault))
+        if finding := tool_errors.explain_line(line, facts):
+            self._keep(
+                finding, line, self.found, is_warning and not tool_errors.counts_in_warning(finding)
+            )
             return
-        # A build of ours runs only compilers, and one that crashes is no fault of a kernel.
+        # Our own builds run only compilers, and a compiler's crash is not a runtime error.
         for rules, kept in (
-            () if facts.is_ours else zip(runtime_errors.GROUPS, self.ran, strict=True)
+            () if facts.is_ours else zip(runtime_errors.GROUPS, self.at_runtime, strict=True)
         ):
-            if fault := rules.explain(line, facts):
-                self._keep(fault, line, kept, is_warning)
+            if finding := rules.explain(line, facts):
+                self._keep(finding, line, kept, is_warning)
                 return
-        if is_warning or self.symbols.take(line) or self.ran[-1]:
+        if is_warning or self.symbols.take(line) or self.at_runtime[-1]:
             return
-        if not self.some_error and failure_lines.states_error(line):
-            self.some_error = line
-        elif not self.some_failure and failure_lines.shows_failure(line):
-            self.some_failure = line
+        if not self.first_error and failure_lines.states_error(line):
+            self.first_error = line
+        elif not self.first_failure and failure_lines.shows_failure(line):
+            self.first_failure = line
 
-    def _keep(self, fault: Finding, line: str, kept: _Findings, is_warning: bool) -> None:
-        if not is_warning or len(self.warned) < _MOST_WARNINGS:
+    def _keep(self, finding: Finding, line: str, kept: _Findings, is_warning: bool) -> None:
+        if not is_warning or len(self.warned) < _MAX_WARNINGS:
             findings = self.warned if is_warning else kept
-            findings.setdefault((fault.code, fault.cause), replace(fault, evidence=line))
+            findings.setdefault((finding.code, finding.cause), replace(finding, evidence=line))
 
     @property
     def runtime_findings(self) -> list[Finding]:
-        causes, api_errors, _ = self.ran
+        causes, api_errors, _ = self.at_runtime
         return list((causes or api_errors).values())
 
-    def of_no_known_kind(self, advice: str) -> list[Finding]:
-        """The first error, and the signal that ended a process after it."""
-        endings = list(self.ran[-1].values())[:1]
-        line = self.some_error or ("" if endings else self.some_failure)
+    def unrecognised(self, advice: str) -> list[Finding]:
+        """The first unrecognised error, and the crash that followed it."""
+        crashes = list(self.at_runtime[-1].values())[:1]
+        line = self.first_error or ("" if crashes else self.first_failure)
         error = Finding(Code.BUILD_ERROR, line[:500], advice, evidence=line)
-        return [error, *endings] if line else endings
+        return [error, *crashes] if line else crashes
 
 
-def _with_clues(facts: BuildFacts, message: Error | str) -> BuildFacts:
-    """What a log shows of a build that we did not plan: its vendor, tools and latest command."""
+def _update_facts(facts: BuildFacts, message: Error | str) -> BuildFacts:
+    """Add what a log shows about someone else's build: its vendor, tools and latest command."""
     text = message if isinstance(message, str) else f"{message.location.file}\n{message.whole}"
     if not facts.rocm and any(map(text.__contains__, ROCM_KEYWORDS)):
         facts = replace(facts, rocm=True)
@@ -161,11 +172,11 @@ def _explain(error: Error, facts: BuildFacts, locate: Locator, advice: str) -> F
     used_from = next(filter(None, (locate(location, "") for location in error.callers)), None)
     error = replace(error, own=own, written=_line_at(own or used_from, facts))
     finding = compile_errors.explain(error, facts)
-    # In a build of ours, the rest of an error at the project's own line quotes the project's text.
-    is_users_text = own and facts.is_ours and not error.text.startswith(_WRITING)
-    if finding is None and not is_users_text and not error.text.startswith("static"):
+    # In our own build, any other error at a line of the project may quote the project's text.
+    quotes_project = own and facts.is_ours and not error.text.startswith(_WRITE_ERRORS)
+    if finding is None and not quotes_project and not error.text.startswith("static"):
         finding = tool_errors.explain_line(error.text, facts)
-    if facts.cross and not own and not used_from and _is_overlay_fault(error, finding):
+    if facts.cross and not own and not used_from and _is_overlay_error(error, finding):
         cause = f"torch's headers, as translated for the cross build, failed: {error.text}"
         fix = "Your code is not the cause. Check this file with a ROCm build of torch."
         places = (place.file for place in (error.location, *error.includers))
@@ -184,8 +195,8 @@ def _line_at(location: Location | None, facts: BuildFacts) -> str:
     return lines[location.line - 1][:2000] if location and 0 < location.line <= len(lines) else ""
 
 
-def _is_overlay_fault(error: Error, finding: Finding | None) -> bool:
-    if finding and finding.code in _NOT_THE_OVERLAYS:
+def _is_overlay_error(error: Error, finding: Finding | None) -> bool:
+    if finding and finding.code in _NOT_FROM_OVERLAY:
         return False
     in_torch = "sys/torch/" in error.location.file and finding is not None
     return "sys/overlay/" in error.location.file or in_torch

@@ -1,4 +1,4 @@
-"""Errors about 16-bit floats."""
+"""Compile errors about half and bfloat16."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _IS_OPERATION = re.compile(
 # A type in quotes. Of an alias, clang also gives the type behind it.
 _QUOTED_TYPE = re.compile(r"""(?:'[^']*' \(aka )?['"](\w[^'"]*)['"]""")
 _NUMBER = re.compile(r"(?:(?:un)?signed|long|short|int|char|bool|float|double| )+")
-# The macros that take away each type's operators and conversions. HIP has none for bfloat16.
+# The macros that disable each type's operators and conversions. HIP has none for bfloat16.
 _MACROS = {
     ("HIP", "half"): ("HALF_OPERATORS", "HALF_CONVERSIONS"),
     ("HIP", "half2"): ("HALF_OPERATORS", "HALF_CONVERSIONS"),
@@ -26,12 +26,12 @@ _MACROS = {
 
 
 def forbidden_by_torch(error: Error, facts: BuildFacts) -> Finding | None:
-    """An operation on one such type and plain numbers, which compiles without torch's defines."""
+    """An operation on one 16-bit type and built-in numbers, which only torch's macros forbid."""
     if facts.forbids_half is False or not _IS_OPERATION.search(error.text):
         return None
     types = _types_in(error)
     others = [name for name in types if not _NUMBER.fullmatch(name)]
-    # With the defines there are too few operators, never too many.
+    # The macros remove operators, so they cannot cause an ambiguity.
     if len(others) != 1 or re.search("ambiguous|more than one", error.text):
         return None
     vendor = "HIP" if facts.rocm and not error.is_from_nvcc else "CUDA"
@@ -45,11 +45,11 @@ def forbidden_by_torch(error: Error, facts: BuildFacts) -> Finding | None:
 
 
 def _types_in(error: Error) -> set[str]:
-    said = error.text
-    if said.startswith("no viable overloaded"):
+    message = error.text
+    if message.startswith("no viable overloaded"):
         assigned = re.search(r"conversion from .* to '(?:const )?__half'", "".join(error.notes[:1]))
-        said = assigned[0] if assigned else ""
-    names = _QUOTED_TYPE.findall(said)
+        message = assigned[0] if assigned else ""
+    names = _QUOTED_TYPE.findall(message)
     # nvcc names the types on a line of their own.
     for line in error.context[:1]:
         names += re.split(r" [^\w\s]{1,3} ", line.partition("types are:")[2])

@@ -1,4 +1,4 @@
-"""Errors from what HIP lacks, or has in another form than CUDA."""
+"""Compile errors from what HIP lacks, or declares differently from CUDA."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ def own_vector_operator(error: Error, facts: BuildFacts) -> Finding | None:
 
 
 def own_intrinsic(error: Error, facts: BuildFacts) -> Finding | None:
-    """Projects defined these for HIP 6, which hid its own unless a macro asked for them."""
+    """Projects defined these for HIP 6, which declared its own only if a macro enabled them."""
     in_hip = "/amd_detail/amd_warp_"
     name = (
         re.search(rf"macro '{_INTRINSIC}'", error.whole) if in_hip in error.location.file else None
@@ -136,7 +136,7 @@ def fp8_of_another_target(error: Error, facts: BuildFacts) -> Finding | None:
     return Finding(Code.FP8_ENCODING, cause, fix)
 
 
-def other_arguments(error: Error, facts: BuildFacts) -> Finding | None:
+def no_matching_overload(error: Error, facts: BuildFacts) -> Finding | None:
     name = unmatched_call(error)
     if name == "__ldg" and facts.rocm:
         return Finding(Code.CUDA_ONLY, "HIP has no __ldg for this type.", USE_PLAIN_LOAD)

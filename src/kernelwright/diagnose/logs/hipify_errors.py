@@ -1,4 +1,4 @@
-"""Errors from what hipify cannot read, or changes for the worse."""
+"""Compile errors from code that hipify cannot parse, or translates wrongly."""
 
 from __future__ import annotations
 
@@ -48,19 +48,19 @@ def mangled(error: Error, facts: BuildFacts) -> Finding | None:
 
 
 def rewritten_compiler_test(error: Error, facts: BuildFacts) -> Finding | None:
-    """A header that knows HIP, but takes its branch for nvcc once hipify has been over it."""
+    """A header that supports HIP, but takes its nvcc branch after hipify has rewritten it."""
     is_directive = error.text.startswith("#error") or re.match(r"#\s*error", error.source_line)
     if not (facts.rocm and error.own and is_directive):
         return None
-    said = error.text.removeprefix("#error").strip()[:300]
+    message = error.text.removeprefix("#error").strip()[:300]
     lines = facts.lines_of(error.own.file)[: error.own.line]
     # hipcc never defines __CUDACC__, so only the translation can have led into such a branch.
     if any(map(_FOR_NVCC.search, _open_conditions(lines))):
         cause = "hipify turned this header's test of __CUDACC__ into __HIPCC__, "
-        cause += f"so it takes its branch for nvcc: {said}"
+        cause += f"so it takes its branch for nvcc: {message}"
         return Finding(Code.HIPIFY_MISS, cause, _KEEP_FROM_HIPIFY)
-    if not lines and "_hip." in error.location.file and re.search(r"requires CUDA", said):
-        cause = f"hipify rewrote this header, probably with its test of __CUDACC__: {said}"
+    if not lines and "_hip." in error.location.file and re.search(r"requires CUDA", message):
+        cause = f"hipify rewrote this header, probably with its test of __CUDACC__: {message}"
         return Finding(Code.HIPIFY_MISS, cause, _KEEP_FROM_HIPIFY)
     return None
 

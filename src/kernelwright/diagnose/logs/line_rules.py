@@ -19,7 +19,7 @@ class Rule:
     # `{0}` stands for the pattern's first group that matched.
     cause: str
     fix: str
-    # What else must be known of the build.
+    # A further condition on the build.
     when: Callable[[BuildFacts], bool] = lambda facts: True
 
     @cached_property
@@ -28,7 +28,7 @@ class Rule:
 
 
 class Rules:
-    """The first that matches a line explains it."""
+    """An ordered list of rules. The first one that matches a line explains it."""
 
     def __init__(self, *rules: Rule) -> None:
         self.rules = rules

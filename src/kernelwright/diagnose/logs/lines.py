@@ -1,4 +1,4 @@
-"""Clean lines out of a saved log of any size, however it was captured."""
+"""Streams a log of any size as plain lines, without colours, timestamps or CI prefixes."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import webencodings
 
-from kernelwright.diagnose.logs.quoted_source import PLACED_ERROR, PythonSource, mark_above_carets
+from kernelwright.diagnose.logs.quoted_source import LOCATED_ERROR, PythonSource, mark_above_carets
 
 # Longer lines are read in pieces, so that no pattern's time can grow with a line's length.
-_LONGEST_LINE = 2000
+_MAX_LINE_LENGTH = 2000
 _OVERLAP = 500
-_LONGEST_BLOCK = 1 << 16
+_MAX_BLOCK_LENGTH = 1 << 16
 _ESCAPES = re.compile(
     r"(?:\x1b|\^\[|\u241b)(?:\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n^\u241b]*(?:\x07|\x1b\\))"
 )
@@ -24,7 +24,7 @@ _PREFIXES = re.compile(
     r"|[│>] ){0,20}"
 )
 _LINES_BEFORE = 60
-# GitHub Actions prints each step's script, with whatever messages that holds, before running it.
+# GitHub Actions echoes each step's script before running it, with any error text that it contains.
 _SCRIPT = re.compile(r"(?<=\dZ )(?:(?:\x1b|\^\[)\[36;1m|##\[group\]Run ).*")
 
 
@@ -39,47 +39,49 @@ def _without_prefixes(lines: Iterable[str], source: PythonSource) -> Iterator[st
         # pytest's `>` at the failing line takes the place of a space.
         indent = prefix.end() - len(prefix[0].rstrip(" >"))
         text = source.mark(line[prefix.end() :].rstrip(), indent)
-        # GitHub's mark may be all that makes a line an error, or a warning.
+        # GitHub's `##[error]` may be all that marks a line as an error or a warning.
         if prefix["level"] in ("error", "warning") and prefix["level"] not in text.lower():
             text = f"{prefix['level'].upper()}: {text}"
-        yield text[:_LONGEST_LINE]
-        if len(text) > _LONGEST_LINE:
+        yield text[:_MAX_LINE_LENGTH]
+        if len(text) > _MAX_LINE_LENGTH:
             yield from _later_pieces(text)
 
 
-def read_log(data: Iterable[bytes], keywords: Sequence[str], clues: Sequence[str]) -> Iterator[str]:
+def read_log(
+    data: Iterable[bytes], keywords: Sequence[str], markers: Sequence[str]
+) -> Iterator[str]:
     """The lines around any of `keywords`, in constant memory. Other lines are skipped quickly.
 
-    The first of `clues` that occurs anywhere in the log is also yielded, as a line of its own.
+    The first of `markers` that occurs anywhere in the log is also yielded, as a line of its own.
     """
-    return mark_above_carets(_lines_that_matter(data, keywords, clues))
+    return mark_above_carets(_relevant_lines(data, keywords, markers))
 
 
-def _lines_that_matter(
-    data: Iterable[bytes], keywords: Sequence[str], clues: Sequence[str]
+def _relevant_lines(
+    data: Iterable[bytes], keywords: Sequence[str], markers: Sequence[str]
 ) -> Iterator[str]:
-    previous, previous_matters, source = "", False, PythonSource()
+    previous, was_relevant, source = "", False, PythonSource()
     for raw in _blocks(data):
         block = _plain(_SCRIPT.sub("", raw) if "[36;1m" in raw or "]Run " in raw else raw)
-        if clue := next((clue for clue in clues if clue in block), None):
-            clues = ()
-            yield clue
-        matters = any(keyword in block for keyword in keywords)
-        if matters and not previous_matters:
+        if marker := next((marker for marker in markers if marker in block), None):
+            markers = ()
+            yield marker
+        is_relevant = any(keyword in block for keyword in keywords)
+        if is_relevant and not was_relevant:
             yield from _without_prefixes(previous.splitlines()[-_LINES_BEFORE:], source)
-        if matters or previous_matters:
+        if is_relevant or was_relevant:
             yield from _without_prefixes(filter(None, block.splitlines()), source)
-        previous, previous_matters = ("" if previous_matters else block), matters
+        previous, was_relevant = ("" if was_relevant else block), is_relevant
 
 
 def _later_pieces(line: str) -> Iterator[str]:
-    """Overlapping pieces. One that holds a compiler's error starts at that error's file."""
-    step = _LONGEST_LINE - _OVERLAP
+    """The rest of a long line, in overlapping pieces. A compiler's error starts its own piece."""
+    step = _MAX_LINE_LENGTH - _OVERLAP
     for start in range(step, len(line) - _OVERLAP, step):
-        piece = line[start : start + _LONGEST_LINE]
-        error = PLACED_ERROR.search(piece) if "error" in piece else None
+        piece = line[start : start + _MAX_LINE_LENGTH]
+        error = LOCATED_ERROR.search(piece) if "error" in piece else None
         begin = start + error.start() if error else start
-        yield line[begin : begin + _LONGEST_LINE]
+        yield line[begin : begin + _MAX_LINE_LENGTH]
 
 
 def _plain(text: str) -> str:
@@ -90,14 +92,14 @@ def _plain(text: str) -> str:
 
 
 def _blocks(data: Iterable[bytes]) -> Iterator[str]:
-    """The text in pieces that end at a line's end. Those of a very long line overlap."""
+    """The text in blocks that end at a line break. The blocks of a very long line overlap."""
     rest = ""
     for decoded in webencodings.iter_decode(data, webencodings.UTF8)[0]:
         text = rest + decoded
         if cut := max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1:
             yield text[:cut]
             rest = text[cut:]
-        elif len(text) > _LONGEST_BLOCK:
+        elif len(text) > _MAX_BLOCK_LENGTH:
             yield text
             rest = text[-_OVERLAP:]
         else:

@@ -18,12 +18,12 @@ _NOT_THE_PROJECT = re.compile(
 
 
 # Of a longer path, only the end is tried.
-_MOST_PARTS = 20
+_MAX_PARTS = 20
 
 
 @dataclass(frozen=True)
 class ProjectFiles:
-    """Each file is sought and read once, however many errors it has."""
+    """Each file is looked up and read once, however many errors it has."""
 
     root: Path
     _found: dict[str, tuple[str, bool] | None] = field(default_factory=dict)
@@ -44,7 +44,7 @@ class ProjectFiles:
         return Location(name, line or location.line)
 
     def lines_of(self, name: str) -> list[str]:
-        """Those of a file that `locate` has named. A log may also name files that are not here."""
+        """The lines of a file that `locate` has found. A log may also name files that are not here."""
         return self._read(name)[0] if name in self._names else []
 
     def _read(self, name: str) -> tuple[list[str], int]:
@@ -60,7 +60,7 @@ class ProjectFiles:
 
     def _find(self, file: str) -> tuple[str, bool] | None:
         """The project's name for a file, and whether the logged one is hipify's translation of it."""
-        parts = [part for part in file.split("/")[-_MOST_PARTS:] if part not in ("", ".", "..")]
+        parts = [part for part in file.split("/")[-_MAX_PARTS:] if part not in ("", ".", "..")]
         # In the copy that `--loader torch` builds, only the end of the path is the user's.
         if "torch-loader" in parts:
             parts = parts[parts.index("torch-loader") + 2 :]
@@ -78,11 +78,11 @@ class ProjectFiles:
         candidates = [n for n in (line - added, line - 1, line - 2) if 0 < n <= len(lines)]
         logged = set(re.findall(r"\w+", source_line))
 
-        def likeness(number: int) -> float:
+        def similarity(number: int) -> float:
             words = set(re.findall(r"\w+", lines[number - 1][:400]))
             return len(words & logged) / (len(words | logged) or 1)
 
-        return max(candidates, key=likeness, default=None)
+        return max(candidates, key=similarity, default=None)
 
 
 def _originals(name: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Groups the output of clang, GCC and nvcc into errors, each with the places that led to it."""
+"""Groups the output of clang, GCC and nvcc into errors, with their notes and include stacks."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _NVCC_INSTANTIATION = re.compile(r"at line (\d{1,9}) of (.+)$")
 _LEADS_TO_USER = re.compile(
     r"requested here|required (from|by) here|called by|in expansion of macro"
 )
-_MOST_CONTEXT = 40
+_MAX_CONTEXT = 40
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Error:
     # The source lines and notes that the compiler printed with it.
     context: list[str] = field(default_factory=list)
     is_from_nvcc: bool = False
-    # Known only once it has been located: its place if the file is the user's, and the user's
-    # line that led to it, from before hipify.
+    # Set once the error is located: its location if the file is the project's, and the text of the
+    # project's line that caused it, as written before hipify.
     own: Location | None = None
     written: str = ""
 
@@ -58,7 +58,7 @@ class Error:
 
     @property
     def quotes_the_source(self) -> bool:
-        """Whether the text is the programmer's own, and so may say anything."""
+        """Whether the message is the programmer's own text, and so may look like any other error."""
         return self.text.startswith(("static assert", "static_assert", "#error"))
 
     @property
@@ -69,8 +69,8 @@ class Error:
 def read_messages(lines: Iterable[str]) -> Iterator[Error | str]:
     """Each error that has a location, and each other line as it is."""
     current: Error | None = None
-    includers: deque[Location] = deque(maxlen=_MOST_CONTEXT)
-    callers: deque[Location] = deque(maxlen=_MOST_CONTEXT)
+    includers: deque[Location] = deque(maxlen=_MAX_CONTEXT)
+    callers: deque[Location] = deque(maxlen=_MAX_CONTEXT)
     # A compiler prints the chain of includes only when it changes.
     chains: dict[str, list[Location]] = {}
     for line in lines:
@@ -85,7 +85,7 @@ def read_messages(lines: Iterable[str]) -> Iterator[Error | str]:
         message = _MESSAGE.match(line) if ": " in line else None
         kind = message["kind"] if message else ""
         ends = kind in ("error", "warning", "required") or re.match(r"FAILED:|\[\d+/\d+\] ", line)
-        if current and (ends or (len(current.context) >= _MOST_CONTEXT and not kind)):
+        if current and (ends or (len(current.context) >= _MAX_CONTEXT and not kind)):
             yield current
             current = None
         if message:
@@ -99,14 +99,14 @@ def read_messages(lines: Iterable[str]) -> Iterator[Error | str]:
                 current.is_from_nvcc = bool(message["nvcc_line"])
             elif kind == "required":
                 callers.append(location)
-            elif current and _LEADS_TO_USER.search(line) and len(current.callers) < _MOST_CONTEXT:
+            elif current and _LEADS_TO_USER.search(line) and len(current.callers) < _MAX_CONTEXT:
                 current.callers.append(location)
             if kind in ("error", "warning"):
                 callers.clear()
                 continue
         elif current and (used := _NVCC_INSTANTIATION.search(line)):
             current.callers.append(Location(used[2], int(used[1])))
-        if current and len(current.context) < _MOST_CONTEXT:
+        if current and len(current.context) < _MAX_CONTEXT:
             current.context.append(line)
         if not message:
             yield line

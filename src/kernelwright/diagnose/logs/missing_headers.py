@@ -42,23 +42,23 @@ def missing_header_in(error_text: str) -> str | None:
 
 
 def explain_missing(header: str, error: Error, facts: BuildFacts) -> Finding:
-    """`header` is the name that the compiler sought, which hipify may have changed."""
+    """`header` is the name that the compiler looked for, which hipify may have changed."""
     written, is_own = _as_written(header, error, facts), error.own is not None
     renamed = "" if written == header else f" under hipify's name for it, {header}"
     cause = f"The header {written} was not found{renamed}."
     removal = removed_header(written)
     finding = (
-        _behind_libc(header, error, facts)
-        or _of_the_host(header, cause, is_own=is_own)
-        or _of_the_project(header, cause, facts, is_own=is_own)
+        _include_next_failure(header, error, facts)
+        or _host_header(header, cause, is_own=is_own)
+        or _project_header(header, cause, facts, is_own=is_own)
         or (removal_finding(f"the header {written}", removal, facts) if removal else None)
-        or _of_torch(header, cause, facts)
-        or _of_cuda(written, header, facts)
-        or _of_a_submodule(
-            cause, [each for each in facts.empty_submodules() if _names(written, each)]
+        or _torch_header(header, cause, facts)
+        or _cuda_only_header(written, header, facts)
+        or _submodule_header(
+            cause, [each for each in facts.empty_submodules() if _mentions(written, each)]
         )
-        or _of_a_toolkit(header, cause, facts)
-        or _of_a_submodule(cause, facts.empty_submodules() if is_own else ())
+        or _toolkit_header(header, cause, facts)
+        or _submodule_header(cause, facts.empty_submodules() if is_own else ())
         or Finding(Code.MISSING_HEADER, cause, _ADD_OR_CORRECT)
     )
     return replace(finding, header=header)
@@ -72,8 +72,8 @@ def _as_written(header: str, error: Error, facts: BuildFacts) -> str:
     return header.replace("THH", "THC") if header.startswith("THH/") else header
 
 
-def _behind_libc(header: str, error: Error, facts: BuildFacts) -> Finding | None:
-    """The C++ library seeks the C library's headers only in the folders after its own."""
+def _include_next_failure(header: str, error: Error, facts: BuildFacts) -> Finding | None:
+    """libstdc++ finds libc's headers by `#include_next`, so only in the folders after its own."""
     if "include_next" not in error.source_line or "/c++/" not in error.location.file:
         return None
     effect = f"puts the C library's folder before the C++ library's, which then misses <{header}>."
@@ -89,19 +89,19 @@ def _behind_libc(header: str, error: Error, facts: BuildFacts) -> Finding | None
     return Finding(Code.HOST_TOOLCHAIN, f"Probably `-isystem /usr/include` {effect}", fix)
 
 
-def _names(header: str, submodule: str) -> bool:
+def _mentions(header: str, submodule: str) -> bool:
     return submodule.rpartition("/")[2].lower() in re.split(r"[/.]", header.lower())
 
 
-def _of_a_submodule(cause: str, empty: Sequence[str]) -> Finding | None:
+def _submodule_header(cause: str, empty: Sequence[str]) -> Finding | None:
     if not empty:
         return None
     cause += f" It is probably in a submodule that is not checked out: {', '.join(empty[:5])}."
     return Finding(Code.MISSING_HEADER, cause, FETCH_SUBMODULES)
 
 
-def _of_cuda(written: str, header: str, facts: BuildFacts) -> Finding | None:
-    """A header that ROCm has under no name."""
+def _cuda_only_header(written: str, header: str, facts: BuildFacts) -> Finding | None:
+    """A CUDA header with no ROCm counterpart."""
     if not facts.rocm:
         return None
     cause = f"<{written}> exists only for CUDA."
@@ -114,7 +114,7 @@ def _of_cuda(written: str, header: str, facts: BuildFacts) -> Finding | None:
     return None
 
 
-def _of_the_host(header: str, cause: str, *, is_own: bool) -> Finding | None:
+def _host_header(header: str, cause: str, *, is_own: bool) -> Finding | None:
     if header in ("Python.h", "pyconfig.h"):
         fix = "Install Python's headers (`apt install python3-dev`, `dnf install python3-devel`)."
         return Finding(Code.HOST_TOOLCHAIN, cause, fix)
@@ -128,7 +128,7 @@ def _of_the_host(header: str, cause: str, *, is_own: bool) -> Finding | None:
     return None
 
 
-def _of_the_project(header: str, cause: str, facts: BuildFacts, *, is_own: bool) -> Finding | None:
+def _project_header(header: str, cause: str, facts: BuildFacts, *, is_own: bool) -> Finding | None:
     if folder := facts.folder_of_header(header):
         fix = f'Add it to the include path: `include = ["{folder}"]` under [tool.kernelwright].'
         return Finding(Code.MISSING_HEADER, f"{cause} It is in {folder}.", fix)
@@ -139,7 +139,7 @@ def _of_the_project(header: str, cause: str, facts: BuildFacts, *, is_own: bool)
     return None
 
 
-def _of_torch(header: str, cause: str, facts: BuildFacts) -> Finding | None:
+def _torch_header(header: str, cause: str, facts: BuildFacts) -> Finding | None:
     if meant := facts.torch_header_like(header):
         return Finding(Code.MISSING_HEADER, cause, f"Correct the name: torch has {meant}.")
     unknown = Finding(
@@ -158,7 +158,7 @@ def _of_torch(header: str, cause: str, facts: BuildFacts) -> Finding | None:
     return Finding(Code.CROSS_BUILD_LIMIT, cause, fix) if facts.is_written(header) else unknown
 
 
-def _of_a_toolkit(header: str, cause: str, facts: BuildFacts) -> Finding | None:
+def _toolkit_header(header: str, cause: str, facts: BuildFacts) -> Finding | None:
     top = header.partition("/")[0]
     is_installed = top != header and facts.sdk_has_folder(top)
     is_cuda_only = facts.rocm and "/cuda/" in header

@@ -10,8 +10,8 @@ from kernelwright.diagnose.logs.messages import Error
 _NAME = r"""['"](?P<name>[\w:]+)['"]"""
 _SCOPE = r"""['"](?:(?:const|class|struct|using \w+ =) ){0,3}(?P<scope>[\w:]+)[^'"]*['"]"""
 _NOT_FOUND = tuple(
-    re.compile(wording)
-    for wording in (
+    re.compile(pattern)
+    for pattern in (
         # clang
         rf"no (?:member|type|template|namespace) named {_NAME} in (?:namespace )?{_SCOPE}",
         rf"^(?:use of undeclared identifier|unknown type name|no \w+ named) {_NAME}",
@@ -30,25 +30,25 @@ _VENDOR = re.compile(r"cuda|hip|^cu|^nv")
 
 
 @dataclass(frozen=True)
-class Missing:
+class MissingName:
     """A name that the compiler did not find."""
 
     name: str
-    # The namespace or class that it was sought in.
+    # The namespace or class that it was looked up in.
     scope: str = ""
 
     def __str__(self) -> str:
         return f"{self.scope}::{self.name}" if self.scope else self.name
 
 
-def missing_name(error: Error) -> Missing | None:
+def missing_name(error: Error) -> MissingName | None:
     if error.quotes_the_source:
         return None
-    for wording in _NOT_FOUND:
-        if match := wording.search(error.text):
+    for pattern in _NOT_FOUND:
+        if match := pattern.search(error.text):
             whole = f"{match.groupdict().get('scope', '')}::{match['name']}"
             scope, _, name = whole.lstrip(":").rpartition("::")
-            return Missing(name, scope)
+            return MissingName(name, scope)
     return None
 
 

@@ -1,7 +1,7 @@
-"""Faults of a program as it runs: in a kernel, in a library under torch, or on the host.
+"""Errors at run time: in a kernel, in a library that torch calls, or on the host.
 
-One fault is often reported three times: by whatever met it, by the GPU's runtime, and as the
-signal that ends the process. So the rules are in three groups, the most telling first.
+One error is often reported three times: by the component that hit it, by the GPU runtime, and as the
+signal that kills the process. So the rules are in three groups, the most specific first.
 """
 
 from __future__ import annotations
@@ -26,14 +26,14 @@ _FIND_THE_CALL = (
 )
 _OTHER_BUILD = (
     "Install a torch, or a ROCm, that supports this GPU. With AMD's multi-arch wheels, that is "
-    "`torch[device-TARGET]`. The extension's own targets play no part."
+    "`torch[device-TARGET]`. The extension's own targets do not matter."
 )
 _NO_CODE = (
     r"(?:no kernel image is available|invalid device function|invalid kernel file"
     r"|\bhipErrorNoBinaryForGpu|\bhipErrorInvalidDeviceFunction)"
 )
-# How torch, Triton and most checking macros introduce the runtime's own words.
-_RUNTIME_SAYS = r"(?:(?:HIP|CUDA|ROCm) (?:runtime )?[Ee]rror|Error \[(?:HIP|CUDA)\])"
+# The prefix that torch, Triton and most error-checking macros put before the runtime's message.
+_RUNTIME_PREFIX = r"(?:(?:HIP|CUDA|ROCm) (?:runtime )?[Ee]rror|Error \[(?:HIP|CUDA)\])"
 
 CAUSES = Rules(
     Rule(
@@ -72,7 +72,7 @@ CAUSES = Rules(
         "If there is none, read `dmesg`: another process or the driver may be the cause.",
     ),
     Rule(
-        rf"(?:HIP|CUDA) out of memory\. Tried|{_RUNTIME_SAYS}: out of memory",
+        rf"(?:HIP|CUDA) out of memory\. Tried|{_RUNTIME_PREFIX}: out of memory",
         Code.OUT_OF_MEMORY,
         "The GPU ran out of memory.",
         "Use smaller batches or tensors, and look for other processes that hold its memory.",
@@ -115,7 +115,7 @@ CAUSES = Rules(
         rf"(?:Cuda|HIP) failure:?(?: \d+)? '{_NO_CODE}",
         Code.ARCH_MISSING,
         "RCCL or NCCL, which torch.distributed calls, has no code for this GPU.",
-        "Install a torch that supports this GPU. The extension's own targets play no part. "
+        "Install a torch that supports this GPU. The extension's own targets do not matter. "
         "Meanwhile the `gloo` backend avoids that library.",
     ),
 )
@@ -154,7 +154,7 @@ RUNTIME_ERRORS = Rules(
         r"\b(HSA_STATUS_ERROR_(?:INVALID_ISA|ILLEGAL_INSTRUCTION)): ",
         Code.LAUNCH_FAILED,
         "The GPU could not run a kernel's code ({0}).",
-        "If HSA_OVERRIDE_GFX_VERSION is set, unset it, and use code that was built for this very "
+        "If HSA_OVERRIDE_GFX_VERSION is set, unset it, and use code that was built for exactly this "
         f"GPU. {_FIND_THE_OP}",
     ),
     Rule(
@@ -167,7 +167,7 @@ RUNTIME_ERRORS = Rules(
     Rule(
         r": (invalid configuration argument|too many resources requested for launch)",
         Code.LAUNCH_FAILED,
-        "The runtime refused a launch: {0}.",
+        "The runtime rejected a launch: {0}.",
         f"Check the sizes of the grid, the block and its shared memory. {_FIND_THE_LINE}",
     ),
     Rule(
@@ -183,7 +183,7 @@ RUNTIME_ERRORS = Rules(
         f"Read what the library printed before it. An earlier kernel may be at fault. {_FIND_THE_OP}",
     ),
     Rule(
-        rf"(?:Error|what\(\)): +(?:Triton )?{_RUNTIME_SAYS}: +(\w[^\\\"]{{0,99}})",
+        rf"(?:Error|what\(\)): +(?:Triton )?{_RUNTIME_PREFIX}: +(\w[^\\\"]{{0,99}})",
         Code.RUN_FAILED,
         "The GPU's runtime reported an error: {0}",
         _FIND_THE_LINE,
@@ -191,8 +191,8 @@ RUNTIME_ERRORS = Rules(
 )
 
 
-# What CTest, the kernel's log and zsh say of a signal.
-_OTHER_WORDS = {
+# How CTest, dmesg and zsh report each signal.
+_SIGNAL_MESSAGES = {
     "SIGILL": (" (ILLEGAL)", "] trap invalid opcode", " illegal hardware instruction  "),
     "SIGABRT": ("Subprocess aborted", " abort      ", " IOT instruction "),
     "SIGBUS": (" (Bus error)", " bus error  "),
@@ -204,23 +204,23 @@ _OTHER_WORDS = {
 }
 
 
-def _signal(number: int, name: str, words: str, meaning: str) -> Rule:
-    """A signal in the words of shells, Python, torchrun, Slurm, MPI, gdb and Docker."""
+def _signal(number: int, name: str, description: str, meaning: str) -> Rule:
+    """A signal, as reported by shells, Python, torchrun, Slurm, MPI, gdb and Docker."""
     return Rule(
-        "".join(f"{re.escape(other)}|" for other in _OTHER_WORDS[name])
-        + rf"(?:^|Fatal Python error: |: tasks? [\d,-]+: |^\[\d+\][+-]? +){words}(?:$|  | \(core)"
-        rf"|^\S+: line \d+: +\d+ {words}|(?<!command: ){words} +\(core dumped\)"
+        "".join(f"{re.escape(other)}|" for other in _SIGNAL_MESSAGES[name])
+        + rf"(?:^|Fatal Python error: |: tasks? [\d,-]+: |^\[\d+\][+-]? +){description}(?:$|  | \(core)"
+        rf"|^\S+: line \d+: +\d+ {description}|(?<!command: ){description} +\(core dumped\)"
         rf"|(?:Signal {number} \(|died with <Signals\.|with signal "
         rf"|received signal |\*\*\* ){name}\b|(?:exited on|Caught|ended by) signal {number}\b"
         rf"|\bexit(?:ed with)? ?(?:code|status) ?:? (?:-{number}|{128 + number})\b",
         Code.RUN_FAILED,
-        f"A process was ended by {name}, {meaning}.",
+        f"A process was killed by {name}, {meaning}.",
         f"Read the lines before it. {_FIND_THE_CALL}",
     )
 
 
-# A shell prints the signal to its own terminal, so a log often has only the process's last words.
-ENDINGS = Rules(
+# A shell prints the signal to its own terminal, so a log often has only the process's last message.
+CRASHES = Rules(
     Rule(
         r"(?:terminate called after throwing an instance of '|uncaught exception of type )([\w:]+)",
         Code.RUN_FAILED,
@@ -246,8 +246,8 @@ ENDINGS = Rules(
         r"|double free or corruption(?= \()|corrupted (?:size vs\. prev_size|double-linked list))"
         r"|\*\*\* (stack smashing|buffer overflow) detected \*\*\*",
         Code.RUN_FAILED,
-        "The C library aborted a process whose memory on the host was damaged: {0}.",
-        "The damage may be older than the abort. Build the host's code with `-fsanitize=address` "
+        "The C library aborted a process whose host memory was corrupted: {0}.",
+        "The corruption may precede the abort. Build the host code with `-fsanitize=address` "
         "to find it.",
     ),
     Rule(
@@ -274,4 +274,4 @@ ENDINGS = Rules(
         "Run the test that is named without `-n` and with `-s`, to see what it printed.",
     ),
 )
-GROUPS = (CAUSES, RUNTIME_ERRORS, ENDINGS)
+GROUPS = (CAUSES, RUNTIME_ERRORS, CRASHES)

@@ -1,4 +1,4 @@
-"""Errors from a C++ standard that is too old for the code, or for torch's headers."""
+"""Compile errors from a C++ standard that is too old for the code, or for torch's headers."""
 
 from __future__ import annotations
 

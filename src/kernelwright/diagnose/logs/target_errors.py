@@ -1,4 +1,4 @@
-"""Code that does not fit its GPU target, and targets that nvcc does not know."""
+"""Errors from code that does not fit its GPU target, and from targets that nvcc does not know."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _SET_TARGETS = "--arch or PYTORCH_ROCM_ARCH"
 
 
 def explain_target(text: str, context: str = "") -> Finding | None:
-    """The fault in an error's text. `context` is what the compiler printed after it."""
+    """The finding for an error's text. `context` is what the compiler printed after it."""
     named = re.search(r"when compiling for (gfx\w+)", context)
     return _shared_memory(text) or _nvidia_target(text) or _amd_target(text, named and named[1])
 

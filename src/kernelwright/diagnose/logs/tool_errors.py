@@ -1,4 +1,4 @@
-"""Faults that one line of output reveals: from drivers, linkers, loaders and torch."""
+"""Errors that one line of output reveals: from compiler drivers, linkers, loaders and torch."""
 
 from __future__ import annotations
 
@@ -259,22 +259,22 @@ RULES = Rules(
         r"exceeded the maximum execution time|execution took longer than|DUE TO TIME LIMIT"
         r"|subprocess\.TimeoutExpired|[Bb]uild timed out",
         Code.TIMEOUT,
-        "A time limit ended it.",
+        "It was stopped by a time limit.",
         f"Run it under `{PROGRAM} doctor --command`, which says what it was doing or waiting for.",
     ),
 )
 
 
 def explain_line(line: str, facts: BuildFacts) -> Finding | None:
-    is_of_target = any(map(line.__contains__, target_errors.KEYWORDS))
-    fault = target_errors.explain_target(line) if is_of_target else None
-    return fault or RULES.explain(line, facts)
+    is_about_target = any(map(line.__contains__, target_errors.KEYWORDS))
+    finding = target_errors.explain_target(line) if is_about_target else None
+    return finding or RULES.explain(line, facts)
 
 
-def is_grave(fault: Finding) -> bool:
-    """Whether it counts even in a warning.
+def counts_in_warning(finding: Finding) -> bool:
+    """Whether this is a failure even if the log calls it a warning.
 
-    A linker only warns of two runtimes, but the library then crashes. A package only warns that
+    A linker only warns about two runtimes, but the library then crashes. A package only warns that
     its library did not load, but then lacks its operators.
     """
-    return fault.code == Code.DUPLICATE_RUNTIME or fault.subject.startswith("libamdhip64.so.")
+    return finding.code == Code.DUPLICATE_RUNTIME or finding.subject.startswith("libamdhip64.so.")

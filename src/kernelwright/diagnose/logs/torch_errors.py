@@ -1,4 +1,4 @@
-"""Errors from code that was written for another version of torch."""
+"""Compile errors from code that was written for another version of torch."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from kernelwright.base.checks import Code, Finding
 from kernelwright.base.versions import dotted
 from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error
-from kernelwright.diagnose.logs.names import Missing, as_written, missing_name, suggestion_in
+from kernelwright.diagnose.logs.names import MissingName, as_written, missing_name, suggestion_in
 from kernelwright.knowledge.torch_removals import Removal, removed_method, removed_name
 
 _TORCH_SCOPE = re.compile(r"(at|c10|torch)(::|$)")
@@ -17,7 +17,7 @@ _ONE_NAMESPACE = (2, 11)
 
 
 def removal_finding(what: str, removal: Removal, facts: BuildFacts) -> Finding | None:
-    """None if the torch in use is from before the removal, which then is not the cause."""
+    """None if the torch in use predates the removal, which then cannot be the cause."""
     if facts.torch and facts.torch < removal.since:
         return None
     cause = f"torch removed {what}: it is not in {dotted(removal.since)} or later."
@@ -47,7 +47,7 @@ def missing_torch_name(error: Error, facts: BuildFacts) -> Finding | None:
     return _hip_namespace(written, facts) or _unknown_name(written, error)
 
 
-def _removal_of(missing: Missing, written: str) -> Removal | None:
+def _removal_of(missing: MissingName, written: str) -> Removal | None:
     is_method = _TENSOR.fullmatch(missing.scope)
     return removed_method(missing.name) if is_method else removed_name(written)
 

@@ -24,36 +24,36 @@ _UNDEFINED = re.compile(
     r"|(?:Unresolved extern function|Undefined reference to) '([^']+)'"
 )
 _REFERENCE = re.compile(r">>> referenced by \S+ \((.+):(\d{1,9})\)$")
-_MOST_SYMBOLS = 30
+_MAX_SYMBOLS = 30
 
 
 @dataclass
-class _Use:
-    # The line that named the symbol, which tells the linker.
-    said: str
+class _Reference:
+    # The log line that named the symbol, which also shows which linker it was.
+    line: str
     location: Location | None = None
     on_amd_gpu: bool = False
 
 
 @dataclass
 class UndefinedSymbols:
-    _uses: dict[str, _Use] = field(default_factory=dict)
-    # Those of the link that is being read. Only its last line shows that it is for an AMD GPU.
-    _latest: list[_Use] = field(default_factory=list)
+    _uses: dict[str, _Reference] = field(default_factory=dict)
+    # The symbols of the current link. Only its last line shows whether it is for an AMD GPU.
+    _latest: list[_Reference] = field(default_factory=list)
 
     def take(self, line: str) -> bool:
         """Return whether the line names a symbol."""
         if match := _UNDEFINED.search(line):
             symbol = next(filter(None, match.groups()))
-            if symbol not in self._uses and len(self._uses) < _MOST_SYMBOLS:
-                self._uses[symbol] = _Use(line)
+            if symbol not in self._uses and len(self._uses) < _MAX_SYMBOLS:
+                self._uses[symbol] = _Reference(line)
                 self._latest.append(self._uses[symbol])
             return True
         if (place := _REFERENCE.match(line)) and self._latest and not self._latest[-1].location:
             self._latest[-1].location = Location(place[1], int(place[2]))
         elif "command failed" in line:
             for use in self._latest:
-                use.on_amd_gpu = "amdgcn-link" in line and "lld: " in use.said
+                use.on_amd_gpu = "amdgcn-link" in line and "lld: " in use.line
             self._latest = []
         return False
 
@@ -63,15 +63,15 @@ class UndefinedSymbols:
         found = []
         for symbol, use in zip(facts.demangle(list(self._uses)), self._uses.values(), strict=False):
             finding = _in_device_code(symbol, use, facts) or symbols.explain_undefined(symbol)
-            finding = replace(finding, evidence=use.said)
+            finding = replace(finding, evidence=use.line)
             own = use.location and locate(use.location, "")
             found.append(replace(finding, file=own.file, line=own.line) if own else finding)
         return found
 
 
-def _in_device_code(symbol: str, use: _Use, facts: BuildFacts) -> Finding | None:
+def _in_device_code(symbol: str, use: _Reference, facts: BuildFacts) -> Finding | None:
     """Each file's device code is linked alone, unless it is compiled as relocatable."""
-    if facts.is_relocatable or not (use.on_amd_gpu or "ptxas" in use.said):
+    if facts.is_relocatable or not (use.on_amd_gpu or "ptxas" in use.line):
         return None
     cause = f"Device code uses {symbol}, which its own file does not define. "
     if other := facts.device_definer(symbol):

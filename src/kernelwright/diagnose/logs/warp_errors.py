@@ -1,4 +1,4 @@
-"""Errors from code that was written for warps of 32 lanes."""
+"""Compile errors from code that was written for warps of 32 lanes."""
 
 from __future__ import annotations
 

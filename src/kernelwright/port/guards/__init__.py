@@ -1,1 +1,1 @@
-"""What an `#if` gives CUDA's build and withholds from ROCm's, and whether ROCm could have it."""
+"""Finds the code that an `#if` compiles for CUDA and not for ROCm, and whether ROCm can compile it."""

@@ -1,6 +1,6 @@
-"""What statements amount to: work, a stub or a mere hint.
+"""Classifies statements by their effect: real work, a stub, or only a hint.
 
-This goes by the text, as a branch of an `#if` need not parse by itself.
+It works on text, since one branch of an `#if` may not parse on its own.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from enum import Enum, auto
 
 from kernelwright.port.guards.regions import Definition
 
-# The functions and macros that a name stands for, if they are few and short enough to be stubs.
+# Returns the definitions of a function or macro, if they are short enough to be stubs.
 LookUp = Callable[[str], Sequence[Definition]]
 
 
@@ -47,14 +47,14 @@ _CONTROL = re.compile(
 )
 _EMPTY_BRACES = re.compile(r"(\breturn\b|=)[\w\s:<>]{0,99}\{[\s0.f,]*\}")
 _UNSET_RESULT = re.compile(r"\b\w+\s+(\w+)\s*(?:=\s*0\s*)?;\s*return\s+\1\s*;")
-_NOUGHT = (
+_ZERO_LITERAL = (
     r"(?:0[.0xfFuUlL]*\b\.?|-1|false|nullptr|NULL|NAN|-?INFINITY|-?FLT_MAX"
     r"|(?:\w+::)?nullopt|cudaError\w+)"
 )
 _TYPE = (
     r"(?:[\w:]*(?:\b[A-Z]|_t|Tensor|half2?|float(?:16)?|double|int|_cast)|make_\w+|__[a-z]+2\w+)"
 )
-_ZERO = rf"(?:\([\w\s:*]+\)\s*)?(?:{_NOUGHT}|{_TYPE}?\((?:{_NOUGHT}(?:, ?{_NOUGHT})*)?\))"
+_ZERO = rf"(?:\([\w\s:*]+\)\s*)?(?:{_ZERO_LITERAL}|{_TYPE}?\((?:{_ZERO_LITERAL}(?:, ?{_ZERO_LITERAL})*)?\))"
 _CONSTANT = (
     r"(?:[-+*/<>|()\s\"]|\b(?:\d\w*(?:\.\w*)?|true|cudaSuccess|[A-Z_][A-Z_\d]+)\b(?!\s*\())+"
 )
@@ -64,7 +64,7 @@ _HINTS = (
     *("__launch_bounds__", "__maxnreg__", "__align__", "alignas", "__attribute__", "__declspec"),
     *(r"\w*(?i:prefetch)\w*", "cudaMemAdvise", r"cu\w+SetAttribute", "cudaFuncSetCacheConfig"),
     *("cublasSetMathMode", r"nvtx\w+", r"cudaProfiler\w+"),
-    # These order launches that may overlap. On ROCm none do.
+    # These order overlapping launches, which ROCm does not have.
     *("cudaGridDependencySynchronize", "cudaTriggerProgrammaticLaunchCompletion"),
     # These only wait for asynchronous copies, which count as work themselves.
     *("__pipeline_commit", "__pipeline_wait_prior"),
@@ -95,12 +95,12 @@ _KINDS = {
 _PATTERNS = {effect: re.compile(pattern) for effect, pattern in _KINDS.items()}
 _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>=()]*(?:<[^<>=()]*>[^<>=()]*)*>")
 _CALL = re.compile(r"(?:\w+::)*(\w+)\s*(\(.*\))?")
-# Calls that are work even as a condition, or inside a check of their result.
+# Calls that count as work even inside a condition or an error check.
 _ACTION = re.compile(r"<<<|\b(?:atomic|cu[a-z]*[A-Z])\w*\s*\(")
 _HINT = re.compile(rf"(?:\w+\s*\(\s*)?(?:\w+::)*(?:{'|'.join(_HINTS)})\s*[(<]")
 _ASM = re.compile(r"(?:asm|__asm|__asm__)\b[^\"]*(\"[^:]*)")
-# Only so much of a statement is looked at, and calls are followed only so deep.
-_LONGEST, _MOST_CALLS = 300, 3
+# Limits on how many characters of a statement are read, and how deep calls are followed.
+_MAX_LENGTH, _MAX_CALL_DEPTH = 300, 3
 
 
 def statements(code: str) -> Iterator[Statement]:
@@ -139,7 +139,7 @@ def effects_of(code: str, look_up: LookUp, depth: int = 0) -> set[Effect]:
         is_conditional |= statement.control not in ("", "do")
         effect = effect_of(statement.text, look_up, depth)
         if effect is Effect.FAILS and not is_conditional:
-            # Whatever stands around it only prepares the message, or quiets the compiler.
+            # The statements around it only prepare the message, or silence a warning.
             return {effect}
         found.add(Effect.MAY_FAIL if effect is Effect.FAILS else effect)
         if _ACTION.search(statement.control):
@@ -154,21 +154,21 @@ def effect_of(statement: str, look_up: LookUp, depth: int = 0) -> Effect:
         return Effect.NONE if _HINTS_IN_PTX.search(asm[1]) else Effect.WORKS
     if _HINT.match(statement):
         return Effect.NONE
-    plain = _TEMPLATE_ARGUMENTS.sub("", statement[:_LONGEST])
+    plain = _TEMPLATE_ARGUMENTS.sub("", statement[:_MAX_LENGTH])
     effect = next((e for e, pattern in _PATTERNS.items() if pattern.fullmatch(plain)), Effect.WORKS)
     if effect is not Effect.FAILS and _ACTION.search(statement):
         return Effect.WORKS
     call = _CALL.fullmatch(plain)
-    if not (call and depth < _MOST_CALLS and (called := look_up(call[1]))):
+    if not (call and depth < _MAX_CALL_DEPTH and (called := look_up(call[1]))):
         return effect
     inner = set().union(*(effects_of(each.body, look_up, depth + 1) for each in called))
     if inner == {Effect.FAILS}:
         return Effect.FAILS
     has_inner_call = "(" in (call[2] or "")[1:]
-    is_idle = inner <= {Effect.RETURNS_EARLY, *FAILURES} and not has_inner_call
-    return Effect.NONE if is_idle else effect
+    does_nothing = inner <= {Effect.RETURNS_EARLY, *FAILURES} and not has_inner_call
+    return Effect.NONE if does_nothing else effect
 
 
 def is_stub(effects: set[Effect]) -> bool:
-    """Whether code with these effects is no substitute for work."""
+    """Whether code with these effects computes nothing."""
     return effects.isdisjoint((Effect.WORKS, Effect.GIVES_VALUE))

@@ -1,4 +1,4 @@
-"""The `#if`s at which ROCm goes another way than CUDA, though the project did not say so."""
+"""Finds forks: `#if`s at which ROCm takes another branch than CUDA, though they never test for ROCm."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from kernelwright.port.code.preprocess import Branch, Chain
 from kernelwright.port.guards.index import SymbolIndex
 from kernelwright.port.guards.regions import DEVICE, HOST, Region, function_around
 
-# What only the older GPUs get is a workaround, which ROCm does not miss.
+# Code for older GPUs alone is a workaround, which ROCm does not need.
 CURRENT_GPUS = (WhatIf.SM_80, WhatIf.SM_90, WhatIf.SM_100, WhatIf.SM_120)
 OLDER_GPUS = (WhatIf.SM_75, WhatIf.SM_52)
 _DEVICE_LAMBDA = re.compile(rb"\]\s*(__host__|__device__|\w*LAMBDA)")
@@ -21,14 +21,14 @@ _DEVICE_LAMBDA = re.compile(rb"\]\s*(__host__|__device__|\w*LAMBDA)")
 
 @dataclass(frozen=True)
 class Fork:
-    """One pass of CUDA's and the matching one of ROCm's take different branches, or one none."""
+    """An `#if` at which an nvcc pass and the matching hipcc pass differ. A branch is None if none holds."""
 
     file: File
     chain: Chain
     what_if: WhatIf
     cuda: Branch | None
     rocm: Branch | None
-    # The function in whose body the `#if` lies.
+    # The function that contains the `#if`.
     function: Function | None
 
     @property
@@ -37,7 +37,7 @@ class Fork:
 
     @property
     def branch(self) -> Branch:
-        """The one whose condition parts them."""
+        """The first branch that only one of the two passes takes."""
         return next(each for each in self.chain.branches if each in (self.cuda, self.rocm))
 
     @cached_property
@@ -55,19 +55,21 @@ class Fork:
 
     @property
     def takes_host_branch(self) -> bool:
-        """Whether an AMD GPU runs what CUDA runs on the host alone."""
+        """Whether an AMD GPU runs the branch that CUDA uses only on the host."""
         gpus = (each for each in (*CURRENT_GPUS, *OLDER_GPUS) if self.reads(each))
-        is_hosts = self.reads(WhatIf.CUDA_HOST) and self.taken_by(WhatIf.CUDA_HOST) is self.rocm
-        return is_hosts and all(self.taken_by(gpu) is not self.rocm for gpu in gpus)
+        is_host_branch = (
+            self.reads(WhatIf.CUDA_HOST) and self.taken_by(WhatIf.CUDA_HOST) is self.rocm
+        )
+        return is_host_branch and all(self.taken_by(gpu) is not self.rocm for gpu in gpus)
 
-    def is_decided_otherwise(self, branch: Branch) -> bool:
-        return branch.verdicts[self.what_if] != branch.verdicts[_table_of(self.rocm_pass)]
+    def differs_at(self, branch: Branch) -> bool:
+        return branch.verdicts[self.what_if] != branch.verdicts[_verdict_index(self.rocm_pass)]
 
     def reads(self, what_if: WhatIf) -> bool:
         return self.file.is_read_in(what_if, self.chain.start)
 
     def taken_by(self, what_if: WhatIf) -> Branch | None:
-        return _first_to_hold(self.chain.branches, what_if)
+        return _first_true(self.chain.branches, what_if)
 
     def _region(self, branch: Branch | None, compiler_pass: WhatIf | int) -> Region:
         start, end = (branch.directive.end, branch.end) if branch else (self.chain.end,) * 2
@@ -75,9 +77,9 @@ class Fork:
 
 
 def guards(index: SymbolIndex) -> Iterator[list[Fork]]:
-    """For each `#if` that depends on a macro of CUDA's and on none of ROCm's, its forks."""
+    """The forks of each `#if` that depends on a CUDA macro and on no ROCm macro."""
     for file in index.program.files:
-        # A file that tells kernel-builder's backends apart, ROCm among them, means what it says.
+        # A file that tests kernel-builder's ROCM_KERNEL too uses CUDA_KERNEL on purpose.
         chosen = {"CUDA_KERNEL"} if b"ROCM_KERNEL" in file.outline.code else set()
         for chain in file.outline.chains:
             origins = index.origins_of(chain) - chosen
@@ -90,32 +92,32 @@ def fork_at(file: File, chain: Chain, what_if: WhatIf) -> Fork | None:
     rocm_pass = HOST if what_if is WhatIf.CUDA_HOST else DEVICE
     if not file.is_read_in(what_if, chain.start) or file.passes_at(chain.start)[rocm_pass] is False:
         return None
-    ours = _table_of(rocm_pass)
+    rocm_index = _verdict_index(rocm_pass)
     for index, branch in enumerate(chain.branches):
-        on_cuda, on_rocm = branch.verdicts[what_if], branch.verdicts[ours]
+        on_cuda, on_rocm = branch.verdicts[what_if], branch.verdicts[rocm_index]
         if on_cuda != on_rocm:
-            # Where one of them cannot be told, they may part.
-            is_cudas = on_cuda is True or on_rocm is False
+            # An unknown verdict counts as different.
+            is_cuda_branch = on_cuda is True or on_rocm is False
             later = chain.branches[index + 1 :]
-            other = _first_to_hold(later, ours if is_cudas else what_if)
-            cuda, rocm = (branch, other) if is_cudas else (other, branch)
+            other = _first_true(later, rocm_index if is_cuda_branch else what_if)
+            cuda, rocm = (branch, other) if is_cuda_branch else (other, branch)
             return Fork(file, chain, what_if, cuda, rocm, function_around(file, chain.start))
         if on_cuda:
             break
     return None
 
 
-def _table_of(rocm_pass: int) -> int:
-    """Where a branch has its verdict for one of ROCm's passes."""
+def _verdict_index(rocm_pass: int) -> int:
+    """The index in `Branch.verdicts` of a hipcc pass."""
     return len(WhatIf) if rocm_pass == HOST else DEVICE
 
 
-def _first_to_hold(branches: Sequence[Branch], table: int) -> Branch | None:
+def _first_true(branches: Sequence[Branch], table: int) -> Branch | None:
     return next((each for each in branches if each.verdicts[table] is not False), None)
 
 
 def cuda_macro_behind(index: SymbolIndex, macro: str) -> str | None:
-    """The macro of CUDA's that this one is, or depends on."""
+    """The CUDA macro that this macro is, or depends on."""
     return min(_cuda_macros(index, index.origins(macro)), default=None)
 
 
@@ -125,7 +127,7 @@ def _cuda_macros(index: SymbolIndex, names: Iterable[str]) -> list[str]:
 
 
 def _forks(file: File, chain: Chain) -> Iterator[Fork]:
-    """One for each pair of branches, the most usual GPU's first."""
+    """One fork for each distinct pair of branches, starting with the most common GPU."""
     function = function_around(file, chain.start)
     runs_on_gpu = file.on_device and not (function and _is_for_host(file, function))
     seen = set()
@@ -141,5 +143,5 @@ def _forks(file: File, chain: Chain) -> Iterator[Fork]:
 @lru_cache(maxsize=16)
 def _is_for_host(file: File, function: Function) -> bool:
     has_lambda = _DEVICE_LAMBDA.search(file.plain, function.start, function.end)
-    # A macro that writes the whole head may write `__global__`.
+    # A macro that expands to the whole signature may include `__global__`.
     return function.is_for_host and not (has_lambda or function.name.isupper())

@@ -1,4 +1,4 @@
-"""Where a program defines each name. A table is made only when a guard needs it."""
+"""Where a program defines each name. Each table is built on first use."""
 
 from __future__ import annotations
 
@@ -13,7 +13,12 @@ from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.preprocess import Chain, Macro
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import captured, text
-from kernelwright.port.guards.regions import Definition, Region, of_function, of_macro
+from kernelwright.port.guards.regions import (
+    Definition,
+    Region,
+    function_definition,
+    macro_definition,
+)
 
 _DECLARED = """[
     (_ declarator: [(identifier) (field_identifier) (type_identifier)] @it)
@@ -25,7 +30,7 @@ _DECLARED = """[
     (union_specifier name: (type_identifier) @it body: (_))
     (enum_specifier name: (type_identifier) @it body: (_))
     (namespace_definition name: (namespace_identifier) @it)]"""
-_LONGEST_STUB = 1500
+_MAX_STUB_LENGTH = 1500
 
 
 def declared_under(root: Node) -> list[Node]:
@@ -41,7 +46,7 @@ class SymbolIndex:
     _declared: dict[File, dict[Function, set[str]]] = field(default_factory=dict)
 
     def declared_in(self, file: File) -> dict[Function, set[str]]:
-        """The names that ROCm reads a declaration of, in each function and outside any."""
+        """The names declared in the code that ROCm compiles, for each function and for file scope."""
         if file not in self._declared:
             found = self._declared[file] = defaultdict(set)
             for name in declared_under(file.root):
@@ -49,7 +54,7 @@ class SymbolIndex:
         return self._declared[file]
 
     def functions(self, name: str, user: File) -> list[tuple[File, Function]]:
-        """Those that ROCm reads: the ones compiled along with `user`, or else all."""
+        """The definitions that ROCm compiles: those in `user`'s translation units, or else all."""
         found = [each for each in self.program.functions.get(name, ()) if each[1].node]
         return [each for each in found if each[0] in user.companions] or found
 
@@ -57,27 +62,27 @@ class SymbolIndex:
         return [each for each in self.program.macros.get(name, ()) if each[0] in user.companions]
 
     def definitions(self, name: str, user: File) -> list[Definition]:
-        """The functions and macros of this name that ROCm reads."""
+        """The functions and macros of this name that ROCm compiles."""
         return [
-            *(of_function(function) for _, function in self.functions(name, user)),
-            *(of_macro(*each) for each in self.macros(name, user)),
+            *(function_definition(function) for _, function in self.functions(name, user)),
+            *(macro_definition(*each) for each in self.macros(name, user)),
         ]
 
     def short_definitions(self, name: str, user: File, what_if: WhatIf) -> list[Definition]:
-        """As `definitions`, in another build's pass. Empty if there is too much for a stub."""
+        """Like `definitions`, for another build's pass. Empty if they are too long to be stubs."""
         key = name, user, what_if
         if key not in self._short:
             regions = [
                 Region(f, each.start, each.end, what_if) for f, each in self.functions(name, user)
             ]
-            macros = [of_macro(*each) for each in self.macros(name, user)]
+            macros = [macro_definition(*each) for each in self.macros(name, user)]
             size = sum(a.end - a.start for a in regions) + sum(len(each.body) for each in macros)
             functions = (Definition(name, "", each.code.partition("{")[2]) for each in regions)
-            self._short[key] = [*functions, *macros] if size <= _LONGEST_STUB else []
+            self._short[key] = [*functions, *macros] if size <= _MAX_STUB_LENGTH else []
         return self._short[key]
 
     def origins(self, macro: str) -> frozenset[str]:
-        """The macro, and all that decide its value or whether it is defined."""
+        """The macro, and every macro that decides its value or whether it is defined."""
         if macro not in self._origins:
             found, pending = {macro}, [macro]
             while pending:
@@ -96,7 +101,7 @@ class SymbolIndex:
 
     @cached_property
     def tested(self) -> frozenset[str]:
-        """The macros on which some `#if` that ROCm reads depends."""
+        """The macros that any `#if` in the ROCm build depends on."""
         chains = (c for file in self.program.files for c in file.outline.chains if not c.is_guard)
         return frozenset().union(*map(self.origins, {n for chain in chains for n in chain.tested}))
 

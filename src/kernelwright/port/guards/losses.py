@@ -1,4 +1,4 @@
-"""Whether ROCm loses anything at a fork, or has a fallback."""
+"""Decides whether ROCm loses work at a fork, or has a real fallback."""
 
 from __future__ import annotations
 
@@ -30,21 +30,21 @@ class Loss(Enum):
 
     NOTHING_INSTEAD = "gets none of this code, and nothing in its place"
     STUB = "gets a stub in place of this code"
-    RETURNS_EARLY = "takes the branch that gives up"
+    RETURNS_EARLY = "takes the branch that returns early or fails"
     ERROR = "stops at this branch's `#error`"
-    REDEFINES = "takes this branch for old NVIDIA GPUs, whose function HIP already has"
+    REDEFINES = "takes this branch for old NVIDIA GPUs, which redefines a function that HIP has"
     HOST_BRANCH = "runs the host's branch on the GPU"
 
 
-# A fallback is looked for this many bytes from the `#if`, so that a long function stays cheap.
-_REACH = 4000
+# How many bytes around the `#if` are searched for a fallback. It bounds the cost of long functions.
+_SEARCH_BYTES = 4000
 _DOUBLE_ATOMIC = re.compile(r"\bdouble\s+atomicAdd$")
 _ENTRY_POINT = re.compile(r'__global__|\bextern\s*"|TORCH_LIBRARY|PYBIND11_MODULE')
-# Nothing refers to what such a macro defines, so no compiler or linker misses it.
+# Nothing refers to what such a macro defines, so no compiler or linker reports its absence.
 _REGISTRATION = re.compile(r"\b[A-Z_]*REGISTER[A-Z_]*\s*\(")
-_LEAVES = re.compile(r"(return|continue|goto)\b")
-# Such as a check of bounds.
-_LEAVES_IF = re.compile(r"\bif\s*\([^;{}]{1,300}\)[\s{]*(return|continue|break)\b")
+_EXITS = re.compile(r"(return|continue|goto)\b")
+# An early exit, such as a bounds check.
+_EXITS_IF = re.compile(r"\bif\s*\([^;{}]{1,300}\)[\s{]*(return|continue|break)\b")
 _ASSIGNED = re.compile(
     r"(\w+)\s*(?:\[[^=;]{0,99}\]\s*)?(?:[-+*/|&^]?=(?!=)|\+\+)|\+\+\s*(\w+)|atomic\w+\s*\(\W*(\w+)"
 )
@@ -59,16 +59,16 @@ _HOST_ONLY = re.compile(
 
 
 def loss_at(index: SymbolIndex, fork: Fork) -> Loss | None:
-    return _Comparison(index, fork).loss()
+    return _BranchComparison(index, fork).loss()
 
 
 def cuda_branch_does_work(index: SymbolIndex, fork: Fork) -> bool:
-    """Whether CUDA's branch is worth taking: it is no stub itself."""
-    return _Comparison(index, fork).is_real(fork.cuda_region)
+    """Whether ROCm would gain anything from CUDA's branch, which may be a stub too."""
+    return _BranchComparison(index, fork).does_work(fork.cuda_region)
 
 
 @dataclass(frozen=True)
-class _Comparison:
+class _BranchComparison:
     index: SymbolIndex
     fork: Fork
 
@@ -78,10 +78,10 @@ class _Comparison:
             return None
         if _has_error(fork.rocm_region):
             return Loss.ERROR
-        loss = self._of_statements() if fork.function else self._of_definitions()
-        return loss or (Loss.HOST_BRANCH if self._needs_the_gpus_branch() else None)
+        loss = self._loss_in_statements() if fork.function else self._loss_in_definitions()
+        return loss or (Loss.HOST_BRANCH if self._needs_device_branch() else None)
 
-    def is_real(self, region: Region) -> bool:
+    def does_work(self, region: Region) -> bool:
         if _has_error(region):
             return False
         if self.fork.function:
@@ -89,7 +89,7 @@ class _Comparison:
         return any(map(self._works, region.definitions))
 
     def _look_up(self, name: str) -> Sequence[Definition]:
-        """As CUDA reads them: a function that has a guard of its own is judged there."""
+        """The definitions as CUDA compiles them. A guard inside one of them is reported separately."""
         return self.index.short_definitions(name, self.fork.file, self.fork.what_if)
 
     def _effects(self, code: str) -> set[Effect]:
@@ -99,7 +99,7 @@ class _Comparison:
         is_value = definition.is_macro and not (definition.head or "(" in definition.body)
         return not is_value and Effect.WORKS in self._effects(definition.body)
 
-    def _of_statements(self) -> Loss | None:
+    def _loss_in_statements(self) -> Loss | None:
         cuda, rocm = (
             self._effects(self.fork.cuda_region.code),
             self._effects(self.fork.rocm_region.code),
@@ -111,38 +111,38 @@ class _Comparison:
             if not stops and self._has_fallback_outside():
                 return None
             return Loss.STUB if rocm else Loss.NOTHING_INSTEAD
-        if not rocm and _LEAVES_IF.search(self.fork.cuda_region.code):
+        if not rocm and _EXITS_IF.search(self.fork.cuda_region.code):
             return Loss.NOTHING_INSTEAD if Effect.WORKS in self._effects(self._after) else None
         if cuda & FAILURES:
             return None
         if rocm & FAILURES:
             return Loss.RETURNS_EARLY
-        goes_on = not any(
-            _LEAVES.match(each.text) for each in statements(self.fork.cuda_region.code)
+        continues = not any(
+            _EXITS.match(each.text) for each in statements(self.fork.cuda_region.code)
         )
-        skips_work = stops and goes_on and Effect.WORKS in self._effects(self._after)
+        skips_work = stops and continues and Effect.WORKS in self._effects(self._after)
         return Loss.RETURNS_EARLY if skips_work else None
 
     @cached_property
     def _after(self) -> str:
-        """What ROCm reads of the function after the `#endif`."""
+        """The code that ROCm compiles from the `#endif` to the end of the function."""
         fork = self.fork
-        end = min(fork.function.end if fork.function else 0, fork.chain.end + _REACH)
+        end = min(fork.function.end if fork.function else 0, fork.chain.end + _SEARCH_BYTES)
         return Region(fork.file, fork.chain.end, max(end, fork.chain.end), fork.rocm_pass).code
 
     def _has_fallback_outside(self) -> bool:
         return (
-            self._is_shortcut()
+            self._is_fast_path()
             or self._is_finished_later()
             or self._replaces_a_default()
             or self._has_counterpart()
         )
 
-    def _is_shortcut(self) -> bool:
-        """Whether CUDA's branch skips the code after it, which then does the work on ROCm."""
+    def _is_fast_path(self) -> bool:
+        """Whether CUDA's branch is a fast path, with the general code after it."""
         *_, last = listed = list(statements(self.fork.cuda_region.code))
         is_skipped = last.control.endswith("else") and not last.text
-        if not (is_skipped or _LEAVES.match(last.text)) or listed[0].control.startswith("case"):
+        if not (is_skipped or _EXITS.match(last.text)) or listed[0].control.startswith("case"):
             return False
         first = next(statements(self._after), None)
         # `if (mode == 1)` is no fallback for `if (mode == 2)`.
@@ -150,23 +150,23 @@ class _Comparison:
             return False
         later = [effect_of(each.text, self._look_up) for each in statements(self._after)]
         done = [each for each in later if each in (Effect.WORKS, Effect.FAILS)]
-        # A list of cases that ends in an error has no general one.
+        # Special cases that end in an error have no general case.
         return bool(done) and Effect.FAILS not in (done[0], done[-1])
 
     def _is_finished_later(self) -> bool:
-        """Whether the branch records how far it got, for the next loop or `if` to do the rest."""
+        """Whether the branch records its progress, and the next loop or `if` handles the remainder."""
         assigned = _assigned(self.fork.cuda_region.code)
         control = next((each.control for each in statements(self._after)), "")
         progress = assigned.intersection(re.findall(r"\w+", control))
         progress -= set(re.findall(r"(\w+)\s*=\s*0\s*;", control))
         is_flag = any(re.search(rf"!\s*{name}\b", control) for name in progress)
-        goes_on = progress and control.startswith(("for", "while"))
-        return is_flag or bool(goes_on and (assigned - progress) & _assigned(self._after))
+        continues = progress and control.startswith(("for", "while"))
+        return is_flag or bool(continues and (assigned - progress) & _assigned(self._after))
 
     def _replaces_a_default(self) -> bool:
         """Whether the branch overwrites a value that was just set, and that CUDA never reads."""
         fork = self.fork
-        start = max(fork.function.start if fork.function else 0, fork.chain.start - _REACH)
+        start = max(fork.function.start if fork.function else 0, fork.chain.start - _SEARCH_BYTES)
         before = list(statements(Region(fork.file, start, fork.chain.start, fork.rocm_pass).code))
         own = [each.text for each in statements(fork.cuda_region.code) if each.text]
         defaults = " ".join(
@@ -182,7 +182,7 @@ class _Comparison:
         )
 
     def _has_counterpart(self) -> bool:
-        """Whether an `#if` right before or after this one serves as its `#else`."""
+        """Whether an adjacent `#if` serves as this one's `#else`."""
         file, chain = self.fork.file, self.fork.chain
         chains = file.outline.chains
         index = bisect_left(chains, chain.start, key=lambda each: each.start)
@@ -191,41 +191,41 @@ class _Comparison:
             gap = min(chain.end, other.end), max(chain.start, other.start)
             is_beside = gap[0] < gap[1] and not Region(file, *gap, self.fork.what_if).code.strip()
             fork = fork_at(file, other, self.fork.what_if) if is_beside else None
-            if fork and self.is_real(fork.rocm_region) and not self.is_real(fork.cuda_region):
+            if fork and self.does_work(fork.rocm_region) and not self.does_work(fork.cuda_region):
                 return True
         return False
 
-    def _of_definitions(self) -> Loss | None:
-        ours, theirs = self.fork.rocm_region.definitions, self.fork.cuda_region.definitions
-        if not theirs and any(_DOUBLE_ATOMIC.search(each.head) for each in ours):
+    def _loss_in_definitions(self) -> Loss | None:
+        on_rocm, on_cuda = self.fork.rocm_region.definitions, self.fork.cuda_region.definitions
+        if not on_cuda and any(_DOUBLE_ATOMIC.search(each.head) for each in on_rocm):
             return Loss.REDEFINES
         if (
             _REGISTRATION.search(self.fork.cuda_region.code)
             and not self.fork.rocm_region.code.strip()
         ):
             return Loss.NOTHING_INSTEAD
-        working = {each.name: each for each in theirs if self._works(each)}
-        failing = {each.name for each in theirs if self._effects(each.body) == {Effect.FAILS}}
+        working = {each.name: each for each in on_cuda if self._works(each)}
+        failing = {each.name for each in on_cuda if self._effects(each.body) == {Effect.FAILS}}
         stubs = [
             each
-            for each in ours
+            for each in on_rocm
             if each.name in working and self._is_needed(each) and is_stub(self._effects(each.body))
         ]
         if any(e.name not in failing and self._effects(e.body) == {Effect.FAILS} for e in stubs):
             return Loss.STUB
         # A fallback may have no use for some of the helpers, and leave them empty.
-        if self.is_real(self.fork.rocm_region):
+        if self.does_work(self.fork.rocm_region):
             return Loss.STUB if any("__global__" in each.head for each in stubs) else None
         if stubs:
             return Loss.STUB
-        absent = working.keys() - {each.name for each in ours}
+        absent = working.keys() - {each.name for each in on_rocm}
         return Loss.NOTHING_INSTEAD if any(self._is_missed(working[n]) for n in absent) else None
 
     def _is_needed(self, definition: Definition) -> bool:
         return not definition.is_macro or definition.name in self.index.program.files_with
 
     def _is_missed(self, definition: Definition) -> bool:
-        """Of one that ROCm's branch lacks. Another of its name, such as a template, may stand in."""
+        """Whether ROCm needs a definition that its branch lacks. An overload or template may do."""
         name = definition.name
         if _ENTRY_POINT.search(name):
             return True
@@ -235,8 +235,8 @@ class _Comparison:
         is_member = re.search(r"\b(struct|class)\s+\w+[^,>]*\{", self.fork.cuda_region.code)
         return bool(_ENTRY_POINT.search(definition.head)) or (is_used and not is_member)
 
-    def _needs_the_gpus_branch(self) -> bool:
-        """Code for the host is a fallback on a GPU only if it merely computes."""
+    def _needs_device_branch(self) -> bool:
+        """Host code is a valid fallback on a GPU only if it is plain arithmetic."""
         fork = self.fork
         if fork.what_if is WhatIf.CUDA_HOST or not fork.takes_host_branch:
             return False
@@ -252,7 +252,7 @@ class _Comparison:
 
 
 def _has_error(region: Region) -> bool:
-    """Not one under a further condition."""
+    """Whether the region has an `#error` that is not under a nested `#if`."""
     for directive in region.directives:
         if directive.keyword == "error" or directive.keyword.startswith("if"):
             return directive.keyword == "error"

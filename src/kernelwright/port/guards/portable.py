@@ -1,6 +1,6 @@
-"""Whether code that ROCm leaves out today is known to compile there, with all that it uses.
+"""Checks that code which ROCm now skips would compile there, with everything that it uses.
 
-Every name must be accounted for: as one of HIP's, or as one of the project's whose own code is.
+Every name must be either one that HIP has, or one of the project's whose own code passes too.
 """
 
 from __future__ import annotations
@@ -19,17 +19,17 @@ from kernelwright.port.guards.regions import (
     Region,
     directives_in,
     function_around,
-    of_macro,
+    macro_definition,
 )
 
-# A name, with what may make it a member, and what may make it a function or a scope.
+# A name, with a `.` or `->` before it (a member), and a `(` or `::` after it (a call or a scope).
 _USE = re.compile(r"(\.|->)?\s{0,9}\b([A-Za-z_]\w*)(?=\s*(\(|::|<[\w\s,:*]{0,99}>\s*\()?)")
 _DEFINE = re.compile(r"\s*(\w+)(\([^)]*\))?(.*)", re.DOTALL)
 _HARMLESS = re.compile(r"(el)?if(n?def)?|else|endif|pragma|undef|warning")
 _ASM = re.compile(r"\b(asm|__asm(__)?)\b")
 _BRACED_VALUES = re.compile(r"[=\]]\s*\{[^;{}]{0,300}\b[a-z_][^;{}]{0,300}\}")
 _HALF_VARIABLE = re.compile(r"\b(?:__)?half2?\b[\s&]*(\*?)\s*(?:const\s+|__restrict__\s+)*(\w+)")
-_TORCHS_NAMESPACE = re.compile(r"\b(at|c10)::cuda::")
+_TORCH_NAMESPACE = re.compile(r"\b(at|c10)::cuda::")
 _ATTRIBUTE = re.compile(r"__\w+__")
 _OTHER_NARROW = re.compile(r"\bfloat[24]\b|\bu?(short|int16_t)\b")
 # The parts of the compatibility header that supply `atomicAdd`, by the types that they take.
@@ -38,18 +38,18 @@ _SUPPLIED = {
     "atomic_add_bfloat16": re.compile("(?i:bfloat|bf16)"),
 }
 _ALIAS = re.compile(r"\b(?:typedef|using|define)\b[^;\n]*")
-_OF_AMD = re.compile(r"__builtin_amdgcn_\w+")
-# So that one guard costs no more than this, however much its code calls.
-_MOST_BYTES = 200_000
+_AMD_BUILTIN = re.compile(r"__builtin_amdgcn_\w+")
+# Bounds the work for one guard, however much code it calls.
+_MAX_BYTES = 200_000
 
 
 @dataclass(frozen=True)
-class Piece:
+class Snippet:
     """Code to be checked."""
 
     file: File
     code: str
-    # The function that it lies in, whose variables it may use.
+    # The enclosing function, whose variables it may use.
     function: Function | None = None
     # Its parameters, if it is the body of a macro.
     parameters: frozenset[str] = frozenset()
@@ -66,27 +66,27 @@ class Piece:
 def obstacle(
     index: SymbolIndex, regions: Sequence[Region], hidden: frozenset[str] = frozenset()
 ) -> str | None:
-    """The first thing in the arms that is not known to compile, in words. None if all is.
+    """Describe the first thing in the regions that may not compile for ROCm. None if all is portable.
 
-    `hidden` are functions of which ROCm lacks an overload, so that a call may not resolve.
+    `hidden` are the functions of which ROCm lacks an overload, so that a call may not resolve.
     """
-    return _Check(index, hidden).first_obstacle(regions)
+    return _PortabilityCheck(index, hidden).first_obstacle(regions)
 
 
 def parts_needed(index: SymbolIndex, regions: Sequence[Region]) -> tuple[str, ...]:
-    """The parts of the compatibility header that arms with no obstacle may need."""
-    check = _Check(index, frozenset())
+    """The parts of the compatibility header that portable regions may need."""
+    check = _PortabilityCheck(index, frozenset())
     check.first_obstacle(regions)
-    adds = "atomicAdd" in check.picky_names
+    adds = "atomicAdd" in check.type_limited_names
     return tuple(part for part, types in _SUPPLIED.items() if adds and check.may_have(types))
 
 
 @dataclass
-class _Check:
+class _PortabilityCheck:
     index: SymbolIndex
     hidden: frozenset[str]
-    pending: list[Piece] = field(default_factory=list)
-    # The macros and the headers that the arms themselves bring.
+    pending: list[Snippet] = field(default_factory=list)
+    # The macros that the regions define, and the headers that they include.
     macros: set[str] = field(default_factory=set)
     headers: set[str] = field(default_factory=set)
     followed: set[str] = field(default_factory=set)
@@ -95,7 +95,7 @@ class _Check:
         for region in regions:
             if found := next(self._in_directives(region), None):
                 return found
-        own = [_piece(region) for region in regions]
+        own = [_snippet(region) for region in regions]
         outer = self.macros.union(*(each.declared for each in own if not each.function))
         if clash := min(
             filter(portable_names.is_builtin, outer - portable_names.KEYWORDS), default=None
@@ -103,14 +103,14 @@ class _Check:
             return f"a definition of `{clash}`, which HIP has too"
         self.pending += own
         size = 0
-        # The list grows as the functions and macros that are used join it.
-        for piece in self.pending:
-            size += len(piece.code)
-            if size > _MOST_BYTES:
+        # `_follow` appends the functions and macros that the code uses.
+        for snippet in self.pending:
+            size += len(snippet.code)
+            if size > _MAX_BYTES:
                 return "more code than can be checked"
-            if found := next(self._in_code(piece, outer), None):
+            if found := next(self._in_code(snippet, outer), None):
                 return found
-        return self._of_types()
+        return self._type_obstacle()
 
     def _in_directives(self, region: Region) -> Iterator[str]:
         file = region.file
@@ -128,40 +128,40 @@ class _Check:
             elif not _HARMLESS.fullmatch(directive.keyword):
                 yield f"`#{directive.keyword}`"
 
-    def _in_code(self, piece: Piece, outer: set[str]) -> Iterator[str]:
-        if _ASM.search(piece.code):
+    def _in_code(self, snippet: Snippet, outer: set[str]) -> Iterator[str]:
+        if _ASM.search(snippet.code):
             yield "inline assembly"
-        if _has_half_operator(piece):
+        if _has_half_operator(snippet):
             yield "an operator on `half`, which torch turns off"
-        if _BRACED_VALUES.search(piece.code):
-            yield "values in braces, which clang refuses if their type is narrowed"
-        uses = _USE.findall(_TORCHS_NAMESPACE.sub("", piece.code))
+        if _BRACED_VALUES.search(snippet.code):
+            yield "a braced initialiser, in which clang rejects narrowing conversions"
+        uses = _USE.findall(_TORCH_NAMESPACE.sub("", snippet.code))
         for is_member, name, is_called in dict.fromkeys(uses):
             if name in portable_names.KEYWORDS or (is_member and not is_called):
                 continue
             if name in self.hidden and name not in outer:
                 yield f"`{name}`, which another `#if` leaves out"
-            elif name in piece.declared or self._follow(piece.file, name) or name in outer:
+            elif name in snippet.declared or self._follow(snippet.file, name) or name in outer:
                 continue
-            elif not (self._is_hips(piece.file, name) or self._is_declared(piece, name)):
+            elif not (self._hip_has(snippet.file, name) or self._is_declared(snippet, name)):
                 yield f"`{name}`"
 
     def _follow(self, user: File, name: str) -> bool:
-        """Whether it is a function or macro of the project's, which is then checked in turn."""
+        """Whether the project defines this function or macro. If so, queue its code for checking."""
         if name in self.followed:
             return True
         functions = self.index.functions(name, user)
-        if not self._is_outer(user, name):
+        if not self._is_at_file_scope(user, name):
             functions = [each for each in functions if each[0] in user.companions]
-        macros = [of_macro(*each) for each in self.index.macros(name, user)]
-        self.pending += (Piece(f, Region(f, e.start, e.end, DEVICE).code) for f, e in functions)
+        macros = [macro_definition(*each) for each in self.index.macros(name, user)]
+        self.pending += (Snippet(f, Region(f, e.start, e.end, DEVICE).code) for f, e in functions)
         self.pending += (_body_of_macro(user, each.head, each.body) for each in macros)
         if functions or macros:
             self.followed.add(name)
         return name in self.followed
 
-    def _is_hips(self, file: File, name: str) -> bool:
-        if portable_names.is_builtin(name) or _OF_AMD.fullmatch(name):
+    def _hip_has(self, file: File, name: str) -> bool:
+        if portable_names.is_builtin(name) or _AMD_BUILTIN.fullmatch(name):
             return file.on_device or not name.startswith("__")
         platform = self.index.program.platform
         in_hip = (platform.renames or {}).get(name, name)
@@ -172,52 +172,52 @@ class _Check:
         headers = {*self.headers, *included} if patterns else ()
         return any(re.fullmatch(pattern, header) for pattern in patterns for header in headers)
 
-    def _is_declared(self, piece: Piece, name: str) -> bool:
+    def _is_declared(self, snippet: Snippet, name: str) -> bool:
         """Whether it is a variable or a type that ROCm already compiles."""
-        if piece.function and name in self.index.declared_in(piece.file)[piece.function]:
+        if snippet.function and name in self.index.declared_in(snippet.file)[snippet.function]:
             return True
         # A namespace of the project's may share its name with one of NVIDIA's.
-        return self._is_outer(piece.file, name) and not cuda_names.workaround_for(name)
+        return self._is_at_file_scope(snippet.file, name) and not cuda_names.workaround_for(name)
 
-    def _is_outer(self, user: File, name: str) -> bool:
+    def _is_at_file_scope(self, user: File, name: str) -> bool:
         files = user.companions.intersection(self.index.program.files_with.get(name, ()))
         return any(name in self.index.declared_in(file)[file.outside] for file in files)
 
-    def _of_types(self) -> str | None:
-        """Types are not known, so any sign of one that HIP's atomics lack counts against them."""
-        for name in sorted(self.picky_names):
+    def _type_obstacle(self) -> str | None:
+        """Types are not inferred, so any mention of one that HIP's atomics lack is an obstacle."""
+        for name in sorted(self.type_limited_names):
             lacking = (_OTHER_NARROW, *(() if name == "atomicAdd" else _SUPPLIED.values()))
             if any(map(self.may_have, lacking)):
                 return f"`{name}`, which HIP has for fewer types"
         return None
 
     @property
-    def picky_names(self) -> set[str]:
-        used = {name for piece in self.pending for _, name, _ in _USE.findall(piece.code)}
+    def type_limited_names(self) -> set[str]:
+        used = {name for snippet in self.pending for _, name, _ in _USE.findall(snippet.code)}
         return used & portable_names.FOR_SOME_TYPES
 
     def may_have(self, types: re.Pattern[str]) -> bool:
-        for piece in self.pending:
-            around = _words_of(piece.file, piece.function) if piece.function else frozenset()
-            for words in (frozenset(re.findall(r"\w+", piece.code)), around):
-                if _may_be_one(types, piece.file, words):
+        for snippet in self.pending:
+            around = _words_of(snippet.file, snippet.function) if snippet.function else frozenset()
+            for words in (frozenset(re.findall(r"\w+", snippet.code)), around):
+                if _may_name_type(types, snippet.file, words):
                     return True
         return False
 
 
-def _has_half_operator(piece: Piece) -> bool:
-    around = _halves_of(piece.file, piece.function) if piece.function else frozenset()
-    for stars, name in around.union(_HALF_VARIABLE.findall(piece.code)):
+def _has_half_operator(snippet: Snippet) -> bool:
+    around = _half_variables(snippet.file, snippet.function) if snippet.function else frozenset()
+    for stars, name in around.union(_HALF_VARIABLE.findall(snippet.code)):
         value = rf"(?:\*\s*{name}\b|\b{name}\s*\[[^][]*\])" if stars else rf"\b{name}\b"
         if re.search(
-            rf"{value}\s*(?:[-+*/<>](?!>)|[!=]=)|[\w)\]]\s*[-+/<>]=?\s*{value}", piece.code
+            rf"{value}\s*(?:[-+*/<>](?!>)|[!=]=)|[\w)\]]\s*[-+/<>]=?\s*{value}", snippet.code
         ):
             return True
     return False
 
 
 @lru_cache(maxsize=16)
-def _halves_of(file: File, function: Function) -> frozenset[tuple[str, str]]:
+def _half_variables(file: File, function: Function) -> frozenset[tuple[str, str]]:
     code = file.plain[function.start : function.end].decode(errors="replace")
     return frozenset(_HALF_VARIABLE.findall(code))
 
@@ -228,8 +228,8 @@ def _words_of(file: File, function: Function) -> frozenset[str]:
 
 
 @lru_cache(maxsize=256)
-def _may_be_one(types: re.Pattern[str], file: File, words: frozenset[str]) -> bool:
-    """Whether such a type is among the words, or a typedef or a template's argument may be one."""
+def _may_name_type(types: re.Pattern[str], file: File, words: frozenset[str]) -> bool:
+    """Whether the words name such a type, directly or through a typedef or template parameter."""
     if any(map(types.search, words)):
         return True
     for has_type, aliases in (_named_in(each, types) for each in file.companions):
@@ -240,20 +240,20 @@ def _may_be_one(types: re.Pattern[str], file: File, words: frozenset[str]) -> bo
 
 @lru_cache(maxsize=1024)
 def _named_in(file: File, types: re.Pattern[str]) -> tuple[bool, frozenset[str]]:
-    """Whether the file names one, and the words of the typedefs and macros that do."""
+    """Whether the file names such a type, and the words of the typedefs and macros that do."""
     aliases = filter(types.search, _ALIAS.findall(file.outline.code.decode(errors="replace")))
     words = frozenset(re.findall(r"\w+", " ".join(aliases)))
     return any(map(types.search, file.words)), words - portable_names.KEYWORDS
 
 
-def _piece(region: Region) -> Piece:
-    """With every branch of the `#if`s inside it: which of them ROCm would take is not known."""
+def _snippet(region: Region) -> Snippet:
+    """Keeps every branch of nested `#if`s, since which of them ROCm would take is not known."""
     file = region.file
     code = bytearray(file.outline.code[region.start : region.end])
     for each in directives_in(file, region.start, region.end):
         code[each.start - region.start : each.end - region.start] = b" " * (each.end - each.start)
-    return Piece(file, code.decode(errors="replace"), function_around(file, region.start))
+    return Snippet(file, code.decode(errors="replace"), function_around(file, region.start))
 
 
-def _body_of_macro(file: File, parameters: str, body: str) -> Piece:
-    return Piece(file, body, parameters=frozenset(re.findall(r"\w+", parameters)))
+def _body_of_macro(file: File, parameters: str, body: str) -> Snippet:
+    return Snippet(file, body, parameters=frozenset(re.findall(r"\w+", parameters)))

@@ -1,4 +1,4 @@
-"""The text of an `#if`'s branches, and of the code around it, as one compiler pass reads it."""
+"""The text of an `#if`'s branches, and of the code around it, as one compiler pass sees it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from kernelwright.port.code.file import File, Function, functions_in
 from kernelwright.port.code.preprocess import Directive, Macro
 from kernelwright.port.code.syntax import parse, part, text
 
-# ROCm's passes, as indices of `Passes`.
+# hipcc's host and device passes, as indices of `Passes`.
 HOST, DEVICE = 0, -1
 _ASM_TEXT = re.compile(rb'\b(?:asm|__asm|__asm__)\b[\w\s]{0,99}\(\s*"([\s"]*)"')
 _DELIMITER = re.compile(rb"[{};]")
@@ -33,7 +33,7 @@ class Definition:
 
 @dataclass(frozen=True)
 class Region:
-    """A stretch of a file, in a pass of another build or in one of ROCm's."""
+    """A range of a file, as seen by a pass of another build (`WhatIf`) or by one of hipcc's."""
 
     file: File
     start: int
@@ -42,12 +42,12 @@ class Region:
 
     @cached_property
     def code(self) -> str:
-        """What the pass may read, without directives."""
+        """The code that the pass may compile. Directives and inactive branches are blanked."""
         code = _with_ptx(self.file, self.start, self.end)
         skipped = [
             (each.start, each.end) for each in directives_in(self.file, self.start, self.end)
         ]
-        for start, end in (*skipped, *self._unread):
+        for start, end in (*skipped, *self._inactive):
             first, last = max(start, self.start) - self.start, min(end, self.end) - self.start
             code[first:last] = b" " * (last - first)
         return code.decode(errors="replace")
@@ -55,7 +55,7 @@ class Region:
     @cached_property
     def directives(self) -> list[Directive]:
         listed = directives_in(self.file, self.start, self.end)
-        return [each for each in listed if self._reads(each.start)]
+        return [each for each in listed if self._is_active(each.start)]
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -63,16 +63,20 @@ class Region:
         functions = functions_in(parse(code), code) if b"{" in code else []
         macros = macros_in(self.file, self.start, self.end)
         return [
-            *map(of_function, functions),
-            *(of_macro(self.file, each) for each in macros if self._reads(each.directive.start)),
+            *map(function_definition, functions),
+            *(
+                macro_definition(self.file, each)
+                for each in macros
+                if self._is_active(each.directive.start)
+            ),
         ]
 
-    def _reads(self, place: int) -> bool:
-        index = bisect_right(self._unread, place, key=lambda each: each[0]) - 1
-        return index < 0 or place >= self._unread[index][1]
+    def _is_active(self, offset: int) -> bool:
+        index = bisect_right(self._inactive, offset, key=lambda each: each[0]) - 1
+        return index < 0 or offset >= self._inactive[index][1]
 
     @cached_property
-    def _unread(self) -> list[tuple[int, int]]:
+    def _inactive(self) -> list[tuple[int, int]]:
         outline, is_what_if = self.file.outline, isinstance(self.compiler_pass, WhatIf)
         stretches = outline.what_if_stretches if is_what_if else outline.stretches
         first = bisect_right(stretches, self.start, key=lambda each: each[0]) - 1
@@ -86,7 +90,7 @@ class Region:
 
 
 def _with_ptx(file: File, start: int, end: int) -> bytearray:
-    """The outline's code has blank strings. This has the words of those in `asm`."""
+    """The code with its strings blanked, except for the words in those of `asm` statements."""
     code = bytearray(file.outline.code[start:end])
     for asm in _ASM_TEXT.finditer(file.outline.code, start, end):
         written = _NOT_IN_A_NAME.sub(b" ", file.data[asm.start(1) : asm.end(1)])
@@ -94,20 +98,20 @@ def _with_ptx(file: File, start: int, end: int) -> bytearray:
     return code
 
 
-def function_around(file: File, place: int) -> Function | None:
-    """The function in whose body this place lies."""
-    function = file.function_at(place)
+def function_around(file: File, offset: int) -> Function | None:
+    """The function whose body contains this offset."""
+    function = file.function_at(offset)
     body = part(function.node, "body")
     if body and function.name:
-        return function if body.start_byte < place else None
+        return function if body.start_byte < offset else None
     bodies = _bodies_by_braces(file)
-    index = bisect_right(bodies, place, key=lambda each: each[0]) - 1
-    return bodies[index][1] if index >= 0 and place < bodies[index][1].end else None
+    index = bisect_right(bodies, offset, key=lambda each: each[0]) - 1
+    return bodies[index][1] if index >= 0 and offset < bodies[index][1].end else None
 
 
 @lru_cache(maxsize=4)
 def _bodies_by_braces(file: File) -> list[tuple[int, Function]]:
-    """Where each function's body starts. The parser misses one whose head a macro writes."""
+    """Function bodies found by matching braces. The parser misses one if a macro writes its head."""
     found = []
     depth = start = opening = 0
     for mark in _DELIMITER.finditer(file.plain):
@@ -139,11 +143,11 @@ def macros_in(file: File, start: int, end: int) -> Sequence[Macro]:
     return listed[first:last]
 
 
-def of_function(function: Function) -> Definition:
+def function_definition(function: Function) -> Definition:
     return Definition(function.name, function.head, text(part(function.node, "body")))
 
 
-def of_macro(file: File, macro: Macro) -> Definition:
+def macro_definition(file: File, macro: Macro) -> Definition:
     parameters = re.search(rb"\(.*\)", file.outline.code[macro.directive.rest : macro.body_start])
     head = parameters[0].decode(errors="replace") if parameters else ""
     body = _with_ptx(file, macro.body_start, macro.directive.end).decode(errors="replace")

@@ -1,4 +1,4 @@
-"""Edits the conditions of an `#if` so that ROCm takes CUDA's branch. CUDA's passes see no change."""
+"""Edits the conditions of an `#if` so that ROCm takes CUDA's branch. nvcc sees no change."""
 
 from __future__ import annotations
 
@@ -14,25 +14,25 @@ from kernelwright.port.guards.forks import Fork, cuda_macro_behind
 from kernelwright.port.guards.index import SymbolIndex
 from kernelwright.port.model import Edit
 
-_MOST_OPERATORS = 50
+_MAX_OPERATORS = 50
 
 
 def macro_for(fork: Fork) -> str:
-    """The macro that is defined in those passes of ROCm's that should take CUDA's branch."""
-    is_hosts_too = fork.taken_by(WhatIf.CUDA_HOST) is fork.cuda
-    # Definitions that no GPU of CUDA's has are not for the host's pass either.
-    is_hosts_too |= not (fork.function or fork.cuda)
-    return "USE_ROCM" if is_hosts_too or fork.is_in_device_function else "__HIP_DEVICE_COMPILE__"
+    """The macro that is defined in just the hipcc passes that should take CUDA's branch."""
+    in_host_pass = fork.taken_by(WhatIf.CUDA_HOST) is fork.cuda
+    # Definitions that CUDA skips on its GPUs are skipped in hipcc's host pass too.
+    in_host_pass |= not (fork.function or fork.cuda)
+    return "USE_ROCM" if in_host_pass or fork.is_in_device_function else "__HIP_DEVICE_COMPILE__"
 
 
 def edits_for(index: SymbolIndex, fork: Fork) -> list[Edit]:
-    """Empty if one condition cannot be edited."""
+    """The edits, or none at all if any of the conditions cannot be edited."""
     edits: list[Edit] = []
     for branch in fork.chain.branches:
         is_wanted = branch is fork.cuda
-        # The branches that CUDA passes over must not hold on ROCm either.
-        if fork.is_decided_otherwise(branch):
-            if not (own := _of_branch(index, fork, branch, holds=is_wanted)):
+        # The branches that CUDA skips must be false on ROCm too.
+        if fork.differs_at(branch):
+            if not (own := _edit_condition(index, fork, branch, holds=is_wanted)):
                 return []
             edits += own
         if is_wanted:
@@ -40,7 +40,7 @@ def edits_for(index: SymbolIndex, fork: Fork) -> list[Edit]:
     return edits
 
 
-def _of_branch(index: SymbolIndex, fork: Fork, branch: Branch, *, holds: bool) -> list[Edit]:
+def _edit_condition(index: SymbolIndex, fork: Fork, branch: Branch, *, holds: bool) -> list[Edit]:
     directive, macro = branch.directive, macro_for(fork)
     rest = fork.file.outline.code[directive.rest : directive.end]
     start, end = directive.end - len(rest.lstrip()), directive.rest + len(rest.rstrip())
@@ -49,7 +49,7 @@ def _of_branch(index: SymbolIndex, fork: Fork, branch: Branch, *, holds: bool) -
         closing = f") || defined({macro})" if holds else f") && !defined({macro})"
         return [Edit(directive.rest - len(suffix), start, opening), Edit(end, end, closing)]
     root = parsed(branch.condition)
-    is_plain = rest.isascii() and rest.count(b"&&") + rest.count(b"||") < _MOST_OPERATORS
+    is_plain = rest.isascii() and rest.count(b"&&") + rest.count(b"||") < _MAX_OPERATORS
     if directive.keyword == "else" or root is None or not is_plain:
         return []
     condition = _Condition(index, root, start - root.start_byte, macro)
@@ -60,21 +60,21 @@ def _of_branch(index: SymbolIndex, fork: Fork, branch: Branch, *, holds: bool) -
 class _Condition:
     index: SymbolIndex
     root: Node
-    # From a place in the tree to its place in the file.
+    # Added to an offset in the parsed condition, it gives the offset in the file.
     shift: int
     macro: str
 
     def forced(self, node: Node, *, holds: bool) -> Iterator[Edit]:
-        """Gives the tests of CUDA's macros this value. The project's own switches still count."""
-        is_cudas = {self._is_cudas(each) for each in _tests(node)}
-        if is_cudas == {True}:
+        """Edits that give the tests of CUDA macros this value on ROCm. Other tests still apply."""
+        tests_cuda = {self._tests_cuda(each) for each in _tests(node)}
+        if tests_cuda == {True}:
             yield from self._wrapped(node, holds=holds)
-        elif True in is_cudas:
+        elif True in tests_cuda:
             is_negation = kind(without_brackets(node)) == "unary_expression"
             for operand in _operands(node):
                 yield from self.forced(operand, holds=holds != is_negation)
 
-    def _is_cudas(self, test: Node) -> bool:
+    def _tests_cuda(self, test: Node) -> bool:
         return any(cuda_macro_behind(self.index, name) for name in names_in(text(test)))
 
     def _wrapped(self, node: Node, *, holds: bool) -> Iterator[Edit]:
@@ -83,13 +83,13 @@ class _Condition:
         )
         if node != self.root:
             opening, closing = f"({opening}", f"{closing})"
-        for place, new in zip(node.byte_range, (opening, closing), strict=True):
+        for offset, new in zip(node.byte_range, (opening, closing), strict=True):
             if new:
-                yield Edit(place + self.shift, place + self.shift, new)
+                yield Edit(offset + self.shift, offset + self.shift, new)
 
 
 def _operands(node: Node) -> list[Node]:
-    """Those of `&&`, `||` or `!`."""
+    """The operands of `&&`, `||` or `!`. Empty for any other node."""
     node = without_brackets(node)
     return node.named_children if kind(part(node, "operator")) in ("&&", "||", "!") else []
 

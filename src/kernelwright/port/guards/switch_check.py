@@ -1,4 +1,4 @@
-"""Whether ROCm can safely be sent down CUDA's branch of a fork."""
+"""Checks whether ROCm can safely be switched to CUDA's branch of a fork."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from kernelwright.port.guards.regions import Region, macros_in
 @dataclass(frozen=True)
 class SwitchCheck:
     index: SymbolIndex
-    # All of the program's.
+    # Every fork of the program.
     forks: Sequence[Fork]
 
     def obstacle(self, fork: Fork, loss: Loss) -> str | None:
-        """What stands against it, in words."""
+        """Describe what prevents the switch, or return None."""
         regions = [fork.cuda_region]
         for region in (fork.cuda_region, fork.rocm_region):
             if region.code.count("{") != region.code.count("}"):
@@ -29,14 +29,14 @@ class SwitchCheck:
                 if macro.name in self.index.tested:
                     return f"a definition of {macro.name}, which decides another `#if`"
         if loss is Loss.RETURNS_EARLY and fork.function:
-            # The compiler drops what follows a `return` or a trap, before it can object to it.
+            # Code after a `return` or a trap is dropped before its errors show, so check that too.
             end = max(fork.function.end, fork.chain.end)
             regions.append(Region(fork.file, fork.chain.end, end, fork.rocm_pass))
         return portable.obstacle(self.index, regions, self._hidden)
 
     @cached_property
     def _hidden(self) -> frozenset[str]:
-        """The functions and macros that CUDA has under a guard, and ROCm's branch has not."""
+        """The functions and macros that a guard defines for CUDA and not for ROCm."""
         hidden: set[str] = set()
         for fork in self.forks:
             if not fork.function and fork.what_if not in OLDER_GPUS:

@@ -1,1 +1,1 @@
-"""What a program does with the lanes of a warp, and how to keep that on a wavefront."""
+"""Finds warp-level code, and how to keep its meaning on a wavefront of 64 lanes."""

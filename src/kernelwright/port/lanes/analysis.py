@@ -1,4 +1,4 @@
-"""Finds a program's lane code, and tells the extensions that keep CUDA's warps from the others."""
+"""Finds a program's warp-level code, and which extensions assume 32 lanes and which 64."""
 
 from __future__ import annotations
 
@@ -24,17 +24,17 @@ from kernelwright.port.lanes.wave64 import Wave64Evidence, hip_sources, wave64_e
 
 @dataclass(frozen=True)
 class LaneScope:
-    """Extensions that must agree on the width of a warp, since they share lane code."""
+    """Extensions that must agree on the warp size, since they share warp-level code."""
 
     name: str
     files: frozenset[File]
     uses: list[LaneUse]
-    # Where its authors chose how to work on ROCm's lanes. With None, it has CUDA's warps of 32.
+    # Evidence that they are written for 64 lanes. With None, they assume CUDA's 32.
     wave64: Wave64Evidence | None
 
     @property
     def group(self) -> str:
-        """That of the problems whose edits are right only together."""
+        """The `Problem.group` of its edits, which are only correct if all are applied."""
         return f"lanes of {self.name}"
 
     @property
@@ -42,9 +42,7 @@ class LaneScope:
         if self.wave64 is None:
             return ""
         file, line = self.wave64.file, self.wave64.file.line_of(self.wave64.start)
-        return (
-            f"port.fix leaves this extension's lanes alone, as {file.label}:{line} is for ROCm's."
-        )
+        return f"port.fix leaves this extension's lanes alone, as {file.label}:{line} is written for ROCm."
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class LaneAnalysis:
         return next(scope for scope in self.scopes if file in scope.files)
 
     def unported_calls(self) -> Iterator[tuple[WarpCall, LaneScope]]:
-        """The calls of HIP's own intrinsics, in the extensions that port.fix leaves alone."""
+        """The calls of HIP's own intrinsics, in the extensions that are written for 64 lanes."""
         for scope in self.scopes:
             own = (c for c in self.calls if c.file in scope.files and not c.is_ported)
             yield from ((call, scope) for call in own) if scope.wave64 else ()
@@ -77,7 +75,7 @@ def lanes_of(program: Program) -> LaneAnalysis:
     ported = {file for file, _ in program.mentions(f"{PREFIX_FOR_32}.*")}
     for_cuda = ported | {call.file for call in calls if call.mask_size == 4}
     scopes = []
-    for name, files in _sharing(program, ported | {use.file for use in uses}).items():
+    for name, files in _merge_extensions(program, ported | {use.file for use in uses}).items():
         ordered = [file for file in program.files if file in files]
         only_for_hip = hip_sources(ordered) if files.isdisjoint(for_cuda) else ()
         own = (each for each in (*evidence, *only_for_hip) if each.file in files)
@@ -87,7 +85,7 @@ def lanes_of(program: Program) -> LaneAnalysis:
     return LaneAnalysis(calls, scopes, graph, UniformityAnalysis(program, graph))
 
 
-def _sharing(program: Program, with_lanes: set[File]) -> dict[str, frozenset[File]]:
+def _merge_extensions(program: Program, with_lanes: set[File]) -> dict[str, frozenset[File]]:
     merged: dict[str, frozenset[File]] = {}
     for extension, files in program.extensions:
         shared = files & with_lanes
@@ -97,10 +95,10 @@ def _sharing(program: Program, with_lanes: set[File]) -> dict[str, frozenset[Fil
 
 
 def _in_other_configurations(program: Program) -> Iterator[LaneUse]:
-    """A header is read once, but another source may set the macros that it tests otherwise."""
+    """Uses in inactive branches. A header is read once, but another source may enable them."""
     names = re.compile(rf"\b({'|'.join(intrinsic_parts())}|warpSize)\b".encode())
     for file in program.files:
-        for start, end in _unread_by_both_vendors(file):
+        for start, end in _inactive_for_both_vendors(file):
             for found in names.finditer(file.outline.code, start, end):
                 name = found[0].decode()
                 if owner_before(file.outline.code, found.start()) or program.defines(name, file):
@@ -113,7 +111,7 @@ def _in_other_configurations(program: Program) -> Iterator[LaneUse]:
                 )
 
 
-def _unread_by_both_vendors(file: File) -> Sequence[tuple[int, int]]:
+def _inactive_for_both_vendors(file: File) -> Sequence[tuple[int, int]]:
     branches = (
         (branch.directive.end, branch.end)
         for chain in file.outline.chains

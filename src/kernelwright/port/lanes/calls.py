@@ -1,4 +1,4 @@
-"""The calls of intrinsics that work across the lanes of a warp."""
+"""The calls of warp intrinsics: shuffles, votes, matches and reductions."""
 
 from __future__ import annotations
 
@@ -22,13 +22,13 @@ from kernelwright.port.code.syntax import (
 )
 from kernelwright.port.code.values import cast_parts, size_of
 
-# What port.fix puts before a name, in place of `__`, to keep the call to 32 lanes.
+# port.fix replaces an intrinsic's `__` with this, to limit the call to 32 lanes.
 PREFIX_FOR_32 = "warp32_"
 ALL_32_LANES = 0xFFFFFFFF
 _INTRINSIC = re.compile(rf"(?:__|{PREFIX_FOR_32})({WARP_INTRINSICS}|uni)(?:_sync)?")
-_GIVE_A_MASK = ("ballot", "match_any", "match_all", "activemask")
+_RETURN_A_MASK = ("ballot", "match_any", "match_all", "activemask")
 _BIT_FUNCTION = r"__(popc|ffs|clz|brev)"
-_MOST_STEPS = 20
+_MAX_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class WarpCall:
     name_node: Node
     node: Node
     function: Function
-    # The bytes of its mask argument, and of the place that its own result goes to, if known.
-    # A mask that another intrinsic gives has no size of its own.
+    # The sizes in bytes of its mask argument and of what receives its result, if known.
+    # A mask that another intrinsic returns has no fixed size.
     mask_size: int | None
     result_size: int | None
     mask_value: int | None
@@ -66,7 +66,7 @@ class WarpCall:
 
     @property
     def gives_mask(self) -> bool:
-        return self.operation in _GIVE_A_MASK
+        return self.operation in _RETURN_A_MASK
 
     @property
     def gives_narrowed_mask(self) -> bool:
@@ -78,7 +78,7 @@ class WarpCall:
 
     @property
     def operands(self) -> list[Node]:
-        """The arguments after the mask. A shuffle's are its value, its lane and perhaps its width."""
+        """The arguments after the mask. For a shuffle: the value, the lane and perhaps the width."""
         return arguments(self.node)[self.mask is not None :]
 
     @property
@@ -101,17 +101,17 @@ def warp_calls(program: Program) -> Iterator[WarpCall]:
 
 
 def operation_of(call: Node | None) -> str:
-    """The intrinsic that a call names, less its prefix and `_sync`. Empty for any other call."""
+    """The intrinsic that is called, without its prefix and `_sync`. Empty for any other call."""
     named = _INTRINSIC.fullmatch(text(part(call, "function")).rpartition(":")[2])
     return named[1] if named else ""
 
 
-def is_redefined(program: Program, file: File, word: str, place: int) -> bool:
-    """Whether the word surely stands for a macro of the project's. In its own body it does not."""
+def is_redefined(program: Program, file: File, word: str, offset: int) -> bool:
+    """Whether a project macro certainly replaces the word here. A macro's own body is not expanded."""
     return any(
         owner in file.companions
         and macro.passes[-1]
-        and (owner is not file or macro.directive.end < place)
+        and (owner is not file or macro.directive.end < offset)
         for owner, macro in program.macros.get(word, ())
     )
 
@@ -127,7 +127,7 @@ def _mask_of(name: str, call: Node) -> Node | None:
 
 def _size_of_mask(program: Program, file: File, node: Node, steps: int) -> int | None:
     node = without_brackets(node)
-    if steps > _MOST_STEPS:
+    if steps > _MAX_STEPS:
         return None
     if cast := cast_parts(node):
         return size_of(cast[0])

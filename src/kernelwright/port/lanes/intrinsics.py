@@ -1,4 +1,4 @@
-"""The places of CUDA's shuffles, votes, matches and reductions."""
+"""The uses of CUDA's warp intrinsics, each with its edit."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ HALF_MASK = "This mask has 64 bits, but names only lanes 0 to 31 of 64."
 NARROWED_MASK = "A lane mask is kept in 32 bits, which loses lanes 32 to 63."
 _WIDE_SHUFFLE = "A shuffle with no width spans 64 lanes, where CUDA's spans 32."
 _WIDE_VOTE = "A vote, match or reduction spans 64 lanes, where CUDA's spans 32."
-_BY_HAND = (
-    "Keep it to the thread's own half of the wavefront, which starts at `__lane_id() & 32`: shift "
+_MANUAL_FIX = (
+    "Limit it to the thread's own half of the wavefront, which starts at `__lane_id() & 32`: shift "
     "a 64-bit mask left by that and a ballot right, and give a shuffle the width 32."
 )
 _PASTED = re.compile(rb"\b(__(?:shfl|match|reduce|ballot)\w*)\s*##|\b__\s*##\s*\w+\s*##\s*_sync\b")
@@ -28,12 +28,12 @@ _PASTED = re.compile(rb"\b(__(?:shfl|match|reduce|ballot)\w*)\s*##|\b__\s*##\s*\
 
 @cache
 def intrinsic_parts() -> dict[str, str]:
-    """Each intrinsic, with the part of the header that has its counterpart."""
+    """For each intrinsic, the part of the compatibility header that has its replacement."""
     return {name: part for part in ("warp32", "warp32_match") for name in counterparts(part)}
 
 
 def intrinsic_uses(program: Program, calls: Sequence[WarpCall]) -> Iterator[LaneUse]:
-    """Every use of the names, as in a macro or in the project's overloads, and not only calls."""
+    """Every use of their names: in calls, and also in macros and in the project's own overloads."""
     at = {(call.file, call.name_node.start_byte): call for call in calls}
     masks = {(call.file, call.mask) for call in calls}
     for name in intrinsic_parts():
@@ -53,7 +53,7 @@ def intrinsic_uses(program: Program, calls: Sequence[WarpCall]) -> Iterator[Lane
 
 def intrinsic(file: File, start: int, name: str, cause: str = "") -> LaneUse:
     part = intrinsic_parts()[name]
-    return renaming(file, start, name, counterparts(part)[name], part, cause, _BY_HAND)
+    return renaming(file, start, name, counterparts(part)[name], part, cause, _MANUAL_FIX)
 
 
 def _cause(call: WarpCall) -> str:

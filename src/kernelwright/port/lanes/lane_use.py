@@ -1,4 +1,4 @@
-"""One place that gives the width of a warp, a lane's number or a mask."""
+"""A use of the warp size, a lane index or a lane mask, and how to port it."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ class LaneUse:
     file: File
     start: int
     name: str
-    # What it does on 64 lanes that it does not on CUDA. Empty if the two seldom differ.
+    # How it behaves differently on 64 lanes. Empty if it seldom does.
     cause: str = ""
-    # These give it CUDA's meaning on any wavefront, with that part of the compatibility header.
+    # The edits that keep CUDA's meaning on any wavefront, and the part of rocm_compat.h that they need.
     edits: tuple[Edit, ...] = ()
     part: str = ""
-    # How to get the same by hand.
+    # The manual fix.
     fix: str = ""
     code: Code = Code.WAVE_WIDTH
 

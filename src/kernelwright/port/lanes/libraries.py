@@ -1,6 +1,6 @@
-"""The places of CUB's and cooperative groups' classes and functions that work within a warp.
+"""The uses of warp-level classes and functions of CUB and cooperative groups.
 
-They are found in the text, since the parser fails on such as `__shared__ A<int>::B held[4]`.
+They are found by text search, since the parser fails on code like `__shared__ A<int>::B held[4]`.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ _WITHOUT_COUNTERPART = re.compile(r"WarpId|\w*WarpStriped\w*")
 _TILES = ("thread_block_tile", "tiled_partition")
 _OPENING = re.compile(rb"\s*<")
 _DELIMITER = re.compile(rb"->|[<>(),;]")
-_LONGEST_ARGUMENTS = 2000
+_MAX_ARGUMENTS_LENGTH = 2000
 
 
 def library_uses(program: Program) -> Iterator[LaneUse]:
@@ -56,21 +56,19 @@ def cub_classes(program: Program) -> Iterator[LaneUse]:
                 missing < 0
                 and (program.value(file, expression(given[missing])) or 1).bit_count() > 1
             ):
-                cause = (
-                    f"With a width that is no power of two, {word} serves one warp in a wavefront."
-                )
+                cause = f"Unless its width is a power of two, {word} works for only one warp of a wavefront."
                 fix = "Use the width 32, and give the other lanes a value that changes nothing."
                 yield LaneUse(file, start, word, cause, fix=fix)
 
 
 def _cub_functions(program: Program) -> Iterator[LaneUse]:
-    for word, ours in counterparts("warp32_cub").items():
+    for word, replacement in counterparts("warp32_cub").items():
         cause = "" if "Shuffle" in word else f"hipCUB's {word} counts 64 lanes, and CUB's 32."
         fix = "Work it out from `__lane_id() & 31`."
         for file, start in _uses_of(program, "cub", word):
-            yield renaming(file, start, word, ours, "warp32_cub", cause, fix)
+            yield renaming(file, start, word, replacement, "warp32_cub", cause, fix)
     for word in filter(_WITHOUT_COUNTERPART.fullmatch, program.files_with):
-        cause = f"hipCUB's {word} goes by warps of 64, and CUB's by warps of 32."
+        cause = f"hipCUB's {word} assumes warps of 64 lanes, and CUB's warps of 32."
         fix = "Use a blocked or striped arrangement, and number the warps by `threadIdx`."
         for file, start in _uses_of(
             program, "cub", word, may_be_method="ToWarp" in word or "ToB" in word
@@ -79,35 +77,35 @@ def _cub_functions(program: Program) -> Iterator[LaneUse]:
 
 
 def _groups(program: Program) -> Iterator[LaneUse]:
-    for word, ours in counterparts("warp32_groups").items():
+    for word, replacement in counterparts("warp32_groups").items():
         cause = "" if word in _TILES else "This group may span 64 lanes, where CUDA's spans 32."
         fix = "Use a tile of 32 threads, and masks of your own."
         for file, start in _uses_of(program, "cooperative_groups", word):
-            yield renaming(file, start, word, ours, "warp32_groups", cause, fix)
+            yield renaming(file, start, word, replacement, "warp32_groups", cause, fix)
 
 
 def _uses_of(
     program: Program, namespace: str, word: str, *, may_be_method: bool = False
 ) -> Iterator[tuple[File, int]]:
-    """Where the word has the namespace before it, or has none and is not the project's own."""
+    """The uses of a library's name: qualified by its namespace, or bare and not the project's own."""
     if namespace not in program.files_with or word not in program.files_with:
         return
     owners = program.names_of(namespace) | ({"."} if may_be_method else set())
-    definers = {file for file, name in program.mentions(word) if _hides_the_librarys(name)}
+    definers = {file for file, name in program.mentions(word) if _shadows_library(name)}
     definers |= {file for file, _ in program.macros.get(word, ())}
     for file in program.files_with[word]:
         # Argument-dependent lookup finds the functions of cooperative groups with no `using`.
         is_visible = namespace != "cub" or _has_using(file, owners)
-        is_librarys = is_visible and definers.isdisjoint(file.companions)
+        is_library_name = is_visible and definers.isdisjoint(file.companions)
         declared = {name.start_byte for name in file.nodes(word) if declares(name)}
         for start in file.words[word]:
             owner = owner_before(file.with_macros, start)
-            if owner in owners or (not owner and is_librarys and start not in declared):
+            if owner in owners or (not owner and is_library_name and start not in declared):
                 yield file, start
 
 
-def _hides_the_librarys(name: Node) -> bool:
-    """`typedef WarpReduce<int> WarpReduce` is usual, and makes no other template of that name."""
+def _shadows_library(name: Node) -> bool:
+    """Whether this declaration shadows it. The common `typedef WarpReduce<int> WarpReduce` does not."""
     if not declares(name):
         return False
     is_alias = kind(name.parent) in ("type_definition", "alias_declaration")
@@ -115,7 +113,7 @@ def _hides_the_librarys(name: Node) -> bool:
 
 
 def _has_using(file: File, spaces: set[str]) -> bool:
-    """Whether a `using` names the namespace, here or in a file that is compiled along."""
+    """Whether a `using` names the namespace, in any file of the same translation unit."""
     using = re.compile(
         rf"\busing\s+(namespace\s+)?(::)?({'|'.join(map(re.escape, spaces))})\b".encode()
     )
@@ -128,7 +126,7 @@ def _template_arguments(file: File, start: int) -> tuple[list[str], int]:
     if not (opening := _OPENING.match(code, start)):
         return [], start
     given, first, angles, brackets = [], opening.end(), 0, 0
-    for mark in _DELIMITER.finditer(code, first, first + _LONGEST_ARGUMENTS):
+    for mark in _DELIMITER.finditer(code, first, first + _MAX_ARGUMENTS_LENGTH):
         if mark[0] == b";":
             break
         brackets += (mark[0] == b"(") - (mark[0] == b")")

@@ -1,4 +1,4 @@
-"""Shuffles by 16, 8, 4, 2 and 1 which reach 32 lanes."""
+"""Finds warp reductions over 32 lanes: shuffles by 16, 8, 4, 2 and 1."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _FIVE_ROUNDS = ((0, "<", 5), (0, "<=", 4), (4, ">=", 0), (4, ">", -1))
 
 
 def reductions_over_32(program: Program, calls: Iterable[WarpCall]) -> Iterator[list[WarpCall]]:
-    """The shuffles of each: one in a loop, or five in a row."""
+    """The shuffles of each reduction: one in a loop, or five in a row."""
     by_function: dict[Function, list[WarpCall]] = {}
     for call in calls:
         if call.lane:

@@ -1,4 +1,4 @@
-"""The calls at which threads wait for each other, and the calls of helpers that make those."""
+"""The calls at which threads wait for each other, directly or inside a helper function."""
 
 from __future__ import annotations
 
@@ -19,17 +19,17 @@ from kernelwright.port.lanes.uniformity import BLOCK
 
 BARRIER = "__syncthreads"
 _TILE_SIZE = re.compile(r"(?:tiled_partition|thread_block_tile)\s*<\s*(\w+)")
-_OF_A_TILE = rf"{SHUFFLES}|{VOTES}|sync|reduce"
+_TILE_OPERATIONS = rf"{SHUFFLES}|{VOTES}|sync|reduce"
 
 
 @dataclass(frozen=True)
 class SyncKind:
-    """On CUDA, threads meet at any two calls that are equal in this, wherever those stand."""
+    """On CUDA, two calls of the same kind synchronise with each other, even in different branches."""
 
     operation: str
     # The mask's value, or its text.
     mask: int | str
-    # The threads of each aligned run of this length depend on each other.
+    # The threads in each aligned group of this size depend on each other.
     span: int
 
 
@@ -43,16 +43,19 @@ class SyncPoint:
 @lru_cache(maxsize=1)
 def sync_points_by_function(program: Program) -> dict[Function, list[SyncPoint]]:
     lanes = lanes_of(program)
-    direct = [*(s for call in lanes.calls for s in _of_intrinsic(program, call)), *_others(program)]
-    holders: dict[SyncKind, dict[Function, File]] = {}
+    direct = [
+        *(s for call in lanes.calls for s in _of_intrinsic(program, call)),
+        *_barriers_and_tiles(program),
+    ]
+    containing: dict[SyncKind, dict[Function, File]] = {}
     found: dict[Function, list[SyncPoint]] = {}
     for point in direct:
         function = point.file.function_at(point.node)
         found.setdefault(function, []).append(point)
-        # In another function, the text of a mask may stand for other lanes.
+        # In another function, the same mask expression may mean other lanes.
         if isinstance(point.sync.mask, int):
-            holders.setdefault(point.sync, {})[function] = point.file
-    for sync, functions in holders.items():
+            containing.setdefault(point.sync, {})[function] = point.file
+    for sync, functions in containing.items():
         for call in lanes.graph.calls_above(
             (file, function) for function, file in functions.items()
         ):
@@ -66,7 +69,7 @@ def _of_intrinsic(program: Program, call: WarpCall) -> Iterator[SyncPoint]:
     if call.mask is None and call.operation != "syncwarp":
         return
     mask_span = lanes_of(program).uniformity.span(call.file, call.mask)
-    # Lanes that work out masks of their own, or ask who is there, name only those in their arm.
+    # A mask that is computed per lane, or from `__activemask`, names only the lanes in its branch.
     if mask_span < 32 or "activemask" in text(call.mask):
         return
     is_constant = call.mask is None or mask_span == BLOCK
@@ -77,11 +80,11 @@ def _of_intrinsic(program: Program, call: WarpCall) -> Iterator[SyncPoint]:
     yield SyncPoint(call.file, call.name_node, SyncKind(call.operation, mask, span))
 
 
-def _others(program: Program) -> Iterator[SyncPoint]:
+def _barriers_and_tiles(program: Program) -> Iterator[SyncPoint]:
     for file, name in program.mentions(f"{BARRIER}(_\\w+)?"):
         yield SyncPoint(file, name, SyncKind(BARRIER, 0, BLOCK))
     for file, name in (
-        program.mentions(_OF_A_TILE) if "cooperative_groups" in program.files_with else ()
+        program.mentions(_TILE_OPERATIONS) if "cooperative_groups" in program.files_with else ()
     ):
         call = call_of(name)
         group = part(part(call, "function"), "argument") or next(iter(arguments(call)), None)

@@ -1,4 +1,4 @@
-"""Where code counts its threads off in warps."""
+"""Finds where a thread index is split into a warp index and a lane index."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _WAVE_SIZE = re.compile(r"\b(warpSize|C10_WARP_SIZE|__AMDGCN_WAVEFRONT_SIZE_*)\b
 def thread_index_splits(
     program: Program, files: Iterable[File], lanes: int
 ) -> Iterator[tuple[File, Node]]:
-    """Each place where a thread's number is divided by `lanes`. `warpSize` counts as 64."""
+    """Each division or remainder of a thread index by `lanes`. `warpSize` counts as 64."""
     divisors = {b"%": lanes, b"/": lanes, b"&": lanes - 1, b">>": lanes.bit_length() - 1}
     for file in files:
         # Searching the text is quicker than visiting every expression.

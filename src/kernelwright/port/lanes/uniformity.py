@@ -1,4 +1,4 @@
-"""How a value differs between the threads of a block, and so whether a branch parts a warp."""
+"""Uniformity analysis: how a value varies across a block's threads, and so whether a branch diverges."""
 
 from __future__ import annotations
 
@@ -35,52 +35,52 @@ from kernelwright.port.lanes.calls import operation_of
 
 # The most threads that a block can have.
 BLOCK = 1024
-_MOST_DEPTH = 40
-_MOST_CALLS = 20
+_MAX_DEPTH = 40
+_MAX_CALLS = 20
 _WARP_SIZE = re.compile(r"\b(warpSize|warp32_size)\b")
 _WHOLE_WARPS = re.compile(r"blockDim\.\w|warp32_size_for\(.*\)|.*(\.|->)warpSize|.*warp_size\(\)")
-_NUMBERS_THE_THREAD = re.compile(r"threadIdx\s*\.\s*x|hipThreadIdx_x")
-_NAMED_FOR_A_THREAD = re.compile(r"(?i)_?(lane|thread)(_?idx?)?_?|_?tidx?_?")
-_GIVES_ITS_NUMBER = re.compile(r"thread_rank|(warp32_)?LaneId|__lane_id")
-_SAME_IN_A_WARP = re.compile(r"ballot|any|all|uni|match_all|reduce_\w+|activemask")
+_THREAD_IDX_X = re.compile(r"threadIdx\s*\.\s*x|hipThreadIdx_x")
+_THREAD_INDEX_NAME = re.compile(r"(?i)_?(lane|thread)(_?idx?)?_?|_?tidx?_?")
+_RETURNS_THREAD_INDEX = re.compile(r"thread_rank|(warp32_)?LaneId|__lane_id")
+_WARP_UNIFORM = re.compile(r"ballot|any|all|uni|match_all|reduce_\w+|activemask")
 
 
 @dataclass(frozen=True)
 class Uniformity:
-    # The value is the same in each aligned run of so many threads, a power of two.
+    # The value is the same in each aligned group of this many threads, a power of two.
     span: int
-    # Whether it also goes up by one from run to run, as a thread's or a warp's number does.
-    counts: bool = False
+    # Whether it also rises by one from group to group, as a thread index or a warp index does.
+    is_index: bool = False
 
 
-UNIFORM, DIVERGENT, THREAD_NUMBER = Uniformity(BLOCK), Uniformity(1), Uniformity(1, counts=True)
+UNIFORM, DIVERGENT, THREAD_INDEX = Uniformity(BLOCK), Uniformity(1), Uniformity(1, is_index=True)
 
 
 @dataclass(eq=False)
 class UniformityAnalysis:
-    """A value varies only if it can be traced to the thread's number, or to an atomic's result.
+    """A value diverges only if it can be traced to the thread index, or to an atomic's result.
 
-    `threadIdx.x` is taken to count through a warp, as it does where rows are whole warps.
+    `threadIdx.x` is assumed to count through a warp, as it does if `blockDim.x` is a multiple of 32.
     """
 
     program: Program
     graph: CallGraph
-    _known: dict[tuple[File, Node], Uniformity] = field(default_factory=dict)
+    _cache: dict[tuple[File, Node], Uniformity] = field(default_factory=dict)
     _depth: int = 0
 
     def span(self, file: File, node: Node | None) -> int:
         return self.of(file, node).span
 
     def of(self, file: File, node: Node | None) -> Uniformity:
-        if node is None or self._depth > _MOST_DEPTH:
+        if node is None or self._depth > _MAX_DEPTH:
             return UNIFORM
-        if (key := (file, node)) not in self._known:
-            # A value that depends on itself gains no variation from that.
-            self._known[key] = UNIFORM
+        if (key := (file, node)) not in self._cache:
+            # A value that depends on itself is not divergent for that reason.
+            self._cache[key] = UNIFORM
             self._depth += 1
-            self._known[key] = self._find(file, without_brackets(node))
+            self._cache[key] = self._find(file, without_brackets(node))
             self._depth -= 1
-        return self._known[key]
+        return self._cache[key]
 
     def _joined(self, file: File, nodes: Iterable[Node | None]) -> Uniformity:
         return Uniformity(min((self.span(file, node) for node in nodes), default=BLOCK))
@@ -88,10 +88,10 @@ class UniformityAnalysis:
     def _find(self, file: File, node: Node) -> Uniformity:
         if cast := cast_parts(node):
             return self.of(file, cast[1])
-        if _NUMBERS_THE_THREAD.fullmatch(text(node)):
-            return THREAD_NUMBER
+        if _THREAD_IDX_X.fullmatch(text(node)):
+            return THREAD_INDEX
         if node.type == "field_expression" and text(part(node, "argument")) == "threadIdx":
-            return Uniformity(32, counts=True) if self._rows_are_warps(file, node) else DIVERGENT
+            return Uniformity(32, is_index=True) if self._rows_are_warps(file, node) else DIVERGENT
         if node.type == "identifier":
             return self._of_name(file, node)
         if node.type == "binary_expression":
@@ -103,10 +103,10 @@ class UniformityAnalysis:
         )
 
     def _rows_are_warps(self, file: File, node: Node) -> bool:
-        """Whether each launch of this kernel gives its blocks rows of whole warps."""
+        """Whether `blockDim.x` is a multiple of the warp size in every launch of this kernel."""
         name = file.function_at(node).name
         verdicts = [
-            self._is_whole_warps(user, _row_of(user, launch))
+            self._is_whole_warps(user, _block_dim_x(user, launch))
             for user in self.program.files_with.get(name, ())
             for launch in user.launches
             if name in re.findall(r"\w+", text(part(launch.parent, "function")))
@@ -123,10 +123,10 @@ class UniformityAnalysis:
         first, second = self.of(file, left), self.of(file, right)
         if symbol == "+":
             for number, offset in ((first, right), (second, left)):
-                if number.counts and self._is_whole_warps(file, offset):
+                if number.is_index and self._is_whole_warps(file, offset):
                     return number
         constant = self._constant(file, right)
-        if first.counts and constant is not None:
+        if first.is_index and constant is not None:
             return _with_constant(first.span, symbol, constant)
         return Uniformity(min(first.span, second.span))
 
@@ -146,11 +146,11 @@ class UniformityAnalysis:
         given, callee = arguments(call), part(call, "function")
         name = "".join(re.findall(r"\w+", text(callee).partition("<")[0])[-1:])
         operation = operation_of(call)
-        if _GIVES_ITS_NUMBER.fullmatch(name):
-            return THREAD_NUMBER
+        if _RETURNS_THREAD_INDEX.fullmatch(name):
+            return THREAD_INDEX
         if name == "meta_group_rank":
-            return Uniformity(32, counts=True)
-        if _SAME_IN_A_WARP.fullmatch(operation or name):
+            return Uniformity(32, is_index=True)
+        if _WARP_UNIFORM.fullmatch(operation or name):
             return Uniformity(32)
         if operation == "shfl" or name == "shfl":
             value, *rest = given[text(callee).endswith("_sync") :] or [call]
@@ -162,10 +162,10 @@ class UniformityAnalysis:
         if name.startswith("__syncthreads"):
             return UNIFORM
         results = list(self._returned(file, name))
-        return _least(results) if results else self._joined(file, [*given, callee])
+        return _least_uniform(results) if results else self._joined(file, [*given, callee])
 
     def _returned(self, user: File, name: str) -> Iterator[Uniformity]:
-        for file, function in self.graph.definitions(user, name)[:_MOST_CALLS]:
+        for file, function in self.graph.definitions(user, name)[:_MAX_CALLS]:
             for value in (
                 captured(function.node, "(return_statement (_) @it)") if function.node else ()
             ):
@@ -182,7 +182,7 @@ class UniformityAnalysis:
         function = file.function_at(variable.name)
         if function is file.outside:
             is_field = variable.declaration.type == "field_declaration"
-            return DIVERGENT if is_field and _NAMED_FOR_A_THREAD.fullmatch(text(name)) else UNIFORM
+            return DIVERGENT if is_field and _THREAD_INDEX_NAME.fullmatch(text(name)) else UNIFORM
         if "__shared__" in text(variable.declaration):
             return UNIFORM
         return self._of_local(file, function, variable, name)
@@ -196,17 +196,17 @@ class UniformityAnalysis:
         found = [self._of_write(file, write, use) for write in writes]
         if not any(replaces_it_before(write, use) for write in writes):
             if variable.declaration.type.endswith("parameter_declaration"):
-                found += self._passed_for(file, function, variable.declaration)
+                found += self._of_call_arguments(file, function, variable.declaration)
             elif variable.value:
                 found.append(self.of(file, variable.value))
             elif not found:
                 # A function must have set it, through a reference.
                 uses = nodes_between(file, text(use), variable.name.end_byte, use.start_byte)
-                found += (self._of_others(file, each) for each in uses)
-        return _least(found)
+                found += (self._of_other_arguments(file, each) for each in uses)
+        return _least_uniform(found)
 
     def _is_butterfly(self, file: File, write: Node, use: Node) -> bool:
-        """Whether it is an earlier loop's reduction by xor, which gives all lanes of a warp one value."""
+        """Whether the write is an earlier xor reduction, which leaves one value in all lanes."""
         loop = next((each for each in ancestors(write) if each.type == "for_statement"), None)
         if loop is None or is_within(use, loop) or arms_without(write, use):
             return False
@@ -220,15 +220,15 @@ class UniformityAnalysis:
         operands = ([text(each) for each in arguments(call)[1:3]] for call in shuffles)
         return is_whole and bool(runs_to_1) and wanted in operands
 
-    def _of_others(self, file: File, argument: Node) -> Uniformity:
-        """That of the other arguments, from which a function may work out this one."""
+    def _of_other_arguments(self, file: File, argument: Node) -> Uniformity:
+        """The uniformity of a call's other arguments, from which it may compute this output argument."""
         listed = argument.parent
         others = listed.named_children if listed and listed.type == "argument_list" else []
         return self._joined(file, (each for each in others if each != argument))
 
     def _of_write(self, file: File, write: Node, use: Node) -> Uniformity:
         if write.type == "pointer_expression":
-            return self._of_others(file, write)
+            return self._of_other_arguments(file, write)
         loops = (e for e in ancestors(write) if e.type in LOOPS and not is_within(use, e))
         conditions = [
             *(arm.condition for arm in arms_without(write, use)),
@@ -238,34 +238,36 @@ class UniformityAnalysis:
             return self.of(file, part(write, "right"))
         return self._joined(file, [part(write, "right"), *conditions])
 
-    def _passed_for(self, file: File, function: Function, parameter: Node) -> Iterator[Uniformity]:
+    def _of_call_arguments(
+        self, file: File, function: Function, parameter: Node
+    ) -> Iterator[Uniformity]:
         listed = parameter.parent
         if listed and listed.type == "parameter_list":
             index = listed.named_children.index(parameter)
-            for call in self.graph.calls_of(file, function)[:_MOST_CALLS]:
+            for call in self.graph.calls_of(file, function)[:_MAX_CALLS]:
                 yield from (self.of(call.file, e) for e in arguments(call.node)[index : index + 1])
 
 
-def _least(found: Sequence[Uniformity]) -> Uniformity:
+def _least_uniform(found: Sequence[Uniformity]) -> Uniformity:
     return found[0] if len(set(found)) == 1 else Uniformity(min([BLOCK, *(e.span for e in found)]))
 
 
 def _with_constant(span: int, symbol: str, constant: int) -> Uniformity:
-    """What becomes of a number that counts runs."""
+    """The uniformity of `index <symbol> constant`, for an index that rises every `span` threads."""
     if symbol in ("<", ">=", ">", "<="):
         return Uniformity(gcd(span * (constant + (symbol in (">", "<="))), BLOCK))
     if symbol in ("/", ">>"):
         divisor = constant if symbol == "/" else 1 << min(abs(constant), 16)
-        return Uniformity(gcd(span * divisor, BLOCK), counts=divisor & (divisor - 1) == 0)
+        return Uniformity(gcd(span * divisor, BLOCK), is_index=divisor & (divisor - 1) == 0)
     if symbol in ("%", "&"):
         modulus = constant + (symbol == "&")
         if modulus & (modulus - 1) == 0:
-            return Uniformity(span, counts=True)
+            return Uniformity(span, is_index=True)
     return Uniformity(gcd(span * constant, BLOCK) if symbol == "&" else span)
 
 
-def _row_of(file: File, launch: Node) -> Node | None:
-    """The first of the sizes that a launch gives for its block."""
+def _block_dim_x(file: File, launch: Node) -> Node | None:
+    """The `blockDim.x` of a launch."""
     block = next(iter(launch.named_children[1:]), None)
     if block and block.type == "identifier" and (variable := file.variable(block)):
         block = variable.value

@@ -1,4 +1,4 @@
-"""The places that ask how many lanes a warp has: in a kernel, or on the host."""
+"""The uses of the warp size: `warpSize` in a kernel, and queries of the device on the host."""
 
 from __future__ import annotations
 
@@ -31,14 +31,14 @@ from kernelwright.port.lanes.calls import is_redefined
 from kernelwright.port.lanes.lane_use import LaneUse, renaming
 
 _CAUSE = "The size of a warp is 64 here, where it is 32 on CUDA."
-_BY_HAND = "Use 32 in its place, and keep the shuffles and votes to 32 lanes too."
+_MANUAL_FIX = "Use 32 in its place, and keep the shuffles and votes to 32 lanes too."
 _WRAPPER = "warp32_size_for"
 _ATTRIBUTES = ("cudaDevAttrWarpSize", "CU_DEVICE_ATTRIBUTE_WARP_SIZE")
 _SCOPES = (
     *("compound_statement", "for_statement", "function_definition", "lambda_expression"),
     *("template_declaration", "field_declaration_list", "declaration_list", "translation_unit"),
 )
-_HOLDERS = ("struct_specifier", "class_specifier", "namespace_definition")
+_CLASSES_AND_NAMESPACES = ("struct_specifier", "class_specifier", "namespace_definition")
 _USING = re.compile(rb"\busing\s+namespace\s+(?:\w*::)*(\w+)")
 
 
@@ -52,16 +52,18 @@ def warp_size_uses(program: Program) -> Iterator[LaneUse]:
 
 
 def built_in(file: File, start: int, cause: str = _CAUSE) -> LaneUse:
-    return renaming(file, start, "warpSize", "warp32_size", "warp32_size", cause, _BY_HAND)
+    return renaming(file, start, "warpSize", "warp32_size", "warp32_size", cause, _MANUAL_FIX)
 
 
 def built_in_uses(program: Program) -> Iterator[tuple[File, int]]:
-    """Each `warpSize` that is not surely a name of the project's own."""
+    """Each `warpSize`, unless it is certainly a name that the project declares."""
     declared = [
         (file, text(part(holder, "name")))
         for file, name in program.mentions("warpSize")
         if declares(name) and file.function_at(name) is file.outside
-        for holder in islice((each for each in ancestors(name) if each.type in _HOLDERS), 1)
+        for holder in islice(
+            (each for each in ancestors(name) if each.type in _CLASSES_AND_NAMESPACES), 1
+        )
     ]
     for file in program.files_with.get("warpSize", ()):
         shadowing = [_scope_declared_in(name) for name in file.nodes("warpSize") if declares(name)]
@@ -80,7 +82,7 @@ def built_in_uses(program: Program) -> Iterator[tuple[File, int]]:
 
 
 def constant_uses(program: Program) -> Iterator[tuple[File, Node]]:
-    """Where `warpSize`, or a name for it, must be known when compiling. nvcc allows none."""
+    """Where `warpSize`, or an alias of it, is used as a constant expression. nvcc rejects that."""
     uses = [(f, name) for f, name in program.uses("warpSize") if whole_name(name) == name]
     aliases = {_alias_for(file, name) for file, name in uses if not needs_constant(name)}
     for file, name in (*uses, *program.mentions(aliases.__contains__)):
@@ -124,7 +126,7 @@ def _scopes_seen_from(file: File, name: Node) -> Iterator[str]:
     """The classes and namespaces whose members need no qualifier here."""
     yield from re.findall(r"(\w+)\s*(?:<[^()]*>\s*)?::\s*~?\w+$", file.function_at(name).head)
     yield from (found.decode() for found in _USING.findall(file.plain, 0, name.start_byte))
-    for holder in (each for each in ancestors(name) if each.type in _HOLDERS):
+    for holder in (each for each in ancestors(name) if each.type in _CLASSES_AND_NAMESPACES):
         heads = (each for each in holder.named_children if each != part(holder, "body"))
         yield from (word for each in heads for word in file.words_of(each))
 
@@ -141,7 +143,7 @@ def _scope_declared_in(name: Node) -> tuple[int, int]:
 
 
 def _properties(program: Program) -> Iterator[LaneUse]:
-    """Each `properties.warpSize`, less those of the project's own classes."""
+    """Each `properties.warpSize`, except for members of the project's own classes."""
     fields = [(f, n) for f, n in program.mentions("warpSize") if n.type == "field_identifier"]
     has_own_field = any(declares(name) for _, name in fields)
     for file, name in fields:
@@ -170,7 +172,7 @@ def _properties(program: Program) -> Iterator[LaneUse]:
 def _wrapped(file: File, query: Node) -> Iterator[LaneUse]:
     if not _is_wrapped(query):
         edits = before(query, f"{_WRAPPER}("), after(query, ")")
-        yield LaneUse(file, query.start_byte, "warpSize", _CAUSE, edits, "warp32_size", _BY_HAND)
+        yield LaneUse(file, query.start_byte, "warpSize", _CAUSE, edits, "warp32_size", _MANUAL_FIX)
 
 
 def _is_wrapped(query: Node) -> bool:
@@ -181,10 +183,10 @@ def _is_wrapped(query: Node) -> bool:
 def _torch_queries(program: Program) -> Iterator[tuple[File, Node]]:
     for file, name in program.mentions("warp_size"):
         call = call_of(name)
-        is_torchs = scope_of(name) in ("cuda", "hip") or (
+        is_torch_function = scope_of(name) in ("cuda", "hip") or (
             whole_name(name) == name and not program.defines("warp_size", file)
         )
-        if call and is_torchs and not arguments(call):
+        if call and is_torch_function and not arguments(call):
             yield file, call
 
 
@@ -198,5 +200,5 @@ def _attributes(program: Program) -> Iterator[LaneUse]:
         if asked in _ATTRIBUTES or not asked.startswith(("cudaDevAttr", "CU_DEVICE_ATTRIBUTE")):
             old = text(name)
             yield renaming(
-                file, name.start_byte, old, names[old], "warp32_attribute", _CAUSE, _BY_HAND
+                file, name.start_byte, old, names[old], "warp32_attribute", _CAUSE, _MANUAL_FIX
             )

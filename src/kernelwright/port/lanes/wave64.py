@@ -1,4 +1,4 @@
-"""The code that shows that its authors have already chosen how to work on 64 lanes."""
+"""Evidence that code is already written for wavefronts of 64 lanes, and so must not be ported."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ AMD_LANE_NAMES = (
     r"|__builtin_amdgcn_(wavefrontsize|mbcnt|ds_b?permute|ds_swizzle|read(first)?lane|ballot"
     r"|(update|mov)_dpp|permlane|mfma|wmma)\w*|HIPCUB_\w*WARP_THREADS|hipDeviceAttributeWarpSize"
 )
-_NAMED_FOR_THE_SIZE = re.compile(r"(?i)(k|c_|g_|hip_|rocm_|amd_)?_?(warp|wave(front)?)_?size_?")
-_KEPT_BELOW_32 = re.compile(rb"\s*\(\s*\)\s*(&\s*(31|0x1f)|%\s*32)u?\b", re.IGNORECASE)
+_WARP_SIZE_NAME = re.compile(r"(?i)(k|c_|g_|hip_|rocm_|amd_)?_?(warp|wave(front)?)_?size_?")
+_MODULO_32 = re.compile(rb"\s*\(\s*\)\s*(&\s*(31|0x1f)|%\s*32)u?\b", re.IGNORECASE)
 _COMPARED_WITH_64 = re.compile(rb"\b(warpSize|warp_size\(\))\s*[!=]=\s*64\b")
 
 
@@ -35,7 +35,7 @@ class Wave64Evidence:
 
     file: File
     start: int
-    # False for a mask of 64 bits, which nvcc takes too, and cuts to 32.
+    # False for a 64-bit mask, which nvcc accepts too, and truncates to 32 bits.
     is_certain: bool = True
 
 
@@ -53,14 +53,14 @@ def wave64_evidence(
 
 
 def hip_sources(files: Sequence[File]) -> Iterator[Wave64Evidence]:
-    """Files that nvcc cannot compile, and that so have no meaning on CUDA."""
+    """Files that nvcc cannot compile, so that there is no CUDA behaviour to keep."""
     for file in files:
         if file.path.suffix == ".hip":
             yield Wave64Evidence(file, 0)
         for include in file.outline.includes:
-            is_hips = include.name.startswith(("hip/", "hipcub/", "rocprim/"))
+            is_hip_header = include.name.startswith(("hip/", "hipcub/", "rocprim/"))
             start = include.directive.start
-            if is_hips and not include.is_conditional and not file.is_rocm_only(start):
+            if is_hip_header and not include.is_conditional and not file.is_rocm_only(start):
                 yield Wave64Evidence(file, start)
 
 
@@ -69,7 +69,7 @@ def _names(program: Program) -> Iterator[Wave64Evidence]:
         if text(name).startswith("C10") or scope_of(name) == "cuda_utils":
             yield Wave64Evidence(file, name.start_byte)
     for file, name in program.uses(f"{_TORCH_HELPERS}|{AMD_LANE_NAMES}"):
-        is_for_32 = scope_of(name) == "cub" or _KEPT_BELOW_32.match(file.with_macros, name.end_byte)
+        is_for_32 = scope_of(name) == "cub" or _MODULO_32.match(file.with_macros, name.end_byte)
         if not is_for_32 and not program.may_be_bundled(text(name)):
             yield Wave64Evidence(file, name.start_byte)
     for file in program.files:
@@ -102,9 +102,9 @@ def _twice_as_large_on_rocm(program: Program) -> Iterator[Wave64Evidence]:
 
 
 def _sizes_of_64(program: Program) -> Iterator[Wave64Evidence]:
-    """The constants that are named for the size of a warp, and may be 64."""
+    """The constants with a name like WARP_SIZE that may be 64."""
     given = {name for name, value in program.macros_from_flags if value == "64"}
-    for file, name in program.mentions(_NAMED_FOR_THE_SIZE.fullmatch):
+    for file, name in program.mentions(_WARP_SIZE_NAME.fullmatch):
         meaning, size = program.meaning(file, name), program.value(file, name)
         may_be_64 = size is None and meaning and re.search(r"[?:]\s*64\b", text(meaning[1]))
         if size == 64 or may_be_64 or text(name) in given:
@@ -126,12 +126,12 @@ def _calls_for_64(program: Program, calls: Sequence[WarpCall]) -> Iterator[Wave6
             yield Wave64Evidence(call.file, call.node.start_byte, is_certain)
     # CUDA has dropped the forms without a mask, so these are HIP's unless the code is old.
     for call in unmasked:
-        if call.function in by_64 or (_first_lane(program, call) or 0) >= 32:
+        if call.function in by_64 or (_largest_lane(program, call) or 0) >= 32:
             yield Wave64Evidence(call.file, call.node.start_byte)
 
 
-def _first_lane(program: Program, call: WarpCall) -> int | None:
-    """A shuffle's operand, or where that starts or ends if it is a loop's counter."""
+def _largest_lane(program: Program, call: WarpCall) -> int | None:
+    """A shuffle's lane operand. For a loop counter, the largest value that it takes."""
     for loop in ancestors(call.node):
         counter, first = counter_of(loop)
         if counter and counter == text(call.lane):

@@ -50,7 +50,7 @@ def _remove_locks(root: Path, named: Path | None) -> Iterator[Check]:
         check_id = f"build.clean:{lock.path}"
         if lock.state == "live":
             yield Check(check_id, "skip", "kept: a running build holds it")
-        elif lock.state == "unsure" and not named:
+        elif lock.state == "unknown" and not named:
             summary = "kept: another host or user might hold it"
             yield Check(check_id, "warn", summary, (lock_finding(lock),))
         else:

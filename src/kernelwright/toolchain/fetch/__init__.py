@@ -40,13 +40,13 @@ class FetchRequest:
 class Fetched:
     toolchain: Toolchain
     was_downloaded: bool = False
-    # Why each source that was tried before was given up.
+    # Why each earlier source failed.
     source_errors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class _Search:
-    """What the sources have offered so far, and which of them have failed."""
+    """The versions that the sources have listed so far, and the sources that have failed."""
 
     progress: Progress
     available: set[Release] = field(default_factory=set)
@@ -62,7 +62,7 @@ class _Search:
 
 
 def fetch(request: FetchRequest, limits: Limits, progress: Progress) -> Fetched:
-    """The toolchain nearest to the wanted version that is present, or can be had and works."""
+    """The working toolchain nearest to the wanted version, downloaded if need be."""
     if platform.machine() != "x86_64":
         cause = f"ROCm toolchains are published for x86-64, not {platform.machine()}."
         raise Failure(Finding(Code.FETCH_FAILED, cause, "Build on an x86-64 machine."))
@@ -97,7 +97,7 @@ def fetch(request: FetchRequest, limits: Limits, progress: Progress) -> Fetched:
 def _best_first(
     sources: Sequence[ToolchainSource], wanted: Release, search: _Search
 ) -> Iterator[tuple[ToolchainSource, Candidate]]:
-    """Each source's nearest offer. An exact one comes before any later source is even asked."""
+    """Each source's nearest candidate. An exact match is yielded before later sources are queried."""
     others = []
     for source in sources:
         search.progress(Update(doing=f"reading the index of {source.name}"))
@@ -155,7 +155,7 @@ def _install(folder: Path, candidate: Candidate, probe: Callable[[Toolchain], No
             raise Failure(Finding(Code.FETCH_FAILED, cause, "Try another version with --rocm."))
         probe(unpacked)
     except Failure:
-        # Gigabytes that nothing will use.
+        # A broken toolchain takes gigabytes, and nothing will use it.
         remove(home)
         raise
     write_atomically(home / rocm.RECEIPT, json.dumps(receipt, indent=1))

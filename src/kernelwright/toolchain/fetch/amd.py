@@ -28,7 +28,7 @@ from kernelwright.toolchain.fetch.signed_repository import (
 )
 
 ADDRESS = "https://repo.radeon.com/rocm"
-# AMD extends this key's life now and then, so its file is fetched and only the fingerprint is fixed.
+# AMD renews this key's expiry, so the key is downloaded and only its fingerprint is pinned.
 # docs/reference/toolchains.md cites the sources of the fingerprint.
 FINGERPRINT = "CA8BB4727A47B4D09B4EE8969386B48A1A693C5C"
 # The repository of each HIP version. Later releases are only published as a pip SDK.
@@ -36,7 +36,7 @@ RELEASES = {(6, 4): "6.4.4", (7, 0): "7.0.2", (7, 1): "7.1.1", (7, 2): "7.2.3"}
 # Built on Ubuntu 22.04, so they need an older C library than those of AMD's other suite.
 _SUITE = "jammy"
 _OLDEST_GLIBC = (2, 35)
-# By name, since their dependencies add gigabytes of math libraries and miss rocm-device-libs.
+# Listed by name: their dependencies add gigabytes of math libraries, and omit rocm-device-libs.
 PACKAGES = (
     *("rocm-core", "hipcc", "rocm-llvm", "rocm-device-libs", "rocminfo"),
     *("hip-dev", "hip-runtime-amd", "hsa-rocr", "hsa-rocr-dev", "comgr", "rocprofiler-register"),

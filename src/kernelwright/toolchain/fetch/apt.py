@@ -105,9 +105,9 @@ def open_archive(folder: Path, mirror: str | None, keys: str | None, limits: Lim
     for name, text in (("sources.list", sources), ("apt.conf", _CONFIG), ("status", "")):
         write_atomically(folder / name, text)
     archive = Archive(folder, limits.download)
-    # Less patient than a download, so that a mirror that is down is soon given up.
-    impatient = ("Retries=1", "http::Timeout=10", "https::Timeout=10")
-    archive.run("apt-get", "update", *(f"-oAcquire::{option}" for option in impatient))
+    # Shorter timeouts than a download has, so that a mirror that is down fails quickly.
+    fail_fast = ("Retries=1", "http::Timeout=10", "https::Timeout=10")
+    archive.run("apt-get", "update", *(f"-oAcquire::{option}" for option in fail_fast))
     return archive
 
 

@@ -44,7 +44,7 @@ _ROCM_NAME = re.compile(r"(lib)?(amd|hip|hsa|roc|thrust)")
 
 
 def candidates(mirror: str | None, keyring: str | None, work: FetchContext) -> list[Candidate]:
-    """The HIP version that each suite has today. Suites move, so this is never assumed."""
+    """The HIP version that each suite has today. It is looked up, since suites change."""
     archive = apt.open_archive(work.folder, mirror, keyring, work.limits)
     versions = apt.versions_by_suite(archive, "libamdhip64-dev")
     suites = {hip: suite for suite, text in versions.items() if (hip := release(text))}
@@ -114,7 +114,7 @@ def _relocate(tree: Path, llvm: Path, limit: float) -> None:
         if _PROGRAMS.match(program.name) and _is_elf(program):
             relative = os.path.relpath(libraries, program.parent)
             interpreter = ["--set-interpreter", libraries / "ld-linux-x86-64.so.2"]
-            # Unlike a run path, an rpath also serves the libraries' own needs.
+            # Unlike DT_RUNPATH, DT_RPATH also applies to the libraries' own dependencies.
             rpath = ["--force-rpath", "--set-rpath", f"$ORIGIN/{relative}:$ORIGIN/../lib"]
             commands.append([patchelf, *interpreter, *rpath, program])
     for pattern in ("libLLVM*", "libclang-cpp*"):

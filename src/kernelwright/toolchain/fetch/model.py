@@ -1,4 +1,4 @@
-"""What every source of toolchains has in common."""
+"""What all the download sources of toolchains share."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ class FetchContext:
 
 @dataclass(frozen=True)
 class Candidate:
+    """A toolchain that a source has for download."""
+
     versions: RocmVersions
     # Fills a folder with the toolchain, and returns what its receipt should record.
     install: Callable[[Path], dict[str, Any]]

@@ -26,14 +26,14 @@ from kernelwright.toolchain.fetch import deb
 _DOWNLOAD = Path(__file__).with_name("child") / "download.py"
 _INDEX = "main/binary-amd64/Packages.gz"
 # A key or a release file has a few kilobytes.
-_LARGEST_UNLISTED = 1_000_000
-# The seconds of silence after which a server is given up: at first, and once it has answered.
-_FIRST_PATIENCE, _PATIENCE = 8, 60
+_MAX_UNLISTED_SIZE = 1_000_000
+# Socket timeouts in seconds: for the first files, and once the server has answered.
+_FIRST_TIMEOUT, _TIMEOUT = 8, 60
 
 
 @dataclass(frozen=True)
 class SignedFile:
-    """A file, as a signed list describes it."""
+    """A file, as a signed index describes it."""
 
     name: str
     size: int
@@ -90,7 +90,7 @@ def download(
 
 
 def _signed_text(repository: Repository, name: str, key: str, fingerprint: str) -> str:
-    """What the key signed of this file, without any text that was put around it."""
+    """The signed part of this file, without any unsigned text around it."""
     if shutil.which("gpgv") is None:
         cause = "Checking its signature needs gpgv, which is not installed."
         raise Failure(Finding(Code.FETCH_FAILED, cause, "Install the gpgv or gnupg package."))
@@ -127,14 +127,14 @@ def _get(
 ) -> None:
     """`size` is None for the small files that come first, and show whether the server is there."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    request = {"name": name, "path": path, "largest": size, "patience": _PATIENCE}
+    request = {"name": name, "path": path, "largest": size, "timeout": _TIMEOUT}
     limit = repository.limits.download
     if size is None:
-        request |= {"largest": _LARGEST_UNLISTED, "patience": _FIRST_PATIENCE}
-        limit = min(limit, 2 * _FIRST_PATIENCE)
+        request |= {"largest": _MAX_UNLISTED_SIZE, "timeout": _FIRST_TIMEOUT}
+        limit = min(limit, 2 * _FIRST_TIMEOUT)
     command = process.child_command(sys.executable, _DOWNLOAD, request)
     env = {"_KERNELWRIGHT_REPOSITORY": repository.address}
     result = process.run(command, limit=limit, env=env, tick=tick)
     if not result.ok:
         address = without_credentials(repository.address)
-        raise repository.failure(f"{name} cannot be had from {address}: {result.ending}.")
+        raise repository.failure(f"{name} could not be downloaded from {address}: {result.ending}.")

@@ -31,7 +31,7 @@ def source_groups(
 ) -> list[list[ToolchainSource]]:
     """Groups to try in turn. A later group has only versions that are further from `wanted`.
 
-    Debian leads its group, since it is the only source whose real packages have been run.
+    Debian is first in its group, since it is the only source whose real packages have been run.
     """
 
     def sdk(name: str, index: str) -> ToolchainSource:

@@ -1,4 +1,4 @@
-"""env.check: checks everything that a build depends on, in a form fit for a bug report."""
+"""env.check: checks everything that a build depends on, in a form that suits a bug report."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _RELEVANT = (
     *COMPILER_VARIABLES,
     *environment.IGNORED_VARIABLES,
 )
-_LEAST_DISK = 1_000_000_000
+_MIN_FREE_DISK = 1_000_000_000
 
 
 @stage("env.check", options=PROBE, part_of=("doctor", "matrix"), order=10)
@@ -119,7 +119,7 @@ def _resources(jobs: int, build_dir: Path) -> Iterator[Check]:
         free.append(
             shutil.disk_usage(next(f for f in (folder, *folder.parents) if f.exists())).free
         )
-        if free[-1] < _LEAST_DISK:
+        if free[-1] < _MIN_FREE_DISK:
             cause = f"Only {megabytes(free[-1])} is free for {folder}."
             findings.append(Finding(Code.DISK_FULL, cause, "Free some space, or move that folder."))
     summary = f"{system.usable_cores()} cores, {megabytes(memory)} of memory, {megabytes(min(free))} of disk"

@@ -122,11 +122,11 @@ def _into_a_trace(context: Context) -> Iterator[Check]:
         command = [profiler, *options, "--", *traced]
         result = gpu.run(command, limit=context.limits.probe, cwd=Path(folder), log=log)
         reached = any(_MARKER in read_text(trace) for trace in Path(folder).rglob("*marker*.csv"))
-    if fault := _trace_fault(result, reached=reached):
+    if error := _trace_error(result, reached=reached):
         fix = (
             "Builds and tests do not depend on it. To profile, repair that ROCm's rocprofiler-sdk."
         )
-        finding = Finding(Code.RUN_FAILED, f"Under {profiler}, {fault}", fix)
+        finding = Finding(Code.RUN_FAILED, f"Under {profiler}, {error}", fix)
         yield replace(problem(check_id, [finding], "warn"), log=log)
     else:
         yield Check(check_id, "pass", f"torch's markers reach a trace of {profiler}", log=log)
@@ -141,7 +141,7 @@ def _own_profiler(torch: Torch) -> str | None:
     return shutil.which("rocprofv3", path=lib.parent / "bin") if lib else None
 
 
-def _trace_fault(result: Result, *, reached: bool) -> str:
+def _trace_error(result: Result, *, reached: bool) -> str:
     if not result.ok:
         return f"torch failed: {result.ending}"
     for name, outcome in process.answers(result):

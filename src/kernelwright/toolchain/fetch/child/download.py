@@ -23,9 +23,9 @@ def request_for(repository: str, name: str) -> Request:
     return request
 
 
-def download(name: str, path: str, largest: int, patience: float) -> None:
+def download(name: str, path: str, largest: int, timeout: float) -> None:
     request = request_for(os.environ["_KERNELWRIGHT_REPOSITORY"], name)
-    with urlopen(request, timeout=patience) as response, Path(path).open("wb") as file:
+    with urlopen(request, timeout=timeout) as response, Path(path).open("wb") as file:
         while chunk := response.read(1 << 20):
             file.write(chunk)
             if file.tell() > largest:
