@@ -21,6 +21,7 @@ from kernelwright.base.results import Result
 from kernelwright.base.stamps import digest
 from kernelwright.base.text import GrowingFile
 from kernelwright.builder.launcher import Launcher
+from kernelwright.builder.mirror.staging import UNKNOWN_INPUTS
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.builder.target import compiler_variables
 from kernelwright.toolchain.host import find_ninja
@@ -104,6 +105,7 @@ def run_ninja(
         ),
         "searched": searched,
         "jobs": jobs,
+        "unknown_inputs": UNKNOWN_INPUTS,
         "id": _PROCESS_ID,
     }
     env = {

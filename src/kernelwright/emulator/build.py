@@ -3,32 +3,33 @@
 from __future__ import annotations
 
 import os
-import posixpath
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from kernelwright.base import process
 from kernelwright.base.cache import cache_of
 from kernelwright.base.errors import Failure
 from kernelwright.base.files import remove, write_atomically
+from kernelwright.base.graphs import reachable
 from kernelwright.base.locks import lock_file
 from kernelwright.base.progress import Progress, Update
 from kernelwright.base.results import Result
 from kernelwright.base.stamps import checksum, digest
-from kernelwright.base.text import read_if_present
+from kernelwright.base.text import read_if_present, read_text
 from kernelwright.builder.ninja_file import write_script
+from kernelwright.cpp.lexer import lex
+from kernelwright.cpp.resolver import FileTree, Resolver
 from kernelwright.emulator.errors import EmulatorFailed
 from kernelwright.knowledge import gpu_targets
 from kernelwright.toolchain.host import compiler_words, find_ninja
 from kernelwright.toolchain.model import Toolchain
 
 SOURCE_ROOT = Path(__file__).with_name("native")
-_INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 # A step that is killed leaves no output, so every output that exists is whole.
 _RULE = "rule run\n  command = ./$out.sh -o $out.part && mv $out.part $out\n"
 
@@ -139,17 +140,22 @@ def _link_step(recipe: Recipe, compiler: Sequence[str], machine: object) -> _Ste
 
 def _with_headers(source: str, generated: Mapping[str, str]) -> dict[str, str]:
     """The text of a source, and of each of our own headers that it reaches."""
-    files: dict[str, str] = {}
-    waiting = [source]
-    while waiting:
-        name = posixpath.normpath(waiting.pop())
-        if name not in files and (
-            text := generated.get(name) or read_if_present(SOURCE_ROOT / name)
-        ):
-            files[name] = text
-            for header in _INCLUDE.findall(text):
-                waiting += [header, posixpath.join(posixpath.dirname(name), header)]
+    root = SOURCE_ROOT.resolve()
+    tree = FileTree({f"{root}/{name}": text for name, text in generated.items()})
+    resolver, files = Resolver(tree, [str(root)]), {}
+
+    def read(file: str) -> Iterator[str]:
+        text = files[file.removeprefix(f"{root}/")] = tree.generated.get(file) or read_text(file)
+        for name in _quoted_includes(text):
+            yield from resolver.find_all(name, file.rpartition("/")[0])
+
+    reachable(resolver.find_all(source), read)
     return files
+
+
+@lru_cache(maxsize=1024)
+def _quoted_includes(text: str) -> list[str]:
+    return [header.name for _, header in lex(text).named_files() if header and header.is_quoted]
 
 
 def _is_cached(step: _Step, cache: Path) -> bool:

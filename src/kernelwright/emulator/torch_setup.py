@@ -13,6 +13,7 @@ from kernelwright.base.text import read_if_present
 from kernelwright.binary.elf import Library
 from kernelwright.binary.linkage import demangle, unmet_needs
 from kernelwright.builder.hipify.translate import overlay_for
+from kernelwright.cpp.lexer import without_comments
 from kernelwright.diagnose.symbols import needs_gpu_torch
 from kernelwright.emulator.build import Recipe, as_one_source, build_libraries, sources_in
 from kernelwright.emulator.errors import EmulatorFailed, NotEmulated
@@ -21,7 +22,6 @@ from kernelwright.machine.torch import Torch
 from kernelwright.toolchain.model import Toolchain
 
 OLDEST, NEWEST = (2, 9), (2, 14)
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _PURE_VIRTUAL = re.compile(r"virtual\s+((?:(?!virtual)[^;])+?\)(?:\s*const)?)\s*=\s*0;")
 
 
@@ -117,5 +117,5 @@ def _recipe(torch: Torch, toolchain: Toolchain, runtime: Runtime, overlay: Path)
 def _refusals(header: str) -> str:
     """A definition of each pure virtual function in the header, which says that it is lacking."""
     body = 'emulator::device::refuse(std::string("the caching allocator\'s ") + __func__);'
-    functions = _PURE_VIRTUAL.findall(_COMMENT.sub("", header))
+    functions = _PURE_VIRTUAL.findall(without_comments(header))
     return "".join(f"{' '.join(function.split())} {{ {body} }}\n" for function in functions)

@@ -22,6 +22,5 @@ def suffice_for(extension: Extension, toolkit: Toolchain, torch: Torch) -> bool:
     """Whether none is missing, or the extension seems to do without those that are."""
     if not (missing := missing_from(toolkit, torch)):
         return True
-    scan = includes.scan(extension, [torch.folder])
-    names = (name[1:] for file in scan.includes for name in scan.names_in(file))
+    names = includes.scan(extension, [torch.folder]).headers
     return not any(name in missing or name.startswith("ATen/cuda/") for name in names)

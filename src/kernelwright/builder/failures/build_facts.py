@@ -29,7 +29,7 @@ def knowledge_of(plan: Plan, step: Step) -> BuildFacts:
         rocm=target.backend is ROCM,
         has_toolkit=target.backend.is_gpu,
         torch=target.torch.release if target.torch else None,
-        is_written=lambda name: any(n[1:] == name for f in scan.includes for n in scan.names_in(f)),
+        is_written=lambda name: name in scan.headers,
         cross=target.cross,
         is_cmake=extension.is_built_by_cmake,
         lines_of=cache(lambda file: _text_of(extension.root / file, extension).split("\n")),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +16,6 @@ from kernelwright.base.files import remove, write_atomically
 from kernelwright.base.progress import Progress, Update
 from kernelwright.base.stamps import checksum, digest
 from kernelwright.base.text import read_text
-from kernelwright.builder.mirror.originals import Originals
 from kernelwright.machine.torch import Torch
 
 _HIPIFY = Path(__file__).with_name("child") / "hipify_files.py"
@@ -24,10 +23,12 @@ _HIPIFY = Path(__file__).with_name("child") / "hipify_files.py"
 
 @dataclass(frozen=True)
 class Translations:
-    """Each file's text after hipify, with its includes as they were. Kept by content."""
+    """Each file's text after hipify, with its includes as they were. Cached by content."""
 
     folder: Path
-    originals: Originals
+    # A file's text before hipify, and its digest, which is known without reading it.
+    original: Callable[[str], str]
+    digest_of: Callable[[str], str]
     torch: Torch
     limit: float
     progress: Progress
@@ -35,7 +36,7 @@ class Translations:
 
     def key(self, file: str) -> str:
         # hipify treats some endings differently.
-        return f"{self.originals.facts_of(file).digest}-{Path(file).suffix[1:9]}"
+        return f"{self.digest_of(file)}-{Path(file).suffix[1:9]}"
 
     def prepare(self, files: Iterable[str]) -> None:
         """Translate in one process all of these files that were not translated before."""
@@ -60,13 +61,12 @@ class Translations:
 
     def _translate(self, files: dict[str, str]) -> None:
         self.progress(Update(doing=f"hipify: {len(files):,} files"))
-        scratch, listing = self.folder / "hipifying", self.folder / "hipify.json"
+        scratch = self.folder / "hipifying"
         remove(scratch)
         drafts = {key: scratch / f"{key}{Path(file).suffix[:9]}" for key, file in files.items()}
         for key, draft in drafts.items():
-            write_atomically(draft, self.originals.text(files[key]))
-        write_atomically(listing, json.dumps(list(map(str, drafts.values()))))
-        _run_hipify({"list": listing, "scratch": scratch}, self.torch, self.limit)
+            write_atomically(draft, self.original(files[key]))
+        _run_hipify({"scratch": scratch}, self.torch, self.limit)
         for key, draft in drafts.items():
             write_record(self.folder / "hipified" / key, read_text(draft))
         remove(scratch)

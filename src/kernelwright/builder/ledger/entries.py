@@ -36,7 +36,7 @@ class Entry:
     own: frozenset[str]
     shared: frozenset[str]
     # Whether any new header may matter, since a macro names one of its includes.
-    is_unsure: bool
+    has_computed_include: bool
     # ccache's namespace when it was made.
     namespace: str
     # Why it is out of date, as a name and what happened to that. Empty while it is not.
@@ -145,7 +145,7 @@ class Ledger:
         for output, entry in self.entries.items():
             if output.startswith("obj/"):
                 inputs = (name for name in (*entry.own, *entry.shared) if name != output)
-                if entry.is_unsure or any(map(mentions, inputs)):
+                if entry.has_computed_include or any(map(mentions, inputs)):
                     stale = entry.stale or ("", f"{first} came or went in a searched folder")
                     self.entries[output] = replace(entry, stale=stale, escapes_ccache=True)
 

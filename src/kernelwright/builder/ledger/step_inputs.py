@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kernelwright.base.stamps import digest, text_digest
+from kernelwright.base.text import file_name
 from kernelwright.builder.commands import line_tables, link_flags, search_path
 from kernelwright.builder.folders import FORMAT
 from kernelwright.builder.ledger.entries import Entry, Ledger
@@ -41,18 +42,19 @@ class StepInputs:
 
     def entry(self, step: Step) -> Entry:
         """The step's entry in the ledger, still without its files."""
-        source = step.source
-        is_unsure = source is not None and bool(self._unsure & self.plan.scan.reach(source.path))
-        namespace = ""
-        if source:
+        scan, has_computed_include, namespace = self.plan.scan, False, ""
+        if source := step.source:
+            has_computed_include = not scan.with_computed_includes.isdisjoint(
+                scan.reach(source.path)
+            )
             named = [self.ledger.content(name) for name in _named_files(step)]
             embedded = {name: self.ledger.content(name) for name in self._embedded(step)}
             # ccache sees neither new headers, nor what a named file holds, nor the line tables.
-            listed = self._listing_digests[is_unsure]
+            listed = self._listing_digests[has_computed_include]
             namespace = digest(
                 FORMAT, self._reached(source), listed, named, embedded, *self.variables(step)
             )
-        return Entry(self.key(step), frozenset(), frozenset(), is_unsure, namespace)
+        return Entry(self.key(step), frozenset(), frozenset(), has_computed_include, namespace)
 
     def files_read(self, step: Step, *, with_scan: bool = False) -> list[str] | None:
         """The files that the step's last run read. None if it did not say."""
@@ -84,12 +86,11 @@ class StepInputs:
             for name in sorted({*outside, *search_path.from_variables()})
         }
         found |= {f"sys:{top}": listings.under(top) for top in self._built_in["headers"]}
-        # Any name may be sought beside a file that includes by macro, or that the scan missed.
-        beside = (os.path.dirname(file) for file in (*self._unsure, *plan.staged.learned))  # noqa: PTH120
+        # Any name may be looked for beside a file that includes by macro, or that the scan missed.
+        beside = map(os.path.dirname, (*scan.with_computed_includes, *plan.staged.learned))
         for folder in sorted({*scan.folders.values(), *beside}):
             found[f"src/{scan.label(folder)}"] = listings.under(folder)
-        names = (name for facts in originals.facts.values() for name in facts.names)
-        for parent in sorted({str(Path(name[1:]).parent) for name in names if name[1] == "/"}):
+        for parent in sorted({str(Path(file_name(n)).parent) for n in scan.headers if n[0] == "/"}):
             found.setdefault(parent, listings.under(parent, deep=False))
         # An include may also name a file that none of those hold, such as "../table.json".
         links = (link_entry(scan.label(a), scan.label(b)) for a, b in originals.links.items())
@@ -140,10 +141,6 @@ class StepInputs:
     @cached_property
     def _built_in(self) -> dict[str, list[str]]:
         return search_path.built_in(self.plan.target.host, self.plan.options.limits.probe)
-
-    @cached_property
-    def _unsure(self) -> set[str]:
-        return self.plan.scan.unsure()
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

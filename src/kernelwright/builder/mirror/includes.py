@@ -1,24 +1,28 @@
 """A guess at which of a project's files its sources reach through `#include`.
 
-No result rests on it. The compiler still finds a file that it misses, through a link in the
+No result depends on it. The compiler still finds a file that it misses, through a link in the
 mirror, and the ledger goes by what the compiler says that it read.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from kernelwright.base.graphs import reachable
 from kernelwright.base.progress import Progress, count_files, no_progress
 from kernelwright.base.stamps import checksum, digest
 from kernelwright.builder.commands import search_path
-from kernelwright.builder.directives import macro_values_in
-from kernelwright.builder.mirror.originals import Originals
+from kernelwright.builder.mirror.originals import Facts, Originals
+from kernelwright.cpp.resolver import Resolver
 from kernelwright.project.model import Extension, absolute
+
+_MACRO_VALUE = re.compile(r'-D\w{1,999}=["<]([^">\n\0]{1,999})[">]')
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,12 @@ class Scan:
     root: str
     # The project's include folders, by the paths that its flags give them.
     folders: Mapping[Path, str]
+    facts: Mapping[str, Facts]
     # For each file, the project's files that it names.
     includes: Mapping[str, frozenset[str]]
     # For each file that has `#embed` or `.incbin`, the files that those could mean.
     embeds: Mapping[str, frozenset[str]]
-    _reached: dict[Path, frozenset[str]] = field(default_factory=dict)
+    _reached: dict[Path, set[str]] = field(default_factory=dict)
 
     @cached_property
     def embedded(self) -> frozenset[str]:
@@ -44,30 +49,27 @@ class Scan:
     @property
     def embeds_by_macro(self) -> bool:
         """Whether there may be more data than `embeds` has."""
-        return any("" in facts.embeds for facts in self.originals.facts.values())
+        return any("" in facts.embeds for facts in self.facts.values())
 
-    def reach(self, source: Path) -> frozenset[str]:
+    def reach(self, source: Path) -> Set[str]:
+        """The source, and all of the project's files that it may include."""
         if source not in self._reached:
-            seen: set[str] = set()
-            fresh = {self.originals.place(source)}
-            while fresh:
-                seen |= fresh
-                fresh = set().union(*map(self.includes.__getitem__, fresh)) - seen
-            self._reached[source] = frozenset(seen)
+            start = self.originals.place(source)
+            self._reached[source] = reachable([start], self.includes.__getitem__)
         return self._reached[source]
 
-    def names_in(self, file: str) -> list[str]:
-        """What a file includes, each name after its opening `"` or `<`."""
-        return self.originals.facts_of(file).names
+    def headers_of(self, file: str) -> list[str]:
+        """The names in a file's includes, the project's own or not."""
+        return self.facts[file].quoted + self.facts[file].angled
 
-    def unsure(self) -> set[str]:
-        """The files that include what a macro names."""
-        computing = {file for file, facts in self.originals.facts.items() if facts.is_computed}
-        return (
-            {f for f in self.includes if self.originals.real(f) in computing}
-            if computing
-            else set()
-        )
+    @cached_property
+    def headers(self) -> set[str]:
+        """The names in the includes of all files."""
+        return {name for file in self.includes for name in self.headers_of(file)}
+
+    @cached_property
+    def with_computed_includes(self) -> set[str]:
+        return {file for file, facts in self.facts.items() if facts.has_computed_include}
 
     def label(self, file: str) -> str:
         """A file's name relative to the project."""
@@ -75,7 +77,7 @@ class Scan:
         return inside if inside != file else os.path.relpath(file, self.root)
 
     def digest(self) -> str:
-        texts = (self.originals.facts_of(file).digest for file in self.includes)
+        texts = (facts.digest for facts in self.facts.values())
         return digest(sorted([*texts, *map(checksum, filter(os.path.isfile, self.embedded))]))
 
 
@@ -92,7 +94,7 @@ def scan(
     `installations` hold torch and the toolchain. `earlier` is an earlier scan's `originals.facts`.
     """
     generated = {os.path.realpath(path): text for path, text in extension.generated.items()}
-    originals = Originals(generated, earlier or {}, _real_places(extension.listed))
+    originals = Originals(generated, _real_places(extension.listed), earlier=earlier or {})
     root = os.path.realpath(extension.root)
     flag_sets = dict.fromkeys(source.flags for source in extension.sources)
     flags = [flag for each in flag_sets for flag in each]
@@ -106,24 +108,19 @@ def scan(
         path: originals.folder("/", str(path)) or os.path.realpath(path)
         for path in filter(is_own, dict.fromkeys([*extension.includes, *named]))
     }
-    search = _Search(originals, list(dict.fromkeys(folders.values())))
-    forced = {
-        file
-        for name in named_files
-        if is_own(absolute(extension.root, name))
-        for file in (originals.file(root, name), *search.find(root, f"<{name}"))
-        if file
-    }
+    resolver = Resolver(originals, list(dict.fromkeys(folders.values())))
+    own_forced = (name for name in named_files if is_own(absolute(extension.root, name)))
+    forced = frozenset(file for name in own_forced for file in resolver.find_all(name, root))
     sources = [originals.place(source.path) for source in extension.sources]
     for source in sources:
         originals.facts_of(source)  # A source that cannot be read is an error.
-    others = filter(None, (originals.file("/", name) for name in also))
-    search.follow([*sources, *filter(search.is_readable, [*forced, *others])], progress)
-    from_flags = macro_values_in("\n".join(flags))
-    _follow_macros(search, from_flags, progress)
+    search = _IncludeSearch(
+        originals, resolver, progress, {*_MACRO_VALUE.findall("\n".join(flags))}
+    )
+    search.follow({*sources, *forced, *filter(None, map(resolver.find, also))})
     for source in sources:
-        search.includes[source] |= forced & search.includes.keys()
-    return Scan(originals, root, folders, search.includes, _embeds(search, from_flags))
+        search.includes[source] |= forced - search.unreadable
+    return Scan(originals, root, folders, search.facts, search.includes, search.embeds())
 
 
 def _real_places(paths: Iterable[Path] | None) -> frozenset[str] | None:
@@ -135,66 +132,53 @@ def _real_places(paths: Iterable[Path] | None) -> frozenset[str] | None:
 
 
 @dataclass
-class _Search:
+class _IncludeSearch:
     originals: Originals
-    folders: Sequence[str]
+    resolver: Resolver
+    progress: Progress
+    # `#include MACRO` may mean any file that a macro names.
+    macro_values: set[str]
+    facts: dict[str, Facts] = field(default_factory=dict)
     includes: dict[str, frozenset[str]] = field(default_factory=dict)
-    _found: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    # These are left to the compiler, which fails only if it needs one.
+    unreadable: set[str] = field(default_factory=set)
 
-    def follow(self, pending: list[str], progress: Progress) -> None:
-        while pending:
-            file = pending.pop()
-            if file not in self.includes:
-                folder, found = file.rpartition("/")[0] or "/", []
-                for name in self.originals.facts_of(file).names:
-                    found += self.find(folder, name)
-                self.includes[file] = frozenset(found)
-                pending += found
-                count_files(progress, "scanning", len(self.includes))
+    def follow(self, fresh: set[str]) -> None:
+        while reachable(fresh, self._scan):
+            computing = [file for file, facts in self.facts.items() if facts.has_computed_include]
+            for file in computing:
+                self.includes[file] |= self._resolve(file, self.macro_values)
+            named = {each for file in computing for each in self.includes[file]}
+            fresh = named - self.includes.keys() - self.unreadable
+        for file in self.includes if self.unreadable else ():
+            self.includes[file] -= self.unreadable
 
-    def find(self, beside: str, name: str) -> list[str]:
-        """Every file that a name could mean, since `#include_next` goes on to the later ones."""
-        key = (beside if name[0] == '"' else "", name)
-        if (found := self._found.get(key)) is None:
-            tops = () if name[1] == "/" else [beside] if key[0] else self.folders
-            found = self._found[key] = []
-            for top in tops:
-                if (file := self.originals.file(top, name[1:])) and self.is_readable(file):
-                    found.append(file)
-            if key[0]:
-                found += self.find("", f"<{name[1:]}")
-        return found
+    def embeds(self) -> dict[str, frozenset[str]]:
+        def find(file: str, names: Sequence[str]) -> Iterator[str]:
+            for name in (*names, *self.macro_values) if "" in names else names:
+                yield from self.resolver.find_all(name, os.path.dirname(file))
 
-    def is_readable(self, file: str) -> bool:
-        """An unreadable header is left to the compiler, which fails if it does need that one."""
+        return {f: frozenset(find(f, each.embeds)) for f, each in self.facts.items() if each.embeds}
+
+    def _scan(self, file: str) -> Iterable[str]:
+        if file in self.includes:
+            return ()
         try:
-            self.originals.facts_of(file)
+            facts = self.facts[file] = self.originals.facts_of(file)
         except OSError:
-            return False
-        return True
+            self.unreadable.add(file)
+            return ()
+        self.macro_values.update(facts.macro_values)
+        self.includes[file] = self._resolve(file, facts.quoted, facts.angled)
+        count_files(self.progress, "scanning", len(self.includes))
+        return self.includes[file]
 
-
-def _follow_macros(search: _Search, from_flags: Sequence[str], progress: Progress) -> None:
-    """Take `#include MACRO` to mean any file that a macro names."""
-    known = 0
-    is_unsure = any(facts.is_computed for facts in search.originals.facts.values())
-    while is_unsure and known < len(search.includes):
-        known = len(search.includes)
-        found = {file: search.originals.facts_of(file) for file in search.includes}
-        values = {*from_flags, *(value for each in found.values() for value in each.macro_values)}
-        for file in (file for file, each in found.items() if each.is_computed):
-            named = [f for v in values for f in search.find(os.path.dirname(file), f'"{v}')]
-            search.follow(list(named), progress)
-            search.includes[file] |= frozenset(named)
-
-
-def _embeds(search: _Search, from_flags: Sequence[str]) -> dict[str, frozenset[str]]:
-    originals, found = search.originals, {}
-    by_macro = {*from_flags, *(v for each in originals.facts.values() for v in each.macro_values)}
-    for file in search.includes:
-        if names := [name[1:] for name in originals.facts_of(file).embeds]:
-            names += by_macro if "" in names else ()
-            tops = (os.path.dirname(file), *search.folders)
-            named = (originals.file(top, name) for top in tops for name in names)
-            found[file] = frozenset(filter(None, named))
-    return found
+    def _resolve(
+        self, file: str, quoted: Iterable[str], angled: Iterable[str] = ()
+    ) -> frozenset[str]:
+        found: list[str] = []
+        for names, beside in ((quoted, file.rpartition("/")[0] or "/"), (angled, None)):
+            for name in names:
+                # By an absolute name the compiler reads the original, which then needs no copy.
+                found += self.resolver.find_all(name, beside) if name[0] != "/" else ()
+        return frozenset(found)

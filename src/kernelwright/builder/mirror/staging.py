@@ -16,11 +16,15 @@ from kernelwright.builder.hipify.rule import Rule
 from kernelwright.builder.hipify.translate import Translations
 from kernelwright.builder.mirror import includes
 from kernelwright.builder.mirror.includes import Scan
+from kernelwright.builder.mirror.originals import Originals
 from kernelwright.builder.mirror.tree import Contents, Copy, Mirror
 from kernelwright.builder.options import BuildOptions
-from kernelwright.builder.pch.child.compiling.embedding import UNKNOWN_INPUTS
 from kernelwright.builder.target import Target
 from kernelwright.project.model import Extension
+
+# A file in the build folder that differs in each build. It is listed as an input of an object whose
+# real inputs are not all known, so that neither the ledger nor ccache takes that for up to date.
+UNKNOWN_INPUTS = "unknown-inputs"
 
 
 @dataclass(frozen=True)
@@ -57,14 +61,15 @@ def stage(
     renamed: dict[Path, Path] = {}
     translations = None
     if target.backend.hipifies and extension.uses_torch and target.torch:
+        texts = (originals.text, lambda file: originals.facts_of(file).digest)
         limit = options.limits.compile
-        translations = Translations(mirror.folder, originals, target.torch, limit, options.progress)
+        translations = Translations(mirror.folder, *texts, target.torch, limit, options.progress)
         if extension.hipify is None:
             copies = _all_translated(copies, translations)
         elif extension.hipify.is_made:
             sources = frozenset(source.path for source in extension.sources)
             rule = Rule(extension.hipify, extension.root, sources)
-            renamed = _add_torchs_translations(copies, rule, mirror, translations)
+            renamed = _add_torchs_translations(copies, rule, mirror, originals, translations)
     aliases = _plain_names(extension) if target.backend.needs_plain_names else {}
     links = {originals.place(alias): originals.place(path) for path, alias in aliases.items()}
     originals.folder("/", str(extension.root))
@@ -94,10 +99,13 @@ def _all_translated(copies: Collection[str], translations: Translations) -> dict
 
 
 def _add_torchs_translations(
-    copies: dict[str, Copy], rule: Rule, mirror: Mirror, translations: Translations
+    copies: dict[str, Copy],
+    rule: Rule,
+    mirror: Mirror,
+    originals: Originals,
+    translations: Translations,
 ) -> dict[Path, Path]:
     """Add the files that torch's hipify would write. Return the new name of each original."""
-    originals = translations.originals
     original = cache(lambda path: originals.text(originals.place(path)))
     translations.prepare(map(originals.place, rule.reached(original)))
     written = rule.apply(original, cache(lambda path: translations.text(originals.place(path))))

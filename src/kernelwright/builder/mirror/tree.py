@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ from kernelwright.base.cache import read_record, write_record
 from kernelwright.base.files import link, remove
 from kernelwright.base.progress import Progress, count_files
 from kernelwright.base.stamps import stamp
+from kernelwright.cpp.resolver import with_parents
 from kernelwright.project.model import absolute
 
 
@@ -116,16 +117,6 @@ class Mirror:
                     os.unlink(tree + folder)
 
 
-def with_parents(folders: Iterable[str]) -> list[str]:
-    """The folders and all above them, each after its parent."""
-    found = {"/"}
-    for folder in folders:
-        while folder not in found:
-            found.add(folder)
-            folder = os.path.dirname(folder)
-    return sorted(found)
-
-
 def _arrange(tree: str, contents: Contents, build_folder: str) -> tuple[set[str], list[str]]:
     """Make the folders and links, and remove all else but the copies.
 
@@ -137,7 +128,7 @@ def _arrange(tree: str, contents: Contents, build_folder: str) -> tuple[set[str]
         folder = os.path.dirname(path)
         links.setdefault(folder, {})[path] = os.path.relpath(target, folder)
     parents = {path.rpartition("/")[0] or "/" for path in contents.copies}
-    folders = with_parents([*parents, *links, *contents.folders, *contents.open_folders])
+    folders = sorted(with_parents([*parents, *links, *contents.folders, *contents.open_folders]))
     taken, present = {*folders, *contents.copies}, set()
     below_open = tuple(f"{folder.rstrip('/')}/" for folder in contents.open_folders)
     left_out: list[str] = []

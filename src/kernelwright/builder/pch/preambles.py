@@ -89,7 +89,7 @@ def _candidates(plan: Plan, steps: Sequence[Step]) -> Iterator[tuple[Step, Sourc
     scan, target = plan.scan, plan.target
     compiles = [(step, step.source) for step in steps if step.source]
     if compiles and plan.options.pch and plan.extension.uses_torch and target.torch:
-        heavy = {f for f in scan.includes for name in scan.names_in(f) if name[1:] in HEAVY}
+        heavy = {f for f in scan.includes for name in scan.headers_of(f) if name in HEAVY}
         for step, source in compiles if heavy else ():
             is_able = target.backend.precompiles or not source.on_device
             # Where flags add to the search path or force an include, the order is not the file's own.

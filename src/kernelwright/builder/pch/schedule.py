@@ -14,8 +14,8 @@ from kernelwright.project.model import Source
 
 # About the seconds that a file pays for using these libraries.
 _COSTS = {
-    re.compile(r".(torch|ATen)/"): 35,
-    re.compile(r".(cub|hipcub|thrust|rocprim|cutlass|ck)/"): 15,
+    re.compile(r"(torch|ATen)/"): 35,
+    re.compile(r"(cub|hipcub|thrust|rocprim|cutlass|ck)/"): 15,
 }
 
 
@@ -60,7 +60,7 @@ def _guesses(plan: Plan, steps: Sequence[Step]) -> dict[Step, float]:
     """The seconds that each compile may take, from what it includes and from its size."""
     scan = plan.scan
     naming = {
-        pattern: {file for file in scan.includes if any(map(pattern.match, scan.names_in(file)))}
+        pattern: {file for file in scan.includes if any(map(pattern.match, scan.headers_of(file)))}
         for pattern in _COSTS
     }
 

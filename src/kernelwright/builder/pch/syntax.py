@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from kernelwright.base.text import file_name, read_text
-from kernelwright.builder.directives import logical_lines
+from kernelwright.base.text import read_text
+from kernelwright.cpp.lexer import Directive, HeaderName, lex
+from kernelwright.cpp.resolver import FileTree, Resolver
 
-_DIRECTIVE = re.compile(r"#\s*(\w*)")
-_INCLUDE = re.compile(r'#include ?(?:"([^\0]+)"|<([^\0]+)>)')
+IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*")
 # <assert.h> reads NDEBUG anew each time that it is included.
 _DEFINE = re.compile(r"#(?:define|undef) (?!NDEBUG\b)(\w+)")
 # Headers that are known to do nothing when they are included a second time.
@@ -34,24 +34,28 @@ class Own(NamedTuple):
     path: str
 
 
-class Macro(NamedTuple):
+class MacroChange(NamedTuple):
     """A `#define` or `#undef`, with the `#ifndef` around it if it only gives a default."""
 
     name: str
     text: str
+    # The identifiers in the text. Many sources may reach it, so they are found once.
+    words: list[str]
 
 
-class Choice(NamedTuple):
+class Conditional(NamedTuple):
     """An `#if`: each branch's directive, and what is in that branch."""
 
     branches: list[tuple[str, list[Item]]]
 
 
 # None stands for code, and for any other line that may not be precompiled.
-Item = Installed | Own | Macro | Choice | None
+Item = Installed | Own | MacroChange | Conditional | None
+# A directive after its text. Code has an empty text and no directive.
+_Line = tuple[str, Directive | None]
 
 
-class Opening(NamedTuple):
+class FilePreamble(NamedTuple):
     """What a file starts with, without its include guard."""
 
     items: list[Item]
@@ -67,77 +71,75 @@ class Files:
     build_folder: str
     tree: str
     folders: tuple[str, ...]
-    _openings: dict[str, Opening] = field(default_factory=dict)
-    _real_folders: dict[str, str] = field(default_factory=dict)
+    _read_before: dict[str, FilePreamble] = field(default_factory=dict)
 
-    def opening(self, path: str) -> Opening:
-        return self._openings.get(path) or self._openings.setdefault(path, self._read(path))
+    @cached_property
+    def resolver(self) -> Resolver:
+        return Resolver.of(FileTree(), self.build_folder, self.folders)
 
-    def find(self, folder: str, name: str) -> str | None:
-        """The file's path, with its folder's real one, so that a loop of links gives no new path."""
-        inner, _, base = (name if name[0] == "/" else f"{folder}/{name}").rpartition("/")
-        if inner not in self._real_folders:
-            self._real_folders[inner] = os.path.realpath(os.path.join(self.build_folder, inner))
-        path = f"{self._real_folders[inner]}/{base}"
-        return path if path in self._openings or os.path.isfile(path) else None
+    def preamble_of(self, path: str) -> FilePreamble:
+        return self._read_before.get(path) or self._read_before.setdefault(path, self._read(path))
 
-    def _read(self, path: str) -> Opening:
-        real = os.path.realpath(path) if os.path.islink(path) else path
+    def _read(self, path: str) -> FilePreamble:
+        real = self.resolver.files.real(path)
         if not real.startswith(self.tree):
-            return Opening([None], "", False, real)
-        lines, guard = _without_guard(logical_lines(read_text(real)))
-        is_included_once = bool(guard) or "#pragma once" in lines[:2]
-        items = self._items((line for line in lines if line != "#pragma once"), path)
-        return Opening(items, guard, is_included_once, real)
+            return FilePreamble([None], "", False, real)
+        lexed = lex(read_text(real))
+        lines = [(lexed.text(each) if each else "", each) for each in lexed.directives_and_code()]
+        lines, guard = _without_guard(lines)
+        is_included_once = bool(guard) or any(text == "#pragma once" for text, _ in lines[:2])
+        return FilePreamble(
+            self._items(lines, path.rpartition("/")[0]), guard, is_included_once, real
+        )
 
-    def _items(self, lines: Iterable[str], path: str) -> list[Item]:
+    def _items(self, lines: Iterable[_Line], folder: str) -> list[Item]:
         """The items up to the first None that is outside every condition."""
         top: list[Item] = []
-        unclosed: list[Choice] = []
-        for line in lines:
-            directive = _DIRECTIVE.match(line)
-            kind = directive[1] if directive else ""
-            if kind in ("if", "ifdef", "ifndef"):
-                unclosed.append(Choice([(line, [])]))
-            elif unclosed and kind in ("elif", "elifdef", "elifndef", "else"):
-                unclosed[-1].branches.append((line, []))
-            else:
-                is_end = unclosed and kind == "endif"
-                item = _as_default(unclosed.pop()) if is_end else self._item(line, path)
+        unclosed: list[Conditional] = []
+        for text, directive in lines:
+            keyword, header = (directive.keyword, directive.header) if directive else ("", None)
+            if keyword in ("if", "ifdef", "ifndef"):
+                unclosed.append(Conditional([(text, [])]))
+            elif unclosed and keyword in ("elif", "elifdef", "elifndef", "else"):
+                unclosed[-1].branches.append((text, []))
+            elif text != "#pragma once":
+                if unclosed and keyword == "endif":
+                    item = _as_default(unclosed.pop())
+                elif header and keyword == "include":
+                    item = self._included(header, folder)
+                else:
+                    defined = _DEFINE.match(text)
+                    item = (
+                        MacroChange(defined[1], text, IDENTIFIER.findall(text))
+                        if defined and text.isascii()
+                        else None
+                    )
                 (unclosed[-1].branches[-1][1] if unclosed else top).append(item)
-                if top[-1:] == [None]:
+                if item is None and not unclosed:
                     break
         return [*top, None] if unclosed else top
 
-    def _item(self, line: str, path: str) -> Item:
-        included = _INCLUDE.fullmatch(line)
-        if included is None:
-            defined = _DEFINE.match(line)
-            return Macro(defined[1], line) if defined and line.isascii() else None
-        name = included[1] or included[2]
-        if included[1] and (header := self.find(path.rpartition("/")[0], file_name(name))):
-            return Own(header)
-        for folder in self.folders:
-            if header := self.find(folder, file_name(name)):
-                if folder.startswith("src"):
-                    return Own(header)
-                break
-        return Installed(name) if _SAFE_TO_REPEAT.fullmatch(name) else None
+    def _included(self, header: HeaderName, folder: str) -> Item:
+        found = self.resolver.find(header.name, folder if header.is_quoted else None)
+        if found and found.startswith(self.tree):
+            return Own(found)
+        return Installed(header.name) if _SAFE_TO_REPEAT.fullmatch(header.name) else None
 
 
-def _as_default(choice: Choice) -> Item:
-    """`#ifndef X`, `#define X` and `#endif` as one item. Any other choice stays as it is."""
-    match choice.branches:
-        case [(directive, [Macro(name, text)])] if directive == f"#ifndef {name}":
-            return Macro(name, f"{directive}\n{text}\n#endif")
-    return choice
+def _as_default(conditional: Conditional) -> Item:
+    """`#ifndef X`, `#define X` and `#endif` as one item. Any other `#if` stays as it is."""
+    match conditional.branches:
+        case [(directive, [MacroChange(name, text, words)])] if directive == f"#ifndef {name}":
+            return MacroChange(name, f"{directive}\n{text}\n#endif", words)
+    return conditional
 
 
-def _without_guard(all_lines: Iterable[str]) -> tuple[list[str], str]:
-    lines = [line for line in all_lines if not f"{line} ".startswith("#line 1 ")]
+def _without_guard(all_lines: Iterable[_Line]) -> tuple[list[_Line], str]:
+    lines = [line for line in all_lines if not f"{line[0]} ".startswith("#line 1 ")]
+    texts = [text for text, _ in lines]
     # hipify may have put an include above the guard.
-    start = int(lines[:1] == ['#include "hip/hip_runtime.h"'])
-    guard = lines[start].removeprefix("#ifndef ") if len(lines) > start + 2 else ""
-    if guard and lines[start + 1] == f"#define {guard}" and lines[-1] == "#endif":
+    start = int(texts[:1] == ['#include "hip/hip_runtime.h"'])
+    guard = texts[start].removeprefix("#ifndef ") if len(lines) > start + 2 else ""
+    if guard and texts[start + 1] == f"#define {guard}" and texts[-1] == "#endif":
         return [*lines[:start], *lines[start + 2 : -1]], guard
     return lines, ""

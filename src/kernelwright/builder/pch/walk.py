@@ -1,4 +1,4 @@
-"""Follows a source's opening directives through the project's own headers, up to its first code.
+"""Follows a source's first directives through the project's own headers, up to its first code.
 
 Conditions are copied, for the compiler to decide. The source's own directives run again after the
 precompiled ones, so the walk ends where that could take another branch.
@@ -10,7 +10,16 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from kernelwright.builder.pch.syntax import Choice, Files, Installed, Item, Macro, Own
+from kernelwright.base.graphs import reachable
+from kernelwright.builder.pch.syntax import (
+    IDENTIFIER,
+    Conditional,
+    Files,
+    Installed,
+    Item,
+    MacroChange,
+    Own,
+)
 
 # The walk ends at this depth of includes and conditions.
 _DEEPEST = 100
@@ -23,7 +32,6 @@ HEAVY = {
     **dict.fromkeys(("ATen/Functions.h", "ATen/cuda/CUDAContext.h", "ATen/hip/HIPContext.h"), 1),
     **dict.fromkeys(("ATen/Tensor.h", "ATen/core/Tensor.h", "torch/library.h"), 0),
 }
-_NAME = re.compile(r"\b[A-Za-z_]\w*")
 _DEPENDS_ON_ITS_PLACE = re.compile(r"__has_(include|embed)\w*|__(LINE|COUNTER|INCLUDE_LEVEL)__")
 
 
@@ -38,18 +46,18 @@ class Block:
 
 
 def blocks_of(files: Files, source: str, flags: Sequence[str]) -> tuple[list[Block], list[str]]:
-    """A source's opening, and the include guards that were left out of it."""
-    walk = _Walk(files, set(_NAME.findall(" ".join(flags).replace("-D", " "))))
+    """A source's preamble, and the include guards that were left out of it."""
+    walk = _PreambleWalk(files, set(IDENTIFIER.findall(" ".join(flags).replace("-D", " "))))
     for flag in flags:
         name, _, value = flag.removeprefix("-D").partition("=")
-        walk.values.setdefault(name.partition("(")[0], set()).update(_NAME.findall(value))
-    if path := files.find(".", source):
+        walk.values.setdefault(name.partition("(")[0], set()).update(IDENTIFIER.findall(value))
+    if path := files.resolver.files.file(files.build_folder, source):
         walk.enter(path, 0)
     return walk.blocks, list(walk.guards)
 
 
 @dataclass
-class _Walk:
+class _PreambleWalk:
     """Each method that returns a bool says whether the walk may go on."""
 
     files: Files
@@ -65,7 +73,7 @@ class _Walk:
     has_heavy: bool = False
 
     def enter(self, path: str, depth: int) -> bool:
-        items, guard, is_included_once, real_path = self.files.opening(path)
+        items, guard, is_included_once, real_path = self.files.preamble_of(path)
         if (earlier := self.entered.get(real_path)) is not None:
             # After a branch has ended, it is not known whether its includes took place.
             return is_included_once and self.branches[: len(earlier)] == earlier
@@ -83,23 +91,25 @@ class _Walk:
         match item:
             case Own(path):
                 return self.enter(path, depth)
-            case Choice(branches):
-                return self._choose(branches, depth)
+            case Conditional(branches):
+                return self._take_conditional(branches, depth)
             case Installed(name):
                 block = self._block()
                 block.lines.append(f"#include <{name}>")
                 block.includes.append(name)
                 self.has_heavy |= HEAVY.get(name, 0) > 0
                 return True
-            case Macro(name, text) if name not in self.asked and name not in self.guards:
+            case MacroChange(name, text, words) if (
+                name not in self.asked and name not in self.guards
+            ):
                 self._block().lines.append(text)
-                self.values.setdefault(name, set()).update(_NAME.findall(text))
+                self.values.setdefault(name, set()).update(words)
                 return True
         return False
 
-    def _choose(self, branches: Sequence[tuple[str, list[Item]]], depth: int) -> bool:
+    def _take_conditional(self, branches: Sequence[tuple[str, list[Item]]], depth: int) -> bool:
         directives = [directive for directive, _ in branches]
-        asked = self._expanded(name for line in directives for name in _NAME.findall(line)[1:])
+        asked = self._expanded(name for line in directives for name in IDENTIFIER.findall(line)[1:])
         is_unsafe = any(_DEPENDS_ON_ITS_PLACE.fullmatch(n) or n in self.guards for n in asked)
         if is_unsafe or not all(map(str.isascii, directives)):
             return False
@@ -121,12 +131,8 @@ class _Walk:
 
     def _expanded(self, names: Iterable[str]) -> set[str]:
         """The names, and all that the project's macros may put in their place."""
-        found: set[str] = set()
-        fresh = set(names)
-        while fresh:
-            found |= fresh
-            fresh = {inner for name in fresh for inner in self.values.get(name, ())} - found
-        return found - {"define", "undef", "ifndef", "endif", "defined"}
+        found = reachable(names, lambda name: self.values.get(name, ()))
+        return found - {"define", "undef", "defined"}
 
     def _block(self) -> Block:
         if not self.branches:

@@ -58,10 +58,10 @@ def copy_sources(plan: Plan) -> Path:
     home, scan = plan.folder / "torch-loader", plan.scan
     remove(home)
     originals, base = scan.originals, _base(plan)
-    unsure = {str(Path(file).parent) for file in scan.unsure()}
+    beside = {str(Path(file).parent) for file in scan.with_computed_includes}
     possible = (
         originals.file(folder, name_of(entry))
-        for folder in ({*unsure, *scan.folders.values()} if unsure else ())
+        for folder in ({*beside, *scan.folders.values()} if beside else ())
         for entry in headers_among(Listings().under(folder))
     )
 

@@ -6,13 +6,13 @@ import re
 from collections.abc import Sequence
 
 from kernelwright.base.checks import Code, Finding
+from kernelwright.cpp.lexer import lex
 from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error
 
 _SPACED_OPENING = re.compile(r"(?<!operator)(?<!operator )(<<\s+<|<\s+<<)")
 # `>> >` also ends nested templates, but then no compiler expects an expression.
 _SPACED_ENDING = re.compile(r"(>>\s+>|>\s+>>)\s*\(")
-_CONDITION = re.compile(r"\s*#\s*(if|ifdef|ifndef|elif|else|endif)\b(.*)")
 _FOR_NVCC = re.compile(r"(?:^ifdef|^(?:el)?if|&&|\|\|)[\s(]*(?:defined[\s(]*)?__CUDACC__\b")
 _HIP_LAUNCH = "hipLaunchKernelGGL"
 _KEEP_FROM_HIPIFY = (
@@ -68,9 +68,10 @@ def rewritten_compiler_test(error: Error, facts: BuildFacts) -> Finding | None:
 def _open_conditions(lines: Sequence[str]) -> list[str]:
     """The directive that opens each branch that the last line is in."""
     branches: list[str] = []
-    for match in filter(None, map(_CONDITION.match, lines)):
-        if branches and match[1] in ("elif", "else", "endif"):
+    lexed = lex("\n".join(lines))
+    for directive in lexed.directives:
+        if branches and directive.keyword.startswith(("el", "endif")):
             branches.pop()
-        if match[1] != "endif":
-            branches.append(match[1] + match[2])
+        if directive.keyword.startswith(("if", "el")):
+            branches.append(lexed.text(directive).removeprefix("#"))
     return branches

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kernelwright.base.checks import Code, Finding
+from kernelwright.cpp.lexer import lex
 from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error
 from kernelwright.diagnose.logs.names import is_renamed
@@ -20,7 +21,6 @@ from kernelwright.knowledge.torch_removals import removed_header
 _NOT_FOUND = re.compile(
     r"'([^']+)' file not found|^(.+): No such file or directory|cannot open source file \"([^\"]+)\""
 )
-_INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)')
 _STANDARD_HEADER = re.compile(
     r"c(math|stdlib|stdint|stddef|string|assert|stdio)|algorithm|complex|iostream|limits|memory"
     r"|new|string|type_traits|utility|vector|stdlib\.h|math\.h"
@@ -65,10 +65,10 @@ def explain_missing(header: str, error: Error, facts: BuildFacts) -> Finding:
 
 
 def _as_written(header: str, error: Error, facts: BuildFacts) -> str:
-    include = _INCLUDE.match(error.written) if error.own else None
+    include = next((each.header for each in lex(error.written).directives if error.own), None)
     # In a saved log the line is a guess, and the file may have changed since.
-    if include and (facts.is_ours or is_renamed(include[1], header)):
-        return include[1]
+    if include and (facts.is_ours or is_renamed(include.name, header)):
+        return include.name
     return header.replace("THH", "THC") if header.startswith("THH/") else header
 
 

@@ -6,34 +6,20 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
+from kernelwright.cpp.lexer import Directive, lex
 from kernelwright.port.code.conditions import Unset, WhatIf, holds, names_in
 
 # Whether something is compiled in each pass: the host's, then each target's. None is unknown.
 Passes = tuple[bool | None, ...]
 Table = MutableMapping[str, str | Unset]
 
-_NOT_CODE = re.compile(
-    rb'//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)|\\\n|R"([^ ()\\\n]{0,16})\(.*?(?:\)\1"|\Z)'
-    rb"""|"(?:\\.|[^"\\\n])*"?|'(?:\\.|")'""",
-    re.DOTALL,
-)
-_DIRECTIVE = re.compile(rb"^[ \t]*(#)[ \t]*(\w*)([^\n]*)", re.MULTILINE)
 _DEFINITION = re.compile(rb"[ \t]+(\w+)(\([^)]*\))?[ \t]*")
-_HEADER = re.compile(rb'[ \t]*(?:"([^"\n\0]{1,999})"|<([^>\n\0]{1,999})>)')
 # A project that defines one of these for one build counts on a library's header for the others.
 _OF_A_LIBRARY = re.compile(r"(C10|AT|TORCH)_|__[a-z]")
 # A macro keeps only so many of the `#if`s around it, so that deep nesting costs no more.
 _MOST_CONDITIONS = 8
-
-
-@dataclass(frozen=True)
-class Directive:
-    keyword: str
-    # Where its `#` is, where what follows the keyword starts, and where its last line ends.
-    start: int
-    rest: int
-    end: int
 
 
 @dataclass(frozen=True)
@@ -97,7 +83,7 @@ class Chain:
 class Outline:
     # The text with spaces for comments, line splices and what strings hold.
     code: bytes
-    directives: list[Directive] = field(default_factory=list)
+    directives: list[Directive]
     # Of these three, only those that some pass of ROCm's may read.
     includes: list[Include] = field(default_factory=list)
     macros: list[Macro] = field(default_factory=list)
@@ -133,27 +119,13 @@ def is_read(passes: Passes) -> bool:
 
 def outline_of(data: bytes, scope: MacroScope, passes: Passes, follow: Follow) -> Outline:
     """`scope` is updated. `passes` are those of ROCm's that read the file."""
-    outline = Outline(_NOT_CODE.sub(_blanked, data), exported=[{} for _ in scope.tables])
-    outline.directives += (
-        Directive(match[2].decode(), match.start(1), match.start(3), match.end())
-        for match in _DIRECTIVE.finditer(outline.code)
-    )
-    walk = _Walk(data, outline, scope, follow)
+    lexed = lex(data)
+    outline = Outline(lexed.code, lexed.directives, exported=[{} for _ in scope.tables])
+    walk = _OutlineWalk(outline, scope, follow)
     walk.enter(0, (True,) * len(WhatIf) + passes)
-    for directive, following in zip(
-        outline.directives, [*outline.directives[1:], None], strict=False
-    ):
+    for directive, following in zip_longest(lexed.directives, lexed.directives[1:]):
         walk.take(directive, following)
     return outline
-
-
-def _blanked(match: re.Match[bytes]) -> bytes:
-    found = match[0]
-    if found[:1] == b"'":
-        return b"'0'".ljust(len(found))
-    if found[:1] in b'"R' and len(found) > 1:
-        return b'"' + b" " * (len(found) - 2) + b'"'
-    return b" " * len(found)
 
 
 @dataclass
@@ -167,8 +139,7 @@ class _Open:
 
 
 @dataclass
-class _Walk:
-    data: bytes
+class _OutlineWalk:
     outline: Outline
     scope: MacroScope
     follow: Follow
@@ -233,7 +204,14 @@ class _Walk:
         if chain.branches:
             chain.branches[-1].end = directive.start
         chain.branches.append(
-            Branch(directive, condition, self.passes, self.what_if, (*verdicts,), len(self.data))
+            Branch(
+                directive,
+                condition,
+                self.passes,
+                self.what_if,
+                (*verdicts,),
+                len(self.outline.code),
+            )
         )
 
     def _define(self, directive: Directive) -> None:
@@ -253,11 +231,9 @@ class _Walk:
         self._export([{name: value}] * len(self.reading))
 
     def _include(self, directive: Directive) -> None:
-        if header := _HEADER.match(self.data, directive.rest):
-            group = 1 if header[1] else 2
-            name = header[group].decode(errors="surrogateescape")
+        if directive.header:
             is_conditional = len(self.open) > 1 or not all(e.chain.is_guard for e in self.open)
-            include = Include(directive, name, *header.span(group), group == 1, is_conditional)
+            include = Include(directive, *directive.header, is_conditional)
             self.outline.includes.append(include)
             if inner := self.follow(include, self._scope_of_header(), self.passes):
                 self._export(inner.exported)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
-from kernelwright.base.text import file_name
 from kernelwright.builder.commands import search_path
 from kernelwright.builder.hipify.rule import Rule
+from kernelwright.cpp.resolver import FileTree, Resolver
 from kernelwright.port.code import conditions
 from kernelwright.port.code.conditions import WhatIf
 from kernelwright.port.code.file import File
@@ -27,7 +27,8 @@ _MOST_NESTING = 100
 
 def read_program(extensions: Sequence[Extension], tree: Tree, platform: Platform) -> Program:
     """A header is read once, as the first source to include it sees it. GPU sources come first."""
-    reader = _Reader(tree)
+    unwritten = dict.fromkeys(map(str, (*tree.generated, *tree.changed)), "")
+    reader = _Reader(tree, FileTree(unwritten))
     listed = [(extension, source) for extension in extensions for source in extension.sources]
     by_extension: dict[str, set[File]] = {}
     for extension, source in sorted(listed, key=lambda each: not each[1].on_device):
@@ -64,7 +65,7 @@ def _not_hipified(extensions: Sequence[Extension], tree: Tree, files: list[File]
 class _Unit:
     """One source, while it is being read."""
 
-    folders: Sequence[Path]
+    resolver: Resolver
     on_device: bool
     fresh: list[File] = field(default_factory=list)
     depth: int = 0
@@ -73,12 +74,12 @@ class _Unit:
 @dataclass
 class _Reader:
     tree: Tree
+    file_tree: FileTree
     # None while a file is being read, so that a circle of includes ends.
     files: dict[Path, File | None] = field(default_factory=dict)
     # Each file with all that it includes.
     reached: dict[Path, frozenset[File]] = field(default_factory=dict)
     bundled: set[Path] = field(default_factory=set)
-    found: dict[tuple[Path, str], Path | None] = field(default_factory=dict)
     own_headers: dict[File, set[str]] = field(default_factory=dict)
     # The files that a compiler is given, and where each file includes which header.
     roots: list[Path] = field(default_factory=list)
@@ -92,8 +93,9 @@ class _Reader:
         named = (absolute(extension.root, name) for name in named_folders)
         folders = [f for f in (*extension.includes, *named) if not self.tree.is_installed(f)]
         tables = conditions.macros_of_passes(platform, source.flags, on_device=source.on_device)
-        unit, scope = _Unit(folders, source.on_device), MacroScope([dict(each) for each in tables])
-        found = (self._find(name, [extension.root, *folders]) for name in forced)
+        unit = _Unit(Resolver.of(self.file_tree, "/", folders), source.on_device)
+        scope = MacroScope([dict(each) for each in tables])
+        found = (self._find(unit, name, self.tree.real(extension.root)) for name in forced)
         paths = [*filter(None, found), self.tree.follow(source.path)]
         self.roots += paths
         for path in paths:
@@ -124,8 +126,8 @@ class _Reader:
         headers: dict[str, Path] = {}
 
         def follow(include: Include, scope: MacroScope, passes: Passes) -> Outline | None:
-            beside = [path.parent] if include.is_quoted else []
-            if not (header := self._find(include.name, [*beside, *unit.folders])):
+            beside = path.parent if include.is_quoted else None
+            if not (header := self._find(unit, include.name, beside)):
                 return None
             headers[include.name] = header
             if self.tree.is_bundled(header) and not self.tree.is_bundled(path):
@@ -145,18 +147,14 @@ class _Reader:
         for include in file.includes_within_braces():
             for inner in self.reached.get(headers.get(include.name, Path()), ()):
                 inner.nested_in.append((file, include.directive.start))
-        # CUTLASS needs a person, even where the project bundles it.
+        # CUTLASS needs a manual port, even where the project bundles it.
         self.own_headers[file] = {n for n in headers if not n.startswith(("cutlass/", "cute/"))}
         return outline
 
-    def _find(self, name: str, folders: Sequence[Path]) -> Path | None:
-        for folder in folders:
-            if (folder, name) not in self.found:
-                path = folder / file_name(name)
-                self.found[folder, name] = self.tree.follow(path) if self.tree.has(path) else None
-            if header := self.found[folder, name]:
-                return header
-        return None
+    def _find(self, unit: _Unit, name: str, beside: Path | None) -> Path | None:
+        if not (found := unit.resolver.find(name, str(beside) if beside else None)):
+            return None
+        return self.tree.follow(Path(found)) if found in self.file_tree.links else Path(found)
 
     def _reached_from(self, paths: Iterable[Path]) -> frozenset[File]:
         return frozenset().union(*(self.reached.get(path, ()) for path in paths))

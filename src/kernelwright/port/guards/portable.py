@@ -117,8 +117,7 @@ class _PortabilityCheck:
         for directive in directives_in(file, region.start, region.end):
             rest = file.outline.code[directive.rest : directive.end].decode(errors="replace")
             if directive.keyword == "include":
-                written = file.data[directive.rest : directive.end].decode(errors="replace")
-                name = "".join(re.findall(r'[<"]([^>"]*)', written)[:1])
+                name = directive.header.name if directive.header else ""
                 self.headers.add(name)
                 if not portable_names.HEADERS.fullmatch(name):
                     yield f"<{name}>"

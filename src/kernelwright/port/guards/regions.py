@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from kernelwright.cpp.lexer import Directive
 from kernelwright.port.code.conditions import WhatIf
 from kernelwright.port.code.file import File, Function, functions_in
-from kernelwright.port.code.preprocess import Directive, Macro
+from kernelwright.port.code.preprocess import Macro
 from kernelwright.port.code.syntax import parse, part, text
 
 # hipcc's host and device passes, as indices of `Passes`.

@@ -142,8 +142,8 @@ def main() -> None:
         elif "renames" in request:
             write(Path(request["renames"]), json.dumps(renames(hipify)))
         else:
-            for name in json.loads(Path(request["list"]).read_bytes()):
-                translate_in_place(hipify, Path(name), scratch)
+            for path in filter(Path.is_file, sorted(scratch.parent.iterdir())):
+                translate_in_place(hipify, path, scratch)
     finally:
         shutil.rmtree(scratch)
 

@@ -62,7 +62,7 @@ def _scanned(context: Context, plan: Plan) -> list[Any]:
     scan, target = plan.scan, plan.target
     rules = (path for pattern in _RULES for path in PACKAGE.glob(pattern))
     key = (
-        {file: scan.originals.facts_of(file).digest for file in scan.includes},
+        {file: facts.digest for file, facts in scan.facts.items()},
         [(source.path, source.flags) for source in plan.extension.sources],
         [plan.extension.includes, target.archs, target.toolchain.stamps, context.torch().identity],
         sorted(map(stamp, rules)),

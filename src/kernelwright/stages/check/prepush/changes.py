@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from kernelwright.base.text import file_name
 from kernelwright.builder.mirror import includes
 from kernelwright.builder.mirror.includes import Scan
 from kernelwright.machine.git import Change
@@ -36,7 +37,7 @@ def _sources_reaching(found: Scan, extension: Extension, paths: set[Path]) -> fr
 
     def is_touched(file: str) -> bool:
         is_changed = changed & {file, found.originals.real(file)} or file.startswith(folders)
-        names = (name[1:].rpartition("/")[2] for name in found.names_in(file))
+        names = (file_name(name).rpartition("/")[2] for name in found.headers_of(file))
         return bool(is_changed) or not deleted.isdisjoint(names)
 
     touched = set(filter(is_touched, found.includes))

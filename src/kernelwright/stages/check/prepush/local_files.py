@@ -14,6 +14,7 @@ from kernelwright.base import process
 from kernelwright.base.cache import cache_dir
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.files import link
+from kernelwright.base.text import file_name
 from kernelwright.builder.ledger.entries import Ledger
 from kernelwright.builder.plan import Plan
 
@@ -86,8 +87,7 @@ def local_inputs(plan: Plan, opened: Iterable[str], checkout: Checkout) -> Itera
     outputs = (*(step.output for step in plan.compiles), plan.library.name)
     entries = filter(None, map(Ledger.open(plan.folder).entries.get, outputs))
     names = set().union(*{group for entry in entries for group in (entry.own, entry.shared)})
-    includes = (name for facts in plan.scan.originals.facts.values() for name in facts.names)
-    absolute = {Path(os.path.realpath(name[1:])) for name in includes if name[1] == "/"}
+    absolute = {Path(os.path.realpath(file_name(n))) for n in plan.scan.headers if n[0] == "/"}
     installed = (checkout.home, cache_dir(), process.PACKAGE, *plan.links.values())
     tops = [Path(os.path.realpath(top)) for top in installed]
     # A repository may itself lie in an installation, such as a ROCm under /usr.

@@ -97,6 +97,6 @@ def _files_by_tier(extensions: Sequence[Extension]) -> dict[tuple[str, bool], li
 def _tiers_of(extension: Extension) -> Iterator[tuple[Source, str]]:
     found = includes.scan(extension)
     for source in extension.sources:
-        named = {name[1:] for file in found.reach(source.path) for name in found.names_in(file)}
+        named = {name for file in found.reach(source.path) for name in found.headers_of(file)}
         fitting = (t.name for t in _TIERS if any(re.fullmatch(t.members, name) for name in named))
         yield source, next(fitting, "none")

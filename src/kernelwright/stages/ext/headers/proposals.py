@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from kernelwright.builder.directives import logical_lines
 from kernelwright.builder.mirror import includes
+from kernelwright.cpp.lexer import lex, without_comments
 from kernelwright.project.model import Extension, Source
 
-_LARGE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<](torch/(?:extension|torch|all)\.h)[">]', re.M)
+_LARGE = ("torch/extension.h", "torch/torch.h", "torch/all.h")
 # Without all of torch's converters for pybind11 a binding still compiles, and fails when called.
 _BINDS = re.compile(r"\b(PYBIND11_\w+|py::|pybind11\b|PyObject\b)")
 _OF_LIBRARY_H = {"Library", "CppFunction", "dispatch", "schema", "class_"}
@@ -41,7 +41,7 @@ class Member:
 
     @cached_property
     def code(self) -> str:
-        return "\n".join(map(_code, self.texts.values()))
+        return "\n".join(map(without_comments, self.texts.values()))
 
     @property
     def binds(self) -> bool:
@@ -49,12 +49,14 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Edit:
+class IncludeEdit:
     path: Path
     # The line to replace, and its header. Without one, the new lines go at the top.
     line: int
-    header: str | None
+    header: str
     lines: tuple[str, ...]
+    # The bytes that they replace.
+    span: tuple[int, int] = (0, 0)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Group:
 
     members: tuple[Member, ...]
     # The edits to try, those that would save most first.
-    proposals: tuple[tuple[Edit, ...], ...]
+    proposals: tuple[tuple[IncludeEdit, ...], ...]
 
 
 def groups_in(extensions: Sequence[Extension], torch_include: Path) -> Iterator[Group]:
@@ -74,7 +76,9 @@ def groups_in(extensions: Sequence[Extension], torch_include: Path) -> Iterator[
     holders = {
         path
         for path, text in texts.items()
-        if _LARGE.search(text) and path not in generated and not _BINDS.search(_code(text))
+        if any(_replacing(path, text))
+        and path not in generated
+        and not _BINDS.search(without_comments(text))
     }
     for group in _connected(members, holders):
         binding = [member for member in group if member.binds]
@@ -89,17 +93,11 @@ def groups_in(extensions: Sequence[Extension], torch_include: Path) -> Iterator[
             yield Group(tuple(group), tuple(proposals))
 
 
-def edited(text: str, edits: Sequence[Edit]) -> str:
-    lines = text.split("\n")
-    for edit in sorted(edits, key=lambda each: (-each.line, not each.header)):
-        # What follows the include on its line, such as the start of a comment, stays.
-        after = _LARGE.sub("", lines[edit.line - 1]) if edit.header else f"\n{lines[0]}"
-        lines[edit.line - 1] = "\n".join(edit.lines) + after
-    return "\n".join(lines)
-
-
-def _code(text: str) -> str:
-    return "\n".join(logical_lines(text))
+def edited(text: str, edits: Sequence[IncludeEdit]) -> str:
+    data = bytearray(text.encode(errors="surrogateescape"))
+    for edit in sorted(edits, key=lambda each: each.span, reverse=True):
+        data[slice(*edit.span)] = ("\n".join(edit.lines) + "\n" * (not edit.header)).encode()
+    return data.decode(errors="surrogateescape")
 
 
 def _members(extension: Extension) -> Iterator[Member]:
@@ -144,17 +142,20 @@ def _smaller(code: str, ops: set[str]) -> list[tuple[str, ...]]:
     return choices
 
 
-def _replacing(path: Path, text: str, lines: tuple[str, ...]) -> Iterator[Edit]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if found := _LARGE.match(line):
-            yield Edit(path, number, found[1], lines)
+def _replacing(path: Path, text: str, lines: tuple[str, ...] = ()) -> Iterator[IncludeEdit]:
+    """An edit for each include of a large header."""
+    lexed = lex(text)
+    for directive in lexed.directives:
+        if (header := directive.header) and header.name in _LARGE:
+            line = lexed.data.count(b"\n", 0, directive.start) + 1
+            yield IncludeEdit(path, line, header.name, lines, (directive.start, header.end + 1))
 
 
-def _keeping(member: Member, holders: set[Path]) -> Iterator[Edit]:
+def _keeping(member: Member, holders: set[Path]) -> Iterator[IncludeEdit]:
     """The edit that gives a binding the large headers which its own headers lose."""
-    found = [(path, name) for path, text in member.texts.items() for name in _LARGE.findall(text)]
-    lost = {name for path, name in found if path in holders}
-    lost -= {name for path, name in found if path not in holders}
+    found = [edit for path, text in member.texts.items() for edit in _replacing(path, text)]
+    lost = {edit.header for edit in found if edit.path in holders}
+    lost -= {edit.header for edit in found if edit.path not in holders}
     if lost:
         lines = tuple(f"#include <{name}>" for name in sorted(lost))
-        yield Edit(member.path, 1, None, lines)
+        yield IncludeEdit(member.path, 1, "", lines)

@@ -14,10 +14,10 @@ from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import Backend
 from kernelwright.project import only
 from kernelwright.project.model import Extension
-from kernelwright.stages.ext.headers.proposals import Edit, Group, edited, groups_in
+from kernelwright.stages.ext.headers.proposals import Group, IncludeEdit, edited, groups_in
 
 # For each group, by its number, the edits to compile it with.
-_Trial = Mapping[int, Sequence[Edit]]
+_Trial = Mapping[int, Sequence[IncludeEdit]]
 
 
 def advice(context: Context, backend: Backend, extensions: Sequence[Extension]) -> Iterator[Check]:
@@ -25,7 +25,7 @@ def advice(context: Context, backend: Backend, extensions: Sequence[Extension]) 
     chosen = {s for each in extensions for s in only.chosen_sources(each, context.settings.only)}
     found = groups_in(extensions, context.torch().folder / "include")
     groups = [group for group in found if any(m.source in chosen for m in group.members)]
-    proved: dict[int, tuple[Sequence[Edit], float]] = {}
+    proved: dict[int, tuple[Sequence[IncludeEdit], float]] = {}
     for turn in range(max((len(group.proposals) for group in groups), default=0)):
         left = (n for n, group in enumerate(groups) if turn < len(group.proposals))
         trial = {n: groups[n].proposals[turn] for n in left if n not in proved}
@@ -42,7 +42,7 @@ def _seconds(
     """The time of each group whose sources all compile with its edits."""
     members = [(number, member) for number in trial for member in groups[number].members]
     texts = {path: text for _, member in members for path, text in member.texts.items()}
-    changes: dict[Path, list[Edit]] = {}
+    changes: dict[Path, list[IncludeEdit]] = {}
     for edit in (edit for edits in trial.values() for edit in edits):
         changes.setdefault(edit.path, []).append(edit)
     changed = {path: edited(texts[path], edits) for path, edits in changes.items()}
@@ -67,7 +67,10 @@ def _seconds(
 
 
 def _check(
-    stage: str, group: Group, proved: tuple[Sequence[Edit], float] | None, before: float | None
+    stage: str,
+    group: Group,
+    proved: tuple[Sequence[IncludeEdit], float] | None,
+    before: float | None,
 ) -> Check:
     label = group.members[0].extension.label
     check_id = f"{stage}:{label(group.proposals[0][0].path)}"

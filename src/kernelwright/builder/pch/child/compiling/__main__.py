@@ -13,7 +13,7 @@ from typing import Any
 
 from . import overlap
 from .commands import Timings, read_depfile, read_lines, run, value_of, write_depfile
-from .embedding import UNKNOWN_INPUTS, tracked
+from .embedding import tracked
 from .layers import Request, layers_for
 from .passes import Pass, split
 from .store import Entry
@@ -111,11 +111,12 @@ def main(argv: list[str]) -> int:
     write_depfile(depfile, output, attempt.inputs)
     embeds = list(tracked(read_depfile(depfile), argv))
     # A launcher that comes after this program would give an object with the old data.
-    launcher = json.loads(os.environ["_KERNELWRIGHT_STEP"])["launcher"][1:]
+    build = json.loads(os.environ["_KERNELWRIGHT_STEP"])
+    launcher = build["launcher"][1:]
     if embeds and launcher and argv[: len(launcher)] == launcher:
         return main(argv[len(launcher) :])
     if not all(embeds):
-        write_depfile(depfile, output, [*attempt.inputs, UNKNOWN_INPUTS])
+        write_depfile(depfile, output, [*attempt.inputs, build["unknown_inputs"]])
     sys.stderr.buffer.write(attempt.output)
     if attempt.code == 0:
         Path("tmp", f"{Path(output).name}.spent").write_text(json.dumps(timings.seconds))

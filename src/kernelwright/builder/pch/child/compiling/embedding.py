@@ -8,9 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-# A file in the build folder that differs in each build. It is listed as an input of an object whose
-# real inputs are not all known, so that neither the ledger nor ccache takes that for up to date.
-UNKNOWN_INPUTS = "unknown-inputs"
 _COMMENT_LINE = re.compile(r"^[ \t]*//.*", re.MULTILINE)
 _INCBIN = re.compile(r'incbin\b(?:[ \t]*(\\?)"([^"\\\n\0]+)\1")?', re.IGNORECASE)
 # The assembler's directive, and no member of a C++ object.
