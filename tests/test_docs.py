@@ -29,7 +29,7 @@ def anchors(page):
 
 
 def test_the_generated_pages_are_up_to_date():
-    for path, text in runpy.run_path(REPOSITORY / "docs/generate.py")["pages"]().items():
+    for path, text in runpy.run_path(f"{REPOSITORY}/docs/generate.py")["pages"]().items():
         assert path.read_text() == text, "run `./dev python docs/generate.py`"
 
 
