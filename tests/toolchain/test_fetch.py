@@ -115,7 +115,7 @@ def test_the_order_of_the_sources(tmp_path, monkeypatch, system, wanted, mirrors
     write_files(tmp_path, {"etc/os-release": f"ID={system}\n"})
     monkeypatch.setenv("_KERNELWRIGHT_SYSTEM_ROOT", str(tmp_path))
     groups = source_groups(wanted, mirrors, (), None)
-    assert [[source.name for source in group] for group in groups] == expected
+    assert [list(group) for group in groups] == expected
 
 
 def test_a_fitting_toolchain_needs_no_mirror(project, rocm):

@@ -52,14 +52,8 @@ def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
     where = ", ".join(step.source.archs if step.source else ()) or where
     if result is None or result.ok:
         summary = f"{verb}s for {where}" + ("" if result else " (up to date)")
-        return Check(
-            check_id,
-            "pass",
-            summary,
-            seconds=outcome.seconds,
-            log=log,
-            details=(outcome.explanation,) if outcome.explanation else (),
-        )
+        details = (outcome.explanation,) if outcome.explanation else ()
+        return Check(check_id, "pass", summary, (), outcome.seconds, log, details)
     # Imported on failure only: compiling its patterns would slow every build that has no work.
     from kernelwright.builder.failures.explain import explain_failure
 
@@ -105,7 +99,7 @@ def compile_afresh(
 
 def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | None]:
     """Compile and link. Yield each failure as it happens, or else one pass. Return the library."""
-    outcomes = yield from _run_steps(job, plan, [*plan.compiles, plan.link_step()])
+    outcomes = yield from _execute(job, plan, [*plan.compiles, plan.link_step()])
     if any(outcome.failed for outcome in outcomes):
         return None
     artifact, target = manifest.publish(plan), job.target
@@ -137,7 +131,7 @@ def build_library(job: Job, plan: Plan) -> Generator[Check, None, Artifact | Non
 def build_part(job: Job, plan: Plan) -> Iterator[Check]:
     """Compile the chosen sources, and link them into a scratch library that cannot be imported."""
     steps = job.steps(plan)
-    outcomes = yield from _run_steps(job, plan, [*steps, plan.link_step(steps)])
+    outcomes = yield from _execute(job, plan, [*steps, plan.link_step(steps)])
     if not any(outcome.failed for outcome in outcomes):
         share = f"{len(steps)} of {len(plan.compiles)} sources"
         summary = (
@@ -150,9 +144,7 @@ def _compiled(outcomes: Sequence[Outcome]) -> list[str]:
     return [each.step.label for each in outcomes if each.result and each.step.source]
 
 
-def _run_steps(
-    job: Job, plan: Plan, goals: Sequence[Step]
-) -> Generator[Check, None, list[Outcome]]:
+def _execute(job: Job, plan: Plan, goals: Sequence[Step]) -> Generator[Check, None, list[Outcome]]:
     """Run the steps, and yield each failure as it happens."""
     last: dict[Step, Outcome] = {}
     positions = {step: position for position, step in enumerate(goals)}

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kernelwright.base.checks import Check, Code, Finding
-from kernelwright.base.errors import Failure, UsageError
+from kernelwright.base.errors import Failure, NoProject, UsageError
 from kernelwright.builder import folders, manifest
 from kernelwright.builder.manifest import Manifest
 from kernelwright.builder.plan import folder_for
@@ -15,9 +15,24 @@ from kernelwright.building.compile import Job
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import apply_strict
 
+Matcher = Callable[[Path, Manifest], bool]
 
-def fails(context: Context, check: Check) -> bool:
-    return apply_strict(check, context.settings).failed
+
+@contextmanager
+def withdrawn_on_failure(
+    context: Context, matches: Matcher, *, has_started: bool = False
+) -> Iterator[list[Check]]:
+    """Withdraw the matching libraries if the block raises, or adds a failed check to the list."""
+    checks: list[Check] = []
+    try:
+        yield checks
+    except BaseException as error:
+        # A mistyped option says nothing about a library whose build has not started.
+        if has_started or not isinstance(error, UsageError) or isinstance(error, NoProject):
+            _withdraw(context, matches)
+        raise
+    if any(apply_strict(check, context.settings).failed for check in checks):
+        _withdraw(context, matches)
 
 
 def withdrawing(context: Context, job: Job, checks: Iterator[Check]) -> Iterator[Check]:
@@ -27,26 +42,16 @@ def withdrawing(context: Context, job: Job, checks: Iterator[Check]) -> Iterator
 
     def matches(library: Path, found: Manifest) -> bool:
         # A package would load one that was built for other targets, or by another compiler, instead.
-        is_substitute = (found.name, found.backend, found.cross) == (
-            name,
-            target.backend.name,
-            False,
-        )
-        return is_substitute or library.parent == folder
+        is_substitute = found.name == name and found.backend == target.backend.name
+        return (is_substitute and not found.cross) or library.parent == folder
 
-    succeeded = False
-    try:
-        has_failed = False
+    with withdrawn_on_failure(context, matches, has_started=True) as seen:
         for check in checks:
-            has_failed |= fails(context, check)
+            seen.append(check)
             yield check
-        succeeded = not has_failed
-    finally:
-        if not succeeded:
-            withdraw(context, matches)
 
 
-def withdraw(context: Context, matches: Callable[[Path, Manifest], bool]) -> None:
+def _withdraw(context: Context, matches: Matcher) -> None:
     """Libraries for another torch stay: this build was not meant to replace them."""
     torch = context.torch()
     with suppress(UsageError):
@@ -66,7 +71,5 @@ def require_replaceable(context: Context) -> None:
             manifest.withdraw(library)
         except OSError:
             cause = f"{own} cannot be written, so the {library.name} in it would still be imported."
-            fix = (
-                "Make it writable. Or set KERNELWRIGHT_BUILD_DIR, for the build and for its users."
-            )
+            fix = "Make it writable, or set KERNELWRIGHT_BUILD_DIR for the build and its users."
             raise Failure(Finding(Code.FILE_SYSTEM, cause, fix)) from None

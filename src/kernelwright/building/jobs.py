@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kernelwright.base.checks import Artifact, Check, Code, Finding, problem
 from kernelwright.base.choices import suggestion
-from kernelwright.base.errors import Failure, NoProject, StageEnded, UsageError
+from kernelwright.base.errors import Failure, StageEnded
 from kernelwright.builder.plan import prepare_build
 from kernelwright.building import editor, importable
 from kernelwright.building.compile import Job, build_library
@@ -33,11 +33,8 @@ def for_each_job(context: Context, work: Work, backends: Sequence[Backend] = ())
     """Do `work` for each extension and backend. A job that fails does not stop the others."""
     torch, numbers = context.torch(), count()
     importable.require_replaceable(context)
-    try:
+    with importable.withdrawn_on_failure(context, lambda *_: True):
         backends = backends or auto.build_backends(context)
-    except (Failure, NoProject, OSError, KeyboardInterrupt):
-        importable.withdraw(context, lambda *_: True)
-        raise
     _require_matches(context, backends)
     # With a CPU build to check too, a missing ROCm is only a skip, unless an option asked for it.
     toolchain_is_optional = len(backends) > 1 and not torch.hip
@@ -117,23 +114,14 @@ def _run_jobs(
     wanted: str | None = None,
 ) -> Iterator[Check]:
     """A job's failure withdraws its own library. Any other failure withdraws all of the backend's."""
-    keeps_libraries = False
-    try:
-        has_failed = False
+    name = backend.name
+    with importable.withdrawn_on_failure(context, lambda _, found: found.backend == name) as seen:
         for item in _jobs(context, backend, numbers, wanted):
             if isinstance(item, Job):
                 yield from importable.withdrawing(context, item, run_job(context, item, work))
             else:
-                has_failed |= importable.fails(context, item)
+                seen.append(item)
                 yield item
-        keeps_libraries = not has_failed
-    except UsageError as error:
-        # A mistyped option says nothing about the libraries.
-        keeps_libraries = not isinstance(error, NoProject)
-        raise
-    finally:
-        if not keeps_libraries:
-            importable.withdraw(context, lambda _, found: found.backend == backend.name)
 
 
 def _jobs(

@@ -76,21 +76,20 @@ def _require_gpu_if_asked(context: Context, backend: Backend) -> None:
 
 def target_warnings(context: Context, target: Target) -> Iterator[Check]:
     """Warn before a build about problems with its toolchain, its targets or an AMD GPU."""
+    prefix = f"{context.stage}:{target.backend}"
     if findings := other_version_findings(target.toolchain, context.settings.rocm):
-        yield problem(f"{context.stage}:{target.backend}:version", findings, "warn")
+        yield problem(f"{prefix}:version", findings, "warn")
     if target.toolchain.missing_parts:
-        yield problem(
-            f"{context.stage}:{target.backend}:sdk", [target.toolchain.missing_parts], "warn"
-        )
+        yield problem(f"{prefix}:sdk", [target.toolchain.missing_parts], "warn")
     if target.backend is ROCM and (causes := unusable_amd_gpu(context.survey())):
-        yield problem(f"{context.stage}:{target.backend}:gpu", [c.finding for c in causes], "warn")
+        yield problem(f"{prefix}:gpu", [cause.finding for cause in causes], "warn")
     yield from _note_on_variable(context, target)
     if target.host_clang:
         summary = (
             "host-compiler is clang, so host files without OpenMP get the toolchain's clang. "
             f"torch's own build would use {target.host.title}, whose verdict and code may differ"
         )
-        yield Check(f"{context.stage}:{target.backend}:host-compiler", "pass", summary)
+        yield Check(f"{prefix}:host-compiler", "pass", summary)
 
 
 def _note_on_variable(context: Context, target: Target) -> Iterator[Check]:

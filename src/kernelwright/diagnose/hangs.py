@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,6 +20,16 @@ _PASSES = {
     "collect2": "the link",
     "as": "the assembler",
 }
+# What a process waits for, by a pattern for the kernel function in which it sleeps.
+_WAIT_CHANNELS = {
+    "lock": "a file lock",
+    "pipe|fifo|wait_for_partner": "a pipe with nothing at its other end",
+    "nfs|rpc": "a network file system",
+    "nanosleep|hrtimer": "a sleep",
+    "futex": "another thread",
+    "poll|select|sk_wait": "input or a timer",
+    "kfd|amdgpu|dma_fence": "the GPU driver",
+}
 _SOURCES = (".cu", ".hip", ".cpp", ".cc", ".cxx", ".c")
 _BUSY = 0.1
 _THRASHING = 20
@@ -28,12 +39,8 @@ def explain_timeout(result: Result, file: str | None = None) -> Finding:
     culprit = _culprit(result.activity)
     if culprit is None:
         cause = f"{file or Path(result.argv[0]).name} did not finish within {result.limit:g} s."
-        return Finding(
-            Code.TIMEOUT,
-            cause,
-            "Read its log, and raise --timeout if it was making progress.",
-            file,
-        )
+        fix = "Read its log, and raise --timeout if it was making progress."
+        return Finding(Code.TIMEOUT, cause, fix, file)
     # The argument of `sh -c` is a whole command, which may also end in a source.
     words = () if Path(culprit.argv[0]).name in ("sh", "bash") else reversed(culprit.argv)
     file = file or next((word for word in words if word.endswith(_SOURCES)), None)
@@ -77,20 +84,7 @@ def _pass_of(argv: Sequence[str]) -> str:
 def _blocked_on(process: Activity) -> str:
     if process.state in ("stopped", "tracing-stop"):
         return "a stop signal"
-    meanings = (
-        (("lock",), "a file lock"),
-        (("pipe", "fifo", "wait_for_partner"), "a pipe with nothing at its other end"),
-        (("nfs", "rpc"), "a network file system"),
-        (("nanosleep", "hrtimer"), "a sleep"),
-        (("futex",), "another thread"),
-        (("poll", "select", "sk_wait"), "input or a timer"),
-        (("kfd", "amdgpu", "dma_fence"), "the GPU driver"),
-    )
     call = process.waits_on.partition(" ")[0]
-    known = (
-        meaning
-        for fragments, meaning in meanings
-        if any(fragment in call for fragment in fragments)
-    )
+    known = (meaning for pattern, meaning in _WAIT_CHANNELS.items() if re.search(pattern, call))
     meaning = next(known, "disk input or output" if process.state == "disk-sleep" else "the kernel")
     return f"{meaning} ({process.waits_on})" if process.waits_on else meaning

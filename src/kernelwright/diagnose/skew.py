@@ -117,16 +117,9 @@ def against_library(torch: Torch, library: Library) -> list[Mismatch]:
 
 def among_runtimes(torch: Torch) -> list[Mismatch]:
     fix = "Take the other ROCm off LD_PRELOAD and LD_LIBRARY_PATH, so that torch's own is used."
-    copies = (
-        [path for path in torch.libraries if name in path]
-        for name in ("libamdhip64", "libhsa-runtime64")
-    )
-    return [
-        Mismatch(
-            Finding(
-                Code.DUPLICATE_RUNTIME, f"Importing torch loads both {' and '.join(paths)}.", fix
-            )
-        )
-        for paths in copies
-        if len(paths) > 1
-    ]
+    mismatches = []
+    for name in ("libamdhip64", "libhsa-runtime64"):
+        if len(paths := [path for path in torch.libraries if name in path]) > 1:
+            cause = f"Importing torch loads both {' and '.join(paths)}."
+            mismatches.append(Mismatch(Finding(Code.DUPLICATE_RUNTIME, cause, fix)))
+    return mismatches

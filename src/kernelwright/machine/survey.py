@@ -16,6 +16,7 @@ from kernelwright.base import process
 from kernelwright.base.checks import Code
 from kernelwright.base.errors import Failure
 from kernelwright.base.results import Result
+from kernelwright.base.typed_json import convert
 from kernelwright.knowledge import gpu_targets
 from kernelwright.knowledge.backends import CUDA, ROCM, Backend
 from kernelwright.machine import amd_models, gpus, kfd, visibility
@@ -103,15 +104,13 @@ def survey_local(torch: Torch | None, limit: float) -> Survey:
     topology = kfd.read_topology()
     is_hidden = not (topology.nodes or topology.withheld) and _has_device_file("dxg", "kfd")
     variables = {name: value for name, value in os.environ.items() if _VARIABLES.fullmatch(name)}
-    list_with = cache(partial(_list_gpus, torch, limit, has_hidden_topology=is_hidden))
+    list_with = cache(partial(_list, torch, limit, has_hidden_topology=is_hidden))
     return Survey(topology, variables, is_hidden, torch, list_with)
 
 
 def survey_from(record: Mapping[str, Any], torch: Torch | None) -> Survey:
     """Rebuild a survey from its `record`, which came through JSON."""
-    fields = record["topology"]
-    nodes = tuple(kfd.KfdNode(**node) for node in fields["nodes"])
-    topology = kfd.Topology(nodes, fields["withheld"], tuple(fields["inaccessible"]))
+    topology = convert(record["topology"], kfd.Topology)
     is_hidden, list_with = record["has_hidden_topology"], record["listings"].get
     return Survey(topology, record["variables"], is_hidden, torch, list_with)
 
@@ -120,9 +119,7 @@ def _has_device_file(*names: str) -> bool:
     return any(system_path(f"/dev/{name}").exists() for name in names)
 
 
-def _list_gpus(
-    torch: Torch | None, limit: float, lister: str, *, has_hidden_topology: bool
-) -> Listing:
+def _list(torch: Torch | None, limit: float, lister: str, *, has_hidden_topology: bool) -> Listing:
     if lister == "rocminfo":
         return _list_with_rocminfo(limit) if has_hidden_topology else None
     if lister == "nvidia" and _has_device_file("nvidiactl", "dxg"):

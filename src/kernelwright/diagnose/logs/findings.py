@@ -20,7 +20,7 @@ from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error, Location, read_messages
 
 # Enough for every place in a real project, and few enough to print.
-MAX_FINDINGS = 1000
+_MAX_FINDINGS = 1000
 _MAX_WARNINGS = 30
 # Later errors are knock-on errors, and reading them all could take an hour.
 _MAX_ERRORS = 10_000
@@ -38,13 +38,7 @@ _ISOLATED = Finding(
 )
 _FROM_ANOTHER_TORCH = (Code.WRONG_TORCH, Code.TOOLKIT_SKEW, Code.MISSING_SDK_PART)
 # The only errors at a line of the project that the machine can cause.
-_WRITE_ERRORS = (
-    "error writing",
-    "error closing",
-    "cannot write",
-    "closing dependency",
-    "opening dep",
-)
+_IO_ERRORS = ("error writing", "error closing", "cannot write", "closing dependency", "opening dep")
 _NOT_FROM_OVERLAY = (Code.MISSING_SDK_PART, Code.HOST_TOOLCHAIN, Code.DISK_FULL, Code.CXX_STANDARD)
 
 # The user's own file and line for a location in the output, or None if the file is not theirs.
@@ -75,10 +69,8 @@ def findings_in(
             collected.take_error(replace(finding, evidence=message.heading))
         elif any(map(message.__contains__, keywords())):
             collected.take_line(failure_lines.evidence_in(message), facts)
-        if (
-            sum(map(len, (collected.found, *collected.at_runtime))) >= MAX_FINDINGS
-            or collected.errors >= _MAX_ERRORS
-        ):
+        count = sum(map(len, (collected.found, *collected.at_runtime)))
+        if count >= _MAX_FINDINGS or collected.errors >= _MAX_ERRORS:
             break
     findings = [*collected.found.values(), *collected.symbols.findings(facts, locate)]
     findings += collected.runtime_findings or ([] if findings else collected.unrecognised(advice))
@@ -118,14 +110,12 @@ class _Collector:
     def take_line(self, line: str, facts: BuildFacts) -> None:
         is_warning = failure_lines.is_warning(line)
         if finding := tool_errors.explain_line(line, facts):
-            self._keep(
-                finding, line, self.found, is_warning and not tool_errors.counts_in_warning(finding)
-            )
+            is_warning = is_warning and not tool_errors.counts_in_warning(finding)
+            self._keep(finding, line, self.found, is_warning)
             return
         # Our own builds run only compilers, and a compiler's crash is not a runtime error.
-        for rules, kept in (
-            () if facts.is_ours else zip(runtime_errors.GROUPS, self.at_runtime, strict=True)
-        ):
+        groups = () if facts.is_ours else runtime_errors.GROUPS
+        for rules, kept in zip(groups, self.at_runtime, strict=False):
             if finding := rules.explain(line, facts):
                 self._keep(finding, line, kept, is_warning)
                 return
@@ -173,7 +163,7 @@ def _explain(error: Error, facts: BuildFacts, locate: Locator, advice: str) -> F
     error = replace(error, own=own, written=_line_at(own or used_from, facts))
     finding = compile_errors.explain(error, facts)
     # In our own build, any other error at a line of the project may quote the project's text.
-    quotes_project = own and facts.is_ours and not error.text.startswith(_WRITE_ERRORS)
+    quotes_project = own and facts.is_ours and not error.text.startswith(_IO_ERRORS)
     if finding is None and not quotes_project and not error.text.startswith("static"):
         finding = tool_errors.explain_line(error.text, facts)
     if facts.cross and not own and not used_from and _is_overlay_error(error, finding):

@@ -141,9 +141,8 @@ def no_matching_overload(error: Error, facts: BuildFacts) -> Finding | None:
     if name == "__ldg" and facts.rocm:
         return Finding(Code.CUDA_ONLY, "HIP has no __ldg for this type.", USE_PLAIN_LOAD)
     if facts.rocm and name and (workaround := workaround_for(name)):
-        return Finding(
-            Code.CUDA_ONLY, f"HIP has no {name} for these types.", workaround, subject=name
-        )
+        cause = f"HIP has no {name} for these types."
+        return Finding(Code.CUDA_ONLY, cause, workaround, subject=name)
     if not name.startswith("hip") or (written := as_written(name, error)) == name:
         return None
     reason = re.search(r"candidate function not viable: (.*)", error.whole)

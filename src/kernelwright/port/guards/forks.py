@@ -41,11 +41,11 @@ class Fork:
         return next(each for each in self.chain.branches if each in (self.cuda, self.rocm))
 
     @cached_property
-    def cuda_region(self) -> Region:
+    def cuda_side(self) -> Region:
         return self._region(self.cuda, self.what_if)
 
     @cached_property
-    def rocm_region(self) -> Region:
+    def rocm_side(self) -> Region:
         return self._region(self.rocm, self.rocm_pass)
 
     @property
@@ -57,10 +57,8 @@ class Fork:
     def takes_host_branch(self) -> bool:
         """Whether an AMD GPU runs the branch that CUDA uses only on the host."""
         gpus = (each for each in (*CURRENT_GPUS, *OLDER_GPUS) if self.reads(each))
-        is_host_branch = (
-            self.reads(WhatIf.CUDA_HOST) and self.taken_by(WhatIf.CUDA_HOST) is self.rocm
-        )
-        return is_host_branch and all(self.taken_by(gpu) is not self.rocm for gpu in gpus)
+        is_on_host = self.reads(WhatIf.CUDA_HOST) and self.taken_by(WhatIf.CUDA_HOST) is self.rocm
+        return is_on_host and all(self.taken_by(gpu) is not self.rocm for gpu in gpus)
 
     def differs_at(self, branch: Branch) -> bool:
         return branch.verdicts[self.what_if] != branch.verdicts[_verdict_index(self.rocm_pass)]

@@ -16,8 +16,8 @@ from kernelwright.port.code.syntax import captured, text
 from kernelwright.port.guards.regions import (
     Definition,
     Region,
-    function_definition,
-    macro_definition,
+    from_function,
+    from_macro,
 )
 
 _DECLARED = """[
@@ -64,8 +64,8 @@ class SymbolIndex:
     def definitions(self, name: str, user: File) -> list[Definition]:
         """The functions and macros of this name that ROCm compiles."""
         return [
-            *(function_definition(function) for _, function in self.functions(name, user)),
-            *(macro_definition(*each) for each in self.macros(name, user)),
+            *(from_function(function) for _, function in self.functions(name, user)),
+            *(from_macro(*each) for each in self.macros(name, user)),
         ]
 
     def short_definitions(self, name: str, user: File, what_if: WhatIf) -> list[Definition]:
@@ -75,7 +75,7 @@ class SymbolIndex:
             regions = [
                 Region(f, each.start, each.end, what_if) for f, each in self.functions(name, user)
             ]
-            macros = [macro_definition(*each) for each in self.macros(name, user)]
+            macros = [from_macro(*each) for each in self.macros(name, user)]
             size = sum(a.end - a.start for a in regions) + sum(len(each.body) for each in macros)
             functions = (Definition(name, "", each.code.partition("{")[2]) for each in regions)
             self._short[key] = [*functions, *macros] if size <= _MAX_STUB_LENGTH else []

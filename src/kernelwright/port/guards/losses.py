@@ -64,7 +64,7 @@ def loss_at(index: SymbolIndex, fork: Fork) -> Loss | None:
 
 def cuda_branch_does_work(index: SymbolIndex, fork: Fork) -> bool:
     """Whether ROCm would gain anything from CUDA's branch, which may be a stub too."""
-    return _BranchComparison(index, fork).does_work(fork.cuda_region)
+    return _BranchComparison(index, fork).does_work(fork.cuda_side)
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,9 @@ class _BranchComparison:
 
     def loss(self) -> Loss | None:
         fork = self.fork
-        if _has_error(fork.cuda_region):
+        if _has_error(fork.cuda_side):
             return None
-        if _has_error(fork.rocm_region):
+        if _has_error(fork.rocm_side):
             return Loss.ERROR
         loss = self._loss_in_statements() if fork.function else self._loss_in_definitions()
         return loss or (Loss.HOST_BRANCH if self._needs_device_branch() else None)
@@ -100,10 +100,8 @@ class _BranchComparison:
         return not is_value and Effect.WORKS in self._effects(definition.body)
 
     def _loss_in_statements(self) -> Loss | None:
-        cuda, rocm = (
-            self._effects(self.fork.cuda_region.code),
-            self._effects(self.fork.rocm_region.code),
-        )
+        cuda = self._effects(self.fork.cuda_side.code)
+        rocm = self._effects(self.fork.rocm_side.code)
         stops = rocm & {Effect.RETURNS_EARLY, *FAILURES}
         if not is_stub(rocm):
             return None
@@ -111,14 +109,14 @@ class _BranchComparison:
             if not stops and self._has_fallback_outside():
                 return None
             return Loss.STUB if rocm else Loss.NOTHING_INSTEAD
-        if not rocm and _EXITS_IF.search(self.fork.cuda_region.code):
+        if not rocm and _EXITS_IF.search(self.fork.cuda_side.code):
             return Loss.NOTHING_INSTEAD if Effect.WORKS in self._effects(self._after) else None
         if cuda & FAILURES:
             return None
         if rocm & FAILURES:
             return Loss.RETURNS_EARLY
         continues = not any(
-            _EXITS.match(each.text) for each in statements(self.fork.cuda_region.code)
+            _EXITS.match(each.text) for each in statements(self.fork.cuda_side.code)
         )
         skips_work = stops and continues and Effect.WORKS in self._effects(self._after)
         return Loss.RETURNS_EARLY if skips_work else None
@@ -140,7 +138,7 @@ class _BranchComparison:
 
     def _is_fast_path(self) -> bool:
         """Whether CUDA's branch is a fast path, with the general code after it."""
-        *_, last = listed = list(statements(self.fork.cuda_region.code))
+        *_, last = listed = list(statements(self.fork.cuda_side.code))
         is_skipped = last.control.endswith("else") and not last.text
         if not (is_skipped or _EXITS.match(last.text)) or listed[0].control.startswith("case"):
             return False
@@ -155,7 +153,7 @@ class _BranchComparison:
 
     def _is_finished_later(self) -> bool:
         """Whether the branch records its progress, and the next loop or `if` handles the remainder."""
-        assigned = _assigned(self.fork.cuda_region.code)
+        assigned = _assigned(self.fork.cuda_side.code)
         control = next((each.control for each in statements(self._after)), "")
         progress = assigned.intersection(re.findall(r"\w+", control))
         progress -= set(re.findall(r"(\w+)\s*=\s*0\s*;", control))
@@ -168,7 +166,7 @@ class _BranchComparison:
         fork = self.fork
         start = max(fork.function.start if fork.function else 0, fork.chain.start - _SEARCH_BYTES)
         before = list(statements(Region(fork.file, start, fork.chain.start, fork.rocm_pass).code))
-        own = [each.text for each in statements(fork.cuda_region.code) if each.text]
+        own = [each.text for each in statements(fork.cuda_side.code) if each.text]
         defaults = " ".join(
             each.text
             for each in before[-len(own) :]
@@ -191,18 +189,15 @@ class _BranchComparison:
             gap = min(chain.end, other.end), max(chain.start, other.start)
             is_beside = gap[0] < gap[1] and not Region(file, *gap, self.fork.what_if).code.strip()
             fork = fork_at(file, other, self.fork.what_if) if is_beside else None
-            if fork and self.does_work(fork.rocm_region) and not self.does_work(fork.cuda_region):
+            if fork and self.does_work(fork.rocm_side) and not self.does_work(fork.cuda_side):
                 return True
         return False
 
     def _loss_in_definitions(self) -> Loss | None:
-        on_rocm, on_cuda = self.fork.rocm_region.definitions, self.fork.cuda_region.definitions
+        on_rocm, on_cuda = self.fork.rocm_side.definitions, self.fork.cuda_side.definitions
         if not on_cuda and any(_DOUBLE_ATOMIC.search(each.head) for each in on_rocm):
             return Loss.REDEFINES
-        if (
-            _REGISTRATION.search(self.fork.cuda_region.code)
-            and not self.fork.rocm_region.code.strip()
-        ):
+        if _REGISTRATION.search(self.fork.cuda_side.code) and not self.fork.rocm_side.code.strip():
             return Loss.NOTHING_INSTEAD
         working = {each.name: each for each in on_cuda if self._works(each)}
         failing = {each.name for each in on_cuda if self._effects(each.body) == {Effect.FAILS}}
@@ -214,7 +209,7 @@ class _BranchComparison:
         if any(e.name not in failing and self._effects(e.body) == {Effect.FAILS} for e in stubs):
             return Loss.STUB
         # A fallback may have no use for some of the helpers, and leave them empty.
-        if self.does_work(self.fork.rocm_region):
+        if self.does_work(self.fork.rocm_side):
             return Loss.STUB if any("__global__" in each.head for each in stubs) else None
         if stubs:
             return Loss.STUB
@@ -232,7 +227,7 @@ class _BranchComparison:
         if others := self.index.definitions(name, self.fork.file):
             return all(is_stub(self._effects(each.body)) for each in others)
         is_used = name in self.index.program.files_with and not portable_names.is_builtin(name)
-        is_member = re.search(r"\b(struct|class)\s+\w+[^,>]*\{", self.fork.cuda_region.code)
+        is_member = re.search(r"\b(struct|class)\s+\w+[^,>]*\{", self.fork.cuda_side.code)
         return bool(_ENTRY_POINT.search(definition.head)) or (is_used and not is_member)
 
     def _needs_device_branch(self) -> bool:
@@ -240,10 +235,10 @@ class _BranchComparison:
         fork = self.fork
         if fork.what_if is WhatIf.CUDA_HOST or not fork.takes_host_branch:
             return False
-        only_checks = fork.function and not self._effects(fork.cuda_region.code)
-        if not only_checks and _PARALLEL.search(self._with_callees(fork.cuda_region)):
+        only_checks = fork.function and not self._effects(fork.cuda_side.code)
+        if not only_checks and _PARALLEL.search(self._with_callees(fork.cuda_side)):
             return fork.rocm is not None
-        return bool(fork.function and _HOST_ONLY.search(self._with_callees(fork.rocm_region)))
+        return bool(fork.function and _HOST_ONLY.search(self._with_callees(fork.rocm_side)))
 
     def _with_callees(self, region: Region) -> str:
         code = " ".join((region.code, *(each.body for each in region.definitions if each.is_macro)))

@@ -18,8 +18,8 @@ from kernelwright.port.guards.regions import (
     DEVICE,
     Region,
     directives_in,
+    from_macro,
     function_around,
-    macro_definition,
 )
 
 # A name, with a `.` or `->` before it (a member), and a `(` or `::` after it (a call or a scope).
@@ -97,9 +97,8 @@ class _PortabilityCheck:
                 return found
         own = [_snippet(region) for region in regions]
         outer = self.macros.union(*(each.declared for each in own if not each.function))
-        if clash := min(
-            filter(portable_names.is_builtin, outer - portable_names.KEYWORDS), default=None
-        ):
+        clashes = filter(portable_names.is_builtin, outer - portable_names.KEYWORDS)
+        if clash := min(clashes, default=None):
             return f"a definition of `{clash}`, which HIP has too"
         self.pending += own
         size = 0
@@ -152,7 +151,7 @@ class _PortabilityCheck:
         functions = self.index.functions(name, user)
         if not self._is_at_file_scope(user, name):
             functions = [each for each in functions if each[0] in user.companions]
-        macros = [macro_definition(*each) for each in self.index.macros(name, user)]
+        macros = [from_macro(*each) for each in self.index.macros(name, user)]
         self.pending += (Snippet(f, Region(f, e.start, e.end, DEVICE).code) for f, e in functions)
         self.pending += (_body_of_macro(user, each.head, each.body) for each in macros)
         if functions or macros:

@@ -63,14 +63,8 @@ class Region:
         code = self.code.encode()
         functions = functions_in(parse(code), code) if b"{" in code else []
         macros = macros_in(self.file, self.start, self.end)
-        return [
-            *map(function_definition, functions),
-            *(
-                macro_definition(self.file, each)
-                for each in macros
-                if self._is_active(each.directive.start)
-            ),
-        ]
+        active = (each for each in macros if self._is_active(each.directive.start))
+        return [*map(from_function, functions), *(from_macro(self.file, each) for each in active)]
 
     def _is_active(self, offset: int) -> bool:
         index = bisect_right(self._inactive, offset, key=lambda each: each[0]) - 1
@@ -144,11 +138,11 @@ def macros_in(file: File, start: int, end: int) -> Sequence[Macro]:
     return listed[first:last]
 
 
-def function_definition(function: Function) -> Definition:
+def from_function(function: Function) -> Definition:
     return Definition(function.name, function.head, text(part(function.node, "body")))
 
 
-def macro_definition(file: File, macro: Macro) -> Definition:
+def from_macro(file: File, macro: Macro) -> Definition:
     parameters = re.search(rb"\(.*\)", file.outline.code[macro.directive.rest : macro.body_start])
     head = parameters[0].decode(errors="replace") if parameters else ""
     body = _with_ptx(file, macro.body_start, macro.directive.end).decode(errors="replace")

@@ -21,8 +21,8 @@ class SwitchCheck:
 
     def obstacle(self, fork: Fork, loss: Loss) -> str | None:
         """Describe what prevents the switch, or return None."""
-        regions = [fork.cuda_region]
-        for region in (fork.cuda_region, fork.rocm_region):
+        regions = [fork.cuda_side]
+        for region in (fork.cuda_side, fork.rocm_side):
             if region.code.count("{") != region.code.count("}"):
                 return "a brace that is matched under another `#if`"
             for macro in macros_in(region.file, region.start, region.end):
@@ -40,6 +40,6 @@ class SwitchCheck:
         hidden: set[str] = set()
         for fork in self.forks:
             if not fork.function and fork.what_if not in OLDER_GPUS:
-                names = {each.name for each in fork.cuda_region.definitions}
-                hidden |= names - {each.name for each in fork.rocm_region.definitions}
+                names = {each.name for each in fork.cuda_side.definitions}
+                hidden |= names - {each.name for each in fork.rocm_side.definitions}
         return frozenset(hidden)

@@ -43,10 +43,8 @@ class SyncPoint:
 @lru_cache(maxsize=1)
 def sync_points_by_function(program: Program) -> dict[Function, list[SyncPoint]]:
     lanes = lanes_of(program)
-    direct = [
-        *(s for call in lanes.calls for s in _of_intrinsic(program, call)),
-        *_barriers_and_tiles(program),
-    ]
+    direct = [point for call in lanes.calls for point in _of_intrinsic(program, call)]
+    direct += _barriers_and_tiles(program)
     containing: dict[SyncKind, dict[Function, File]] = {}
     found: dict[Function, list[SyncPoint]] = {}
     for point in direct:
@@ -60,9 +58,7 @@ def sync_points_by_function(program: Program) -> dict[Function, list[SyncPoint]]
             (file, function) for function, file in functions.items()
         ):
             found.setdefault(call.caller, []).append(SyncPoint(call.file, call.name, sync))
-    return {
-        f: sorted(points, key=lambda point: point.node.start_byte) for f, points in found.items()
-    }
+    return {f: sorted(points, key=lambda p: p.node.start_byte) for f, points in found.items()}
 
 
 def _of_intrinsic(program: Program, call: WarpCall) -> Iterator[SyncPoint]:

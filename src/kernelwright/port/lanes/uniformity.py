@@ -196,7 +196,7 @@ class UniformityAnalysis:
         found = [self._of_write(file, write, use) for write in writes]
         if not any(replaces_it_before(write, use) for write in writes):
             if variable.declaration.type.endswith("parameter_declaration"):
-                found += self._of_call_arguments(file, function, variable.declaration)
+                found += self._of_parameter(file, function, variable.declaration)
             elif variable.value:
                 found.append(self.of(file, variable.value))
             elif not found:
@@ -238,7 +238,7 @@ class UniformityAnalysis:
             return self.of(file, part(write, "right"))
         return self._joined(file, [part(write, "right"), *conditions])
 
-    def _of_call_arguments(
+    def _of_parameter(
         self, file: File, function: Function, parameter: Node
     ) -> Iterator[Uniformity]:
         listed = parameter.parent

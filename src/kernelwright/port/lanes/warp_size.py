@@ -38,7 +38,7 @@ _SCOPES = (
     *("compound_statement", "for_statement", "function_definition", "lambda_expression"),
     *("template_declaration", "field_declaration_list", "declaration_list", "translation_unit"),
 )
-_CLASSES_AND_NAMESPACES = ("struct_specifier", "class_specifier", "namespace_definition")
+_NAMED_SCOPES = ("struct_specifier", "class_specifier", "namespace_definition")
 _USING = re.compile(rb"\busing\s+namespace\s+(?:\w*::)*(\w+)")
 
 
@@ -61,9 +61,7 @@ def built_in_uses(program: Program) -> Iterator[tuple[File, int]]:
         (file, text(part(holder, "name")))
         for file, name in program.mentions("warpSize")
         if declares(name) and file.function_at(name) is file.outside
-        for holder in islice(
-            (each for each in ancestors(name) if each.type in _CLASSES_AND_NAMESPACES), 1
-        )
+        for holder in islice((each for each in ancestors(name) if each.type in _NAMED_SCOPES), 1)
     ]
     for file in program.files_with.get("warpSize", ()):
         shadowing = [_scope_declared_in(name) for name in file.nodes("warpSize") if declares(name)]
@@ -126,7 +124,7 @@ def _scopes_seen_from(file: File, name: Node) -> Iterator[str]:
     """The classes and namespaces whose members need no qualifier here."""
     yield from re.findall(r"(\w+)\s*(?:<[^()]*>\s*)?::\s*~?\w+$", file.function_at(name).head)
     yield from (found.decode() for found in _USING.findall(file.plain, 0, name.start_byte))
-    for holder in (each for each in ancestors(name) if each.type in _CLASSES_AND_NAMESPACES):
+    for holder in (each for each in ancestors(name) if each.type in _NAMED_SCOPES):
         heads = (each for each in holder.named_children if each != part(holder, "body"))
         yield from (word for each in heads for word in file.words_of(each))
 

@@ -104,7 +104,7 @@ def _problem(switch_check: SwitchCheck, fork: Fork, loss: Loss, forks: Sequence[
     for each in (fork, *others):
         if not switch_check.obstacle(each, loss) and (edits := edits_for(index, each)):
             fix = f"Test {macro_for(each)} too, so that ROCm takes CUDA's branch."
-            needs = parts_needed(index, [each.cuda_region])
+            needs = parts_needed(index, [each.cuda_side])
             return file.problem(
                 place, Code.ARCH_GUARD, cause, fix, *edits, breaks_build=breaks_build, needs=needs
             )

@@ -70,7 +70,7 @@ def _of_platform(index: SymbolIndex, forks: list[Fork]) -> Iterator[Problem]:
         "so ROCm takes CUDA's side of this `#if`."
     )
     fix = f"Test {_PLATFORM_MACRO}."
-    if obstacle := portable.obstacle(index, [each.cuda_region for each in forks]):
+    if obstacle := portable.obstacle(index, [each.cuda_side for each in forks]):
         fix += f" First check that the code for ROCm still compiles: it has {obstacle}."
     for fork in forks:
         if places := list(_places_of_old_macro(fork)):
@@ -92,7 +92,7 @@ def _has_fallback(index: SymbolIndex, fork: Fork) -> bool:
         return False
     if any(names_rocm(name) and name not in WAVE_SIZE_MACROS for name in fork.chain.tested):
         return True
-    region = fork.rocm_region
+    region = fork.rocm_side
     code = ";".join((region.code, *(each.body for each in region.definitions if each.is_macro)))
     other_width = "32" if index.program.platform.has_64_lanes else "64"
     compares = re.search(r"\b(32|64)\b", fork.branch.condition)

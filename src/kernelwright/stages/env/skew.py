@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from kernelwright.base.checks import Check, Code, Finding, skip_for_hardware
@@ -21,7 +20,7 @@ from kernelwright.context.model import Context
 from kernelwright.context.outcomes import catch_failures, mismatch_check
 from kernelwright.context.projects import read_project
 from kernelwright.diagnose import skew
-from kernelwright.knowledge.backends import BACKENDS, Backend
+from kernelwright.knowledge.backends import BACKENDS, CPU, Backend
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import SKEW, TOOLCHAIN, Option
 
@@ -37,7 +36,10 @@ def check_skew(context: Context, expect_torch: str | None = None) -> Iterator[Ch
     if expect_torch is not None and not re.fullmatch(pattern, expect_torch):
         raise UsageError(f"--expect-torch must be like 2.10 or 2.10+rocm7.0, not '{expect_torch}'.")
     torch, backend = context.torch(), auto.probe_backend(context)
-    check = partial(_check, allowed=context.settings.allow_version_mismatch)
+
+    def check(name: str, mismatches: Sequence[skew.Mismatch], summary: str) -> Check:
+        allowed = context.settings.allow_version_mismatch
+        return mismatch_check(f"env.skew:{name}", mismatches, summary, allowed=allowed)
 
     data = {"torch": torch.version, "hip": torch.hip, "rocm": torch.rocm, "cuda": torch.cuda}
     yield replace(
@@ -59,10 +61,6 @@ def check_skew(context: Context, expect_torch: str | None = None) -> Iterator[Ch
     if folder := context.settings.pytorch_dir:
         agree = f"the sources and the wheel are both version {dotted(torch.release)}"
         yield check("source", skew.against_sources(torch, folder), agree)
-
-
-def _check(name: str, mismatches: Sequence[skew.Mismatch], summary: str, *, allowed: bool) -> Check:
-    return mismatch_check(f"env.skew:{name}", mismatches, summary, allowed=allowed)
 
 
 def _flags(context: Context, backend: Backend) -> list[str]:
@@ -90,21 +88,14 @@ def _libraries(context: Context, check: Callable[..., Check]) -> Iterator[Check]
         if not manifest.cross:
             newest.setdefault(manifest.name, []).append((path, manifest))
     for name, libraries in newest.items():
-        own = [
-            pair
-            for pair in libraries
-            if (pair[1].torch, pair[1].torch_git) == (torch.version, torch.git)
-        ]
-        path, manifest = min(
-            own or libraries, key=lambda pair: not BACKENDS[pair[1].backend].is_gpu
-        )
+        own = [(p, m) for p, m in libraries if (m.torch, m.torch_git) == (torch.version, torch.git)]
+        path, manifest = min(own or libraries, key=lambda pair: pair[1].backend == CPU.name)
         if own:
             visible = context.survey().visible(BACKENDS[manifest.backend]) if manifest.archs else []
             mismatches = skew.against_library(torch, elf.read_library(path))
             mismatches += skew.against_gpus(path.name, manifest.archs, visible)
         else:
             cause = f"{path.name} was built for torch {manifest.torch}, not this {torch.version}."
-            mismatches = [
-                skew.Mismatch(Finding(Code.UNDEFINED_SYMBOL, cause, f"Run `{PROGRAM} build.full`."))
-            ]
+            fix = f"Run `{PROGRAM} build.full`."
+            mismatches = [skew.Mismatch(Finding(Code.UNDEFINED_SYMBOL, cause, fix))]
         yield check(f"library:{name}", mismatches, f"{path.name} was built for this torch")

@@ -18,7 +18,7 @@ from kernelwright.base.process import Limits
 from kernelwright.base.progress import Progress, Update
 from kernelwright.base.versions import Release, dotted, named_version
 from kernelwright.toolchain import rocm
-from kernelwright.toolchain.fetch.model import Candidate, FetchContext, ToolchainSource
+from kernelwright.toolchain.fetch.model import Candidate, FetchContext, Sources
 from kernelwright.toolchain.fetch.sources import Mirrors, source_groups
 from kernelwright.toolchain.model import Toolchain
 
@@ -85,7 +85,7 @@ def fetch(request: FetchRequest, limits: Limits, progress: Progress) -> Fetched:
                 try:
                     toolchain = _install(folder, candidate, request.probe)
                 except Failure as failure:
-                    search.give_up(source.name, failure)
+                    search.give_up(source, failure)
                     continue
                 remove(work.folder)
                 return Fetched(toolchain, True, search.source_errors)
@@ -95,16 +95,16 @@ def fetch(request: FetchRequest, limits: Limits, progress: Progress) -> Fetched:
 
 
 def _best_first(
-    sources: Sequence[ToolchainSource], wanted: Release, search: _Search
-) -> Iterator[tuple[ToolchainSource, Candidate]]:
+    sources: Sources, wanted: Release, search: _Search
+) -> Iterator[tuple[str, Candidate]]:
     """Each source's nearest candidate. An exact match is yielded before later sources are queried."""
     others = []
-    for source in sources:
-        search.progress(Update(doing=f"reading the index of {source.name}"))
+    for source, list_candidates in sources.items():
+        search.progress(Update(doing=f"reading the index of {source}"))
         try:
-            candidates = source.list_candidates()
+            candidates = list_candidates()
         except Failure as failure:
-            search.give_up(source.name, failure)
+            search.give_up(source, failure)
             continue
         search.available.update(candidate.versions.option for candidate in candidates)
         near = (candidate for candidate in candidates if candidate.versions.distance(wanted))
@@ -124,11 +124,8 @@ def _not_available(wanted: Release, search: _Search, incomplete: Sequence[Toolch
         return Failure(Finding(Code.FETCH_FAILED, cause, "Choose one of those with --rocm."))
     first = failures[0]
     cause = "\n".join([f"{named_version(wanted)} could not be fetched.", *search.source_errors])
-    fixes = [
-        first.finding.fix,
-        *(each.missing_parts.fix for each in incomplete if each.missing_parts),
-    ]
-    finding = Finding(first.finding.code, cause, " ".join(fixes))
+    repairs = [each.missing_parts.fix for each in incomplete if each.missing_parts]
+    finding = Finding(first.finding.code, cause, " ".join([first.finding.fix, *repairs]))
     return Failure(finding, status=first.status, log=first.log)
 
 

@@ -29,7 +29,5 @@ class Candidate:
     install: Callable[[Path], dict[str, Any]]
 
 
-@dataclass(frozen=True)
-class ToolchainSource:
-    name: str
-    list_candidates: Callable[[], list[Candidate]]
+# For each source's name, the function that reads its index.
+Sources = dict[str, Callable[[], list[Candidate]]]

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 from kernelwright.base.versions import ANY_MINOR, Release
 from kernelwright.machine.system import distribution
 from kernelwright.toolchain.fetch import amd, debian, pip_sdk
-from kernelwright.toolchain.fetch.model import FetchContext, ToolchainSource
+from kernelwright.toolchain.fetch.model import FetchContext, Sources
 
 # AMD's releases up to 7.2 are packages. From this one on they are a pip SDK.
 _FIRST_SDK = (7, 9)
@@ -28,27 +29,23 @@ class Mirrors:
 
 def source_groups(
     wanted: Release, mirrors: Mirrors, archs: Sequence[str], work: FetchContext
-) -> list[list[ToolchainSource]]:
+) -> list[Sources]:
     """Groups to try in turn. A later group has only versions that are further from `wanted`.
 
     Debian is first in its group, since it is the only source whose real packages have been run.
     """
 
-    def sdk(name: str, index: str) -> ToolchainSource:
-        return ToolchainSource(name, partial(pip_sdk.candidates, index, archs, work))
-
-    from_debian = ToolchainSource(
-        "Debian", partial(debian.candidates, mirrors.debian, mirrors.debian_keyring, work)
-    )
-    from_amd = ToolchainSource(
-        "AMD's repository", partial(amd.candidates, mirrors.amd, mirrors.amd_key, work)
-    )
-    from_index = sdk("AMD's pip SDK", mirrors.sdk_index or "")
-    pairs = (from_debian, mirrors.debian), (from_amd, mirrors.amd), (from_index, mirrors.sdk_index)
-    if chosen := [source for source, mirror in pairs if mirror]:
-        return [chosen]
-    packages = [from_debian, from_amd] if distribution() == "debian" else [from_amd]
-    sdks = [sdk("AMD's pip SDK", pip_sdk.INDEX), sdk("AMD's older pip SDK", pip_sdk.OLD_INDEX)]
+    from_debian = partial(debian.candidates, mirrors.debian, mirrors.debian_keyring, work)
+    from_amd = partial(amd.candidates, mirrors.amd, mirrors.amd_key, work)
+    from_sdk = partial(pip_sdk.candidates, mirrors.sdk_index or pip_sdk.INDEX, archs, work)
+    packages: Sources = {"Debian": from_debian, "AMD's repository": from_amd}
+    sdks: Sources = {"AMD's pip SDK": from_sdk}
+    addresses = mirrors.debian, mirrors.amd, mirrors.sdk_index
+    if any(addresses):
+        return [dict(compress((packages | sdks).items(), addresses))]
+    if distribution() != "debian":
+        del packages["Debian"]
+    sdks["AMD's older pip SDK"] = partial(pip_sdk.candidates, pip_sdk.OLD_INDEX, archs, work)
     if wanted[0] < _FIRST_SDK[0]:
         return [packages]
     wants_packages = wanted < _FIRST_SDK or wanted == (_FIRST_SDK[0], ANY_MINOR)

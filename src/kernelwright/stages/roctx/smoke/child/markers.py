@@ -45,16 +45,11 @@ def use_torch(on_gpu: bool) -> None:
     import torch
 
     for kind in ("nvtx", "roctx"):
-        uses = (
+        emitter = getattr(torch.autograd.profiler, f"emit_{kind}", None)
+        for name, feature, use, can_run in (
             (f"torch.cuda.{kind}", getattr(torch.cuda, kind, None), use_functions, True),
-            (
-                f"emit_{kind}",
-                getattr(torch.autograd.profiler, f"emit_{kind}", None),
-                use_emitter,
-                on_gpu,
-            ),
-        )
-        for name, feature, use, can_run in uses:
+            (f"emit_{kind}", emitter, use_emitter, on_gpu),
+        ):
             outcome = "absent" if feature is None else "ran" if can_run else "needs a GPU"
             try:
                 if outcome == "ran":
