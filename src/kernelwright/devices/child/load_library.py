@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import gc
 import json
 import os
 import runpy
@@ -14,8 +15,12 @@ def main() -> None:
     request = json.loads(sys.argv[1])
     # C code that calls `exit(0)` gets past this.
     atexit.register(Path(request["end"]).touch)
+    # Searching torch's modules for garbage, also at exit, would add half to the time.
+    gc.disable()
     import torch
 
+    gc.freeze()
+    gc.enable()
     if os.environ["KERNELWRIGHT_DEVICE"] == "cuda":
         torch.zeros(1, device="cuda")
     torch.ops.load_library(os.environ["KERNELWRIGHT_LIBRARY"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib.metadata
 import importlib.util
 import inspect
@@ -66,4 +67,7 @@ def torch_facts() -> dict[str, Any]:
 if __name__ == "__main__":
     # Answered first, so that it is known even if the import crashes.
     answer({"installed": importlib.util.find_spec("torch") is not None, "path": sys.path[1:]})
+    # Searching torch's modules for garbage, also at exit, would add half to the time.
+    gc.disable()
     answer(torch_facts())
+    gc.freeze()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import runpy
@@ -22,6 +23,8 @@ from .watch import Watch
 def main() -> None:
     request = json.loads(sys.argv[1])
     script = request["script"]
+    # Searching torch's modules for garbage, also at exit, would add half to the time.
+    gc.disable()
     set_versions(request["backend"], request["version"], request["rocm"])
     pose_as(request["backend"], request["home"], request["archs"], request["has_gpu"])
     if request["capability"]:
@@ -32,6 +35,8 @@ def main() -> None:
     loaded: list[object] = []
     watch = Watch(Path(request["root"]))
     intercept(loaded, watch, script)
+    gc.freeze()
+    gc.enable()
     is_setup = script.endswith("setup.py") and not last_line
     if request["has_gpu"] and not is_setup:
         keep_tensors_on_the_cpu()
