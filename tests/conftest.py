@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -10,6 +11,8 @@ from kernelwright.toolchain import cuda
 from support.files import REPOSITORY
 from support.project import Project
 from support.tools import unavailable
+
+pytest_plugins = ["support.tiers"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,31 +33,15 @@ os.environ["CCACHE_DISABLE"] = "1"
 os.environ["KERNELWRIGHT_EMULATE"] = "never"
 
 
-NEED_A_COMPILER = {"rocm", "rocm64", "nvcc", "repository", "megablocks_library"}
-
-
-def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    for item in items:
-        if NEED_A_COMPILER.intersection(item.fixturenames) or item.get_closest_marker("slow"):
-            item.add_marker("compiles")
-    if config.getoption("slow") or "slow" in config.getoption("markexpr"):
-        return
-    named = {(config.invocation_params.dir / arg.split("::")[0]).resolve() for arg in config.args}
-    left_out = {i for i in items if i.get_closest_marker("slow") and i.path not in named}
-    config.hook.pytest_deselected(items=list(left_out))
-    items[:] = [item for item in items if item not in left_out]
-
-
-@pytest.fixture(autouse=True)
-def no_compiler_unless_marked(request, monkeypatch):
-    """A test that builds without the `compiles` mark fails, so the quick tier stays quick."""
-    if not request.node.get_closest_marker("compiles"):
-        monkeypatch.setenv("CXX", "this-test-needs-the-compiles-mark")
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported lives to the end. Searching it for garbage again and again takes seconds."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
@@ -75,7 +62,7 @@ def ccache(monkeypatch):
 def fetched(version, folder):
     run = Project(folder).run("toolchain.fetch", "--rocm", version, "--strict")
     if run.code:
-        unavailable(f"HIP {version} cannot be had: {run.output}")
+        unavailable(f"HIP {version} is not available: {run.output}")
     return Path(run.check("toolchain.fetch")["data"]["root"])
 
 

@@ -3,6 +3,8 @@ import resource
 import sys
 import time
 
+import pytest
+
 from kernelwright.base import process
 from support.processes import eventually, processes_in
 
@@ -21,6 +23,7 @@ def test_a_limit_ends_even_children_that_left_the_session_and_ignore_sigterm(tmp
     assert eventually(lambda: not processes_in(tmp_path))
 
 
+@pytest.mark.heavy
 def test_a_limit_waits_while_the_clock_is_stopped_and_then_still_holds(tmp_path):
     clock, go = process.ExtraTime(tmp_path / "extra"), tmp_path / "go"
 

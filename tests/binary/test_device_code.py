@@ -13,11 +13,19 @@ __global__ void tile(float* x) {
 """
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize(
-    ("version", "flags"),
-    [("7.2", []), ("7.2", ["--offload-compress"]), ("6.4", ["--offload-compress"])],
+    ("toolchain", "version", "flags"),
+    [
+        ("rocm", "7.2", []),
+        ("rocm", "7.2", ["--offload-compress"]),
+        ("rocm64", "6.4", ["--offload-compress"]),
+    ],
 )
-def test_targets_and_kernels_are_read_from_every_bundle(project, rocm, rocm64, version, flags):
+def test_targets_and_kernels_are_read_from_every_bundle(
+    project, request, toolchain, version, flags
+):
+    request.getfixturevalue(toolchain)
     project.write({"csrc/a.cu": SHARED, "csrc/b.cu": kernel()}).configure(f"device-flags = {flags}")
     library = project.run("build.full", "--rocm", version, "--arch", "gfx942,gfx1100").library
     assert (b"CCOB" in library.read_bytes()) == bool(flags)

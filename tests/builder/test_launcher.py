@@ -53,6 +53,7 @@ def test_a_new_header_that_shadows_another_is_no_hit(clone):
     assert clone("three", "cpu", {**files, "csrc/config.h": "int other;"}) == 0
 
 
+@pytest.mark.slow
 def test_a_team_compiles_each_file_once_and_a_dead_server_fails_nothing(clone, tmp_path, rocm):
     if not shutil.which("redis-server"):
         unavailable("redis-server is not installed")

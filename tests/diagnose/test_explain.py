@@ -147,6 +147,7 @@ def test_an_invalid_image_may_be_a_missing_device_package(tmp_path, log):
     assert 'pip install --index-url INDEX "torch[device-TARGET]==VERSION"' in finding.fix
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: str(rule.code))
 @given(data=st.data())
 def test_every_match_of_a_rule_has_one_of_its_keywords(rule, data):
@@ -166,6 +167,7 @@ def test_a_healthy_log_has_no_finding(tmp_path):
     assert findings(tmp_path, log) == ()
 
 
+@pytest.mark.slow
 def test_a_large_log_is_not_held_in_memory(tmp_path):
     (tmp_path / "big.log").write_text(("c++ -Werror -c " + "x" * 200 + "\n") * 150_000 + HIPCC)
     tracemalloc.start()

@@ -133,6 +133,7 @@ int main(int, char **argv) {
 """
 
 
+@pytest.mark.compiles
 def test_real_aborts_without_a_message_from_a_shell(tmp_path):
     (tmp_path / "a.cpp").write_text(ABORTS)
     subprocess.run(["g++", "-w", "-fstack-protector-all", "a.cpp"], cwd=tmp_path, check=True)

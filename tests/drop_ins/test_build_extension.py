@@ -75,7 +75,7 @@ def test_the_wheel_holds_the_files_that_torchs_would(project, tmp_path):
     assert type(project)(tmp_path / OURS).python("-c", use).stdout == "42 42\n"
 
 
-@pytest.mark.compiles
+@pytest.mark.slow
 def test_a_second_wheel_from_a_source_distribution_compiles_nothing(project, tmp_path, ccache):
     with_setup(project, OURS, 'CppExtension("pkg._C", ["b.cpp"], extra_compile_args=["-g"])')
     project.write({"b.cpp": MODULE})

@@ -102,6 +102,7 @@ def cpu_torch(tmp_path_factory):
     return stand_in_torch(tmp_path_factory.mktemp("site"), cuda=None)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("words", "entries"),
     [

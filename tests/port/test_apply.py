@@ -83,6 +83,7 @@ def half_applied(folder):
     return tree.root
 
 
+@pytest.mark.heavy
 def test_a_run_killed_at_any_step_is_completed_or_never_began(tmp_path):
     outcomes = []
     for step in count():
@@ -97,6 +98,7 @@ def test_a_run_killed_at_any_step_is_completed_or_never_began(tmp_path):
     assert outcomes.count(NEW) > 10
 
 
+@pytest.mark.heavy
 def test_the_run_that_completes_another_may_be_killed_too(tmp_path):
     root = half_applied(tmp_path)
     for step in count():
@@ -106,6 +108,7 @@ def test_the_run_that_completes_another_may_be_killed_too(tmp_path):
     assert contents(root) == NEW
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", NEW)
 def test_what_the_user_wrote_after_the_kill_is_kept(tmp_path, name):
     root = half_applied(tmp_path)
@@ -135,6 +138,7 @@ def test_a_journal_that_is_not_ours_is_refused(tmp_path, entries):
     assert not (tmp_path / "x").exists()
 
 
+@pytest.mark.heavy
 def test_a_second_run_waits_for_the_first(project):
     project.write({"csrc/a.cu": TRAP})
     with lock_file(project.root, 1, "this test"):
@@ -160,6 +164,7 @@ def test_root_keeps_owners_and_modes_and_gives_a_new_file_to_the_folders_owner(t
     assert (tmp_path / "a").stat().st_mtime > 0
 
 
+@pytest.mark.heavy
 @as_root
 def test_a_colleagues_file_stays_theirs_wherever_the_run_is_killed(tmp_path):
     def as_user(work, folder, argument):

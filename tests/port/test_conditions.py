@@ -190,6 +190,7 @@ PIECES = sorted(
 )
 
 
+@pytest.mark.heavy
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(
     st.lists(

@@ -122,6 +122,7 @@ def test_hipcc_refuses_what_the_scan_fails_and_nothing_else(project, rocm, examp
     assert [example.name for example in broken] == []
 
 
+@pytest.mark.slow
 def test_nvcc_takes_them_before_and_after(project, nvcc, examples):
     found = [*examples["FIXED"], *examples["LEFT"], *examples["FINE"]]
     for_cuda = [each for each in found if not each.name.startswith(NOT_TODAYS_CUDA)]

@@ -341,6 +341,7 @@ def test_tests_of_the_old_platform_macro_are_renamed_all_or_none(tmp_path):
     assert not problem.edits
 
 
+@pytest.mark.heavy
 def test_many_guards_in_one_function_cost_no_more_each(tmp_path):
     def seconds(count):
         code = kernel(*[f"{AMPERE}\natomicAdd(x, n);\n#endif\nx[1] += n;"] * count)

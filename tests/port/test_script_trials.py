@@ -101,6 +101,7 @@ def test_torch_reports_the_capability_of_the_target(
     assert declared["extra_compile_args"] == {"nvcc": [capability]}
 
 
+@pytest.mark.heavy
 def test_a_build_poses_as_the_target_that_the_option_names(project):
     project.write({"setup.py": HEAD + "sys.exit(str(torch.cuda.get_device_capability()))\n"})
     run = project.run("build.sources", "--backend", "rocm", "--arch", "gfx950")
@@ -162,6 +163,7 @@ if CUDA_HOME:
     assert (loss.line, "lacks b.cu" in loss.cause) == (5, True)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("body", "line", "says"),
     [
@@ -244,6 +246,7 @@ def extension():
     assert ([each.finding.line for each in ported.done], ported.left) == ([5, 6], [])
 
 
+@pytest.mark.heavy
 def test_other_scripts_run_only_as_far_as_they_change_nothing(port, project):
     others = {
         "loads.py": LOADER + 'open("trained", "w")\n',
@@ -259,6 +262,7 @@ def test_other_scripts_run_only_as_far_as_they_change_nothing(port, project):
     assert not [*project.root.rglob("made"), *project.root.rglob("trained")]
 
 
+@pytest.mark.heavy
 def test_one_apply_ports_the_sources_that_the_edited_script_declares(project):
     body = 'flags.append("-std=c++14")\nif CUDA_HOME:\n    sources.append("b.cu")\n'
     setup = (

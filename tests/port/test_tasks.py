@@ -34,6 +34,7 @@ def diff_of(project, **env):
     return done.stdout
 
 
+@pytest.mark.heavy
 def test_a_scan_needs_no_toolchain_and_groups_the_places_by_cause(project, tmp_path):
     project.write({"csrc/a.cu": TRAP + LAUNCH + WIDE + LAUNCH, "csrc/b.cu": LAUNCH + PTX})
     before = contents(project.root)
@@ -66,6 +67,7 @@ def test_a_comment_silences_one_finding_and_its_fix(project):
     assert diff_of(project) == b""
 
 
+@pytest.mark.heavy
 def test_a_comment_at_one_shuffle_keeps_all_of_the_extension_s_as_they_are(project):
     lines = [f"v += __shfl_down(v, {step});" for step in (16, 8, 4, 2, 1)]
     code = "__device__ void f(int& v) {\n" + "\n".join(lines) + "\n}\n"
@@ -96,6 +98,7 @@ def test_a_source_that_is_a_link_gets_no_include_that_would_not_be_found(project
     assert (project.root / "csrc/a.cu").read_text().startswith(TRAP + "void launch() { k <<<")
 
 
+@pytest.mark.heavy
 def test_the_diff_applies_and_is_what_apply_writes(project, tmp_path):
     files = {
         "csrc/windows.cu": codecs.BOM_UTF8 + (TRAP + LAUNCH).replace("\n", "\r\n").encode(),
@@ -137,6 +140,7 @@ def test_the_header_grows_and_never_replaces_one_of_the_projects(project):
     assert b"rsqrtf" in files["rocm_compat2.h"]
 
 
+@pytest.mark.heavy
 def test_a_setup_py_is_ported_and_git_then_ignores_what_hipify_writes(project):
     project.write({"setup.py": SETUP, "cuda/a.cu": TRAP, "b.cu": "", "own.hip": ""})
     git = Clone(project).git

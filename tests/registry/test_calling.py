@@ -69,6 +69,7 @@ def test_two_callers_do_not_share_a_report(project, tmp_path):
         assert (tmp_path / "r.xml").read_text().count("<testcase") == count
 
 
+@pytest.mark.heavy
 def test_a_task_sees_the_sources_that_an_earlier_one_generated(project):
     script = "from glob import glob\nfrom kernelwright import load\nload('demo', glob('*.cpp'))"
     project.write({"build.py": script, "a.cpp": ""})
@@ -93,6 +94,7 @@ def two(c): print("ran two")
     assert "ran " not in run.stdout
 
 
+@pytest.mark.heavy
 def test_a_users_names_may_clash_with_ours(project):
     text = """
 @task(name="build", aliases=["b"])

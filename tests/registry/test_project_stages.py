@@ -48,6 +48,7 @@ def test_only_an_import_of_stage_counts(text, expected, encoding, newline):
     assert imports_stage(text.replace("\n", newline).encode(encoding)) == expected
 
 
+@pytest.mark.heavy
 def test_a_stage_refuses_a_push_by_what_the_tip_holds(clone):
     helper = "from kernelwright import Check, Finding\ndef verdict(run):" + LICENCE
     tasks = stage_file("import helper\nyield from helper.verdict(run)")
@@ -63,6 +64,7 @@ def test_a_stage_refuses_a_push_by_what_the_tip_holds(clone):
     assert clone.git("rev-list", "--count", "origin/main..main").stdout == "1\n"
 
 
+@pytest.mark.heavy
 def test_each_pushed_tip_runs_its_own_stages_even_without_a_source_change(clone):
     for name in ("one", "two"):
         body = "import helper\nyield Check('x', 'pass', f'{helper.NAME} {os.listdir()}')"
@@ -76,6 +78,7 @@ def test_each_pushed_tip_runs_its_own_stages_even_without_a_source_change(clone)
     assert clone.git("status", "--porcelain").stdout == ""
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("body", "said"),
     [
@@ -92,6 +95,7 @@ def test_no_failure_of_a_stage_passes_for_the_machines(clone, body, said):
     assert (refused.returncode, said in refused.stdout) == (1, True), refused.stdout
 
 
+@pytest.mark.heavy
 def test_git_in_a_stage_answers_for_the_pushed_commit(clone):
     body = """
         for words in (["grep", "FIXME", "--", "*.cpp"], ["rev-parse", "HEAD"], ["status", "-s"]):
@@ -108,6 +112,7 @@ def test_git_in_a_stage_answers_for_the_pushed_commit(clone):
     assert len(clone.git("worktree", "list").stdout.splitlines()) == 1
 
 
+@pytest.mark.heavy
 def test_a_stage_that_needs_a_missing_toolchain_is_not_checked(clone, tmp_path):
     clone.commit({"tasks.py": stage_file("run.library(backend='rocm')")})
     bare = {
@@ -117,6 +122,7 @@ def test_a_stage_that_needs_a_missing_toolchain_is_not_checked(clone, tmp_path):
     assert "not checked: No ROCm toolchain" in clone.push(**bare).stdout
 
 
+@pytest.mark.heavy
 def test_a_stage_that_is_stuck_in_c_is_killed_and_the_next_one_runs(clone):
     body = """
         yield Check("before", "pass", "")
@@ -130,6 +136,7 @@ def test_a_stage_that_is_stuck_in_c_is_killed_and_the_next_one_runs(clone):
     assert 'tasks.py", line 12 in mine' in Path(run.report["checks"][-2]["log"]).read_text()
 
 
+@pytest.mark.heavy
 def test_a_tasks_file_without_stages_is_never_run(clone, tmp_path):
     text = f"from kernelwright.tasks import namespace\n{MARK}"
     clone.commit({"tasks.py": text, "noxfile.py": NOXFILE, "LICENSE": "changed"})
@@ -141,6 +148,7 @@ def test_a_tasks_file_without_stages_is_never_run(clone, tmp_path):
     assert (tmp_path / "ran").exists()
 
 
+@pytest.mark.heavy
 def test_a_linked_tasks_file_or_a_package_in_a_subfolder_is_found(clone):
     failing = stage_file("yield Check('x', 'fail', 'refused by ' + run.root.name)")
     clone.project.run(
@@ -153,6 +161,7 @@ def test_a_linked_tasks_file_or_a_package_in_a_subfolder_is_found(clone):
     assert "refused by demo" in clone.push(check=False).stdout
 
 
+@pytest.mark.heavy
 def test_a_stage_that_the_hook_would_miss_gets_a_warning(project):
     text = "import checks\nfrom kernelwright.tasks import collect\nnamespace = collect(globals())"
     project.write({"checks.py": stage_file(LICENCE), "tasks.py": text, "LICENSE": ""})
@@ -164,6 +173,7 @@ def test_a_stage_that_the_hook_would_miss_gets_a_warning(project):
     assert project.invoke("hooks.install").codes == []
 
 
+@pytest.mark.heavy
 def test_nox_runs_a_named_stage_with_its_options(project):
     text = stage_file("yield Check('x', 'warn', repr((count, deep)))", ", count=1, deep=True")
     project.write({"tasks.py": text, "noxfile.py": NOXFILE})
@@ -173,6 +183,7 @@ def test_nox_runs_a_named_stage_with_its_options(project):
     assert project.python(*words, "--strict").code == 1
 
 
+@pytest.mark.heavy
 def test_an_import_error_fails_a_nox_session(project):
     project.write(
         {"tasks.py": "from kernelwright import stage\nimport gone", "noxfile.py": NOXFILE}
@@ -196,6 +207,7 @@ def test_a_stage_fails_a_nox_session(project):
     assert project.write({"LICENSE": ""}).python("-m", "nox", "--", "--backend=cpu").code == 0
 
 
+@pytest.mark.heavy
 def test_doctor_runs_the_projects_stages_without_importing_their_torch(project, tmp_path):
     # With no torch in --python, our own stages end at once.
     bare = ("--backend=cpu", "--python", os.path.realpath("/bin/false"))

@@ -37,6 +37,7 @@ def test_a_folder_without_an_extension_is_bad_usage(project):
     assert "holds no extension" in run.stderr
 
 
+@pytest.mark.heavy
 def test_the_task_process_never_imports_torch(project):
     """`finish` checks the same in every test that runs the `kernelwright` command."""
     text = """

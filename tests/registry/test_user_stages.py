@@ -65,6 +65,7 @@ def test_a_stage_may_return_its_check_and_one_without_any_is_no_pass(project):
     assert run_stage(project, "pass").statuses == {"check.mine": "skip"}
 
 
+@pytest.mark.heavy
 def test_own_code_is_bounded_and_waiting_for_commands_does_not_count(project):
     body = """
         yield Check("slept", run.command(["sleep", "2.1"], timeout=30).status, "")
@@ -161,6 +162,7 @@ def test_parameters_become_typed_options_and_hide_ours(project):
     assert (run.code, "--count must be a whole number" in run.stderr) == (2, True)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("declaration", "message"),
     [

@@ -90,7 +90,7 @@ def test_a_usage_error_is_wrapped(project, words):
 
 def test_the_nox_summary_becomes_several_tables(project):
     script = """
-from kernelwright.checks import Check
+from kernelwright.base.checks import Check
 from kernelwright.matrix.summary import Row, print_summary
 checks = [Check("a", "pass", "", stage="build.full")]
 print_summary([Row(f"a-long-entry-{n}", checks, "reports") for n in range(7)])

@@ -31,6 +31,7 @@ def test_doctor_passes_a_healthy_project_and_then_names_the_first_cause(project,
     assert run.statuses["roctx.smoke:libroctx64"] == "pass"
 
 
+@pytest.mark.compiles
 def test_doctor_diagnoses_the_users_own_command(project):
     project.write({"a.cpp": '\n#include "gone.h"\n'})
     run = project.run("doctor", "--command", "c++ -c a.cpp")

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from support.files import write_files
+from support.forks import run_in_a_fork
 
 # `python -m kernelwright`, made to say so if the task process imports torch. `finish` looks for that.
 _WATCHED = """
@@ -25,6 +26,7 @@ runpy.run_module("kernelwright", run_name="__main__", alter_sys=True)
 """
 TOOL = [sys.executable, "-c", _WATCHED]
 INVOKE = [sys.executable, "-m", "invoke"]
+_LIMIT = 1200
 
 
 @dataclass(frozen=True)
@@ -85,14 +87,19 @@ class Project:
         return self.write({"pyproject.toml": f"[tool.kernelwright]\n{text}\n"})
 
     def start(self, *words, program=TOOL, **env):
-        variables = {**os.environ, **self.env, **{k: str(v) for k, v in env.items()}}
+        """A new process. Use it, or `python`, where the start of the tool is under test."""
+        variables = self._variables(env)
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "replace"}
         return subprocess.Popen([*program, *map(str, words)], cwd=self.root, env=variables, **pipes)
 
-    def run(self, *words, **env):
+    def run(self, *words, program=TOOL, **env):
         report = self.root.parent / f"report-{os.urandom(4).hex()}.json"
         asked = () if "--report" in words else ("--report", report)
-        return finish(self.start(*words, *asked, **env), report)
+        if program not in (TOOL, INVOKE):
+            return finish(self.start(*words, *asked, program=program, **env), report)
+        module = "kernelwright" if program == TOOL else "invoke"
+        arguments, variables = [*map(str, (*words, *asked))], self._variables(env)
+        return _checked(*run_in_a_fork(module, arguments, self.root, variables, _LIMIT), report)
 
     def python(self, *words, **env):
         return finish(self.start(*words, program=[sys.executable], **env))
@@ -100,17 +107,24 @@ class Project:
     def invoke(self, *words, **env):
         return self.run(*words, program=INVOKE, **env)
 
+    def _variables(self, env):
+        return {name: str(value) for name, value in {**os.environ, **self.env, **env}.items()}
+
 
 def finish(child, report=None):
     try:
-        stdout, stderr = child.communicate(timeout=1200)
+        stdout, stderr = child.communicate(timeout=_LIMIT)
     finally:
         child.kill()
+    return _checked(child.returncode, stdout, stderr, report)
+
+
+def _checked(code, stdout, stderr, report):
     assert "Traceback" not in stderr, stderr
     assert "imported torch" not in stderr, "the task process must never import torch"
     assert "a bug in kernelwright" not in stdout + stderr, stdout + stderr
     document = json.loads(report.read_text()) if report and report.exists() else None
-    return Run(child.returncode, stdout, stderr, document)
+    return Run(code, stdout, stderr, document)
 
 
 def without_root():

@@ -63,6 +63,7 @@ def refusal(project, **env):
     return run.findings[0]["cause"]
 
 
+@pytest.mark.slow
 def test_the_exact_release_is_fetched_and_builds_an_extension(ubuntu, tmp_path, key, rocm):
     if not (rocm.parent / "tree").is_dir():
         pytest.skip("the packages are filled from a fetch from Debian")

@@ -135,6 +135,7 @@ def test_debian_packages_are_recorded_and_stay_under_450_mb(rocm, rocm64):
         assert len(receipt["packages"]["hipcc"]["sha256"]) == 64
 
 
+@pytest.mark.heavy
 @on_debian
 def test_an_unsigned_mirror_is_refused(project, tmp_path):
     for suite in ("sid", "experimental"):

@@ -92,6 +92,7 @@ def test_a_wrong_root_is_not_quietly_replaced(machine, monkeypatch):
         rocm.choose(None, None, None)
 
 
+@pytest.mark.heavy
 def test_a_build_never_downloads_but_prints_the_command(project, tmp_path):
     bare = {"KERNELWRIGHT_CACHE_DIR": tmp_path / "cache", "_KERNELWRIGHT_SYSTEM_ROOT": tmp_path}
     run = project.write({"csrc/a.cu": kernel()}).run("build.full", **bare)

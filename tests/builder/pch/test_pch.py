@@ -86,6 +86,7 @@ def accounts(run):
     return "\n".join(detail for check in run.report["checks"] for detail in check["details"])
 
 
+@pytest.mark.slow
 def test_gpu_instructions_and_exported_symbols_equal_a_plain_builds(project, rocm):
     def build(*words):
         run = project.run("build.full", "--backend=rocm", "--verbose", "--jobs=2", *words)
@@ -102,6 +103,7 @@ def test_gpu_instructions_and_exported_symbols_equal_a_plain_builds(project, roc
     assert symbols == plain_symbols
 
 
+@pytest.mark.slow
 def test_the_headers_that_may_be_moved_change_no_line_of_the_real_torchs(project, rocm):
     large = ["ATen/ATen.h", "torch/all.h", "torch/extension.h"]
     movable = [

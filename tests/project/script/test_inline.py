@@ -120,6 +120,7 @@ def test_where_nothing_describes_the_project_it_names_what_would(project):
     assert "add `--project deep/ops`." in run.output
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("text", "status", "words"),
     [
@@ -156,6 +157,7 @@ def test_a_load_that_was_not_checked_gets_a_warning(project, body, lines):
     assert (run.code, run.places) == (0, [("unsupported", "run.py", line) for line in lines]), run
 
 
+@pytest.mark.heavy
 def test_different_loads_of_one_name_are_each_read_under_torchs_name_for_them(project):
     calls = "".join(f"load_inline('a', 'int {name};')\n" for name in "xxy")
     project.write({"run.py": f"from torch.utils.cpp_extension import load_inline\n{calls}"})
@@ -163,6 +165,7 @@ def test_different_loads_of_one_name_are_each_read_under_torchs_name_for_them(pr
     assert run.statuses == {"build.sources:a": "pass", "build.sources:a_v1": "pass"}
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("folder", "fails"), [("./out", True), (".", False), ("{}/out", False)])
 def test_a_build_directory_gets_the_verdict_of_torchs_hipify(project, monkeypatch, folder, fails):
     call = f"load_inline('a', '', 'int x;', build_directory={folder.format(project.root)!r})"

@@ -63,6 +63,7 @@ def read(project, monkeypatch):
     return declared
 
 
+@pytest.mark.heavy
 def test_each_thing_that_the_script_looked_at_has_it_run_again(read, project, monkeypatch):
     before, _ = read()
     # As an editor saves it.
@@ -88,6 +89,7 @@ def test_each_thing_that_the_script_looked_at_has_it_run_again(read, project, mo
     assert read() == (before, False)
 
 
+@pytest.mark.heavy
 def test_a_pth_file_that_leads_elsewhere_has_the_script_run_again(project, tmp_path, monkeypatch):
     monkeypatch.setenv("KERNELWRIGHT_CACHE_DIR", str(tmp_path / "away/cache"))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
@@ -101,6 +103,7 @@ def test_a_pth_file_that_leads_elsewhere_has_the_script_run_again(project, tmp_p
     assert list(cache_of("facts").glob("script-*"))
 
 
+@pytest.mark.heavy
 def test_a_project_under_a_folder_of_packages_is_not_taken_for_a_library(tmp_path, monkeypatch):
     monkeypatch.setenv("KERNELWRIGHT_CACHE_DIR", str(tmp_path / "away/cache"))
     name = "python-packages/demo/setup.py"
@@ -117,6 +120,7 @@ KNOWS_MORE = [
 ]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("line", KNOWS_MORE)
 def test_the_answer_of_a_script_that_may_know_more_or_has_effects_is_not_kept(read, project, line):
     project.write({"helper.py": f"import os\nVALUE = 1\n{line}\n"})

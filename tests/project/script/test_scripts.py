@@ -81,6 +81,7 @@ def test_torchs_load_translates_only_the_headers_on_an_absolute_include_path(pro
     assert not (project.root / "ran").exists()
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("text", "place"),
     [
@@ -115,6 +116,7 @@ def test_a_script_that_breaks_only_on_rocm_fails(project, rocm):
     assert (run.code, run.places[0]) == (1, ("script-failed", "setup.py", 5))
 
 
+@pytest.mark.heavy
 def test_a_load_that_was_not_reached_is_said(project):
     project.write({**FILES, "build.py": LOAD.format(more="") + 'load("other", ["src/b.cpp"])\n'})
     assert project.run("build.sources", "--backend=cuda").places == [("unsupported", "build.py", 6)]
@@ -143,6 +145,7 @@ def test_a_module_is_checked_for_its_name_and_finds_its_runtime_libraries(projec
         assert project.run("build.full").codes == codes
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("version", "seen"),
     [

@@ -15,6 +15,7 @@ setup(ext_modules=[CUDAExtension("demo", ["csrc/a.cu"], extra_compile_args=flags
 """
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("line", "code", "words"),
     [
@@ -38,6 +39,7 @@ def test_a_script_whose_own_build_differs_is_warned_of_at_its_line(
     assert run.check("build.sources:demo")["data"]["sources"] == ["csrc/a.cu"]
 
 
+@pytest.mark.heavy
 def test_a_script_that_works_without_a_gpu_and_takes_torchs_variable_gets_no_warning(project):
     line = (
         "wanted = torch.cuda.is_available() or torch.version.hip\n"
@@ -47,6 +49,7 @@ def test_a_script_that_works_without_a_gpu_and_takes_torchs_variable_gets_no_war
     assert project.run("build.sources", "--backend=rocm", "--strict").code == 0
 
 
+@pytest.mark.heavy
 def test_what_was_passed_over_for_bare_folders_is_named(project):
     setup = SETUP.format(line="wanted = os.environ.get('DEMO_BUILD')")
     lists = "project(demo NONE)"

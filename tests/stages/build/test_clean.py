@@ -27,6 +27,7 @@ def lock(project, tmp_path):
     return project.root / ".torch_extensions/op/lock"
 
 
+@pytest.mark.heavy
 def test_a_lock_is_removed_only_once_its_build_is_dead(project, lock):
     with subprocess.Popen([sys.executable, "-c", HOLD, lock]) as build:
         try:
@@ -44,6 +45,7 @@ def test_a_lock_is_removed_only_once_its_build_is_dead(project, lock):
     assert (project.root / "data/lock").exists()
 
 
+@pytest.mark.heavy
 def test_a_lock_on_nfs_is_removed_only_when_named(project, lock, tmp_path):
     lock.touch()
     write_files(
@@ -57,6 +59,7 @@ def test_a_lock_on_nfs_is_removed_only_when_named(project, lock, tmp_path):
     assert not lock.exists()
 
 
+@pytest.mark.heavy
 def test_ending_a_users_build_strands_no_lock(project, lock):
     project.run("env.gpus")
     run = project.run("doctor", "--timeout", "3", "--command", f"{sys.executable} hold.py {lock}")

@@ -126,11 +126,12 @@ def test_clean_removes_only_what_the_tool_made(project, where):
     assert files() == before
 
 
-def test_no_kernel_of_megablocks_spills_registers(repository, rocm):
-    run = repository("build.full", "--backend", "rocm", "--arch", "gfx942;gfx950", "--no-verify")
+@pytest.mark.parametrize("arch", ["gfx942", pytest.param("gfx950", marks=pytest.mark.slow)])
+def test_no_kernel_of_megablocks_spills_registers(repository, rocm, arch):
+    run = repository("build.full", "--backend", "rocm", "--arch", arch, "--no-verify")
     kernels = read_device_code(run.library, with_kernels=True).kernels
     own = [kernel for kernel in kernels if "megablocks" in kernel.name]
-    assert {kernel.arch for kernel in own} == {"gfx942", "gfx950"}
+    assert {kernel.arch for kernel in own} == {arch}
     assert [kernel for kernel in own if kernel.vgpr_spills or kernel.sgpr_spills] == []
 
 

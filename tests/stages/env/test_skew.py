@@ -87,6 +87,7 @@ def test_two_hip_runtimes_in_one_process_fail(project, tmp_path):
     assert (run.code, run.codes) == (1, ["duplicate-runtime"])
 
 
+@pytest.mark.heavy
 def test_a_host_only_project_needs_no_rocm(project, tmp_path):
     bare = {"KERNELWRIGHT_CACHE_DIR": tmp_path / "cache", "_KERNELWRIGHT_SYSTEM_ROOT": tmp_path}
     assert project.write({"csrc/a.cpp": ""}).run("env.skew", "hip.compile", **bare).code == 0

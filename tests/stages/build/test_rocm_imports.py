@@ -31,10 +31,18 @@ OF_ROCM = re.compile(r"(?<![a-z])(hip|roc|hsa|amd|miopen|[nr]ccl)", re.IGNORECAS
 
 
 @pytest.mark.compiles
-@pytest.mark.parametrize(("toolchain", "version"), [("rocm", "7.2"), ("rocm64", "6.4")])
-def test_the_ops_import_only_names_that_every_rocm_has(request, repository, toolchain, version):
+@pytest.mark.parametrize(
+    ("toolchain", "version", "archs"),
+    # The targets of other tests' builds, so that this one compiles nothing more.
+    [("rocm", "7.2", "gfx942"), ("rocm64", "6.4", "gfx90a;gfx1100")],
+)
+def test_the_ops_import_only_names_that_every_rocm_has(
+    request, repository, toolchain, version, archs
+):
     request.getfixturevalue(toolchain)
-    run = repository("build.full", "--backend=rocm", "--rocm", version, "--no-verify")
+    run = repository(
+        "build.full", "--backend=rocm", "--rocm", version, "--arch", archs, "--no-verify"
+    )
     imports = elf.read_library(run.library).symbol_versions.items()
     from_rocm = {(name, tag) for name, tag in imports if OF_ROCM.search(name)}
     assert ("hipblasLtMatmul", "") in from_rocm
