@@ -37,6 +37,7 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
+@pytest.mark.heavy
 def test_the_wheel_holds_the_tool_its_probes_and_the_emulator_and_no_torch(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()

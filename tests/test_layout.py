@@ -33,6 +33,7 @@ def test_each_module_of_stages_holds_the_stage_of_its_path():
     assert names <= set(namespace.task_names)
 
 
+@pytest.mark.heavy
 def test_our_findings_take_their_codes_from_the_list():
     calls = (
         (where, call) for where, call in nodes(ast.Call) if ast.unparse(call.func) == "Finding"

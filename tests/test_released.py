@@ -218,6 +218,7 @@ def test_a_stored_manifest_is_read_and_a_new_one_has_all_its_fields(project):
     assert (run.code, "2.8.0" in run.findings[0]["cause"]) == (1, True)
 
 
+@pytest.mark.heavy
 def test_a_toolchain_with_a_stored_receipt_is_found(project, tmp_path):
     home = tmp_path / "cache/toolchains/rocm-7.2"
     files = {
@@ -231,6 +232,7 @@ def test_a_toolchain_with_a_stored_receipt_is_found(project, tmp_path):
     assert "fetched from Debian experimental" in run.stdout
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", ["pre-push-1", "pre-push-2"])
 def test_a_stored_hook_refuses_a_push_and_is_known_as_ours(project, tmp_path, name):
     clone = Clone.create(project, tmp_path / "remote.git", {"README.md": ""})

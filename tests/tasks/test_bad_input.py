@@ -20,6 +20,7 @@ def in_shell(project, shell, *words, **env):
     return finish(project.start(*words, program=["bash", "-c", shell, "bash", *TOOL], **env))
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("option", ["--project", "--report"])
 @pytest.mark.parametrize(
     "path", ["shut/a.json", "n" * 300 + "/a.json", "loop/a.json"], ids=range(3)

@@ -46,6 +46,7 @@ def test_every_suggested_value_is_accepted(project):
         assert archs.canonical(archs.backend_of(name) or ROCM, [name], "--arch")
 
 
+@pytest.mark.heavy
 def test_tab_in_bash_completes_and_runs_nothing_of_the_project(project, tmp_path):
     trap = "open('ran', 'w')"
     project.write({"tasks.py": trap, "setup.py": trap, "built.so": ""})
