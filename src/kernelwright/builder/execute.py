@@ -43,19 +43,16 @@ class Outcome:
         return self.result is not None and not self.result.ok
 
 
-def execute(plan: Plan, goals: Sequence[Step], *, within: float | None = None) -> list[Outcome]:
+def execute(plan: Plan, goals: Sequence[Step]) -> list[Outcome]:
     """Bring `goals` up to date, going on past failures. Return their outcomes, in their order.
 
-    A link's objects must be among them, or up to date. `within` limits the seconds for them all.
-    Running out of them is a Failure. But if a step has failed by then, that is returned instead.
+    A link's objects must be among them, or up to date.
     """
-    last = {outcome.step: outcome for outcome in outcomes_as_they_end(plan, goals, within=within)}
+    last = {outcome.step: outcome for outcome in outcomes_as_they_end(plan, goals)}
     return [last[step] for step in goals]
 
 
-def outcomes_as_they_end(
-    plan: Plan, goals: Sequence[Step], *, within: float | None = None
-) -> Generator[Outcome, None, None]:
+def outcomes_as_they_end(plan: Plan, goals: Sequence[Step]) -> Generator[Outcome, None, None]:
     """Like `execute`, but yield each outcome as soon as it is certain. Close it to stop the build.
 
     A failure is a step's last outcome. A pass is followed by another outcome only if a header that
@@ -72,7 +69,7 @@ def outcomes_as_they_end(
     while stale := _remove_stale(inputs := StepInputs(plan, ledger), left):
         attempt = _Attempt(inputs, stale)
         with plan.mirror.linked_to(plan.staged.other_folders):
-            yield from _run(attempt, launcher, seconds, within)
+            yield from _run(attempt, launcher, seconds)
         ran = (ran - stale.keys()) | attempt.ended.keys()
         held = {step: each for step, each in held.items() if step not in stale} | attempt.held
         seconds |= {s.output: each.seconds for s, each in attempt.ended.items() if not each.failed}
@@ -152,9 +149,7 @@ def _remove_stale(inputs: StepInputs, goals: Sequence[Step]) -> dict[Step, tuple
     return stale
 
 
-def _run(
-    attempt: _Attempt, launcher: Launcher, seconds: Mapping[str, float], within: float | None
-) -> Iterator[Outcome]:
+def _run(attempt: _Attempt, launcher: Launcher, seconds: Mapping[str, float]) -> Iterator[Outcome]:
     """Run the steps, and enter them in the ledger. Yield the outcomes that are certain."""
     inputs, steps = attempt.inputs, list(attempt.stale)
     plan, ledger = inputs.plan, inputs.ledger
@@ -179,7 +174,7 @@ def _run(
                 yield outcome
 
     try:
-        with closing(run_ninja(plan, launcher, follower, inputs.outside_digests, within)) as ticks:
+        with closing(run_ninja(plan, launcher, follower, inputs.outside_digests)) as ticks:
             for _ in ticks:
                 yield from certain(o for o in follower.read_events() if not follower.was_stopped(o))
         yield from certain(filter(follower.was_stopped, follower.results))

@@ -88,7 +88,6 @@ def run_ninja(
     launcher: Launcher,
     follower: Follower,
     searched: Mapping[str, str],
-    within: float | None,
 ) -> Generator[None, None, None]:
     """Run the Ninja file, and raise a Failure if Ninja stops before each step has a result.
 
@@ -124,16 +123,12 @@ def run_ninja(
     if Path(launcher.words[-1]).name == "sccache":
         # If a step started the server, the server would be killed with it while others need it.
         command = ["sh", "-c", '"$0" --start-server; exec "$@"', launcher.words[-1], *command]
-    limit = within or (limits.compile + 10) * len(follower.steps) + limits.probe
+    limit = (limits.compile + 10) * len(follower.steps) + limits.probe
     ninja = yield from process.running(command, limit=limit, cwd=plan.folder, env=env)
     stopped = (
         ninja.timed_out or ninja.code < 0 or follower.running or _NINJA_ERROR.search(ninja.output)
     )
-    # Steps that the time limit cut short end by a signal, and have no verdict.
-    has_verdict = any(r.code > 0 and not r.timed_out for r in follower.results.values())
-    if within and ninja.timed_out and has_verdict:
-        follower.results = {o: r for o, r in follower.results.items() if r.code >= 0}
-    elif not ninja.ok and (stopped or all(result.ok for result in follower.results.values())):
+    if not ninja.ok and (stopped or all(result.ok for result in follower.results.values())):
         raise _ninja_failure(ninja, plan)
 
 

@@ -27,7 +27,7 @@ def test_a_commit_that_breaks_only_rocm_is_refused_whatever_the_working_tree_hol
             "pyproject.toml": '[tool.kernelwright]\nbackends = ["cuda", "rocm"]',
         }
     )
-    clone.project.write({"csrc/b.cu": kernel("mended")})
+    clone.project.write({"csrc/b.cu": kernel("fixed")})
     refused = clone.push(check=False)
     assert refused.returncode
     assert "PASS    check.prepush:main:cuda:csrc/b.cu" in refused.stdout
@@ -40,7 +40,7 @@ def test_a_commit_that_breaks_only_rocm_is_refused_whatever_the_working_tree_hol
     clone.push()
 
 
-def test_only_what_is_affected_is_compiled(clone):
+def test_only_what_changed_since_the_last_push_is_compiled(clone):
     clone.commit({"README.md": "words"})
     clone.push()
     clone.commit({"csrc/a.h": "// changed\n"})

@@ -165,7 +165,7 @@ def test_a_link_that_leaves_the_commit_is_broken_unless_it_leads_to_the_system(p
     clone.commit({f"csrc/{n}.cpp": f'#include "{header}"\n' for n, header in enumerate(headers)})
     blamed = re.findall(r"\[missing-header\] csrc/(\S+) is a link", said := refusal(clone))
     assert sorted(blamed) == ["absolute.h", "chained.h", "folder", "relative.h"]
-    assert said.count("PASS ") == 2
+    assert re.findall(r"PASS +\S+csrc/(\d)", said) == ["4", "5"]
 
 
 def test_a_file_of_this_machine_is_refused_however_the_build_comes_to_it(project, create):
@@ -223,14 +223,20 @@ def test_for_rocm_too_only_a_part_that_the_machine_lacks_is_excused(create, rocm
     assert [statuses[f"{n}.cpp"] for n in range(6)] == [*["FAIL"] * 4, "SKIP", "FAIL"]
 
 
-def test_unaffected_files_that_take_too_long_leave_it_not_linked(project, create, tmp_path):
-    slow = faulty_compiler(tmp_path / "c++", 'case "$*" in *b.cpp*) sleep 999;; esac')
+def test_a_compile_that_takes_too_long_refuses_the_push_and_the_next_goes_on_from_there(
+    project, create, tmp_path
+):
+    hang = tmp_path / "hang"
+    slow = faulty_compiler(
+        tmp_path / "c++", f'case "$*" in *b.cpp*) [ -e {hang} ] && sleep 999;; esac'
+    )
     clone = create({})
-    assert project.run("hooks.install", "--timeout=3").code == 0
+    assert project.run("hooks.install", "--timeout=5").code == 0
     clone.commit({"csrc/a.cpp": "int edited;"})
-    assert "not linked" in clone.push(CXX=str(slow)).stdout
-    clone.commit({"csrc/b.cpp": "int edited_too;"})
-    assert "TIMEOUT" in refusal(clone, CXX=str(slow))
+    hang.touch()
+    assert re.search(r"TIMEOUT +\S+csrc/b.cpp", refusal(clone, CXX=str(slow)))
+    hang.unlink()
+    assert re.findall(r"PASS +\S+csrc/(\S+)", clone.push(CXX=str(slow)).stdout) == ["b.cpp"]
 
 
 def test_verify_runs_on_request_and_on_the_emulator(create, rocm):

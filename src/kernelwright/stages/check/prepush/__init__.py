@@ -1,11 +1,22 @@
-"""check.prepush: checks a copy of each commit that is being pushed."""
+"""check.prepush: checks a copy of each commit that is being pushed.
+
+hooks.install writes the git hook that calls it. For each ref:
+
+    commits.py      reads the ref, and exports its tip to a folder under build/
+    build.py        compiles and links the copy. Objects are kept, so only what changed is compiled
+    local_files.py  refuses a build that needs a file which only this machine has
+    blame.py        lets the push through if the fault is this machine's
+
+Then the commit's own `prepush` stages run.
+"""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from kernelwright.base.checks import Check, Code, Finding, problem
@@ -15,33 +26,19 @@ from kernelwright.builder import folders
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import catch_failures
 from kernelwright.context.settings import read_settings
-from kernelwright.machine.git import Change, Git
-from kernelwright.project.model import SOURCE_SUFFIXES, absolute
-from kernelwright.project.read import DESCRIPTIONS
-from kernelwright.project.sources import sources_under
+from kernelwright.project.model import absolute
 from kernelwright.registry.call import call_stage
 from kernelwright.registry.declare import built_in_stages, stage
 from kernelwright.registry.options import ARCH, EMULATE, JOBS, NO_PCH, TOOLCHAIN, Option
 from kernelwright.registry.project_stages import project_stages
+from kernelwright.stages.check.prepush import blame
 from kernelwright.stages.check.prepush.build import build_pushed
+from kernelwright.stages.check.prepush.commits import Push, Repository, read_pushes
 from kernelwright.stages.check.prepush.local_files import Checkout
 
 _REMOTE = Option(
     "remote", str, "For git's hook: read the refs being pushed to this remote from standard input."
 )
-# These findings mean that this machine cannot check the commit, not that the commit is wrong.
-_MACHINE_FAULTS = (
-    *(Code.NO_TOOLCHAIN, Code.NO_TORCH, Code.TORCH_IMPORT, Code.MISSING_SDK_PART, Code.GIT),
-    *(Code.HOST_TOOLCHAIN, Code.CROSS_BUILD_LIMIT, Code.DISK_FULL, Code.FILE_SYSTEM),
-    *(Code.OUT_OF_MEMORY, Code.UNSUPPORTED),
-)
-
-
-@dataclass(frozen=True)
-class _Push:
-    name: str
-    ours: str
-    theirs: str
 
 
 # A pushed commit has its own settings, so those of the working tree are not read.
@@ -56,45 +53,32 @@ def prepush(context: Context, remote: str | None = None) -> Iterator[Check]:
     # pre-commit runs the tool in an environment of its own, which has no torch.
     if "PRE_COMMIT" in os.environ and context.python == Path(sys.executable) and venv.exists():
         context = replace(context, settings=replace(context.settings, python=venv))
-    pushes = _pushes(remote)
+    pushes = read_pushes(remote)
     if not pushes:
         yield Check(context.stage, "pass", "nothing is being pushed")
     for push in pushes:
         check_id = f"{context.stage}:{push.name}"
-        for check in catch_failures(check_id, _check_push(context, check_id, push, remote)):
-            yield _excuse_machine_faults(check)
+        checks = catch_failures(check_id, _check_push(context, check_id, push))
+        yield from map(blame.excuse_machine_faults, checks)
 
 
-def _pushes(remote: str | None) -> list[_Push]:
-    if remote is None or sys.stdin.isatty():
-        tip = os.environ.get("PRE_COMMIT_TO_REF") or os.environ.get(
-            "PRE_COMMIT_LOCAL_BRANCH", "HEAD"
-        )
-        return [_Push(tip, tip, os.environ.get("PRE_COMMIT_FROM_REF", ""))]
-    rows = (line.rsplit(" ", 3) for line in os.fsdecode(sys.stdin.buffer.read()).splitlines())
-    return [_Push(row[2].split("/", 2)[-1], row[1], row[3]) for row in rows if len(row) == 4]
-
-
-def _check_push(
-    context: Context, check_id: str, push: _Push, remote: str | None
-) -> Iterator[Check]:
-    git = Git(context.root, context.limits.probe)
+def _check_push(context: Context, check_id: str, push: Push) -> Iterator[Check]:
     if not push.ours.strip("0"):
         yield Check(check_id, "pass", "a deletion has nothing to compile")
         return
-    # The prefix is asked for first, since that fails outside a repository.
-    prefix, tip = git.prefix, git.commit(push.ours)
+    repository = Repository.around(context.root, context.limits.probe)
+    tip = repository.commit(push.ours)
     if tip is None:
         summary = "not checked: this ref does not point to a commit"
         yield Check(check_id, "skip", summary, skip_reason="not-applicable")
         return
-    changes = git.changes(tip, push.theirs, remote)
+    changed = cache(partial(repository.changed_files, push, tip))
     home = context.build_dir / f"prepush-{digest(context.root)[:8]}"
     with folders.lock_folder(home, context.root, context.limits.compile, context.progress):
         # The copy keeps the folder's name, since that is an extension's default name.
         tree = home / "commit" / context.root.name
-        git.export(tip, tree)
-        root = absolute(tree, prefix)
+        repository.export(tip, tree)
+        root = absolute(tree, repository.prefix)
         if not root.is_dir():
             yield _no_extension(check_id)
             return
@@ -108,8 +92,8 @@ def _check_push(
             pushed = Context(
                 settings, context.progress, context.stage, output=home / "build", copy=tree
             )
-            checkout = Checkout(tree.resolve(), home.resolve(), git.worktrees())
-            yield from map(pushed.at_origins, _build(pushed, check_id, changes, checkout))
+            checkout = Checkout(tree.resolve(), home.resolve(), repository.worktrees())
+            yield from map(pushed.at_origins, _build(pushed, check_id, changed, checkout))
             yield from _run_stages(pushed, check_id)
         except UsageError as error:
             cause = str(error).replace(f"{root}/", "")
@@ -117,40 +101,18 @@ def _check_push(
 
 
 def _build(
-    pushed: Context, check_id: str, changes: Sequence[Change] | None, checkout: Checkout
+    pushed: Context, check_id: str, changed: blame.ChangedFiles, checkout: Checkout
 ) -> Iterator[Check]:
     try:
-        yield from catch_failures(check_id, build_pushed(pushed, check_id, changes, checkout))
+        yield from catch_failures(check_id, build_pushed(pushed, check_id, changed, checkout))
     except NoProject as error:
-        if _has_lost_its_extension(pushed.root, changes):
+        if blame.has_lost_its_extension(pushed.root, changed()):
             cause = str(error).replace(str(pushed.root), "This commit")
             yield problem(
                 check_id, [Finding(Code.MISSING_SOURCE, cause, "Correct it, and commit.")]
             )
         else:
             yield _no_extension(check_id)
-
-
-def _has_lost_its_extension(root: Path, changes: Sequence[Change] | None) -> bool:
-    """With sources still there, it was more likely lost than taken out.
-
-    A branch of web pages may have sources too, but nothing in it says that they are built.
-    """
-    names = (Path(change.name) for change in changes or ())
-    touched = [n for n in names if n.suffix in SOURCE_SUFFIXES or str(n) in DESCRIPTIONS]
-    if any((root / name).exists() for name in DESCRIPTIONS):
-        is_suspect = changes is None or bool(touched)
-    else:
-        is_suspect = not all((root / name).exists() for name in touched)
-    return is_suspect and any(path.suffix in SOURCE_SUFFIXES for path in sources_under([root]))
-
-
-def _failures_as_checks(check_id: str, checks: Iterator[Check]) -> Iterator[Check]:
-    """Yield the checks. A failure or a missing project ends them, but not the later stages."""
-    try:
-        yield from catch_failures(check_id, checks)
-    except NoProject:
-        yield _no_extension(check_id)
 
 
 def _no_extension(check_id: str) -> Check:
@@ -169,21 +131,9 @@ def _run_stages(pushed: Context, check_id: str) -> Iterator[Check]:
     stages, failed = project_stages(pushed)
     yield from in_push(failed)
     for each in (*built_in_stages("prepush"), *(s for s in stages if "prepush" in s.part_of)):
-        yield from _failures_as_checks(f"{check_id}:{each.name}", in_push(call_stage(each, pushed)))
-
-
-def _excuse_machine_faults(check: Check) -> Check:
-    """Let the push through if this machine cannot check it. A time limit still refuses it."""
-    if check.status == "timeout":
-        return check
-    # A user's code is a plain string, and is never excused, even if it is spelt like one of ours.
-    excused = [isinstance(f.code, Code) and _is_machine_fault(f) for f in check.findings]
-    if check.failed and excused and all(excused):
-        return replace(check, status="skip", summary=f"not checked: {check.findings[0].cause}")
-    return check
-
-
-def _is_machine_fault(finding: Finding) -> bool:
-    # With a file, this code is for a header that the commit names, and no torch here has.
-    is_unknown_header = finding.code == Code.CROSS_BUILD_LIMIT and finding.file
-    return finding.code in _MACHINE_FAULTS and not is_unknown_header
+        stage_id = f"{check_id}:{each.name}"
+        # A failure or a missing project ends this stage, but not the later ones.
+        try:
+            yield from catch_failures(stage_id, in_push(call_stage(each, pushed)))
+        except NoProject:
+            yield _no_extension(stage_id)
