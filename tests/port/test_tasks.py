@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import subprocess
 
 import pytest
@@ -177,3 +178,20 @@ def test_code_that_would_take_too_long_is_refused_by_name(project, code):
     run = project.write({"csrc/a.cu": TRAP + code}).run("port.scan")
     (finding,) = (finding for check in run.report["checks"] for finding in check["findings"])
     assert (run.code, finding["code"], finding["file"]) == (1, "unsupported", "csrc/a.cu")
+
+
+def test_a_finding_names_its_rule_which_can_be_looked_up_and_silenced(project):
+    launch = "__global__ void k() {}\nvoid f() { k << <1, 64>>>(); }"
+    run = project.write({"csrc/a.cu": launch}).run("port.scan")
+    assert [finding["rule"] for finding in run.findings] == ["spaced-launch"]
+    assert "(rule spaced-launch)" in run.stdout
+    page = project.run("port.rules", "--name", "spaced-launch").stdout
+    assert ("## Why is this bad?" in page, "k<1> << <1, 64 >> > ()" in page) == (True, True)
+    assert re.search(r"^spaced-launch +A kernel launch", project.run("port.rules").stdout, re.M)
+    misspelt = project.run("port.rules", "--name", "spaced-lunch")
+    assert (misspelt.code, "Did you mean 'spaced-launch'?" in misspelt.stderr) == (2, True)
+
+    # Both rules have the code `hipify-miss`.
+    for name, codes in (("unspaced-launch", ["hipify-miss"]), ("spaced-launch", [])):
+        project.write({"csrc/a.cu": f"{launch}  // kernelwright: ignore[{name}]"})
+        assert project.run("port.scan").codes == codes
