@@ -123,9 +123,14 @@ def test_an_empty_log_is_a_skip(tmp_path, content):
     assert check_of(tmp_path, content).status == "skip"
 
 
-def test_what_is_packed_in_an_unknown_way_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    "content",
+    [b"7z" + bytes(range(256)) * 9, b"fine\n" * 20_000 + FAILED.decode().encode("utf-16-le")],
+    ids=["7z", "utf-16 without a bom"],
+)
+def test_what_cannot_be_read_as_text_is_refused(tmp_path, content):
     with pytest.raises(UsageError, match="not text"):
-        check_of(tmp_path, b"7z" + bytes(range(256)) * 9)
+        check_of(tmp_path, content)
 
 
 def test_a_source_is_read_once_however_many_errors_it_has(project, monkeypatch):

@@ -104,7 +104,7 @@ def test_child_processes_get_the_device_and_a_users_sitecustomize_runs(device, t
     output, _ = device.run_text(
         f"""
         import sitecustomize, subprocess, sys
-        loaded = [name for name in sys.modules if name.startswith(("torch", "kernelwright_"))]
+        loaded = [name for name in sys.modules if name.startswith(("torch", "ctypes"))]
         print(sitecustomize.greeting, loaded, flush=True)
         subprocess.run([sys.executable, "-c", {child!r}], check=True)
         """,

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from kernelwright.context.model import Context
+from kernelwright.context.settings import Settings
+from kernelwright.registry.project_stages import project_stages
 from kernelwright.registry.tasks_file import imports_stage
 from support.git import Clone
 from support.sources import stage_file
@@ -44,8 +47,16 @@ def clone(project, tmp_path):
     ],
 )
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
-def test_only_an_import_of_stage_counts(text, expected, encoding, newline):
-    assert imports_stage(text.replace("\n", newline).encode(encoding)) == expected
+def test_only_an_import_of_stage_counts(tmp_path, text, expected, encoding, newline):
+    (tmp_path / "tasks.py").write_text(text, encoding, newline=newline)
+    assert imports_stage(tmp_path / "tasks.py") == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+def test_stages_in_a_file_that_python_cannot_decode_are_not_silently_lost(project, encoding):
+    project.write({"tasks.py": stage_file(LICENCE).encode(encoding)})
+    stages, (failed,) = project_stages(Context(Settings(project.root)))
+    assert (stages, failed.status, "null bytes" in failed.summary) == ([], "fail", True), failed
 
 
 @pytest.mark.heavy

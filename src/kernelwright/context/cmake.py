@@ -19,6 +19,8 @@ from kernelwright.project.cmake_run import CMakeCall, Configured
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.model import Toolchain
 
+_SCIKIT_BUILD_SETTINGS = process.PACKAGE / "project/cmake/child/scikit_build_settings.py"
+
 
 def configure_for(context: Context, call: CMakeCall, backend: Backend) -> Configured:
     torch, limit = context.torch(), context.limits.compile
@@ -43,7 +45,7 @@ def configure_for(context: Context, call: CMakeCall, backend: Backend) -> Config
 
 
 def scikit_build_settings(context: Context) -> Mapping[str, Any]:
-    command = [context.python, process.PACKAGE / "project/cmake/child/scikit_build_settings.py"]
+    command = process.child_command(context.python, _SCIKIT_BUILD_SETTINGS)
     result = process.run(command, limit=context.limits.probe, cwd=context.root)
     if not result.ok:
         what = "scikit-build-core did not read pyproject.toml"

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from kernelwright.base.cache import cache_of, without_shell_characters
+from kernelwright.base.startup import SITECUSTOMIZE, prepend
 from kernelwright.emulator import decode
 from kernelwright.emulator.records import Records, read_records
 from kernelwright.emulator.runtime import ENGINE, Runtime
@@ -38,10 +39,11 @@ class RunFolder:
     def environment(self, env: Mapping[str, _Value]) -> dict[str, _Value | str]:
         """`env`, with what makes a program use the emulator."""
         variables: dict[str, _Value | str] = {**env, "KERNELWRIGHT_EMULATED": "1"}
-        for name, folder in (("LD_LIBRARY_PATH", "lib"), ("PYTHONPATH", "site")):
-            if (self.path / folder).exists():
-                search = (str(self.path / folder), env.get(name, os.environ.get(name)))
-                variables[name] = os.pathsep.join(filter(None, search))
+        searched = {"LD_LIBRARY_PATH": [self.path / "lib"]}
+        if (self.path / "site").exists():
+            searched["PYTHONPATH"] = [SITECUSTOMIZE, self.path / "site"]
+        for name, folders in searched.items():
+            variables[name] = prepend(env.get(name, os.environ.get(name)), *folders)
         return variables
 
     def records(self) -> Records:

@@ -6,10 +6,12 @@ import ast
 import re
 from pathlib import Path
 
+from kernelwright.base.text import read_text
+
 # Invoke takes a module or a package.
 NAMES = ("tasks.py", "tasks/__init__.py")
 # For a file that does not parse. The error may be in the import, so the decorator counts too.
-_SIGNS_OF_A_STAGE = re.compile(
+_STAGE_USE = re.compile(
     r"kernelwright\s+import\s+(\([^)]*|.*)(\bstage\b|\*)|(kernelwright\.|@(\w+\.)?)stage\b"
 )
 
@@ -17,16 +19,17 @@ _SIGNS_OF_A_STAGE = re.compile(
 def file_with_stages(root: Path) -> str | None:
     """The name of the project's tasks.py, if that imports `stage` from kernelwright."""
     name = next((name for name in NAMES if (root / name).is_file()), None)
-    return name if name and imports_stage((root / name).read_bytes()) else None
+    return name if name and imports_stage(root / name) else None
 
 
-def imports_stage(source: bytes) -> bool:
+def imports_stage(path: Path) -> bool:
     try:
-        nodes = list(ast.walk(ast.parse(source)))
+        nodes = list(ast.walk(ast.parse(path.read_bytes())))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         # A broken file must still be loaded if it has stages, so that its error fails a check.
-        text = source.decode(errors="replace").replace("\0", "")
-        return "kernelwright" in text and bool(_SIGNS_OF_A_STAGE.search(text))
+        text = read_text(path)
+        # With NULs it is UTF-16 that has no BOM, and cannot be searched.
+        return "\0" in text or ("kernelwright" in text and bool(_STAGE_USE.search(text)))
     package_names: set[str] = set()
     for node in nodes:
         if isinstance(node, ast.ImportFrom) and node.module == "kernelwright":

@@ -75,7 +75,7 @@ def _is_ours(collection: Collection) -> bool:
 def _warn_of_unreachable_stages(file: Path) -> None:
     """Warn if tasks.py has stages but does not import `stage`: the hook would not load it."""
     names = [stage.name for stage in USERS.values() if stage.part_of]
-    if names and any(map(file.match, NAMES)) and not imports_stage(file.read_bytes()):
+    if names and any(map(file.match, NAMES)) and not imports_stage(file):
         warning = (
             f"warning: doctor, Nox and the pre-push check will not run {', '.join(names)}. "
             f"Add `from kernelwright import stage` to {file}."

@@ -157,6 +157,18 @@ def test_kernel():
     assert (run.code, run.statuses[check]) == (0, "skip"), run
 
 
+def test_a_users_sitecustomize_runs_once_in_each_python(project, tmp_path):
+    site = "import sys\nsys.starts = getattr(sys, 'starts', 0) + 1\nmine = True\n"
+    check = "import demo, sitecustomize, sys; assert sitecustomize.mine and sys.starts == 1"
+    script = (
+        f"{check}\nimport subprocess\nsubprocess.run([sys.executable, '-c', {check!r}], check=True)"
+    )
+    project.write({"csrc/a.cpp": MODULE, "site/sitecustomize.py": site, "check.py": script})
+    words = ("--backend=cpu", "--command", "python check.py")
+    run = project.run("test.run", *words, PYTHONPATH=project.root / "site")
+    assert (run.code, run.statuses[TESTS]) == (0, "pass"), run
+
+
 def test_each_runner_counts_but_none_that_a_test_starts(project):
     files = {
         "csrc/a.cpp": MODULE,

@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-import webencodings
-
 from kernelwright.diagnose.logs.quoted_source import LOCATED_ERROR, PythonSource, mark_above_carets
 
 # Longer lines are read in pieces, so that no pattern's time can grow with a line's length.
@@ -47,9 +45,7 @@ def _without_prefixes(lines: Iterable[str], source: PythonSource) -> Iterator[st
             yield from _later_pieces(text)
 
 
-def read_log(
-    data: Iterable[bytes], keywords: Sequence[str], markers: Sequence[str]
-) -> Iterator[str]:
+def read_log(data: Iterable[str], keywords: Sequence[str], markers: Sequence[str]) -> Iterator[str]:
     """The lines around any of `keywords`, in constant memory. Other lines are skipped quickly.
 
     The first of `markers` that occurs anywhere in the log is also yielded, as a line of its own.
@@ -58,7 +54,7 @@ def read_log(
 
 
 def _relevant_lines(
-    data: Iterable[bytes], keywords: Sequence[str], markers: Sequence[str]
+    data: Iterable[str], keywords: Sequence[str], markers: Sequence[str]
 ) -> Iterator[str]:
     previous, was_relevant, source = "", False, PythonSource()
     for raw in _blocks(data):
@@ -88,14 +84,14 @@ def _plain(text: str) -> str:
     if "\x1b" in text or "^[" in text or "\u241b" in text:
         text = _ESCAPES.sub("", text)
     # GCC's quotes, and the spaces of a log that was copied from a web page.
-    return text.replace("\u2018", "'").replace("\u2019", "'").replace("\xa0", " ").replace("\0", "")
+    return text.replace("\u2018", "'").replace("\u2019", "'").replace("\xa0", " ")
 
 
-def _blocks(data: Iterable[bytes]) -> Iterator[str]:
+def _blocks(data: Iterable[str]) -> Iterator[str]:
     """The text in blocks that end at a line break. The blocks of a very long line overlap."""
     rest = ""
-    for decoded in webencodings.iter_decode(data, webencodings.UTF8)[0]:
-        text = rest + decoded
+    for piece in data:
+        text = rest + piece
         if cut := max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1:
             yield text[:cut]
             rest = text[cut:]

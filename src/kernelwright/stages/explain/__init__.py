@@ -18,7 +18,9 @@ from kernelwright.registry.declare import stage
 from kernelwright.registry.options import COMMON, Option
 from kernelwright.stages.explain.saved_logs import SavedLog, open_log
 
-_LOG = Option("log", Path, "The saved output of a build, packed or not, or - for standard input.")
+_LOG = Option(
+    "log", Path, "The saved output of a build, compressed or not, or - for standard input."
+)
 
 
 @stage("explain", options=(_LOG, *COMMON))
@@ -47,8 +49,11 @@ def _explain(log: SavedLog, root: Path) -> Check:
         summary = f"{log.name} shows a failure of no known kind; the likeliest lines:"
         shown = tuple(line for line in likeliest.lines if line not in ROCM_KEYWORDS)
         return Check("explain", "fail", summary, findings, details=shown)
-    if not log.is_text:
-        raise UsageError(f"--log: {log.name} is not text, nor packed as zip, gz, bz2, xz or zst.")
+    if log.has_nul:
+        raise UsageError(
+            f"--log: {log.name} is not text, since it has NUL bytes. Save it as UTF-8, or as UTF-16 "
+            "with a BOM. It may be compressed with zip, gz, bz2, xz or zst."
+        )
     if log.is_empty:
         return Check("explain", "skip", f"not explained: {log.name} is empty")
     return Check("explain", "pass", f"no error in {log.name}")

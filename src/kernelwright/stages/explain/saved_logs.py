@@ -1,4 +1,4 @@
-"""The bytes of a saved log: a file, a pipe or standard input, packed or not."""
+"""The text of a saved log: a file, a pipe or standard input, compressed or not."""
 
 from __future__ import annotations
 
@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+import webencodings
+
 from kernelwright.base.errors import UsageError
 
 # For what is piped or unpacked. A plain file may have any size.
 MOST_BYTES = 1_000_000_000
 _BLOCK = 1 << 16
-_BLANK = b" \t\r\n\0\xef\xbb\xbf\xff\xfe"
 
 
 @dataclass
@@ -25,24 +26,21 @@ class SavedLog:
     file: IO[bytes]
     # What reading it has shown so far.
     is_empty: bool = True
-    is_text: bool = True
+    has_nul: bool = False
 
-    def parts(self) -> Iterator[Iterator[bytes]]:
-        """The blocks of each file that it holds. One that unpacks to too much is refused first."""
+    def parts(self) -> Iterator[Iterator[str]]:
+        """The text of each file that it holds. One that unpacks to too much is refused first."""
         size, on_disk = 0, self.file.seek(0, os.SEEK_END)
         for block in (block for part in self._unpacked() for block in part):
             if (size := size + len(block)) > max(MOST_BYTES, on_disk):
                 raise _too_large(self.name)
-        return (self._watched(part) for part in self._unpacked())
+        return (self._decoded(part) for part in self._unpacked())
 
-    def _watched(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        for number, block in enumerate(blocks):
-            self.is_empty = self.is_empty and not block.strip(_BLANK)
-            # An eighth of packed data is control characters. Text has hardly any but these.
-            odd = bytes(set(range(1, 32)) - set(b"\a\b\t\n\r\x1b"))
-            if number == 0 and len(block.translate(None, odd)) < 0.95 * len(block):
-                self.is_text = False
-            yield block
+    def _decoded(self, blocks: Iterable[bytes]) -> Iterator[str]:
+        for text in webencodings.iter_decode(blocks, webencodings.UTF8)[0]:
+            self.is_empty = self.is_empty and not text.strip()
+            self.has_nul = self.has_nul or "\0" in text
+            yield text
 
     def _unpacked(self) -> Iterator[Iterator[bytes]]:
         self.file.seek(0)
@@ -96,5 +94,5 @@ def open_log(path: Path) -> Iterator[SavedLog]:
 
 
 def _too_large(name: str) -> UsageError:
-    limit = f"{MOST_BYTES / 1e9:g} GB, the limit for a log that is piped or packed"
+    limit = f"{MOST_BYTES / 1e9:g} GB, the limit for a log that is piped or compressed"
     return UsageError(f"--log: {name} holds more than {limit}. Save it as a plain file.")

@@ -15,7 +15,7 @@ from . import native
 from .native import lacking, refuse
 
 _C: Any = sys.modules["torch._C"]
-# The names that only a GPU build has, by their beginnings, and what they are for.
+# The names that only a GPU build has, by their prefixes, and what they are for.
 _FEATURES = {
     "_CUDAGraph": "HIP graphs",
     "_graph_pool_handle": "HIP graphs",
@@ -158,8 +158,8 @@ _FUNCTIONS: dict[str, Any] = {
 
 @cache
 def _stand_in(name: str) -> Any:
-    for beginning, feature in _FEATURES.items():
-        if name.startswith(beginning):
+    for prefix, feature in _FEATURES.items():
+        if name.startswith(prefix):
             return lacking(feature or f"torch._C.{name}")
     raise AttributeError(f"module 'torch._C' has no attribute '{name}'")
 

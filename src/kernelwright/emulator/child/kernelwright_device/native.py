@@ -28,12 +28,12 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
-def install() -> None:
+def install(_: object) -> None:
     """Register the device. It must be done after torch's libraries load, and before they are used."""
     if IS_CUDA_BUILD:
         # Whatever still reaches NVIDIA's runtime must fail, and not hand host memory to a real GPU.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    # From 2.12 on, torch may put Triton kernels in the place of some of its own.
+    # From 2.12 on, torch may put Triton kernels in place of some of its own.
     os.environ["TORCH_DISABLE_NATIVE_JIT"] = "1"
     try:
         # In this order, a CUDA build's libraries stay bound to each other.
@@ -56,7 +56,7 @@ def record(code: str, message: str) -> None:
 
 
 def refuse(what: str, code: str = "not-emulated") -> NoReturn:
-    """Record that the emulator lacks this, so that the exception is not held against the project."""
+    """Record that the emulator lacks this, so that the exception is not blamed on the project."""
     record(code, f"the emulator lacks {what}")
     raise NotImplementedError(f"The emulator lacks {what}.")
 

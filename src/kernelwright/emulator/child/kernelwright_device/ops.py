@@ -43,7 +43,7 @@ def _check_device(tensor: torch.Tensor) -> None:
         raise RuntimeError(f"Expected all tensors to be on the same device, but {found}!")
 
 
-def _by_way_of_cpu(op: Any) -> Callable[..., Any]:
+def _via_cpu(op: Any) -> Callable[..., Any]:
     """Autograd records the copies too, so the op needs no backward kernel on the device."""
 
     def kernel(*arguments: Any) -> Any:
@@ -73,4 +73,4 @@ def install() -> None:
         layers = (aten.lstm.input, aten.lstm.data, aten.gru.input, aten.gru.data)
         for op in (*layers, aten.lstm_cell.default, aten.gru_cell.default):
             for key in ("CUDA", "AutogradCUDA"):
-                _LIBRARY.impl(op, _by_way_of_cpu(op), key)
+                _LIBRARY.impl(op, _via_cpu(op), key)

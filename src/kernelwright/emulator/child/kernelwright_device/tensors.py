@@ -34,7 +34,7 @@ def _resize_storage(storage: Any, size: int) -> Any:
 
 
 class _TypedTensor(type):
-    """The like of torch.cuda.FloatTensor. A CPU build has these, but refuses to call them."""
+    """A type such as torch.cuda.FloatTensor. A CPU build has these, but refuses to call them."""
 
     original: Any
 

@@ -1,7 +1,8 @@
-"""Runs the project's test command on a device, and judges it."""
+"""Runs the project's test command on a device, and turns its result into a check."""
 
 from __future__ import annotations
 
+import json
 import os
 import shlex
 from collections.abc import Sequence
@@ -9,13 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.base import process
-from kernelwright.base.cache import without_shell_characters
 from kernelwright.base.checks import Artifact, Check, Code, Finding
 from kernelwright.base.files import remove
 from kernelwright.base.process import ExtraTime
 from kernelwright.base.progress import Update
 from kernelwright.base.results import Result
 from kernelwright.base.stamps import digest
+from kernelwright.base.startup import SITECUSTOMIZE, prepend
 from kernelwright.base.text import GrowingFile
 from kernelwright.base.typed_json import to_json
 from kernelwright.builder import folders
@@ -26,7 +27,7 @@ from kernelwright.stages.test.run.launches import LAUNCHED_VARIABLE
 from kernelwright.stages.test.run.loads import Loads
 from kernelwright.stages.test.run.packages import Imports, lay_out
 
-_STARTUP = Path(__file__).with_name("child")
+_PLUGIN = Path(__file__).with_name("child")
 _ONLY_HOST_CODE = Finding(
     Code.NO_KERNELS,
     "The project has GPU code, but the tests loaded only host code.",
@@ -37,43 +38,43 @@ _ONLY_HOST_CODE = Finding(
 
 def run_tests(check_id: str, argv: Sequence[object], loads: Loads) -> list[Check]:
     """The checks of what the tests loaded, then their own."""
-    run = loads.context
-    folder = run.build_dir / f"tests-{loads.backend}-{digest(run.root, run.python)[:8]}"
-    with folders.lock_folder(folder, run.root, 2 * run.limits.compile, run.progress):
+    context = loads.context
+    folder = context.build_dir / f"tests-{loads.backend}-{digest(context.root, context.python)[:8]}"
+    with folders.lock_folder(folder, context.root, 2 * context.limits.compile, context.progress):
         tests = _run_in(folder, check_id, argv, loads)
     return [*loads.checks.values(), tests]
 
 
 def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -> Check:
-    run, device, built = loads.context, loads.device, loads.libraries.built
-    imports = lay_out(built, run.root, folder / "packages")
-    imports.build_folder = f"{run.build_dir.resolve()}/"
+    context, device, built = loads.context, loads.device, loads.libraries.built
+    imports = lay_out(built, context.root, folder / "packages")
+    imports.build_folder = f"{context.build_dir.resolve()}/"
     imports.emulated_rocm = device.emulator.toolchain.root if device.emulator else None
     traces, log = folder / "traces", folder / "tests.log"
     remove(traces)
     remove(log)
-    for name in ("running", "loads"):
-        (traces / name).mkdir(parents=True)
+    (traces / "loads").mkdir(parents=True)
     built_first = len(built)
-    env = _environment(run.python, imports, [artifact for _, artifact in built], folder, traces)
+    env = _environment(context.python, imports, [artifact for _, artifact in built], folder, traces)
     output, clock = GrowingFile(log), ExtraTime(traces / "extra-time")
 
     def tick() -> None:
         for line in output.new_lines():
-            run.progress(Update("running the tests", line.decode(errors="replace").rstrip()))
+            context.progress(Update("running the tests", line.decode(errors="replace").rstrip()))
         for request in sorted(traces.glob("loads/*.request")):
             with clock.stopped():
                 loads.answer(request, imports)
 
-    limit = run.limits.compile
+    limit = context.limits.compile
     with loads.cleanup:
         result = device.run(
-            argv, limit=limit, cwd=run.root, env=env, log=log, tick=tick, extra_time=clock.path
+            argv, limit=limit, cwd=context.root, env=env, log=log, tick=tick, extra_time=clock.path
         )
-    counts = count_tests(traces / "reports.jsonl", run.root)
-    ends = [] if result.timed_out else early_ends(traces / "running", run.root)
-    check = _judge(check_id, result, counts, ends, device)
-    was_loaded = len(built) > built_first or (traces / "loaded").exists()
+    answers = list(map(json.loads, GrowingFile(traces / "answers.jsonl").new_lines()))
+    counts = count_tests(answers, context.root)
+    ends = [] if result.timed_out else early_ends(answers, context.root)
+    check = _tests_check(check_id, result, counts, ends, device)
+    was_loaded = len(built) > built_first or any(each["kind"] == "loaded" for each in answers)
     # Without the object that watches for them, a real GPU's launches leave no trace.
     was_launched = (traces / "launched").exists() or not loads.libraries.is_watched
     if result.emulation:
@@ -92,23 +93,18 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
 def _environment(
     python: Path, imports: Imports, libraries: Sequence[Artifact], folder: Path, traces: Path
 ) -> process.Environment:
-    def search_path(name: str, folders: Sequence[Path]) -> str:
-        # Such a list has no way to quote a colon.
-        ours = (without_shell_characters(f) if os.pathsep in str(f) else f for f in folders)
-        return os.pathsep.join([*map(str, ours), *filter(None, [os.environ.get(name)])])
-
     own_options = shlex.join(["-o", f"cache_dir={folder / 'pytest-cache'}"])
     plugins = filter(None, [os.environ.get("PYTEST_PLUGINS"), "kernelwright_tests.plugin"])
     with_kernels = max(libraries, key=lambda each: bool(each.archs), default=None)
-    search = [_STARTUP, imports.folder, *dict.fromkeys(imports.search)]
+    search = [SITECUSTOMIZE, _PLUGIN, imports.folder, *dict.fromkeys(imports.search)]
     return {
         LIBRARY_VARIABLE: str(with_kernels.path) if with_kernels else None,
         LAUNCHED_VARIABLE: str(traces / "launched"),
         "_KERNELWRIGHT_TRACES": str(traces),
         "_KERNELWRIGHT_IMPORTS": to_json(imports),
         # `python` and `pytest` in a command are those of the torch that was built for.
-        "PATH": search_path("PATH", [python.parent]),
-        "PYTHONPATH": search_path("PYTHONPATH", search),
+        "PATH": prepend(os.environ.get("PATH"), python.parent),
+        "PYTHONPATH": prepend(os.environ.get("PYTHONPATH"), *search),
         "PYTHONUNBUFFERED": "1",
         "PYTEST_PLUGINS": ",".join(plugins),
         # Set if a test under another test.run started us. Nothing would then be counted.
@@ -123,7 +119,7 @@ def _environment(
     }
 
 
-def _judge(
+def _tests_check(
     check_id: str, result: Result, counts: Counts | None, ends: Sequence[Finding], device: Device
 ) -> Check:
     """`ends` are the findings for runners that did not reach their end."""

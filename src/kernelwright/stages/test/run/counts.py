@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kernelwright.base.checks import Code, Finding
-from kernelwright.base.text import GrowingFile
 
 # A test that has several outcomes, as from its setup, call and teardown, counts as the last here.
 _OUTCOMES = ("passed", "skipped", "failed")
 _MOST_FINDINGS = 10
+# What `child/kernelwright_tests/runner.py` wrote.
+Answers = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -30,29 +29,23 @@ class Counts:
         return f"{self.passed} passed, {self.failed} failed, {self.skipped} skipped"
 
 
-def early_ends(marks: Path, root: Path) -> list[Finding]:
-    """A finding for each runner that has left its mark. See `child/kernelwright_tests/runner.py`."""
+def early_ends(answers: Answers, root: Path) -> list[Finding]:
+    """A finding for each runner that has not cleared its checkpoint."""
     fix = "Read the end of the log. Look for a crash, or a call of `exit` or `abort` in host code."
-    findings = []
-    for path in sorted(marks.iterdir()):
-        mark: Any = {"cause": "A test runner did not reach its end", "file": None, "line": None}
-        # Its process may have ended while it wrote this.
-        with suppress(ValueError):
-            mark = json.loads(path.read_bytes())
-        cause = f"{mark['cause']}, so the rest did not run."
-        file = mark["file"] and os.path.relpath(mark["file"], root)
-        findings.append(Finding(Code.RUN_FAILED, cause, fix, file, mark["line"]))
-    return findings
+    last = {each["name"]: each for each in answers if each["kind"] == "checkpoint"}
+    return [
+        _located(f"{each['cause']}, so the rest did not run.", fix, each, root)
+        for each in last.values()
+        if each["cause"]
+    ]
 
 
-def count_tests(path: Path, root: Path) -> Counts | None:
+def count_tests(answers: Answers, root: Path) -> Counts | None:
     """From the reports of pytest and unittest. None for any other runner."""
-    if not path.exists():
+    if not any(each["kind"] == "runner" for each in answers):
         return None
-    reports = sorted(
-        map(json.loads, GrowingFile(path).new_lines()),
-        key=lambda each: _OUTCOMES.index(each["outcome"]),
-    )
+    reports = [each for each in answers if each["kind"] == "test"]
+    reports.sort(key=lambda each: _OUTCOMES.index(each["outcome"]))
     tests = {(report["process"], report["test"]): report for report in reports}.values()
     tally = Counter(report["outcome"] for report in tests)
     by_line: dict[object, list[dict[str, Any]]] = {}
@@ -68,5 +61,9 @@ def _finding(failures: list[dict[str, Any]], root: Path) -> Finding:
     first, *others = failures
     tests = first["test"] + (f" and {len(others)} more" if others else "")
     fix = "Read the log, and run that test alone with --command."
-    file = first["file"] and os.path.relpath(first["file"], root)
-    return Finding(Code.RUN_FAILED, f"{tests} failed: {first['message']}", fix, file, first["line"])
+    return _located(f"{tests} failed: {first['message']}", fix, first, root)
+
+
+def _located(cause: str, fix: str, answer: dict[str, Any], root: Path) -> Finding:
+    file = answer["file"] and os.path.relpath(answer["file"], root)
+    return Finding(Code.RUN_FAILED, cause, fix, file, answer["line"])

@@ -1,4 +1,4 @@
-"""Stands for torch's `load` and `load_inline`, and for ours. test.run builds what the call describes.
+"""Replaces torch's `load` and `load_inline`, and ours. test.run builds what the call describes.
 
 The request and the reply are files, so this also works in a job on another machine.
 """

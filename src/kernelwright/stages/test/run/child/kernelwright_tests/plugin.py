@@ -17,10 +17,10 @@ _CUT_SHORT = (2, 3, 4)
 class Reporter:
     def __init__(self, root: Path) -> None:
         self.root = root
-        (runner.TRACES / "reports.jsonl").touch()
+        runner.answer("runner")
         self.runs_tests, self.finished = False, 0
-        self.mark = runner.Mark()
-        self.mark.set("pytest ended before its first test")
+        self.checkpoint = runner.Checkpoint()
+        self.checkpoint.set("pytest ended before its first test")
         if {"pytest", "py.test"} & {*Path(sys.argv[0]).parts[-2:]}:
             runner.release_process()
         runner.start_tests()
@@ -30,7 +30,7 @@ class Reporter:
         self.runs_tests = not session.config.option.collectonly
 
     def pytest_runtest_logstart(self, nodeid: str, location: Any) -> None:
-        self.mark.set(f"pytest ended in {nodeid}", *self.place_of(location))
+        self.checkpoint.set(f"pytest ended in {nodeid}", *self.place_of(location))
 
     def pytest_runtest_logfinish(self) -> None:
         self.finished += 1
@@ -42,11 +42,13 @@ class Reporter:
         left = (session.testscollected if self.runs_tests else 0) - self.finished
         runner.end_tests()
         if session.testsfailed or (left <= 0 and exitstatus not in _CUT_SHORT):
-            self.mark.clear()
+            self.checkpoint.clear()
         elif left > 0:
-            self.mark.set(f"pytest stopped with {left} of {session.testscollected} tests to go")
+            self.checkpoint.set(
+                f"pytest stopped with {left} of {session.testscollected} tests to go"
+            )
         else:
-            self.mark.set(f"pytest stopped with status {exitstatus:d}")
+            self.checkpoint.set(f"pytest stopped with status {exitstatus:d}")
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed or report.skipped or (report.passed and report.when == "call"):
@@ -58,7 +60,7 @@ class Reporter:
 
     def write(self, report: Any) -> None:
         failure = self.describe_failure(report) if report.failed else {}
-        runner.report(report.nodeid, report.outcome, **failure)
+        runner.answer("test", test=report.nodeid, outcome=report.outcome, **failure)
 
     def describe_failure(self, report: Any) -> dict[str, object]:
         """The error, and its line if that is in the test's own file. Else the test's first line."""

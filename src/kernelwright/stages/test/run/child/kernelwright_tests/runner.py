@@ -14,35 +14,34 @@ from pathlib import Path
 
 # Read at the start, since a test may clear the environment.
 TRACES = Path(os.environ.get("_KERNELWRIGHT_TRACES", ""))
-# What a process hands down: that it was the first Python, has loaded a library, or is running tests.
+# What a process tells its children: that it was the first Python, has loaded a library, or is running tests.
 _FIRST, _LOADED, _TESTING = (f"_KERNELWRIGHT_{name}" for name in ("FIRST", "LOADED", "TESTING"))
 
 
-def report(test: str, outcome: str, **failure: object) -> None:
-    """Each outcome is written at once, so that a crash loses none."""
-    record = {"process": os.getpid(), "test": test, "outcome": outcome, **failure}
-    with (TRACES / "reports.jsonl").open("a", encoding="utf-8") as file:
-        file.write(json.dumps(record) + "\n")
+def answer(kind: str, **fields: object) -> None:
+    """Each is written at once, so that a crash loses none. `counts.py` of test.run reads them."""
+    with (TRACES / "answers.jsonl").open("a", encoding="ascii") as file:
+        file.write(json.dumps({"kind": kind, "process": os.getpid(), **fields}) + "\n")
 
 
-class Mark:
-    """A file that is left behind unless its process clears it."""
+class Checkpoint:
+    """How far a runner has got. If its process does not clear this, the runner ended early."""
 
     def __init__(self) -> None:
-        self.process = os.getpid()
-        self.path = TRACES / "running" / f"{self.process}-{os.urandom(4).hex()}"
+        self.process, self.name, self.is_set = os.getpid(), os.urandom(8).hex(), False
 
-    def set(self, cause: str, file: str | None = None, line: int | None = None) -> None:
+    def set(self, cause: str | None, file: str | None = None, line: int | None = None) -> None:
         """Say what will have happened if the process goes no further."""
-        self.path.write_text(json.dumps({"cause": cause, "file": file, "line": line}), "ascii")
+        self.is_set = cause is not None
+        answer("checkpoint", name=self.name, cause=cause, file=file, line=line)
 
     def clear(self) -> None:
         # The end of a child that a test has forked is not the runner's.
-        if os.getpid() == self.process:
-            self.path.unlink(missing_ok=True)
+        if self.is_set and os.getpid() == self.process:
+            self.set(None)
 
 
-_OF_PROCESS = Mark()
+_OF_PROCESS = Checkpoint()
 
 
 def is_within_tests() -> bool:

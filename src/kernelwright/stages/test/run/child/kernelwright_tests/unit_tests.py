@@ -20,8 +20,8 @@ def watch(module: ModuleType) -> None:
     def run(self: Any, test: Any) -> Any:
         if runner.is_within_tests():
             return original(self, test)
-        mark = runner.Mark()
-        mark.set("unittest did not reach its end")
+        checkpoint = runner.Checkpoint()
+        checkpoint.set("unittest did not reach its end")
         runner.start_tests()
         try:
             result = original(self, test)
@@ -29,7 +29,7 @@ def watch(module: ModuleType) -> None:
             runner.end_tests()
         _report(result)
         if not (result.shouldStop and result.wasSuccessful()):
-            mark.clear()
+            checkpoint.clear()
         return result
 
     module.TextTestRunner.run = run
@@ -40,15 +40,15 @@ def _report(result: Any) -> None:
         # A subtest counts as its test.
         return str(getattr(test, "test_case", test).id())
 
-    (runner.TRACES / "reports.jsonl").touch()
+    runner.answer("runner")
     unexpected = ((test, "it was expected to fail") for test in result.unexpectedSuccesses)
     failed = {name_of(test): text for test, text in (*result.errors, *result.failures, *unexpected)}
     skipped = {name_of(test) for test, _ in (*result.skipped, *result.expectedFailures)}
     for name, text in failed.items():
         message = text.strip().rpartition("\n")[2][:300]
-        runner.report(name, "failed", file=None, line=None, message=message)
+        runner.answer("test", test=name, outcome="failed", file=None, line=None, message=message)
     for name in skipped:
-        runner.report(name, "skipped")
+        runner.answer("test", test=name, outcome="skipped")
     # unittest does not list those that passed.
     for _ in range(result.testsRun - len(skipped | failed.keys())):
-        runner.report(str(next(_numbers)), "passed")
+        runner.answer("test", test=next(_numbers), outcome="passed")

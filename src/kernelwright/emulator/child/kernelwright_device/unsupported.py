@@ -7,16 +7,12 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from .native import lacking, refuse_if
+from .native import refuse_if
 
 
 def _inductor(scheduler: ModuleType) -> None:
     what = "torch.compile's inductor backend, which needs Triton"
     refuse_if(scheduler.Scheduler, "create_backend", what, lambda _, device: device.type == "cuda")
-
-
-def _triton(driver: Any) -> None:
-    driver._create_driver = lacking("Triton")
 
 
 def _collectives(c10d: ModuleType) -> None:
@@ -45,10 +41,9 @@ def _extension_loader(loader: ModuleType) -> None:
     refuse_if(loader, "_jit_compile", what, has_kernels)
 
 
-CHANGES: dict[str, Callable[[ModuleType], None]] = {
+PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "torch._inductor.scheduler": _inductor,
     "torch.autograd.profiler": _profiler,
     "torch.distributed.distributed_c10d": _collectives,
     "torch.utils.cpp_extension": _extension_loader,
-    "triton.runtime.driver": _triton,
 }

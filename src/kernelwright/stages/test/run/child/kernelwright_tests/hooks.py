@@ -12,20 +12,20 @@ from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import loader, runner, unit_tests
 
-# The fields of `Imports` in workflow/testing/packages.py.
+if TYPE_CHECKING:
+    from kernelwright.base.child.startup.sitecustomize import ImportHooks
+
+# The fields of `Imports` in stages/test/run/packages.py.
 IMPORTS: dict[str, Any] = json.loads(os.environ.get("_KERNELWRIGHT_IMPORTS", "{}"))
 Function = Callable[..., Any]
 
 
-class Finder:
+class LibraryFinder:
     """Comes before Python's own finders, and so before the source tree and any installed copy."""
-
-    def __init__(self) -> None:
-        self.finding: set[str] = set()
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
@@ -35,13 +35,6 @@ class Finder:
             return PathFinder.find_spec(name, [str(Path(IMPORTS["folder"], *packages))])
         if last in IMPORTS["unplaced"] and is_missing_or_stale(name, path):
             return importlib.util.spec_from_file_location(name, IMPORTS["libraries"][last])
-        if name in REPLACEMENTS and name not in self.finding:
-            # Ask the other finders. That comes back here first.
-            self.finding.add(name)
-            try:
-                return with_replacements(importlib.util.find_spec(name))
-            finally:
-                self.finding.discard(name)
         return None
 
 
@@ -58,26 +51,17 @@ def is_in_project(name: str | Path) -> bool:
     return path.is_relative_to(IMPORTS["root"]) and "site-packages" not in path.parts
 
 
-def with_replacements(spec: ModuleSpec | None) -> ModuleSpec | None:
-    """Have the module's functions replaced as soon as it has been executed."""
-    if spec is None or spec.loader is None:
-        return spec
-    execute, replacements = spec.loader.exec_module, REPLACEMENTS[spec.name]
+def wrap_functions(module: ModuleType) -> None:
+    """Replace each function with its wrapper, which gets the original as its first argument."""
+    for name, wrapper in WRAPPERS[module.__name__].items():
+        if original := vars(module).get(name):
+            setattr(module, name, functools.wraps(original)(functools.partial(wrapper, original)))
 
-    def execute_and_replace(module: ModuleType) -> None:
-        execute(module)
-        if spec.name == "torch.utils.cpp_extension" and (home := IMPORTS["emulated_rocm"]):
-            # Loaders choose their flags by these, which torch sets from the machine.
-            vars(module).update(IS_HIP_EXTENSION=True, ROCM_HOME=home, CUDA_HOME=None)
-        if spec.name == "unittest.runner":
-            unit_tests.watch(module)
-        for name, replacement in replacements.items():
-            if original := vars(module).get(name):
-                wrapper = functools.partial(replacement, original)
-                setattr(module, name, functools.wraps(original)(wrapper))
 
-    vars(spec.loader)["exec_module"] = execute_and_replace
-    return spec
+def report_rocm(cpp_extension: ModuleType) -> None:
+    """Loaders choose their flags by these, which torch sets from the machine."""
+    if home := IMPORTS["emulated_rocm"]:
+        vars(cpp_extension).update(IS_HIP_EXTENSION=True, ROCM_HOME=home, CUDA_HOME=None)
 
 
 def load(original: Function, *given: Any, **options: Any) -> Any:
@@ -110,10 +94,9 @@ def get_local_kernel(original: Function, *given: Any, **options: Any) -> Any:
     return original(*given, **options)
 
 
-REPLACEMENTS: dict[str, dict[str, Function]] = {
+WRAPPERS: dict[str, dict[str, Function]] = {
     "torch.utils.cpp_extension": {"load": load, "load_inline": load},
     "kernelwright.drop_ins.load": {"load": load, "load_inline": load},
-    "unittest.runner": {},
     "kernels": {
         **dict.fromkeys(("get_kernel", "get_locked_kernel", "load_kernel"), get_kernel),
         "has_kernel": has_kernel,
@@ -125,10 +108,14 @@ REPLACEMENTS: dict[str, dict[str, Function]] = {
 def note_if_loaded() -> None:
     mapped = Path("/proc/self/maps").read_bytes()
     if any(os.fsencode(Path(path).resolve()) in mapped for path in IMPORTS["libraries"].values()):
-        (runner.TRACES / "loaded").touch()
+        runner.answer("loaded")
 
 
-def install() -> None:
+def install(hooks: ImportHooks) -> None:
+    for name in WRAPPERS:
+        hooks.after(name, wrap_functions)
+    hooks.after("torch.utils.cpp_extension", report_rocm)
+    hooks.after("unittest.runner", unit_tests.watch)
     runner.install(IMPORTS["build_folder"])
-    sys.meta_path.insert(0, Finder())
+    sys.meta_path.insert(0, LibraryFinder())
     atexit.register(note_if_loaded)
