@@ -17,7 +17,7 @@ assert pathlib.Path(os.environ["KERNELWRIGHT_LIBRARY"]).with_suffix(".json").exi
 """
 
 
-def offered(project):
+def importable(project):
     return list(project.root.glob("build/kernelwright/*/demo.json"))
 
 
@@ -28,7 +28,7 @@ def built(project):
     )
     project.configure('sources = ["csrc/a.cpp", "csrc/b.cpp"]\nverify = "check.py"')
     assert project.run("build.full", "--no-verify").code == 0
-    assert offered(project)
+    assert importable(project)
     return project
 
 
@@ -36,11 +36,11 @@ def test_verify_finds_the_manifest_and_its_failure_withdraws_it(built):
     assert (
         built.write({"check.py": FINDS_ITS_MANIFEST + "exit('wrong')"}).run("build.full").code == 1
     )
-    assert not offered(built)
+    assert not importable(built)
     inspected = built.run("build.inspect").check("build.inspect:demo:cpu")
     assert inspected["details"][0].startswith("withdrawn")
     assert built.write({"check.py": FINDS_ITS_MANIFEST}).run("build.full").code == 0
-    assert offered(built)
+    assert importable(built)
 
 
 @pytest.mark.parametrize(
@@ -62,21 +62,21 @@ def test_any_failure_withdraws_it(built, task, name, text):
     if text is None:
         (built.root / name).unlink()
     assert built.run(task).code == 1
-    assert not offered(built)
+    assert not importable(built)
 
 
 def test_a_failure_with_another_compiler_withdraws_what_would_be_loaded_instead(built, tmp_path):
     other = script(tmp_path / "c++", 'exec c++ "$@"')
     assert built.write({"csrc/b.cpp": "broken"}).run("build.full", CXX=other).code == 1
-    assert not offered(built)
+    assert not importable(built)
 
 
 def test_compiling_newer_sources_withdraws_it_and_a_mistyped_option_does_not(built):
     assert built.run("build.each").code == 0
     assert built.run("build.full", "--loader=nothing").code == 2
-    assert offered(built)
+    assert importable(built)
     assert built.write({"csrc/b.cpp": "int newer;"}).run("build.each").code == 0
-    assert not offered(built)
+    assert not importable(built)
 
 
 def test_a_time_limit_or_an_interruption_withdraws_it(built):
@@ -85,13 +85,13 @@ def test_a_time_limit_or_an_interruption_withdraws_it(built):
     eventually((built.root / "started").exists)
     build.send_signal(signal.SIGINT)
     assert finish(build).code == 130
-    assert not offered(built)
+    assert not importable(built)
     assert built.run("build.full", "--timeout=2").code == 124
-    assert not offered(built)
+    assert not importable(built)
 
 
 def test_a_build_that_moves_to_the_cache_leaves_no_old_library_importable(built, tmp_path):
-    (manifest,) = offered(built)
+    (manifest,) = importable(built)
     folders = (manifest.parent, manifest.parents[1])
     for folder in folders:
         folder.chmod(0o555)
@@ -99,12 +99,12 @@ def test_a_build_that_moves_to_the_cache_leaves_no_old_library_importable(built,
     manifest.parent.chmod(0o755)
     assert built.run("build.full", "--no-verify", program=without_root()).code == 0
     folders[1].chmod(0o755)
-    assert not offered(built)
+    assert not importable(built)
 
 
 @pytest.mark.parametrize("damage", [{"archs": None}, {"backend": "other"}])
 def test_a_damaged_manifest_is_written_again(built, damage):
-    (manifest,) = offered(built)
+    (manifest,) = importable(built)
     whole = json.loads(manifest.read_text())
     manifest.write_text(json.dumps(whole | damage))
     assert built.run("env.skew", "--backend=cpu").code == 0

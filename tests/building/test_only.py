@@ -53,24 +53,24 @@ def test_a_pattern_that_matches_nothing_is_refused(project):
 
 @pytest.mark.compiles
 def test_some_sources_build_with_the_projects_flags_and_are_never_importable(project):
-    def offered():
+    def importable():
         return list(project.root.glob("build/kernelwright/*/demo.json"))
 
     project.write({**FILES, "csrc/c.cpp": "#error"}).configure('cxx-flags = ["-DFLAG=2"]')
     assert list(project.run("build.each", "--only=a.cpp").statuses) == ["build.each:csrc/a.cpp"]
     for task in ("build.incremental", "build.full"):
         run = project.run(task, "--only=a.cpp", "--strict")
-        assert (run.code, run.report["artifacts"], offered()) == (0, [], []), run
+        assert (run.code, run.report["artifacts"], importable()) == (0, [], []), run
     assert project.run("build.full", "--only=c.cpp").code == 1
 
     assert project.write({"csrc/c.cpp": ""}).run("build.full").compiled == [
         "csrc/b.cpp",
         "csrc/c.cpp",
     ]
-    assert offered()
+    assert importable()
     project.write({"csrc/b.cpp": "int b() { return 2; }\n"})
     assert project.run("build.full", "--only=b.cpp").compiled == ["csrc/b.cpp"]
-    assert not offered()
+    assert not importable()
 
 
 @pytest.mark.compiles

@@ -86,7 +86,7 @@ def compile_each(
     yield from (without_findings[step] for step in steps if step not in reported)
 
 
-def compile_afresh(
+def compile_uncached(
     extension: Extension, target: Target, options: BuildOptions, sources: Sequence[Source]
 ) -> tuple[Plan, list[Outcome]]:
     """Run the compiler on these sources, even if the build folder or ccache has their objects."""

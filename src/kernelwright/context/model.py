@@ -19,7 +19,7 @@ from kernelwright.context import copies
 from kernelwright.context.settings import Settings
 from kernelwright.knowledge.backends import Backend
 from kernelwright.machine.remote import Remote, survey_remote
-from kernelwright.machine.survey import Survey, survey_local
+from kernelwright.machine.survey import GpuSurvey, survey_local
 from kernelwright.machine.system import default_jobs
 from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.project.model import Extension
@@ -106,10 +106,10 @@ class Context:
         prefix = self.settings.run_with
         return Remote(prefix, self._logs_folder(), self.progress) if prefix else None
 
-    def survey(self) -> Survey:
+    def survey(self) -> GpuSurvey:
         """The GPUs of this machine, or those that --run-with leads to."""
 
-        def look() -> Survey:
+        def look() -> GpuSurvey:
             torch, limit, remote = self.torch_if_usable(), self.limits.probe, self.remote
             return survey_remote(remote, torch, limit) if remote else survey_local(torch, limit)
 

@@ -9,13 +9,13 @@ from kernelwright.diagnose import gpu_variables, skew
 from kernelwright.diagnose.skew import Mismatch
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine import amd_models
-from kernelwright.machine.survey import Survey
+from kernelwright.machine.survey import GpuSurvey
 from kernelwright.machine.torch import Torch
 
 _DEVICE_OPTIONS = "`--device /dev/kfd --device /dev/dri`"
 
 
-def unusable_amd_gpu(survey: Survey) -> list[Mismatch]:
+def unusable_amd_gpu(survey: GpuSurvey) -> list[Mismatch]:
     """Why an AMD GPU cannot be used. Empty if it can, or if there is none.
 
     A cause is not fatal if the user may intend a cross build.
@@ -41,7 +41,7 @@ def unusable_amd_gpu(survey: Survey) -> list[Mismatch]:
     return [Mismatch(each, fatal=survey.has_discrete_amd_gpu) for each in findings]
 
 
-def _why_none_is_usable(survey: Survey, torch: Torch | None, archs: str) -> list[Finding]:
+def _why_none_is_usable(survey: GpuSurvey, torch: Torch | None, archs: str) -> list[Finding]:
     if torch and (visible := survey.visible(ROCM)):
         return [mismatch.finding for mismatch in skew.against_torch_code(torch, visible)]
     cause = f"ROCm's runtime does not know this GPU ({archs})."

@@ -26,7 +26,7 @@ from kernelwright.base.text import read_if_present
 from kernelwright.base.typed_json import to_json
 from kernelwright.knowledge.backends import CUDA, Backend
 from kernelwright.machine.gpus import Selection
-from kernelwright.machine.survey import Survey, survey_from
+from kernelwright.machine.survey import GpuSurvey, survey_from
 from kernelwright.machine.torch import Torch
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ _FIX = (
     "and this Python and the build folder at the same paths."
 )
 # Cached, since each survey costs a wait in the scheduler's queue.
-_surveys: dict[str, Survey] = {}
+_surveys: dict[str, GpuSurvey] = {}
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class GpuChoice:
     selection: Selection
 
 
-def survey_remote(remote: Remote, torch: Torch | None, limit: float) -> Survey:
+def survey_remote(remote: Remote, torch: Torch | None, limit: float) -> GpuSurvey:
     key = digest(remote.prefix, torch and torch.identity, dict(os.environ))
     if key not in _surveys:
         request = {"python": torch and torch.python, "probe_limit": limit}

@@ -17,7 +17,7 @@ from kernelwright.base.files import write_atomically
 from kernelwright.knowledge.backends import BACKENDS
 from kernelwright.machine import gpus
 from kernelwright.machine.remote import STARTED
-from kernelwright.machine.survey import Survey, survey_local
+from kernelwright.machine.survey import GpuSurvey, survey_local
 from kernelwright.machine.torch import find_torch
 
 
@@ -50,7 +50,7 @@ def _answer(request: Mapping[str, Any]) -> Any:
     return asdict(process.run(**{**command, "env": env}, tick=_end_if_abandoned))
 
 
-def _choose(survey: Survey, request: Mapping[str, Any]) -> list[gpus.Gpu]:
+def _choose(survey: GpuSurvey, request: Mapping[str, Any]) -> list[gpus.Gpu]:
     backend, archs = BACKENDS[request["backend"]], request["archs"]
     usable = survey.usable(backend, survey.torch)
     chosen = gpus.select(usable, gpus.Selection(**request["selection"])) if usable else []

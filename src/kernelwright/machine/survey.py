@@ -32,7 +32,7 @@ _VARIABLES = re.compile(rf"\w+_VISIBLE_DEVICES|{visibility.ORDINAL}|{amd_models.
 
 
 @dataclass(frozen=True)
-class Survey:
+class GpuSurvey:
     topology: kfd.Topology
     # That machine's variables that hide GPUs or override their targets.
     variables: Mapping[str, str]
@@ -100,19 +100,19 @@ class Survey:
         return [Gpu(backend, gpu["arch"], gpu["name"], entry) for gpu, entry in pairs]
 
 
-def survey_local(torch: Torch | None, limit: float) -> Survey:
+def survey_local(torch: Torch | None, limit: float) -> GpuSurvey:
     topology = kfd.read_topology()
     is_hidden = not (topology.nodes or topology.withheld) and _has_device_file("dxg", "kfd")
     variables = {name: value for name, value in os.environ.items() if _VARIABLES.fullmatch(name)}
     list_with = cache(partial(_list, torch, limit, has_hidden_topology=is_hidden))
-    return Survey(topology, variables, is_hidden, torch, list_with)
+    return GpuSurvey(topology, variables, is_hidden, torch, list_with)
 
 
-def survey_from(record: Mapping[str, Any], torch: Torch | None) -> Survey:
+def survey_from(record: Mapping[str, Any], torch: Torch | None) -> GpuSurvey:
     """Rebuild a survey from its `record`, which came through JSON."""
     topology = convert(record["topology"], kfd.Topology)
     is_hidden, list_with = record["has_hidden_topology"], record["listings"].get
-    return Survey(topology, record["variables"], is_hidden, torch, list_with)
+    return GpuSurvey(topology, record["variables"], is_hidden, torch, list_with)
 
 
 def _has_device_file(*names: str) -> bool:

@@ -13,7 +13,7 @@ from kernelwright.diagnose.logs.keywords import keywords_of
 
 
 @dataclass(frozen=True)
-class Rule:
+class LineRule:
     pattern: str
     code: Code
     # `{0}` stands for the pattern's first group that matched.
@@ -27,10 +27,10 @@ class Rule:
         return keywords_of(self.pattern)
 
 
-class Rules:
+class LineRules:
     """An ordered list of rules. The first one that matches a line explains it."""
 
-    def __init__(self, *rules: Rule) -> None:
+    def __init__(self, *rules: LineRule) -> None:
         self.rules = rules
 
     @cached_property

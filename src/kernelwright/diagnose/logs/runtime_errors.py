@@ -10,7 +10,7 @@ import re
 
 from kernelwright.base.checks import Code
 from kernelwright.base.program import PROGRAM
-from kernelwright.diagnose.logs.line_rules import Rule, Rules
+from kernelwright.diagnose.logs.line_rules import LineRule, LineRules
 
 _FIND_THE_OP = (
     "Set AMD_SERIALIZE_KERNEL=3, or CUDA_LAUNCH_BLOCKING=1 for NVIDIA, so that the traceback of "
@@ -35,14 +35,14 @@ _NO_CODE = (
 # The prefix that torch, Triton and most error-checking macros put before the runtime's message.
 _RUNTIME_PREFIX = r"(?:(?:HIP|CUDA|ROCm) (?:runtime )?[Ee]rror|Error \[(?:HIP|CUDA)\])"
 
-CAUSES = Rules(
-    Rule(
+CAUSES = LineRules(
+    LineRule(
         r"Memory access fault by GPU node-\d+ .{0,200}Reason: (\w[^.]{0,99})",
         Code.OUT_OF_BOUNDS,
         "A kernel or a copy used an address that the GPU may not access: {0}.",
         _FIND_THE_LINE,
     ),
-    Rule(
+    LineRule(
         r"Memory access fault by GPU(?: node-\d| \(Agent)"
         r"|(?:error|status) ?: HSA_STATUS_ERROR_MEMORY_(?:FAULT|APERTURE_VIOLATION)"
         r"|[:'(] ?an illegal memory access was encountered|amdgpu.{0,99}\] (?:\S+ )?page fault",
@@ -50,19 +50,19 @@ CAUSES = Rules(
         "A kernel or a copy used an address that the GPU may not access.",
         _FIND_THE_LINE,
     ),
-    Rule(
+    LineRule(
         r"(?<!\S)(\S{1,300}:\d+): .*(?:Device-side assertion|thread: \[[\d,]+\] Assertion) `",
         Code.LAUNCH_FAILED,
         "An assertion failed in a kernel, at {0}.",
         f"Check the inputs against that assertion, indices above all. {_FIND_THE_OP}",
     ),
-    Rule(
+    LineRule(
         r"HW Exception by GPU node-\d+ .{0,99}reason ?: ?ECC",
         Code.RUN_FAILED,
         "The driver reset the GPU after an error in its memory (ECC).",
         "This is a fault of the hardware. Run on another GPU, and tell the machine's owner.",
     ),
-    Rule(
+    LineRule(
         r"HW Exception by GPU node-\d|amdgpu.{0,99}(?:GPU reset (?:begin|succeeded)"
         r"|ring \S{1,30} timeout|MES failed to respond)"
         r"|: the launch timed out and was terminated",
@@ -71,47 +71,47 @@ CAUSES = Rules(
         f"`{PROGRAM} test.run --emulate always` finds a kernel of the project that never ends. "
         "If there is none, read `dmesg`: another process or the driver may be the cause.",
     ),
-    Rule(
+    LineRule(
         rf"(?:HIP|CUDA) out of memory\. Tried|{_RUNTIME_PREFIX}: out of memory",
         Code.OUT_OF_MEMORY,
         "The GPU ran out of memory.",
         "Use smaller batches or tensors, and look for other processes that hold its memory.",
     ),
-    Rule(
+    LineRule(
         r"(?:Cannot read|Could not load) .{0,300}Tensile\S*: (Permission denied|Input/output error"
         r"|Operation not permitted|Too many open files|Stale file handle|Cannot allocate memory)",
         Code.FILE_SYSTEM,
         "rocBLAS or hipBLASLt could not read the file that lists its kernels: {0}.",
         "Make sure that this user can read the file that the log names, and its folder.",
     ),
-    Rule(
+    LineRule(
         r"blaslt error: (?:Cannot read|Could not load) .{0,300}Tensile"
         r"|Error: Attempting to use hipBLASLt on an? unsupported architecture",
         Code.ARCH_MISSING,
         "hipBLASLt, which torch calls for matrix products, found no kernels for this GPU.",
         f"{_OTHER_BUILD} Meanwhile TORCH_BLAS_PREFER_HIPBLASLT=0 makes torch use rocBLAS.",
     ),
-    Rule(
+    LineRule(
         rf"(?:Cannot read|Could not load) .{{0,300}}TensileLibrary"
         rf"|rocBLAS error.{{0,200}}{_NO_CODE}",
         Code.ARCH_MISSING,
         "rocBLAS, which torch calls for matrix products, found no kernels for this GPU.",
         _OTHER_BUILD,
     ),
-    Rule(
+    LineRule(
         rf"MIOpen(?:\(HIP\):)? Error.{{0,400}}{_NO_CODE}",
         Code.ARCH_MISSING,
         "MIOpen, which torch calls for convolutions, has no code for this GPU.",
         f"{_OTHER_BUILD} Meanwhile `torch.backends.cudnn.enabled = False` avoids MIOpen.",
     ),
-    Rule(
+    LineRule(
         r"\[AOTriton\] Accelerated SDPA only supports|FlashAttention only supports AMD MI"
         r"|attention was not compiled for current AMD GPU",
         Code.ARCH_MISSING,
         "AOTriton, which torch calls for attention, has no kernels for this GPU.",
         f"{_OTHER_BUILD} Meanwhile `sdpa_kernel(SDPBackend.MATH)` avoids AOTriton.",
     ),
-    Rule(
+    LineRule(
         rf"(?:Cuda|HIP) failure:?(?: \d+)? '{_NO_CODE}",
         Code.ARCH_MISSING,
         "RCCL or NCCL, which torch.distributed calls, has no code for this GPU.",
@@ -120,8 +120,8 @@ CAUSES = Rules(
     ),
 )
 
-RUNTIME_ERRORS = Rules(
-    Rule(
+RUNTIME_ERRORS = LineRules(
+    LineRule(
         r"\bhipErrorInvalidImage|device kernel image is invalid",
         Code.ARCH_MISSING,
         "The runtime could not load a kernel's code for this GPU. If torch is one of AMD's "
@@ -130,59 +130,59 @@ RUNTIME_ERRORS = Rules(
         'If it is not there, run `pip install --index-url INDEX "torch[device-TARGET]==VERSION"` '
         "with torch's own index and version. Otherwise rebuild with --arch for this GPU.",
     ),
-    Rule(
+    LineRule(
         rf"{_NO_CODE}|Unable to find code object",
         Code.ARCH_MISSING,
         "The extension, or torch itself, has no code for this GPU.",
         f"`{PROGRAM} env.gpus` says whether torch supports the GPU; if not, install one that does. "
         f"If `{PROGRAM} build.inspect` does not list the GPU, rebuild with --arch for it.",
     ),
-    Rule(
+    LineRule(
         r": device-side assert triggered|: Device-side assertion `",
         Code.LAUNCH_FAILED,
         "An assertion failed in a kernel.",
         _FIND_THE_LINE,
     ),
-    Rule(
+    LineRule(
         r"\bHSA_STATUS_ERROR_OUT_OF_RESOURCES(?:: | \(0x)",
         Code.LAUNCH_FAILED,
         "The runtime could not get the memory or queues for a launch (OUT_OF_RESOURCES).",
         "Leave some GPU memory free, and look for other processes on it. "
         f"`{PROGRAM} build.inspect` shows which kernels need scratch memory.",
     ),
-    Rule(
+    LineRule(
         r"\b(HSA_STATUS_ERROR_(?:INVALID_ISA|ILLEGAL_INSTRUCTION)): ",
         Code.LAUNCH_FAILED,
         "The GPU could not run a kernel's code ({0}).",
         "If HSA_OVERRIDE_GFX_VERSION is set, unset it, and use code that was built for exactly this "
         f"GPU. {_FIND_THE_OP}",
     ),
-    Rule(
+    LineRule(
         r"\b(HSA_STATUS_ERROR\w*): [A-Z]|aborting with error ?: (HSA_STATUS_ERROR\w*)"
         r"|Queue aborting with status: (0x\w+)",
         Code.LAUNCH_FAILED,
         "The GPU's runtime stopped with {0}.",
         _FIND_THE_LINE,
     ),
-    Rule(
+    LineRule(
         r": (invalid configuration argument|too many resources requested for launch)",
         Code.LAUNCH_FAILED,
         "The runtime rejected a launch: {0}.",
         f"Check the sizes of the grid, the block and its shared memory. {_FIND_THE_LINE}",
     ),
-    Rule(
+    LineRule(
         r"[:'] ?invalid device ordinal",
         Code.GPU_SELECTION,
         "The program asked for a GPU by a number that no visible GPU has.",
         f"Start no more processes on a machine than `{PROGRAM} env.gpus` lists GPUs there.",
     ),
-    Rule(
+    LineRule(
         r"[Ee]rror: ((?:HIP|CU)[A-Z]+_STATUS_(?!SUCCESS)\w+|miopenStatus(?!Success)\w+)",
         Code.RUN_FAILED,
         "A call of a GPU library failed with {0}.",
         f"Read what the library printed before it. An earlier kernel may be at fault. {_FIND_THE_OP}",
     ),
-    Rule(
+    LineRule(
         rf"(?:Error|what\(\)): +(?:Triton )?{_RUNTIME_PREFIX}: +(\w[^\\\"]{{0,99}})",
         Code.RUN_FAILED,
         "The GPU's runtime reported an error: {0}",
@@ -204,9 +204,9 @@ _SIGNAL_MESSAGES = {
 }
 
 
-def _signal(number: int, name: str, description: str, meaning: str) -> Rule:
+def _signal(number: int, name: str, description: str, meaning: str) -> LineRule:
     """A signal, as reported by shells, Python, torchrun, Slurm, MPI, gdb and Docker."""
-    return Rule(
+    return LineRule(
         "".join(f"{re.escape(other)}|" for other in _SIGNAL_MESSAGES[name])
         + rf"(?:^|Fatal Python error: |: tasks? [\d,-]+: |^\[\d+\][+-]? +){description}(?:$|  | \(core)"
         rf"|^\S+: line \d+: +\d+ {description}|(?<!command: ){description} +\(core dumped\)"
@@ -220,27 +220,27 @@ def _signal(number: int, name: str, description: str, meaning: str) -> Rule:
 
 
 # A shell prints the signal to its own terminal, so a log often has only the process's last message.
-CRASHES = Rules(
-    Rule(
+CRASHES = LineRules(
+    LineRule(
         r"(?:terminate called after throwing an instance of '|uncaught exception of type )([\w:]+)",
         Code.RUN_FAILED,
         "A process aborted, since nothing caught a C++ exception of the type {0}.",
         f"Read the exception's message, which follows in the log. {_FIND_THE_CALL}",
     ),
-    Rule(
+    LineRule(
         r"(terminate called (?:without an active exception|recursively)|pure virtual method called)$"
         r"|(Fatal glibc error): ",
         Code.RUN_FAILED,
         "The C or C++ library aborted a process: {0}.",
         _FIND_THE_CALL,
     ),
-    Rule(
+    LineRule(
         r"(?<!\S)(\S{1,300}:\d+): .*: Assertion [`'].*' failed",
         Code.RUN_FAILED,
         "An assertion failed on the host, at {0}.",
         f"Check the inputs against that assertion. {_FIND_THE_CALL}",
     ),
-    Rule(
+    LineRule(
         r"((?:free|[mc]alloc|realloc|m\w{4,5}_chunk|malloc_consolidate)\(\): (?:invalid|double free"
         r"|corrupted|unaligned|memory corruption|mismatching|too many|\w+ double linked)[\w ]{0,40}"
         r"|double free or corruption(?= \()|corrupted (?:size vs\. prev_size|double-linked list))"
@@ -250,13 +250,13 @@ CRASHES = Rules(
         "The corruption may precede the abort. Build the host code with `-fsanitize=address` "
         "to find it.",
     ),
-    Rule(
+    LineRule(
         r"(?:==ERROR|^SUMMARY): (\w+Sanitizer: (?:detected memory leaks|[\w-]+))",
         Code.RUN_FAILED,
         "A sanitizer reported a fault ({0}).",
         "Read the first stack of its report.",
     ),
-    Rule(
+    LineRule(
         r"GPU core dump (?:created: |failed)|GPU coredump: ",
         Code.RUN_FAILED,
         "The GPU's runtime ended a process after a fault on the GPU. The log does not say which.",
@@ -267,7 +267,7 @@ CRASHES = Rules(
     _signal(7, "SIGBUS", "Bus error", "for mapped memory that is not there"),
     _signal(8, "SIGFPE", "Floating point exception", "as when it divides an integer by zero"),
     _signal(11, "SIGSEGV", "Segmentation fault", "for a bad address on the host"),
-    Rule(
+    LineRule(
         r"[Ww]orker '?gw\d+'? crashed while running",
         Code.RUN_FAILED,
         "A worker of pytest-xdist crashed.",

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from kernelwright.base.checks import Check
 from kernelwright.base.errors import NoProject
 from kernelwright.builder.mirror import includes
-from kernelwright.building.compile import compile_afresh, step_check
+from kernelwright.building.compile import compile_uncached, step_check
 from kernelwright.building.probes import KERNELS, probe_extension
 from kernelwright.building.targets import target_for
 from kernelwright.context import auto
@@ -74,7 +74,7 @@ def _costs(context: Context, backend: Backend, extensions: Sequence[Extension]) 
     extension = replace(probe_extension("headers", ()), sources=tuple(tiers), generated=texts)
     # A precompiled header would hide the very time that is measured.
     options = replace(context.build_options, pch=False)
-    plan, outcomes = compile_afresh(extension, target, options, extension.sources)
+    plan, outcomes = compile_uncached(extension, target, options, extension.sources)
     for (source, tier), outcome in zip(tiers.items(), outcomes, strict=True):
         kind = "device" if source.on_device else "host"
         check = step_check(f"ext.headers:{tier.name}:{kind}", plan, outcome)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.base.checks import Check
-from kernelwright.building.compile import compile_afresh
+from kernelwright.building.compile import compile_uncached
 from kernelwright.building.targets import target_for
 from kernelwright.context.auto import extension_backend
 from kernelwright.context.model import Context
@@ -58,7 +58,7 @@ def _seconds(
         )
         target = target_for(context, extension_backend(extension, backend), extension.archs)
         options = replace(context.build_options, pch=False)
-        _, outcomes = compile_afresh(copy, target, options, [source for _, source in own])
+        _, outcomes = compile_uncached(copy, target, options, [source for _, source in own])
         for (number, _), outcome in zip(own, outcomes, strict=True):
             seconds[number] += outcome.seconds
             if outcome.failed:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kernelwright.base.checks import Check
-from kernelwright.building.compile import compile_afresh, step_check
+from kernelwright.building.compile import compile_uncached, step_check
 from kernelwright.building.probes import KERNELS, probe_extension
 from kernelwright.building.targets import target_for
 from kernelwright.context.model import Context
@@ -27,7 +27,7 @@ def precompile_usual(context: Context, check_id: str) -> Iterator[Check]:
     texts = {source.path: "#include <torch/extension.h>\n" for source in _USUAL}
     extension = replace(probe_extension("usual", ()), sources=_USUAL, generated=texts)
     options = replace(context.build_options, warms=True)
-    plan, outcomes = compile_afresh(extension, target_for(context, ROCM), options, _USUAL)
+    plan, outcomes = compile_uncached(extension, target_for(context, ROCM), options, _USUAL)
     for source, outcome in zip(_USUAL, outcomes, strict=True):
         check = step_check(f"{check_id}:{source.path.name}", plan, outcome)
         summary = f"torch/extension.h {check.summary} with {' '.join(source.flags)}"
