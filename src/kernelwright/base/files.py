@@ -68,7 +68,7 @@ def walk_following_links(
 
 
 def size_of(path: Path) -> int:
-    total = 0
+    total = path.stat().st_size if path.is_file() else 0
     for folder, _, names in os.walk(path):
         for name in names:
             with suppress(OSError):

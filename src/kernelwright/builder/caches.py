@@ -18,11 +18,8 @@ CACHES = {
     "decoded": "GPU code, disassembled for the emulator",
     "facts": "facts about torch and the compilers",
 }
-# Entries used within this many seconds are kept, since a build may still be using them.
-_IN_USE = {
-    **dict.fromkeys(("overlays", "builds", "emulator", "decoded", "facts"), 3600.0),
-    "headers": 0.0,
-}
+# An entry that was used within this many seconds is kept, since a build may still need it.
+_IN_USE = 3600
 
 
 def sizes() -> dict[str, int]:
@@ -32,20 +29,13 @@ def sizes() -> dict[str, int]:
 def trim(size_limit: int) -> None:
     """Drop the entries that were used longest ago, until the rest fit."""
     with suppress(OSError):
-        entries = [
-            (
-                entry.stat().st_mtime,
-                size_of(entry) if entry.is_dir() else entry.stat().st_size,
-                entry,
-            )
-            for name in _IN_USE
-            # A link may lead to a folder that holds the user's files too.
-            if not cache_of(name).is_symlink()
-            for entry in (cache_of(name)).glob("*")
-        ]
+        # ccache trims its own. A link may lead to a folder that holds the user's files too.
+        tops = (cache_of(n) for n in CACHES if n != "ccache" and not cache_of(n).is_symlink())
+        entries = [(e.stat().st_mtime, size_of(e), e) for top in tops for e in top.glob("*")]
         excess = sum(size for _, size, _ in entries) - size_limit
         for used, size, entry in sorted(entries):
-            if excess > 0 and time.time() - used >= _IN_USE[entry.parent.name]:
+            # A compile that loses its PCH goes on without it.
+            if excess > 0 and (entry.parent.name == "headers" or time.time() - used >= _IN_USE):
                 remove(entry)
                 excess -= size
 

@@ -16,7 +16,7 @@ from kernelwright.base.results import Result
 from kernelwright.base.text import read_if_present
 from kernelwright.builder import caches, manifest, ninja_file
 from kernelwright.builder.launcher import Launcher, choose_launcher
-from kernelwright.builder.ledger.entries import Entry, Ledger
+from kernelwright.builder.ledger.entries import Ledger, LedgerEntry
 from kernelwright.builder.ledger.missed_files import missed_files
 from kernelwright.builder.ledger.step_inputs import StepInputs
 from kernelwright.builder.ninja import Follower, clear_last_run, run_ninja
@@ -186,7 +186,7 @@ def _run(attempt: _Attempt, launcher: Launcher, seconds: Mapping[str, float]) ->
             ledger.save()
 
 
-def _variables(inputs: StepInputs, step: Step, entry: Entry) -> dict[str, str]:
+def _variables(inputs: StepInputs, step: Step, entry: LedgerEntry) -> dict[str, str]:
     if step.source is None:
         return {}
     namespace = os.environ.get("CCACHE_NAMESPACE", "") + entry.namespace

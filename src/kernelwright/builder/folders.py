@@ -83,7 +83,7 @@ def _require_unused(folder: Path) -> None:
 
 @contextmanager
 def lock_folder(folder: Path, root: Path, limit: float, progress: Progress) -> Iterator[Path]:
-    """Lock one of the project's build folders, creating and marking it if need be."""
+    """Lock one of the project's build folders, creating and marking it if necessary."""
     with lock_file(folder / _LOCK, limit, "another build of this project", progress):
         yield claim(folder, root)
 

@@ -19,8 +19,8 @@ from kernelwright.builder import folders
 from kernelwright.builder.plan import Plan
 from kernelwright.knowledge.backends import BACKENDS
 
-# A withdrawn manifest gets the second ending, which no loader looks for.
-_OFFERED, _WITHDRAWN = ".json", ".withdrawn"
+# A withdrawn manifest gets the second suffix, which no loader looks for.
+_PUBLISHED, _WITHDRAWN = ".json", ".withdrawn"
 
 
 @dataclass(frozen=True)
@@ -50,19 +50,19 @@ def read_manifest(path: Path) -> Manifest | None:
 
 
 def withdraw(library: Path) -> None:
-    """Take a library off offer, so that no package loads it. It can still be inspected."""
+    """Hide a library from the packages that would load it. It can still be inspected."""
     with suppress(FileNotFoundError):
-        library.with_suffix(_OFFERED).replace(library.with_suffix(_WITHDRAWN))
+        library.with_suffix(_PUBLISHED).replace(library.with_suffix(_WITHDRAWN))
 
 
-def is_offered(library: Path) -> bool:
-    return library.with_suffix(_OFFERED).exists()
+def is_published(library: Path) -> bool:
+    return library.with_suffix(_PUBLISHED).exists()
 
 
 def publish(plan: Plan) -> Artifact:
     """Record the library as the newest. Its targets are read from the binary."""
     library, target = plan.library, plan.target
-    manifest = read_manifest(library.with_suffix(_OFFERED))
+    manifest = read_manifest(library.with_suffix(_PUBLISHED))
     if manifest is None or manifest.stamp != stamp(library):
         torch = target.torch if plan.extension.uses_torch else None
         manifest = Manifest(
@@ -77,7 +77,7 @@ def publish(plan: Plan) -> Artifact:
             toolkit=target.toolchain.version,
             stamp=stamp(library),
         )
-    write_atomically(library.with_suffix(_OFFERED), to_json(manifest, indent=1))
+    write_atomically(library.with_suffix(_PUBLISHED), to_json(manifest, indent=1))
     remove(library.with_suffix(_WITHDRAWN))
     return manifest.artifact(plan.folder)
 
@@ -86,17 +86,17 @@ def built_libraries(
     output: Path, root: Path, *, with_withdrawn: bool = False
 ) -> list[tuple[Path, Manifest]]:
     """The project's libraries, newest first, without hip.compile's probe, which has no torch."""
-    endings = (_OFFERED, _WITHDRAWN) if with_withdrawn else (_OFFERED,)
-    found = sorted(_manifests(output, root, endings), key=lambda each: -each[0])
+    suffixes = (_PUBLISHED, _WITHDRAWN) if with_withdrawn else (_PUBLISHED,)
+    found = sorted(_manifests(output, root, suffixes), key=lambda each: -each[0])
     return [(library, manifest) for _, library, manifest in found if manifest.torch]
 
 
 def _manifests(
-    output: Path, root: Path, endings: tuple[str, ...]
+    output: Path, root: Path, suffixes: tuple[str, ...]
 ) -> Iterator[tuple[int, Path, Manifest]]:
     for folder in folders.claimed(output, root):
         for library in folder.glob("*.so"):
-            for path in map(library.with_suffix, endings):
+            for path in map(library.with_suffix, suffixes):
                 # Another build may withdraw it meanwhile.
                 with suppress(FileNotFoundError):
                     if manifest := read_manifest(path):

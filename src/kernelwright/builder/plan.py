@@ -91,36 +91,27 @@ class Plan:
 
     def link_step(self, members: Sequence[Step] | None = None) -> Step:
         """The link of the whole library, or of a trial library made of some of its objects."""
-        steps = members or self.compiles
-        objects = tuple(step.output for step in steps)
-        output = f"sets/set-{digest(objects)}.so" if members else self.library.name
-        linker = (str(self.target.host.compiler), *compiler_words()[1:])
-        words = link_flags.link_flags(self.extension, self.target)
-        if any("-fgpu-rdc" in step.argv for step in self.compiles):
-            # Relocatable device code is linked by the driver that made it.
-            arch_flags = archs.flags(self.target.backend, self.target.archs)
-            linker = (str(self.target.toolchain.compiler), "-fgpu-rdc", "--hip-link", *arch_flags)
-        elif any(_is_relocatable_for_nvcc(step.argv) for step in self.compiles):
-            return self._nvcc_link(steps, words, output)
-        chosen = [*linker, *(word for word in words if word.startswith("-fuse-ld="))]
-        # Without a dependency file nothing is known of its inputs, so it is linked on every run.
-        if link_flags.lists_inputs(chosen, self.target, self.options.limits.probe):
-            words.append(f"-Wl,--dependency-file={output}.d")
-        return self._link(linker, steps, words, output)
-
-    def _nvcc_link(self, steps: Sequence[Step], words: Sequence[str], output: str) -> Step:
-        """nvcc links the device code first, and then calls the host's linker."""
-        target = self.target
-        linker = (str(target.toolchain.compiler), *archs.flags(target.backend, target.archs))
-        words = link_flags.for_nvcc(words, list(map(str, self.extension.archives)))
-        return self._link(linker, steps, words, output)
-
-    def _link(
-        self, linker: Sequence[str], steps: Sequence[Step], words: Sequence[str], output: str
-    ) -> Step:
+        target, steps = self.target, members or self.compiles
         objects = {step.source.path: step.output for step in steps if step.source}
-        argv = archives.link_command(linker, objects, self.extension.archives, words)
         inputs = tuple(objects.values())
+        output = f"sets/set-{digest(inputs)}.so" if members else self.library.name
+        words = link_flags.link_flags(self.extension, target)
+        linker = [str(target.host.compiler), *compiler_words()[1:]]
+        # Relocatable device code is linked by the driver that made it.
+        driver, arch_flags = (
+            str(target.toolchain.compiler),
+            archs.flags(target.backend, target.archs),
+        )
+        if is_hip_link := any("-fgpu-rdc" in step.argv for step in self.compiles):
+            linker = [driver, "-fgpu-rdc", "--hip-link", *arch_flags]
+        chosen = [*linker, *(word for word in words if word.startswith("-fuse-ld="))]
+        if not is_hip_link and any(_is_relocatable_for_nvcc(step.argv) for step in self.compiles):
+            linker = [driver, *arch_flags]
+            words = link_flags.for_nvcc(words, list(map(str, self.extension.archives)))
+        # Without a dependency file nothing is known of its inputs, so it is linked on every run.
+        elif link_flags.lists_inputs(chosen, target, self.options.limits.probe):
+            words.append(f"-Wl,--dependency-file={output}.d")
+        argv = archives.link_command(linker, objects, self.extension.archives, words)
         return Step(f"link {Path(output).name}", (*argv, "-o", output), inputs, output)
 
 

@@ -23,11 +23,11 @@ NEVER_HEADERS = (
     *(".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".log", ".o", ".so", ".npy", ".pt", "~"),
 )
 # An include folder may be the whole project, data and all. The shallowest entries are listed.
-MOST_ENTRIES = 200_000
+_MAX_ENTRIES = 200_000
 # A build folder, and a virtual environment.
-_NOT_ENTERED = {OUTPUT_MARK, "pyvenv.cfg"}
+_SKIPPED_FOLDER_MARKS = {OUTPUT_MARK, "pyvenv.cfg"}
 # Separates a link's name from its target, and is in neither.
-_TO = "//"
+_LINK_SEPARATOR = "//"
 
 
 @dataclass
@@ -47,11 +47,11 @@ class Listings:
     def _walk(self, top: str, deep: bool) -> list[str]:
         found: list[str] = []
         pending, seen, count = deque([("", top)]), {top}, 0
-        while pending and count < MOST_ENTRIES:
+        while pending and count < _MAX_ENTRIES:
             prefix, folder = pending.popleft()
             entries = self._read(folder)
             count += len(entries)
-            if prefix and any(entry.name in _NOT_ENTERED for entry in entries):
+            if prefix and any(entry.name in _SKIPPED_FOLDER_MARKS for entry in entries):
                 continue
             for entry in entries:
                 if entry.name[0] == "." or entry.name.endswith(NEVER_HEADERS):
@@ -71,23 +71,23 @@ class Listings:
     def _read(self, folder: str) -> list[os.DirEntry[str]]:
         if folder not in self._entries:
             self._entries[folder] = []
-            # The compiler, too, passes over a folder that is missing.
+            # The compiler, too, skips a folder that is missing.
             with suppress(OSError):
                 self._entries[folder] = sorted(os.scandir(folder), key=lambda entry: entry.name)
         return self._entries[folder]
 
 
 def link_entry(name: str, target: str) -> str:
-    return f"{name}{_TO}{target}"
+    return f"{name}{_LINK_SEPARATOR}{target}"
 
 
 def name_of(entry: str) -> str:
     """An entry's relative name, without a link's target."""
-    return entry.partition(_TO)[0]
+    return entry.partition(_LINK_SEPARATOR)[0]
 
 
 def headers_among(entries: Iterable[str]) -> Iterator[str]:
-    """The entries that a header of another project could include. C++'s own have no ending."""
+    """The entries that a header of another project could include. C++'s own have no suffix."""
     for entry in entries:
         name = name_of(entry)
         if name.endswith(HEADER_SUFFIXES) or "." not in os.path.basename(name):

@@ -11,22 +11,20 @@ import hashlib
 import mmap
 import os
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kernelwright.base.cache import cache_of, read_record, write_record
+from kernelwright.base.cache import cache_of, cached_folder
 from kernelwright.base.checks import Code
-from kernelwright.base.files import remove
+from kernelwright.base.errors import Failure
 from kernelwright.base.process import Limits, run
-from kernelwright.base.stamps import checksum, digest, stamp
+from kernelwright.base.stamps import digest, stamp
 from kernelwright.binary.device_code import first_bundle, kernel_metadata
 from kernelwright.knowledge.gpu_targets import TARGETS
 from kernelwright.toolchain.model import Toolchain
 
 # Changes whenever the folder's files change their form.
-_FORMAT = 2
-_FILES = ("code.elf", "kernels.txt", "listing.txt")
+_FORMAT = 3
 _FAILED = "emulator-failed"
 _KERNEL_FIELDS = (
     *("name", "max_flat_workgroup_size", "group_segment_fixed_size"),
@@ -63,6 +61,8 @@ def main() -> None:
         print("folder", _decode(_code_for(arch, bundle), objdump, Path(cache)))
     except _Refusal as refusal:
         print(*refusal.args)
+    except Failure as failure:
+        print(_FAILED, failure.finding.cause)
     except (OSError, ValueError) as error:
         print(_FAILED, f"the GPU code could not be decoded: {error}")
 
@@ -81,43 +81,21 @@ def _code_for(arch: str, bundle: memoryview) -> bytes:
 
 
 def _decode(image: bytes, objdump: Sequence[str], cache: Path) -> Path:
-    key = digest(_FORMAT, hashlib.sha256(image).hexdigest(), stamp(Path(objdump[-1])))
-    folder = cache / key
-    if (sums := _checksums(folder)) and sums == read_record(folder / "checksums"):
-        folder.touch()
-        return folder
-    cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache, prefix=".") as name:
-        draft = Path(name)
-        (draft / "code.elf").write_bytes(image)
-        (draft / "kernels.txt").write_text("".join(_kernel_lines(image)))
+    key = digest(_FORMAT, hashlib.sha256(image).hexdigest(), stamp(objdump[-1]))
+    limit = Limits().compile
+
+    def fill(folder: Path) -> None:
+        folder.mkdir()
+        (folder / "code.elf").write_bytes(image)
+        (folder / "kernels.txt").write_text("".join(_kernel_lines(image)))
         # The guard keeps only some megabytes of output, so the shell sends it to the file.
         to_file = ["/bin/sh", "-c", 'exec "$@" > listing.txt', "sh"]
         words = [*to_file, *objdump, "--disassemble", "--disassemble-zeroes", "code.elf"]
-        result = run(words, limit=Limits().compile, cwd=draft)
+        result = run(words, limit=limit, cwd=folder)
         if not result.ok:
             raise _Refusal(_FAILED, f"llvm-objdump failed: {result.ending}")
-        write_record(draft / "checksums", _checksums(draft))
-        _publish(draft, folder)
-    return folder
 
-
-def _checksums(folder: Path) -> list[str] | None:
-    try:
-        return [checksum(folder / name) for name in _FILES]
-    except OSError:
-        return None
-
-
-def _publish(draft: Path, folder: Path) -> None:
-    """File by file, since another process may be putting the same bytes there, or using them."""
-    if folder.is_file():
-        remove(folder)
-    folder.mkdir(exist_ok=True)
-    for name in (*_FILES, "checksums"):
-        if (folder / name).is_dir():
-            remove(folder / name)
-        (draft / name).replace(folder / name)
+    return cached_folder(cache / key, fill, limit, "another process that decodes this GPU code")
 
 
 def _kernel_lines(image: bytes) -> Iterator[str]:

@@ -13,12 +13,12 @@ _SPACE = re.compile(rb"\s*")
 def include_edit(file: File, header: str, first_use: int) -> Edit | None:
     """Include a header, named with its `<>` or quotes, unless the file does so before that place.
 
-    It goes after the includes that open the file, so it is in no function, namespace or `#if`.
+    It goes after the includes at the top of the file, so it is in no function, namespace or `#if`.
     """
     earlier = [each for each in file.outline.includes if each.directive.end <= first_use]
     if any(each.name == header[1:-1] and not each.is_conditional for each in earlier):
         return None
-    if (end := _end_of_opening(file, first_use)) is not None:
+    if (end := _end_of_preamble(file, first_use)) is not None:
         return Edit(end, end, f"\n#include {header}")
     # Below the comments at the top, which are often a licence.
     space = _SPACE.match(file.outline.code)
@@ -26,14 +26,13 @@ def include_edit(file: File, header: str, first_use: int) -> Edit | None:
     return Edit(start, start, f"#include {header}\n")
 
 
-def _end_of_opening(file: File, first_use: int) -> int | None:
+def _end_of_preamble(file: File, first_use: int) -> int | None:
     """The end of the last include, `#pragma once` or include guard before any code."""
     outline = file.outline
-    guards = {chain.branches[0].directive for chain in outline.chains if chain.is_guard}
-    # A guard that ends early only gives a macro its default.
+    # An `#ifndef` that ends before the last directive only gives a macro its default.
     last = outline.directives[-1].start if outline.directives else 0
-    guards &= {
-        chain.branches[0].directive for chain in outline.chains if chain.branches[0].end == last
+    guards = {
+        c.branches[0].directive for c in outline.chains if c.is_guard and c.branches[0].end == last
     }
     end, depth, done, has_include, previous = None, 0, 0, False, None
     for directive in outline.directives:

@@ -9,7 +9,7 @@ from torch.utils import cpp_extension
 from torch.utils.hipify import hipify_python
 
 from kernelwright.builder.hipify.child import hipify_files
-from kernelwright.builder.hipify.rule import Rule
+from kernelwright.builder.hipify.rule import HipifyRule
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.project.script.declarations import extension_from
 from support.files import write_files
@@ -87,7 +87,7 @@ def test_the_same_files_get_the_same_names_and_text(
             hipify_python, path.read_text(), name, scratch, extension=True
         )[0]
 
-    ours = Rule(extension.hipify, root, frozenset([root / source])).apply(
+    ours = HipifyRule(extension.hipify, root, frozenset([root / source])).apply(
         Path.read_text, translated
     )
     with pytest.MonkeyPatch.context() as monkeypatch:

@@ -83,7 +83,7 @@ def header_folders(target: Target, links: Mapping[str, Path]) -> dict[str, Suppl
 
 
 def without_dependency_flags(command: Sequence[str]) -> list[str]:
-    """The build needs its own dependency file, and a project's `-MMD` or `-MF` would spoil that."""
+    """The build needs its own dependency file, and a project's `-MMD` or `-MF` would replace it."""
     kept: list[str] = []
     words = iter(command)
     for word in words:
@@ -123,60 +123,28 @@ def device_command(
     own: Sequence[str],
     supplied: Supplied,
 ) -> list[str]:
-    return _DEVICE_COMMANDS[target.backend](extension, target, common, own, supplied)
-
-
-def _hipcc_command(
-    extension: Extension,
-    target: Target,
-    common: Sequence[str],
-    own: Sequence[str],
-    supplied: Supplied,
-) -> list[str]:
-    fixed = []
-    if extension.uses_torch and target.torch and Supplied.TORCH_GPU_FLAGS in supplied:
-        torch_flags = _for_extension(extension, target.torch.hipcc_flags)
-        # Only `load` defines this. A setup.py and CMake do not.
-        if not (extension.placement or extension.is_built_by_cmake):
-            fixed.append("-DWITH_HIP")
-        fixed += [*_hip_flags(target, supplied), *torch_flags]
-    fixed += [*_pic(supplied), _standard(target), *archs.flags(target.backend, target.archs)]
+    backend, is_cmake = target.backend, extension.is_built_by_cmake
+    start, arch_flags = [str(target.toolchain.compiler)], archs.flags(backend, target.archs)
+    torch = target.torch if extension.uses_torch and Supplied.TORCH_GPU_FLAGS in supplied else None
+    of_torch = (torch.nvcc_flags if backend is CUDA else torch.hipcc_flags) if torch else []
+    # CMake leaves out torch's __*_NO_HALF_* defines.
+    fixed = [flag for flag in of_torch if not (is_cmake and re.search(r"_NO_(HALF|BFLOAT)", flag))]
+    if backend is CUDA:
+        start += ["-ccbin", os.environ["CC"]] if os.environ.get("CC") else []
+        pic = ["--compiler-options", "-fPIC"] if Supplied.PIC in supplied else []
+        standard = [] if any(re.match(r"--?std\b", flag) for flag in own) else [_standard(target)]
+        return [*start, *common, *fixed, *arch_flags, *pic, *own, *standard]
+    if torch:
+        # Only `load` defines WITH_HIP. A setup.py and CMake do not.
+        of_load = [] if extension.placement or is_cmake else ["-DWITH_HIP"]
+        fixed = [*of_load, *_hip_flags(target, supplied), *fixed]
+    fixed += [*_pic(supplied), _standard(target), *arch_flags]
     if not any("gpu-rdc" in flag for flag in own):
         fixed.append("-fno-gpu-rdc")
     if target.toolchain.is_plain_clang:
         # hipcc's default. clang's is no optimisation.
         fixed.append("-O3")
-    return [str(target.toolchain.compiler), *common, *fixed, *own, "-x", "hip"]
-
-
-def _nvcc_command(
-    extension: Extension,
-    target: Target,
-    common: Sequence[str],
-    own: Sequence[str],
-    supplied: Supplied,
-) -> list[str]:
-    command = [str(target.toolchain.compiler)]
-    if os.environ.get("CC"):
-        command += ["-ccbin", os.environ["CC"]]
-    command += common
-    if extension.uses_torch and target.torch and Supplied.TORCH_GPU_FLAGS in supplied:
-        command += _for_extension(extension, target.torch.nvcc_flags)
-    pic = ["--compiler-options", "-fPIC"] if Supplied.PIC in supplied else []
-    command += [*archs.flags(target.backend, target.archs), *pic, *own]
-    if not any(re.match(r"--?std\b", flag) for flag in own):
-        command.append(_standard(target))
-    return command
-
-
-_DEVICE_COMMANDS = {ROCM: _hipcc_command, CUDA: _nvcc_command}
-
-
-def _for_extension(extension: Extension, flags: Sequence[str]) -> list[str]:
-    """torch's device flags, less the __*_NO_HALF_* defines if CMake would omit them."""
-    return [
-        f for f in flags if not (extension.is_built_by_cmake and re.search(r"_NO_(HALF|BFLOAT)", f))
-    ]
+    return [*start, *common, *fixed, *own, "-x", "hip"]
 
 
 def _pic(supplied: Supplied) -> list[str]:

@@ -69,15 +69,15 @@ def from_variables() -> list[str]:
 
 
 def built_in(host: Toolchain, limit: float) -> dict[str, list[str]]:
-    """The folders that the host compiler searches unasked, under `headers` and `libraries`."""
+    """The folders that the host compiler searches by default, under `headers` and `libraries`."""
 
     def ask() -> dict[str, list[str]]:
         command = [host.compiler, *compiler_words()[1:], "-E", "-v", "-x", "c++", "/dev/null"]
         env = dict.fromkeys((*_VARIABLES, "LIBRARY_PATH"))
-        said = process.run(command, limit=limit, env={**env, "LC_ALL": "C"}).output
-        listed = said.partition("search starts here")[2].partition("End of search list")[0]
-        absent = re.findall(r'^ignoring nonexistent directory "(/.*)"', said, re.MULTILINE)
-        libraries = "".join(re.findall(r"^LIBRARY_PATH=(.*)", said, re.MULTILINE))
+        output = process.run(command, limit=limit, env={**env, "LC_ALL": "C"}).output
+        listed = output.partition("search starts here")[2].partition("End of search list")[0]
+        absent = re.findall(r'^ignoring nonexistent directory "(/.*)"', output, re.MULTILINE)
+        libraries = "".join(re.findall(r"^LIBRARY_PATH=(.*)", output, re.MULTILINE))
         return {
             "headers": [*re.findall(r"^ (/.*)", listed, re.MULTILINE), *absent],
             "libraries": [folder for folder in libraries.split(":") if folder],

@@ -18,7 +18,7 @@ from kernelwright.knowledge.backends import CUDA
 from kernelwright.project.flags import HIP_MACROS, without_macros
 from kernelwright.project.model import Extension, Supplied, absolute
 
-# Left alone, clangd would show the first of the driver's passes, whichever that is.
+# By default, clangd would show the first of the driver's passes, whichever that is.
 _DEVICE = ("--cuda-host-only", "-nogpulib")
 # GCC and nvcc accept a narrowing conversion with a warning at most.
 _LENIENT = "-Wno-c++11-narrowing"
@@ -115,6 +115,6 @@ def _as_cuda(target: Target, folder: Path) -> list[str]:
     return [
         *("-x", "cuda", *_DEVICE, f"--cuda-path={root}", _LENIENT),
         *("--no-cuda-version-check", "-Wno-unknown-cuda-version"),
-        # From CUDA 13 on, CUB and Thrust are in a folder that nvcc searches unasked.
+        # From CUDA 13 on, CUB and Thrust are in a folder that nvcc searches by default.
         *("-idirafter", str(root / "include/cccl"), "-idirafter", str(folder / "cuda")),
     ]

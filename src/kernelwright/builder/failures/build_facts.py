@@ -1,4 +1,4 @@
-"""What diagnosis may ask about a build that we planned."""
+"""The facts about a planned build that the log rules may ask for."""
 
 from __future__ import annotations
 

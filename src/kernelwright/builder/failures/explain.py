@@ -22,7 +22,7 @@ from kernelwright.diagnose.logs.messages import Location
 from kernelwright.project.model import EVERYTHING, Supplied, absolute
 from kernelwright.project.read import DESCRIPTIONS
 
-_HOW_TO_ASK = {
+_CMAKE_TARGETS = {
     Supplied.TORCH_HEADERS: "torch",
     Supplied.TORCH_API_HEADERS: "torch",
     Supplied.PYTHON_HEADERS: "Python::Module",
@@ -40,14 +40,15 @@ def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
         Finding(Code.BUILD_ERROR, result.ending, advice)
     ]
     findings = [
-        _not_asked_for(f, plan, step)
-        or _not_copied(f, plan)
+        _not_linked_in_cmake(f, plan, step)
         or _left_behind(f, plan)
         or _not_in_build_toml(f, plan, step)
         or f
         for f in findings
     ]
-    checked = (_cleared_machine(blame_variables(f, os.environ), plan, step) for f in findings)
+    checked = (
+        _unless_header_compiles_alone(blame_variables(f, os.environ), plan, step) for f in findings
+    )
     return [_with_location(finding, plan.extension.root, file) for finding in checked]
 
 
@@ -71,40 +72,32 @@ def reproduction(plan: Plan, step: Step) -> str:
     return f"sh {shlex.quote(str(script))}"
 
 
-def _not_asked_for(finding: Finding, plan: Plan, step: Step) -> Finding | None:
+def _not_linked_in_cmake(finding: Finding, plan: Plan, step: Step) -> Finding | None:
     """A header of torch, Python or the toolkit, in a CMake target that lacks its folder."""
     header = file_name(finding.header)
     supplied = step.source.supplied if step.source else EVERYTHING
     for folder, kind in flags.header_folders(plan.target, plan.links).items():
         if kind not in supplied and os.path.isfile(f"{plan.folder}/sys/{folder}/{header}"):  # noqa: PTH113
             cause = f"<{header}> is in none of the include folders that CMake gives {step.label}."
-            fix = f"In `target_link_libraries`, link its target with {_HOW_TO_ASK[kind]}."
+            fix = f"In `target_link_libraries`, link its target with {_CMAKE_TARGETS[kind]}."
             return replace(finding, code=Code.MISSING_HEADER, cause=cause, fix=fix)
     return None
 
 
-def _not_copied(finding: Finding, plan: Plan) -> Finding | None:
-    """A header that lies beside the project's own file, but not beside its loader's copy."""
-    path = absolute(plan.extension.root, finding.file or "")
-    beside = path.parent / file_name(finding.header)
-    if path not in plan.extension.copies.values() or not os.path.isfile(beside):  # noqa: PTH113
-        return None
-    cause = (
-        f"The project's loader compiles a copy of this file, but does not copy {finding.header}."
-    )
-    fix = "Add the header to the files that it copies."
-    return replace(finding, code=Code.MISSING_HEADER, cause=cause, fix=fix)
-
-
 def _left_behind(finding: Finding, plan: Plan) -> Finding | None:
-    """A header that was not found because hipify moved the file that includes it."""
-    path = absolute(plan.extension.root, finding.file or "")
-    moved = plan.staged.renamed.get(path, path).parent
-    beside = path.parent / file_name(finding.header)
-    if moved == path.parent or not os.path.isfile(beside):  # noqa: PTH113 (never raises)
+    """A header beside a file of the project's, when a copy of that file is compiled elsewhere."""
+    extension, header = plan.extension, finding.header
+    path = absolute(extension.root, finding.file or "")
+    if not os.path.isfile(path.parent / file_name(header)):  # noqa: PTH113 (never raises)
         return None
-    cause = f"hipify moves this file to {plan.extension.label(moved)}/, but not {finding.header}."
-    fix = "Give the header the ending .h, .cuh or .hpp, or add its folder to the include folders."
+    if path in extension.copies.values():
+        cause = f"The project's loader compiles a copy of this file, but does not copy {header}."
+        fix = "Add the header to the files that it copies."
+        return replace(finding, code=Code.MISSING_HEADER, cause=cause, fix=fix)
+    if (moved := plan.staged.renamed.get(path, path).parent) == path.parent:
+        return None
+    cause = f"hipify moves this file to {extension.label(moved)}/, but not {header}."
+    fix = "Give the header the suffix .h, .cuh or .hpp, or add its folder to the include folders."
     return replace(finding, code=Code.HIPIFY_MISS, cause=cause, fix=fix)
 
 
@@ -133,7 +126,7 @@ def _not_in_build_toml(finding: Finding, plan: Plan, step: Step) -> Finding | No
     return replace(finding, cause=cause, fix=fix)
 
 
-def _cleared_machine(finding: Finding, plan: Plan, step: Step) -> Finding:
+def _unless_header_compiles_alone(finding: Finding, plan: Plan, step: Step) -> Finding:
     """Blame the machine for a header only if it also fails without the project's flags and code."""
     blames_machine = (Code.HOST_TOOLCHAIN, Code.MISSING_SDK_PART, Code.CROSS_BUILD_LIMIT)
     if not (finding.header and step.source and finding.code in blames_machine):

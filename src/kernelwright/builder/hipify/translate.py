@@ -35,7 +35,7 @@ class Translations:
     _used: set[str] = field(default_factory=set)
 
     def key(self, file: str) -> str:
-        # hipify treats some endings differently.
+        # hipify treats some suffixes differently.
         return f"{self.digest_of(file)}-{Path(file).suffix[1:9]}"
 
     def prepare(self, files: Iterable[str]) -> None:

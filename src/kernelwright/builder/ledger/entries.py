@@ -1,4 +1,4 @@
-"""The one account of what each output was made from, as the compiler or the linker reported it.
+"""The record of what each output was made from, as the compiler or the linker reported it.
 
 An input is unchanged while its inode, size, mtime and ctime are. Otherwise its content decides.
 """
@@ -29,8 +29,8 @@ _OWN = ("src/", "obj/", "sets/")
 
 
 @dataclass(frozen=True)
-class Entry:
-    # Stands for the command, and whatever else affects the output but is no file.
+class LedgerEntry:
+    # A digest of the command, and of whatever else affects the output but is not a file.
     key: str
     # The files in the build folder, the output among them; and all others, which many share.
     own: frozenset[str]
@@ -50,21 +50,21 @@ class Ledger:
     folder: Path
     # The stamp and the content's digest of each file. Names are relative to the build folder.
     files: dict[str, list[str]]
-    entries: dict[str, Entry]
+    entries: dict[str, LedgerEntry]
     # The entries of each searched folder, joined by NULs.
     listings: dict[str, str]
     is_saved: bool = True
 
     @classmethod
     def open(cls, folder: Path) -> Ledger:
-        """Read the account, and mark as stale each output whose inputs have changed."""
+        """Read the record, and mark as stale each output whose inputs have changed."""
         record = read_record(folder / "ledger.json")
         if record is None:
             return cls(folder, {}, {}, {})
         names = [name for name, *_ in record["files"]]
         groups = [frozenset(map(names.__getitem__, group)) for group in record["groups"]]
         entries = {
-            output: Entry(
+            output: LedgerEntry(
                 **entry
                 | {"own": groups[entry["own"]], "shared": groups[entry["shared"]]}
                 | {"stale": tuple(entry["stale"])}
@@ -111,7 +111,7 @@ class Ledger:
         return self.files[name][1]
 
     def check_files(self, names: Iterable[str]) -> set[str]:
-        """Note each file's state. Return those that are new or changed; their outputs are stale."""
+        """Record each file's state. Return those that are new or changed; their outputs are stale."""
         changed, top = set(), f"{self.folder}/"
         for name in names:
             path = name if name[0] == "/" else top + name
@@ -150,11 +150,11 @@ class Ledger:
                     self.entries[output] = replace(entry, stale=stale, escapes_ccache=True)
 
     def mark_remade(self, outputs: Collection[str]) -> None:
-        """Note that outputs are about to be made again, so whatever is made from them is stale."""
+        """Mark as stale whatever is made from outputs that are about to be rebuilt."""
         self._mark_readers(set(outputs))
 
-    def add(self, made: Mapping[str, tuple[Entry, Collection[str]]], started: int) -> None:
-        """Enter outputs, each with its inputs. `started` is a ctime from before they were made."""
+    def add(self, made: Mapping[str, tuple[LedgerEntry, Collection[str]]], started: int) -> None:
+        """Record outputs, each with its inputs. `started` is a ctime from before they were made."""
         fresh = self.check_files({n for output, (_, read) in made.items() for n in (output, *read)})
         # The compiler may have read the text from before such an edit.
         edited = {name for name in fresh if self._changed_since(name, started)}

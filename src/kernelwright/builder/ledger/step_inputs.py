@@ -13,7 +13,7 @@ from kernelwright.base.stamps import digest, text_digest
 from kernelwright.base.text import file_name
 from kernelwright.builder.commands import line_tables, link_flags, search_path
 from kernelwright.builder.folders import FORMAT
-from kernelwright.builder.ledger.entries import Entry, Ledger
+from kernelwright.builder.ledger.entries import Ledger, LedgerEntry
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.cpp.listings import headers_among, link_entry
 from kernelwright.project.model import Source
@@ -27,7 +27,7 @@ class StepInputs:
     ledger: Ledger
 
     def key(self, step: Step) -> str:
-        """Stands for all that affects the step's output, other than the content of files."""
+        """A digest of all that affects the step's output, other than the content of files."""
         if step.source is None:
             libraries = self._built_in["libraries"]
             return digest(
@@ -40,7 +40,7 @@ class StepInputs:
         plan = self.plan
         return line_tables.variables(plan.target, step.argv, plan.links) if is_device else {}
 
-    def entry(self, step: Step) -> Entry:
+    def entry(self, step: Step) -> LedgerEntry:
         """The step's entry in the ledger, still without its files."""
         scan, has_computed_include, namespace = self.plan.scan, False, ""
         if source := step.source:
@@ -54,10 +54,12 @@ class StepInputs:
             namespace = digest(
                 FORMAT, self._reached(source), listed, named, embedded, *self.variables(step)
             )
-        return Entry(self.key(step), frozenset(), frozenset(), has_computed_include, namespace)
+        return LedgerEntry(
+            self.key(step), frozenset(), frozenset(), has_computed_include, namespace
+        )
 
     def files_read(self, step: Step, *, with_scan: bool = False) -> list[str] | None:
-        """The files that the step's last run read. None if it did not say."""
+        """The files that the step's last run read. None if it left no dependency file."""
         try:
             text = os.fsdecode((self.plan.folder / step.depfile).read_bytes())
         except FileNotFoundError:

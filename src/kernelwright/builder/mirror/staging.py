@@ -12,7 +12,7 @@ from pathlib import Path
 from kernelwright.base.cache import read_record, write_record
 from kernelwright.base.files import write_atomically
 from kernelwright.base.stamps import digest, text_digest
-from kernelwright.builder.hipify.rule import Rule
+from kernelwright.builder.hipify.rule import HipifyRule
 from kernelwright.builder.hipify.translate import Translations
 from kernelwright.builder.mirror import includes
 from kernelwright.builder.mirror.includes import Scan
@@ -68,7 +68,7 @@ def stage(
             copies = _all_translated(copies, translations)
         elif extension.hipify.is_made:
             sources = frozenset(source.path for source in extension.sources)
-            rule = Rule(extension.hipify, extension.root, sources)
+            rule = HipifyRule(extension.hipify, extension.root, sources)
             renamed = _add_torchs_translations(copies, rule, mirror, originals, translations)
     aliases = _plain_names(extension) if target.backend.needs_plain_names else {}
     links = {originals.place(alias): originals.place(path) for path, alias in aliases.items()}
@@ -100,7 +100,7 @@ def _all_translated(copies: Collection[str], translations: Translations) -> dict
 
 def _add_torchs_translations(
     copies: dict[str, Copy],
-    rule: Rule,
+    rule: HipifyRule,
     mirror: Mirror,
     originals: Originals,
     translations: Translations,

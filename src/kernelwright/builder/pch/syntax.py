@@ -13,7 +13,7 @@ from kernelwright.cpp.lexer import Directive, HeaderName, lex
 from kernelwright.cpp.resolver import FileTree, Resolver
 
 IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*")
-# <assert.h> reads NDEBUG anew each time that it is included.
+# <assert.h> reads NDEBUG again each time that it is included.
 _DEFINE = re.compile(r"#(?:define|undef) (?!NDEBUG\b)(\w+)")
 # Headers that are known to do nothing when they are included a second time.
 _SAFE_TO_REPEAT = re.compile(

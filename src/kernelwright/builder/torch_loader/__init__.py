@@ -51,7 +51,7 @@ def loader_command(
 
 
 def copy_sources(plan: Plan) -> Path:
-    """Copy the sources anew: torch's hipify writes beside them, and its build misses edits.
+    """Make a fresh copy of the sources: torch's hipify writes beside them, and its build misses edits.
 
     No link may lead from here to an original, so every header that a macro could name is copied.
     """

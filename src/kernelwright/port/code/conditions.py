@@ -19,7 +19,7 @@ from kernelwright.project.flags import HIP_MACROS, HIPCC_MACROS
 
 class Unset(Enum):
     UNDEFINED = "undefined"
-    # It depends on a condition that cannot be told, or on a header that is not the project's.
+    # It depends on a condition of unknown value, or on a header that is not the project's.
     UNKNOWN = "unknown"
 
 
@@ -61,7 +61,7 @@ _NAME = re.compile(r"\b(?!(?:defined|and|or|not)\b)[A-Za-z_]\w*")
 _OPERATOR_WORDS = {"and": "&&", "or": "||", "not": "!"}
 # What the grammar does not know in a condition.
 _NOT_PARSED = re.compile(r"\b(?:and|or|not)\b|__has_include\s*\([^()]*\)")
-# A value that is defined, though which it is cannot be told.
+# For a macro that is defined, with an unknown value.
 _SOME_VALUE = "some_value"
 _EVERYWHERE = dict.fromkeys(("__cplusplus", "__GNUC__", "__linux__"), _SOME_VALUE)
 _CUDA_RELEASE = (12, 9)
@@ -78,8 +78,8 @@ def macros_of_passes(platform: Platform, flags: Iterable[str], *, on_device: boo
     A file for the host's compiler has the host's macros in place of a device's.
     """
     own, archs = from_flags(flags), platform.archs
-    withheld = dict.fromkeys(platform.cuda_only_macros, Unset.UNDEFINED)
-    host = {**_of_rocm(platform.hip, on_device=on_device), **withheld, **own}
+    undefined = dict.fromkeys(platform.cuda_only_macros, Unset.UNDEFINED)
+    host = {**_of_rocm(platform.hip, on_device=on_device), **undefined, **own}
     # hipify renames CUDA_VERSION to this, which torch defines for its own build only.
     if "TORCH_HIP_VERSION" in own:
         host["CUDA_VERSION"] = own["TORCH_HIP_VERSION"]
@@ -169,7 +169,7 @@ def from_flags(flags: Iterable[str]) -> Macros:
 
 
 def holds(condition: str, macros: Macros) -> bool | None:
-    """Whether the condition of an `#if` is true. None if that cannot be told."""
+    """Whether the condition of an `#if` is true. None if that is unknown."""
     return _holds(condition, tuple(consulted(condition, macros).items()))
 
 

@@ -23,7 +23,7 @@ from kernelwright.port.code.syntax import (
     part,
     qualifiers_of,
     text,
-    too_tangled,
+    too_deep,
 )
 from kernelwright.port.model import Edit, Problem
 
@@ -42,10 +42,10 @@ _DECLARATIONS = (
     *("declaration", "field_declaration"),
     *("parameter_declaration", "optional_parameter_declaration"),
 )
-# A macro's body is parsed as a function's. This opening takes the place of its `#define`.
-_OPENING, _CLOSING = b"a m(){", b";}"
+# A macro's body is parsed as a function's. This head takes the place of its `#define`.
+_HEAD, _TAIL = b"a m(){", b";}"
 # Finding a node costs as much as its depth. The deepest real code that was tried has 1,700 levels.
-_MOST_LEVELS = 5000
+_MAX_DEPTH = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +119,7 @@ class File:
         breaks_build: bool = False,
         needs: tuple[str, ...] = (),
     ) -> Problem:
-        """Code under a condition that cannot be told may never be compiled, so it only warns."""
+        """Code under a condition of unknown value may never be compiled, so it only warns."""
         start = place if isinstance(place, int) else place.start_byte
         if breaks_build and True not in self.passes_at(start):
             breaks_build, fix = False, f"{fix} This matters only if the `#if` around it holds."
@@ -250,9 +250,9 @@ class File:
 
     def _parsed(self, code: bytes, spans: Sequence[tuple[int, int]] = ()) -> Node:
         root = parse(code, spans)
-        if deep := too_tangled(root, _MOST_LEVELS):
+        if deep := too_deep(root, _MAX_DEPTH):
             cause = (
-                f"The code is nested more than {_MOST_LEVELS:,} deep, or as many tokens in a row do "
+                f"The code is nested more than {_MAX_DEPTH:,} deep, or as many tokens in a row do "
                 "not parse. That is too much to scan."
             )
             fix = "Look for a bracket that is not closed, or split this expression or `else if` chain."
@@ -283,15 +283,15 @@ class File:
 
     @cached_property
     def _macro_code(self) -> bytes:
-        code = bytearray(self.with_macros + _CLOSING)
+        code = bytearray(self.with_macros + _TAIL)
         for macro in self.outline.macros:
-            code[macro.directive.start : macro.directive.start + len(_OPENING)] = _OPENING
+            code[macro.directive.start : macro.directive.start + len(_HEAD)] = _HEAD
         return bytes(code)
 
     def _tree_of(self, macro: Macro) -> Node:
         start, size = macro.directive.start, len(self.data)
         if start not in self._macro_trees:
-            spans = [(start, macro.directive.end), (size, size + len(_CLOSING))]
+            spans = [(start, macro.directive.end), (size, size + len(_TAIL))]
             self._macro_trees[start] = self._parsed(self._macro_code, spans)
         return self._macro_trees[start]
 

@@ -19,7 +19,7 @@ _DEFINITION = re.compile(rb"[ \t]+(\w+)(\([^)]*\))?[ \t]*")
 # A project that defines one of these for one build counts on a library's header for the others.
 _OF_A_LIBRARY = re.compile(r"(C10|AT|TORCH)_|__[a-z]")
 # A macro keeps only so many of the `#if`s around it, so that deep nesting costs no more.
-_MOST_CONDITIONS = 8
+_MAX_CONDITIONS = 8
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ class Outline:
     what_if_stretches: list[tuple[int, Passes]] = field(default_factory=list)
     # For each table of the scope, the macros that the file and its headers define or remove.
     exported: list[Table] = field(default_factory=list)
-    # What they add to the scope's `withheld`.
-    withheld: Table = field(default_factory=dict)
+    # What they add to the scope's `undefined_elsewhere`.
+    undefined_elsewhere: Table = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class MacroScope:
     # Those of each `WhatIf`, then of each pass of ROCm's.
     tables: Sequence[Table]
     # The project defines these for some passes only. In the others they are undefined, not unknown.
-    withheld: Table = field(default_factory=dict)
+    undefined_elsewhere: Table = field(default_factory=dict)
 
 
 # Reads a header in these passes of ROCm's. None if the header is not the project's.
@@ -190,12 +190,14 @@ class _OutlineWalk:
 
     def _branch(self, directive: Directive) -> None:
         inner, condition = self.open[-1], self._rest(directive)
-        chain, withheld = inner.chain, self.scope.withheld
+        chain, undefined_elsewhere = inner.chain, self.scope.undefined_elsewhere
         if directive.keyword.endswith("def"):
             condition = f"{'!' * directive.keyword.endswith('ndef')}defined({condition})"
         elif directive.keyword == "else":
             condition = "1"
-        verdicts = [holds(condition, ChainMap(table, withheld)) for table in self.scope.tables]
+        verdicts = [
+            holds(condition, ChainMap(table, undefined_elsewhere)) for table in self.scope.tables
+        ]
         if chain.is_guard and not chain.branches:
             verdicts = [verdict is not False for verdict in verdicts]
         self.enter(directive.end, tuple(map(_all_hold, inner.outer, inner.is_undecided, verdicts)))
@@ -220,7 +222,7 @@ class _OutlineWalk:
         name = head[1].decode()
         body = self.outline.code[head.end() : directive.end].decode(errors="replace").strip()
         if directive.keyword == "define":
-            within = tuple(each.chain for each in self.open[-_MOST_CONDITIONS:])
+            within = tuple(each.chain for each in self.open[-_MAX_CONDITIONS:])
             macro = Macro(
                 directive, name, bool(head[2]), head.end(), body, self.passes, self.what_if, within
             )
@@ -237,7 +239,7 @@ class _OutlineWalk:
             self.outline.includes.append(include)
             if inner := self.follow(include, self._scope_of_header(), self.passes):
                 self._export(inner.exported)
-                self._withhold(inner.withheld)
+                self._undefine_elsewhere(inner.undefined_elsewhere)
 
     def _scope_of_header(self) -> MacroScope:
         """A header is read once, so every `WhatIf` reads it: on a scratch table, if not from here."""
@@ -245,7 +247,7 @@ class _OutlineWalk:
         for index, reads in enumerate(self.what_if):
             if not reads:
                 tables[index] = ChainMap({}, tables[index])
-        return MacroScope(tables, self.scope.withheld)
+        return MacroScope(tables, self.scope.undefined_elsewhere)
 
     def _export(self, changes: Sequence[Table]) -> None:
         is_for_some = False in self.reading
@@ -255,11 +257,13 @@ class _OutlineWalk:
                 self.scope.tables[index].update(new)
                 self.outline.exported[index].update(new)
                 if is_for_some:
-                    self._withhold({n: Unset.UNDEFINED for n in new if not _OF_A_LIBRARY.match(n)})
+                    self._undefine_elsewhere(
+                        {n: Unset.UNDEFINED for n in new if not _OF_A_LIBRARY.match(n)}
+                    )
 
-    def _withhold(self, names: Table) -> None:
-        self.scope.withheld.update(names)
-        self.outline.withheld.update(names)
+    def _undefine_elsewhere(self, names: Table) -> None:
+        self.scope.undefined_elsewhere.update(names)
+        self.outline.undefined_elsewhere.update(names)
 
 
 def _all_hold(*verdicts: bool | None) -> bool | None:

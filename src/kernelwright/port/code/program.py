@@ -29,7 +29,7 @@ _KEEP_THE_TYPE = (
     *("parenthesized_expression", "pointer_expression", "subscript_expression"),
     *("binary_expression", "unary_expression"),
 )
-_MOST_STEPS = 20
+_MAX_STEPS = 20
 
 
 @dataclass(eq=False)
@@ -120,7 +120,7 @@ class Program:
 
     def type_of(self, file: File, node: Node) -> str:
         """The type that an expression is cast to, or that its first variable is declared with."""
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             if cast := cast_parts(node):
                 return cast[0]
             if node.type == "identifier":

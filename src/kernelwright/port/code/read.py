@@ -9,7 +9,7 @@ from pathlib import Path
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.builder.commands import search_path
-from kernelwright.builder.hipify.rule import Rule
+from kernelwright.builder.hipify.rule import HipifyRule
 from kernelwright.cpp.resolver import FileTree, Resolver
 from kernelwright.port.code import conditions
 from kernelwright.port.code.conditions import WhatIf
@@ -22,7 +22,7 @@ from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension, Source, absolute
 
 # Each level takes several frames of Python's stack.
-_MOST_NESTING = 100
+_MAX_NESTING = 100
 
 
 def read_program(extensions: Sequence[Extension], tree: Tree, platform: Platform) -> Program:
@@ -56,7 +56,7 @@ def _not_hipified(extensions: Sequence[Extension], tree: Tree, files: list[File]
                 return []
             continue
         sources = frozenset(s.path for s in extension.sources if tree.has(s.path))
-        rule = Rule(extension.hipify, extension.root, sources)
+        rule = HipifyRule(extension.hipify, extension.root, sources)
         reached.update(map(tree.real, rule.reached(lambda path: tree.text(tree.real(path)))))
     return [file for file in files if file.on_device and file.path not in reached]
 
@@ -75,7 +75,7 @@ class _Unit:
 class _Reader:
     tree: Tree
     file_tree: FileTree
-    # None while a file is being read, so that a circle of includes ends.
+    # None while a file is being read, so that a cycle of includes ends.
     files: dict[Path, File | None] = field(default_factory=dict)
     # Each file with all that it includes.
     reached: dict[Path, frozenset[File]] = field(default_factory=dict)
@@ -119,8 +119,8 @@ class _Reader:
         if path in self.files:
             known = self.files[path]
             return known.outline if known else None
-        if unit.depth > _MOST_NESTING:
-            cause = f"Includes are nested more than {_MOST_NESTING} deep, too deep to scan."
+        if unit.depth > _MAX_NESTING:
+            cause = f"Includes are nested more than {_MAX_NESTING} deep, too deep to scan."
             fix = "Include the innermost headers earlier, from the source."
             raise Failure(Finding(Code.UNSUPPORTED, cause, fix, self.tree.label(path)))
         headers: dict[str, Path] = {}

@@ -13,7 +13,7 @@ from kernelwright.port.model import Edit
 
 _CUDA = Language(tree_sitter_cuda.language())
 # No rule looks further up than this, so that a deep expression costs no more than its size.
-_MOST_ANCESTORS = 40
+_MAX_ANCESTORS = 40
 _CONSTANT_PLACES = (
     *("template_argument_list", "template_parameter_list", "static_assert_declaration"),
     *("launch_bounds", "enumerator", "bitfield_clause", "alignas_qualifier"),
@@ -53,7 +53,7 @@ def kind(node: Node | None) -> str:
 
 
 def ancestors(node: Node) -> Iterator[Node]:
-    for _ in range(_MOST_ANCESTORS):
+    for _ in range(_MAX_ANCESTORS):
         if (parent := _parent(node)) is None:
             return
         yield (node := parent)
@@ -65,9 +65,9 @@ def _parent(node: Node) -> Node | None:
     return node.parent
 
 
-def too_tangled(root: Node, most_levels: int) -> Node | None:
+def too_deep(root: Node, max_depth: int) -> Node | None:
     """A node that lies too deep. Each token of a stretch that does not parse counts as a level."""
-    pending = [(root, most_levels)]
+    pending = [(root, max_depth)]
     while pending:
         node, left = pending.pop()
         left -= node.child_count if node.is_error else 1
@@ -110,7 +110,7 @@ def scope_of(name: Node) -> str:
 
 
 def owner_before(code: bytes, start: int) -> str:
-    """The namespace or class before a name, told from the text, as code may not parse.
+    """The namespace or class before a name, read from the text, as code may not parse.
 
     `>` stands for an instance of a template, and a dot for any object. Empty if there is none.
     """

@@ -12,7 +12,7 @@ from tree_sitter import Node
 
 from kernelwright.port.code.syntax import arguments, kind, parse, part, text, without_brackets
 
-_MOST_DEPTH = 60
+_MAX_DEPTH = 60
 _LARGEST = 1 << 64
 _INTEGER = re.compile(r"([-+]?)(0x[\da-f]{1,16}|0b[01]{1,64}|\d{1,20})(?:\.0*f?|[ul]*)")
 _UNARY: dict[str, Callable[[int], int]] = {
@@ -99,7 +99,7 @@ class _Evaluation:
     depth: int = 0
 
     def value(self, node: Node | None) -> int | None:
-        if node is None or self.depth > _MOST_DEPTH:
+        if node is None or self.depth > _MAX_DEPTH:
             return None
         found = _Evaluation(self.names, self.known, self.depth + 1)._value(without_brackets(node))
         return None if found is None or abs(found) > _LARGEST else int(found)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from tree_sitter import Node
 
+from kernelwright.base.graphs import reachable
 from kernelwright.port.code.conditions import WhatIf, names_in
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.preprocess import Chain, Macro
@@ -83,17 +85,14 @@ class SymbolIndex:
 
     def origins(self, macro: str) -> frozenset[str]:
         """The macro, and every macro that decides its value or whether it is defined."""
+
+        def deciding(name: str) -> Iterator[str]:
+            for each in self._macros.get(name, ()):
+                yield from names_in(each.body)
+                yield from (n for chain in each.within if not chain.is_guard for n in chain.tested)
+
         if macro not in self._origins:
-            found, pending = {macro}, [macro]
-            while pending:
-                for each in self._macros.get(pending.pop(), ()):
-                    tested = (
-                        n for chain in each.within if not chain.is_guard for n in chain.tested
-                    )
-                    new = {*names_in(each.body), *tested} - found
-                    found |= new
-                    pending += new
-            self._origins[macro] = frozenset(found)
+            self._origins[macro] = frozenset(reachable([macro], deciding))
         return self._origins[macro]
 
     def origins_of(self, chain: Chain) -> frozenset[str]:

@@ -57,7 +57,7 @@ def incremental(context: Context, loader: str | None = None) -> Iterator[Check]:
 
 
 def smallest_failing(items: Sequence[T], fails: Callable[[list[T]], bool]) -> list[T]:
-    """A failing subset with no spare item. Adding items to a failing set must keep it failing."""
+    """A minimal failing subset. Adding items to a failing set must keep it failing."""
     needed: list[T] = []
     rest = list(items)
     while rest and not (needed and fails(needed)):

@@ -37,7 +37,7 @@ COMMENT_OR_STRING = re.compile(
     r"""//[^\n]*|/\*.*?(?:(?<=\*)/|\Z)|(?<![\\'])".*?(?:(?<!\\)"|\Z)""", re.DOTALL
 )
 # A memory limit, for inputs that send hipify into an endless loop.
-MOST_MEMORY = 1 << 30
+MEMORY_LIMIT = 1 << 30
 
 
 def load_hipify(torch: Path) -> Any:
@@ -72,7 +72,7 @@ def translate(
 def translate_in_place(hipify: Any, path: Path, scratch: Path) -> None:
     """Translate in place. What hipify cannot read becomes an `#error`, so other files go on."""
     text = path.read_text(encoding="utf-8", errors="surrogateescape").translate(HIDE_BYTES)
-    translated, line, reason = "", open_launch(text), "this <<< has no >>>"
+    translated, line, reason = "", unclosed_launch(text), "this <<< has no >>>"
     if not line:
         try:
             translated, _ = translate(hipify, text, f"staged{path.suffix}", scratch, extension=True)
@@ -88,7 +88,7 @@ def translate_in_place(hipify: Any, path: Path, scratch: Path) -> None:
     path.write_text(translated.translate(SHOW_BYTES), "utf-8", "surrogateescape")
 
 
-def open_launch(text: str) -> int:
+def unclosed_launch(text: str) -> int:
     """The line of a launch with no end, for which hipify would search until memory ran out."""
     code = COMMENT_OR_STRING.sub(lambda match: " " + "\n" * match[0].count("\n"), text)
     start = code.find("<<<", code.rfind(">>>") + 1)
@@ -127,7 +127,7 @@ def write(path: Path, text: str) -> None:
 
 def main() -> None:
     with suppress(ValueError):  # A lower limit is already set.
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
     request = json.loads(sys.argv[1])
     torch = Path(request["torch"])
     # Looking for garbage among hipify's large tables would double the time that it takes to load.

@@ -15,7 +15,7 @@ from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PARTIAL_BUILD
 from kernelwright.stages.build.each.port_scan import found_by_source, with_found
 
-_MOST_LOCATIONS = 12
+_MAX_LOCATIONS = 12
 
 
 @stage(
@@ -57,11 +57,11 @@ def _porting_list(checks: Sequence[Check]) -> Iterator[Check]:
     details = []
     for (code, cause), locations in sorted(causes.items(), key=lambda item: -len(item[1])):
         more = (
-            f" and {len(locations) - _MOST_LOCATIONS} more"
-            if len(locations) > _MOST_LOCATIONS
+            f" and {len(locations) - _MAX_LOCATIONS} more"
+            if len(locations) > _MAX_LOCATIONS
             else ""
         )
-        details += [f"[{code}] {cause}", f"    {', '.join(locations[:_MOST_LOCATIONS])}{more}"]
+        details += [f"[{code}] {cause}", f"    {', '.join(locations[:_MAX_LOCATIONS])}{more}"]
     yield Check(
         "build.each:porting-list",
         worst_status(check for check in checks if check.findings),

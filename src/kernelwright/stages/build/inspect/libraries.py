@@ -12,7 +12,7 @@ from kernelwright.base.program import PROGRAM
 from kernelwright.base.user_paths import existing_file
 from kernelwright.binary import wheel
 from kernelwright.binary.device_code import read_device_code
-from kernelwright.builder.manifest import Manifest, built_libraries, is_offered
+from kernelwright.builder.manifest import Manifest, built_libraries, is_published
 from kernelwright.context.auto import preferred_backend
 from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import BACKENDS, ROCM
@@ -86,7 +86,7 @@ def among_builds(context: Context, wanted: Sequence[str]) -> Iterator[Inspected 
         chosen = _newest_for(wanted, libraries)
         for path, shown in chosen.items():
             check_id = f"build.inspect:{name}" + (f":{shown[0]}" if len(chosen) > 1 else "")
-            cross, is_withdrawn = libraries[path].cross, not is_offered(path)
+            cross, is_withdrawn = libraries[path].cross, not is_published(path)
             yield Inspected(check_id, path, path, cross, is_withdrawn, tuple(shown))
         held = {arch for manifest in libraries.values() for arch in manifest.archs}
         if missing := [each for each in wanted if not archs.serving(held, each)]:

@@ -73,19 +73,19 @@ def groups_in(extensions: Sequence[Extension], torch_include: Path) -> Iterator[
     members = [member for extension in extensions for member in _members(extension)]
     texts = {path: text for member in members for path, text in member.texts.items()}
     generated = {path for extension in extensions for path in extension.generated}
-    holders = {
+    includers = {
         path
         for path, text in texts.items()
         if any(_replacing(path, text))
         and path not in generated
         and not _BINDS.search(without_comments(text))
     }
-    for group in _connected(members, holders):
+    for group in _connected(members, includers):
         binding = [member for member in group if member.binds]
         if len(binding) < len(group):
             code = "\n".join(member.code for member in group if not member.binds)
-            paths = sorted(holders & {path for member in group for path in member.texts})
-            kept = tuple(dict.fromkeys(e for each in binding for e in _keeping(each, holders)))
+            paths = sorted(includers & {path for member in group for path in member.texts})
+            kept = tuple(dict.fromkeys(e for each in binding for e in _keeping(each, includers)))
             proposals = [
                 (*(edit for path in paths for edit in _replacing(path, texts[path], lines)), *kept)
                 for lines in _smaller(code, ops)
@@ -107,10 +107,10 @@ def _members(extension: Extension) -> Iterator[Member]:
         yield Member(extension, source, Path(found.originals.place(source.path)), texts)
 
 
-def _connected(members: Sequence[Member], holders: set[Path]) -> Iterator[list[Member]]:
+def _connected(members: Sequence[Member], includers: set[Path]) -> Iterator[list[Member]]:
     users: dict[Path, list[int]] = {}
     for number, member in enumerate(members):
-        for path in holders & member.texts.keys():
+        for path in includers & member.texts.keys():
             users.setdefault(path, []).append(number)
     while users:
         group: set[int] = set()
@@ -118,7 +118,7 @@ def _connected(members: Sequence[Member], holders: set[Path]) -> Iterator[list[M
         while paths:
             fresh = set(users.pop(paths.pop(), ())) - group
             group |= fresh
-            paths += (path for number in fresh for path in holders & members[number].texts.keys())
+            paths += (path for number in fresh for path in includers & members[number].texts.keys())
         yield [members[number] for number in sorted(group)]
 
 
@@ -151,11 +151,11 @@ def _replacing(path: Path, text: str, lines: tuple[str, ...] = ()) -> Iterator[I
             yield IncludeEdit(path, line, header.name, lines, (directive.start, header.end + 1))
 
 
-def _keeping(member: Member, holders: set[Path]) -> Iterator[IncludeEdit]:
+def _keeping(member: Member, includers: set[Path]) -> Iterator[IncludeEdit]:
     """The edit that gives a binding the large headers which its own headers lose."""
     found = [edit for path, text in member.texts.items() for edit in _replacing(path, text)]
-    lost = {edit.header for edit in found if edit.path in holders}
-    lost -= {edit.header for edit in found if edit.path not in holders}
+    lost = {edit.header for edit in found if edit.path in includers}
+    lost -= {edit.header for edit in found if edit.path not in includers}
     if lost:
         lines = tuple(f"#include <{name}>" for name in sorted(lost))
         yield IncludeEdit(member.path, 1, "", lines)

@@ -25,15 +25,15 @@ def advice(context: Context, backend: Backend, extensions: Sequence[Extension]) 
     chosen = {s for each in extensions for s in only.chosen_sources(each, context.settings.only)}
     found = groups_in(extensions, context.torch().folder / "include")
     groups = [group for group in found if any(m.source in chosen for m in group.members)]
-    proved: dict[int, tuple[Sequence[IncludeEdit], float]] = {}
+    compiled: dict[int, tuple[Sequence[IncludeEdit], float]] = {}
     for turn in range(max((len(group.proposals) for group in groups), default=0)):
         left = (n for n, group in enumerate(groups) if turn < len(group.proposals))
-        trial = {n: groups[n].proposals[turn] for n in left if n not in proved}
+        trial = {n: groups[n].proposals[turn] for n in left if n not in compiled}
         seconds = _seconds(context, backend, groups, trial)
-        proved |= {n: (trial[n], took) for n, took in seconds.items()}
-    before = _seconds(context, backend, groups, dict.fromkeys(proved, ()))
+        compiled |= {n: (trial[n], took) for n, took in seconds.items()}
+    before = _seconds(context, backend, groups, dict.fromkeys(compiled, ()))
     for number, group in enumerate(groups):
-        yield _check(context.stage, group, proved.get(number), before.get(number))
+        yield _check(context.stage, group, compiled.get(number), before.get(number))
 
 
 def _seconds(
@@ -69,16 +69,16 @@ def _seconds(
 def _check(
     stage: str,
     group: Group,
-    proved: tuple[Sequence[IncludeEdit], float] | None,
+    compiled: tuple[Sequence[IncludeEdit], float] | None,
     before: float | None,
 ) -> Check:
     label = group.members[0].extension.label
     check_id = f"{stage}:{label(group.proposals[0][0].path)}"
     names = list(dict.fromkeys(label(member.source.path) for member in group.members))
     subject = names[0] if len(names) == 1 else f"{len(names)} sources"
-    if proved is None:
+    if compiled is None:
         return Check(check_id, "pass", f"{subject} did not compile with a smaller header")
-    edits, after = proved
+    edits, after = compiled
     instead = f"instead of {before:.0f} s" if before else "though not as written"
     details: list[str] = []
     for edit in edits:
