@@ -1,4 +1,4 @@
-// One instruction's access to memory, and the check that it stays within bounds.
+// One instruction's access to memory.
 #pragma once
 
 #include "engine/memory.h"
@@ -7,36 +7,35 @@
 namespace emulator {
 
 enum class Segment { global, shared, scratch, flat };
-enum class Use { read, write, update };
 
 struct Access {
   // Flat addresses, which `locate` turns into the host's.
   alignas(64) uint64_t addresses[kLanes];
+  // For lanes that are not in global memory: the place in shared memory, or in the thread's own.
+  uint32_t offsets[kLanes];
   Mask lanes;
   uint32_t bytes;
-  Use use;
-
-  // Set by `locate`. The other lanes are in global memory.
-  Mask shared_lanes;
-  Mask private_lanes;
-  // For a read that goes outside shared memory, the taint of what it finds there.
-  Origin stray;
+  // Whether it must see other blocks' writes, as a volatile or atomic access does.
+  bool is_coherent;
   // Whether all lanes are in global memory, one straight after another. Then only the first
-  // address is set.
-  bool is_contiguous;
+  // address is set, and `locate` is not needed.
+  bool is_contiguous = false;
+  Mask shared_lanes = 0;
+  Mask private_lanes = 0;
+  // Past the end of shared memory. They get the address of some spare bytes.
+  Mask stray_lanes = 0;
 
-  uint8_t* pointer(int lane) const { return reinterpret_cast<uint8_t*>(addresses[lane]); }
-  Mask global_lanes() const { return lanes & ~shared_lanes & ~private_lanes; }
+  void locate(Wave& wave, Segment segment);
+  Mask global_lanes() const { return lanes & ~(shared_lanes | private_lanes | stray_lanes); }
+  uint64_t address(int lane) const {
+    return is_contiguous ? addresses[0] + lane * bytes : addresses[lane];
+  }
+  uint8_t* pointer(int lane) const { return reinterpret_cast<uint8_t*>(address(lane)); }
+  // How many registers a lane's data fills.
+  int words() const { return (bytes + 3) / 4; }
 };
 
-// Stops the kernel if a lane is out of bounds.
-void locate(Wave& wave, Segment segment, Access& access);
-// The quick way for 64 lanes that follow each other from `first`. False if that is out of bounds.
-bool locate_contiguous(Wave& wave, uint64_t first, Access& access);
-// The same as `locate` for a scalar load, which the compiler may have rounded up to whole words.
-const void* locate_scalar(Wave& wave, uint64_t address, uint32_t bytes);
-
-// The allocations that one core has used lately in one launch, so that it seldom needs the lock.
+// The allocations that one core has used recently in one launch, so that it seldom needs the lock.
 class AllocationCache {
  public:
   // `own` is the memory that belongs to the launch, such as its arguments.

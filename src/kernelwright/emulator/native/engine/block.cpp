@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/stop.h"
-#include "isa/common/instruction.h"
-
 namespace emulator {
 namespace {
 
@@ -32,10 +29,8 @@ void Block::start(Dispatch& dispatch, uint64_t number) {
   dispatch_ = &dispatch;
   number_ = number;
   position_ = position_of(number, launch.grid);
-  // Libraries look past their data in shared memory on purpose, and no caller could mend that.
-  const bool is_trusted = launch.kernel.is_from_library;
-  shared_.reset(launch.kernel.shared_bytes + launch.dynamic_shared_bytes, is_trusted);
-  doubts_.clear();
+  shared_.assign(launch.kernel.shared_bytes + launch.dynamic_shared_bytes + kSpareBytes,
+                 kFreshByte);
   wave_count_ = (dispatch.threads + kLanes - 1) / kLanes;
   // Not value-initialised, which would touch all 128 kB of registers.
   while (waves_.size() < wave_count_) waves_.emplace_back(new Wave);
@@ -44,12 +39,14 @@ void Block::start(Dispatch& dispatch, uint64_t number) {
     waves_[index]->index = index;
     dispatch.start(*waves_[index], position_);
   }
+  observers.notify(*this, event::BlockStart{});
 }
 
-void Block::start_as_copy(const Block& original, HangCheck& check) {
+void Block::start_as_copy(const Block& original) {
   dispatch_ = original.dispatch_;
-  shared_.reset_as_trusted_copy(original.shared_);
-  hang_check_ = &check;
+  shared_ = original.shared_;
+  is_copy_ = true;
+  observers.notify(*this, event::BlockStart{});
 }
 
 bool Block::advance(int turns) {
@@ -58,8 +55,11 @@ bool Block::advance(int turns) {
     run_waves(turns);
     if (has_wave(Wave::State::paused)) return false;
     // As on hardware, a barrier does not wait for waves that have ended.
-    if (!has_wave(Wave::State::at_barrier)) return true;
-    shared_.pass_barrier();
+    if (!has_wave(Wave::State::at_barrier)) {
+      observers.notify(*this, event::BlockEnd{});
+      return true;
+    }
+    observers.notify(*this, event::Barrier{});
     for (const auto& wave : waves()) {
       if (wave->state == Wave::State::at_barrier) wave->state = Wave::State::paused;
     }
@@ -67,15 +67,13 @@ bool Block::advance(int turns) {
   return false;
 }
 
-// A read that comes too early for lack of a barrier looks uninitialised at first. So the other
-// waves still get their turn, and if one of them then writes there, the race is reported instead.
 void Block::run_waves(int turns) {
   std::optional<Stop> first;
   for (const auto& wave : waves()) {
     try {
       if (wave->state == Wave::State::paused) run_wave(*wave, turns);
     } catch (const Stop& stop) {
-      if (stop.fault.code == kSharedRace || (!first && stop.fault.code != kUninitialised)) throw;
+      if (stop.role == Stop::cause || (!first && stop.role != Stop::symptom)) throw;
       if (!first) first = stop;
     }
   }

@@ -1,25 +1,27 @@
 // One block of a launch. Its waves run in turn, each up to the next barrier.
 #pragma once
 
+#include "checks/observers.h"
 #include "engine/dispatch.h"
-#include "engine/doubts.h"
-#include "engine/shared_memory.h"
 
 namespace emulator {
-
-class HangCheck;
 
 class Block {
  public:
   void start(Dispatch& dispatch, uint64_t number);
-  // Becomes a home for the copies of another block's waves that `check` runs.
-  void start_as_copy(const Block& original, HangCheck& check);
+  // Becomes a home for the copies of another block's waves that HangCheck runs.
+  void start_as_copy(const Block& original);
   // Gives each wave this many turns of a loop, and says whether the block has ended. Throws a Stop
   // at a fault.
   bool advance(int turns);
 
-  // A wave has looked at memory that another block may be about to change.
-  void note_polling() { is_polling_ = true; }
+  // A wave has looked at memory that another block may be about to change. It may be waiting
+  // for that, so it gives way sooner.
+  void note_polling(Wave& wave) {
+    constexpr int kCost = 64;
+    is_polling_ = true;
+    wave.spend(kCost);
+  }
   // Whether that happened in the last `advance`.
   bool is_polling() const { return is_polling_; }
 
@@ -31,11 +33,24 @@ class Block {
   Dispatch& dispatch() const { return *dispatch_; }
   const CodeObject& code() const { return *dispatch_->launch.kernel.object; }
   AllocationCache& allocations() const { return dispatch_->allocations; }
-  SharedMemory& shared() { return shared_; }
-  Doubts& doubts() { return doubts_; }
-  HangCheck* hang_check() const { return hang_check_; }
+  uint8_t* shared() { return shared_.data(); }
+  uint32_t shared_bytes() const { return shared_.size() - kSpareBytes; }
+  bool is_copy() const { return is_copy_; }
+  // Libraries look past their data in shared memory on purpose, and no caller could fix that.
+  bool has_checked_shared_memory() const {
+    return !is_copy_ && !dispatch_->launch.kernel.is_from_library;
+  }
+
+  template <typename Observer>
+  Observer& observer() {
+    return std::get<Observer>(observers.all);
+  }
+  Observers observers;
 
  private:
+  // After shared memory, for a read that goes past its end.
+  static constexpr uint32_t kSpareBytes = 16;
+
   void run_waves(int turns);
   bool has_wave(Wave::State state) const;
 
@@ -45,10 +60,24 @@ class Block {
   // Kept from one block to the next, so there may be more than `wave_count_`.
   std::vector<std::unique_ptr<Wave>> waves_;
   size_t wave_count_ = 0;
-  SharedMemory shared_;
-  Doubts doubts_;
+  std::vector<uint8_t> shared_;
   bool is_polling_ = false;
-  HangCheck* hang_check_ = nullptr;
+  bool is_copy_ = false;
 };
+
+template <typename Event>
+[[gnu::always_inline]] inline void notify(Wave& wave, const Event& event) {
+  if (std::is_base_of_v<event::Traced, Event> && !wave.is_traced) [[likely]]
+    return;
+  wave.block->observers.notify(wave, event);
+}
+
+inline void execute_next(Wave& wave) {
+  const Instruction& instruction = *wave.next;
+  wave.current = &instruction;
+  wave.next = instruction.next;
+  notify(wave, event::Step{});
+  instruction.execute(wave);
+}
 
 }  // namespace emulator

@@ -128,7 +128,7 @@ void CodeObject::read_kernels(const std::string& path) {
     kernel.is_from_library = symbol.starts_with("_ZN6thrust") || symbol.starts_with("_ZN7rocprim");
     kernel.descriptor = reinterpret_cast<uint64_t>(symbols_.at(symbol + ".kd").data());
     size_t count = 0;
-    lines >> kernel.most_threads >> kernel.shared_bytes >> kernel.private_bytes >>
+    lines >> kernel.max_threads >> kernel.shared_bytes >> kernel.private_bytes >>
         kernel.vector_registers >> kernel.has_dynamic_stack >> count;
     kernel.arguments.resize(count);
     for (auto& [kind, offset, size] : kernel.arguments) lines >> kind >> offset >> size;

@@ -27,7 +27,7 @@ struct Kernel {
   std::string symbol;
   // Where its 64-byte descriptor is loaded.
   uint64_t descriptor = 0;
-  uint32_t most_threads = 0;
+  uint32_t max_threads = 0;
   uint32_t shared_bytes = 0;
   uint32_t private_bytes = 0;
   uint32_t vector_registers = 0;

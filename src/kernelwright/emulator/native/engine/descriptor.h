@@ -16,7 +16,9 @@ struct Descriptor {
   uint32_t register_blocks : 6;
   uint32_t : 6;
   uint32_t float_mode : 8;
-  uint32_t : 12;
+  uint32_t : 3;
+  uint32_t is_ieee : 1;
+  uint32_t : 8;
 
   uint32_t : 1;
   uint32_t user_scalars : 5;

@@ -4,6 +4,7 @@
 
 #include "engine/listing.h"
 #include "engine/stop.h"
+#include "isa/common/mode.h"
 
 namespace emulator {
 namespace {
@@ -12,8 +13,6 @@ namespace {
 constexpr uint32_t kDynamicStackBytes = 16 << 10;
 // Hardware that preloads arguments skips this much code, which would load them.
 constexpr uint64_t kPreloadCodeBytes = 256;
-constexpr uint32_t kClampNanToZero = 1 << 8;
-constexpr uint32_t kIeeeMode = 1 << 9;
 
 uint64_t address_of(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
 
@@ -148,10 +147,10 @@ void Dispatch::start(Wave& wave, const Dim3& block) const {
     std::memset(&wave.private_memory[lane * wave.private_bytes], kFreshByte, fixed_bytes);
   }
 
-  wave.mode = descriptor_.float_mode | kClampNanToZero | kIeeeMode;
+  wave.mode = descriptor_.float_mode | kClampNanToZero | (descriptor_.is_ieee ? kIeeeMode : 0);
   wave.state = Wave::State::paused;
   wave.current = wave.next = entry_;
-  wave.taint = nullptr;
+  wave.is_traced = false;
   wave.clock = wave.awaited_arrivals = 0;
   wave.return_addresses.clear();
 }

@@ -12,10 +12,9 @@
 #include <thread>
 #include <utility>
 
+#include "checks/hangs.h"
 #include "engine/block.h"
-#include "engine/hang_check.h"
 #include "engine/settings.h"
-#include "engine/unfinished.h"
 
 namespace emulator {
 namespace {
@@ -23,15 +22,16 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 // Starting threads costs about this much, so a shorter kernel runs on the caller's alone.
-constexpr auto kAlone = std::chrono::microseconds(200);
-// A kernel runs in stretches, after each of which all cores stop, so that a hang can be found.
-constexpr Clock::duration kShortestStretch = std::chrono::milliseconds(200);
+constexpr auto kSingleThreadedTime = std::chrono::microseconds(200);
+// A kernel runs in time slices, after each of which all cores stop, so that a hang can be found.
+constexpr Clock::duration kMinTimeSlice = std::chrono::milliseconds(200);
 // How many turns of a loop a wave gets at a time; and how many once a GPU's worth of them wait.
 constexpr int kTurns = 4096;
-constexpr int kTurnsWhenCrowded = 64;
-// Rounds in which blocks only poll, before a core takes on more blocks for them to hear from.
-constexpr int kPatience = 16;
-constexpr uint64_t kMostBlocksAtOnce = 32;
+constexpr int kTurnsWhenSaturated = 64;
+// Rounds in which blocks only poll, before a core takes on more blocks that they may be waiting
+// for.
+constexpr int kMaxIdleRounds = 16;
+constexpr uint64_t kMaxBlocksAtOnce = 32;
 constexpr uint64_t kNoFault = ~uint64_t{0};
 
 struct Claim {
@@ -40,7 +40,7 @@ struct Claim {
 };
 
 // The blocks of a launch that a core has started, and those that it has claimed.
-struct Share {
+struct Workload {
   std::vector<std::unique_ptr<Block>> started;
   Claim claim;
   bool has_polled = false;
@@ -55,7 +55,7 @@ struct Core {
   HostCalls host_calls;
   // These last for one launch.
   std::optional<Dispatch> dispatch;
-  Share share;
+  Workload workload;
 };
 
 size_t core_count() {
@@ -105,14 +105,14 @@ class Grid {
 
   ~Grid() {
     for (Core& core : cores_) {
-      core.share = {};
+      core.workload = {};
       core.dispatch.reset();
     }
   }
 
   std::optional<Stop> run() {
     for (uint64_t finished_before = 0;;) {
-      run_stretch();
+      run_time_slice();
       const std::vector<const Block*> blocks = started_blocks();
       if (faulty_block_ == 0 || (blocks.empty() && (stop_ || !has_blocks_left()))) return stop_;
       if (Clock::now() > deadline_) {
@@ -120,7 +120,7 @@ class Grid {
         return stop_ ? stop_ : stop_unfinished(blocks, kTimeout, message);
       }
       uint64_t finished = 0;
-      for (const Core& core : cores_) finished += core.share.finished;
+      for (const Core& core : cores_) finished += core.workload.finished;
       if (finished != std::exchange(finished_before, finished)) continue;
       if (const auto hang = find_hang(blocks)) return stop_ ? stop_ : hang;
     }
@@ -135,7 +135,7 @@ class Grid {
   std::vector<const Block*> started_blocks() const {
     std::vector<const Block*> blocks;
     for (const Core& core : cores_) {
-      for (const auto& block : core.share.started) blocks.push_back(block.get());
+      for (const auto& block : core.workload.started) blocks.push_back(block.get());
     }
     std::ranges::sort(blocks, {}, &Block::number);
     return blocks;
@@ -151,9 +151,9 @@ class Grid {
         return stop_unfinished({block}, kHang, "it hangs, in a loop that nothing can end");
       }
     }
-    if (!stop_ && (std::ranges::any_of(cores_, &Share::has_claimed_more, &Core::share) ||
+    if (!stop_ && (std::ranges::any_of(cores_, &Workload::has_claimed_more, &Core::workload) ||
                    (has_blocks_left() && blocks.size() < capacity_))) {
-      is_crowded_ = true;
+      is_saturated_ = true;
       return std::nullopt;
     }
     std::string message = "every wave waits for memory that none of them changes";
@@ -164,15 +164,15 @@ class Grid {
     return stop_unfinished(blocks, kHang, "it hangs: " + message);
   }
 
-  void run_stretch() {
+  void run_time_slice() {
     const auto now = Clock::now();
-    stretch_end_ = std::min(deadline_, now + std::max(kShortestStretch, (now - start_) / 4));
-    // Threads last for one stretch, so a process that forks between launches loses none.
+    slice_end_ = std::min(deadline_, now + std::max(kMinTimeSlice, (now - start_) / 4));
+    // Threads last for one time slice, so a process that forks between launches loses none.
     std::vector<std::thread> helpers;
     const auto start_helpers = [&] {
-      if (!helpers.empty() || Clock::now() - start_ < kAlone) return;
+      if (!helpers.empty() || Clock::now() - start_ < kSingleThreadedTime) return;
       for (size_t index = 1; index < cores_.size(); ++index) {
-        if (!has_blocks_left() && cores_[index].share.started.empty()) continue;
+        if (!has_blocks_left() && cores_[index].workload.started.empty()) continue;
         helpers.emplace_back([this, index] { work(cores_[index], [] {}); });
       }
     };
@@ -194,30 +194,30 @@ class Grid {
   }
 
   void run_blocks(Core& core, const std::function<void()>& tick) {
-    Share& share = core.share;
-    for (int idle_rounds = 0; !share.started.empty() || start_block(core);) {
-      if (is_crowded_) start_extra_blocks(core, capacity_);
-      const size_t count = share.started.size();
-      const bool is_waiting = run_round(core) && share.started.size() == count;
+    Workload& workload = core.workload;
+    for (int idle_rounds = 0; !workload.started.empty() || start_block(core);) {
+      if (is_saturated_) start_extra_blocks(core, capacity_);
+      const size_t count = workload.started.size();
+      const bool is_waiting = run_round(core) && workload.started.size() == count;
       idle_rounds = is_waiting ? idle_rounds + 1 : 0;
       if (is_waiting) std::this_thread::yield();
-      if (idle_rounds >= kPatience) {
+      if (idle_rounds >= kMaxIdleRounds) {
         start_extra_blocks(core, count);
         idle_rounds = 0;
       }
-      if (share.started.empty() && share.has_claimed_more()) continue;
+      if (workload.started.empty() && workload.has_claimed_more()) continue;
       tick();
-      if (Clock::now() > stretch_end_) return;
+      if (Clock::now() > slice_end_) return;
     }
   }
 
   // The blocks may be waiting for later ones, which hardware would be running too.
   void start_extra_blocks(Core& core, uint64_t most) {
-    Share& share = core.share;
-    share.has_polled = true;
+    Workload& workload = core.workload;
+    workload.has_polled = true;
     for (uint64_t more = 0; more < most; ++more) {
       // Hardware starts blocks in order, so a claimed one would be running before later ones.
-      const bool fits = extra_blocks_++ + cores_.size() < capacity_ || share.has_claimed_more();
+      const bool fits = extra_blocks_++ + cores_.size() < capacity_ || workload.has_claimed_more();
       if (fits && start_block(core)) continue;
       --extra_blocks_;
       return;
@@ -226,22 +226,22 @@ class Grid {
 
   // Advances each started block, and says whether all of them were polling.
   bool run_round(Core& core) {
-    Share& share = core.share;
+    Workload& workload = core.workload;
     bool all_polled = true;
-    for (size_t index = 0; index < share.started.size();) {
-      Block& block = *share.started[index];
+    for (size_t index = 0; index < workload.started.size();) {
+      Block& block = *workload.started[index];
       const bool is_over = advance(block);
       all_polled &= block.is_polling();
-      share.has_polled |= block.is_polling();
+      workload.has_polled |= block.is_polling();
       if (!is_over) {
         ++index;
         continue;
       }
-      if (share.started.size() > 1) --extra_blocks_;
+      if (workload.started.size() > 1) --extra_blocks_;
       if (core.spare_blocks.size() < 4)
-        core.spare_blocks.push_back(std::move(share.started[index]));
-      share.started.erase(share.started.begin() + index);
-      ++share.finished;
+        core.spare_blocks.push_back(std::move(workload.started[index]));
+      workload.started.erase(workload.started.begin() + index);
+      ++workload.finished;
     }
     return all_polled;
   }
@@ -250,7 +250,7 @@ class Grid {
   bool advance(Block& block) {
     try {
       if (block.number() > faulty_block_) return true;
-      if (block.advance(is_crowded_ ? kTurnsWhenCrowded : kTurns)) return true;
+      if (block.advance(is_saturated_ ? kTurnsWhenSaturated : kTurns)) return true;
       return faulty_block_ != kNoFault && block.is_polling();
     } catch (const Stop& stop) {
       note_fault(block.number(), stop);
@@ -259,20 +259,21 @@ class Grid {
   }
 
   bool start_block(Core& core) {
-    Share& share = core.share;
-    Claim& claim = share.claim;
+    Workload& workload = core.workload;
+    Claim& claim = workload.claim;
     if (claim.next == claim.end) {
       // Neighbours share cache lines, so a core takes several, unless they wait for each other.
-      const uint64_t fair = std::min(share.finished, (blocks_ - claim.end) / (8 * cores_.size()));
-      const uint64_t count = share.has_polled ? 1 : std::clamp(fair, {1}, kMostBlocksAtOnce);
+      const uint64_t fair =
+          std::min(workload.finished, (blocks_ - claim.end) / (8 * cores_.size()));
+      const uint64_t count = workload.has_polled ? 1 : std::clamp(fair, {1}, kMaxBlocksAtOnce);
       claim.next = std::min(next_block_.fetch_add(count), blocks_);
       claim.end = std::min(claim.next + count, blocks_);
     }
     if (claim.next == claim.end || claim.next > faulty_block_) return false;
     if (core.spare_blocks.empty()) core.spare_blocks.push_back(std::make_unique<Block>());
-    share.started.push_back(std::move(core.spare_blocks.back()));
+    workload.started.push_back(std::move(core.spare_blocks.back()));
     core.spare_blocks.pop_back();
-    share.started.back()->start(*core.dispatch, claim.next++);
+    workload.started.back()->start(*core.dispatch, claim.next++);
     return true;
   }
 
@@ -290,9 +291,9 @@ class Grid {
   uint64_t capacity_;
   const Clock::time_point start_ = Clock::now();
   const Clock::time_point deadline_ = deadline();
-  Clock::time_point stretch_end_;
+  Clock::time_point slice_end_;
   // Whether all blocks were found waiting. From then on, as many run as hardware would hold.
-  bool is_crowded_ = false;
+  bool is_saturated_ = false;
   std::atomic<uint64_t> faulty_block_ = kNoFault;
   alignas(64) std::atomic<uint64_t> next_block_ = 0;
   // Those that were started beside another on the same core.

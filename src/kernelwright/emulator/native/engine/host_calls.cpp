@@ -13,12 +13,12 @@ namespace {
 
 constexpr uint64_t kPackets = 1024;
 // Past this much, output is printed as it comes, and so no longer in the order of the blocks.
-constexpr size_t kMostHeldBytes = 16 << 20;
+constexpr size_t kMaxHeldBytes = 16 << 20;
 
 enum Service : uint32_t { kPrint = 2, kDeviceMemory = 3 };
 
 // The first slot of each part of a printed message.
-struct Part {
+struct MessagePart {
   uint64_t is_first : 1;
   uint64_t is_last : 1;
   uint64_t : 3;
@@ -112,7 +112,7 @@ bool HostCalls::serve(const Wave& wave) {
 }
 
 void HostCalls::continue_message(const Wave& wave, uint64_t* slots) {
-  Part& part = *reinterpret_cast<Part*>(slots);
+  MessagePart& part = *reinterpret_cast<MessagePart*>(slots);
   if (part.is_first) part.message = ++last_message_;
   part.is_first = false;
   std::vector<uint64_t>& words = messages_[part.message];
@@ -122,7 +122,7 @@ void HostCalls::continue_message(const Wave& wave, uint64_t* slots) {
   const std::vector<uint64_t> message = std::move(words);
   messages_.erase(part.message);
   if (message.empty()) return;
-  if (printed_bytes_ > kMostHeldBytes) {
+  if (printed_bytes_ > kMaxHeldBytes) {
     print_in_order(printed_, UINT64_MAX);
     printed_.clear();
     printed_bytes_ = 0;

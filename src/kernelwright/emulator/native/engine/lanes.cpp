@@ -1,6 +1,6 @@
 #include "engine/lanes.h"
 
-#include <cstring>
+#include <utility>
 
 namespace emulator {
 namespace {
@@ -43,6 +43,19 @@ void copy_lanes(Mask mask, const uint32_t* from, uint32_t* to) {
   Lanes chosen;
   expand(mask, chosen);
   EACH_LANE(lane) to[lane] = (from[lane] & chosen[lane]) | (to[lane] & ~chosen[lane]);
+}
+
+void gather_lanes(Mask exec, const uint32_t* sources, const uint32_t* from, uint32_t* to) {
+  Lanes active{}, result;
+  copy_lanes(exec, from, active);
+  EACH_LANE(lane) result[lane] = active[sources[lane]];
+  copy_lanes(exec, result, to);
+}
+
+void swap_lanes(Mask exec, int distance, uint32_t* first, uint32_t* second) {
+  for (const int lane : lanes_of(exec)) {
+    if (!(lane & distance)) std::swap(first[lane + distance], second[lane]);
+  }
 }
 
 }  // namespace emulator

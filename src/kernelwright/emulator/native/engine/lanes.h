@@ -47,5 +47,10 @@ void expand(Mask mask, uint32_t* lanes);
 // The lanes that are not zero.
 Mask nonzero(const uint32_t* lanes);
 void copy_lanes(Mask mask, const uint32_t* from, uint32_t* to);
+// Each active lane reads the lane that `sources` names. An inactive one, or kNoLane, gives zero.
+constexpr uint32_t kNoLane = kLanes;
+void gather_lanes(Mask exec, const uint32_t* sources, const uint32_t* from, uint32_t* to);
+// Lanes of the second register trade places with those `distance` further on in the first.
+void swap_lanes(Mask exec, int distance, uint32_t* first, uint32_t* second);
 
 }  // namespace emulator

@@ -15,9 +15,9 @@ std::optional<std::string> size_problem(const Launch& launch) {
   const auto& [x, y, z] = launch.block;
   const uint64_t threads = std::min<uint64_t>(uint64_t{x} * y, UINT32_MAX) * z;
   const std::string block = "a block of " + std::to_string(threads) + " threads is over ";
-  if (threads > kMostThreads) return block + arch + "'s limit of " + std::to_string(kMostThreads);
-  if (threads > kernel.most_threads) {
-    return block + "the " + std::to_string(kernel.most_threads) + " that it was compiled for";
+  if (threads > kMaxThreads) return block + arch + "'s limit of " + std::to_string(kMaxThreads);
+  if (threads > kernel.max_threads) {
+    return block + "the " + std::to_string(kernel.max_threads) + " that it was compiled for";
   }
   if (launch.dynamic_shared_bytes > target().lds_bytes - kernel.shared_bytes) {
     return std::to_string(kernel.shared_bytes + launch.dynamic_shared_bytes) +

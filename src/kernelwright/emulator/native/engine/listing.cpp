@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "isa/cdna/families.h"
+#include "isa/cdna/decode.h"
 
 namespace emulator {
 namespace {
@@ -55,10 +55,10 @@ void Listing::read(uint64_t start, Function& function) const {
        mark = text.find(kComment, mark + 1)) {
     const size_t first = text.rfind('\n', mark) + 1;
     const uint32_t word = std::strtoul(&text[text.find(':', mark) + 1], nullptr, 16);
-    Line line(text.substr(first, mark - first), address_after(text, mark), word);
+    Line line(text.substr(first, mark - first), address_after(text, mark), word, target());
     instructions.push_back(decode(line));
   }
-  instructions.push_back(refusal("running past the end of a function", function.end));
+  instructions.push_back(refusal(function.end, "running past the end of a function"));
 
   const Instruction* next = instructions.back().get();
   for (auto each = instructions.rbegin(); each != instructions.rend(); ++each) {

@@ -17,11 +17,11 @@ namespace {
 
 // Allocations are laid along one reserved range, with gaps, so that an overrun does not land in a
 // neighbour. An address is reused only after the whole range has been gone through.
-constexpr uint64_t kMostArenaBytes = uint64_t{256} << 30;
-constexpr uint64_t kLeastGap = 64 << 10;
+constexpr uint64_t kMaxArenaBytes = uint64_t{256} << 30;
+constexpr uint64_t kMinGap = 64 << 10;
 constexpr uint64_t kMoreThanAnyGpu = uint64_t{512} << 30;
 // Asking the system what memory is spare takes long, so its answer is good for this many bytes.
-constexpr uint64_t kMostUnasked = 32 << 20;
+constexpr uint64_t kMaxUncheckedBytes = 32 << 20;
 constexpr uint64_t kHugePageBytes = 2 << 20;
 constexpr size_t kFreedRemembered = 1 << 14;
 
@@ -42,10 +42,10 @@ struct Heap {
   uint64_t next = 0;
   size_t in_use = 0;
   // What may still be allocated before the system is asked again.
-  uint64_t unasked = 0;
+  uint64_t unchecked_bytes = 0;
 
   uint64_t gap_around(uint64_t bytes) const {
-    return std::max(kLeastGap, whole_pages(std::min(bytes, arena_bytes / 1024)));
+    return std::max(kMinGap, whole_pages(std::min(bytes, arena_bytes / 1024)));
   }
 
   const Allocation* overlapping(uint64_t start, uint64_t end) const {
@@ -57,7 +57,7 @@ struct Heap {
 
   // Under `ulimit -v` it takes half of what is left, since the program needs addresses too.
   void reserve() {
-    for (uint64_t half = kMostArenaBytes; !arena && half > kHugePageBytes;
+    for (uint64_t half = kMaxArenaBytes; !arena && half > kHugePageBytes;
          half = whole_pages(half - half / 8)) {
       char* range = static_cast<char*>(reserve_range(2 * half));
       if (range == MAP_FAILED) continue;
@@ -71,14 +71,14 @@ struct Heap {
   }
 
   // Fresh memory is filled, so more than there is would get the process killed.
-  std::optional<std::string> lack_of_memory(uint64_t bytes) {
-    if (bytes <= unasked) {
-      unasked -= bytes;
+  std::optional<std::string> memory_shortage(uint64_t bytes) {
+    if (bytes <= unchecked_bytes) {
+      unchecked_bytes -= bytes;
       return std::nullopt;
     }
     const auto [spare, bound] = spare_memory(in_use);
     if (bytes > spare) return bound + " leaves " + megabytes(spare);
-    unasked = std::min(spare - bytes, kMostUnasked);
+    unchecked_bytes = std::min(spare - bytes, kMaxUncheckedBytes);
     return std::nullopt;
   }
 
@@ -121,7 +121,7 @@ void* allocate(size_t bytes, Space space) {
     return nullptr;
   };
   std::unique_lock lock(heap().mutex);
-  if (const auto lack = heap().lack_of_memory(whole_pages(bytes))) return refuse(*lack);
+  if (const auto lack = heap().memory_shortage(whole_pages(bytes))) return refuse(*lack);
   heap().reserve();
   const std::optional<uint64_t> start = heap().find_room(bytes);
   if (!start) {

@@ -36,7 +36,7 @@ bool unregister_range(void* start);
 
 // The live allocation that holds this address.
 std::optional<Allocation> allocation_at(uint64_t address);
-// The allocation, live or lately freed, that an access at this address was probably meant for.
+// The allocation, live or recently freed, that an access at this address was probably meant for.
 std::optional<Allocation> allocation_near(uint64_t address);
 size_t bytes_in_use();
 size_t bytes_to_spare();

@@ -51,7 +51,7 @@ void append_once(const std::string& kind, const std::string& fields) {
   const int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
   if (file < 0 || write(file, line.data(), line.size()) != static_cast<ssize_t>(line.size())) {
     std::perror(path);
-    // Nobody may heed this process's status. Removing a file takes no descriptor and no space.
+    // This process's exit status may be ignored. Removing a file takes no descriptor and no space.
     unlink(settings().none_lost.c_str());
     std::_Exit(EXIT_FAILURE);
   }

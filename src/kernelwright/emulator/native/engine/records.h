@@ -12,7 +12,7 @@ namespace emulator {
 
 using Dim3 = std::array<uint32_t, 3>;
 
-// The codes of faults, which findings.py words.
+// The codes of faults, for which findings.py has the text.
 constexpr char kOutOfBounds[] = "out-of-bounds";
 constexpr char kSharedRace[] = "shared-race";
 constexpr char kUninitialised[] = "uninitialised";

@@ -1,8 +1,19 @@
 #include "engine/stop.h"
 
+#include <map>
+
 #include "engine/block.h"
 
 namespace emulator {
+
+std::vector<uint64_t> Wave::stack() const {
+  constexpr uint64_t kCallBytes = 4;
+  std::vector<uint64_t> addresses{current->address};
+  for (auto each = return_addresses.rbegin(); each != return_addresses.rend(); ++each) {
+    addresses.push_back(*each - kCallBytes - block->code().base());
+  }
+  return addresses;
+}
 
 Stop stop_at(const Wave& wave, int lane, Outcome outcome, const char* code, std::string message) {
   Fault fault{code, std::move(message)};
@@ -12,34 +23,34 @@ Stop stop_at(const Wave& wave, int lane, Outcome outcome, const char* code, std:
   return {outcome, fault};
 }
 
-void refuse(const Wave& wave, const std::string& what) {
+void refuse(const Wave& wave, const std::string& what, const std::string& reason) {
   throw stop_at(wave, first_lane(wave.exec()), Outcome::not_emulated, kNotEmulated,
-                what + " is not emulated");
+                what + " is not emulated" + (reason.empty() ? "" : ": " + reason));
 }
 
-void stop_for_taint(const Wave& wave, int lane, Origin origin, const char* use) {
-  if (origin & kDoubtful) throw wave.block->doubts().stop_for(origin);
-  const std::string message = "a value read from shared memory that nobody wrote reaches ";
-  Stop stop = stop_at(wave, lane, Outcome::faulted, kUninitialised, message + use);
-  stop.fault.places = {{"the read", {origin}}, {"its use", wave.stack()}};
-  throw stop;
-}
-
-void require_sound(Wave& wave, int first, int count, Mask lanes, const char* use) {
-  for (int index = first; wave.taint && index < first + count; ++index) {
-    const Origin* origins = wave.taint->vector(index);
-    if (const Mask tainted = nonzero(origins) & lanes) {
-      stop_for_taint(wave, first_lane(tainted), origins[first_lane(tainted)], use);
+Stop stop_unfinished(const std::vector<const Block*>& blocks, const char* code,
+                     const std::string& message) {
+  constexpr size_t kMaxPlaces = 4;
+  // By whether the waves wait at a barrier, then by their place.
+  std::map<std::pair<bool, std::vector<uint64_t>>, std::vector<const Wave*>> groups;
+  for (const Block* block : blocks) {
+    for (const auto& wave : block->waves()) {
+      if (wave->state == Wave::State::ended) continue;
+      groups[{wave->state == Wave::State::at_barrier, wave->stack()}].push_back(wave.get());
     }
   }
-}
-
-void require_sound_scalars(Wave& wave, int first, int count, const char* use) {
-  for (int index = first; wave.taint && index < first + count; ++index) {
-    if (wave.taint->scalar_bits[index]) {
-      stop_for_taint(wave, first_lane(wave.exec()), wave.taint->scalar_origins[index], use);
-    }
+  if (groups.empty()) return {Outcome::timed_out, {code, message}};
+  const Wave& first = *groups.begin()->second.front();
+  Stop stop = stop_at(first, first_lane(first.exec()), Outcome::timed_out, code, message);
+  stop.fault.places.clear();
+  for (const auto& [key, group] : groups) {
+    const auto& [is_at_barrier, stack] = key;
+    const std::string waves =
+        std::to_string(group.size()) + (group.size() > 1 ? " waves" : " wave");
+    stop.fault.places.push_back({waves + (is_at_barrier ? " at a barrier" : " running"), stack});
+    if (stop.fault.places.size() == kMaxPlaces) break;
   }
+  return stop;
 }
 
 }  // namespace emulator

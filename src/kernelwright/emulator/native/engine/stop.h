@@ -9,18 +9,19 @@ namespace emulator {
 struct Stop {
   Outcome outcome;
   Fault fault;
+  // After a symptom, the block's other waves still get their turn. If one of them then finds a
+  // cause, that is reported instead.
+  enum { plain, symptom, cause } role = plain;
 };
 
 // A fault of this lane at the wave's current instruction.
 Stop stop_at(const Wave& wave, int lane, Outcome outcome, const char* code, std::string message);
 
 // `what` is the subject of "... is not emulated".
-[[noreturn]] void refuse(const Wave& wave, const std::string& what);
-// `use` is the object of "... reaches".
-[[noreturn]] void stop_for_taint(const Wave& wave, int lane, Origin origin, const char* use);
-// Stops if one of these lanes is tainted in any of `count` vector registers from `first`.
-void require_sound(Wave& wave, int first, int count, Mask lanes, const char* use);
-// The same for scalar registers.
-void require_sound_scalars(Wave& wave, int first, int count, const char* use);
+[[noreturn]] void refuse(const Wave& wave, const std::string& what, const std::string& reason = "");
+
+// Says where the waves of a kernel were when it hung, or when its time ran out.
+Stop stop_unfinished(const std::vector<const Block*>& blocks, const char* code,
+                     const std::string& message);
 
 }  // namespace emulator

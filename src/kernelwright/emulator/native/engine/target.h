@@ -7,7 +7,8 @@
 namespace emulator {
 
 constexpr int kLanes = 64;
-constexpr uint32_t kMostThreads = 1024;
+constexpr uint32_t kMaxThreads = 1024;
+constexpr int kMaxWaves = kMaxThreads / kLanes;
 
 // The one that the settings name, or else the first.
 const Target& target();

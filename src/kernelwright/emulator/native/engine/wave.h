@@ -33,23 +33,6 @@ enum Scalar : uint16_t {
 constexpr uint64_t kSharedWindow = uint64_t{1} << 60;
 constexpr uint64_t kPrivateWindow = uint64_t{2} << 60;
 
-// The address of the instruction that read unwritten shared memory, or 0 for a sound value.
-using Origin = uint32_t;
-// Added to the address if the read was instead out of bounds, or in a race: see doubts.h.
-constexpr Origin kDoubtful = 1;
-
-// Which values come from shared memory that nobody wrote.
-struct Taint {
-  alignas(64) Origin vectors[kVectorRegisters * kLanes];
-  // Scalar registers often hold lane masks, so they are followed bit by bit.
-  uint32_t scalar_bits[kScalarRegisters];
-  Origin scalar_origins[kScalarRegisters];
-  // One entry for each four bytes of private memory.
-  std::vector<Origin> private_words;
-
-  Origin* vector(int index) { return vectors + index * kLanes; }
-};
-
 struct Wave {
   enum class State { running, paused, at_barrier, ended };
 
@@ -62,8 +45,8 @@ struct Wave {
   int budget;
   const Instruction* current;
   const Instruction* next;
-  // Null until the wave reads unwritten shared memory, so that most waves pay nothing for it.
-  Taint* taint;
+  // An observer sets this to get the events for each instruction: see isa/common/events.h.
+  bool is_traced;
   Block* block;
   int index;
   uint32_t register_count;
@@ -74,17 +57,18 @@ struct Wave {
   // Each lane's private memory in turn.
   std::vector<uint8_t> private_memory;
   uint32_t private_bytes;
-  std::unique_ptr<Taint> spare_taint;
 
   uint32_t* vector(int index) { return vectors + index * kLanes; }
   uint64_t pair(int index) const { return scalars[index] | uint64_t{scalars[index + 1]} << 32; }
   void set_pair(int index, uint64_t value) { std::memcpy(scalars + index, &value, sizeof value); }
+  uint64_t lane_value(int index, int words, int lane) {
+    return vector(index)[lane] | (words > 1 ? uint64_t{vector(index + 1)[lane]} << 32 : 0);
+  }
   Mask exec() const { return pair(kExec); }
 
   void spend(int cost) {
     if ((budget -= cost) <= 0) state = State::paused;
   }
-  Taint& start_taint();
   // The current instruction's address in the code object's file, then those of the calls to it.
   std::vector<uint64_t> stack() const;
 };

@@ -17,7 +17,7 @@ hipError_t copy_rows(Rows to, Rows from, hipExtent size, hipMemcpyKind kind) {
   if (!to.start || !from.start) return hipErrorInvalidValue;
   if (kind == hipMemcpyDeviceToDeviceNoCU) kind = hipMemcpyDeviceToDevice;
   if (static_cast<unsigned>(kind) > hipMemcpyDefault) return hipErrorInvalidMemcpyDirection;
-  // HIP takes the direction from the pointers, and minds `kind` only if it knows neither of them.
+  // HIP takes the direction from the pointers, and uses `kind` only if it knows neither of them.
   const bool knows_one = allocation_of(to.start) || allocation_of(from.start);
   const auto host_memory = [&](hipMemcpyKind needs_device) {
     const bool is_device = kind == needs_device || kind == hipMemcpyDeviceToDevice;

@@ -16,12 +16,12 @@ hipError_t with_kernel(const void* function, Work work) {
   return error ? finish(error) : work(*kernel);
 }
 
-int most_dynamic_shared_bytes(const Kernel& kernel) {
+int max_dynamic_shared_bytes(const Kernel& kernel) {
   return target().lds_bytes - kernel.shared_bytes;
 }
 
 int resident_blocks(const Kernel& kernel, int threads, size_t shared_bytes) {
-  if (threads > static_cast<int>(kMostThreads)) return 0;
+  if (threads > static_cast<int>(kMaxThreads)) return 0;
   return blocks_per_compute_unit(kernel, threads, shared_bytes);
 }
 
@@ -39,8 +39,8 @@ hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* funct
     found.binaryVersion = found.ptxVersion = target().major * 10 + target().minor;
     found.localSizeBytes = kernel.private_bytes;
     found.sharedSizeBytes = kernel.shared_bytes;
-    found.maxDynamicSharedSizeBytes = most_dynamic_shared_bytes(kernel);
-    found.maxThreadsPerBlock = kernel.most_threads;
+    found.maxDynamicSharedSizeBytes = max_dynamic_shared_bytes(kernel);
+    found.maxThreadsPerBlock = kernel.max_threads;
     found.numRegs = kernel.vector_registers;
     return answer(attributes, found);
   });
@@ -52,7 +52,7 @@ hipError_t hipFuncSetAttribute(const void* function, hipFuncAttribute attribute,
     if (attribute != hipFuncAttributeMaxDynamicSharedMemorySize) {
       return finish(value >= -1 && value <= 100 ? hipSuccess : hipErrorInvalidValue);
     }
-    const bool fits = value >= 0 && value <= most_dynamic_shared_bytes(kernel);
+    const bool fits = value >= 0 && value <= max_dynamic_shared_bytes(kernel);
     return finish(fits ? hipSuccess : hipErrorInvalidValue);
   });
 }
@@ -77,10 +77,10 @@ hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, co
 
 // The largest block that the kernel allows, and the number of those that fills the GPU.
 hipError_t hipOccupancyMaxPotentialBlockSize(int* blocks, int* threads, const void* function,
-                                             size_t shared_bytes, int most_threads) {
+                                             size_t shared_bytes, int max_threads) {
   if (!threads) return finish(hipErrorInvalidValue);
   return with_kernel(function, [&](const Kernel& kernel) {
-    *threads = std::min<int>(kernel.most_threads, most_threads > 0 ? most_threads : kMostThreads);
+    *threads = std::min<int>(kernel.max_threads, max_threads > 0 ? max_threads : kMaxThreads);
     return answer(blocks, target().compute_units * resident_blocks(kernel, *threads, shared_bytes));
   });
 }

@@ -25,7 +25,7 @@ uint64_t volume(dim3 size) { return uint64_t{size.x} * size.y * size.z; }
 bool fits_all_at_once(const Kernel& kernel, const Configuration& asked) {
   const uint64_t threads = volume(asked.block);
   // A block of a size that is not allowed is refused later, for that reason.
-  if (threads == 0 || threads > kernel.most_threads) return true;
+  if (threads == 0 || threads > kernel.max_threads) return true;
   const uint64_t most = uint64_t{target().compute_units} *
                         blocks_per_compute_unit(kernel, threads, asked.shared_bytes);
   if (volume(asked.grid) <= most) return true;
@@ -43,8 +43,8 @@ hipError_t configuration_error(const Kernel& kernel, const Configuration& asked)
   const uint64_t threads = volume(asked.block);
   if (volume(asked.grid) == 0 || threads == 0) return bad_size;
   if (asked.shared_bytes + kernel.shared_bytes > target().lds_bytes) return hipErrorInvalidValue;
-  if (threads > kMostThreads) return bad_size;
-  return threads > kernel.most_threads ? hipErrorLaunchFailure : hipErrorInvalidConfiguration;
+  if (threads > kMaxThreads) return bad_size;
+  return threads > kernel.max_threads ? hipErrorLaunchFailure : hipErrorInvalidConfiguration;
 }
 
 hipError_t fault_error(Outcome outcome) {

@@ -27,11 +27,11 @@ void describe_product(hipDeviceProp_t& device) {
 
 void describe_limits(hipDeviceProp_t& device) {
   device.warpSize = target().wave_size;
-  device.maxThreadsPerBlock = kMostThreads;
-  std::ranges::fill(device.maxThreadsDim, kMostThreads);
+  device.maxThreadsPerBlock = kMaxThreads;
+  std::ranges::fill(device.maxThreadsDim, kMaxThreads);
   std::ranges::copy(std::initializer_list<int>{INT_MAX, 65536, 65536}, device.maxGridSize);
   device.maxThreadsPerMultiProcessor = target().simds * target().waves * target().wave_size;
-  device.maxBlocksPerMultiProcessor = device.maxThreadsPerMultiProcessor / kMostThreads;
+  device.maxBlocksPerMultiProcessor = device.maxThreadsPerMultiProcessor / kMaxThreads;
   device.sharedMemPerBlock = device.sharedMemPerBlockOptin = target().lds_bytes;
   device.sharedMemPerMultiprocessor = target().lds_bytes;
   device.maxSharedMemoryPerMultiProcessor = target().lds_bytes;

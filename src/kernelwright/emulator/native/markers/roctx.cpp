@@ -1,4 +1,4 @@
-// ROCTX's markers, with no profiler to hear them. Ranges are counted, as callers see their depth.
+// ROCTX's markers, with no profiler to record them. Ranges are counted, as callers see their depth.
 #include <roctracer/roctx.h>
 
 #include <atomic>

@@ -1,7 +1,6 @@
 #include "isa/cdna/address.h"
 
-#include "engine/descriptor.h"
-#include "engine/stop.h"
+#include "engine/block.h"
 
 namespace emulator {
 namespace {
@@ -64,14 +63,12 @@ MemoryOperands take_memory_operands(Line& line, Encoding encoding, bool has_resu
   return operands;
 }
 
-void Address::locate(Wave& wave, int64_t more, uint32_t bytes, Use use, Access& access) const {
+void Address::locate(Wave& wave, int64_t more, uint32_t bytes, Access& access) const {
   access.lanes = wave.exec();
   access.bytes = bytes;
-  access.use = use;
-  if (wave.taint) {
-    require_sound(wave, vector.index, vector.count, access.lanes, "an address");
-    require_sound_scalars(wave, scalar.index, scalar.count, "an address");
-  }
+  access.is_coherent = is_coherent;
+  notify(wave, event::OperandUse{{}, vector, event::OperandUse::address});
+  notify(wave, event::OperandUse{{}, scalar, event::OperandUse::address});
   uint64_t base = scalar.uniform(wave);
   if (encoding == Encoding::buffer) {
     if (!(wave.scalars[buffer.index + 3] & kPerLaneBuffer)) refuse(wave, "a buffer resource");
@@ -81,10 +78,11 @@ void Address::locate(Wave& wave, int64_t more, uint32_t bytes, Use use, Access& 
   base += offset + more;
   const uint32_t* low = wave.vector(vector.index);
   // Copying many lanes at once could tear a value that another core is writing or reading.
-  const bool may_copy_together = !is_coherent && use != Use::update && access.lanes == kAllLanes;
+  const bool may_copy_together = !is_coherent && access.lanes == kAllLanes;
   if (may_copy_together && encoding == Encoding::global && is_ascending(low, vector.count, bytes)) {
-    const uint64_t first = base + low[0] + (vector.count == 2 ? uint64_t{low[kLanes]} << 32 : 0);
-    if (locate_contiguous(wave, first, access)) return;
+    access.addresses[0] = base + low[0] + (vector.count == 2 ? uint64_t{low[kLanes]} << 32 : 0);
+    access.is_contiguous = true;
+    return;
   }
   if (vector.count == 2) {
     EACH_LANE(lane)
@@ -93,7 +91,7 @@ void Address::locate(Wave& wave, int64_t more, uint32_t bytes, Use use, Access& 
     const uint32_t used = vector.exists() ? ~0u : 0;
     EACH_LANE(lane) access.addresses[lane] = base + (low[lane] & used);
   }
-  emulator::locate(wave, kPrefixes[int(encoding)].segment, access);
+  access.locate(wave, kPrefixes[int(encoding)].segment);
 }
 
 }  // namespace emulator

@@ -20,11 +20,10 @@ struct Address {
   int64_t offset = 0;
   // For a buffer, the registers that describe it.
   Operand buffer;
-  // Whether it must see other blocks' writes, as a volatile or atomic access does.
   bool is_coherent = false;
 
-  // Works out the addresses of the active lanes, and checks them.
-  void locate(Wave& wave, int64_t more, uint32_t bytes, Use use, Access& access) const;
+  // Works out the addresses of the active lanes.
+  void locate(Wave& wave, int64_t more, uint32_t bytes, Access& access) const;
 };
 
 struct MemoryOperands {

@@ -2,18 +2,14 @@
 
 #include <atomic>
 
-#include "engine/block.h"
-#include "engine/hang_check.h"
-#include "engine/memory_notes.h"
-#include "engine/stop.h"
 #include "isa/cdna/address.h"
-#include "isa/cdna/families.h"
+#include "isa/cdna/decode.h"
 #include "isa/common/floats.h"
 
 namespace emulator {
 namespace {
 
-using Kind = SharedMemory::Atomic;
+using Kind = event::Atomic::Kind;
 
 struct Update {
   // After global_atomic_ or flat_atomic_, and after ds_ less any _rtn.
@@ -21,7 +17,8 @@ struct Update {
   Text shared_name;
   u32 bytes;
   u64 (*apply)(u64 old, u64 data, u64 expected);
-  Kind kind = Kind::plain;
+  Kind kind = Kind::arithmetic;
+  uint32_t needs = 0;
 };
 
 u64 replace(u64, u64 data, u64) { return data; }
@@ -90,7 +87,7 @@ constexpr Update kUpdates[] = {
     {"max_f32", "max_f32", 4, on_floats<float, max_number>},
     {"max_f64", "max_f64", 8, on_floats<double, max_number>},
     {"pk_add_f16", "pk_add_f16", 4, add_pairs<from_half, to_half>},
-    {"pk_add_bf16", "pk_add_bf16", 4, add_pairs<from_bfloat, to_bfloat>},
+    {"pk_add_bf16", "pk_add_bf16", 4, add_pairs<from_bfloat, to_bfloat>, Kind::arithmetic, kCdna3},
 };
 
 template <typename T>
@@ -104,61 +101,24 @@ u64 update_word(const Update& update, uint8_t* place, u64 data, u64 expected, bo
   return old;
 }
 
-bool changes(const Update& update, const uint8_t* place, u64 data, u64 expected) {
-  u64 old = 0;
-  std::memcpy(&old, place, update.bytes);
-  const u64 updated = update.apply(old, data, expected);
-  return std::memcmp(&old, &updated, update.bytes);
-}
-
 struct Atomic : Instruction {
   void execute(Wave& wave) const override {
     if (!wave.exec()) return;
     Access access;
-    address.locate(wave, 0, update->bytes, Use::update, access);
-    const int words = update->bytes / 4;
-    require_sound(wave, data, words, access.global_lanes(), "a store to global memory");
-    HangCheck* const hang_check = hang_check_of(wave);
-    if (hang_check) {
-      hang_check->note_read(access);
-      for (const int first : {data, expected}) {
-        require_sound(wave, first, words, access.lanes, "a store");
-      }
-    }
+    address.locate(wave, 0, update->bytes, access);
+    notify(wave, event::Atomic{access, update->kind, update->apply, data, expected, result});
+    const int words = access.words();
     for (const int lane : lanes_of(access.lanes)) {
-      if (access.addresses[lane] % update->bytes) {
-        throw stop_at(wave, lane, Outcome::bad_address, kLaunchFailed,
-                      "the address of an atomic update is not a multiple of its size");
-      }
-      const auto value = [&](int first) {
-        return wave.vector(first)[lane] | (words > 1 ? u64{wave.vector(first + 1)[lane]} << 32 : 0);
-      };
-      if (hang_check && changes(*update, access.pointer(lane), value(data), value(expected))) {
-        hang_check->give_up();
-      }
-      const Origin origin =
-          has_lane(access.shared_lanes, lane) ? note_shared(wave, access, lane) : 0;
       const u64 old =
           (words > 1 ? update_word<u64> : update_word<u32>)(*update, access.pointer(lane),
-                                                            value(data), value(expected),
+                                                            wave.lane_value(data, words, lane),
+                                                            wave.lane_value(expected, words, lane),
                                                             has_lane(access.global_lanes(), lane));
       for (int word = 0; word < result.count; ++word) {
         wave.vector(result.index + word)[lane] = old >> 32 * word;
-        if (origin || wave.taint) wave.start_taint().vector(result.index + word)[lane] = origin;
       }
     }
-    if (result.exists() && access.global_lanes()) note_polling(wave);
-  }
-
-  Origin note_shared(Wave& wave, const Access& access, int lane) const {
-    SharedMemory& shared = wave.block->shared();
-    Origin old = 0;
-    for (u32 word = 0; word < update->bytes / 4; ++word) {
-      const u32 offset = access.pointer(lane) - shared.at(0) + 4 * word;
-      const Origin origin = wave.taint ? wave.taint->vector(data + word)[lane] : 0;
-      old = std::max(old, shared.note_atomic(wave, lane, offset, update->kind, origin));
-    }
-    return old;
+    if (result.exists() && access.global_lanes()) wave.block->note_polling(wave);
   }
 
   const Update* update;
@@ -186,6 +146,10 @@ Owned decode_atomic(Line& line) {
   if (!is_ds && (encoding == Encoding::buffer || !strip_prefix(name, "atomic_"))) return nullptr;
   const Update* update = is_ds ? find_shared_update(std::string(name)) : find_row(kUpdates, name);
   if (!encoding || !update) return nullptr;
+  line.require(update->needs);
+  // gfx90a has these two sums, but not in every encoding.
+  if (update->name == "pk_add_f16" && encoding != Encoding::global) line.require(kCdna3);
+  if (update->name == "add_f32" && encoding == Encoding::flat) line.require(kCdna3);
 
   const bool compares = update->kind == Kind::compare_and_swap;
   const bool returns =
@@ -195,6 +159,7 @@ Owned decode_atomic(Line& line) {
   auto atomic = std::make_unique<Atomic>();
   atomic->update = update;
   atomic->address = address;
+  atomic->address.is_coherent = true;
   atomic->result = result;
   atomic->data = atomic->expected = data.index;
   // ds instructions give the expected value first. The others give it after the new one.

@@ -2,18 +2,14 @@
 
 #include <atomic>
 
-#include "engine/block.h"
-#include "engine/hang_check.h"
-#include "engine/stop.h"
-#include "isa/cdna/families.h"
-#include "isa/common/operand.h"
+#include "isa/cdna/decode.h"
 
 namespace emulator {
 namespace {
 
 constexpr uint64_t kWordBytes = 4;
 // Recursion that keeps nothing on its stack would otherwise grow without a limit.
-constexpr size_t kMostCalls = 1 << 16;
+constexpr size_t kMaxCalls = 1 << 16;
 
 struct Name {
   Text name;
@@ -21,43 +17,34 @@ struct Name {
 
 // Every instruction here is complete before the next starts, and there are no caches.
 constexpr Name kWithoutEffect[] = {
-    {"s_nop"},          {"v_nop"},          {"ds_nop"},      {"s_waitcnt"},  {"s_setprio"},
-    {"s_icache_inv"},   {"s_dcache_inv"},   {"s_dcache_wb"}, {"s_wakeup"},   {"s_ttracedata"},
-    {"s_incperflevel"}, {"s_decperflevel"}, {"v_clrexcp"},   {"buffer_inv"}, {"buffer_invl2"},
+    {"s_nop"},        {"v_nop"},          {"ds_nop"},         {"s_setprio"},
+    {"s_icache_inv"}, {"s_dcache_inv"},   {"s_dcache_wb"},    {"s_wakeup"},
+    {"s_ttracedata"}, {"s_incperflevel"}, {"s_decperflevel"}, {"v_clrexcp"},
 };
 
 // A branch is taken if a register is zero, or if it is not.
 struct Condition {
   Text name;
-  int index;
-  int count;
+  Operand tested;
   bool if_zero;
 };
 
 constexpr Condition kConditions[] = {
-    {"s_branch", 0, 0, true},
-    {"s_cbranch_scc0", kScc, 1, true},
-    {"s_cbranch_scc1", kScc, 1, false},
-    {"s_cbranch_vccz", kVcc, 2, true},
-    {"s_cbranch_vccnz", kVcc, 2, false},
-    {"s_cbranch_execz", kExec, 2, true},
-    {"s_cbranch_execnz", kExec, 2, false},
+    {"s_branch", {}, true},
+    {"s_cbranch_scc0", scalar_operand(kScc), true},
+    {"s_cbranch_scc1", scalar_operand(kScc), false},
+    {"s_cbranch_vccz", scalar_operand(kVcc, 2), true},
+    {"s_cbranch_vccnz", scalar_operand(kVcc, 2), false},
+    {"s_cbranch_execz", scalar_operand(kExec, 2), true},
+    {"s_cbranch_execnz", scalar_operand(kExec, 2), false},
 };
 
 struct Branch : Instruction {
   explicit Branch(const Condition& condition) : condition(condition) {}
 
   void execute(Wave& wave) const override {
-    uint32_t bits = 0, sound_bits = 0;
-    for (int index = condition.index; index < condition.index + condition.count; ++index) {
-      bits |= wave.scalars[index];
-      if (wave.taint) sound_bits |= wave.scalars[index] & ~wave.taint->scalar_bits[index];
-    }
-    // One sound bit that is set decides the matter, whatever the others are.
-    if (wave.taint && !sound_bits) {
-      require_sound_scalars(wave, condition.index, condition.count, "a branch");
-    }
-    if ((bits == 0) != condition.if_zero) return;
+    notify(wave, event::Branch{{}, condition.tested});
+    if ((condition.tested.uniform(wave) == 0) != condition.if_zero) return;
     if (!target) refuse(wave, "a branch out of its function");
     wave.next = target;
     if (target_address <= address) wave.spend(1);
@@ -71,12 +58,12 @@ uint64_t address_after(const Wave& wave) {
 }
 
 void set_address(Wave& wave, const Operand& pair, uint64_t address) {
+  notify(wave, event::ScalarWrite{{}, pair});
   wave.set_pair(pair.index, address);
-  if (wave.taint) wave.taint->scalar_bits[pair.index] = wave.taint->scalar_bits[pair.index + 1] = 0;
 }
 
 void jump(Wave& wave, const Operand& pair) {
-  require_sound_scalars(wave, pair.index, 2, "a call");
+  notify(wave, event::OperandUse{{}, pair, event::OperandUse::call});
   wave.next = wave.block->dispatch().instruction_at(wave.pair(pair.index));
   if (!wave.next) {
     throw stop_at(wave, first_lane(wave.exec()), Outcome::bad_address, kOutOfBounds,
@@ -90,7 +77,7 @@ Owned decode_call(Line& line) {
   return instruction([link, callee](Wave& wave) {
     jump(wave, callee);
     set_address(wave, link, address_after(wave));
-    if (wave.return_addresses.size() == kMostCalls) refuse(wave, "recursion this deep");
+    if (wave.return_addresses.size() == kMaxCalls) refuse(wave, "recursion this deep");
     wave.return_addresses.push_back(address_after(wave));
   });
 }
@@ -124,9 +111,9 @@ Owned decode_trap(Line& line) {
 }
 
 // A wave sleeps while it waits, either for the host or for another wave.
-void doze(Wave& wave) {
+void sleep(Wave& wave) {
   if (wave.block->dispatch().host_calls.serve(wave)) return;
-  wave.block->note_polling();
+  wave.block->note_polling(wave);
   wave.state = Wave::State::paused;
 }
 
@@ -137,23 +124,38 @@ Owned decode_grid_barrier(Line& line) {
   return instruction([others](Wave& wave) {
     auto& arrivals = wave.block->dispatch().sync.arrivals;
     const uint64_t waves = wave.vector(others.index)[first_lane(wave.exec()) % kLanes] + 1ull;
-    if (HangCheck* check = hang_check_of(wave)) {
-      if (!wave.awaited_arrivals) check->give_up();
-      check->note_global_read(reinterpret_cast<uint64_t>(&arrivals));
-    }
+    notify(wave, event::GridBarrier{});
     if (!wave.awaited_arrivals) wave.awaited_arrivals = (arrivals++ / waves + 1) * waves;
     if (arrivals >= wave.awaited_arrivals) {
       wave.awaited_arrivals = 0;
     } else {
       wave.next = wave.current;
-      doze(wave);
+      sleep(wave);
     }
   });
 }
 
 void wait_at_barrier(Wave& wave) { wave.state = Wave::State::at_barrier; }
 void end_wave(Wave& wave) { wave.state = Wave::State::ended; }
-void fence(Wave&) { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+template <bool releases>
+void fence(Wave& wave) {
+  notify(wave, event::Fence{releases});
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+// An instruction that changes nothing is skipped, unless a check observes it.
+template <typename Event>
+Owned without_effect(Line& line, Event event) {
+  line.take_all();
+  Owned nothing = instruction([event](Wave& wave) {
+    if constexpr (!std::is_same_v<Event, event::Step>) notify(wave, event);
+  });
+  nothing->has_effect = Observers::kObserves<Event> || Observers::kObserves<event::Step>;
+  return nothing;
+}
+
+Owned decode_wait(Line& line) { return without_effect(line, event::Wait{u16(line.first_word)}); }
 
 template <void (*action)(Wave&)>
 Owned ignoring_operands(Line& line) {
@@ -167,23 +169,21 @@ constexpr Form kControlForms[] = {
     {"s_getpc_b64", decode_own_address},
     {"s_trap", decode_trap},
     {"ds_gws_barrier", decode_grid_barrier},
-    {"s_sleep", ignoring_operands<doze>},
+    {"s_sleep", ignoring_operands<sleep>},
     {"s_barrier", ignoring_operands<wait_at_barrier>},
     {"s_endpgm", ignoring_operands<end_wave>},
-    {"buffer_wbl2", ignoring_operands<fence>},
-    {"buffer_wbinvl1", ignoring_operands<fence>},
-    {"buffer_wbinvl1_vol", ignoring_operands<fence>},
+    {"s_waitcnt", decode_wait},
+    {"buffer_wbl2", ignoring_operands<fence<true>>},
+    {"buffer_inv", ignoring_operands<fence<false>>, kCdna3},
+    {"buffer_invl2", ignoring_operands<fence<false>>, kGfx90aCaches},
+    {"buffer_wbinvl1", ignoring_operands<fence<false>>, kGfx90aCaches},
+    {"buffer_wbinvl1_vol", ignoring_operands<fence<false>>, kGfx90aCaches},
 };
 
 }  // namespace
 
 Owned decode_control(Line& line) {
-  if (find_row(kWithoutEffect, line.mnemonic)) {
-    line.take_all();
-    Owned nothing = instruction([](Wave&) {});
-    nothing->has_effect = false;
-    return nothing;
-  }
+  if (find_row(kWithoutEffect, line.mnemonic)) return without_effect(line, event::Step{});
   if (const Condition* condition = find_row(kConditions, line.mnemonic)) {
     // The operand may be printed as a label, so the distance is taken from the word itself.
     line.take_operand();

@@ -1,8 +1,7 @@
 // Vector loads and stores, in global, shared and private memory.
 
-#include "engine/memory_notes.h"
 #include "isa/cdna/address.h"
-#include "isa/cdna/families.h"
+#include "isa/cdna/decode.h"
 #include "isa/common/numbers.h"
 
 namespace emulator {
@@ -20,11 +19,12 @@ struct Data {
       std::memcpy(&data, from, sizeof data);
       for (int word = 0; word < words; ++word) to[word * kLanes + lane] = u32(data.values[word]);
     };
+    const auto* pointers = reinterpret_cast<uint8_t* const*>(access.addresses);
     if (access.is_contiguous) {
-      const uint8_t* first = access.pointer(0);
+      const uint8_t* first = pointers[0];
       for (int lane = 0; lane < kLanes; ++lane) load_lane(lane, first + lane * sizeof(Data));
     } else {
-      for (const int lane : lanes_of(access.lanes)) load_lane(lane, access.pointer(lane));
+      for (const int lane : lanes_of(access.lanes)) load_lane(lane, pointers[lane]);
     }
   }
 
@@ -35,11 +35,12 @@ struct Data {
         data.values[word] = from[word * kLanes + lane] >> shift;
       std::memcpy(to, &data, sizeof data);
     };
+    const auto* pointers = reinterpret_cast<uint8_t* const*>(access.addresses);
     if (access.is_contiguous) {
-      uint8_t* first = access.pointer(0);
+      uint8_t* first = pointers[0];
       for (int lane = 0; lane < kLanes; ++lane) store_lane(lane, first + lane * sizeof(Data));
     } else {
-      for (const int lane : lanes_of(access.lanes)) store_lane(lane, access.pointer(lane));
+      for (const int lane : lanes_of(access.lanes)) store_lane(lane, pointers[lane]);
     }
   }
 };
@@ -84,20 +85,20 @@ struct Transfer : Instruction {
     // A load may replace its own address, so both are worked out first.
     Access accesses[2];
     for (int piece = 0; piece < pieces; ++piece) {
-      address.locate(wave, offsets[piece], width->bytes, is_load ? Use::read : Use::write,
-                     accesses[piece]);
+      address.locate(wave, offsets[piece], width->bytes, accesses[piece]);
     }
     for (int piece = 0; piece < pieces; ++piece) {
       Access& access = accesses[piece];
       if (is_load) {
-        note_load(wave, access, registers[piece]);
+        notify(wave, event::Load{access, registers[piece]});
         width->load(access, wave.vector(registers[piece]));
       } else {
-        note_store(wave, access, registers[piece], shift);
+        notify(wave, event::Store{access, registers[piece], shift});
         width->store(access, wave.vector(registers[piece]), shift);
       }
     }
-    if (is_load && address.is_coherent && accesses[0].global_lanes()) note_polling(wave);
+    if (is_load && address.is_coherent && accesses[0].global_lanes())
+      wave.block->note_polling(wave);
   }
 
   Address address;

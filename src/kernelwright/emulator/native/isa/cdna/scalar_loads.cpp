@@ -1,10 +1,6 @@
 // Loads into scalar registers, mostly of a kernel's arguments.
 
-#include "engine/access.h"
-#include "engine/hang_check.h"
-#include "engine/stop.h"
-#include "isa/cdna/families.h"
-#include "isa/common/operand.h"
+#include "isa/cdna/decode.h"
 
 namespace emulator {
 
@@ -16,13 +12,10 @@ Owned decode_scalar_load(Line& line) {
   line.take_flag("glc");
   return instruction([=](Wave& wave) {
     const uint64_t address = (base.uniform(wave) + offset.uniform(wave) + more) & -4;
-    if (wave.taint) {
-      require_sound_scalars(wave, base.index, 2, "an address");
-      require_sound_scalars(wave, offset.index, offset.count, "an address");
-      std::fill_n(wave.taint->scalar_bits + out.index, out.count, 0);
-      if (HangCheck* check = hang_check_of(wave)) check->note_global_read(address);
-    }
-    const auto* words = static_cast<const uint32_t*>(locate_scalar(wave, address, 4 * out.count));
+    notify(wave, event::OperandUse{{}, base, event::OperandUse::address});
+    notify(wave, event::OperandUse{{}, offset, event::OperandUse::address});
+    notify(wave, event::ScalarLoad{address, out});
+    const auto* words = reinterpret_cast<const uint32_t*>(address);
     for (int word = 0; word < out.count; ++word) wave.scalars[out.index + word] = words[word];
   });
 }

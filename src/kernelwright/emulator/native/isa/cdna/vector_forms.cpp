@@ -1,7 +1,9 @@
 // Decodes vector instructions: the order of their operands, and their modifiers.
 
-#include "isa/cdna/families.h"
-#include "isa/cdna/vector_names.h"
+#include <algorithm>
+#include <unordered_map>
+
+#include "isa/cdna/decode.h"
 #include "isa/common/relations.h"
 #include "isa/common/vector_alu.h"
 
@@ -18,9 +20,65 @@ constexpr NamedPart kParts[] = {
     {"WORD_0", kLowHalf}, {"WORD_1", kHighHalf}, {"DWORD", {}},
 };
 
-const VectorOp& required_op(Text name, bool clamps) {
-  const VectorOp* op = find_vector_op(name, clamps);
-  if (!op) throw NotUnderstood{};
+struct Alias {
+  Text name;
+  Text row;
+  // Whether the result's register is also the last operand.
+  bool accumulates = false;
+  uint32_t needs = 0;
+};
+
+// The forms with a literal (-ak and -mk) print their operands in the usual order.
+constexpr Alias kAliases[] = {
+    {"v_fmac_f32", "v_fma_f32", true},
+    {"v_fmac_f64", "v_fma_f64", true},
+    {"v_fmaak_f32", "v_fma_f32", false, kCdna3},
+    {"v_fmamk_f32", "v_fma_f32", false, kCdna3},
+    {"v_mac_f32", "v_mad_f32", true},
+    {"v_madak_f32", "v_mad_f32"},
+    {"v_madmk_f32", "v_mad_f32"},
+    {"v_mac_f16", "v_mad_f16", true},
+    {"v_madak_f16", "v_mad_f16"},
+    {"v_madmk_f16", "v_mad_f16"},
+    {"v_mad_legacy_f16", "v_mad_f16"},
+    {"v_mad_legacy_u16", "v_mad_u16"},
+    {"v_mad_legacy_i16", "v_mad_i16"},
+    {"v_fma_legacy_f16", "v_fma_f16"},
+    {"v_div_fixup_legacy_f16", "v_div_fixup_f16"},
+    {"v_dot2c_f32_f16", "v_dot2_f32_f16", true},
+    {"v_dot2c_f32_bf16", "v_dot2_f32_bf16", true},
+    {"v_dot2c_i32_i16", "v_dot2_i32_i16", true},
+    {"v_dot4c_i32_i8", "v_dot4_i32_i8", true},
+    {"v_dot8c_i32_i4", "v_dot8_i32_i4", true},
+};
+
+// A 16-bit result of these leaves the other half of its register alone. Older instructions zero
+// it, and the compiler relies on both.
+constexpr Text kKeepingPrefixes[] = {
+    "v_mad_f16", "v_mad_u16", "v_mad_i16",  "v_fma_f16", "v_div_fixup_f16",
+    "v_add_i16", "v_sub_i16", "v_min3",     "v_max3",    "v_med3",
+    "v_bitop3",  "v_cvt_pk_", "v_ashr_pk_",
+};
+
+const VectorOp* find_op(const Line& line, Text name) {
+  static const auto& rows = *new auto([] {
+    std::unordered_map<Text, std::vector<VectorOp>> all;
+    for (const auto family : {integer_ops, short_ops, bit_ops, float_ops, division_ops,
+                              transcendental_ops, conversion_ops, fp8_ops, dot_ops, compare_ops}) {
+      for (const VectorOp& op : family()) all[op.name].push_back(op);
+    }
+    return all;
+  }());
+  const auto found = rows.find(name);
+  return found == rows.end() ? nullptr : line.find(found->second, name);
+}
+
+// With `clamps`, an integer instruction has a saturating row of its own.
+const VectorOp& required_op(const Line& line, Text name, bool clamps) {
+  const VectorOp* op = find_op(line, name);
+  if (!op) throw Refusal{kNotImplemented};
+  if (clamps && !is_float(op->operation.result)) op = find_op(line, std::string(name) + " clamp");
+  if (!op) unsupported("modifier", "clamp");
   return *op;
 }
 
@@ -29,7 +87,7 @@ Calculation take_calculation(Line& line, VectorAlu& alu, Text row, Operand impli
                              bool accumulates = false) {
   Calculation calculation;
   const bool clamps = line.take_flag("clamp");
-  calculation.op = &required_op(row, clamps);
+  calculation.op = &required_op(line, row, clamps);
   const Operation& operation = calculation.op->operation;
   calculation.clamps = clamps && is_float(operation.result);
   if (operation.result != Type::none) {
@@ -44,7 +102,7 @@ Calculation take_calculation(Line& line, VectorAlu& alu, Text row, Operand impli
     source = is_implied ? implied : parse_operand(line.take_operand(), operation.sources[index]);
     // What an inline float stands for in a pair of halves is not documented.
     if (row.starts_with("v_dot2_f32") && index < 2 && source.constant && line.encoding != "e32") {
-      throw NotUnderstood{};
+      throw Refusal{"a constant for a pair of halves is not supported"};
     }
   }
   if (is_float(operation.result)) {
@@ -56,7 +114,7 @@ Calculation take_calculation(Line& line, VectorAlu& alu, Text row, Operand impli
 void take_part(Line& line, Text modifier, Part& part) {
   if (const std::optional<Text> name = line.take_modifier(modifier)) {
     const NamedPart* named = find_row(kParts, *name);
-    if (!named) throw NotUnderstood{};
+    if (!named) unsupported("modifier", modifier);
     part = named->part;
   }
 }
@@ -77,14 +135,17 @@ void take_halves(Line& line, Calculation& calculation) {
   const int count = least(calculation.source_count(), 3);
   for (int index = 0; index < count; ++index) {
     if (!(high >> index & 1)) continue;
-    if (!is_16_bit(calculation.in[index].type)) throw NotUnderstood{};
+    if (!is_16_bit(calculation.in[index].type)) unsupported("modifier", "op_sel");
     calculation.in[index].part = kHighHalf;
   }
-  calculation.keeps_rest = is_16_bit(calculation.out.type) && keeps_other_half(line.mnemonic);
+  calculation.keeps_rest =
+      is_16_bit(calculation.out.type) && std::ranges::any_of(kKeepingPrefixes, [&](Text prefix) {
+        return line.mnemonic.starts_with(prefix);
+      });
   if (calculation.keeps_rest) {
     calculation.out.part = high >> count ? kHighHalf : kLowHalf;
   } else if (high >> count) {
-    throw NotUnderstood{};
+    unsupported("modifier", "op_sel");
   }
 }
 
@@ -131,7 +192,8 @@ VectorAlu decode_packed(Line& line) {
   const Calculation whole = take_calculation(line, alu, row, {}, accumulates);
   u32 choices[] = {line.take_list("op_sel"), line.take_list("op_sel_hi", 7)};
   const u32 negations[] = {line.take_list("neg_lo"), line.take_list("neg_hi")};
-  if (negations[0] | negations[1] && !is_float(whole.out.type)) throw NotUnderstood{};
+  if (negations[0] | negations[1] && !is_float(whole.out.type))
+    unsupported("modifier", negations[0] ? "neg_lo" : "neg_hi");
   alu.calculations = {whole, whole};
   if (is_move) {
     // Its low half comes from the first operand, and its high half from the second.
@@ -153,7 +215,7 @@ VectorAlu decode_packed(Line& line) {
 // A float's fused multiply-add, for which op_sel_hi says which operands are halves.
 VectorAlu decode_mixed(Line& line) {
   Calculation calculation;
-  calculation.op = &required_op("v_fma_f32", false);
+  calculation.op = &required_op(line, "v_fma_f32", false);
   calculation.clamps = line.take_flag("clamp");
   calculation.out = take_vector(line);
   calculation.keeps_rest = line.mnemonic != "v_fma_mix_f32";
@@ -181,8 +243,9 @@ Owned decode_vector_alu(Line& line) {
   Operand implied;
   if (name.starts_with("v_div_fmas")) implied = parse_operand("vcc", Type::mask);
   if (name.starts_with("v_bitop3")) implied = constant_operand(line.take_number("bitop3"));
-  const auto [row, accumulates] = spelling_of(name);
-  return instruction_for(decode_ordinary(line, row, implied, accumulates));
+  const Alias* alias = line.find(kAliases, name);
+  return instruction_for(
+      decode_ordinary(line, alias ? alias->row : name, implied, alias && alias->accumulates));
 }
 
 }  // namespace emulator

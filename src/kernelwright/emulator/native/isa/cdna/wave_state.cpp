@@ -1,9 +1,7 @@
 // Instructions that read or set a wave's own state: its mode, its clock and its register index.
 
-#include "engine/stop.h"
-#include "isa/cdna/families.h"
+#include "isa/cdna/decode.h"
 #include "isa/common/mode.h"
-#include "isa/common/operand.h"
 
 namespace emulator {
 namespace {
@@ -20,7 +18,7 @@ struct Field {
 // hwreg(NAME) or hwreg(NAME, SHIFT, BITS)
 Field take_field(Line& line) {
   Text list = line.take_operand();
-  if (!strip_around(list, "hwreg(", ")")) throw NotUnderstood{};
+  if (!strip_around(list, "hwreg(", ")")) unsupported("operand", list);
   Field field{next_item(list)};
   if (!list.empty()) {
     field.shift = parse_integer(next_item(list));
@@ -29,9 +27,14 @@ Field take_field(Line& line) {
   return field;
 }
 
-void set_scalar(Wave& wave, int index, uint32_t value) {
-  wave.scalars[index] = value;
-  if (wave.taint) wave.taint->scalar_bits[index] = 0;
+uint64_t read_scalar(Wave& wave, const Operand& in, event::OperandUse::Purpose purpose) {
+  notify(wave, event::OperandUse{{}, in, purpose});
+  return in.uniform(wave);
+}
+
+void write_scalar(Wave& wave, const Operand& out, uint64_t value) {
+  notify(wave, event::ScalarWrite{{}, out});
+  std::memcpy(wave.scalars + out.index, &value, 4 * out.count);
 }
 
 // Every wave reports the first slot of the first compute unit.
@@ -40,18 +43,19 @@ Owned decode_state_read(Line& line) {
   const Field field = take_field(line);
   const bool is_mode = field.name == "HW_REG_MODE";
   if (!is_mode && field.name != "HW_REG_HW_ID" && field.name != "HW_REG_XCC_ID") {
-    throw NotUnderstood{};
+    unsupported("operand", field.name);
   }
   return instruction([=](Wave& wave) {
-    set_scalar(wave, out.index, is_mode ? (wave.mode & field.mask) >> field.shift : 0);
+    write_scalar(wave, out, is_mode ? (wave.mode & field.mask) >> field.shift : 0);
   });
 }
 
 Owned decode_state_write(Line& line) {
   const Field field = take_field(line);
-  if (field.name != "HW_REG_MODE") throw NotUnderstood{};
+  if (field.name != "HW_REG_MODE") unsupported("operand", field.name);
   return instruction([field, in = parse_operand(line.take_operand(), Type::b32)](Wave& wave) {
-    const uint32_t changes = (wave.mode ^ in.uniform(wave) << field.shift) & field.mask;
+    const uint32_t value = read_scalar(wave, in, event::OperandUse::wave_state);
+    const uint32_t changes = (wave.mode ^ value << field.shift) & field.mask;
     if (changes & ~kFloatModeBits) refuse(wave, "this change to the MODE register");
     wave.mode ^= changes;
   });
@@ -59,9 +63,7 @@ Owned decode_state_write(Line& line) {
 
 Owned decode_clock(Line& line) {
   return instruction([out = take_scalar(line)](Wave& wave) {
-    wave.clock += kTicksPerReading;
-    set_scalar(wave, out.index, wave.clock);
-    set_scalar(wave, out.index + 1, wave.clock >> 32);
+    write_scalar(wave, out, wave.clock += kTicksPerReading);
   });
 }
 
@@ -75,22 +77,23 @@ uint32_t take_indexed_operands(Line& line) {
   return bits << kIndexedOperandsShift;
 }
 
-void set_index(Wave& wave, const Operand& index, uint32_t other_bits) {
-  if (index.is_scalar()) require_sound_scalars(wave, index.index, 1, "an address");
-  set_scalar(wave, kM0, (index.uniform(wave) & 0xff) | other_bits);
+void set_index(Wave& wave, const Operand& index, uint32_t kept, uint32_t added) {
+  const uint32_t offset = read_scalar(wave, index, event::OperandUse::address) & 0xff;
+  const uint32_t old = read_scalar(wave, scalar_operand(kM0), event::OperandUse::wave_state);
+  write_scalar(wave, scalar_operand(kM0), offset | (old & kept) | added);
 }
 
 Owned decode_indexing_on(Line& line) {
   const Operand index = parse_operand(line.take_operand(), Type::b32);
   return instruction([index, operands = take_indexed_operands(line)](Wave& wave) {
-    set_index(wave, index, operands | (wave.scalars[kM0] & ~0xf0ffu));
+    set_index(wave, index, ~0xf0ffu, operands);
     wave.mode |= kIndexesRegisters;
   });
 }
 
 Owned decode_new_index(Line& line) {
   return instruction([index = parse_operand(line.take_operand(), Type::b32)](Wave& wave) {
-    set_index(wave, index, wave.scalars[kM0] & ~0xffu);
+    set_index(wave, index, ~0xffu, 0);
   });
 }
 
@@ -104,17 +107,14 @@ Owned decode_indexed_move(Line& line) {
   const Operand out = take_scalar(line);
   const Operand in = parse_operand(line.take_operand(), out.count > 1 ? Type::b64 : Type::b32);
   return instruction([out, in](Wave& wave) {
-    require_sound_scalars(wave, kM0, 1, "an address");
+    const uint32_t offset = read_scalar(wave, scalar_operand(kM0), event::OperandUse::address);
     Operand from = in, to = out;
     Operand& indexed = indexes_source ? from : to;
     // Out of range, hardware reads the first register and writes none.
-    const bool is_in_range = wave.scalars[kM0] < uint32_t(kFlatScratch - indexed.index);
-    indexed.index = is_in_range ? indexed.index + wave.scalars[kM0] : 0;
+    const bool is_in_range = offset < uint32_t(kFlatScratch - indexed.index);
+    indexed.index = is_in_range ? indexed.index + offset : 0;
     if (!is_in_range && !indexes_source) return;
-    const uint64_t value = from.uniform(wave);
-    for (int word = 0; word < to.count; ++word) {
-      set_scalar(wave, to.index + word, value >> 32 * word);
-    }
+    write_scalar(wave, to, read_scalar(wave, from, event::OperandUse::wave_state));
   });
 }
 

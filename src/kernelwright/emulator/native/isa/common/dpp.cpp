@@ -12,8 +12,8 @@ int in_same_row(int lane, int source) {
   return row_start(source) == row_start(lane) ? source : kNone;
 }
 
-// The last lane of the row before, or of the wave's first half.
-int broadcast_source(int lane, int last) { return lane <= last ? kNone : (lane & ~last) - 1; }
+// The last lane of the row before, or of the wave's first half. Without one, the lane itself.
+int broadcast_source(int lane, int last) { return lane <= last ? lane : (lane & ~last) - 1; }
 
 struct Pattern {
   Text name;
@@ -64,7 +64,7 @@ Dpp::Dpp(Line& line) : writes_without_source_(line.take_flag("bound_ctrl")) {
       return;
     }
   }
-  throw NotUnderstood{};
+  throw Refusal{"its DPP pattern is not supported"};
 }
 
 Mask Dpp::with_source(Mask exec) const {

@@ -1,4 +1,4 @@
-// The floating-point helpers that families share. All are written so that they vectorise.
+// The floating-point helpers that families workload. All are written so that they vectorise.
 #pragma once
 
 #include <cmath>
@@ -44,7 +44,7 @@ F choose(bool condition, F a, F b) {
   return float_of((bits_of(a) & mask) | (bits_of(b) & ~mask));
 }
 
-// IEEE's minNum and maxNum: a quiet NaN is passed over, a signalling one is not, and -0 < +0.
+// IEEE's minNum and maxNum: a quiet NaN is ignored, a signalling one is not, and -0 < +0.
 template <typename F>
 F unless_nan(F a, F b, F otherwise) {
   const F number = choose(a != a, b, choose(b != b, a, otherwise));

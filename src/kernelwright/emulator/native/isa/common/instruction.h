@@ -19,15 +19,6 @@ struct Instruction {
   uint32_t address = 0;
   uint32_t target_address = 0;
   bool has_effect = true;
-  // Whether its result can depend on a tainted value and yet be free of taint.
-  bool drops_taint = false;
 };
-
-inline void execute_next(Wave& wave) {
-  const Instruction& instruction = *wave.next;
-  wave.current = &instruction;
-  wave.next = instruction.next;
-  instruction.execute(wave);
-}
 
 }  // namespace emulator

@@ -9,8 +9,8 @@
 
 namespace emulator {
 
-constexpr int kMostSources = 4;
-using Sources = std::array<const u32*, kMostSources>;
+constexpr int kMaxSources = 4;
+using Sources = std::array<const u32*, kMaxSources>;
 
 // A half, held as a float. A float has enough bits that rounding a sum or product twice is exact.
 struct Half {
@@ -37,16 +37,15 @@ struct Flagged {
   bool flag;
 };
 
-// How taint passes from the operands to the result.
-enum class Spread : u8 {
-  // From any operand.
+// Which operands a lane's result depends on, for the checks that follow values.
+enum class Flow : u8 {
+  // All of them.
   any,
-  // Only if every vector operand is tainted. Such instructions pack a sound part beside an
-  // unwritten one, and taint is followed for whole registers.
+  // Each part of the result may come from another operand, as when two halves are packed.
   merge,
   // Register by register.
   move,
-  // From the operand that the mask selects, and from the mask.
+  // The mask, and the operand that it selects.
   select,
 };
 
@@ -56,14 +55,15 @@ struct Operation {
   Type result;
   bool has_flag;
   int source_count;
-  Type sources[kMostSources];
+  Type sources[kMaxSources];
 };
 
 struct VectorOp {
   // With " clamp" added, it is the saturating form of an integer instruction.
   Text name;
   Operation operation;
-  Spread spread = Spread::any;
+  Flow flow = Flow::any;
+  uint32_t needs = 0;
 };
 
 std::span<const VectorOp> integer_ops();

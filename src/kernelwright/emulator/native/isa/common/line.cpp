@@ -19,10 +19,15 @@ Text next_word(Text& rest) {
 
 }  // namespace
 
-Line::Line(Text whole, uint64_t address, uint32_t first_word)
+void unsupported(Text kind, Text text) {
+  throw Refusal{"its " + std::string(kind) + " `" + std::string(text) + "` is not supported"};
+}
+
+Line::Line(Text whole, uint64_t address, uint32_t first_word, const Target& target)
     : text(whole.substr(0, whole.find_last_not_of(' ') + 1)),
       address(address),
-      first_word(first_word) {
+      first_word(first_word),
+      target(target) {
   strip_prefix(text, "\t");
   Text rest = text;
   mnemonic = next_word(rest);
@@ -38,7 +43,7 @@ Line::Line(Text whole, uint64_t address, uint32_t first_word)
 }
 
 Text Line::take_operand() {
-  if (operands_left() == 0) throw NotUnderstood{};
+  if (operands_left() == 0) throw Refusal{"it has fewer operands than expected"};
   return operands_[taken_++];
 }
 
@@ -61,7 +66,7 @@ int64_t Line::take_number(Text name, int64_t otherwise) {
 uint32_t Line::take_list(Text name, uint32_t otherwise, int width) {
   std::optional<Text> list = take_modifier(name);
   if (!list) return otherwise;
-  if (!strip_around(*list, "[", "]")) throw NotUnderstood{};
+  if (!strip_around(*list, "[", "]")) unsupported("modifier", name);
   uint32_t bits = 0;
   for (int shift = 0; !list->empty(); shift += width) {
     bits |= parse_integer(next_item(*list)) << shift;
@@ -74,13 +79,23 @@ void Line::take_all() {
   modifiers_.clear();
 }
 
+void Line::require_all_taken() const {
+  if (operands_left()) unsupported("operand", operands_[taken_]);
+  if (!modifiers_.empty()) unsupported("modifier", modifiers_[0]);
+}
+
+void Line::require(uint32_t features) const {
+  if (features & ~target.features) throw Refusal{std::string(target.arch) + " does not have it"};
+}
+
 int64_t parse_integer(Text text) {
   const bool is_negative = strip_prefix(text, "-");
   const int base = strip_prefix(text, "0x") ? 16 : 10;
   const char* end = text.data() + text.size();
   uint64_t value = 0;
   const auto result = std::from_chars(text.data(), end, value, base);
-  if (result.ec != std::errc{} || result.ptr != end) throw NotUnderstood{};
+  if (result.ec != std::errc{} || result.ptr != end)
+    throw Refusal{"`" + std::string(text) + "` is not an integer"};
   return is_negative ? -value : value;
 }
 

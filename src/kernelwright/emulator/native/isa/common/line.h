@@ -3,19 +3,39 @@
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
+#include <string>
 #include <vector>
+
+#include "engine/target.h"
 
 namespace emulator {
 
 using Text = std::string_view;
 
-// Thrown for any part of a line that is not understood. The instruction is then refused.
-struct NotUnderstood {};
+// Thrown for a line that cannot be run. The reason is a clause of the user's message.
+struct Refusal {
+  std::string reason;
+};
+
+// `kind` is "operand" or "modifier".
+[[noreturn]] void unsupported(Text kind, Text text);
 
 class Line {
  public:
-  Line(Text text, uint64_t address, uint32_t first_word);
+  Line(Text text, uint64_t address, uint32_t first_word, const Target& target);
+
+  // The row with this name whose `needs` the target has. Null if no row has the name.
+  template <typename Table>
+  auto find(const Table& table, Text name) const -> decltype(&*std::begin(table)) {
+    uint32_t needs = 0;
+    for (const auto& row : table) {
+      if (row.name == name && !((needs = row.needs) & ~target.features)) return &row;
+    }
+    require(needs);
+    return nullptr;
+  }
+  // Refuses the line unless the target has these features, which are those of gpu_targets.py.
+  void require(uint32_t features) const;
 
   size_t operands_left() const { return operands_.size() - taken_; }
   Text take_operand();
@@ -26,7 +46,7 @@ class Line {
   // For `op_sel:[1,0,1]` this is 0b101. Each entry fills `width` bits, the first the lowest.
   uint32_t take_list(Text name, uint32_t otherwise = 0, int width = 1);
   void take_all();
-  bool is_all_taken() const { return operands_left() == 0 && modifiers_.empty(); }
+  void require_all_taken() const;
 
   Text text;
   // Without the suffix that names its encoding, such as _e64 or _dpp.
@@ -34,6 +54,7 @@ class Line {
   Text encoding;
   uint64_t address;
   uint32_t first_word;
+  const Target& target;
 
  private:
   std::vector<Text> operands_;
@@ -50,7 +71,7 @@ bool strip_around(Text& text, Text prefix, Text suffix);
 // The text up to the next comma, which is removed from `list` along with the comma.
 Text next_item(Text& list);
 
-// The row of a table that has this name, or null.
+// The row with this name, or null, in a table that is the same for all targets.
 template <typename Table>
 auto find_row(const Table& table, Text name) -> decltype(&*std::begin(table)) {
   for (const auto& row : table) {

@@ -13,6 +13,8 @@ constexpr uint32_t kFloatModeBits = 0xff;
 constexpr uint32_t kUsualFloatMode = 0xf0;
 constexpr uint32_t kKeepsDenormalInputs = 1;
 constexpr uint32_t kKeepsDenormalResults = 2;
+constexpr uint32_t kClampNanToZero = 1 << 8;
+constexpr uint32_t kIeeeMode = 1 << 9;
 
 // While this is set, M0 holds an offset for vector registers, and which operands it applies to.
 constexpr uint32_t kIndexesRegisters = 1 << 27;

@@ -1,4 +1,4 @@
-// Short names for the ISA's number types, and the integer helpers that its families share.
+// Short names for the ISA's number types, and the integer helpers that its families workload.
 #pragma once
 
 #include <bit>

@@ -83,20 +83,21 @@ void parse_register(Text text, Operand& operand) {
     return;
   }
   const RegisterFile* file = find_row(kRegisterFiles, text.substr(0, 1));
-  if (!file) throw NotUnderstood{};
-  text.remove_prefix(1);
-  const bool is_range = strip_around(text, "[", "]");
-  const int64_t first = parse_integer(text.substr(0, text.find(':')));
-  const int64_t last = is_range ? parse_integer(text.substr(text.find(':') + 1)) : first;
-  if (first < 0 || last < first || last >= file->size) throw NotUnderstood{};
+  Text range = text.substr(1);
+  const bool is_range = strip_around(range, "[", "]");
+  if (!file || !starts_number(range)) unsupported("operand", text);
+  const int64_t first = parse_integer(range.substr(0, range.find(':')));
+  const int64_t last = is_range ? parse_integer(range.substr(range.find(':') + 1)) : first;
+  if (first < 0 || last < first || last >= file->size) unsupported("operand", text);
   operand.kind = file->kind;
   operand.index = file->first + first;
   operand.count = last - first + 1;
 }
 
 Operand take_register(Line& line, Operand::Kind kind) {
-  const Operand operand = parse_operand(line.take_operand(), Type::b32);
-  if (operand.kind != kind) throw NotUnderstood{};
+  const Text text = line.take_operand();
+  const Operand operand = parse_operand(text, Type::b32);
+  if (operand.kind != kind) unsupported("operand", text);
   return operand;
 }
 
@@ -117,14 +118,6 @@ Operand parse_operand(Text text, Type type) {
   } else {
     parse_register(text, operand);
   }
-  return operand;
-}
-
-Operand constant_operand(uint64_t value) {
-  Operand operand;
-  operand.kind = Operand::Kind::constant;
-  operand.type = Type::b32;
-  operand.constant = value;
   return operand;
 }
 

@@ -68,7 +68,12 @@ struct Operand {
 
 // The type says what the text of a constant means. `off` is an absent operand.
 Operand parse_operand(Text text, Type type);
-Operand constant_operand(uint64_t value);
+constexpr Operand constant_operand(uint64_t value) {
+  return {.kind = Operand::Kind::constant, .type = Type::b32, .constant = value};
+}
+constexpr Operand scalar_operand(int index, uint8_t count = 1) {
+  return {Operand::Kind::scalar, Type::b32, uint16_t(index), count};
+}
 // The next operand, which must be a register of that kind.
 Operand take_vector(Line& line);
 Operand take_scalar(Line& line);

@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "isa/common/line.h"
 #include "isa/common/numbers.h"
+#include "isa/common/operand.h"
 
 namespace emulator {
 
@@ -25,5 +25,19 @@ struct ScalarOp {
 };
 
 std::span<const ScalarOp> scalar_ops();
+
+struct ScalarCalculation {
+  const ScalarOp* op;
+  Operand out, a, b;
+  // For s_and_saveexec_b64 and the like, whose `out` is EXEC.
+  Operand saved_exec;
+
+  u64 compute(u64 first, u64 second, bool& scc) const {
+    u64 result = op->compute(first, second, scc);
+    if (out.count == 1) result = u32(result);
+    if (op->traits & ScalarOp::tests_result) scc = result != 0;
+    return result;
+  }
+};
 
 }  // namespace emulator

@@ -2,6 +2,7 @@
 
 #include <cfenv>
 
+#include "engine/block.h"
 #include "isa/common/mode.h"
 #include "isa/common/vector_values.h"
 
@@ -14,7 +15,7 @@ constexpr int kHostRounding[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARD
 void compute_in_mode(const Calculation& calculation, u32 mode, Sources in, u32* out, u32* flags) {
   const auto is_half_or_double = [](Type type) { return type == Type::f16 || type == Type::f64; };
   const Text name = calculation.op->name;
-  Lanes flushed_in[kMostSources];
+  Lanes flushed_in[kMaxSources];
   for (int index = 0; index < calculation.source_count(); ++index) {
     const Type type = calculation.in[index].type;
     if (is_float(type) && !(denormals_of(mode, type == Type::f32) & kKeepsDenormalInputs) &&
@@ -34,7 +35,7 @@ void compute_in_mode(const Calculation& calculation, u32 mode, Sources in, u32* 
 }
 
 void compute(Wave& wave, const Calculation& calculation, const Dpp* dpp, u32* out, u32* flags) {
-  Lanes spare[kMostSources];
+  Lanes spare[kMaxSources];
   Sources in;
   if (dpp) {
     const Operand& first = calculation.in[0];
@@ -76,8 +77,7 @@ void write_flags(Wave& wave, const VectorAlu& alu, Mask set) {
 
 void run_in_general(Wave& wave, const VectorAlu& alu, std::span<const Calculation> calculations) {
   const Mask lanes = alu.dpp ? alu.dpp->writing_lanes(wave.exec()) : wave.exec();
-  if (wave.taint) [[unlikely]]
-    spread_taint(wave, alu, calculations, lanes);
+  notify(wave, event::VectorCompute{{}, alu, calculations, lanes});
   Lanes results[2], flags;
   if (lanes) {
     // One half's result may replace an operand of the other, so both are computed first.
@@ -93,12 +93,11 @@ void run_in_general(Wave& wave, const VectorAlu& alu, std::span<const Calculatio
 }
 
 struct General : Instruction {
-  explicit General(VectorAlu whole) : alu(std::move(whole)) {
-    for (const Calculation& each : alu.calculations) drops_taint |= each.keeps_rest;
-  }
+  explicit General(VectorAlu whole) : alu(std::move(whole)) {}
 
   void execute(Wave& wave) const override {
     if (!(wave.mode & kIndexesRegisters)) return run_in_general(wave, alu, alu.calculations);
+    notify(wave, event::OperandUse{{}, scalar_operand(kM0), event::OperandUse::address});
     std::vector<Calculation> moved;
     for (const Calculation& each : alu.calculations) moved.push_back(indexed(wave, each));
     run_in_general(wave, alu, moved);
@@ -107,13 +106,13 @@ struct General : Instruction {
   const VectorAlu alu;
 };
 
-// Most instructions make one calculation whose result needs no more work. This is their short way.
+// Most instructions make one calculation whose result needs no more work. This is their fast path.
 template <int source_count>
 struct Plain : General {
   explicit Plain(VectorAlu whole) : General(std::move(whole)), calculation(alu.calculations[0]) {}
 
   void execute(Wave& wave) const override {
-    if (wave.taint || (wave.mode & (kIndexesRegisters | kFloatModeBits)) != kUsualFloatMode)
+    if (wave.is_traced || (wave.mode & (kIndexesRegisters | kFloatModeBits)) != kUsualFloatMode)
         [[unlikely]]
       return General::execute(wave);
     Lanes spare[source_count], result, flags;

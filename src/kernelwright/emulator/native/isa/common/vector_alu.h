@@ -9,7 +9,7 @@ namespace emulator {
 
 struct Calculation {
   const VectorOp* op = nullptr;
-  std::array<Operand, kMostSources> in;
+  std::array<Operand, kMaxSources> in;
   Operand out;
   // Whether a result that fills only a part of its register leaves the rest as it was.
   bool keeps_rest = false;
@@ -34,9 +34,5 @@ struct VectorAlu {
 };
 
 std::unique_ptr<Instruction> instruction_for(VectorAlu alu);
-
-// Called before the instruction changes any value. `lanes` are those that write a result.
-void spread_taint(Wave& wave, const VectorAlu& alu, std::span<const Calculation> calculations,
-                  Mask lanes);
 
 }  // namespace emulator

@@ -12,7 +12,8 @@ void change_each(const u32* from, u32* to, Function change) {
 
 template <typename F>
 void scale_and_clamp(F scale, bool clamps, u32* lanes) {
-  if (scale != 1) change_each<F>(lanes, lanes, [=](F value) { return value * scale; });
+  // Adding zero turns -0 into +0, as hardware does.
+  if (scale != 1) change_each<F>(lanes, lanes, [=](F value) { return value * scale + 0; });
   // A NaN fails the first test, and so becomes zero.
   if (clamps)
     change_each<F>(lanes, lanes, [](F value) { return value > 0 ? least<F>(value, 1) : 0; });
@@ -66,14 +67,15 @@ const u32* modified(const Operand& operand, const u32* lanes, Lanes& spare) {
 void finish_result(const Calculation& calculation, u32 mode, Lanes& result) {
   const Type type = calculation.out.type;
   if (!is_float(type)) return;
+  const bool flushes = !(denormals_of(mode, type == Type::f32) & kKeepsDenormalResults);
+  // Hardware ignores `mul:2` and the like in IEEE mode, and wherever denormal results are kept.
+  const float scale = flushes && !(mode & kIeeeMode) ? calculation.scale : 1;
   if (type == Type::f64) {
-    scale_and_clamp<double>(calculation.scale, calculation.clamps, result);
+    scale_and_clamp<double>(scale, calculation.clamps, result);
   } else {
-    scale_and_clamp<float>(calculation.scale, calculation.clamps, result);
+    scale_and_clamp<float>(scale, calculation.clamps, result);
   }
-  if (!(denormals_of(mode, type == Type::f32) & kKeepsDenormalResults)) {
-    flush_denormals(type, result, result);
-  }
+  if (flushes) flush_denormals(type, result, result);
   if (type == Type::f16) round_to_halves(rounding_of(mode, false), result);
 }
 

@@ -27,8 +27,8 @@ float float_dot(u32 a, u32 b, float sum) {
 
 constexpr VectorOp kDotOps[] = {
     {"v_dot2_f32_f16", each([](u32 a, u32 b, float c) { return float_dot<from_half>(a, b, c); })},
-    {"v_dot2_f32_bf16",
-     each([](u32 a, u32 b, float c) { return float_dot<from_bfloat>(a, b, c); })},
+    {"v_dot2_f32_bf16", each([](u32 a, u32 b, float c) { return float_dot<from_bfloat>(a, b, c); }),
+     Flow::any, kCdna4},
     {"v_dot2_i32_i16", Dot<i32, 16>::wrapping},
     {"v_dot2_u32_u16", Dot<u32, 16>::wrapping},
     {"v_dot4_i32_i8", Dot<i32, 8>::wrapping},

@@ -14,12 +14,10 @@ struct Format {
   u8 nan;
 };
 
-// gfx942's formats have no infinity and no -0, whose code is their NaN. gfx950 has OCP's formats.
+// The FNUZ formats have no infinity and no -0, whose code is their NaN.
 constexpr u8 kSign = 0x80;
-constexpr Format kFp8[] = {{3, 8, 0x7f, kSign, kSign}, {3, 7, 0x7e, 0x7f, 0x7f}};
-constexpr Format kBf8[] = {{2, 16, 0x7f, kSign, kSign}, {2, 15, 0x7b, 0x7c, 0x7e}};
-
-const Format& own(const Format (&formats)[2]) { return formats[bool(target().features & kFp8Ocp)]; }
+constexpr Format kFnuzFp8{3, 8, 0x7f, kSign, kSign}, kFnuzBf8{2, 16, 0x7f, kSign, kSign};
+constexpr Format kOcpFp8{3, 7, 0x7e, 0x7f, 0x7f}, kOcpBf8{2, 15, 0x7b, 0x7c, 0x7e};
 
 float widen(u8 code, const Format& format) {
   const int magnitude = code & ~kSign, exponent = magnitude >> format.fraction_bits;
@@ -44,24 +42,28 @@ u8 narrow(float value, const Format& format) {
   return sign | (magnitude > format.largest ? format.overflow : magnitude);
 }
 
-template <const Format (&formats)[2]>
+template <const Format& format>
 struct Conversions {
-  static constexpr Operation one = each([](u32 a) { return widen(a, own(formats)); });
-  static constexpr Operation two = each([](u32 a) {
-    return bits_of(widen(a, own(formats))) | u64{bits_of(widen(a >> 8, own(formats)))} << 32;
-  });
-  static constexpr Operation pack = each([](float a, float b) -> u16 {
-    return narrow(a, own(formats)) | narrow(b, own(formats)) << 8;
-  });
+  static constexpr Operation one = each([](u32 a) { return widen(a, format); });
+  static constexpr Operation two = each(
+      [](u32 a) { return bits_of(widen(a, format)) | u64{bits_of(widen(a >> 8, format))} << 32; });
+  static constexpr Operation pack =
+      each([](float a, float b) -> u16 { return narrow(a, format) | narrow(b, format) << 8; });
 };
 
 constexpr VectorOp kFp8Ops[] = {
-    {"v_cvt_f32_fp8", Conversions<kFp8>::one},
-    {"v_cvt_f32_bf8", Conversions<kBf8>::one},
-    {"v_cvt_pk_f32_fp8", Conversions<kFp8>::two},
-    {"v_cvt_pk_f32_bf8", Conversions<kBf8>::two},
-    {"v_cvt_pk_fp8_f32", Conversions<kFp8>::pack, Spread::merge},
-    {"v_cvt_pk_bf8_f32", Conversions<kBf8>::pack, Spread::merge},
+    {"v_cvt_f32_fp8", Conversions<kFnuzFp8>::one, Flow::any, kFp8Fnuz},
+    {"v_cvt_f32_bf8", Conversions<kFnuzBf8>::one, Flow::any, kFp8Fnuz},
+    {"v_cvt_pk_f32_fp8", Conversions<kFnuzFp8>::two, Flow::any, kFp8Fnuz},
+    {"v_cvt_pk_f32_bf8", Conversions<kFnuzBf8>::two, Flow::any, kFp8Fnuz},
+    {"v_cvt_pk_fp8_f32", Conversions<kFnuzFp8>::pack, Flow::merge, kFp8Fnuz},
+    {"v_cvt_pk_bf8_f32", Conversions<kFnuzBf8>::pack, Flow::merge, kFp8Fnuz},
+    {"v_cvt_f32_fp8", Conversions<kOcpFp8>::one, Flow::any, kFp8Ocp},
+    {"v_cvt_f32_bf8", Conversions<kOcpBf8>::one, Flow::any, kFp8Ocp},
+    {"v_cvt_pk_f32_fp8", Conversions<kOcpFp8>::two, Flow::any, kFp8Ocp},
+    {"v_cvt_pk_f32_bf8", Conversions<kOcpBf8>::two, Flow::any, kFp8Ocp},
+    {"v_cvt_pk_fp8_f32", Conversions<kOcpFp8>::pack, Flow::merge, kFp8Ocp},
+    {"v_cvt_pk_bf8_f32", Conversions<kOcpBf8>::pack, Flow::merge, kFp8Ocp},
 };
 
 }  // namespace

@@ -57,8 +57,8 @@ constexpr VectorOp kIntegerOps[] = {
     {"v_xad_u32", each([](u32 a, u32 b, u32 c) { return (a ^ b) + c; })},
     {"v_lshl_add_u32", each([](u32 a, u32 b, u32 c) { return (a << b % 32) + c; })},
     {"v_add_lshl_u32", each([](u32 a, u32 b, u32 c) { return (a + b) << c % 32; })},
-    {"v_lshl_add_u64",
-     each([](Pair a, u32 b, Pair c) { return shift_and_add_pairs(a, b % 8, c); })},
+    {"v_lshl_add_u64", each([](Pair a, u32 b, Pair c) { return shift_and_add_pairs(a, b % 8, c); }),
+     Flow::any, kCdna3},
 
     {"v_add_co_u32", each([](u32 a, u32 b) { return add(a, b, false); })},
     {"v_sub_co_u32", each([](u32 a, u32 b) { return subtract(a, b, false); })},

@@ -1,20 +1,18 @@
 // Turns a line of disassembly into an instruction, by asking each family in turn.
 #pragma once
 
-#include <memory>
-#include <string>
-
-#include "isa/common/instruction.h"
-#include "isa/common/line.h"
+#include "engine/block.h"
 
 namespace emulator {
 
 using Owned = std::unique_ptr<Instruction>;
 
+constexpr char kNotImplemented[] = "the emulator does not implement it";
+
 // A line that no family understands in full becomes a refusal, which matters only if it is reached.
 Owned decode(Line& line);
-// An instruction that stops the kernel with "`what` is not emulated".
-Owned refusal(std::string what, uint64_t address);
+// An instruction that stops the kernel with "`what` is not emulated: `reason`".
+Owned refusal(uint64_t address, std::string what, std::string reason = "");
 
 // Each returns null if the mnemonic is not one of its own.
 Owned decode_control(Line& line);
@@ -41,11 +39,12 @@ Owned instruction(Action action) {
 struct Form {
   Text name;
   Owned (*decode)(Line&);
+  uint32_t needs = 0;
 };
 
 template <typename Table>
 Owned decode_form(const Table& forms, Line& line) {
-  const Form* form = find_row(forms, line.mnemonic);
+  const Form* form = line.find(forms, line.mnemonic);
   return form ? form->decode(line) : nullptr;
 }
 

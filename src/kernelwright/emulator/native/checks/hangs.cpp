@@ -1,8 +1,6 @@
-#include "engine/hang_check.h"
+#include "checks/hangs.h"
 
 #include <algorithm>
-
-#include "isa/common/instruction.h"
 
 namespace emulator {
 namespace {
@@ -14,7 +12,7 @@ constexpr int kSteps = 1 << 15;
 constexpr int kCopyShare = 128;
 constexpr int kCheckShare = 16;
 // The taint of a value that differs from one turn of a loop to the next. If it reaches a branch, an
-// address or a store, the checks of taint stop the copy.
+// address or a store, the taint check stops the copy.
 constexpr Origin kCounter = 2;
 
 void copy_state(const Wave& from, Wave& to) {
@@ -31,15 +29,13 @@ void copy_state(const Wave& from, Wave& to) {
   to.return_addresses = from.return_addresses;
   to.private_memory = from.private_memory;
   to.private_bytes = from.private_bytes;
-  to.taint = nullptr;
-  to.start_taint();
 }
 
-void copy_taint(const Wave& from, Wave& to) {
+void copy_taint(WaveTaint& from, WaveTaint& to, uint32_t register_count) {
   for (const int first : {0, kFirstAccumulator}) {
-    std::copy_n(from.taint->vector(first), from.register_count * kLanes, to.taint->vector(first));
+    std::copy_n(from.vector(first), register_count * kLanes, to.vector(first));
   }
-  std::ranges::copy(from.taint->scalar_bits, to.taint->scalar_bits);
+  std::ranges::copy(from.scalar_bits, to.scalar_bits);
 }
 
 }  // namespace
@@ -50,10 +46,11 @@ HangCheck::HangCheck(Clock::duration time_run, Clock::time_point deadline)
 
 HangCheck::Verdict HangCheck::examine(const Block& block) {
   if (block.dispatch().host_calls.has_requests()) return Verdict::may_end;
-  block_.start_as_copy(block, *this);
+  block_.start_as_copy(block);
+  bool& has_read_global = block_.observer<SideEffects>().has_read_global;
   // A wave that goes round without meeting a barrier keeps the others at theirs for ever.
   for (const bool passes_barriers : {false, true}) {
-    bool any_repeats = has_read_global_ = false;
+    bool any_repeats = has_read_global = false;
     for (const auto& wave : block.waves()) {
       Future future = future_of(*wave, passes_barriers, true);
       // The counter of an inner loop decides a branch, and yet it may start afresh each time.
@@ -62,7 +59,7 @@ HangCheck::Verdict HangCheck::examine(const Block& block) {
       any_repeats |= future == Future::repeats;
     }
     if (!any_repeats) continue;
-    return has_read_global_ ? Verdict::waits_for_global_memory : Verdict::never_ends;
+    return has_read_global ? Verdict::waits_for_global_memory : Verdict::never_ends;
   }
   return Verdict::may_end;
 }
@@ -73,6 +70,7 @@ HangCheck::Future HangCheck::future_of(const Wave& original, bool passes_barrier
   copy_state(original, wave);
   wave.block = &block_;
   wave.state = original.state;
+  taint_ = &block_.observer<Taint>().start(wave);
   const Clock::time_point end = std::min(end_, Clock::now() + time_per_copy_);
   for (int64_t step = 0, next_mark = 0; step == 0 || step % kSteps || Clock::now() < end; ++step) {
     if (wave.state == Wave::State::ended) return Future::stops;
@@ -85,9 +83,8 @@ HangCheck::Future HangCheck::future_of(const Wave& original, bool passes_barrier
     if (moves_mark) next_mark = 2 * step + 32;
     if (moves_mark || (is_back && ignores_counters)) {
       copy_state(wave, *mark_);
-      copy_taint(wave, *mark_);
+      copy_taint(*taint_, *mark_taint_, wave.register_count);
     }
-    if (ignores_counters && wave.next->drops_taint) return Future::unknown;
     wave.budget = kSteps;
     wave.state = Wave::State::running;
     execute_next(wave);
@@ -109,62 +106,30 @@ bool HangCheck::is_at_mark() const {
 bool HangCheck::has_state_of_mark(bool finds_counters) {
   Wave &now = *wave_, &then = *mark_;
   bool is_same = true;
-  const auto compare = [&](int count, auto values_of, auto taint_of) {
+  const auto compare = [&](int count, const u32* values, const u32* old_values, u32* taint,
+                           const u32* old_taint) {
     for (int index = 0; index < count && (is_same || finds_counters); ++index) {
-      uint32_t& taint = taint_of(now)[index];
-      const bool was_counter = taint_of(then)[index];
-      const bool differs = taint || values_of(now)[index] != values_of(then)[index];
+      const bool was_counter = old_taint[index];
+      const bool differs = taint[index] || values[index] != old_values[index];
       is_same &= was_counter || !differs;
-      if (finds_counters && (was_counter || differs)) taint = kCounter;
+      if (finds_counters && (was_counter || differs)) taint[index] = kCounter;
     }
   };
-  compare(
-      kScalarRegisters, [](Wave& wave) { return wave.scalars; },
-      [](Wave& wave) { return wave.taint->scalar_bits; });
+  compare(kScalarRegisters, now.scalars, then.scalars, taint_->scalar_bits,
+          mark_taint_->scalar_bits);
   for (const int first : {0, kFirstAccumulator}) {
-    compare(
-        now.register_count * kLanes, [=](Wave& wave) { return wave.vector(first); },
-        [=](Wave& wave) { return wave.taint->vector(first); });
+    compare(now.register_count * kLanes, now.vector(first), then.vector(first),
+            taint_->vector(first), mark_taint_->vector(first));
   }
   return is_same && now.private_memory == then.private_memory;
 }
 
-// Vector instructions take a scalar register for sound unless all of its bits are tainted.
+// Vector instructions take a scalar register as clean unless all of its bits are tainted.
 void HangCheck::round_up_taint() {
-  Taint& taint = *wave_->taint;
+  WaveTaint& taint = *taint_;
   for (uint32_t& bits : taint.scalar_bits) bits = bits ? ~0u : 0;
   std::ranges::fill(taint.scalar_origins, kCounter);
-  if (taint.scalar_bits[kExec] || taint.scalar_bits[kExec + 1]) give_up();
+  if (taint.scalar_bits[kExec] || taint.scalar_bits[kExec + 1]) throw Stop{};
 }
-
-void HangCheck::note_global_read(uint64_t address) {
-  const Space space = block_.allocations().find(address).space;
-  // Another thread of the host may be about to change what it shares with the GPU.
-  if (space != Space::device && space != Space::code) give_up();
-  has_read_global_ = true;
-}
-
-void HangCheck::note_read(const Access& access) {
-  for (const int lane : lanes_of(access.is_contiguous ? 1 : access.global_lanes())) {
-    note_global_read(access.addresses[lane]);
-  }
-}
-
-void HangCheck::note_store(const Access& access, int first, int shift) {
-  const int words = (access.bytes + 3) / 4;
-  require_sound(*wave_, first, words, access.lanes, "a store");
-  for (const int lane : lanes_of(access.lanes & ~access.private_lanes)) {
-    uint32_t data[4];
-    for (int word = 0; word < words; ++word)
-      data[word] = wave_->vector(first + word)[lane] >> shift;
-    const uint8_t* place =
-        access.is_contiguous ? access.pointer(0) + lane * access.bytes : access.pointer(lane);
-    if (std::memcmp(place, data, access.bytes)) give_up();
-  }
-  // A store changes nothing only for as long as nobody else writes there.
-  note_read(access);
-}
-
-void HangCheck::give_up() { throw Stop{}; }
 
 }  // namespace emulator

@@ -1,6 +1,6 @@
 // Proves that a block can never end, by running a copy of each of its waves.
 //
-// A copy is given up as soon as it would change shared or global memory. So if every copy ends, or
+// SideEffects stops a copy before it changes shared or global memory. So if every copy ends, or
 // comes back to a state that it was in, then memory stays as it is in whatever order the waves run,
 // and they go round for ever. A register that only counts the turns is left out of that state.
 #pragma once
@@ -21,13 +21,6 @@ class HangCheck {
 
   Verdict examine(const Block& block);
 
-  // A copy calls these before it accesses memory. `first` is the first register of the data.
-  void note_global_read(uint64_t address);
-  void note_read(const Access& access);
-  void note_store(const Access& access, int first, int shift);
-  // For a copy that is about to do what cannot be undone, or what may let the block end.
-  [[noreturn]] static void give_up();
-
  private:
   enum class Future { unknown, stops, repeats };
 
@@ -40,14 +33,10 @@ class HangCheck {
   const Clock::duration time_per_copy_;
   const Clock::time_point end_;
   Block block_;
-  // The copy that runs, and a state that it was in earlier.
+  // The copy that runs, and a state that it was in earlier; then the taint of each.
   std::unique_ptr<Wave> wave_{new Wave}, mark_{new Wave};
-  bool has_read_global_ = false;
+  WaveTaint* taint_ = nullptr;
+  std::unique_ptr<WaveTaint> mark_taint_{new WaveTaint};
 };
-
-// Null unless the wave is such a copy. Those always have taint, so other waves pay nothing for it.
-inline HangCheck* hang_check_of(const Wave& wave) {
-  return wave.taint ? wave.block->hang_check() : nullptr;
-}
 
 }  // namespace emulator

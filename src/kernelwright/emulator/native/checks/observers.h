@@ -1,0 +1,41 @@
+// The list of checks. Each is a class with a member `on(Wave&, const event::X&)`, or
+// `on(Block&, ...)`, for each event of isa/common/events.h that it needs. Each block has one object
+// of each class, which later blocks reuse. A check stops the kernel by throwing a Stop.
+//
+// The calls are bound when this is compiled, so an event that no check takes costs nothing.
+#pragma once
+
+#include <tuple>
+
+#include "checks/bounds.h"
+#include "checks/shared_races.h"
+#include "checks/side_effects.h"
+#include "checks/taint.h"
+
+namespace emulator {
+
+template <typename Observer, typename Source, typename Event>
+concept Observes =
+    requires(Observer observer, Source& source, const Event& event) { observer.on(source, event); };
+
+template <typename... Each>
+struct ObserverList {
+  template <typename Event>
+  static constexpr bool kObserves = (Observes<Each, Wave, Event> || ...);
+
+  template <typename Source, typename Event>
+  [[gnu::always_inline]] void notify(Source& source, const Event& event) {
+    const auto tell = [&]<typename Observer>(Observer& observer) {
+      if constexpr (Observes<Observer, Source, Event>) observer.on(source, event);
+    };
+    (tell(std::get<Each>(all)), ...);
+  }
+
+  std::tuple<Each...> all;
+};
+
+// They are called in this order. Bounds is first, so that the others see only valid addresses.
+// Taint is last, since it carries the faults that the others defer.
+using Observers = ObserverList<Bounds, SideEffects, SharedRaces, Taint>;
+
+}  // namespace emulator

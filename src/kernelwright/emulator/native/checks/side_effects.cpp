@@ -1,0 +1,49 @@
+#include "checks/side_effects.h"
+
+#include "engine/block.h"
+
+namespace emulator {
+
+void SideEffects::on(Block& block, const event::BlockStart&) { is_on_ = block.is_copy(); }
+
+void SideEffects::on(Wave& wave, const event::GridBarrier&) {
+  if (is_on_ && !wave.awaited_arrivals) throw Stop{};
+  has_read_global |= is_on_;
+}
+
+void SideEffects::check(Wave& wave, const event::Store& store) {
+  const Access& access = store.access;
+  for (const int lane : lanes_of(access.lanes & ~access.private_lanes)) {
+    uint32_t data[4];
+    for (int word = 0; word < access.words(); ++word) {
+      data[word] = wave.vector(store.data + word)[lane] >> store.shift;
+    }
+    if (std::memcmp(access.pointer(lane), data, access.bytes)) throw Stop{};
+  }
+  // A store changes nothing only for as long as nobody else writes there.
+  read(wave, access);
+}
+
+void SideEffects::check(Wave& wave, const event::Atomic& atomic) {
+  const Access& access = atomic.access;
+  for (const int lane : lanes_of(access.lanes)) {
+    u64 old = 0;
+    std::memcpy(&old, access.pointer(lane), access.bytes);
+    const u64 updated = atomic.apply(old, wave.lane_value(atomic.data, access.words(), lane),
+                                     wave.lane_value(atomic.expected, access.words(), lane));
+    if (std::memcmp(&old, &updated, access.bytes)) throw Stop{};
+  }
+  read(wave, access);
+}
+
+void SideEffects::read(Wave& wave, const Access& access) {
+  for (const int lane : lanes_of(access.global_lanes())) read(wave, access.address(lane));
+}
+
+void SideEffects::read(Wave& wave, uint64_t address) {
+  const Space space = wave.block->allocations().find(address).space;
+  if (space != Space::device && space != Space::code) throw Stop{};
+  has_read_global = true;
+}
+
+}  // namespace emulator

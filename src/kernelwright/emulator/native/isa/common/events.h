@@ -1,0 +1,120 @@
+// What instructions and blocks tell the observers of checks/observers.h. An instruction sends its
+// event once for all lanes, before it changes any register or memory. `wave.current->address` is
+// its place. An `int` that names a vector register is the first of those that the value fills.
+#pragma once
+
+#include "engine/access.h"
+#include "isa/common/scalar_ops.h"
+#include "isa/common/vector_alu.h"
+
+namespace emulator::event {
+
+// These three come from a block, and all others from a wave.
+struct BlockStart {};
+struct Barrier {};
+struct BlockEnd {};
+
+struct Load {
+  const Access& access;
+  int out;
+};
+
+struct Store {
+  const Access& access;
+  int data;
+  // Where the data starts within its register: 16 for the high half.
+  int shift;
+};
+
+struct Atomic {
+  enum Kind { arithmetic, exchange, compare_and_swap };
+  const Access& access;
+  Kind kind;
+  u64 (*apply)(u64 old, u64 data, u64 expected);
+  int data;
+  int expected;
+  // Absent if the old value is not returned.
+  const Operand& out;
+};
+
+struct ScalarLoad {
+  u64 address;
+  const Operand& out;
+};
+
+struct Fence {
+  // Or else it acquires.
+  bool releases;
+};
+
+struct Wait {
+  // As s_waitcnt encodes them.
+  u16 counters;
+};
+
+// The wave arrives at the barrier of a cooperative grid, or still waits there.
+struct GridBarrier {};
+
+// Each active lane reads the lane that `sources` names, as `gather_lanes` does.
+struct LaneGather {
+  int out;
+  int in;
+  const u32* sources;
+};
+
+// As `swap_lanes` does.
+struct LaneSwap {
+  int first;
+  int second;
+  int distance;
+};
+
+// Between one lane of a vector register and a scalar.
+struct LaneRead {
+  const Operand& out;
+  int in;
+  int lane;
+};
+
+struct LaneWrite {
+  int out;
+  const Operand& in;
+  int lane;
+};
+
+// The rest are so frequent that a wave sends them only once an observer has set its `is_traced`.
+struct Traced {};
+
+// Any instruction is about to run.
+struct Step : Traced {};
+
+struct VectorCompute : Traced {
+  const VectorAlu& alu;
+  // The instruction's own, with any indexing of registers applied.
+  std::span<const Calculation> calculations;
+  // Those that write a result.
+  Mask lanes;
+};
+
+struct ScalarCompute : Traced {
+  const ScalarCalculation& calculation;
+};
+
+// A scalar register is set by anything other than arithmetic, a load or a lane.
+struct ScalarWrite : Traced {
+  const Operand& out;
+};
+
+// The branch depends on whether `condition` is zero.
+struct Branch : Traced {
+  const Operand& condition;
+};
+
+// An operand is read for anything other than arithmetic, a store's data or a branch.
+struct OperandUse : Traced {
+  enum Purpose { address, call, lane_number, wave_state };
+  const Operand& operand;
+  Purpose purpose;
+};
+
+}  // namespace emulator::event
