@@ -72,7 +72,7 @@ def size_of(path: Path) -> int:
     for folder, _, names in os.walk(path):
         for name in names:
             with suppress(OSError):
-                total += Path(folder, name).lstat().st_size
+                total += os.lstat(f"{folder}/{name}").st_size
     return total
 
 
