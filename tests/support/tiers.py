@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import tempfile
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -39,7 +40,9 @@ def marks_of(item):
     return {mark.name for mark in item.iter_markers()}
 
 
-def add_tier_marks(item):
+def add_tier_marks(item, case_number):
+    if (mark := item.get_closest_marker("slow_after")) and case_number > mark.args[0]:
+        item.add_marker("slow")
     given = item.callspec.params.values() if hasattr(item, "callspec") else ()
     # A test that runs with each toolchain takes the name of its fixture as a parameter.
     if SLOW_FIXTURES.intersection(item.fixturenames) or "rocm64" in given:
@@ -59,8 +62,10 @@ def leave_out_slow_tests(config, items):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    cases = Counter()
     for item in items:
-        add_tier_marks(item)
+        cases[item.function] += 1
+        add_tier_marks(item, cases[item.function])
     if not config.getoption("slow") and "slow" not in config.getoption("markexpr"):
         leave_out_slow_tests(config, items)
     if hasattr(config, "workerinput"):
