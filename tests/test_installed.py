@@ -1,15 +1,18 @@
 """The package as users get it, used outside this checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import zipfile
 
 import pytest
 
-from support.files import REPOSITORY
+from kernelwright import __version__
+from support.files import REPOSITORY, write_files
 from support.sources import kernel
 
 TASKS = "from kernelwright.tasks import namespace\n"
@@ -26,6 +29,7 @@ def wheel(tmp_path_factory):
             shutil.copy(path, checkout)
         elif path.name != "build" and not path.name.startswith("."):
             shutil.copytree(path, checkout / path.name)
+    write_files(checkout, dict.fromkeys(("notes.txt", "src/kernelwright/__pycache__/a.pyc"), ""))
     # While compilers run, the build folder holds such links to the checkout's own folders.
     (checkout / "build").mkdir()
     for name in ("kernels", "src"):
@@ -37,20 +41,37 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
+def files_in(folder):
+    """By their paths in the repository."""
+    paths = (path for path in (REPOSITORY / folder).rglob("*") if "__pycache__" not in path.parts)
+    return {str(path.relative_to(REPOSITORY)) for path in paths if path.is_file()}
+
+
 @pytest.mark.heavy
-def test_the_wheel_holds_the_tool_its_probes_and_the_emulator_and_no_torch(wheel):
+def test_the_sdist_holds_the_source_and_the_docs_and_nothing_else(wheel):
+    with tarfile.open(wheel.with_name(f"kernelwright-{__version__}.tar.gz")) as archive:
+        names = {name.partition("/")[2] for name in archive.getnames()}
+    top = {".gitignore", "CHANGELOG.md", "LICENSE", "PKG-INFO", "README.md", "pyproject.toml"}
+    assert names == top | files_in("src") | files_in("kernels") | files_in("docs")
+
+
+@pytest.mark.heavy
+def test_the_wheel_holds_the_package_and_the_probes_and_nothing_else(wheel):
+    info = f"kernelwright-{__version__}.dist-info"
     with zipfile.ZipFile(wheel) as archive:
-        names = archive.namelist()
-        metadata = archive.read(next(n for n in names if n.endswith("/METADATA"))).decode()
-    assert {name.partition("/")[0].partition("-")[0] for name in names} == {"kernelwright"}
-    assert {
-        f"kernelwright/kernels/{path.name}" for path in (REPOSITORY / "kernels").iterdir()
-    } <= set(names)
-    sources = [
-        path for end in ("py", "h", "cpp", "cmake") for path in REPOSITORY.glob(f"src/**/*.{end}")
-    ]
-    assert set() < {str(path.relative_to(REPOSITORY / "src")) for path in sources} <= set(names)
-    assert "Requires-Dist: torch" not in metadata
+        names, metadata = set(archive.namelist()), archive.read(f"{info}/METADATA").decode()
+    records = ("METADATA", "RECORD", "WHEEL", "entry_points.txt", "licenses/LICENSE")
+    assert names == {
+        *(name.removeprefix("src/") for name in files_in("src")),
+        *(f"kernelwright/{name}" for name in files_in("kernels")),
+        *(f"{info}/{name}" for name in records),
+    }
+    assert not re.search(r"Requires-Dist: (torch|triton)", metadata)
+
+
+def test_the_command_prints_its_version(project):
+    run = project.python("-m", "kernelwright", "--version")
+    assert (run.code, run.stdout) == (0, f"kernelwright {__version__}\n")
 
 
 def test_another_repository_adopts_it_in_three_lines(wheel, project, tmp_path, rocm):

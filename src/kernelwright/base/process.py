@@ -21,6 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
+from kernelwright.base.cache import without_shell_characters
 from kernelwright.base.files import write_atomically
 from kernelwright.base.results import Result
 from kernelwright.base.text import read_if_present
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
 PACKAGE = Path(__file__).parents[1]
 GUARD = (sys.executable, str(Path(__file__).with_name("child") / "guard.py"))
+# On PYTHONPATH, it starts our plugins that are also there.
+SITECUSTOMIZE = Path(__file__).with_name("child") / "startup"
 # Extra seconds after a time limit, in which the guard inspects the processes and ends them.
 _GRACE = 15.0
 _LONGEST_STOP = 24 * 3600.0
@@ -207,6 +210,12 @@ def answers(result: Result) -> list[Any]:
             with suppress(ValueError):
                 found.append(json.loads(line.partition(_ANSWER)[2]))
     return found
+
+
+def prepend(search_path: str | None, *folders: Path) -> str:
+    # Such a list has no way to quote a colon.
+    ours = (without_shell_characters(f) if os.pathsep in str(f) else f for f in folders)
+    return os.pathsep.join([*map(str, ours), *filter(None, [search_path])])
 
 
 def own_program(name: str) -> str | None:

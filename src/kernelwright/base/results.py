@@ -28,9 +28,9 @@ class Emulation:
     arch: str
     # What the project's kernels did wrong.
     faults: tuple[Finding, ...]
-    # Where the emulator gave up, for something that it lacks, for time or memory, or by failing.
+    # Why the emulator stopped: a missing feature, a time or memory limit, or its own failure.
     limits: tuple[Finding, ...]
-    # What a result must repeat, such as that a library was stood in for.
+    # Caveats for a check's summary, such as that a library was replaced by the emulator's own.
     notes: tuple[str, ...]
     # How many of the project's kernels ran.
     kernels: int

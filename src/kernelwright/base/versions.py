@@ -64,7 +64,7 @@ class RocmVersions:
     def distance(self, wanted: Release) -> tuple[int, ...]:
         """A key that sorts the nearest first, and the newer of two that are equally near.
 
-        It is empty for another major version, which cannot stand in for the one that is wanted.
+        It is empty for another major version, which cannot replace the one that is wanted.
         """
         pairs = [(self.rocm, wanted)] if is_rocm_number(wanted) else []
         if self.hip and (wanted_hip := RocmVersions.of_rocm(wanted).hip):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
 
 from kernelwright.base.checks import Artifact, Check
 from kernelwright.base.files import remove
@@ -13,7 +15,6 @@ from kernelwright.builder.execute import Outcome, execute, outcomes_as_they_end
 from kernelwright.builder.options import BuildOptions
 from kernelwright.builder.plan import Plan, Step, prepare_build
 from kernelwright.builder.target import Target
-from kernelwright.building.check_order import positioned
 from kernelwright.project.model import Extension, Source
 
 
@@ -41,6 +42,23 @@ class Job:
     def id_of(self, subject: str) -> str:
         """The check id for a file or set. Every job but the first adds its name, to be unique."""
         return f"{self.stage}:{subject}" + ("" if self.is_first else f":{self.name}")
+
+
+@dataclass(frozen=True)
+class StepCheck(Check):
+    """It is yielded as soon as its step ends, but reports keep the order of the sources."""
+
+    build: Path | None = None
+    position: int = 0
+
+
+def in_source_order(checks: Iterable[Check]) -> list[Check]:
+    builds = groupby(checks, key=lambda check: getattr(check, "build", None))
+    return [c for _, b in builds for c in sorted(b, key=lambda each: getattr(each, "position", 0))]
+
+
+def _positioned(check: Check, plan: Plan, position: int) -> StepCheck:
+    return StepCheck(**vars(check), build=plan.folder, position=position)
 
 
 def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
@@ -77,7 +95,7 @@ def compile_each(
         for outcome in outcomes:
             if outcome.step in reported and not outcome.failed:
                 continue
-            check = positioned(check_of(outcome), plan, positions[outcome.step])
+            check = _positioned(check_of(outcome), plan, positions[outcome.step])
             if check.findings:
                 reported.add(outcome.step)
                 yield check
@@ -153,5 +171,7 @@ def _execute(job: Job, plan: Plan, goals: Sequence[Step]) -> Generator[Check, No
             last[outcome.step] = outcome
             if outcome.failed:
                 check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
-                yield positioned(step_check(check_id, plan, outcome), plan, positions[outcome.step])
+                yield _positioned(
+                    step_check(check_id, plan, outcome), plan, positions[outcome.step]
+                )
     return [last[step] for step in goals]

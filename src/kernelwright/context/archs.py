@@ -25,8 +25,8 @@ def named_archs(
     return (tuple(project_archs), "The project") if project_archs else None
 
 
-def posed_archs(context: Context, backend: Backend) -> tuple[str, ...]:
-    """The targets that a build script is told of, in the order named. Empty for the default.
+def archs_for_script(context: Context, backend: Backend) -> tuple[str, ...]:
+    """The targets that a build script is given, in the order named. Empty for the default.
 
     A name that is no target is left out here, and reported by the build.
     """

@@ -74,7 +74,7 @@ def _by_text(paths: Iterable[Path]) -> dict[str, list[Path]]:
 
 
 def _originals(files: Sequence[Path], own: Mapping[str, Sequence[Path]]) -> dict[Path, Path]:
-    """Of several files with a copy's text, that of the likest name, and then one beside the others."""
+    """Among files with a copy's text, prefer the most similar path, then a folder already chosen."""
     copies: dict[Path, Path] = {}
     for text, paths in _by_text(files).items():
         for copy in paths:
@@ -92,7 +92,7 @@ def _same_ending(one: Path, other: Path) -> int:
 
 
 def _copied_from(folder: Path, copies: Mapping[Path, Path]) -> list[Path]:
-    """The project's folders that a folder of copies stands for. Any other stands for itself."""
+    """The project's folders that this folder's files were copied from, or else the folder itself."""
     found = []
     for copy, original in copies.items():
         if copy.is_relative_to(folder):

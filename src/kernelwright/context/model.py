@@ -107,7 +107,7 @@ class Context:
         return Remote(prefix, self._logs_folder(), self.progress) if prefix else None
 
     def survey(self) -> GpuSurvey:
-        """The GPUs of this machine, or those that --run-with leads to."""
+        """The GPUs of this machine, or those of a --run-with job."""
 
         def look() -> GpuSurvey:
             torch, limit, remote = self.torch_if_usable(), self.limits.probe, self.remote

@@ -10,7 +10,7 @@ from pathlib import Path
 from kernelwright.base.errors import Failure
 from kernelwright.base.text import read_text
 from kernelwright.context import cmake
-from kernelwright.context.archs import posed_archs
+from kernelwright.context.archs import archs_for_script
 from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import Backend
 from kernelwright.project import read
@@ -52,7 +52,7 @@ def run_script(context: Context, script: Path, backend: Backend, has_gpu: bool) 
         if backend.is_gpu:
             with suppress(Failure):
                 toolkit = context.toolchain(backend)
-        archs, limit, root = posed_archs(context, backend), context.limits.probe, context.root
+        archs, limit, root = archs_for_script(context, backend), context.limits.probe, context.root
         return evaluate_script(
             script, backend, toolkit, archs, python, limit, has_gpu=has_gpu, root=root, trial=trial
         )

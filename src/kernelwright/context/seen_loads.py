@@ -1,4 +1,4 @@
-"""The calls of `load` that test.run has seen, from which port.scan and port.fix know such a project."""
+"""The calls of `load` that test.run has seen, which describe such a project to port.scan and port.fix."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ class Settings:
     config: Config = field(default_factory=Config)
     # The options as they were typed, so that they can be applied to another tree's settings.
     options: Mapping[str, Any] = field(default_factory=dict)
-    # The Python file that describes the project, in the place of the usual ones.
+    # The Python file that describes the project, instead of the usual ones.
     script: Path | None = None
     # Patterns for the sources and extensions to build. Empty for all.
     only: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ class Settings:
     pytorch_dir: Path | None = None
     allow_version_mismatch: bool = False
     pch: bool = True
-    # Whether the ROCm toolchain's clang compiles host files, in the place of $CXX.
+    # Whether the ROCm toolchain's clang compiles host files, instead of $CXX.
     host_clang: bool = False
     cache_gigabytes: float = 5.0
 
@@ -198,7 +198,7 @@ def _project_root(value: str | None) -> Path:
 
 
 def _script(option: str | None, configured: str | None, root: Path) -> Path | None:
-    """The option's file is sought in the current folder, then in the project's."""
+    """The option's file is looked for in the current folder, then in the project's."""
     if option is None:
         setting = "tool.kernelwright.script"
         return None if configured is None else existing_file(absolute(root, configured), setting)

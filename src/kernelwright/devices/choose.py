@@ -36,7 +36,7 @@ class Device:
     # The variables that make a program use this device and no other.
     env: Environment = field(default_factory=dict)
     emulator: Emulator | None = None
-    # Takes the place of `process.run` for a GPU that --run-with leads to.
+    # Replaces `process.run` for the GPU of a --run-with job.
     run_remotely: Callable[..., Result] | None = None
     # The targets of its GPUs, and those that the code to run was built for.
     archs: Sequence[str] = ()
@@ -59,7 +59,7 @@ class Device:
 class NoDevice:
     reason: str
     # Why the emulator could not be used instead, and whether that fails the check.
-    obstacle: NotEmulated | None = None
+    emulator_error: NotEmulated | None = None
     is_failure: bool = False
     # The targets that the code to run was built for.
     built: Sequence[str] = ()
@@ -67,10 +67,10 @@ class NoDevice:
     def check(self, check_id: str, prefix: str = "compiled, not run") -> Check:
         check = skip_for_hardware(check_id, f"{prefix}: {self.reason}")
         check = with_targets_not_run(check, self.built)
-        if self.obstacle is None:
+        if self.emulator_error is None:
             return check
-        check = replace(check, findings=(self.obstacle.finding,), log=self.obstacle.log)
-        if self.is_failure or isinstance(self.obstacle, EmulatorFailed):
+        check = replace(check, findings=(self.emulator_error.finding,), log=self.emulator_error.log)
+        if self.is_failure or isinstance(self.emulator_error, EmulatorFailed):
             return replace(check, status="fail" if self.is_failure else "skip", skip_reason=None)
         return check
 
@@ -140,8 +140,8 @@ def emulated_device(
             raise NotEmulated(cause, "Use --backend rocm, or drop --emulate always.")
         wanted = archs or ROCM.default_archs
         emulator = prepare_emulator(context, wanted, torch, libraries, is_required=is_required)
-    except NotEmulated as obstacle:
-        return NoDevice(obstacle.finding.cause, obstacle, is_failure=is_required, built=archs)
+    except NotEmulated as error:
+        return NoDevice(error.finding.cause, error, is_failure=is_required, built=archs)
     description = f"an emulated {emulator.arch}"
     return Device("cuda", description, emulator=emulator, archs=[emulator.arch], built=archs)
 

@@ -72,7 +72,7 @@ def _recorded(check: Check, result: Result, emulation: Emulation) -> Check:
 def _as_not_emulated(finding: Finding, seconds: float) -> Finding:
     if finding.code == Code.NOT_EMULATED:
         return finding
-    cause = f"The emulated run was given up after {seconds:.0f} s. {finding.cause}"
+    cause = f"The emulated run was stopped after {seconds:.0f} s. {finding.cause}"
     return replace(finding, code=Code.NOT_EMULATED, cause=cause)
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from kernelwright.base.cache import cache_of, without_shell_characters
-from kernelwright.base.startup import SITECUSTOMIZE, prepend
+from kernelwright.base.process import SITECUSTOMIZE, prepend
 from kernelwright.emulator import decode
 from kernelwright.emulator.records import Records, read_records
 from kernelwright.emulator.runtime import ENGINE, Runtime

@@ -1,4 +1,4 @@
-"""The matrix: which torch and ROCm each session stands for."""
+"""The matrix: which torch and ROCm each session uses."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ DEFAULT_MATRIX = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class MatrixEntry:
     name: str
     backend: str
     torch: str = ""
@@ -51,7 +51,7 @@ class Entry:
         return f"Run the stages with {torch}, for {platform}"
 
 
-def read_entries(config: Config) -> list[Entry]:
+def read_entries(config: Config) -> list[MatrixEntry]:
     matrix = DEFAULT_MATRIX if config.matrix is None else config.matrix
     entries = [_entry(name, table) for name, table in matrix.items()]
     for name, commands in config.commands.items():
@@ -59,10 +59,10 @@ def read_entries(config: Config) -> list[Entry]:
             raise UsageError(
                 f"tool.kernelwright.commands.{name} has the name of a matrix session, or an empty command."
             )
-    return [*entries, Entry("current", "auto")]
+    return [*entries, MatrixEntry("current", "auto")]
 
 
-def _entry(name: str, table: MatrixConfig) -> Entry:
+def _entry(name: str, table: MatrixConfig) -> MatrixEntry:
     where = f"tool.kernelwright.matrix.{name}"
     if name == "current" or not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
         raise UsageError(f"{where}: name it with letters, digits and dashes, and not 'current'.")
@@ -73,4 +73,4 @@ def _entry(name: str, table: MatrixConfig) -> Entry:
     ):
         if (is_needed or version) and not re.fullmatch(r"\d{1,4}(\.\d{1,4}){1,2}", version):
             raise UsageError(f'{where}.{key} must be a version, such as "{example}".')
-    return Entry(name, table.backend, table.torch, table.rocm, table.index)
+    return MatrixEntry(name, table.backend, table.torch, table.rocm, table.index)

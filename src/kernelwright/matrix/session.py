@@ -23,7 +23,7 @@ from kernelwright.knowledge.backends import CPU, ROCM
 from kernelwright.machine.torch import find_torch
 from kernelwright.matrix import venvs
 from kernelwright.matrix.arguments import SessionArguments, parse
-from kernelwright.matrix.entries import Entry
+from kernelwright.matrix.entries import MatrixEntry
 from kernelwright.matrix.gpu_tests import gpu_tests
 from kernelwright.matrix.summary import Row
 from kernelwright.registry.declare import BUILT_IN, built_in_stages
@@ -39,7 +39,7 @@ from kernelwright.toolchain.find import installed_toolkits
 _LONGEST_WAIT = 7200
 
 
-def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -> None:
+def run_entry(entry: MatrixEntry, root: Path, rows: list[Row], session: nox.Session) -> None:
     terminal = Terminal(sys.stdout)
     checks: list[Check] = []
 
@@ -83,13 +83,13 @@ def run_entry(entry: Entry, root: Path, rows: list[Row], session: nox.Session) -
         session.error(f"{failed[0].id}: {failed[0].summary}")
 
 
-def _default_tasks(entry: Entry, users: list[Stage]) -> list[tuple[Stage, Values]]:
+def _default_tasks(entry: MatrixEntry, users: list[Stage]) -> list[tuple[Stage, Values]]:
     ours = (s for s in built_in_stages("matrix") if not (s.gpu_only and entry.chosen is CPU))
     return [(stage, {}) for stage in (*ours, *(s for s in users if "matrix" in s.part_of))]
 
 
 def _run_session(
-    entry: Entry,
+    entry: MatrixEntry,
     arguments: SessionArguments,
     tasks: list[tuple[Stage, Values]],
     folder: Path,
@@ -136,7 +136,7 @@ def _options_for(stage: Stage, session: Values, given: Values) -> tuple[Values, 
     return shared, own
 
 
-def _gpus_to_use(entry: Entry, native: bool | None, context: Context) -> list[str]:
+def _gpus_to_use(entry: MatrixEntry, native: bool | None, context: Context) -> list[str]:
     """The targets of the AMD GPUs that a session must run on. An integrated one needs --native."""
     if entry.chosen is not ROCM or native is False:
         return []
@@ -144,7 +144,7 @@ def _gpus_to_use(entry: Entry, native: bool | None, context: Context) -> list[st
     return sorted(set(survey.amd_archs)) if native or survey.has_discrete_amd_gpu else []
 
 
-def _entry_options(entry: Entry, venv: venvs.Venv, *, has_gpu: bool) -> dict[str, Any]:
+def _entry_options(entry: MatrixEntry, venv: venvs.Venv, *, has_gpu: bool) -> dict[str, Any]:
     options: dict[str, Any] = {
         "python": str(venv.python),
         "expect_torch": f"{venv.need.release}+{venv.need.build}",
@@ -155,7 +155,7 @@ def _entry_options(entry: Entry, venv: venvs.Venv, *, has_gpu: bool) -> dict[str
     return {**options, "rocm": entry.rocm, "require_gpu": has_gpu}
 
 
-def _should_fetch(entry: Entry, venv: venvs.Venv, limit: float) -> bool:
+def _should_fetch(entry: MatrixEntry, venv: venvs.Venv, limit: float) -> bool:
     if entry.chosen is not ROCM:
         return False
     installed = installed_toolkits(ROCM, find_torch(venv.python, limit))

@@ -18,7 +18,7 @@ from kernelwright.base.text import read_if_present
 from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import CPU, CUDA, ROCM, backend_of_wheel
 from kernelwright.machine.venv import create_venv
-from kernelwright.matrix.entries import Entry
+from kernelwright.matrix.entries import MatrixEntry
 from kernelwright.matrix.wheels import Need, choose_wheel, pip_variables
 from kernelwright.toolchain import cuda
 
@@ -35,7 +35,7 @@ class Venv:
 
 
 def prepare(
-    entry: Entry, folder: Path, context: Context, archs: Sequence[str], *, native: bool | None
+    entry: MatrixEntry, folder: Path, context: Context, archs: Sequence[str], *, native: bool | None
 ) -> Venv:
     """Reuse or create the entry's venv.
 
@@ -69,7 +69,7 @@ def prepare(
     return Venv(python, need, is_new=True)
 
 
-def _need(entry: Entry, *, native: bool) -> Need:
+def _need(entry: MatrixEntry, *, native: bool) -> Need:
     if entry.chosen is CUDA:
         toolkit = cuda.choose(None, None)
         if usual := _TORCH_FOR_CUDA.get(toolkit.release[0]):

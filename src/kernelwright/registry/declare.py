@@ -39,17 +39,13 @@ def stage(
     part_of: str | Sequence[str] = (),
     help: Mapping[str, str] | None = None,
     options: Sequence[Option] = BUILD,
-    order: int = 0,
-    needs: str | None = None,
-    gpu_only: bool = False,
-    owns_stdout: bool = False,
-    reads_pyproject: bool = True,
+    **traits: Any,
 ) -> Callable[[Callable[..., Any]], StageTask]:
     """Make a task of a function that takes a `Run` and yields checks.
 
     `part_of` adds it to any of "doctor", "matrix" and "prepush". The function's further
-    parameters become options of the task, and `help` describes them. The other arguments are for
-    our own stages; `Stage` explains them.
+    parameters become options of the task, and `help` describes them. `options` and `traits`, which
+    are fields of `Stage`, are for our own stages.
     """
     if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z]\w*([.-]\w+)*", name, re.ASCII)):
         example = '@stage("check.licence")'
@@ -68,11 +64,7 @@ def stage(
             shared=tuple(option for option in options if option in PARTIAL_BUILD),
             own=tuple(_own_options(name, function, options, help or {})),
             is_user_defined=not function.__module__.startswith("kernelwright.stages."),
-            order=order,
-            needs=needs,
-            gpu_only=gpu_only,
-            owns_stdout=owns_stdout,
-            reads_pyproject=reads_pyproject,
+            **traits,
         )
         return _register(declared)
 

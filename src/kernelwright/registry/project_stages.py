@@ -36,7 +36,7 @@ _START = (
     "import sys; sys.path[:] = filter(None, sys.path); "
     "from kernelwright.tasks.project_process import main; main()"
 )
-# Only a last resort: the stage's own code, and each of its commands, has a limit already.
+# A last resort: the stage's own code, and each of its commands, has a limit already.
 _LONGEST_STAGE = 24 * 3600.0
 
 

@@ -27,9 +27,7 @@ from kernelwright.devices.choose import (
 )
 from kernelwright.devices.run_checks import run_check
 from kernelwright.knowledge.backends import BACKENDS
-from kernelwright.project.model import (
-    Project,
-)
+from kernelwright.project.model import Project
 
 Command = Sequence[str | os.PathLike[str]]
 
@@ -54,7 +52,7 @@ class Run:
 
     @property
     def backend(self) -> str:
-        """`rocm`, `cuda` or `cpu`: what --backend says, or what `auto` stands for here."""
+        """`rocm`, `cuda` or `cpu`: what --backend says, or what `auto` resolves to."""
         with own_time.paused():
             return auto.main_backend(self._context).name
 
@@ -102,7 +100,7 @@ class Run:
 
         The command gets KERNELWRIGHT_DEVICE, and KERNELWRIGHT_LIBRARY if a library is given.
         Without such a device the stage ends with a skip, which --require-gpu fails. It also ends
-        if the emulator finds a fault or gives up, and its later checks are marked as emulated.
+        if the emulator finds a fault or reaches a limit, and its later checks are marked as emulated.
         """
         with own_time.paused():
             if library:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from kernelwright.base.checks import Check, Code, Finding, Report, problem, worst_status
 from kernelwright.base.errors import Failure, UsageError
-from kernelwright.building.check_order import in_source_order
+from kernelwright.building.compile import in_source_order
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import apply_strict, timed
 from kernelwright.context.settings import read_settings

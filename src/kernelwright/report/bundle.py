@@ -1,7 +1,7 @@
 """The zip for a bug report: the report, the commands that ran, and their logs.
 
-People post it. So only what our own probes say of the machine is taken whole. Of anything that
-ran the project's code it has the lines that findings rest on, masked.
+Users post it publicly, so only the output of our own probes is included in full. Of anything that
+ran the project's code it has the lines that led to findings, masked.
 """
 
 from __future__ import annotations
@@ -142,7 +142,7 @@ def _masked_strings(value: Any) -> Any:
 
 
 def _evidence(output: str) -> str:
-    """The lines that findings rest on, after the places that a traceback names."""
+    """The lines that led to findings, after the places that a traceback names."""
     findings = output_findings(clean_lines(output.splitlines()), None, "")
     frames = _FRAME.findall(output)[-_LAST_LINES:]
     places = [f"at {file}:{line}" for file, line in frames if os.path.isfile(file)]  # noqa: PTH113

@@ -11,7 +11,7 @@ from kernelwright.report.message_words import MESSAGE_WORDS
 MASK = "***"
 
 _FILE = r"[\w./+-]+\.(?:c|cc|cpp|cxx|cu|cuh|h|hpp|hip|inl|py|sh|cmake|toml|txt|ninja|o|d|a|so(?:\.\d+)*)"
-# Names from ROCm, CUDA, torch and C++, which are safe wherever they stand.
+# Names from ROCm, CUDA, torch and C++, which are safe anywhere.
 _PUBLIC = re.compile(
     r"(?:hip|cuda|miopen|roc)[a-z]*(?:[A-Z][a-z]+)+|(?:HIP|HSA|CUDA|ROCM)[A-Z]*(?:_[A-Z]+)+"
     r"|(?:at|c10|torch|std|hipcub|rocprim|thrust)(?:::\w+)+|__[a-z][a-z0-9_]+|gfx[\da-f]{3,4}"
@@ -24,7 +24,7 @@ _PLAIN = re.compile(
     rf"|(?:[A-Z][a-z]*)*(?:Error|Exception)|{_FILE}(?::\d+)?"
 )
 # What a compiler, a linker, torch or one of our summaries puts before a message.
-_OPENING = re.compile(
+_MESSAGE_PREFIX = re.compile(
     rf"(?:{_FILE}(?::\d+){{1,2}}|ld\.lld|lld|clang\+\+|[cg]\+\+): (?:fatal )?error: "
     r"|(?:RuntimeError|torch\.AcceleratorError): (?:HIP|CUDA) error: |(?:compiled, |loaded, )?not run: "
 )
@@ -51,13 +51,13 @@ def mask_output(text: str) -> str:
     """For a line that the project's code may have written, or a sentence that quotes one.
 
     Plain words stay, up to the first colon or `=`. From there on, and in quotes, only public
-    names do. A message with a known opening also keeps its stock words, up to its next colon.
+    names do. A message with a known prefix also keeps its standard words, up to its next colon.
     """
     for value in sorted(os.environ.values(), key=len, reverse=True):
         if len(value) > 3 and not (value.startswith("/") or _PUBLIC.fullmatch(value)):
             text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, text)
-    opening = match[0] if (match := _OPENING.match(text)) else ""
-    is_prose = (lambda word: word.lower() in MESSAGE_WORDS) if opening else _PLAIN.fullmatch
+    prefix = match[0] if (match := _MESSAGE_PREFIX.match(text)) else ""
+    is_prose = (lambda word: word.lower() in MESSAGE_WORDS) if prefix else _PLAIN.fullmatch
     is_value = False
 
     def mask_word(word: re.Match[str]) -> str:
@@ -75,8 +75,8 @@ def mask_output(text: str) -> str:
         is_value = is_value or bool(_STARTS_VALUE.search(rest))
         return word[0] if is_safe else MASK
 
-    masked = _WORD.sub(mask_word, text[len(opening) :])
-    return opening + re.sub(r"\*\*\*(?:\s+\*\*\*)+", MASK, masked)
+    masked = _WORD.sub(mask_word, text[len(prefix) :])
+    return prefix + re.sub(r"\*\*\*(?:\s+\*\*\*)+", MASK, masked)
 
 
 def mask_file(name: str) -> str:

@@ -10,7 +10,7 @@ from kernelwright.base import process
 from kernelwright.base.checks import Check, Code, Finding, worst_status
 from kernelwright.base.errors import NoProject, UsageError
 from kernelwright.base.progress import Update
-from kernelwright.building.check_order import in_source_order
+from kernelwright.building.compile import in_source_order
 from kernelwright.building.failed_commands import build_findings
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import apply_strict, catch_failures

@@ -1,4 +1,8 @@
-"""roctx.smoke's trace. There is no rocprofv3 without an AMD GPU, so scripts stand in for it."""
+"""roctx.smoke's trace. There is no rocprofv3 without an AMD GPU, so a script stands in for it.
+
+Like the real one, it runs the command that it is given, and the trace holds only the markers that
+this command passes to torch.
+"""
 
 import os
 import subprocess
@@ -9,7 +13,27 @@ from support.files import script
 from support.stand_ins import amd_machine, stand_in_torch
 
 TRACE = "roctx.smoke:trace"
-TRACING = 'echo kernelwright-marker > "$5/1_marker_api_trace.csv"'
+PROFILER = """
+while [ "$1" != -- ]; do
+    case "$1" in --marker-trace) traced=1;; -d) folder=$2;; esac
+    shift
+done
+shift
+[ -z "$traced" ] || export MARKERS="$folder/1_marker_api_trace.csv"
+exec "$@"
+"""
+# What a ROCm build has in C++. `emit_nvtx` is left out, since it needs a GPU to compute on.
+MARKER_FUNCTIONS = """
+class _Markers:
+    def __getattr__(self, function):
+        if "BROKEN" in os.environ:
+            raise OSError("no libroctx64")
+        path = os.environ.get("MARKERS", os.devnull)
+        return lambda *names: print(*names, file=open(path, "a"), flush=True)
+
+cuda.nvtx._nvtx = _Markers()
+del autograd.profiler.emit_nvtx
+"""
 
 
 @pytest.fixture
@@ -19,6 +43,9 @@ def loading(project, tmp_path, rocm):
     project.env = amd_machine(tmp_path, [90402]) | stand_in_torch(
         tmp_path / "site", hip="7.2.1", cuda=None
     )
+
+    with (tmp_path / "site/torch/__init__.py").open("a") as torch:
+        torch.write(MARKER_FUNCTIONS)
 
     def run(folder, *words):
         runtime = folder / "libamdhip64.so.7"
@@ -37,10 +64,18 @@ def test_a_wheel_that_bundles_rocm_is_not_traced(loading, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("profiler", "status"), [(TRACING, "pass"), ("true", "warn"), ("kill -ABRT $$", "warn")]
+    ("profiler", "status", "summary"),
+    [
+        (PROFILER, "pass", "markers reach a trace"),
+        (PROFILER.replace("export MARKERS", "MARKERS"), "warn", "did not reach the trace"),
+        (f"export BROKEN=1{PROFILER}", "warn", "torch.cuda.nvtx raised OSError: no libroctx64"),
+        ("kill -ABRT $$", "warn", "torch failed: ended by signal 6"),
+    ],
+    ids=["traces", "traces nothing", "breaks the markers", "crashes"],
 )
 def test_the_profiler_beside_torchs_runtime_is_used_and_cannot_fail_the_task(
-    loading, tmp_path, profiler, status
+    loading, tmp_path, profiler, status, summary
 ):
     script(tmp_path / "own/bin/rocprofv3", profiler)
-    assert loading(tmp_path / "own/lib")["status"] == status
+    check = loading(tmp_path / "own/lib")
+    assert (check["status"], summary in check["summary"]) == (status, True), check

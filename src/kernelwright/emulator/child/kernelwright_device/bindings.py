@@ -73,7 +73,7 @@ class DeviceProperties(SimpleNamespace):
     uuid = "00000000-0000-0000-0000-000000000000"
 
 
-class Runtime:
+class CudaRuntime:
     """torch.cuda.cudart()."""
 
     def cudaMemGetInfo(self, device: int) -> tuple[int, int]:
@@ -140,7 +140,7 @@ _FUNCTIONS: dict[str, Any] = {
     "_CudaStreamBase": StreamBase,
     "_CudaEventBase": EventBase,
     "_CudaDeviceProperties": DeviceProperties,
-    "_cudart": Runtime(),
+    "_cudart": CudaRuntime(),
     "_nvtx": SimpleNamespace(
         **dict.fromkeys(("rangePushA", "rangePop", "rangeStartA", "rangeEnd", "markA"), _nothing)
     ),

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from kernelwright.base.checks import Check, worst_status
 from kernelwright.builder.execute import Outcome
 from kernelwright.builder.plan import prepare_build
-from kernelwright.building.check_order import in_source_order
-from kernelwright.building.compile import Job, compile_each, step_check
+from kernelwright.building.compile import Job, compile_each, in_source_order, step_check
 from kernelwright.building.jobs import for_each_job
 from kernelwright.context.model import Context
 from kernelwright.registry.declare import stage

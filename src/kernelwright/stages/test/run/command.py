@@ -12,11 +12,10 @@ from pathlib import Path
 from kernelwright.base import process
 from kernelwright.base.checks import Artifact, Check, Code, Finding
 from kernelwright.base.files import remove
-from kernelwright.base.process import ExtraTime
+from kernelwright.base.process import SITECUSTOMIZE, ExtraTime, prepend
 from kernelwright.base.progress import Update
 from kernelwright.base.results import Result
 from kernelwright.base.stamps import digest
-from kernelwright.base.startup import SITECUSTOMIZE, prepend
 from kernelwright.base.text import GrowingFile
 from kernelwright.base.typed_json import to_json
 from kernelwright.builder import folders

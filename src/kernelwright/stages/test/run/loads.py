@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count
@@ -56,7 +56,7 @@ class Loads:
     # No two versions share a build, since different processes may want both at once.
     _build_names: dict[_Version, str] = field(default_factory=dict)
     _failures: dict[_Version, StageEnded] = field(default_factory=dict)
-    # The content of each library when it was first handed out.
+    # The content of each library when it was first given to a test.
     _contents: dict[Path, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -71,13 +71,15 @@ class Loads:
         path.unlink()
         call = {**imports.in_project(request["call"]), "torch": self.context.torch().version}
         versions = request["versions"]
+        previous = _set_variables(request["variables"])
         try:
-            with _with_variables(request["variables"]):
-                module, library = self._load(call, versions)
+            module, library = self._load(call, versions)
             self._link_as_torch_would(call, module, library)
             reply = {"module": module, "library": str(library), "versions": versions}
         except StageEnded as ended:
             reply = {"error": _error(call["name"], map(self.context.at_origins, ended.checks))}
+        finally:
+            _set_variables(previous)
         write_atomically(path.with_suffix(".reply"), json.dumps(reply))
 
     def with_import_advice(self, finding: Finding) -> Finding:
@@ -117,7 +119,7 @@ class Loads:
                 self.cleanup.callback(path.unlink, missing_ok=True)
 
     def _checked(self, call: Call) -> Extension:
-        """A fault of the call fails the run, but is built around, so that one run shows all."""
+        """An error in the call fails the run, but the build goes on, so that one run shows every error."""
         extension, flags = extension_from(call, self.context.root, self.backend)
         if faults := list(declaration_faults(call, extension, flags, self.backend)):
             self._keep([problem(f"{self._id(extension.name)}:call", faults)])
@@ -161,8 +163,8 @@ class Loads:
             if check.artifacts and self.device.emulator:
                 try:
                     self.device.emulator.require(check.artifacts[0].path)
-                except NotEmulated as obstacle:
-                    yield problem(job.id("run"), [obstacle.finding])
+                except NotEmulated as error:
+                    yield problem(job.id("run"), [error.finding])
 
     def _with_settings(self, extension: Extension) -> Extension:
         return with_settings(extension, request_for(self.context, self.backend), is_alone=False)
@@ -183,21 +185,11 @@ def _state_of(extension: Extension) -> str:
     return digest(repr(extension), includes.scan(extension).digest(), variables)
 
 
-@contextmanager
-def _with_variables(variables: Mapping[str, str | None]) -> Iterator[None]:
-    def change(values: Mapping[str, str | None]) -> None:
-        for name, value in values.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-
-    before = {name: os.environ.get(name) for name in variables}
-    change(variables)
-    try:
-        yield
-    finally:
-        change(before)
+def _set_variables(values: Mapping[str, str | None]) -> dict[str, str | None]:
+    """None unsets one. Returns the previous values."""
+    previous = {name: os.environ.pop(name, None) for name in values}
+    os.environ.update({name: value for name, value in values.items() if value is not None})
+    return previous
 
 
 def _error(name: str, checks: Iterable[Check]) -> str:

@@ -63,9 +63,9 @@ class Imports:
 
         def found(name: str) -> str:
             # As for `../csrc`, which lies beside the package in the source tree alone.
-            is_lost = Path(name).is_relative_to(self.folder) and not os.path.lexists(name)
+            is_missing = Path(name).is_relative_to(self.folder) and not os.path.lexists(name)
             tried = (f / os.path.relpath(name, copy) for copy, f in self.originals.items())
-            return str(next(filter(os.path.lexists, tried), name)) if is_lost else name
+            return str(next(filter(os.path.lexists, tried), name)) if is_missing else name
 
         return {
             **call,
