@@ -19,7 +19,7 @@ RUN = "build.full:rocm:run"
 BUILD = ("build.full", "--backend=rocm", "--strict")
 
 
-def test_the_option_outranks_the_variable_which_outranks_the_setting(project, monkeypatch):
+def test_the_option_overrides_the_variable_which_overrides_the_setting(project, monkeypatch):
     options = {"project": str(project.configure('emulate = "always"').root)}
     assert read_settings({**options, "emulate": "auto"}).emulate == "auto"
     assert read_settings(options).emulate == "never"

@@ -75,3 +75,13 @@ def test_a_terminal_gets_colour_and_users_text_is_not_markup(project):
     assert b"[bold]a.cpp:1" in shown
     assert b"[/red]" in shown
     assert b"\x1b]0;title" not in shown
+
+
+def test_a_finding_that_two_checks_share_is_annotated_and_listed_once(project):
+    """As when `doctor` repeats the first cause."""
+    body = 'for name in "ab": yield Check(name, "warn", "", [Finding("mine", "why", "how")])'
+    show = "from invoke import Context\nprint(len(mine(Context()).findings))"
+    run = project.write({"own.py": f"{stage_file(body)}\n{show}"}).python(
+        "own.py", GITHUB_ACTIONS="true"
+    )
+    assert (run.stdout.count("::warning"), run.stdout.splitlines()[-1]) == (1, "1"), run

@@ -146,7 +146,7 @@ LINES = (
 @pytest.mark.parametrize(
     "opening", ["a.cu:1:2: error: ", "ld.lld: error: ", "RuntimeError: HIP error: ", "not run: "]
 )
-def test_only_stock_words_stay_after_a_known_opening(opening):
+def test_only_standard_words_stay_after_a_known_prefix(opening):
     masked = mask_output(f"{opening}invalid swordfish 123 for hipMalloc: invalid")
     assert masked == f"{opening}invalid *** for hipMalloc: ***"
 
