@@ -25,7 +25,7 @@ from kernelwright.port.guards.index import SymbolIndex
 from kernelwright.port.guards.regions import Definition, Region
 
 
-class Loss(Enum):
+class WorkLoss(Enum):
     """Each value ends a sentence that starts with "ROCm"."""
 
     NOTHING_INSTEAD = "gets none of this code, and nothing in its place"
@@ -58,7 +58,7 @@ _HOST_ONLY = re.compile(
 )
 
 
-def loss_at(index: SymbolIndex, fork: Fork) -> Loss | None:
+def loss_at(index: SymbolIndex, fork: Fork) -> WorkLoss | None:
     return _BranchComparison(index, fork).loss()
 
 
@@ -72,14 +72,14 @@ class _BranchComparison:
     index: SymbolIndex
     fork: Fork
 
-    def loss(self) -> Loss | None:
+    def loss(self) -> WorkLoss | None:
         fork = self.fork
         if _has_error(fork.cuda_side):
             return None
         if _has_error(fork.rocm_side):
-            return Loss.ERROR
+            return WorkLoss.ERROR
         loss = self._loss_in_statements() if fork.function else self._loss_in_definitions()
-        return loss or (Loss.HOST_BRANCH if self._needs_device_branch() else None)
+        return loss or (WorkLoss.HOST_BRANCH if self._needs_device_branch() else None)
 
     def does_work(self, region: Region) -> bool:
         if _has_error(region):
@@ -99,7 +99,7 @@ class _BranchComparison:
         is_value = definition.is_macro and not (definition.head or "(" in definition.body)
         return not is_value and Effect.WORKS in self._effects(definition.body)
 
-    def _loss_in_statements(self) -> Loss | None:
+    def _loss_in_statements(self) -> WorkLoss | None:
         cuda = self._effects(self.fork.cuda_side.code)
         rocm = self._effects(self.fork.rocm_side.code)
         stops = rocm & {Effect.RETURNS_EARLY, *FAILURES}
@@ -108,18 +108,18 @@ class _BranchComparison:
         if Effect.WORKS in cuda or (cuda == {Effect.SETS_ZERO} and not rocm):
             if not stops and self._has_fallback_outside():
                 return None
-            return Loss.STUB if rocm else Loss.NOTHING_INSTEAD
+            return WorkLoss.STUB if rocm else WorkLoss.NOTHING_INSTEAD
         if not rocm and _EXITS_IF.search(self.fork.cuda_side.code):
-            return Loss.NOTHING_INSTEAD if Effect.WORKS in self._effects(self._after) else None
+            return WorkLoss.NOTHING_INSTEAD if Effect.WORKS in self._effects(self._after) else None
         if cuda & FAILURES:
             return None
         if rocm & FAILURES:
-            return Loss.RETURNS_EARLY
+            return WorkLoss.RETURNS_EARLY
         continues = not any(
             _EXITS.match(each.text) for each in statements(self.fork.cuda_side.code)
         )
         skips_work = stops and continues and Effect.WORKS in self._effects(self._after)
-        return Loss.RETURNS_EARLY if skips_work else None
+        return WorkLoss.RETURNS_EARLY if skips_work else None
 
     @cached_property
     def _after(self) -> str:
@@ -193,12 +193,12 @@ class _BranchComparison:
                 return True
         return False
 
-    def _loss_in_definitions(self) -> Loss | None:
+    def _loss_in_definitions(self) -> WorkLoss | None:
         on_rocm, on_cuda = self.fork.rocm_side.definitions, self.fork.cuda_side.definitions
         if not on_cuda and any(_DOUBLE_ATOMIC.search(each.head) for each in on_rocm):
-            return Loss.REDEFINES
+            return WorkLoss.REDEFINES
         if _REGISTRATION.search(self.fork.cuda_side.code) and not self.fork.rocm_side.code.strip():
-            return Loss.NOTHING_INSTEAD
+            return WorkLoss.NOTHING_INSTEAD
         working = {each.name: each for each in on_cuda if self._works(each)}
         failing = {each.name for each in on_cuda if self._effects(each.body) == {Effect.FAILS}}
         stubs = [
@@ -207,14 +207,16 @@ class _BranchComparison:
             if each.name in working and self._is_needed(each) and is_stub(self._effects(each.body))
         ]
         if any(e.name not in failing and self._effects(e.body) == {Effect.FAILS} for e in stubs):
-            return Loss.STUB
+            return WorkLoss.STUB
         # A fallback may have no use for some of the helpers, and leave them empty.
         if self.does_work(self.fork.rocm_side):
-            return Loss.STUB if any("__global__" in each.head for each in stubs) else None
+            return WorkLoss.STUB if any("__global__" in each.head for each in stubs) else None
         if stubs:
-            return Loss.STUB
+            return WorkLoss.STUB
         absent = working.keys() - {each.name for each in on_rocm}
-        return Loss.NOTHING_INSTEAD if any(self._is_missed(working[n]) for n in absent) else None
+        return (
+            WorkLoss.NOTHING_INSTEAD if any(self._is_missed(working[n]) for n in absent) else None
+        )
 
     def _is_needed(self, definition: Definition) -> bool:
         return not definition.is_macro or definition.name in self.index.program.files_with

@@ -9,7 +9,7 @@ from functools import cached_property
 from kernelwright.port.guards import portable
 from kernelwright.port.guards.forks import OLDER_GPUS, Fork
 from kernelwright.port.guards.index import SymbolIndex
-from kernelwright.port.guards.losses import Loss
+from kernelwright.port.guards.losses import WorkLoss
 from kernelwright.port.guards.regions import Region, macros_in
 
 
@@ -19,7 +19,7 @@ class SwitchCheck:
     # Every fork of the program.
     forks: Sequence[Fork]
 
-    def obstacle(self, fork: Fork, loss: Loss) -> str | None:
+    def obstacle(self, fork: Fork, loss: WorkLoss) -> str | None:
         """Describe what prevents the switch, or return None."""
         regions = [fork.cuda_side]
         for region in (fork.cuda_side, fork.rocm_side):
@@ -28,7 +28,7 @@ class SwitchCheck:
             for macro in macros_in(region.file, region.start, region.end):
                 if macro.name in self.index.tested:
                     return f"a definition of {macro.name}, which decides another `#if`"
-        if loss is Loss.RETURNS_EARLY and fork.function:
+        if loss is WorkLoss.RETURNS_EARLY and fork.function:
             # Code after a `return` or a trap is dropped before its errors show, so check that too.
             end = max(fork.function.end, fork.chain.end)
             regions.append(Region(fork.file, fork.chain.end, end, fork.rocm_pass))

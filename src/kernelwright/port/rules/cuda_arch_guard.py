@@ -20,7 +20,7 @@ from kernelwright.port.code.conditions import WhatIf, names_in
 from kernelwright.port.code.program import Program
 from kernelwright.port.guards.forks import OLDER_GPUS, Fork, cuda_macro_behind, guards
 from kernelwright.port.guards.index import SymbolIndex
-from kernelwright.port.guards.losses import Loss, cuda_branch_does_work, loss_at
+from kernelwright.port.guards.losses import WorkLoss, cuda_branch_does_work, loss_at
 from kernelwright.port.guards.portable import parts_needed
 from kernelwright.port.guards.rewrite import edits_for, macro_for
 from kernelwright.port.guards.switch_check import SwitchCheck
@@ -89,7 +89,9 @@ def find(program: Program) -> Iterator[Problem]:
             yield from _for_the_same_results(switch_check, current[0])
 
 
-def _problem(switch_check: SwitchCheck, fork: Fork, loss: Loss, forks: Sequence[Fork]) -> Problem:
+def _problem(
+    switch_check: SwitchCheck, fork: Fork, loss: WorkLoss, forks: Sequence[Fork]
+) -> Problem:
     """If CUDA's usual branch does not compile for ROCm, that for another GPU may."""
     index, file, place = switch_check.index, fork.file, fork.branch.directive.start
     name, macro = _macros_behind(index, fork)
@@ -100,7 +102,7 @@ def _problem(switch_check: SwitchCheck, fork: Fork, loss: Loss, forks: Sequence[
         return file.problem(place, Code.ARCH_GUARD, cause, fix)
     cause = f"hipcc never defines {macro}{through}, so ROCm {loss.value}."
     others = (e for e in forks if e.rocm_pass == fork.rocm_pass and cuda_branch_does_work(index, e))
-    breaks_build = loss in (Loss.ERROR, Loss.REDEFINES)
+    breaks_build = loss in (WorkLoss.ERROR, WorkLoss.REDEFINES)
     for each in (fork, *others):
         if not switch_check.obstacle(each, loss) and (edits := edits_for(index, each)):
             fix = f"Test {macro_for(each)} too, so that ROCm takes CUDA's branch."
@@ -118,7 +120,7 @@ def _for_the_same_results(switch_check: SwitchCheck, fork: Fork) -> Iterator[Pro
     """A host's branch that only computes is a fallback, but the GPU's own is closer to CUDA."""
     is_gpus = fork.function and fork.what_if is not WhatIf.CUDA_HOST and fork.takes_host_branch
     if is_gpus and fork.cuda and fork.rocm:
-        problem = _problem(switch_check, fork, Loss.HOST_BRANCH, ())
+        problem = _problem(switch_check, fork, WorkLoss.HOST_BRANCH, ())
         if problem.edits:
             yield replace(problem, listed=Listed.NEVER)
 

@@ -21,7 +21,7 @@ from kernelwright.base.versions import RocmVersions, dotted, release
 from kernelwright.toolchain.fetch import deb
 from kernelwright.toolchain.fetch.model import Candidate, FetchContext
 from kernelwright.toolchain.fetch.signed_repository import (
-    Repository,
+    AptRepository,
     SignedFile,
     download,
     read_packages,
@@ -61,7 +61,7 @@ def candidates(mirror: str | None, key: str | None, work: FetchContext) -> list[
         cause = f"Its programs need glibc {dotted(_OLDEST_GLIBC)}, and this is {dotted(glibc)}."
         fix = "Install that ROCm with the system's package manager, and set ROCM_PATH."
         raise Failure(Finding(Code.FETCH_FAILED, cause, fix))
-    repository = Repository(mirror or ADDRESS, work.folder / "amd", work.limits, _FIX)
+    repository = AptRepository(mirror or ADDRESS, work.folder / "amd", work.limits, _FIX)
     install = partial(_install, repository, fingerprint, work.progress)
     return [
         Candidate(RocmVersions.of_hip(hip), partial(install, name))
@@ -70,7 +70,7 @@ def candidates(mirror: str | None, key: str | None, work: FetchContext) -> list[
 
 
 def _install(
-    repository: Repository, fingerprint: str, progress: Progress, version: str, home: Path
+    repository: AptRepository, fingerprint: str, progress: Progress, version: str, home: Path
 ) -> dict[str, Any]:
     listed = read_packages(repository, f"apt/{version}/dists/{_SUITE}", "rocm.gpg.key", fingerprint)
     if absent := [name for name in PACKAGES if name not in listed]:
@@ -92,7 +92,7 @@ def _install(
 
 
 def _download(
-    repository: Repository, packages: Mapping[str, SignedFile], progress: Progress
+    repository: AptRepository, packages: Mapping[str, SignedFile], progress: Progress
 ) -> dict[str, Path]:
     total, before, files = sum(package.size for package in packages.values()), 0, {}
     progress(Update(line=f"downloading {len(packages)} packages, {megabytes(total)}"))

@@ -42,7 +42,7 @@ class SignedFile:
 
 
 @dataclass(frozen=True)
-class Repository:
+class AptRepository:
     address: str
     # Where its files are downloaded to.
     folder: Path
@@ -54,7 +54,7 @@ class Repository:
 
 
 def read_packages(
-    repository: Repository, suite: str, key: str, fingerprint: str
+    repository: AptRepository, suite: str, key: str, fingerprint: str
 ) -> dict[str, SignedFile]:
     """The packages by name. `suite` and `key` are the paths of the suite's folder and the key."""
     release = _signed_text(repository, f"{suite}/InRelease", key, fingerprint)
@@ -73,7 +73,7 @@ def read_packages(
 
 
 def download(
-    repository: Repository, listed: SignedFile, show: Callable[[int], None] = lambda size: None
+    repository: AptRepository, listed: SignedFile, show: Callable[[int], None] = lambda size: None
 ) -> Path:
     """The file, checked. One that an earlier try completed is kept. `show` gets its size so far."""
     path = repository.folder / text_digest(listed.checksum)
@@ -89,7 +89,7 @@ def download(
     return path
 
 
-def _signed_text(repository: Repository, name: str, key: str, fingerprint: str) -> str:
+def _signed_text(repository: AptRepository, name: str, key: str, fingerprint: str) -> str:
     """The signed part of this file, without any unsigned text around it."""
     if shutil.which("gpgv") is None:
         cause = "Checking its signature needs gpgv, which is not installed."
@@ -119,7 +119,7 @@ def _without_armour(key: bytes) -> bytes:
 
 
 def _get(
-    repository: Repository,
+    repository: AptRepository,
     name: str,
     path: Path,
     size: int | None,
