@@ -1,14 +1,10 @@
 """Edits of a build script are judged by running it for both vendors."""
 
-import sys
-from pathlib import Path
-
 import pytest
 
 from kernelwright.knowledge.backends import CUDA, ROCM
-from kernelwright.port.scripts.port import port_scripts
-from kernelwright.project.script.evaluate import evaluate_script
-from support.files import write_files
+from support.files import script
+from support.scripts import port_files, run_script
 
 HEAD = """\
 import os, sys, time, torch
@@ -22,59 +18,13 @@ LOADER = """\
 from torch.utils.cpp_extension import load
 module = load("k", ["a.cu"], extra_cuda_cflags=["-G"])
 """
-# The real torch and setuptools are slow to import, and one port runs a script up to a dozen times.
-SMALL_PACKAGES = {
-    "torch/__init__.py": """\
-from contextlib import nullcontext
-from types import SimpleNamespace as Names
-__version__, version, cuda = "2.13.0", Names(), Names()
-backends = Names(mps=Names(is_available=lambda: False))
-overrides = Names(TorchFunctionMode=nullcontext)
-""",
-    "torch/torch_version.py": "TorchVersion = str\n",
-    "torch/utils/cpp_extension.py": """\
-BuildExtension = load_inline = None
-def load(name, sources, extra_cuda_cflags=None): ...
-""",
-    "setuptools/__init__.py": """\
-import sys
-from types import SimpleNamespace as Names
-sys.modules["distutils"] = sys.modules["distutils.core"] = core = sys.modules[__name__]
-def Extension(name, sources, **options):
-    return Names(name=name, sources=sources, **options)
-""",
-}
-
-
-def run(script, backend, trial=None, archs=(), root=None):
-    python = Path(sys.executable)
-    return evaluate_script(
-        script, backend, None, archs, python, 60, has_gpu=True, root=root, trial=trial
-    )
-
-
-@pytest.fixture
-def small_torch(tmp_path, monkeypatch):
-    write_files(tmp_path / "packages", SMALL_PACKAGES)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "packages"))
-    monkeypatch.setenv("KERNELWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
 
 
 @pytest.fixture
 def port(project, small_torch):
-    def ported(body, others=None):
-        files, root, runs = {"setup.py": HEAD + body + TAIL, **(others or {})}, project.root, {}
-        project.write({**files, "a.cu": ""})
-
-        def run_script(script, backend, trial):
-            key = script, backend, trial.key
-            if key not in runs:
-                runs[key] = run(script, backend, trial, root=root)
-            return runs[key]
-
-        return port_scripts(root, root / "setup.py", [root / n for n in files], (2, 13), run_script)
-
-    return ported
+    return lambda body, others=(): port_files(
+        project, {"setup.py": HEAD + body + TAIL, **dict(others)}
+    )
 
 
 def text_of(ported, name="setup.py"):
@@ -97,12 +47,12 @@ def test_torch_reports_the_capability_of_the_target(
 ):
     body = 'flags = ["%d.%d" % torch.cuda.get_device_capability()]\n'
     project.write({"setup.py": HEAD + body + TAIL})
-    (declared,) = run(project.root / "setup.py", backend, archs=[arch]).declared
+    (declared,) = run_script(project.root / "setup.py", backend, archs=[arch]).declared
     assert declared["extra_compile_args"] == {"nvcc": [capability]}
 
 
 @pytest.mark.heavy
-def test_a_build_poses_as_the_target_that_the_option_names(project):
+def test_a_script_sees_the_target_that_the_option_names(project):
     project.write({"setup.py": HEAD + "sys.exit(str(torch.cuda.get_device_capability()))\n"})
     run = project.run("build.sources", "--backend", "rocm", "--arch", "gfx950")
     assert "(9, 5)" in run.findings[0]["cause"]
@@ -229,6 +179,62 @@ if torch.cuda.get_device_capability()[0] == 8:  # kernelwright: ignore[no-kernel
     assert [note.partition(",")[0] for note in ported.notes] == [
         "setup.py:8: ROCm's build lacks tensor_cores.cu"
     ]
+
+
+def test_a_gate_opens_if_the_call_of_nvcc_behind_it_can_be_skipped(port):
+    body = """\
+import subprocess
+def check(home):
+    assert "release" in subprocess.check_output([home + "/bin/nvcc", "-V"], text=True)
+if CUDA_HOME:
+    check(CUDA_HOME)
+    sources.append("b.cu")
+"""
+    ported = port(body)
+    skipped = body.replace("    check(", "    if not torch.version.hip:\n        check(")
+    assert text_of(ported) == skipped.replace("if CUDA_HOME", "if CUDA_HOME or torch.version.hip")
+    assert ported.left == []
+
+
+def test_a_call_that_also_does_something_else_is_not_skipped(port):
+    body = """\
+def configure():
+    print(torch.version.cuda[:2])
+    sources.append("b.cu")
+configure()
+"""
+    skipped = body.replace("    print(", "    if not torch.version.hip:\n        print(")
+    assert text_of(port(body)) == skipped
+
+
+def test_rocm_lacks_an_nvcc_that_is_named_by_its_full_path(port, tmp_path):
+    script(tmp_path / "cuda/bin/nvcc", "echo release 12.8")
+    ported = port(f'import subprocess\nsubprocess.run(["{tmp_path}/cuda/bin/nvcc", "-V"])\n')
+    assert ([(each.rule, each.finding.line) for each in ported.done], ported.left) == (
+        [("cuda-toolkit", 6)],
+        [],
+    )
+
+
+def test_a_failure_that_no_rule_explains_is_reported(port):
+    (problem,) = port('{True: 1}["rocm" not in torch.__version__]\n').left
+    assert (problem.finding.code, problem.finding.line) == ("script-failed", 5)
+    assert problem.breaks_build
+
+
+def test_a_failure_in_code_for_rocm_alone_is_not_skipped(port):
+    body = """\
+import subprocess
+def version_of(program):
+    return subprocess.check_output([program, "--version"])
+if torch.version.hip:
+    print(version_of("/nowhere/hipcc"))
+else:
+    print(version_of("nvcc"))
+"""
+    ported = port(body)
+    assert ported.tree.changed == {}
+    assert [each.finding.code for each in ported.left] == ["script-failed"]
 
 
 def test_a_module_that_the_script_imports_is_tried_with_it(port):

@@ -1,76 +1,82 @@
-import subprocess
-import sys
-import time
+"""What the rules for build scripts find, and how they edit it."""
+
+import cProfile
+import pstats
 
 import pytest
 
-from kernelwright.port.scripts.scan import RULES, script_problems
+from kernelwright.port.rule_modules import name_of
+from kernelwright.port.scripts.scan import RULES
+from support.scripts import port_files
 
-IMPORTS = """\
+HEAD = """\
 import os, shutil, subprocess, sys, warnings
 import torch
-from torch.utils.cpp_extension import CUDA_HOME, IS_HIP_EXTENSION, ROCM_HOME, CUDAExtension, load
+from setuptools import setup
+from torch.utils.cpp_extension import CUDA_HOME, CUDAExtension, load
+sources, flags, libraries, jobs, bdist_wheel = ["a.cu"], [], [], "4", object
 """
-LOAD = 'load("m", sources, extra_cuda_cflags=flags)\n'
-FAST = f'flags = ["--use_fast_math"]\n{LOAD}'
+TAIL = """\
+options = {"libraries": libraries, "extra_compile_args": {"nvcc": flags}}
+setup(ext_modules=[CUDAExtension("m", sources, **options)])
+"""
+# A module that ends with this builds nothing when it is imported, so it is not run.
+WRAPPED = 'def plugin():\n    return get_plugin("m", extra_cuda_cflags=flags)\n'
+FAST = f'flags = ["--use_fast_math"]\n{WRAPPED}'
 FIXED = FAST.replace("= [", "= [] if torch.version.hip else [")
 EXAMPLES = [
-    pytest.param(rule, *example, id=f"{rule.__name__.rpartition('.')[2]}-{number}")
+    pytest.param(name_of(rule), *example, id=f"{name_of(rule)}-{number}")
     for rule in RULES
     for number, example in enumerate(rule.EXAMPLES)
 ]
 
 
-def scan(text, torch=(2, 14)):
-    return script_problems(text, "setup.py", torch)
+@pytest.fixture
+def port(project, small_torch):
+    return lambda body, torch=(2, 14): port_files(project, {"setup.py": HEAD + body + TAIL}, torch)
 
 
-def fixed(text):
-    """The text after one round of edits, which must not overlap."""
-    data = text.encode(errors="surrogateescape")
-    limit = len(data)
-    for edit in sorted({edit for problem in scan(text) for edit in problem.edits}, reverse=True):
-        assert edit.end <= limit
-        data = data[: edit.start] + edit.text.encode(errors="surrogateescape") + data[edit.end :]
-        limit = edit.start
-    return data.decode(errors="surrogateescape")
+def text_of(ported, name="setup.py"):
+    return ported.tree.text(ported.tree.root / name).removeprefix(HEAD).removesuffix(TAIL)
 
 
+def places(problems):
+    return [(each.rule, each.finding.line) for each in problems]
+
+
+@pytest.mark.heavy
 @pytest.mark.parametrize(("rule", "before", "after"), EXAMPLES)
-def test_each_rule_does_what_its_examples_show(rule, before, after):
-    imports = IMPORTS if "ROCM_HOME" in before or "IS_HIP" in before else plain_imports()
-    problems = scan(imports + before)
+def test_each_rule_does_what_its_examples_show(port, rule, before, after):
+    ported = port(before)
+    assert text_of(ported) == (after or before)
     if after is None:
-        assert problems
-        assert not any(problem.edits for problem in problems)
-        return
-    assert bool(problems) == (before != after)
-    assert fixed(imports + before) == imports + after
-    assert scan(imports + after) == []
+        assert rule in {each.rule for each in ported.left}
+    else:
+        assert {each.rule for each in ported.done} == ({rule} if before != after else set())
+        assert ported.left == []
 
 
-def plain_imports():
-    """A script that imports ROCm's names counts as knowing of ROCm."""
-    return IMPORTS.replace(" IS_HIP_EXTENSION, ROCM_HOME,", "")
+def test_what_lies_behind_a_gate_is_found_in_the_same_run(port):
+    ported = port(
+        'if CUDA_HOME:\n    flags = ["-G", "-O3", "-std=c++14"]\n    sources += ["b.cu"]\n'
+    )
+    assert places(ported.done) == [("cuda-gate", 6), ("cxx-standard", 7), ("nvcc-flags", 7)]
+    again = port(text_of(ported))
+    assert (again.done, again.left) == ([], [])
 
 
-def test_what_lies_behind_a_gate_is_found_in_the_same_run():
-    text = f'{IMPORTS}if CUDA_HOME:\n    flags = ["-G", "-O3", "-std=c++14"]\n    {LOAD}'
-    places = [(each.finding.code, each.finding.location) for each in scan(text)]
-    assert places == [
-        ("cuda-detection", "setup.py:4"),
-        ("nvcc-flag", "setup.py:5"),
-        ("cxx-standard", "setup.py:5"),
-    ]
-    assert scan(fixed(text)) == []
+@pytest.mark.parametrize("name", ["nvcc-flags", "nvcc-flag"])
+def test_a_comment_silences_a_rule_by_its_name_or_its_code(port, name):
+    ported = port(f'flags = ["-G", "-std=c++14"]  # kernelwright: ignore[{name}]\n')
+    assert (places(ported.done), ported.left) == ([("cxx-standard", 6)], [])
 
 
 @pytest.mark.parametrize(
     ("pin", "torch", "breaks"),
     [("14", (2, 8), True), ("17", (2, 13), False), ("17", (2, 14), True)],
 )
-def test_a_pinned_standard_breaks_the_build_only_if_it_is_too_old(pin, torch, breaks):
-    (problem,) = scan(f'{IMPORTS}flags = ["-std=c++{pin}"]\n{LOAD}', torch)
+def test_a_pinned_standard_breaks_the_build_only_if_it_is_too_old(port, pin, torch, breaks):
+    (problem,) = port(f'flags = ["-std=c++{pin}"]\n', torch).done
     assert problem.breaks_build == breaks
 
 
@@ -81,39 +87,82 @@ def test_a_pinned_standard_breaks_the_build_only_if_it_is_too_old(pin, torch, br
         ("import torch as t\n", "import torch\nimport torch as t\n"),
         ("import torch.utils.cpp_extension\n", None),
         ("try:\n\timport torch\nexcept ImportError:\n\traise\n", None),
-        ("import torch\nname = 'Zoë \udce9'  # 速い\n", None),
+        ("import torch\nname = 'Zoë \udce9'; ", None),
+        ("\ufeffimport torch  # 速い\r\n", None),
     ],
 )
-def test_torch_is_imported_only_if_it_is_missing_and_other_bytes_stay(before, after):
-    assert fixed(before + FAST) == (after or before) + FIXED
+def test_torch_is_imported_only_if_it_is_missing_and_other_bytes_stay(project, before, after):
+    ported = port_files(project, {"ops.py": (before + FAST).encode(errors="surrogateescape")})
+    (edited,) = ported.tree.changed.values()
+    assert edited == ((after or before) + FIXED).encode(errors="surrogateescape")
 
 
-def test_an_optional_torch_is_not_made_required():
-    (problem,) = scan(f"try:\n    import torch\nexcept ImportError:\n    pass\n{FAST}")
-    assert not problem.edits
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"try:\n    import torch\nexcept ImportError:\n    pass\n{FAST}",
+        'import torch\ndef get():\n    own = ["-G"]\n    import torch\n    return own\n'
+        f"flags = get()\n{WRAPPED}",
+        f'import torch\nflags = ["-G"]\nif quiet:\n    flags.remove("-G")\n{WRAPPED}',
+        f'import torch\nflags = ["-O3", (  # why\n"-G")]\n{WRAPPED}',
+    ],
+    ids=["optional-torch", "hidden-torch", "removed-later", "would-not-parse"],
+)
+def test_an_edit_that_could_break_the_module_is_left_for_a_manual_fix(project, text):
+    ported = port_files(project, {"ops.py": text})
+    assert ported.tree.changed == {}
+    assert {each.rule for each in ported.left} == {"nvcc-flags"}
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "lines",
     [
         'flags = ["-G"]\nif torch.version.hip:\n    flags.remove("-G")',
         'flags = {"cuda": ["-G"], "rocm": []}["rocm" if torch.version.hip else "cuda"]',
-        'def get(amd):\n    return [] if amd else ["-G"]\nflags = get(IS_HIP_EXTENSION)',
-        'def get():\n    if ROCM_HOME:\n        return []\n    return ["-G"]\nflags = get()',
+        'def get(amd):\n    return [] if amd else ["-G"]\nflags = get(torch.version.hip)',
+        'def get():\n    if not CUDA_HOME:\n        return []\n    return ["-G"]\nflags = get()',
         'def get():\n    return [], ["-G"]\nflags, others = get()',
         'def get():\n    return []\nothers = get()\nothers.append("-G")\nflags = get()',
-        'flags = ["-G"] if target == "cuda" else []\nis_other = target == "rocm"',
         'flags = [] if getattr(torch.version, "hip", None) else ["-G"]',
-        'flags = [] if os.getenv("USE_ROCM", "0") == "1" else ["-G"]',
         'flags = [] if "rocm" in torch.__version__ else ["-G"]',
         'flags = ["-G"] if torch.version.cuda else []',
-        'flags = ["-G"] if torch_version < (1, 7) else []',
-        'flags = ["-G"] if CUDA_HOME or forced else []\nCUDAExtension("other", sources)',
+        'flags = ["-G"] if torch.__version__ < "1.7" else []',
         'flags = ["-G"] if sys.platform.startswith("win") else []',
+        'flags = ["-G"] if os.getenv("DEBUG") and not torch.version.hip else []',
+        'only = ["-G"]\nflags = [f for f in ["-G"] if not (torch.version.hip and f in only)]',
     ],
 )
-def test_a_flag_that_the_script_keeps_from_rocm_is_not_reported(lines):
-    assert scan(f"{IMPORTS}{lines}\n{LOAD}") == []
+def test_a_flag_that_the_script_keeps_from_rocm_is_not_reported(port, lines):
+    ported = port(f"{lines}\n")
+    assert (ported.done, ported.left) == ([], [])
+
+
+def test_the_run_decides_and_not_a_variables_name(port):
+    ported = port('is_rocm = len(sources) > 1\nflags = [] if is_rocm else ["-G"]\n')
+    assert places(ported.done) == [("nvcc-flags", 7)]
+
+
+def test_in_a_module_that_is_not_run_flags_are_edited_and_tests_are_reported(project):
+    text = """\
+import subprocess, torch
+from torch.utils import cpp_extension as builder
+def plugin(debug):
+    assert builder.CUDA_HOME
+    subprocess.run(["cmake", "-G", "Ninja"])
+    flags = ["-O3", "--use_fast_math"]
+    if not torch.version.hip:
+        flags.append("-G")
+    return builder.load("m", ["a.cu"], None, flags)
+def for_cuda():
+    if torch.version.hip:
+        return None
+    return builder.load(torch.version.cuda, ["a.cu"], None, ["-G"])
+"""
+    ported = port_files(project, {"ops.py": text})
+    assert places(ported.done) == [("nvcc-flags", 6)]
+    assert places(ported.left) == [("unchecked-cuda-use", 4)]
+    assert "could not be checked" in ported.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -123,25 +172,23 @@ def test_a_flag_that_the_script_keeps_from_rocm_is_not_reported(lines):
         "a = '\0'",
         "a = " + "[" * 5000 + "]" * 5000,
         "a = 1" + " + 1" * 50_000,
-        "a = b" + " or b" * 50_000,
-        "a = " + "'b' " * 50_000,
         "if a: pass\n" + "elif a: pass\n" * 5000,
     ],
     ids=lambda text: ascii(text[:12]),
 )
-def test_a_file_that_cannot_be_read_gives_one_warning(text):
-    (problem,) = scan(text)
+def test_a_file_that_cannot_be_read_gives_one_warning(project, text):
+    (problem,) = port_files(project, {"ops.py": text}).left
     assert (problem.finding.code, problem.breaks_build) == ("script-failed", False)
 
 
-def test_the_cost_does_not_multiply_with_branches_or_calls():
-    calls = "".join(f"def f{n}():\n    return f{n + 1}() + f{n + 1}()\n" for n in range(40))
-    branches = 'if wanted:\n    flags = flags + ["-G"]\n' * 300
-    started = time.process_time()
-    assert len(scan(f"{IMPORTS}{calls}flags = f0()\n{branches}{LOAD}")) == 300
-    assert time.process_time() - started < 10
+@pytest.mark.heavy
+def test_the_work_grows_in_step_with_the_branches_and_calls(project):
+    def calls_made(size):
+        chain = "".join(f"def f{n}():\n    return f{n + 1}() + f{n + 1}()\n" for n in range(size))
+        branches = 'if wanted:\n    flags = flags + ["-G"]\n' * size
+        text = f"import torch\n{chain}flags = f0()\n{branches}{WRAPPED}"
+        with cProfile.Profile() as profile:
+            assert len(port_files(project, {"ops.py": text}).done) == size
+        return pstats.Stats(profile).total_calls
 
-
-def test_reading_a_project_does_not_import_the_parser():
-    code = "import sys, kernelwright.project.read; sys.exit('libcst' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+    assert calls_made(120) < 5 * calls_made(30)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from kernelwright.base.program import PROGRAM
 from kernelwright.base.text import read_text
-from kernelwright.project.script import lines
+from kernelwright.project.script.loads import has_loader
 from kernelwright.project.sources import NOT_THE_PROJECTS
 
 # The folder may be a home folder, and this is only a hint.
@@ -34,7 +34,7 @@ def what_would_describe(root: Path) -> Iterator[str]:
         if folder != root and _describes(folder, names):
             folders.append(folder)
         files += [folder / name for name in names if name.endswith(".py")]
-    if scripts := list(filter(_loads_an_extension, files[:_MOST_SCRIPTS])):
+    if scripts := [path for path in files[:_MOST_SCRIPTS] if has_loader(small_text(path))]:
         yield f"To read a script that loads one, add {_options('--script', scripts)}."
         yield f"`{PROGRAM} test.run` needs none: it builds whatever the tests load."
     if folders:
@@ -63,13 +63,6 @@ def _describes(folder: Path, names: Sequence[str]) -> bool:
         re.search(sign, small_text(folder / name)) for name, sign in _SIGNS.items() if name in names
     )
     return "csrc" in names or "torch-ext" in names or any(signs)
-
-
-def _loads_an_extension(script: Path) -> bool:
-    return bool(
-        re.search("cpp_extension|kernelwright", small_text(script))
-        and lines.loads(small_text(script))
-    )
 
 
 def small_text(path: Path) -> str:

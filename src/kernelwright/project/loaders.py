@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kernelwright.project.elsewhere import files_near, small_text
 from kernelwright.project.model import DEVICE_SUFFIXES
+from kernelwright.project.script.loads import has_loader
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Signs:
 
     @property
     def has_loader(self) -> bool:
-        return any(map(_names_a_loader, self.python))
+        return any(map(has_loader, self.python))
 
     @property
     def has_device_code(self) -> bool:
@@ -42,13 +43,3 @@ class Signs:
         imported = "" if is_python else rf"|(import|\bfrom\b).*\b{name}\b"
         pattern = re.compile(rf"KERNELWRIGHT_LIBRARY|build.{{1,5}}kernelwright{imported}")
         return any(map(pattern.search, self.python))
-
-
-def _names_a_loader(text: str) -> bool:
-    """Many other libraries have a `load` too."""
-    builders = "cpp_extension|kernelwright"
-    if not re.search(builders, text):
-        return False
-    owners = "|".join([builders, *re.findall(rf"(?:{builders}) as (\w+)", text)])
-    imported = rf"(?:{builders}) import (?:\([^)]*|.*)(?:\bload(?:_inline)?\b|\*)"
-    return bool(re.search(rf"\b(?:{owners})\.load|{imported}", text))

@@ -42,10 +42,10 @@ def _describe(request: ReadRequest) -> Project:
         if project := reader.read(request):
             if reader is bare_folders.READER:
                 # Bare folders are only a guess at what another file may describe.
-                passed = (replace(each, code=Code.PASSED_OVER) for each in _passed_over(request))
-                return replace(project, warnings=(*passed, *project.warnings), is_guess=True)
+                ignored = (replace(each, code=Code.PASSED_OVER) for each in _why_ignored(request))
+                return replace(project, warnings=(*ignored, *project.warnings), is_guess=True)
             return project
-    findings = list(_passed_over(request))
+    findings = list(_why_ignored(request))
     if failures := [finding for finding in findings if finding.code != Code.PASSED_OVER]:
         raise Failure(failures[0])
     *most, last = (*DESCRIPTIONS, *(f"{name}/" for reader in READERS for name in reader.folders))
@@ -58,8 +58,8 @@ def _describe(request: ReadRequest) -> Project:
     raise NoProject(" ".join(sentences))
 
 
-def _passed_over(request: ReadRequest) -> Iterator[Finding]:
-    return (finding for reader in READERS for finding in reader.passed_over(request))
+def _why_ignored(request: ReadRequest) -> Iterator[Finding]:
+    return (finding for reader in READERS for finding in reader.why_ignored(request))
 
 
 def with_settings(extension: Extension, request: ReadRequest, is_alone: bool) -> Extension:

@@ -48,4 +48,4 @@ class Reader:
     files: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
     # Why its files were not used, once `read` has returned None.
-    passed_over: Callable[[ReadRequest], Iterable[Finding]] = lambda _: ()
+    why_ignored: Callable[[ReadRequest], Iterable[Finding]] = lambda _: ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +33,10 @@ class ScriptRun:
     text: str = field(default="", repr=False)
     # In a trial, the project's statements and arms of conditional expressions that ran, in order.
     reached: tuple[Place, ...] = field(default=(), repr=False)
+
+    @property
+    def mentions_rocm(self) -> bool:
+        return bool(re.search(r"version\.hip|ROCM|IS_HIP|HIP_HOME", self.text))
 
 
 @dataclass(frozen=True)

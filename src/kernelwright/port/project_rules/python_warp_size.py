@@ -19,7 +19,7 @@ from kernelwright.port.model import Problem
 from kernelwright.port.scan import Scanned, Subject
 from kernelwright.port.tree import Tree
 from kernelwright.project.elsewhere import small_text
-from kernelwright.project.script.lines import parsed
+from kernelwright.project.script.python_file import parsed
 from kernelwright.project.sources import own_files
 
 
@@ -43,7 +43,7 @@ def _problems(path: Path, tree: Tree) -> list[Problem]:
     cause = "On ROCm torch's `warp_size` is 64, while the ported kernels count warps of 32 lanes."
     fix = "If this value reaches those kernels, or sizes what they write, use 32."
     text = tree.text(tree.real(path))
-    members = (node for node in ast.walk(parsed(text)) if isinstance(node, ast.Attribute))
+    members = parsed(text).every(ast.Attribute)
     lines = sorted({node.lineno for node in members if node.attr == "warp_size"})
     findings = (Finding(Code.WAVE_WIDTH, cause, fix, tree.label(path), line) for line in lines)
     return [Problem(each, breaks_build=False) for each in findings]

@@ -7,148 +7,131 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelwright.project.script.lines import parsed
+from kernelwright.port.scripts.syntax import Choice, Placed, ScriptFile, is_fatal
+from kernelwright.project.script.python_file import text_of
 from kernelwright.project.script_run import ScriptRun
 
-Choice = ast.If | ast.IfExp
-Placed = ast.stmt | ast.expr
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 # What the user chooses anew for each build: variables, options and the GPU.
-_SWITCH = re.compile(r"environ|getenv|argv|parse_\w*args|__name__|capabilit", re.I)
+_SWITCH = re.compile(
+    r"os\.(environ|getenv)|sys\.argv|.*\.parse_\w*args|__name__|torch\.cuda\.get_\w+"
+)
+# In a string or in a library's name, such as "USE_METAL" or `torch.backends.mps`.
 _OTHER_PLATFORM = re.compile(
-    r"(?<![a-z])(mps|metal|darwin|macos|xpu|sycl|dpcpp|npu|mlu|musa|win32|windows|msvc|nt)(?![a-z])",
+    r"(?<![a-z])(mps|metal|darwin|macos|xpu|sycl|dpcpp|npu|mlu|musa|win(32|dows)?|msvc|nt)(?![a-z])",
     re.I,
 )
-_NEGATION = re.compile(r"\bnot\b|!=")
 
 
 class Branches:
     """One file of a project, and the parts of it that one run reached."""
 
-    def __init__(self, path: Path, text: str, run: ScriptRun) -> None:
-        self._nodes = list(ast.walk(parsed(text)))
-        self._parents = {
-            inner: node for node in self._nodes for inner in ast.iter_child_nodes(node)
-        }
-        self._reached = {(line, column) for file, line, column in run.reached if file == path}
+    def __init__(self, path: Path, file: ScriptFile, run: ScriptRun) -> None:
+        self.path, self.file, self.run = path, file, run
+        starts = {(line, column) for each, line, column in run.reached if each == path}
+        places = (each for each in file.nodes if isinstance(each, Placed) and self._is_place(each))
+        # The statements, and the arms of `a if test else b`. Outer ones come first.
+        self.places = {p: None for p in places if (p.lineno, p.col_offset) in starts}
+        # By the first statement of each block: the last that ran, and the first that did not and
+        # that leaves the block by a test for ROCm.
+        self._last_run: dict[ast.AST, ast.stmt] = {}
+        self._rocm_exits: dict[ast.AST, ast.stmt] = {}
+        for each in file.every(ast.stmt):
+            if each in self.places:
+                self._last_run[file.blocks[each][0]] = each
+        for each in file.every(ast.If):
+            if (
+                each not in self.places
+                and _leaves(each.body[-1])
+                and file.tests_for_rocm(each.test)
+            ):
+                self._rocm_exits.setdefault(file.blocks[each][0], each)
 
-    def at(self, line: int, column: int) -> Placed | None:
-        """The innermost statement or arm that holds a position."""
-        places = (node for node in self._nodes if isinstance(node, Placed) and self._is_noted(node))
-        holders = [node for node in places if _start(node) <= (line, column) < _end(node)]
-        return holders[-1] if holders else None
+    def reached(self, node: ast.AST) -> bool:
+        return next(self._places_around(node)) in self.places
 
-    def was_reached(self, place: Placed) -> bool:
-        return _start(place) in self._reached
-
-    def may_run(self, place: Placed, seen: frozenset[Placed] = frozenset()) -> bool:
+    def may_run(self, node: ast.AST) -> bool:
         """Whether it ran, or may with other variables or options. True if the run does not tell."""
-        if self.was_reached(place):
-            return True
-        if place in seen or self._is_for_another_platform(place):
-            return False
-        if choice := self._turned_at(place):
-            return bool(_SWITCH.search(self.with_definitions(choice.test)))
-        callers = self._callers(place)
-        return not callers or any(self.may_run(each, seen | {place}) for each in callers)
+        pending, seen = [node], set()
+        for each in pending:
+            if self.reached(each):
+                return True
+            if each in seen or any(map(self._is_for_another_build, self._places_around(each))):
+                continue
+            seen.add(each)
+            if choice := self._turned_at(each):
+                names = map(self.file.name_of, self.file.inputs(choice.test))
+                if any(map(_SWITCH.fullmatch, names)) and not self.file.tests_for_rocm(choice.test):
+                    return True
+            elif callers := self._callers(each):
+                pending += callers
+            else:
+                return True
+        return False
 
-    def deciding(self, place: Placed, seen: frozenset[Placed] = frozenset()) -> Choice | None:
-        """The `if` at which the run took the way that does not lead to the place."""
-        if self.was_reached(place) or place in seen:
-            return None
-        of_callers = (self.deciding(each, seen | {place}) for each in self._callers(place))
-        return self._turned_at(place) or next(filter(None, of_callers), None)
+    def deciding(self, node: ast.AST) -> Choice | None:
+        """The `if` at which the run took the way that does not lead to the node."""
+        pending = [node]
+        for each in (each for each in pending if not self.reached(each)):
+            if choice := self._turned_at(each):
+                return choice
+            pending += [caller for caller in self._callers(each) if caller not in pending]
+        return None
 
     def tests_asked(self, choice: Choice) -> Iterator[ast.expr]:
         """Its test, and those of the `elif`s that the run went on to."""
         yield choice.test
         following = choice.orelse[0] if isinstance(choice, ast.If) and choice.orelse else None
-        if isinstance(following, ast.If) and self.was_reached(following):
+        if isinstance(following, ast.If) and self.reached(following):
             yield from self.tests_asked(following)
 
-    def with_definitions(self, test: ast.expr) -> str:
-        """A test's text, with that of the assignments and functions that it names, and so on."""
-        found: list[ast.AST] = [test]
-        for each in found:
-            names = {node.id for node in ast.walk(each) if isinstance(node, ast.Name)}
-            found += (n for n in self._nodes if _defines(n) & names and n not in found)
-        return "\n".join(map(ast.unparse, found))
-
-    def _is_noted(self, node: Placed) -> bool:
-        parent = self._parents[node]
+    def _is_place(self, node: ast.AST) -> bool:
+        parent = self.file.parents[node]
         is_arm = isinstance(parent, ast.IfExp) and node is not parent.test
         return is_arm or isinstance(node, ast.stmt)
 
     def _places_around(self, node: ast.AST) -> Iterator[Placed]:
         """From the node itself outwards."""
-        while node in self._parents:
-            if isinstance(node, Placed) and self._is_noted(node):
-                yield node
-            node = self._parents[node]
+        return (n for n in self.file.lineage(node) if isinstance(n, Placed) and self._is_place(n))
 
-    def _first_missed(self, place: Placed) -> Placed:
-        """The outermost place around this one that did not run."""
-        return [each for each in self._places_around(place) if not self.was_reached(each)][-1]
-
-    def _turned_at(self, place: Placed) -> Choice | None:
-        missed = self._first_missed(place)
-        parent = self._parents[missed]
-        blocks = (value for _, value in ast.iter_fields(parent) if isinstance(value, list))
-        block = next((each for each in blocks if missed in each), [])
-        if ran := [each for each in block if self.was_reached(each)]:
-            return self._left_early(ran[-1])
+    def _turned_at(self, node: ast.AST) -> Choice | None:
+        missed = [each for each in self._places_around(node) if each not in self.places][-1]
+        if last := self._last_run.get(self.file.blocks.get(missed, [missed])[0]):
+            return self._left_early(last)
+        parent = self.file.parents[missed]
         return parent if isinstance(parent, Choice) else None
 
     def _left_early(self, statement: ast.stmt) -> Choice | None:
-        """The `if` in the statement under which the run returned, or went on with its loop."""
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Return | ast.Continue | ast.Break) and self.was_reached(node):
-                parent = self._parents[node]
-                is_own = self._function_of(node) is self._function_of(statement)
-                if is_own and isinstance(parent, ast.If):
-                    return parent
+        """The `if` in the statement under which the run returned, exited or went on with its loop."""
+        for node in filter(_leaves, ast.walk(statement)):
+            parent = self.file.parents[node]
+            is_own = self.file.function_of(node) is self.file.function_of(statement)
+            if is_own and node in self.places and isinstance(parent, ast.If):
+                return parent
         return None
 
-    def _function_of(self, place: Placed) -> Placed | None:
-        outer = self._places_around(self._parents[place])
-        return next((each for each in outer if isinstance(each, _FUNCTIONS)), None)
+    def _callers(self, node: ast.AST) -> list[ast.Name]:
+        """Where the function that holds the node is named, if it was never entered."""
+        function = self.file.function_of(node)
+        is_idle = function and function.body[0] not in self._last_run
+        return self.file.reads[function.name] if function and is_idle else []
 
-    def _callers(self, place: Placed) -> list[Placed]:
-        """Where the function that holds the place is named, if it was never entered."""
-        function = self._parents[self._first_missed(place)]
-        if not isinstance(function, _FUNCTIONS) or any(map(self.was_reached, function.body)):
-            return []
-        names = (n for n in self._nodes if isinstance(n, ast.Name) and n.id == function.name)
-        return [next(self._places_around(name)) for name in names]
-
-    def _is_for_another_platform(self, place: Placed) -> bool:
-        """A variable such as USE_METAL is a switch too, but not one that a build for ROCm sets."""
-        for inner in self._places_around(place):
-            outer = self._parents[inner]
-            if isinstance(outer, _FUNCTIONS) and _OTHER_PLATFORM.search(outer.name):
-                return True
-            if isinstance(outer, Choice) and not self.was_reached(inner):
-                test = ast.unparse(outer.test)
-                body = outer.body if isinstance(outer, ast.If) else [outer.body]
-                if inner in body and _OTHER_PLATFORM.search(test) and not _NEGATION.search(test):
-                    return True
-        return False
+    def _is_for_another_build(self, place: Placed) -> bool:
+        """Whether a place that did not run is under a test for ROCm, or is for another platform."""
+        file, outer = self.file, self.file.parents[place]
+        if place in self.places:
+            return False
+        way_out = self._rocm_exits.get(file.blocks.get(place, [place])[0])
+        if way_out and way_out.lineno < place.lineno:
+            return True
+        if not isinstance(outer, Choice):
+            return False
+        inputs = file.inputs(outer.test)
+        words = (text_of(n) or (file.name_of(n) if "." in file.name_of(n) else "") for n in inputs)
+        is_negated = any(isinstance(n, ast.Not | ast.NotEq | ast.NotIn) for n in inputs)
+        is_body = file.blocks.get(place, place) is outer.body
+        is_elsewhere = is_body and not is_negated and any(map(_OTHER_PLATFORM.search, words))
+        return is_elsewhere or file.tests_for_rocm(outer.test)
 
 
-def _defines(node: ast.AST) -> set[str]:
-    if isinstance(node, ast.Assign | ast.AnnAssign):
-        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-        return {each.id for each in targets if isinstance(each, ast.Name)}
-    return {node.name} if isinstance(node, _FUNCTIONS) else set()
-
-
-def lines_of(node: Placed) -> range:
-    return range(node.lineno, _end(node)[0] + 1)
-
-
-def _start(node: Placed) -> tuple[int, int]:
-    return node.lineno, node.col_offset
-
-
-def _end(node: Placed) -> tuple[int, int]:
-    return node.end_lineno or node.lineno, node.end_col_offset or 0
+def _leaves(statement: ast.AST) -> bool:
+    return isinstance(statement, ast.Return | ast.Continue | ast.Break) or is_fatal(statement)

@@ -1,232 +1,211 @@
-"""The small edits that the rules share. Each function gives no edits where it cannot be sure."""
+"""The small edits that the rules share. Each function gives no edits where it cannot be sure.
+
+All but a deletion depend on `torch.version.hip`, which is None for CUDA, and so change nothing there.
+"""
 
 from __future__ import annotations
 
+import ast
 import re
-from collections.abc import Sequence
-
-import libcst as cst
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
 
 from kernelwright.port.model import Edit
-from kernelwright.port.scripts.model import Script
-from kernelwright.port.scripts.syntax import Node, Tree, last_name, only_action
+from kernelwright.port.scripts.syntax import Placed, ScriptFile, is_fatal
+from kernelwright.project.script.python_file import lines_of, text_of
 
 ON_ROCM = "torch.version.hip"
 Edits = tuple[Edit, ...]
-Items = cst.List | cst.Tuple
+Items = ast.List | ast.Tuple
+_Import = ast.Import | ast.ImportFrom
 # Where a conditional expression needs no parentheses.
-_OPEN_PLACES = (cst.Assign, cst.AnnAssign, cst.AugAssign, cst.Arg, cst.DictElement, cst.Return)
+_OPEN_PLACES = (ast.stmt, ast.Call, ast.keyword, ast.Dict, ast.List, ast.Tuple)
 
 
 def insert(offset: int, text: str) -> Edit:
     return Edit(offset, offset, text)
 
 
-def with_torch(script: Script, node: Node, *edits: Edit) -> Edits:
+def with_torch(file: ScriptFile, node: Placed, *edits: Edit) -> Edits:
     """The edits, and an `import torch` if the name is not yet bound at the node."""
-    tree, outline = script.tree, script.outline
-    start = tree.span(node)[0]
-    blocks = [*tree.lineage(node), tree.module]
-    if _is_bound_later_in_function(script, node):
-        return ()
-    bindings = (outline.torch_bindings.get(block) for block in blocks)
-    if any(line and tree.span(line)[0] < start for line in bindings):
+    function = file.function_of(node)
+    blocks = [file.blocks[each] for each in file.lineage(node) if isinstance(each, ast.stmt)]
+    earlier = []
+    for line, block, binds in _torch_imports(file):
+        # An import anywhere in a function hides the module's `torch` in all of that function.
+        if binds and function and file.function_of(line) is function and line.lineno > node.lineno:
+            return ()
+        is_earlier = line.lineno < node.lineno or (function and block is file.module.body)
+        if is_earlier and any(block is each for each in blocks):
+            earlier.append((line, binds))
+    if any(binds for _, binds in earlier):
         return edits
-    imports = (outline.torch_imports.get(block) for block in reversed(blocks))
-    first = next(filter(None, imports), None)
-    if first and tree.span(first)[0] > start:
-        first = _first_statement(tree) if tree.parent(first) is tree.module else None
     # Where torch is optional, importing it here would make it required.
-    if first is None or "torch" in outline.assigned:
+    if not earlier or (margin := margin_of(file, earlier[0][0])) is None:
         return ()
-    offset = tree.span(first)[0]
-    return insert(tree.line_start(offset), f"{indentation(tree, offset)}import torch\n"), *edits
+    return insert(file.line_starts[earlier[0][0].lineno - 1], f"{margin}import torch\n"), *edits
 
 
-def _is_bound_later_in_function(script: Script, node: Node) -> bool:
-    """An import anywhere in a function hides the module's `torch` in all of that function."""
-    tree = script.tree
-    function = tree.enclosing(node, cst.FunctionDef)
-    lines = script.outline.torch_bindings.values()
-    starts = [tree.span(line)[0] for line in lines if function and function in tree.lineage(line)]
-    return min(starts, default=0) > tree.span(node)[0]
+@lru_cache(maxsize=1)
+def _torch_imports(file: ScriptFile) -> list[tuple[_Import, list[ast.stmt], bool]]:
+    """Each, the block in which torch has been imported after it, and whether it binds that name."""
+    found = []
+    for line in (node for node in file.nodes if isinstance(node, _Import)):
+        module = f"{'.' * line.level}{line.module}." if isinstance(line, ast.ImportFrom) else ""
+        if aliases := [each for each in line.names if re.match(r"torch\b", module + each.name)]:
+            outer = file.parents[line]
+            is_required = isinstance(outer, ast.Try) and file.blocks[line] is outer.body
+            is_required &= all(is_fatal(each.body[-1]) for each in getattr(outer, "handlers", ()))
+            binds = not module and any(not each.asname for each in aliases)
+            found.append((line, file.blocks[line], binds))
+            found += [(line, file.blocks[outer], binds)] if is_required else []
+    return found
 
 
-def _first_statement(tree: Tree) -> Node | None:
-    """The first import that another may precede."""
-    for statement in tree.module.body:
-        action = only_action(statement)
-        if isinstance(action, cst.BaseString) or "__future__" in tree.text(statement):
-            continue
-        return statement if isinstance(action, cst.Import | cst.ImportFrom) else None
-    return None
+def margin_of(file: ScriptFile, node: Placed) -> str | None:
+    """What its line is indented by. None if something else comes first on that line."""
+    margin = file.between(file.line_starts[node.lineno - 1], file.span(node)[0])
+    return None if margin.strip() else margin
 
 
-def indentation(tree: Tree, offset: int) -> str:
-    return _match(rb"[ \t]*", tree, tree.line_start(offset))
+def indent_of(file: ScriptFile) -> str:
+    """One level of the file's indentation."""
+    found = re.search(rb"(?m)^(?:def|if|for|with|try|class)\b.*:\n+([ \t]+)", file.data)
+    return found[1].decode() if found else "    "
 
 
-def _match(pattern: bytes, tree: Tree, offset: int) -> str:
-    found = re.compile(pattern).match(tree.data, offset)
-    return found[0].decode(errors="surrogateescape") if found else ""
+def _line_end(file: ScriptFile, node: Placed) -> int | None:
+    """Where its last line ends. None if more than a comma and a comment follows it there."""
+    rest = re.compile(rb"[ \t]*,?[ \t]*(#.*)?$", re.M).match(file.data, file.span(node)[1])
+    return rest.end() if rest else None
 
 
-def _before(tree: Tree, offset: int) -> str:
-    return tree.between(max(offset - 120, 0), offset)
-
-
-def _starts_line(tree: Tree, offset: int) -> bool:
-    return tree.line_start(offset) + len(indentation(tree, offset)) == offset
-
-
-def _ends_line(tree: Tree, offset: int) -> bool:
-    return bool(_match(rb"[ \t]*,?[ \t]*(#.*)?\n", tree, offset))
-
-
-def _indented(tree: Tree, start: int, end: int) -> str | None:
-    """None if that might change a string that spans lines."""
-    text = tree.between(start, end)
+def _wrap_lines(file: ScriptFile, first: Placed, last: Placed, before: str, after: str) -> Edits:
+    """Indent the nodes, and put a line before them and perhaps one after."""
+    margin, end = margin_of(file, first), _line_end(file, last)
+    if margin is None or end is None:
+        return ()
+    start = file.line_starts[first.lineno - 1]
+    text = file.between(start, end)
+    # Indenting would change a string that spans lines.
     if re.search(r"'''|\"\"\"|\\\n", text):
-        return None
-    return re.sub(r"(?m)^(?=.*\S)", tree.module.default_indent, text)
-
-
-def skip_statements(script: Script, run: Sequence[Node]) -> Edits:
-    """Put adjacent statements under `if not torch.version.hip:`."""
-    tree, first = script.tree, run[0]
-    offset = tree.span(first)[0]
-    start, end = tree.line_start(offset), tree.line_end(tree.span(_last_line(run[-1]))[1])
-    if len(run) == 1 and isinstance(first, cst.If) and not first.orelse:
-        is_loose = isinstance(first.test, cst.BooleanOperation | cst.IfExp | cst.NamedExpr)
-        if not is_loose and _match(rb"if ", tree, offset):
-            return with_torch(script, first, insert(offset + 3, f"not {ON_ROCM} and "))
-    body = _indented(tree, start, end)
-    if body is None:
         return ()
-    header = f"{indentation(tree, offset)}if not {ON_ROCM}:\n"
-    return with_torch(script, first, Edit(start, end, header + body))
+    lines = [margin + before, re.sub(r"(?m)^(?=.*\S)", indent_of(file), text)]
+    lines += [margin + after] if after else []
+    return with_torch(file, first, Edit(start, end, "\n".join(lines)))
 
 
-def _last_line(node: Node) -> Node:
-    while isinstance(node, cst.If | cst.Else | cst.For):
-        node = getattr(node, "orelse", None) or node.body.body[-1]
-    return node
+def skip_statements(file: ScriptFile, skipped: Collection[ast.stmt]) -> dict[ast.stmt, Edits]:
+    """For each statement, the edit that puts it and its neighbours under a test for CUDA."""
+    edits: dict[ast.stmt, Edits] = {}
+    for block in {id(file.blocks[each]): file.blocks[each] for each in skipped}.values():
+        runs = (list(run) for is_skipped, run in groupby(block, skipped.__contains__) if is_skipped)
+        for run in runs:
+            edits |= dict.fromkeys(run, _skip_run(file, run))
+    return edits
 
 
-def skip_items(script: Script, items: Items, first: int, last: int) -> Edits:
-    """Leave the items from `first` to `last` out of a list on ROCm."""
-    tree = script.tree
-    if (first, last) == (0, len(items.elements) - 1):
-        return choose(script, items, "[]" if isinstance(items, cst.List) else "()")
-    start = tree.outer_span(items.elements[first].value)[0]
-    end = tree.outer_span(items.elements[last].value)[1]
+def _skip_run(file: ScriptFile, run: Sequence[ast.stmt]) -> Edits:
+    first, start = run[0], file.span(run[0])[0]
+    if isinstance(first, ast.If):
+        if not file.data.startswith(b"if ", start):
+            return ()  # an `elif` cannot be skipped alone
+        is_loose = isinstance(first.test, ast.BoolOp | ast.IfExp | ast.NamedExpr)
+        if len(run) == 1 and not first.orelse and not is_loose:
+            return with_torch(file, first, insert(start + 3, f"not {ON_ROCM} and "))
+    return _wrap_lines(file, first, run[-1], f"if not {ON_ROCM}:", "")
+
+
+def skip_items(file: ScriptFile, items: Items, run: Sequence[ast.expr]) -> Edits:
+    """Leave adjacent items out of a list on ROCm."""
+    if len(run) == len(items.elts):
+        return choose(file, items, "[]" if isinstance(items, ast.List) else "()")
     opening = f"*([] if {ON_ROCM} else ["
-    if tree.line_end(start) < end and _starts_line(tree, start) and _ends_line(tree, end):
-        margin, line = indentation(tree, start), tree.line_start(start)
-        if body := _indented(tree, line, tree.line_end(end)):
-            text = f"{margin}{opening}\n{body}\n{margin}]),"
-            return with_torch(script, items, Edit(line, tree.line_end(end), text))
-    return with_torch(script, items, Edit(start, end, f"{opening}{tree.between(start, end)}])"))
+    (start, _), (_, end) = _item_span(file, run[0]), _item_span(file, run[-1])
+    has_lines = run[0].lineno < lines_of(run[-1])[-1] and start == file.span(run[0])[0]
+    if has_lines and (edits := _wrap_lines(file, run[0], run[-1], opening, "]),")):
+        return edits
+    return with_torch(file, items, Edit(start, end, f"{opening}{file.between(start, end)}])"))
 
 
-def choose(script: Script, node: cst.BaseExpression, on_rocm: str) -> Edits:
+def _item_span(file: ScriptFile, item: ast.expr) -> tuple[int, int]:
+    """With the parentheses around it, if it has any."""
+    start, end = file.span(item)
+    before = re.search(rb"\(\s*\Z", file.data[max(start - 200, 0) : start])
+    after = re.compile(rb"\s*\)").match(file.data, end)
+    return (start - len(before[0]), after.end()) if before and after else (start, end)
+
+
+def choose(file: ScriptFile, node: ast.expr, on_rocm: str) -> Edits:
     """Use another expression in place of this one on ROCm."""
-    tree = script.tree
-    start, end = tree.outer_span(node)
-    text = f"{on_rocm} if {ON_ROCM} else {tree.between(start, end)}"
-    parent = tree.parent(node)
-    is_open = isinstance(parent, (*_OPEN_PLACES, cst.Element)) and not getattr(parent, "star", "")
-    return with_torch(script, node, Edit(start, end, text if is_open else f"({text})"))
+    text = f"{on_rocm} if {ON_ROCM} else {file.source(node)}"
+    is_open = isinstance(file.parents[node], _OPEN_PLACES)
+    return with_torch(file, node, Edit(*file.span(node), text if is_open else f"({text})"))
 
 
-def quoted_like(node: cst.SimpleString, text: str) -> str:
-    return f"{node.quote}{text}{node.quote}"
-
-
-def position(script: Script, node: Node) -> tuple[Items, cst.Element] | None:
-    """The list that has the node as an item. A tuple counts only where it stands for a list."""
-    tree = script.tree
-    element = tree.parent(node)
-    items = tree.parent(element)
-    if not isinstance(element, cst.Element) or not isinstance(items, Items):
+def list_of(file: ScriptFile, item: ast.expr) -> Items | None:
+    """The list that has this item, if it can do with fewer. A tuple only where it stands for one."""
+    items = file.parents[item]
+    if not isinstance(items, Items):
         return None
-    holder = tree.parent(items)
-    is_list = isinstance(items, cst.List) or (
-        items.lpar and isinstance(holder, cst.Arg | cst.AugAssign | cst.DictElement)
-    )
-    name = last_name(holder.targets[0].target) if isinstance(holder, cst.Assign) else None
-    return (items, element) if is_list and name not in script.outline.used_by_index else None
+    holder = file.parents[items]
+    if isinstance(items, ast.Tuple):
+        is_list = isinstance(holder, ast.Call | ast.keyword | ast.AugAssign | ast.Dict)
+        return items if is_list and file.data.startswith(b"(", file.span(items)[0]) else None
+    variable = holder.targets[0] if isinstance(holder, ast.Assign) else None
+    if isinstance(variable, ast.Tuple | ast.List):
+        return None
+    return None if variable and file.name_of(variable) in _counted_on(file) else items
 
 
-def appended(statement: Node) -> tuple[Node, Sequence[Node]] | None:
+@lru_cache(maxsize=1)
+def _counted_on(file: ScriptFile) -> set[str]:
+    """The lists in which the script expects an item to be there, or to be at some index."""
+    found = [
+        each.value for each in file.every(ast.Attribute) if each.attr in ("pop", "remove", "index")
+    ]
+    for each in file.every(ast.Subscript):
+        if any(isinstance(getattr(part, "value", None), int) for part in ast.walk(each.slice)):
+            found.append(each.value)
+    return set(map(file.name_of, found)) - {""}
+
+
+def appended(statement: ast.stmt) -> tuple[ast.expr, list[ast.expr]] | None:
     """The list that a statement adds to, and the items, if they are written out there."""
-    match only_action(statement):
-        case (
-            cst.Call(func=cst.Attribute(value=target), args=[cst.Arg(value=added, star="")]) as call
-        ):
-            if last_name(call) == "append":
-                return target, [added]
-            if last_name(call) != "extend":
-                return None
-        case cst.AugAssign(target=target, operator=cst.AddAssign(), value=added):
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(value=target, attr="append"), args=[item])):
+            return target, [item]
+        case ast.Expr(ast.Call(ast.Attribute(value=target, attr="extend"), args=[items])):
+            pass
+        case ast.AugAssign(target=target, op=ast.Add(), value=items):
             pass
         case _:
             return None
-    if isinstance(added, Items) and all(isinstance(e, cst.Element) for e in added.elements):
-        return target, [element.value for element in added.elements]
-    return None
+    return (target, items.elts) if isinstance(items, Items) else None
 
 
-def drop_on_rocm(script: Script, node: cst.BaseExpression) -> Edits:
-    """Keep a flag from ROCm. It is deleted only from code that CUDA never runs."""
-    tree = script.tree
+def drop_on_rocm(file: ScriptFile, flag: ast.expr, *, is_rocm_only: bool = False) -> Edits:
+    """Keep one flag from ROCm. It is deleted from a list that CUDA never makes."""
+    statement, items = file.statement(flag), list_of(file, flag)
+    index = items.elts.index(flag) if items else 0
     # `-Xcompiler` would take the next item as its value.
-    if re.search(r"-(X\w+|\w+-options)['\"],\s*\Z", _before(tree, tree.outer_span(node)[0])):
+    if items and index and re.fullmatch(r"-X\w+|.*-options", text_of(items.elts[index - 1])):
         return ()
-    statement = tree.statement(node)
-    added = appended(statement)
-    is_alone = added and list(added[1]) == [node]
-    if node not in script.cuda.reached:
-        return _remove_statement(tree, statement) if is_alone else _remove_item(script, node)
-    if is_alone and isinstance(statement, cst.SimpleStatementLine):
-        return skip_statements(script, [statement])
-    if place := position(script, node):
-        index = place[0].elements.index(place[1])
-        return skip_items(script, place[0], index, index)
-    return ()
+    if is_rocm_only:
+        return tuple(_deletions(file, items, index))[:1] if isinstance(items, ast.List) else ()
+    if (added := appended(statement)) and added[1] == [flag]:
+        return _skip_run(file, [statement])
+    return skip_items(file, items, [flag]) if items else ()
 
 
-def _remove_item(script: Script, node: cst.BaseExpression) -> Edits:
-    tree = script.tree
-    place = position(script, node)
-    if not place:
-        return ()
-    items, element = place
-    start, end = tree.outer_span(node)
-    # A tuple of one needs a comma.
-    if isinstance(items, cst.Tuple) and len(items.elements) == 2:
-        return ()
-    if _starts_line(tree, start) and _match(rb"[ \t]*,?[ \t]*\n", tree, end):
-        is_whole = not isinstance(element.comma, cst.Comma) or _match(rb"[ \t]*,", tree, end)
-        if is_whole:
-            return (Edit(tree.line_start(start), tree.line_end(end) + 1, ""),)
-    if not isinstance(element.comma, cst.Comma):
-        before = re.search(r",[ \t]*\Z", _before(tree, start))
-        return (Edit(start - len(before[0]) if before else start, end, ""),)
-    if not (comma := _match(rb"[ \t]*,[ \t]*", tree, end)):
-        return ()
-    if _ends_line(tree, end) and not _starts_line(tree, start):
-        space = tree.data[start - 1 : start] == b" "
-        return (Edit(start - space, end + len(comma.rstrip()), ""),)
-    return (Edit(start, end + len(comma), ""),)
-
-
-def _remove_statement(tree: Tree, statement: Node) -> Edits:
-    start, end = tree.span(statement)
-    block = tree.parent(statement)
-    # The block must not end up empty. Its other statements may be removed too.
-    if isinstance(block, cst.IndentedBlock) and block.body[0] is statement:
-        following = block.body[1:2]
-        if not following or "std=" in tree.text(following[0]):
-            return ()
-    return (Edit(tree.line_start(start), min(tree.line_end(end) + 1, len(tree.data)), ""),)
+def _deletions(file: ScriptFile, items: ast.List, index: int) -> Iterator[Edit]:
+    """The ways to delete an item with its comma, and with no comment."""
+    spans = [_item_span(file, each) for each in items.elts]
+    start, end = spans[index]
+    if len(spans) == 1:
+        yield Edit(*file.span(items), "[]")
+    if index + 1 < len(spans) and file.between(end, spans[index + 1][0]).strip() == ",":
+        yield Edit(start, spans[index + 1][0], "")
+    if index and file.between(spans[index - 1][1], start).strip() == ",":
+        yield Edit(spans[index - 1][1], end, "")

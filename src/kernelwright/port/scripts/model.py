@@ -2,118 +2,109 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-
-import libcst as cst
+import ast
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from kernelwright.base.checks import Code, Finding
+from kernelwright.base.versions import Release
 from kernelwright.port.model import Edit, Problem
-from kernelwright.port.scripts.syntax import Node, Tree, string_of
-from kernelwright.port.scripts.values import Value, literals
+from kernelwright.port.scripts.branches import Branches
+from kernelwright.port.scripts.losses import Loss
+from kernelwright.port.scripts.syntax import Placed, ScriptFile
+from kernelwright.project.script.loads import is_load
+from kernelwright.project.script.python_file import lines_of, text_of
 
 
 @dataclass(frozen=True)
-class Outline:
-    """Facts that hold whichever way the script runs."""
-
-    tree: Tree
-    # The installed release.
-    torch: tuple[int, int]
-    functions: Mapping[str, cst.FunctionDef]
-    called: frozenset[str]
-    assigned: frozenset[str]
-    assigned_in_loop: Mapping[Node, set[str]]
-    declared_global: frozenset[str]
-    # The lists whose items it takes by their places, which an edit would shift.
-    used_by_index: frozenset[str]
-    # Whether its code names ROCm at all, and whether it has a choice such as "rocm" or "hip".
-    knows_rocm: bool
-    has_rocm_choice: bool
-    # Each mention of CUDAExtension, and each call of torch's `load`.
-    gpu_builds: frozenset[Node]
-    # Those, other signs of GPU code such as "a.cu", and every node around one of them.
-    holds_gpu_mark: frozenset[Node]
-    # For each block, its first statement that imports from torch, and its first that binds `torch`.
-    torch_imports: Mapping[Node, Node]
-    torch_bindings: Mapping[Node, Node]
-
-
-@dataclass(frozen=True)
-class Decision:
-    """An `if` or `assert` that tests for CUDA, and the result towards which ROCm pushes it."""
-
-    probes: tuple[Node, ...]
-    node: cst.If | cst.IfExp | cst.Assert
-    leaning: bool = False
-
-
-@dataclass(frozen=True)
-class Trace:
-    """What a script may do with one vendor's torch."""
-
-    reached: set[Node] = field(default_factory=set)
-    values: dict[Node, Value] = field(default_factory=dict)
-    # What it passes as `extra_compile_args` and the like, and what it removes from lists.
-    options: dict[str, list[Value]] = field(default_factory=lambda: defaultdict(list))
-    removed: list[Value] = field(default_factory=list)
-    decisions: list[Decision] = field(default_factory=list)
-    # Each expression that raises an error, and what it does.
-    failures: dict[Node, str] = field(default_factory=dict)
-    callers: dict[Node, dict[cst.Call, None]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class ScriptProblem(Problem):
-    # Where on its line it starts, in bytes. A run may take only one arm of `a if test else b`.
-    column: int = 0
-
-
-@dataclass(frozen=True, eq=False)
 class Script:
+    """One file, and what the two runs did in it. If it could not be run, they reached nothing."""
+
     name: str
-    outline: Outline
-    cuda: Trace
-    # On ROCm as it is written, and once its gates accept ROCm.
-    as_written: Trace
-    rocm: Trace
-    # The tests for CUDA that keep ROCm from the GPU code, each with what it then does.
-    gates: Mapping[Node, str]
-    # For results that several rules need.
-    cache: dict[object, object] = field(default_factory=dict)
+    file: ScriptFile
+    # The installed release.
+    torch: Release
+    cuda: Branches
+    rocm: Branches
+    # What ROCm's run lacks because of this file.
+    losses: Sequence[Loss]
+    # Whether, before any edit, it named ROCm and built GPU code there.
+    is_ported: bool
+
+    def strings(self, *options: str, key: str = "") -> list[ast.expr]:
+        """The strings that get into these arguments of torch's on ROCm, in file order.
+
+        The run shows that for code that it reached. For other code that may run, the text does.
+        """
+        file, rocm = self.file, self.rocm
+        declared = f" {' '.join(self._declared(options, key))}"
+        passed: set[ast.AST] = set()
+        unchecked: set[ast.AST] = set()
+        for argument in filter(rocm.may_run, self._arguments(options)):
+            inputs = file.inputs(argument, file.is_test)
+            passed.update(inputs)
+            unchecked.update(() if rocm.run.declared and rocm.reached(argument) else inputs)
+
+        def counts(node: ast.expr) -> bool:
+            if node in unchecked or not rocm.reached(node):
+                return node in passed and rocm.may_run(node)
+            start = re.split("[{%]", text_of(node))[0].strip()
+            # A word such as "cuda" has many other uses.
+            is_flag = start.startswith("-") and not any(map(file.is_test, file.lineage(node)))
+            return (is_flag or node in passed) and f" {start}" in declared
+
+        return sorted(filter(counts, file.strings), key=file.span)
+
+    def _declared(self, options: Sequence[str], key: str) -> Iterator[str]:
+        for given in (each.get(name) or () for each in self.rocm.run.declared for name in options):
+            groups = given.items() if isinstance(given, dict) else [(key, given)]
+            yield from (str(word) for name, words in groups if key in ("", name) for word in words)
+
+    def _arguments(self, options: Sequence[str]) -> Iterator[ast.expr]:
+        """Those of any function, as it may pass them on to torch."""
+        for node in self.file.nodes:
+            given: Iterable[tuple[object, ast.expr]] = ()
+            if isinstance(node, ast.keyword):
+                given = [(node.arg, node.value)]
+            elif isinstance(node, ast.Dict):
+                given = zip((key and text_of(key) for key in node.keys), node.values, strict=True)
+            elif isinstance(node, ast.Call) and is_load(self.file, node):
+                given = zip(("extra_cflags", "extra_cuda_cflags"), node.args[2:], strict=False)
+            yield from (value for name, value in given if name in options)
 
     @property
-    def tree(self) -> Tree:
-        return self.outline.tree
+    def builds(self) -> bool:
+        has_flags = any(self._arguments(["extra_cuda_cflags"]))
+        return has_flags or any(map(self.file.declares, self.file.nodes))
 
-    def strings(self, *options: str, key: str = "") -> list[Node]:
-        """The string literals that can reach these arguments of torch's on ROCm, in file order."""
-        values = (value for option in options for value in self.rocm.options[option])
-        removed = {"", *map(string_of, literals(self.rocm.removed))}
-        found = {node for node in literals(values, key) if string_of(node) not in removed}
-        return sorted(found, key=self.tree.span)
+    @property
+    def failure(self) -> tuple[str, list[ast.stmt]]:
+        """ROCm's error if it arose in this file, and the statements that were running, inner first."""
+        error = next(iter(self.rocm.run.errors), {})
+        statements = [each for each in self.rocm.places if isinstance(each, ast.stmt)]
+        running: list[ast.stmt] = []
+        for path, line in error.get("stack", ()):
+            if path != str(self.rocm.path):
+                break
+            running += [each for each in statements if line in lines_of(each)][-1:]
+        return error.get("text", ""), running
 
     def problem(
         self,
-        node: Node,
+        node: Placed,
         code: Code,
         cause: str,
         fix: str,
         edits: Iterable[Edit] = (),
         *,
         breaks_build: bool = True,
-    ) -> ScriptProblem:
-        finding = Finding(code, cause, fix, self.name, self.tree.line(node))
-        start = self.tree.span(node)[0]
-        changes = tuple(edits) if self.tree.has_exact_offsets else ()
-        return ScriptProblem(
-            finding, breaks_build, changes, column=start - self.tree.line_start(start)
-        )
+    ) -> Problem:
+        finding = Finding(code, cause, fix, self.name, node.lineno)
+        return Problem(finding, breaks_build, tuple(edits))
 
 
-# Lines of a script that has imported what it needs, before the fix and after it. The second is None
-# if the fix needs a person.
+# Lines of a script, before the fix and after it. The second is None if it needs a manual fix.
 Examples = Sequence[tuple[str, str | None]]
 
 

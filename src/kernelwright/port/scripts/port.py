@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from kernelwright.base.checks import Code
+from kernelwright.base.checks import Code, Finding
 from kernelwright.base.text import decode
+from kernelwright.base.versions import Release
 from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.port.fix import without_overlaps
 from kernelwright.port.model import Edit, Listed, Problem
 from kernelwright.port.scan import as_manual_fix
 from kernelwright.port.scripts.branches import Branches
-from kernelwright.port.scripts.losses import cuda_only_macros, find_losses
-from kernelwright.port.scripts.trials import Driver, Edited, RunScript, harm
+from kernelwright.port.scripts.losses import Loss, cuda_only_macros, find_losses
+from kernelwright.port.scripts.model import Script
+from kernelwright.port.scripts.scan import script_problems
+from kernelwright.port.scripts.trials import (
+    Driver,
+    Edited,
+    RunScript,
+    extensions_of,
+    harm,
+    is_refused,
+)
 from kernelwright.port.silence import without_silenced
 from kernelwright.port.tree import Tree
+from kernelwright.project.script_run import ScriptRun
 
 # One fix can uncover another, as when the script then gets further on ROCm.
 _MOST_ROUNDS = 8
@@ -34,7 +45,7 @@ class Ported:
     main_edits: dict[Path, bytes] = field(default_factory=dict)
     # Their lines count as before the edits.
     done: list[Problem] = field(default_factory=list)
-    # These need a person. Their lines count as after the edits.
+    # These need a manual fix. Their lines count as after the edits.
     left: list[Problem] = field(default_factory=list)
     # What the script that describes the project defines for CUDA and not for ROCm.
     cuda_only_macros: dict[str, str] = field(default_factory=dict)
@@ -55,135 +66,149 @@ def port_scripts(
     root: Path,
     main: Path | None,
     scripts: Sequence[Path],
-    torch: tuple[int, int],
+    torch: Release,
     run_script: RunScript,
 ) -> Ported:
     """`main` describes the project. Another script is run only if a rule finds something in it."""
     ported = Ported(Tree(root))
-    others = list(scripts)
+    tree, used = ported.tree, []
     if main:
         driver = Driver(main, run_script, is_main=True)
-        used = {path for each in (CUDA, ROCM) for path, _, _ in driver.run(each, {}).reached}
-        used.add(ported.tree.real(main))
-        _port(ported, driver, [path for path in scripts if path in used], torch)
-        ported.main_edits.update(ported.tree.changed)
-        ported.cuda_only_macros.update(cuda_only_macros(driver, ported.main_edits, ported.tree))
-        others = [path for path in scripts if path not in used]
-    for path in others:
-        if _proposed(ported.tree, path, torch):
-            _port(ported, Driver(path, run_script, is_main=False), [path], torch)
+        reached = (path for each in (CUDA, ROCM) for path, _, _ in driver.run(each, {}).reached)
+        used = [path for path in dict.fromkeys([tree.real(main), *reached]) if tree.has(path)]
+        driver = replace(driver, files=used)
+        _Job(tree, driver, torch).port(ported)
+        ported.main_edits.update(tree.changed)
+        ported.cuda_only_macros.update(cuda_only_macros(driver, ported.main_edits))
+    for path in (each for each in scripts if each not in used):
+        driver = Driver(path, run_script, is_main=False, files=[path])
+        not_run = replace(driver, run_script=lambda *_: ScriptRun())
+        if _Job(tree, not_run, torch).found({})[path]:
+            _Job(tree, driver, torch).port(ported)
     return ported
 
 
-def _port(ported: Ported, driver: Driver, files: Sequence[Path], torch: tuple[int, int]) -> None:
-    tree = ported.tree
-    for _ in range(_MOST_ROUNDS):
-        found = _found(tree, driver, files, torch)
+@dataclass(frozen=True)
+class _Job:
+    """The port of one script, with the modules that it imports."""
+
+    tree: Tree
+    driver: Driver
+    torch: Release
+
+    @property
+    def edited(self) -> Edited:
+        return {path: data for path, data in self.tree.changed.items() if path in self.driver.files}
+
+    def port(self, ported: Ported) -> None:
         refused: dict[_Change, str] = {}
-        kept = _try_in_order(tree, driver, found, refused)
-        if not kept:
-            break
-        made = {path: {e for file, edits in kept if file == path for e in edits} for path in files}
-        for path in filter(made.get, files):
-            fixed = (each for each in found[path] if each.edits and made[path] >= set(each.edits))
-            ported.done.extend(ported.before_edits(fixed))
-            tree.edit(path, made[path])
-    left = [
-        as_manual_fix(each, refused[path, each.edits])
-        if (path, each.edits) in refused
-        else each.without_fix()
-        for path, problems in found.items()
-        for each in problems
-    ]
-    ported.left.extend(left)
-    _add_losses(ported, driver, _edited(tree, files), left)
-    if (edited := _edited(tree, files)) and (why := driver.why_unchecked()):
-        names = ", ".join(map(tree.label, edited))
-        ported.notes.append(f"The edits of {names} could not be checked by running it: {why}")
+        for _ in range(_MOST_ROUNDS):
+            found = self.found(self.edited)
+            # Only once ROCm gets past the tests for CUDA does its run show which flags it meets.
+            gates, flags = _changes(found, of_gates=True), _changes(found, of_gates=False)
+            kept = self._harmless([], gates, refused) or self._harmless([], flags, refused)
+            for path, made in _by_file(kept).items():
+                fixed = (each for each in found[path] if each.edits and made >= set(each.edits))
+                ported.done.extend(ported.before_edits(fixed))
+                self.tree.edit(path, made)
+            if not kept:
+                break
+        losses = find_losses(self.driver, self.edited, by_capability=True)
+        left = [
+            as_manual_fix(each, why)
+            if (why := refused.get((path, each.edits)))
+            else each.without_fix()
+            for path, problems in self.found(self.edited, losses).items()
+            for each in problems
+        ]
+        # A rule that has found the failure says more about it.
+        is_explained = any(_is_gate(each) and each.breaks_build for each in left)
+        ported.left.extend([*left, *([] if is_explained else self._failure())])
+        for loss in (each for each in losses if each.is_intended and each.names):
+            cause = loss.cause(self.driver.file(loss.path, self.edited))
+            ported.notes.append(f"{self.tree.label(loss.path)}:{loss.line}: {cause}")
+        if self.edited and (why := self.driver.why_unchecked()):
+            names = ", ".join(map(self.tree.label, self.edited))
+            ported.notes.append(f"The edits of {names} could not be checked by running it: {why}")
 
+    def found(self, edited: Edited, losses: Sequence[Loss] | None = None) -> _Found:
+        driver, found = self.driver, {}
+        losses = find_losses(driver, edited) if losses is None else losses
+        runs, original = [driver.run(each, edited) for each in (CUDA, ROCM)], driver.run(ROCM, {})
+        is_ported = original.mentions_rocm and any(
+            e["kind"] in ("gpu", "load") for e in original.declared
+        )
+        for path in driver.files:
+            file, own = driver.file(path, edited), [each for each in losses if each.path == path]
+            cuda, rocm = (Branches(path, file, run) for run in runs)
+            script = Script(self.tree.label(path), file, self.torch, cuda, rocm, own, is_ported)
+            obstacle = self.tree.why_not_editable(path)
+            found[path] = [
+                as_manual_fix(each, obstacle) if obstacle and each.edits else each
+                for each in without_silenced(script_problems(script), file.text)
+            ]
+        return found
 
-def _proposed(tree: Tree, path: Path, torch: tuple[int, int]) -> list[Problem]:
-    # libcst is slow to import, and many projects have no script.
-    from kernelwright.port.scripts.scan import script_problems
+    def _harmless(
+        self, kept: list[_Change], tried: list[_Change], refused: dict[_Change, str]
+    ) -> list[_Change]:
+        """`kept`, and those of `tried` that do no harm, which halving finds in few runs."""
+        after = self._with(self.edited, [*kept, *tried])
+        if not (why := tried and harm(self.driver, self.edited, self._past_failures(after))):
+            return [*kept, *tried]
+        if len(tried) == 1:
+            refused[tried[0]] = why
+            return kept
+        half = len(tried) // 2
+        return self._harmless(self._harmless(kept, tried[:half], refused), tried[half:], refused)
 
-    text, obstacle = tree.text(path), tree.why_not_editable(path)
-    problems = without_silenced(script_problems(text, tree.label(path), torch), text)
-    return [as_manual_fix(each, obstacle) if obstacle and each.edits else each for each in problems]
+    def _past_failures(self, edited: Edited) -> Edited:
+        """With the edits of the next rounds, if these make ROCm fail until then.
 
+        A test that now accepts ROCm may lead it to a call of nvcc, which can be skipped in turn.
+        """
+        for _ in range(0 if self.driver.run(ROCM, self.edited).errors else _MOST_ROUNDS):
+            fails = self.driver.run(ROCM, edited).errors
+            if not (changes := fails and _changes(self.found(edited), of_gates=True)):
+                break
+            edited = self._with(edited, changes)
+        return edited
 
-def _found(tree: Tree, driver: Driver, files: Sequence[Path], torch: tuple[int, int]) -> _Found:
-    """What the rules find, less what lies in a branch that ROCm never takes."""
-    found = {path: _proposed(tree, path, torch) for path in files}
-    edited = _edited(tree, files)
-    rocm = driver.run(ROCM, edited)
-    runs = [] if rocm.errors else [rocm]
-    # Until ROCm gets past the tests for CUDA, CUDA's run shows where it will go.
-    if rocm.errors or any(_is_gate(each) for path in files for each in found[path]):
-        runs.append(driver.run(CUDA, edited))
-    for path in filter(found.get, files):
-        views = [Branches(path, tree.text(path), run) for run in runs]
-        found[path] = [each for each in found[path] if any(_may_run(v, each) for v in views)]
-    return found
+    def _with(self, edited: Edited, changes: Sequence[_Change]) -> Edited:
+        copy = Tree(self.tree.root, changed=dict(edited))
+        for path, edits in _by_file(changes).items():
+            copy.edit(path, edits)
+        return copy.changed
+
+    def _failure(self) -> list[Problem]:
+        cuda, rocm = (self.driver.run(each, self.edited) for each in (CUDA, ROCM))
+        if not rocm.errors or is_refused(rocm) or cuda.errors or not extensions_of(cuda):
+            return []
+        path, error = self.driver.files[0], rocm.errors[0]
+        cause = f"On ROCm {self.tree.label(path)} fails ({error['text']}), but not for CUDA."
+        fix = "Skip that, or choose what ROCm needs, when `torch.version.hip` is set."
+        finding = Finding(Code.SCRIPT_FAILED, cause, fix, self.tree.label(path), error["line"])
+        return without_silenced([Problem(finding, breaks_build=True)], self.tree.text(path))
 
 
 def _is_gate(problem: Problem) -> bool:
     return problem.finding.code == Code.CUDA_DETECTION
 
 
-def _may_run(branches: Branches, problem: Problem) -> bool:
-    place = branches.at(problem.finding.line or 0, getattr(problem, "column", 0))
-    return place is None or branches.may_run(place)
+def _changes(found: _Found, *, of_gates: bool) -> list[_Change]:
+    changes = (
+        (path, each.edits)
+        for path, problems in found.items()
+        for each in without_overlaps(p for p in problems if _is_gate(p) == of_gates)
+    )
+    return list(dict.fromkeys(changes))
 
 
-def _try_in_order(
-    tree: Tree, driver: Driver, found: _Found, refused: dict[_Change, str]
-) -> list[_Change]:
-    """The tests for CUDA come first: only then does ROCm's run show which flags it meets."""
-    before = _edited(tree, found)
-
-    def harmless(kept: list[_Change], tried: Sequence[_Change]) -> list[_Change]:
-        """`kept`, and those of `tried` that do no harm, which halving finds in few runs."""
-        why = harm(driver, before, _with(tree, before, [*kept, *tried])) if tried else ""
-        if not why:
-            return [*kept, *tried]
-        if len(tried) == 1:
-            refused[tried[0]] = why
-            return kept
-        half = len(tried) // 2
-        return harmless(harmless(kept, tried[:half]), tried[half:])
-
-    gates, flags = (list(dict.fromkeys(_changes(found, of_gates))) for of_gates in (True, False))
-    return harmless([], gates) or harmless([], flags)
-
-
-def _changes(found: Mapping[Path, list[Problem]], of_gates: bool) -> Iterator[_Change]:
-    for path, problems in found.items():
-        chosen = without_overlaps(each for each in problems if _is_gate(each) == of_gates)
-        yield from ((path, each.edits) for each in chosen)
-
-
-def _edited(tree: Tree, files: Iterable[Path]) -> Edited:
-    return {path: tree.changed[path] for path in files if path in tree.changed}
-
-
-def _with(tree: Tree, edited: Edited, changes: Sequence[_Change]) -> Edited:
-    copy = Tree(tree.root, changed=dict(edited))
-    for path in {path for path, _ in changes}:
-        copy.edit(path, {edit for file, edits in changes if file == path for edit in edits})
-    return copy.changed
-
-
-def _add_losses(ported: Ported, driver: Driver, edited: Edited, left: Sequence[Problem]) -> None:
-    tree = ported.tree
-    for loss in find_losses(driver, edited, tree):
-        finding = loss.finding
-        fails = finding.code == Code.SCRIPT_FAILED
-        if loss.is_intended:
-            ported.notes.append(f"{finding.location}: {finding.cause}")
-        # A rule that has found the failure says more about it.
-        elif not (fails and any(map(_is_gate, left))):
-            text = tree.text(tree.real(tree.root / (finding.file or "")))
-            ported.left.extend(without_silenced([Problem(finding, breaks_build=fails)], text))
+def _by_file(changes: Iterable[_Change]) -> dict[Path, set[Edit]]:
+    edits: dict[Path, set[Edit]] = {}
+    for path, own in changes:
+        edits.setdefault(path, set()).update(own)
+    return edits
 
 
 def _moved(tree: Tree, problem: Problem, *, forwards: bool) -> Problem:

@@ -1,187 +1,174 @@
-"""A parsed Python file: each node's parent, text and position."""
+"""A script's text: where each node is, and which other nodes its value comes from."""
 
 from __future__ import annotations
 
 import ast
 import re
-import warnings
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
 
-import libcst as cst
-from libcst.metadata import ByteSpanPositionProvider, MetadataWrapper
+from kernelwright.project.script.loads import is_load
+from kernelwright.project.script.python_file import PythonFile, last_name, text_of
 
-Node = cst.CSTNode
-_N = TypeVar("_N", bound=Node)
-STRINGS = (cst.SimpleString, cst.ConcatenatedString, cst.FormattedString)
-_DEEPEST = 200
+Choice = ast.If | ast.IfExp
+Placed = ast.stmt | ast.expr
+_ADDS_ITEMS = ("append", "extend", "insert", "update", "add", "setdefault")
+_ROCM_NAME = re.compile(r"torch\.version\.(hip|rocm)|.*\b(ROCM_HOME|HIP_HOME|IS_HIP_EXTENSION)")
+_ROCM_WORD = re.compile(r"(?<![a-z])(rocm|hip|amd)(?![a-z]|64)", re.I)
+# What comes before `torch.version.hip` in a test for CUDA that accepts ROCm too.
+_ACCEPTS_ROCM = re.compile(
+    r"(\bor|(is None|not CUDA_HOME|not torch\.version\.cuda)\)?\s+and\s+not)\s+\Z"
+)
 
 
-class Tree(cst.CSTVisitor):
-    """Raises SyntaxError, or RecursionError for a file that is nested too deep."""
-
+class ScriptFile(PythonFile):
     def __init__(self, text: str) -> None:
+        super().__init__(text)
         self.data = text.encode(errors="surrogateescape")
-        # Neither parser takes bytes that are not UTF-8. One letter each keeps the offsets.
-        text = re.sub("[\udc80-\udcff]", "x", text)
-        self.module = _parse(text)
-        # libcst finds offsets by printing the tree, which loses some rare white space.
-        self.has_exact_offsets = self.module.code == text
-        if not self.has_exact_offsets:
-            self.data = self.module.code.encode()
-        wrapper = MetadataWrapper(self.module, unsafe_skip_copy=True)
-        self._spans = wrapper.resolve(ByteSpanPositionProvider)
-        self._line_starts = [0, *(match.end() for match in re.finditer(b"\n", self.data))]
-        self.nodes: list[Node] = []
-        self._parents: dict[Node, Node] = {}
-        self._path: list[Node] = [self.module]
-        for statement in self.module.body:
-            statement.visit(self)
+        self.line_starts = [0, *(match.end() for match in re.finditer(b"\n", self.data))]
+        self.functions = {each.name: each for each in self.every(ast.FunctionDef)}
+        self.strings = [n for n in self.every(ast.expr) if text_of(n) and not self._is_part(n)]
+        # For each statement, the list of statements that it is in.
+        self.blocks: dict[ast.AST, list[ast.stmt]] = {}
+        for _, value in (field for node in self.nodes for field in ast.iter_fields(node)):
+            if isinstance(value, list) and value and isinstance(value[0], ast.stmt):
+                self.blocks |= dict.fromkeys(value, value)
+        shared = {name for each in self.every(ast.Global) for name in each.names}
+        bound = (
+            n for n in self.every(ast.Name) if isinstance(n.ctx, ast.Store) and n.id not in shared
+        )
+        self._locals = {(self.function_of(each), each.id) for each in bound}
+        self._locals |= {(self.function_of(each), each.arg) for each in self.every(ast.arg)}
+        self.reads: dict[str, list[ast.Name]] = defaultdict(list)
+        for name in self.every(ast.Name):
+            self.reads[self.variable(name)] += [name] if isinstance(name.ctx, ast.Load) else []
 
-    def on_visit(self, node: Node) -> bool:
-        self.nodes.append(node)
-        self._parents[node] = self._path[-1]
-        self._path.append(node)
-        return True
+    def variable(self, node: ast.AST, name: str = "") -> str:
+        """A key for the variable that the node names, or that has this name there. Else empty."""
+        name = name or self.name_of(node)
+        scopes = (each for each in self.lineage(node) if (each, name) in self._locals)
+        return next((f"{id(each)}.{name}" for each in scopes), name) if name else ""
 
-    def on_leave(self, original_node: Node) -> None:
-        self._path.pop()
+    def _is_part(self, string: ast.expr) -> bool:
+        parent = self.parents[string]
+        return bool(text_of(parent)) or last_name(parent) == "format"
 
-    def on_visit_attribute(self, node: Node, attribute: str) -> None:
-        """The base class looks for a method for each attribute, which doubles the time."""
-
-    def on_leave_attribute(self, original_node: Node, attribute: str) -> None:
-        pass
-
-    def every(self, kind: type[_N]) -> Iterator[_N]:
-        return (node for node in self.nodes if type(node) is kind)
-
-    def parent(self, node: Node) -> Node:
-        return self._parents.get(node, self.module)
-
-    def lineage(self, node: Node) -> Iterator[Node]:
-        """The node, then each node around it."""
-        while node is not self.module:
-            yield node
-            node = self._parents[node]
-
-    def enclosing(self, node: Node, kind: type[_N]) -> _N | None:
-        return next((each for each in self.lineage(node) if isinstance(each, kind)), None)
-
-    def statement(self, node: Node) -> Node:
-        kinds = (cst.SimpleStatementLine, cst.BaseCompoundStatement)
-        return next(each for each in self.lineage(node) if isinstance(each, kinds))
-
-    def span(self, node: Node) -> tuple[int, int]:
+    def span(self, node: Placed) -> tuple[int, int]:
         """Byte offsets, without the parentheses around an expression."""
-        if isinstance(node, cst.SimpleStatementLine):
-            return self.span(node.body[0])[0], self.span(node.body[-1])[1]
-        span = self._spans[node]
-        return span.start, span.start + span.length
-
-    def outer_span(self, node: cst.BaseExpression) -> tuple[int, int]:
-        if node.lpar:
-            return self.span(node.lpar[0])[0], self.span(node.rpar[-1])[1]
-        return self.span(node)
+        end = self.line_starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
+        return self.line_starts[node.lineno - 1] + node.col_offset, end
 
     def between(self, start: int, end: int) -> str:
         return self.data[start:end].decode(errors="surrogateescape")
 
-    def text(self, node: Node) -> str:
+    def source(self, node: Placed) -> str:
         return self.between(*self.span(node))
 
-    def line(self, node: Node) -> int:
-        return bisect_right(self._line_starts, self.span(node)[0])
+    def statement(self, node: ast.AST) -> ast.stmt:
+        return next(each for each in self.lineage(node) if isinstance(each, ast.stmt))
 
-    def line_start(self, offset: int) -> int:
-        return self._line_starts[bisect_right(self._line_starts, offset) - 1]
+    def declares(self, node: ast.AST) -> bool:
+        return self.name_of(node).endswith("CUDAExtension") or is_load(self, node)
 
-    def line_end(self, offset: int) -> int:
-        following = bisect_right(self._line_starts, offset)
-        is_last = following == len(self._line_starts)
-        return len(self.data) if is_last else self._line_starts[following] - 1
+    def runs_a_program(self, call: ast.Call) -> bool:
+        return bool(re.fullmatch(r"subprocess\.\w+|os\.(system|popen)", self.name_of(call.func)))
+
+    def inputs(self, node: ast.AST, stop: Callable[[ast.AST], bool] | None = None) -> list[ast.AST]:
+        """The node's parts, all that is stored in the variables among them, and so on.
+
+        The tests that choose among a variable's values count too. The order of statements is ignored, so
+        this may have more than the value really comes from. It leaves out what `stop` is true of.
+        """
+        found, seen = [], set()
+        pending: list[ast.AST | str] = [node]
+        for each in pending:
+            if each in seen or (stop and not isinstance(each, str) and stop(each)):
+                continue
+            seen.add(each)
+            if isinstance(each, str):
+                pending += (values := self.stored.get(each, []))
+                if len(values) > 1:
+                    pending += (test for value in values for test in self.tests_around(value))
+            else:
+                found.append(each)
+                pending += (*ast.iter_child_nodes(each), self.variable(each))
+        return found
+
+    @cached_property
+    def stored(self) -> dict[str, list[ast.expr]]:
+        """What is put in each variable or parameter, and what each function returns."""
+        stored = defaultdict(list)
+        for name, value in (pair for node in self.nodes for pair in self._stores(node)):
+            stored[name].append(value)
+        # Each variable and option in these has a value of its own.
+        return {name: stored[name] for name in stored if name not in ("", "os.environ", "sys.argv")}
+
+    def _stores(self, node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
+        match node:
+            case ast.Assign(targets=targets, value=value):
+                yield from ((name, value) for each in targets for name in self._variables(each))
+            case ast.AugAssign() | ast.AnnAssign() | ast.NamedExpr() if node.value:
+                yield from ((name, node.value) for name in self._variables(node.target))
+            case ast.For() | ast.comprehension():
+                yield from ((name, node.iter) for name in self._variables(node.target))
+            case ast.Return() if node.value and (function := self.function_of(node)):
+                yield from ((name, node.value) for name in (function.name, f"self.{function.name}"))
+            case ast.Call(func=ast.Attribute(value=items, attr=method)) if method in _ADDS_ITEMS:
+                yield from ((name, each) for name in self._variables(items) for each in node.args)
+            case ast.Call(func=ast.Name(id=name)) if name in self.functions:
+                callee = self.functions[name]
+                parameters = (self.variable(callee, each.arg) for each in callee.args.args)
+                yield from zip(parameters, node.args, strict=False)
+                yield from ((self.variable(callee, k.arg), k.value) for k in node.keywords if k.arg)
+
+    def _variables(self, target: ast.expr) -> list[str]:
+        if isinstance(target, ast.Subscript | ast.Starred):
+            return self._variables(target.value)
+        if isinstance(target, ast.Tuple | ast.List):
+            return [name for each in target.elts for name in self._variables(each)]
+        return [self.variable(target)]
+
+    def tests_around(self, node: ast.AST) -> Iterator[ast.expr]:
+        return (each.test for each in self.lineage(node) if isinstance(each, Choice))
+
+    def is_test(self, node: ast.AST) -> bool:
+        """Whether it only chooses among values, as a condition or a key does."""
+        parent = self.parents.get(node)
+        chooses = (getattr(parent, "test", None), getattr(parent, "slice", None))
+        return isinstance(node, ast.Compare) or node in (*chooses, *getattr(parent, "ifs", ()))
+
+    def names_rocm(self, node: ast.AST) -> bool:
+        return bool(_ROCM_NAME.fullmatch(self.name_of(node)) or _ROCM_WORD.search(text_of(node)))
+
+    def tests_for_rocm(self, test: ast.expr) -> bool:
+        """Whether it tells ROCm from CUDA. A version does not count: ROCm's may be a placeholder."""
+        nodes = (each for each in self.inputs(test, is_ordering) if isinstance(each, ast.expr))
+        starts = (self.span(each)[0] for each in nodes if self.names_rocm(each))
+        return any(not _ACCEPTS_ROCM.search(self.between(max(at - 99, 0), at)) for at in starts)
+
+    def is_combined_with_rocm(self, node: ast.AST) -> bool:
+        """Whether it is under an `and` or `or` that also asks for ROCm."""
+        operations = (each for each in self.lineage(node) if isinstance(each, ast.BoolOp))
+        return any(self.names_rocm(part) for each in operations for part in ast.walk(each))
 
 
-def _parse(text: str) -> cst.Module:
-    # libcst's parser overflows the C stack on very deep input, where Python's raises an error.
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            pending: list[tuple[ast.AST, int]] = [(ast.parse(text), 0)]
-    except MemoryError:
-        raise RecursionError from None
-    except ValueError as error:
-        raise SyntaxError(str(error)) from None
-    while pending:
-        node, depth = pending.pop()
-        depth += len(node.values) if isinstance(node, ast.BoolOp) else 1
-        if depth > _DEEPEST:
-            raise RecursionError
-        pending += ((child, depth) for child in ast.iter_child_nodes(node))
-    try:
-        return cst.parse_module(text)
-    except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
-        raise SyntaxError(str(error).partition("\n")[0]) from None
+@lru_cache(maxsize=16)
+def script_file(text: str) -> ScriptFile:
+    return ScriptFile(text)
 
 
-def last_name(node: Node | None) -> str:
-    """`c` of `a.b.c` or `a.b.c()`."""
-    if isinstance(node, cst.Call):
-        node = node.func
-    if isinstance(node, cst.Attribute):
-        node = node.attr
-    return node.value if isinstance(node, cst.Name) else ""
+def is_ordering(node: ast.AST) -> bool:
+    operators = ast.Lt | ast.LtE | ast.Gt | ast.GtE
+    return isinstance(node, ast.Compare) and isinstance(node.ops[0], operators)
 
 
-def string_of(node: Node | None) -> str:
-    """A string literal's text as written, with `{}` for each field. Empty for any other node."""
-    if isinstance(node, cst.SimpleString):
-        return node.raw_value
-    if isinstance(node, cst.ConcatenatedString):
-        return string_of(node.left) + string_of(node.right)
-    if isinstance(node, cst.FormattedString):
-        return "".join(
-            part.value if isinstance(part, cst.FormattedStringText) else "{}" for part in node.parts
-        )
-    return ""
+def is_fatal(statement: ast.AST) -> bool:
+    match statement:
+        case ast.Expr(value=ast.Call(func=function)):
+            return last_name(function) in ("exit", "quit")
+    return isinstance(statement, ast.Raise)
 
 
-def leading_string(node: Node | None) -> Node | None:
-    """The literal that starts a computed string, such as `"-arch=" + name` or `"%s" % name`."""
-    if isinstance(node, cst.BinaryOperation):
-        return leading_string(node.left)
-    if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute):
-        return leading_string(node.func.value) if last_name(node) == "format" else None
-    return node if isinstance(node, STRINGS) else None
-
-
-def only_action(statement: Node) -> Node | None:
-    """The one thing that a line does: its assignment, call, `raise` and so on."""
-    if isinstance(statement, cst.SimpleStatementLine) and len(statement.body) == 1:
-        statement = statement.body[0]
-    if isinstance(statement, cst.Expr):
-        return statement.value
-    return statement if isinstance(statement, cst.BaseSmallStatement) else None
-
-
-def is_fatal(statement: Node) -> bool:
-    action = only_action(statement)
-    is_exit = isinstance(action, cst.Call) and last_name(action) in ("exit", "quit")
-    return is_exit or isinstance(action, cst.Raise)
-
-
-def else_branch(node: cst.If) -> Sequence[Node]:
-    if isinstance(node.orelse, cst.Else):
-        return node.orelse.body.body
-    return [node.orelse] if node.orelse else []
-
-
-def bound_names(target: Node) -> list[str] | None:
-    """The variables that a target sets. None if it sets an item or attribute."""
-    if isinstance(target, cst.Name):
-        return [target.value]
-    if isinstance(target, cst.Tuple | cst.List):
-        each = [bound_names(element.value) for element in target.elements]
-        return None if None in each else [name for names in each for name in names or ()]
-    return None
+def is_wheel_command(file: ScriptFile, command: ast.ClassDef) -> bool:
+    return any("bdist_wheel" in file.name_of(base) for base in command.bases)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kernelwright.base.errors import Failure
 from kernelwright.knowledge.backends import CUDA, ROCM, Backend
+from kernelwright.port.scripts.syntax import ScriptFile, script_file
 from kernelwright.project.script.evaluate import source_names
-from kernelwright.project.script.lines import end_of_loading
+from kernelwright.project.script.loads import end_of_loading
 from kernelwright.project.script_run import ScriptRun, Trial
 
 RunScript = Callable[[Path, Backend, Trial], ScriptRun]
@@ -30,6 +31,8 @@ class Driver:
     run_script: RunScript
     # Whether it describes the project, so that a build would run it too.
     is_main: bool
+    # The real paths of those files.
+    files: Sequence[Path] = ()
 
     @property
     def runs_whole(self) -> bool:
@@ -43,11 +46,14 @@ class Driver:
         if not (self.runs_whole or trial.last_line):
             return _failed("it builds nothing when it is imported")
         try:
-            # A script that hangs then costs one time limit: the failure of this run is kept.
+            # A script that hangs then costs one time limit: the failure of this run is cached.
             self.run_script(self.path, ROCM, self._trial({}, None))
             return self.run_script(self.path, backend, trial)
         except Failure as failure:
             return _failed(failure.finding.cause)
+
+    def file(self, path: Path, edited: Edited) -> ScriptFile:
+        return script_file(Trial(edited).text(path))
 
     def why_unchecked(self) -> str:
         """Why its runs show too little to judge an edit by. Empty if they show enough."""
@@ -57,7 +63,7 @@ class Driver:
         return "" if run.declared else "it declares no extension"
 
     def _trial(self, edited: Edited, capability: tuple[int, int] | None) -> Trial:
-        last_line = None if self.runs_whole else end_of_loading(Trial(edited).text(self.path))
+        last_line = None if self.runs_whole else end_of_loading(self.file(self.path, edited))
         return Trial(edited, last_line, capability, is_confined=not self.is_main)
 
 
@@ -66,12 +72,18 @@ def is_refused(run: ScriptRun) -> bool:
     return any(each.get("is_refused") for each in run.errors)
 
 
+def extensions_of(run: ScriptRun) -> dict[str, Mapping[str, Any]]:
+    return {each["name"]: each for each in run.declared if each["kind"] in ("gpu", "cpu", "load")}
+
+
 def _failed(why: str) -> ScriptRun:
     return ScriptRun(errors=({"text": why, "line": None},))
 
 
 def harm(driver: Driver, before: Edited, after: Edited) -> str:
     """What the step from `before` to `after` would break. Empty if nothing."""
+    if broken := [path for path in after if driver.file(path, after).error]:
+        return f"with it {broken[0].name} does not parse"
     return _harm_to_cuda(driver, after) or _harm_to_rocm(driver, before, after)
 
 

@@ -44,14 +44,14 @@ def read(request: ReadRequest) -> Project | None:
         raise Failure(finding, log=failure.log) from None
 
 
-def _passed_over(request: ReadRequest) -> Iterator[Finding]:
+def _why_ignored(request: ReadRequest) -> Iterator[Finding]:
     if driver := _driver(request, request.backend):
         name = _label(driver, request)
-        cause = f"{name} was passed over: it builds no library."
+        cause = f"{name} was ignored: it builds no library."
         yield Finding(Code.PASSED_OVER, cause, NAME_THE_SOURCES, name)
 
 
-READER = Reader(read, files=("CMakeLists.txt",), passed_over=_passed_over)
+READER = Reader(read, files=("CMakeLists.txt",), why_ignored=_why_ignored)
 
 
 def _read(request: ReadRequest, driver: Driver) -> Project | None:

@@ -22,7 +22,7 @@ from kernelwright.base.stamps import stamp
 from kernelwright.base.text import read_text
 from kernelwright.knowledge.backends import CPU, CUDA, ROCM, Backend
 from kernelwright.project.model import NAME_THE_SOURCES
-from kernelwright.project.script.kept_answers import Answers, kept_or_run
+from kernelwright.project.script.cache import Answers, cached_or_run
 from kernelwright.project.script_run import ScriptRun, Trial
 from kernelwright.toolchain.model import Toolchain
 
@@ -46,7 +46,7 @@ def evaluate_script(
     root: Path | None = None,
     trial: Trial | None = None,
 ) -> ScriptRun:
-    """Run the script with torch posing as a build for `backend`, and for its targets `archs`.
+    """Run the script as if torch were a build for `backend`, and for its targets `archs`.
 
     It runs in its own folder. If it does not find its files there, it runs in `root`, the project's.
     """
@@ -89,7 +89,7 @@ def evaluate_script(
                 toolkit and dict(toolkit.env),
                 trial and trial.key,
             ]
-            return replace(_read(kept_or_run(key, run)), path=script, text=text)
+            return replace(_read(cached_or_run(key, run)), path=script, text=text)
 
         own = run_in(script.parent)
         if root == script.parent or _finds_its_files(own):

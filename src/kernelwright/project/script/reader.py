@@ -29,13 +29,13 @@ _BUILT_FROM = (
 
 
 def read(request: ReadRequest) -> Project | None:
-    passed: list[Finding] = []
+    ignored: list[Finding] = []
     for script in filter(_may_build, _scripts(request)):
         if _leaves_it_to_cmake(script, request):
             continue
         if project := _read_script(script, request):
-            return replace(project, warnings=(*passed, *project.warnings))
-        passed.append(script_findings.passed_over(script, _run(script, request)))
+            return replace(project, warnings=(*ignored, *project.warnings))
+        ignored.append(script_findings.ignored(script, _run(script, request)))
     return None
 
 
@@ -67,14 +67,14 @@ def run_of_setup(request: ReadRequest, backend: Backend) -> ScriptRun | None:
     return request.evaluate(script, backend, True) if is_there else None
 
 
-def _passed_over(request: ReadRequest) -> Iterator[Finding]:
+def _why_ignored(request: ReadRequest) -> Iterator[Finding]:
     for script in _scripts(request):
         if not _leaves_it_to_cmake(script, request):
             run = _run(script, request) if _may_build(script) else None
-            yield script_findings.passed_over(script, run)
+            yield script_findings.ignored(script, run)
 
 
-READER = Reader(read, files=("setup.py", "build.py"), passed_over=_passed_over)
+READER = Reader(read, files=("setup.py", "build.py"), why_ignored=_why_ignored)
 
 
 def _scripts(request: ReadRequest) -> Iterator[Path]:
@@ -138,7 +138,7 @@ def _read_script(script: Path, request: ReadRequest) -> Project | None:
     if used is own:
         return Project(script.name, extensions, (), tuple(warnings), (*errors, *findings), own)
     # An error on ROCm fails a script that mentions ROCm. For a CUDA-only script it is a warning.
-    faults = errors if re.search(r"version\.hip|ROCM|IS_HIP", own.text) else ()
+    faults = errors if own.mentions_rocm else ()
     reason = () if faults else (script_findings.read_as_cuda(script, own),)
     return Project(
         origin=f"{script.name}, as it builds for CUDA",

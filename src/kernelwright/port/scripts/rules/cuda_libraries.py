@@ -1,16 +1,28 @@
-"""CUDA's libraries among those to link."""
+"""One of CUDA's libraries among those to link.
+
+## What it does
+Finds names such as `cublas` in `libraries`, and `-lcublas` among the linker's options.
+
+## Why is this bad?
+hipify renames the calls and not the library, so the link fails on ROCm.
+
+## Fix
+Links ROCm's library there, such as `hipblas`. cuDNN and others whose counterpart has another
+interface need a manual fix.
+"""
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
-
-import libcst as cst
 
 from kernelwright.base.checks import Code
 from kernelwright.knowledge.libraries import ON_ROCM
+from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
-from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
-from kernelwright.port.scripts.syntax import string_of
+from kernelwright.port.scripts.model import Examples, Script, unchanged
+from kernelwright.port.scripts.syntax import ScriptFile
+from kernelwright.project.script.python_file import text_of
 
 # These have another interface, so the sources need porting too.
 _NEAREST = {
@@ -22,61 +34,41 @@ _NEAREST = {
 }
 
 
-def find(script: Script) -> Iterator[ScriptProblem]:
+def find(script: Script) -> Iterator[Problem]:
     for prefix, options in (("", ["libraries"]), ("-l", ["extra_link_args", "extra_ldflags"])):
         for node in script.strings(*options):
-            text = string_of(node)
-            if not text.startswith(prefix) or not isinstance(node, cst.SimpleString):
+            text = text_of(node)
+            if not text.startswith(prefix) or not isinstance(node, ast.Constant):
                 continue
             name = text.removeprefix(prefix).removesuffix("_static")
             cause = f"{text} is a CUDA library, which ROCm does not have."
             if name in ON_ROCM:
                 other = prefix + ON_ROCM[name]
                 fix = f"Link {other} instead when `torch.version.hip` is set."
-                changes = _replace(script, node, other)
+                changes = _replace(script.file, node, other)
                 yield script.problem(node, Code.NVCC_FLAG, cause, fix, changes)
             elif name in _NEAREST:
                 fix = f"Leave out the code that uses it on ROCm, or port that to {_NEAREST[name]}."
                 yield script.problem(node, Code.NVCC_FLAG, cause, fix)
 
 
-def _replace(script: Script, node: cst.SimpleString, other: str) -> edits.Edits:
+def _replace(file: ScriptFile, node: ast.expr, other: str) -> edits.Edits:
     # A string in a variable may have other uses, such as naming a folder.
-    if edits.position(script, node) or edits.appended(script.tree.statement(node)):
-        return edits.choose(script, node, edits.quoted_like(node, other))
+    if edits.list_of(file, node) or edits.appended(file.statement(node)):
+        quote = file.source(node)[-1]
+        return edits.choose(file, node, f"{quote}{other}{quote}")
     return ()
 
 
 EXAMPLES: Examples = (
     (
-        """\
-CUDAExtension("m", sources, libraries=["m", 'cublas'])
-""",
-        """\
-CUDAExtension("m", sources, libraries=["m", 'hipblas' if torch.version.hip else 'cublas'])
-""",
+        "libraries = ['m', 'cublas']\n",
+        "libraries = ['m', 'hipblas' if torch.version.hip else 'cublas']\n",
     ),
     (
-        """\
-flags = []
-flags.append("-lcuda")
-load("m", sources, extra_ldflags=flags)
-""",
-        """\
-flags = []
-flags.append("-lamdhip64" if torch.version.hip else "-lcuda")
-load("m", sources, extra_ldflags=flags)
-""",
+        'load("k", sources, extra_ldflags=["-lcuda"])\n',
+        'load("k", sources, extra_ldflags=["-lamdhip64" if torch.version.hip else "-lcuda"])\n',
     ),
-    (
-        """\
-CUDAExtension("m", sources, libraries=["cudnn"])
-""",
-        None,
-    ),
-    unchanged(
-        """\
-CUDAExtension("m", sources, libraries=[] if IS_HIP_EXTENSION else ["curand"])
-"""
-    ),
+    ('libraries.append("cudnn")\n', None),
+    unchanged('libraries = [] if torch.version.hip else ["curand"]\n'),
 )

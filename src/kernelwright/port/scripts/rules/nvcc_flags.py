@@ -1,87 +1,82 @@
-"""Options that only nvcc has, where they can reach hipcc."""
+"""An option that only nvcc has, where it can reach hipcc.
+
+## What it does
+Finds options such as `-gencode` and `--use_fast_math` that ROCm's run of the script passes on. In
+code that was not run, such as a wrapper of `load`, it finds those that lead to `extra_cuda_cflags`
+or `extra_compile_args`.
+
+## Why is this bad?
+torch gives the same options to hipcc, which rejects them.
+
+## Fix
+Leaves them out on ROCm, with their values. `--use_fast_math` does not become `-ffast-math`, which
+also assumes that no value is infinite or NaN. An option that changes what the code does, such as
+`-rdc=true` or `--fmad=false`, needs a manual fix.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import ast
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-
-import libcst as cst
 
 from kernelwright.base.checks import Code
 from kernelwright.knowledge.nvcc_options import advice_for, hipcc_refuses
 from kernelwright.knowledge.shared_messages import PASS_TO_NVCC_ONLY
+from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
-from kernelwright.port.scripts.edits import Edits
-from kernelwright.port.scripts.model import Examples, Script, ScriptProblem, unchanged
-from kernelwright.port.scripts.options import droppable, option_at
-from kernelwright.port.scripts.skipping import plan_for
-from kernelwright.port.scripts.syntax import Node, Tree, leading_string, string_of
+from kernelwright.port.scripts.model import Examples, Script, unchanged
+from kernelwright.port.scripts.options import options_in
+from kernelwright.port.scripts.syntax import ScriptFile
+from kernelwright.project.script.python_file import text_of
 
 _FAST_MATH = "Do not pass -ffast-math instead: that also assumes that no value is infinite or NaN."
+# An item, its option, and the edits that keep it from ROCm.
+_Drop = tuple[ast.expr, tuple[str, edits.Edits]]
 
 
-def find(script: Script) -> Iterator[ScriptProblem]:
-    # For each item of the lists seen so far, its option and its edits. Values have no entry.
-    listed: dict[Node, dict[Node, tuple[str, Edits]]] = {}
-    for literal in script.strings("extra_compile_args", "extra_cuda_cflags", key="nvcc"):
-        option = string_of(literal)
-        word = next(filter(hipcc_refuses, option.split()), None)
-        if not word:
-            continue
-        item = _whole_string(script.tree, literal)
-        changes: Edits = ()
-        if place := edits.position(script, item):
-            if place[0] not in listed:
-                listed[place[0]] = dict(_options_in(script, place[0]))
-            if item not in listed[place[0]]:
-                continue
-            option, changes = listed[place[0]][item]
-        changes = plan_for(script).skip(script.tree.statement(item)) or changes
-        fix = f"{PASS_TO_NVCC_ONLY} {_FAST_MATH if 'fast_math' in word else advice_for(option)}".strip()
-        cause = f"hipcc rejects the nvcc option {word.partition('=')[0]}."
-        yield script.problem(literal, Code.NVCC_FLAG, cause, fix, changes)
+def find(script: Script) -> Iterator[Problem]:
+    file = script.file
+    strings = script.strings("extra_compile_args", "extra_cuda_cflags", key="nvcc")
+    words = {each: next(filter(hipcc_refuses, text_of(each).split()), "") for each in strings}
+    refused = [each for each in strings if words[each]]
+    lists = filter(None, {edits.list_of(file, each) for each in refused})
+    drops = dict(each for items in lists for each in _in_list(file, items))
+    for first in {file.blocks[file.statement(each)][0] for each in refused}:
+        drops.update(_in_statements(file, file.blocks[first]))
+    for node in refused:
+        option, changes = drops.get(node, (text_of(node), ()))
+        if option:
+            advice = _FAST_MATH if "fast_math" in words[node] else advice_for(option)
+            cause = f"hipcc rejects the nvcc option {words[node].partition('=')[0]}."
+            fix = f"{PASS_TO_NVCC_ONLY} {advice}".strip()
+            yield script.problem(node, Code.NVCC_FLAG, cause, fix, changes)
 
 
-def _whole_string(tree: Tree, literal: Node) -> Node:
-    """The expression that the literal starts, such as `"-arch=" + name`."""
-    return [node for node in tree.lineage(literal) if leading_string(node) is literal][-1]
+def _in_list(file: ScriptFile, items: edits.Items) -> Iterator[_Drop]:
+    for can_go, group in groupby(options_in(items.elts), lambda each: each[2]):
+        run = {item: option for item, option, _ in group}
+        changes = edits.skip_items(file, items, list(run)) if can_go else ()
+        yield from ((item, (option, changes)) for item, option in run.items())
 
 
-def _options_in(script: Script, items: edits.Items) -> Iterator[tuple[Node, tuple[str, Edits]]]:
-    values: list[Node] = [e.value if isinstance(e, cst.Element) else e for e in items.elements]
-    marks = droppable(values)
-    changes: dict[int, Edits] = {}
-    for is_dropped, group in groupby(range(len(values)), marks.__getitem__):
-        run = list(group)
-        if is_dropped and not isinstance(values[run[-1]], cst.StarredElement):
-            changes |= dict.fromkeys(run, edits.skip_items(script, items, run[0], run[-1]))
-    index = 0
-    while index < len(values):
-        option, size = option_at(values, index)
-        yield values[index], (option, changes.get(index, ()))
-        index += size
+def _in_statements(file: ScriptFile, block: Sequence[ast.stmt]) -> Iterator[_Drop]:
+    """Of statements that only append such options. An option's value may be in the next one."""
+    added = ((each, edits.appended(each)) for each in block)
+    for _, group in groupby(added, lambda pair: pair[1] and file.source(pair[1][0])):
+        items = {item: statement for statement, each in group if each for item in each[1]}
+        options = list(options_in(list(items)))
+        needed = {items[item] for item, _, can_go in options if not can_go}
+        changes = edits.skip_statements(file, set(items.values()) - needed)
+        for item, option, _ in options:
+            if changes.get(items[item]):
+                yield item, (option, changes[items[item]])
 
 
 EXAMPLES: Examples = (
     (
-        """\
-def options():
-    flags = ["--use_fast_math"]
-    import torch
-    return flags
-load("m", sources, extra_cuda_cflags=options())
-""",
-        None,
-    ),
-    (
-        """\
-flags = ["-O3", "--use_fast_math", "-gencode", code, "-DA"]
-load("m", sources, extra_cuda_cflags=flags)
-""",
-        """\
-flags = ["-O3", *([] if torch.version.hip else ["--use_fast_math", "-gencode", code]), "-DA"]
-load("m", sources, extra_cuda_cflags=flags)
-""",
+        'flags = ["-O3", "--use_fast_math", "--threads", jobs, "-DA"]\n',
+        'flags = ["-O3", *([] if torch.version.hip else ["--use_fast_math", "--threads", jobs]), "-DA"]\n',
     ),
     (
         """\
@@ -90,7 +85,6 @@ flags = [
     "--expt-extended-lambda",  # for thrust
     "-lineinfo"
 ]
-load("m", sources, extra_cuda_cflags=flags)
 """,
         """\
 flags = [
@@ -100,80 +94,34 @@ flags = [
         "-lineinfo"
     ]),
 ]
-load("m", sources, extra_cuda_cflags=flags)
 """,
     ),
     (
         """\
-flags = []
-for arch in archs:
+for arch in (80, 90):
     flags.append("-gencode")
     flags.append("arch=compute_%s" % arch)
     flags += (f"--threads={jobs}",)
-load("m", sources, extra_cuda_cflags=flags)
 """,
         """\
-flags = []
-for arch in archs:
+for arch in (80, 90):
     if not torch.version.hip:
         flags.append("-gencode")
         flags.append("arch=compute_%s" % arch)
         flags += (f"--threads={jobs}",)
-load("m", sources, extra_cuda_cflags=flags)
 """,
     ),
     (
         """\
-def threaded(flags):
-    return flags + ["--threads", "4"]
-options = {"cxx": ["-arch", "arm64"]}
-options["nvcc"] = threaded(["-O3"])
-CUDAExtension("m", sources, extra_compile_args=options)
+def plugin():
+    return get_plugin("k", extra_cuda_cflags=flags + ["--threads", "4"])
 """,
         """\
-def threaded(flags):
-    return flags + ([] if torch.version.hip else ["--threads", "4"])
-options = {"cxx": ["-arch", "arm64"]}
-options["nvcc"] = threaded(["-O3"])
-CUDAExtension("m", sources, extra_compile_args=options)
+def plugin():
+    return get_plugin("k", extra_cuda_cflags=flags + ([] if torch.version.hip else ["--threads", "4"]))
 """,
     ),
-    (
-        """\
-flags = ["-rdc=true"]
-load("m", sources, extra_cuda_cflags=flags)
-""",
-        None,
-    ),
-    (
-        """\
-flags = "-O3 --use_fast_math".split()
-load("m", sources, extra_cuda_cflags=flags)
-""",
-        None,
-    ),
-    unchanged(
-        """\
-flags = ["--use_fast_math"]
-if torch.version.hip is not None:
-    flags = ["-O3"]
-load("m", sources, extra_cuda_cflags=flags)
-"""
-    ),
-    unchanged(
-        """\
-flags = ["-lineinfo"]
-if os.name == "nt" or not is_rocm():
-    flags.append("--use_fast_math")
-load("m", sources, extra_cuda_cflags=flags)
-"""
-    ),
-    unchanged(
-        """\
-flags = ["--use_fast_math", "-G"]
-if ROCM_HOME:
-    flags = [flag for flag in flags if flag not in NVCC_ONLY]
-load("m", sources, extra_cuda_cflags=flags)
-"""
-    ),
+    ('flags = ["-rdc=true"]\n', None),
+    ('flags = "-O3 --use_fast_math".split()\n', None),
+    unchanged('flags = ["--use_fast_math"]\nif torch.version.hip:\n    flags = ["-O3"]\n'),
 )

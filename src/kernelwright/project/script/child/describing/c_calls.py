@@ -19,7 +19,7 @@ _HARMLESS_MODULES = re.compile(
     r"|operator|math|json|s?re|stat|string|struct|thread|types|typing|warnings|weakref|bisect|heapq"
     r"|hashlib|binascii|zlib|unicodedata|locale)"
 )
-# The footprint follows these, or project/kept_answers.py compares their answers.
+# The footprint follows these, or project/script/cache.py compares their results.
 _FOLLOWED = re.compile(
     r"posix\.(l?stat|fstat|access|readlink|open|close|listdir|scandir|is_(dir|file|symlink)|__exit__"
     r"|fspath|_path_\w+|getcwdb?|chdir|(put|unset)env|uname|cpu_count|getuid)"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from .answers import Finished, answer
+from .events import listeners
 
 # Stands for setuptools' build folder in the answer, which must be the same on every run.
 _BUILD_FOLDER = "<build>"
@@ -69,8 +69,8 @@ def _record_calls(record: Path) -> None:
     os.environ["PATH"] = os.pathsep.join([str(recorder.parent), *os.get_exec_path()])
 
     # A command that is a list may name CMake by its full path.
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "subprocess.Popen" and Path(os.fsdecode(arguments[0])).name == "cmake":
+    def record_call(kind: str, arguments: tuple[Any, ...]) -> None:
+        if kind == "popen" and Path(os.fsdecode(arguments[0])).name == "cmake":
             _, (_, *words), folder, env = arguments
             if words and words[0] not in _QUERIES:
                 _write_words(record, (Path(folder or ".").absolute(), *words))
@@ -78,7 +78,7 @@ def _record_calls(record: Path) -> None:
                 _write_words(Path(f"{record}.env"), map("=".join, variables))
                 raise Finished
 
-    sys.addaudithook(audit)
+    listeners.append(record_call)
 
 
 def _run_build_ext(options: dict[str, Any], scratch: str) -> None:

@@ -7,16 +7,12 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from .answers import Finished, answer
+from .events import listeners
 
-_CHANGES_A_PATH = re.compile(
-    r"os\.(mkdir|remove|rmdir|rename|(sym)?link|chmod|truncate)|shutil\..*"
-)
-_STARTS_A_PROGRAM = re.compile(r"subprocess\.Popen|os\.(system|exec|spawn)")
 _ONLY_ASKS = re.compile(r"--version|-dump\w*version| -V\b|\b(which|uname|rev-parse|describe)\b")
 
 
@@ -25,19 +21,18 @@ def confine(is_own: Callable[[str], bool]) -> None:
         is_path = isinstance(path, str | bytes | os.PathLike)
         return is_path and is_own(os.path.abspath(os.fsdecode(path)))  # noqa: PTH100
 
-    def effect(event: str, arguments: tuple[Any, ...]) -> str:
-        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
-            return "writes to the project" if in_project(arguments[0]) else ""
-        if _CHANGES_A_PATH.fullmatch(event):
-            return "writes to the project" if any(map(in_project, arguments[:2])) else ""
-        if _STARTS_A_PROGRAM.fullmatch(event):
+    def effect(kind: str, arguments: tuple[Any, ...]) -> str:
+        if kind in ("write", "change"):
+            paths = arguments[:1] if kind == "write" else arguments[:2]
+            return "writes to the project" if any(map(in_project, paths)) else ""
+        if kind in ("popen", "start"):
             words = re.sub(r"[',]", "", repr(arguments[:2]))
             return "" if _ONLY_ASKS.search(words) else "runs another program"
-        return "uses the network" if event in ("socket.connect", "socket.getaddrinfo") else ""
+        return "uses the network" if kind == "network" else ""
 
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if what := effect(event, arguments):
+    def stop(kind: str, arguments: tuple[Any, ...]) -> None:
+        if what := effect(kind, arguments):
             answer({"kind": "error", "text": f"it {what}", "line": None, "is_refused": True})
             raise Finished
 
-    sys.addaudithook(audit)
+    listeners.append(stop)

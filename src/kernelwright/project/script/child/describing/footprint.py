@@ -1,4 +1,4 @@
-"""Notes all that a script learns from the disk, so that its answer can be kept until that changes."""
+"""Notes all that a script learns from the disk, so that its result can be cached until that changes."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from typing import Any
 
 from . import c_calls
 from .answers import answer
+from .events import listeners
 
 _LOOKS = ("stat", "lstat", "access", "readlink")
 # The library's functions that tell only what kind of thing a path is, and not its size or age.
@@ -20,13 +21,7 @@ _LOOKS = ("stat", "lstat", "access", "readlink")
 _ASKS_KIND = re.compile(
     r"l?exists|is_?(file|dir|link|symlink)|_?(join)?realpath|_check_exists|mtime"
 )
-# After one of these, the script may know more than its files say, or must run for its effects.
-_UNKNOWABLE = re.compile(
-    r"(subprocess|socket|ctypes|shutil|tempfile|sqlite3)\..*|_thread\.start.*"
-    r"|os\.(system|exec|fork\w*|\w*spawn|mkdir|remove|rmdir|rename|(sym)?link|chmod|utime|truncate)"
-)
 _OF_TORCH = {"torch", "torch.version", "torch.utils.cpp_extension"}
-_WRITING = os.O_WRONLY | os.O_RDWR
 
 
 class Footprint:
@@ -53,7 +48,7 @@ class Footprint:
                 for key, value in list(vars(each).items()):
                     if getattr(value, "__func__", value) is original:
                         setattr(each, key, staticmethod(watched))
-        sys.addaudithook(self.audit)
+        listeners.append(self.on_event)
         sys.setprofile(self.profile)
 
     def profile(self, caller: FrameType, event: str, function: Any) -> None:
@@ -85,19 +80,18 @@ class Footprint:
 
         return watched
 
-    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
+    def on_event(self, kind: str, arguments: tuple[Any, ...]) -> None:
+        if kind == "read":
             self.note("read", arguments[0])
-            self.is_complete &= isinstance(arguments[0], int) or not arguments[2] & _WRITING
-        elif event in ("os.listdir", "os.scandir"):
+        elif kind == "list":
             self.note("listed", arguments[0] or ".")
             self.is_complete &= not isinstance(arguments[0], int)
-        elif _UNKNOWABLE.fullmatch(event):
-            # torch's BuildExtension asks this as soon as it is made.
-            self.is_complete &= event == "subprocess.Popen" and arguments[1] == [
-                "ninja",
-                "--version",
-            ]
+        elif kind == "write":
+            self.is_complete &= isinstance(arguments[0], int)
+        else:
+            # The script may now know more than its files say, or must run for its effects. The
+            # exception is what torch's BuildExtension asks as soon as it is made.
+            self.is_complete &= kind == "popen" and arguments[1] == ["ninja", "--version"]
 
     def note(self, how: str, path: Any) -> None:
         if isinstance(path, str | bytes | os.PathLike):

@@ -60,7 +60,7 @@ def intercept(loaded: list[object], watch: Watch, script: str) -> None:
         caller = own[-1:] or stack[-1:]
         call = {"kind": "load", "is_ours": is_ours, **_context()}
         call.update(lines=lines_in(script, stack), called_from=[frame.name for frame in own])
-        call.update(declared_at=_own_stack(watch))
+        call.update(declared_at=watch.own_lines(traceback.walk_stack(sys._getframe())))
         call.update(caller=[caller[0].filename, caller[0].lineno], files=watch.own_files())
         loaded.append(call)
         answer(call | arguments)
@@ -91,14 +91,6 @@ def _context() -> dict[str, Any]:
     return {"torch": str(torch.__version__), "cwd": Path.cwd()}
 
 
-def _own_stack(watch: Watch) -> list[tuple[str, int | None]]:
-    """The project's lines that are running, innermost first."""
-    frames = (
-        (frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(sys._getframe())
-    )
-    return [(os.path.realpath(file), line) for file, line in frames if watch.is_own(file)]
-
-
 def _extension(
     kind: str, watch: Watch, /, name: str, sources: Any, *more: Any, **options: Any
 ) -> Any:
@@ -107,7 +99,7 @@ def _extension(
     libraries = options.pop("dlink_libraries", None)
     dlink = bool(options.pop("dlink", False) or libraries)
     made = setuptools.Extension(name, [os.fspath(s) for s in sources], *more, **options)
-    vars(made).update(kind=kind, declared_at=_own_stack(watch))
+    vars(made).update(kind=kind, declared_at=watch.own_lines(traceback.walk_stack(sys._getframe())))
     if kind == "gpu":
         vars(made).update(dlink=dlink, dlink_libraries=libraries)
     return made

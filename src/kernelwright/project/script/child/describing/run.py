@@ -12,11 +12,12 @@ from pathlib import Path
 
 from .answers import Finished, answer
 from .confine import confine
+from .coverage import Coverage
+from .events import audit
+from .fake_backend import keep_tensors_on_the_cpu, set_capability, set_machine, set_versions
 from .footprint import Footprint
 from .intercept import intercept, lines_in
-from .marks import Marks
 from .overlay import lay_over
-from .posing import keep_tensors_on_the_cpu, pose_as, pose_capability, set_versions
 from .watch import Watch
 
 
@@ -26,9 +27,9 @@ def main() -> None:
     # Searching torch's modules for garbage, also at exit, would add half to the time.
     gc.disable()
     set_versions(request["backend"], request["version"], request["rocm"])
-    pose_as(request["backend"], request["home"], request["archs"], request["has_gpu"])
+    set_machine(request["backend"], request["home"], request["archs"], request["has_gpu"])
     if request["capability"]:
-        pose_capability(*request["capability"])
+        set_capability(*request["capability"])
     overlay, last_line = os.environ.pop("_KERNELWRIGHT_OVERLAY", None), request["last_line"]
     if overlay:
         lay_over(Path(overlay))
@@ -43,13 +44,14 @@ def main() -> None:
     sys.argv = [script, "build_ext"] if is_setup else [script]
     sys.path[:] = [str(Path(script).parent), *filter(None, sys.path[1:])]
     watch.start()
+    sys.addaudithook(audit)
     footprint = Footprint()
-    marks = Marks(watch.is_own, script, last_line)
-    is_kept = is_setup or last_line
-    if is_kept:
+    coverage = Coverage(watch.is_own, script, last_line)
+    may_cache = is_setup or last_line
+    if may_cache:
         footprint.start()
     if overlay:
-        marks.start()
+        coverage.start()
     if request["is_confined"]:
         confine(watch.is_own)
     try:
@@ -61,9 +63,11 @@ def main() -> None:
             answer({"kind": "stopped", "lines": lines})
         elif not isinstance(error, SystemExit) or error.code:
             line = lines[-1] if lines else getattr(error, "lineno", None)
-            answer({"kind": "error", "text": f"{type(error).__name__}: {error}", "line": line})
-    if is_kept:
+            stack = watch.own_lines(traceback.walk_tb(error.__traceback__))[::-1]
+            text = f"{type(error).__name__}: {error}"
+            answer({"kind": "error", "text": text, "line": line, "stack": stack})
+    if may_cache:
         footprint.report()
     if overlay:
-        marks.report()
+        coverage.report()
     watch.report()

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from .answers import answer
+from .events import listeners
 
 
 class Watch:
-    """Notes what the script looks at, since its answer may depend on that."""
-
     def __init__(self, root: Path) -> None:
         self.root = f"{root}/"
         self.variables: dict[str, None] = {}
@@ -40,15 +40,15 @@ class Watch:
             "get_device_properties",
         ):
             vars(torch.cuda)[name] = partial(self.call, name, vars(torch.cuda)[name])
-        sys.addaudithook(self.audit)
+        listeners.append(self.on_event)
 
     def call(self, name: str, function: Any, /, *given: Any, **options: Any) -> Any:
         if self.is_called_by_project():
             self.gpu_calls[name] = None
         return function(*given, **options)
 
-    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not isinstance(arguments[0], int):
+    def on_event(self, kind: str, arguments: tuple[Any, ...]) -> None:
+        if kind in ("read", "write") and not isinstance(arguments[0], int):
             self.opened[os.path.abspath(os.fsdecode(arguments[0]))] = None  # noqa: PTH100
 
     def is_called_by_project(self) -> bool:
@@ -60,6 +60,11 @@ class Watch:
 
     def is_own(self, file: str) -> bool:
         return file.startswith(self.root) and "site-packages" not in file
+
+    def own_lines(self, frames: Iterable[tuple[FrameType, int]]) -> list[tuple[str, int]]:
+        """The real path and line of each frame that is the project's."""
+        places = ((frame.f_code.co_filename, line) for frame, line in frames)
+        return [(os.path.realpath(file), line) for file, line in places if self.is_own(file)]
 
     def own_files(self) -> list[str]:
         """The project's files that the script has read or imported so far."""

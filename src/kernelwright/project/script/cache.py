@@ -1,4 +1,4 @@
-"""Keeps what a setup.py declared, for as long as all that it looked at stays the same.
+"""Caches what a setup.py declared, for as long as all that it looked at stays the same.
 
 To run it, torch must be imported, which takes longer than compiling an edited kernel.
 """
@@ -21,7 +21,7 @@ _OUR_OUTPUT = {"kernelwright", "compile_commands.json"}
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 
 
-def kept_or_run(key: object, run: Callable[[], Answers]) -> Answers:
+def cached_or_run(key: object, run: Callable[[], Answers]) -> Answers:
     """The script's answers: those of an earlier run that still hold, or else those of `run`."""
     variables = {name: text for name, text in os.environ.items() if name not in _SET_BY_THE_SHELL}
     setting, started = (variables, os.uname(), os.cpu_count(), os.getuid()), time.time_ns()
@@ -33,7 +33,9 @@ def kept_or_run(key: object, run: Callable[[], Answers]) -> Answers:
         return setting, list(map(_state, footprints(answers)))
 
     def keep(answers: Answers) -> bool:
-        is_reusable = any(_is_of_files(f) and _was_still(f, started) for f in footprints(answers))
+        is_reusable = any(
+            _is_of_files(f) and _was_unchanged(f, started) for f in footprints(answers)
+        )
         return is_reusable and not any(each["kind"] == "error" for each in answers)
 
     ours = sorted(map(stamp, Path(__file__).parent.glob("child/describing/*.py")))
@@ -78,7 +80,7 @@ def _is_of_files(footprint: Mapping[str, list[str]]) -> bool:
     )
 
 
-def _was_still(footprint: Mapping[str, list[str]], since: int) -> bool:
+def _was_unchanged(footprint: Mapping[str, list[str]], since: int) -> bool:
     """Whether nothing changed while the script ran, so that it saw what is there now."""
     present = filter(os.path.exists, {*footprint["read"], *footprint["listed"]})
     return (

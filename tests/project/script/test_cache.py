@@ -9,7 +9,7 @@ import pytest
 from kernelwright.base.cache import cache_of
 from kernelwright.base.files import link, write_if_changed
 from kernelwright.knowledge.backends import CPU
-from kernelwright.project.script import evaluate, kept_answers
+from kernelwright.project.script import cache, evaluate
 from support.files import write_files
 
 SETUP = """\
@@ -130,13 +130,15 @@ def test_the_answer_of_a_script_that_may_know_more_or_has_effects_is_not_kept(re
 
 def test_an_edit_during_the_run_is_seen_where_times_count_in_seconds(tmp_path, monkeypatch):
     monkeypatch.setenv("KERNELWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(kept_answers, "_version", lambda name: (100 * 10**9,))
-    footprint = {"kind": "footprint", "read": ["flags"], "listed": [], "found": [], "missing": []}
+    # A file's change time cannot be set.
+    latest = cache._latest(100 * 10**9)
+    monkeypatch.setattr(cache, "_latest", lambda _: latest)
+    footprint = {"kind": "footprint", "read": [__file__], "listed": [], "found": [], "missing": []}
 
     def answer(text, at):
-        monkeypatch.setattr(kept_answers.time, "time_ns", lambda: int(at * 10**9))
+        monkeypatch.setattr(cache.time, "time_ns", lambda: int(at * 10**9))
         said = [{"kind": "seen", "text": text}, footprint]
-        return kept_answers.kept_or_run("key", lambda: said)[0]["text"]
+        return cache.cached_or_run("key", lambda: said)[0]["text"]
 
     assert answer("before the edit", at=100.5) == "before the edit"
     assert answer("after the edit", at=103) == "after the edit"

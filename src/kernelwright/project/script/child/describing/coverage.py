@@ -15,7 +15,7 @@ from .answers import answer
 _NOTE = "_kernelwright_note"
 
 
-class Marks:
+class Coverage:
     """Compiles the project's files with a call before each such place.
 
     Python's own tracing tells only lines apart. With `last_line`, the script's statements that
@@ -30,7 +30,7 @@ class Marks:
     def start(self) -> None:
         real_get_code = SourceFileLoader.get_code
 
-        # Cached bytecode has neither the marks nor the edits that are being tried.
+        # Cached bytecode has neither those calls nor the edits that are being tried.
         def get_code(loader: SourceFileLoader, name: str) -> Any:
             if not self.is_marked(loader.path):
                 return real_get_code(loader, name)

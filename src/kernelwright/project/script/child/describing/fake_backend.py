@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import errno
+import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+
+from .events import listeners
 
 
 def numbers(version: str) -> tuple[int, ...]:
@@ -40,7 +45,7 @@ def capability_of(arch: str) -> tuple[int, int]:
     return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
 
 
-def pose_as(backend: str, home: str | None, archs: Sequence[str], has_gpu: bool) -> None:
+def set_machine(backend: str, home: str | None, archs: Sequence[str], has_gpu: bool) -> None:
     """Set what build scripts look at to tell the backends apart. The GPU is the first target."""
     import torch
     from torch.utils import cpp_extension
@@ -52,6 +57,8 @@ def pose_as(backend: str, home: str | None, archs: Sequence[str], has_gpu: bool)
         HIP_HOME=f"{home}/hip" if is_rocm else None,
         CUDA_HOME=home if is_cuda else None,
     )
+    if is_rocm:
+        listeners.append(_lack_nvidia_programs)
     arch = archs[0]
     major, minor = capability_of(arch)
     lanes = 64 if is_rocm and major < 10 else 32
@@ -67,7 +74,13 @@ def pose_as(backend: str, home: str | None, archs: Sequence[str], has_gpu: bool)
     )
 
 
-def pose_capability(major: int, minor: int) -> None:
+def _lack_nvidia_programs(kind: str, arguments: tuple[Any, ...]) -> None:
+    """They are not on PATH, but a script may name one by its full path."""
+    if kind == "popen" and Path(os.fsdecode(arguments[0])).name in ("nvcc", "nvidia-smi"):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), arguments[0])
+
+
+def set_capability(major: int, minor: int) -> None:
     """Change the capability alone, to learn what depends on it."""
     import torch
 
