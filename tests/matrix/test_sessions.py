@@ -131,6 +131,7 @@ def test_a_session_runs_where_nox_has_no_folder_yet(project):
     result = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "build.sources: pass" in result.stdout
+    assert "invoke >" not in result.stderr
 
 
 def test_options_before_the_first_task_go_to_every_task_that_takes_them(project):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ from kernelwright.registry.options import Option
 from kernelwright.registry.parse_errors import parse_error_message
 
 _NATIVE = {"--native": True, "--no-native": False}
+# Nox shows the debug messages of every library, and the parser has several for each word.
+logging.getLogger("invoke").setLevel(logging.WARNING)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ _REPORT_START = re.compile(
     rb'(\xef\xbb\xbf)?(\{"schema":1,"status":"\w+","checks":\['
     rb'|<\?xml[^>]*><testsuites><testsuitename="kernelwright"tests=)'
 )
-_NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+# Not compiled here, since its ranges take milliseconds and every task imports this module.
+_NOT_IN_XML = "[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]"
 
 
 def report_path(option: str) -> Path:
@@ -72,9 +73,9 @@ def as_junit(checks: Sequence[Check]) -> str:
     from xml.etree import ElementTree as Xml
 
     def add(parent: Xml.Element, tag: str, text: str = "", **attributes: str) -> Xml.Element:
-        legal = {name: _NOT_IN_XML.sub("\ufffd", value) for name, value in attributes.items()}
+        legal = {name: re.sub(_NOT_IN_XML, "\ufffd", value) for name, value in attributes.items()}
         element = Xml.SubElement(parent, tag, legal)
-        element.text = _NOT_IN_XML.sub("\ufffd", text) or None
+        element.text = re.sub(_NOT_IN_XML, "\ufffd", text) or None
         return element
 
     def count(status: str) -> str:

@@ -18,9 +18,7 @@ from kernelwright.project.loaders import Signs
 from kernelwright.project.script.findings import UNREACHED
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PARTIAL_BUILD, Option
-from kernelwright.stages.test.run.command import run_tests
 from kernelwright.stages.test.run.libraries import Libraries
-from kernelwright.stages.test.run.loads import Loads
 
 _EXAMPLE = '"pytest tests -k small"'
 _COMMAND = Option(
@@ -34,6 +32,10 @@ _HIDES_OUR_PATH = re.compile(
 @stage("test.run", options=(_COMMAND, *PARTIAL_BUILD))
 def run_the_tests(context: Context, command: str | None = None) -> Iterator[Check]:
     """Build, then run the project's own tests on a GPU, or else on the emulator."""
+    # Imported here, since every task imports this module.
+    from kernelwright.stages.test.run.command import run_tests
+    from kernelwright.stages.test.run.loads import Loads
+
     if command is not None and not command.strip():
         raise UsageError(f"--command needs a command, such as {_EXAMPLE}.")
     if hiding := _HIDES_OUR_PATH.search(command or ""):
