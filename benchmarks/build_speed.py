@@ -70,7 +70,7 @@ class Machine:
         return self
 
     def build_once(self, project: Path) -> Cost:
-        """Build, and take from the cache the precompiled headers that this added."""
+        """Build, and take from the cache the PCHs that this added."""
         before = set(self.cache.glob("*/headers/*"))
         cost = self.build(project, with_objects=False)
         for entry in set(self.cache.glob("*/headers/*")) - before:

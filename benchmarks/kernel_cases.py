@@ -27,7 +27,7 @@ class Case:
     ours: Callable[[], object]
     check: Callable[[], None]
     # Other ways to the same result, by name.
-    rivals: dict[str, Callable[[], object]] = field(default_factory=dict)
+    baselines: dict[str, Callable[[], object]] = field(default_factory=dict)
     bytes_moved: int = 0
     flops: int = 0
 
@@ -192,16 +192,16 @@ def gmm(
                 product.float(), x.float() @ y.float(), rtol=torch.finfo(dtype).eps, atol=0.02
             )
 
-    rivals: dict[str, Callable[[], object]] = {
+    baselines: dict[str, Callable[[], object]] = {
         "torch": lambda: [torch.mm(x, y, out=z) for x, y, z in groups]
     }
     if dtype == torch.bfloat16 and hasattr(torch, "_grouped_mm"):
-        rivals["grouped_mm"] = lambda: torch._grouped_mm(left, right, offsets)
+        baselines["grouped_mm"] = lambda: torch._grouped_mm(left, right, offsets)
     return Case(
         f"gmm {tokens:,} {k} {n} {experts} {mode} {str(dtype)[6:]} {'even' if even else 'uneven'}",
         lambda: ops.gmm(a, b, sizes, trans_a, trans_b, c),
         check,
-        rivals,
+        baselines,
         a.nbytes + b.nbytes + c.nbytes,
         2 * tokens * k * n,
     )

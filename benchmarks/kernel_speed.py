@@ -56,10 +56,10 @@ def main() -> None:
     for case in itertools.chain(routing_cases(megablocks_ops), gmm_cases(megablocks_ops)):
         case.ours()
         case.check()
-        ours, *rivals = microseconds([case.ours, *case.rivals.values()])
+        ours, *baselines = microseconds([case.ours, *case.baselines.values()])
         floor = max(case.bytes_moved / bandwidth, case.flops / speed)
         print(
-            f"{case.name:54}" + "".join(f"{each:8.1f}" for each in (ours, floor, *rivals)),
+            f"{case.name:54}" + "".join(f"{each:8.1f}" for each in (ours, floor, *baselines)),
             flush=True,
         )
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import Path
 
 from kernelwright.base.cache import read_record, write_record
 from kernelwright.base.files import remove
@@ -20,8 +18,7 @@ from kernelwright.builder.ledger.entries import Ledger, LedgerEntry
 from kernelwright.builder.ledger.missed_files import missed_files
 from kernelwright.builder.ledger.step_inputs import StepInputs
 from kernelwright.builder.ninja import Follower, clear_last_run, run_ninja
-from kernelwright.builder.pch import schedule
-from kernelwright.builder.pch.preambles import find_preambles
+from kernelwright.builder.pch import schedule, wrapper
 from kernelwright.builder.plan import Plan, Step
 
 _CLANG_EDITS = "CCC_OVERRIDE_OPTIONS"
@@ -76,9 +73,7 @@ def outcomes_as_they_end(plan: Plan, goals: Sequence[Step]) -> Generator[Outcome
         if attempt.missed:
             plan = plan.with_files(attempt.missed)
             ledger.check_files(list(ledger.files))
-        elif attempt.slow:
-            _give_up_on_headers(plan, attempt.slow)
-        else:
+        elif not attempt.held:
             break
         left = _still_possible(left, attempt.certain_failures)
     if any(step.source for step in ran):
@@ -98,11 +93,10 @@ class _Attempt:
     # The steps to run, each with the reason.
     stale: Mapping[Step, tuple[str, ...]]
     ended: dict[Step, Outcome] = field(default_factory=dict)
-    # Either of these calls for another attempt: files that the scan missed, and steps that timed
-    # out while precompiling.
+    # Files that a compiler read and the scan missed.
     missed: set[str] = field(default_factory=set)
-    slow: list[Step] = field(default_factory=list)
-    # The outcomes that another attempt may change.
+    # The outcomes that call for another attempt: the step read such a file, or it timed out while
+    # precompiling.
     held: dict[Step, Outcome] = field(default_factory=dict)
 
     @property
@@ -116,9 +110,7 @@ class _Attempt:
         printed = [outcome.result.output] if outcome.result and outcome.failed else []
         missed = missed_files(plan, read, printed)
         self.missed |= missed
-        was_precompiling = (plan.folder / "tmp" / f"{Path(step.output).name}.precompiling").exists()
-        if is_slow := result.timed_out and was_precompiling:
-            self.slow.append(step)
+        is_slow = result.timed_out and wrapper.drop_slow_pch(plan, step)
         if missed or is_slow:
             self.held[step] = outcome
             return None
@@ -154,18 +146,18 @@ def _run(attempt: _Attempt, launcher: Launcher, seconds: Mapping[str, float]) ->
     inputs, steps = attempt.inputs, list(attempt.stale)
     plan, ledger = inputs.plan, inputs.ledger
     entries = {step.output: inputs.entry(step) for step in steps}
-    preambles = find_preambles(plan, steps)
-    ordered = schedule.in_order(plan, steps, preambles, seconds)
+    requests = {} if launcher.is_custom else wrapper.pch_requests(inputs, steps)
+    ordered = schedule.in_order(plan, steps, requests, seconds)
     variables = {step: _variables(inputs, step, entries[step.output]) for step in ordered}
     ninja_file.write_ninja_file(plan, variables)
-    ninja_file.write_preambles(plan, steps, preambles)
     follower = Follower(plan.folder, {step.output: step for step in steps}, plan.options.progress)
     started = clear_last_run(plan.folder)
+    wrapper.write_requests(plan, requests)
 
     @cache
     def read_by(output: str) -> list[str]:
         # Other launchers than ccache do not report the headers of the device passes.
-        return inputs.files_read(follower.steps[output], with_scan=launcher.is_foreign) or []
+        return inputs.files_read(follower.steps[output], with_scan=launcher.is_custom) or []
 
     def certain(outputs: Iterable[str]) -> Iterator[Outcome]:
         for output in outputs:
@@ -174,7 +166,7 @@ def _run(attempt: _Attempt, launcher: Launcher, seconds: Mapping[str, float]) ->
                 yield outcome
 
     try:
-        with closing(run_ninja(plan, launcher, follower, inputs.outside_digests)) as ticks:
+        with closing(run_ninja(plan, launcher, follower)) as ticks:
             for _ in ticks:
                 yield from certain(o for o in follower.read_events() if not follower.was_stopped(o))
         yield from certain(filter(follower.was_stopped, follower.results))
@@ -207,16 +199,8 @@ def _outcome(plan: Plan, step: Step, result: Result, reason: tuple[str, ...]) ->
         return Outcome(step, result, result.seconds)
     name, event = reason
     shown = name and (plan.own_name(name) or (plan.folder / name).resolve())
-    spent = read_if_present(plan.folder / "tmp" / f"{Path(step.output).name}.spent")
-    parts = ", ".join(f"{part} {took:.1f} s" for part, took in json.loads(spent or "{}").items())
-    explanation = f"{shown} {event}; {parts or 'taken from ccache'}".lstrip()
+    explanation = f"{shown} {event}; {wrapper.describe_timings(plan, step)}".lstrip()
     return Outcome(step, result, result.seconds, explanation)
-
-
-def _give_up_on_headers(plan: Plan, steps: Sequence[Step]) -> None:
-    """Turn precompiling off for these steps."""
-    for step in steps:
-        (plan.folder / f"{step.output}.strikes").write_text("strike\n" * 2)
 
 
 def _with_error_limit(edits: str) -> str:

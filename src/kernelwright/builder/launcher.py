@@ -1,7 +1,7 @@
 """What goes in front of each compiler: ccache where it is installed, or the user's own choice.
 
-ccache sees the plain command, and runs `pch/child/compiling` only on a miss. So a hit needs no precompiled
-header, and an object is the same entry whether or not one was used to make it.
+ccache sees the plain command, and runs the compiler wrapper only on a miss. So a hit needs no PCH,
+and an object is the same entry whether or not one was used to make it.
 """
 
 from __future__ import annotations
@@ -22,8 +22,8 @@ from kernelwright.base.stamps import checksum, digest, stamp
 from kernelwright.base.text import read_if_present
 from kernelwright.base.user_paths import user_path
 from kernelwright.base.versions import dotted, release
-from kernelwright.builder.ninja_file import WRAPPER
 from kernelwright.builder.options import CacheOptions
+from kernelwright.builder.pch.wrapper import WRAPPER
 from kernelwright.builder.target import Target, compiler_variables
 from kernelwright.toolchain.model import Toolchain, banner
 
@@ -35,8 +35,8 @@ OLDEST_CCACHE = (4, 5)
 class Launcher:
     words: tuple[str, ...]
     env: Mapping[str, str]
-    # Launchers other than ccache call the compiler directly, so no header can be precompiled.
-    is_foreign: bool = False
+    # Launchers other than ccache call the compiler directly, so no PCH can be used.
+    is_custom: bool = False
 
 
 def choose_launcher(target: Target, cache: CacheOptions, pch: bool, limit: float) -> Launcher:
@@ -44,7 +44,7 @@ def choose_launcher(target: Target, cache: CacheOptions, pch: bool, limit: float
     if not words:
         return Launcher((f"bin/{WRAPPER}",), {})
     if not _is_ccache(words):
-        return Launcher((f"bin/{WRAPPER}", *words), {}, is_foreign=True)
+        return Launcher((f"bin/{WRAPPER}", *words), {}, is_custom=True)
     compilers = [_fingerprint(each, limit) for each in (target.toolchain, target.host)]
     env = {
         "CCACHE_PREFIX": WRAPPER,

@@ -11,24 +11,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kernelwright.base import process
-from kernelwright.base.cache import cache_of
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.base.files import remove
 from kernelwright.base.program import PROGRAM
 from kernelwright.base.progress import Progress, Update
 from kernelwright.base.results import Result
-from kernelwright.base.stamps import digest
 from kernelwright.base.text import GrowingFile
 from kernelwright.builder.launcher import Launcher
 from kernelwright.builder.mirror.staging import UNKNOWN_INPUTS
 from kernelwright.builder.plan import Plan, Step
-from kernelwright.builder.target import compiler_variables
 from kernelwright.toolchain.host import find_ninja
 
 _NINJA_ERROR = re.compile(r"^ninja: (?:error|fatal): .*", re.MULTILINE)
-# Tells this task's compiles from those of earlier ones, however often it runs Ninja.
-_PROCESS_ID = os.urandom(8).hex()
 
 
 @dataclass
@@ -83,30 +78,13 @@ def clear_last_run(folder: Path) -> int:
     return (folder / "tmp").stat().st_ctime_ns
 
 
-def run_ninja(
-    plan: Plan,
-    launcher: Launcher,
-    follower: Follower,
-    searched: Mapping[str, str],
-) -> Generator[None, None, None]:
+def run_ninja(plan: Plan, launcher: Launcher, follower: Follower) -> Generator[None, None, None]:
     """Run the Ninja file, and raise a Failure if Ninja stops before each step has a result.
 
     It yields several times a second, for the caller to have `follower` read the events.
-    `searched` stands for the searched folders, which a precompiled header depends on.
     """
     jobs, limits = plan.options.jobs, plan.options.limits
-    step = {
-        "limit": limits.compile,
-        "launcher": launcher.words,
-        "headers": "" if launcher.is_foreign else str(cache_of("headers")),
-        "compiler": digest(
-            plan.target.toolchain.stamps, plan.target.host.stamps, compiler_variables()
-        ),
-        "searched": searched,
-        "jobs": jobs,
-        "unknown_inputs": UNKNOWN_INPUTS,
-        "id": _PROCESS_ID,
-    }
+    step = {"limit": limits.compile, "launcher": launcher.words, "unknown_inputs": UNKNOWN_INPUTS}
     env = {
         **plan.target.toolchain.env,
         **launcher.env,

@@ -5,17 +5,14 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from kernelwright.base import process
 from kernelwright.base.files import write_if_changed
 from kernelwright.builder.folders import COMPILE_COMMANDS
-from kernelwright.builder.pch.preambles import Preamble
+from kernelwright.builder.pch.wrapper import WRAPPER, WRAPPER_COMMAND
 from kernelwright.builder.plan import Plan, Step
-from kernelwright.project.model import Source
 
-WRAPPER = "kernelwright-compile"
 # A step's command travels as JSON in a response file, so no shell ever reads it.
 _RULE = """\
 rule step
@@ -30,26 +27,7 @@ def write_ninja_file(plan: Plan, steps: Mapping[Step, Mapping[str, str]]) -> Non
     edges = (_edge(step, variables) for step, variables in steps.items())
     write_if_changed(plan.folder / "build.ninja", "\n".join([_RULE, *edges]))
     write_script(plan.folder / "guard", process.GUARD)
-    compiling = [
-        f"PYTHONPATH={Path(__file__).with_name('pch') / 'child'}",
-        process.GUARD[0],
-        "-S",
-        "-m",
-        "compiling",
-    ]
-    write_script(plan.folder / "bin" / WRAPPER, ["env", *compiling])
-
-
-def write_preambles(
-    plan: Plan, steps: Sequence[Step], preambles: Mapping[Source, Preamble]
-) -> None:
-    """Write each preamble to a file. In the command, it would be a part of ccache's key."""
-    for step in steps:
-        path = plan.folder / f"{step.output}.preamble"
-        if step.source and step.source in preambles:
-            write_if_changed(path, json.dumps(asdict(preambles[step.source])))
-        else:
-            path.unlink(missing_ok=True)
+    write_script(plan.folder / "bin" / WRAPPER, WRAPPER_COMMAND)
 
 
 def write_script(path: Path, argv: Sequence[str]) -> None:

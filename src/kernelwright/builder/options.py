@@ -33,4 +33,4 @@ class BuildOptions:
     verbose: bool
     progress: Progress
     # Whether to precompile for later builds, even where this one gains nothing.
-    warms: bool = False
+    force_pch: bool = False

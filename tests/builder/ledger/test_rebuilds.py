@@ -100,7 +100,8 @@ def test_a_new_header_that_shadows_another_is_noticed(project):
         'include = ["inc"]'
     )
     assert project.run("build.each").code == 0
-    assert project.write({"csrc/config.h": "broken"}).run("build.each").code == 1
+    shadowed = project.write({"csrc/config.h": "#error shadows\n"}).run("build.each")
+    assert shadowed.places == [("build-error", "csrc/config.h", 1)]
 
 
 @pytest.mark.parametrize("flags", ["-Llib -lown", "-L lib -l own", "-Llib -Wl,-l:libown.a"])
@@ -115,27 +116,33 @@ def test_a_changed_static_library_is_linked_again(project, flags):
         assert word.encode() in project.run("build.full", "--no-verify").library.read_bytes()
 
 
+def assert_each_edit_reaches_the_library(project, headers):
+    """Every header defines a string. Each in turn gets a new one, which the next build must hold."""
+
+    def define(number, word):
+        project.write({headers[number]: f'char text{number}[] = "{word}-{number}";\n'})
+
+    for number in range(len(headers)):
+        define(number, "first")
+    assert project.run("build.full", "--no-verify").compiled == ["csrc/a.cpp"]
+    for number in range(len(headers)):
+        define(number, "second")
+        library = project.run("build.full", "--no-verify").library
+        assert f"second-{number}".encode() in library.read_bytes()
+
+
 def test_includes_are_followed_through_linked_folders_and_macros(project):
     source = '#include "common/a.h"\n#define BODY "body.txt"\n#include BODY\n'
-    project.write(
-        {
-            "csrc/a.cpp": source,
-            "csrc/body.txt": "",
-            "lib/common/a.h": '#include "../b.h"',
-            "lib/b.h": "",
-        }
-    )
+    project.write({"csrc/a.cpp": source, "lib/common/a.h": '#include "../b.h"'})
     (project.root / "csrc/common").symlink_to("../lib/common")
-    assert project.run("build.each").code == 0
+    assert_each_edit_reaches_the_library(project, ["csrc/body.txt", "lib/b.h"])
 
 
 def test_a_macro_may_name_the_include_of_another_file(project):
     source = '#define BODY "generic/op.txt"\n#include "each_type.h"\n'
     project.write({"csrc/a.cpp": source, "csrc/each_type.h": "#include BODY\n#include FLAGGED\n"})
-    project.write({"csrc/generic/op.txt": "", "csrc/other.txt": ""})
-    assert (
-        project.configure("""cxx-flags = ['-DFLAGGED="other.txt"']""").run("build.each").code == 0
-    )
+    project.configure("""cxx-flags = ['-DFLAGGED="other.txt"']""")
+    assert_each_edit_reaches_the_library(project, ["csrc/generic/op.txt", "csrc/other.txt"])
 
 
 def test_a_header_with_two_names_is_included_once(project, rocm):

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from kernelwright.base.files import write_if_changed
 from kernelwright.binary import elf
 from kernelwright.binary.device_code import code_objects
 from support.files import script, write_files
@@ -60,6 +62,7 @@ inline const char* place() { return __FILE__; }
     "c10/needs_torch.h": "#pragma once\nconstexpr int twice = 2 * width;\n",
     "helper.h": "constexpr int helper = 1;\n",
 }
+HOST_COMPILERS = ["cxx", pytest.param("clang", marks=pytest.mark.slow)]
 TORCH = "#include <torch/extension.h>\n"
 USE = TORCH + "static_assert(width == 4);\n"
 # A wrong value must change the object. An error would be hidden by the plain compile that follows.
@@ -81,7 +84,7 @@ def instructions(library):
         ]
 
 
-def accounts(run):
+def timings(run):
     assert run.code == 0, run
     return "\n".join(detail for check in run.report["checks"] for detail in check["details"])
 
@@ -90,7 +93,7 @@ def accounts(run):
 def test_gpu_instructions_and_exported_symbols_equal_a_plain_builds(project, rocm):
     def build(*words):
         run = project.run("build.full", "--backend=rocm", "--verbose", "--jobs=2", *words)
-        return accounts(run), instructions(run.library), set(elf.read_library(run.library).defined)
+        return timings(run), instructions(run.library), set(elf.read_library(run.library).defined)
 
     project.write({"csrc/a.cu": REAL})
     how, code, symbols = build()
@@ -132,13 +135,32 @@ def test_the_headers_that_may_be_moved_change_no_line_of_the_real_torchs(project
         assert own == lines(entry["arguments"], large + movable)
 
 
+@pytest.fixture(scope="module")
+def small_machine(tmp_path_factory, rocm):
+    """A torch with SMALL for headers, and a cache. Shared, since probing a torch takes seconds."""
+    top = tmp_path_factory.mktemp("small")
+    env = stand_in_torch(top / "site", git_version="small")
+    (top / "site/torch/include").unlink()
+    return top, {**env, "KERNELWRIGHT_CACHE_DIR": str(top / "cache"), "ROCM_PATH": str(rocm)}
+
+
 @pytest.fixture
-def small_torch(project, tmp_path, rocm):
-    env = stand_in_torch(tmp_path / "site", git_version="small")
-    include = tmp_path / "site/torch/include"
-    include.unlink()
-    write_files(include, SMALL)
-    project.env = {**env, "KERNELWRIGHT_CACHE_DIR": str(tmp_path / "cache"), "ROCM_PATH": str(rocm)}
+def include(small_machine):
+    """The small torch's include folder, as it was before any test changed it."""
+    folder = small_machine[0] / "site/torch/include"
+    for name, text in SMALL.items():
+        write_if_changed(folder / name, text)
+    return folder
+
+
+@pytest.fixture
+def cache(project, small_machine, include):
+    """Gives the project the small torch, and a cache without PCHs or objects."""
+    top, env = small_machine
+    project.env = dict(env)
+    for used in (*top.glob("cache/*/headers"), *top.glob("cache/*/ccache")):
+        shutil.rmtree(used)
+    return top / "cache"
 
 
 @pytest.fixture(params=[".cu", ".cpp"])
@@ -147,7 +169,7 @@ def suffix(request):
 
 
 @pytest.fixture
-def small(suffix, project, small_torch):
+def small(suffix, project, cache):
     """Builds as many files of one text as make their header worth precompiling."""
 
     def build(text, *words, within=project, more=None):
@@ -173,9 +195,9 @@ def outcomes(project, *words):
     return symbols, how
 
 
-def precompiled(tmp_path, line):
-    """How many layers hold this line."""
-    made = (tmp_path / "cache").glob("*/headers/*/*.gch")
+def precompiled(cache, line):
+    """How many PCHs hold this line."""
+    made = cache.glob("*/headers/*/*.gch")
     return sum(line in path.with_suffix("").read_text() for path in made)
 
 
@@ -212,9 +234,7 @@ OWN_HEADERS = {
 
 
 @pytest.mark.parametrize("compiler", ["cxx", "clang", "hipcc"])
-def test_openings_share_a_header_only_where_that_changes_nothing(
-    project, small_torch, compiler, tmp_path
-):
+def test_preambles_share_a_pch_only_where_that_changes_nothing(project, cache, compiler):
     texts, suffix, passes = SHARING | APART, ".cpp", 1
     if compiler == "hipcc":
         # The rules are those of clang alone, and each HIP file takes seconds.
@@ -227,7 +247,7 @@ def test_openings_share_a_header_only_where_that_changes_nothing(
     chosen = ",".join(name + suffix for name in sharing)
     _, how = outcomes(project.write(OWN_HEADERS), "--jobs=1", "--only", chosen)
     assert [name for name in sharing if "host pass" not in how[name]] == []
-    assert precompiled(tmp_path, "#include <torch/all.h>") == passes
+    assert precompiled(cache, "#include <torch/all.h>") == passes
 
     symbols, _ = outcomes(project)
     assert {name for name in symbols if not symbols[name]} == {n for n in texts if "bad" in n}
@@ -235,14 +255,16 @@ def test_openings_share_a_header_only_where_that_changes_nothing(
 
 
 @pytest.mark.parametrize("suffix", [".cpp"])
-@pytest.mark.parametrize("compiler", ["cxx", "clang"])
-def test_only_the_flags_that_torch_sees_make_another_header(small, project, compiler, tmp_path):
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
+def test_only_the_flags_that_torch_sees_make_another_pch(
+    small, project, cache, include, compiler, tmp_path
+):
     def build(*flags, is_plain=False):
         project.configure(f'cxx-flags = {json.dumps(flags)}\nhost-compiler = "{compiler}"')
-        assert ("plain" in accounts(small(TORCH + SHOW, "--only=*.cpp"))) == is_plain
+        assert ("plain" in timings(small(TORCH + SHOW, "--only=*.cpp"))) == is_plain
         (path,) = project.root.glob("build/kernelwright/*/obj/a-*.o")
         shown = re.search(r"show<(\d+)>", subprocess.check_output(["nm", "-C", path], text=True))
-        made = (tmp_path / "cache").glob("*/headers/*/*.gch")
+        made = cache.glob("*/headers/*/*.gch")
         bases = sum(p.with_suffix("").read_text().startswith("#include <ATen/") for p in made)
         return int(shown[1]), bases
 
@@ -252,34 +274,34 @@ def test_only_the_flags_that_torch_sees_make_another_header(small, project, comp
     assert build("-O3") == (4, 1)
     assert build("-O1", "-O3", "-D", "EXTRA=1", "-UUNSEEN", f"-I{tmp_path}/other") == (5, 1)
     assert build("-O3", "-DWIDE") == (8, 2)
-    assert build("-O3", "-DWIDE", "-UWIDE", f"-I{tmp_path}/site/torch/include")[0] == 4
+    assert build("-O3", "-DWIDE", "-UWIDE", f"-I{include}")[0] == 4
     assert build("-O3", f"-I{tmp_path}/shadow", is_plain=True)[0] == 8
 
 
-def test_a_lone_file_gets_a_header_once_waiting_has_cost_as_much(project, small_torch, suffix):
+def test_a_lone_file_gets_a_pch_once_going_without_has_cost_as_much(project, cache, suffix):
     def edit(number):
         project.write({f"csrc/a{suffix}": f"{USE}// {number}"})
-        return "precompiling" in accounts(project.run("build.each", "--verbose", "--jobs=1"))
+        return "precompiling" in timings(project.run("build.each", "--verbose", "--jobs=1"))
 
     without = 1 if suffix == ".cu" else 3
     assert [edit(n) for n in range(without + 2)] == [*[False] * without, True, False]
 
 
-@pytest.mark.parametrize("host", ["cxx", "clang"])
-def test_fetch_precompiles_on_request_and_a_first_build_then_makes_no_large_header(
-    project, small_torch, tmp_path, ccache, host
+@pytest.mark.parametrize("host", HOST_COMPILERS)
+def test_fetch_precompiles_on_request_and_a_first_build_then_makes_no_large_pch(
+    project, cache, ccache, host
 ):
     project.env["KERNELWRIGHT_HOST_COMPILER"] = host
     run = project.run("toolchain.fetch", "--precompile")
     assert list(run.statuses.values()) == ["pass"] * 4, run
-    made = precompiled(tmp_path, "#include <torch/all.h>")
+    made = precompiled(cache, "#include <torch/all.h>")
     project.write({"csrc/a.cu": "#include <ATen/ATen.h>\n", "csrc/b.cpp": USE})
     project.configure('cxx-flags = ["-O2", "-DNDEBUG"]\ndevice-flags = ["-O3"]')
-    assert "plain" not in accounts(project.run("build.each", "--verbose"))
-    assert precompiled(tmp_path, "#include <torch/all.h>") == made == 4
+    assert "plain" not in timings(project.run("build.each", "--verbose"))
+    assert precompiled(cache, "#include <torch/all.h>") == made == 4
 
 
-def test_clang_compiles_host_files_only_when_chosen_and_the_build_says_so(project, small_torch):
+def test_clang_compiles_host_files_only_when_chosen_and_the_build_says_so(project, cache):
     which = "#ifdef __clang__\nint by_clang;\n#endif\n"
     project.write({"csrc/a.cu": "", "csrc/b.cpp": TORCH + which})
     assert b"by_clang" not in outcomes(project)[0]["b"]
@@ -295,50 +317,55 @@ def test_clang_compiles_host_files_only_when_chosen_and_the_build_says_so(projec
     assert (run.code, "Did you mean 'clang'?" in run.output) == (2, True)
 
 
-def test_headers_are_shared_and_remade_when_stale_or_corrupt(small, project, tmp_path):
+@pytest.mark.parametrize("suffix", [pytest.param(".cu", marks=pytest.mark.slow), ".cpp"])
+def test_pchs_are_shared_and_remade_when_stale_or_corrupt(small, project, cache, include, tmp_path):
     targets = "--arch=gfx90a;gfx942"
-    assert "precompiling" in accounts(small(USE, targets))
-    shared = accounts(small(USE, targets, within=Project(tmp_path / "other", project.env)))
+    assert "precompiling" in timings(small(USE, targets))
+    shared = timings(small(USE, targets, within=Project(tmp_path / "other", project.env)))
     assert "precompiling" not in shared
     assert "plain" not in shared
 
-    for path in (tmp_path / "cache").glob("*/headers/*/*.gch"):
+    for path in cache.glob("*/headers/*/*.gch"):
         before = path.stat()
         path.write_bytes(bytes(before.st_size))
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     # The first build to meet them falls back to a plain compile, and the next makes them again.
-    edits = (accounts(small(f"{USE}// {number}")) for number in range(2))
+    edits = (timings(small(f"{USE}// {number}")) for number in range(2))
     assert "precompiling" in "".join(edits)
 
-    write_files(tmp_path / "site/torch/include", {"helper.h": "constexpr int helper = 22;\n"})
+    write_files(include, {"helper.h": "constexpr int helper = 22;\n"})
     assert small(USE + "static_assert(helper == 1);").code == 1
-    assert "plain" not in accounts(small(USE + "static_assert(helper == 22);"))
+    assert "plain" not in timings(small(USE + "static_assert(helper == 22);"))
 
     shadow = {"csrc/helper.h": "#pragma once\nconstexpr int helper = 3;\n"}
     assert small(USE + '#include "helper.h"\nstatic_assert(helper == 3);', more=shadow).code == 0
 
 
 @pytest.mark.parametrize("suffix", [".cpp"])
-def test_the_caches_are_bounded_shown_and_emptied(small, project, tmp_path):
+def test_the_caches_are_bounded_shown_and_emptied(small, project, cache):
     def headers_size():
         return project.run("toolchain.list").check("toolchain.list:cache")["data"]["headers"]
 
     small(USE)
     assert headers_size() > 0
-    write_files(tmp_path, {"cache/builds/mine.txt": ""})
+    write_files(cache, {"builds/mine.txt": ""})
     assert project.run("build.clean", "--cache").code == 0
     assert headers_size() == 0
-    assert (tmp_path / "cache/builds/mine.txt").exists()
+    assert (cache / "builds/mine.txt").exists()
     project.env["KERNELWRIGHT_CACHE_SIZE"] = "0.000001"
-    assert "precompiling" in accounts(small(USE + "// edited"))
+    assert "precompiling" in timings(small(USE + "// edited"))
     assert headers_size() == 0
     # Facts are tiny, and take seconds to find out again.
-    assert list((tmp_path / "cache").glob("*/facts/torch-*"))
+    assert list(cache.glob("*/facts/torch-*"))
 
 
 @pytest.mark.parametrize("suffix", [".cpp"])
 def test_slow_precompiling_never_turns_a_pass_into_a_timeout(small, project, tmp_path):
-    slow = script(tmp_path / "c++", 'case "$*" in *c++-header*) sleep 999;; esac; exec c++ "$@"')
-    project.env["CXX"] = str(slow)
+    tries = tmp_path / "tries"
+    hang = f'case "$*" in *c++-header*) echo >>{tries}; sleep 999;; esac; exec c++ "$@"'
+    project.env["CXX"] = str(script(tmp_path / "c++", hang))
     project.run("env.gpus")
-    assert small(USE, "--timeout=3").code == 0
+    # Each file tries once. In the second build none does.
+    for text in (USE, USE + "// edited"):
+        assert timings(small(text, "--timeout=3")).count("plain compile") == 4
+        assert len(tries.read_text()) == 4

@@ -102,17 +102,6 @@ class StepInputs:
         return found
 
     @cached_property
-    def outside_digests(self) -> dict[str, str]:
-        """For precompiled headers: a digest of each searched folder outside the project.
-
-        Those that are searched without a flag of the project's are together under the empty name.
-        """
-        always = {*search_path.from_variables(), *(t for t in self.listings if t.startswith("sys"))}
-        named = (top for top in self.listings if not top.startswith(("src", "sys")))
-        found = {top: digest(self.listings[top]) for top in named}
-        return found | {"": digest({top: self.listings[top] for top in sorted(always)})}
-
-    @cached_property
     def _listing_digests(self) -> dict[bool, str]:
         """For ccache. A remote cache serves machines whose installed folders differ."""
         is_shared = self.plan.options.cache.remote or os.environ.get("CCACHE_REMOTE_STORAGE")

@@ -1,6 +1,6 @@
-"""The opening directives of each source, which may be precompiled in its place.
+"""The preamble of each source, which may be precompiled in its place.
 
-A precompiled header never supplies an include that the file lacks. It may change the order of
+A PCH never supplies an include that the file lacks. It may change the order of
 the file's includes only among headers that are known to mean the same in any order.
 """
 
@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from kernelwright.builder.commands import search_path
+from kernelwright.builder.pch.child.compiling.protocol import Part, Preamble
 from kernelwright.builder.pch.syntax import Files
 from kernelwright.builder.pch.walk import HEAVY, Block, blocks_of
 from kernelwright.builder.plan import Plan, Step
@@ -30,33 +29,12 @@ _MOVABLE = re.compile(
 _PYTHON = re.compile(r"Python\.h|pybind11/(pybind11|stl)\.h|torch/python\.h")
 
 
-@dataclass(frozen=True)
-class Part:
-    lines: tuple[str, ...]
-    # The macros that its conditions depend on.
-    asked: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Preamble:
-    # The opening up to its heaviest include, that include, and what follows up to the last one.
-    first: Part
-    heaviest: str
-    rest: Part
-    # Whether torch's large headers may be read before all of `first`.
-    is_movable: bool
-    # The include guards that were passed over, and so are not defined when it is precompiled.
-    include_guards: tuple[str, ...]
-    # Whether this build alone would repay the precompiling, with each compiler.
-    repays_clang: bool = False
-    repays_gcc: bool = False
-
-    def group(self, source: Source) -> object:
-        """Equal for the sources that are likely to share a precompiled header."""
-        # clang precompiles in layers, so for HIP a smaller header is a part of a larger one.
-        size = 0 if source.on_device else HEAVY[self.heaviest]
-        opening = size if self.is_movable else self.first
-        return source.on_device, source.flags, source.supplied, opening
+def sharing_group(source: Source, preamble: Preamble) -> object:
+    """Equal for the sources that are likely to share a PCH."""
+    # clang chains PCHs, so for HIP that of a smaller header is a part of a larger one's chain.
+    size = 0 if source.on_device else HEAVY[preamble.heaviest]
+    content = size if preamble.is_movable else preamble.first
+    return source.on_device, source.flags, source.supplied, content
 
 
 def find_preambles(plan: Plan, steps: Sequence[Step]) -> dict[Source, Preamble]:
@@ -67,21 +45,7 @@ def find_preambles(plan: Plan, steps: Sequence[Step]) -> dict[Source, Preamble]:
         blocks, guards = blocks_of(files_for(_include_folders(step)), step.inputs[0], source.flags)
         if preamble := _divide(blocks, guards, on_device=source.on_device):
             found[source] = preamble
-    peers = Counter(preamble.group(source) for source, preamble in found.items())
-    has_idle_core = sum(step.source is not None for step in steps) < plan.options.jobs
-
-    def with_verdict(source: Source, preamble: Preamble) -> Preamble:
-        count, options = peers[preamble.group(source)], plan.options
-        # clang precompiles in the time of 1.2 compiles, but does HIP's passes side by side.
-        is_quicker = source.on_device and has_idle_core and HEAVY[preamble.heaviest] > 0
-        # GCC needs 1.7, and then halves each compile. The files of its first two rounds gain nothing.
-        return replace(
-            preamble,
-            repays_clang=options.warms or count > 1 or is_quicker,
-            repays_gcc=options.warms or count > max(2 * options.jobs, 3),
-        )
-
-    return {source: with_verdict(source, preamble) for source, preamble in found.items()}
+    return found
 
 
 def _candidates(plan: Plan, steps: Sequence[Step]) -> Iterator[tuple[Step, Source]]:
@@ -91,10 +55,10 @@ def _candidates(plan: Plan, steps: Sequence[Step]) -> Iterator[tuple[Step, Sourc
     if compiles and plan.options.pch and plan.extension.uses_torch and target.torch:
         heavy = {f for f in scan.includes for name in scan.headers_of(f) if name in HEAVY}
         for step, source in compiles if heavy else ():
-            is_able = target.backend.precompiles or not source.on_device
+            can_precompile = target.backend.precompiles or not source.on_device
             # Where flags add to the search path or force an include, the order is not the file's own.
-            is_able &= not any(map(_REORDERS.match, source.flags))
-            if is_able and not heavy.isdisjoint(scan.reach(source.path)):
+            can_precompile &= not any(map(_REORDERS.match, source.flags))
+            if can_precompile and not heavy.isdisjoint(scan.reach(source.path)):
                 yield step, source
 
 
@@ -104,7 +68,7 @@ def _include_folders(step: Step) -> tuple[str, ...]:
 
 
 def _divide(blocks: list[Block], guards: list[str], *, on_device: bool) -> Preamble | None:
-    """Divide an opening after its heaviest include. None if it has no heavy one."""
+    """Divide a preamble after its heaviest include. None if it has no heavy one."""
     heavy = [(name, n) for n, b in enumerate(blocks, 1) for name in b.includes if name in HEAVY]
     if not heavy:
         return None
@@ -130,5 +94,5 @@ def _is_movable(blocks: Sequence[Block], *, on_device: bool) -> bool:
 
 
 def _join(blocks: Sequence[Block]) -> Part:
-    asked = sorted({name for block in blocks for name in block.asked})
-    return Part(tuple(line for block in blocks for line in block.lines), tuple(asked))
+    tested = sorted({name for block in blocks for name in block.asked})
+    return Part(tuple(line for block in blocks for line in block.lines), tuple(tested))

@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 
-from kernelwright.builder.pch.preambles import Preamble
+from kernelwright.builder.pch.child.compiling import policy
+from kernelwright.builder.pch.child.compiling.protocol import PchRequest
+from kernelwright.builder.pch.preambles import sharing_group
 from kernelwright.builder.pch.walk import HEAVY
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.project.model import Source
@@ -20,7 +22,7 @@ _COSTS = {
 
 
 class _Turn(IntEnum):
-    """Files that need no precompiled header fill the other cores while one is being made."""
+    """Files that need no PCH fill the other cores while one is being made."""
 
     PRECOMPILES_WITH_GCC = 0
     PRECOMPILES_WITH_CLANG = 1
@@ -32,31 +34,32 @@ class _Turn(IntEnum):
 def in_order(
     plan: Plan,
     steps: Sequence[Step],
-    preambles: Mapping[Source, Preamble],
+    requests: Mapping[Source, PchRequest],
     seconds: Mapping[str, float],
 ) -> list[Step]:
     """Sort the steps by their turn, and within it the longest first."""
     unknown = [step for step in steps if step.output not in seconds]
-    guesses = _guesses(plan, unknown) if unknown else {}
-    longest_first = sorted(steps, key=lambda step: -seconds.get(step.output, guesses.get(step, 0)))
+    expected = {**_estimates(plan, unknown), **seconds} if unknown else seconds
+    longest_first = sorted(steps, key=lambda step: -expected[step.output])
     compiles = ((step, step.source) for step in longest_first if step.source)
-    sharing = [(step, src, preambles[src]) for step, src in compiles if src in preambles]
+    asking = [(step, source, requests[source]) for step, source in compiles if source in requests]
+    # The largest header comes first, since the lower PCHs of its chain serve the others.
+    asking.sort(key=lambda each: -HEAVY[each[2].preamble.heaviest])
     turns: dict[Step, _Turn] = {}
     started: Counter[object] = Counter()
-    # The largest header comes first, since its layers serve the others.
-    for step, source, preamble in sorted(sharing, key=lambda each: -HEAVY[each[2].heaviest]):
-        started[preamble.group(source)] += 1
-        place = started[preamble.group(source)]
+    for step, source, request in asking:
+        group = sharing_group(source, request.preamble)
+        place = started[group] = started[group] + 1
         if source.on_device or plan.target.clang_for(source.flags):
             # Each of the first files of a group precompiles for one of the passes.
             passes = len(plan.target.archs) + 1 if source.on_device else 1
             turns[step] = _Turn.PRECOMPILES_WITH_CLANG if place <= passes else _Turn.FOLLOWS_CLANG
-        elif preamble.repays_gcc:
+        elif policy.pays_in_this_build(request, is_clang=False):
             turns[step] = _Turn.PRECOMPILES_WITH_GCC if place == 1 else _Turn.FOLLOWS_GCC
     return sorted(longest_first, key=lambda step: turns.get(step, _Turn.NEEDS_NONE))
 
 
-def _guesses(plan: Plan, steps: Sequence[Step]) -> dict[Step, float]:
+def _estimates(plan: Plan, steps: Sequence[Step]) -> dict[str, float]:
     """The seconds that each compile may take, from what it includes and from its size."""
     scan = plan.scan
     naming = {
@@ -64,11 +67,11 @@ def _guesses(plan: Plan, steps: Sequence[Step]) -> dict[Step, float]:
         for pattern in _COSTS
     }
 
-    def guess(source: Source) -> float:
+    def estimate(source: Source) -> float:
         reached = scan.reach(source.path)
         libraries = sum(_COSTS[p] for p, files in naming.items() if not files.isdisjoint(reached))
         size = len(scan.originals.text(scan.originals.place(source.path))) / 20_000
         # Device code is compiled twice.
         return (2 + libraries + size) * (1.5 if source.on_device else 1)
 
-    return {step: guess(step.source) if step.source else 0.0 for step in steps}
+    return {step.output: estimate(step.source) if step.source else 0.0 for step in steps}

@@ -116,12 +116,8 @@ def _build(
 
 
 def _no_extension(check_id: str) -> Check:
-    return Check(
-        check_id,
-        "skip",
-        "not checked: this commit holds no extension",
-        skip_reason="not-applicable",
-    )
+    summary = "not checked: this commit holds no extension"
+    return Check(check_id, "skip", summary, skip_reason="not-applicable")
 
 
 def _run_stages(pushed: Context, check_id: str) -> Iterator[Check]:

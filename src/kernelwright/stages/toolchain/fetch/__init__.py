@@ -29,11 +29,11 @@ def fetch_toolchain(context: Context, precompile: bool = False) -> Iterator[Chec
     from kernelwright.toolchain.fetch import DEFAULT_VERSION, FetchRequest, fetch
     from kernelwright.toolchain.fetch.sources import Mirrors
 
-    lacking_here: list[Finding] = []
+    host_problems: list[Finding] = []
 
     def probe(toolchain: Toolchain) -> None:
         context.progress(Update(doing=f"compiling a kernel with {toolchain.title}"))
-        lacking_here.extend(probe_toolchain(toolchain, context.limits.compile))
+        host_problems.extend(probe_toolchain(toolchain, context.limits.compile))
 
     torch = context.torch_if_usable()
     wanted = context.settings.rocm or _fitting_version(torch) or DEFAULT_VERSION
@@ -53,8 +53,8 @@ def fetch_toolchain(context: Context, precompile: bool = False) -> Iterator[Chec
         details=tuple(f"not from {error}" for error in fetched.source_errors),
         data={"version": toolchain.version, "root": toolchain.root, "downloaded": downloaded},
     )
-    if lacking_here:
-        yield problem("toolchain.fetch:probe", lacking_here, "warn")
+    if host_problems:
+        yield problem("toolchain.fetch:probe", host_problems, "warn")
     if not toolchain.rocm_versions.fits(wanted):
         cause = (
             f"{named_version(wanted)} is not available. The nearest version is {toolchain.title}."

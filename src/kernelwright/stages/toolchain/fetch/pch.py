@@ -13,7 +13,7 @@ from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.project.model import Source
 
-# The layers under torch/extension.h also serve HIP files with torch/all.h or ATen/ATen.h.
+# The lower PCHs in the chain of torch/extension.h also serve HIP files with torch/all.h or ATen/ATen.h.
 _USUAL = (
     Source(KERNELS / "usual.cu", ("-O3",)),
     # A setup.py's host files get Python's own flags, and many add -O3.
@@ -26,7 +26,7 @@ def precompile_usual(context: Context, check_id: str) -> Iterator[Check]:
     context.torch()
     texts = {source.path: "#include <torch/extension.h>\n" for source in _USUAL}
     extension = replace(probe_extension("usual", ()), sources=_USUAL, generated=texts)
-    options = replace(context.build_options, warms=True)
+    options = replace(context.build_options, force_pch=True)
     plan, outcomes = compile_uncached(extension, target_for(context, ROCM), options, _USUAL)
     for source, outcome in zip(_USUAL, outcomes, strict=True):
         check = step_check(f"{check_id}:{source.path.name}", plan, outcome)

@@ -25,7 +25,7 @@ _FIX = (
 def probe_toolchain(toolchain: Toolchain, limit: float) -> list[Finding]:
     """Compile a kernel. Raise a Failure if the toolchain is at fault.
 
-    What the machine itself lacks is returned instead: no other download would mend that.
+    What the machine itself lacks is returned instead: no other download would fix that.
     """
     for name in (part for part in ROCM.sdk_parts if part.endswith(".so")):
         if not any((folder / name).exists() for folder in toolchain.library_dirs):

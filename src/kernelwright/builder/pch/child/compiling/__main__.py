@@ -1,4 +1,4 @@
-"""Compiles one file, with precompiled headers if they save time, and lists every header it read."""
+"""Compiles one file, with a PCH if the builder has asked for one, and lists every header it read."""
 
 from __future__ import annotations
 
@@ -6,109 +6,96 @@ import json
 import os
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from . import overlap
-from .commands import Timings, read_depfile, read_lines, run, value_of, write_depfile
+from . import parallel, policy
+from .chain import PchChain
+from .commands import read_depfile, read_lines, run, value_of, write_depfile
 from .embedding import tracked
-from .layers import Request, layers_for
-from .passes import Pass, split
-from .store import Entry
-
-# After this many failures that a plain compile did not have, a file gets no precompiled headers.
-MOST_STRIKES = 2
+from .passes import split
+from .protocol import PchRequest, StepFiles
+from .store import StoreEntry
 
 
-@dataclass(frozen=True)
-class Attempt:
+class CompileResult(NamedTuple):
     code: int
     output: bytes
     inputs: list[str]
-    precompiled: tuple[Entry, ...] = ()
+    pchs: tuple[StoreEntry, ...] = ()
 
 
-def compile_plainly(argv: list[str], timings: Timings) -> Attempt:
+def compile_plainly(argv: list[str], files: StepFiles) -> CompileResult:
     # clang's -MD covers the host pass only, but it prints the headers of every pass on request.
     printed = Path(value_of("-o", argv) + ".headers")
     printed.unlink(missing_ok=True)
-    with timings.measure("plain compile"):
+    with files.timed("plain compile"):
         code, output = run(argv, {"CC_PRINT_HEADERS": "1", "CC_PRINT_HEADERS_FILE": str(printed)})
     names = [line.replace('\\"', '"').replace("\\\\", "\\") for line in read_lines(printed)]
     printed.unlink(missing_ok=True)
-    return Attempt(code, output, [*read_depfile(Path(value_of("-MF", argv))), *names])
+    return CompileResult(code, output, [*read_depfile(Path(value_of("-MF", argv))), *names])
 
 
-def choose_layers(parsing: list[Pass], request: Request) -> list[list[Entry]]:
-    """The layers of each pass. Those that no other compile is making come first, to share the work."""
+def obtain_all(chains: list[PchChain], jobs: int) -> list[list[StoreEntry]]:
+    """The PCHs of each pass. Those that no other compile is making come first, to share the work."""
 
-    def unless_taken(each: Pass) -> list[Entry] | None:
+    def unless_locked(chain: PchChain) -> list[StoreEntry] | None:
         try:
-            return layers_for(each, request, wait=False)
+            return chain.obtain(wait=False)
         except BlockingIOError:
-            # A plain compile ends before GCC's header would be ready.
-            return None if each.is_clang else []
+            # A plain compile ends before GCC's PCH would be ready.
+            return None if chain.each.is_clang else []
 
-    tasks = [partial(unless_taken, each) for each in parsing]
-    found = overlap.share_out(tasks, request.build["jobs"])
+    found = parallel.on_idle_cores([partial(unless_locked, chain) for chain in chains], jobs)
     return [
-        layers_for(each, request, wait=True) if layers is None else layers
-        for each, layers in zip(parsing, found, strict=True)
+        chain.obtain(wait=True) if pchs is None else pchs
+        for chain, pchs in zip(chains, found, strict=True)
     ]
 
 
-def compile_with_headers(
-    argv: list[str], preamble: dict[str, Any], build: dict[str, Any], timings: Timings
-) -> Attempt | None:
-    """Compile with precompiled headers. None if this file cannot use any."""
-    passes, stem = split(argv), f"tmp/{Path(value_of('-o', argv)).name}"
-    parsing = [each for each in passes if each.parses]
-    chosen = choose_layers(parsing, Request(preamble, build, Path(f"{stem}.precompiling"), timings))
+def compile_with_pch(argv: list[str], files: StepFiles) -> CompileResult | None:
+    """None if this file cannot use one."""
+    request, passes = PchRequest.read(files.request), split(argv)
+    chosen = obtain_all([PchChain(p, request, files) for p in passes if p.parses], request.jobs)
     if not chosen or not all(chosen):
         return None
-    depfiles = [Path(f"{stem}.{number}.d") for number in range(len(chosen))]
-    folders = ([layer.folder for layer in layers] for layers in chosen)
-    remaining = zip(folders, depfiles, strict=True)
+    depfiles = [Path(f"{files.stem}.{number}.d") for number in range(len(chosen))]
+    remaining = zip(([pch.folder for pch in pchs] for pchs in chosen), depfiles, strict=True)
     ready = [each.using(*next(remaining)) if each.parses else each for each in passes]
-    code, printed = overlap.run_passes(ready, Path(f"{stem}.pipe"), build["jobs"], timings)
-    used = tuple(layer for layers in chosen for layer in layers)
+    code, printed = parallel.run_passes(ready, files, request.jobs)
+    used = tuple(pch for pchs in chosen for pch in pchs)
     read = (name for depfile in depfiles for name in read_depfile(depfile))
-    inputs = [name for layer in used for name in layer.inputs]
-    inputs += (name for name in read if not name.startswith(build["headers"]))
-    return Attempt(code, printed, inputs, used)
+    inputs = [name for pch in used for name in pch.inputs]
+    inputs += (name for name in read if not name.startswith(request.store))
+    return CompileResult(code, printed, inputs, used)
 
 
-def compile_file(argv: list[str], timings: Timings) -> Attempt:
-    build = json.loads(os.environ["_KERNELWRIGHT_STEP"])
-    output = value_of("-o", argv)
-    preamble, strikes = Path(f"{output}.preamble"), Path(f"{output}.strikes")
-    attempt = None
-    if build["headers"] and preamble.exists() and len(read_lines(strikes)) < MOST_STRIKES:
-        # The shared store may be full, read-only or emptied meanwhile. A plain compile needs none.
-        with suppress(OSError):
-            attempt = compile_with_headers(argv, json.loads(preamble.read_bytes()), build, timings)
-    if attempt and attempt.code == 0:
-        return attempt
+def compile_file(argv: list[str], files: StepFiles) -> CompileResult:
+    with_pch = None
+    # There may be no request. And the store may be full, read-only or emptied meanwhile.
+    with suppress(OSError):
+        with_pch = compile_with_pch(argv, files)
+    if with_pch and with_pch.code == 0:
+        return with_pch
     # Only a plain compile may fail a file, so the verdict and messages are the compiler's own.
-    plain = compile_plainly(argv, timings)
-    if attempt and plain.code == 0:
-        if not strikes.exists():
-            # The precompiled headers may be damaged, so have them made again, once.
-            for layer in attempt.precompiled:
-                layer.forget()
-        strikes.write_text("strike\n" * (len(read_lines(strikes)) + 1))
+    plain = compile_plainly(argv, files)
+    if with_pch and plain.code == 0:
+        if not files.failures.exists():
+            # A PCH may be damaged, so have them made again, once.
+            for pch in with_pch.pchs:
+                pch.forget()
+        policy.record_failures(files, 1)
     return plain
 
 
 def main(argv: list[str]) -> int:
     if "-MF" not in argv or "-o" not in argv:
         os.execvp(argv[0], argv)
-    output, depfile, timings = value_of("-o", argv), Path(value_of("-MF", argv)), Timings()
-    attempt = compile_file(argv, timings)
+    output, depfile = value_of("-o", argv), Path(value_of("-MF", argv))
+    result = compile_file(argv, StepFiles(output))
     # After a failure too: the builder looks there for headers that it should have translated.
-    write_depfile(depfile, output, attempt.inputs)
+    write_depfile(depfile, output, result.inputs)
     embeds = list(tracked(read_depfile(depfile), argv))
     # A launcher that comes after this program would give an object with the old data.
     build = json.loads(os.environ["_KERNELWRIGHT_STEP"])
@@ -116,11 +103,9 @@ def main(argv: list[str]) -> int:
     if embeds and launcher and argv[: len(launcher)] == launcher:
         return main(argv[len(launcher) :])
     if not all(embeds):
-        write_depfile(depfile, output, [*attempt.inputs, build["unknown_inputs"]])
-    sys.stderr.buffer.write(attempt.output)
-    if attempt.code == 0:
-        Path("tmp", f"{Path(output).name}.spent").write_text(json.dumps(timings.seconds))
-    return attempt.code
+        write_depfile(depfile, output, [*result.inputs, build["unknown_inputs"]])
+    sys.stderr.buffer.write(result.output)
+    return result.code
 
 
 if __name__ == "__main__":

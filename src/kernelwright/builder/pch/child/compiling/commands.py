@@ -6,26 +6,11 @@ import hashlib
 import os
 import re
 import subprocess
-import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 KEPT_OUTPUT = 4 << 20
-
-
-@dataclass(frozen=True)
-class Timings:
-    """The seconds that each part of one compile took, for --verbose."""
-
-    seconds: dict[str, float] = field(default_factory=dict)
-
-    @contextmanager
-    def measure(self, part: str) -> Iterator[None]:
-        started = time.monotonic()
-        yield
-        self.seconds[part] = self.seconds.get(part, 0) + time.monotonic() - started
 
 
 def run(

@@ -1,4 +1,4 @@
-"""A compile as its separate passes, each of which can take a precompiled header of its own."""
+"""A compile as its separate passes, each of which can take a PCH of its own."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ class Pass:
         searched = self.outside_folders if folders is None else folders
         return [*self.options, *settings, *(f"-I{folder}" for folder in searched)]
 
-    def surveying(self, header: str, depfile: str) -> list[str]:
+    def listing_includes(self, header: str, depfile: str) -> list[str]:
         """The command that only lists what a header includes, and the folders that it searches."""
         listing = ["-Eonly", "-dependency-file"] if self.is_clang else ["-M", "-MF"]
         return [*self.shared_flags(), "-v", *listing, depfile, *self._reading(header)]
@@ -92,19 +92,19 @@ class Pass:
     def precompiling(
         self, flags: list[str], below: Sequence[Path], output: str, depfile: str
     ) -> list[str]:
-        """The command that precompiles HEADER, above the layers in the folders `below`."""
+        """The command that precompiles HEADER, on top of the PCHs in the folders `below`."""
         if not self.is_clang:
             return [*flags, "-MD", "-MF", depfile, "-o", output, *self._reading(HEADER)]
         # Instantiating templates once, here, saves each file most of its compile time.
         added = ["-emit-pch", "-fpch-instantiate-templates", "-dependency-file", depfile]
         return [*flags, *added, *_loading(below), "-o", output, *self._reading(HEADER)]
 
-    def using(self, layers: Sequence[Path], depfile: Path) -> Pass:
-        """The pass, with the headers that were precompiled in these folders."""
+    def using(self, chain: Sequence[Path], depfile: Path) -> Pass:
+        """The pass, with the chain of PCHs in these folders."""
         if self.is_clang:
-            argv = [*self.argv, *_loading(layers), "-dependency-file", str(depfile)]
+            argv = [*self.argv, *_loading(chain), "-dependency-file", str(depfile)]
         else:
-            argv = [*self.argv, "-include", str(layers[-1] / HEADER), "-Werror=invalid-pch"]
+            argv = [*self.argv, "-include", str(chain[-1] / HEADER), "-Werror=invalid-pch"]
             argv[argv.index("-MF") + 1] = str(depfile)
         return Pass(argv, self.source)
 
@@ -128,11 +128,11 @@ class Pass:
         return kept
 
 
-def _loading(layers: Sequence[Path]) -> list[str]:
-    """clang's options for precompiled layers. The top one names those below it."""
+def _loading(chain: Sequence[Path]) -> list[str]:
+    """clang's options for a chain of PCHs. The top one names those below it."""
     # The maps keep the cache's path out of the object, as in a plain build.
-    maps = [f"-f{kind}-prefix-map={layer}/=" for layer in layers for kind in ("macro", "debug")]
-    return ["-include-pch", f"{layers[-1] / HEADER}.gch", *maps] if layers else []
+    maps = [f"-f{kind}-prefix-map={folder}/=" for folder in chain for kind in ("macro", "debug")]
+    return ["-include-pch", f"{chain[-1] / HEADER}.gch", *maps] if chain else []
 
 
 def split(argv: list[str]) -> list[Pass]:

@@ -1,4 +1,4 @@
-"""The shared store of precompiled headers and surveys: locking, recording and validating an entry."""
+"""The shared store of PCHs and of facts about preambles: locking and validating an entry."""
 
 from __future__ import annotations
 
@@ -8,17 +8,15 @@ import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .commands import run
 
 _RECORD = "record.json"
 
 
-@dataclass(frozen=True)
-class Entry:
+class StoreEntry(NamedTuple):
     folder: Path
     # New each time that the entry is made, so that what is built on it is made again too.
     id: str
@@ -40,15 +38,15 @@ def folder_for(store: Path, *key: object) -> Path:
     return store / _digest([json.dumps([links, key], sort_keys=True).encode()])[:20]
 
 
-def find(folder: Path) -> Entry | None:
+def find(folder: Path) -> StoreEntry | None:
     """Read an entry. None if it is missing or damaged, or any input has changed."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         record = json.loads((folder / _RECORD).read_bytes())
-        entry = Entry(folder, *record["entry"])
-        seal, touched = _checksums(entry)
+        entry = StoreEntry(folder, *record["entry"])
+        stamps, ctimes = _checksums(entry)
         # A new ctime alone may be only a new hard link, as installers make.
-        if record["seal"] == seal and (
-            record["touched"] == touched or record["text"] == _digest(texts(folder, entry.inputs))
+        if record["seal"] == stamps and (
+            record["touched"] == ctimes or record["text"] == _digest(texts(folder, entry.inputs))
         ):
             # Record the time of use: the cache drops the least recently used entries first.
             os.utime(folder)
@@ -56,7 +54,7 @@ def find(folder: Path) -> Entry | None:
     return None
 
 
-def obtain(folder: Path, make: Maker, *, wait: bool) -> Entry:
+def obtain(folder: Path, make: Maker, *, wait: bool) -> StoreEntry:
     """Make the entry unless another compile does. Without `wait`, that is a BlockingIOError."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / ".lock").open("w") as lock:
@@ -76,29 +74,24 @@ def texts(folder: Path, names: Sequence[str]) -> Iterable[bytes]:
     return ((folder / name).read_bytes() for name in names)
 
 
-def _make(folder: Path, make: Maker) -> Entry:
+def _make(folder: Path, make: Maker) -> StoreEntry:
     (folder / _RECORD).unlink(missing_ok=True)
     # The same links as in a build folder, so that __FILE__ is the same as in a plain compile.
     (folder / "sys").mkdir(exist_ok=True)
     for link in Path("sys").iterdir():
         (folder / link).unlink(missing_ok=True)
         (folder / link).symlink_to(link.resolve())
-    entry = Entry(folder, os.urandom(8).hex(), *make(folder))
-    seal, touched = _checksums(entry)
+    entry = StoreEntry(folder, os.urandom(8).hex(), *make(folder))
+    stamps, ctimes = _checksums(entry)
     text = _digest(texts(folder, entry.inputs))
     draft = folder / "record.draft"
-    draft.write_text(
-        json.dumps({"entry": _fields(entry), "seal": seal, "touched": touched, "text": text})
-    )
+    record = {"entry": entry[1:], "seal": stamps, "touched": ctimes, "text": text}
+    draft.write_text(json.dumps(record))
     draft.replace(folder / _RECORD)
     return entry
 
 
-def _fields(entry: Entry) -> list[object]:
-    return [entry.id, entry.inputs, entry.own, entry.facts]
-
-
-def _checksums(entry: Entry) -> tuple[str, str]:
+def _checksums(entry: StoreEntry) -> tuple[str, str]:
     """One checksum of the record and of its files' sizes, mtimes and inodes, and one of their ctimes."""
     stamps, ctimes = [], []
     for name in (*entry.own, *entry.inputs):
@@ -106,7 +99,7 @@ def _checksums(entry: Entry) -> tuple[str, str]:
             status = os.stat(os.path.join(entry.folder, name))  # noqa: PTH116, PTH118 (thousands)
             stamps.append([status.st_size, status.st_mtime_ns, status.st_ino])
             ctimes.append(status.st_ctime_ns)
-    return _digest([json.dumps([_fields(entry), stamps]).encode()]), _digest([str(ctimes).encode()])
+    return _digest([json.dumps([entry[1:], stamps]).encode()]), _digest([str(ctimes).encode()])
 
 
 def _digest(contents: Iterable[bytes]) -> str:
