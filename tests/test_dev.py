@@ -51,6 +51,7 @@ def test_the_torch_of_the_active_environment_is_used_and_stays(checkout):
     assert "Setting up" not in run.stderr
 
 
+@pytest.mark.slow
 def test_an_amd_gpu_gets_a_rocm_torch_and_never_another(checkout, tmp_path):
     def offer(index, version):
         publish(index, "torch", version, {"torch/__init__.py": f"__version__ = '{version}'"})

@@ -74,6 +74,7 @@ def test_the_command_prints_its_version(project):
     assert (run.code, run.stdout) == (0, f"kernelwright {__version__}\n")
 
 
+@pytest.mark.slow
 def test_another_repository_adopts_it_in_three_lines(wheel, project, tmp_path, rocm):
     venv = tmp_path / "venv"
     subprocess.run(

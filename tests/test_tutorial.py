@@ -6,12 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from support.files import REPOSITORY
 
 PAGE = (REPOSITORY / "docs/tutorial.md").read_text()
 SESSION = "".join(re.findall(r"```console\n(.*?)```", PAGE, re.DOTALL))
 
 
+@pytest.mark.slow
 def test_each_command_prints_what_the_page_shows(project, rocm):
     env = {
         **os.environ,

@@ -102,6 +102,7 @@ def assert_reads_the_kernel(project):
     assert "nowhere" in text.splitlines()[line - 1]
 
 
+@pytest.mark.slow
 def test_a_kernel_is_read_with_the_headers_of_hip(project, rocm):
     includes = "#include <torch/extension.h>\n#include <ATen/cuda/CUDAContext.h>\n"
     use = "cublasHandle_t handle() { return at::cuda::getCurrentCUDABlasHandle(); }\n"
@@ -144,6 +145,7 @@ def test_the_headers_of_cuda_are_used_if_they_are_complete(
     assert ("USE_ROCM=1" in command) == (expected == "hip")
 
 
+@pytest.mark.slow
 def test_a_rocm_torch_is_read_with_its_own_headers(project, tmp_path, rocm, nvcc):
     env = stand_in_torch(tmp_path / "site", hip="7.2.0", cuda=None)
     env["CUDA_HOME"] = toolkit(tmp_path / "cuda", nvcc, is_complete=True)

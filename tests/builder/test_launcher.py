@@ -32,6 +32,7 @@ def clone(tmp_path, rocm, ccache):
     return hits
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize(("backend", "toolchain"), [("rocm", "rocm"), ("cuda", "nvcc")])
 def test_another_clone_compiles_nothing_and_still_tracks_headers(
     clone, request, backend, toolchain
@@ -85,6 +86,7 @@ def test_a_team_compiles_each_file_once_and_a_dead_server_fails_nothing(clone, t
     assert machine("third") == 0
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize(
     ("version", "is_used"), [("3.7.7", 0), ("4.4.2", 0), ("4.5.1", 1), ("4.14", 1)]
 )

@@ -25,6 +25,7 @@ FIXES = {
 }
 
 
+@pytest.mark.slow_after(2)
 @pytest.mark.parametrize("code", FIXES)
 def test_a_fault_is_found_at_its_line_and_its_fix_compiles(project, rocm, code):
     shutil.copytree(FAULTS / code, project.root, dirs_exist_ok=True)
@@ -51,6 +52,7 @@ def test_a_fault_is_found_at_its_line_and_its_fix_compiles(project, rocm, code):
     assert (fixed.code, fixed.findings) == (0, []), fixed
 
 
+@pytest.mark.slow_after(2)
 @pytest.mark.parametrize(
     ("body", "code"),
     [

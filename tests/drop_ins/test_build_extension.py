@@ -56,7 +56,7 @@ def with_setup(project, home, extensions, options=""):
     return project.write({**FILES, "setup.py": setup})
 
 
-@pytest.mark.compiles
+@pytest.mark.slow
 def test_the_wheel_holds_the_files_that_torchs_would(project, tmp_path):
     def wheel_from(home, extensions):
         with_setup(project, home, extensions)

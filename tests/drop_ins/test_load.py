@@ -62,6 +62,7 @@ def test_a_failure_is_a_runtime_error_with_the_place_and_the_fix(sources):
         kernelwright.load("broken", "a.cpp")
 
 
+@pytest.mark.slow
 def test_eight_ranks_compile_once(sources, tmp_path):
     counting = faulty_compiler(tmp_path / "c++", f"echo >> {tmp_path}/count; sleep 2")
     rank = [

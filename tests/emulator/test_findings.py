@@ -135,6 +135,7 @@ for fixed, limit in ((True, 60), (False, 4)):
 """
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize(
     ("option", "status", "code"),
     [

@@ -44,6 +44,7 @@ def test_a_kernel_that_can_never_end_is_stopped_without_a_deadline(program):
         assert [(code, words in message) for code, message in faults] == [("hang", True)], scenario
 
 
+@pytest.mark.slow
 def test_a_slow_kernel_runs_until_the_deadline(program):
     for scenario in SLOW:
         faults = program.run(scenario, str(2**31 - 1), deadline=time.time() + 1.2).faults

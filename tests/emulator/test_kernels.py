@@ -61,6 +61,7 @@ def output_and_faults_come_in_the_order_of_the_blocks(build):
 
 
 # One test for each build, so that parallel workers do not each compile them all.
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize(
     ("toolchain", "arch", "level"),
     [("rocm", "gfx942", "-O3"), ("rocm", "gfx942", "-O0"), ("rocm64", "gfx90a", "-O3")],
@@ -74,6 +75,7 @@ def test_kernels(request, tmp_path, toolchain, arch, level):
     output_and_faults_come_in_the_order_of_the_blocks(build)
 
 
+@pytest.mark.slow
 def test_rocthrust_is_right_and_gets_no_finding(rocm, tmp_path):
     ending = Program.build(rocm, "algorithms.hip", tmp_path).run()
     assert (ending.code, ending.stdout, ending.faults) == (0, b"", [])

@@ -106,6 +106,7 @@ def refused(project, backend, **batches):
     return found
 
 
+@pytest.mark.slow
 def test_hipcc_refuses_what_the_scan_fails_and_nothing_else(project, rocm, examples):
     as_written = [*examples["FIXED"], *examples["LEFT"], *examples["FINE"]]
     broken = [e for e in as_written if e.breaks_build or e.name.startswith(ONLY_WARNED_OF)]
@@ -131,6 +132,7 @@ def test_nvcc_takes_them_before_and_after(project, nvcc, examples):
     assert errors == {"before": set(), "fixed": set()}
 
 
+@pytest.mark.slow
 def test_a_header_that_hipify_does_not_reach_is_refused_by_hipcc_alone(project, rocm, nvcc):
     left, fine = unreached_header.LEFT, unreached_header.FINE
     headers = {f"inner/h{number}.h": code for number, code in enumerate((*left, *fine))}

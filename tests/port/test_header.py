@@ -69,7 +69,7 @@ def around(includes):
 
 
 @pytest.mark.parametrize("toolchain", ["rocm", "rocm64"])
-@pytest.mark.compiles
+@pytest.mark.slow
 def test_hipcc_takes_it_in_any_order_of_includes(request, tmp_path, toolchain):
     found = runtime_for(request.getfixturevalue(toolchain)).toolchain
     names = (f"hip/hip_{name}.h" for name in ("runtime", "fp16", "bf16", "cooperative_groups"))
@@ -79,6 +79,7 @@ def test_hipcc_takes_it_in_any_order_of_includes(request, tmp_path, toolchain):
     subprocess.run(command, cwd=tmp_path, env={**os.environ, **found.env}, check=True, timeout=300)
 
 
+@pytest.mark.slow
 def test_nvcc_takes_it_in_any_order_of_includes(nvcc, tmp_path):
     names = ["cuda_fp16.h", "cuda_bf16.h", "cooperative_groups/reduce.h", "cub/util_ptx.cuh"]
     write_files(tmp_path, files := around(names))

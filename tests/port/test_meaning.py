@@ -25,6 +25,7 @@ def test_it_passes_its_own_checks_on_gfx942(ported, rocm, tmp_path):
     assert (ending.faults, ending.stdout) == ([], b"as on 32 lanes\n"), ending.stderr
 
 
+@pytest.mark.slow
 def test_nvcc_makes_the_same_instructions_of_it(ported, nvcc):
     def instructions():
         command = [nvcc.compiler, "-arch=sm_80", "-ptx", "-w", "-o", "a.ptx", "a.cu"]

@@ -268,7 +268,7 @@ def test_other_scripts_run_only_as_far_as_they_change_nothing(port, project):
     assert not [*project.root.rglob("made"), *project.root.rglob("trained")]
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 def test_one_apply_ports_the_sources_that_the_edited_script_declares(project):
     body = 'flags.append("-std=c++14")\nif CUDA_HOME:\n    sources.append("b.cu")\n'
     setup = (

@@ -25,6 +25,7 @@ def seeds_at(text, findings):
     return {int(re.findall(r"namespace program_(\d+)", each)[-1]) for each in above}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", BATCHES, ids=str)
 def test_each_is_equal_or_was_reported(project, rocm, tmp_path, seeds):
     project.write({"csrc/programs.cu": source(seeds)})

@@ -161,6 +161,7 @@ def test_what_cannot_be_read_is_named(project, text, message):
         read(project, "rocm", text)
 
 
+@pytest.mark.slow
 def test_a_cuda_only_kernel_cross_builds_but_only_its_cpu_build_is_packaged(project, rocm):
     run = project.write(FILES).run("build.full", "--backend=rocm")
     assert run.report["artifacts"][0]["archs"] == ["gfx942"], run

@@ -89,6 +89,7 @@ def test_each_pushed_tip_runs_its_own_stages_even_without_a_source_change(clone)
     assert clone.git("status", "--porcelain").stdout == ""
 
 
+@pytest.mark.slow_after(2)
 @pytest.mark.heavy
 @pytest.mark.parametrize(
     ("body", "said"),

@@ -106,6 +106,7 @@ def mine(run):
 """
 
 
+@pytest.mark.slow
 def test_scripts_stages_and_prefixes_of_the_user_are_masked(project, rocm):
     setup = "import torch.utils.cpp_extension\nprint('hunter')\nraise SystemError('hunter')\n"
     project.write({"tasks.py": STAGE, "setup.py": setup, "csrc/a.cpp": ""})

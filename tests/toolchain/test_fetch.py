@@ -67,6 +67,7 @@ def test_a_killed_fetch_leaves_nothing_usable_and_two_at_once_then_fetch_once(ub
     assert "AMD's pip SDK" in ubuntu.run("toolchain.list").output
 
 
+@pytest.mark.slow
 def test_another_minor_warns_and_another_major_fails(ubuntu):
     other_major = ubuntu.run("toolchain.fetch", "--rocm", "6.4")
     assert (other_major.code, other_major.codes) == (1, ["fetch-failed"])
@@ -76,6 +77,7 @@ def test_another_minor_warns_and_another_major_fails(ubuntu):
     assert other_minor.codes == ["toolchain-version"]
 
 
+@pytest.mark.slow
 def test_rocm_10_is_fetched_by_either_version_with_the_gpus_own_package(ubuntu, tmp_path, rocm):
     publish_sdk(
         tmp_path / "index", "10.0.0", stand_in_rocm(tmp_path / "10", rocm, "7.15", "10.0.0")
@@ -87,6 +89,7 @@ def test_rocm_10_is_fetched_by_either_version_with_the_gpus_own_package(ubuntu, 
     assert (again.code, again.check("toolchain.fetch")["data"]["downloaded"]) == (0, False)
 
 
+@pytest.mark.slow
 def test_a_source_that_fails_is_named_and_the_next_is_used(ubuntu, tmp_path):
     run = ubuntu.run("toolchain.fetch", KERNELWRIGHT_AMD_MIRROR=(tmp_path / "gone").as_uri())
     assert run.code == 0, run

@@ -111,6 +111,7 @@ def test_exports_give_a_shell_a_working_hipcc_whatever_its_path(project, rocm, t
     assert said.endswith("gfx942\n")
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize("flags", ["[]", '["-fgpu-rdc"]'])
 def test_a_rocm_without_hipcc_builds_the_same_instructions(project, tmp_path, rocm, flags):
     project.write({"csrc/a.cu": kernel()}).configure(f"device-flags = {flags}")

@@ -71,6 +71,7 @@ def torchs_commands(project, script, tmp_path):
     ]
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize(
     ("script", "options"),
     [
@@ -120,6 +121,7 @@ def read(project, tmp_path, script, version, *words):
     return project.write({"setup.py": script}).run(*words, "--backend=rocm", **env)
 
 
+@pytest.mark.slow
 def test_the_limited_api_of_torch_2_9_is_that_of_python_3_9(project, tmp_path, rocm):
     project.write({"a.cu": "", "b.cpp": "static_assert(Py_LIMITED_API == 0x03090000);"})
     run = read(project, tmp_path, SETUP.format("py_limited_api=True"), "2.9.1", "build.each")
@@ -133,6 +135,7 @@ DEVICE_LINK = {
 }
 
 
+@pytest.mark.slow
 def test_dlink_links_device_code_across_files_from_torch_2_16(project, tmp_path, rocm):
     options = 'dlink_libraries=["m"], extra_compile_args=dict(nvcc=["-rdc", "true", "-dlto"])'
     script = SETUP.format(options).replace("b.cpp", "c.cu")
@@ -141,6 +144,7 @@ def test_dlink_links_device_code_across_files_from_torch_2_16(project, tmp_path,
     assert '"-lm"' in (run.library.parent / "build.ninja").read_text()
 
 
+@pytest.mark.slow
 def test_dlink_fails_on_rocm_before_torch_2_16(project, tmp_path, rocm):
     script = SETUP.format("dlink=True")
     run = read(project.write(SOURCES), tmp_path, script, "2.15.0", "build.sources")

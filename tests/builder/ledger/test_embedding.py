@@ -83,6 +83,7 @@ def test_another_launcher_does_not_supply_old_data(project, tmp_path):
         assert build(project)[0] == ord(data)
 
 
+@pytest.mark.slow
 def test_data_in_device_code_is_read_as_it_is_and_tracked(project, rocm):
     def source(name):
         return (

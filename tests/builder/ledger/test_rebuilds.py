@@ -20,6 +20,7 @@ FILES = {
 }
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize(("backend", "toolchain"), [("rocm", "rocm"), ("cuda", "nvcc")])
 def test_a_header_rebuilds_exactly_the_files_that_include_it(project, backend, toolchain, request):
     request.getfixturevalue(toolchain)
@@ -145,6 +146,7 @@ def test_a_macro_may_name_the_include_of_another_file(project):
     assert_each_edit_reaches_the_library(project, ["csrc/generic/op.txt", "csrc/other.txt"])
 
 
+@pytest.mark.slow
 def test_a_header_with_two_names_is_included_once(project, rocm):
     source = '#include "a.h"\n#include <mine/a.h>\nstatic_assert(n == N);\n'
     project.configure('sources = ["csrc/a.cu"]\ninclude = ["."]')
@@ -155,6 +157,7 @@ def test_a_header_with_two_names_is_included_once(project, rocm):
         assert project.run("build.each", "--backend=rocm").code == 0
 
 
+@pytest.mark.slow
 def test_staging_that_is_cut_short_leaves_no_header_behind(project, rocm):
     project.write({"csrc/a.cu": kernel()}).run("build.each", "--backend=rocm")
     (listing,) = (folder / "hipify.json" for folder in project.root.glob("build/*/demo-*"))

@@ -233,6 +233,7 @@ OWN_HEADERS = {
 }
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize("compiler", ["cxx", "clang", "hipcc"])
 def test_preambles_share_a_pch_only_where_that_changes_nothing(project, cache, compiler):
     texts, suffix, passes = SHARING | APART, ".cpp", 1
@@ -254,6 +255,7 @@ def test_preambles_share_a_pch_only_where_that_changes_nothing(project, cache, c
     assert symbols == outcomes(project, "--no-pch")[0]
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize("suffix", [".cpp"])
 @pytest.mark.parametrize("compiler", HOST_COMPILERS)
 def test_only_the_flags_that_torch_sees_make_another_pch(
@@ -278,6 +280,7 @@ def test_only_the_flags_that_torch_sees_make_another_pch(
     assert build("-O3", f"-I{tmp_path}/shadow", is_plain=True)[0] == 8
 
 
+@pytest.mark.slow
 def test_a_lone_file_gets_a_pch_once_going_without_has_cost_as_much(project, cache, suffix):
     def edit(number):
         project.write({f"csrc/a{suffix}": f"{USE}// {number}"})
@@ -287,6 +290,7 @@ def test_a_lone_file_gets_a_pch_once_going_without_has_cost_as_much(project, cac
     assert [edit(n) for n in range(without + 2)] == [*[False] * without, True, False]
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize("host", HOST_COMPILERS)
 def test_fetch_precompiles_on_request_and_a_first_build_then_makes_no_large_pch(
     project, cache, ccache, host
@@ -317,6 +321,7 @@ def test_clang_compiles_host_files_only_when_chosen_and_the_build_says_so(projec
     assert (run.code, "Did you mean 'clang'?" in run.output) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [pytest.param(".cu", marks=pytest.mark.slow), ".cpp"])
 def test_pchs_are_shared_and_remade_when_stale_or_corrupt(small, project, cache, include, tmp_path):
     targets = "--arch=gfx90a;gfx942"
@@ -359,6 +364,7 @@ def test_the_caches_are_bounded_shown_and_emptied(small, project, cache):
     assert list(cache.glob("*/facts/torch-*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".cpp"])
 def test_slow_precompiling_never_turns_a_pass_into_a_timeout(small, project, tmp_path):
     tries = tmp_path / "tries"

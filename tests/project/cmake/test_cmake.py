@@ -141,6 +141,7 @@ DOWNLOADS = """
 """
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize("version", ["3.24", "3.30"])
 def test_a_download_is_kept_wherever_it_went_and_is_patched_afresh(project, tmp_path, version):
     origin = Clone(type(project)(tmp_path / "origin").write({"text": "-"}))
@@ -254,6 +255,7 @@ def test_a_hip_project_is_not_hipified_and_each_flag_reaches_its_compiler(projec
     assert "hip::device" in run.check("build.each:device.cpp")["findings"][0]["fix"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("choice", "plain"),
     [
@@ -289,6 +291,7 @@ def own_build(project, goal, *options):
     return subprocess.run([CMAKE, "--build", folder, "-t", goal], check=False).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_source_has_only_the_headers_and_macros_that_its_target_asks_for(project, rocm):
     import torch
 
@@ -350,6 +353,7 @@ def link_verdicts(project, names, *options):
     return {name: (own_build(project, name), name in built) for name in names}, built, run
 
 
+@pytest.mark.slow
 def test_code_that_is_not_position_independent_fails_where_its_own_link_does(project):
     # Each library, with the kind, source and property of its part, and whether it links.
     cases = {
@@ -380,6 +384,7 @@ def test_code_that_is_not_position_independent_fails_where_its_own_link_does(pro
     assert value_in(project.run("build.full", CPU).library) == 1
 
 
+@pytest.mark.slow
 def test_the_linker_takes_from_a_static_library_what_it_does_in_the_projects_build(project):
     # Each library, with what it links and the value that it then has. None if it does not link.
     cases = {
@@ -449,6 +454,7 @@ def test_a_source_gets_the_standard_of_its_own_build_and_not_torchs(project):
     assert project.run("build.each", CPU).code == 0
 
 
+@pytest.mark.slow
 def test_the_kernels_of_cuda_add_library_get_all_their_flags(project, rocm, nvcc):
     lists = """
         find_package(CUDA REQUIRED)
@@ -465,6 +471,7 @@ def test_the_kernels_of_cuda_add_library_get_all_their_flags(project, rocm, nvcc
         assert run.check("build.each:k.cu")["status"] == "pass", run
 
 
+@pytest.mark.slow
 def test_the_kernels_of_hip_add_library_are_compiled(project, rocm):
     lists = """
         list(APPEND CMAKE_MODULE_PATH ${ROCM_PATH}/lib/cmake/hip)
@@ -602,6 +609,7 @@ def test_the_project_is_found_from_a_folder_with_a_list_of_its_own(project):
     assert f"{project.root} holds no extension" in inner.run("build.sources", CPU).output
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize("kind", ["OBJECT", "STATIC"])
 def test_a_source_is_compiled_for_each_target_that_has_flags_of_its_own(project, kind):
     lists = f"""

@@ -39,6 +39,7 @@ def configure(project):
     assert run.code == 0, run
 
 
+@pytest.mark.slow_after(1)
 @versions
 def test_a_dependency_among_the_sources_is_left_alone_until_it_is_gone(project, version):
     lists = """
@@ -71,6 +72,7 @@ def test_a_dependency_among_the_sources_is_left_alone_until_it_is_gone(project, 
     assert texts() == ["-p"] * 4
 
 
+@pytest.mark.slow_after(1)
 @versions
 def test_a_dependency_in_the_build_folder_is_unpacked_afresh(project, version):
     lists = """

@@ -63,7 +63,7 @@ def read(project, monkeypatch):
     return declared
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 def test_each_thing_that_the_script_looked_at_has_it_run_again(read, project, monkeypatch):
     before, _ = read()
     # As an editor saves it.
@@ -120,6 +120,7 @@ KNOWS_MORE = [
 ]
 
 
+@pytest.mark.slow_after(2)
 @pytest.mark.heavy
 @pytest.mark.parametrize("line", KNOWS_MORE)
 def test_the_answer_of_a_script_that_may_know_more_or_has_effects_is_not_kept(read, project, line):

@@ -79,6 +79,7 @@ __global__ void k(int* x) {
 """
 
 
+@pytest.mark.slow
 def test_findings_are_in_the_files_that_hold_the_strings(project, rocm):
     files = {"run.py": INLINE, "sources.py": DEVICE, "host.cpp": "\nint one() { return two; }\n"}
     project.write({f"tools/{name}": text for name, text in files.items()})
@@ -136,6 +137,7 @@ def test_a_script_that_describes_nothing_says_why(project, text, status, words):
     assert (run.code, words in run.output) == (status, True), run
 
 
+@pytest.mark.slow_after(2)
 @pytest.mark.compiles
 @pytest.mark.parametrize(
     ("body", "lines"),

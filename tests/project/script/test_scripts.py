@@ -54,6 +54,7 @@ def test_a_setup_py_sees_the_chosen_backend_and_its_tree_is_left_alone(project, 
     ]
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize(
     ("condition", "status"), [("True", "fail"), ("torch.version.cuda", "warn")]
 )
@@ -70,6 +71,7 @@ def test_an_nvcc_flag_is_a_fault_only_where_a_rocm_machine_would_get_it(
     assert run.statuses["build.each:src/a.cu"] == "pass"
 
 
+@pytest.mark.slow
 def test_torchs_load_translates_only_the_headers_on_an_absolute_include_path(project, rocm):
     def build(script):
         return project.write({**FILES, "build.py": script}).run("build.each", "--backend=rocm")
@@ -122,7 +124,7 @@ def test_a_load_that_was_not_reached_is_said(project):
     assert project.run("build.sources", "--backend=cuda").places == [("unsupported", "build.py", 6)]
 
 
-@pytest.mark.compiles
+@pytest.mark.slow
 def test_a_script_may_use_the_ops_that_it_loads(project):
     call = 'load("demo", ["b.cpp"], is_python_module=False)\nimport torch\ntorch.ops.demo.add()\n'
     project.write({"b.cpp": "", "build.py": f"from torch.utils.cpp_extension import load\n{call}"})
@@ -130,7 +132,7 @@ def test_a_script_may_use_the_ops_that_it_loads(project):
     assert (run.code, run.findings) == (0, [])
 
 
-@pytest.mark.compiles
+@pytest.mark.slow
 def test_a_module_is_checked_for_its_name_and_finds_its_runtime_libraries(project):
     setup = (
         "from setuptools import setup\nfrom torch.utils.cpp_extension import CppExtension\n"

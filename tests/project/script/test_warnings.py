@@ -15,6 +15,7 @@ setup(ext_modules=[CUDAExtension("demo", ["csrc/a.cu"], extra_compile_args=flags
 """
 
 
+@pytest.mark.slow_after(2)
 @pytest.mark.heavy
 @pytest.mark.parametrize(
     ("line", "code", "words"),

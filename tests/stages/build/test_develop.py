@@ -23,6 +23,7 @@ def written(project):
     return sorted(str(path) for path in files if path.parts[0] != "build")
 
 
+@pytest.mark.slow
 def test_modules_go_where_setup_py_puts_them_and_a_failure_changes_none(project):
     setup = SETUP.format('CppExtension("pkg.sub._C", ["a.cpp"], py_limited_api=True)')
     older = "lib/pkg/sub/_C" + sysconfig.get_config_var("EXT_SUFFIX")
@@ -48,6 +49,7 @@ def test_a_kernel_package_gets_its_ops_module(project):
     assert project.python("-c", use, PYTHONPATH="torch-ext").stdout == "42\n"
 
 
+@pytest.mark.slow
 def test_no_earlier_library_stays_where_the_module_was(project):
     assert project.write({"csrc/a.cpp": MODULE}).run("build.develop").code == 0
     project.write({"torch-ext/demo/__init__.py": "", "demo.mine.so": "mine"}).run("build.develop")
@@ -65,6 +67,7 @@ def develop(project, number):
     return project.run("build.develop")
 
 
+@pytest.mark.slow
 def test_the_library_is_replaced_whatever_became_of_the_ops_module(project):
     library, loader = (project.root / "torch-ext/demo" / name for name in ("demo.so", "_ops.py"))
     assert develop(project, 1).code == 0
@@ -76,6 +79,7 @@ def test_the_library_is_replaced_whatever_became_of_the_ops_module(project):
         assert (value_in(library), loader.read_text()) == (number, text)
 
 
+@pytest.mark.slow
 def test_an_ops_module_for_another_library_is_rewritten_unless_it_was_edited(project):
     loader = project.root / "torch-ext/demo/_ops.py"
     assert develop(project, 1).code == 0
@@ -103,6 +107,7 @@ def test_an_inner_package_may_have_a_folder_of_its_own(tmp_path):
     assert placement_of(declared, tmp_path).path == tmp_path / "lib/ops/gpu/_C.so"
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize("options", [(), ("--backend=rocm",)])
 def test_a_cross_build_is_never_installed(project, rocm, options):
     setup = SETUP.format('CUDAExtension("pkg._C", ["a.cpp", "k.cu"])')

@@ -52,6 +52,7 @@ def test_only_what_changed_since_the_last_push_is_compiled(clone):
     assert "csrc/a.cu:1: [missing-header]" in clone.push(check=False).stdout
 
 
+@pytest.mark.slow
 def test_new_branches_tags_and_deletions(clone):
     assert "PASS    check.prepush:topic:rocm " in clone.push("main:topic").stdout
     assert "a deletion" in clone.push(":topic").stdout
@@ -94,6 +95,7 @@ def test_a_hook_that_was_there_is_kept_under_hookspath_and_in_a_worktree(clone, 
     assert "[wave-mask]" in said
 
 
+@pytest.mark.slow
 def test_a_submodule_is_checked_at_the_pushed_commit(clone, tmp_path):
     clone.git("init", "-q", tmp_path / "lib")
     (tmp_path / "lib/lib.h").write_text("constexpr int one = 1;\n")
@@ -115,6 +117,7 @@ def test_a_misspelt_sdk_header_is_the_commits_fault_and_uncommitted_settings_do_
     assert "csrc/b.cu:1: [missing-header]" in refused.stdout
 
 
+@pytest.mark.slow
 def test_a_project_in_a_subfolder_notices_a_change_beside_it_and_to_its_settings(clone):
     clone.commit({"ext/csrc/a.cpp": '#include "../../common/a.h"\n', "common/a.h": ""})
     assert clone.project.run("hooks.install", "--project=ext").code == 0
@@ -149,6 +152,7 @@ def test_a_hook_that_was_there_finds_all_as_it_was(clone, is_linked):
     assert list(hooks.parent.glob("hooks*")) == [hooks]
 
 
+@pytest.mark.slow
 def test_a_second_project_is_added_and_no_file_of_the_tree_is_imported(clone):
     clone.commit({"ext/csrc/a.cpp": ""})
     assert clone.project.run("hooks.install", "--project", "ext").code == 0
@@ -162,6 +166,7 @@ def test_a_tracked_hook_gets_a_warning(clone):
     assert clone.project.run("hooks.install").statuses == {"hooks.install": "warn"}
 
 
+@pytest.mark.slow
 def test_a_file_that_the_build_script_reads_affects_every_source(clone):
     call = 'load("demo", ["csrc/a.cu"], extra_cuda_cflags=[open("flags.txt").read()], is_python_module=False)'
     clone.commit({"build.py": f"from kernelwright import load\n{call}", "flags.txt": "-O2"})

@@ -43,6 +43,7 @@ def test_it_links_and_checks_the_symbols(create):
     assert "The library custom was not found" in refusal(clone)
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize(
     ("deleted", "setting", "source"),
     [
@@ -105,6 +106,7 @@ def test_a_list_that_cmake_reads_is_read_at_each_push(create):
     assert "csrc/b.cpp:1: [build-error]" in refusal(clone)
 
 
+@pytest.mark.slow
 def test_a_file_of_this_machine_that_cmake_or_a_script_reads_is_refused(project, create):
     local = project.root.resolve() / "local"
     files = {f"local/{name}": "" for name in ("included", "configured", "opened")}
@@ -123,6 +125,7 @@ def test_a_file_of_this_machine_that_cmake_or_a_script_reads_is_refused(project,
     assert re.findall(r"reads \S*/(\w+), outside", refusal(clone)) == ["opened"]
 
 
+@pytest.mark.slow
 def test_a_dependency_that_cmake_puts_among_the_sources_is_fetched_for_each_push(project, create):
     lists = """
         cmake_minimum_required(VERSION 3.19)
@@ -200,6 +203,7 @@ def test_the_commits_own_words_and_flags_are_not_blamed_on_the_machine(create):
     assert "compiles on its own" in refusal(clone)
 
 
+@pytest.mark.slow
 def test_for_rocm_too_only_a_part_that_the_machine_lacks_is_excused(create, rocm):
     headers = (
         "cuda_fp166.h",

@@ -43,6 +43,7 @@ def test_a_kernel_compiles_without_torch(project, tmp_path, rocm):
     assert run.statuses["hip.compile:rocm:targets"] == "pass"
 
 
+@pytest.mark.slow_after(2)
 @pytest.mark.parametrize(
     ("env", "code"),
     [

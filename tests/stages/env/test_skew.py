@@ -93,6 +93,7 @@ def test_a_host_only_project_needs_no_rocm(project, tmp_path):
     assert project.write({"csrc/a.cpp": ""}).run("env.skew", "hip.compile", **bare).code == 0
 
 
+@pytest.mark.slow
 def test_a_rocm_10_torch_is_known_by_both_of_its_versions(project, tmp_path, rocm):
     root = stand_in_rocm(tmp_path / "rocm", rocm, "7.15", "10.0.0")
     project.env = stand_in_torch(tmp_path / "site", hip="7.15.0", rocm="10.0.0", cuda=None)

@@ -63,6 +63,7 @@ def test_a_wheel_that_bundles_rocm_is_not_traced(loading, tmp_path):
     assert loading(tmp_path / "site/torch/lib", "--strict", "--require-gpu")["status"] == "skip"
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.parametrize(
     ("profiler", "status", "summary"),
     [

@@ -47,6 +47,7 @@ def test_another_process_with_the_same_name():
 """
 
 
+@pytest.mark.slow
 def test_each_call_gets_its_own_library_with_no_script_or_settings(project, tmp_path):
     project.write({"a.cpp": VALUE_MODULE, "test_a.py": VARIANTS})
     command = f"--command=pytest --basetemp {tmp_path}/pytest"
@@ -163,6 +164,7 @@ def test_inline():
 '''
 
 
+@pytest.mark.slow
 def test_a_loader_that_compiles_copies_is_ported_from_what_a_run_saw(project, rocm, tmp_path):
     files = {
         "loader.py": COPYING_LOADER,

@@ -215,6 +215,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow_after(3)
 @pytest.mark.parametrize(
     ("command", "end", "cause"),
     [
@@ -238,6 +239,7 @@ def test_a_pass_needs_the_runner_to_reach_its_end(project, command, end, cause):
     assert all(cause in finding["cause"] for finding in run.findings), run
 
 
+@pytest.mark.slow
 def test_a_subpackage_that_is_a_link_is_not_written_through(project):
     files = {
         "setup.py": SETUP,
