@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 from pathlib import Path
+from types import MappingProxyType
 
 import pytest
 from hypothesis import settings
@@ -10,6 +11,7 @@ from kernelwright.base.versions import release
 from kernelwright.toolchain import cuda
 from support.files import REPOSITORY
 from support.project import Project
+from support.stand_ins import stand_in_torch
 from support.tools import unavailable
 
 pytest_plugins = ["support.tiers"]
@@ -86,6 +88,20 @@ def nvcc():
     if not toolkits:
         unavailable("no CUDA toolkit that suits this torch")
     return toolkits[0]
+
+
+@pytest.fixture(scope="session")
+def rocm_torch(tmp_path_factory):
+    """The variables of a stand-in for a ROCm torch. Shared, so that it is probed only once."""
+    site = tmp_path_factory.mktemp("rocm-torch")
+    return MappingProxyType(stand_in_torch(site, hip="7.2.1", cuda=None))
+
+
+@pytest.fixture(scope="session")
+def another_torch(tmp_path_factory):
+    """The variables of a stand-in for another build of this torch."""
+    site = tmp_path_factory.mktemp("another-torch")
+    return MappingProxyType(stand_in_torch(site, git_version="another"))
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ def test_arguments_reach_the_program_as_they_are():
     assert result.output.splitlines() == words
 
 
+@pytest.mark.heavy
 def test_a_limit_ends_even_children_that_left_the_session_and_ignore_sigterm(tmp_path):
     command = "trap '' TERM; (setsid sleep 1000 &); sleep 1000"
     result = process.run(["sh", "-c", command], limit=0.5, cwd=tmp_path)

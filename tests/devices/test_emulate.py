@@ -5,14 +5,12 @@ from pathlib import Path
 import pytest
 
 from kernelwright import Check
-from kernelwright.base.checks import with_targets_not_run
 from kernelwright.base.errors import UsageError
 from kernelwright.context.outcomes import apply_strict
 from kernelwright.context.settings import Settings, read_settings
 from kernelwright.devices.choose import Device, NoDevice
 from kernelwright.devices.run_checks import run_check
 from kernelwright.emulator.errors import EmulatorFailed, NotEmulated
-from kernelwright.matrix.summary import Row, print_summary
 from support.sources import kernel, stage_file
 
 RUN = "build.full:rocm:run"
@@ -69,13 +67,6 @@ def test_a_gpu_runs_only_the_closest_of_the_targets(built, present, left):
     device = Device("cuda", "a GPU", archs=present.split(), built=built.split())
     check = run_check("a", device.run(["true"], limit=60), "ran")
     assert check.data.get("targets_not_run", []) == left.split()
-
-
-def test_the_nox_summary_ends_with_what_did_not_run(capsys):
-    ran = with_targets_not_run(Check("a", "pass", "", stage="build.full"), ["gfx1151"])
-    skip = Check("gpu-tests", "skip", "", stage="gpu-tests")
-    print_summary([Row("some", [ran, skip], "reports"), Row("all", [Check("a", "pass", "")], "")])
-    assert capsys.readouterr().out.endswith("reports\nsome: not run: gfx1151, gpu-tests\n")
 
 
 def test_code_for_rdna_alone_is_a_skip_unless_emulation_is_demanded(project, rocm):

@@ -6,7 +6,7 @@ import pytest
 from support.files import REPOSITORY
 from support.sources import kernel
 
-FAULTS = REPOSITORY / "tests/faults"
+FAULTS = REPOSITORY / "tests/diagnose/faults"
 HALF_FLAGS = "-U__HIP_NO_HALF_OPERATORS__ -U__HIP_NO_HALF_CONVERSIONS__"
 
 # For each fault: words of the advice, and the line or the setting that follows it.

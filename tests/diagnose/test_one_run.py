@@ -16,7 +16,7 @@ def marked_faults(root):
 
 
 def test_every_kind_and_every_occurrence_is_reported(project, rocm):
-    shutil.copytree(REPOSITORY / "tests/faults/many", project.root, dirs_exist_ok=True)
+    shutil.copytree(REPOSITORY / "tests/diagnose/faults/many", project.root, dirs_exist_ok=True)
     # More than the 20 errors at which clang would stop.
     repeated = "".join(
         f"__global__ void stop{n}() {{ __trap(); }}  // cuda-only: __trap\n" for n in range(40)

@@ -159,6 +159,7 @@ def test_b():
 """
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("style", ["long", "short", "native"])
 def test_the_source_that_pytest_quotes_is_no_evidence(tmp_path, style):
     (tmp_path / "test_a.py").write_text(MENTIONS)

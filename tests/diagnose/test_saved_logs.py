@@ -48,6 +48,7 @@ def test_a_packed_log_is_read_and_a_damaged_or_huge_one_refused(tmp_path, monkey
     assert check_of(tmp_path, FAILED + bytes(10_000)).status == "fail"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("shell", ['cat log | "$@" --log -', '"$@" --log <(cat log)'])
 def test_it_reads_standard_input_and_pipes(project, shell):
     project.write({"log": zipped(FAILED)})
@@ -55,6 +56,7 @@ def test_it_reads_standard_input_and_pipes(project, shell):
     assert (run.code, "[missing-header]" in run.output) == (1, True)
 
 
+@pytest.mark.heavy
 def test_a_pipe_that_nobody_writes_to_is_a_timeout(project):
     os.mkfifo(project.root / "pipe")
     assert project.run("explain", "--log=pipe", "--timeout=0.5").code == 124

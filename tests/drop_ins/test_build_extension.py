@@ -8,7 +8,6 @@ from kernelwright.binary.device_code import read_device_code
 from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.project.flags import split_device_flags
 from support.sources import MODULE, kernel
-from support.stand_ins import stand_in_torch
 
 SETUP = """
 import os
@@ -105,12 +104,14 @@ def test_a_torch_without_gpus_installs_no_kernel(project):
     assert not list(project.root.rglob("*.so"))
 
 
-def test_on_rocm_it_builds_for_the_scripts_targets_and_names_the_original(project, tmp_path, rocm):
+def test_on_rocm_it_builds_for_the_scripts_targets_and_names_the_original(
+    project, rocm, rocm_torch
+):
     gpu = (
         'CUDAExtension("pkg._C", ["k.cu"], extra_compile_args=dict(nvcc=["--offload-arch=gfx90a"]))'
     )
     with_setup(project, OURS, gpu, ".with_options(no_python_abi_suffix=True)")
-    env = {**stand_in_torch(tmp_path / "site", hip="7.2.0", cuda=None), "ROCM_HOME": rocm}
+    env = {**rocm_torch, "ROCM_HOME": rocm}
     project.write({"k.cu": kernel()})
     run = project.python("-c", ON_ROCM, **env)
     assert run.code == 0, run

@@ -173,10 +173,8 @@ def test_a_target_whose_package_is_not_installed_is_named(project, tmp_path, roc
     assert project.run("env.skew").code == 0
 
 
-def test_targets_that_an_image_presets_are_pointed_out(project, tmp_path, rocm):
-    project.env = amd_machine(tmp_path, [MI300X]) | stand_in_torch(
-        tmp_path / "site", hip="7.2.1", cuda=None
-    )
+def test_targets_that_an_image_presets_are_pointed_out(project, tmp_path, rocm, rocm_torch):
+    project.env = amd_machine(tmp_path, [MI300X]) | rocm_torch
     run = project.write({"csrc/a.cu": kernel()}).run(
         "build.each", PYTORCH_ROCM_ARCH="gfx90a;gfx942"
     )

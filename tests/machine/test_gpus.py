@@ -125,8 +125,8 @@ def test_the_task_selects_from_the_kfd_topology(project, tmp_path, cpu_torch, wo
     }
 
 
-def test_auto_builds_for_the_gpu_that_a_rocm_torch_can_use(project, tmp_path, rocm):
-    env = amd_machine(tmp_path, [90010]) | stand_in_torch(tmp_path / "site", hip="7.2.1", cuda=None)
+def test_auto_builds_for_the_gpu_that_a_rocm_torch_can_use(project, tmp_path, rocm, rocm_torch):
+    env = amd_machine(tmp_path, [90010]) | rocm_torch
     project.write({"csrc/a.cu": kernel(), "csrc/b.cpp": "int one() { return 1; }\n"})
     run = project.configure('backends = ["rocm", "cpu"]').run("build.full", "--no-verify", **env)
     assert run.code == 0, run

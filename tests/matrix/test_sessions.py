@@ -23,7 +23,7 @@ NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__
 
 @pytest.fixture
 def nox(project, tmp_path, rocm):
-    """The index has one wheel, for ROCm 7.2. It leads to the real torch, posing as a ROCm build."""
+    """The index has one wheel, for ROCm 7.2. It leads to a stand-in for a ROCm torch."""
     version = f"{OWN}.0+rocm7.2"
     site = stand_in_torch(tmp_path / "site", __version__=version, hip="7.2.53211", cuda=None)[
         "PYTHONPATH"
@@ -134,6 +134,7 @@ def test_a_session_runs_where_nox_has_no_folder_yet(project):
     assert "invoke >" not in result.stderr
 
 
+@pytest.mark.heavy
 def test_options_before_the_first_task_go_to_every_task_that_takes_them(project):
     project.write({"noxfile.py": NOXFILE, "csrc/a.cpp": "", "inc/a.h": ""})
     project.configure('include = ["gone"]')

@@ -117,6 +117,7 @@ def test_what_the_user_wrote_after_the_kill_is_kept(tmp_path, name):
     assert contents(root) == {**NEW, name: b"mine"}
 
 
+@pytest.mark.heavy
 def test_a_scan_warns_of_a_killed_run_and_the_next_fix_completes_it(project):
     project.write({"csrc/a.cu": TRAP, "csrc/b.cu": TRAP})
     killed = project.run("port.fix", "--apply", program=[sys.executable, "-c", KILLED_TOOL])

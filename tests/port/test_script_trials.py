@@ -83,6 +83,7 @@ flags += ["-std=c++17"] if is_apple else []
     assert (len(ported.done), ported.left) == (1, [])
 
 
+@pytest.mark.heavy
 def test_an_edit_that_changes_cudas_build_is_withdrawn_and_the_others_are_made(port):
     body = """\
 flags += ["-g", "-G"]
@@ -96,11 +97,13 @@ flags += ["-g", "--use_fast_math"]
     assert "it would change `extra_compile_args` of m for CUDA" in withdrawn.finding.fix
 
 
+@pytest.mark.heavy
 def test_a_flag_that_differs_in_each_run_stops_no_edit(port):
     ported = port('flags += ["-G", f"-DBUILT={time.time_ns()}"]\n')
     assert (len(ported.done), ported.left) == (1, [])
 
 
+@pytest.mark.heavy
 def test_a_gate_stays_shut_if_rocm_would_fail_behind_it(port):
     body = """\
 if CUDA_HOME:
@@ -151,6 +154,7 @@ def test_what_rocm_lacks_is_reported_at_the_test_that_decides_it(port, body, lin
     assert says in loss.cause
 
 
+@pytest.mark.heavy
 def test_a_loss_is_not_taken_for_intended_because_of_an_edit(port):
     body = """\
 def kernels():
@@ -237,6 +241,7 @@ else:
     assert [each.finding.code for each in ported.left] == ["script-failed"]
 
 
+@pytest.mark.heavy
 def test_a_module_that_the_script_imports_is_tried_with_it(port):
     options = """\
 import torch

@@ -79,6 +79,7 @@ def test_a_task_sees_the_sources_that_an_earlier_one_generated(project):
     assert run.stdout.index("1 sources") < run.stdout.index("2 sources")
 
 
+@pytest.mark.heavy
 def test_pre_tasks_run_once_and_a_failing_one_stops_the_chain(project):
     text = """
 @task(pre=[build.clean, call(build.sources, backend="cpu")])
@@ -159,6 +160,7 @@ def test_dry_shows_resolved_options_and_runs_nothing(project):
     assert project.run("--dry", "build.full", "--jobs=0").code == 2
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("program", "name"),
     [

@@ -55,6 +55,7 @@ namespace = collect(globals())
     assert run.stdout.endswith("\nFalse\n")
 
 
+@pytest.mark.heavy
 def test_a_terminal_gets_colour_and_users_text_is_not_markup(project):
     finding = 'Finding("mine", "[/red] \\x1b]0;title\\x07", "Fix it.", "[bold]a.cpp", 1)'
     project.write({"tasks.py": stage_file(f'yield Check("mine", "fail", "bad", [{finding}])')})

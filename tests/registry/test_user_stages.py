@@ -11,7 +11,7 @@ from kernelwright.base.own_time import OutOfTime, TimeLimit
 from support.processes import eventually, processes_in
 from support.project import INVOKE, finish
 from support.sources import stage_file
-from support.stand_ins import amd_machine, stand_in_torch
+from support.stand_ins import amd_machine
 
 
 def run_stage(project, body, *words, **env):
@@ -80,6 +80,7 @@ def test_own_code_is_bounded_and_waiting_for_commands_does_not_count(project):
     assert not processes_in(project.root)
 
 
+@pytest.mark.heavy
 def test_a_loop_that_polls_with_commands_ends_at_the_first_call_past_the_limit(project):
     body = "for _ in range(5): run.command(['sh', '-c', 'echo >>calls; sleep 0.6'], timeout=30)"
     assert run_stage(project, body, "--timeout=0.5").code == 124
@@ -115,13 +116,13 @@ def test_a_command_on_a_device_runs_on_the_cpu_or_is_skipped_without_a_gpu(proje
 
 
 @pytest.mark.compiles
-def test_a_command_on_an_amd_gpu_sees_only_the_selected_one(project, tmp_path):
+def test_a_command_on_an_amd_gpu_sees_only_the_selected_one(project, tmp_path, rocm_torch):
     body = """
         result = run.on_device(["sh", "-c", "echo $KERNELWRIGHT_DEVICE $HIP_VISIBLE_DEVICES"])
         yield Check("x", "pass", result.last_line)
     """
     env = amd_machine(tmp_path, [90402] * 2)
-    env |= stand_in_torch(tmp_path / "site", hip="7.2.1", cuda=None)
+    env |= rocm_torch
     assert run_stage(project, body, "--offset=1", **env).check("x")["summary"] == "cuda 1"
 
 
@@ -180,6 +181,7 @@ def test_a_bad_declaration_is_explained(project, declaration, message):
     assert (run.code, message in run.stderr) == (2, True), run
 
 
+@pytest.mark.heavy
 def test_ctrl_c_is_reported_and_cannot_be_caught_as_a_failure(project, tmp_path):
     loop = f"""
 from invoke import task

@@ -61,6 +61,7 @@ def test_nor_does_a_python_traceback(project):
     assert PRIVATE not in text
 
 
+@pytest.mark.heavy
 def test_ctrl_c_still_writes_the_bundle(project):
     child = project.start("doctor", "--command", "touch began; sleep 999", "--bundle", "out.zip")
     eventually((project.root / "began").exists)

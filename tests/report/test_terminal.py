@@ -72,6 +72,7 @@ def test_a_check_is_wrapped_in_a_terminal_and_not_in_a_pipe(project):
     ]
 
 
+@pytest.mark.heavy
 def test_a_dry_runs_command_stays_one_line(project):
     _, command = in_terminal(project, "--dry", "build.full")
     assert len(command) > 80
@@ -81,6 +82,7 @@ def test_a_dry_runs_command_stays_one_line(project):
     )
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("words", [["env.gpus", "--query", "a b " * 20], ["a b " * 20]])
 def test_a_usage_error_is_wrapped(project, words):
     shown = in_terminal(project, *words)
@@ -88,6 +90,7 @@ def test_a_usage_error_is_wrapped(project, words):
     assert " ".join(shown).split() == finish(project.start(*words)).stderr.split()
 
 
+@pytest.mark.heavy
 def test_the_nox_summary_becomes_several_tables(project):
     script = """
 from kernelwright.base.checks import Check
@@ -107,6 +110,7 @@ def test_the_progress_line_loses_folders_and_then_whole_words():
     assert shorten("pointing the programs at their libraries", 24) == "pointing the ..."
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("width", "words"), [(80, "doctor --help"), (60, "--help doctor")])
 def test_help_breaks_no_word(project, width, words):
     shown = finish(project.start(*words.split(), COLUMNS=width)).stdout
@@ -116,6 +120,7 @@ def test_help_breaks_no_word(project, width, words):
         assert option.help in " ".join(shown.split())
 
 
+@pytest.mark.heavy
 def test_the_program_alone_says_where_to_start(project):
     shown = in_terminal(project)
     assert shown == in_terminal(project, "--help")
@@ -126,6 +131,7 @@ def test_the_program_alone_says_where_to_start(project):
     assert "sudo" not in " ".join(shown)
 
 
+@pytest.mark.heavy
 def test_invokes_own_flags_still_work(project):
     run = finish(project.start("--echo", "--warn-only", "--list", "env", "--list-format=json"))
     assert (run.code, run.stdout[0]) == (0, "{")

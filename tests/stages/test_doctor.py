@@ -1,9 +1,6 @@
-from xml.etree import ElementTree
-
 import pytest
 
 from support.sources import kernel
-from support.stand_ins import faulty_compiler
 
 
 def test_doctor_passes_a_healthy_project_and_then_names_the_first_cause(project, rocm):
@@ -37,28 +34,3 @@ def test_doctor_diagnoses_the_users_own_command(project):
     run = project.run("doctor", "--command", "c++ -c a.cpp")
     assert (run.code, run.places[0]) == (1, ("missing-header", "a.cpp", 2))
     assert project.run("doctor", "--command", "X=1 true && true").code == 0
-
-
-@pytest.mark.compiles
-def test_headers_are_measured_and_files_are_put_in_their_tier(project, tmp_path):
-    # Preprocessing shows that each header exists, and compiling them all would take a minute.
-    project.env["CXX"] = str(faulty_compiler(tmp_path / "c++", 'set -- "$@" -E'))
-    files = {
-        "csrc/a.cpp": '#include "a.h"\n',
-        "csrc/a.h": "#include <torch/all.h>\n",
-        "csrc/b.cpp": "",
-    }
-    run = project.write(files).run("ext.headers", "--backend", "cpu")
-    assert run.code == 0, run
-    assert run.check("ext.headers:extension:host")["data"]["files"] == ["csrc/a.cpp"]
-    assert run.check("ext.headers:none:host")["data"]["files"] == ["csrc/b.cpp"]
-
-
-@pytest.mark.compiles
-def test_junit_is_well_formed_whatever_the_compiler_says(project, tmp_path):
-    project.write({"csrc/a<&>.cpp": '#error ]]> & <b> \x01 "\n', "csrc/b.cpp": ""})
-    assert project.run("build.each", "--report", tmp_path / "r.xml").code == 1
-    suite = ElementTree.parse(tmp_path / "r.xml").getroot().find("testsuite")
-    assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
-    assert suite[0].get("name") == "build.each:csrc/a<&>.cpp"
-    assert "]]> & <b>" in suite[0].find("failure").text

@@ -12,7 +12,7 @@ import pytest
 
 from kernelwright.machine.torch import find_torch
 
-COMPILING_FIXTURES = {"rocm", "nvcc", "repository", "megablocks_library"}
+COMPILING_FIXTURES = {"rocm", "nvcc", "repository", "megablocks_library", "rocm_torch"}
 SLOW_FIXTURES = {"rocm64", "slurm", "nox"}
 # Signs of what needs each mark, in the log that the dynamic loader writes for a process.
 SIGNS = {

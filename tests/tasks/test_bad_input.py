@@ -58,6 +58,7 @@ def test_a_task_does_its_work_when_its_output_cannot_be_written(project, ending)
     assert (check["id"], check["status"]) == ("build.each:csrc/a.cpp", "pass")
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("words", "message"),
     [

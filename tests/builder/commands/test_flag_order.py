@@ -116,7 +116,7 @@ def test_loads_host_standard_reaches_hipcc_only_before_torch_2_10(project, versi
 
 
 def read(project, tmp_path, script, version, *words):
-    """Run a task with torch posing as another version."""
+    """Run a task with a stand-in for another version of torch."""
     env = stand_in_torch(tmp_path / "site", __version__=version)
     return project.write({"setup.py": script}).run(*words, "--backend=rocm", **env)
 

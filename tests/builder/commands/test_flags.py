@@ -8,7 +8,6 @@ import pytest
 from torch.utils import cpp_extension
 
 from support.sources import kernel
-from support.stand_ins import stand_in_torch
 
 pytestmark = pytest.mark.compiles
 
@@ -51,9 +50,8 @@ def test_flags_are_those_of_torch(project, tmp_path, monkeypatch, request, backe
         assert meaningful(entry["arguments"]) == meaningful([*words, "-fPIC"])
 
 
-def test_a_rocm_torch_gives_its_own_headers_and_libraries(project, tmp_path, rocm):
-    env = stand_in_torch(tmp_path / "site", hip="7.2.53211", cuda=None)
-    run = project.write({"csrc/a.cu": kernel()}).run("build.full", **env)
+def test_a_rocm_torch_gives_its_own_headers_and_libraries(project, rocm, rocm_torch):
+    run = project.write({"csrc/a.cu": kernel()}).run("build.full", **rocm_torch)
     ninja_file = (run.library.parent / "build.ninja").read_text()
     assert run.report["artifacts"][0]["cross"] is False
     assert "-ltorch_hip" in ninja_file

@@ -5,7 +5,6 @@ import pytest
 
 from support.files import script
 from support.sources import kernel
-from support.stand_ins import stand_in_torch
 
 pytestmark = pytest.mark.compiles
 
@@ -49,7 +48,9 @@ def test_a_deleted_header_is_missed(project):
     assert project.run("build.full").places == [("missing-header", "csrc/a.cpp", 1)]
 
 
-def test_another_flag_compiler_or_torch_reuses_nothing_but_another_limit_does(project, tmp_path):
+def test_another_flag_compiler_or_torch_reuses_nothing_but_another_limit_does(
+    project, tmp_path, another_torch
+):
     def compiled(*words, **env):
         return project.run("build.full", "--no-verify", *words, **env).compiled
 
@@ -62,7 +63,7 @@ def test_another_flag_compiler_or_torch_reuses_nothing_but_another_limit_does(pr
     assert compiled(CXX=compiler)
     script(compiler, 'exec c++ -O1 "$@"')
     assert compiled(CXX=compiler)
-    assert compiled(**stand_in_torch(tmp_path / "site", git_version="another"))
+    assert compiled(**another_torch)
 
 
 def test_another_target_or_hip_reuses_and_replaces_nothing(project, rocm, rocm64):

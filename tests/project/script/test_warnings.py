@@ -63,6 +63,7 @@ def test_what_was_passed_over_for_bare_folders_is_named(project):
     assert project.configure('sources = ["csrc"]').run("build.sources").findings == []
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("setting", ["", 'sources = ["csrc"]', 'sources = ["csrc/*", "csrc/*/*"]'])
 def test_a_source_that_is_left_out_is_named(project, setting):
     project.write(dict.fromkeys(["csrc/a.cpp", "csrc/B.CPP", "csrc/c.c++", "csrc/shut/d.cpp"], ""))

@@ -3,29 +3,10 @@ import subprocess
 import pytest
 import torch
 
-from kernelwright.base.versions import release
 from support.sources import kernel
 from support.stand_ins import stand_in_rocm, stand_in_torch
 
 OWN = ".".join(torch.__version__.split(".")[:2])
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("2.10.0a0+git1a2b", (2, 10)),
-        ("2.9.1+rocm7.0", (2, 9)),
-        ("7.2.53211-9999", (7, 2)),
-        ("\ufeff2.11.0\r\n", (2, 11)),
-        ("main", None),
-    ],
-)
-def test_versions_are_read_as_they_are_written(text, expected):
-    assert release(text) == expected
-
-
-def test_7_14_is_above_7_2():
-    assert release("7.14") > release("7.2")
 
 
 def test_another_hip_major_fails_and_another_minor_warns(project, tmp_path, rocm, rocm64):
@@ -68,11 +49,11 @@ def test_the_other_abi_is_refused(project):
 
 @pytest.mark.compiles
 def test_a_library_of_another_torch_fails_the_check_but_only_makes_a_build_rebuild(
-    project, tmp_path
+    project, another_torch
 ):
     project.write({"csrc/a.cpp": ""}).run("build.full", "--no-verify")
     assert project.run("env.skew").statuses["env.skew:library:demo"] == "pass"
-    project.env = stand_in_torch(tmp_path / "site", git_version="another")
+    project.env |= another_torch
     assert project.run("env.skew").statuses["env.skew:library:demo"] == "fail"
     assert project.run("build.full", "--no-verify").compiled == ["csrc/a.cpp"]
     assert project.run("env.skew").code == 0

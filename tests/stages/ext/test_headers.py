@@ -8,7 +8,7 @@ import pytest
 from kernelwright.project.model import Extension, Source
 from kernelwright.stages.ext.headers.proposals import edited, groups_in
 from support.files import write_files
-from support.stand_ins import stand_in_torch
+from support.stand_ins import faulty_compiler, stand_in_torch
 
 LARGE = "#include <torch/extension.h>\n"
 TENSOR = "#include <ATen/core/Tensor.h>"
@@ -79,3 +79,18 @@ def test_only_lines_with_which_the_file_compiled_are_advised(project, tmp_path):
     assert more["details"][1:] == ["  #include <torch/types.h>"]
     assert (run.code, whole["details"]) == (0, [])
     assert all((project.root / name).read_bytes() == text.encode() for name, text in files.items())
+
+
+@pytest.mark.compiles
+def test_headers_are_measured_and_files_are_put_in_their_tier(project, tmp_path):
+    # Preprocessing shows that each header exists, and compiling them all would take a minute.
+    project.env["CXX"] = str(faulty_compiler(tmp_path / "c++", 'set -- "$@" -E'))
+    files = {
+        "csrc/a.cpp": '#include "a.h"\n',
+        "csrc/a.h": "#include <torch/all.h>\n",
+        "csrc/b.cpp": "",
+    }
+    run = project.write(files).run("ext.headers", "--backend", "cpu")
+    assert run.code == 0, run
+    assert run.check("ext.headers:extension:host")["data"]["files"] == ["csrc/a.cpp"]
+    assert run.check("ext.headers:none:host")["data"]["files"] == ["csrc/b.cpp"]
