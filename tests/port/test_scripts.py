@@ -138,6 +138,34 @@ def test_a_flag_that_the_script_keeps_from_rocm_is_not_reported(port, lines):
     assert (ported.done, ported.left) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            'def threaded(own):\n    return own + ["--threads", "4"]\nflags = threaded(["-O3"])\n'
+            'for_host = {"cxx": ["-arch", "arm64"]}\n',
+            {'["--threads", "4"]': '([] if torch.version.hip else ["--threads", "4"])'},
+        ),
+        (
+            'flags = [\n    "-O3", "-std=c++11",\n    "-std=c++17",\n] if torch.version.hip else []\n',
+            {' "-std=c++11",\n    "-std=c++17",': ""},
+        ),
+        (
+            'flags = ["-O3", ("-G")]\n',
+            {'("-G")': '*([] if torch.version.hip else [("-G")])'},
+        ),
+        (
+            'libraries.append("cuda")\nsources += [os.path.join(f, "b.cu") for f in ["cuda"]]\n',
+            {'("cuda")': '("amdhip64" if torch.version.hip else "cuda")'},
+        ),
+    ],
+    ids=["through-a-function", "whole-lines", "parentheses", "same-word-elsewhere"],
+)
+def test_an_edit_touches_only_what_reaches_the_build(port, before, after):
+    ((old, new),) = after.items()
+    assert text_of(port(before)) == before.replace(old, new)
+
+
 def test_the_run_decides_and_not_a_variables_name(port):
     ported = port('is_rocm = len(sources) > 1\nflags = [] if is_rocm else ["-G"]\n')
     assert places(ported.done) == [("nvcc-flags", 7)]

@@ -13,7 +13,7 @@ from kernelwright.base.versions import dotted
 from kernelwright.builder.target import Target
 from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.machine.gpus import runs_on
-from kernelwright.project.model import Extension, Kernel
+from kernelwright.project.model import Extension, KernelGroup
 from kernelwright.toolchain import archs
 
 
@@ -58,7 +58,7 @@ def _require_versions(extension: Extension, target: Target) -> None:
 
 
 def _choose_targets(
-    kernels: Sequence[Kernel], target: Target
+    kernels: Sequence[KernelGroup], target: Target
 ) -> tuple[dict[Path, set[str]], Target, list[str]]:
     """The targets of each source and of the library, and notes on the kernels that lack one."""
     backend, notes = target.backend, []
@@ -81,7 +81,7 @@ def _choose_targets(
     return chosen, replace(target, archs=built), notes
 
 
-def _serving(backend: Backend, kernel: Kernel, wanted: str) -> tuple[str, ...]:
+def _serving(backend: Backend, kernel: KernelGroup, wanted: str) -> tuple[str, ...]:
     """The targets to compile the kernel for, so that it runs on the wanted one."""
     if not kernel.archs or wanted.partition(":")[0] in kernel.archs:
         return (wanted,)

@@ -19,7 +19,7 @@ from kernelwright.project.sources import NOT_THE_PROJECTS
 # The folder may be a home folder, and this is only a hint.
 _MOST_FOLDERS, _MOST_SCRIPTS, _MOST_BYTES, _MOST_NAMED = 2000, 2000, 1_000_000, 8
 # What a file of each name says if it describes an extension.
-_SIGNS = {
+_PATTERNS = {
     "setup.py": r"(CUDA|Cpp)Extension|(?i:cmake)|skbuild",
     "build.toml": r"\[kernel\.",
     "pyproject.toml": r"\[tool\.kernelwright",
@@ -59,10 +59,12 @@ def _shallowest_first(root: Path) -> Iterator[tuple[Path, list[str]]]:
 
 
 def _describes(folder: Path, names: Sequence[str]) -> bool:
-    signs = (
-        re.search(sign, small_text(folder / name)) for name, sign in _SIGNS.items() if name in names
+    matches = (
+        re.search(pattern, small_text(folder / name))
+        for name, pattern in _PATTERNS.items()
+        if name in names
     )
-    return "csrc" in names or "torch-ext" in names or any(signs)
+    return "csrc" in names or "torch-ext" in names or any(matches)
 
 
 def small_text(path: Path) -> str:

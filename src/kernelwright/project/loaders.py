@@ -13,7 +13,7 @@ from kernelwright.project.script.loads import has_loader
 
 
 @dataclass(frozen=True)
-class Signs:
+class LoadingHints:
     """What the project's files suggest. A wrong guess makes a test fail, and never pass."""
 
     root: Path

@@ -111,7 +111,7 @@ class HipifyCall:
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelGroup:
     """A group of sources in a build.toml, which may be meant for some GPUs or toolkits alone."""
 
     name: str
@@ -156,7 +156,7 @@ class Extension:
     host_compiler: str = ""
     package: Package | None = None
     placement: Placement | None = None
-    kernels: tuple[Kernel, ...] = ()
+    kernels: tuple[KernelGroup, ...] = ()
     bounds: tuple[Bound, ...] = ()
     # The files and folders that its own build is given, if that cannot see all the others.
     listed: frozenset[Path] | None = None

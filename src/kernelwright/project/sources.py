@@ -39,7 +39,7 @@ def project_of(
 
 
 def left_out(path: Path, root: Path) -> Finding | None:
-    """A finding for a source with an odd ending, or for a folder, which was then not readable."""
+    """A finding for a source with an unsupported suffix, or for a folder, which was then not readable."""
     is_folder = os.path.isdir(path)  # noqa: PTH112 (never raises)
     if path.suffix in SOURCE_SUFFIXES and not is_folder:
         return None
@@ -112,7 +112,7 @@ def _matching(root: Path, name: str) -> list[Path]:
     above = pattern.rpartition("/")[0]
     try:
         files = [path for path in top.glob(pattern) if not os.path.isdir(path)]  # noqa: PTH112
-        # A pattern passes in silence over a folder that it may not read.
+        # A pattern silently skips a folder that it cannot read.
         tops = top.glob(above) if above else ()
         closed = [path for path in tops if path.is_dir() and not os.access(path, os.R_OK | os.X_OK)]
     except ValueError as error:

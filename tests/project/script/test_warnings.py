@@ -51,7 +51,7 @@ def test_a_script_that_works_without_a_gpu_and_takes_torchs_variable_gets_no_war
 
 
 @pytest.mark.heavy
-def test_what_was_passed_over_for_bare_folders_is_named(project):
+def test_what_was_ignored_for_bare_folders_is_named(project):
     setup = SETUP.format(line="wanted = os.environ.get('DEMO_BUILD')")
     lists = "project(demo NONE)"
     project.write({"setup.py": setup, "build.py": "", "CMakeLists.txt": lists, "csrc/a.cpp": ""})

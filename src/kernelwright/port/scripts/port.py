@@ -54,7 +54,7 @@ class Ported:
 
     @property
     def still_listed(self) -> list[Problem]:
-        """Those that were fixed, and of which the user is told all the same."""
+        """Those that were fixed, and are still reported."""
         listed = (each.without_fix() for each in self.done if each.listed is Listed.ALWAYS)
         return [_moved(self.tree, each, forwards=True) for each in listed]
 
@@ -77,19 +77,19 @@ def port_scripts(
         reached = (path for each in (CUDA, ROCM) for path, _, _ in driver.run(each, {}).reached)
         used = [path for path in dict.fromkeys([tree.real(main), *reached]) if tree.has(path)]
         driver = replace(driver, files=used)
-        _Job(tree, driver, torch).port(ported)
+        _ScriptPort(tree, driver, torch).port(ported)
         ported.main_edits.update(tree.changed)
         ported.cuda_only_macros.update(cuda_only_macros(driver, ported.main_edits))
     for path in (each for each in scripts if each not in used):
         driver = Driver(path, run_script, is_main=False, files=[path])
         not_run = replace(driver, run_script=lambda *_: ScriptRun())
-        if _Job(tree, not_run, torch).found({})[path]:
-            _Job(tree, driver, torch).port(ported)
+        if _ScriptPort(tree, not_run, torch).found({})[path]:
+            _ScriptPort(tree, driver, torch).port(ported)
     return ported
 
 
 @dataclass(frozen=True)
-class _Job:
+class _ScriptPort:
     """The port of one script, with the modules that it imports."""
 
     tree: Tree

@@ -49,7 +49,7 @@ class _ProjectTable(TomlTable, frozen=True):
 
 
 @dataclass(frozen=True)
-class Driver:
+class CMakeCaller:
     """What calls CMake: a setup.py, scikit-build-core, or the user."""
 
     call: CMakeCall
@@ -62,18 +62,18 @@ class Driver:
     package_dir: Mapping[str, str] = field(default_factory=dict)
 
 
-def find_driver(request: ReadRequest, setup: ScriptRun | None) -> Driver | None:
+def find_caller(request: ReadRequest, setup: ScriptRun | None) -> CMakeCaller | None:
     """None if the project has no CMakeLists.txt. `setup` is the run of its setup.py."""
     root = request.root
-    driver = _from_setup(root, setup) or _from_scikit_build(request) or Driver(CMakeCall(root))
-    if not os.path.isfile(driver.call.source / "CMakeLists.txt"):  # noqa: PTH113 (never raises)
+    caller = _from_setup(root, setup) or _from_scikit_build(request) or CMakeCaller(CMakeCall(root))
+    if not os.path.isfile(caller.call.source / "CMakeLists.txt"):  # noqa: PTH113 (never raises)
         return None
     arguments = (
-        *_parse(driver.call.arguments, root)[0],
+        *_parse(caller.call.arguments, root)[0],
         *_parse(_words_of("CMAKE_ARGS"), root)[0],
         *own_arguments(request),
     )
-    return replace(driver, call=replace(driver.call, arguments=arguments))
+    return replace(caller, call=replace(caller.call, arguments=arguments))
 
 
 def own_arguments(request: ReadRequest) -> Iterator[str]:
@@ -86,7 +86,7 @@ def own_arguments(request: ReadRequest) -> Iterator[str]:
         yield from _parse([word], request.root)[0]
 
 
-def _from_setup(root: Path, setup: ScriptRun | None) -> Driver | None:
+def _from_setup(root: Path, setup: ScriptRun | None) -> CMakeCaller | None:
     declared = setup.declared if setup else ()
     recorded = next((each for each in declared if each["kind"] == "cmake"), None)
     if recorded is None:
@@ -94,10 +94,10 @@ def _from_setup(root: Path, setup: ScriptRun | None) -> Driver | None:
     arguments, source = _parse(recorded["arguments"], Path(recorded["cwd"]))
     extensions = [each for each in declared if each["kind"] == "other"]
     call = CMakeCall(source or root, arguments, tuple(recorded.get("env", {}).items()))
-    return Driver(call, "setup.py", recorded.get("install_dir", ""), extensions)
+    return CMakeCaller(call, "setup.py", recorded.get("install_dir", ""), extensions)
 
 
-def _from_scikit_build(request: ReadRequest) -> Driver | None:
+def _from_scikit_build(request: ReadRequest) -> CMakeCaller | None:
     root, path = request.root, request.root / "pyproject.toml"
     document = read_toml(path) if os.path.isfile(path) else {}  # noqa: PTH113 (never raises)
     table = document.get("tool", {}).get("scikit-build")
@@ -131,7 +131,9 @@ def _from_scikit_build(request: ReadRequest) -> Driver | None:
         absolute(root, cmake.get("source-dir", ".")), arguments, tuple(_variables(env))
     )
     packages = _packages(wheel.get("packages"), variables["SKBUILD_PROJECT_NAME"], root)
-    return Driver(call, "scikit-build-core", wheel.get("install-dir", ""), package_dir=packages)
+    return CMakeCaller(
+        call, "scikit-build-core", wheel.get("install-dir", ""), package_dir=packages
+    )
 
 
 def _has_overrides(table: Mapping[str, Any]) -> bool:

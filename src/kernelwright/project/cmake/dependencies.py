@@ -55,7 +55,7 @@ def _descriptions(stamps: Path) -> dict[str, tuple[str, Path]]:
 
 
 def restore(dependency: Dependency, cmake: str, limit: float) -> None:
-    """Have CMake meet the files as they came: a patch may have changed, or work only once."""
+    """Restore the files as they were downloaded: a patch may have changed, or work only once."""
     if _reset(dependency, cmake, limit):
         _forget(dependency, "patch", "patch_disconnected")
     else:
@@ -68,7 +68,7 @@ def download_again(dependency: Dependency) -> None:
 
 
 def _reset(dependency: Dependency, cmake: str, limit: float) -> bool:
-    """Whether the files could be had again from the kept archive or git objects."""
+    """Whether the files can be restored from the saved archive or git objects."""
     source, stamps = dependency.source, dependency.stamps
     if dependency.is_remote_archive:
         # Since its policy CMP0168, CMake keeps the scripts apart from the stamps.

@@ -40,7 +40,7 @@ def machine_for(
         toolkit = toolkit and _laid_out_as_amds(toolkit, package, folder / "rocm")
     pythons = ("Python_EXECUTABLE", "Python3_EXECUTABLE", "PYTHON_EXECUTABLE")
     tops = [toolkit.root, *([toolkit.home] if toolkit.home else ())] if toolkit else []
-    # torch may be borrowed from another environment.
+    # torch may come from another environment.
     sites = dict.fromkeys([*torch.python.parent.parent.glob("lib/*/site-packages"), torch.site])
     modules = (found for site in sites for found in site.glob("skbuild/resources/cmake"))
     packages = [torch.folder / "share/cmake", *sites, *tops, *_unpacked(toolkit, "tree/usr")]

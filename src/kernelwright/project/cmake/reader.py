@@ -12,7 +12,7 @@ from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.base.text import read_if_present
 from kernelwright.knowledge.backends import CUDA, Backend
-from kernelwright.project.cmake.calls import Driver, find_driver, own_arguments
+from kernelwright.project.cmake.calls import CMakeCaller, find_caller, own_arguments
 from kernelwright.project.cmake.errors import NAMES_ROCM
 from kernelwright.project.cmake.flags import DEVICE_LANGUAGES
 from kernelwright.project.cmake.targets import extensions_of, languages, left_out
@@ -32,21 +32,21 @@ _GPU_OPTION = re.compile(
 
 
 def read(request: ReadRequest) -> Project | None:
-    driver = _driver(request, request.backend)
-    if driver is None:
+    caller = _caller(request, request.backend)
+    if caller is None:
         return None
     try:
-        return _read(request, driver)
+        return _read(request, caller)
     except Failure as failure:
         if failure.status == "timeout":
             raise
-        finding = next(_setup_errors(request), _in_project(failure.finding, driver, request))
+        finding = next(_setup_errors(request), _in_project(failure.finding, caller, request))
         raise Failure(finding, log=failure.log) from None
 
 
 def _why_ignored(request: ReadRequest) -> Iterator[Finding]:
-    if driver := _driver(request, request.backend):
-        name = _label(driver, request)
+    if caller := _caller(request, request.backend):
+        name = _label(caller, request)
         cause = f"{name} was ignored: it builds no library."
         yield Finding(Code.PASSED_OVER, cause, NAME_THE_SOURCES, name)
 
@@ -54,42 +54,42 @@ def _why_ignored(request: ReadRequest) -> Iterator[Finding]:
 READER = Reader(read, files=("CMakeLists.txt",), why_ignored=_why_ignored)
 
 
-def _read(request: ReadRequest, driver: Driver) -> Project | None:
+def _read(request: ReadRequest, caller: CMakeCaller) -> Project | None:
     backend = request.backend
-    own = _attempt(request, driver, backend)
+    own = _attempt(request, caller, backend)
     found = set() if isinstance(own, Failure) else languages(own)
     lacks_kernels = backend.is_gpu and found.isdisjoint(DEVICE_LANGUAGES)
     # The CMakeLists.txt may lie beside the project's files, or above their folder.
-    top = driver.call.source if request.root.is_relative_to(driver.call.source) else request.root
+    top = caller.call.source if request.root.is_relative_to(caller.call.source) else request.root
     suffixes = {path.suffix for path in own_files(top)} if lacks_kernels else set()
     on_cuda = None
     may_be_cuda = "CUDA" in found or (".cu" in suffixes and not _fails_in_rocm_code(own))
     if backend.hipifies and "HIP" not in found and may_be_cuda:
-        for_cuda = _driver(request, CUDA) or driver
+        for_cuda = _caller(request, CUDA) or caller
         on_cuda = _attempt(request, for_cuda, CUDA)
         if isinstance(on_cuda, Configured) and "CUDA" in languages(on_cuda):
-            warning = _read_as_cuda(_label(driver, request), own, on_cuda, request.root)
+            warning = _read_as_cuda(_label(caller, request), own, on_cuda, request.root)
             project = _project(request, for_cuda, on_cuda, [warning])
             return project and replace(project, origin=f"{project.origin}, as it builds for CUDA")
     if isinstance(own, Failure):
         raise on_cuda if isinstance(on_cuda, Failure) and own.finding.subject == "CUDA" else own
     warnings = []
     if lacks_kernels and suffixes & set(DEVICE_SUFFIXES):
-        warnings.append(_no_kernels(_label(driver, request), own, on_cuda))
-    return _project(request, driver, own, warnings)
+        warnings.append(_no_kernels(_label(caller, request), own, on_cuda))
+    return _project(request, caller, own, warnings)
 
 
 def _fails_in_rocm_code(attempt: Configured | Failure) -> bool:
-    """Whether a file that is written for ROCm too fails there, and not for want of CUDA."""
+    """Whether a file that is written for ROCm too fails there, and not because CUDA is missing."""
     if not isinstance(attempt, Failure) or attempt.finding.subject == "CUDA":
         return False
     text = read_if_present(Path(attempt.finding.file)) if attempt.finding.file else ""
     return bool(NAMES_ROCM.search(re.sub("#.*", "", text)))
 
 
-def _in_project(finding: Finding, driver: Driver, request: ReadRequest) -> Finding:
+def _in_project(finding: Finding, caller: CMakeCaller, request: ReadRequest) -> Finding:
     file = finding.file and os.path.relpath(finding.file, request.root)
-    return replace(finding, file=file or _label(driver, request))
+    return replace(finding, file=file or _label(caller, request))
 
 
 def _read_as_cuda(
@@ -97,7 +97,7 @@ def _read_as_cuda(
 ) -> Finding:
     what = "has no HIP source"
     if isinstance(on_rocm, Failure) and on_rocm.finding.subject == "CUDA":
-        what = "fails for want of CUDA"
+        what = "fails because CUDA is missing"
     elif isinstance(on_rocm, Failure):
         what = f"does not configure (see {os.path.relpath(on_rocm.log or root, root)})"
     cause = f"On ROCm {name} {what}, so its CUDA build was hipified and tried instead."
@@ -114,14 +114,14 @@ def _no_kernels(name: str, own: Configured, on_cuda: Configured | Failure | None
 
 
 def _project(
-    request: ReadRequest, driver: Driver, configured: Configured, warnings: list[Finding]
+    request: ReadRequest, caller: CMakeCaller, configured: Configured, warnings: list[Finding]
 ) -> Project | None:
-    extensions = extensions_of(configured, driver, request.root, request.backend)
-    origin = _label(driver, request) + (f", through {driver.name}" if driver.name else "")
+    extensions = extensions_of(configured, caller, request.root, request.backend)
+    origin = _label(caller, request) + (f", through {caller.name}" if caller.name else "")
     found = (
         *_setup_errors(request),
-        *_unknown_options(request, driver),
-        *_unused(request, configured, _label(driver, request)),
+        *_unknown_options(request, caller),
+        *_unused(request, configured, _label(caller, request)),
         *warnings,
     )
     setup = run_of_setup(request, request.backend) or ScriptRun()
@@ -130,13 +130,13 @@ def _project(
     return project if extensions else None
 
 
-def _driver(request: ReadRequest, backend: Backend) -> Driver | None:
-    return find_driver(replace(request, backend=backend), run_of_setup(request, backend))
+def _caller(request: ReadRequest, backend: Backend) -> CMakeCaller | None:
+    return find_caller(replace(request, backend=backend), run_of_setup(request, backend))
 
 
-def _attempt(request: ReadRequest, driver: Driver, backend: Backend) -> Configured | Failure:
+def _attempt(request: ReadRequest, caller: CMakeCaller, backend: Backend) -> Configured | Failure:
     try:
-        return request.configure(driver.call, backend)
+        return request.configure(caller.call, backend)
     except Failure as failure:
         if failure.status == "timeout":
             raise
@@ -150,9 +150,9 @@ def _setup_errors(request: ReadRequest) -> Iterator[Finding]:
         yield findings.script_error(error, request.root / "setup.py", run, request.backend)
 
 
-def _unknown_options(request: ReadRequest, driver: Driver) -> Iterator[Finding]:
+def _unknown_options(request: ReadRequest, caller: CMakeCaller) -> Iterator[Finding]:
     run = run_of_setup(request, request.backend)
-    if run and not (run.errors or driver.name or request.listed("cmake-args")):
+    if run and not (run.errors or caller.name or request.listed("cmake-args")):
         cause = "setup.py did not get as far as calling CMake, so its options for that are unknown."
         fix = "Give them in `cmake-args` under [tool.kernelwright]."
         yield Finding(Code.PASSED_OVER, cause, fix, "setup.py")
@@ -179,5 +179,5 @@ def _about_options(configured: Configured) -> str:
     return advice if options else ""
 
 
-def _label(driver: Driver, request: ReadRequest) -> str:
-    return os.path.relpath(driver.call.source / "CMakeLists.txt", request.root)
+def _label(caller: CMakeCaller, request: ReadRequest) -> str:
+    return os.path.relpath(caller.call.source / "CMakeLists.txt", request.root)

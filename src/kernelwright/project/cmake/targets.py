@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwright.knowledge.backends import Backend
-from kernelwright.project.cmake.calls import Driver
+from kernelwright.project.cmake.calls import CMakeCaller
 from kernelwright.project.cmake.flags import (
     DEVICE_LANGUAGES,
     Paths,
@@ -68,7 +68,7 @@ def left_out(configured: Configured) -> Iterator[str]:
 
 
 def extensions_of(
-    configured: Configured, driver: Driver, root: Path, backend: Backend
+    configured: Configured, caller: CMakeCaller, root: Path, backend: Backend
 ) -> tuple[Extension, ...]:
     """For ROCm, those of a CUDA project are hipified, and lose nvcc's options."""
     paths = Paths(root, configured.folder, configured.installations)
@@ -118,7 +118,7 @@ def extensions_of(
             hipify=None if is_cuda else _NO_HIPIFY,
             is_built_by_cmake=True,
             host_compiler=next((c.compiler for c in compiles if c.language == "CXX"), ""),
-            placement=_placement(target, driver, root),
+            placement=_placement(target, caller, root),
             generated={**configured.generated, **generated},
         )
 
@@ -276,22 +276,22 @@ def _module_name(target: Target, sources: Sequence[Source]) -> str:
     return next(flags, "").removeprefix(_NAME_FLAG) or identifier(stem)
 
 
-def _placement(target: Target, driver: Driver, root: Path) -> Placement | None:
+def _placement(target: Target, caller: CMakeCaller, root: Path) -> Placement | None:
     """Where the setup.py, or else CMake's `install`, puts the library in the wheel."""
     stem, dot, ending = _file_name(target).partition(".")
     folders = [each["path"] for each in target.get("install", {}).get("destinations", ())]
-    for declared in driver.declared:
+    for declared in caller.declared:
         if re.split(r"[./]", declared["name"])[-1] in (stem, target["name"]):
             package = re.split(r"[./]", declared["name"])[:-1]
             name = ".".join([*package, stem])
             return placement_of({**declared, "name": name, "suffix": dot + ending}, root)
     for given in folders if target["type"] in _SHARED else ():
         folder = re.sub(r".*/(site|dist)-packages(/|$)", "./", given)
-        parts = Path(os.path.normpath(Path(driver.install_dir, folder))).parts
+        parts = Path(os.path.normpath(Path(caller.install_dir, folder))).parts
         named = {"name": ".".join([*parts, stem]), "suffix": dot + ending}
-        placement = placement_of({**named, "package_dir": driver.package_dir}, root)
+        placement = placement_of({**named, "package_dir": caller.package_dir}, root)
         # Without a wheel, a folder such as `lib` is one of the system's, and no Python package.
-        is_pythons = driver.name or folder != given or _is_named_as_module(target)
+        is_pythons = caller.name or folder != given or _is_named_as_module(target)
         is_package = is_pythons or (placement.folders[-1] / "__init__.py").is_file()
         if is_package and all(part.isidentifier() for part in parts):
             return placement

@@ -48,8 +48,8 @@ def absent_libraries(
     """The header libraries that kernel-builder would supply, and that no include folder has."""
     wanted = {name for group in groups for name in group.get("depends", ())}
     for name in sorted(wanted):
-        sign, table = _LIBRARIES.get(name.partition("_")[0], ("", ""))
-        if sign and not any((root / folder / sign).exists() for folder in includes):
+        marker, table = _LIBRARIES.get(name.partition("_")[0], ("", ""))
+        if marker and not any((root / folder / marker).exists() for folder in includes):
             yield Finding(
                 Code.UNSUPPORTED,
                 f"The kernel depends on {name}, which kernelwright does not download.",

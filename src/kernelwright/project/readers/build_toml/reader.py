@@ -17,7 +17,7 @@ from kernelwright.project.model import (
     Bound,
     Extension,
     HipifyCall,
-    Kernel,
+    KernelGroup,
     Package,
     Project,
     Source,
@@ -75,9 +75,9 @@ def read(request: ReadRequest) -> Project | None:
     document, unknown = read_document(path)
     general, binding, kernels = document["general"], document["torch"], document["kernel"]
     own = _kernels_for(backend, kernels)
-    is_borrowed = backend.hipifies and not own
-    groups = _kernels_for(CUDA, kernels) if is_borrowed else own
-    origin = "build.toml, as it builds for CUDA" if is_borrowed and groups else "build.toml"
+    uses_cuda_kernels = backend.hipifies and not own
+    groups = _kernels_for(CUDA, kernels) if uses_cuda_kernels else own
+    origin = "build.toml, as it builds for CUDA" if uses_cuda_kernels and groups else "build.toml"
     stable_abi = _stable_abi(binding, backend, path)
     common = ["-O3", "-DNDEBUG", "-DPy_LIMITED_API=0x03090000", *_DEFINES[backend]]
     if version := stable_abi:
@@ -104,10 +104,10 @@ def read(request: ReadRequest) -> Project | None:
         b for b in BACKENDS.values() if b.name in declared and _kernels_for(b, kernels)
     )
     named = dict.fromkeys(absolute(root, name) for g in members for name in g.get("src", ()))
-    odd = filter(None, (left_out(path, root) for path in named if not path.is_dir()))
+    skipped = filter(None, (left_out(path, root) for path in named if not path.is_dir()))
     absent = absent_libraries(root, groups.values(), request.listed("include"))
     unbuilt = [undeclared(backend)] if groups and backend not in backends else []
-    warnings = (*unknown, *unbuilt, *absent, *odd)
+    warnings = (*unknown, *unbuilt, *absent, *skipped)
     faults = (*absent_files(named, extension), *without_targets(own))
     return Project(origin, (extension,), backends, warnings, faults)
 
@@ -131,14 +131,14 @@ def _listed(request: ReadRequest, binding: Table, kernels: Mapping[str, Table]) 
         yield from (path for path in root.glob("torch-ext/**/*") if path.name.endswith(endings))
 
 
-def _kernel(name: str, group: Table, backend: Backend, path: Path) -> Kernel:
+def _kernel(name: str, group: Table, backend: Backend, path: Path) -> KernelGroup:
     archs = group.get(_ARCH_KEYS.get(backend, ""), ())
     if backend is ROCM:
         archs = [arch for arch in archs if arch in ROCM_ARCHS]
-    elif odd := [arch for arch in archs if not re.fullmatch(r"\d\d?\.\d[af]?(\+PTX)?", arch)]:
-        raise UsageError(f'{path}: cuda-capabilities are written as "9.0", not {odd[0]!r}.')
+    elif invalid := [arch for arch in archs if not re.fullmatch(r"\d\d?\.\d[af]?(\+PTX)?", arch)]:
+        raise UsageError(f'{path}: cuda-capabilities are written as "9.0", not {invalid[0]!r}.')
     oldest = group.get("cuda-minver") if backend is CUDA else None
-    return Kernel(
+    return KernelGroup(
         name=f"[kernel.{name}]",
         sources=frozenset(absolute(path.parent, each) for each in group.get("src", ())),
         archs=tuple(archs),
@@ -211,7 +211,7 @@ def _sources(root: Path, group: Table, backend: Backend, common: Sequence[str]) 
             yield Source(source.path, (*shared, *own))
 
 
-def _archs(kernels: Sequence[Kernel]) -> tuple[str, ...]:
+def _archs(kernels: Sequence[KernelGroup]) -> tuple[str, ...]:
     """The targets that every kernel supports, or if there is none, those that any does."""
     lists = [[arch.removesuffix("+PTX") for arch in k.archs] for k in kernels if k.archs]
     named = [arch for archs in lists for arch in archs]

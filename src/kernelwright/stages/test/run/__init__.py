@@ -14,7 +14,7 @@ from kernelwright.context.model import Context
 from kernelwright.context.projects import read_project
 from kernelwright.devices import choose
 from kernelwright.knowledge.backends import Backend
-from kernelwright.project.loaders import Signs
+from kernelwright.project.loaders import LoadingHints
 from kernelwright.project.script.findings import UNREACHED
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PARTIAL_BUILD, Option
@@ -46,9 +46,9 @@ def run_the_tests(context: Context, command: str | None = None) -> Iterator[Chec
     torch, backend = context.torch(), auto.main_backend(context)
     script = context.settings.script
     arguments = context.settings.config.gpu_tests or ([script] if script else [])
-    signs = Signs(context.root)
-    only_loads = _only_loads(context, backend, signs, has_command=bool(command or arguments))
-    expects_kernels = only_loads and signs.has_device_code
+    hints = LoadingHints(context.root)
+    only_loads = _only_loads(context, backend, hints, has_command=bool(command or arguments))
+    expects_kernels = only_loads and hints.has_device_code
     if only_loads:
         backend = auto.backend_for(context, has_device_code=expects_kernels)
     is_emulated = choose.would_emulate(context, backend, torch, has_code=True)
@@ -79,7 +79,9 @@ def run_the_tests(context: Context, command: str | None = None) -> Iterator[Chec
     yield from run_tests(check_id, argv, Loads(context, backend, device, libraries))
 
 
-def _only_loads(context: Context, backend: Backend, signs: Signs, *, has_command: bool) -> bool:
+def _only_loads(
+    context: Context, backend: Backend, hints: LoadingHints, *, has_command: bool
+) -> bool:
     """Whether there is nothing to build before the tests call `load`."""
     try:
         project = read_project(context, backend)
@@ -88,10 +90,10 @@ def _only_loads(context: Context, backend: Backend, signs: Signs, *, has_command
         return False
     except NoProject:
         # A command may reach a loader that is in another package.
-        return has_command or signs.has_loader
+        return has_command or hints.has_loader
     if not project.is_guess:
         return False
-    return signs.has_loader and not signs.uses_library(project.extensions[0].name)
+    return hints.has_loader and not hints.uses_library(project.extensions[0].name)
 
 
 def _build_later(context: Context, backend: Backend) -> Iterator[Check]:
