@@ -195,3 +195,14 @@ def test_a_finding_names_its_rule_which_can_be_looked_up_and_silenced(project):
     for name, codes in (("unspaced-launch", ["hipify-miss"]), ("spaced-launch", [])):
         project.write({"csrc/a.cu": f"{launch}  // kernelwright: ignore[{name}]"})
         assert project.run("port.scan").codes == codes
+
+
+@pytest.mark.heavy
+def test_the_ignore_setting_silences_rules_and_codes_and_refuses_other_names(project):
+    source = "__global__ void k() { __trap(); }\nvoid f() { k << <1, 64>>>(); }"
+    project.write({"csrc/a.cu": source}).configure('ignore = ["Spaced-Launch"]')
+    assert project.run("port.scan").codes == ["cuda-only"]
+    project.configure('ignore = ["spaced-launch", "cuda-only"]').run("port.fix", "--apply")
+    assert (project.root / "csrc/a.cu").read_text() == source
+    run = project.configure('ignore = ["spaced-lunch"]').run("port.scan")
+    assert (run.code, "Did you mean 'spaced-launch'?" in run.stderr) == (2, True)

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from kernelwright.port.scripts.port import port_scripts
+from kernelwright.port.tree import Tree
 from kernelwright.project.script.evaluate import evaluate_script
 
 # The real torch and setuptools are slow to import, and one port runs a script up to a dozen times.
@@ -48,4 +49,4 @@ def port_files(project, files, torch=(2, 13)):
         return runs[key]
 
     main = root / "setup.py" if "setup.py" in files else None
-    return port_scripts(root, main, [root / name for name in files], torch, run_once)
+    return port_scripts(Tree(root), main, [root / name for name in files], torch, run_once)

@@ -186,7 +186,8 @@ def _of_project_rules(context: Context, subject: Subject, scanned: Scanned) -> I
     for rule in rules_in(project_rules):
         for each in found_by(rule, rule.find(subject, scanned, git)):
             path = tree.real(tree.root / (each.finding.file or ""))
-            yield from without_silenced([each], tree.text(path) if tree.has(path) else "")
+            text = tree.text(path) if tree.has(path) else ""
+            yield from without_silenced([each], text, tree.ignored)
 
 
 def _top_of(root: Path) -> Path:

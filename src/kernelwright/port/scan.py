@@ -100,7 +100,7 @@ def _kept(
         as_manual_fix(each, reason)
         if each.is_mechanical and (reason := not_editable or obstacle(each))
         else each
-        for each in without_silenced(problems, tree.text(path))
+        for each in without_silenced(problems, tree.text(path), tree.ignored)
     )
     return sorted(kept, key=lambda problem: problem.finding.line or 0)
 

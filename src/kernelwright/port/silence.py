@@ -1,4 +1,4 @@
-"""The comment that silences a finding: `kernelwright: ignore[NAME]`, on its line or the one above.
+"""Silences findings: by `kernelwright: ignore[NAME]` on or above the line, or by the `ignore` setting.
 
 NAME is that of a rule, or a finding's code.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from itertools import product
 
 from kernelwright.port.model import Problem
@@ -15,13 +15,14 @@ from kernelwright.port.model import Problem
 _COMMENT = re.compile(r"(?://|/\*|#)[ \t]*kernelwright:[ \t]*ignore\b(?:[ \t]*\[([^\]]*)\])?", re.I)
 
 
-def without_silenced(problems: Iterable[Problem], text: str) -> list[Problem]:
-    """Leave out those that a comment in their file's text names. With no name, it silences all.
+def without_silenced(problems: Iterable[Problem], text: str, ignored: Set[str]) -> list[Problem]:
+    """Leave out those that are ignored, or that a comment in their file's text names.
 
-    A problem's edits belong together, so a comment at any of them counts.
+    A comment with no name silences all. A problem's edits belong together, so one at any counts.
     """
+    problems = [each for each in problems if ignored.isdisjoint((each.rule, each.finding.code))]
     if not _COMMENT.search(text):
-        return list(problems)
+        return problems
     silenced = set()
     for number, line in enumerate(text.split("\n"), 1):
         if comment := _COMMENT.search(line):

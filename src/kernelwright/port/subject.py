@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.base.checks import Code, Finding
+from kernelwright.base.choices import one_of
 from kernelwright.base.errors import Failure, NoProject
 from kernelwright.base.program import PROGRAM
 from kernelwright.base.text import read_text
@@ -22,6 +23,7 @@ from kernelwright.context.model import Context
 from kernelwright.context.projects import read_project, run_script
 from kernelwright.knowledge.backends import CUDA, ROCM, Backend
 from kernelwright.port.model import NEWEST_HIP, NEWEST_TORCH, Platform
+from kernelwright.port.rule_pages import all_rules
 from kernelwright.port.scan import Subject
 from kernelwright.port.scripts.port import Ported, port_scripts
 from kernelwright.port.tree import MOST_BYTES, Tree
@@ -55,10 +57,14 @@ def subject_of(
     generated = {
         path.resolve(): text for each in extensions for path, text in each.generated.items()
     }
-    tree = replace(
-        tree or Tree(context.root.resolve()), installations=installations, generated=generated
-    )
+    tree = replace(tree or _tree_of(context), installations=installations, generated=generated)
     return Subject(tree, platform, extensions)
+
+
+def _tree_of(context: Context) -> Tree:
+    names, where = context.settings.config.ignore, "An item of tool.kernelwright.ignore"
+    ignored = frozenset(one_of(name.lower(), {*all_rules(), *Code}, where) for name in names)
+    return Tree(context.root.resolve(), ignored)
 
 
 def ported_scripts(context: Context) -> tuple[Ported, Project]:
@@ -71,7 +77,7 @@ def ported_scripts(context: Context) -> tuple[Ported, Project]:
     release = torch.release if torch else NEWEST_TORCH
     scripts = build_scripts(context.root)
     main = _main_script(context, project, scripts)
-    ported = port_scripts(context.root.resolve(), main, scripts, release, try_script)
+    ported = port_scripts(_tree_of(context), main, scripts, release, try_script)
     if ported.main_edits:
         project = project_to_port(replace(context, trial=Trial(ported.main_edits)))
     return ported, project

@@ -25,6 +25,8 @@ _NEWLINE = re.compile(rb"\r\n|\r|\n")
 class Tree:
     # A real path, as are the keys below.
     root: Path
+    # The rules and finding codes that the project has turned off.
+    ignored: frozenset[str] = frozenset()
     # The folders of torch and the toolchain.
     installations: Sequence[Path] = ()
     # Files that the project's own build system would write.

@@ -63,15 +63,14 @@ class Ported:
 
 
 def port_scripts(
-    root: Path,
+    tree: Tree,
     main: Path | None,
     scripts: Sequence[Path],
     torch: Release,
     run_script: RunScript,
 ) -> Ported:
     """`main` describes the project. Another script is run only if a rule finds something in it."""
-    ported = Ported(Tree(root))
-    tree, used = ported.tree, []
+    ported, used = Ported(tree), []
     if main:
         driver = Driver(main, run_script, is_main=True)
         reached = (path for each in (CUDA, ROCM) for path, _, _ in driver.run(each, {}).reached)
@@ -145,7 +144,7 @@ class _ScriptPort:
             obstacle = self.tree.why_not_editable(path)
             found[path] = [
                 as_manual_fix(each, obstacle) if obstacle and each.edits else each
-                for each in without_silenced(script_problems(script), file.text)
+                for each in without_silenced(script_problems(script), file.text, self.tree.ignored)
             ]
         return found
 
@@ -188,7 +187,8 @@ class _ScriptPort:
         cause = f"On ROCm {self.tree.label(path)} fails ({error['text']}), but not for CUDA."
         fix = "Skip that, or choose what ROCm needs, when `torch.version.hip` is set."
         finding = Finding(Code.SCRIPT_FAILED, cause, fix, self.tree.label(path), error["line"])
-        return without_silenced([Problem(finding, breaks_build=True)], self.tree.text(path))
+        problem = Problem(finding, breaks_build=True)
+        return without_silenced([problem], self.tree.text(path), self.tree.ignored)
 
 
 def _is_gate(problem: Problem) -> bool:

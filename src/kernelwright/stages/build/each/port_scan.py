@@ -65,7 +65,7 @@ def _scanned(context: Context, plan: Plan) -> list[Any]:
         {file: facts.digest for file, facts in scan.facts.items()},
         [(source.path, source.flags) for source in plan.extension.sources],
         [plan.extension.includes, target.archs, target.toolchain.stamps, context.torch().identity],
-        sorted(map(stamp, rules)),
+        [context.settings.config.ignore, sorted(map(stamp, rules))],
     )
     return cached(plan.folder / "scanned.json", key, lambda: _scan(context, plan))
 
