@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 # A backslash at the end of a line joins it to the next, even in the middle of a token.
@@ -50,8 +49,7 @@ class Directive(NamedTuple):
     header: HeaderName | None
 
 
-@dataclass(frozen=True)
-class Lexed:
+class Lexed(NamedTuple):
     data: bytes
     # The same offsets, with spaces for comments, line splices and the contents of strings.
     code: bytes
@@ -128,6 +126,6 @@ def _blanked(match: re.Match[bytes]) -> bytes:
 
 def _uncommented(match: re.Match[bytes]) -> bytes:
     found = match[0]
-    return (
-        b" " if found[:1] in b"/\xef" else found if found[:1] == b"R" else _SPLICE.sub(b"", found)
-    )
+    if found[:1] in b"/\xef":
+        return b" "
+    return found if found[:1] == b"R" else _SPLICE.sub(b"", found)

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from kernelwright.base.graphs import reachable
 from kernelwright.builder.pch.syntax import (
     IDENTIFIER,
-    Conditional,
     Files,
     Installed,
     Item,
@@ -35,7 +34,7 @@ HEAVY = {
 _DEPENDS_ON_ITS_PLACE = re.compile(r"__has_(include|embed)\w*|__(LINE|COUNTER|INCLUDE_LEVEL)__")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Block:
     """One directive, or one whole `#if` that is in no other."""
 
@@ -88,24 +87,22 @@ class _PreambleWalk:
         return depth <= _DEEPEST and all(self._take(item, depth) for item in items)
 
     def _take(self, item: Item, depth: int) -> bool:
-        match item:
-            case Own(path):
-                return self.enter(path, depth)
-            case Conditional(branches):
-                return self._take_conditional(branches, depth)
-            case Installed(name):
-                block = self._block()
-                block.lines.append(f"#include <{name}>")
-                block.includes.append(name)
-                self.has_heavy |= HEAVY.get(name, 0) > 0
-                return True
-            case MacroChange(name, text, words) if (
-                name not in self.asked and name not in self.guards
-            ):
-                self._block().lines.append(text)
-                self.values.setdefault(name, set()).update(words)
-                return True
-        return False
+        # This runs for each header of each source, and `match` would be slower.
+        if isinstance(item, Own):
+            return self.enter(item.path, depth)
+        if isinstance(item, MacroChange):
+            if item.name in self.asked or item.name in self.guards:
+                return False
+            self._block().lines.append(item.text)
+            self.values.setdefault(item.name, set()).update(item.words)
+            return True
+        if isinstance(item, Installed):
+            block = self._block()
+            block.lines.append(f"#include <{item.name}>")
+            block.includes.append(item.name)
+            self.has_heavy |= HEAVY.get(item.name, 0) > 0
+            return True
+        return item is not None and self._take_conditional(item.branches, depth)
 
     def _take_conditional(self, branches: Sequence[tuple[str, list[Item]]], depth: int) -> bool:
         directives = [directive for directive, _ in branches]
