@@ -12,12 +12,13 @@ from kernelwright.base.cache import read_record, write_record
 from kernelwright.base.files import remove
 from kernelwright.base.results import Result
 from kernelwright.base.text import read_if_present
-from kernelwright.builder import caches, manifest, ninja_file
-from kernelwright.builder.launcher import Launcher, choose_launcher
+from kernelwright.builder import caches, manifest
 from kernelwright.builder.ledger.entries import Ledger, LedgerEntry
 from kernelwright.builder.ledger.missed_files import missed_files
 from kernelwright.builder.ledger.step_inputs import StepInputs
-from kernelwright.builder.ninja import Follower, clear_last_run, run_ninja
+from kernelwright.builder.ninja import build_file
+from kernelwright.builder.ninja.launcher import Launcher, choose_launcher
+from kernelwright.builder.ninja.run import Follower, clear_last_run, run_ninja
 from kernelwright.builder.pch import schedule, wrapper
 from kernelwright.builder.plan import Plan, Step
 
@@ -58,7 +59,7 @@ def outcomes_as_they_end(plan: Plan, goals: Sequence[Step]) -> Generator[Outcome
     options, record = plan.options, plan.folder / "seconds.json"
     launcher = choose_launcher(plan.target, options.cache, options.pch, options.limits.probe)
     seconds: dict[str, float] = read_record(record) or {}
-    ninja_file.write_compile_commands(plan)
+    build_file.write_compile_commands(plan)
     ledger = Ledger.open(plan.folder)
     ran: set[Step] = set()
     held: dict[Step, Outcome] = {}
@@ -149,7 +150,7 @@ def _run(attempt: _Attempt, launcher: Launcher, seconds: Mapping[str, float]) ->
     requests = {} if launcher.is_custom else wrapper.pch_requests(inputs, steps)
     ordered = schedule.in_order(plan, steps, requests, seconds)
     variables = {step: _variables(inputs, step, entries[step.output]) for step in ordered}
-    ninja_file.write_ninja_file(plan, variables)
+    build_file.write_ninja_file(plan, variables)
     follower = Follower(plan.folder, {step.output: step for step in steps}, plan.options.progress)
     started = clear_last_run(plan.folder)
     wrapper.write_requests(plan, requests)

@@ -21,7 +21,7 @@ from kernelwright.base.progress import Progress, Update
 from kernelwright.base.results import Result
 from kernelwright.base.stamps import checksum, digest
 from kernelwright.base.text import read_if_present, read_text
-from kernelwright.builder.ninja_file import write_script
+from kernelwright.builder.ninja.build_file import write_script
 from kernelwright.cpp.lexer import lex
 from kernelwright.cpp.resolver import FileTree, Resolver
 from kernelwright.emulator.errors import EmulatorFailed

@@ -15,7 +15,7 @@ from kernelwright.base.checks import Check, Code, Finding, pass_unless, skip_for
 from kernelwright.base.errors import require_ok
 from kernelwright.base.text import megabytes, without_credentials
 from kernelwright.base.versions import dotted
-from kernelwright.builder import launcher
+from kernelwright.builder.ninja import launcher
 from kernelwright.builder.target import COMPILER_VARIABLES
 from kernelwright.building.targets import target_for
 from kernelwright.context import auto

@@ -18,8 +18,8 @@ from kernelwright.base.program import PROGRAM
 from kernelwright.base.progress import Progress, Update
 from kernelwright.base.results import Result
 from kernelwright.base.text import GrowingFile
-from kernelwright.builder.launcher import Launcher
 from kernelwright.builder.mirror.staging import UNKNOWN_INPUTS
+from kernelwright.builder.ninja.launcher import Launcher
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.toolchain.host import find_ninja
 

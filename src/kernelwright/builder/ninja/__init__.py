@@ -1,0 +1,1 @@
+"""Writes the Ninja file, chooses the compiler launcher, and runs Ninja."""
