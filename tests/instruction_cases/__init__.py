@@ -1,0 +1,8 @@
+"""Single GPU instructions, each with its effect as AMD's CDNA manuals define it.
+
+Nothing here is taken from the emulator: results are computed with Python's integers and fractions.
+"""
+
+from instruction_cases import floats, integers, lanes, memory, scalars
+
+CASES = [case for module in (scalars, integers, floats, lanes, memory) for case in module.cases()]
