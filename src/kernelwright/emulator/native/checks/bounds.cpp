@@ -43,11 +43,17 @@ Stop stop_for_stray_lane(const Wave& wave, const Access& access, const char* nou
                       outside(int32_t(access.offsets[lane]), memory));
 }
 
-void check_global_and_private(Wave& wave, const Access& access, const char* noun) {
+// The usual case needs no look at each lane.
+[[gnu::always_inline]] inline bool is_in_one_allocation(Wave& wave, const Access& access) {
+  const uint64_t first = access.addresses[0];
+  return access.is_contiguous &&
+         wave.block->allocations().find(first).holds(first, kLanes * access.bytes);
+}
+
+[[gnu::noinline]] void check_global_and_private(Wave& wave, const Access& access,
+                                                const char* noun) {
   AllocationCache& allocations = wave.block->allocations();
   const uint32_t bytes = access.bytes;
-  const uint64_t first = access.addresses[0];
-  if (access.is_contiguous && allocations.find(first).holds(first, kLanes * bytes)) return;
   Allocation allocation;
   for (const int lane : lanes_of(access.global_lanes())) {
     const uint64_t address = access.address(lane);
@@ -66,8 +72,21 @@ void check_global_and_private(Wave& wave, const Access& access, const char* noun
 }
 
 void check_change(Wave& wave, const Access& access, const char* noun) {
+  if (is_in_one_allocation(wave, access)) return;
   check_global_and_private(wave, access, noun);
   if (access.stray_lanes) throw stop_for_stray_lane(wave, access, noun);
+}
+
+[[gnu::noinline]] void check_widened_load(Wave& wave, Allocation padded, uint64_t address,
+                                          uint32_t bytes) {
+  // There are only loads of 1, 2, 4, 8 and 16 words. The compiler takes the next larger one
+  // when the address is aligned to it, since that cannot reach another page.
+  const uint64_t unit = bytes > 8 && address % bytes == 0 ? bytes : 4;
+  const bool uses_upper_half = padded.holds(address, bytes == 4 ? 1 : bytes / 2 + 1);
+  padded.size += -(padded.start + padded.size) % unit;
+  if (!uses_upper_half || !padded.holds(address, bytes)) {
+    throw stop_outside(wave, first_lane(wave.exec()), "a read", bytes, describe_global(address));
+  }
 }
 
 }  // namespace
@@ -76,6 +95,7 @@ void check_change(Wave& wave, const Access& access, const char* noun) {
 // result is not needed. So it is a fault only once the value is used.
 void Bounds::on(Wave& wave, const event::Load& load) {
   const Access& access = load.access;
+  if (is_in_one_allocation(wave, access)) return;
   check_global_and_private(wave, access, "a read");
   for (int word = 0; access.stray_lanes && word < access.words(); ++word) {
     wave.block->observer<Taint>().deferred.add(wave, word, access.stray_lanes, [&] {
@@ -99,17 +119,10 @@ void Bounds::on(Wave& wave, const event::Atomic& atomic) {
 }
 
 void Bounds::on(Wave& wave, const event::ScalarLoad& load) {
-  const uint64_t address = load.address, bytes = 4 * load.out.count;
-  Allocation padded = wave.block->allocations().find(address);
-  if (padded.holds(address, bytes)) return;
-  // There are only loads of 1, 2, 4, 8 and 16 words. The compiler takes the next larger one
-  // when the address is aligned to it, since that cannot reach another page.
-  const uint64_t unit = bytes > 8 && address % bytes == 0 ? bytes : 4;
-  const bool uses_upper_half = padded.holds(address, bytes == 4 ? 1 : bytes / 2 + 1);
-  padded.size += -(padded.start + padded.size) % unit;
-  if (!uses_upper_half || !padded.holds(address, bytes)) {
-    throw stop_outside(wave, first_lane(wave.exec()), "a read", bytes, describe_global(address));
-  }
+  const uint32_t bytes = 4 * load.out.count;
+  const Allocation& allocation = wave.block->allocations().find(load.address);
+  if (!allocation.holds(load.address, bytes))
+    check_widened_load(wave, allocation, load.address, bytes);
 }
 
 }  // namespace emulator

@@ -41,7 +41,7 @@ class AllocationCache {
   // `own` is the memory that belongs to the launch, such as its arguments.
   void reset(std::vector<Allocation> own);
   // The allocation that holds the address. It is empty if there is none.
-  const Allocation& find(uint64_t address) {
+  [[gnu::always_inline]] const Allocation& find(uint64_t address) {
     Allocation& entry = recent_[(address >> 18) * kScrambler >> 58];
     return entry.holds(address, 1) ? entry : entry = look_up(address);
   }
