@@ -44,7 +44,7 @@ class Recipe:
     link_flags: Sequence[str] = ()
     # The text of sources, headers and linker scripts that are not on disk.
     generated: Mapping[str, str] = field(default_factory=dict)
-    # Changes whenever the headers from outside do, such as torch's.
+    # Changes whenever third-party headers do, such as torch's.
     outside: object = None
     # Libraries to link with. They are built too, and found at run time with no search path.
     needs: Sequence[Recipe] = ()

@@ -1,4 +1,4 @@
-"""Has LLVM decode one bundle of GPU code, for the emulator's runtime, which starts this program.
+"""Disassembles one bundle of GPU code, for the emulator's runtime, which starts this program.
 
 The bundle is the start of standard input. The answer is one line: `folder` and a folder of the
 cache, or else a fault's code and its message. The folder holds the code object, its

@@ -1,4 +1,4 @@
-"""Words the emulator's faults as findings."""
+"""Turns the emulator's faults into findings."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ _FIXES = {
     ),
     Code.LAUNCH_FAILED: (
         "Keep the launch within the target's limits and the kernel's __launch_bounds__, build for "
-        "that target with --arch, or mend what made the assertion fail."
+        "that target with --arch, or fix what made the assertion fail."
     ),
     Code.TIMEOUT: (
         "If the waves were making progress, use smaller sizes where KERNELWRIGHT_EMULATED is set, "
-        "or raise --timeout. If they wait for ever, mend that loop or barrier. If they wait for "
+        "or raise --timeout. If they wait for ever, fix that loop or barrier. If they wait for "
         "the host, it takes an AMD GPU: here a launch returns only when its kernel has ended."
     ),
     Code.NOT_EMULATED: NOT_EMULATED_FIX,
@@ -42,7 +42,7 @@ _FIXES = {
 _VARIANTS = {
     "hang": (
         Code.TIMEOUT,
-        "Mend what this loop waits for. The lanes of a wave run in step, so one cannot wait for "
+        "Fix what this loop waits for. The lanes of a wave run in step, so one cannot wait for "
         "another or for a lock that another holds. Blocks can wait for later ones only if the GPU "
         "holds them all at once. A wait for later work on another stream may end on a GPU, but HIP "
         "does not promise that streams run side by side; order them with an event.",
@@ -61,8 +61,8 @@ _VARIANTS = {
         "A fault may be missing. Look for a full disk, and for a test that uses up its open files.",
     ),
 }
-_MOST_FINDINGS = 20
-_LONGEST_NAME = 120
+_MAX_FINDINGS = 20
+_MAX_NAME_LENGTH = 120
 
 Lines = Mapping[tuple[str, Place], Line]
 
@@ -74,7 +74,7 @@ def findings_for(faults: Sequence[Fault], lines: Lines, limit: float) -> list[Fi
         line = lines.get((fault.code_object, fault.places[0])) if fault.places else None
         where = line or (fault.kernel, fault.places[:1] or fault.message)
         distinct.setdefault((fault.code, where), (fault, line))
-    kept = list(distinct.values())[:_MOST_FINDINGS]
+    kept = list(distinct.values())[:_MAX_FINDINGS]
     names = demangle([fault.kernel for fault, _ in kept], limit)
     return [
         _finding(fault, _cause(fault, _short_name(name), lines), line)
@@ -106,4 +106,4 @@ def _short_name(signature: str) -> str:
     """A kernel's name with its template arguments, but not its return type or parameters."""
     name = signature.replace("(anonymous namespace)::", "").removeprefix("void ")
     name = re.sub(r"\((?:[^()]|\([^()]*\))*\)$", "", name)
-    return name if len(name) <= _LONGEST_NAME else f"{name.partition('<')[0]}<...>"
+    return name if len(name) <= _MAX_NAME_LENGTH else f"{name.partition('<')[0]}<...>"

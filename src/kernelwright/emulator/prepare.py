@@ -99,7 +99,7 @@ def prepare_emulator(
     """The emulator for these libraries. Raises NotEmulated if it could not even load them."""
     arch = _choose_arch(archs, context.settings.selection.family)
     if torch:
-        # Before the runtime is compiled in vain.
+        # First, so that the runtime is not compiled for nothing.
         require_usable(torch)
     toolchain, host = context.toolchain(ROCM), context.toolchain(CPU)
     jobs, limit, progress = context.jobs, context.limits.compile, context.progress

@@ -12,7 +12,7 @@ from kernelwright.binary import elf
 from kernelwright.emulator.build import Recipe, as_one_source, sources_in
 from kernelwright.toolchain.model import Toolchain
 
-# HIP has a twin of many functions for per-thread default streams. Here all streams are alike.
+# HIP has a variant of many functions for per-thread default streams. Here all streams are alike.
 _PER_THREAD = "_spt"
 
 
@@ -97,8 +97,8 @@ def _stubs(folder: str, symbols: Sequence[str]) -> str:
 
 
 def _linker_script(versions: Mapping[str, str]) -> str:
-    twins = (name for name in versions if name.endswith(_PER_THREAD))
-    lines = [f"{name} = {name.removesuffix(_PER_THREAD)};" for name in twins]
+    variants = (name for name in versions if name.endswith(_PER_THREAD))
+    lines = [f"{name} = {name.removesuffix(_PER_THREAD)};" for name in variants]
     for version in sorted(set(versions.values()) - {""}):
         names = " ".join(f"{name};" for name in versions if versions[name] == version)
         lines.append(f"VERSION {{ {version} {{ global: {names} }}; }}")

@@ -1,45 +1,12 @@
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <cstring>
 #include <vector>
 
 #include "blas/product.h"
+#include "isa/common/floats.h"
 
 namespace emulator::blas {
 namespace {
-
-constexpr uint32_t kFloatInfinity = 0x7f800000;
-constexpr uint16_t kHalfInfinity = 0x7c00;
-
-float from_float(uint32_t bits) { return std::bit_cast<float>(bits); }
-uint32_t to_float(float value) { return std::bit_cast<uint32_t>(value); }
-float from_bfloat(uint32_t bits) { return from_float(bits << 16); }
-
-// Drops the low `count` bits, rounding to the nearest and ties to even.
-uint32_t round_off(uint32_t bits, int count) {
-  return (bits + (1u << (count - 1)) - 1 + (bits >> count & 1)) >> count;
-}
-
-uint32_t to_bfloat(float value) {
-  return std::isnan(value) ? 0x7fc0 : round_off(to_float(value), 16);
-}
-
-float from_half(uint32_t bits) {
-  const uint32_t sign = (bits & 0x8000) << 16, moved = (bits & 0x7fff) << 13;
-  if ((bits & kHalfInfinity) == kHalfInfinity) return from_float(sign | kFloatInfinity | moved);
-  // The two formats' exponents are biased 112 apart.
-  return from_float(sign | moved) * 0x1p112f;
-}
-
-uint32_t to_half(float value) {
-  const uint32_t sign = to_float(value) >> 16 & 0x8000;
-  const float size = std::fabs(value);
-  if (std::isnan(value)) return 0x7e00;
-  if (size >= 0x1p16f) return sign | kHalfInfinity;
-  if (size < 0x1p-14f) return sign | std::lrint(size * 0x1p24f);
-  return sign | round_off(to_float(size * 0x1p-112f), 13);
-}
 
 struct Format {
   hipDataType type;
@@ -49,9 +16,10 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
-    {HIP_R_32F, 4, from_float, to_float},
-    {HIP_R_16F, 2, from_half, to_half},
-    {HIP_R_16BF, 2, from_bfloat, to_bfloat},
+    {HIP_R_32F, 4, float_of, bits_of},
+    {HIP_R_16F, 2, [](u32 a) { return from_half(a); }, [](float a) -> u32 { return to_half(a); }},
+    {HIP_R_16BF, 2, [](u32 a) { return from_bfloat(a); },
+     [](float a) -> u32 { return to_bfloat(a); }},
 };
 
 const Format* format_of(hipDataType type) {
