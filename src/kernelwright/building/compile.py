@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -13,8 +13,9 @@ from kernelwright.base.files import remove
 from kernelwright.builder import manifest
 from kernelwright.builder.execute import Outcome, execute, outcomes_as_they_end
 from kernelwright.builder.options import BuildOptions
-from kernelwright.builder.plan import Plan, Step, prepare_build
+from kernelwright.builder.plan import Plan, Step, folder_for, prepare_build
 from kernelwright.builder.target import Target
+from kernelwright.context.model import Context
 from kernelwright.project.model import Extension, Source
 
 
@@ -22,7 +23,7 @@ from kernelwright.project.model import Extension, Source
 class Job:
     """One extension for one target, within one stage."""
 
-    stage: str
+    context: Context
     extension: Extension
     target: Target
     # Distinguishes this job's check ids from those of the stage's other jobs.
@@ -31,17 +32,26 @@ class Job:
     # The sources that --only has chosen, if it has left some out.
     some_sources: frozenset[Source] | None = None
 
+    @property
+    def folder(self) -> Path:
+        context = self.context
+        return folder_for(self.extension.name, self.target, context.build_dir, context.root)
+
+    def planned(self) -> AbstractContextManager[Plan]:
+        """Its plan, while its folder is locked."""
+        return prepare_build(self.extension, self.target, self.context.build_options)
+
     def steps(self, plan: Plan) -> list[Step]:
         """The compiles of the chosen sources."""
         chosen = self.some_sources
         return [step for step in plan.compiles if chosen is None or step.source in chosen]
 
     def id(self, *parts: str) -> str:
-        return ":".join([self.stage, self.name, *parts])
+        return ":".join([self.context.stage, self.name, *parts])
 
     def id_of(self, subject: str) -> str:
         """The check id for a file or set. Every job but the first adds its name, to be unique."""
-        return f"{self.stage}:{subject}" + ("" if self.is_first else f":{self.name}")
+        return f"{self.context.stage}:{subject}" + ("" if self.is_first else f":{self.name}")
 
 
 @dataclass(frozen=True)
@@ -55,10 +65,6 @@ class StepCheck(Check):
 def in_source_order(checks: Iterable[Check]) -> list[Check]:
     builds = groupby(checks, key=lambda check: getattr(check, "build", None))
     return [c for _, b in builds for c in sorted(b, key=lambda each: getattr(each, "position", 0))]
-
-
-def _positioned(check: Check, plan: Plan, position: int) -> StepCheck:
-    return StepCheck(**vars(check), build=plan.folder, position=position)
 
 
 def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
@@ -81,27 +87,28 @@ def step_check(check_id: str, plan: Plan, outcome: Outcome) -> Check:
     return Check(check_id, result.status, summary, findings, outcome.seconds, log)
 
 
-def compile_each(
-    plan: Plan, steps: Sequence[Step], check_of: Callable[[Outcome], Check]
-) -> Iterator[Check]:
-    """Compile these sources. A check with findings is yielded as soon as its compile ends.
+def run_steps(
+    plan: Plan, steps: Sequence[Step], check_of: Callable[[Outcome], Check | None]
+) -> Generator[Check, None, list[Outcome]]:
+    """Run the steps, and return their outcomes. A check with findings is yielded as its step ends.
 
-    The others follow in the order of the sources.
+    The other checks follow in the order of the steps.
     """
-    without_findings: dict[Step, Check] = {}
+    last: dict[Step, Outcome] = {}
+    held: dict[Step, Check] = {}
     reported: set[Step] = set()
     positions = {step: position for position, step in enumerate(steps)}
     with closing(outcomes_as_they_end(plan, steps)) as outcomes:
         for outcome in outcomes:
-            if outcome.step in reported and not outcome.failed:
-                continue
-            check = _positioned(check_of(outcome), plan, positions[outcome.step])
-            if check.findings:
-                reported.add(outcome.step)
-                yield check
-            else:
-                without_findings[outcome.step] = check
-    yield from (without_findings[step] for step in steps if step not in reported)
+            step = outcome.step
+            last[step] = outcome
+            if (outcome.failed or step not in reported) and (check := check_of(outcome)):
+                held[step] = StepCheck(**vars(check), build=plan.folder, position=positions[step])
+                if check.findings:
+                    reported.add(step)
+                    yield held.pop(step)
+    yield from (held[step] for step in steps if step in held)
+    return [last[step] for step in steps]
 
 
 def compile_uncached(
@@ -164,14 +171,9 @@ def _compiled(outcomes: Sequence[Outcome]) -> list[str]:
 
 def _execute(job: Job, plan: Plan, goals: Sequence[Step]) -> Generator[Check, None, list[Outcome]]:
     """Run the steps, and yield each failure as it happens."""
-    last: dict[Step, Outcome] = {}
-    positions = {step: position for position, step in enumerate(goals)}
-    with closing(outcomes_as_they_end(plan, goals)) as ending:
-        for outcome in ending:
-            last[outcome.step] = outcome
-            if outcome.failed:
-                check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
-                yield _positioned(
-                    step_check(check_id, plan, outcome), plan, positions[outcome.step]
-                )
-    return [last[step] for step in goals]
+
+    def failure(outcome: Outcome) -> Check | None:
+        check_id = job.id_of(outcome.step.label) if outcome.step.source else job.id("link")
+        return step_check(check_id, plan, outcome) if outcome.failed else None
+
+    return run_steps(plan, goals, failure)

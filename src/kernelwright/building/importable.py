@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -10,7 +10,6 @@ from kernelwright.base.checks import Check, Code, Finding
 from kernelwright.base.errors import Failure, NoProject, UsageError
 from kernelwright.builder import folders, manifest
 from kernelwright.builder.manifest import Manifest
-from kernelwright.builder.plan import folder_for
 from kernelwright.building.compile import Job
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import apply_strict
@@ -21,34 +20,30 @@ Matcher = Callable[[Path, Manifest], bool]
 @contextmanager
 def withdrawn_on_failure(
     context: Context, matches: Matcher, *, has_started: bool = False
-) -> Iterator[list[Check]]:
-    """Withdraw the matching libraries if the block raises, or adds a failed check to the list."""
-    checks: list[Check] = []
+) -> Iterator[Callable[[Iterable[Check]], Iterator[Check]]]:
+    """Withdraw the matching libraries if the block raises, or if a check that it watches fails."""
+    seen: list[Check] = []
+
+    def watch(checks: Iterable[Check]) -> Iterator[Check]:
+        for check in checks:
+            seen.append(check)
+            yield check
+
     try:
-        yield checks
+        yield watch
     except BaseException as error:
         # A mistyped option says nothing about a library whose build has not started.
         if has_started or not isinstance(error, UsageError) or isinstance(error, NoProject):
             _withdraw(context, matches)
         raise
-    if any(apply_strict(check, context.settings).failed for check in checks):
+    if any(apply_strict(check, context.settings).failed for check in seen):
         _withdraw(context, matches)
 
 
-def withdrawing(context: Context, job: Job, checks: Iterator[Check]) -> Iterator[Check]:
-    """Yield a job's checks. If one fails, or they are interrupted, withdraw its library."""
-    name, target = job.extension.name, job.target
-    folder = folder_for(name, target, context.build_dir, context.root)
-
-    def matches(library: Path, found: Manifest) -> bool:
-        # A package would load one that was built for other targets, or by another compiler, instead.
-        is_substitute = found.name == name and found.backend == target.backend.name
-        return (is_substitute and not found.cross) or library.parent == folder
-
-    with withdrawn_on_failure(context, matches, has_started=True) as seen:
-        for check in checks:
-            seen.append(check)
-            yield check
+def is_replaced_by(job: Job, library: Path, found: Manifest) -> bool:
+    # A package would load one that was built for other targets, or by another compiler, instead.
+    is_substitute = found.name == job.extension.name and found.backend == job.target.backend.name
+    return (is_substitute and not found.cross) or library.parent == job.folder
 
 
 def _withdraw(context: Context, matches: Matcher) -> None:

@@ -5,15 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import count
-from pathlib import Path
 
 from kernelwright.base.checks import Artifact, Check, Code, Finding, problem
 from kernelwright.base.choices import suggestion
 from kernelwright.base.errors import Failure, StageEnded
-from kernelwright.builder.plan import prepare_build
-from kernelwright.building import editor, importable
+from kernelwright.building import editor
 from kernelwright.building.compile import Job, build_library
+from kernelwright.building.importable import (
+    is_replaced_by,
+    require_replaceable,
+    withdrawn_on_failure,
+)
 from kernelwright.building.targets import target_of_extension, target_warnings
 from kernelwright.context import auto
 from kernelwright.context.model import Context
@@ -21,7 +25,6 @@ from kernelwright.context.outcomes import catch_failures, mismatch_check
 from kernelwright.context.projects import read_project
 from kernelwright.diagnose import environment, skew
 from kernelwright.knowledge.backends import Backend
-from kernelwright.machine.torch import Torch
 from kernelwright.project import only
 from kernelwright.project.model import Extension, Project
 from kernelwright.toolchain.host import compiler_words
@@ -32,8 +35,8 @@ Work = Callable[[Job], Iterator[Check]]
 def for_each_job(context: Context, work: Work, backends: Sequence[Backend] = ()) -> Iterator[Check]:
     """Do `work` for each extension and backend. A job that fails does not stop the others."""
     torch, numbers = context.torch(), count()
-    importable.require_replaceable(context)
-    with importable.withdrawn_on_failure(context, lambda *_: True):
+    require_replaceable(context)
+    with withdrawn_on_failure(context, lambda *_: True):
         backends = backends or auto.build_backends(context)
     _require_matches(context, backends)
     # With a CPU build to check too, a missing ROCm is only a skip, unless an option asked for it.
@@ -54,12 +57,12 @@ def built_library(context: Context, backend: Backend, name: str | None) -> Artif
     """Build the extension of this name, or the first. If that fails, raise StageEnded."""
 
     def build(job: Job) -> Iterator[Check]:
-        with prepare_build(job.extension, job.target, context.build_options) as plan:
+        with job.planned() as plan:
             yield from build_library(job, plan)
 
     def build_chosen() -> Iterator[Check]:
         context.torch()
-        importable.require_replaceable(context)
+        require_replaceable(context)
         names = [extension.name for extension in read_project(context, backend).extensions]
         if name and name not in names:
             raise ValueError(f"There is no extension {name!r}. {suggestion(name, names)}")
@@ -88,14 +91,16 @@ def compile_flags(extensions: Sequence[Extension]) -> list[str]:
     return [*own, *compiler_words()]
 
 
-def skew_check(job: Job, torch: Torch, pytorch_dir: Path | None, *, allowed: bool) -> Check:
+def skew_check(job: Job) -> Check:
     """The comparisons of env.skew that matter to a build."""
+    torch, settings = job.context.torch(), job.context.settings
     mismatches = [
         *skew.against_toolchain(torch, job.target.toolchain),
-        *skew.against_sources(torch, pytorch_dir),
+        *skew.against_sources(torch, settings.pytorch_dir),
         *skew.against_flags(torch, compile_flags([job.extension])),
         *skew.among_runtimes(torch),
     ]
+    allowed = settings.allow_version_mismatch
     return mismatch_check(job.id("skew"), mismatches, "the versions agree", allowed=allowed)
 
 
@@ -107,68 +112,48 @@ def _require_matches(context: Context, backends: Sequence[Backend]) -> None:
 
 
 def _run_jobs(
-    context: Context,
-    backend: Backend,
-    work: Work,
-    numbers: Iterator[int],
-    wanted: str | None = None,
+    context: Context, backend: Backend, work: Work, numbers: Iterator[int], wanted: str = ""
 ) -> Iterator[Check]:
     """A job's failure withdraws its own library. Any other failure withdraws all of the backend's."""
-    name = backend.name
-    with importable.withdrawn_on_failure(context, lambda _, found: found.backend == name) as seen:
-        for item in _jobs(context, backend, numbers, wanted):
-            if isinstance(item, Job):
-                yield from importable.withdrawing(context, item, run_job(context, item, work))
-            else:
-                seen.append(item)
-                yield item
-
-
-def _jobs(
-    context: Context, backend: Backend, numbers: Iterator[int], wanted: str | None
-) -> Iterator[Job | Check]:
-    """The jobs, and the checks that concern them all."""
-    project, has_warned = read_project(context, backend), False
-    is_alone = len(project.extensions) == 1
-    yield from project_checks(f"{context.stage}:{backend}", project)
-    if ignored := environment.ignored_flag_findings(os.environ):
-        yield problem(f"{context.stage}:{backend}:variables", ignored, "warn")
-    has_listed = False
-    for extension in project.extensions:
-        # A stage that asks for a library by its name needs it whatever --only says.
-        patterns = () if wanted else context.settings.only
-        chosen = only.chosen_sources(extension, patterns)
-        if wanted not in (None, extension.name) or (context.settings.only and not chosen):
-            continue
-        if not extension.sources:
-            yield problem(
-                f"{context.stage}:{backend}:{extension.name}", [no_sources(extension, backend)]
+    prefix, has_warned, has_listed = f"{context.stage}:{backend}", False, False
+    # A stage that asks for a library by its name needs it whatever --only says.
+    patterns = () if wanted else context.settings.only
+    with withdrawn_on_failure(context, lambda _, found: found.backend == backend.name) as watch:
+        project = read_project(context, backend)
+        is_alone = len(project.extensions) == 1
+        yield from watch(project_checks(prefix, project))
+        if ignored := environment.ignored_flag_findings(os.environ):
+            yield from watch([problem(f"{prefix}:variables", ignored, "warn")])
+        for whole in project.extensions:
+            is_chosen = not patterns or only.chosen_sources(whole, patterns)
+            if wanted not in ("", whole.name) or not is_chosen:
+                continue
+            if not whole.sources:
+                yield from watch([problem(f"{prefix}:{whole.name}", [no_sources(whole, backend)])])
+                continue
+            extension, target, notes = target_of_extension(
+                context, whole, backend, is_alone=is_alone
             )
-            continue
-        extension, target, notes = target_of_extension(
-            context, extension, backend, is_alone=is_alone
-        )
-        if notes:
-            yield Check(f"{context.stage}:{backend}:kernels", "pass", "; ".join(notes))
-        chosen = only.chosen_sources(extension, patterns)
-        if target.backend.is_gpu and not has_warned:
-            has_warned = True
-            yield from target_warnings(context, target)
-        name = backend.name if is_alone else f"{backend}:{extension.name}"
-        some = frozenset(chosen) if len(chosen) < len(extension.sources) else None
-        job = Job(context.stage, extension, target, name, next(numbers) == 0, some)
-        if not has_listed:
-            has_listed = True
-            editor.list_commands(context, project, backend, is_first=job.is_first)
-        yield job
+            if notes:
+                yield Check(f"{prefix}:kernels", "pass", "; ".join(notes))
+            if target.backend.is_gpu and not has_warned:
+                has_warned = True
+                yield from watch(target_warnings(context, target))
+            name = backend.name if is_alone else f"{backend}:{extension.name}"
+            chosen = only.chosen_sources(extension, patterns)
+            some = frozenset(chosen) if len(chosen) < len(extension.sources) else None
+            job = Job(context, extension, target, name, next(numbers) == 0, some)
+            if not has_listed:
+                has_listed = True
+                editor.list_commands(context, project, backend, is_first=job.is_first)
+            yield from run_job(job, work)
 
 
-def run_job(context: Context, job: Job, work: Work) -> Iterator[Check]:
-    settings = context.settings
-    versions = skew_check(
-        job, context.torch(), settings.pytorch_dir, allowed=settings.allow_version_mismatch
-    )
-    if versions.findings:
-        yield versions
-    if not versions.failed:
-        yield from catch_failures(job.id(), work(job))
+def run_job(job: Job, work: Work) -> Iterator[Check]:
+    """Yield the job's checks. If one fails, or they are interrupted, withdraw its library."""
+    with withdrawn_on_failure(job.context, partial(is_replaced_by, job), has_started=True) as watch:
+        versions = skew_check(job)
+        if versions.findings:
+            yield from watch([versions])
+        if not versions.failed:
+            yield from watch(catch_failures(job.id(), work(job)))

@@ -24,7 +24,6 @@ from kernelwright.base.results import Result
 from kernelwright.binary import elf, linkage
 from kernelwright.builder.target import Target
 from kernelwright.building.compile import Job
-from kernelwright.context.model import Context
 from kernelwright.devices.choose import LIBRARY_VARIABLE, NoDevice, device_for_target, would_emulate
 from kernelwright.devices.run_checks import run_check
 from kernelwright.diagnose import symbols
@@ -33,29 +32,29 @@ from kernelwright.knowledge.backends import ROCM
 _LOAD_LIBRARY = Path(__file__).with_name("child") / "load_library.py"
 # Every process that has imported torch has these loaded, even if a library does not name them.
 TORCH_LIBRARIES = ("libtorch_global_deps.so", "libstdc++.so.6")
-MOST_SYMBOLS = 8
-_MOST_PRINTED = 40
+_MAX_SYMBOLS = 8
+_MAX_PRINTED = 40
 
 
-def verify(context: Context, job: Job, artifact: Artifact, log: Path) -> Iterator[Check]:
-    static = static_checks(job, artifact, context.limits.probe)
+def verify(job: Job, artifact: Artifact) -> Iterator[Check]:
+    static = static_checks(job, artifact)
     yield from static
     if any(check.failed for check in static):
         skip = Check(job.id("run"), "skip", "compiled, not run: it would not load")
         yield with_targets_not_run(skip, artifact.archs)
     else:
-        yield _run_check(context, job, artifact, log)
+        yield _run_check(job, artifact)
 
 
-def static_checks(job: Job, artifact: Artifact, limit: float) -> list[Check]:
+def static_checks(job: Job, artifact: Artifact) -> list[Check]:
     """Whether the library would load, as far as reading it can tell."""
-    library = elf.read_library(artifact.path)
-    checks = [targets_check(job, artifact)] if job.target.backend.is_gpu else []
+    library, limit = elf.read_library(artifact.path), job.context.limits.probe
+    checks = [_targets_check(job, artifact)] if job.target.backend.is_gpu else []
     checks.append(symbols_check(job.id("symbols"), job.target, library, limit))
     return [*checks, *_module_checks(job, library)]
 
 
-def targets_check(job: Job, artifact: Artifact) -> Check:
+def _targets_check(job: Job, artifact: Artifact) -> Check:
     def plain(arch: str) -> str:
         return arch.partition(":")[0].rstrip("af") if "_" in arch else arch.partition(":")[0]
 
@@ -99,7 +98,7 @@ def _module_checks(job: Job, library: elf.Library) -> Iterator[Check]:
 
 def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
     # A missing library would account for any number of symbols.
-    shown = [] if unmet.libraries else undefined[:MOST_SYMBOLS]
+    shown = [] if unmet.libraries else undefined[:_MAX_SYMBOLS]
     return [
         *(symbols.explain_library(n, unmet.other_versions.get(n)) for n in unmet.libraries),
         *(symbols.explain_version(*each) for each in unmet.versions.items()),
@@ -107,7 +106,8 @@ def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
     ]
 
 
-def _run_check(context: Context, job: Job, artifact: Artifact, log: Path) -> Check:
+def _run_check(job: Job, artifact: Artifact) -> Check:
+    context, log = job.context, job.folder / "logs/verify.log"
     check_id, target, script = job.id("run"), job.target, job.extension.verify
     if script and not script.is_file():
         cause = f"The verify script {job.extension.label(script)} does not exist."
@@ -152,5 +152,5 @@ def _printed(result: Result) -> tuple[str, ...]:
     """What the script and its kernels printed, up to any error. A pass quotes the last line."""
     before_error = re.split(r"^(?:Traceback \(|emulator: )", result.output, flags=re.MULTILINE)[0]
     lines = before_error.strip().splitlines()[: -1 if result.ok else None]
-    rest = [f"... and more in {result.log}"] if len(lines) > _MOST_PRINTED else []
-    return (*(line[:400] for line in lines[:_MOST_PRINTED]), *rest)
+    rest = [f"... and more in {result.log}"] if len(lines) > _MAX_PRINTED else []
+    return (*(line[:400] for line in lines[:_MAX_PRINTED]), *rest)

@@ -63,7 +63,7 @@ class BuildExtension(cpp_extension.BuildExtension):
                 context, settings=replace(context.settings, archs=flags.exact_archs or None)
             )
             job = job_for(self._with_link_defaults(extension), context)
-            with built(job, context, is_shown=True) as library:
+            with built(job, is_shown=True) as library:
                 path = Path(self.get_ext_fullpath(ext.name))
                 write_atomically(path, library.read_bytes())
                 path.chmod(library.stat().st_mode)

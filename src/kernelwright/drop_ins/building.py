@@ -12,7 +12,7 @@ from typing import Any
 from kernelwright.base.checks import Check, Code, Finding
 from kernelwright.base.errors import Failure, StageEnded, UsageError
 from kernelwright.base.text import read_if_present
-from kernelwright.builder.plan import missing_sources, prepare_build
+from kernelwright.builder.plan import missing_sources
 from kernelwright.building.compile import Job, build_library
 from kernelwright.building.jobs import skew_check
 from kernelwright.building.targets import target_for
@@ -58,24 +58,22 @@ def extension_for(
 
 
 def job_for(extension: Extension, context: Context) -> Job:
-    torch = context.torch()
-    backend = extension_backend(extension, torch.backend)
-    job = Job(context.stage, extension, target_for(context, backend, extension.archs), backend.name)
-    versions = skew_check(job, torch, None, allowed=False)
+    backend = extension_backend(extension, context.torch().backend)
+    job = Job(context, extension, target_for(context, backend, extension.archs), backend.name)
+    versions = skew_check(job)
     if versions.failed:
         raise StageEnded(versions)
     return job
 
 
 @contextmanager
-def built(job: Job, context: Context, *, is_shown: bool) -> Iterator[Path]:
+def built(job: Job, *, is_shown: bool) -> Iterator[Path]:
     """The library, while its folder is locked, so that no other process links it again."""
     terminal = Terminal(sys.stderr)
-    options = replace(
-        context.build_options, progress=terminal.progress if is_shown else context.progress
-    )
+    if is_shown:
+        job = replace(job, context=replace(job.context, progress=terminal.progress))
     try:
-        with prepare_build(job.extension, job.target, options) as plan:
+        with job.planned() as plan:
             checks = [at_origins(check, [job.extension]) for check in build_library(job, plan)]
             if any(check.failed for check in checks):
                 raise StageEnded(*checks)

@@ -121,7 +121,7 @@ def _build_and_load(given: dict[str, Any], root: Path) -> ModuleType | str:
         for is_new in (False, True):
             name = module_name(extension.name, versions, state, is_new=is_new)
             job = replace(job, extension=replace(extension, name=name, module=name))
-            with built(job, context, is_shown=call["verbose"]) as library:
+            with built(job, is_shown=call["verbose"]) as library:
                 content = checksum(library)
                 if _loaded_libraries.setdefault(library, content) == content:
                     return _import(name, library, call["is_python_module"])

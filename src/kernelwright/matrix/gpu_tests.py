@@ -31,7 +31,7 @@ def gpu_tests(context: Context, earlier: Sequence[Check]) -> Iterator[Check]:
 
 def _run(context: Context, library: Artifact, built: Sequence[Artifact]) -> list[Check]:
     config, backend = context.settings.config, BACKENDS[library.backend]
-    libraries = Libraries(context, is_watched=False)
+    libraries = Libraries(is_watched=False)
     for extension in read_project(context, backend).extensions:
         # Those for the GPU come before those for the CPU.
         if own := next((each for each in built if each.path.stem == extension.name), None):

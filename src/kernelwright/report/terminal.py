@@ -32,7 +32,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 # CI services take these for commands: `::error::` at the start of a line, `##[error]` anywhere.
 _COMMAND = re.compile(r"^\s*:(?=:)|##(?=(?:vso)?\[)")
 _HEARTBEAT = 10.0
-_MOST_SKIPS_NAMED = 3
+_MAX_SKIPS_NAMED = 3
 _INDENT = " " * 8
 
 
@@ -151,7 +151,7 @@ def not_run_words(checks: Sequence[Check], prefix: str) -> Line:
     """The end of a summary that names the targets and checks that did not run, if any."""
     targets = [name for check in checks for name in check.data.get(TARGETS_NOT_RUN, ())]
     skips = list(dict.fromkeys(check.id for check in checks if check.status == "skip"))
-    if len(skips) > _MOST_SKIPS_NAMED:
+    if len(skips) > _MAX_SKIPS_NAMED:
         skips = [f"{len(skips)} checks"]
     names = ", ".join(dict.fromkeys([*targets, *skips]))
     return [(f"{prefix}not run: {names}", STYLES["skip"])] if names else []

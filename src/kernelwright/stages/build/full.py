@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelwright.base.checks import Check, with_targets_not_run
-from kernelwright.builder.plan import Plan, prepare_build
+from kernelwright.builder.plan import Plan
 from kernelwright.building.compile import Job, build_library, build_part
 from kernelwright.building.jobs import for_each_job
 from kernelwright.context.model import Context
@@ -29,7 +29,7 @@ def full(context: Context, no_verify: bool = False, loader: str | None = None) -
     through_torch = uses_torch_loader(loader)
 
     def work(job: Job) -> Iterator[Check]:
-        with prepare_build(job.extension, job.target, context.build_options) as plan:
+        with job.planned() as plan:
             if job.some_sources is not None:
                 yield from _part(job, plan, through_torch=through_torch)
                 return
@@ -41,7 +41,7 @@ def full(context: Context, no_verify: bool = False, loader: str | None = None) -
                 skip = Check(job.id("run"), "skip", "compiled, not verified: --no-verify")
                 yield with_targets_not_run(skip, artifact.archs)
             elif artifact:
-                yield from verify(context, job, artifact, plan.folder / "logs/verify.log")
+                yield from verify(job, artifact)
 
     yield from for_each_job(context, work)
 

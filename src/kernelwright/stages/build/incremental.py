@@ -11,7 +11,7 @@ from kernelwright.base.checks import Check
 from kernelwright.base.errors import UsageError
 from kernelwright.binary import elf
 from kernelwright.builder.execute import execute
-from kernelwright.builder.plan import Plan, Step, prepare_build
+from kernelwright.builder.plan import Plan, Step
 from kernelwright.building.compile import Job, step_check
 from kernelwright.building.jobs import for_each_job
 from kernelwright.context.model import Context
@@ -36,7 +36,7 @@ def incremental(context: Context, loader: str | None = None) -> Iterator[Check]:
     through_torch = uses_torch_loader(loader)
 
     def work(job: Job) -> Iterator[Check]:
-        with prepare_build(job.extension, job.target, context.build_options) as plan:
+        with job.planned() as plan:
             chosen = job.steps(plan)
             named = _sets(plan, chosen, context.settings.config.sets)
             sets = {job.id_of(name): steps for name, steps in named.items()}

@@ -19,7 +19,6 @@ from kernelwright.base.stamps import digest
 from kernelwright.base.versions import Release, dotted
 from kernelwright.builder import folders
 from kernelwright.builder.mirror import includes
-from kernelwright.builder.plan import prepare_build
 from kernelwright.building.compile import Job, build_library
 from kernelwright.building.jobs import for_each_job
 from kernelwright.building.ops_module import is_module, ops_module, package_of
@@ -56,11 +55,11 @@ def package(context: Context) -> Iterator[Check]:
             fix = "Create it, with `from ._ops import ops`."
             raise Failure(Finding(Code.MISSING_SOURCE, cause, fix))
         job = replace(job, extension=_with_unique_name(job.extension, described))
-        with prepare_build(job.extension, target, context.build_options) as plan:
+        with job.planned() as plan:
             artifact = yield from build_library(job, plan)
             if artifact is None:
                 return
-            checks = list(verify(context, job, artifact, plan.folder / "logs/verify.log"))
+            checks = list(verify(job, artifact))
             yield from checks
             if not any(check.failed for check in checks):
                 folder = (

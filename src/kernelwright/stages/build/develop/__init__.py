@@ -8,7 +8,6 @@ from dataclasses import replace
 from kernelwright.base.checks import Artifact, Check, Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.base.program import PROGRAM
-from kernelwright.builder.plan import prepare_build
 from kernelwright.building.compile import Job, build_library
 from kernelwright.building.jobs import for_each_job
 from kernelwright.building.ops_module import package_of
@@ -29,12 +28,10 @@ def develop(context: Context) -> Iterator[Check]:
     def work(job: Job) -> Iterator[Check]:
         if job.target.cross:
             raise Failure(_cannot_load(context, job.target.backend))
-        with prepare_build(job.extension, job.target, context.build_options) as plan:
-            artifact = yield from build_library(job, plan)
-            if artifact is None:
-                return
-            failed = [c for c in static_checks(job, artifact, context.limits.probe) if c.failed]
-            yield from failed or [_put_in_place(job, artifact, context.torch().module_suffix)]
+        with job.planned() as plan:
+            if artifact := (yield from build_library(job, plan)):
+                failed = [check for check in static_checks(job, artifact) if check.failed]
+                yield from failed or [_put_in_place(job, artifact)]
 
     yield from for_each_job(context, work, [_backend(context)])
 
@@ -75,9 +72,9 @@ def _cannot_load(context: Context, backend: Backend) -> Finding:
     return Finding(Code.WRONG_TORCH, cause, fix)
 
 
-def _put_in_place(job: Job, artifact: Artifact, suffix: str) -> Check:
+def _put_in_place(job: Job, artifact: Artifact) -> Check:
     extension, check_id = job.extension, job.id("files")
-    files = install(extension, artifact.path, suffix)
+    files = install(extension, artifact.path, job.context.torch().module_suffix)
     earlier = remove_earlier(extension, files[0] if files else None)
     removed = tuple(f"removed the earlier {extension.label(path)}" for path in earlier)
     if not files:

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from kernelwright.base.checks import Check, worst_status
 from kernelwright.builder.execute import Outcome
-from kernelwright.builder.plan import prepare_build
-from kernelwright.building.compile import Job, compile_each, in_source_order, step_check
+from kernelwright.building.compile import Job, in_source_order, run_steps, step_check
 from kernelwright.building.jobs import for_each_job
 from kernelwright.context.model import Context
 from kernelwright.registry.declare import stage
@@ -28,14 +27,14 @@ def each(context: Context) -> Iterator[Check]:
     """Compile each source alone."""
 
     def work(job: Job) -> Iterator[Check]:
-        with prepare_build(job.extension, job.target, context.build_options) as plan:
+        with job.planned() as plan:
             found = found_by_source(context, plan)
 
             def check_of(outcome: Outcome) -> Check:
                 check = step_check(job.id_of(outcome.step.label), plan, outcome)
                 return with_found(check, found.get(outcome.step.source, []))
 
-            yield from compile_each(plan, job.steps(plan), check_of)
+            yield from run_steps(plan, job.steps(plan), check_of)
 
     checks = []
     for check in map(context.at_origins, for_each_job(context, work)):

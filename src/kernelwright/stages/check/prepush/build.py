@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from kernelwright.base.checks import Check, Finding, problem
 from kernelwright.builder.execute import execute
-from kernelwright.builder.plan import missing_sources, prepare_build
+from kernelwright.builder.plan import missing_sources
 from kernelwright.building.compile import Job, build_library, step_check
 from kernelwright.building.jobs import no_sources
 from kernelwright.building.targets import target_of_extension
@@ -56,14 +56,13 @@ def _build_for(
             continue
         context.torch()  # Without this, a missing torch would look like a missing header.
         limited, target, _ = target_of_extension(context, extension, backend, is_alone=is_alone)
-        yield from _build(context, Job(check_id, limited, target, name), opened, checkout)
+        job = Job(replace(context, stage=check_id), limited, target, name)
+        yield from _build(job, opened, checkout)
 
 
-def _build(
-    context: Context, job: Job, opened: Collection[str], checkout: Checkout
-) -> Iterator[Check]:
+def _build(job: Job, opened: Collection[str], checkout: Checkout) -> Iterator[Check]:
     """`opened` are the files that the build script or CMake read."""
-    with prepare_build(job.extension, job.target, context.build_options) as plan:
+    with job.planned() as plan:
         compiled = [outcome for outcome in execute(plan, plan.compiles) if outcome.result]
         yield from (step_check(job.id(each.step.label), plan, each) for each in compiled)
         if any(outcome.failed for outcome in compiled):
@@ -75,7 +74,7 @@ def _build(
         # The library is in a copy of the commit, so it is no artifact of the user's.
         yield from (replace(check, artifacts=()) for check in linked)
         for artifact in (each for check in linked for each in check.artifacts):
-            if context.settings.config.prepush_verify:
-                yield from verify(context, job, artifact, plan.folder / "logs/verify.log")
+            if job.context.settings.config.prepush_verify:
+                yield from verify(job, artifact)
             else:
-                yield from static_checks(job, artifact, context.limits.probe)
+                yield from static_checks(job, artifact)

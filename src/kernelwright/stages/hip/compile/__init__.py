@@ -10,8 +10,6 @@ from pathlib import Path
 
 from kernelwright.base import process
 from kernelwright.base.checks import Check, skip_for_hardware
-from kernelwright.binary import elf
-from kernelwright.builder.plan import prepare_build
 from kernelwright.building.compile import Job, build_library
 from kernelwright.building.probes import bare_python, probe_extension
 from kernelwright.building.targets import target_for, target_warnings
@@ -19,7 +17,7 @@ from kernelwright.context import auto
 from kernelwright.context.model import Context
 from kernelwright.devices.choose import NoDevice, device_for_target
 from kernelwright.devices.run_checks import run_check
-from kernelwright.devices.verify import symbols_check, targets_check
+from kernelwright.devices.verify import static_checks
 from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.project.model import Extension
 from kernelwright.registry.declare import stage
@@ -39,19 +37,15 @@ def compile_probe(context: Context) -> Iterator[Check]:
         return
     target = target_for(context, backend)
     yield from target_warnings(context, target)
-    job = Job("hip.compile", _probe(backend), replace(target, torch=None), backend.name)
-    with prepare_build(job.extension, job.target, context.build_options) as plan:
-        artifact = yield from build_library(job, plan)
-        if artifact is None:
-            return
-        yield targets_check(job, artifact)
-        library = elf.read_library(artifact.path)
-        yield symbols_check(job.id("symbols"), job.target, library, context.limits.probe)
-        yield _run_probe(context, job, artifact.path, plan.folder / "logs/run.log")
+    job = Job(context, _probe(backend), replace(target, torch=None), backend.name)
+    with job.planned() as plan:
+        if artifact := (yield from build_library(job, plan)):
+            yield from static_checks(job, artifact)
+            yield _run_probe(job, artifact.path)
 
 
-def _run_probe(context: Context, job: Job, library: Path, log: Path) -> Check:
-    toolchain, device = job.target.toolchain, device_for_target(context, job.target, [library])
+def _run_probe(job: Job, library: Path) -> Check:
+    toolchain, device = job.target.toolchain, device_for_target(job.context, job.target, [library])
     if isinstance(device, NoDevice):
         return device.check(job.id("run"))
     if device.emulator:
@@ -61,7 +55,9 @@ def _run_probe(context: Context, job: Job, library: Path, log: Path) -> Check:
         search = [*map(str, toolchain.library_dirs), os.environ.get("LD_LIBRARY_PATH", "")]
         command = bare_python(toolchain, _RUN_PROBE, library)
         env = {"LD_LIBRARY_PATH": ":".join(filter(None, search))}
-    result = device.run(command, limit=context.limits.probe, env=env, log=log)
+    result = device.run(
+        command, limit=job.context.limits.probe, env=env, log=job.folder / "logs/run.log"
+    )
     return run_check(job.id("run"), result, f"ran on {device.description}, and its sums are right")
 
 

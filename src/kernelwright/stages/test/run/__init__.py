@@ -53,7 +53,7 @@ def run_the_tests(context: Context, command: str | None = None) -> Iterator[Chec
         backend = auto.backend_for(context, has_device_code=expects_kernels)
     is_emulated = choose.would_emulate(context, backend, torch, has_code=True)
     is_watched = backend.is_gpu and torch.can_load(backend) and not is_emulated
-    libraries = Libraries(context, is_watched, expects_kernels and backend.is_gpu)
+    libraries = Libraries(is_watched, expects_kernels and backend.is_gpu)
     check_id, has_failed = f"test.run:{backend}:tests", False
     checks = (
         _build_later(context, backend) if only_loads else _build_first(context, backend, libraries)

@@ -22,7 +22,7 @@ from kernelwright.builder import folders
 from kernelwright.devices.choose import LIBRARY_VARIABLE, Device
 from kernelwright.devices.run_checks import no_kernel_ran, run_check, with_amd_advice
 from kernelwright.stages.test.run.counts import Counts, count_tests, early_ends
-from kernelwright.stages.test.run.launches import LAUNCHED_VARIABLE
+from kernelwright.stages.test.run.libraries import LAUNCHED_VARIABLE
 from kernelwright.stages.test.run.loads import Loads
 from kernelwright.stages.test.run.packages import Imports, lay_out
 

@@ -12,7 +12,7 @@ from kernelwright.base.checks import Code, Finding
 
 # A test that has several outcomes, as from its setup, call and teardown, counts as the last here.
 _OUTCOMES = ("passed", "skipped", "failed")
-_MOST_FINDINGS = 10
+_MAX_FINDINGS = 10
 # What `child/kernelwright_tests/runner.py` wrote.
 Answers = list[dict[str, Any]]
 
@@ -52,7 +52,7 @@ def count_tests(answers: Answers, root: Path) -> Counts | None:
     for report in tests:
         if report["outcome"] == "failed":
             by_line.setdefault((report["file"], report["line"]), []).append(report)
-    findings = tuple(_finding(each, root) for each in list(by_line.values())[:_MOST_FINDINGS])
+    findings = tuple(_finding(each, root) for each in list(by_line.values())[:_MAX_FINDINGS])
     return Counts(tally["passed"], tally["failed"], tally["skipped"], findings)
 
 

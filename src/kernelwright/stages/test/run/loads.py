@@ -19,7 +19,6 @@ from kernelwright.base.stamps import checksum, digest
 from kernelwright.builder.mirror import includes
 from kernelwright.builder.plan import missing_sources
 from kernelwright.builder.target import COMPILER_VARIABLES
-from kernelwright.building import importable
 from kernelwright.building.compile import Job
 from kernelwright.building.jobs import run_job
 from kernelwright.building.targets import target_for
@@ -156,9 +155,9 @@ class Loads:
             seen_loads.remember(context, named, extension)
         backend = extension_backend(extension, self.backend)
         target = target_for(context, backend, extension.archs)
-        job = Job(context.stage, extension, target, f"{self.backend}:{name}", is_first=False)
+        job = Job(context, extension, target, f"{self.backend}:{name}", is_first=False)
         build = partial(self.libraries.build, is_own=is_own)
-        for check in importable.withdrawing(context, job, run_job(context, job, build)):
+        for check in run_job(job, build):
             yield check
             if check.artifacts and self.device.emulator:
                 try:

@@ -25,7 +25,7 @@ _PATH_ARGUMENTS = ("sources", "extra_include_paths")
 
 @dataclass
 class Imports:
-    """How the tests reach what was built. `child/kernelwright_tests/imports.py` reads it."""
+    """How the tests reach what was built. `child/kernelwright_tests/hooks.py` reads it."""
 
     root: Path
     # Holds the copies, laid out by their dotted names.
