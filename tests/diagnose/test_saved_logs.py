@@ -42,7 +42,7 @@ def test_a_packed_log_is_read_and_a_damaged_or_huge_one_refused(tmp_path, monkey
     assert check_of(tmp_path, pack(b"fine\n")).status == "pass"
     with pytest.raises(UsageError, match="cannot be unpacked"):
         check_of(tmp_path, pack(FAILED)[:-12])
-    monkeypatch.setattr(saved_logs, "MOST_BYTES", 10_000)
+    monkeypatch.setattr(saved_logs, "MAX_BYTES", 10_000)
     with pytest.raises(UsageError, match="the limit"):
         check_of(tmp_path, pack(FAILED + bytes(10_000)))
     assert check_of(tmp_path, FAILED + bytes(10_000)).status == "fail"

@@ -19,7 +19,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from kernelwright.base.cache import without_shell_characters
 from kernelwright.base.files import write_atomically
@@ -40,7 +40,6 @@ _LONGEST_STOP = 24 * 3600.0
 _ANSWER = "kernelwright-answer "
 
 Environment = Mapping[str, str | None]
-_Returned = TypeVar("_Returned")
 _recordings: list[list[Result]] = []
 
 
@@ -55,7 +54,7 @@ class Options(TypedDict, total=False):
     # Called several times a second while the command runs.
     tick: Callable[[], None]
     # The seconds between SIGTERM and SIGKILL, if half a second is too short.
-    patience: float
+    kill_delay: float
     # The file of an `ExtraTime`.
     extra_time: Path | None
 
@@ -109,20 +108,13 @@ def run(argv: Sequence[object], **options: Unpack[Options]) -> Result:
     command's whole tree.
     """
     tick = options.pop("tick", lambda: None)
-    return run_to_end(running(argv, **options), tick)
-
-
-def run_to_end(
-    work: Generator[object, None, _Returned], tick: Callable[[], None] = lambda: None
-) -> _Returned:
-    """What a generator returns. `tick` is called each time that it yields."""
-    with closing(work):
+    with closing(running(argv, **options)) as work:
         while True:
             try:
                 next(work)
             except StopIteration as end:
-                returned: _Returned = end.value
-                return returned
+                result: Result = end.value
+                return result
             tick()
 
 
@@ -152,13 +144,12 @@ def running(argv: Sequence[object], **options: Unpack[Options]) -> Generator[Non
         except subprocess.TimeoutExpired:
             guard.kill()
     try:
-        result = result_from(json.loads(reply), options.get("log"))
+        return finished(json.loads(reply), options.get("log"))
     except ValueError:
         seconds = time.monotonic() - started
         code = guard.returncode or 1
-        result = Result(words, code, "its guard process died", seconds, limit, seconds > limit)
-    record(result)
-    return result
+        died = Result(words, code, "its guard process died", seconds, limit, seconds > limit)
+        return finished(vars(died), None)
 
 
 @contextmanager
@@ -171,13 +162,12 @@ def recording() -> Iterator[list[Result]]:
         _recordings.pop()
 
 
-def record(result: Result) -> None:
+def finished(fields: Mapping[str, Any], log: Path | None) -> Result:
+    """The result that a guard has reported. Each open `recording` gets it too."""
+    result = convert({**fields, "log": log}, Result)
     for results in _recordings:
         results.append(result)
-
-
-def result_from(fields: Mapping[str, Any], log: Path | None) -> Result:
-    return convert({**fields, "log": log}, Result)
+    return result
 
 
 def _read_all(pipe: int, deadline: float, extra_time: Path | None) -> Generator[None, None, bytes]:

@@ -50,7 +50,6 @@ class Result:
     seconds: float
     limit: float
     timed_out: bool = False
-    peak_memory: int = 0
     activity: tuple[Activity, ...] = ()
     log: Path | None = None
     emulation: Emulation | None = None

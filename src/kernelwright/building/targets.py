@@ -11,7 +11,7 @@ from kernelwright.base.program import PROGRAM
 from kernelwright.base.versions import Release, dotted, named_version
 from kernelwright.builder.target import Target
 from kernelwright.building.kernel_limits import within_limits
-from kernelwright.context.archs import choose_archs
+from kernelwright.context.archs import choose_archs, named_archs
 from kernelwright.context.auto import extension_backend
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import NO_GPU_FIX
@@ -42,8 +42,9 @@ def target_for(
         _require_gpu_if_asked(context, backend)
     if project_archs is None:
         project_archs = context.settings.config.archs_for(backend)
+    named = named_archs(backend, context.settings.archs, project_archs)
     try:
-        chosen = choose_archs(context, backend, project_archs)
+        chosen = choose_archs(context, backend, named)
         archs.require_known(toolchain, chosen, limit)
     except Failure as failure:
         finding = failure.finding

@@ -13,10 +13,13 @@ from kernelwright.knowledge.backends import Backend
 from kernelwright.machine import gpus
 from kernelwright.toolchain import archs
 
+# Names of targets, and the option, variable or setting that gives them.
+_Named = tuple[Sequence[str], str]
+
 
 def named_archs(
     backend: Backend, option: Sequence[str] | None, project_archs: Sequence[str]
-) -> tuple[tuple[str, ...], str] | None:
+) -> _Named | None:
     """The targets that --arch, torch's variable or the project names, and which of them does."""
     if option is not None:
         return tuple(option), "--arch"
@@ -37,17 +40,15 @@ def archs_for_script(context: Context, backend: Backend) -> tuple[str, ...]:
     for name in named[0] if named else ():
         with suppress(Failure):
             if name.lower() == "native":
-                found += choose_archs(context, backend, [name])
+                found += choose_archs(context, backend, ((name,), "--arch"))
             for plain in archs.plain_names(name):
                 # `sm_90` comes before its PTX, `compute_90`.
                 found += reversed(archs.canonical(backend, [plain], "--arch"))
     return tuple(dict.fromkeys(found))
 
 
-def choose_archs(
-    context: Context, backend: Backend, project_archs: Sequence[str]
-) -> tuple[str, ...]:
-    named = named_archs(backend, context.settings.archs, project_archs)
+def choose_archs(context: Context, backend: Backend, named: _Named | None) -> tuple[str, ...]:
+    """The named targets in their usual spelling, else those of the GPUs, else the default."""
     if named and [name.lower() for name in named[0]] != ["native"]:
         return archs.canonical(backend, *named)
     usable = context.survey().usable(backend, context.torch_if_usable())

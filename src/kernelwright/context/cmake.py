@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from kernelwright.base import process
 from kernelwright.base.checks import Code, Finding
-from kernelwright.base.errors import Failure
+from kernelwright.base.errors import Failure, require_ok
 from kernelwright.base.stamps import digest
 from kernelwright.builder import folders
 from kernelwright.context.model import Context
@@ -47,9 +46,8 @@ def configure_for(context: Context, call: CMakeCall, backend: Backend) -> Config
 def scikit_build_settings(context: Context) -> Mapping[str, Any]:
     command = process.child_command(context.python, _SCIKIT_BUILD_SETTINGS)
     result = process.run(command, limit=context.limits.probe, cwd=context.root)
-    if not result.ok:
-        what = "scikit-build-core did not read pyproject.toml"
-        raise Failure.of(result, Code.SCRIPT_FAILED, what, "Correct [tool.scikit-build].")
+    what = "scikit-build-core did not read pyproject.toml"
+    require_ok(result, Code.SCRIPT_FAILED, what, "Correct [tool.scikit-build].")
     settings: Mapping[str, Any] | None = process.answers(result)[-1]
     if settings is None:
         cause = "scikit-build-core is needed to apply the `overrides` in pyproject.toml."
@@ -60,13 +58,11 @@ def scikit_build_settings(context: Context) -> Mapping[str, Any]:
 
 def _toolkit(context: Context, backend: Backend) -> Toolchain | None:
     """A missing ROCm is left to the build to report, since a project of host code needs none."""
-    if backend is not CUDA:
-        with suppress(Failure):
-            return context.toolchain(backend) if backend.is_gpu else None
-        return None
     try:
-        return context.toolchain(CUDA)
+        return context.toolchain(backend) if backend.is_gpu else None
     except Failure as failure:
+        if backend is not CUDA:
+            return None
         major = (context.torch().toolkit if context.torch().backend is CUDA else None) or (13, 0)
         cause = f"CMake needs nvcc to configure the project's CUDA build. {failure.finding.cause}"
         package = f"'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]=={major[0]}.*'"

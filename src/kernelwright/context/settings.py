@@ -90,7 +90,7 @@ def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Set
     size = first_set("cache-size", config.cache_size, "KERNELWRIGHT_CACHE_SIZE")
     emulate = first_set("emulate", config.emulate, "KERNELWRIGHT_EMULATE")
     host = first_set("host-compiler", config.host_compiler, "KERNELWRIGHT_HOST_COMPILER")
-    arch, pytorch_dir = options.get("arch"), options.get("pytorch_dir")
+    arch, python, pytorch_dir = map(options.get, ("arch", "python", "pytorch_dir"))
     return Settings(
         root=root,
         config=config,
@@ -100,7 +100,7 @@ def read_settings(options: Mapping[str, Any], *, with_table: bool = True) -> Set
         backend=BACKENDS.get(choice(first_set("backend", config.backend), "auto", *BACKENDS)),
         rocm=_release(*first_set("rocm", config.rocm.version, key="rocm.version")),
         archs=None if arch is None else split_list(arch),
-        python=_interpreter(options.get("python")),
+        python=Settings.python if python is None else _program(python, "--python"),
         jobs=None if jobs is None else _whole_number(jobs, jobs_origin, least=1),
         limits=Limits(_positive(*first_set("timeout", config.timeout), "seconds")),
         strict=bool(options.get("strict")),
@@ -144,10 +144,8 @@ def _prefix(text: str | None) -> tuple[str, ...]:
         raise UsageError(
             f"--run-with needs a command, such as `srun --gpus 1`, not '{text}'."
         ) from None
-    found = shutil.which(user_path(program))
-    if found is None:
-        raise UsageError(f"--run-with: '{program}' is not a program that can be run.")
-    return (str(Path(found).absolute()) if "/" in program else program, *rest)
+    found = _program(program, "--run-with")
+    return (str(found) if "/" in program else program, *rest)
 
 
 def _whole_number(value: object, origin: str, least: int) -> int:
@@ -216,11 +214,9 @@ def _patterns(value: str | list[str] | None) -> tuple[str, ...]:
     return tuple(map(str, patterns))
 
 
-def _interpreter(value: str | None) -> Path:
-    if value is None:
-        return Path(sys.executable)
-    found = shutil.which(user_path(value))
+def _program(name: str, option: str) -> Path:
+    found = shutil.which(user_path(name))
     if found is None:
-        raise UsageError(f"--python: '{value}' is not a program that can be run.")
+        raise UsageError(f"{option}: '{name}' is not a program that can be run.")
     # Not resolved: a virtual environment's python is a link, and following it leaves the venv.
     return Path(found).absolute()

@@ -100,9 +100,7 @@ def run_remote(
         "command": {**options, "argv": argv, "cwd": options.get("cwd") or Path.cwd()},
     }
     reply = _submit(remote, request, limit + probe_limit, tick)
-    result = process.result_from(reply, options.get("log"))
-    process.record(result)
-    return result
+    return process.finished(reply, options.get("log"))
 
 
 def _submit(
@@ -117,7 +115,7 @@ def _submit(
     watch = _watcher(remote, log, limit + _MARGIN, extra_time, tick)
     try:
         result = process.run(
-            command, limit=MAX_QUEUE_TIME + limit, log=log, tick=watch, patience=_KILL_DELAY
+            command, limit=MAX_QUEUE_TIME + limit, log=log, tick=watch, kill_delay=_KILL_DELAY
         )
         reply = read_if_present(reply_file)
     finally:

@@ -10,7 +10,7 @@ from pathlib import Path
 from kernelwright.base import process
 from kernelwright.base.cache import read_record, write_record
 from kernelwright.base.checks import Code, Finding
-from kernelwright.base.errors import Failure
+from kernelwright.base.errors import Failure, require_ok
 from kernelwright.base.files import remove
 from kernelwright.base.progress import Update
 from kernelwright.base.stamps import digest
@@ -106,6 +106,4 @@ def _install(names: list[str], index: str | None, folder: Path, context: Context
     result = process.run(
         [*command, *names], limit=limit, cwd=context.root, env=env, log=log, tick=show
     )
-    if not result.ok:
-        what = f"pip could not install {names[0]}"
-        raise Failure.of(result, Code.FETCH_FAILED, what, "Read its log.")
+    require_ok(result, Code.FETCH_FAILED, f"pip could not install {names[0]}", "Read its log.")

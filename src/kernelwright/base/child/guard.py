@@ -12,7 +12,6 @@ from __future__ import annotations
 import ctypes
 import json
 import os
-import resource
 import select
 import signal
 import subprocess
@@ -123,9 +122,9 @@ def has_children() -> bool:
     return True
 
 
-def end_descendants(first_patience: float) -> None:
+def end_descendants(kill_delay: float) -> None:
     """Send SIGTERM, then SIGKILL. This process adopts orphans, so it finds them too."""
-    for stop, patience in ((signal.SIGTERM, first_patience), *[(signal.SIGKILL, 0.5)] * 6):
+    for stop, wait in ((signal.SIGTERM, kill_delay), *[(signal.SIGKILL, 0.5)] * 6):
         if not has_children():
             return
         import psutil
@@ -133,7 +132,7 @@ def end_descendants(first_patience: float) -> None:
         for process in descendants():
             with suppress(psutil.Error):
                 process.send_signal(stop)
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + wait
         while has_children() and time.monotonic() < deadline:
             time.sleep(0.01)
 
@@ -213,7 +212,7 @@ def run_command(request: dict[str, Any], lifelines: list[int]) -> dict[str, Any]
         timed_out = watch(child, output, request, alarms)
         activity = observe() if timed_out else []
         code = -signal.SIGTERM if child.returncode is None else child.returncode
-        end_descendants(request.get("patience") or 0.5)
+        end_descendants(request.get("kill_delay") or 0.5)
         drain(child.stdout.fileno(), output)
     return {
         "argv": request["argv"],
@@ -222,7 +221,6 @@ def run_command(request: dict[str, Any], lifelines: list[int]) -> dict[str, Any]
         "seconds": time.monotonic() - started,
         "limit": request["limit"],
         "timed_out": timed_out,
-        "peak_memory": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024,
         "activity": activity,
     }
 

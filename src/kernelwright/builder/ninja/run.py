@@ -56,9 +56,8 @@ class Follower:
         event = json.loads(line)
         step, line_to_print = self.steps[event["output"]], ""
         if "result" in event:
-            result = process.result_from(event["result"], self.folder / step.log)
+            result = process.finished(event["result"], self.folder / step.log)
             self.results[step.output] = result
-            process.record(result)
             self.running.pop(step.output, None)
             line_to_print = (
                 f"{step.label}: {'done' if result.ok else 'failed'} in {result.seconds:.1f} s"

@@ -16,7 +16,7 @@ import webencodings
 from kernelwright.base.errors import UsageError
 
 # For what is piped or unpacked. A plain file may have any size.
-MOST_BYTES = 1_000_000_000
+MAX_BYTES = 1_000_000_000
 _BLOCK = 1 << 16
 
 
@@ -32,7 +32,7 @@ class SavedLog:
         """The text of each file that it holds. One that unpacks to too much is refused first."""
         size, on_disk = 0, self.file.seek(0, os.SEEK_END)
         for block in (block for part in self._unpacked() for block in part):
-            if (size := size + len(block)) > max(MOST_BYTES, on_disk):
+            if (size := size + len(block)) > max(MAX_BYTES, on_disk):
                 raise _too_large(self.name)
         return (self._decoded(part) for part in self._unpacked())
 
@@ -88,11 +88,11 @@ def open_log(path: Path) -> Iterator[SavedLog]:
             return
         # It is read twice, and a zip from its end.
         while block := file.read(_BLOCK):
-            if copy.tell() + copy.write(block) > MOST_BYTES:
+            if copy.tell() + copy.write(block) > MAX_BYTES:
                 raise _too_large(name)
         yield SavedLog(name, copy)
 
 
 def _too_large(name: str) -> UsageError:
-    limit = f"{MOST_BYTES / 1e9:g} GB, the limit for a log that is piped or compressed"
+    limit = f"{MAX_BYTES / 1e9:g} GB, the limit for a log that is piped or compressed"
     return UsageError(f"--log: {name} holds more than {limit}. Save it as a plain file.")

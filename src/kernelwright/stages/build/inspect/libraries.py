@@ -13,6 +13,7 @@ from kernelwright.base.user_paths import existing_file
 from kernelwright.binary import wheel
 from kernelwright.binary.device_code import read_device_code
 from kernelwright.builder.manifest import Manifest, built_libraries, is_published
+from kernelwright.context.archs import choose_archs
 from kernelwright.context.auto import preferred_backend
 from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import BACKENDS, ROCM
@@ -38,13 +39,7 @@ def wanted_archs(context: Context, names: Sequence[str]) -> tuple[str, ...]:
     if not backend.is_gpu:
         raise UsageError(f"--arch names GPU targets, so it cannot go with --backend {backend}.")
     try:
-        if [name.lower() for name in names] == ["native"]:
-            names = [
-                gpu.arch for gpu in context.survey().usable(backend, context.torch_if_usable())
-            ]
-            if not names:
-                raise archs.unknown(backend, "--arch says 'native', but no GPU is usable.")
-        return archs.canonical(backend, names, "--arch")
+        return choose_archs(context, backend, (names, "--arch"))
     except Failure as failure:
         finding = failure.finding
         if finding.code != Code.ARCH_UNKNOWN:

@@ -17,7 +17,6 @@ from kernelwright.base.text import megabytes, without_credentials
 from kernelwright.base.versions import dotted
 from kernelwright.builder.ninja import launcher
 from kernelwright.builder.target import COMPILER_VARIABLES
-from kernelwright.building.targets import target_for
 from kernelwright.context import auto
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import catch_failures, mismatch_check
@@ -28,7 +27,7 @@ from kernelwright.machine import system
 from kernelwright.machine.torch_locks import locks_check
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PROBE
-from kernelwright.stages.env.check import compilers
+from kernelwright.stages.env.check.compilers import host_checks, toolkit_checks
 from kernelwright.toolchain.host import find_ninja
 
 # The variables to show. A prefix such as TORCH_ or HIP_ could also match one with a secret.
@@ -53,20 +52,14 @@ def check(context: Context) -> Iterator[Check]:
     yield from catch_failures("env.check:python", _python(context.python, limit))
     yield from catch_failures("env.check:torch", _torch(context))
     torch, backend = context.torch_if_usable(), auto.probe_backend(context)
-    yield from catch_failures("env.check:host", compilers.host_checks(torch, limit))
+    yield from catch_failures("env.check:host", host_checks(torch, limit))
     yield from catch_failures("env.check:ninja", _ninja(limit))
     if backend.is_gpu:
-        yield from catch_failures(f"env.check:{backend}", _toolkit(context, backend))
+        yield from catch_failures(f"env.check:{backend}", toolkit_checks(context, backend))
         yield from catch_failures("env.check:gpus", _gpus(context, backend))
     yield from catch_failures("env.check:resources", _resources(context.jobs, context.build_dir))
     yield from catch_failures("env.check:variables", _variables(context, backend))
     yield locks_check("env.check:locks", torch, context.root)
-
-
-def _toolkit(context: Context, backend: Backend) -> Iterator[Check]:
-    # The compiler is worth checking even if --require-gpu is going to fail.
-    target = target_for(context, backend, may_lack_gpu=True)
-    yield from compilers.toolkit_checks(target, context.settings.rocm, context.limits.probe)
 
 
 def _python(python: Path, limit: float) -> Iterator[Check]:

@@ -11,13 +11,12 @@ from pathlib import Path
 from kernelwright.base import process
 from kernelwright.base.checks import Check, Code, Finding, pass_unless, problem
 from kernelwright.base.errors import Failure, require_ok
-from kernelwright.base.versions import Release
-from kernelwright.builder.target import Target
 from kernelwright.building.failed_commands import output_findings
-from kernelwright.building.targets import other_version_findings
+from kernelwright.building.targets import other_version_findings, target_for
+from kernelwright.context.model import Context
 from kernelwright.diagnose.environment import blame_variables
 from kernelwright.diagnose.logs.lines import clean_lines
-from kernelwright.knowledge.backends import ROCM
+from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.machine.torch import Torch
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import compiler_words, find_host
@@ -49,14 +48,16 @@ def host_checks(torch: Torch | None, limit: float) -> Iterator[Check]:
         )
 
 
-def toolkit_checks(target: Target, wanted: Release | None, limit: float) -> Iterator[Check]:
-    backend, toolchain, torch = target.backend, target.toolchain, target.torch
+def toolkit_checks(context: Context, backend: Backend) -> Iterator[Check]:
+    # The compiler is worth checking even if --require-gpu is going to fail.
+    target = target_for(context, backend, may_lack_gpu=True)
+    toolchain, torch = target.toolchain, target.torch
     summary = f"{toolchain.title} at {toolchain.root} ({toolchain.origin})"
-    findings = other_version_findings(toolchain, wanted)
+    findings = other_version_findings(toolchain, context.settings.rocm)
     check = pass_unless(f"env.check:{backend}", findings, summary, otherwise="warn")
     exact = toolchain.rocm_version
     yield replace(check, details=(f"ROCm {exact}",) if exact else ())
-    yield _device_compiler_check(toolchain, target.archs, limit)
+    yield _device_compiler_check(toolchain, target.archs, context.limits.probe)
     headers = [toolchain.root / "include", *(torch.site.glob("nvidia/*/include") if torch else ())]
     folders = [*headers, *toolchain.library_dirs, *(torch.library_dirs if torch else ())]
     absent = [

@@ -89,14 +89,10 @@ def _files_by_tier(extensions: Sequence[Extension]) -> dict[tuple[str, bool], li
     """The project's sources, by tier and by whether they are device code."""
     files: dict[tuple[str, bool], list[str]] = {}
     for extension in extensions:
-        for source, tier in _tiers_of(extension):
-            files.setdefault((tier, source.on_device), []).append(extension.label(source.path))
+        found = includes.scan(extension)
+        for source in extension.sources:
+            named = {name for file in found.reach(source.path) for name in found.headers_of(file)}
+            tiers = (t.name for t in _TIERS if any(re.fullmatch(t.members, name) for name in named))
+            key = next(tiers, "none"), source.on_device
+            files.setdefault(key, []).append(extension.label(source.path))
     return files
-
-
-def _tiers_of(extension: Extension) -> Iterator[tuple[Source, str]]:
-    found = includes.scan(extension)
-    for source in extension.sources:
-        named = {name for file in found.reach(source.path) for name in found.headers_of(file)}
-        fitting = (t.name for t in _TIERS if any(re.fullmatch(t.members, name) for name in named))
-        yield source, next(fitting, "none")
