@@ -17,3 +17,9 @@ def create_venv(folder: Path, limit: float) -> Path:
     fix = "Check the folder's permissions and free space."
     require_ok(result, Code.FILE_SYSTEM, f"Could not create a virtual environment in {folder}", fix)
     return folder / "bin/python"
+
+
+def pip_variables(index: str | None) -> dict[str, str]:
+    # In the environment, since a command line would show an index's credentials to every user.
+    quiet = {"PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    return {**quiet, "PIP_INDEX_URL": index} if index else quiet

@@ -17,9 +17,9 @@ from kernelwright.base.stamps import digest
 from kernelwright.base.text import read_if_present
 from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import CPU, CUDA, ROCM, backend_of_wheel
-from kernelwright.machine.venv import create_venv
+from kernelwright.machine.venv import create_venv, pip_variables
 from kernelwright.matrix.entries import MatrixEntry
-from kernelwright.matrix.wheels import Need, choose_wheel, pip_variables
+from kernelwright.matrix.wheels import Need, choose_wheel
 from kernelwright.toolchain import cuda
 
 # For each major version of nvcc, a torch whose default wheel is built with that version.

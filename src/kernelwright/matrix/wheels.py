@@ -15,6 +15,7 @@ from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
 from kernelwright.base.text import without_credentials
 from kernelwright.knowledge.backends import CUDA, ROCM, backend_of_wheel
+from kernelwright.machine.venv import pip_variables
 
 PYTORCH_INDEX = "https://download.pytorch.org/whl/{build}"
 
@@ -47,12 +48,6 @@ def choose_wheel(need: Need, python: Path, torch_index: str | None, limit: float
     cause = f"torch {need.release} ({need.build}) is not available for this Python from {where}."
     fix = "Check the network, or set `torch-index` (KERNELWRIGHT_TORCH_INDEX) to a mirror."
     raise Failure(Finding(Code.FETCH_FAILED, cause, fix))
-
-
-def pip_variables(index: str | None) -> dict[str, str]:
-    # In the environment, since a command line would show an index's credentials to every user.
-    quiet = {"PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-    return {**quiet, "PIP_INDEX_URL": index} if index else quiet
 
 
 def _fits(version: Version, need: Need) -> bool:

@@ -16,7 +16,7 @@ from kernelwright.base.files import size_of
 from kernelwright.base.progress import Update
 from kernelwright.base.text import megabytes, read_if_present, without_credentials
 from kernelwright.base.versions import RocmVersions, release
-from kernelwright.machine.venv import create_venv
+from kernelwright.machine.venv import create_venv, pip_variables
 from kernelwright.toolchain.fetch.model import Candidate, FetchContext
 
 # ROCm 10 and later, and the releases before it.
@@ -30,7 +30,7 @@ def candidates(index: str, archs: Sequence[str], work: FetchContext) -> list[Can
     limit = work.limits.probe
     python = create_venv(work.folder / "venv", limit)
     command = [python, "-m", "pip", "index", "versions", "rocm", "--retries=0", "--timeout=8"]
-    result = process.run(command, limit=limit, env=_pip_variables(index))
+    result = process.run(command, limit=limit, env=pip_variables(index))
     require_ok(result, Code.FETCH_FAILED, f"{index} cannot be reached, or lists no ROCm SDK", _FIX)
     listed = re.search(r"Available versions: (.*)", result.output)
     oldest_first = reversed(listed[1].split(", ") if listed else [])
@@ -59,7 +59,7 @@ def _install(
     limit = limits.download
     extras = ",".join(["libraries", "devel", *(f"device-{arch}" for arch in archs)])
     command = [python, "-m", "pip", "install", "--timeout=30", f"rocm[{extras}]=={version}"]
-    result = process.run(command, limit=limit, env=_pip_variables(index), log=log, tick=show)
+    result = process.run(command, limit=limit, env=pip_variables(index), log=log, tick=show)
     require_ok(result, Code.FETCH_FAILED, "pip could not install the ROCm SDK", _FIX)
     progress(Update(doing="unpacking the SDK's development files"))
     for words in (["init"], ["path", "--root"]):
@@ -72,8 +72,3 @@ def _install(
         "loader": [],
         "packages": {"rocm": {"version": version}},
     }
-
-
-def _pip_variables(index: str) -> dict[str, str]:
-    # In the environment, since a command line would show its credentials to every user.
-    return {"PIP_INDEX_URL": index, "PIP_NO_INPUT": "1"}
