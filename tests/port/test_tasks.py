@@ -206,3 +206,14 @@ def test_the_ignore_setting_silences_rules_and_codes_and_refuses_other_names(pro
     assert (project.root / "csrc/a.cu").read_text() == source
     run = project.configure('ignore = ["spaced-lunch"]').run("port.scan")
     assert (run.code, "Did you mean 'spaced-launch'?" in run.stderr) == (2, True)
+
+
+@pytest.mark.heavy
+def test_a_silenced_flag_is_not_reported_again_from_the_scripts_run(project):
+    script = (
+        "from setuptools import setup\nfrom torch.utils.cpp_extension import CUDAExtension\n"
+        "flags = ['--use_fast_math']  # kernelwright: ignore[nvcc-flags]\n"
+        "setup(ext_modules=[CUDAExtension('a', ['a.cu'], extra_compile_args={'nvcc': flags})])\n"
+    )
+    run = project.write({"setup.py": script, "a.cu": ""}).run("port.scan")
+    assert (run.code, run.codes) == (0, [])

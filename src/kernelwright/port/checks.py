@@ -24,6 +24,7 @@ from kernelwright.port.scan import Scanned, Subject, scan
 from kernelwright.port.scripts.port import Ported
 from kernelwright.port.silence import without_silenced
 from kernelwright.port.subject import ported_scripts, project_to_port, subject_of, targets_of
+from kernelwright.port.tree import Tree
 from kernelwright.project.model import Project
 
 
@@ -32,7 +33,7 @@ def scan_project(context: Context) -> Iterator[Check]:
         yield _pending(context)
     scripts, project, subject = _prepare(context)
     scanned = scan(subject)
-    of_scripts = [*scripts.left, *_only_seen_by_running(project, scripts.left)]
+    of_scripts = [*scripts.left, *_only_seen_by_running(project, scripts)]
     problems = [*scanned.all_problems, *_of_project_rules(context, subject, scanned)]
     problems += sorted([*scripts.done, *scripts.before_edits(of_scripts)], key=_place)
     yield from _gaps(context, project, subject)
@@ -69,7 +70,7 @@ def _fix(context: Context, *, apply: bool, write_diff: Callable[[bytes], None]) 
     scripts, project, subject = _prepare(context)
     tree, fixed = subject.tree, fix(subject)
     done, left = [*scripts.done, *fixed.done], [*fixed.left.all_problems, *scripts.left]
-    left += [*scripts.still_listed, *_only_seen_by_running(project, scripts.left)]
+    left += [*scripts.still_listed, *_only_seen_by_running(project, scripts)]
     for each in _of_project_rules(context, subject, fixed.left):
         (done if each.edits else left).append(each)
         if each.edits:
@@ -164,9 +165,10 @@ def _gaps(context: Context, project: Project, subject: Subject) -> Iterator[Chec
         yield problem(f"{context.stage}:project", findings, "warn")
 
 
-def _only_seen_by_running(project: Project, found: Sequence[Problem]) -> list[Problem]:
+def _only_seen_by_running(project: Project, scripts: Ported) -> Iterator[Problem]:
     """A script may build its flags in a way that no rule can follow."""
-    seen = {(each.finding.file, each.finding.code) for each in found}
+    seen = {(each.finding.file, each.finding.code) for each in scripts.left}
+    silenced = {(each.finding.location, each.finding.code) for each in scripts.silenced}
 
     def is_new(finding: Finding) -> bool:
         codes = {code for file, code in seen if file == finding.file}
@@ -174,20 +176,22 @@ def _only_seen_by_running(project: Project, found: Sequence[Problem]) -> list[Pr
             return codes.isdisjoint((Code.CUDA_DETECTION, Code.SCRIPT_FAILED, finding.code))
         return finding.code == Code.NO_KERNELS or finding.code not in codes
 
-    return [
-        Problem(finding, breaks_build=finding in project.faults or finding.code == Code.NVCC_FLAG)
-        for finding in (*project.faults, *project.warnings)
-        if finding.code != Code.PASSED_OVER and is_new(finding)
-    ]
+    for finding in filter(is_new, (*project.faults, *project.warnings)):
+        if finding.code != Code.PASSED_OVER and (finding.location, finding.code) not in silenced:
+            breaks_build = finding in project.faults or finding.code == Code.NVCC_FLAG
+            yield from _unless_silenced(scripts.tree, Problem(finding, breaks_build))
 
 
 def _of_project_rules(context: Context, subject: Subject, scanned: Scanned) -> Iterator[Problem]:
-    git, tree = Git(context.root, context.limits.probe), subject.tree
+    git = Git(context.root, context.limits.probe)
     for rule in rules_in(project_rules):
         for each in found_by(rule, rule.find(subject, scanned, git)):
-            path = tree.real(tree.root / (each.finding.file or ""))
-            text = tree.text(path) if tree.has(path) else ""
-            yield from without_silenced([each], text, tree.ignored)
+            yield from _unless_silenced(subject.tree, each)
+
+
+def _unless_silenced(tree: Tree, found: Problem) -> list[Problem]:
+    path = tree.real(tree.root / (found.finding.file or ""))
+    return without_silenced([found], tree.text(path) if tree.has(path) else "", tree.ignored)
 
 
 def _top_of(root: Path) -> Path:

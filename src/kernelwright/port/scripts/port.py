@@ -47,6 +47,8 @@ class Ported:
     done: list[Problem] = field(default_factory=list)
     # These need a manual fix. Their lines count as after the edits.
     left: list[Problem] = field(default_factory=list)
+    # What the rules found, and a comment or the `ignore` setting then silenced.
+    silenced: list[Problem] = field(default_factory=list)
     # What the script that describes the project defines for CUDA and not for ROCm.
     cuda_only_macros: dict[str, str] = field(default_factory=dict)
     # What the user may want to know, though there is nothing to change.
@@ -117,7 +119,7 @@ class _ScriptPort:
             as_manual_fix(each, why)
             if (why := refused.get((path, each.edits)))
             else each.without_fix()
-            for path, problems in self.found(self.edited, losses).items()
+            for path, problems in self.found(self.edited, losses, ported.silenced).items()
             for each in problems
         ]
         # A rule that has found the failure says more about it.
@@ -130,7 +132,13 @@ class _ScriptPort:
             names = ", ".join(map(self.tree.label, self.edited))
             ported.notes.append(f"The edits of {names} could not be checked by running it: {why}")
 
-    def found(self, edited: Edited, losses: Sequence[Loss] | None = None) -> _Found:
+    def found(
+        self,
+        edited: Edited,
+        losses: Sequence[Loss] | None = None,
+        silenced: list[Problem] | None = None,
+    ) -> _Found:
+        """Problems that are silenced are left out, and added to `silenced`."""
         driver, found = self.driver, {}
         losses = find_losses(driver, edited) if losses is None else losses
         runs, original = [driver.run(each, edited) for each in (CUDA, ROCM)], driver.run(ROCM, {})
@@ -142,10 +150,11 @@ class _ScriptPort:
             cuda, rocm = (Branches(path, file, run) for run in runs)
             script = Script(self.tree.label(path), file, self.torch, cuda, rocm, own, is_ported)
             obstacle = self.tree.why_not_editable(path)
-            found[path] = [
-                as_manual_fix(each, obstacle) if obstacle and each.edits else each
-                for each in without_silenced(script_problems(script), file.text, self.tree.ignored)
-            ]
+            problems = script_problems(script)
+            kept = without_silenced(problems, file.text, self.tree.ignored)
+            if silenced is not None:
+                silenced += set(problems) - set(kept)
+            found[path] = [as_manual_fix(e, obstacle) if obstacle and e.edits else e for e in kept]
         return found
 
     def _harmless(
