@@ -18,6 +18,39 @@ from kernelwright.registry.options import PARTIAL_BUILD, Option
 
 REFERENCE = Path(__file__).with_name("reference")
 NOTICE = "<!-- docs/generate.py writes this page from the source. Edit that, and run it. -->"
+# What a task's section says beyond its `--help`, with links to other pages.
+TASK_NOTES = {
+    "build.develop": "See [Build in place](../how-to/develop.md#build-in-place).",
+    "build.each": "Each is reported as it ends, with the warnings of `port.scan`. "
+    "All problems then follow as one porting list.",
+    "build.full": "Its targets and symbols are checked, and the `verify` script runs on a GPU, the "
+    "[emulator](command-line.md#emulating) or the CPU. `--loader torch` works on a copy of the sources.",
+    "build.incremental": "A set that fails is narrowed to a smallest one.",
+    "build.inspect": "That is its targets, its C++ ABI, whether it loads here, and each AMD kernel's "
+    "[registers and occupancy](../how-to/speed.md#registers-and-occupancy). It is never executed.",
+    "build.package": "See [Package an extension](../how-to/package.md).",
+    "build.sources": "See [Projects](projects.md).",
+    "check.prepush": "See [Check each push](../how-to/pre-push.md).",
+    "doctor": "It runs [your own stages](../how-to/stages.md) too, but not `port.scan` or `test.run`. "
+    "See [Troubleshoot](../how-to/troubleshoot.md).",
+    "env.check": "It also covers memory, disk and torch's locks, and is fit to paste into a bug report.",
+    "env.exports": 'Use it as `eval "$(kernelwright env.exports)"`.',
+    "env.gpus": "See [Choosing GPUs](command-line.md#choosing-gpus).",
+    "env.skew": "See [Version skew](sessions.md#version-skew).",
+    "explain": "The log of a run that crashed will do too. See [Troubleshoot](../how-to/troubleshoot.md).",
+    "ext.headers": "See [Smaller headers](../how-to/speed.md#smaller-headers).",
+    "ext.smoke": "There are three, for `load` and `load_inline`. "
+    "Without a GPU they are cross-built and emulated.",
+    "hip.compile": "It links with hipBLASLt, and runs on a GPU or the emulator.",
+    "port.fix": "See [Port an extension](../how-to/port.md).",
+    "port.scan": "It compiles nothing. See [Port an extension](../how-to/port.md).",
+    "roctx.smoke": "It goes through the library, through torch, and into a trace of the `rocprofv3` that "
+    "belongs to torch's ROCm. A wheel that bundles ROCm has none, and is not traced. "
+    "The profiler's own failure only warns.",
+    "test.run": "See [Run your tests](../how-to/test.md).",
+    "toolchain.fetch": "See [Fetching](toolchains.md#fetching).",
+    "toolchain.list": "It also gives the sizes of the caches.",
+}
 SETTINGS_WITH_A_VARIABLE = (
     *("emulate", "host-compiler", "launcher", "remote-cache", "cache-size", "torch-index"),
     *("debian-mirror", "debian-keyring", "amd-mirror", "amd-key", "rocm-sdk-index"),
@@ -69,7 +102,7 @@ def tasks() -> Iterator[str]:
     yield options_table(sorted(PARTIAL_BUILD, key=lambda option: option.name))
     for name, text in texts.items():
         stage = BUILT_IN[name]
-        yield from (f"## {name}", text)
+        yield from (f"## {name}", f"{text} {TASK_NOTES.get(name, '')}".strip())
         if stage.own:
             yield options_table(stage.own)
         shared = (option.flag for option in stage.shared if stage.options[option.name] is option)
