@@ -42,23 +42,24 @@ class ImportHooks:
         # A finder ahead of this one has had its turn, and may be the caller.
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
-                # A namespace package has no loader, and a file has one of its own.
+                # A namespace package has no loader.
                 if spec.loader:
                     self._wrap(name, spec.loader)
                 return spec
         return None
 
     def _wrap(self, name: str, loader: Any) -> None:
+        # The modules of a zip file share one loader, so each call is checked by name.
         create, execute = loader.create_module, loader.exec_module
 
         def create_module(spec: ModuleSpec) -> Any:
-            for function in self._before.get(name, ()):
+            for function in self._before.get(name, ()) if spec.name == name else ():
                 function(spec)
             return create(spec)
 
         def exec_module(module: ModuleType) -> None:
             execute(module)
-            for function in self._after.get(name, ()):
+            for function in self._after.get(name, ()) if module.__name__ == name else ():
                 function(module)
 
         loader.create_module, loader.exec_module = create_module, exec_module
