@@ -14,7 +14,6 @@ from kernelwright.base.results import Result
 from kernelwright.binary.linkage import demangle
 from kernelwright.diagnose import hangs
 from kernelwright.diagnose.logs.build_facts import BuildFacts
-from kernelwright.diagnose.logs.findings import findings_in
 from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.diagnose.logs.locate import ProjectFiles
 from kernelwright.diagnose.logs.messages import Location
@@ -25,6 +24,9 @@ def output_findings(
     lines: Iterable[str], root: Path | None, advice: str, *, rocm: bool = False
 ) -> list[Finding]:
     """The findings in a command's clean lines. Given `root`, they point at that project's files."""
+    # Loading the rules for logs would slow the start of every task.
+    from kernelwright.diagnose.logs.findings import findings_in
+
     known = BuildFacts(rocm=rocm, demangle=demangle)
     if root is None:
         return findings_in(lines, known, lambda *_: None, advice)

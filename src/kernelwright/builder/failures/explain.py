@@ -16,7 +16,6 @@ from kernelwright.builder.failures.build_facts import knowledge_of
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.diagnose import hangs
 from kernelwright.diagnose.environment import blame_variables
-from kernelwright.diagnose.logs.findings import findings_in
 from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.diagnose.logs.messages import Location
 from kernelwright.project.model import EVERYTHING, Supplied, absolute
@@ -53,6 +52,9 @@ def explain_failure(plan: Plan, step: Step, result: Result) -> list[Finding]:
 
 
 def _findings_in_text(plan: Plan, step: Step, text: str, advice: str) -> list[Finding]:
+    # Loading the rules for logs would slow the start of every task.
+    from kernelwright.diagnose.logs.findings import findings_in
+
     def locate(location: Location, source_line: str) -> Location | None:
         own = plan.own_name(location.file)
         return Location(own, location.line) if own else None

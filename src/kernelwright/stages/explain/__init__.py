@@ -12,7 +12,6 @@ from kernelwright.base.program import PROGRAM
 from kernelwright.building.failed_commands import output_findings
 from kernelwright.context.model import Context
 from kernelwright.diagnose.logs.failure_lines import FailureExcerpt
-from kernelwright.diagnose.logs.findings import ROCM_KEYWORDS, keywords
 from kernelwright.diagnose.logs.lines import read_log
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import COMMON, Option
@@ -40,6 +39,9 @@ def explain(context: Context, log: Path | None = None) -> Iterator[Check]:
 
 
 def _explain(log: SavedLog, root: Path) -> Check:
+    # Loading the rules for logs would slow the start of every task.
+    from kernelwright.diagnose.logs.findings import ROCM_KEYWORDS, keywords
+
     advice = f"This is the log's first error. `{PROGRAM} build.each` finds the file that causes it."
     likeliest = FailureExcerpt()
     lines = (line for part in log.parts() for line in read_log(part, keywords(), ROCM_KEYWORDS))
