@@ -7,8 +7,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from msgspec import structs
 
-from kernelwright import Artifact, Check, Run
+from kernelwright import Artifact, Check
+from kernelwright.context.model import Context
 from kernelwright.context.settings import read_settings
 from kernelwright.matrix.gpu_tests import gpu_tests
 from support.files import write_files
@@ -96,12 +98,11 @@ def test_nox_emulates_the_gpu_tests_only_where_the_setting_asks(cases, faulty, m
 
     def outcomes(kernels, **config):
         monkeypatch.setenv("CASES", kernels)
-        run = Run(
-            replace(settings, config={**settings.config, "gpu-tests": ["verify.py"], **config})
-        )
-        return [(check.status, check.emulated) for check in gpu_tests(run, built)]
+        chosen = structs.replace(settings.config, gpu_tests=("verify.py",), **config)
+        context = Context(replace(settings, config=chosen))
+        return [(check.status, check.emulated) for check in gpu_tests(context, built)]
 
-    asked = {"emulate-gpu-tests": True}
+    asked = {"emulate_gpu_tests": True}
     assert outcomes("greet") == [("skip", False)]
     assert outcomes("greet", **asked) == [("pass", True)]
     assert outcomes("after_free", **asked) == outcomes("", **asked) == [("fail", True)]

@@ -27,7 +27,7 @@ class ComputeUnit(NamedTuple):
     shares_sgprs: bool = False
 
 
-class Device(NamedTuple):
+class Product(NamedTuple):
     """The product that the emulator reports for a target."""
 
     name: str
@@ -49,7 +49,7 @@ class GpuTarget(NamedTuple):
     # Product names that --arch accepts for it.
     products: str = ""
     # None if the emulator cannot run it.
-    device: Device | None = None
+    device: Product | None = None
 
 
 _GCN = ComputeUnit(simds=4, waves=10, vgprs=256, vgpr_step=4, shares_sgprs=True)
@@ -65,20 +65,20 @@ TARGETS = {
         "gfx9-4-generic",
         (CDNA3, FP8_FNUZ),
         "mi300 mi300a mi300x mi308x mi325 mi325x",
-        Device("AMD Instinct MI300X", 304, 8, 192, 4, 8192, 2100, 1300, 100),
+        Product("AMD Instinct MI300X", 304, 8, 192, 4, 8192, 2100, 1300, 100),
     ),
     "gfx90a": GpuTarget(
         _CDNA,
         features=(MAD_F32, GFX90A_CACHES),
         products="mi200 mi210 mi250 mi250x",
-        device=Device("AMD Instinct MI210", 104, 1, 64, 8, 4096, 1700, 1600, 25),
+        device=Product("AMD Instinct MI210", 104, 1, 64, 8, 4096, 1700, 1600, 25),
     ),
     "gfx950": GpuTarget(
         _CDNA._replace(lds_bytes=160 << 10),
         "gfx9-4-generic",
         (CDNA3, CDNA4, FP8_OCP),
         "mi350 mi350x mi355 mi355x",
-        Device("AMD Instinct MI355X", 256, 8, 288, 4, 8192, 2400, 2000, 100),
+        Product("AMD Instinct MI355X", 256, 8, 288, 4, 8192, 2400, 2000, 100),
     ),
     "gfx908": GpuTarget(_GCN, features=(MAD_F32,), products="mi100"),
     **dict.fromkeys(("gfx900", "gfx906"), GpuTarget(_GCN, "gfx9-generic", (MAD_F32,))),

@@ -2,6 +2,8 @@
 // acquires.
 #pragma once
 
+#include <utility>
+
 #include "engine/records.h"
 #include "isa/common/events.h"
 
