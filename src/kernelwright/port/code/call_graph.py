@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import ancestors, call_of, owner_before, part, text
+from kernelwright.port.code.syntax import call_of, enclosing, owner_before, part, text
 
 _CLASSES = ("struct_specifier", "class_specifier")
 _OPENS_ARGUMENTS = re.compile(rb"\s*[(<]")
@@ -42,7 +42,8 @@ class CallGraph:
         if function is owner.outside or "__global__" in function.head:
             return []
         is_functor = function.name == "operator"
-        name = _class_of(function) if is_functor else function.name
+        holder = enclosing(function.node, *_CLASSES) if function.node and is_functor else None
+        name = text(part(holder, "name")) if is_functor else function.name
         if (owner, name) not in self._calls:
             needs_arguments = function.node is not None and not is_functor
             self._calls[owner, name] = list(self._find(owner, name, needs_arguments))
@@ -92,8 +93,3 @@ class CallGraph:
                     and (is_called or not needs_arguments)
                 ):
                     yield Call(file, node)
-
-
-def _class_of(function: Function) -> str:
-    holders = ancestors(function.node) if function.node else ()
-    return next((text(part(each, "name")) for each in holders if each.type in _CLASSES), "")

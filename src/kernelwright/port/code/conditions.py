@@ -170,10 +170,10 @@ def from_flags(flags: Iterable[str]) -> Macros:
 
 def holds(condition: str, macros: Macros) -> bool | None:
     """Whether the condition of an `#if` is true. None if that is unknown."""
-    return _holds(condition, tuple(consulted(condition, macros).items()))
+    return _holds(condition, tuple(_consulted(condition, macros).items()))
 
 
-def consulted(condition: str, macros: Macros) -> Macros:
+def _consulted(condition: str, macros: Macros) -> Macros:
     """The macros that a condition names, itself or through others, with their values."""
     found: dict[str, str | Unset] = {}
     pending = list(names_in(condition))
@@ -202,18 +202,15 @@ def _holds(condition: str, values: tuple[tuple[str, str | Unset], ...]) -> bool 
     """Most passes agree on the macros of a condition, so they share one evaluation."""
     macros = dict(values)
 
-    def replacement(name: str) -> str | Unset:
-        return macros.get(name, Unset.UNKNOWN)
-
     def meaning(name: Node) -> tuple[Node, Names] | None:
-        found = replacement(text(name))
+        found = macros.get(text(name), Unset.UNKNOWN)
         if found is Unset.UNKNOWN:
             return None
         node = expression("0" if found is Unset.UNDEFINED else found)
         return (node, names) if node else None
 
     def is_defined(name: str) -> bool | None:
-        found = replacement(name)
+        found = macros.get(name, Unset.UNKNOWN)
         return None if found is Unset.UNKNOWN else found is not Unset.UNDEFINED
 
     names = Names(meaning, is_defined)

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+import sys
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from tree_sitter import Node
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
+from kernelwright.cpp.lexer import Directive
 from kernelwright.port.code.conditions import WhatIf
-from kernelwright.port.code.preprocess import Include, Macro, Outline, Passes, is_read
+from kernelwright.port.code.preprocess import HOST, Include, Outline, Passes, is_read_on_rocm
 from kernelwright.port.code.syntax import (
+    MAX_DEPTH,
     ancestors,
     captured,
+    enclosing,
     kind,
     parse,
     part,
@@ -44,8 +49,6 @@ _DECLARATIONS = (
 )
 # A macro's body is parsed as a function's. This head takes the place of its `#define`.
 _HEAD, _TAIL = b"a m(){", b";}"
-# Finding a node costs as much as its depth. The deepest real code that was tried has 1,700 levels.
-_MAX_DEPTH = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +104,8 @@ class File:
     data: bytes
     outline: Outline
     on_device: bool
+    # For each name in its includes, the header of the project, or of one that it bundles.
+    headers: dict[str, Path]
     # The project's files that are compiled along with it, itself too.
     companions: frozenset[File] = field(default=frozenset(), repr=False)
     # The includes that bring it into a function, class or namespace, each as a file and a place.
@@ -121,7 +126,7 @@ class File:
     ) -> Problem:
         """Code under a condition of unknown value may never be compiled, so it only warns."""
         start = place if isinstance(place, int) else place.start_byte
-        if breaks_build and True not in self.passes_at(start):
+        if breaks_build and not self.is_surely_read(start):
             breaks_build, fix = False, f"{fix} This matters only if the `#if` around it holds."
         finding = Finding(code, cause, fix, self.label, self.line_of(start))
         return Problem(finding, breaks_build, edits, needs)
@@ -143,21 +148,42 @@ class File:
                 yield include
 
     def passes_at(self, place: int) -> Passes:
-        return _passes_at(self.outline.stretches, place)
+        return self.outline.stretches[self._stretch_at(place)][1]
+
+    def is_surely_read(self, place: int) -> bool:
+        """Whether one of ROCm's passes reads this byte, whatever the unknown conditions are."""
+        return True in self.passes_at(place)[HOST:]
 
     def is_read_in(self, what_if: WhatIf, place: int) -> bool:
         """Whether that pass of another build may read this byte."""
-        reads = _passes_at(self.outline.what_if_stretches, place)[what_if]
-        return what_if in self.included_in and reads is not False
+        return what_if in self.included_in and self.passes_at(place)[what_if] is not False
 
     def is_rocm_only(self, place: int) -> bool:
         """Whether ROCm may read this byte, and only because a macro says that it is ROCm."""
-        others = (each for each in WhatIf if each is not WhatIf.OLD_HIP)
-        return is_read(self.passes_at(place)) and not any(self.is_read_in(e, place) for e in others)
+        others = (self.is_read_in(each, place) for each in WhatIf if each is not WhatIf.OLD_HIP)
+        return is_read_on_rocm(self.passes_at(place)) and not any(others)
 
-    def nodes(self, word: str) -> Iterator[Node]:
+    def directives_in(self, start: int, end: int) -> Sequence[Directive]:
+        listed = self.outline.directives
+        first, last = (bisect_left(listed, at, key=lambda each: each.start) for at in (start, end))
+        return listed[first:last]
+
+    def as_read(self, code: bytes, start: int, is_read: Callable[[Passes], bool]) -> bytes:
+        """Code from this place on, with spaces for directives and for the branches that are not read."""
+        end, blanked = start + len(code), bytearray(code)
+        stretches = self.outline.stretches[self._stretch_at(start) : self._stretch_at(end) + 1]
+        spans = pairwise([*stretches, (end, ())])
+        unread = [(first, last) for (first, passes), (last, _) in spans if not is_read(passes)]
+        for first, last in (*unread, *((d.start, d.end) for d in self.directives_in(start, end))):
+            left, right = max(first, start) - start, min(last, end) - start
+            blanked[left:right] = b" " * (right - left)
+        return bytes(blanked)
+
+    def nodes(self, word: str, start: int = 0, end: int = sys.maxsize) -> Iterator[Node]:
         """Each place of a word, in the code and in the macros."""
-        return filter(None, (self.node_at(at, at + len(word)) for at in self.words.get(word, ())))
+        places = self.words.get(word, [])
+        within = places[bisect_left(places, start) : bisect_left(places, end)]
+        return filter(None, (self.node_at(at, at + len(word)) for at in within))
 
     def words_of(self, node: Node | Function) -> list[str]:
         start, end = node.byte_range if isinstance(node, Node) else (node.start, node.end)
@@ -165,18 +191,15 @@ class File:
 
     def node_at(self, start: int, end: int) -> Node | None:
         """The node that is exactly these bytes."""
-        macro = self._macro_at(start)
+        macro = _containing(self._macro_functions, start)
         root = self._tree_of(macro) if macro else self.root
         node = root.descendant_for_byte_range(start, end)
         return node if node and node.byte_range == (start, end) else None
 
     def function_at(self, place: Node | int) -> Function:
         start = place if isinstance(place, int) else place.start_byte
-        for listed in (self._macro_functions, self._functions):
-            index = bisect_right(listed, start, key=lambda each: each.start) - 1
-            if index >= 0 and start < listed[index].end:
-                return listed[index]
-        return self.outside
+        macro = _containing(self._macro_functions, start)
+        return macro or _containing(self._functions, start) or self.outside
 
     def variable(self, name: Node) -> Variable | None:
         """The nearest declaration before this use: in its function, or else outside any."""
@@ -187,13 +210,11 @@ class File:
                 return _variable(declared[index])
         return None
 
-    def outer_variables(self, name: str) -> Iterator[Variable]:
-        declared = self._variables.get((self.outside, name), []) if name in self.words else []
-        return filter(None, map(_variable, declared))
-
-    @property
-    def outer_names(self) -> list[str]:
-        return [name for scope, name in self._variables if scope is self.outside]
+    @cached_property
+    def outer_variables(self) -> list[Variable]:
+        """Those that are declared outside any function."""
+        outer = (names for (scope, _), names in self._variables.items() if scope is self.outside)
+        return [variable for names in outer for name in names if (variable := _variable(name))]
 
     @cached_property
     def functions(self) -> list[Function]:
@@ -218,15 +239,7 @@ class File:
     @cached_property
     def plain(self) -> bytes:
         """The code that some pass may read, with spaces for the rest and for all directives."""
-        code = bytearray(self.outline.code)
-        stretches = self.outline.stretches
-        ends = [*(start for start, _ in stretches[1:]), len(code)]
-        unread = [
-            (s, e) for (s, passes), e in zip(stretches, ends, strict=True) if not is_read(passes)
-        ]
-        for start, end in (*unread, *((each.start, each.end) for each in self.outline.directives)):
-            code[start:end] = b" " * (end - start)
-        return bytes(code)
+        return self.as_read(self.outline.code, 0, is_read_on_rocm)
 
     @cached_property
     def with_macros(self) -> bytes:
@@ -250,9 +263,9 @@ class File:
 
     def _parsed(self, code: bytes, spans: Sequence[tuple[int, int]] = ()) -> Node:
         root = parse(code, spans)
-        if deep := too_deep(root, _MAX_DEPTH):
+        if deep := too_deep(root):
             cause = (
-                f"The code is nested more than {_MAX_DEPTH:,} deep, or as many tokens in a row do "
+                f"The code is nested more than {MAX_DEPTH:,} deep, or as many tokens in a row do "
                 "not parse. That is too much to scan."
             )
             fix = "Look for a bracket that is not closed, or split this expression or `else if` chain."
@@ -270,16 +283,16 @@ class File:
     @cached_property
     def _variables(self) -> dict[tuple[Function, str], list[Node]]:
         found: dict[tuple[Function, str], list[Node]] = {}
-        with_statements = (self._tree_of(m) for m in self.outline.macros if ";" in m.body)
-        for root in (self.root, *with_statements):
+        with_statements = (
+            m for m in self._macro_functions if b";" in self.with_macros[m.start : m.end]
+        )
+        for root in (self.root, *map(self._tree_of, with_statements)):
             for name in captured(root, _VARIABLES):
                 found.setdefault((self.function_at(name), text(name)), []).append(name)
         return found
 
-    def _macro_at(self, place: int) -> Macro | None:
-        macros = self.outline.macros
-        index = bisect_right(macros, place, key=lambda macro: macro.body_start) - 1
-        return macros[index] if index >= 0 and place < macros[index].directive.end else None
+    def _stretch_at(self, place: int) -> int:
+        return bisect_right(self.outline.stretches, place, key=lambda each: each[0]) - 1
 
     @cached_property
     def _macro_code(self) -> bytes:
@@ -288,10 +301,10 @@ class File:
             code[macro.directive.start : macro.directive.start + len(_HEAD)] = _HEAD
         return bytes(code)
 
-    def _tree_of(self, macro: Macro) -> Node:
-        start, size = macro.directive.start, len(self.data)
+    def _tree_of(self, macro: Function) -> Node:
+        start, size = macro.start, len(self.data)
         if start not in self._macro_trees:
-            spans = [(start, macro.directive.end), (size, size + len(_TAIL))]
+            spans = [(start, macro.end), (size, size + len(_TAIL))]
             self._macro_trees[start] = self._parsed(self._macro_code, spans)
         return self._macro_trees[start]
 
@@ -312,12 +325,13 @@ def functions_in(root: Node, code: bytes) -> list[Function]:
     return found
 
 
-def _passes_at(stretches: Sequence[tuple[int, Passes]], place: int) -> Passes:
-    return stretches[bisect_right(stretches, place, key=lambda each: each[0]) - 1][1]
+def _containing(functions: Sequence[Function], place: int) -> Function | None:
+    index = bisect_right(functions, place, key=lambda each: each.start) - 1
+    return functions[index] if index >= 0 and place < functions[index].end else None
 
 
 def _variable(name: Node) -> Variable | None:
-    declaration = next((each for each in ancestors(name) if each.type in _DECLARATIONS), None)
+    declaration = enclosing(name, *_DECLARATIONS)
     return Variable(name, declaration) if declaration else None
 
 

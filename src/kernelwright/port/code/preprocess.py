@@ -11,8 +11,11 @@ from itertools import zip_longest
 from kernelwright.cpp.lexer import Directive, lex
 from kernelwright.port.code.conditions import Unset, WhatIf, holds, names_in
 
-# Whether something is compiled in each pass: the host's, then each target's. None is unknown.
+# Whether something holds in each pass: in each `WhatIf`, then in ROCm's pass for the host, then in
+# its pass for each target. None is unknown.
 Passes = tuple[bool | None, ...]
+# The indices of ROCm's pass for the host, and for the last target.
+HOST, DEVICE = len(WhatIf), -1
 Table = MutableMapping[str, str | Unset]
 
 _DEFINITION = re.compile(rb"[ \t]+(\w+)(\([^)]*\))?[ \t]*")
@@ -41,7 +44,6 @@ class Macro:
     body_start: int
     body: str
     passes: Passes
-    what_if: Passes
     # The `#if`s that it lies in.
     within: tuple[Chain, ...] = field(compare=False, repr=False)
 
@@ -50,12 +52,11 @@ class Macro:
 class Branch:
     directive: Directive
     condition: str
+    # Whether it is compiled. For a `WhatIf`, that assumes that the file is included there.
     passes: Passes
-    # Whether it is compiled in each `WhatIf`, were the file included there.
-    what_if: Passes
-    # Whether the condition holds, whatever stands around it: in each `WhatIf`, then on ROCm.
+    # Whether the condition holds, whatever stands around it.
     verdicts: Passes
-    end: int = 0
+    end: int
 
 
 @dataclass(eq=False)
@@ -92,7 +93,6 @@ class Outline:
     all_macros: list[Macro] = field(default_factory=list)
     # Where each stretch of the text starts, and the passes that read it.
     stretches: list[tuple[int, Passes]] = field(default_factory=list)
-    what_if_stretches: list[tuple[int, Passes]] = field(default_factory=list)
     # For each table of the scope, the macros that the file and its headers define or remove.
     exported: list[Table] = field(default_factory=list)
     # What they add to the scope's `undefined_elsewhere`.
@@ -103,26 +103,26 @@ class Outline:
 class MacroScope:
     """The macros at one point of a source."""
 
-    # Those of each `WhatIf`, then of each pass of ROCm's.
+    # One for each pass, in the order of `Passes`.
     tables: Sequence[Table]
     # The project defines these for some passes only. In the others they are undefined, not unknown.
     undefined_elsewhere: Table = field(default_factory=dict)
 
 
-# Reads a header in these passes of ROCm's. None if the header is not the project's.
+# Reads a header from a place that these passes read. None if the header is not the project's.
 Follow = Callable[[Include, MacroScope, Passes], Outline | None]
 
 
-def is_read(passes: Passes) -> bool:
-    return any(each is not False for each in passes)
+def is_read_on_rocm(passes: Passes) -> bool:
+    return any(each is not False for each in passes[HOST:])
 
 
 def outline_of(data: bytes, scope: MacroScope, passes: Passes, follow: Follow) -> Outline:
-    """`scope` is updated. `passes` are those of ROCm's that read the file."""
+    """`scope` is updated. `passes` are those that include the file."""
     lexed = lex(data)
     outline = Outline(lexed.code, lexed.directives, exported=[{} for _ in scope.tables])
     walk = _OutlineWalk(outline, scope, follow)
-    walk.enter(0, (True,) * len(WhatIf) + passes)
+    walk.enter(0, (True,) * HOST + passes[HOST:])
     for directive, following in zip_longest(lexed.directives, lexed.directives[1:]):
         walk.take(directive, following)
     return outline
@@ -144,28 +144,19 @@ class _OutlineWalk:
     scope: MacroScope
     follow: Follow
     open: list[_Open] = field(default_factory=list)
-    # Whether the text here is read, for each table of the scope.
-    reading: Passes = ()
+    # Those that read the text here.
+    passes: Passes = ()
 
-    @property
-    def passes(self) -> Passes:
-        return self.reading[len(WhatIf) :]
-
-    @property
-    def what_if(self) -> Passes:
-        return self.reading[: len(WhatIf)]
-
-    def enter(self, start: int, reading: Passes) -> None:
-        self.reading = reading
-        self.outline.stretches.append((start, self.passes))
-        self.outline.what_if_stretches.append((start, self.what_if))
+    def enter(self, start: int, passes: Passes) -> None:
+        self.passes = passes
+        self.outline.stretches.append((start, passes))
 
     def take(self, directive: Directive, following: Directive | None) -> None:
         keyword = directive.keyword
         if keyword in ("if", "ifdef", "ifndef"):
             chain = Chain(self._sets_default(directive, following))
-            self.open.append(_Open(chain, self.reading, (True,) * len(self.reading)))
-            if is_read(self.passes):
+            self.open.append(_Open(chain, self.passes, (True,) * len(self.passes)))
+            if is_read_on_rocm(self.passes):
                 self.outline.chains.append(chain)
             self._branch(directive)
         elif keyword in ("elif", "elifdef", "elifndef", "else") and self.open:
@@ -174,9 +165,9 @@ class _OutlineWalk:
             closed = self.open.pop()
             closed.chain.branches[-1].end = directive.start
             self.enter(directive.end, closed.outer)
-        elif keyword in ("define", "undef") and is_read(self.reading):
+        elif keyword in ("define", "undef") and set(self.passes) != {False}:
             self._define(directive)
-        elif keyword == "include" and is_read(self.passes):
+        elif keyword == "include" and is_read_on_rocm(self.passes):
             self._include(directive)
 
     def _rest(self, directive: Directive) -> str:
@@ -205,16 +196,8 @@ class _OutlineWalk:
         inner.is_undecided = tuple(map(_all_hold, inner.is_undecided, opposites))
         if chain.branches:
             chain.branches[-1].end = directive.start
-        chain.branches.append(
-            Branch(
-                directive,
-                condition,
-                self.passes,
-                self.what_if,
-                (*verdicts,),
-                len(self.outline.code),
-            )
-        )
+        end = len(self.outline.code)
+        chain.branches.append(Branch(directive, condition, self.passes, (*verdicts,), end))
 
     def _define(self, directive: Directive) -> None:
         if not (head := _DEFINITION.match(self.outline.code, directive.rest, directive.end)):
@@ -223,14 +206,12 @@ class _OutlineWalk:
         body = self.outline.code[head.end() : directive.end].decode(errors="replace").strip()
         if directive.keyword == "define":
             within = tuple(each.chain for each in self.open[-_MAX_CONDITIONS:])
-            macro = Macro(
-                directive, name, bool(head[2]), head.end(), body, self.passes, self.what_if, within
-            )
+            macro = Macro(directive, name, bool(head[2]), head.end(), body, self.passes, within)
             self.outline.all_macros.append(macro)
-            if is_read(self.passes):
+            if is_read_on_rocm(self.passes):
                 self.outline.macros.append(macro)
         value = body if directive.keyword == "define" else Unset.UNDEFINED
-        self._export([{name: value}] * len(self.reading))
+        self._export([{name: value}] * len(self.passes))
 
     def _include(self, directive: Directive) -> None:
         if directive.header:
@@ -243,15 +224,15 @@ class _OutlineWalk:
 
     def _scope_of_header(self) -> MacroScope:
         """A header is read once, so every `WhatIf` reads it: on a scratch table, if not from here."""
-        tables = list(self.scope.tables)
-        for index, reads in enumerate(self.what_if):
-            if not reads:
-                tables[index] = ChainMap({}, tables[index])
+        tables = [
+            table if self.passes[index] or index >= HOST else ChainMap({}, table)
+            for index, table in enumerate(self.scope.tables)
+        ]
         return MacroScope(tables, self.scope.undefined_elsewhere)
 
     def _export(self, changes: Sequence[Table]) -> None:
-        is_for_some = False in self.reading
-        for index, (changed, reads) in enumerate(zip(changes, self.reading, strict=True)):
+        is_for_some = False in self.passes
+        for index, (changed, reads) in enumerate(zip(changes, self.passes, strict=True)):
             if reads is not False:
                 new = changed if reads else dict.fromkeys(changed, Unset.UNKNOWN)
                 self.scope.tables[index].update(new)

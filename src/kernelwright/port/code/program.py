@@ -9,9 +9,10 @@ from functools import cached_property
 
 from tree_sitter import Node
 
+from kernelwright.base.graphs import grouped
 from kernelwright.port.code.conditions import Unset, from_flags
 from kernelwright.port.code.file import File, Function, Variable
-from kernelwright.port.code.preprocess import Include, Macro
+from kernelwright.port.code.preprocess import DEVICE, Include, Macro
 from kernelwright.port.code.syntax import kind, part, text
 from kernelwright.port.code.values import Names, cast_parts, expression, value_of
 from kernelwright.port.model import Platform
@@ -23,6 +24,12 @@ WordTest = str | Callable[[str], object]
 _NAMED_TYPES = (
     *("struct_specifier", "class_specifier", "union_specifier", "enum_specifier", "enumerator"),
     *("alias_declaration", "namespace_definition", "namespace_alias_definition"),
+    "optional_type_parameter_declaration",
+)
+_HOLD_ONLY_NAMES = (
+    "reference_declarator",
+    "structured_binding_declarator",
+    "type_parameter_declaration",
 )
 # These have the type of their first operand, apart from its `*`.
 _KEEP_THE_TYPE = (
@@ -36,17 +43,14 @@ _MAX_STEPS = 20
 class Program:
     files: list[File]
     platform: Platform
-    # For each file, the names in its includes that lead to a file of the project or one it bundles.
-    own_headers: dict[File, set[str]]
-    # The text of the bundled headers that the files include. They are not scanned.
-    bundled: Callable[[], str]
+    # The words of the bundled headers that the files include, which are not scanned. They may define any.
+    bundled_words: Callable[[], set[str]]
     # Each extension, with its sources and their headers.
     extensions: list[tuple[Extension, frozenset[File]]]
     not_hipified: list[File]
     _names: dict[File, Names] = field(default_factory=dict)
     _meanings: dict[tuple[File, str], tuple[File, Node] | None] = field(default_factory=dict)
-    _definers: dict[str, set[File]] = field(default_factory=dict)
-    _variables: dict[str, list[tuple[File, Variable]]] = field(default_factory=dict)
+    _declarers: dict[str, dict[File, set[Function]]] = field(default_factory=dict)
 
     def mentions(self, test: WordTest) -> Iterator[tuple[File, Node]]:
         """Each place of the words that pass the test."""
@@ -62,19 +66,25 @@ class Program:
     def includes(self) -> Iterator[tuple[File, Include]]:
         """The includes of headers that are not the project's."""
         for file in self.files:
-            own = self.own_headers[file]
-            yield from ((file, each) for each in file.outline.includes if each.name not in own)
+            for include in file.outline.includes:
+                # CUTLASS needs a manual port, even where the project bundles it.
+                if include.name not in file.headers or include.name.startswith(
+                    ("cutlass/", "cute/")
+                ):
+                    yield file, include
 
     def defines(self, name: str, user: File) -> bool:
         """Whether a file that is compiled along with `user` declares the name."""
-        if name not in self._definers:
-            by_macro = {file for file, _ in self.macros.get(name, ())}
-            self._definers[name] = by_macro | {
-                file
-                for file in self.files_with.get(name, ())
-                if any(map(declares, file.nodes(name)))
-            }
-        return not self._definers[name].isdisjoint(user.companions)
+        return not self.declarers(name).keys().isdisjoint(user.companions)
+
+    def declarers(self, name: str) -> dict[File, set[Function]]:
+        """The files that declare a name or have a macro of it, each with the functions that do."""
+        if name not in self._declarers:
+            found = self._declarers[name] = {file: set() for file, _ in self.macros.get(name, ())}
+            for file in self.files_with.get(name, ()):
+                for node in filter(declares, file.nodes(name)):
+                    found.setdefault(file, set()).add(file.function_at(node))
+        return self._declarers[name]
 
     def names_of(self, namespace: str) -> set[str]:
         """The namespace, and the aliases that the project gives it."""
@@ -85,14 +95,6 @@ class Program:
             if kind(alias) == "namespace_alias_definition":
                 found.add(text(part(alias, "name")))
         return found
-
-    def may_be_bundled(self, name: str) -> bool:
-        """Whether a bundled header has the name, and so may define it."""
-        return name in self._bundled_words
-
-    @cached_property
-    def _bundled_words(self) -> set[str]:
-        return set(re.findall(r"\w+", self.bundled()))
 
     def value(self, file: File, node: Node | None) -> int | None:
         """The value of an expression in the device's pass."""
@@ -109,9 +111,9 @@ class Program:
 
     def _outer_meaning(self, file: File, word: str) -> tuple[File, Node] | None:
         if macros := self.macros.get(word):
-            found = [(f, expression(m.body)) for f, m in macros if m.passes[-1] is not False]
+            found = [(f, expression(m.body)) for f, m in macros if m.passes[DEVICE] is not False]
         else:
-            found = [(owner, each.constant) for owner, each in self._outer_variables(word)]
+            found = [(owner, each.constant) for owner, each in self._variables.get(word, ())]
         options = [each for each in found if each[0] in file.companions] or found
         if len({text(node) for _, node in options}) != 1:
             return None
@@ -141,24 +143,16 @@ class Program:
 
     def outer_variable(self, user: File, name: str) -> Variable | None:
         """One that is declared outside any function, in a file compiled along with `user`."""
-        return next((v for file, v in self._outer_variables(name) if file in user.companions), None)
+        return next((v for f, v in self._variables.get(name, ()) if f in user.companions), None)
 
     @cached_property
     def macros(self) -> dict[str, list[tuple[File, Macro]]]:
-        found: dict[str, list[tuple[File, Macro]]] = {}
-        for file in self.files:
-            for macro in file.outline.macros:
-                found.setdefault(macro.name, []).append((file, macro))
-        return found
+        return grouped((m.name, (file, m)) for file in self.files for m in file.outline.macros)
 
     @cached_property
     def functions(self) -> dict[str, list[tuple[File, Function]]]:
         """By name. Macros are among them."""
-        found: dict[str, list[tuple[File, Function]]] = {}
-        for file in self.files:
-            for function in file.functions:
-                found.setdefault(function.name, []).append((file, function))
-        return found
+        return grouped((each.name, (file, each)) for file in self.files for each in file.functions)
 
     @cached_property
     def macros_from_flags(self) -> set[tuple[str, str | Unset]]:
@@ -169,17 +163,11 @@ class Program:
     @cached_property
     def files_with(self) -> dict[str, list[File]]:
         """For each word, the files that have it."""
-        found: dict[str, list[File]] = {}
-        for file in self.files:
-            for word in file.words:
-                found.setdefault(word, []).append(file)
-        return found
+        return grouped((word, file) for file in self.files for word in file.words)
 
-    def _outer_variables(self, name: str) -> list[tuple[File, Variable]]:
-        if name not in self._variables:
-            files = self.files_with.get(name, ())
-            self._variables[name] = [(f, v) for f in files for v in f.outer_variables(name)]
-        return self._variables[name]
+    @cached_property
+    def _variables(self) -> dict[str, list[tuple[File, Variable]]]:
+        return grouped((text(v.name), (f, v)) for f in self.files for v in f.outer_variables)
 
     def _names_in(self, file: File) -> Names:
         def meaning(name: Node) -> tuple[Node, Names] | None:
@@ -194,7 +182,7 @@ def declares(name: Node) -> bool:
     if kind(parent) in _NAMED_TYPES:
         is_mention = kind(parent).endswith("_specifier") and not part(parent, "body")
         return part(parent, "name") == name and not is_mention
-    if kind(parent) in ("reference_declarator", "type_parameter_declaration"):
+    if kind(parent) in _HOLD_ONLY_NAMES:
         return True
     # Listing the children of any other parent, such as a long table, would only cost time.
     if parent is None or not re.search("declarat|definition", parent.type):

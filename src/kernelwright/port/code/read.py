@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from kernelwright.base.checks import Code, Finding
@@ -40,8 +42,9 @@ def read_program(extensions: Sequence[Extension], tree: Tree, platform: Platform
     return Program(
         files,
         platform,
-        reader.own_headers,
-        bundled=lambda: "\n".join(map(tree.text, reader.bundled)),
+        bundled_words=cache(
+            lambda: set(re.findall(r"\w+", "\n".join(map(tree.text, reader.bundled))))
+        ),
         extensions=[(each, frozenset(by_extension.get(each.name, ()))) for each in extensions],
         not_hipified=_not_hipified(extensions, tree, files),
     )
@@ -80,10 +83,8 @@ class _Reader:
     # Each file with all that it includes.
     reached: dict[Path, frozenset[File]] = field(default_factory=dict)
     bundled: set[Path] = field(default_factory=set)
-    own_headers: dict[File, set[str]] = field(default_factory=dict)
-    # The files that a compiler is given, and where each file includes which header.
+    # The files that a compiler is given.
     roots: list[Path] = field(default_factory=list)
-    included: dict[Path, list[tuple[int, Path]]] = field(default_factory=dict)
 
     def read_source(
         self, extension: Extension, source: Source, platform: Platform
@@ -99,7 +100,7 @@ class _Reader:
         paths = [*filter(None, found), self.tree.follow(source.path)]
         self.roots += paths
         for path in paths:
-            self._read(path, unit, scope, (True,) * (len(platform.archs) + 1))
+            self._read(path, unit, scope, (True,) * len(tables))
         companions = self._reached_from(paths)
         for file in unit.fresh:
             file.companions = companions
@@ -112,8 +113,10 @@ class _Reader:
             path, what_if = pending.pop()
             if (file := self.files.get(path)) and what_if not in file.included_in:
                 file.included_in.add(what_if)
-                includes = self.included.get(path, ())
-                pending += ((h, what_if) for at, h in includes if file.is_read_in(what_if, at))
+                for include in file.outline.includes:
+                    header = file.headers.get(include.name)
+                    if header and file.is_read_in(what_if, include.directive.start):
+                        pending.append((header, what_if))
 
     def _read(self, path: Path, unit: _Unit, scope: MacroScope, passes: Passes) -> Outline | None:
         if path in self.files:
@@ -133,7 +136,6 @@ class _Reader:
             if self.tree.is_bundled(header) and not self.tree.is_bundled(path):
                 self.bundled.add(header)
                 return None
-            self.included.setdefault(path, []).append((include.directive.start, header))
             return self._read(header, unit, scope, passes)
 
         self.files[path] = None
@@ -141,14 +143,13 @@ class _Reader:
         data = without_parts(self.tree.text(path).encode(errors="surrogateescape"))
         outline = outline_of(data, scope, passes, follow)
         unit.depth -= 1
-        file = self.files[path] = File(path, self.tree.label(path), data, outline, unit.on_device)
+        file = File(path, self.tree.label(path), data, outline, unit.on_device, headers)
+        self.files[path] = file
         unit.fresh.append(file)
         self.reached[path] = self._reached_from(headers.values()) | {file}
         for include in file.includes_within_braces():
             for inner in self.reached.get(headers.get(include.name, Path()), ()):
                 inner.nested_in.append((file, include.directive.start))
-        # CUTLASS needs a manual port, even where the project bundles it.
-        self.own_headers[file] = {n for n in headers if not n.startswith(("cutlass/", "cute/"))}
         return outline
 
     def _find(self, unit: _Unit, name: str, beside: Path | None) -> Path | None:

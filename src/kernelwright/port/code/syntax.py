@@ -14,6 +14,8 @@ from kernelwright.port.model import Edit
 _CUDA = Language(tree_sitter_cuda.language())
 # No rule looks further up than this, so that a deep expression costs no more than its size.
 _MAX_ANCESTORS = 40
+# Finding a node costs as much as its depth. The deepest real code that was tried has 1,700 levels.
+MAX_DEPTH = 5000
 _CONSTANT_PLACES = (
     *("template_argument_list", "template_parameter_list", "static_assert_declaration"),
     *("launch_bounds", "enumerator", "bitfield_clause", "alignas_qualifier"),
@@ -59,15 +61,19 @@ def ancestors(node: Node) -> Iterator[Node]:
         yield (node := parent)
 
 
+def enclosing(node: Node, *types: str) -> Node | None:
+    return next((each for each in ancestors(node) if each.type in types), None)
+
+
 @lru_cache(maxsize=4096)
 def _parent(node: Node) -> Node | None:
     """tree-sitter finds a parent by walking down from the root, and neighbours share theirs."""
     return node.parent
 
 
-def too_deep(root: Node, max_depth: int) -> Node | None:
+def too_deep(root: Node) -> Node | None:
     """A node that lies too deep. Each token of a stretch that does not parse counts as a level."""
-    pending = [(root, max_depth)]
+    pending = [(root, MAX_DEPTH)]
     while pending:
         node, left = pending.pop()
         left -= node.child_count if node.is_error else 1
@@ -98,15 +104,6 @@ def whole_name(name: Node) -> Node:
             break
         name = parent
     return name
-
-
-def scope_of(name: Node) -> str:
-    """The namespace or class that stands right before a name, if any."""
-    holder = name.parent
-    if kind(holder).startswith("template_") and holder and part(holder, "name") == name:
-        name, holder = holder, holder.parent
-    is_qualified = kind(holder) == "qualified_identifier" and part(holder, "name") == name
-    return text(part(holder, "scope")) if is_qualified else ""
 
 
 def owner_before(code: bytes, start: int) -> str:

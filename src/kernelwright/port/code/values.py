@@ -94,7 +94,7 @@ def expression(code: str) -> Node | None:
 @dataclass(frozen=True)
 class _Evaluation:
     names: Names
-    # Each name is worked out once, or macros that name each other twice would take for ever.
+    # Each name is worked out once, or macros that name each other twice would take exponential time.
     known: dict[tuple[int, str], int | None]
     depth: int = 0
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -18,7 +17,7 @@ def writes_reaching(
     """The assignments that may give the variable its value there, and what takes its address."""
     is_pointer = kind(variable.name.parent) == "pointer_declarator"
     loop = next((each for each in reversed([*ancestors(use)]) if each.type in LOOPS), None)
-    names = nodes_between(file, text(use), variable.name.end_byte, function.end)
+    names = file.nodes(text(use), variable.name.end_byte, function.end)
     writes = [
         write
         for name in names
@@ -28,12 +27,6 @@ def writes_reaching(
     ]
     last = max((w.start_byte for w in writes if replaces_it_before(w, use)), default=0)
     yield from (write for write in writes if write.start_byte >= last)
-
-
-def nodes_between(file: File, word: str, start: int, end: int) -> Iterator[Node]:
-    places = file.words.get(word, [])
-    within = places[bisect_left(places, start) : bisect_left(places, end)]
-    return filter(None, (file.node_at(at, at + len(word)) for at in within))
 
 
 def write_of(name: Node, *, through_elements: bool) -> Node | None:

@@ -9,9 +9,9 @@ from functools import cached_property, lru_cache
 
 from kernelwright.port.code.conditions import CUDA_MACRO, WhatIf, names_rocm
 from kernelwright.port.code.file import File, Function
-from kernelwright.port.code.preprocess import Branch, Chain
+from kernelwright.port.code.preprocess import DEVICE, HOST, Branch, Chain
 from kernelwright.port.guards.index import SymbolIndex
-from kernelwright.port.guards.regions import DEVICE, HOST, Region, function_around
+from kernelwright.port.guards.regions import Region, function_around
 
 # Code for older GPUs alone is a workaround, which ROCm does not need.
 CURRENT_GPUS = (WhatIf.SM_80, WhatIf.SM_90, WhatIf.SM_100, WhatIf.SM_120)
@@ -61,7 +61,7 @@ class Fork:
         return is_on_host and all(self.taken_by(gpu) is not self.rocm for gpu in gpus)
 
     def differs_at(self, branch: Branch) -> bool:
-        return branch.verdicts[self.what_if] != branch.verdicts[_verdict_index(self.rocm_pass)]
+        return branch.verdicts[self.what_if] != branch.verdicts[self.rocm_pass]
 
     def reads(self, what_if: WhatIf) -> bool:
         return self.file.is_read_in(what_if, self.chain.start)
@@ -69,7 +69,7 @@ class Fork:
     def taken_by(self, what_if: WhatIf) -> Branch | None:
         return _first_true(self.chain.branches, what_if)
 
-    def _region(self, branch: Branch | None, compiler_pass: WhatIf | int) -> Region:
+    def _region(self, branch: Branch | None, compiler_pass: int) -> Region:
         start, end = (branch.directive.end, branch.end) if branch else (self.chain.end,) * 2
         return Region(self.file, start, end, compiler_pass)
 
@@ -90,14 +90,13 @@ def fork_at(file: File, chain: Chain, what_if: WhatIf) -> Fork | None:
     rocm_pass = HOST if what_if is WhatIf.CUDA_HOST else DEVICE
     if not file.is_read_in(what_if, chain.start) or file.passes_at(chain.start)[rocm_pass] is False:
         return None
-    rocm_index = _verdict_index(rocm_pass)
     for index, branch in enumerate(chain.branches):
-        on_cuda, on_rocm = branch.verdicts[what_if], branch.verdicts[rocm_index]
+        on_cuda, on_rocm = branch.verdicts[what_if], branch.verdicts[rocm_pass]
         if on_cuda != on_rocm:
             # An unknown verdict counts as different.
             is_cuda_branch = on_cuda is True or on_rocm is False
             later = chain.branches[index + 1 :]
-            other = _first_true(later, rocm_index if is_cuda_branch else what_if)
+            other = _first_true(later, rocm_pass if is_cuda_branch else what_if)
             cuda, rocm = (branch, other) if is_cuda_branch else (other, branch)
             return Fork(file, chain, what_if, cuda, rocm, function_around(file, chain.start))
         if on_cuda:
@@ -105,13 +104,8 @@ def fork_at(file: File, chain: Chain, what_if: WhatIf) -> Fork | None:
     return None
 
 
-def _verdict_index(rocm_pass: int) -> int:
-    """The index in `Branch.verdicts` of a hipcc pass."""
-    return len(WhatIf) if rocm_pass == HOST else DEVICE
-
-
-def _first_true(branches: Sequence[Branch], table: int) -> Branch | None:
-    return next((each for each in branches if each.verdicts[table] is not False), None)
+def _first_true(branches: Sequence[Branch], compiler_pass: int) -> Branch | None:
+    return next((each for each in branches if each.verdicts[compiler_pass] is not False), None)
 
 
 def cuda_macro_behind(index: SymbolIndex, macro: str) -> str | None:

@@ -2,42 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tree_sitter import Node
-
-from kernelwright.base.graphs import reachable
+from kernelwright.base.graphs import grouped, reachable
 from kernelwright.port.code.conditions import WhatIf, names_in
 from kernelwright.port.code.file import File, Function
 from kernelwright.port.code.preprocess import Chain, Macro
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import captured, text
-from kernelwright.port.guards.regions import (
-    Definition,
-    Region,
-    from_function,
-    from_macro,
-)
+from kernelwright.port.guards.regions import Definition, Region, from_function, from_macro
 
-_DECLARED = """[
-    (_ declarator: [(identifier) (field_identifier) (type_identifier)] @it)
-    (reference_declarator (identifier) @it) (structured_binding_declarator (identifier) @it)
-    (type_parameter_declaration (type_identifier) @it) (alias_declaration name: (_) @it)
-    (optional_type_parameter_declaration name: (_) @it) (enumerator name: (_) @it)
-    (struct_specifier name: (type_identifier) @it body: (_))
-    (class_specifier name: (type_identifier) @it body: (_))
-    (union_specifier name: (type_identifier) @it body: (_))
-    (enum_specifier name: (type_identifier) @it body: (_))
-    (namespace_definition name: (namespace_identifier) @it)]"""
 _MAX_STUB_LENGTH = 1500
-
-
-def declared_under(root: Node) -> list[Node]:
-    """The names of the variables, functions, types and namespaces that parsed code declares."""
-    return captured(root, _DECLARED)
 
 
 @dataclass(eq=False)
@@ -45,15 +21,6 @@ class SymbolIndex:
     program: Program
     _origins: dict[str, frozenset[str]] = field(default_factory=dict)
     _short: dict[tuple[str, File, WhatIf], list[Definition]] = field(default_factory=dict)
-    _declared: dict[File, dict[Function, set[str]]] = field(default_factory=dict)
-
-    def declared_in(self, file: File) -> dict[Function, set[str]]:
-        """The names declared in the code that ROCm compiles, for each function and for file scope."""
-        if file not in self._declared:
-            found = self._declared[file] = defaultdict(set)
-            for name in declared_under(file.root):
-                found[file.function_at(name)].add(text(name))
-        return self._declared[file]
 
     def functions(self, name: str, user: File) -> list[tuple[File, Function]]:
         """The definitions that ROCm compiles: those in `user`'s translation units, or else all."""
@@ -106,8 +73,4 @@ class SymbolIndex:
 
     @cached_property
     def _macros(self) -> dict[str, list[Macro]]:
-        found: dict[str, list[Macro]] = {}
-        for file in self.program.files:
-            for macro in file.outline.all_macros:
-                found.setdefault(macro.name, []).append(macro)
-        return found
+        return grouped((m.name, m) for f in self.program.files for m in f.outline.all_macros)

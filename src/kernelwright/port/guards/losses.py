@@ -58,31 +58,22 @@ _HOST_ONLY = re.compile(
 )
 
 
-def loss_at(index: SymbolIndex, fork: Fork) -> WorkLoss | None:
-    return _BranchComparison(index, fork).loss()
-
-
-def cuda_branch_does_work(index: SymbolIndex, fork: Fork) -> bool:
-    """Whether ROCm would gain anything from CUDA's branch, which may be a stub too."""
-    return _BranchComparison(index, fork).does_work(fork.cuda_side)
-
-
 @dataclass(frozen=True)
-class _BranchComparison:
+class BranchComparison:
     index: SymbolIndex
     fork: Fork
 
     def loss(self) -> WorkLoss | None:
         fork = self.fork
-        if _has_error(fork.cuda_side):
+        if fork.cuda_side.has_error:
             return None
-        if _has_error(fork.rocm_side):
+        if fork.rocm_side.has_error:
             return WorkLoss.ERROR
         loss = self._loss_in_statements() if fork.function else self._loss_in_definitions()
         return loss or (WorkLoss.HOST_BRANCH if self._needs_device_branch() else None)
 
     def does_work(self, region: Region) -> bool:
-        if _has_error(region):
+        if region.has_error:
             return False
         if self.fork.function:
             return Effect.WORKS in self._effects(region.code)
@@ -246,14 +237,6 @@ class _BranchComparison:
         code = " ".join((region.code, *(each.body for each in region.definitions if each.is_macro)))
         called = map(self._look_up, set(re.findall(r"(\w+)\s*[(<]", code)))
         return " ".join((code, *(each.body for definitions in called for each in definitions)))
-
-
-def _has_error(region: Region) -> bool:
-    """Whether the region has an `#error` that is not under a nested `#if`."""
-    for directive in region.directives:
-        if directive.keyword == "error" or directive.keyword.startswith("if"):
-            return directive.keyword == "error"
-    return False
 
 
 def _compared(statement: Statement) -> list[str]:

@@ -12,18 +12,15 @@ from functools import cached_property, lru_cache
 
 from kernelwright.knowledge import cuda_names, portable_names
 from kernelwright.port.code.file import File, Function
-from kernelwright.port.code.syntax import parse, text
-from kernelwright.port.guards.index import SymbolIndex, declared_under
-from kernelwright.port.guards.regions import (
-    DEVICE,
-    Region,
-    directives_in,
-    from_macro,
-    function_around,
-)
+from kernelwright.port.code.preprocess import DEVICE
+from kernelwright.port.code.program import declares
+from kernelwright.port.code.syntax import captured, parse, text, too_deep
+from kernelwright.port.guards.index import SymbolIndex
+from kernelwright.port.guards.regions import Region, from_macro, function_around
 
 # A name, with a `.` or `->` before it (a member), and a `(` or `::` after it (a call or a scope).
 _USE = re.compile(r"(\.|->)?\s{0,9}\b([A-Za-z_]\w*)(?=\s*(\(|::|<[\w\s,:*]{0,99}>\s*\()?)")
+_NAMES = "[(identifier) (field_identifier) (type_identifier) (namespace_identifier)] @it"
 _DEFINE = re.compile(r"\s*(\w+)(\([^)]*\))?(.*)", re.DOTALL)
 _HARMLESS = re.compile(r"(el)?if(n?def)?|else|endif|pragma|undef|warning")
 _ASM = re.compile(r"\b(asm|__asm(__)?)\b")
@@ -58,7 +55,8 @@ class Snippet:
     def declared(self) -> set[str]:
         is_statements = self.function or self.parameters
         code = f"void f() {{{self.code};}}" if is_statements else f"{self.code};"
-        names = map(text, declared_under(parse(code.encode())))
+        root = parse(code.encode())
+        names = () if too_deep(root) else map(text, filter(declares, captured(root, _NAMES)))
         # The parser takes an attribute such as `__cluster_dims__(2)` for a function's name.
         return {*self.parameters, *(name for name in names if not _ATTRIBUTE.fullmatch(name))}
 
@@ -113,7 +111,7 @@ class _PortabilityCheck:
 
     def _in_directives(self, region: Region) -> Iterator[str]:
         file = region.file
-        for directive in directives_in(file, region.start, region.end):
+        for directive in file.directives_in(region.start, region.end):
             rest = file.outline.code[directive.rest : directive.end].decode(errors="replace")
             if directive.keyword == "include":
                 name = directive.header.name if directive.header else ""
@@ -172,14 +170,16 @@ class _PortabilityCheck:
 
     def _is_declared(self, snippet: Snippet, name: str) -> bool:
         """Whether it is a variable or a type that ROCm already compiles."""
-        if snippet.function and name in self.index.declared_in(snippet.file)[snippet.function]:
+        if snippet.function in self.index.program.declarers(name).get(snippet.file, ()):
             return True
         # A namespace of the project's may share its name with one of NVIDIA's.
         return self._is_at_file_scope(snippet.file, name) and not cuda_names.workaround_for(name)
 
     def _is_at_file_scope(self, user: File, name: str) -> bool:
-        files = user.companions.intersection(self.index.program.files_with.get(name, ()))
-        return any(name in self.index.declared_in(file)[file.outside] for file in files)
+        declarers = self.index.program.declarers(name)
+        return any(
+            file.outside in declarers[file] for file in user.companions.intersection(declarers)
+        )
 
     def _type_obstacle(self) -> str | None:
         """Types are not inferred, so any mention of one that HIP's atomics lack is an obstacle."""
@@ -247,9 +247,7 @@ def _named_in(file: File, types: re.Pattern[str]) -> tuple[bool, frozenset[str]]
 def _snippet(region: Region) -> Snippet:
     """Keeps every branch of nested `#if`s, since which of them ROCm would take is not known."""
     file = region.file
-    code = bytearray(file.outline.code[region.start : region.end])
-    for each in directives_in(file, region.start, region.end):
-        code[each.start - region.start : each.end - region.start] = b" " * (each.end - each.start)
+    code = file.as_read(file.outline.code[region.start : region.end], region.start, lambda _: True)
     return Snippet(file, code.decode(errors="replace"), function_around(file, region.start))
 
 

@@ -8,14 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from kernelwright.cpp.lexer import Directive
-from kernelwright.port.code.conditions import WhatIf
 from kernelwright.port.code.file import File, Function, functions_in
 from kernelwright.port.code.preprocess import Macro
 from kernelwright.port.code.syntax import parse, part, text
 
-# hipcc's host and device passes, as indices of `Passes`.
-HOST, DEVICE = 0, -1
 _ASM_TEXT = re.compile(rb'\b(?:asm|__asm|__asm__)\b[\w\s]{0,99}\(\s*"([\s"]*)"')
 _DELIMITER = re.compile(rb"[{};]")
 _NOT_IN_A_NAME = re.compile(rb"[^\w.]")
@@ -34,29 +30,22 @@ class Definition:
 
 @dataclass(frozen=True)
 class Region:
-    """A range of a file, as seen by a pass of another build (`WhatIf`) or by one of hipcc's."""
+    """A range of a file, as one compiler pass sees it."""
 
     file: File
     start: int
     end: int
-    compiler_pass: WhatIf | int
+    # An index of `Passes`.
+    compiler_pass: int
 
     @cached_property
     def code(self) -> str:
         """The code that the pass may compile. Directives and inactive branches are blanked."""
         code = _with_ptx(self.file, self.start, self.end)
-        skipped = [
-            (each.start, each.end) for each in directives_in(self.file, self.start, self.end)
-        ]
-        for start, end in (*skipped, *self._inactive):
-            first, last = max(start, self.start) - self.start, min(end, self.end) - self.start
-            code[first:last] = b" " * (last - first)
-        return code.decode(errors="replace")
-
-    @cached_property
-    def directives(self) -> list[Directive]:
-        listed = directives_in(self.file, self.start, self.end)
-        return [each for each in listed if self._is_active(each.start)]
+        read = self.file.as_read(
+            code, self.start, lambda each: each[self.compiler_pass] is not False
+        )
+        return read.decode(errors="replace")
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -66,31 +55,25 @@ class Region:
         active = (each for each in macros if self._is_active(each.directive.start))
         return [*map(from_function, functions), *(from_macro(self.file, each) for each in active)]
 
+    @property
+    def has_error(self) -> bool:
+        """Whether it has an `#error` that is not under a nested `#if`."""
+        for directive in self.file.directives_in(self.start, self.end):
+            if directive.keyword.startswith(("if", "error")) and self._is_active(directive.start):
+                return directive.keyword == "error"
+        return False
+
     def _is_active(self, offset: int) -> bool:
-        index = bisect_right(self._inactive, offset, key=lambda each: each[0]) - 1
-        return index < 0 or offset >= self._inactive[index][1]
-
-    @cached_property
-    def _inactive(self) -> list[tuple[int, int]]:
-        outline, is_what_if = self.file.outline, isinstance(self.compiler_pass, WhatIf)
-        stretches = outline.what_if_stretches if is_what_if else outline.stretches
-        first = bisect_right(stretches, self.start, key=lambda each: each[0]) - 1
-        own = stretches[first : bisect_left(stretches, self.end, key=lambda each: each[0])]
-        ends = [*(start for start, _ in own[1:]), self.end]
-        return [
-            (start, end)
-            for (start, passes), end in zip(own, ends, strict=False)
-            if passes[self.compiler_pass] is False
-        ]
+        return self.file.passes_at(offset)[self.compiler_pass] is not False
 
 
-def _with_ptx(file: File, start: int, end: int) -> bytearray:
+def _with_ptx(file: File, start: int, end: int) -> bytes:
     """The code with its strings blanked, except for the words in those of `asm` statements."""
     code = bytearray(file.outline.code[start:end])
     for asm in _ASM_TEXT.finditer(file.outline.code, start, end):
         written = _NOT_IN_A_NAME.sub(b" ", file.data[asm.start(1) : asm.end(1)])
         code[asm.start(1) - start : asm.end(1) - start] = written
-    return code
+    return bytes(code)
 
 
 def function_around(file: File, offset: int) -> Function | None:
@@ -124,12 +107,6 @@ def _bodies_by_braces(file: File) -> list[tuple[int, Function]]:
 
 def _opens_function(head: bytes) -> bool:
     return head.rstrip().removesuffix(b"const").rstrip().endswith(b")")
-
-
-def directives_in(file: File, start: int, end: int) -> Sequence[Directive]:
-    listed = file.outline.directives
-    first, last = (bisect_left(listed, at, key=lambda each: each.start) for at in (start, end))
-    return listed[first:last]
 
 
 def macros_in(file: File, start: int, end: int) -> Sequence[Macro]:

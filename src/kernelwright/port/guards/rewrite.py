@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
+from kernelwright.base.graphs import reachable
 from kernelwright.port.code.conditions import WhatIf, names_in, parsed
 from kernelwright.port.code.preprocess import Branch
 from kernelwright.port.code.syntax import kind, part, text, without_brackets
@@ -66,7 +67,8 @@ class _Condition:
 
     def forced(self, node: Node, *, holds: bool) -> Iterator[Edit]:
         """Edits that give the tests of CUDA macros this value on ROCm. Other tests still apply."""
-        tests_cuda = {self._tests_cuda(each) for each in _tests(node)}
+        tests = (each for each in reachable([node], _operands) if not _operands(each))
+        tests_cuda = set(map(self._tests_cuda, tests))
         if tests_cuda == {True}:
             yield from self._wrapped(node, holds=holds)
         elif True in tests_cuda:
@@ -92,12 +94,3 @@ def _operands(node: Node) -> list[Node]:
     """The operands of `&&`, `||` or `!`. Empty for any other node."""
     node = without_brackets(node)
     return node.named_children if kind(part(node, "operator")) in ("&&", "||", "!") else []
-
-
-def _tests(node: Node) -> Iterator[Node]:
-    pending = [node]
-    while pending:
-        operands = _operands(each := pending.pop())
-        pending += operands
-        if not operands:
-            yield each

@@ -10,7 +10,6 @@ from functools import lru_cache
 from kernelwright.port.code.call_graph import CallGraph
 from kernelwright.port.code.conditions import names_rocm
 from kernelwright.port.code.file import File
-from kernelwright.port.code.preprocess import is_read
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import owner_before
 from kernelwright.port.lanes.calls import PREFIX_FOR_32, WarpCall, warp_calls
@@ -117,7 +116,7 @@ def _inactive_for_both_vendors(file: File) -> Sequence[tuple[int, int]]:
         for chain in file.outline.chains
         if chain.tested and not any(n.startswith("_") or "CUDA" in n for n in chain.tested)
         for branch in chain.branches
-        if file.on_device and not is_read(branch.passes + branch.what_if)
+        if file.on_device and set(branch.passes) == {False}
     )
     words = re.compile(rb"\w+")
     return [

@@ -10,6 +10,7 @@ from tree_sitter import Node
 
 from kernelwright.knowledge.cuda_names import WARP_INTRINSICS
 from kernelwright.port.code.file import File, Function
+from kernelwright.port.code.preprocess import DEVICE
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import (
     ancestors,
@@ -110,7 +111,7 @@ def is_redefined(program: Program, file: File, word: str, offset: int) -> bool:
     """Whether a project macro certainly replaces the word here. A macro's own body is not expanded."""
     return any(
         owner in file.companions
-        and macro.passes[-1]
+        and macro.passes[DEVICE]
         and (owner is not file or macro.directive.end < offset)
         for owner, macro in program.macros.get(word, ())
     )

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 
 from tree_sitter import Node
 
+from kernelwright.base.graphs import grouped
 from kernelwright.port.code.control_flow import counter_of
-from kernelwright.port.code.file import Function
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import ancestors, kind, part, text
+from kernelwright.port.code.syntax import ancestors, enclosing, kind, part, text
 from kernelwright.port.lanes.calls import WarpCall
 
 _STEPS = (16, 8, 4, 2, 1)
@@ -20,11 +20,7 @@ _FIVE_ROUNDS = ((0, "<", 5), (0, "<=", 4), (4, ">=", 0), (4, ">", -1))
 
 def reductions_over_32(program: Program, calls: Iterable[WarpCall]) -> Iterator[list[WarpCall]]:
     """The shuffles of each reduction: one in a loop, or five in a row."""
-    by_function: dict[Function, list[WarpCall]] = {}
-    for call in calls:
-        if call.lane:
-            by_function.setdefault(call.function, []).append(call)
-    for shuffles in by_function.values():
+    for shuffles in grouped((call.function, call) for call in calls if call.lane).values():
         for call in shuffles:
             loops = (outer for outer in ancestors(call.node) if outer.type == "for_statement")
             if any(_stops_at_16(program, call, loop) for loop in loops):
@@ -48,7 +44,7 @@ def _stops_at_16(program: Program, call: WarpCall, loop: Node) -> bool:
 
 def _unrolled(program: Program, calls: list[WarpCall]) -> Iterator[list[WarpCall]]:
     # Shuffles under an `if` usually serve a group size that the caller chooses.
-    plain = [c for c in calls if all(each.type != "if_statement" for each in ancestors(c.node))]
+    plain = [call for call in calls if not enclosing(call.node, "if_statement")]
     steps = [program.value(call.file, call.lane) for call in plain]
     if 32 not in steps:
         for index in range(len(plain)):

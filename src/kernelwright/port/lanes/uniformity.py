@@ -23,6 +23,7 @@ from kernelwright.port.code.syntax import (
     ancestors,
     arguments,
     captured,
+    enclosing,
     is_within,
     kind,
     part,
@@ -30,7 +31,7 @@ from kernelwright.port.code.syntax import (
     without_brackets,
 )
 from kernelwright.port.code.values import cast_parts, expression
-from kernelwright.port.code.writes import nodes_between, replaces_it_before, writes_reaching
+from kernelwright.port.code.writes import replaces_it_before, writes_reaching
 from kernelwright.port.lanes.calls import operation_of
 
 # The most threads that a block can have.
@@ -201,13 +202,13 @@ class UniformityAnalysis:
                 found.append(self.of(file, variable.value))
             elif not found:
                 # A function must have set it, through a reference.
-                uses = nodes_between(file, text(use), variable.name.end_byte, use.start_byte)
+                uses = file.nodes(text(use), variable.name.end_byte, use.start_byte)
                 found += (self._of_other_arguments(file, each) for each in uses)
         return _least_uniform(found)
 
     def _is_butterfly(self, file: File, write: Node, use: Node) -> bool:
         """Whether the write is an earlier xor reduction, which leaves one value in all lanes."""
-        loop = next((each for each in ancestors(write) if each.type == "for_statement"), None)
+        loop = enclosing(write, "for_statement")
         if loop is None or is_within(use, loop) or arms_without(write, use):
             return False
         counter, first = counter_of(loop)

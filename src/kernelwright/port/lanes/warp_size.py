@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 from tree_sitter import Node
 
@@ -16,12 +15,12 @@ from kernelwright.port.code.syntax import (
     arguments,
     before,
     call_of,
+    enclosing,
     is_within,
     kind,
     needs_constant,
     owner_before,
     part,
-    scope_of,
     text,
     whole_name,
 )
@@ -61,7 +60,7 @@ def built_in_uses(program: Program) -> Iterator[tuple[File, int]]:
         (file, text(part(holder, "name")))
         for file, name in program.mentions("warpSize")
         if declares(name) and file.function_at(name) is file.outside
-        for holder in islice((each for each in ancestors(name) if each.type in _NAMED_SCOPES), 1)
+        if (holder := enclosing(name, *_NAMED_SCOPES))
     ]
     for file in program.files_with.get("warpSize", ()):
         shadowing = [_scope_declared_in(name) for name in file.nodes("warpSize") if declares(name)]
@@ -92,14 +91,14 @@ def constant_uses(program: Program) -> Iterator[tuple[File, Node]]:
 
 def _is_comparison(file: File, name: Node) -> bool:
     """The parser may take `a < warpSize && b > (c)` for a template's arguments."""
-    listed = next((each for each in ancestors(name) if each.type == "template_argument_list"), None)
+    listed = enclosing(name, "template_argument_list")
     template = part(listed.parent, "name") if listed else None
     return bool(re.search(r"&&|\|\||\?", text(listed)) or (template and file.variable(template)))
 
 
 def _alias_for(file: File, name: Node) -> str:
     """The macro or variable that gets its value from this use."""
-    holder = next((each for each in ancestors(name) if each.type == "init_declarator"), None)
+    holder = enclosing(name, "init_declarator")
     function = file.function_at(name)
     return text(part(holder, "declarator")) if holder else "" if function.node else function.name
 
@@ -181,8 +180,10 @@ def _is_wrapped(query: Node) -> bool:
 def _torch_queries(program: Program) -> Iterator[tuple[File, Node]]:
     for file, name in program.mentions("warp_size"):
         call = call_of(name)
-        is_torch_function = scope_of(name) in ("cuda", "hip") or (
-            whole_name(name) == name and not program.defines("warp_size", file)
+        is_bare = whole_name(name) == name and not program.defines("warp_size", file)
+        is_torch_function = is_bare or owner_before(file.with_macros, name.start_byte) in (
+            "cuda",
+            "hip",
         )
         if call and is_torch_function and not arguments(call):
             yield file, call

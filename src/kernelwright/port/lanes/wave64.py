@@ -10,7 +10,7 @@ from kernelwright.port.code.conditions import WAVE_SIZE_MACROS
 from kernelwright.port.code.control_flow import counter_of
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import ancestors, part, scope_of, text
+from kernelwright.port.code.syntax import ancestors, owner_before, part, text
 from kernelwright.port.code.values import expression
 from kernelwright.port.lanes.calls import WarpCall
 from kernelwright.port.lanes.lane_use import LaneUse
@@ -66,11 +66,13 @@ def hip_sources(files: Sequence[File]) -> Iterator[Wave64Evidence]:
 
 def _names(program: Program) -> Iterator[Wave64Evidence]:
     for file, name in program.mentions(r"C10_WARP_SIZE\w*|(Warp|Block)Reduce"):
-        if text(name).startswith("C10") or scope_of(name) == "cuda_utils":
+        owner = owner_before(file.with_macros, name.start_byte)
+        if text(name).startswith("C10") or owner == "cuda_utils":
             yield Wave64Evidence(file, name.start_byte)
     for file, name in program.uses(f"{_TORCH_HELPERS}|{AMD_LANE_NAMES}"):
-        is_for_32 = scope_of(name) == "cub" or _MODULO_32.match(file.with_macros, name.end_byte)
-        if not is_for_32 and not program.may_be_bundled(text(name)):
+        owner = owner_before(file.with_macros, name.start_byte)
+        is_for_32 = owner == "cub" or _MODULO_32.match(file.with_macros, name.end_byte)
+        if not is_for_32 and text(name) not in program.bundled_words():
             yield Wave64Evidence(file, name.start_byte)
     for file in program.files:
         tests = (c for c in file.outline.chains if not set(c.tested).isdisjoint(WAVE_SIZE_MACROS))
@@ -90,11 +92,7 @@ def _twice_as_large_on_rocm(program: Program) -> Iterator[Wave64Evidence]:
             for m in file.outline.macros
             if "64" in m.body
         )
-        variables = (
-            (name, variable.name.start_byte, variable.constant)
-            for name in file.outer_names
-            for variable in file.outer_variables(name)
-        )
+        variables = ((text(v.name), v.name.start_byte, v.constant) for v in file.outer_variables)
         for name, start, value in (*macros, *variables):
             is_64 = file.is_rocm_only(start) and program.value(file, value) == 64
             if is_64 and re.search(rf"\b{name}\b[\s=({{]*32u?\b".encode(), file.outline.code):

@@ -20,7 +20,7 @@ from kernelwright.port.code.conditions import WhatIf, names_in
 from kernelwright.port.code.program import Program
 from kernelwright.port.guards.forks import OLDER_GPUS, Fork, cuda_macro_behind, guards
 from kernelwright.port.guards.index import SymbolIndex
-from kernelwright.port.guards.losses import WorkLoss, cuda_branch_does_work, loss_at
+from kernelwright.port.guards.losses import BranchComparison, WorkLoss
 from kernelwright.port.guards.portable import parts_needed
 from kernelwright.port.guards.rewrite import edits_for, macro_for
 from kernelwright.port.guards.switch_check import SwitchCheck
@@ -82,7 +82,9 @@ def find(program: Program) -> Iterator[Problem]:
     switch_check = SwitchCheck(index, [fork for forks in found for fork in forks])
     for forks in found:
         current = [each for each in forks if each.what_if not in OLDER_GPUS]
-        losses = ((fork, loss) for fork in current if (loss := loss_at(index, fork)))
+        losses = (
+            (fork, loss) for fork in current if (loss := BranchComparison(index, fork).loss())
+        )
         if lost := next(losses, None):
             yield _problem(switch_check, *lost, forks)
         elif current:
@@ -101,7 +103,8 @@ def _problem(
         fix = "Define it for ROCm too. If the code is for NVIDIA alone, test `torch.version.hip` there."
         return file.problem(place, Code.ARCH_GUARD, cause, fix)
     cause = f"hipcc never defines {macro}{through}, so ROCm {loss.value}."
-    others = (e for e in forks if e.rocm_pass == fork.rocm_pass and cuda_branch_does_work(index, e))
+    same_pass = (each for each in forks if each.rocm_pass == fork.rocm_pass)
+    others = (each for each in same_pass if BranchComparison(index, each).does_work(each.cuda_side))
     breaks_build = loss in (WorkLoss.ERROR, WorkLoss.REDEFINES)
     for each in (fork, *others):
         if not switch_check.obstacle(each, loss) and (edits := edits_for(index, each)):

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 from kernelwright.base.checks import Code
 from kernelwright.port.code.file import File
-from kernelwright.port.code.preprocess import Branch, Chain
+from kernelwright.port.code.preprocess import HOST, Branch, Chain
 from kernelwright.port.code.program import Program
 from kernelwright.port.model import Problem
 
@@ -60,9 +60,9 @@ def find(program: Program) -> Iterator[Problem]:
 
 def _differing(file: File, chain: Chain) -> Iterator[tuple[str, Branch, tuple[int, int]]]:
     """Each constant, with the device's branch, and the host's and the device's value."""
-    host = next((each for each in chain.branches if each.passes[0]), None)
+    host = next((each for each in chain.branches if each.passes[HOST]), None)
     for device in chain.branches:
-        if host and device is not host and any(device.passes[1:]):
+        if host and device is not host and any(device.passes[HOST + 1 :]):
             on_host, on_device = _constants(file, host), _constants(file, device)
             for name in on_host.keys() & on_device.keys():
                 if on_host[name] != on_device[name]:
@@ -82,7 +82,7 @@ def _host_use(program: Program, name: str) -> str | None:
         for file in program.files_with.get(word, ()):
             for place in file.words[word]:
                 function = file.function_at(place)
-                if function.is_for_host and file.passes_at(place)[0] is not False:
+                if function.is_for_host and file.passes_at(place)[HOST] is not False:
                     return function.name
                 if not function.node and function.name not in seen:
                     seen.add(function.name)

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from kernelwright.base.checks import Code
+from kernelwright.base.graphs import grouped
 from kernelwright.port.code.control_flow import Arm, arms_around, counter_of
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import ancestors, is_within, kind, part, text, without_brackets
@@ -67,10 +68,7 @@ def find(program: Program) -> Iterator[Problem]:
 
 def _met_from_elsewhere(points: Sequence[SyncPoint]) -> Iterator[tuple[SyncPoint, Arm]]:
     """Each site, with an arm of its own whose other threads come to an equal site."""
-    by_sync: dict[tuple[str, int | str], list[SyncPoint]] = {}
-    for point in points:
-        by_sync.setdefault((point.sync.operation, point.sync.mask), []).append(point)
-    for equal in by_sync.values():
+    for equal in grouped(((p.sync.operation, p.sync.mask), p) for p in points).values():
         # The last site of an arm stands for it, and has the next one just after it.
         for point, following in pairwise(equal):
             for arm in arms_around(point.node):

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 
 from kernelwright.base.checks import Code
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import scope_of
+from kernelwright.port.code.syntax import owner_before
 from kernelwright.port.model import Problem
 
 _BEFORE = "#include <cooperative_groups.h>\n"
@@ -36,6 +36,6 @@ def find(program: Program) -> Iterator[Problem]:
     cause = "HIP's cooperative groups have no reduce."
     fix = "Reduce over a tile with its `shfl_xor`, by half its size, a quarter, and so on."
     for file, name in program.mentions("reduce"):
-        if scope_of(name) in spaces:
+        if owner_before(file.with_macros, name.start_byte) in spaces:
             needs = ("group_reduce",)
             yield file.problem(name, Code.CUDA_ONLY, cause, fix, breaks_build=True, needs=needs)

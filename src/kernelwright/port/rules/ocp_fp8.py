@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 from kernelwright.base.checks import Code
 from kernelwright.knowledge.gpu_targets import FP8_FNUZ, has_feature
+from kernelwright.port.code.preprocess import HOST
 from kernelwright.port.code.program import Program
 from kernelwright.port.code.syntax import text
 from kernelwright.port.model import Problem
@@ -39,7 +40,7 @@ def find(program: Program) -> Iterator[Problem]:
     )
     for file, name in program.mentions(r"__(hip|nv)_fp8(x[24])?_e(4m3|5m2)"):
         function = file.function_at(name)
-        is_compiled = file.passes_at(name.start_byte)[1 + archs.index(arch)]
+        is_compiled = file.passes_at(name.start_byte)[HOST + 1 + archs.index(arch)]
         if is_compiled and function.node and not function.is_for_host:
             cause = (
                 f"{text(name)} is OCP's fp8. {arch} converts only FNUZ, which is another encoding."

@@ -25,12 +25,13 @@ from kernelwright.port.code.syntax import (
     arguments,
     call_of,
     captured,
+    enclosing,
     is_within,
     kind,
     part,
     text,
 )
-from kernelwright.port.code.writes import nodes_between, write_of
+from kernelwright.port.code.writes import write_of
 from kernelwright.port.lanes.analysis import lanes_of
 from kernelwright.port.lanes.sync_points import BARRIER, sync_points_by_function
 from kernelwright.port.model import Problem
@@ -91,7 +92,7 @@ def find(program: Program) -> Iterator[Problem]:
 
 def _waits(program: Program) -> Iterator[_Wait]:
     for file, read, flag, is_lock in _polls(program):
-        loop = next((each for each in ancestors(read) if each.type in LOOPS), None)
+        loop = enclosing(read, *LOOPS)
         if loop is None or not (test := _exit_that_depends_on(loop, read)):
             continue
         names = captured(flag, "(identifier) @it")
@@ -125,7 +126,7 @@ def _polls(program: Program) -> Iterator[tuple[File, Node, Node, bool]]:
 def _reads_of_declared(file: File, declaration: Node) -> Iterator[Node]:
     end = file.function_at(declaration).end
     for word in dict.fromkeys(file.words_of(declaration)):
-        for name in nodes_between(file, word, declaration.end_byte, end):
+        for name in file.nodes(word, declaration.end_byte, end):
             variable = file.variable(name)
             if (
                 variable
@@ -143,9 +144,7 @@ def _exit_that_depends_on(loop: Node, read: Node) -> Node | None:
     """The test that ends the loop, if it has the read or a variable that is set from it."""
     jumps = captured(loop, "[(break_statement) (return_statement)] @it")
     arms = (arm for jump in jumps for arm in arms_around(jump) if is_within(arm.branch, loop))
-    setter = next(
-        (e for e in ancestors(read) if e.type in ("assignment_expression", "init_declarator")), None
-    )
+    setter = enclosing(read, "assignment_expression", "init_declarator")
     is_set = setter and is_within(setter, loop) and kind(part(setter, "operator")) in ("", "=")
     kept_in = text(setter.named_children[0]) if setter and is_set else ""
     for test in filter(None, (condition_of(loop), *(arm.condition for arm in arms))):
@@ -156,8 +155,8 @@ def _exit_that_depends_on(loop: Node, read: Node) -> Node | None:
 
 def _writes(file: File, name: Node, start: int, end: int) -> Iterator[Node]:
     """What may change the variable, or the memory that it leads to."""
-    for use in nodes_between(file, text(name), start, end):
-        call = next((each for each in ancestors(use) if each.type == "call_expression"), None)
+    for use in file.nodes(text(name), start, end):
+        call = enclosing(use, "call_expression")
         target = use.parent if use.parent and kind(use.parent) == "pointer_expression" else use
         if text(part(call, "function")).startswith("atomic") and is_within(use, arguments(call)[0]):
             yield call or use

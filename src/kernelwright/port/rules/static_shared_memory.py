@@ -16,7 +16,7 @@ from tree_sitter import Node
 from kernelwright.base.checks import Code
 from kernelwright.port.code.file import File
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import ancestors, part, text
+from kernelwright.port.code.syntax import enclosing, part, text
 from kernelwright.port.code.values import size_of
 from kernelwright.port.model import Problem
 
@@ -36,8 +36,8 @@ def find(program: Program) -> Iterator[Problem]:
     arch, limit = program.platform.least_shared_memory
     totals: dict[Node | None, int] = {}
     for file, word in program.mentions("__shared__"):
-        declaration = next((each for each in ancestors(word) if each.type == "declaration"), None)
-        if declaration and True in file.passes_at(word.start_byte):
+        declaration = enclosing(word, "declaration")
+        if declaration and file.is_surely_read(word.start_byte):
             block, earlier = declaration.parent, totals.get(declaration.parent, 0)
             totals[block] = earlier + _bytes_of(program, file, declaration)
             if earlier <= limit < totals[block]:

@@ -23,16 +23,7 @@ from kernelwright.base.checks import Code
 from kernelwright.port.code.control_flow import Arm, arms_around, arms_without
 from kernelwright.port.code.file import File, Variable
 from kernelwright.port.code.program import Program
-from kernelwright.port.code.syntax import (
-    ancestors,
-    arguments,
-    call_of,
-    captured,
-    kind,
-    part,
-    text,
-)
-from kernelwright.port.code.writes import nodes_between
+from kernelwright.port.code.syntax import arguments, call_of, captured, enclosing, kind, part, text
 from kernelwright.port.lanes.analysis import lanes_of
 from kernelwright.port.lanes.calls import operation_of
 from kernelwright.port.model import Edit, Listed, Problem
@@ -116,8 +107,8 @@ def _has_no_value(file: File, variable: Variable) -> bool:
 def _set_only_in(file: File, variable: Variable, call: Node) -> list[Arm]:
     """The arms that name it before the call, unless every way to the call names it."""
     # In `v = shuffle(v)` the name on the left is set only afterwards.
-    whole = next((each for each in ancestors(call) if each.type == "assignment_expression"), call)
-    uses = nodes_between(file, text(variable.name), variable.name.end_byte, whole.start_byte)
+    whole = enclosing(call, "assignment_expression") or call
+    uses = file.nodes(text(variable.name), variable.name.end_byte, whole.start_byte)
     # What is set under `if (flag)` is there for a call under another `if (flag)`.
     holding = {text(arm.condition) for arm in arms_around(call) if arm.is_first}
     around = [

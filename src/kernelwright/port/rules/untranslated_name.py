@@ -46,7 +46,7 @@ def find(program: Program) -> Iterator[Problem]:
         return word not in renames or declares(renames[word]) is False
 
     for file, name in program.uses(may_be_missing):
-        if whole_name(name) == name and not program.may_be_bundled(text(name)):
+        if whole_name(name) == name and text(name) not in program.bundled_words():
             hip_name = renames.get(text(name)) or cuda_names.hip_name(text(name))
             yield _problem(file, name, hip_name, declares(hip_name))
 

@@ -138,7 +138,7 @@ def _beside_bundled_code(program: Program, scope: LaneScope) -> Iterator[Problem
     if not (first and program.platform.has_64_lanes):
         return
     names = ("warpSize", *(name for name in intrinsic_parts() if name != "__syncwarp"))
-    if name := next(filter(program.may_be_bundled, names), None):
+    if name := next((each for each in names if each in program.bundled_words()), None):
         cause = (
             f"A bundled header has {name}, which goes by 64 lanes, but this code has warps of 32."
         )
