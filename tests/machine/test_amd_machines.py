@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kernelwright.diagnose.amd_access import unusable_amd_gpu
-from kernelwright.diagnose.gpu_variables import fatal_override_findings, override_findings
+from kernelwright.diagnose.gpu_variables import wrong_overrides
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.machine import kfd, visibility
 from kernelwright.machine.amd_models import OVERRIDE
@@ -94,11 +94,8 @@ def test_the_override_of_one_node_takes_precedence_over_the_general_one(machine,
     ],
 )
 def test_an_override_within_a_radeon_generation_only_warns(arch, value, findings, faults):
-    given = [KfdNode(arch, "", 1)], {OVERRIDE: value}
-    assert (len(override_findings(*given)), len(fatal_override_findings(*given))) == (
-        findings,
-        faults,
-    )
+    found = list(wrong_overrides([KfdNode(arch, "", 1)], {OVERRIDE: value}))
+    assert (len(found), sum(each.fatal for each in found)) == (findings, faults)
 
 
 @pytest.mark.parametrize("other", [POLARIS, UNKNOWN])

@@ -27,10 +27,9 @@ def unusable_amd_gpu(survey: GpuSurvey) -> list[Mismatch]:
     # Few users of a Ryzen mean to compute on its integrated GPU. Those who do have a ROCm torch.
     if not (survey.has_discrete_amd_gpu or (torch and torch.hip)):
         return []
-    findings = [
-        *_permission_findings(topology.inaccessible),
-        *gpu_variables.fatal_override_findings(topology.nodes, survey.variables),
-    ]
+    overrides = gpu_variables.wrong_overrides(topology.nodes, survey.variables)
+    findings = _permission_findings(topology.inaccessible)
+    findings += (each.finding for each in overrides if each.fatal)
     if not findings and survey.usable(ROCM, torch):
         return [Mismatch(each, fatal=False) for each in _too_old(survey.amd_archs, torch)]
     if not findings and torch and not torch.hip:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from kernelwright.base.checks import Code, Finding
+from kernelwright.diagnose.skew import Mismatch
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.knowledge.gpu_targets import generation
 from kernelwright.machine import amd_models, visibility
@@ -15,17 +16,8 @@ from kernelwright.machine.visibility import CUDA, HIP, ORDINAL, ROCR
 _FIRST_RDNA = 10
 
 
-def fatal_override_findings(nodes: Sequence[KfdNode], env: Mapping[str, str]) -> list[Finding]:
-    """The overrides under which no kernel can run."""
-    return [finding for finding, is_fatal in _overrides(nodes, env) if is_fatal]
-
-
-def override_findings(nodes: Sequence[KfdNode], env: Mapping[str, str]) -> list[Finding]:
-    """All the wrong overrides, including those that may still work."""
-    return [finding for finding, _ in _overrides(nodes, env)]
-
-
-def _overrides(nodes: Sequence[KfdNode], env: Mapping[str, str]) -> Iterator[tuple[Finding, bool]]:
+def wrong_overrides(nodes: Sequence[KfdNode], env: Mapping[str, str]) -> Iterator[Mismatch]:
+    """One is fatal if no kernel can run under it."""
     for name, value in env.items():
         if not re.fullmatch(rf"{amd_models.OVERRIDE}(_\d+)?", name):
             continue
@@ -34,7 +26,7 @@ def _overrides(nodes: Sequence[KfdNode], env: Mapping[str, str]) -> Iterator[tup
         if target is None:
             cause = f"{name} is '{value}', not three numbers, so the runtime cannot use it."
             fix = f"Unset {name}. To treat the GPU as another model, use the form 9.4.2."
-            yield Finding(Code.HSA_OVERRIDE, cause, fix), bool(archs)
+            yield Mismatch(Finding(Code.HSA_OVERRIDE, cause, fix), fatal=bool(archs))
         # Targets that differ in their last digit alone have much the same instructions.
         elif archs and generation(target) and all(arch[:-1] != target[:-1] for arch in archs):
             cause = f"{name} is {value}, but the GPU is a {archs[0]}, of another family."
@@ -42,7 +34,7 @@ def _overrides(nodes: Sequence[KfdNode], env: Mapping[str, str]) -> Iterator[tup
             is_radeon = generation(target) >= _FIRST_RDNA
             may_work = is_radeon and generation(target) in map(generation, archs)
             fix = f"That may work. Unset {name} if it does not." if may_work else f"Unset {name}."
-            yield Finding(Code.HSA_OVERRIDE, cause, fix), not may_work
+            yield Mismatch(Finding(Code.HSA_OVERRIDE, cause, fix), fatal=not may_work)
 
 
 def visibility_findings(nodes: Sequence[KfdNode], env: Mapping[str, str]) -> list[Finding]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.base.checks import Check, Code, Finding, problem
+from kernelwright.base.graphs import grouped
 from kernelwright.base.locks import lock_file
 from kernelwright.base.program import PROGRAM
 from kernelwright.builder.plan import missing_sources
@@ -17,7 +19,6 @@ from kernelwright.machine.git import Git
 from kernelwright.port import journal, patch, project_rules
 from kernelwright.port.apply import Completed, complete_killed_run, write_all
 from kernelwright.port.fix import fix
-from kernelwright.port.listing import checks_by_cause
 from kernelwright.port.model import Problem
 from kernelwright.port.rule_modules import found_by, rules_in
 from kernelwright.port.scan import Scanned, Subject, scan
@@ -38,7 +39,7 @@ def scan_project(context: Context) -> Iterator[Check]:
     problems += sorted([*scripts.done, *scripts.before_edits(of_scripts)], key=_place)
     yield from _gaps(context, project, subject)
     yield from _notes(context, scripts)
-    yield from checks_by_cause(context.stage, problems, may_fail=True)
+    yield from _checks_by_cause(context.stage, problems, may_fail=True)
     places = {each.finding for each in problems}
     manual = {each.finding for each in problems if not each.is_mechanical}
     lines = sum(len(file.line_starts) - 1 for file in scanned.files.values())
@@ -83,7 +84,7 @@ def _fix(context: Context, *, apply: bool, write_diff: Callable[[bytes], None]) 
             project_to_port(context)
     yield from _gaps(context, project, subject)
     yield from _notes(context, scripts)
-    yield from checks_by_cause(context.stage, left, may_fail=False)
+    yield from _checks_by_cause(context.stage, left, may_fail=False)
     yield from _to_be_copied(context, subject)
     names = [tree.label(path) for path in sorted(tree.changed)]
     summary = "nothing to fix mechanically"
@@ -99,6 +100,27 @@ def _fix(context: Context, *, apply: bool, write_diff: Callable[[bytes], None]) 
     write_diff(diff)
     data = {"files": names, "diff": diff.decode(errors="surrogateescape")}
     yield Check(context.stage, "pass", summary, details=tuple(names), data=data)
+
+
+def _checks_by_cause(stage: str, problems: Sequence[Problem], *, may_fail: bool) -> Iterator[Check]:
+    """Those that will not compile come first."""
+    groups = grouped(((not p.breaks_build, p.finding.code, p.finding.cause), p) for p in problems)
+    seen: Counter[str] = Counter()
+    for (compiles, code, cause), group in sorted(groups.items(), key=lambda item: item[0][:2]):
+        seen[code] += 1
+        findings = tuple(dict.fromkeys(each.finding for each in group))
+        manual = {each.finding for each in group if not each.is_mechanical}
+        mechanical = len(findings) - len(manual)
+        check = Check(
+            f"{stage}:{code}" + (f":{seen[code]}" if seen[code] > 1 else ""),
+            "fail" if may_fail and not compiles else "warn",
+            cause,
+            findings,
+            data={"mechanical": mechanical, "breaks_build": not compiles},
+        )
+        share = "all" if not manual else str(mechanical)
+        note = f"port.fix can fix {'it' if len(findings) == 1 else f'{share} of these {len(findings)}'}"
+        yield replace(check, details=(note,)) if mechanical else check
 
 
 def _place(found: Problem) -> tuple[str, int]:

@@ -18,7 +18,7 @@ from kernelwright.port.scan import Scanned, Subject, scan
 from kernelwright.port.tree import Tree
 
 # One fix can uncover another, as when it brings in code that an `#if` had left out.
-_MOST_ROUNDS = 8
+_MAX_ROUNDS = 8
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def fix(subject: Subject) -> Fixed:
     """The changed files are then in `subject.tree`."""
     done: list[Problem] = []
     scanned = scan(subject)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         chosen = _chosen(scanned)
         edits = _edits_for(subject.tree, scanned, chosen)
         if not any(edits.values()):

@@ -155,30 +155,20 @@ def no_matching_overload(error: Error, facts: BuildFacts) -> Finding | None:
 def missing_cuda_name(error: Error, facts: BuildFacts) -> Finding | None:
     if not (facts.rocm and (missing := missing_name(error))):
         return None
-    name = as_written(missing.name, error)
-    if missing.scope:
-        return _missing_member(as_written(str(missing), error))
-    if workaround := workaround_for(name):
-        return Finding(Code.CUDA_ONLY, f"HIP has no {name}.", workaround, subject=name)
-    if counterpart := (missing.name if name != missing.name else hip_name(name)):
-        return _missing_counterpart(name, counterpart, error, facts)
-    if name.startswith("__"):
-        cause = f"{name} is not declared: either HIP lacks it, or its header is not included."
-        fix = f"Include its header, if HIP has one. If not: {GUARD_IT}"
-        return Finding(Code.CUDA_ONLY, cause, fix, subject=name)
-    return None
-
-
-def _missing_member(name: str) -> Finding | None:
+    name = as_written(str(missing), error)
     workaround = workaround_for(name.removeprefix("cooperative_groups::"))
     if _GROUP_ALGORITHM.fullmatch(name):
         workaround = header_workaround("cooperative_groups/reduce.h")
     if workaround:
         return Finding(Code.CUDA_ONLY, f"HIP has no {name}.", workaround, subject=name)
-    if not re.match(r"(cooperative_groups|cub|hipcub|thrust)::", name):
+    counterpart = missing.name if name != missing.name else hip_name(name)
+    if counterpart and not missing.scope:
+        return _missing_counterpart(name, counterpart, error, facts)
+    if not re.match(r"__\w*$|(cooperative_groups|cub|hipcub|thrust)::", name):
         return None
-    cause = f"{name} is not declared: either ROCm lacks it, or its header is not included."
-    fix = f"Include its header, if ROCm has one. If not: {GUARD_IT}"
+    vendor = "ROCm" if missing.scope else "HIP"
+    cause = f"{name} is not declared: either {vendor} lacks it, or its header is not included."
+    fix = f"Include its header, if {vendor} has one. If not: {GUARD_IT}"
     return Finding(Code.CUDA_ONLY, cause, fix, subject=name)
 
 

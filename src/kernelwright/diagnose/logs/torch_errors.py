@@ -8,7 +8,7 @@ from kernelwright.base.checks import Code, Finding
 from kernelwright.base.versions import dotted
 from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.messages import Error
-from kernelwright.diagnose.logs.names import MissingName, as_written, missing_name, suggestion_in
+from kernelwright.diagnose.logs.names import as_written, missing_name, suggestion_in
 from kernelwright.knowledge.torch_removals import Removal, removed_method, removed_name
 
 _TORCH_SCOPE = re.compile(r"(at|c10|torch)(::|$)")
@@ -39,17 +39,13 @@ def missing_torch_name(error: Error, facts: BuildFacts) -> Finding | None:
     if not (missing := missing_name(error)) or not error.own:
         return None
     written = as_written(str(missing), error)
-    removal = _removal_of(missing, written)
+    is_method = _TENSOR.fullmatch(missing.scope)
+    removal = removed_method(missing.name) if is_method else removed_name(written)
     if removal and (finding := removal_finding(written, removal, facts)):
         return finding
     if not _TORCH_SCOPE.match(missing.scope):
         return None
     return _hip_namespace(written, facts) or _unknown_name(written, error)
-
-
-def _removal_of(missing: MissingName, written: str) -> Removal | None:
-    is_method = _TENSOR.fullmatch(missing.scope)
-    return removed_method(missing.name) if is_method else removed_name(written)
 
 
 def _hip_namespace(written: str, facts: BuildFacts) -> Finding | None:

@@ -41,10 +41,8 @@ def counterparts(part: str) -> dict[str, str]:
 
 
 @cache
-def own_names() -> dict[str, str]:
-    """Each of our names, with the first part that has it."""
-    parts = reversed(in_order(_files()))
-    return {name: part for part in parts for name in OWN_NAME.findall(_files()[part])}
+def own_names() -> set[str]:
+    return set(OWN_NAME.findall("\n".join(_files().values())))
 
 
 @cache

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kernelwright.port.code.program import Program
 from kernelwright.port.compat import contents
-from kernelwright.port.compat.naming import Names, free_name, names_for, rendered
+from kernelwright.port.compat.naming import OwnNames, free_name, names_for, rendered
 from kernelwright.port.compat_format.markers import (
     Marked,
     blank,
@@ -75,7 +75,7 @@ def header_for(tree: Tree, included: Iterable[Header], users: Sequence[Path]) ->
     return next(each for each in found if each and not tree.why_not_editable(each.path))
 
 
-def own_names_in(header: Header, program: Program) -> Names:
+def own_names_in(header: Header, program: Program) -> OwnNames:
     spans = (span for part in header.unmarked for span in part.spans)
     unmarked = (header.data[start:end].decode(errors="replace") for start, end in spans)
     return names_for(program, "\n".join([*(part.body for part in header.marked), *unmarked]))
@@ -112,7 +112,7 @@ def _foreign_lines(part: Marked, current: str) -> list[str]:
     ]
 
 
-def _rewritten(part: Marked, program: Program, names: Names) -> Iterator[Edit]:
+def _rewritten(part: Marked, program: Program, names: OwnNames) -> Iterator[Edit]:
     # A later kernelwright may have written a part that this one does not know.
     if (text := contents.text_of(part.name)) is None:
         return

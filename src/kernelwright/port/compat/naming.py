@@ -11,13 +11,13 @@ from kernelwright.port.compat import contents
 from kernelwright.port.compat_format.markers import tokens_of
 
 # For each of our usual names, the one that it has in a project.
-Names = Mapping[str, str]
+OwnNames = Mapping[str, str]
 
 # A part tests or uses these, as the build defines them.
 _OF_THE_BUILD = {"USE_ROCM", "__HIPCC__", "__device__", "__host__", "__has_include"}
 
 
-def names_for(program: Program, written: str) -> Names:
+def names_for(program: Program, written: str) -> OwnNames:
     """A name that the header's `written` parts have stays, since the sources use it."""
     taken = {re.sub(r"_\d+$", "", word): word for word in tokens_of(written)}
     return {name: taken.get(name) or free_name(program, name) for name in contents.own_names()}
@@ -28,11 +28,11 @@ def free_name(program: Program, name: str) -> str:
     return next(each for each in candidates if not _is_the_projects(program, each))
 
 
-def renamed(code: str, names: Names) -> str:
+def renamed(code: str, names: OwnNames) -> str:
     return contents.OWN_NAME.sub(lambda name: names.get(name[0], name[0]), code)
 
 
-def rendered(part: str, program: Program, names: Names, earlier: str = "") -> str:
+def rendered(part: str, program: Program, names: OwnNames, earlier: str = "") -> str:
     """A part's text, shielded from the project's macros, such as one named `width`.
 
     A scan may see only one extension, so the shields of the `earlier` text stay.

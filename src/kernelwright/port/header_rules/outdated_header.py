@@ -33,7 +33,7 @@ def _problems(tree: Tree, header: Header, program: Program) -> Iterator[Problem]
         if edit.start in edited and edit.end > edit.start:
             cause = f"The part {edited[edit.start]} of this header was edited between its markers."
             fix = (
-                "port.fix writes it anew, and keeps the edited lines below it as comments. "
+                "port.fix rewrites it, and keeps the edited lines below it as comments. "
                 "Put what you still need outside the markers."
             )
             yield _problem(tree, header, edit.start, cause, fix, Listed.ALWAYS)

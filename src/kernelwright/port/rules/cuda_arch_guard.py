@@ -13,17 +13,18 @@ Extends the condition to ROCm, if HIP has every name and header in CUDA's branch
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from kernelwright.base.checks import Code
 from kernelwright.port.code.conditions import WhatIf, names_in
 from kernelwright.port.code.program import Program
+from kernelwright.port.guards import portable
 from kernelwright.port.guards.forks import OLDER_GPUS, Fork, cuda_macro_behind, guards
 from kernelwright.port.guards.index import SymbolIndex
 from kernelwright.port.guards.losses import BranchComparison, WorkLoss
-from kernelwright.port.guards.portable import parts_needed
+from kernelwright.port.guards.regions import Region, macros_in
 from kernelwright.port.guards.rewrite import edits_for, macro_for
-from kernelwright.port.guards.switch_check import SwitchCheck
 from kernelwright.port.model import Listed, Problem
 
 _KERNEL = "__global__ void k(int* x) {{\n{}\n}}".format
@@ -76,10 +77,44 @@ FINE = (
 )
 
 
+@dataclass(frozen=True)
+class _SwitchCheck:
+    """Checks whether ROCm can safely be switched to CUDA's branch of a fork."""
+
+    index: SymbolIndex
+    # Every fork of the program.
+    forks: Sequence[Fork]
+
+    def obstacle(self, fork: Fork, loss: WorkLoss) -> str | None:
+        """Describe what prevents the switch, or return None."""
+        regions = [fork.cuda_side]
+        for region in (fork.cuda_side, fork.rocm_side):
+            if region.code.count("{") != region.code.count("}"):
+                return "a brace that is matched under another `#if`"
+            for macro in macros_in(region.file, region.start, region.end):
+                if macro.name in self.index.tested:
+                    return f"a definition of {macro.name}, which decides another `#if`"
+        if loss is WorkLoss.RETURNS_EARLY and fork.function:
+            # Code after a `return` or a trap is dropped before its errors show, so check that too.
+            end = max(fork.function.end, fork.chain.end)
+            regions.append(Region(fork.file, fork.chain.end, end, fork.rocm_pass))
+        return portable.obstacle(self.index, regions, self._hidden)
+
+    @cached_property
+    def _hidden(self) -> frozenset[str]:
+        """The functions and macros that a guard defines for CUDA and not for ROCm."""
+        hidden: set[str] = set()
+        for fork in self.forks:
+            if not fork.function and fork.what_if not in OLDER_GPUS:
+                names = {each.name for each in fork.cuda_side.definitions}
+                hidden |= names - {each.name for each in fork.rocm_side.definitions}
+        return frozenset(hidden)
+
+
 def find(program: Program) -> Iterator[Problem]:
     index = SymbolIndex(program)
     found = list(guards(index))
-    switch_check = SwitchCheck(index, [fork for forks in found for fork in forks])
+    switch_check = _SwitchCheck(index, [fork for forks in found for fork in forks])
     for forks in found:
         current = [each for each in forks if each.what_if not in OLDER_GPUS]
         losses = (
@@ -92,7 +127,7 @@ def find(program: Program) -> Iterator[Problem]:
 
 
 def _problem(
-    switch_check: SwitchCheck, fork: Fork, loss: WorkLoss, forks: Sequence[Fork]
+    switch_check: _SwitchCheck, fork: Fork, loss: WorkLoss, forks: Sequence[Fork]
 ) -> Problem:
     """If CUDA's usual branch does not compile for ROCm, that for another GPU may."""
     index, file, place = switch_check.index, fork.file, fork.branch.directive.start
@@ -109,7 +144,7 @@ def _problem(
     for each in (fork, *others):
         if not switch_check.obstacle(each, loss) and (edits := edits_for(index, each)):
             fix = f"Test {macro_for(each)} too, so that ROCm takes CUDA's branch."
-            needs = parts_needed(index, [each.cuda_side])
+            needs = portable.parts_needed(index, [each.cuda_side])
             return file.problem(
                 place, Code.ARCH_GUARD, cause, fix, *edits, breaks_build=breaks_build, needs=needs
             )
@@ -119,7 +154,7 @@ def _problem(
     return file.problem(place, Code.ARCH_GUARD, cause, fix, breaks_build=breaks_build)
 
 
-def _for_the_same_results(switch_check: SwitchCheck, fork: Fork) -> Iterator[Problem]:
+def _for_the_same_results(switch_check: _SwitchCheck, fork: Fork) -> Iterator[Problem]:
     """A host's branch that only computes is a fallback, but the GPU's own is closer to CUDA."""
     is_gpus = fork.function and fork.what_if is not WhatIf.CUDA_HOST and fork.takes_host_branch
     if is_gpus and fork.cuda and fork.rocm:

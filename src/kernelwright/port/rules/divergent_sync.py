@@ -59,25 +59,25 @@ def find(program: Program) -> Iterator[Problem]:
     uniformity = lanes_of(program).uniformity
     for points in sync_points_by_function(program).values():
         seen = set()
-        for point, arm in (*_met_from_elsewhere(points), *_met_in_another_turn(points)):
-            is_parted = uniformity.span(point.file, arm.condition) < min(point.sync.span, lanes)
-            if is_parted and arm.branch not in seen:
+        for point, arm in (*_in_different_arms(points), *_in_different_iterations(points)):
+            diverges = uniformity.span(point.file, arm.condition) < min(point.sync.span, lanes)
+            if diverges and arm.branch not in seen:
                 seen.add(arm.branch)
                 yield _problem(point)
 
 
-def _met_from_elsewhere(points: Sequence[SyncPoint]) -> Iterator[tuple[SyncPoint, Arm]]:
-    """Each site, with an arm of its own whose other threads come to an equal site."""
+def _in_different_arms(points: Sequence[SyncPoint]) -> Iterator[tuple[SyncPoint, Arm]]:
+    """Each sync point, with an arm around it whose other threads reach an equal one."""
     for equal in grouped(((p.sync.operation, p.sync.mask), p) for p in points).values():
-        # The last site of an arm stands for it, and has the next one just after it.
+        # The last sync point of an arm stands for it, and has the next one just after it.
         for point, following in pairwise(equal):
             for arm in arms_around(point.node):
                 if not is_within(following.node, arm.body) and _takes_the_others(arm, following):
                     yield point, arm
 
 
-def _met_in_another_turn(points: Sequence[SyncPoint]) -> Iterator[tuple[SyncPoint, Arm]]:
-    """Each site under `if (turn == mine)`, to which threads come in different turns of a loop."""
+def _in_different_iterations(points: Sequence[SyncPoint]) -> Iterator[tuple[SyncPoint, Arm]]:
+    """Each sync point under `if (turn == mine)`, to which threads come in different iterations."""
     for point in points:
         for arm in arms_around(point.node):
             counters = {name for name, _ in map(counter_of, ancestors(arm.branch)) if name}
@@ -87,7 +87,7 @@ def _met_in_another_turn(points: Sequence[SyncPoint]) -> Iterator[tuple[SyncPoin
 
 
 def _takes_the_others(arm: Arm, point: SyncPoint) -> bool:
-    """Whether only the threads that skip this arm come to that later site."""
+    """Whether only the threads that skip this arm come to that later sync point."""
     if is_within(point.node, arm.branch):
         return True
     if arm.ends_in_a_jump and arm.branch.type == "if_statement":

@@ -38,14 +38,14 @@ _WORKAROUNDS = {
     r"ld\.|st\.": "Use a plain access, or `__hip_atomic_load` and its like where order matters.",
     r"": "Write the same in C++, or with a `__builtin_amdgcn_*` function. `%laneid` is `__lane_id() & 31`.",
 }
-_LONGEST = 20_000
+_MAX_LENGTH = 20_000
 
 
 def find(program: Program) -> Iterator[Problem]:
     for file, word in program.mentions("asm|__asm|__asm__"):
         # The parser knows too few of the forms of `asm`, so go by the statement's end.
         ending = re.compile(rb"[;:)]").search(file.with_macros, word.end_byte)
-        end = min(ending.start() if ending else 0, word.end_byte + _LONGEST)
+        end = min(ending.start() if ending else 0, word.end_byte + _MAX_LENGTH)
         if ptx := _PTX.search(file.data[word.end_byte : end].decode(errors="replace")):
             workaround = next(fix for start, fix in _WORKAROUNDS.items() if re.match(start, ptx[1]))
             fix = f"Keep it under `#ifndef USE_ROCM`. {workaround}"

@@ -9,8 +9,7 @@ It compiles, and then misses half of a wavefront's lanes or counts them twice.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tree_sitter import Node
 
@@ -74,20 +73,20 @@ def _in_scope(program: Program, scope: LaneScope) -> Iterator[Problem]:
     ported = marked(program.mentions(f"{PREFIX_FOR_32}(?!syncwarp).*"))
     # Code that asks the hardware for its lanes has a layout of its own, as for matrix instructions.
     for_amd = marked(program.mentions(AMD_LANE_NAMES))
-    by_design = _Marks.of(lanes.graph, for_amd)
-    by_32 = _Marks.of(lanes.graph, [*splits, *ported])
-    for mark in _one_for_each_function(wide):
-        if (other := by_32.along_with(mark)) and not by_design.along_with(mark):
+    by_design = _finder(lanes.graph, for_amd)
+    by_32 = _finder(lanes.graph, [*splits, *ported])
+    for mark in _first_in_each_function(wide).values():
+        if (other := by_32(mark)) and not by_design(mark):
             cause = "This spans 64 lanes, in a kernel that also counts warps of 32."
             yield _problem(
                 mark, other, cause, "counts 32. Give this the width 32, or use `warpSize` there"
             )
 
-    by_64 = _Marks.of(lanes.graph, marked(thread_index_splits(program, files, 64)))
-    knows_both = _Marks.of(lanes.graph, [*wide, *splits, *for_amd])
+    by_64 = _finder(lanes.graph, marked(thread_index_splits(program, files, 64)))
+    knows_both = _finder(lanes.graph, [*wide, *splits, *for_amd])
     narrow = [*marked((first.file, first.name_node) for first, *_ in reductions), *ported]
-    for mark in _one_for_each_function(narrow):
-        if (other := by_64.along_with(mark)) and not knows_both.along_with(mark):
+    for mark in _first_in_each_function(narrow).values():
+        if (other := by_64(mark)) and not knows_both(mark):
             cause = "This covers 32 lanes, in a kernel that counts warps of 64."
             yield _problem(
                 mark, other, cause, "counts 64. Cover all of `warpSize` here, or use 32 there"
@@ -127,27 +126,19 @@ def _torch_operations(program: Program) -> Iterator[tuple[File, Node]]:
             yield file, name
 
 
-def _one_for_each_function(marks: Iterable[_Mark]) -> Iterable[_Mark]:
-    first_last = sorted(marks, key=lambda mark: -mark[1])
-    return {file.function_at(start): (file, start) for file, start in first_last}.values()
+def _first_in_each_function(marks: Iterable[_Mark]) -> dict[Function, _Mark]:
+    last_to_first = sorted(marks, key=lambda mark: -mark[1])
+    return {file.function_at(start): (file, start) for file, start in last_to_first}
 
 
-@dataclass(frozen=True)
-class _Marks:
-    graph: CallGraph
-    # For each function, one of the marks in it or in what it calls.
-    reached: dict[Function, _Mark]
+def _finder(graph: CallGraph, marks: Iterable[_Mark]) -> Callable[[_Mark], _Mark | None]:
+    """A function that, given a place, finds one of these marks in a kernel that also reaches it."""
+    own = _first_in_each_function(marks)
+    reaching = graph.above((file, function) for function, (file, _) in own.items())
 
-    @classmethod
-    def of(cls, graph: CallGraph, marks: Iterable[_Mark]) -> _Marks:
-        own = {
-            file.function_at(start): (file, start) for file, start in _one_for_each_function(marks)
-        }
-        above = graph.above((mark[0], function) for function, mark in own.items())
-        return cls(graph, {function: own[holder] for function, holder in above.items()})
+    def in_the_same_kernel(place: _Mark) -> _Mark | None:
+        file, start = place
+        callers = graph.above([(file, file.function_at(start))]) if reaching else {}
+        return next((own[reaching[each]] for each in callers if each in reaching), None)
 
-    def along_with(self, mark: _Mark) -> _Mark | None:
-        """One that a kernel reaches which also reaches this mark."""
-        file, start = mark
-        callers = self.graph.above([(file, file.function_at(start))]) if self.reached else {}
-        return next((self.reached[each] for each in callers if each in self.reached), None)
+    return in_the_same_kernel

@@ -41,7 +41,7 @@ FIXED = (
 LEFT = ("float* f(THCudaTensor* x);",)
 FINE = (_CHECK + "#define AT_CHECK TORCH_CHECK\nvoid f(int THREADS) { AT_CHECK(THREADS); }",)
 
-_NAMESPACES = ("at", "c10", "torch", "caffe2")
+_NAMESPACES = ("at", "c10", "torch")
 _PATH = re.compile(rb"\w+(?:::\w+){1,6}")
 
 

@@ -57,13 +57,15 @@ FINE = (
     "__global__ void k(int* x) { int at = threadIdx.x; while (atomicCAS(x + at, 0, 1)) at++; }",
     "__global__ void k(int* x) { __shared__ int next; int at;\n"
     "while ((at = atomicAdd(&next, 1)) < 99) x[at] = 0; }",
+    "struct Flags { __device__ int* data(); };\n"
+    "__global__ void k(Flags atomics) { while (atomicAdd(atomics.data(), 0) == 0) {} }",
 )
 
 _ATOMIC = r"atomic(Add|Or|Max|CAS|Exch)(_block|_system)?"
 _ONE_THREAD = re.compile(
     r"\(*(!\s*threadIdx\.x|(threadIdx\.x|tid|tx|thread_?[iI]dx?)\s*==\s*0)\b[^|]*"
 )
-_MOST_CALLERS = 3
+_MAX_CALLERS = 3
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,8 @@ class _Wait:
     # What it reads again and again, or a pointer to that.
     flag: Node
     is_lock: bool
-    # The run of threads that surely leave the loop together.
-    run: int
+    # The size of the aligned groups of threads that surely leave the loop together.
+    span: int
 
 
 def find(program: Program) -> Iterator[Problem]:
@@ -86,7 +88,7 @@ def find(program: Program) -> Iterator[Problem]:
     )
     waits = {(wait.file, wait.node): wait for wait in _waits(program)}
     for wait in waits.values():
-        if _may_wait_for_its_wavefront(program, wait, _MOST_CALLERS):
+        if _may_wait_for_its_wavefront(program, wait, _MAX_CALLERS):
             yield wait.file.problem(wait.node, Code.WARP_DIVERGENCE, cause, fix)
 
 
@@ -158,21 +160,22 @@ def _writes(file: File, name: Node, start: int, end: int) -> Iterator[Node]:
     for use in file.nodes(text(name), start, end):
         call = enclosing(use, "call_expression")
         target = use.parent if use.parent and kind(use.parent) == "pointer_expression" else use
-        if text(part(call, "function")).startswith("atomic") and is_within(use, arguments(call)[0]):
+        address = next(iter(arguments(call)), None)
+        if text(part(call, "function")).startswith("atomic") and is_within(use, address):
             yield call or use
         elif write := write_of(target, through_elements=True):
             yield write
 
 
 def _has_barrier(program: Program, file: File, start: int, end: int) -> bool:
-    sites = sync_points_by_function(program).get(file.function_at(start), ())
-    return any(s.sync.operation == BARRIER and start <= s.node.start_byte < end for s in sites)
+    points = sync_points_by_function(program).get(file.function_at(start), ())
+    return any(s.sync.operation == BARRIER and start <= s.node.start_byte < end for s in points)
 
 
 def _may_wait_for_its_wavefront(program: Program, wait: _Wait, callers: int) -> bool:
     lanes, file = lanes_of(program), wait.file
     conditions = [arm.condition for arm in arms_around(wait.node)]
-    run = min([wait.run, *(lanes.uniformity.span(file, each) for each in conditions)])
+    span = min([wait.span, *(lanes.uniformity.span(file, each) for each in conditions)])
     if wait.is_lock and any(_ONE_THREAD.fullmatch(text(each)) for each in conditions):
         return False
     names = captured(wait.flag, "(identifier) @it")
@@ -185,14 +188,14 @@ def _may_wait_for_its_wavefront(program: Program, wait: _Wait, callers: int) -> 
     if calls and listed and listed.type == "parameter_list":
         index = listed.named_children.index(variable.declaration)
         lifted = (
-            _Wait(call.file, call.name, given, wait.is_lock, run)
+            _Wait(call.file, call.name, given, wait.is_lock, span)
             for call in calls
             for given in arguments(call.node)[index : index + 1]
         )
         return any(_may_wait_for_its_wavefront(program, each, callers - 1) for each in lifted)
     if wait.is_lock:
         return True
-    return run < program.platform.most_lanes and (
+    return span < program.platform.most_lanes and (
         _is_shared(file, names[0]) or _is_set_here(program, wait, names[0])
     )
 

@@ -130,7 +130,7 @@ def _variables(context: Context, backend: Backend) -> Iterator[Check]:
     if backend is ROCM:
         nodes, variables = context.survey().topology.usable_nodes, context.survey().variables
         findings += [
-            *gpu_variables.override_findings(nodes, variables),
+            *(each.finding for each in gpu_variables.wrong_overrides(nodes, variables)),
             *gpu_variables.visibility_findings(nodes, variables),
         ]
     values = {
