@@ -43,6 +43,7 @@ def checkout(project, tmp_path, monkeypatch):
     return project.write({"pyproject.toml": PYPROJECT, "backend.py": BACKEND})
 
 
+@pytest.mark.slow
 def test_the_torch_of_the_active_environment_is_used_and_stays(checkout):
     # -S stands for a Python that has no torch.
     for options in ([], ["-S"]):

@@ -13,6 +13,7 @@ __global__ void tile(float* x) {
 """
 
 
+@pytest.mark.slow_after(1)
 @pytest.mark.compiles
 @pytest.mark.parametrize(
     ("toolchain", "version", "flags"),

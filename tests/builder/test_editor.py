@@ -167,6 +167,7 @@ def test_a_generated_header_and_that_of_openmp_are_found(project):
         assert [clangd.open(project.root / name) for name in found] == [[], []]
 
 
+@pytest.mark.slow
 def test_the_commands_follow_the_sources_of_all_backends(project, rocm):
     def configure(*on_gpu):
         common = 'backends = ["rocm", "cpu"]\nsources = ["csrc/a.cpp"]\n'

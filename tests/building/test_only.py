@@ -73,7 +73,7 @@ def test_some_sources_build_with_the_projects_flags_and_are_never_importable(pro
     assert not importable()
 
 
-@pytest.mark.compiles
+@pytest.mark.slow
 def test_tests_get_the_whole_of_the_chosen_extension_and_no_other(project):
     setup = (
         "from setuptools import setup\nfrom torch.utils.cpp_extension import CppExtension as E\n"

@@ -43,6 +43,7 @@ def test_the_probe_runs_on_gfx942_among_several_targets(project, rocm):
     assert run.stdout.endswith(" s; not run: gfx1100, gfx90a\n")
 
 
+@pytest.mark.slow
 def test_a_stage_of_the_project_and_its_tests_name_the_targets_that_did_not_run(project, rocm):
     body = 'run.on_device(["true"], run.library())\nyield Check("check.mine", "pass", "ran")'
     project.write({"csrc/a.cu": kernel(), "tasks.py": stage_file(body)})

@@ -13,6 +13,7 @@ FAMILIES = [
 EXACT = ("-O2", "-fwrapv", "-ffp-contract=off", "-Xclang", "-ffloat16-excess-precision=none")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("toolchain", "archs"), [("rocm", ["gfx942", "gfx950"]), ("rocm64", ["gfx90a"])]
 )

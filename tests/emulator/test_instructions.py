@@ -216,7 +216,6 @@ def test_output_modifiers_apply_without_ieee_mode_and_denormals(rocm, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.compiles
 def test_a_new_check_is_one_file_and_its_name_in_the_list(assembled, rocm, tmp_path, monkeypatch):
     native = shutil.copytree(build.SOURCE_ROOT, tmp_path / "native")
     shutil.copy(SOURCES / "counting_check.h", native / "checks")

@@ -64,6 +64,7 @@ def test_ordinary_test_code_passes_with_nothing_refused(device):
     assert faults == []
 
 
+@pytest.mark.slow
 def test_an_extension_finds_what_it_takes_from_a_rocm_torch(device, tmp_path):
     project = Project(shutil.copytree(CASES / "probe", tmp_path / "probe"))
     options = ("--backend", "rocm", "--rocm", "7.2", "--arch", "gfx942", "--python", PYTHON)

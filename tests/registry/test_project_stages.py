@@ -75,7 +75,7 @@ def test_a_stage_refuses_a_push_by_what_the_tip_holds(clone):
     assert clone.git("rev-list", "--count", "origin/main..main").stdout == "1\n"
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 def test_each_pushed_tip_runs_its_own_stages_even_without_a_source_change(clone):
     for name in ("one", "two"):
         body = "import helper\nyield Check('x', 'pass', f'{helper.NAME} {os.listdir()}')"
@@ -160,7 +160,7 @@ def test_a_tasks_file_without_stages_is_never_run(clone, tmp_path):
     assert (tmp_path / "ran").exists()
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 def test_a_linked_tasks_file_or_a_package_in_a_subfolder_is_found(clone):
     failing = stage_file("yield Check('x', 'fail', 'refused by ' + run.root.name)")
     clone.project.run(

@@ -609,7 +609,7 @@ def test_the_project_is_found_from_a_folder_with_a_list_of_its_own(project):
     assert f"{project.root} holds no extension" in inner.run("build.sources", CPU).output
 
 
-@pytest.mark.slow_after(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["OBJECT", "STATIC"])
 def test_a_source_is_compiled_for_each_target_that_has_flags_of_its_own(project, kind):
     lists = f"""

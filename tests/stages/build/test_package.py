@@ -91,8 +91,7 @@ def test_a_rocm_package_with_a_long_name_is_loaded_and_cleaned(project, tmp_path
     assert not folder.exists()
 
 
-@pytest.mark.slow_after(1)
-@pytest.mark.compiles
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "beside"), [("REGISTER_EXTENSION(TORCH_EXTENSION_NAME)", []), ("", ["_ops.py"])]
 )

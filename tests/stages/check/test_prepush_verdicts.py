@@ -83,6 +83,7 @@ def test_a_condition_that_the_user_put_before_the_check_stays(project, create):
     assert "build-error" not in clone.push(QUICK="1").stdout
 
 
+@pytest.mark.slow
 def test_a_file_that_a_script_reads_is_built_for(create):
     helper = "flags = open('flags.yaml').read().split()"
     clone = create({"setup.py": SETUP, "helper.py": helper, "flags.yaml": "-O2"})
@@ -97,6 +98,7 @@ def test_a_broken_commit_is_refused_though_the_remote_has_it(create):
     assert "[build-error]" in refusal(clone)
 
 
+@pytest.mark.slow
 def test_a_list_that_cmake_reads_is_read_at_each_push(create):
     lists = "cmake_minimum_required(VERSION 3.19)\nproject(demo CXX)\n"
     lists += "file(STRINGS list sources)\nadd_library(demo SHARED ${sources})"

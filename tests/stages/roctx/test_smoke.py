@@ -59,6 +59,7 @@ def loading(project, tmp_path, rocm):
     return run
 
 
+@pytest.mark.slow
 def test_a_wheel_that_bundles_rocm_is_not_traced(loading, tmp_path):
     assert loading(tmp_path / "site/torch/lib", "--strict", "--require-gpu")["status"] == "skip"
 

@@ -110,6 +110,7 @@ def late():
     assert ("build-error", "pkg/b.h", 2) in run.places, run
 
 
+@pytest.mark.slow
 def test_another_packages_load_proves_nothing_about_the_project(project, tmp_path):
     loader = f"from torch.utils.cpp_extension import load\nload('other', ['{tmp_path}/other.cpp'])"
     project.write(
@@ -197,6 +198,7 @@ def test_a_loader_that_compiles_copies_is_ported_from_what_a_run_saw(project, ro
     assert project.run("test.run", "--strict", "--command=pytest test_fill.py").code == 0
 
 
+@pytest.mark.slow
 def test_a_module_that_is_imported_by_name_after_its_load_gets_advice(project):
     in_phases = MODULE.split("PyObject* module")[0] + "return PyModuleDef_Init(&definition); }"
     tests = (
