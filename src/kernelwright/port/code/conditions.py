@@ -170,21 +170,23 @@ def from_flags(flags: Iterable[str]) -> Macros:
 
 def holds(condition: str, macros: Macros) -> bool | None:
     """Whether the condition of an `#if` is true. None if that is unknown."""
-    return _holds(condition, tuple(_consulted(condition, macros).items()))
+
+    def meaning(name: Node) -> tuple[Node, Names] | None:
+        found = _replacement(text(name), macros)
+        if found is Unset.UNKNOWN:
+            return None
+        node = expression("0" if found is Unset.UNDEFINED else found)
+        return (node, names) if node else None
+
+    def is_defined(name: str) -> bool | None:
+        found = _replacement(name, macros)
+        return None if found is Unset.UNKNOWN else found is not Unset.UNDEFINED
+
+    names = Names(meaning, is_defined)
+    value = value_of(parsed(condition), names)
+    return None if value is None else bool(value)
 
 
-def _consulted(condition: str, macros: Macros) -> Macros:
-    """The macros that a condition names, itself or through others, with their values."""
-    found: dict[str, str | Unset] = {}
-    pending = list(names_in(condition))
-    while pending:
-        if (name := pending.pop()) not in found:
-            value = found[name] = _replacement(name, macros)
-            pending += names_in(value) if isinstance(value, str) else ()
-    return found
-
-
-@lru_cache(maxsize=4096)
 def names_in(condition: str) -> tuple[str, ...]:
     return tuple(_NAME.findall(condition))
 
@@ -195,27 +197,6 @@ def _replacement(name: str, macros: Macros) -> str | Unset:
     is_foreign = names_rocm(name) and macros.get("__HIP_PLATFORM_AMD__") is Unset.UNDEFINED
     is_undefined = is_foreign or _UNDEFINED_UNLESS_GIVEN.fullmatch(name)
     return Unset.UNDEFINED if is_undefined else Unset.UNKNOWN
-
-
-@lru_cache(maxsize=4096)
-def _holds(condition: str, values: tuple[tuple[str, str | Unset], ...]) -> bool | None:
-    """Most passes agree on the macros of a condition, so they share one evaluation."""
-    macros = dict(values)
-
-    def meaning(name: Node) -> tuple[Node, Names] | None:
-        found = macros.get(text(name), Unset.UNKNOWN)
-        if found is Unset.UNKNOWN:
-            return None
-        node = expression("0" if found is Unset.UNDEFINED else found)
-        return (node, names) if node else None
-
-    def is_defined(name: str) -> bool | None:
-        found = macros.get(name, Unset.UNKNOWN)
-        return None if found is Unset.UNKNOWN else found is not Unset.UNDEFINED
-
-    names = Names(meaning, is_defined)
-    value = value_of(parsed(condition), names)
-    return None if value is None else bool(value)
 
 
 @lru_cache(maxsize=4096)
