@@ -60,7 +60,7 @@ def test_what_lies_behind_a_gate_is_found_in_the_same_run(port):
     ported = port(
         'if CUDA_HOME:\n    flags = ["-G", "-O3", "-std=c++14"]\n    sources += ["b.cu"]\n'
     )
-    assert places(ported.done) == [("cuda-gate", 6), ("cxx-standard", 7), ("nvcc-flags", 7)]
+    assert places(ported.done) == [("cuda-gate", 6), ("pinned-standard", 7), ("nvcc-flags", 7)]
     again = port(text_of(ported))
     assert (again.done, again.left) == ([], [])
 
@@ -68,7 +68,7 @@ def test_what_lies_behind_a_gate_is_found_in_the_same_run(port):
 @pytest.mark.parametrize("name", ["nvcc-flags", "nvcc-flag"])
 def test_a_comment_silences_a_rule_by_its_name_or_its_code(port, name):
     ported = port(f'flags = ["-G", "-std=c++14"]  # kernelwright: ignore[{name}]\n')
-    assert (places(ported.done), ported.left) == ([("cxx-standard", 6)], [])
+    assert (places(ported.done), ported.left) == ([("pinned-standard", 6)], [])
 
 
 @pytest.mark.parametrize(
