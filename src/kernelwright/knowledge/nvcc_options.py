@@ -15,9 +15,9 @@ NVCC_ONLY = (
 )
 # clang only warns about these. It rejects nvcc's other options.
 _TOLERATED = r"-lineinfo|-Xcompiler$"
-_TAKES_A_VALUE = (
-    r"-{1,2}(X\w+|gencode|generate-code|arch|gpu-architecture|threads|t|maxrregcount|ccbin|rdc"
-    r"|(ptxas|compiler)-options|default-stream|diag-suppress|split-compile|optimize"
+TAKES_A_VALUE = (
+    r"-{1,2}(X(?!clang)\w+|gencode|generate-code|arch|gpu-architecture|threads|t|maxrregcount|ccbin"
+    r"|rdc|(ptxas|compiler)-options|default-stream|diag-suppress|split-compile|optimize"
     r"|code|gpu-code|relocatable-device-code|fmad|ftz|prec-(div|sqrt)|keep-dir|compiler-bindir)"
 )
 # The options for a separate device link. The first two take a value.
@@ -47,7 +47,7 @@ def hipcc_refuses(word: str) -> bool:
 
 def takes_a_value(word: str) -> bool:
     """Whether the option's value is the next word."""
-    return bool(re.fullmatch(_TAKES_A_VALUE, word)) and word != "-Xclang"
+    return bool(re.fullmatch(TAKES_A_VALUE, word))
 
 
 def advice_for(option: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from kernelwright.knowledge import gpu_targets
 from kernelwright.knowledge.backends import Backend
 from kernelwright.knowledge.nvcc_options import (
     DEVICE_LINK,
+    TAKES_A_VALUE,
     hipcc_refuses,
     is_nvcc_option,
-    takes_a_value,
 )
 
 _TARGET = re.compile(
@@ -41,12 +41,18 @@ class DeviceFlags:
     exact_archs: tuple[str, ...] = ()
 
 
+def options(flags: Iterable[str], takes_a_value: str) -> Iterator[list[str]]:
+    """Each flag as a list, which also has the next word if the flag matches the pattern."""
+    words = iter(flags)
+    for word in words:
+        yield [word, next(words, "")] if re.fullmatch(takes_a_value, word) else [word]
+
+
 def split_device_flags(flags: Sequence[str], backend: Backend) -> DeviceFlags:
     """Take out the targets, which the build chooses, and for ROCm the options that only nvcc has."""
     kept, refused, targets = [], [], []
-    words = iter(flags)
-    for word in words:
-        option = [word, next(words, "")] if takes_a_value(word) else [word]
+    for option in options(flags, TAKES_A_VALUE):
+        word = option[0]
         if backend.hipifies and is_nvcc_option(word):
             if hipcc_refuses(word):
                 refused.append(word)
@@ -69,14 +75,9 @@ def _exact_archs(named: str) -> tuple[str, ...]:
 
 def without_macros(flags: Sequence[str], names: Collection[str]) -> list[str]:
     """The flags, less each `-D` and `-U` of these macros."""
-    kept: list[str] = []
-    words = iter(flags)
-    for word in words:
-        option = [word, next(words, "")] if word in ("-D", "-U") else [word]
-        macro = re.match(r"-[DU](\w+)", "".join(option))
-        if not (macro and macro[1] in names):
-            kept += option
-    return kept
+    macro = re.compile(rf"-[DU]({'|'.join(names)})\b")
+    kept = (option for option in options(flags, "-[DU]") if not macro.match("".join(option)))
+    return [word for option in kept for word in option]
 
 
 def searching_from(folder: Path | None, flags: Sequence[str]) -> list[str]:
@@ -97,14 +98,8 @@ def without_standard(flags: Sequence[str]) -> list[str]:
 
 def relocatable(flags: Sequence[str]) -> list[str]:
     """The flags with hipcc's option for relocatable device code in place of nvcc's."""
-    kept = []
-    words = iter(flags)
-    for word in words:
-        if not (option := DEVICE_LINK.fullmatch(word)):
-            kept.append(word)
-        elif option[1] and not option[2]:
-            next(words, None)
-    return [*kept, "-fgpu-rdc"]
+    kept = (each for each in options(flags, TAKES_A_VALUE) if not DEVICE_LINK.fullmatch(each[0]))
+    return [*(word for option in kept for word in option), "-fgpu-rdc"]
 
 
 def hipified(flag: str) -> str:

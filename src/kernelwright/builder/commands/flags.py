@@ -13,6 +13,7 @@ from pathlib import Path
 
 from kernelwright.builder.target import Target
 from kernelwright.knowledge.backends import CUDA, ROCM
+from kernelwright.project.flags import options
 from kernelwright.project.model import Extension, Supplied
 from kernelwright.toolchain import archs
 from kernelwright.toolchain.host import compiler_words
@@ -85,15 +86,11 @@ def header_folders(target: Target, links: Mapping[str, Path]) -> dict[str, Suppl
 def without_dependency_flags(command: Sequence[str]) -> list[str]:
     """The build needs its own dependency file, and a project's `-MMD` or `-MF` would replace it."""
     kept: list[str] = []
-    words = iter(command)
-    for word in words:
+    for word, *_ in options(command, "-M[FTQ]"):
         if not _DEPENDENCY_FLAG.fullmatch(word):
             kept.append(word)
-            continue
-        if kept[-1] in ("-Xcompiler", "--compiler-options", "-Xpreprocessor"):
+        elif kept[-1] in ("-Xcompiler", "--compiler-options", "-Xpreprocessor"):
             kept.pop()
-        if word in ("-MF", "-MT", "-MQ"):
-            next(words, None)
     return kept
 
 

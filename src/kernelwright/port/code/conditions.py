@@ -14,7 +14,7 @@ from kernelwright.knowledge.gpu_targets import wave_size
 from kernelwright.port.code.syntax import parse, part, text
 from kernelwright.port.code.values import Names, expression, value_of
 from kernelwright.port.model import Platform
-from kernelwright.project.flags import HIP_MACROS, HIPCC_MACROS
+from kernelwright.project.flags import HIP_MACROS, HIPCC_MACROS, options
 
 
 class Unset(Enum):
@@ -157,9 +157,7 @@ def _of_target(arch: str) -> dict[str, str]:
 
 def from_flags(flags: Iterable[str]) -> Macros:
     macros: dict[str, str | Unset] = {}
-    words = iter(flags)
-    for word in words:
-        option = word + next(words, "") if word in ("-D", "-U") else word
+    for option in map("".join, options(flags, "-[DU]")):
         name, equals, value = option[2:].partition("=")
         if option.startswith("-D"):
             macros[name] = value if equals else "1"

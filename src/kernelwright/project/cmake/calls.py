@@ -13,6 +13,7 @@ from typing import Any
 from kernelwright.base.errors import UsageError
 from kernelwright.project.cmake_run import CMakeCall
 from kernelwright.project.config import Text, Texts, TomlTable, read_toml, validate
+from kernelwright.project.flags import options
 from kernelwright.project.model import absolute
 from kernelwright.project.reader import ReadRequest
 from kernelwright.project.script_run import ScriptRun
@@ -21,8 +22,6 @@ from kernelwright.project.script_run import ScriptRun
 _OVERRIDDEN = re.compile(
     r"cmake\.(args|build-type|source-dir|toolchain-file|define)|wheel\.(install-dir|packages)|env\..*"
 )
-_TAKES_A_VALUE = ("-D", "-U", "-C", "-S", "-B", "-G", "-T", "-A")
-_LONG_OPTIONS = ("--toolchain", "--preset")
 
 
 class _CMakeTable(TomlTable, frozen=True):
@@ -202,12 +201,8 @@ def _parse(words: Iterable[str], folder: Path) -> tuple[tuple[str, ...], Path | 
 
 def _joined(words: Iterable[str]) -> Iterator[str]:
     """Each option with its value, as one word."""
-    pending = iter(words)
-    for word in pending:
-        if word in _LONG_OPTIONS:
-            yield f"{word}={next(pending, '')}"
-        else:
-            yield word + next(pending, "") if word in _TAKES_A_VALUE else word
+    for option in options(words, "-[DUCSBGTA]|--toolchain|--preset"):
+        yield ("=" if option[0].startswith("--") else "").join(option)
 
 
 def _words_of(variable: str) -> list[str]:

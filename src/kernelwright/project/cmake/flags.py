@@ -7,7 +7,6 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +91,7 @@ def asked_for(group: Mapping[str, Any], header_folders: Mapping[Path, Supplied])
 def named_language(group: Mapping[str, Any]) -> str:
     """What the last `-x` among a compile group's flags says, such as `hip`. Empty without one."""
     words = _words(group.get("compileCommandFragments", ()))
-    named = [word[2:] or after for word, after in pairwise([*words, ""]) if word.startswith("-x")]
+    named = ["".join(each)[2:] for each in flags.options(words, "-x") if each[0].startswith("-x")]
     return named[-1] if named else ""
 
 
@@ -185,14 +184,8 @@ def _words(fragments: Iterable[Mapping[str, Any]]) -> list[str]:
 
 
 def _without_language(words: Sequence[str]) -> list[str]:
-    kept = []
-    pending = iter(words)
-    for word in pending:
-        if word == "-x":
-            next(pending, None)
-        elif word not in ("-xhip", "-xc++-header", "-Winvalid-pch"):
-            kept.append(word)
-    return kept
+    dropped = ("-x", "-xhip", "-xc++-header", "-Winvalid-pch")
+    return [word for word, *_ in flags.options(words, "-x") if word not in dropped]
 
 
 def _with_host_options(words: Sequence[str]) -> list[str]:
