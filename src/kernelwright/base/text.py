@@ -11,6 +11,8 @@ from pathlib import Path
 
 import webencodings
 
+_MAX_HINT_BYTES = 5_000_000
+
 
 def decode(data: bytes) -> str:
     """Text without a BOM and with plain newlines. Bytes that are not UTF-8 are kept as they are."""
@@ -33,6 +35,14 @@ def read_if_present(path: Path) -> str:
         return read_text(path)
     except (FileNotFoundError, NotADirectoryError):
         return ""
+
+
+def read_or_empty(path: Path) -> str:
+    """The text of a file that only gives a hint. Empty if it is unreadable, huge or no regular file."""
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size < _MAX_HINT_BYTES:
+            return read_text(path)
+    return ""
 
 
 def file_name(text: str) -> str:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 
 from kernelwright.base.process import Limits
+from kernelwright.base.text import read_or_empty
 from kernelwright.machine.amd_models import runtime_arch
 from kernelwright.machine.survey import survey_local
-from kernelwright.machine.system import kernel_text, system_path
+from kernelwright.machine.system import system_path
 
 ROCM_BUILD = "rocm7.2"
 # The targets that this build has code for. With any other GPU, only the emulator could run the
@@ -28,7 +29,9 @@ def recommended_build() -> str:
     if targets and survey.has_discrete_amd_gpu:
         return ROCM_BUILD
     if any(system_path(name).exists() for name in _NVIDIA_FILES):
-        driver = re.search(r" (\d{3})\.\d", kernel_text(system_path("/proc/driver/nvidia/version")))
+        driver = re.search(
+            r" (\d{3})\.\d", read_or_empty(system_path("/proc/driver/nvidia/version"))
+        )
         return "cu126" if driver and int(driver[1]) < _FIRST_CUDA_13_DRIVER else "cu130"
     return ROCM_BUILD if targets else "cpu"
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelwright.base.text import read_if_present, read_text
+from kernelwright.base.text import read_if_present, read_or_empty
 
 MAX_DEFAULT_JOBS = 16
 # One compiler that parses torch's headers peaks near this.
@@ -20,14 +20,6 @@ def system_path(path: str) -> Path:
     return Path(os.environ.get("_KERNELWRIGHT_SYSTEM_ROOT", "/"), path.lstrip("/"))
 
 
-def kernel_text(path: Path) -> str:
-    """A file of /proc or /sys. Empty if the kernel lacks it, or hides it from this container."""
-    try:
-        return read_text(path)
-    except OSError:
-        return ""
-
-
 def distribution() -> str:
     text = read_if_present(system_path("/etc/os-release"))
     match = re.search(r"^ID=[\"']?([\w.-]+)", text, re.MULTILINE)
@@ -37,8 +29,9 @@ def distribution() -> str:
 def usable_cores() -> int:
     quotas = []
     for group in _control_groups("cpu"):
-        numbers = kernel_text(group / "cpu.max").split() or [
-            kernel_text(group / name).strip() for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")
+        numbers = read_or_empty(group / "cpu.max").split() or [
+            read_or_empty(group / name).strip()
+            for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")
         ]
         if len(numbers) == 2 and all(number.isdigit() and int(number) for number in numbers):
             quotas.append(math.ceil(int(numbers[0]) / int(numbers[1])))
@@ -51,7 +44,7 @@ def usable_memory() -> int:
     room = [int(psutil.virtual_memory().available)]
     for group, limit in memory_limits().items():
         # The page cache is reclaimed under pressure, so only anonymous memory counts.
-        used = re.search(r"^(?:anon|total_rss) (\d+)", kernel_text(group / "memory.stat"), re.M)
+        used = re.search(r"^(?:anon|total_rss) (\d+)", read_or_empty(group / "memory.stat"), re.M)
         room.append(limit - (int(used[1]) if used else 0))
     return max(0, min(room))
 
@@ -61,9 +54,11 @@ def memory_limits() -> dict[Path, int]:
     limits = {}
     for group in _control_groups("memory"):
         names = ("memory.max", "memory.high", "memory.limit_in_bytes")
-        texts = [kernel_text(group / name).strip() for name in names]
+        texts = [read_or_empty(group / name).strip() for name in names]
         # In cgroup v1, this gives the limits of parents that a container cannot see.
-        texts += re.findall(r"hierarchical_memory_limit (\d+)", kernel_text(group / "memory.stat"))
+        texts += re.findall(
+            r"hierarchical_memory_limit (\d+)", read_or_empty(group / "memory.stat")
+        )
         if numbers := [int(text) for text in texts if text.isdigit()]:
             limits[group] = min(numbers)
     return limits
@@ -75,7 +70,7 @@ def default_jobs() -> int:
 
 def _control_groups(controller: str) -> Iterator[Path]:
     """This process's cgroup and its parents, v1 or v2: Slurm sets its limits on a parent."""
-    for line in kernel_text(system_path("/proc/self/cgroup")).splitlines():
+    for line in read_or_empty(system_path("/proc/self/cgroup")).splitlines():
         controllers, _, path = line.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
             mount = system_path("/sys/fs/cgroup") / (controller if controllers else "")

@@ -16,8 +16,9 @@ from typing import Literal
 
 from kernelwright.base.checks import Check, Code, Finding, Status, pass_unless
 from kernelwright.base.program import PROGRAM
+from kernelwright.base.text import read_or_empty
 from kernelwright.base.user_paths import user_path
-from kernelwright.machine.system import kernel_text, system_path
+from kernelwright.machine.system import system_path
 from kernelwright.machine.torch import Torch
 
 _SHARED = re.compile(
@@ -112,7 +113,7 @@ def _is_used_by_a_visible_process(path: Path) -> bool:
 
 
 def _is_on_shared_storage(path: Path) -> bool:
-    rows = (line.split() for line in kernel_text(system_path("/proc/self/mounts")).splitlines())
+    rows = (line.split() for line in read_or_empty(system_path("/proc/self/mounts")).splitlines())
     kinds = {Path(row[1].replace("\\040", " ")): row[2] for row in rows if len(row) > 2}
     return bool(_SHARED.match(next((kinds[p] for p in path.resolve().parents if p in kinds), "")))
 

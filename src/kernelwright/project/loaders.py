@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
-from kernelwright.project.elsewhere import files_near, small_text
+from kernelwright.base.text import read_or_empty
 from kernelwright.project.model import DEVICE_SUFFIXES
 from kernelwright.project.script.loads import has_loader
+from kernelwright.project.sources import MAX_SEARCHED_FOLDERS, own_folders
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,12 @@ class LoadingHints:
 
     @cached_property
     def files(self) -> list[Path]:
-        return list(files_near(self.root))
+        folders = islice(own_folders(self.root), MAX_SEARCHED_FOLDERS)
+        return [folder / name for folder, inner, names in folders for name in (*inner, *names)]
 
     @cached_property
     def python(self) -> list[str]:
-        return [small_text(path) for path in self.files if path.suffix == ".py"]
+        return [read_or_empty(path) for path in self.files if path.suffix == ".py"]
 
     @property
     def has_loader(self) -> bool:

@@ -5,21 +5,21 @@ from __future__ import annotations
 import difflib
 import os
 import re
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-from kernelwright.base.text import file_name, read_text
+from kernelwright.base.text import file_name, read_or_empty
 from kernelwright.binary.linkage import demangle
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.submodules import empty_submodules
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.project.model import Extension
+from kernelwright.project.sources import own_folders
 from kernelwright.toolchain.hip_names import hip_declares
 
 
-def knowledge_of(plan: Plan, step: Step) -> BuildFacts:
+def facts_of_build(plan: Plan, step: Step) -> BuildFacts:
     """Nothing is read until it is asked for."""
     extension, target, scan = plan.extension, plan.target, plan.scan
     toolkit = target.toolchain.root
@@ -39,7 +39,7 @@ def knowledge_of(plan: Plan, step: Step) -> BuildFacts:
         ),
         hip_declares=partial(hip_declares, toolkit / "include"),
         sdk_has_folder=lambda name: any(os.path.isdir(top / name) for top in sdk),  # noqa: PTH112
-        folder_of_header=cache(lambda name: _folder_of(name, plan)),
+        folder_of_header=cache(lambda name: _folder_of(name, extension)),
         torch_header_like=lambda name: _torch_header_like(name, plan),
         demangle=demangle,
     )
@@ -48,9 +48,7 @@ def knowledge_of(plan: Plan, step: Step) -> BuildFacts:
 
 def _text_of(path: Path, extension: Extension) -> str:
     """Empty for what is not a readable file: `#line` lets an error name anything."""
-    with suppress(OSError, ValueError):
-        return extension.generated.get(path) or (read_text(path) if path.is_file() else "")
-    return ""
+    return extension.generated.get(path) or read_or_empty(path)
 
 
 def _device_definer(symbol: str, plan: Plan, user: Step) -> str | None:
@@ -67,12 +65,9 @@ def _device_definer(symbol: str, plan: Plan, user: Step) -> str | None:
     return None
 
 
-def _folder_of(header: str, plan: Plan) -> str | None:
-    for folder, inner, _ in os.walk(plan.extension.root):
-        inner[:] = sorted(n for n in inner if n[0] != "." and n not in ("build", "site-packages"))
-        if os.path.isfile(Path(folder, file_name(header))):  # noqa: PTH113 (never raises)
-            return plan.extension.label(Path(folder))
-    return None
+def _folder_of(header: str, extension: Extension) -> str | None:
+    paths = ((folder, folder / file_name(header)) for folder, *_ in own_folders(extension.root))
+    return next((extension.label(top) for top, path in paths if os.path.isfile(path)), None)  # noqa: PTH113
 
 
 def _torch_header_like(header: str, plan: Plan) -> str | None:

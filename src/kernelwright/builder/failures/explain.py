@@ -12,7 +12,7 @@ from kernelwright.base.checks import Code, Finding
 from kernelwright.base.results import Result
 from kernelwright.base.text import file_name, read_if_present
 from kernelwright.builder.commands import flags, search_path
-from kernelwright.builder.failures.build_facts import knowledge_of
+from kernelwright.builder.failures.build_facts import facts_of_build
 from kernelwright.builder.plan import Plan, Step
 from kernelwright.diagnose import hangs
 from kernelwright.diagnose.environment import blame_variables
@@ -59,7 +59,7 @@ def _findings_in_text(plan: Plan, step: Step, text: str, advice: str) -> list[Fi
         own = plan.own_name(location.file)
         return Location(own, location.line) if own else None
 
-    return findings_in(clean_lines(text.splitlines()), knowledge_of(plan, step), locate, advice)
+    return findings_in(clean_lines(text.splitlines()), facts_of_build(plan, step), locate, advice)
 
 
 def reproduction(plan: Plan, step: Step) -> str:
@@ -120,7 +120,7 @@ def _not_in_build_toml(finding: Finding, plan: Plan, step: Step) -> Finding | No
         fix = "Add it to the `src` of a kernel in build.toml."
         return replace(finding, code=Code.MISSING_HEADER, cause=cause, fix=fix)
     generated = (extension.label(p.parent) for p in extension.generated if p.name == header)
-    folder = next(generated, None) or knowledge_of(plan, step).folder_of_header(header)
+    folder = next(generated, None) or facts_of_build(plan, step).folder_of_header(header)
     if folder is None or finding.code != Code.MISSING_HEADER:
         return None
     cause = f"{header} is in {folder}, which kernel-builder does not search for {step.label}."

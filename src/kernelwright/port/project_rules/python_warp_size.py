@@ -14,11 +14,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernelwright.base.checks import Code, Finding
+from kernelwright.base.text import read_or_empty
 from kernelwright.machine.git import Git
 from kernelwright.port.model import Problem
 from kernelwright.port.scan import Scanned, Subject
 from kernelwright.port.tree import Tree
-from kernelwright.project.elsewhere import small_text
 from kernelwright.project.script.python_file import parsed
 from kernelwright.project.sources import own_files
 
@@ -33,7 +33,7 @@ def find(subject: Subject, scanned: Scanned, git: Git) -> Iterator[Problem]:
         # Triton's warps do have 64 lanes.
         if (
             is_own
-            and "get_device_properties" in (text := small_text(path))
+            and "get_device_properties" in (text := read_or_empty(path))
             and "triton" not in text
         ):
             yield from _problems(path, tree)

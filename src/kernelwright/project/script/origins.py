@@ -9,16 +9,13 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.base.checks import Check, Finding
-from kernelwright.base.text import read_text
+from kernelwright.base.text import read_or_empty
 from kernelwright.project.model import Extension, Origin
 
-# A script's other files may be data of any size.
-_MOST_BYTES = 5_000_000
 # A line such as `}` is found in too many places to say where a string is.
 _SHORTEST_CLUE = 6
 _MOST_CANDIDATES, _MOST_COMPARED, _MOST_SKIPPED = 20, 100, 3
@@ -33,7 +30,9 @@ Index = Mapping[str, Sequence[Origin]]
 def index_of(files: Iterable[str]) -> Index:
     index: dict[str, list[Origin]] = {}
     for path in sorted(set(map(Path, files))):
-        for number, line in enumerate(_lines_of(path), 1):
+        text = read_or_empty(path)
+        # A script's other files may be binary data.
+        for number, line in enumerate([] if "\0" in text else text.split("\n"), 1):
             parts = [line, *(part for end in _LINE_ENDS for part in end.split(line))]
             for key in filter(None, set(map(_key, parts))):
                 index.setdefault(key, []).append((path, number))
@@ -79,14 +78,6 @@ def at_origins(check: Check, extensions: Iterable[Extension]) -> Check:
 
     findings = tuple(dict.fromkeys(map(moved, check.findings)))
     return replace(check, summary=reworded(check.summary), findings=findings)
-
-
-def _lines_of(path: Path) -> list[str]:
-    with suppress(OSError):
-        if os.path.isfile(path) and path.stat().st_size < _MOST_BYTES:  # noqa: PTH113
-            text = read_text(path)
-            return [] if "\0" in text else text.split("\n")
-    return []
 
 
 def _key(line: str) -> str:
