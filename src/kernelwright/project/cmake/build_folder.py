@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,20 +36,18 @@ def clear(build: Path, copy: Path | None, cmake: str, limit: float) -> None:
     A dependency outside the folder may hold the user's work, so no step of it is repeated while it
     is there. One in `copy`, a pushed commit's, has just been cleaned away.
     """
-    downloads = _downloads(build)
+    downloads, external_sources = _downloads(build)
     log = build / ".ninja_log"
     _keep_download_steps(log, downloads)
     above = {parent for folder in downloads for parent in folder.parents}
-    pending = [build]
-    while pending:
-        for entry in pending.pop().glob("*"):
-            if entry in downloads or entry == log:
-                continue
+    folders = [build]
+    for folder in folders:
+        for entry in set(folder.glob("*")) - {*downloads, log}:
             if entry in above and not entry.is_symlink():
-                pending.append(entry)
+                folders.append(entry)
             else:
                 remove(entry)
-    for dependency in dependencies.found_in(downloads, dict(_external_sources(build))):
+    for dependency in dependencies.found_in(downloads, external_sources):
         # A link may lead to a checkout of the user's.
         source = dependency.source.resolve()
         if build.resolve() in source.parents:
@@ -75,7 +73,7 @@ def _keep_download_steps(log: Path, downloads: Collection[Path]) -> None:
 
 def generated_code(build: Path) -> dict[Path, str]:
     """The text of each source and header, since another task may clear the folder during a build."""
-    downloads = _downloads(build)
+    downloads, _ = _downloads(build)
     found: dict[Path, str] = {}
     for name, inner, files in os.walk(build):
         folder = Path(name)
@@ -89,29 +87,21 @@ def _trace(build: Path) -> Path:
     return build.with_name("downloads.trace")
 
 
-def _downloads(build: Path) -> Collection[Path]:
-    """Those of every run so far: the last may have failed before it came to them."""
+def _downloads(build: Path) -> tuple[Collection[Path], dict[str, str]]:
+    """The folders of the downloads, and the source folder of each ExternalProject by its name.
+
+    The former are those of every run so far: the last may have failed before it came to them.
+    """
     record = build.with_name("downloads.json")
-    inside = (path.relative_to(build) for path in _traced(build) if build in path.parents)
-    names = sorted({*(read_record(record) or ()), *map(str, inside)})
-    write_record(record, names)
-    return {build / name for name in names}
-
-
-def _traced(build: Path) -> Iterator[Path]:
-    for words in _traced_arguments(build):
-        yield from (absolute(Path("/"), name) for name in _FOLDER.findall(";".join(words)))
-
-
-def _external_sources(build: Path) -> Iterator[tuple[str, str]]:
-    for words in _traced_arguments(build):
-        match words:
-            case ["TARGET", name, "PROPERTY", "_EP_SOURCE_DIR", folder]:
-                yield name, folder
-
-
-def _traced_arguments(build: Path) -> Iterator[list[str]]:
+    names, external_sources = set(read_record(record) or ()), {}
     for line in read_if_present(_trace(build)).split("\n"):
         # An interrupted run leaves half a line.
         with suppress(ValueError):
-            yield json.loads(line).get("args", [])
+            words = json.loads(line).get("args", [])
+            paths = (absolute(Path("/"), name) for name in _FOLDER.findall(";".join(words)))
+            names.update(str(path.relative_to(build)) for path in paths if build in path.parents)
+            match words:
+                case ["TARGET", name, "PROPERTY", "_EP_SOURCE_DIR", folder]:
+                    external_sources[name] = folder
+    write_record(record, sorted(names))
+    return {build / name for name in names}, external_sources

@@ -15,7 +15,7 @@ from typing import Any
 
 from kernelwright.base import process
 from kernelwright.base.checks import Code, Finding
-from kernelwright.base.errors import Failure
+from kernelwright.base.errors import Failure, require_ok
 from kernelwright.base.files import write_if_changed
 from kernelwright.base.progress import Progress, Update
 from kernelwright.base.text import read_if_present
@@ -65,7 +65,7 @@ def configure(
     targets = tuple(_targets(build))
     _generate_sources(targets, build, env, limit)
     rules = read_if_present(build / "build.ninja")
-    scripted = scripted_compiles.read_commands(scripted_compiles.find_scripts(rules), cmake, limit)
+    scripted = scripted_compiles.read_commands(rules, cmake, limit)
     return Configured(
         build,
         call.source,
@@ -136,6 +136,5 @@ def _generate_sources(
     if goals:
         log = build.parent / "generate.log"
         result = process.run([find_ninja(), *goals], limit=limit, cwd=build, env=env, log=log)
-        if not result.ok:
-            what = "A command of CMakeLists.txt that generates sources failed"
-            raise Failure.of(result, Code.SCRIPT_FAILED, what, f"Read {log}.")
+        what = "A command of CMakeLists.txt that generates sources failed"
+        require_ok(result, Code.SCRIPT_FAILED, what, f"Read {log}.")

@@ -60,9 +60,9 @@ def machine_for(
         **dict.fromkeys(("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS")),
         **(toolkit.env if toolkit else {}),
         "PYTHONDONTWRITEBYTECODE": "1",
-        "PATH": _before("PATH", programs),
+        "PATH": process.prepend(os.environ.get("PATH"), *programs),
         # As a variable of CMake's, a setup.py's own value would replace it.
-        "CMAKE_PREFIX_PATH": _before("CMAKE_PREFIX_PATH", packages),
+        "CMAKE_PREFIX_PATH": process.prepend(os.environ.get("CMAKE_PREFIX_PATH"), *packages),
     }
     backend = toolkit.backend if toolkit else None
     if toolkit:
@@ -70,7 +70,7 @@ def machine_for(
     if toolkit and backend is CUDA:
         variables |= _cuda_variables(torch, toolkit, archs)
         # nvcc looks for its libraries in lib64, and NVIDIA's pip packages have them in lib.
-        env["LIBRARY_PATH"] = _before("LIBRARY_PATH", toolkit.library_dirs)
+        env["LIBRARY_PATH"] = process.prepend(os.environ.get("LIBRARY_PATH"), *toolkit.library_dirs)
     elif torch.backend is not CUDA:
         # A CUDA torch's own package cannot be found without the toolkit.
         variables["CMAKE_CUDA_COMPILER"] = "NOTFOUND"
@@ -161,7 +161,3 @@ def _targets_without_a_library(toolkit: Toolchain) -> Iterator[str]:
 def _unpacked(toolkit: Toolchain | None, pattern: str) -> list[Path]:
     """A toolchain made of Debian's packages has its CMake files outside its ROCm folder."""
     return sorted(toolkit.home.glob(pattern)) if toolkit and toolkit.home else []
-
-
-def _before(variable: str, folders: Sequence[Path]) -> str:
-    return os.pathsep.join([*map(str, folders), *filter(None, [os.environ.get(variable)])])

@@ -14,7 +14,7 @@ from typing import Any
 
 from kernelwright.base import process
 from kernelwright.base.checks import Code
-from kernelwright.base.errors import Failure
+from kernelwright.base.errors import require_ok
 from kernelwright.project.model import absolute
 
 Target = Mapping[str, Any]
@@ -22,30 +22,22 @@ _RECORDER = Path(__file__).with_name("child") / "record_compiles.cmake"
 _COMMAND = re.compile(r"^  COMMAND = (.* -D build_configuration:STRING=.* -P .*)", re.MULTILINE)
 
 
-def find_scripts(rules: str) -> dict[Path, list[str]]:
-    """By the object that it makes, each script in a build.ninja, and the build type that it gets."""
-    scripts = {}
+def read_commands(rules: str, cmake: str, limit: float) -> dict[Path, list[str]]:
+    """For each object that a script in this build.ninja makes: its language, source and flags."""
+    records, arguments = {}, []
     for command in _COMMAND.findall(rules):
         words = shlex.split(command.replace("$$", "$"))
         values = dict(word.split(":STRING=", 1) for word in words if ":STRING=" in word)
         made = Path(os.path.normpath(values.get("generated_file", "")))
         if made.suffix == ".o":
-            scripts[made] = [words[words.index("-P") + 1], values["build_configuration"]]
-    return scripts
-
-
-def read_commands(
-    scripts: Mapping[Path, list[str]], cmake: str, limit: float
-) -> dict[Path, list[str]]:
-    """By its object, each script's language and source, and then its flags."""
-    if scripts:
-        words = [word for each in scripts.values() for word in each]
-        result = process.run([cmake, "-P", _RECORDER, "--", *words], limit=limit)
-        if not result.ok:
-            what = "The commands of cuda_add_library or hip_add_library could not be read"
-            fix = "Use `add_library`, with the language CUDA or HIP."
-            raise Failure.of(result, Code.SCRIPT_FAILED, what, fix)
-    records = {made: Path(f"{script}.words") for made, (script, _) in scripts.items()}
+            script = words[words.index("-P") + 1]
+            records[made] = Path(f"{script}.words")
+            arguments += [script, values["build_configuration"]]
+    if records:
+        result = process.run([cmake, "-P", _RECORDER, "--", *arguments], limit=limit)
+        what = "The commands of cuda_add_library or hip_add_library could not be read"
+        fix = "Use `add_library`, with the language CUDA or HIP."
+        require_ok(result, Code.SCRIPT_FAILED, what, fix)
     return {made: os.fsdecode(path.read_bytes()).splitlines() for made, path in records.items()}
 
 

@@ -219,16 +219,13 @@ def _is_named_as_module(target: Target) -> bool:
 
 def _members(target: Target, configured: Configured) -> list[Target]:
     """The target, then the project's libraries that it links. They become one library."""
-    by_id = {each["id"]: each for each in configured.targets}
-    found = {target["id"]: target}
-    pending = [target]
-    while pending:
-        current = pending.pop(0)
-        for each in (by_id.get(one["id"]) for one in current.get("dependencies", ())):
-            if each and each["id"] not in found and _links(current, each):
-                found[each["id"]] = each
-                pending.append(each)
-    return list(found.values())
+    unused = {each["id"]: each for each in configured.targets if each is not target}
+    members = [target]
+    for member in members:
+        for needed in (each["id"] for each in member.get("dependencies", ())):
+            if needed in unused and _links(member, unused[needed]):
+                members.append(unused.pop(needed))
+    return members
 
 
 def _links(target: Target, other: Target) -> bool:
