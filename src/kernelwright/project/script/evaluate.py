@@ -20,6 +20,7 @@ from kernelwright.base.files import write_if_changed
 from kernelwright.base.results import Result
 from kernelwright.base.stamps import stamp
 from kernelwright.base.text import read_text
+from kernelwright.base.typed_json import convert
 from kernelwright.knowledge.backends import CPU, CUDA, ROCM, Backend
 from kernelwright.project.model import NAME_THE_SOURCES
 from kernelwright.project.script.cache import Answers, cached_or_run
@@ -28,7 +29,6 @@ from kernelwright.toolchain.model import Toolchain
 
 # The version that a script is given if the backend's toolkit is not installed.
 _ABSENT = {ROCM: "7.2.0", CUDA: "12.8", CPU: "0.0"}
-_NOT_DECLARATIONS = ("error", "seen", "stopped", "reached")
 # PYTHONPATH would do too, but the script could then import our other programs by mistake.
 _CHILD = Path(__file__).with_name("child")
 _START = "import sys; sys.path.insert(0, sys.argv.pop()); from describing.run import main; main()"
@@ -118,16 +118,10 @@ def _answers(result: Result, script: Path) -> Answers:
 
 def _read(answers: Answers) -> ScriptRun:
     seen: dict[str, Any] = next((each for each in answers if each["kind"] == "seen"), {})
-    stops = (each["lines"] for each in answers if each["kind"] == "stopped")
-    reached = (place for each in answers if each["kind"] == "reached" for place in each["places"])
-    return ScriptRun(
-        declared=tuple(each for each in answers if each["kind"] not in _NOT_DECLARATIONS),
-        reached=tuple((Path(file), line, column) for file, line, column in reached),
-        stopped=tuple(next(stops, ())),
+    return replace(
+        convert(seen, ScriptRun),
+        declared=tuple(each for each in answers if each["kind"] not in ("error", "seen")),
         errors=tuple(each for each in answers if each["kind"] == "error"),
-        variables=tuple(seen.get("variables", ())),
-        gpu_calls=tuple(seen.get("gpu_calls", ())),
-        opened=frozenset(seen.get("opened", ())),
     )
 
 

@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterable
 
+from kernelwright.base.graphs import reachable
 from kernelwright.project.script.python_file import PythonFile, last_name, lines_of, parsed
 
 # Many other libraries have a `load` too.
@@ -35,16 +36,12 @@ def end_of_loading(file: PythonFile) -> int | None:
 def leading_to_load(files: Iterable[PythonFile], known: Iterable[str]) -> set[str]:
     """The `known` functions, those that call `load`, and all that call any of these, by name."""
     callers: dict[str, set[str]] = {}
-    pending = list(known)
+    starts = list(known)
     for file in files:
         for call in file.every(ast.Call):
             if function := file.function_of(call):
                 callers.setdefault(last_name(call.func), set()).add(function.name)
-                pending += [function.name] if is_load(file, call) else []
-    found = set()
-    while pending:
-        # Every class has an `__init__`.
-        if (name := pending.pop()) not in found and not name.startswith("__"):
-            found.add(name)
-            pending += callers.get(name, ())
-    return found
+                starts += [function.name] if is_load(file, call) else []
+    # Every class has an `__init__`.
+    found = reachable(starts, lambda name: () if name.startswith("__") else callers.get(name, ()))
+    return {name for name in found if not name.startswith("__")}

@@ -10,8 +10,6 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
-from .answers import answer
-
 _NOTE = "_kernelwright_note"
 
 
@@ -58,9 +56,6 @@ class Coverage:
 
     def note(self, file: str, line: int, column: int) -> None:
         self.reached[file, line, column] = None
-
-    def report(self) -> None:
-        answer({"kind": "reached", "places": list(self.reached)})
 
 
 def _marked(module: ast.Module, file: str) -> ast.Module:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -45,12 +45,13 @@ def capability_of(arch: str) -> tuple[int, int]:
     return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
 
 
-def set_machine(backend: str, home: str | None, archs: Sequence[str], has_gpu: bool) -> None:
+def set_machine(request: Mapping[str, Any]) -> None:
     """Set what build scripts look at to tell the backends apart. The GPU is the first target."""
     import torch
     from torch.utils import cpp_extension
 
-    is_rocm, is_cuda = backend == "rocm", backend == "cuda"
+    home, archs, has_gpu = request["home"], request["archs"], request["has_gpu"]
+    is_rocm, is_cuda = request["backend"] == "rocm", request["backend"] == "cuda"
     vars(cpp_extension).update(
         IS_HIP_EXTENSION=is_rocm,
         ROCM_HOME=home if is_rocm else None,
@@ -60,8 +61,9 @@ def set_machine(backend: str, home: str | None, archs: Sequence[str], has_gpu: b
     if is_rocm:
         listeners.append(_lack_nvidia_programs)
     arch = archs[0]
-    major, minor = capability_of(arch)
-    lanes = 64 if is_rocm and major < 10 else 32
+    # A trial may change the capability alone, to learn what depends on it.
+    major, minor = request["capability"] or capability_of(arch)
+    lanes = 64 if is_rocm and capability_of(arch)[0] < 10 else 32
     gpu = SimpleNamespace(name=arch, gcnArchName=arch, major=major, minor=minor, warp_size=lanes)
     vars(torch.cuda).update(
         is_available=lambda: has_gpu,
@@ -78,13 +80,6 @@ def _lack_nvidia_programs(kind: str, arguments: tuple[Any, ...]) -> None:
     """They are not on PATH, but a script may name one by its full path."""
     if kind == "popen" and Path(os.fsdecode(arguments[0])).name in ("nvcc", "nvidia-smi"):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), arguments[0])
-
-
-def set_capability(major: int, minor: int) -> None:
-    """Change the capability alone, to learn what depends on it."""
-    import torch
-
-    vars(torch.cuda.get_device_properties()).update(major=major, minor=minor)
 
 
 def keep_tensors_on_the_cpu() -> None:

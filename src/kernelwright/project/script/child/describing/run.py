@@ -14,7 +14,7 @@ from .answers import Finished, answer
 from .confine import confine
 from .coverage import Coverage
 from .events import audit
-from .fake_backend import keep_tensors_on_the_cpu, set_capability, set_machine, set_versions
+from .fake_backend import keep_tensors_on_the_cpu, set_machine, set_versions
 from .footprint import Footprint
 from .intercept import intercept, lines_in
 from .overlay import lay_over
@@ -27,9 +27,7 @@ def main() -> None:
     # Searching torch's modules for garbage, also at exit, would add half to the time.
     gc.disable()
     set_versions(request["backend"], request["version"], request["rocm"])
-    set_machine(request["backend"], request["home"], request["archs"], request["has_gpu"])
-    if request["capability"]:
-        set_capability(*request["capability"])
+    set_machine(request)
     overlay, last_line = os.environ.pop("_KERNELWRIGHT_OVERLAY", None), request["last_line"]
     if overlay:
         lay_over(Path(overlay))
@@ -54,13 +52,14 @@ def main() -> None:
         coverage.start()
     if request["is_confined"]:
         confine(watch.is_own)
+    stopped = []
     try:
         runpy.run_path(script, run_name=Path(script).stem if last_line else "__main__")
     except (Finished, Exception, SystemExit) as error:
         lines = lines_in(script, traceback.extract_tb(error.__traceback__))
         # Code after a `load` may fail only because no library was built, or there is no GPU.
         if isinstance(error, Finished) or (loaded and not is_setup):
-            answer({"kind": "stopped", "lines": lines})
+            stopped = lines
         elif not isinstance(error, SystemExit) or error.code:
             line = lines[-1] if lines else getattr(error, "lineno", None)
             stack = watch.own_lines(traceback.walk_tb(error.__traceback__))[::-1]
@@ -68,6 +67,4 @@ def main() -> None:
             answer({"kind": "error", "text": text, "line": line, "stack": stack})
     if may_cache:
         footprint.report()
-    if overlay:
-        coverage.report()
-    watch.report()
+    answer({"kind": "seen", "stopped": stopped, "reached": list(coverage.reached), **watch.seen()})

@@ -10,7 +10,6 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
-from .answers import answer
 from .events import listeners
 
 
@@ -74,13 +73,10 @@ class Watch:
         files = dict.fromkeys([*self.opened, *(name for name in modules if isinstance(name, str))])
         return [name for name in files if self.is_own(name) and not name.endswith((".pyc", ".so"))]
 
-    def report(self) -> None:
+    def seen(self) -> dict[str, list[str]]:
         files = [name for name in list(self.opened) if "/site-packages/" not in name]
-        answer(
-            {
-                "kind": "seen",
-                "variables": list(self.variables),
-                "gpu_calls": list(self.gpu_calls),
-                "opened": list(map(os.path.realpath, files)),
-            }
-        )
+        return {
+            "variables": list(self.variables),
+            "gpu_calls": list(self.gpu_calls),
+            "opened": list(map(os.path.realpath, files)),
+        }
