@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import struct
 import zlib
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -76,33 +77,29 @@ def read_device_code(path: Path, *, with_kernels: bool = False) -> DeviceCode:
 
 
 def code_objects(section: bytes) -> Iterator[tuple[str, bytes]]:
-    """Each target's code. The section has a bundle for each source, padded apart."""
-    position = 0
-    allowance = _allowance_for(section)
-    while match := _BUNDLE_START.search(section, position):
-        entries, length, unpacked = _unpack(memoryview(section)[match.start() :], allowance)
-        allowance -= unpacked
-        yield from entries
-        position = match.start() + length
+    """Each target's code, in all of a section's bundles."""
+    return chain.from_iterable(_bundles(memoryview(section)))
 
 
 def first_bundle(data: memoryview) -> dict[str, bytes]:
     """Each target's code in the bundle that `data` starts with."""
     if not _BUNDLE_START.match(data):
         raise ValueError("a bundle of GPU code is of an unknown kind")
-    return dict(_unpack(data, _allowance_for(data))[0])
+    return dict(next(_bundles(data)))
 
 
-def _unpack(data: memoryview, allowance: int) -> tuple[list[tuple[str, bytes]], int, int]:
-    """A bundle's device entries, its length, and how much of the allowance it took."""
-    if data[: len(_BUNDLE)] == _BUNDLE:
-        return *_entries(data), 0
-    bundle, length = _inflate(data, allowance)
-    return _entries(memoryview(bundle))[0], length, len(bundle)
-
-
-def _allowance_for(packed: Sized) -> int:
-    return _ALWAYS_ALLOWED + _MOST_INFLATION * len(packed)
+def _bundles(section: memoryview) -> Iterator[list[tuple[str, bytes]]]:
+    """Each bundle's device entries. A section has a bundle for each source, padded apart."""
+    position, allowance = 0, _ALWAYS_ALLOWED + _MOST_INFLATION * len(section)
+    while match := _BUNDLE_START.search(section, position):
+        if match[0] == _BUNDLE:
+            entries, length = _entries(section[match.start() :])
+        else:
+            bundle, length = _inflate(section[match.start() :], allowance)
+            entries, _ = _entries(memoryview(bundle))
+            allowance -= len(bundle)
+        yield entries
+        position = match.start() + length
 
 
 def _entries(bundle: memoryview) -> tuple[list[tuple[str, bytes]], int]:

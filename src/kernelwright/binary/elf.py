@@ -7,7 +7,7 @@ import mmap
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +23,11 @@ class Library:
     path: Path
     needed: tuple[str, ...]
     run_paths: tuple[Path, ...]
-    undefined: tuple[str, ...]
+    # The symbols that it needs, each with its version. That is empty if any will do.
+    undefined: Mapping[str, str]
     defined: tuple[str, ...]
     # For each library that it needs, the symbol versions: GLIBCXX_3.4.30 and the like.
     versions_needed: Mapping[str, tuple[str, ...]]
-    # The version in which it needs each undefined symbol. Empty if any will do.
-    symbol_versions: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def cxx11_abi(self) -> bool | None:
@@ -116,5 +115,4 @@ def read_library(path: Path) -> Library:
                 elif symbol.name and symbol["st_info"]["bind"] != "STB_WEAK":
                     number = int.from_bytes(numbers[2 * index : 2 * index + 2], "little")
                     undefined[symbol.name] = numbered.get(number, "")
-        needs = dependencies(elf, path)
-        return Library(path, *needs, tuple(undefined), tuple(defined), versions, undefined)
+        return Library(path, *dependencies(elf, path), undefined, tuple(defined), versions)

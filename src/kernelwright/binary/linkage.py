@@ -57,7 +57,7 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
         if name in settled or not (symbols or is_required):
             continue
         for path in _candidates(name, search):
-            # Like the dynamic linker, pass over a file of that name for another architecture.
+            # Like the dynamic linker, skip a file of that name for another architecture.
             with suppress(Failure), elf.opened(path) as provider:
                 symbols -= _exported(provider, symbols) if symbols else set()
                 if wanted := set(library.versions_needed.get(name, ())):
@@ -72,9 +72,7 @@ def unmet_needs(library: Library, folders: Sequence[Path], loaded: Sequence[str]
         if is_required and name not in settled:
             missing.append(name)
             settled.add(name)
-    unexplained = sorted(
-        name for name in symbols if library.symbol_versions.get(name) not in versions
-    )
+    unexplained = sorted(name for name in symbols if library.undefined[name] not in versions)
     others = {name: path for name in missing for path in _other_versions(name, search)}
     return Unmet(tuple(missing), tuple(unexplained), versions, others, found)
 

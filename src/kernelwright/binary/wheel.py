@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-import shutil
 import zipfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from kernelwright.binary.elf import unreadable
 
@@ -30,7 +29,7 @@ def unpack_libraries(wheel: Path, folder: Path) -> list[Path]:
                 raise ValueError(f"it claims to unpack to {size:,} bytes")
             if not members:
                 raise ValueError("it contains no library")
-            return [_unpack(archive, member, folder) for member in members]
+            return [Path(archive.extract(member, folder)) for member in members]
     except OSError:
         raise
     except Exception as error:
@@ -38,13 +37,3 @@ def unpack_libraries(wheel: Path, folder: Path) -> list[Path]:
             str(error) if type(error) is ValueError else f"it is not a complete wheel ({error})"
         )
         raise unreadable(wheel, reason) from None
-
-
-def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, folder: Path) -> Path:
-    path = folder.joinpath(
-        *(p for p in PurePosixPath(member.filename).parts if p not in ("/", ".."))
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with archive.open(member) as source, path.open("wb") as copy:
-        shutil.copyfileobj(source, copy)
-    return path

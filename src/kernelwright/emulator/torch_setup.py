@@ -36,7 +36,7 @@ class EmulatedTorch:
 
         A CUDA build has many of them too, but its functions would call NVIDIA's runtime.
         """
-        asking = Library(self.library, (), (), tuple(symbols), (), {})
+        asking = Library(self.library, (), (), dict.fromkeys(symbols, ""), (), {})
         folders = [self.library.parent, *self.torch.library_dirs]
         unmet = unmet_needs(asking, folders, [self.library.name]).symbols
         names = zip(unmet, demangle(unmet), strict=True)

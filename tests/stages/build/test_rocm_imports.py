@@ -43,7 +43,7 @@ def test_the_ops_import_only_names_that_every_rocm_has(
     run = repository(
         "build.full", "--backend=rocm", "--rocm", version, "--arch", archs, "--no-verify"
     )
-    imports = elf.read_library(run.library).symbol_versions.items()
+    imports = elf.read_library(run.library).undefined.items()
     from_rocm = {(name, tag) for name, tag in imports if OF_ROCM.search(name)}
     assert ("hipblasLtMatmul", "") in from_rocm
     assert from_rocm - IN_EVERY_ROCM == set()
