@@ -7,7 +7,6 @@ import platform
 import re
 import shutil
 import tarfile
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,16 +15,10 @@ from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure, UsageError
 from kernelwright.base.files import remove
 from kernelwright.base.progress import Progress, Update
-from kernelwright.base.text import megabytes
 from kernelwright.base.versions import RocmVersions, dotted, release
 from kernelwright.toolchain.fetch import deb
 from kernelwright.toolchain.fetch.model import Candidate, FetchContext
-from kernelwright.toolchain.fetch.signed_repository import (
-    AptRepository,
-    SignedFile,
-    download,
-    read_packages,
-)
+from kernelwright.toolchain.fetch.signed_repository import AptRepository, download, read_packages
 
 ADDRESS = "https://repo.radeon.com/rocm"
 # AMD renews this key's expiry, so the key is downloaded and only its fingerprint is pinned.
@@ -76,35 +69,14 @@ def _install(
     if absent := [name for name in PACKAGES if name not in listed]:
         raise repository.failure(f"The repository of ROCm {version} has no {', '.join(absent)}.")
     packages = {name: listed[name] for name in PACKAGES}
-    files = _download(repository, packages, progress)
+    show = deb.show_download(packages, repository.folder, progress)
+    files = {name: download(repository, package, show) for name, package in packages.items()}
     for done, (name, file) in enumerate(files.items()):
         progress(Update(f"unpacking {name}", "", done, len(files)))
         with deb.open_files(file, name) as archive:
             for member in archive:
                 _unpack(archive, member, home / "rocm")
-    return {
-        "source": f"AMD's repository for {version}",
-        "root": "rocm",
-        "loader": [],
-        "packages": {n: {"version": p.version, "sha256": p.checksum} for n, p in packages.items()},
-        "downloaded": sum(package.size for package in packages.values()),
-    }
-
-
-def _download(
-    repository: AptRepository, packages: Mapping[str, SignedFile], progress: Progress
-) -> dict[str, Path]:
-    total, before, files = sum(package.size for package in packages.values()), 0, {}
-    progress(Update(line=f"downloading {len(packages)} packages, {megabytes(total)}"))
-
-    def show(size: int) -> None:
-        done = before + size
-        progress(Update(f"downloaded {megabytes(done)} of {megabytes(total)}", "", done, total))
-
-    for name, package in packages.items():
-        files[name] = download(repository, package, show)
-        before += package.size
-    return files
+    return deb.receipt_of(f"AMD's repository for {version}", packages)
 
 
 def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -> None:

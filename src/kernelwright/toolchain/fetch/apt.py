@@ -26,15 +26,6 @@ _MIRROR_FIX = (
 
 
 @dataclass(frozen=True)
-class DebianPackage:
-    name: str
-    version: str
-    file: str
-    size: int
-    checksum: str
-
-
-@dataclass(frozen=True)
 class Archive:
     folder: Path
     limit: float
@@ -128,15 +119,9 @@ def closure(archive: Archive, suite: str, names: Sequence[str]) -> list[str]:
     return [f"{match[1]}={match[2]}" for match in matches if match]
 
 
-def describe(archive: Archive, suite: str, names: Sequence[str]) -> list[DebianPackage]:
-    text = "\n".join(archive.run("apt-cache", "show", "--no-all-versions", "-t", suite, *names))
-    packages = {}
-    for field in deb.package_records(text):
-        if "Package" in field:
-            name, version = field["Package"], field["Version"]
-            file = f"{name}_{version.replace(':', '%3a')}_{field['Architecture']}.deb"
-            packages[name] = DebianPackage(name, version, file, int(field["Size"]), field["SHA256"])
-    return list(packages.values())
+def describe(archive: Archive, suite: str, names: Sequence[str]) -> deb.Packages:
+    lines = archive.run("apt-cache", "show", "--no-all-versions", "-t", suite, *names)
+    return deb.packages_in("\n".join(lines))
 
 
 def _own_mirror(limit: float) -> str:

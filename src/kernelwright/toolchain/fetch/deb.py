@@ -1,4 +1,4 @@
-"""Reads a .deb and a list of packages, without dpkg."""
+"""What Debian's and AMD's repositories share: the index of packages, and the .deb format."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ import os
 import re
 import tarfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +18,9 @@ import zstandard
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure
+from kernelwright.base.files import size_of
+from kernelwright.base.progress import Progress, Update
+from kernelwright.base.text import megabytes
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"data.tar": lambda file: file,
@@ -27,10 +31,52 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
 _DAMAGE = (ValueError, EOFError, tarfile.TarError, lzma.LZMAError, zlib.error, zstandard.ZstdError)
 
 
-def package_records(text: str) -> Iterator[dict[str, str]]:
-    """The fields of each package in an index. Of a long field, only its first line."""
-    for stanza in text.split("\n\n"):
-        yield dict(re.findall(r"^(\w+): +(.*)", stanza, re.MULTILINE))
+@dataclass(frozen=True)
+class SignedFile:
+    """A file, as a signed index describes it."""
+
+    name: str
+    size: int
+    checksum: str
+    version: str = ""
+
+
+# By the package's name.
+Packages = Mapping[str, SignedFile]
+
+
+def packages_in(index: str, folder: str = "") -> Packages:
+    """`folder` is where the index's file names start."""
+    stanzas = (
+        dict(re.findall(r"^(\w+): +(.*)", each, re.MULTILINE)) for each in index.split("\n\n")
+    )
+    return {
+        s["Package"]: SignedFile(folder + s["Filename"], int(s["Size"]), s["SHA256"], s["Version"])
+        for s in stanzas
+        if s.keys() >= {"Package", "Filename", "Size", "SHA256", "Version"}
+    }
+
+
+def show_download(packages: Packages, folder: Path, progress: Progress) -> Callable[[], None]:
+    """Announce a download into `folder`. Return a function that shows how far it has come."""
+    total = sum(package.size for package in packages.values())
+    progress(Update(line=f"downloading {len(packages)} packages, {megabytes(total)}"))
+
+    def show() -> None:
+        done = min(size_of(folder), total)
+        progress(Update(f"downloaded {megabytes(done)} of {megabytes(total)}", "", done, total))
+
+    return show
+
+
+def receipt_of(source: str, packages: Packages, loader: Sequence[str] = ()) -> dict[str, Any]:
+    return {
+        "source": source,
+        "root": "rocm",
+        "loader": loader,
+        "packages": {n: {"version": p.version, "sha256": p.checksum} for n, p in packages.items()},
+        "downloaded": sum(package.size for package in packages.values()),
+    }
 
 
 @contextmanager

@@ -11,11 +11,10 @@ from typing import Any
 from kernelwright.base import process
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure, require_ok
-from kernelwright.base.files import link, size_of
+from kernelwright.base.files import link
 from kernelwright.base.progress import Progress, Update
-from kernelwright.base.text import megabytes
 from kernelwright.base.versions import RocmVersions, release
-from kernelwright.toolchain.fetch import apt
+from kernelwright.toolchain.fetch import apt, deb
 from kernelwright.toolchain.fetch.model import Candidate, FetchContext
 
 _WITH_DEPENDENCIES = (
@@ -59,44 +58,25 @@ def _install(archive: apt.Archive, suite: str, progress: Progress, home: Path) -
         name for name in apt.closure(archive, suite, _WITH_DEPENDENCIES) if not _UNUSED.match(name)
     ]
     packages = apt.describe(archive, suite, [*needed, *_HEADERS_ONLY])
-    _download(archive, packages, progress)
-    tree = home / "tree"
-    _unpack(archive, packages, tree, progress)
+    downloads, tree = archive.folder / "packages", home / "tree"
+    show = deb.show_download(packages, downloads, progress)
+    # apt checks each file against the signed index, and keeps what an earlier try completed.
+    archive.run(
+        "apt-get", "download", *(f"{n}={p.version}" for n, p in packages.items()), tick=show
+    )
+    tree.mkdir(parents=True)
+    for done, (name, package) in enumerate(packages.items()):
+        progress(Update(f"unpacking {name}", "", done, len(packages)))
+        # apt's name for the file has the version's epoch, which the archive's name lacks.
+        file = f"{name}_{package.version.replace(':', '%3a')}_{package.name.rpartition('_')[2]}"
+        _must_run(["dpkg-deb", "-x", downloads / file, tree], archive.limit)
     llvm = _llvm_folder(tree)
     progress(Update(doing="pointing the programs at their own libraries"))
     _relocate(tree, llvm, archive.limit)
     _lay_out_root(home / "rocm", tree, llvm)
     libraries = tree / _LIBRARIES
-    return {
-        "source": f"Debian {suite}",
-        "root": "rocm",
-        "loader": [str(libraries / "ld-linux-x86-64.so.2"), "--library-path", str(libraries)],
-        "packages": {p.name: {"version": p.version, "sha256": p.checksum} for p in packages},
-        "downloaded": sum(package.size for package in packages),
-    }
-
-
-def _download(archive: apt.Archive, packages: list[apt.DebianPackage], progress: Progress) -> None:
-    total = sum(package.size for package in packages)
-    progress(Update(line=f"downloading {len(packages)} packages, {megabytes(total)}"))
-
-    def show() -> None:
-        done = min(size_of(archive.folder / "packages"), total)
-        progress(Update(f"downloaded {megabytes(done)} of {megabytes(total)}", "", done, total))
-
-    # apt checks each file against the signed index, and keeps what an earlier try completed.
-    archive.run("apt-get", "download", *(f"{p.name}={p.version}" for p in packages), tick=show)
-
-
-def _unpack(
-    archive: apt.Archive, packages: list[apt.DebianPackage], tree: Path, progress: Progress
-) -> None:
-    tree.mkdir(parents=True)
-    for done, package in enumerate(packages):
-        progress(Update(f"unpacking {package.name}", "", done, len(packages)))
-        _must_run(
-            ["dpkg-deb", "-x", archive.folder / "packages" / package.file, tree], archive.limit
-        )
+    loader = [str(libraries / "ld-linux-x86-64.so.2"), "--library-path", str(libraries)]
+    return deb.receipt_of(f"Debian {suite}", packages, loader)
 
 
 def _llvm_folder(tree: Path) -> Path:

@@ -21,7 +21,7 @@ from kernelwright.base.files import remove
 from kernelwright.base.process import Limits
 from kernelwright.base.stamps import checksum, text_digest
 from kernelwright.base.text import decode, read_text, without_credentials
-from kernelwright.toolchain.fetch import deb
+from kernelwright.toolchain.fetch.deb import Packages, SignedFile, packages_in
 
 _DOWNLOAD = Path(__file__).with_name("child") / "download.py"
 _INDEX = "main/binary-amd64/Packages.gz"
@@ -29,16 +29,6 @@ _INDEX = "main/binary-amd64/Packages.gz"
 _MAX_UNLISTED_SIZE = 1_000_000
 # Socket timeouts in seconds: for the first files, and once the server has answered.
 _FIRST_TIMEOUT, _TIMEOUT = 8, 60
-
-
-@dataclass(frozen=True)
-class SignedFile:
-    """A file, as a signed index describes it."""
-
-    name: str
-    size: int
-    checksum: str
-    version: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,34 +43,22 @@ class AptRepository:
         return Failure(Finding(Code.FETCH_FAILED, without_credentials(cause), self.fix))
 
 
-def read_packages(
-    repository: AptRepository, suite: str, key: str, fingerprint: str
-) -> dict[str, SignedFile]:
+def read_packages(repository: AptRepository, suite: str, key: str, fingerprint: str) -> Packages:
     """The packages by name. `suite` and `key` are the paths of the suite's folder and the key."""
     release = _signed_text(repository, f"{suite}/InRelease", key, fingerprint)
     line = re.search(rf"^ +([0-9a-f]{{64}}) +(\d+) +{re.escape(_INDEX)}$", release, re.MULTILINE)
     if line is None:
         raise repository.failure(f"{suite}/InRelease has no SHA-256 checksum of {_INDEX}.")
     index = download(repository, SignedFile(f"{suite}/{_INDEX}", int(line[2]), line[1]))
-    packages = {}
-    for field in deb.package_records(decode(gzip.decompress(index.read_bytes()))):
-        if field.keys() >= {"Package", "Filename", "Size", "SHA256", "Version"}:
-            # File names start at the folder that holds `dists`.
-            name = f"{suite.partition('dists/')[0]}{field['Filename']}"
-            listed = SignedFile(name, int(field["Size"]), field["SHA256"], field["Version"])
-            packages[field["Package"]] = listed
-    return packages
+    # File names start at the folder that holds `dists`.
+    return packages_in(decode(gzip.decompress(index.read_bytes())), suite.partition("dists/")[0])
 
 
 def download(
-    repository: AptRepository, listed: SignedFile, show: Callable[[int], None] = lambda size: None
+    repository: AptRepository, listed: SignedFile, tick: Callable[[], None] = lambda: None
 ) -> Path:
-    """The file, checked. One that an earlier try completed is kept. `show` gets its size so far."""
+    """The file, checked. One that an earlier try completed is kept."""
     path = repository.folder / text_digest(listed.checksum)
-
-    def tick() -> None:
-        show(path.stat().st_size if path.exists() else 0)
-
     if not (path.exists() and checksum(path) == listed.checksum):
         _get(repository, listed.name, path, listed.size, tick)
         if checksum(path) != listed.checksum:
