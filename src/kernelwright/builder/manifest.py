@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,17 +86,12 @@ def built_libraries(
 ) -> list[tuple[Path, Manifest]]:
     """The project's libraries, newest first, without hip.compile's probe, which has no torch."""
     suffixes = (_PUBLISHED, _WITHDRAWN) if with_withdrawn else (_PUBLISHED,)
-    found = sorted(_manifests(output, root, suffixes), key=lambda each: -each[0])
-    return [(library, manifest) for _, library, manifest in found if manifest.torch]
-
-
-def _manifests(
-    output: Path, root: Path, suffixes: tuple[str, ...]
-) -> Iterator[tuple[int, Path, Manifest]]:
-    for folder in folders.claimed(output, root):
-        for library in folder.glob("*.so"):
-            for path in map(library.with_suffix, suffixes):
-                # Another build may withdraw it meanwhile.
-                with suppress(FileNotFoundError):
-                    if manifest := read_manifest(path):
-                        yield path.stat().st_mtime_ns, library, manifest
+    found = []
+    for library in (path for top in folders.claimed(output, root) for path in top.glob("*.so")):
+        for path in map(library.with_suffix, suffixes):
+            # Another build may withdraw it meanwhile.
+            with suppress(FileNotFoundError):
+                if (manifest := read_manifest(path)) and manifest.torch:
+                    found.append((path.stat().st_mtime_ns, library, manifest))
+    found.sort(key=lambda each: -each[0])
+    return [(library, manifest) for _, library, manifest in found]

@@ -17,7 +17,7 @@ from kernelwright.base.files import link
 from kernelwright.base.stamps import digest
 from kernelwright.base.text import file_name
 from kernelwright.builder import folders
-from kernelwright.builder.commands import archives, flags, link_flags, search_path
+from kernelwright.builder.commands import flags, link_flags, search_path
 from kernelwright.builder.hipify.translate import overlay_for
 from kernelwright.builder.mirror.includes import Scan
 from kernelwright.builder.mirror.staging import Staged, stage
@@ -111,7 +111,7 @@ class Plan:
         # Without a dependency file nothing is known of its inputs, so it is linked on every run.
         elif link_flags.lists_inputs(chosen, target, self.options.limits.probe):
             words.append(f"-Wl,--dependency-file={output}.d")
-        argv = archives.link_command(linker, objects, self.extension.archives, words)
+        argv = link_flags.link_command(linker, objects, self.extension.archives, words)
         return Step(f"link {Path(output).name}", (*argv, "-o", output), inputs, output)
 
 

@@ -30,7 +30,7 @@ _NAMES = {
     "b200": "10.0",
     **{name: arch for arch, target in TARGETS.items() for name in target.products.split()},
 }
-# For a shell to offer. Any other target that the compiler knows works too.
+# For shell completion. Any other target that the compiler knows works too.
 SUGGESTED = ("native", *TARGETS, "sm_80", "sm_90", *_NAMES)
 
 
@@ -50,27 +50,20 @@ def canonical(backend: Backend, names: Sequence[str], origin: str) -> tuple[str,
         raise unknown(backend, f"{origin} names no target.")
     archs = []
     for name in names:
-        spelled = [arch for plain in plain_names(name) for arch in _SPELLINGS[backend](plain)]
+        spelled = [arch for plain in plain_names(name) for arch in _spelling(backend, plain)]
         if not spelled:
             raise unknown(backend, f"{origin} names '{name}', which is not a {backend} target.")
         archs += spelled
     return tuple(sorted(set(archs)))
 
 
-def _amd_spelling(name: str) -> list[str]:
-    return [name] if _AMD.fullmatch(name) else []
-
-
-def _nvidia_spelling(name: str) -> list[str]:
-    match = _NVIDIA.fullmatch(name)
-    if match is None:
-        return []
+def _spelling(backend: Backend, name: str) -> list[str]:
+    match = (_AMD if backend is ROCM else _NVIDIA).fullmatch(name)
+    if match is None or backend is ROCM:
+        return [name] if match else []
     number = (match[2] or match[3] + match[4]) + match[5]
     code = f"{match[1] or 'sm'}_{number}"
     return [code, f"compute_{number}"] if match[6] else [code]
-
-
-_SPELLINGS = {ROCM: _amd_spelling, CUDA: _nvidia_spelling}
 
 
 def serving(held: Iterable[str], wanted: str) -> list[str]:

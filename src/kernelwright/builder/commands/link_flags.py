@@ -1,15 +1,16 @@
-"""The link's flags, and the libraries that they could find."""
+"""The link's command and flags, and the libraries that they could find."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from kernelwright.base import process
 from kernelwright.base.cache import cached
+from kernelwright.base.stamps import digest
 from kernelwright.builder.target import Target
 from kernelwright.project.model import Extension
 
@@ -17,6 +18,10 @@ from kernelwright.project.model import Extension
 _NOT_A_FILE = ("-l", "-soname", "--soname", "-h", "-rpath", "--rpath", "-u", "-e", "-z", "--wrap")
 _FOLDER_OPTIONS = ("-L", "--library-path", "-rpath-link", "--rpath-link")
 _KNOWN_TO_NVCC = ("-l", "-L", "-shared", "-Xlinker")
+# Each argument before `--` is an archive and its objects. Those names are ours, and plain.
+_THEN_LINK = (
+    'while [ "$1" != -- ]; do rm -f "${1%% *}" && ar qcsD $1 || exit; shift; done; shift; exec "$@"'
+)
 
 
 def own_link_flags(extension: Extension) -> list[str]:
@@ -62,6 +67,28 @@ def for_nvcc(flags: Sequence[str], archives: Collection[str]) -> list[str]:
         else:
             words.append(f"-Xcompiler={flag}")
     return words
+
+
+def link_command(
+    linker: Sequence[str],
+    objects: Mapping[Path, str],
+    archives: Mapping[Path, Sequence[Path]],
+    words: Sequence[str],
+) -> tuple[str, ...]:
+    """The link, which first makes the project's static libraries and then takes what it needs.
+
+    `objects` are by source. `words` name the `archives` by the paths of the project's build.
+    """
+    recipes = []
+    for path, sources in archives.items():
+        members = [objects[source] for source in sources if source in objects]
+        stem = re.sub(r"\W", "_", path.stem, flags=re.ASCII)[:60]
+        name = f"obj/{stem}-{digest(members)}.a"
+        recipes.append(" ".join([name, *members]))
+        words = [word.replace(str(path), name) for word in words]
+    archived = {source for sources in archives.values() for source in sources}
+    command = (*linker, *(name for path, name in objects.items() if path not in archived), *words)
+    return ("sh", "-c", _THEN_LINK, "link", *recipes, "--", *command) if recipes else command
 
 
 def unversioned_libraries(extension: Extension, target: Target) -> dict[str, Path]:

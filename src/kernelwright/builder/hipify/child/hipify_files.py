@@ -8,7 +8,6 @@ import importlib.util
 import json
 import re
 import resource
-import shutil
 import sys
 import tempfile
 from contextlib import suppress
@@ -135,8 +134,8 @@ def main() -> None:
     hipify = load_hipify(torch)
     gc.freeze()
     gc.enable()
-    scratch = Path(tempfile.mkdtemp(dir=request["scratch"]))
-    try:
+    with tempfile.TemporaryDirectory(dir=request["scratch"]) as folder:
+        scratch = Path(folder)
         if "overlay" in request:
             make_overlay(hipify, Path(request["include"]), Path(request["overlay"]), scratch)
         elif "renames" in request:
@@ -144,8 +143,6 @@ def main() -> None:
         else:
             for path in filter(Path.is_file, sorted(scratch.parent.iterdir())):
                 translate_in_place(hipify, path, scratch)
-    finally:
-        shutil.rmtree(scratch)
 
 
 if __name__ == "__main__":
