@@ -33,7 +33,7 @@ _KERNEL_FIELDS = {
     "largest_block": ".max_flat_workgroup_size",
 }
 # Real device code unpacks to some tens of times its size.
-_MOST_INFLATION = 200
+_MAX_INFLATION = 200
 _ALWAYS_ALLOWED = 64 << 20
 
 
@@ -90,7 +90,7 @@ def first_bundle(data: memoryview) -> dict[str, bytes]:
 
 def _bundles(section: memoryview) -> Iterator[list[tuple[str, bytes]]]:
     """Each bundle's device entries. A section has a bundle for each source, padded apart."""
-    position, allowance = 0, _ALWAYS_ALLOWED + _MOST_INFLATION * len(section)
+    position, allowance = 0, _ALWAYS_ALLOWED + _MAX_INFLATION * len(section)
     while match := _BUNDLE_START.search(section, position):
         if match[0] == _BUNDLE:
             entries, length = _entries(section[match.start() :])

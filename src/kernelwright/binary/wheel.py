@@ -9,7 +9,7 @@ from pathlib import Path
 from kernelwright.binary.elf import unreadable
 
 # Real libraries shrink to a tenth at best.
-_MOST_INFLATION = 100
+_MAX_INFLATION = 100
 _ALWAYS_ALLOWED = 64 << 20
 
 
@@ -25,7 +25,7 @@ def unpack_libraries(wheel: Path, folder: Path) -> list[Path]:
             members = [m for m in archive.infolist() if re.search(r"\.so(\.\d+)*$", m.filename)]
             # zipfile stops at the size that a member declares, so these sizes can be relied on.
             size = sum(member.file_size for member in members)
-            if size > _ALWAYS_ALLOWED + _MOST_INFLATION * wheel.stat().st_size:
+            if size > _ALWAYS_ALLOWED + _MAX_INFLATION * wheel.stat().st_size:
                 raise ValueError(f"it claims to unpack to {size:,} bytes")
             if not members:
                 raise ValueError("it contains no library")

@@ -23,7 +23,7 @@ from kernelwright.builder.pch import schedule, wrapper
 from kernelwright.builder.plan import Plan, Step
 
 _CLANG_EDITS = "CCC_OVERRIDE_OPTIONS"
-_MOST_ERRORS = 1000
+_MAX_ERRORS = 1000
 
 
 @dataclass(frozen=True)
@@ -210,4 +210,4 @@ def _with_error_limit(edits: str) -> str:
     As a variable, the option is no part of the command or of ccache's key, and GCC never sees it.
     `#` keeps clang from announcing the change, and `^` puts the option before all others.
     """
-    return f"#^-ferror-limit={_MOST_ERRORS} {edits.removeprefix('#')}".rstrip()
+    return f"#^-ferror-limit={_MAX_ERRORS} {edits.removeprefix('#')}".rstrip()

@@ -14,7 +14,7 @@ from kernelwright.base.text import read_or_empty
 from kernelwright.project.script.loads import has_loader
 from kernelwright.project.sources import MAX_SEARCHED_FOLDERS, own_folders
 
-_MOST_SCRIPTS, _MOST_NAMED = 2000, 8
+_MAX_SCRIPTS, _MAX_NAMED = 2000, 8
 # What a file of each name says if it describes an extension.
 _PATTERNS = {
     "setup.py": r"(CUDA|Cpp)Extension|(?i:cmake)|skbuild",
@@ -31,7 +31,7 @@ def what_would_describe(root: Path) -> Iterator[str]:
         if folder != root and _describes(folder, [*inner, *names]):
             folders.append(folder)
         files += [folder / name for name in names if name.endswith(".py")]
-    if scripts := [path for path in files[:_MOST_SCRIPTS] if has_loader(read_or_empty(path))]:
+    if scripts := [path for path in files[:_MAX_SCRIPTS] if has_loader(read_or_empty(path))]:
         yield f"To read a script that loads one, add {_options('--script', scripts)}."
         yield f"`{PROGRAM} test.run` needs none: it builds whatever the tests load."
     if folders:
@@ -48,6 +48,6 @@ def _describes(folder: Path, names: Sequence[str]) -> bool:
 
 
 def _options(option: str, paths: Sequence[Path]) -> str:
-    named = (f"`{option} {shlex.quote(os.path.relpath(path))}`" for path in paths[:_MOST_NAMED])
-    more = len(paths) - _MOST_NAMED
+    named = (f"`{option} {shlex.quote(os.path.relpath(path))}`" for path in paths[:_MAX_NAMED])
+    more = len(paths) - _MAX_NAMED
     return " or ".join(named) + (f", or one of {more} more" if more > 0 else "")

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from kernelwright.base.errors import UsageError
 from kernelwright.project.model import Extension, Project, Source
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 def chosen_sources(extension: Extension, patterns: Sequence[str]) -> tuple[Source, ...]:
@@ -58,6 +58,6 @@ def _hint(pattern: str, extensions: Sequence[Extension]) -> str:
 
     labels = (each.label(source.path) for each in extensions for source in each.sources)
     names = list(dict.fromkeys([*(each.name for each in extensions), *labels]))
-    close = difflib.get_close_matches(pattern, names, _MOST_NAMED, cutoff=0.0)
+    close = difflib.get_close_matches(pattern, names, _MAX_NAMED, cutoff=0.0)
     more = f" and {len(names) - len(close)} more" if len(names) > len(close) else ""
     return f"The project has {', '.join(close)}{more}."

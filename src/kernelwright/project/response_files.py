@@ -14,7 +14,7 @@ from kernelwright.base.text import file_name, read_text
 from kernelwright.project.model import absolute
 
 # In one list of flags. A file that names itself ends here too.
-_MOST_FILES = 1000
+_MAX_FILES = 1000
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class ResponseFiles:
             if not (flag.startswith(("@", "-Wl,@")) and os.path.isfile(path)):  # noqa: PTH113
                 expanded.append(flag)
                 continue
-            if (count := count + 1) > _MOST_FILES:
-                raise self._failure(path, f"it names itself, or over {_MOST_FILES} response files")
+            if (count := count + 1) > _MAX_FILES:
+                raise self._failure(path, f"it names itself, or over {_MAX_FILES} response files")
             words = self._words(path)
             if flag[0] != "@":
                 words = [part for word in words for part in ("-Xlinker", word)]

@@ -18,7 +18,7 @@ from kernelwright.project.model import Extension, Origin
 
 # A line such as `}` is found in too many places to say where a string is.
 _SHORTEST_CLUE = 6
-_MOST_CANDIDATES, _MOST_COMPARED, _MOST_SKIPPED = 20, 100, 3
+_MAX_CANDIDATES, _MAX_COMPARED, _MAX_SKIPPED = 20, 100, 3
 # On one line of Python, a line of a string starts and ends at one of these.
 _LINE_ENDS = [re.compile(rf"\\n|(?<!\\){quote}") for quote in ('"', "'", '"{3}', "'{3}")]
 _IGNORED = re.compile(r"[\s\\]+|(?<=\{)\{+|(?<=\})\}+")
@@ -92,7 +92,7 @@ def _found(keys: Sequence[str], index: Index, call: Origin) -> dict[int, Origin]
     for number, key in enumerate(keys):
         origin = None if last is None else _following(key, index, found[last], number - last)
         if origin is None and len(key) >= _SHORTEST_CLUE and key in index:
-            origin = _best_start(keys[number : number + _MOST_COMPARED], index, call)
+            origin = _best_start(keys[number : number + _MAX_COMPARED], index, call)
         if origin:
             found[last := number] = origin
     return found
@@ -105,7 +105,7 @@ def _following(key: str, index: Index, previous: Origin, distance: int) -> Origi
     # Several lines of a string may share one line of Python, and a backslash joins two of those.
     for start in (line + distance, line):
         at = bisect_left(places, (path, start))
-        if at < len(places) and places[at] <= (path, line + distance + _MOST_SKIPPED):
+        if at < len(places) and places[at] <= (path, line + distance + _MAX_SKIPPED):
             return places[at]
     return None
 
@@ -118,8 +118,8 @@ def _best_start(keys: Sequence[str], index: Index, call: Origin) -> Origin:
         return sum(map(bool, alike)), start[0] == call[0], -abs(start[1] - call[1])
 
     places = index[keys[0]]
-    at = max(bisect_left(places, call) - _MOST_CANDIDATES, 0)
-    return places[0] if len(places) == 1 else max(places[at : at + 2 * _MOST_CANDIDATES], key=score)
+    at = max(bisect_left(places, call) - _MAX_CANDIDATES, 0)
+    return places[0] if len(places) == 1 else max(places[at : at + 2 * _MAX_CANDIDATES], key=score)
 
 
 def _filled_in(found: Mapping[int, Origin], count: int, call: Origin) -> Iterator[Origin]:
