@@ -67,9 +67,8 @@ def _install(archive: apt.Archive, suite: str, progress: Progress, home: Path) -
     tree.mkdir(parents=True)
     for done, (name, package) in enumerate(packages.items()):
         progress(Update(f"unpacking {name}", "", done, len(packages)))
-        # apt's name for the file has the version's epoch, which the archive's name lacks.
-        file = f"{name}_{package.version.replace(':', '%3a')}_{package.name.rpartition('_')[2]}"
-        _must_run(["dpkg-deb", "-x", downloads / file, tree], archive.limit)
+        (file,) = downloads.glob(f"{name}_{package.version.replace(':', '%3a')}_*.deb")
+        _must_run(["dpkg-deb", "-x", file, tree], archive.limit)
     llvm = _llvm_folder(tree)
     progress(Update(doing="pointing the programs at their own libraries"))
     _relocate(tree, llvm, archive.limit)
