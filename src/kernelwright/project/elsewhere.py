@@ -39,9 +39,9 @@ def what_would_describe(root: Path) -> Iterator[str]:
 
 
 def _describes(folder: Path, names: Sequence[str]) -> bool:
-    signs = (
-        re.search(sign, read_or_empty(folder / name))
-        for name, sign in _SIGNS.items()
+    matches = (
+        re.search(pattern, read_or_empty(folder / name))
+        for name, pattern in _PATTERNS.items()
         if name in names
     )
     return "csrc" in names or "torch-ext" in names or any(matches)

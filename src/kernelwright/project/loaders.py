@@ -15,7 +15,7 @@ from kernelwright.project.sources import MAX_SEARCHED_FOLDERS, own_folders
 
 
 @dataclass(frozen=True)
-class ProjectHints:
+class LoadingHints:
     """What the project's files suggest. A wrong guess makes a test fail, and never pass."""
 
     root: Path

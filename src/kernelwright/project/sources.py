@@ -114,7 +114,7 @@ def _matching(root: Path, name: str) -> list[Path]:
     above = pattern.rpartition("/")[0]
     try:
         files = [path for path in top.glob(pattern) if not os.path.isdir(path)]  # noqa: PTH112
-        # A pattern silently skips a folder that it may not read.
+        # A pattern silently skips a folder that it cannot read.
         tops = top.glob(above) if above else ()
         closed = [path for path in tops if path.is_dir() and not os.access(path, os.R_OK | os.X_OK)]
     except ValueError as error:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernelwright.project.loaders import ProjectHints
+from kernelwright.project.loaders import LoadingHints
 from support.sources import MODULE
 
 pytestmark = pytest.mark.compiles
@@ -225,4 +225,4 @@ def test_a_gpu_project_whose_loader_takes_the_hosts_code_fails(project, rocm):
     ],
 )
 def test_a_loader_is_told_from_other_functions_of_its_name(project, text, is_loader):
-    assert ProjectHints(project.write({"a.py": text}).root).has_loader == is_loader
+    assert LoadingHints(project.write({"a.py": text}).root).has_loader == is_loader

@@ -68,7 +68,7 @@ def download_again(dependency: Dependency) -> None:
 
 
 def _reset(dependency: Dependency, cmake: str, limit: float) -> bool:
-    """Whether the files could be restored from the kept archive or git objects."""
+    """Whether the files can be restored from the saved archive or git objects."""
     source, stamps = dependency.source, dependency.stamps
     if dependency.is_remote_archive:
         # Since its policy CMP0168, CMake keeps the scripts apart from the stamps.

@@ -14,7 +14,7 @@ from kernelwright.context.model import Context
 from kernelwright.context.projects import read_project
 from kernelwright.devices import choose
 from kernelwright.knowledge.backends import Backend
-from kernelwright.project.loaders import ProjectHints
+from kernelwright.project.loaders import LoadingHints
 from kernelwright.project.script.findings import UNREACHED
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PARTIAL_BUILD, Option
@@ -46,7 +46,7 @@ def run_the_tests(context: Context, command: str | None = None) -> Iterator[Chec
     torch, backend = context.torch(), auto.main_backend(context)
     script = context.settings.script
     arguments = context.settings.config.gpu_tests or ([script] if script else [])
-    hints = ProjectHints(context.root)
+    hints = LoadingHints(context.root)
     only_loads = _only_loads(context, backend, hints, has_command=bool(command or arguments))
     expects_kernels = only_loads and hints.has_device_code
     if only_loads:
@@ -80,7 +80,7 @@ def run_the_tests(context: Context, command: str | None = None) -> Iterator[Chec
 
 
 def _only_loads(
-    context: Context, backend: Backend, hints: ProjectHints, *, has_command: bool
+    context: Context, backend: Backend, hints: LoadingHints, *, has_command: bool
 ) -> bool:
     """Whether there is nothing to build before the tests call `load`."""
     try:
