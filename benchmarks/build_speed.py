@@ -22,7 +22,7 @@ from typing import Any
 import baseline
 from fixture import write_fixture
 from measure import (
-    MOST_MEMORY,
+    MAX_MEMORY,
     TOOL,
     Cost,
     build_variables,
@@ -187,7 +187,7 @@ def summarise(ratios: dict[str, list[float]]) -> bool:
         print(f"median, {case:56} {ratio:5.1f}x, target {TARGETS[case]}x")
     print(f"peak memory is at most {max(ratios['memory']):.2f} of the baseline's")
     are_met = all(ratio >= TARGETS[case] for case, ratio in medians.items())
-    return are_met and min(ratios[COLD]) >= 1 and max(ratios["memory"]) <= MOST_MEMORY
+    return are_met and min(ratios[COLD]) >= 1 and max(ratios["memory"]) <= MAX_MEMORY
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from kernelwright.machine.system import default_jobs
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 TOOL = (sys.executable, "-m", "kernelwright")
-MOST_MEMORY = 1.5
+MAX_MEMORY = 1.5
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def judge(case: str, ours: Cost, baseline: Cost, target: float) -> bool:
         f"{'    peak memory':56} {ours.memory / 1e9:6.2f} GB against {baseline.memory / 1e9:6.2f} GB",
         flush=True,
     )
-    return fast_enough and ours.memory <= MOST_MEMORY * baseline.memory
+    return fast_enough and ours.memory <= MAX_MEMORY * baseline.memory
 
 
 def build_variables() -> dict[str, object]:

@@ -20,9 +20,9 @@ GROUPS_PER_SOURCE, GROUP = 20, 10
 # The headers hold only directives, and each source names one of torch's large headers. So the search
 # for lines to precompile goes through every header. The `#if 0` keeps the compiles themselves short.
 ENDING = "#if 0\n#include <torch/extension.h>\n#endif\nint f{n}() {{ return {n}; }}\n"
-MOST_COLD, MOST_UNCHANGED = 10.0, 3.0
+MAX_COLD, MAX_UNCHANGED = 10.0, 3.0
 # Linear growth is 10; quadratic would be 100.
-MOST_GROWTH = 13
+MAX_GROWTH = 13
 
 
 def write_project(root: Path, count: int) -> None:
@@ -57,12 +57,12 @@ def main() -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         small, large = (times(Path(scratch, f"of_{count}"), count) for count in (200, 2000))
     results = []
-    cases = (("cold", MOST_COLD), ("nothing changed", MOST_UNCHANGED))
+    cases = (("cold", MAX_COLD), ("nothing changed", MAX_UNCHANGED))
     for (case, most), tenth, whole in zip(cases, small, large, strict=True):
-        results.append(whole <= most and whole / tenth <= MOST_GROWTH)
+        results.append(whole <= most and whole / tenth <= MAX_GROWTH)
         print(
             f"{case:16} {whole:5.1f} s, target {most:g} s; {whole / tenth:.1f}x the {tenth:.1f} s "
-            f"of a tenth, target {MOST_GROWTH}x: {'met' if results[-1] else 'MISSED'}"
+            f"of a tenth, target {MAX_GROWTH}x: {'met' if results[-1] else 'MISSED'}"
         )
     return all(results)
 

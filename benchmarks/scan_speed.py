@@ -35,9 +35,9 @@ void launch_{n}(const float* input, float* sums, int rows, int columns, cudaStre
 
 """
 KERNELS_PER_FILE = 25
-MOST_SECONDS = 10.0
+MAX_SECONDS = 10.0
 # Linear growth is 10; quadratic would be 100.
-MOST_GROWTH = 13
+MAX_GROWTH = 13
 
 
 def seconds(root: Path, lines: int) -> float:
@@ -51,10 +51,10 @@ def seconds(root: Path, lines: int) -> float:
 def main() -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         tenth, whole = (seconds(Path(scratch, f"of_{n}"), n) for n in (10_000, 100_000))
-    is_met = whole <= MOST_SECONDS and whole / tenth <= MOST_GROWTH
+    is_met = whole <= MAX_SECONDS and whole / tenth <= MAX_GROWTH
     print(
-        f"{whole:.1f} s, target {MOST_SECONDS:g} s; {whole / tenth:.1f}x the {tenth:.1f} s of a "
-        f"tenth, target {MOST_GROWTH}x: {'met' if is_met else 'MISSED'}"
+        f"{whole:.1f} s, target {MAX_SECONDS:g} s; {whole / tenth:.1f}x the {tenth:.1f} s of a "
+        f"tenth, target {MAX_GROWTH}x: {'met' if is_met else 'MISSED'}"
     )
     return is_met
 

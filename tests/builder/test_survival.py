@@ -66,7 +66,7 @@ def test_a_time_limit_names_the_file_and_pass_and_that_it_was_computing(endless)
     assert not processes_in(endless.root)
 
 
-def test_a_blocked_compiler_is_told_from_a_busy_one_and_outranks_a_failure(project, tmp_path):
+def test_a_blocked_compiler_is_told_from_a_busy_one_and_overrides_a_failure(project, tmp_path):
     os.mkfifo(tmp_path / "pipe.h")
     project.write({"csrc/a.cpp": f'#include "{tmp_path}/pipe.h"\n', "csrc/b.cpp": "broken"})
     project.run("env.gpus")
@@ -104,7 +104,7 @@ def test_eight_builds_at_once_compile_once(project, tmp_path):
 
 
 @pytest.mark.parametrize("size", ["16k", "64k", "1m"])
-def test_a_full_disk_is_named_and_more_space_mends_it(project, size):
+def test_a_full_disk_is_named_and_more_space_fixes_it(project, size):
     project.write({"csrc/a.cpp": "char table[2000000] = {1};\n", "build/x": ""})
     shell = (
         f"mount -t tmpfs -o size={size} none build && ! TOOL build.full && "

@@ -28,7 +28,7 @@ def test_a_mechanical_fix_leaves_nothing_to_find(tmp_path, rule, code):
 
 
 @pytest.mark.parametrize(("rule", "code"), examples("LEFT"))
-def test_what_needs_a_person_is_found_and_not_edited(tmp_path, rule, code):
+def test_what_needs_a_manual_fix_is_found_and_not_edited(tmp_path, rule, code):
     problems = found_by(rule, subject(tmp_path, rule, code))
     assert problems
     assert not any(problem.is_mechanical for problem in problems)

@@ -154,7 +154,7 @@ def test_a_setup_py_is_ported_and_git_then_ignores_what_hipify_writes(project):
     assert git("check-ignore", "--no-index", "own.hip", *written).stdout.split() == written
 
 
-def test_files_that_are_not_ours_to_edit_are_left_to_a_person(project):
+def test_files_that_are_not_ours_to_edit_are_left_for_a_manual_fix(project):
     files = {"a.cu": LAUNCH.encode("utf-16"), "third_party/b.cu": LAUNCH, "../c.cu": LAUNCH}
     project.write(files).configure(f"sources = {list(files)}")
     run = project.run("port.fix", "--apply")

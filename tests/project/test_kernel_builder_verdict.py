@@ -161,7 +161,7 @@ def test_a_build_fails_with_a_torch_that_is_too_old(project):
 
 def test_what_stops_kernel_builder_before_any_compile_is_a_fault(project):
     project.write(build_toml("rocm", one='src = ["a.cu", "gone.h"]\nrocm-archs = ["gfx940"]'))
-    assert [each.code for each in read(project, ROCM).faults] == ["missing-source", "arch-unknown"]
+    assert [each.code for each in read(project, ROCM).errors] == ["missing-source", "arch-unknown"]
 
 
 def test_kernels_for_cuda_alone_are_tried_for_rocm_with_a_warning(project):

@@ -94,9 +94,9 @@ def test_a_usage_error_is_wrapped(project, words):
 def test_the_nox_summary_becomes_several_tables(project):
     script = """
 from kernelwright.base.checks import Check
-from kernelwright.matrix.summary import Row, print_summary
+from kernelwright.matrix.summary import SessionResult, print_summary
 checks = [Check("a", "pass", "", stage="build.full")]
-print_summary([Row(f"a-long-entry-{n}", checks, "reports") for n in range(7)])
+print_summary([SessionResult(f"a-long-entry-{n}", checks, "reports") for n in range(7)])
 """
     shown = in_terminal(project, "-c", script, program=[sys.executable])
     assert max(map(len, shown)) <= 80

@@ -76,8 +76,8 @@ def built_library(context: Context, backend: Backend, name: str | None) -> Artif
 
 def project_checks(prefix: str, project: Project) -> Iterator[Check]:
     """A check for what is wrong with the project's description, if anything is."""
-    if findings := (*project.faults, *project.warnings):
-        yield problem(f"{prefix}:project", findings, "fail" if project.faults else "warn")
+    if findings := (*project.errors, *project.warnings):
+        yield problem(f"{prefix}:project", findings, "fail" if project.errors else "warn")
 
 
 def no_sources(extension: Extension, backend: Backend) -> Finding:

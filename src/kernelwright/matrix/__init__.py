@@ -16,7 +16,7 @@ import kernelwright.stages  # noqa: F401 (importing it declares our stages)
 from kernelwright.base.errors import UsageError
 from kernelwright.matrix.entries import read_entries
 from kernelwright.matrix.session import run_entry
-from kernelwright.matrix.summary import Row, print_summary
+from kernelwright.matrix.summary import SessionResult, print_summary
 from kernelwright.project.config import read_config
 
 __all__ = ["add_sessions"]
@@ -30,7 +30,7 @@ def add_sessions(noxfile: str | Path) -> None:
         entries = read_entries(config)
     except UsageError as error:
         sys.exit(f"kernelwright: {error}")
-    rows: list[Row] = []
+    rows: list[SessionResult] = []
     atexit.register(print_summary, rows)
     for entry in entries:
         tags = ["matrix"] if entry.has_own_venv else []

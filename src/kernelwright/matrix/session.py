@@ -25,7 +25,7 @@ from kernelwright.matrix import venvs
 from kernelwright.matrix.arguments import SessionArguments, parse
 from kernelwright.matrix.entries import MatrixEntry
 from kernelwright.matrix.gpu_tests import gpu_tests
-from kernelwright.matrix.summary import Row
+from kernelwright.matrix.summary import SessionResult
 from kernelwright.registry.declare import BUILT_IN, built_in_stages
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.project_stages import project_stages
@@ -39,7 +39,9 @@ from kernelwright.toolchain.find import installed_toolkits
 _LONGEST_WAIT = 7200
 
 
-def run_entry(entry: MatrixEntry, root: Path, rows: list[Row], session: nox.Session) -> None:
+def run_entry(
+    entry: MatrixEntry, root: Path, rows: list[SessionResult], session: nox.Session
+) -> None:
     terminal = Terminal(sys.stdout)
     checks: list[Check] = []
 
@@ -67,7 +69,7 @@ def run_entry(entry: MatrixEntry, root: Path, rows: list[Row], session: nox.Sess
         steps = ended.checks
     except UsageError as error:
         session.error(str(error).removesuffix("."))
-    rows.append(Row(entry.name, checks, reports))
+    rows.append(SessionResult(entry.name, checks, reports))
     try:
         for check in catch_failures("setup", steps):
             terminal.show(check)

@@ -13,13 +13,13 @@ from kernelwright.report.wrap import Unbroken
 
 
 @dataclass(frozen=True)
-class Row:
+class SessionResult:
     entry: str
     checks: list[Check]
     reports: Path
 
 
-def print_summary(rows: Sequence[Row]) -> None:
+def print_summary(rows: Sequence[SessionResult]) -> None:
     if not rows:
         return
     # A column for each entry: there are more stages than a terminal has room for side by side.
@@ -58,7 +58,7 @@ def _width(column: dict[str, str]) -> int:
     return max(map(len, column.values())) + 2
 
 
-def _cells(row: Row) -> dict[str, str]:
+def _cells(row: SessionResult) -> dict[str, str]:
     """One entry's column. It shows the versions that were used, not those that were asked for."""
     facts = {k: v for c in row.checks if c.stage == "env.skew" for k, v in c.data.items()}
     kind = "cross" if facts.get("cross") else "native" if "torch" in facts else "-"

@@ -198,9 +198,9 @@ def _only_seen_by_running(project: Project, scripts: Ported) -> Iterator[Problem
             return codes.isdisjoint((Code.CUDA_DETECTION, Code.SCRIPT_FAILED, finding.code))
         return finding.code == Code.NO_KERNELS or finding.code not in codes
 
-    for finding in filter(is_new, (*project.faults, *project.warnings)):
+    for finding in filter(is_new, (*project.errors, *project.warnings)):
         if finding.code != Code.PASSED_OVER and (finding.location, finding.code) not in silenced:
-            breaks_build = finding in project.faults or finding.code == Code.NVCC_FLAG
+            breaks_build = finding in project.errors or finding.code == Code.NVCC_FLAG
             yield from _unless_silenced(scripts.tree, Problem(finding, breaks_build))
 
 

@@ -26,7 +26,7 @@ from kernelwright.port.model import NEWEST_HIP, NEWEST_TORCH, Platform
 from kernelwright.port.rule_pages import all_rules
 from kernelwright.port.scan import Subject
 from kernelwright.port.scripts.port import Ported, port_scripts
-from kernelwright.port.tree import MOST_BYTES, Tree
+from kernelwright.port.tree import MAX_BYTES, Tree
 from kernelwright.project.model import SOURCE_SUFFIXES, Extension, Project, Source, identifier
 from kernelwright.project.script_run import ScriptRun, Trial
 from kernelwright.project.sources import is_hipify_output, own_files
@@ -158,7 +158,7 @@ def _described(context: Context) -> Project:
 
 def build_scripts(root: Path) -> list[Path]:
     """The Python files that use torch's extension builder, or pass its options to a wrapper."""
-    scripts = (p for p in _own_files(root) if p.suffix == ".py" and p.stat().st_size < MOST_BYTES)
+    scripts = (p for p in _own_files(root) if p.suffix == ".py" and p.stat().st_size < MAX_BYTES)
     found = []
     for path in scripts:
         with suppress(OSError):

@@ -16,7 +16,7 @@ from kernelwright.base.text import decode, megabytes, read_text
 from kernelwright.builder.commands import search_path
 from kernelwright.port.model import Edit
 
-MOST_BYTES = 20_000_000
+MAX_BYTES = 20_000_000
 _BUNDLED = re.compile(r"(third|3rd)[_-]?party|extern(als?)?|vendor(ed)?|_?deps|cutlass", re.I)
 _NEWLINE = re.compile(rb"\r\n|\r|\n")
 
@@ -64,8 +64,8 @@ class Tree:
         if path in self.generated:
             return self.generated[path]
         if path not in self._texts:
-            if path.stat().st_size > MOST_BYTES:
-                cause = f"{self.label(path)} has more than {megabytes(MOST_BYTES)} to scan."
+            if path.stat().st_size > MAX_BYTES:
+                cause = f"{self.label(path)} has more than {megabytes(MAX_BYTES)} to scan."
                 fix = "Split it, or move it to a third_party folder if it is not yours."
                 raise Failure(Finding(Code.UNSUPPORTED, cause, fix, self.label(path)))
             self._texts[path] = read_text(path)

@@ -198,7 +198,7 @@ class Project:
     backends: tuple[Backend, ...] = ()
     warnings: tuple[Finding, ...] = ()
     # Problems that would fail the project's own build. Its sources can still be compiled.
-    faults: tuple[Finding, ...] = ()
+    errors: tuple[Finding, ...] = ()
     # The run of its build script, if one describes it. Of CMake's run only the files are known.
     script: ScriptRun | None = None
     # Whether no file says what is built, so that its extension is only what its folders hold.

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from kernelwright.base import process
 from kernelwright.base.cache import cache_of, cached, cached_folder, read_record, write_record
@@ -14,6 +12,7 @@ from kernelwright.base.checks import Code
 from kernelwright.base.errors import Failure
 from kernelwright.base.files import remove, write_atomically
 from kernelwright.base.progress import Progress, Update
+from kernelwright.base.results import Result
 from kernelwright.base.stamps import checksum, digest
 from kernelwright.base.text import read_text
 from kernelwright.machine.torch import Torch
@@ -87,18 +86,17 @@ def renames_of(torch: Torch, limit: float) -> dict[str, str]:
     """What this torch's hipify makes of each name and header that it knows."""
 
     def ask() -> dict[str, str]:
-        with TemporaryDirectory() as scratch:
-            table = Path(scratch, "renames.json")
-            _run_hipify({"renames": table, "scratch": Path(scratch)}, torch, limit)
-            return dict(json.loads(table.read_bytes()))
+        result = _run_hipify({"renames": True, "scratch": None}, torch, limit)
+        return dict(process.answers(result)[-1])
 
     return cached("renames", torch.identity, ask)
 
 
-def _run_hipify(request: dict[str, Path], torch: Torch, limit: float) -> None:
+def _run_hipify(request: Mapping[str, object], torch: Torch, limit: float) -> Result:
     command = process.child_command(torch.python, _HIPIFY, {**request, "torch": torch.folder})
     result = process.run(command, limit=limit)
     if not result.ok:
         code = Code.DISK_FULL if "No space left" in result.output else Code.HIPIFY_MISS
         fix = "Check the free disk space, and that torch's installation is complete."
         raise Failure.of(result, code, "torch's hipify failed", fix)
+    return result

@@ -65,7 +65,7 @@ def drop_slow_pch(plan: Plan, step: Step) -> bool:
     """After a timeout: if the step was precompiling, turn that off for it and return True."""
     files = StepFiles(step.output, plan.folder)
     if was_precompiling := files.precompiling.exists():
-        policy.record_failures(files, policy.MOST_FAILURES)
+        policy.record_failures(files, policy.MAX_FAILURES)
     return was_precompiling
 
 

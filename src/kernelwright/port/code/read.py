@@ -30,7 +30,7 @@ _MAX_NESTING = 100
 def read_program(extensions: Sequence[Extension], tree: Tree, platform: Platform) -> Program:
     """A header is read once, as the first source to include it sees it. GPU sources come first."""
     unwritten = dict.fromkeys(map(str, (*tree.generated, *tree.changed)), "")
-    reader = _Reader(tree, FileTree(unwritten))
+    reader = _ProgramReader(tree, FileTree(unwritten))
     listed = [(extension, source) for extension in extensions for source in extension.sources]
     by_extension: dict[str, set[File]] = {}
     for extension, source in sorted(listed, key=lambda each: not each[1].on_device):
@@ -75,7 +75,7 @@ class _Unit:
 
 
 @dataclass
-class _Reader:
+class _ProgramReader:
     tree: Tree
     file_tree: FileTree
     # None while a file is being read, so that a cycle of includes ends.

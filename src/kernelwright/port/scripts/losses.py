@@ -25,7 +25,7 @@ _CAPABILITIES = (None, (9, 0))
 _ASKS_FOR_GPU = {"get_device_capability", "get_device_properties", "get_arch_list"}
 # Without these an extension has its sources, and still no GPU code.
 _GPU_KIND, _GPU_MACROS = "CUDAExtension", ("WITH_CUDA", "USE_CUDA")
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 _Declared = Mapping[str, Any]
 
 
@@ -41,8 +41,8 @@ class Loss:
     names: tuple[str, ...] = ()
 
     def cause(self, file: ScriptFile) -> str:
-        more = len(self.names) - _MOST_NAMED
-        names = ", ".join(self.names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+        more = len(self.names) - _MAX_NAMED
+        names = ", ".join(self.names[:_MAX_NAMED]) + (f" and {more} more" if more > 0 else "")
         cause = f"ROCm's build lacks {names}, which CUDA's has."
         if self.test:
             cause += f" The test `{' '.join(file.source(self.test).split())}` decides that."

@@ -31,7 +31,7 @@ from kernelwright.port.tree import Tree
 from kernelwright.project.script_run import ScriptRun
 
 # One fix can uncover another, as when the script then gets further on ROCm.
-_MOST_ROUNDS = 8
+_MAX_ROUNDS = 8
 # A file, and edits of it that are made or withdrawn together.
 _Change = tuple[Path, tuple[Edit, ...]]
 _Found = dict[Path, list[Problem]]
@@ -103,7 +103,7 @@ class _ScriptPort:
 
     def port(self, ported: Ported) -> None:
         refused: dict[_Change, str] = {}
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             found = self.found(self.edited)
             # Only once ROCm gets past the tests for CUDA does its run show which flags it meets.
             gates, flags = _changes(found, of_gates=True), _changes(found, of_gates=False)
@@ -175,7 +175,7 @@ class _ScriptPort:
 
         A test that now accepts ROCm may lead it to a call of nvcc, which can be skipped in turn.
         """
-        for _ in range(0 if self.driver.run(ROCM, self.edited).errors else _MOST_ROUNDS):
+        for _ in range(0 if self.driver.run(ROCM, self.edited).errors else _MAX_ROUNDS):
             fails = self.driver.run(ROCM, edited).errors
             if not (changes := fails and _changes(self.found(edited), of_gates=True)):
                 break

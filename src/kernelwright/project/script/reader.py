@@ -56,8 +56,8 @@ def read_named(request: ReadRequest, script: Path) -> Project:
         raise Failure(labelled(failure.finding)) from None
     if project is None:
         raise NoProject(f"{name} ran without calling `load` or `load_inline`.")
-    warnings, faults = (tuple(map(labelled, each)) for each in (project.warnings, project.faults))
-    return replace(project, warnings=warnings, faults=faults)
+    warnings, errors = (tuple(map(labelled, each)) for each in (project.warnings, project.errors))
+    return replace(project, warnings=warnings, errors=errors)
 
 
 def run_of_setup(request: ReadRequest, backend: Backend) -> ScriptRun | None:
@@ -138,13 +138,13 @@ def _read_script(script: Path, request: ReadRequest) -> Project | None:
     if used is own:
         return Project(script.name, extensions, (), tuple(warnings), (*errors, *findings), own)
     # An error on ROCm fails a script that mentions ROCm. For a CUDA-only script it is a warning.
-    faults = errors if own.mentions_rocm else ()
-    reason = () if faults else (script_findings.read_as_cuda(script, own),)
+    errors = errors if own.mentions_rocm else ()
+    reason = () if errors else (script_findings.read_as_cuda(script, own),)
     return Project(
         origin=f"{script.name}, as it builds for CUDA",
         extensions=extensions,
         warnings=(*reason, *warnings, *findings),
-        faults=faults,
+        errors=errors,
         script=replace(used, opened=own.opened | used.opened),
     )
 

@@ -139,7 +139,7 @@ def main() -> None:
         if "overlay" in request:
             make_overlay(hipify, Path(request["include"]), Path(request["overlay"]), scratch)
         elif "renames" in request:
-            write(Path(request["renames"]), json.dumps(renames(hipify)))
+            print("\nkernelwright-answer", json.dumps(renames(hipify)))
         else:
             for path in filter(Path.is_file, sorted(scratch.parent.iterdir())):
                 translate_in_place(hipify, path, scratch)

@@ -108,8 +108,8 @@ def read(request: ReadRequest) -> Project | None:
     absent = absent_libraries(root, groups.values(), request.listed("include"))
     unbuilt = [undeclared(backend)] if groups and backend not in backends else []
     warnings = (*unknown, *unbuilt, *absent, *skipped)
-    faults = (*absent_files(named, extension), *without_targets(own))
-    return Project(origin, (extension,), backends, warnings, faults)
+    errors = (*absent_files(named, extension), *without_targets(own))
+    return Project(origin, (extension,), backends, warnings, errors)
 
 
 READER = Reader(read, files=("build.toml",))

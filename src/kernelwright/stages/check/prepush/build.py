@@ -44,8 +44,8 @@ def _build_for(
     project = read_project(context, backend)
     is_alone = len(project.extensions) == 1
     opened = project.script.opened if project.script else ()
-    if project.faults:
-        yield problem(f"{check_id}:{backend}:project", project.faults)
+    if project.errors:
+        yield problem(f"{check_id}:{backend}:project", project.errors)
     for extension in project.extensions:
         name = backend.name if is_alone else f"{backend}:{extension.name}"
         missing = (

@@ -60,7 +60,7 @@ class IncludeEdit:
 
 
 @dataclass(frozen=True)
-class Group:
+class IncludeGroup:
     """Sources that get a large header through the same files, and so must change together."""
 
     members: tuple[Member, ...]
@@ -68,7 +68,7 @@ class Group:
     proposals: tuple[tuple[IncludeEdit, ...], ...]
 
 
-def groups_in(extensions: Sequence[Extension], torch_include: Path) -> Iterator[Group]:
+def groups_in(extensions: Sequence[Extension], torch_include: Path) -> Iterator[IncludeGroup]:
     ops = {path.stem for path in (torch_include / "ATen/ops").glob("*.h")}
     members = [member for extension in extensions for member in _members(extension)]
     texts = {path: text for member in members for path, text in member.texts.items()}
@@ -90,7 +90,7 @@ def groups_in(extensions: Sequence[Extension], torch_include: Path) -> Iterator[
                 (*(edit for path in paths for edit in _replacing(path, texts[path], lines)), *kept)
                 for lines in _smaller(code, ops)
             ]
-            yield Group(tuple(group), tuple(proposals))
+            yield IncludeGroup(tuple(group), tuple(proposals))
 
 
 def edited(text: str, edits: Sequence[IncludeEdit]) -> str:

@@ -14,7 +14,7 @@ from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import Backend
 from kernelwright.project import only
 from kernelwright.project.model import Extension
-from kernelwright.stages.ext.headers.proposals import Group, IncludeEdit, edited, groups_in
+from kernelwright.stages.ext.headers.proposals import IncludeEdit, IncludeGroup, edited, groups_in
 
 # For each group, by its number, the edits to compile it with.
 _Trial = Mapping[int, Sequence[IncludeEdit]]
@@ -37,7 +37,7 @@ def advice(context: Context, backend: Backend, extensions: Sequence[Extension]) 
 
 
 def _seconds(
-    context: Context, backend: Backend, groups: list[Group], trial: _Trial
+    context: Context, backend: Backend, groups: list[IncludeGroup], trial: _Trial
 ) -> dict[int, float]:
     """The time of each group whose sources all compile with its edits."""
     members = [(number, member) for number in trial for member in groups[number].members]
@@ -68,7 +68,7 @@ def _seconds(
 
 def _check(
     stage: str,
-    group: Group,
+    group: IncludeGroup,
     compiled: tuple[Sequence[IncludeEdit], float] | None,
     before: float | None,
 ) -> Check:

@@ -10,7 +10,7 @@ from .protocol import PchRequest, StepFiles
 # Make GCC's PCH in the fourth task that could use it: the three before have lost what it costs.
 _TASKS_WITHOUT_GCC_PCH = 3
 # After this many failures that a plain compile did not have, a file gets no PCH.
-MOST_FAILURES = 2
+MAX_FAILURES = 2
 
 
 def pays_in_this_build(request: PchRequest, *, is_clang: bool) -> bool:
@@ -33,7 +33,7 @@ def is_worth_making(request: PchRequest, history: Path, *, is_clang: bool) -> bo
 
 
 def keeps_failing(files: StepFiles) -> bool:
-    return len(read_lines(files.failures)) >= MOST_FAILURES
+    return len(read_lines(files.failures)) >= MAX_FAILURES
 
 
 def record_failures(files: StepFiles, count: int) -> None:
