@@ -88,6 +88,7 @@ def test_a_pinned_standard_breaks_the_build_only_if_it_is_too_old(port, pin, tor
         ("import torch.utils.cpp_extension\n", None),
         ("try:\n\timport torch\nexcept ImportError:\n\traise\n", None),
         ("import torch\nname = 'Zoë \udce9'; ", None),
+        ("# coding: latin-1\nimport torch\nname = 'Zoë'; ", None),
         ("\ufeffimport torch  # 速い\r\n", None),
     ],
 )
@@ -105,8 +106,18 @@ def test_torch_is_imported_only_if_it_is_missing_and_other_bytes_stay(project, b
         f"flags = get()\n{WRAPPED}",
         f'import torch\nflags = ["-G"]\nif quiet:\n    flags.remove("-G")\n{WRAPPED}',
         f'import torch\nflags = ["-O3", (  # why\n"-G")]\n{WRAPPED}',
+        f"import torch.fx\nimport other as torch\n{FAST}",
+        f'import torch\ndef get(torch):\n    return ["-G"]\nflags = get(2)\n{WRAPPED}',
+        f'def get():\n    return ["-G"]\nflags = get()\nimport torch\n{WRAPPED}',
+        f'import torch\nflags = ["=".join(["-arch", "sm_80"])]\n{WRAPPED}',
+        f'import torch\nflags = [["-G", "-O3"][level]]\n{WRAPPED}',
+        f'import torch\nflags = [f for f, on in [["-G", debug]] if on]\n{WRAPPED}',
+        f'import torch\nflags = ["-G", "-O3"]\nfirst, second = flags\n{WRAPPED}',
     ],
-    ids=["optional-torch", "hidden-torch", "removed-later", "would-not-parse"],
+    ids=[
+        *("optional-torch", "hidden-torch", "removed-later", "would-not-parse", "another-torch"),
+        *("parameter", "called-before-import", "joined", "indexed", "pairs", "unpacked"),
+    ],
 )
 def test_an_edit_that_could_break_the_module_is_left_for_a_manual_fix(project, text):
     ported = port_files(project, {"ops.py": text})
@@ -164,6 +175,27 @@ def test_a_flag_that_the_script_keeps_from_rocm_is_not_reported(port, lines):
 def test_an_edit_touches_only_what_reaches_the_build(port, before, after):
     ((old, new),) = after.items()
     assert text_of(port(before)) == before.replace(old, new)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        'os.getenv("DEBUG") and flags.append("-G")',
+        'flags = [f"-arch=sm_{each}" for each in os.getenv("ARCHS", "").split()]',
+        'flags = """\n  -O3\n  -G\n""".split()',
+        'def add(own):\n    if os.getenv("DEBUG"):\n        own.append("-G")\nadd(flags)',
+        'def later(options):\n    options["extra_cuda_cflags"] = ["-G"]',
+    ],
+)
+def test_a_flag_is_found_on_its_other_ways_to_the_build(port, lines):
+    ported = port(f"{lines}\n")
+    assert [each.rule for each in (*ported.done, *ported.left)] == ["nvcc-flags"]
+
+
+def test_an_options_value_stays_if_the_option_is_in_the_statement_before(project):
+    text = f'import torch\nflags.append("-Xcompiler")\nflags.append("-std=c++14")\n{WRAPPED}'
+    ported = port_files(project, {"ops.py": text})
+    assert (ported.tree.changed, places(ported.left)) == ({}, [("cxx-standard", 3)])
 
 
 def test_the_run_decides_and_not_a_variables_name(port):

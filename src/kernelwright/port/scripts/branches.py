@@ -59,14 +59,18 @@ class Branches:
                 continue
             seen.add(each)
             if choice := self._turned_at(each):
-                names = map(self.file.name_of, self.file.inputs(choice.test))
-                if any(map(_SWITCH.fullmatch, names)) and not self.file.tests_for_rocm(choice.test):
+                if self._is_switch(choice.test):
                     return True
             elif callers := self._callers(each):
                 pending += callers
             else:
                 return True
         return False
+
+    def is_switched(self, node: ast.AST) -> bool:
+        """Whether a variable or option may skip it in an expression, which a run does not show."""
+        lazy = ast.BoolOp | ast.ListComp | ast.GeneratorExp
+        return any(self._is_switch(e) for e in self.file.lineage(node) if isinstance(e, lazy))
 
     def deciding(self, node: ast.AST) -> Choice | None:
         """The `if` at which the run took the way that does not lead to the node."""
@@ -83,6 +87,10 @@ class Branches:
         following = choice.orelse[0] if isinstance(choice, ast.If) and choice.orelse else None
         if isinstance(following, ast.If) and self.reached(following):
             yield from self.tests_asked(following)
+
+    def _is_switch(self, test: ast.expr) -> bool:
+        names = map(self.file.name_of, self.file.inputs(test))
+        return any(map(_SWITCH.fullmatch, names)) and not self.file.tests_for_rocm(test)
 
     def _is_place(self, node: ast.AST) -> bool:
         parent = self.file.parents[node]

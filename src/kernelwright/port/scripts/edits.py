@@ -13,7 +13,7 @@ from itertools import groupby
 
 from kernelwright.port.model import Edit
 from kernelwright.port.scripts.syntax import Placed, ScriptFile, is_fatal
-from kernelwright.project.script.python_file import lines_of, text_of
+from kernelwright.project.script.python_file import last_name, lines_of, text_of
 
 ON_ROCM = "torch.version.hip"
 Edits = tuple[Edit, ...]
@@ -29,14 +29,18 @@ def insert(offset: int, text: str) -> Edit:
 
 def with_torch(file: ScriptFile, node: Placed, *edits: Edit) -> Edits:
     """The edits, and an `import torch` if the name is not yet bound at the node."""
+    if file.imports.get("torch", "torch") != "torch" or file.variable(node, "torch") != "torch":
+        return ()  # the name means something else
     function = file.function_of(node)
+    uses = file.reads[function.name] if function else []
     blocks = [file.blocks[each] for each in file.lineage(node) if isinstance(each, ast.stmt)]
     earlier = []
     for line, block, binds in _torch_imports(file):
         # An import anywhere in a function hides the module's `torch` in all of that function.
         if binds and function and file.function_of(line) is function and line.lineno > node.lineno:
             return ()
-        is_earlier = line.lineno < node.lineno or (function and block is file.module.body)
+        precedes_calls = block is file.module.body and all(line.lineno < e.lineno for e in uses)
+        is_earlier = line.lineno < node.lineno or (function and precedes_calls)
         if is_earlier and any(block is each for each in blocks):
             earlier.append((line, binds))
     if any(binds for _, binds in earlier):
@@ -150,6 +154,10 @@ def list_of(file: ScriptFile, item: ast.expr) -> Items | None:
     if not isinstance(items, Items):
         return None
     holder = file.parents[items]
+    # In these the number of items matters, or their positions.
+    is_argument = last_name(getattr(holder, "func", holder)) in ("join", "zip")
+    if is_argument or isinstance(holder, ast.Subscript | Items):
+        return None
     if isinstance(items, ast.Tuple):
         is_list = isinstance(holder, ast.Call | ast.keyword | ast.AugAssign | ast.Dict)
         return items if is_list and file.data.startswith(b"(", file.span(items)[0]) else None
@@ -165,6 +173,7 @@ def _counted_on(file: ScriptFile) -> set[str]:
     found = [
         each.value for each in file.every(ast.Attribute) if each.attr in ("pop", "remove", "index")
     ]
+    found += (each.value for each in file.every(ast.Assign) if isinstance(each.targets[0], Items))
     for each in file.every(ast.Subscript):
         if any(isinstance(getattr(part, "value", None), int) for part in ast.walk(each.slice)):
             found.append(each.value)
@@ -189,8 +198,11 @@ def drop_on_rocm(file: ScriptFile, flag: ast.expr, *, is_rocm_only: bool = False
     """Keep one flag from ROCm. It is deleted from a list that CUDA never makes."""
     statement, items = file.statement(flag), list_of(file, flag)
     index = items.elts.index(flag) if items else 0
+    block = file.blocks[statement]
+    previous = appended(block[max(block.index(statement) - 1, 0)])
+    before = items.elts[:index] if items and index else previous[1] if previous else []
     # `-Xcompiler` would take the next item as its value.
-    if items and index and re.fullmatch(r"-X\w+|.*-options", text_of(items.elts[index - 1])):
+    if before and re.fullmatch(r"-X\w+|.*-options", text_of(before[-1])):
         return ()
     if is_rocm_only:
         return tuple(_deletions(file, items, index))[:1] if isinstance(items, ast.List) else ()

@@ -47,9 +47,9 @@ class Script:
             unchecked.update(() if rocm.run.declared and rocm.reached(argument) else inputs)
 
         def counts(node: ast.expr) -> bool:
-            if node in unchecked or not rocm.reached(node):
+            if node in unchecked or not rocm.reached(node) or rocm.is_switched(node):
                 return node in passed and rocm.may_run(node)
-            start = re.split("[{%]", text_of(node))[0].strip()
+            start = " ".join(re.split("[{%]", text_of(node))[0].split())
             # A word such as "cuda" has many other uses.
             is_flag = start.startswith("-") and not any(map(file.is_test, file.lineage(node)))
             return (is_flag or node in passed) and f" {start}" in declared
@@ -69,6 +69,8 @@ class Script:
                 given = [(node.arg, node.value)]
             elif isinstance(node, ast.Dict):
                 given = zip((key and text_of(key) for key in node.keys), node.values, strict=True)
+            elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
+                given = [(text_of(node.targets[0].slice), node.value)]
             elif isinstance(node, ast.Call) and is_load(self.file, node):
                 given = zip(("extra_cflags", "extra_cuda_cflags"), node.args[2:], strict=False)
             yield from (value for name, value in given if name in options)

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
+from itertools import islice
 
 from kernelwright.project.script.loads import is_load
 from kernelwright.project.script.python_file import PythonFile, last_name, text_of
@@ -118,8 +119,12 @@ class ScriptFile(PythonFile):
                 yield from ((name, each) for name in self._variables(items) for each in node.args)
             case ast.Call(func=ast.Name(id=name)) if name in self.functions:
                 callee = self.functions[name]
-                parameters = (self.variable(callee, each.arg) for each in callee.args.args)
-                yield from zip(parameters, node.args, strict=False)
+                for each, argument in zip(callee.args.args, node.args, strict=False):
+                    yield (parameter := self.variable(callee, each.arg)), argument
+                    # A function that adds to its parameter adds to the caller's list.
+                    reads = self.reads[parameter]
+                    adding = (r for r in reads if last_name(self.parents[r]) in _ADDS_ITEMS)
+                    yield from ((self.variable(argument), read) for read in islice(adding, 1))
                 yield from ((self.variable(callee, k.arg), k.value) for k in node.keywords if k.arg)
 
     def _variables(self, target: ast.expr) -> list[str]:

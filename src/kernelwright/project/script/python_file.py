@@ -23,7 +23,8 @@ class PythonFile:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                self.module = ast.parse(text.encode(errors="replace"))
+                # Given bytes, Python would obey a `coding` line, and count columns in another text.
+                self.module = ast.parse(text.encode(errors="replace").decode())
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             self.module, self.error = ast.Module([], []), error
         self.nodes = list(ast.walk(self.module))
