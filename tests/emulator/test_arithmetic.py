@@ -2,7 +2,7 @@
 
 import pytest
 
-from hip_programs import Program
+from support.hip_programs import Program
 
 pytestmark = pytest.mark.compiles
 FAMILIES = [

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from hip_programs import Program
+from support.hip_programs import Program
 
 HIP_TYPES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16: 14}
 

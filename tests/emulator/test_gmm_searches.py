@@ -2,8 +2,8 @@
 
 import pytest
 
-from hip_programs import Program
 from support.files import REPOSITORY
+from support.hip_programs import Program
 
 WRAPPED = ("Matmul", "MatmulAlgoGetHeuristic", "MatrixLayoutSetAttribute")
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from hip_programs import Program
+from support.hip_programs import Program
 
 pytestmark = pytest.mark.compiles
 WAITS = "every wave waits for memory that none of them changes"

@@ -1,4 +1,4 @@
-"""Single instructions, assembled by LLVM, against the effects in tests/instruction_cases/."""
+"""Single instructions, assembled by LLVM, against the effects in tests/support/instruction_cases/."""
 
 import ctypes
 import json
@@ -13,13 +13,13 @@ from random import Random
 
 import pytest
 
-from hip_programs import SOURCES, Program, runtime_for
-from instruction_cases import CASES
-from instruction_cases.formats import format_of
-from instruction_cases.model import LANES, Case, State, vector
 from kernelwright.emulator import build
 from kernelwright.emulator.decode import llvm_program
 from kernelwright.knowledge.gpu_targets import EMULATED
+from support.hip_programs import SOURCES, Program, runtime_for
+from support.instruction_cases import CASES
+from support.instruction_cases.formats import format_of
+from support.instruction_cases.model import LANES, Case, State, vector
 
 REFUSED = {
     "s_wqm_b64 s[46:47], s[40:41]": "the emulator does not implement it",

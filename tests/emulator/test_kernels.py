@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from hip_programs import Program
+from support.hip_programs import Program
 
 pytestmark = pytest.mark.compiles
 CORRECT = [

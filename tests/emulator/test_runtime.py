@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from hip_programs import Program
 from kernelwright.binary import elf
 from kernelwright.emulator import decode
 from support.files import write_files
+from support.hip_programs import Program
 
 pytestmark = pytest.mark.compiles
 LIST_ERRORS = """

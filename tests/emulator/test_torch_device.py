@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from hip_programs import runtime_for
 from kernelwright.binary.elf import read_library
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.run_folder import run_folder
@@ -19,6 +18,7 @@ from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch, requ
 from kernelwright.machine.torch import find_torch
 from kernelwright.toolchain.host import find_host
 from support.files import write_files
+from support.hip_programs import runtime_for
 from support.project import Project
 
 CASES = Path(__file__).parent / "on_torch_device"

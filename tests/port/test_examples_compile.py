@@ -10,7 +10,7 @@ from kernelwright.port.compat_format.markers import marked_parts
 from kernelwright.port.fix import fix
 from kernelwright.port.rules import unreached_header
 from kernelwright.port.scan import RULES, scan
-from rule_examples import subject
+from support.rule_examples import subject
 
 GIVEN = "".join(
     f"#include <{name}>\n" for name in ("cuda_runtime.h", "cassert", "cstdint", "cstdio")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from hip_programs import runtime_for
 from kernelwright.port.compat import contents
 from kernelwright.port.fix import fix
 from kernelwright.port.model import Platform
@@ -15,6 +14,7 @@ from kernelwright.port.scan import Subject, scan
 from kernelwright.port.tree import Tree
 from kernelwright.project.model import Extension, Source
 from support.files import REPOSITORY, write_files
+from support.hip_programs import runtime_for
 
 PARTS = Path(contents.__file__).with_name("parts")
 # A source and its header, as the port.fix of the first release left them.

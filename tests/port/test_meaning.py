@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hip_programs import Program
+from support.hip_programs import Program
 
 ORIGINAL = Path(__file__).with_name("warps_of_32.cu")
 

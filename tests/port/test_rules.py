@@ -9,7 +9,7 @@ from kernelwright.port import rule_pages
 from kernelwright.port.fix import fix
 from kernelwright.port.rule_pages import all_rules
 from kernelwright.port.scan import RULES, scan
-from rule_examples import examples, found_by, subject
+from support.rule_examples import examples, found_by, subject
 
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.__name__)

@@ -12,8 +12,8 @@ import sys
 import pytest
 
 from support.files import REPOSITORY
-from warp_programs.generate import program, source
-from warp_programs.run import on_the_reference
+from support.warp_programs.generate import program, source
+from support.warp_programs.run import on_the_reference
 
 SEEDS = range(int(os.environ.get("WARP_PROGRAMS", "50")))
 BATCHES = [SEEDS[first : first + 100] for first in SEEDS[::100]]
@@ -36,7 +36,7 @@ def test_each_is_equal_or_was_reported(project, rocm, tmp_path, seeds):
 
     kept = [index for index, seed in enumerate(seeds) if seed not in reported]
     results = tmp_path / "results.json"
-    script = f"from warp_programs.run import write_results; write_results({str(results)!r}, {kept})"
+    script = f"from support.warp_programs.run import write_results; write_results({str(results)!r}, {kept})"
     command = shlex.join([sys.executable, "-c", script])
     options = ("--backend", "rocm", "--emulate", "always", "--command", command)
     run = project.run("test.run", *options, PYTHONPATH=REPOSITORY / "tests")

@@ -1,5 +1,5 @@
 // Reads states of a wave from its input. For each, it runs the case of cases.inc that the state
-// names, and writes the state that results. tests/instruction_cases/ has the cases.
+// names, and writes the state that results. tests/support/instruction_cases/ has the cases.
 #include "scenarios.h"
 
 struct State {

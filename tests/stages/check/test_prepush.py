@@ -40,6 +40,7 @@ def test_a_commit_that_breaks_only_rocm_is_refused_whatever_the_working_tree_hol
     clone.push()
 
 
+@pytest.mark.slow
 def test_only_what_changed_since_the_last_push_is_compiled(clone):
     clone.commit({"README.md": "words"})
     clone.push()

@@ -5,8 +5,8 @@ import operator
 from dataclasses import replace
 from fractions import Fraction
 
-from instruction_cases.formats import format_of
-from instruction_cases.model import LANES, vector
+from support.instruction_cases.formats import format_of
+from support.instruction_cases.model import LANES, vector
 
 F16, F32 = format_of("f16"), format_of("f32")
 TESTS = {name: getattr(operator, name) for name in ("lt", "eq", "le", "gt", "ge")}

@@ -12,7 +12,7 @@ from kernelwright.emulator.runtime import Runtime, prepare_runtime
 from kernelwright.toolchain.host import find_host
 from kernelwright.toolchain.rocm import fetched
 
-SOURCES = Path(__file__).parent / "emulator/hip_programs"
+SOURCES = Path(__file__).parents[1] / "emulator/hip_programs"
 
 
 @cache

@@ -9,7 +9,7 @@ import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from instruction_cases.formats import format_of
+from support.instruction_cases.formats import format_of
 
 ALL = (1 << 64) - 1
 LANES = range(64)

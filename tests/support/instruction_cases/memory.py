@@ -5,9 +5,9 @@ v14 is 16 times the lane's number. s[48:49] points to `memory`, and v[12:13] is 
 
 import operator
 
-from instruction_cases.floats import has_nan, ordered
-from instruction_cases.formats import format_of
-from instruction_cases.model import LANES, Case, register, sets
+from support.instruction_cases.floats import has_nan, ordered
+from support.instruction_cases.formats import format_of
+from support.instruction_cases.model import LANES, Case, register, sets
 
 LOADS = {"ubyte": "u8", "sbyte": "i8", "ushort": "u16", "sshort": "i16", "dword": "b32"}
 WIDE = {"dwordx2": 64, "dwordx3": 96, "dwordx4": 128}

@@ -1,6 +1,6 @@
 """Instructions that move values between lanes."""
 
-from instruction_cases.model import ALL, LANES, Case, sets
+from support.instruction_cases.model import ALL, LANES, Case, sets
 
 # The lane that each lane reads, or None.
 DPP = {

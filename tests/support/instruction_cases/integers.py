@@ -2,8 +2,8 @@
 
 import operator
 
-from instruction_cases.formats import format_of
-from instruction_cases.model import bit_field, first_set, reverse, vector
+from support.instruction_cases.formats import format_of
+from support.instruction_cases.model import bit_field, first_set, reverse, vector
 
 I16, U16, I8, U8 = map(format_of, ("i16", "u16", "i8", "u8"))
 RELATIONS = {name: getattr(operator, name) for name in ("lt", "eq", "le", "gt", "ne", "ge")}

@@ -2,7 +2,7 @@
 
 import operator
 
-from instruction_cases.model import ALL, Case, bit_field, first_set, reverse, scalar, sets
+from support.instruction_cases.model import ALL, Case, bit_field, first_set, reverse, scalar, sets
 
 LOGIC = {
     "and": lambda a, b: a & b,

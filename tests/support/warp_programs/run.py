@@ -1,6 +1,6 @@
 """Runs the programs: on the reference, ported on the emulator, or on an NVIDIA GPU.
 
-`python -m warp_programs.run COUNT` in `tests/` compares the reference with that GPU.
+`python -m support.warp_programs.run COUNT` in `tests/` compares the reference with that GPU.
 """
 
 import ctypes
@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from warp_programs.generate import WORDS, source
+from support.warp_programs.generate import WORDS, source
 
 _REFERENCE = Path(__file__).with_name("reference.h")
 
