@@ -44,14 +44,14 @@ def llvm_program(toolchain: Toolchain, name: str) -> list[str]:
     return [*toolchain.dynamic_linker, str(found)]
 
 
-def command(toolchain: Toolchain) -> list[str]:
-    """The command that starts this program, less its last argument, which is the GPU target."""
+def command(toolchain: Toolchain, arch: str) -> list[str]:
+    """The command that starts this program for a GPU target."""
     # The process under test may have any environment, so it gets what this one needs to start.
     names = ("PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "LC_CTYPE")
     env = ["/usr/bin/env", "-i", *(f"{n}={os.environ[n]}" for n in names if n in os.environ)]
     start = f"import sys; sys.path[:] = {sys.path!a}; from {__name__} import main; main()"
     objdump = llvm_program(toolchain, "llvm-objdump")
-    return [*env, sys.executable, "-I", "-B", "-c", start, str(cache_of("decoded")), *objdump]
+    return [*env, sys.executable, "-I", "-B", "-c", start, str(cache_of("decoded")), *objdump, arch]
 
 
 def main() -> None:

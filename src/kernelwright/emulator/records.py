@@ -9,6 +9,8 @@ from importlib import import_module, util
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from kernelwright.base.text import GrowingFile
 
 # After one of these a kernel is left unfinished, though the project may have done nothing wrong.
@@ -28,8 +30,8 @@ class Fault:
     code: str
     message: str
     kernel: str = ""
-    block: tuple[int, ...] = ()
-    thread: tuple[int, ...] = ()
+    block: tuple[int, ...] | None = None
+    thread: tuple[int, ...] | None = None
     code_object: str = ""
     places: tuple[Place, ...] = ()
 
@@ -54,7 +56,7 @@ def read_records(path: Path, *, is_whole: bool) -> Records:
         with suppress(ValueError):
             record = json.loads(line.decode(errors="surrogateescape"))
             lines[record["kind"]].append(record)
-    faults = [_fault(record) for record in lines["fault"]]
+    faults = msgspec.convert(lines["fault"], list[Fault])
     trusted = next((n for n, fault in enumerate(faults) if fault.is_limit), len(faults))
     limits = [fault for fault in faults if fault.is_limit and fault.code != "timeout"]
     # Past the deadline every kernel is stopped at once. Only the first one was running by then.
@@ -73,15 +75,3 @@ def record_lack(message: str) -> bool:
     if is_emulated:
         import_module("kernelwright_device.native").record("not-emulated", message)
     return is_emulated
-
-
-def _fault(record: dict[str, Any]) -> Fault:
-    return Fault(
-        code=record["code"],
-        message=record["message"],
-        kernel=record.get("kernel", ""),
-        block=tuple(record.get("block") or ()),
-        thread=tuple(record.get("thread") or ()),
-        code_object=record.get("object", ""),
-        places=tuple(Place(p["role"], tuple(p["stack"])) for p in record.get("places", ())),
-    )

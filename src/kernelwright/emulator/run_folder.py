@@ -78,7 +78,7 @@ def run_folder(
             *{"arch": arch, "deadline_ms": round(deadline * 1000), "threads": threads}.items(),
             ("extra_time", extra_time or ""),
             *folder.files.items(),
-            *(("decoder", word) for word in decode.command(runtime.toolchain)),
+            *(("decoder", word) for word in decode.command(runtime.toolchain, arch)),
             *(("memory_limit", f"{limit} {group}") for group, limit in memory_limits().items()),
         ]
         text = "".join(f"{key}\0{value}\0" for key, value in settings)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright.base.cache import cached
 from kernelwright.base.stamps import stamp
+from kernelwright.base.text import read_text
 from kernelwright.binary import elf
 from kernelwright.emulator.build import Recipe, as_one_source, sources_in
 from kernelwright.toolchain.model import Toolchain
@@ -53,10 +55,31 @@ def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe])
             whole: as_one_source(sources_in(stand_in.folder)),
             stubs: _stubs(stand_in.folder, list(versions)),
             script: _linker_script(versions),
+            **(_hip_tables(read_text(header)) if stand_in is HIP else {}),
         },
         outside=(toolchain.version, stamp(header, installed=True)),
         needs=needs,
     )
+
+
+def _hip_tables(header: str) -> dict[str, str]:
+    """The rows of C++ tables that follow from HIP's header, and so differ between its releases."""
+
+    def members(typedef: str, pattern: str) -> list[str]:
+        body = header.partition(f" {typedef} {{")[2].partition(f"}} {typedef};")[0]
+        return re.findall(rf"^ *{pattern}", body, re.MULTILINE)
+
+    errors = (f'{{{name}, "{name}"}},\n' for name in members("hipError_t", r"(hip\w+)"))
+    fields = {name.lower(): name for name in members("hipDeviceProp_t", r"(?:int|size_t)\s+(\w+);")}
+    attributes = (
+        f"{{hipDeviceAttribute{name}, device.{fields[name.lower()]}}},\n"
+        for name in members("hipDeviceAttribute_t", r"hipDeviceAttribute(\w+)")
+        if name.lower() in fields
+    )
+    return {
+        "hip/declared_errors.h": "".join(errors),
+        "hip/property_attributes.h": "".join(attributes),
+    }
 
 
 def _read_exports(path: Path) -> tuple[str, dict[str, str]]:

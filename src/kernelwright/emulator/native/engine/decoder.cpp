@@ -13,7 +13,6 @@
 
 #include "engine/records.h"
 #include "engine/settings.h"
-#include "engine/target.h"
 
 namespace emulator {
 namespace {
@@ -40,14 +39,9 @@ int find_segment(dl_phdr_info* library, size_t, void* data) {
   return 0;
 }
 
-std::vector<std::string> decoder_command() {
-  std::vector<std::string> words = settings().decoder;
-  words.emplace_back(target().arch);
-  return words;
-}
-
-// What the command prints, given this file as its input.
-std::string output_of(std::vector<std::string> command, int input) {
+// What the decoder prints, given this file as its input.
+std::string run_decoder(int input) {
+  std::vector<std::string> command = settings().decoder;
   std::vector<char*> words;
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);
@@ -81,7 +75,7 @@ Decoded decode_bundle(const void* bundle) {
   std::string answer;
   if (FILE* copy = fdopen(memfd_create("bundle", MFD_CLOEXEC), "w")) {
     if (std::fwrite(bundle, 1, search.bytes, copy) == search.bytes && !std::fflush(copy)) {
-      answer = output_of(decoder_command(), fileno(copy));
+      answer = run_decoder(fileno(copy));
     }
     std::fclose(copy);
   }

@@ -19,15 +19,7 @@ struct Launch {
   bool is_cooperative = false;
 };
 
-enum class Outcome {
-  done,
-  bad_configuration,
-  bad_address,
-  trapped,
-  faulted,
-  timed_out,
-  not_emulated
-};
+enum class Outcome { done, bad_configuration, bad_address, faulted, timed_out, not_emulated };
 
 // Checks the sizes, runs the kernel, and records any fault. An empty grid is a bad configuration,
 // as it is for HIP, but no fault. A kernel is stopped if it hangs, or at the deadline.

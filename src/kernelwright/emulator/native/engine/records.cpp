@@ -64,11 +64,11 @@ void record_fault(const Fault& fault) {
   const std::string where = fault.kernel.empty() ? "" : " in " + fault.kernel;
   std::fprintf(stderr, "emulator: %s%s: %s\n", fault.code.c_str(), where.c_str(),
                fault.message.c_str());
-  append_once("fault",
-              "\"code\": " + json(fault.code) + ", \"message\": " + json(fault.message) +
-                  ", \"kernel\": " + json(fault.kernel) + ", \"block\": " + json(fault.block) +
-                  ", \"thread\": " + json(fault.thread) + ", \"object\": " + json(fault.object) +
-                  ", \"places\": " + json_list(fault.places));
+  append_once("fault", "\"code\": " + json(fault.code) + ", \"message\": " + json(fault.message) +
+                           ", \"kernel\": " + json(fault.kernel) + ", \"block\": " +
+                           json(fault.block) + ", \"thread\": " + json(fault.thread) +
+                           ", \"code_object\": " + json(fault.object) +
+                           ", \"places\": " + json_list(fault.places));
 }
 
 void record_ran(const std::string& kernel, const std::string& library) {

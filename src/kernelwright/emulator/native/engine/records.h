@@ -44,7 +44,7 @@ struct Fault {
   std::vector<Place> places = {};
 };
 
-// {"kind": "fault", "code", "message", "kernel", "block", "thread", "object", "places"}
+// {"kind": "fault", "code", "message", "kernel", "block", "thread", "code_object", "places"}
 void record_fault(const Fault& fault);
 // {"kind": "ran", "kernel", "library"}, which a process writes once for each kernel.
 void record_ran(const std::string& kernel, const std::string& library);

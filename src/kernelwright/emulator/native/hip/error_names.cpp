@@ -1,106 +1,58 @@
 // The name of each error, and the text of those that the emulator returns. Programs match on both.
-#include <algorithm>
-#include <iterator>
+#include <span>
+#include <utility>
 
 #include "hip/errors.h"
 
 namespace emulator::hip {
 namespace {
 
-struct ErrorName {
-  hipError_t code;
-  const char* name;
-  const char* text = nullptr;
+using ErrorText = std::pair<hipError_t, const char*>;
+
+// In the header's order, in which a name comes before its deprecated aliases.
+constexpr ErrorText kErrorNames[] = {
+#include "hip/declared_errors.h"
 };
 
-#define NAMED(code) code, #code
-constexpr ErrorName kErrorNames[] = {
-    {NAMED(hipSuccess), "no error"},
-    {NAMED(hipErrorInvalidValue), "invalid argument"},
-    {NAMED(hipErrorOutOfMemory), "out of memory"},
-    {NAMED(hipErrorInvalidConfiguration), "invalid configuration argument"},
-    {NAMED(hipErrorInvalidPitchValue), "invalid pitch argument"},
-    {NAMED(hipErrorInvalidSymbol), "invalid device symbol"},
-    {NAMED(hipErrorInvalidMemcpyDirection), "invalid copy direction for memcpy"},
-    {NAMED(hipErrorMissingConfiguration), "__global__ function call is not configured"},
-    {NAMED(hipErrorInvalidDeviceFunction), "invalid device function"},
-    {NAMED(hipErrorInvalidDevice), "invalid device ordinal"},
-    {NAMED(hipErrorNoBinaryForGpu), "no kernel image is available for execution on the device"},
-    {NAMED(hipErrorUnsupportedLimit), "limit is not supported on this architecture"},
-    {NAMED(hipErrorInvalidHandle), "invalid resource handle"},
-    {NAMED(hipErrorNotFound), "named symbol not found"},
-    {NAMED(hipErrorNotReady), "device not ready"},
-    {NAMED(hipErrorIllegalAddress), "an illegal memory access was encountered"},
-    {NAMED(hipErrorLaunchTimeOut), "the launch timed out and was terminated"},
-    {NAMED(hipErrorAssert), "device-side assert triggered"},
-    {NAMED(hipErrorHostMemoryAlreadyRegistered),
+constexpr ErrorText kErrorMessages[] = {
+    {hipSuccess, "no error"},
+    {hipErrorInvalidValue, "invalid argument"},
+    {hipErrorOutOfMemory, "out of memory"},
+    {hipErrorInvalidConfiguration, "invalid configuration argument"},
+    {hipErrorInvalidPitchValue, "invalid pitch argument"},
+    {hipErrorInvalidSymbol, "invalid device symbol"},
+    {hipErrorInvalidMemcpyDirection, "invalid copy direction for memcpy"},
+    {hipErrorMissingConfiguration, "__global__ function call is not configured"},
+    {hipErrorInvalidDeviceFunction, "invalid device function"},
+    {hipErrorInvalidDevice, "invalid device ordinal"},
+    {hipErrorNoBinaryForGpu, "no kernel image is available for execution on the device"},
+    {hipErrorUnsupportedLimit, "limit is not supported on this architecture"},
+    {hipErrorInvalidHandle, "invalid resource handle"},
+    {hipErrorNotFound, "named symbol not found"},
+    {hipErrorNotReady, "device not ready"},
+    {hipErrorIllegalAddress, "an illegal memory access was encountered"},
+    {hipErrorLaunchTimeOut, "the launch timed out and was terminated"},
+    {hipErrorAssert, "device-side assert triggered"},
+    {hipErrorHostMemoryAlreadyRegistered,
      "part or all of the requested memory range is already mapped"},
-    {NAMED(hipErrorHostMemoryNotRegistered),
-     "pointer does not correspond to a registered memory region"},
-    {NAMED(hipErrorLaunchFailure), "unspecified launch failure"},
-    {NAMED(hipErrorCooperativeLaunchTooLarge), "too many blocks in cooperative launch"},
-    {NAMED(hipErrorNotSupported), "operation not supported"},
-    {NAMED(hipErrorUnknown), "unknown error"},
-    {NAMED(hipErrorNotInitialized)},
-    {NAMED(hipErrorDeinitialized)},
-    {NAMED(hipErrorProfilerDisabled)},
-    {NAMED(hipErrorProfilerNotInitialized)},
-    {NAMED(hipErrorProfilerAlreadyStarted)},
-    {NAMED(hipErrorProfilerAlreadyStopped)},
-    {NAMED(hipErrorInvalidDevicePointer)},
-    {NAMED(hipErrorInsufficientDriver)},
-    {NAMED(hipErrorPriorLaunchFailure)},
-    {NAMED(hipErrorNoDevice)},
-    {NAMED(hipErrorInvalidImage)},
-    {NAMED(hipErrorInvalidContext)},
-    {NAMED(hipErrorContextAlreadyCurrent)},
-    {NAMED(hipErrorMapFailed)},
-    {NAMED(hipErrorUnmapFailed)},
-    {NAMED(hipErrorArrayIsMapped)},
-    {NAMED(hipErrorAlreadyMapped)},
-    {NAMED(hipErrorAlreadyAcquired)},
-    {NAMED(hipErrorNotMapped)},
-    {NAMED(hipErrorNotMappedAsArray)},
-    {NAMED(hipErrorNotMappedAsPointer)},
-    {NAMED(hipErrorECCNotCorrectable)},
-    {NAMED(hipErrorContextAlreadyInUse)},
-    {NAMED(hipErrorPeerAccessUnsupported)},
-    {NAMED(hipErrorInvalidKernelFile)},
-    {NAMED(hipErrorInvalidGraphicsContext)},
-    {NAMED(hipErrorInvalidSource)},
-    {NAMED(hipErrorFileNotFound)},
-    {NAMED(hipErrorSharedObjectSymbolNotFound)},
-    {NAMED(hipErrorSharedObjectInitFailed)},
-    {NAMED(hipErrorOperatingSystem)},
-    {NAMED(hipErrorIllegalState)},
-    {NAMED(hipErrorLaunchOutOfResources)},
-    {NAMED(hipErrorPeerAccessAlreadyEnabled)},
-    {NAMED(hipErrorPeerAccessNotEnabled)},
-    {NAMED(hipErrorSetOnActiveProcess)},
-    {NAMED(hipErrorContextIsDestroyed)},
-    {NAMED(hipErrorStreamCaptureUnsupported)},
-    {NAMED(hipErrorStreamCaptureInvalidated)},
-    {NAMED(hipErrorStreamCaptureMerge)},
-    {NAMED(hipErrorStreamCaptureUnmatched)},
-    {NAMED(hipErrorStreamCaptureUnjoined)},
-    {NAMED(hipErrorStreamCaptureIsolation)},
-    {NAMED(hipErrorStreamCaptureImplicit)},
-    {NAMED(hipErrorCapturedEvent)},
-    {NAMED(hipErrorStreamCaptureWrongThread)},
-    {NAMED(hipErrorGraphExecUpdateFailure)},
-    {NAMED(hipErrorRuntimeMemory)},
-    {NAMED(hipErrorRuntimeOther)},
-    {NAMED(hipErrorTbd)},
-#if HIP_VERSION_MAJOR >= 7
-    {NAMED(hipErrorInvalidChannelDescriptor)},
-    {NAMED(hipErrorInvalidTexture)},
-#endif
+    {hipErrorHostMemoryNotRegistered, "pointer does not correspond to a registered memory region"},
+    {hipErrorLaunchFailure, "unspecified launch failure"},
+    {hipErrorCooperativeLaunchTooLarge, "too many blocks in cooperative launch"},
+    {hipErrorNotSupported, "operation not supported"},
+    {hipErrorUnknown, "unknown error"},
 };
-#undef NAMED
 
-const ErrorName& error_name(hipError_t code) {
-  const ErrorName* found = std::ranges::find(kErrorNames, code, &ErrorName::code);
-  return found == std::end(kErrorNames) ? error_name(hipErrorUnknown) : *found;
+const char* text_for(hipError_t code, std::span<const ErrorText> table, const char* otherwise) {
+  for (const auto& [known, text] : table) {
+    if (known == code) return text;
+  }
+  return otherwise;
+}
+
+const char* name_for(hipError_t code, const char* otherwise) {
+  // HIP 6 may declare these two errors of textures, but its library has no names for them.
+  if (HIP_VERSION_MAJOR < 7 && (code == 911 || code == 912)) return otherwise;
+  return text_for(code, kErrorNames, otherwise);
 }
 
 }  // namespace
@@ -110,11 +62,10 @@ using namespace emulator::hip;
 
 extern "C" {
 
-const char* hipGetErrorName(hipError_t code) { return error_name(code).name; }
+const char* hipGetErrorName(hipError_t code) { return name_for(code, "hipErrorUnknown"); }
 
 const char* hipGetErrorString(hipError_t code) {
-  const ErrorName& error = error_name(code);
-  return error.text ? error.text : error.name;
+  return text_for(code, kErrorMessages, name_for(code, "unknown error"));
 }
 
 }  // extern "C"

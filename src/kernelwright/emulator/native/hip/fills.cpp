@@ -1,5 +1,5 @@
 // The forms of hipMemset.
-#include <cstring>
+#include <algorithm>
 
 #include "hip/bounds.h"
 #include "hip/rows.h"
@@ -8,7 +8,8 @@
 namespace emulator::hip {
 namespace {
 
-hipError_t fill_rows(Rows to, int byte, hipExtent size, hipStream_t stream) {
+template <typename Word>
+hipError_t fill_rows(Rows to, Word word, hipExtent size, hipStream_t stream) {
   if (!is_stream(stream)) return finish(hipErrorInvalidHandle);
   if (is_empty(size)) return finish(hipSuccess);
   if (!to.start || size.width > to.pitch ||
@@ -16,19 +17,10 @@ hipError_t fill_rows(Rows to, int byte, hipExtent size, hipStream_t stream) {
     return finish(hipErrorInvalidValue);
   }
   for (size_t z = 0; z < size.depth; ++z) {
-    for (size_t y = 0; y < size.height; ++y) std::memset(to.row(y, z), byte, size.width);
+    for (size_t y = 0; y < size.height; ++y) {
+      std::fill_n(reinterpret_cast<Word*>(to.row(y, z)), size.width / sizeof word, word);
+    }
   }
-  return finish(hipSuccess);
-}
-
-template <typename Word>
-hipError_t fill_words(void* to, Word word, size_t count, hipStream_t stream) {
-  if (!is_stream(stream)) return finish(hipErrorInvalidHandle);
-  const Rows words{to, sizeof word};
-  if (count > 0 && !check_bounds("hipMemset writes", to, words.span({sizeof word, count, 1}))) {
-    return finish(hipErrorInvalidValue);
-  }
-  for (size_t i = 0; i < count; ++i) std::memcpy(words.row(i, 0), &word, sizeof word);
   return finish(hipSuccess);
 }
 
@@ -40,16 +32,16 @@ using namespace emulator::hip;
 extern "C" {
 
 hipError_t hipMemsetAsync(void* to, int byte, size_t bytes, hipStream_t stream) {
-  return fill_rows({to, bytes}, byte, {bytes, 1, 1}, stream);
+  return fill_rows<uint8_t>({to, bytes}, byte, {bytes, 1, 1}, stream);
 }
 
 hipError_t hipMemset2DAsync(void* to, size_t pitch, int byte, size_t width, size_t height,
                             hipStream_t stream) {
-  return fill_rows({to, pitch}, byte, {width, height, 1}, stream);
+  return fill_rows<uint8_t>({to, pitch}, byte, {width, height, 1}, stream);
 }
 
 hipError_t hipMemset3DAsync(hipPitchedPtr to, int byte, hipExtent size, hipStream_t stream) {
-  return fill_rows(Rows::of(to), byte, size, stream);
+  return fill_rows<uint8_t>(Rows::of(to), byte, size, stream);
 }
 
 hipError_t hipMemsetD8Async(void* to, unsigned char byte, size_t count, hipStream_t stream) {
@@ -57,11 +49,11 @@ hipError_t hipMemsetD8Async(void* to, unsigned char byte, size_t count, hipStrea
 }
 
 hipError_t hipMemsetD16Async(void* to, unsigned short word, size_t count, hipStream_t stream) {
-  return fill_words(to, word, count, stream);
+  return fill_rows({to, sizeof word}, word, {sizeof word, count, 1}, stream);
 }
 
 hipError_t hipMemsetD32Async(void* to, int word, size_t count, hipStream_t stream) {
-  return fill_words(to, word, count, stream);
+  return fill_rows({to, sizeof word}, word, {sizeof word, count, 1}, stream);
 }
 
 hipError_t hipMemset(void* to, int byte, size_t bytes) {

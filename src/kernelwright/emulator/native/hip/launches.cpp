@@ -48,15 +48,9 @@ hipError_t configuration_error(const Kernel& kernel, const Configuration& asked)
 }
 
 hipError_t fault_error(Outcome outcome) {
-  static constexpr std::pair<Outcome, hipError_t> kErrors[] = {
-      {Outcome::bad_address, hipErrorIllegalAddress},
-      {Outcome::timed_out, hipErrorLaunchTimeOut},
-      {Outcome::not_emulated, hipErrorNotSupported},
-  };
-  for (const auto& [cause, error] : kErrors) {
-    if (cause == outcome) return error;
-  }
-  return hipErrorLaunchFailure;
+  if (outcome == Outcome::bad_address) return hipErrorIllegalAddress;
+  if (outcome == Outcome::timed_out) return hipErrorLaunchTimeOut;
+  return outcome == Outcome::not_emulated ? hipErrorNotSupported : hipErrorLaunchFailure;
 }
 
 hipError_t launch(const void* function, const Configuration& asked, void** arguments) {

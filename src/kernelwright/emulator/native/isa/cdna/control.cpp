@@ -1,5 +1,6 @@
 // Branches, calls, barriers, traps, and the instructions that only wait.
 
+#include <algorithm>
 #include <atomic>
 
 #include "isa/cdna/decode.h"
@@ -11,15 +12,10 @@ constexpr uint64_t kWordBytes = 4;
 // Recursion that keeps nothing on its stack would otherwise grow without a limit.
 constexpr size_t kMaxCalls = 1 << 16;
 
-struct Name {
-  Text name;
-};
-
 // Every instruction here is complete before the next starts, and there are no caches.
-constexpr Name kWithoutEffect[] = {
-    {"s_nop"},        {"v_nop"},          {"ds_nop"},         {"s_setprio"},
-    {"s_icache_inv"}, {"s_dcache_inv"},   {"s_dcache_wb"},    {"s_wakeup"},
-    {"s_ttracedata"}, {"s_incperflevel"}, {"s_decperflevel"}, {"v_clrexcp"},
+constexpr Text kWithoutEffect[] = {
+    "s_nop",       "v_nop",    "ds_nop",       "s_setprio",      "s_icache_inv",   "s_dcache_inv",
+    "s_dcache_wb", "s_wakeup", "s_ttracedata", "s_incperflevel", "s_decperflevel", "v_clrexcp",
 };
 
 // A branch is taken if a register is zero, or if it is not.
@@ -105,7 +101,7 @@ Owned decode_trap(Line& line) {
     // The device library prints "FILE:LINE: FUNCTION: Device-side assertion `TEST' failed."
     const size_t start = message.find("assertion `");
     if (message.ends_with('.')) message.pop_back();
-    throw stop_at(wave, first_lane(wave.exec()), Outcome::trapped, kLaunchFailed,
+    throw stop_at(wave, first_lane(wave.exec()), Outcome::faulted, kLaunchFailed,
                   start == message.npos ? "it trapped" : "the " + message.substr(start));
   });
 }
@@ -183,7 +179,7 @@ constexpr Form kControlForms[] = {
 }  // namespace
 
 Owned decode_control(Line& line) {
-  if (find_row(kWithoutEffect, line.mnemonic)) return without_effect(line, event::Step{});
+  if (std::ranges::count(kWithoutEffect, line.mnemonic)) return without_effect(line, event::Step{});
   if (const Condition* condition = find_row(kConditions, line.mnemonic)) {
     // The operand may be printed as a label, so the distance is taken from the word itself.
     line.take_operand();

@@ -1,4 +1,4 @@
-// The floating-point helpers that families workload. All are written so that they vectorise.
+// The floating-point helpers that families share. All are written so that they vectorise.
 #pragma once
 
 #include <cmath>

@@ -1,4 +1,4 @@
-// Short names for the ISA's number types, and the integer helpers that its families workload.
+// Short names for the ISA's number types, and the integer helpers that its families share.
 #pragma once
 
 #include <bit>

@@ -1,5 +1,9 @@
 #include "isa/common/operand.h"
 
+#include <charconv>
+
+#include "isa/common/floats.h"
+
 namespace emulator {
 namespace {
 
@@ -38,34 +42,16 @@ constexpr RegisterFile kRegisterFiles[] = {
     {"s", Operand::Kind::scalar, 0, kFlatScratch},
 };
 
-// The floats that need no literal, as a half, a float and a double. All but 1/2π have negatives.
-struct InlineFloat {
-  Text name;
-  uint16_t f16;
-  uint32_t f32;
-  uint64_t f64;
-};
-
-constexpr InlineFloat kInlineFloats[] = {
-    {"0.5", 0x3800, 0x3f000000, 0x3fe0000000000000},
-    {"1.0", 0x3c00, 0x3f800000, 0x3ff0000000000000},
-    {"2.0", 0x4000, 0x40000000, 0x4000000000000000},
-    {"4.0", 0x4400, 0x40800000, 0x4010000000000000},
-    {"-0.5", 0xb800, 0xbf000000, 0xbfe0000000000000},
-    {"-1.0", 0xbc00, 0xbf800000, 0xbff0000000000000},
-    {"-2.0", 0xc000, 0xc0000000, 0xc000000000000000},
-    {"-4.0", 0xc400, 0xc0800000, 0xc010000000000000},
-    {"0.15915494", 0x3118, 0x3e22f983, 0},
-    {"0.15915494309189532", 0, 0, 0x3fc45f306dc9c882},
-};
-
 bool starts_number(Text text) { return !text.empty() && text[0] >= '0' && text[0] <= '9'; }
 
 uint64_t parse_constant(Text text, Type type) {
   const bool is_wide = words_of(type) == 2;
-  if (const InlineFloat* known = find_row(kInlineFloats, text)) {
-    if (type == Type::f16 || type == Type::f16_bits) return known->f16;
-    return is_wide ? known->f64 : known->f32;
+  // Only the few floats that need no literal are printed as floats, each with enough digits.
+  if (double number; text.find('.') != text.npos) {
+    if (std::from_chars(text.begin(), text.end(), number).ptr != text.end())
+      unsupported("operand", text);
+    if (type == Type::f16 || type == Type::f16_bits) return to_half(number);
+    return is_wide ? bits_of(number) : bits_of(float(number));
   }
   const uint64_t value = parse_integer(text);
   if (!is_wide) return uint32_t(value);
