@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
+from kernelwright.emulator.build import HostBuild
 from kernelwright.emulator.run_folder import run_folder
 from kernelwright.emulator.runtime import Runtime, prepare_runtime
 from kernelwright.toolchain.host import find_host
@@ -52,7 +53,7 @@ def kernels(scratch: Path) -> Iterator[bool]:
     source = Path(__file__).with_suffix(".hip")
     words = ["-w", "--offload-arch=gfx942", "-Wl,--allow-shlib-undefined", source, "-o", program]
     measure([toolchain.compiler, *scalar, *words], scratch, toolchain.env)
-    runtime = prepare_runtime(toolchain, find_host(60), jobs=2, limit=900)
+    runtime = prepare_runtime(toolchain, HostBuild(find_host(60), jobs=2, limit=900))
     for name, target in KERNELS.items():
         # In turns, since a shared machine's cores can run at half speed for seconds on end.
         turns = [

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from kernelwright.base.progress import no_progress
 from kernelwright.emulator import build
-from kernelwright.emulator.build import Recipe, build_libraries
+from kernelwright.emulator.build import HostBuild, Recipe, build_libraries
 from kernelwright.emulator.errors import EmulatorFailed
 from kernelwright.toolchain.host import find_host
 from support.files import script
@@ -34,7 +33,7 @@ class Builder:
         self.host = replace(real, compiler=folder / "a $c++")
 
     def __call__(self, recipe, limit=60):
-        return build_libraries([recipe], self.host, jobs=2, limit=limit, progress=no_progress)[0]
+        return build_libraries([recipe], HostBuild(self.host, jobs=2, limit=limit))[0]
 
     def compiled(self):
         """The sources that were compiled since this was last asked."""

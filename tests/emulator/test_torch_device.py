@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from kernelwright.binary.elf import read_library
+from kernelwright.emulator.build import HostBuild
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.run_folder import run_folder
 from kernelwright.emulator.runtime import Runtime
@@ -54,7 +55,7 @@ def torch():
 @pytest.fixture(scope="module")
 def device(rocm, torch, tmp_path_factory):
     runtime = runtime_for(rocm)
-    emulated = prepare_torch(torch, runtime.toolchain, find_host(60), runtime, jobs=2, limit=900)
+    emulated = prepare_torch(torch, runtime, HostBuild(find_host(60), jobs=2, limit=900))
     return Device(emulated, runtime, tmp_path_factory.mktemp("device"))
 
 

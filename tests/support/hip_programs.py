@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from kernelwright.emulator.build import HostBuild
 from kernelwright.emulator.records import Records
 from kernelwright.emulator.run_folder import run_folder
 from kernelwright.emulator.runtime import Runtime, prepare_runtime
@@ -18,7 +19,7 @@ SOURCES = Path(__file__).parents[1] / "emulator/hip_programs"
 @cache
 def runtime_for(root):
     toolchain = next(each for each in fetched() if each.root.resolve() == root.resolve())
-    return prepare_runtime(toolchain, find_host(60), jobs=2, limit=900)
+    return prepare_runtime(toolchain, HostBuild(find_host(60), jobs=2, limit=900))
 
 
 @dataclass(frozen=True)

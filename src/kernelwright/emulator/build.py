@@ -17,7 +17,7 @@ from kernelwright.base.errors import Failure
 from kernelwright.base.files import remove, write_atomically
 from kernelwright.base.graphs import reachable
 from kernelwright.base.locks import lock_file
-from kernelwright.base.progress import Progress, Update
+from kernelwright.base.progress import Progress, Update, no_progress
 from kernelwright.base.results import Result
 from kernelwright.base.stamps import checksum, digest
 from kernelwright.base.text import read_if_present, read_text
@@ -50,6 +50,16 @@ class Recipe:
     needs: Sequence[Recipe] = ()
 
 
+@dataclass(frozen=True)
+class HostBuild:
+    """The compiler that builds the emulator, and what each build may take."""
+
+    host: Toolchain
+    jobs: int
+    limit: float
+    progress: Progress = no_progress
+
+
 def sources_in(*folders: str) -> list[str]:
     found = (path for folder in folders for path in (SOURCE_ROOT / folder).rglob("*.cpp"))
     return sorted(str(path.relative_to(SOURCE_ROOT)) for path in found)
@@ -79,11 +89,9 @@ class _Step:
         return f"{self.folder}/{self.name}"
 
 
-def build_libraries(
-    recipes: Sequence[Recipe], host: Toolchain, *, jobs: int, limit: float, progress: Progress
-) -> list[Path]:
+def build_libraries(recipes: Sequence[Recipe], build: HostBuild) -> list[Path]:
     """The library of each recipe. Whatever the cache lacks is compiled in one run of Ninja."""
-    cache = cache_of("emulator")
+    cache, host = cache_of("emulator"), build.host
     machine = (host.stamps, _cpu_features())
     compiler = [str(host.compiler), *compiler_words()[1:]]
     links = [_link_step(recipe, compiler, machine) for recipe in recipes]
@@ -91,10 +99,12 @@ def build_libraries(
         # In one order for all processes, so that two cannot wait for each other.
         for folder in sorted(_missing(links, cache)):
             lock = cache / folder / "lock"
-            locks.enter_context(lock_file(lock, limit, "a build of the emulator", progress))
+            locks.enter_context(
+                lock_file(lock, build.limit, "a build of the emulator", build.progress)
+            )
         if steps := _missing(links, cache):
-            progress(Update("building the emulator", "building the emulator, for first use"))
-            _build(list(steps.values()), cache, jobs, limit)
+            build.progress(Update("building the emulator", "building the emulator, for first use"))
+            _build(list(steps.values()), cache, build.jobs, build.limit)
     return [cache / step.output for step in links]
 
 

@@ -14,6 +14,7 @@ from kernelwright.base.results import Emulation, Result
 from kernelwright.binary import elf, linkage
 from kernelwright.context.model import Context
 from kernelwright.diagnose import hangs
+from kernelwright.emulator.build import HostBuild
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.findings import NOT_EMULATED_FIX, findings_for
 from kernelwright.emulator.run_folder import run_folder
@@ -24,7 +25,6 @@ from kernelwright.knowledge.backends import CPU, ROCM
 from kernelwright.knowledge.gpu_targets import DEFAULT, EMULATED
 from kernelwright.machine.gpus import in_family
 from kernelwright.machine.torch import Torch
-from kernelwright.toolchain.model import Toolchain
 
 _ROCM_LIBRARY = re.compile(r"lib(amd|hip|hsa|roc|rccl|MIOpen|migraphx)")
 # A kernel is stopped this many seconds before the time limit, so that it can say where it is.
@@ -36,21 +36,18 @@ class Emulator:
     arch: str
     runtime: Runtime
     torch: EmulatedTorch | None
-    toolchain: Toolchain
     # Read only once a program has ended, so its owner may add to it until then.
     libraries: Sequence[Path]
-    root: Path
     # Whether its own limits fail a check. Otherwise they are skips.
     is_required: bool
-    # The seconds that finding the faults' lines may take.
-    probe_limit: float
+    context: Context
 
     def require(self, library: Path) -> None:
         """Raise NotEmulated if a program on this emulator could not even load the library."""
         needs = elf.read_library(library)
-        _require_libraries(needs, self.runtime, self.toolchain)
+        _require_libraries(needs, self.runtime)
         if self.torch and (lacking := self.torch.lacks(needs.undefined)):
-            names = ", ".join(linkage.demangle(lacking[:3], self.probe_limit))
+            names = ", ".join(linkage.demangle(lacking[:3], self.context.limits.probe))
             cause = f"{library.name} needs {names}, which the emulator's torch device lacks."
             raise NotEmulated(cause, NOT_EMULATED_FIX)
 
@@ -68,8 +65,8 @@ class Emulator:
         ) as folder:
             result = start(folder.environment(env))
             records = folder.records()
-        found, probe = records.faults, self.probe_limit
-        lines = find_lines(found, self.libraries, self.root, self.toolchain, probe)
+        found, probe = records.faults, self.context.limits.probe
+        lines = find_lines(found, self.libraries, self.context.root, self.runtime.toolchain, probe)
         faults = findings_for([each for each in found if not each.is_limit], lines, probe)
         limits = findings_for([each for each in found if each.is_limit], lines, probe)
         codes = {each.code for each in found if each.is_limit}
@@ -102,23 +99,10 @@ def prepare_emulator(
         # First, so that the runtime is not compiled for nothing.
         require_usable(torch)
     toolchain, host = context.toolchain(ROCM), context.toolchain(CPU)
-    jobs, limit, progress = context.jobs, context.limits.compile, context.progress
-    runtime = prepare_runtime(toolchain, host, jobs=jobs, limit=limit, progress=progress)
-    emulated_torch = None
-    if torch:
-        emulated_torch = prepare_torch(
-            torch, toolchain, host, runtime, jobs=jobs, limit=limit, progress=progress
-        )
-    emulator = Emulator(
-        arch,
-        runtime,
-        emulated_torch,
-        toolchain,
-        libraries,
-        context.root,
-        is_required,
-        context.limits.probe,
-    )
+    build = HostBuild(host, context.jobs, context.limits.compile, context.progress)
+    runtime = prepare_runtime(toolchain, build)
+    device = prepare_torch(torch, runtime, build) if torch else None
+    emulator = Emulator(arch, runtime, device, libraries, is_required, context)
     for library in libraries:
         emulator.require(library)
     return emulator
@@ -135,10 +119,10 @@ def _choose_arch(built: Sequence[str], family: str) -> str:
     raise NotEmulated(cause, f"Build for one of those too, as with --arch {DEFAULT}.")
 
 
-def _require_libraries(library: elf.Library, runtime: Runtime, toolchain: Toolchain) -> None:
+def _require_libraries(library: elf.Library, runtime: Runtime) -> None:
     for name in library.needed:
         # A distribution's ROCm shares its folder with every other library, so the name counts too.
-        is_rocm = any((folder / name).exists() for folder in toolchain.library_dirs)
+        is_rocm = any((folder / name).exists() for folder in runtime.toolchain.library_dirs)
         if is_rocm and _ROCM_LIBRARY.match(name) and not runtime.supplies(name):
             cause = f"{library.path.name} needs {name}, which the emulator does not stand in for."
             raise NotEmulated(cause, NOT_EMULATED_FIX)

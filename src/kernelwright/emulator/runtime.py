@@ -9,10 +9,10 @@ from pathlib import Path
 from kernelwright.base.cache import cache_of, without_shell_characters
 from kernelwright.base.files import link
 from kernelwright.base.locks import lock_file
-from kernelwright.base.progress import Progress, no_progress
 from kernelwright.base.stamps import digest
 from kernelwright.emulator import stand_ins
 from kernelwright.emulator.build import (
+    HostBuild,
     Recipe,
     as_emulator_failures,
     as_one_source,
@@ -45,22 +45,13 @@ class Runtime:
         return (self.folder / soname).exists()
 
 
-def prepare_runtime(
-    toolchain: Toolchain,
-    host: Toolchain,
-    *,
-    jobs: int,
-    limit: float,
-    progress: Progress = no_progress,
-) -> Runtime:
+def prepare_runtime(toolchain: Toolchain, build: HostBuild) -> Runtime:
     """The emulator for this toolchain's programs. It is compiled on first use."""
     with as_emulator_failures():
         recipes = _recipes(toolchain)
-        libraries = build_libraries(
-            list(recipes.values()), host, jobs=jobs, limit=limit, progress=progress
-        )
+        libraries = build_libraries(list(recipes.values()), build)
         folder = cache_of("emulator") / f"runtime-{digest(libraries)}"
-        with lock_file(folder / "lock", limit, "a build of the emulator"):
+        with lock_file(folder / "lock", build.limit, "a build of the emulator"):
             for link_name, library in zip(recipes, libraries, strict=True):
                 for name in (link_name, library.name):
                     link(folder / name, Path("..", library.parent.name, library.name))
@@ -70,7 +61,9 @@ def prepare_runtime(
 
 def _recipes(toolchain: Toolchain) -> dict[str, Recipe]:
     """Each library's recipe, by the name that programs link with."""
-    engine = _engine()
+    # Many files are compiled as one source, which takes a third of the time.
+    parts = {name: as_one_source(sources_in(*folders)) for name, folders in _PARTS.items()}
+    engine = Recipe(ENGINE, list(parts), _ENGINE_FLAGS, ["-ldl"], generated=parts)
     recipes = {ENGINE: engine}
     for stand_in in (stand_ins.HIP, stand_ins.BLAS, stand_ins.MARKERS):
         if recipe := stand_ins.recipe_for(stand_in, toolchain, needs=[engine]):
@@ -81,9 +74,3 @@ def _recipes(toolchain: Toolchain) -> dict[str, Recipe]:
         )
         raise EmulatorFailed(cause, "Install HIP's development files, or choose another toolchain.")
     return recipes
-
-
-def _engine() -> Recipe:
-    """Many files are compiled as one source, which takes a third of the time."""
-    generated = {name: as_one_source(sources_in(*folders)) for name, folders in _PARTS.items()}
-    return Recipe(ENGINE, list(generated), _ENGINE_FLAGS, ["-ldl"], generated=generated)

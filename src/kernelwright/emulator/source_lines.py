@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +33,9 @@ def find_lines(
     limit: float,
 ) -> dict[tuple[str, Place], Line]:
     """For each place in each code object, the innermost line that is in the project's files."""
-    mirrors = [mirror for library in libraries for mirror in _mirror_of(library, root)]
+    # A trial library lies one folder further down than others.
+    folders = (folder for library in libraries for folder in library.parents[:2])
+    mirrors = [Mirror(each.resolve(), root) for each in folders if (each / "src").is_symlink()]
     found = {}
     for code_object in {fault.code_object for fault in faults} - {""}:
         places = {p for fault in faults if fault.code_object == code_object for p in fault.places}
@@ -63,13 +65,6 @@ def _symbolize(
             for entry in json.loads(result.output)
         }
     return {}
-
-
-def _mirror_of(library: Path, root: Path) -> Iterator[Mirror]:
-    """The mirror that the library was built from. A trial library lies one folder further down."""
-    for folder in library.parents[:2]:
-        if (folder / "src").is_symlink():
-            yield Mirror(folder.resolve(), root)
 
 
 def _in_project(line: Line, mirrors: Sequence[Mirror], root: Path) -> Line | None:

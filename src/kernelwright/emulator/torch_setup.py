@@ -8,18 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright.base.errors import Failure
-from kernelwright.base.progress import Progress, no_progress
 from kernelwright.base.text import read_if_present
 from kernelwright.binary.elf import Library
 from kernelwright.binary.linkage import demangle, unmet_needs
 from kernelwright.builder.hipify.translate import overlay_for
 from kernelwright.cpp.lexer import without_comments
 from kernelwright.diagnose.symbols import needs_gpu_torch
-from kernelwright.emulator.build import Recipe, as_one_source, build_libraries, sources_in
+from kernelwright.emulator.build import (
+    HostBuild,
+    Recipe,
+    as_one_source,
+    build_libraries,
+    sources_in,
+)
 from kernelwright.emulator.errors import EmulatorFailed, NotEmulated
 from kernelwright.emulator.runtime import ENGINE, Runtime
 from kernelwright.machine.torch import Torch
-from kernelwright.toolchain.model import Toolchain
 
 OLDEST, NEWEST = (2, 9), (2, 14)
 _PURE_VIRTUAL = re.compile(r"virtual\s+((?:(?!virtual)[^;])+?\)(?:\s*const)?)\s*=\s*0;")
@@ -53,28 +57,19 @@ def require_usable(torch: Torch) -> None:
         raise NotEmulated(cause, _another_torch(torch))
 
 
-def prepare_torch(
-    torch: Torch,
-    toolchain: Toolchain,
-    host: Toolchain,
-    runtime: Runtime,
-    *,
-    jobs: int,
-    limit: float,
-    progress: Progress = no_progress,
-) -> EmulatedTorch:
+def prepare_torch(torch: Torch, runtime: Runtime, build: HostBuild) -> EmulatedTorch:
     """The device for a CPU or CUDA build of torch. It is compiled on first use."""
     require_usable(torch)
     try:
-        recipe = _recipe(torch, toolchain, runtime, overlay_for(torch, limit))
-        [library] = build_libraries([recipe], host, jobs=jobs, limit=limit, progress=progress)
+        recipe = _recipe(torch, runtime, overlay_for(torch, build.limit))
+        [library] = build_libraries([recipe], build)
     except Failure as failure:
         refusal: NotEmulated = EmulatorFailed(failure.finding.cause, failure.finding.fix)
         if torch.release > NEWEST:
             refusal = NotEmulated(failure.finding.cause, _another_torch(torch))
         refusal.log = failure.log
         raise refusal from None
-    return EmulatedTorch(torch, library, toolchain.version)
+    return EmulatedTorch(torch, library, runtime.toolchain.version)
 
 
 def _another_torch(torch: Torch) -> str:
@@ -86,9 +81,9 @@ def _another_torch(torch: Torch) -> str:
     )
 
 
-def _recipe(torch: Torch, toolchain: Toolchain, runtime: Runtime, overlay: Path) -> Recipe:
+def _recipe(torch: Torch, runtime: Runtime, overlay: Path) -> Recipe:
     """It is compiled with an extension's headers and flags, so that their symbols agree."""
-    include = torch.include
+    include, toolchain = torch.include, runtime.toolchain
     folders = (overlay, include, include / "torch/csrc/api/include", toolchain.root / "include")
     whole = "torch/whole.cpp"
     return Recipe(

@@ -1,1 +1,1 @@
-"""The Python side of the emulated `cuda` device. Its C++ side is in emulator/torch_device/."""
+"""The Python side of the emulated `cuda` device. Its C++ side is in emulator/native/torch/."""

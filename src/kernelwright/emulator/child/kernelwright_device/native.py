@@ -79,10 +79,6 @@ def refuse_if(owner: Any, name: str, what: str, needs_it: Callable[..., bool]) -
     setattr(owner, name, checked)
 
 
-def properties() -> dict[str, Any]:
-    return dict(json.loads(library().emulated_device_properties()))
-
-
 def call_hip(function: str, *arguments: object) -> None:
     if error := getattr(library(), function)(*arguments):
         # Cleared, or the project's next launch check would report it again.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ _BASE: Any = torch._C.StorageBase
 
 
 def _device_properties(device: int) -> bindings.DeviceProperties:
-    return bindings.DeviceProperties(**native.properties())
+    return bindings.DeviceProperties(**json.loads(native.library().emulated_device_properties()))
 
 
 def _new_storage(cls: type, *arguments: Any, **keywords: Any) -> Any:

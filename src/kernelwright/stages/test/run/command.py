@@ -48,7 +48,7 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
     context, device, built = loads.context, loads.device, loads.libraries.built
     imports = lay_out(built, context.root, folder / "packages")
     imports.build_folder = f"{context.build_dir.resolve()}/"
-    imports.emulated_rocm = device.emulator.toolchain.root if device.emulator else None
+    imports.emulated_rocm = device.emulator.runtime.toolchain.root if device.emulator else None
     traces, log = folder / "traces", folder / "tests.log"
     remove(traces)
     remove(log)
