@@ -21,7 +21,7 @@ from kernelwright.builder.pch.syntax import (
 )
 
 # The walk ends at this depth of includes and conditions.
-_DEEPEST = 100
+_MAX_DEPTH = 100
 # The headers that cost a compile ten seconds or more. The larger the number, the more they hold.
 HEAVY = {
     **dict.fromkeys(("torch/extension.h", "torch/python.h", "torch/torch.h"), 5),
@@ -84,7 +84,7 @@ class _PreambleWalk:
         return self._take_all(items, depth + 1)
 
     def _take_all(self, items: Iterable[Item], depth: int) -> bool:
-        return depth <= _DEEPEST and all(self._take(item, depth) for item in items)
+        return depth <= _MAX_DEPTH and all(self._take(item, depth) for item in items)
 
     def _take(self, item: Item, depth: int) -> bool:
         # This runs for each header of each source, and `match` would be slower.

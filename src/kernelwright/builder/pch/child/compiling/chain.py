@@ -10,8 +10,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from . import policy, preprocess, store
 from .commands import read_depfile
@@ -55,7 +55,7 @@ class PchChain:
             pch = store.find(folder)
             # With the lowest PCH at hand, the others cost less than a plain compile.
             if not pch and (may_make or chain):
-                make = _maker(each, flags, lines, chain)
+                make = partial(_precompile, each, flags, lines, chain)
                 pch = self._make(folder, make, f"precompiling for the {each.name}", wait=wait)
             if not (pch and pch.facts["usable"]):
                 break
@@ -99,7 +99,7 @@ class PchChain:
         self, preamble: Preamble, *, wait: bool
     ) -> tuple[StoreEntry, preprocess.PreambleFacts]:
         folder = self._folder(self.each.shared_flags(), preamble.key)
-        make = preprocess.maker(self.each, preamble)
+        make = partial(preprocess.describe, self.each, preamble)
         entry = store.find(folder) or self._make(folder, make, "finding headers", wait=wait)
         return entry, preprocess.PreambleFacts(**entry.facts)
 
@@ -115,24 +115,21 @@ class PchChain:
             return store.obtain(folder, make, wait=wait)
 
 
-def _maker(
-    each: Pass, flags: list[str], lines: Sequence[str], below: Sequence[StoreEntry]
-) -> store.Maker:
-    def make(folder: Path) -> tuple[list[str], list[str], dict[str, Any]]:
-        preprocess.write_lines(folder / HEADER, lines)
-        draft, lower = folder / "draft.gch", [pch.folder for pch in below]
-        try:
-            command = each.precompiling(flags, lower, draft.name, "inputs.d")
-            passed, _ = store.run_compiler(command, folder)
-            if passed:
-                draft.replace(folder / f"{HEADER}.gch")
-        finally:
-            draft.unlink(missing_ok=True)
-        # What the PCHs below have read is listed too, by paths through their folders.
-        read = read_depfile(folder / "inputs.d")
-        known = {name for pch in below for name in pch.inputs}
-        skipped = (HEADER, str(folder.parent))
-        inputs = [name for name in read if not name.startswith(skipped) and name not in known]
-        return inputs, [HEADER, f"{HEADER}.gch"], {"usable": passed}
-
-    return make
+def _precompile(
+    each: Pass, flags: list[str], lines: Sequence[str], below: Sequence[StoreEntry], folder: Path
+) -> store.Made:
+    preprocess.write_lines(folder / HEADER, lines)
+    draft, lower = folder / "draft.gch", [pch.folder for pch in below]
+    try:
+        command = each.precompiling(flags, lower, draft.name, "inputs.d")
+        passed, _ = store.run_compiler(command, folder)
+        if passed:
+            draft.replace(folder / f"{HEADER}.gch")
+    finally:
+        draft.unlink(missing_ok=True)
+    # What the PCHs below have read is listed too, by paths through their folders.
+    read = read_depfile(folder / "inputs.d")
+    known = {name for pch in below for name in pch.inputs}
+    skipped = (HEADER, str(folder.parent))
+    inputs = [name for name in read if not name.startswith(skipped) and name not in known]
+    return inputs, [HEADER, f"{HEADER}.gch"], {"usable": passed}

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from . import store
 from .commands import read_depfile
@@ -37,24 +36,21 @@ class PreambleFacts:
     names: list[str] = field(default_factory=list)
 
 
-def maker(each: Pass, preamble: Preamble) -> store.Maker:
-    def make(folder: Path) -> tuple[list[str], list[str], dict[str, Any]]:
-        write_lines(folder / "first.h", [*preamble.first.lines, '#include "rest.h"'])
-        write_lines(folder / "rest.h", preamble.rest.lines)
-        passed, output = store.run_compiler(each.listing_includes("first.h", "inputs.d"), folder)
-        read = [os.path.normpath(n) if n[:2] == "./" else n for n in _depfile(folder, passed)]
-        inputs = [name for name in read if name not in _OWN_FILES]
-        if not passed or "rest.h" not in read:
-            return inputs, _OWN_FILES, vars(PreambleFacts())
-        # The compiler lists the files in the order in which it first read them.
-        early = [name for name in read[: read.index("rest.h")] if name not in _OWN_FILES]
-        first = _read(folder, early, output)
-        rest = _read(folder, inputs[len(early) :], output)
-        own = _words([*preamble.first.lines, *preamble.rest.lines, *_values(each)])
-        (folder / "words").write_text(f" {' '.join(first.words | rest.words | own)} ")
-        return inputs, _OWN_FILES, vars(_summarise(each, preamble, first, rest))
-
-    return make
+def describe(each: Pass, preamble: Preamble, folder: Path) -> store.Made:
+    write_lines(folder / "first.h", [*preamble.first.lines, '#include "rest.h"'])
+    write_lines(folder / "rest.h", preamble.rest.lines)
+    passed, output = store.run_compiler(each.listing_includes("first.h", "inputs.d"), folder)
+    read = [os.path.normpath(n) if n[:2] == "./" else n for n in _depfile(folder, passed)]
+    inputs = [name for name in read if name not in _OWN_FILES]
+    if not passed or "rest.h" not in read:
+        return inputs, _OWN_FILES, vars(PreambleFacts())
+    # The compiler lists the files in the order in which it first read them.
+    early = [name for name in read[: read.index("rest.h")] if name not in _OWN_FILES]
+    first = _read(folder, early, output)
+    rest = _read(folder, inputs[len(early) :], output)
+    own = _words([*preamble.first.lines, *preamble.rest.lines, *_values(each)])
+    (folder / "words").write_text(f" {' '.join(first.words | rest.words | own)} ")
+    return inputs, _OWN_FILES, vars(_summarise(each, preamble, first, rest))
 
 
 def mentions(entry: store.StoreEntry, macros: Sequence[str]) -> bool:

@@ -29,8 +29,9 @@ class StoreEntry(NamedTuple):
         (self.folder / _RECORD).unlink(missing_ok=True)
 
 
-# Makes an entry in a folder, and returns its inputs, its own files and its facts.
-Maker = Callable[[Path], tuple[list[str], list[str], dict[str, Any]]]
+# A maker fills an entry's folder, and returns its inputs, its own files and its facts.
+Made = tuple[list[str], list[str], dict[str, Any]]
+Maker = Callable[[Path], Made]
 
 
 def folder_for(store: Path, *key: object) -> Path:
