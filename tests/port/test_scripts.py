@@ -195,7 +195,7 @@ def test_a_flag_is_found_on_its_other_ways_to_the_build(port, lines):
 def test_an_options_value_stays_if_the_option_is_in_the_statement_before(project):
     text = f'import torch\nflags.append("-Xcompiler")\nflags.append("-std=c++14")\n{WRAPPED}'
     ported = port_files(project, {"ops.py": text})
-    assert (ported.tree.changed, places(ported.left)) == ({}, [("cxx-standard", 3)])
+    assert (ported.tree.changed, places(ported.left)) == ({}, [("pinned-standard", 3)])
 
 
 def test_the_run_decides_and_not_a_variables_name(port):

@@ -212,8 +212,10 @@ def test_the_ignore_setting_silences_rules_and_codes_and_refuses_other_names(pro
 def test_a_silenced_flag_is_not_reported_again_from_the_scripts_run(project):
     script = (
         "from setuptools import setup\nfrom torch.utils.cpp_extension import CUDAExtension\n"
-        "flags = ['--use_fast_math']  # kernelwright: ignore[nvcc-flags]\n"
+        "from shared import more\n"
+        "flags = ['--use_fast_math', *more]  # kernelwright: ignore[nvcc-flags]\n"
         "setup(ext_modules=[CUDAExtension('a', ['a.cu'], extra_compile_args={'nvcc': flags})])\n"
     )
-    run = project.write({"setup.py": script, "a.cu": ""}).run("port.scan")
+    shared = "more = ['-maxrregcount=64']  # kernelwright: ignore[nvcc-flags]\n"
+    run = project.write({"setup.py": script, "shared.py": shared, "a.cu": ""}).run("port.scan")
     assert (run.code, run.codes) == (0, [])

@@ -191,8 +191,12 @@ def _only_seen_by_running(project: Project, scripts: Ported) -> Iterator[Problem
     """A script may build its flags in a way that no rule can follow."""
     seen = {(each.finding.file, each.finding.code) for each in scripts.left}
     silenced = {(each.finding.location, each.finding.code) for each in scripts.silenced}
+    # The run names the call's line for an option that another module holds.
+    options = {each.finding.subject for each in scripts.silenced} - {""}
 
     def is_new(finding: Finding) -> bool:
+        if finding.subject.partition("=")[0] in options:
+            return False
         codes = {code for file, code in seen if file == finding.file}
         if finding.subject == "CUDA_HOME" or finding.code == Code.SCRIPT_FAILED:
             return codes.isdisjoint((Code.CUDA_DETECTION, Code.SCRIPT_FAILED, finding.code))

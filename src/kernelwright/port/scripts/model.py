@@ -101,8 +101,9 @@ class Script:
         edits: Iterable[Edit] = (),
         *,
         breaks_build: bool = True,
+        subject: str = "",
     ) -> Problem:
-        finding = Finding(code, cause, fix, self.name, node.lineno)
+        finding = Finding(code, cause, fix, self.name, node.lineno, subject=subject)
         return Problem(finding, breaks_build, tuple(edits))
 
 

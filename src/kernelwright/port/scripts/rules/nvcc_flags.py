@@ -48,9 +48,10 @@ def find(script: Script) -> Iterator[Problem]:
         option, changes = drops.get(node, (text_of(node), ()))
         if option:
             advice = _FAST_MATH if "fast_math" in words[node] else advice_for(option)
-            cause = f"hipcc rejects the nvcc option {words[node].partition('=')[0]}."
+            name = words[node].partition("=")[0]
+            cause = f"hipcc rejects the nvcc option {name}."
             fix = f"{PASS_TO_NVCC_ONLY} {advice}".strip()
-            yield script.problem(node, Code.NVCC_FLAG, cause, fix, changes)
+            yield script.problem(node, Code.NVCC_FLAG, cause, fix, changes, subject=name)
 
 
 def _in_list(file: ScriptFile, items: edits.Items) -> Iterator[_Drop]:
