@@ -185,6 +185,7 @@ if torch.cuda.get_device_capability()[0] == 8:  # kernelwright: ignore[no-kernel
     ]
 
 
+@pytest.mark.heavy
 def test_a_gate_opens_if_the_call_of_nvcc_behind_it_can_be_skipped(port):
     body = """\
 import subprocess

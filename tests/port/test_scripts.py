@@ -65,12 +65,14 @@ def test_what_lies_behind_a_gate_is_found_in_the_same_run(port):
     assert (again.done, again.left) == ([], [])
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", ["nvcc-flags", "nvcc-flag"])
 def test_a_comment_silences_a_rule_by_its_name_or_its_code(port, name):
     ported = port(f'flags = ["-G", "-std=c++14"]  # kernelwright: ignore[{name}]\n')
     assert (places(ported.done), ported.left) == ([("pinned-standard", 6)], [])
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("pin", "torch", "breaks"),
     [("14", (2, 8), True), ("17", (2, 13), False), ("17", (2, 14), True)],
@@ -149,6 +151,7 @@ def test_a_flag_that_the_script_keeps_from_rocm_is_not_reported(port, lines):
     assert (ported.done, ported.left) == ([], [])
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -177,6 +180,7 @@ def test_an_edit_touches_only_what_reaches_the_build(port, before, after):
     assert text_of(port(before)) == before.replace(old, new)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "lines",
     [

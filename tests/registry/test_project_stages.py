@@ -52,6 +52,7 @@ def test_only_an_import_of_stage_counts(tmp_path, text, expected, encoding, newl
     assert imports_stage(tmp_path / "tasks.py") == expected
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
 def test_stages_in_a_file_that_python_cannot_decode_are_not_silently_lost(project, encoding):
     project.write({"tasks.py": stage_file(LICENCE).encode(encoding)})
