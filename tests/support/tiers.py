@@ -104,4 +104,5 @@ def pytest_runtest_teardown(item):
             log.unlink()
         for mark, sign in SIGNS.items():
             if (found := sign.search(logged)) and not marks_of(item) & {mark, "compiles"}:
-                pytest.fail(f"This test needs @pytest.mark.{mark}: {found[0]}", pytrace=False)
+                line = os.fsdecode(found[0])
+                pytest.fail(f"This test needs @pytest.mark.{mark}: {line}", pytrace=False)
