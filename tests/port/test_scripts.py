@@ -60,7 +60,7 @@ def test_what_lies_behind_a_gate_is_found_in_the_same_run(port):
     ported = port(
         'if CUDA_HOME:\n    flags = ["-G", "-O3", "-std=c++14"]\n    sources += ["b.cu"]\n'
     )
-    assert places(ported.done) == [("cuda-gate", 6), ("pinned-standard", 7), ("nvcc-flags", 7)]
+    assert places(ported.done) == [("cuda-gate", 6), ("nvcc-flags", 7), ("pinned-standard", 7)]
     again = port(text_of(ported))
     assert (again.done, again.left) == ([], [])
 
