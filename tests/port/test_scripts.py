@@ -140,6 +140,7 @@ def test_an_edit_that_could_break_the_module_is_left_for_a_manual_fix(project, t
         'flags = [] if getattr(torch.version, "hip", None) else ["-G"]',
         'flags = [] if "rocm" in torch.__version__ else ["-G"]',
         'flags = ["-G"] if torch.version.cuda else []',
+        'for_nvcc = ["-G"]\nif not torch.version.hip:\n    flags += for_nvcc',
         'flags = ["-G"] if torch.__version__ < "1.7" else []',
         'flags = ["-G"] if sys.platform.startswith("win") else []',
         'flags = ["-G"] if os.getenv("DEBUG") and not torch.version.hip else []',
@@ -184,6 +185,7 @@ def test_an_edit_touches_only_what_reaches_the_build(port, before, after):
 @pytest.mark.parametrize(
     "lines",
     [
+        'for_debug = ["-G", "-g"]\nif os.getenv("DEBUG"):\n    flags += for_debug',
         'os.getenv("DEBUG") and flags.append("-G")',
         'flags = [f"-arch=sm_{each}" for each in os.getenv("ARCHS", "").split()]',
         'flags = """\n  -O3\n  -G\n""".split()',
@@ -194,6 +196,20 @@ def test_an_edit_touches_only_what_reaches_the_build(port, before, after):
 def test_a_flag_is_found_on_its_other_ways_to_the_build(port, lines):
     ported = port(f"{lines}\n")
     assert [each.rule for each in (*ported.done, *ported.left)] == ["nvcc-flags"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        'for v in torch.version.cuda:\n    print(v)\nif os.getenv("X"):\n    flags.append(f"-D{v}")',
+        'assert (v := float(torch.version.cuda))\nif os.getenv("X"):\n    flags.append(f"-D{v}")',
+        'added = sources.insert(0, "b" + torch.version.cuda + ".cu")',
+        'made = shutil.copy("a.cu", "b" + torch.version.cuda + ".cu")',
+    ],
+)
+def test_a_failing_statement_is_not_skipped_if_the_build_may_need_it(port, lines):
+    ported = port(f"{lines}\n")
+    assert (ported.tree.changed, [each.rule for each in ported.left]) == ({}, ["cuda-toolkit"])
 
 
 def test_an_options_value_stays_if_the_option_is_in_the_statement_before(project):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kernelwright.base.checks import Code, Finding
@@ -42,9 +42,11 @@ class Script:
         passed: set[ast.AST] = set()
         unchecked: set[ast.AST] = set()
         for argument in filter(rocm.may_run, self._arguments(options)):
-            inputs = file.inputs(argument, file.is_test)
-            passed.update(inputs)
-            unchecked.update(() if rocm.run.declared and rocm.reached(argument) else inputs)
+            passed |= (inputs := set(file.inputs(argument, file.is_test)))
+            if rocm.run.declared and rocm.reached(argument):
+                # A list that the run made may still be passed on only where it did not go.
+                inputs = self._inputs(argument, rocm.may_run) - self._inputs(argument, rocm.reached)
+            unchecked |= inputs
 
         def counts(node: ast.expr) -> bool:
             if node in unchecked or not rocm.reached(node) or rocm.is_switched(node):
@@ -55,6 +57,14 @@ class Script:
             return (is_flag or node in passed) and f" {start}" in declared
 
         return sorted(filter(counts, file.strings), key=file.span)
+
+    def _inputs(self, argument: ast.expr, runs: Callable[[ast.AST], bool]) -> set[ast.AST]:
+        """What gets into it, through those uses of variables that `runs` is true of."""
+
+        def stops(node: ast.AST) -> bool:
+            return self.file.is_test(node) or (isinstance(node, ast.Name) and not runs(node))
+
+        return set(self.file.inputs(argument, stops))
 
     def _declared(self, options: Sequence[str], key: str) -> Iterator[str]:
         for given in (each.get(name) or () for each in self.rocm.run.declared for name in options):

@@ -31,6 +31,13 @@ _CHOOSE = (
     "ROCm's folder is cpp_extension.ROCM_HOME."
 )
 _MESSAGES = ("print", "warn", "warning", "info", "debug")
+# The functions and methods with which scripts read a version, or word a message.
+_HAS_NO_EFFECT = re.compile(
+    rf"{'|'.join(_MESSAGES)}|(?i:.*(version|error|exception).*)|parse|get\w*|_?is_?\w+|which|exists"
+    r"|int|float|str|bool|len|list|tuple|map|min|max|any|all|sorted|range|enumerate|Path|dirname"
+    r"|[rl]?(split|strip|find|partition)\w*|join\w*|replace|format|lower|(starts|ends)with|index"
+    r"|decode|open|read\w*|communicate|search|match|groups?|cpu_count"
+)
 _ONLY_ASKS = re.compile(r"--version|-V\b|--list-gpu|nvidia-smi")
 
 
@@ -103,9 +110,11 @@ def _with_readers(script: Script, first: ast.stmt, unset: list[str]) -> set[ast.
 
 
 def _assigned(file: ScriptFile, statement: ast.stmt) -> list[str]:
-    targets = (t for n in ast.walk(statement) if isinstance(n, ast.Assign) for t in n.targets)
-    names = (n for target in targets for n in ast.walk(target) if isinstance(n, ast.Name))
-    return [file.variable(each) for each in names if isinstance(each.ctx, ast.Store)]
+    names = (n for n in ast.walk(statement) if isinstance(n, ast.Name))
+    stored = (each for each in names if isinstance(each.ctx, ast.Store))
+    # After `+=` it is set anyway, and a comprehension's variable is its own.
+    others = ast.AugAssign | ast.comprehension
+    return [file.variable(each) for each in stored if not isinstance(file.parents[each], others)]
 
 
 def _is_inert(file: ScriptFile, statement: ast.stmt, seen: set[str]) -> bool:
@@ -144,9 +153,9 @@ def _only_asks(file: ScriptFile, call: ast.Call, seen: set[str]) -> bool:
     if name in file.functions and name not in seen:
         seen.add(name)
         return all(_is_inert(file, each, seen) for each in file.functions[name].body)
-    return not (
-        name in ("setup", "CppExtension") or file.declares(call) or file.declares(call.func)
-    )
+    # `_is_inert` judges a statement that only appends.
+    is_append = name in ("append", "extend") and isinstance(file.parents[call], ast.Expr)
+    return is_append or is_fatal(file.parents[call]) or bool(_HAS_NO_EFFECT.fullmatch(name))
 
 
 EXAMPLES: Examples = (
