@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from invoke.exceptions import Exit, ParseError
+from invoke.parser import Argument
 from invoke.program import Program
 
 from kernelwright.registry.declare import NAMESPACE
@@ -38,6 +39,10 @@ _COMPLETION = (
 
 
 class CommandLine(Program):
+    def core_args(self) -> list[Argument]:
+        # Our completion scripts ask with this, since Invoke's --complete knows no option's values.
+        return [*super().core_args(), Argument(name="complete-words", kind=bool, default=False)]
+
     def parse_core_args(self) -> None:
         with self._usage_errors():
             super().parse_core_args()
@@ -48,7 +53,7 @@ class CommandLine(Program):
                 raise Exit
 
     def parse_tasks(self) -> None:
-        if self.args["complete"].value:
+        if self.args["complete-words"].value:
             from kernelwright.tasks.completion import candidates
 
             # Invoke's own `remainder` joins the words, and so loses an empty last one.

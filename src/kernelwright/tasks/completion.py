@@ -19,7 +19,7 @@ _SCRIPTS = {
 _complete_kernelwright() {
     local -a before=("${COMP_WORDS[@]:1:COMP_CWORD-1}")
     local IFS=$'\n'
-    COMPREPLY=($("${1/#\~/$HOME}" --complete -- "${before[@]}" "$2" 2>/dev/null))
+    COMPREPLY=($("${1/#\~/$HOME}" --complete-words -- "${before[@]}" "$2" 2>/dev/null))
 }
 complete -F _complete_kernelwright -o default kernelwright
 """,
@@ -28,7 +28,7 @@ _complete_kernelwright() {
     local -a before found
     before=("${(@)words[2,CURRENT-1]}")
     compset -P 1 '--*=' && before+=("${IPREFIX%=}")
-    found=(${(f)"$(${~words[1]} --complete -- "${before[@]}" "$PREFIX" 2>/dev/null)"})
+    found=(${(f)"$(${~words[1]} --complete-words -- "${before[@]}" "$PREFIX" 2>/dev/null)"})
     if (( $#found )); then compadd -a found; else _files; fi
 }
 (( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i }
@@ -42,7 +42,7 @@ function __complete_kernelwright
     set word (string replace -r -- '^--[^=]*=' '' "$word")
     set -l program (string replace -r -- '^~' $HOME $words[1])
     set -e words[1]
-    set -l found ($program --complete -- $words $option "$word" 2>/dev/null)
+    set -l found ($program --complete-words -- $words $option "$word" 2>/dev/null)
     set -q found[1]; or set found (__fish_complete_path "$word")
     string join \n -- "$option"$found
 end

@@ -161,11 +161,12 @@ def test_a_header_with_two_names_is_included_once(project, rocm):
 @pytest.mark.slow
 def test_staging_that_is_cut_short_leaves_no_header_behind(project, rocm):
     project.write({"csrc/a.cu": kernel()}).run("build.each", "--backend=rocm")
-    (listing,) = (folder / "hipify.json" for folder in project.root.glob("build/*/demo-*"))
-    listing.unlink()
-    listing.mkdir()
+    # Staging writes this file after it has filled the mirror, and before its own record.
+    (obstacle,) = (folder / "unknown-inputs" for folder in project.root.glob("build/*/demo-*"))
+    obstacle.unlink()
+    obstacle.mkdir()
     project.write({"csrc/a.cu": '#include "new.h"\n', "csrc/new.h": ""})
     assert project.run("build.each", "--backend=rocm").codes == ["file-system"]
-    listing.rmdir()
+    obstacle.rmdir()
     (project.root / "csrc/new.h").unlink()
     assert project.run("build.each", "--backend=rocm").codes == ["missing-header"]

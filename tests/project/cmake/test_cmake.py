@@ -13,7 +13,9 @@ import pytest
 from kernelwright.base import process
 from kernelwright.base.stamps import checksum
 from kernelwright.context.model import Context
+from kernelwright.context.projects import read_project
 from kernelwright.context.settings import read_settings
+from kernelwright.knowledge.backends import ROCM
 from kernelwright.toolchain.host import find_ninja
 from support.files import write_files
 from support.git import Clone
@@ -434,8 +436,10 @@ def test_a_hip_project_configures_with_the_systems_cmake(project, rocm, monkeypa
     monkeypatch.setattr(process, "own_program", {"cmake": cmake, "ninja": find_ninja()}.get)
     lists = HEAD.replace("CXX", "HIP") + "add_library(demo SHARED k.hip)\n"
     project.write({"CMakeLists.txt": lists, "k.hip": ""})
-    run = Context(read_settings({"project": str(project.root), "backend": "rocm"}))
-    assert [source.on_device for source in run.project.extensions[0].sources] == [True]
+    (extension,) = read_project(
+        Context(read_settings({"project": str(project.root)})), ROCM
+    ).extensions
+    assert [source.on_device for source in extension.sources] == [True]
 
 
 def test_a_missing_compiler_is_blamed_on_the_machine(project, tmp_path):

@@ -57,7 +57,7 @@ FINE = (
     "__global__ void k(int* x) { int at = threadIdx.x; while (atomicCAS(x + at, 0, 1)) at++; }",
     "__global__ void k(int* x) { __shared__ int next; int at;\n"
     "while ((at = atomicAdd(&next, 1)) < 99) x[at] = 0; }",
-    "struct Flags { __device__ int* data(); };\n"
+    "struct Flags { int* at; __device__ int* data() { return at; } };\n"
     "__global__ void k(Flags atomics) { while (atomicAdd(atomics.data(), 0) == 0) {} }",
 )
 
