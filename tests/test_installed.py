@@ -13,10 +13,9 @@ import pytest
 
 from kernelwright import __version__
 from support.files import REPOSITORY, write_files
-from support.sources import kernel
+from support.sources import NOXFILE, kernel
 
 TASKS = "from kernelwright.tasks import namespace\n"
-NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from kernelwright.context.settings import read_settings
 from kernelwright.tasks import namespace
 from support.files import REPOSITORY, write_files
 from support.git import Clone
-from support.sources import stage_file
+from support.sources import NOXFILE, stage_file
 
 STORED = REPOSITORY / "tests/released"
 
@@ -112,7 +112,6 @@ archs = ["sm_80"]
 [tool.kernelwright.cpu]
 {FOR_A_BUILD}
 """
-NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
 SESSIONS = "current cpu cuda rocm64 rocm70 rocm71 rocm72 rocm714 rocm100 rocm102"
 
 

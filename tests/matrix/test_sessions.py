@@ -14,11 +14,10 @@ import torch
 from kernelwright.base.errors import UsageError
 from kernelwright.matrix.arguments import parse
 from support.files import write_files
-from support.sources import kernel
+from support.sources import NOXFILE, kernel
 from support.stand_ins import amd_machine, publish, stand_in_torch
 
 OWN = ".".join(torch.__version__.split(".")[:2])
-NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
 
 
 @pytest.fixture

@@ -11,9 +11,8 @@ from kernelwright.context.settings import Settings
 from kernelwright.registry.project_stages import project_stages
 from kernelwright.registry.tasks_file import imports_stage
 from support.git import Clone
-from support.sources import stage_file
+from support.sources import NOXFILE, stage_file
 
-NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
 LICENCE = """
     if (run.root / "LICENSE").exists():
         yield Check("check.mine", "pass", "LICENSE is there")

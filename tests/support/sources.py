@@ -2,6 +2,7 @@
 
 import textwrap
 
+NOXFILE = "from kernelwright.matrix import add_sessions\n\nadd_sessions(__file__)\n"
 KERNEL = "#include <cuda_runtime.h>\n__global__ void NAME(float* x) { x[threadIdx.x] *= 2; }\n"
 
 # Python's headers alone compile in a fraction of the time that torch's take.

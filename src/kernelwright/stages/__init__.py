@@ -1,7 +1,7 @@
 """Our stages. The path is the task's name: build/full.py is `build.full`.
 
 A stage is a module, or a package with its private helpers. It takes a Context and yields checks.
-It prints nothing and never exits.
+It never exits, and prints only if it is declared with `owns_stdout`.
 """
 
 import pkgutil
