@@ -159,7 +159,7 @@ def test_more_than_the_cgroup_allows_is_refused(
 def test_a_damaged_entry_of_decoded_code_is_made_again(program, tmp_path, monkeypatch):
     monkeypatch.setattr(decode, "cache_of", tmp_path.joinpath)
     [fault] = program.run("plain_overrun").records.faults
-    entry = Path(fault.code_object).parent
+    entry = Path(fault.places[0].object).parent
     for damage in (
         (entry / "listing.txt").unlink,
         lambda: (entry / "listing.txt").write_text("\ts_endpgm // 0: 0\n"),

@@ -192,6 +192,14 @@ def child_command(python: Path | str, program: Path, request: object = None) -> 
     return [str(python), str(program), to_json(request)]
 
 
+def own_module_command(module: str) -> list[str]:
+    """The command that calls `main` of one of our modules, from a process with any environment."""
+    names = ("PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "LC_CTYPE")
+    env = ["/usr/bin/env", "-i", *(f"{n}={os.environ[n]}" for n in names if n in os.environ)]
+    start = f"import sys; sys.path[:] = {sys.path!a}; from {module} import main; main()"
+    return [*env, sys.executable, "-I", "-B", "-c", start]
+
+
 def answers(result: Result) -> list[Any]:
     """The JSON answers of a child program, without anything else that it printed."""
     found = []

@@ -28,6 +28,8 @@ class Emulation:
     arch: str
     # What the project's kernels did wrong.
     faults: tuple[Finding, ...]
+    # What they did that a sound program might do too.
+    warnings: tuple[Finding, ...]
     # Why the emulator stopped: a missing feature, a time or memory limit, or its own failure.
     limits: tuple[Finding, ...]
     # Caveats for a check's summary, such as that a library was replaced by the emulator's own.

@@ -18,7 +18,16 @@ _WRONG_ON_AMD = (
 def run_check(check_id: str, result: Result, summary: str, file: str | None = None) -> Check:
     """A pass with this summary, or else what went wrong. `file` is the script that was run."""
     check = _outcome(check_id, result, summary, file)
-    return with_targets_not_run(check, result.targets_not_run)
+    return with_targets_not_run(with_warnings(check, result), result.targets_not_run)
+
+
+def with_warnings(check: Check, result: Result) -> Check:
+    """The check, with the emulator's warnings after its own findings."""
+    if not (result.emulation and result.emulation.warnings):
+        return check
+    findings = tuple(dict.fromkeys([*check.findings, *result.emulation.warnings]))
+    status = "warn" if check.status == "pass" else check.status
+    return replace(check, status=status, findings=findings)
 
 
 def _outcome(check_id: str, result: Result, summary: str, file: str | None) -> Check:

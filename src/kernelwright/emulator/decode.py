@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import hashlib
 import mmap
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,7 +16,7 @@ from pathlib import Path
 from kernelwright.base.cache import cache_of, cached_folder
 from kernelwright.base.checks import Code
 from kernelwright.base.errors import Failure
-from kernelwright.base.process import Limits, run
+from kernelwright.base.process import Limits, own_module_command, run
 from kernelwright.base.stamps import digest, stamp
 from kernelwright.binary.device_code import first_bundle, kernel_metadata
 from kernelwright.knowledge.gpu_targets import TARGETS
@@ -46,12 +45,8 @@ def llvm_program(toolchain: Toolchain, name: str) -> list[str]:
 
 def command(toolchain: Toolchain, arch: str) -> list[str]:
     """The command that starts this program for a GPU target."""
-    # The process under test may have any environment, so it gets what this one needs to start.
-    names = ("PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "LC_CTYPE")
-    env = ["/usr/bin/env", "-i", *(f"{n}={os.environ[n]}" for n in names if n in os.environ)]
-    start = f"import sys; sys.path[:] = {sys.path!a}; from {__name__} import main; main()"
     objdump = llvm_program(toolchain, "llvm-objdump")
-    return [*env, sys.executable, "-I", "-B", "-c", start, str(cache_of("decoded")), *objdump, arch]
+    return [*own_module_command(__name__), str(cache_of("decoded")), *objdump, arch]
 
 
 def main() -> None:

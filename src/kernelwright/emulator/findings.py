@@ -23,10 +23,18 @@ _FIXES = {
         "Put __syncthreads() between the two accesses, where every thread of the block reaches "
         "it. Only the lanes of one wave run in step."
     ),
+    Code.GLOBAL_RACE: (
+        "Use an atomic, or order the two accesses: by __syncthreads() within a block, and between "
+        "blocks by a second launch, or by __threadfence() on each side of an atomic."
+    ),
+    Code.STREAM_RACE: "Use one stream for both, or make the later one wait for the earlier.",
     Code.UNINITIALISED: (
         "Write this shared memory before it is read, or read only the part that was written. "
         "With 64 lanes a block has half as many warps as with 32, so fewer slots are filled."
     ),
+    Code.MISSING_WAIT: "Put the s_waitcnt in the same asm statement as the load.",
+    Code.INACTIVE_LANE: "Let every lane that is read, or that the mask names, reach this call.",
+    Code.UNREAD_ERROR: "Fix the call, and check hipGetLastError() after each launch.",
     Code.LAUNCH_FAILED: (
         "Keep the launch within the target's limits and the kernel's __launch_bounds__, build for "
         "that target with --arch, or fix what made the assertion fail."
@@ -64,14 +72,14 @@ _VARIANTS = {
 _MAX_FINDINGS = 20
 _MAX_NAME_LENGTH = 120
 
-Lines = Mapping[tuple[str, Place], Line]
+Lines = Mapping[Place, Line]
 
 
 def findings_for(faults: Sequence[Fault], lines: Lines, limit: float) -> list[Finding]:
     """One finding for each fault, however many launches, processes or template arguments met it."""
     distinct: dict[object, tuple[Fault, Line | None]] = {}
     for fault in faults:
-        line = lines.get((fault.code_object, fault.places[0])) if fault.places else None
+        line = lines.get(fault.places[0]) if fault.places else None
         where = line or (fault.kernel, fault.places[:1] or fault.message)
         distinct.setdefault((fault.code, where), (fault, line))
     kept = list(distinct.values())[:_MAX_FINDINGS]
@@ -93,7 +101,7 @@ def _cause(fault: Fault, kernel: str, lines: Lines) -> str:
     # The finding's own file and line stand for a place that is alone.
     is_alone = len(fault.places) == 1 and fault.code != Code.TIMEOUT
     places = (
-        f"{place.role} at {lines.get((fault.code_object, place), 'an unknown line')}"
+        f"{place.role} at {lines.get(place, 'an unknown line')}"
         for place in (() if is_alone else fault.places)
     )
     what = "; ".join([fault.message.removesuffix("."), *dict.fromkeys(places)])

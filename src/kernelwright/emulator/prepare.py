@@ -15,11 +15,12 @@ from kernelwright.binary import elf, linkage
 from kernelwright.context.model import Context
 from kernelwright.diagnose import hangs
 from kernelwright.emulator.build import HostBuild
+from kernelwright.emulator.decode import llvm_program
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.findings import NOT_EMULATED_FIX, findings_for
 from kernelwright.emulator.run_folder import run_folder
 from kernelwright.emulator.runtime import Runtime, prepare_runtime
-from kernelwright.emulator.source_lines import find_lines
+from kernelwright.emulator.source_lines import LineFinder
 from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch, require_usable
 from kernelwright.knowledge.backends import CPU, ROCM
 from kernelwright.knowledge.gpu_targets import DEFAULT, EMULATED
@@ -60,14 +61,23 @@ class Emulator:
     ) -> Result:
         """Call `start` with the emulator's variables, and add what it recorded to the result."""
         deadline = time.time() + limit - min(_TIME_TO_REPORT, limit / 5)
+        symbolizer = llvm_program(self.runtime.toolchain, "llvm-symbolizer")
+        finder = LineFinder(self.context.root, tuple(symbolizer), tuple(self.libraries))
         with run_folder(
-            self.runtime, self.arch, self.torch, deadline=deadline, extra_time=extra_time
+            self.runtime,
+            self.arch,
+            self.torch,
+            deadline=deadline,
+            extra_time=extra_time,
+            finder=finder,
         ) as folder:
             result = start(folder.environment(env))
             records = folder.records()
         found, probe = records.faults, self.context.limits.probe
-        lines = find_lines(found, self.libraries, self.context.root, self.runtime.toolchain, probe)
-        faults = findings_for([each for each in found if not each.is_limit], lines, probe)
+        places = {place for fault in found for place in fault.places}
+        lines = finder.find(places, self.libraries, probe)
+        faults = findings_for([f for f in found if not (f.is_limit or f.is_warning)], lines, probe)
+        warnings = findings_for([each for each in found if each.is_warning], lines, probe)
         limits = findings_for([each for each in found if each.is_limit], lines, probe)
         codes = {each.code for each in found if each.is_limit}
         if result.timed_out and Code.TIMEOUT not in codes:
@@ -76,6 +86,7 @@ class Emulator:
         emulation = Emulation(
             arch=self.arch,
             faults=tuple(faults),
+            warnings=tuple(warnings),
             limits=tuple(limits),
             notes=records.notes,
             kernels=len({name for name, library in records.kernels if library.resolve() in own}),

@@ -20,8 +20,10 @@ _LIMITS = ("not-emulated", "timeout", "no-room", "emulator-failed")
 @dataclass(frozen=True)
 class Place:
     role: str
-    # Addresses in the code object: the instruction, then the calls that led to it.
+    # Addresses in that file: the instruction, then the calls that led to it.
     stack: tuple[int, ...]
+    # The ELF file that holds the line tables.
+    object: str
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,9 @@ class Fault:
     kernel: str = ""
     block: tuple[int, ...] | None = None
     thread: tuple[int, ...] | None = None
-    code_object: str = ""
     places: tuple[Place, ...] = ()
+    # Whether a sound program might do this too.
+    is_warning: bool = False
 
     @property
     def is_limit(self) -> bool:

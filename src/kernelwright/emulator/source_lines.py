@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright.base import process
 from kernelwright.builder.mirror.tree import Mirror
-from kernelwright.emulator import decode
-from kernelwright.emulator.records import Fault, Place
-from kernelwright.toolchain.model import Toolchain
+from kernelwright.emulator.records import Place
 
 
 @dataclass(frozen=True)
@@ -25,35 +23,39 @@ class Line:
         return f"{self.file}:{self.number}"
 
 
-def find_lines(
-    faults: Sequence[Fault],
-    libraries: Sequence[Path],
-    root: Path,
-    toolchain: Toolchain,
-    limit: float,
-) -> dict[tuple[str, Place], Line]:
-    """For each place in each code object, the innermost line that is in the project's files."""
-    # A trial library lies one folder further down than others.
-    folders = (folder for library in libraries for folder in library.parents[:2])
-    mirrors = [Mirror(each.resolve(), root) for each in folders if (each / "src").is_symlink()]
-    found = {}
-    for code_object in {fault.code_object for fault in faults} - {""}:
-        places = {p for fault in faults if fault.code_object == code_object for p in fault.places}
-        addresses = sorted({address for place in places for address in place.stack})
-        frames = _symbolize(code_object, addresses, toolchain, limit) if addresses else {}
-        for place in places:
-            lines = (line for address in place.stack for line in frames.get(address, ()))
-            if own := next(filter(None, (_in_project(n, mirrors, root) for n in lines)), None):
-                found[code_object, place] = own
-    return found
+@dataclass(frozen=True)
+class LineFinder:
+    root: Path
+    symbolizer: tuple[str, ...]
+    # Those of the project that were built before the run.
+    libraries: tuple[Path, ...]
+
+    def find(
+        self, places: Collection[Place], later_libraries: Sequence[Path], limit: float
+    ) -> dict[Place, Line]:
+        """For each place, the innermost line that is in the project's files."""
+        libraries = {*self.libraries, *(library.resolve() for library in later_libraries)}
+        # A trial library lies one folder further down than others.
+        folders = sorted({each for library in libraries for each in library.parents[:2]})
+        mirrors = [Mirror(f.resolve(), self.root) for f in folders if (f / "src").is_symlink()]
+        found = {}
+        for file in {place.object for place in places if place.stack}:
+            own = {place for place in places if place.object == file}
+            addresses = sorted({address for place in own for address in place.stack})
+            frames = _symbolize(file, addresses, self.symbolizer, limit)
+            for place in own:
+                lines = (line for address in place.stack for line in frames.get(address, ()))
+                in_project = (_in_project(line, mirrors, self.root) for line in lines)
+                if line := next(filter(None, in_project), None):
+                    found[place] = line
+        return found
 
 
 def _symbolize(
-    code_object: str, addresses: Sequence[int], toolchain: Toolchain, limit: float
+    file: str, addresses: Sequence[int], program: Sequence[str], limit: float
 ) -> dict[int, list[Line]]:
     """Each address's lines: its own, then those of the calls that were inlined."""
-    program = decode.llvm_program(toolchain, "llvm-symbolizer")
-    options = [f"--obj={code_object}", "--output-style=JSON", "--inlines", "--functions=none"]
+    options = [f"--obj={file}", "--output-style=JSON", "--inlines", "--functions=none"]
     # Where that variable is set, the symbolizer would ask a server for missing line tables.
     env = {"DEBUGINFOD_URLS": None}
     command = [*program, *options, *map(hex, addresses)]

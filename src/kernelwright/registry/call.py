@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 from kernelwright.base.cache import private_temporary_dir
@@ -18,6 +18,7 @@ from kernelwright.base.own_time import OutOfTime, TimeLimit
 from kernelwright.base.results import Result
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import catch_failures
+from kernelwright.devices.run_checks import with_warnings
 from kernelwright.registry.model import Stage, Values
 from kernelwright.registry.run import Run
 from kernelwright.registry.user_checks import user_checks
@@ -61,6 +62,7 @@ def _mark_devices(check: Check, results: Sequence[Result]) -> Check:
     emulations = [result.emulation for result in results if result.emulation]
     if not emulations:
         return check
+    check = reduce(with_warnings, results, check)
     notes = dict.fromkeys(note for emulation in emulations for note in emulation.notes)
     return replace(check, details=(*check.details, *notes), emulated=True)
 

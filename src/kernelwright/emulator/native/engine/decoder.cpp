@@ -1,16 +1,10 @@
 #include "engine/decoder.h"
 
-#include <fcntl.h>
 #include <link.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
-#include <vector>
 
+#include "engine/child_program.h"
 #include "engine/records.h"
 #include "engine/settings.h"
 
@@ -39,32 +33,6 @@ int find_segment(dl_phdr_info* library, size_t, void* data) {
   return 0;
 }
 
-// What the decoder prints, given this file as its input.
-std::string run_decoder(int input) {
-  std::vector<std::string> command = settings().decoder;
-  std::vector<char*> words;
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
-  int pipe[2];
-  if (pipe2(pipe, O_CLOEXEC)) return "";
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&files, pipe[1], STDOUT_FILENO);
-  pid_t child;
-  const bool has_started = !posix_spawn(&child, words[0], &files, nullptr, words.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
-  close(pipe[1]);
-  std::string output;
-  char chunk[4096];
-  for (ssize_t count; (count = TEMP_FAILURE_RETRY(read(pipe[0], chunk, sizeof chunk))) > 0;) {
-    output.append(chunk, count);
-  }
-  close(pipe[0]);
-  if (has_started) TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
-  return output;
-}
-
 }  // namespace
 
 Decoded decode_bundle(const void* bundle) {
@@ -72,13 +40,7 @@ Decoded decode_bundle(const void* bundle) {
   if (!dl_iterate_phdr(find_segment, &search)) {
     return {"", kNotEmulated, "GPU code that is not part of a library is not emulated"};
   }
-  std::string answer;
-  if (FILE* copy = fdopen(memfd_create("bundle", MFD_CLOEXEC), "w")) {
-    if (std::fwrite(bundle, 1, search.bytes, copy) == search.bytes && !std::fflush(copy)) {
-      answer = run_decoder(fileno(copy));
-    }
-    std::fclose(copy);
-  }
+  std::string answer = run_child(settings().decoder, {search.start, search.bytes});
   const size_t space = answer.find(' ');
   if (space == answer.npos) return {search.library, kEmulatorFailed, "the decoder did not run"};
   answer.pop_back();

@@ -8,6 +8,7 @@
 #include "engine/descriptor.h"
 #include "engine/host_calls.h"
 #include "engine/launch.h"
+#include "engine/warnings.h"
 
 namespace emulator {
 
@@ -39,6 +40,7 @@ class Dispatch {
   GridSync& sync;
   HostCalls& host_calls;
   AllocationCache allocations;
+  Warnings warnings;
 
  private:
   void fill_arguments();

@@ -305,7 +305,7 @@ class Grid {
 
 }  // namespace
 
-std::optional<Stop> run_grid(const Launch& launch) try {
+Ending run_grid(const Launch& launch) try {
   static std::mutex one_at_a_time;
   static auto& cores = *new std::vector<Core>;
   std::lock_guard lock(one_at_a_time);
@@ -318,9 +318,13 @@ std::optional<Stop> run_grid(const Launch& launch) try {
   std::vector<Printed> printed;
   for (Core& core : cores) core.host_calls.take_output(printed);
   print_in_order(printed, grid.last_block());
-  return stop;
+  Warnings warnings;
+  for (Core& core : cores) {
+    if (core.dispatch) warnings.add(core.dispatch->warnings);
+  }
+  return {warnings.up_to(grid.last_block()), stop};
 } catch (const std::exception& error) {
-  return own_failure(error);
+  return {{}, own_failure(error)};
 }
 
 }  // namespace emulator

@@ -7,7 +7,12 @@
 
 namespace emulator {
 
+struct Ending {
+  std::vector<Fault> warnings;
+  std::optional<Stop> stop;
+};
+
 // Runs all blocks and prints what they printed. Of several faults, returns the earliest block's.
-std::optional<Stop> run_grid(const Launch& launch);
+Ending run_grid(const Launch& launch);
 
 }  // namespace emulator

@@ -4,6 +4,7 @@
 
 #include "engine/descriptor.h"
 #include "engine/grid.h"
+#include "engine/waivers.h"
 
 namespace emulator {
 namespace {
@@ -34,7 +35,6 @@ std::optional<std::string> size_problem(const Launch& launch) {
 
 Outcome report(const Kernel& kernel, Stop stop) {
   stop.fault.kernel = kernel.name();
-  stop.fault.object = kernel.object->file();
   const auto& descriptor = *reinterpret_cast<const Descriptor*>(kernel.descriptor);
   const uint64_t entry = kernel.descriptor + descriptor.entry_offset - kernel.object->base();
   if (stop.outcome == Outcome::timed_out) {
@@ -42,7 +42,8 @@ Outcome report(const Kernel& kernel, Stop stop) {
     for (Place& place : stop.fault.places) place.stack.push_back(entry);
   }
   if (stop.fault.places.empty()) stop.fault.places = {{"the kernel", {entry}}};
-  record_fault(stop.fault);
+  place_in(*kernel.object, stop.fault);
+  stop.fault.is_warning ? record_unless_waived(stop.fault) : record_fault(stop.fault);
   return stop.outcome;
 }
 
@@ -57,7 +58,8 @@ Outcome run(const Launch& launch) {
     return report(kernel, {Outcome::bad_configuration, {kLaunchFailed, *problem}});
   }
   std::call_once(kernel.first_run, [&] { record_ran(kernel.name(), kernel.object->library()); });
-  const std::optional<Stop> stop = run_grid(launch);
+  const auto [warnings, stop] = run_grid(launch);
+  for (const Fault& warning : warnings) report(kernel, {Outcome::done, warning});
   return stop ? report(kernel, *stop) : Outcome::done;
 }
 

@@ -35,16 +35,20 @@ std::string json_list(const Items& items) {
 }
 
 std::string json(const Place& place) {
-  return "{\"role\": " + json(place.role) + ", \"stack\": " + json_list(place.stack) + "}";
+  return "{\"role\": " + json(place.role) + ", \"stack\": " + json_list(place.stack) +
+         ", \"object\": " + json(place.object) + "}";
 }
 
 std::string json(const std::optional<Dim3>& index) { return index ? json_list(*index) : "null"; }
 
+std::string json_line(const std::string& kind, const std::string& fields) {
+  return "{\"kind\": " + json(kind) + ", " + fields + "}\n";
+}
+
 // One write to a file opened for appending, so that lines from several processes stay whole.
-void append_once(const std::string& kind, const std::string& fields) {
+void append_once(const std::string& line) {
   static std::mutex mutex;
   static auto& written = *new std::set<std::string>;
-  const std::string line = "{\"kind\": " + json(kind) + ", " + fields + "}\n";
   const char* path = settings().records.c_str();
   std::lock_guard lock(mutex);
   if (!written.insert(line).second) return;
@@ -60,23 +64,36 @@ void append_once(const std::string& kind, const std::string& fields) {
 
 }  // namespace
 
+std::string Fault::key() const {
+  std::string key = code + (is_warning ? "?" : "!");
+  for (const Place& place : places) key += json_list(place.stack) + place.object;
+  return key;
+}
+
+std::string to_json(const Fault& fault) {
+  return json_line("fault",
+                   "\"code\": " + json(fault.code) + ", \"message\": " + json(fault.message) +
+                       ", \"kernel\": " + json(fault.kernel) + ", \"block\": " + json(fault.block) +
+                       ", \"thread\": " + json(fault.thread) +
+                       ", \"places\": " + json_list(fault.places) +
+                       ", \"is_warning\": " + (fault.is_warning ? "true" : "false"));
+}
+
 void record_fault(const Fault& fault) {
   const std::string where = fault.kernel.empty() ? "" : " in " + fault.kernel;
-  std::fprintf(stderr, "emulator: %s%s: %s\n", fault.code.c_str(), where.c_str(),
-               fault.message.c_str());
-  append_once("fault", "\"code\": " + json(fault.code) + ", \"message\": " + json(fault.message) +
-                           ", \"kernel\": " + json(fault.kernel) + ", \"block\": " +
-                           json(fault.block) + ", \"thread\": " + json(fault.thread) +
-                           ", \"code_object\": " + json(fault.object) +
-                           ", \"places\": " + json_list(fault.places));
+  if (!fault.is_warning) {
+    std::fprintf(stderr, "emulator: %s%s: %s\n", fault.code.c_str(), where.c_str(),
+                 fault.message.c_str());
+  }
+  append_once(to_json(fault));
 }
 
 void record_ran(const std::string& kernel, const std::string& library) {
-  append_once("ran", "\"kernel\": " + json(kernel) + ", \"library\": " + json(library));
+  append_once(json_line("ran", "\"kernel\": " + json(kernel) + ", \"library\": " + json(library)));
 }
 
 void record_note(const std::string& message) {
-  append_once("note", "\"message\": " + json(message));
+  append_once(json_line("note", "\"message\": " + json(message)));
 }
 
 }  // namespace emulator

@@ -1,5 +1,5 @@
 // What a run tells the task that started it: JSON lines, added to the file that the settings name.
-// Faults are printed on stderr too.
+// Faults other than warnings are printed on stderr too.
 #pragma once
 
 #include <array>
@@ -15,7 +15,12 @@ using Dim3 = std::array<uint32_t, 3>;
 // The codes of faults, for which findings.py has the text.
 constexpr char kOutOfBounds[] = "out-of-bounds";
 constexpr char kSharedRace[] = "shared-race";
+constexpr char kGlobalRace[] = "global-race";
+constexpr char kStreamRace[] = "stream-race";
 constexpr char kUninitialised[] = "uninitialised";
+constexpr char kMissingWait[] = "missing-wait";
+constexpr char kInactiveLane[] = "inactive-lane";
+constexpr char kUnreadError[] = "unread-error";
 constexpr char kLaunchFailed[] = "launch-failed";
 constexpr char kHang[] = "hang";
 // These leave a kernel unfinished, though the project may have done nothing wrong.
@@ -27,8 +32,10 @@ constexpr char kEmulatorFailed[] = "emulator-failed";
 struct Place {
   // What happened there, such as "the other wave's write" or "3 waves wait at a barrier".
   std::string role;
-  // Addresses in the code object's file: the instruction, then the calls that led to it.
+  // Addresses in that file: the instruction, then the calls that led to it.
   std::vector<uint64_t> stack;
+  // The ELF file that holds the line tables. In a Stop, it is the kernel's own if left empty.
+  std::string object = {};
 };
 
 struct Fault {
@@ -38,13 +45,18 @@ struct Fault {
   std::string kernel = {};
   std::optional<Dim3> block = {};
   std::optional<Dim3> thread = {};
-  // The code object's file, which holds the line tables.
-  std::string object = {};
   // The first is where the finding belongs.
   std::vector<Place> places = {};
+  // Whether a sound program might do this too.
+  bool is_warning = false;
+
+  // The same for all faults of one kind at the same places.
+  std::string key() const;
 };
 
-// {"kind": "fault", "code", "message", "kernel", "block", "thread", "code_object", "places"}
+std::string to_json(const Fault& fault);
+
+// {"kind": "fault", "code", "message", "kernel", "block", "thread", "places", "is_warning"}
 void record_fault(const Fault& fault);
 // {"kind": "ran", "kernel", "library"}, which a process writes once for each kernel.
 void record_ran(const std::string& kernel, const std::string& library);

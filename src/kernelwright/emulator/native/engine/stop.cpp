@@ -3,6 +3,7 @@
 #include <map>
 
 #include "engine/block.h"
+#include "engine/waivers.h"
 
 namespace emulator {
 
@@ -21,6 +22,21 @@ Stop stop_at(const Wave& wave, int lane, Outcome outcome, const char* code, std:
   fault.thread = wave.block->thread(wave.index * kLanes + lane % kLanes);
   fault.places = {{"here", wave.stack()}};
   return {outcome, fault};
+}
+
+void fail(const Block& block, Stop stop) {
+  place_in(block.code(), stop.fault);
+  if (block.is_copy() || !is_waived(stop.fault)) throw stop;
+}
+
+void warn(const Block& block, Stop stop) {
+  if (!block.is_copy()) block.dispatch().warnings.add(block.number(), std::move(stop.fault));
+}
+
+void place_in(const CodeObject& code, Fault& fault) {
+  for (Place& place : fault.places) {
+    if (place.object.empty()) place.object = code.file();
+  }
 }
 
 void refuse(const Wave& wave, const std::string& what, const std::string& reason) {

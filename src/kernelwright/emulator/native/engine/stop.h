@@ -1,4 +1,4 @@
-// How an instruction ends its kernel.
+// How an instruction or a check reports a fault, and ends its kernel.
 #pragma once
 
 #include "engine/launch.h"
@@ -16,6 +16,14 @@ struct Stop {
 
 // A fault of this lane at the wave's current instruction.
 Stop stop_at(const Wave& wave, int lane, Outcome outcome, const char* code, std::string message);
+
+// Throws the Stop, unless the project waives it. Then the kernel must be able to go on.
+void fail(const Block& block, Stop stop);
+// For what a sound program might do too. The kernel goes on.
+void warn(const Block& block, Stop stop);
+
+// Gives this code object to each place of the fault that names no file.
+void place_in(const CodeObject& code, Fault& fault);
 
 // `what` is the subject of "... is not emulated".
 [[noreturn]] void refuse(const Wave& wave, const std::string& what, const std::string& reason = "");

@@ -20,7 +20,7 @@ from kernelwright.base.text import GrowingFile
 from kernelwright.base.typed_json import to_json
 from kernelwright.builder import folders
 from kernelwright.devices.choose import LIBRARY_VARIABLE, Device
-from kernelwright.devices.run_checks import no_kernel_ran, run_check, with_amd_advice
+from kernelwright.devices.run_checks import no_kernel_ran, run_check, with_amd_advice, with_warnings
 from kernelwright.stages.test.run.counts import Counts, count_tests, early_ends
 from kernelwright.stages.test.run.libraries import LAUNCHED_VARIABLE
 from kernelwright.stages.test.run.loads import Loads
@@ -80,13 +80,14 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
         was_launched = bool(result.emulation.kernels)
     # Host code has no launch to watch, so it is enough that it was loaded.
     was_tested = was_launched if loads.libraries.archs else was_loaded
-    if check.status == "pass" and not (was_tested and (counts is None or counts.passed)):
+    has_passed = check.status in ("pass", "warn")
+    if has_passed and not (was_tested and (counts is None or counts.passed)):
         check = no_kernel_ran(check)
-    elif check.status == "pass" and loads.libraries.expects_kernels and not loads.libraries.archs:
+    elif has_passed and loads.libraries.expects_kernels and not loads.libraries.archs:
         check = replace(no_kernel_ran(check), findings=(_ONLY_HOST_CODE,))
     numbers = {name: getattr(counts, name, None) for name in ("passed", "failed", "skipped")}
     findings = tuple(map(loads.with_import_advice, check.findings))
-    return replace(check, findings=findings, data={**check.data, **numbers})
+    return with_warnings(replace(check, findings=findings, data={**check.data, **numbers}), result)
 
 
 def _environment(
