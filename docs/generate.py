@@ -48,6 +48,7 @@ TASK_NOTES = {
     "belongs to torch's ROCm. A wheel that bundles ROCm has none, and is not traced. "
     "The profiler's own failure only warns.",
     "test.run": "See [Run your tests](../how-to/test.md).",
+    "test.shell": "See [Debug on the device](../how-to/test.md#debug-on-the-device).",
     "toolchain.fetch": "See [Fetching](toolchains.md#fetching).",
     "toolchain.list": "It also gives the sizes of the caches.",
 }

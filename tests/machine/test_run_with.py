@@ -10,10 +10,11 @@ import pytest
 
 from support.files import script
 from support.processes import eventually
-from support.project import finish
+from support.project import TOOL, finish
 from support.slurm import cluster
 from support.sources import kernel, stage_file
 from support.stand_ins import amd_machine, stand_in_torch
+from support.terminal import on_a_terminal
 
 SRUN = "--run-with=srun --gpus 1"
 WHERE = """\
@@ -65,6 +66,17 @@ def test_a_build_is_for_the_jobs_gpu_and_runs_there_until_ctrl_c_or_its_limit(lo
 
     hung = login_node.run("build.full", SRUN, "--timeout=15", SLEEP=1000)
     assert (hung.code, hung.statuses["build.full:rocm:run"]) == (124, "timeout"), hung
+    eventually(lambda: jobs(slurm) == [])
+
+
+def test_a_shell_runs_in_a_job_with_a_terminal(login_node, slurm):
+    words = [*TOOL, "test.shell", f"{SRUN} --pty"]
+    env = {**login_node.env, "SHELL": "/bin/sh", "PS1": "ready> "}
+    with on_a_terminal(words, login_node.root, **env) as terminal:
+        terminal.wait_for("ready> ")
+        terminal.type("test -t 0 && echo in job $SLURM_JOB_ID on GPU $HIP_VISIBLE_DEVICES; exit\n")
+        terminal.wait_for(r"in job \d+ on GPU 0")
+        terminal.wait_for("test.shell: pass")
     eventually(lambda: jobs(slurm) == [])
 
 

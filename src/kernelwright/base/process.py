@@ -11,12 +11,13 @@ import json
 import os
 import select
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -57,6 +58,8 @@ class Options(TypedDict, total=False):
     kill_delay: float
     # The file of an `ExtraTime`.
     extra_time: Path | None
+    # Gives it this process's own input, output and terminal. Ctrl-C is then the command's affair.
+    is_interactive: bool
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,8 @@ def run(argv: Sequence[object], **options: Unpack[Options]) -> Result:
     command's whole tree.
     """
     tick = options.pop("tick", lambda: None)
-    with closing(running(argv, **options)) as work:
+    keys = _terminal_keys_ignored() if options.get("is_interactive") else nullcontext()
+    with keys, closing(running(argv, **options)) as work:
         while True:
             try:
                 next(work)
@@ -124,10 +128,19 @@ def running(argv: Sequence[object], **options: Unpack[Options]) -> Generator[Non
     Closing it ends the command's whole tree.
     """
     words, limit = [str(word) for word in argv], options["limit"]
-    request = to_json({**options, "argv": words, "env": dict(options.get("env", {}))})
+    # The guard's own input and output are its pipes to us, so ours reach it under other numbers.
+    streams = [os.dup(0), os.dup(1)] if options.get("is_interactive") else []
+    fields = {"argv": words, "env": dict(options.get("env", {})), "streams": streams}
+    request = to_json({**options, **fields})
     guard = subprocess.Popen(
-        GUARD, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        GUARD,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        pass_fds=streams,
+        start_new_session=not streams,
     )
+    for stream in streams:
+        os.close(stream)
     assert guard.stdin and guard.stdout
     started = time.monotonic()
     try:
@@ -150,6 +163,18 @@ def running(argv: Sequence[object], **options: Unpack[Options]) -> Generator[Non
         code = guard.returncode or 1
         died = Result(words, code, "its guard process died", seconds, limit, seconds > limit)
         return finished(vars(died), None)
+
+
+@contextmanager
+def _terminal_keys_ignored() -> Iterator[None]:
+    """With a handler, since a command would inherit SIG_IGN."""
+    keys = (signal.SIGINT, signal.SIGQUIT)
+    previous = {key: signal.signal(key, lambda *_: None) for key in keys}
+    try:
+        yield
+    finally:
+        for key, handler in previous.items():
+            signal.signal(key, handler)
 
 
 @contextmanager

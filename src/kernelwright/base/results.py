@@ -41,6 +41,11 @@ class Emulation:
     # Whether all of `limits` are features that it lacks. --strict accepts only such a skip.
     only_lacks_features: bool
 
+    @property
+    def was_stopped(self) -> bool:
+        """Whether a fault or a limit decides the outcome, whatever the command's own status."""
+        return bool(self.faults or self.limits)
+
 
 @dataclass(frozen=True)
 class Result:
@@ -64,7 +69,7 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        was_stopped = self.emulation and (self.emulation.faults or self.emulation.limits)
+        was_stopped = self.emulation and self.emulation.was_stopped
         return self.code == 0 and not self.timed_out and not was_stopped
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -60,7 +61,7 @@ class Emulator:
         extra_time: Path | None = None,
     ) -> Result:
         """Call `start` with the emulator's variables, and add what it recorded to the result."""
-        deadline = time.time() + limit - min(_TIME_TO_REPORT, limit / 5)
+        deadline = 0 if math.isinf(limit) else time.time() + limit - min(_TIME_TO_REPORT, limit / 5)
         symbolizer = llvm_program(self.runtime.toolchain, "llvm-symbolizer")
         finder = LineFinder(self.context.root, tuple(symbolizer), tuple(self.libraries))
         with run_folder(

@@ -111,11 +111,17 @@ def _submit(
     reply_file, log = path.with_suffix(".reply"), path.with_suffix(".log")
     write_atomically(path, to_json(request))
     command = [*remote.prefix, sys.executable, "-m", "kernelwright.machine.remote_job", path]
-    extra_time = request.get("command", {}).get("extra_time")
-    watch = _watcher(remote, log, limit + _MARGIN, extra_time, tick)
+    options = request.get("command", {})
+    is_interactive = options.get("is_interactive", False)
+    watch = _watcher(remote, log, limit + _MARGIN, options.get("extra_time"), tick)
     try:
         result = process.run(
-            command, limit=MAX_QUEUE_TIME + limit, log=log, tick=watch, kill_delay=_KILL_DELAY
+            command,
+            limit=MAX_QUEUE_TIME + limit,
+            log=log,
+            tick=tick if is_interactive else watch,
+            kill_delay=_KILL_DELAY,
+            is_interactive=is_interactive,
         )
         reply = read_if_present(reply_file)
     finally:

@@ -10,10 +10,10 @@ from kernelwright.context.model import Context
 from kernelwright.context.outcomes import apply_strict
 from kernelwright.context.projects import read_project
 from kernelwright.devices.choose import NoDevice, device_for_library
+from kernelwright.harness.libraries import Libraries
+from kernelwright.harness.loads import Loads
 from kernelwright.knowledge.backends import BACKENDS
-from kernelwright.stages.test.run.command import run_tests
-from kernelwright.stages.test.run.libraries import Libraries
-from kernelwright.stages.test.run.loads import Loads
+from kernelwright.stages.test.run.verdict import run_tests
 
 _STAGE = "gpu-tests"
 

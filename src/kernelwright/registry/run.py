@@ -111,7 +111,7 @@ class Run:
         if isinstance(device, NoDevice):
             raise StageEnded(device.check(self._context.stage, "not run"))
         result = self._start(device.run, argv, timeout, cwd, env or {})
-        if result.emulation and (result.emulation.faults or result.emulation.limits):
+        if result.emulation and result.emulation.was_stopped:
             raise StageEnded(run_check(self._context.stage, result, ""))
         # Without the output, which may have megabytes.
         self._device_results.append(replace(result, output=""))

@@ -26,6 +26,7 @@ KEPT_TAIL = 64 << 10
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
 READ_WRITE_FCNTL_FLOCK = ("0", "1", "72", "73")  # x86-64 system calls whose first argument is an fd
+prctl = ctypes.CDLL(None).prctl
 
 
 class Output:
@@ -147,14 +148,14 @@ def watch(
     child: subprocess.Popen[bytes], output: Output, request: dict[str, Any], alarms: list[int]
 ) -> bool:
     """Collect output until the command ends or one of `alarms` is readable. True on a timeout."""
-    assert child.stdout
-    pipe = child.stdout.fileno()
-    sources = [pipe, *alarms]
+    pipe = child.stdout.fileno() if child.stdout else -1
+    sources = [pipe, *alarms] if child.stdout else alarms
     deadline = time.monotonic() + request["limit"]
     while child.poll() is None:
         if (late := time.monotonic() - deadline) > 0 and late > extra_seconds(request):
             return True
-        ready = select.select(sources, [], [], 0.1 if pipe in sources else 0.005)[0]
+        is_ending = child.stdout and pipe not in sources
+        ready = select.select(sources, [], [], 0.005 if is_ending else 0.1)[0]
         if any(alarm in ready for alarm in alarms):
             return False
         if pipe in ready:
@@ -182,25 +183,37 @@ def signal_alarm() -> int:
     return readable
 
 
+def start(request: dict[str, Any]) -> subprocess.Popen[bytes]:
+    """An interactive command takes our place in the caller's process group, which has the terminal."""
+    streams, group = request.get("streams"), os.getpgrp()
+    if streams:
+        os.setpgid(0, 0)
+
+    def in_child() -> None:
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        os.setpgid(0, group) if streams else os.setsid()
+
+    environment = {**os.environ, **request.get("env", {})}
+    errors = subprocess.STDOUT if request.get("with_errors", True) else subprocess.DEVNULL
+    return subprocess.Popen(
+        request["argv"],
+        cwd=request.get("cwd"),
+        env={name: value for name, value in environment.items() if value is not None},
+        stdin=streams[0] if streams else subprocess.DEVNULL,
+        stdout=streams[1] if streams else subprocess.PIPE,
+        stderr=None if streams else errors,
+        preexec_fn=in_child,
+    )
+
+
 def run_command(request: dict[str, Any], lifelines: list[int]) -> dict[str, Any]:
-    prctl = ctypes.CDLL(None).prctl
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     alarms = [signal_alarm(), *lifelines]
     output = Output(request.get("log"))
-    environment = {**os.environ, **request.get("env", {})}
     started = time.monotonic()
     timed_out, activity = False, []
     try:
-        child = subprocess.Popen(
-            request["argv"],
-            cwd=request.get("cwd"),
-            env={name: value for name, value in environment.items() if value is not None},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT if request.get("with_errors", True) else subprocess.DEVNULL,
-            start_new_session=True,
-            preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0),
-        )
+        child = start(request)
     except OSError as error:
         where = "" if Path(request.get("cwd") or ".").is_dir() else f" in {request['cwd']}"
         output.add(
@@ -208,12 +221,12 @@ def run_command(request: dict[str, Any], lifelines: list[int]) -> dict[str, Any]
         )
         code = 127
     else:
-        assert child.stdout
         timed_out = watch(child, output, request, alarms)
         activity = observe() if timed_out else []
         code = -signal.SIGTERM if child.returncode is None else child.returncode
         end_descendants(request.get("kill_delay") or 0.5)
-        drain(child.stdout.fileno(), output)
+        if child.stdout:
+            drain(child.stdout.fileno(), output)
     return {
         "argv": request["argv"],
         "code": code,

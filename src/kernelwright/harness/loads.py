@@ -29,13 +29,13 @@ from kernelwright.context.outcomes import catch_failures, failed_check, timed
 from kernelwright.context.projects import request_for
 from kernelwright.devices.choose import Device
 from kernelwright.emulator.errors import NotEmulated
+from kernelwright.harness.libraries import Libraries
+from kernelwright.harness.packages import Imports
 from kernelwright.knowledge.backends import Backend
 from kernelwright.project.model import Extension, identifier
 from kernelwright.project.read import with_settings
 from kernelwright.project.script.declarations import build_directory_of, extension_from, module_name
 from kernelwright.project.script.findings import declaration_faults
-from kernelwright.stages.test.run.libraries import Libraries
-from kernelwright.stages.test.run.packages import Imports
 
 Call = Mapping[str, Any]
 # A module's name, and a digest of what it is made from.

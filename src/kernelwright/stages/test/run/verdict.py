@@ -1,32 +1,23 @@
-"""Runs the project's test command on a device, and turns its result into a check."""
+"""Turns the result of the project's test command into a check."""
 
 from __future__ import annotations
 
 import json
-import os
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright.base import process
-from kernelwright.base.checks import Artifact, Check, Code, Finding
+from kernelwright.base.checks import Check, Code, Finding
 from kernelwright.base.files import remove
-from kernelwright.base.process import SITECUSTOMIZE, ExtraTime, prepend
-from kernelwright.base.progress import Update
 from kernelwright.base.results import Result
-from kernelwright.base.stamps import digest
 from kernelwright.base.text import GrowingFile
-from kernelwright.base.typed_json import to_json
 from kernelwright.builder import folders
-from kernelwright.devices.choose import LIBRARY_VARIABLE, Device
+from kernelwright.devices.choose import Device
 from kernelwright.devices.run_checks import no_kernel_ran, run_check, with_amd_advice, with_warnings
+from kernelwright.harness.command import run_command, tests_folder
+from kernelwright.harness.loads import Loads
 from kernelwright.stages.test.run.counts import Counts, count_tests, early_ends
-from kernelwright.stages.test.run.libraries import LAUNCHED_VARIABLE
-from kernelwright.stages.test.run.loads import Loads
-from kernelwright.stages.test.run.packages import Imports, lay_out
 
-_PLUGIN = Path(__file__).with_name("child")
 _ONLY_HOST_CODE = Finding(
     Code.NO_KERNELS,
     "The project has GPU code, but the tests loaded only host code.",
@@ -37,8 +28,7 @@ _ONLY_HOST_CODE = Finding(
 
 def run_tests(check_id: str, argv: Sequence[object], loads: Loads) -> list[Check]:
     """The checks of what the tests loaded, then their own."""
-    context = loads.context
-    folder = context.build_dir / f"tests-{loads.backend}-{digest(context.root, context.python)[:8]}"
+    context, folder = loads.context, tests_folder(loads)
     with folders.lock_folder(folder, context.root, 2 * context.limits.compile, context.progress):
         tests = _run_in(folder, check_id, argv, loads)
     return [*loads.checks.values(), tests]
@@ -46,29 +36,9 @@ def run_tests(check_id: str, argv: Sequence[object], loads: Loads) -> list[Check
 
 def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -> Check:
     context, device, built = loads.context, loads.device, loads.libraries.built
-    imports = lay_out(built, context.root, folder / "packages")
-    imports.build_folder = f"{context.build_dir.resolve()}/"
-    imports.emulated_rocm = device.emulator.runtime.toolchain.root if device.emulator else None
-    traces, log = folder / "traces", folder / "tests.log"
-    remove(traces)
+    traces, log, built_first = folder / "traces", folder / "tests.log", len(built)
     remove(log)
-    (traces / "loads").mkdir(parents=True)
-    built_first = len(built)
-    env = _environment(context.python, imports, [artifact for _, artifact in built], folder, traces)
-    output, clock = GrowingFile(log), ExtraTime(traces / "extra-time")
-
-    def tick() -> None:
-        for line in output.new_lines():
-            context.progress(Update("running the tests", line.decode(errors="replace").rstrip()))
-        for request in sorted(traces.glob("loads/*.request")):
-            with clock.stopped():
-                loads.answer(request, imports)
-
-    limit = context.limits.compile
-    with loads.cleanup:
-        result = device.run(
-            argv, limit=limit, cwd=context.root, env=env, log=log, tick=tick, extra_time=clock.path
-        )
+    result = run_command(argv, loads, folder, log)
     answers = list(map(json.loads, GrowingFile(traces / "answers.jsonl").new_lines()))
     counts = count_tests(answers, context.root)
     ends = [] if result.timed_out else early_ends(answers, context.root)
@@ -88,35 +58,6 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
     numbers = {name: getattr(counts, name, None) for name in ("passed", "failed", "skipped")}
     findings = tuple(map(loads.with_import_advice, check.findings))
     return with_warnings(replace(check, findings=findings, data={**check.data, **numbers}), result)
-
-
-def _environment(
-    python: Path, imports: Imports, libraries: Sequence[Artifact], folder: Path, traces: Path
-) -> process.Environment:
-    own_options = shlex.join(["-o", f"cache_dir={folder / 'pytest-cache'}"])
-    plugins = filter(None, [os.environ.get("PYTEST_PLUGINS"), "kernelwright_tests.plugin"])
-    with_kernels = max(libraries, key=lambda each: bool(each.archs), default=None)
-    search = [SITECUSTOMIZE, _PLUGIN, imports.folder, *dict.fromkeys(imports.search)]
-    return {
-        LIBRARY_VARIABLE: str(with_kernels.path) if with_kernels else None,
-        LAUNCHED_VARIABLE: str(traces / "launched"),
-        "_KERNELWRIGHT_TRACES": str(traces),
-        "_KERNELWRIGHT_IMPORTS": to_json(imports),
-        # `python` and `pytest` in a command are those of the torch that was built for.
-        "PATH": prepend(os.environ.get("PATH"), python.parent),
-        "PYTHONPATH": prepend(os.environ.get("PYTHONPATH"), *search),
-        "PYTHONUNBUFFERED": "1",
-        "PYTEST_PLUGINS": ",".join(plugins),
-        # Set if a test under another test.run started us. Nothing would then be counted.
-        **{f"_KERNELWRIGHT_{name}": None for name in ("FIRST", "LOADED", "TESTING")},
-        # Tests inside a package are imported from its copy.
-        "PY_IGNORE_IMPORTMISMATCH": "1",
-        # Each of these tools would write into the source tree.
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "PYTEST_ADDOPTS": f"{own_options} {os.environ.get('PYTEST_ADDOPTS', '')}",
-        "HYPOTHESIS_STORAGE_DIRECTORY": str(folder / "hypothesis"),
-        "COVERAGE_FILE": os.environ.get("COVERAGE_FILE") or str(folder / "coverage"),
-    }
 
 
 def _tests_check(

@@ -19,7 +19,7 @@ from . import loader, runner, unit_tests
 if TYPE_CHECKING:
     from kernelwright.base.child.startup.sitecustomize import ImportHooks
 
-# The fields of `Imports` in stages/test/run/packages.py.
+# The fields of `Imports` in harness/packages.py.
 IMPORTS: dict[str, Any] = json.loads(os.environ.get("_KERNELWRIGHT_IMPORTS", "{}"))
 Function = Callable[..., Any]
 
