@@ -13,8 +13,12 @@ def value_in(library):
     return int(subprocess.check_output([sys.executable, "-c", ask, library]))
 
 
+def host_sections(library):
+    with elf.opened(library) as host:
+        return {section.name: section.data() for section in host.iter_sections()}
+
+
 def device_sections(library):
     with elf.opened(library) as host:
-        assert host.get_section_by_name(".debug_line") is None
         ((_, image),) = code_objects(elf.section_bytes(host, ".hip_fatbin"))
     return {section.name: section.data() for section in elf.parse(image).iter_sections()}

@@ -27,7 +27,11 @@ _FIXES = {
         "Use an atomic, or order the two accesses: by __syncthreads() within a block, and between "
         "blocks by a second launch, or by __threadfence() on each side of an atomic."
     ),
-    Code.STREAM_RACE: "Use one stream for both, or make the later one wait for the earlier.",
+    Code.STREAM_RACE: (
+        "Use one stream for both, or make the later one wait for the earlier: with wait_stream() "
+        "in torch, or with hipEventRecord and hipStreamWaitEvent. torch's streams, and others "
+        "made with hipStreamNonBlocking, do not wait for the default stream, nor it for them."
+    ),
     Code.UNINITIALISED: (
         "Write this shared memory before it is read, or read only the part that was written. "
         "With 64 lanes a block has half as many warps as with 32, so fewer slots are filled."
@@ -54,6 +58,22 @@ _VARIANTS = {
         "another or for a lock that another holds. Blocks can wait for later ones only if the GPU "
         "holds them all at once. A wait for later work on another stream may end on a GPU, but HIP "
         "does not promise that streams run side by side; order them with an event.",
+    ),
+    "default-stream-race": (
+        Code.STREAM_RACE,
+        "Put this work on torch's current stream: pass at::cuda::getCurrentCUDAStream(), as the "
+        "fourth argument of <<<...>>> or to the Async form of a copy or a fill. torch's streams "
+        "do not wait for the default stream, nor it for them.",
+    ),
+    "host-race": (
+        Code.STREAM_RACE,
+        "Synchronize that stream, or an event recorded on it, before the host uses this memory. "
+        "A launch, an Async call and a copy with non_blocking=True return before they have run.",
+    ),
+    "freed-tensor-race": (
+        Code.STREAM_RACE,
+        "Call record_stream() on the tensor that is used on another stream than it was made on, "
+        "or keep it until its own stream has waited for that one.",
     ),
     "no-room": (
         Code.NOT_EMULATED,
@@ -90,8 +110,12 @@ def findings_for(faults: Sequence[Fault], lines: Lines, limit: float) -> list[Fi
     ]
 
 
+def code_and_fix(fault: Fault) -> tuple[Code, str]:
+    return _VARIANTS.get(fault.code) or (Code(fault.code), _FIXES[Code(fault.code)])
+
+
 def _finding(fault: Fault, cause: str, line: Line | None) -> Finding:
-    code, fix = _VARIANTS.get(fault.code) or (Code(fault.code), _FIXES[Code(fault.code)])
+    code, fix = code_and_fix(fault)
     return Finding(code, cause, fix, line.file if line else None, line.number if line else None)
 
 

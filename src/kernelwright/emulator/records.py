@@ -24,6 +24,9 @@ class Place:
     stack: tuple[int, ...]
     # The ELF file that holds the line tables.
     object: str
+    # For host code: a line of Python, which stands in if none of those is in the project.
+    script: str = ""
+    line: int = 0
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from kernelwright.toolchain.model import Toolchain
 ENGINE = "libkernelwright_emulator.so"
 _PARTS = {
     "all_engine.cpp": ("engine", "checks"),
+    "all_streams.cpp": ("streams",),
     "all_isa.cpp": ("isa/common", "isa/cdna"),
     "all_operations.cpp": ("isa/operations",),
 }

@@ -1,4 +1,4 @@
-"""Finds the user's own file and line for an address in device code."""
+"""Finds the user's own file and line for a place in device code, host code or Python."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class LineFinder:
         # A trial library lies one folder further down than others.
         folders = sorted({each for library in libraries for each in library.parents[:2]})
         mirrors = [Mirror(f.resolve(), self.root) for f in folders if (f / "src").is_symlink()]
-        found = {}
+        found = {place: line for place in places if (line := _script_line(place, self.root))}
         for file in {place.object for place in places if place.stack}:
             own = {place for place in places if place.object == file}
             addresses = sorted({address for place in own for address in place.stack})
@@ -49,6 +49,13 @@ class LineFinder:
                 if line := next(filter(None, in_project), None):
                     found[place] = line
         return found
+
+
+def _script_line(place: Place, root: Path) -> Line | None:
+    script, top = Path(os.path.realpath(place.script)), os.path.realpath(root)
+    if place.script and script.is_relative_to(top):
+        return Line(str(script.relative_to(top)), place.line)
+    return None
 
 
 def _symbolize(

@@ -14,9 +14,6 @@ from kernelwright.binary import elf
 from kernelwright.emulator.build import Recipe, as_one_source, sources_in
 from kernelwright.toolchain.model import Toolchain
 
-# HIP has a variant of many functions for per-thread default streams. Here all streams are alike.
-_PER_THREAD = "_spt"
-
 
 @dataclass(frozen=True)
 class StandIn:
@@ -113,15 +110,13 @@ def _stubs(folder: str, symbols: Sequence[str]) -> str:
     """A weak function for each symbol, which the linker drops if the sources define a real one."""
     lines = [f"namespace emulator::{folder} {{ int refuse_call(const char* symbol); }}"]
     for symbol in symbols:
-        if not symbol.endswith(_PER_THREAD):
-            body = f'return emulator::{folder}::refuse_call("{symbol}");'
-            lines.append(f'extern "C" [[gnu::weak]] int {symbol}() {{ {body} }}')
+        body = f'return emulator::{folder}::refuse_call("{symbol}");'
+        lines.append(f'extern "C" [[gnu::weak]] int {symbol}() {{ {body} }}')
     return "\n".join(lines) + "\n"
 
 
 def _linker_script(versions: Mapping[str, str]) -> str:
-    variants = (name for name in versions if name.endswith(_PER_THREAD))
-    lines = [f"{name} = {name.removesuffix(_PER_THREAD)};" for name in variants]
+    lines = []
     for version in sorted(set(versions.values()) - {""}):
         names = " ".join(f"{name};" for name in versions if versions[name] == version)
         lines.append(f"VERSION {{ {version} {{ global: {names} }}; }}")

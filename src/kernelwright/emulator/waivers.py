@@ -17,6 +17,7 @@ from kernelwright.base.ignore_comments import ignored_in
 from kernelwright.base.process import Limits, own_module_command
 from kernelwright.base.text import read_if_present
 from kernelwright.base.typed_json import convert, to_json
+from kernelwright.emulator.findings import code_and_fix
 from kernelwright.emulator.records import Fault, read_records
 from kernelwright.emulator.source_lines import LineFinder
 
@@ -40,9 +41,10 @@ def main() -> None:
 
 
 def _note(fault: Fault, finder: LineFinder, libraries: Sequence[Path]) -> str:
+    code = code_and_fix(fault)[0].value
     lines = finder.find(fault.places, libraries, Limits().probe)
     for line in (lines[place] for place in fault.places if place in lines):
         # A comment with no name is for the porting rules: it must not hide a fault as well.
-        if (line.number, fault.code) in ignored_in(read_if_present(finder.root / line.file)):
-            return f"{fault.code} is waived at {line}"
+        if (line.number, code) in ignored_in(read_if_present(finder.root / line.file)):
+            return f"{code} is waived at {line}"
     return ""

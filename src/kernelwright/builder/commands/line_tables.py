@@ -1,4 +1,4 @@
-"""Line tables in device code, by which the emulator's findings name the user's own line."""
+"""Line tables in GPU sources, by which the emulator's findings name the user's own line."""
 
 from __future__ import annotations
 
@@ -21,8 +21,9 @@ _OWN_DEBUG_INFO = re.compile(r"-g([0-3]|gdb[0-3]?|dwarf(-\d)?|line-tables-only)?
 
 
 def variables(target: Target, argv: Sequence[str], links: Mapping[str, Path]) -> dict[str, str]:
-    """What makes hipcc add line tables, if this device compile's code may be emulated.
+    """What makes hipcc add line tables, if this GPU source's code may be emulated.
 
+    Its host code gets them too, for the lines of launches and of HIP's calls.
     The options travel in a variable, because ccache would refuse some and hash the paths in others.
     """
     may_be_emulated = target.backend is ROCM and (target.cross or target.torch is None)
@@ -37,8 +38,7 @@ def variables(target: Target, argv: Sequence[str], links: Mapping[str, Path]) ->
     }
     if target.toolchain.is_plain_clang:
         # `#` keeps clang quiet, and `+` appends a word. Nothing can quote a space.
-        edits = [f"+-Xarch_device +{each}" for each in (*_OPTIONS, *maps) if " " not in each]
+        edits = [f"+{each}" for each in (*_OPTIONS, *maps) if " " not in each]
         own = os.environ.get(_CLANG_VARIABLE, "").removeprefix("#")
         return {_CLANG_VARIABLE: " ".join(["#", *edits, own])}
-    words = [word for option in (*_OPTIONS, *maps) for word in ("-Xarch_device", option)]
-    return {_VARIABLE: f"{shlex.join(words)} {given}".strip()}
+    return {_VARIABLE: f"{shlex.join([*_OPTIONS, *maps])} {given}".strip()}

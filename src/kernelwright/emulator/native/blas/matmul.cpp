@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "blas/descriptors.h"
+#include "engine/work.h"
 #include "hip/bounds.h"
 
 namespace emulator::blas {
@@ -77,6 +78,28 @@ bool is_in_bounds(const Product& product) {
          is_in_bounds("writes D", product.d);
 }
 
+Region region_of(const Operand& matrix) {
+  const Layout& layout = matrix.layout;
+  const uint64_t element = element_bytes(layout.type);
+  return {matrix.data,
+          layout.rows * element,
+          {{layout.columns, layout.column_step * element},
+           {uint64_t(layout.batches), layout.batch_step * element}}};
+}
+
+void compute_on(hipStream_t stream, const Product& product, const Region& workspace) {
+  Work work("hipblasLtMatmul", stream, CallSite::of_caller());
+  if (product.alpha != 0) {
+    work.reads(region_of(product.a));
+    work.reads(region_of(product.b));
+  }
+  if (product.beta != 0) work.reads(region_of(product.c));
+  work.writes(region_of(product.d));
+  work.writes(workspace);
+  compute(product);
+  work.finish();
+}
+
 }  // namespace
 }  // namespace emulator::blas
 
@@ -106,7 +129,7 @@ hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t library, hipblasLtMatmulDesc_t
                                 const void* b, hipblasLtMatrixLayout_t b_layout, const void* beta,
                                 const void* c, hipblasLtMatrixLayout_t c_layout, void* d,
                                 hipblasLtMatrixLayout_t d_layout, const hipblasLtMatmulAlgo_t*,
-                                void* workspace, size_t workspace_bytes, hipStream_t) {
+                                void* workspace, size_t workspace_bytes, hipStream_t stream) {
   if (!find<Library>(library)) return HIPBLAS_STATUS_NOT_INITIALIZED;
   if (!alpha || !beta) return reject("a null alpha or beta");
   std::optional<Product> product = describe(operation, a_layout, b_layout, c_layout, d_layout);
@@ -122,7 +145,7 @@ hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t library, hipblasLtMatmulDesc_t
     return HIPBLAS_STATUS_INVALID_VALUE;
   }
   record_note("hipBLASLt's products were computed on the CPU, not by its kernels");
-  compute(*product);
+  compute_on(stream, *product, {workspace, workspace_bytes});
   return HIPBLAS_STATUS_SUCCESS;
 }
 

@@ -10,6 +10,7 @@
 #include "checks/bounds.h"
 #include "checks/shared_races.h"
 #include "checks/side_effects.h"
+#include "checks/stream_uses.h"
 #include "checks/taint.h"
 
 namespace emulator {
@@ -35,7 +36,8 @@ struct ObserverList {
 };
 
 // They are called in this order. Bounds is first, so that the others see only valid addresses.
+// StreamUses comes before any that reads memory, since it lifts the protection of pages.
 // Taint is last, since it carries the faults that the others defer.
-using Observers = ObserverList<Bounds, SideEffects, SharedRaces, Taint>;
+using Observers = ObserverList<Bounds, StreamUses, SideEffects, SharedRaces, Taint>;
 
 }  // namespace emulator

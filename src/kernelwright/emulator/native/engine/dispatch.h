@@ -12,6 +12,10 @@
 
 namespace emulator {
 
+namespace streams {
+class Footprint;
+}
+
 // The device library's record for synchronising a cooperative grid. All cores share one.
 struct GridSync {
   uint64_t other_grids = 0;
@@ -41,6 +45,7 @@ class Dispatch {
   HostCalls& host_calls;
   AllocationCache allocations;
   Warnings warnings;
+  streams::Footprint* footprint = nullptr;
 
  private:
   void fill_arguments();

@@ -11,6 +11,7 @@
 
 #include "engine/machine_memory.h"
 #include "engine/records.h"
+#include "streams/streams.h"
 
 namespace emulator {
 namespace {
@@ -136,6 +137,7 @@ void* allocate(size_t bytes, Space space) {
 }
 
 bool release(void* start) {
+  streams::forget(start);
   std::lock_guard lock(heap().mutex);
   const auto found = heap().live.find(reinterpret_cast<uint64_t>(start));
   if (found == heap().live.end() || found->second.space == Space::registered) return false;
@@ -157,6 +159,7 @@ bool register_range(void* start, size_t bytes) {
 }
 
 bool unregister_range(void* start) {
+  streams::forget(start);
   std::lock_guard lock(heap().mutex);
   const auto found = heap().live.find(reinterpret_cast<uint64_t>(start));
   if (found == heap().live.end() || found->second.space != Space::registered) return false;

@@ -36,7 +36,8 @@ std::string json_list(const Items& items) {
 
 std::string json(const Place& place) {
   return "{\"role\": " + json(place.role) + ", \"stack\": " + json_list(place.stack) +
-         ", \"object\": " + json(place.object) + "}";
+         ", \"object\": " + json(place.object) + ", \"script\": " + json(place.script) +
+         ", \"line\": " + json(place.line) + "}";
 }
 
 std::string json(const std::optional<Dim3>& index) { return index ? json_list(*index) : "null"; }
@@ -66,7 +67,9 @@ void append_once(const std::string& line) {
 
 std::string Fault::key() const {
   std::string key = code + (is_warning ? "?" : "!");
-  for (const Place& place : places) key += json_list(place.stack) + place.object;
+  for (const Place& place : places) {
+    key += json_list(place.stack) + place.object + place.script + json(place.line);
+  }
   return key;
 }
 

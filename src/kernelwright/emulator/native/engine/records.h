@@ -36,6 +36,9 @@ struct Place {
   std::vector<uint64_t> stack;
   // The ELF file that holds the line tables. In a Stop, it is the kernel's own if left empty.
   std::string object = {};
+  // For host code: a line of Python, which stands in if none of those is in the project.
+  std::string script = {};
+  int line = 0;
 };
 
 struct Fault {

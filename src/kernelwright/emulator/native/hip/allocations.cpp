@@ -5,6 +5,7 @@
 #include <map>
 
 #include "engine/memory.h"
+#include "hip/bounds.h"
 #include "hip/properties.h"
 #include "hip/streams.h"
 
@@ -37,9 +38,16 @@ bool give_back(void* pointer, bool (*undo)(void*)) {
   return allocations().contains(pointer) && undo(pointer) && allocations().erase(pointer);
 }
 
+hipError_t free_memory(void* pointer) {
+  return finish(!pointer || give_back(pointer, release) ? hipSuccess : hipErrorInvalidValue);
+}
+
 }  // namespace
 
+bool free_without_waiting(void* pointer) { return give_back(pointer, release); }
+
 void free_all_allocations() {
+  streams::synchronize_device();
   std::lock_guard lock(device_in_use);
   for (const auto& [start, flags] : allocations()) {
     if (!release(start)) unregister_range(start);
@@ -102,11 +110,20 @@ hipError_t hipMalloc3D(hipPitchedPtr* memory, hipExtent extent) {
 }
 
 hipError_t hipFree(void* pointer) {
-  return finish(!pointer || give_back(pointer, release) ? hipSuccess : hipErrorInvalidValue);
+  if (pointer) streams::synchronize_device();
+  return free_memory(pointer);
 }
 
 hipError_t hipFreeAsync(void* pointer, hipStream_t stream) {
-  return on_stream(stream, [&] { return hipFree(pointer); });
+  return on_stream(stream, [&] {
+    // The memory may be given out again at once, so for other streams this is a write.
+    if (const auto allocation = allocation_of(pointer)) {
+      Work work("hipFreeAsync", stream, CallSite::of_caller());
+      work.writes({reinterpret_cast<void*>(allocation->start), allocation->size});
+      work.finish();
+    }
+    return free_memory(pointer);
+  });
 }
 
 hipError_t hipHostFree(void* pointer) { return hipFree(pointer); }
@@ -121,6 +138,7 @@ hipError_t hipHostRegister(void* pointer, size_t bytes, unsigned flags) {
 }
 
 hipError_t hipHostUnregister(void* pointer) {
+  streams::synchronize_device();
   const bool was_registered = give_back(pointer, unregister_range);
   return finish(was_registered ? hipSuccess : hipErrorHostMemoryNotRegistered);
 }

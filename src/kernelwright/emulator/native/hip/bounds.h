@@ -14,6 +14,11 @@ inline std::optional<Allocation> allocation_of(const void* pointer) {
   return allocation_at(reinterpret_cast<uint64_t>(pointer));
 }
 
+inline bool is_on_device(const void* pointer) {
+  const std::optional<Allocation> allocation = allocation_of(pointer);
+  return allocation && (allocation->space == Space::device || allocation->space == Space::code);
+}
+
 inline std::string place_in(const Allocation& allocation, uint64_t address) {
   return "at offset " + std::to_string(static_cast<int64_t>(address - allocation.start)) +
          (allocation.is_freed ? " of a freed" : " of an") + " allocation of " +

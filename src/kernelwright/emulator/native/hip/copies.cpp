@@ -12,7 +12,12 @@ namespace {
 
 using HostSource = std::conditional_t<HIP_VERSION_MAJOR >= 7, const void*, void*>;
 
-hipError_t copy_rows(Rows to, Rows from, hipExtent size, hipMemcpyKind kind) {
+// Whatever its name says, a copy waits if it has pageable memory on a side, or the host's on both.
+bool copy_waits(const void* to, const void* from) {
+  return !allocation_of(to) || !allocation_of(from) || (!is_on_device(to) && !is_on_device(from));
+}
+
+hipError_t copy_rows(Rows to, Rows from, hipExtent size, hipMemcpyKind kind, hipStream_t stream) {
   if (is_empty(size)) return hipSuccess;
   if (!to.start || !from.start) return hipErrorInvalidValue;
   if (kind == hipMemcpyDeviceToDeviceNoCU) kind = hipMemcpyDeviceToDevice;
@@ -29,15 +34,27 @@ hipError_t copy_rows(Rows to, Rows from, hipExtent size, hipMemcpyKind kind) {
                     host_memory(hipMemcpyHostToDevice))) {
     return hipErrorInvalidValue;
   }
+  Work work("hipMemcpy", stream, CallSite::of_caller());
+  work.reads(from.region(size));
+  work.writes(to.region(size));
   for (size_t z = 0; z < size.depth; ++z) {
     for (size_t y = 0; y < size.height; ++y) std::memmove(to.row(y, z), from.row(y, z), size.width);
   }
+  work.finish(copy_waits(to.start, from.start));
   return hipSuccess;
 }
 
-hipError_t copy_pitched(Rows to, Rows from, hipExtent size, hipMemcpyKind kind) {
+hipError_t copy_pitched(Rows to, Rows from, hipExtent size, hipMemcpyKind kind,
+                        hipStream_t stream) {
   if (size.width > to.pitch || size.width > from.pitch) return hipErrorInvalidPitchValue;
-  return copy_rows(to, from, size, kind);
+  return copy_rows(to, from, size, kind, stream);
+}
+
+// Unlike CUDA, HIP refuses hipMemcpyDefault here.
+hipError_t check_symbol_kind(hipMemcpyKind kind, hipMemcpyKind with_host) {
+  const bool is_known =
+      kind == with_host || kind == hipMemcpyDeviceToDevice || kind == hipMemcpyDeviceToDeviceNoCU;
+  return is_known ? hipSuccess : finish(hipErrorInvalidMemcpyDirection);
 }
 
 // Calls `copy` with the address of that part of a __device__ variable.
@@ -62,12 +79,16 @@ extern "C" {
 
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
                           hipStream_t stream) {
-  return on_stream(stream, [&] { return finish(copy_rows({to}, {from}, {bytes, 1, 1}, kind)); });
+  return on_stream(stream,
+                   [&] { return finish(copy_rows({to}, {from}, {bytes, 1, 1}, kind, stream)); });
 }
 
 hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
                                hipStream_t stream) {
-  return finish_waiting(hipMemcpyAsync(to, from, bytes, kind, stream));
+  const hipError_t status = hipMemcpyAsync(to, from, bytes, kind, stream);
+  // HIP does not wait if both sides are on the device.
+  const bool waits = bytes > 0 && !(is_on_device(to) && is_on_device(from));
+  return waits ? finish_on(stream, status) : finish_waiting(status);
 }
 
 hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
@@ -111,48 +132,51 @@ hipError_t hipMemcpyPeer(void* to, int to_device, const void* from, int from_dev
 hipError_t hipMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
                             size_t width, size_t height, hipMemcpyKind kind, hipStream_t stream) {
   return on_stream(stream, [&] {
-    return finish(copy_pitched({to, to_pitch}, {from, from_pitch}, {width, height, 1}, kind));
+    return finish(
+        copy_pitched({to, to_pitch}, {from, from_pitch}, {width, height, 1}, kind, stream));
   });
 }
 
 hipError_t hipMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
                        size_t height, hipMemcpyKind kind) {
-  return finish_waiting(
-      hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind, nullptr));
+  return finish_on(nullptr,
+                   hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind, nullptr));
 }
 
 hipError_t hipMemcpy3DAsync(const hipMemcpy3DParms* copy, hipStream_t stream) {
   if (!copy) return finish(hipErrorInvalidValue);
   if (copy->srcArray || copy->dstArray) return refuse("a copy of a texture array");
   const Rows to = Rows::of(copy->dstPtr, copy->dstPos), from = Rows::of(copy->srcPtr, copy->srcPos);
-  return on_stream(stream,
-                   [&] { return finish(copy_pitched(to, from, copy->extent, copy->kind)); });
+  return on_stream(
+      stream, [&] { return finish(copy_pitched(to, from, copy->extent, copy->kind, stream)); });
 }
 
 hipError_t hipMemcpy3D(const hipMemcpy3DParms* copy) {
-  return finish_waiting(hipMemcpy3DAsync(copy, nullptr));
+  return finish_on(nullptr, hipMemcpy3DAsync(copy, nullptr));
 }
 
 hipError_t hipMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes, size_t offset,
                                   hipMemcpyKind kind, hipStream_t stream) {
+  if (const hipError_t error = check_symbol_kind(kind, hipMemcpyHostToDevice)) return error;
   return with_symbol(symbol, bytes, offset,
                      [&](void* to) { return hipMemcpyAsync(to, from, bytes, kind, stream); });
 }
 
 hipError_t hipMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
                                     hipMemcpyKind kind, hipStream_t stream) {
+  if (const hipError_t error = check_symbol_kind(kind, hipMemcpyDeviceToHost)) return error;
   return with_symbol(symbol, bytes, offset,
                      [&](void* from) { return hipMemcpyAsync(to, from, bytes, kind, stream); });
 }
 
 hipError_t hipMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset,
                              hipMemcpyKind kind) {
-  return finish_waiting(hipMemcpyToSymbolAsync(symbol, from, bytes, offset, kind, nullptr));
+  return finish_on(nullptr, hipMemcpyToSymbolAsync(symbol, from, bytes, offset, kind, nullptr));
 }
 
 hipError_t hipMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset,
                                hipMemcpyKind kind) {
-  return finish_waiting(hipMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, nullptr));
+  return finish_on(nullptr, hipMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, nullptr));
 }
 
 }  // extern "C"

@@ -4,6 +4,7 @@
 
 #include "hip/allocations.h"
 #include "hip/properties.h"
+#include "streams/streams.h"
 
 namespace emulator::hip {
 namespace {
@@ -34,7 +35,11 @@ hipError_t hipGetDeviceCount(int* count) { return answer(count, 1); }
 hipError_t hipGetDevice(int* device) { return answer(device, 0); }
 hipError_t hipSetDevice(int device) { return finish(device ? hipErrorInvalidDevice : hipSuccess); }
 hipError_t hipChooseDevice(int* device, const hipDeviceProp_t*) { return answer(device, 0); }
-hipError_t hipDeviceSynchronize() { return finish_waiting(); }
+
+hipError_t hipDeviceSynchronize() {
+  emulator::streams::synchronize_device();
+  return finish_waiting();
+}
 
 hipError_t hipDeviceReset() {
   free_all_allocations();

@@ -1,4 +1,5 @@
 // Events. The time between two is the emulator's, and says nothing about a GPU's.
+#include <bit>
 #include <chrono>
 #include <optional>
 
@@ -11,22 +12,38 @@ namespace {
 struct Event {
   bool is_timed;
   std::optional<std::chrono::steady_clock::time_point> recorded = {};
+  streams::VectorClock work = {};
 };
+
+// A program may record an event on one thread while it waits for it on another.
+std::mutex events_mutex;
+
+bool are_event_flags(unsigned flags) {
+  const unsigned releases =
+      hipEventReleaseToDevice | hipEventReleaseToSystem | hipEventDisableSystemFence;
+  const unsigned others = hipEventBlockingSync | hipEventDisableTiming | hipEventInterprocess;
+  return !(flags & ~(releases | others)) && std::popcount(flags & releases) <= 1 &&
+         (flags & hipEventDisableTiming || !(flags & hipEventInterprocess));
+}
+
+streams::VectorClock work_before(const Event& event) {
+  std::lock_guard lock(events_mutex);
+  return event.work;
+}
 
 Event* find_event(hipEvent_t handle) { return Handles<Event>::all().find(handle); }
 
 }  // namespace
 }  // namespace emulator::hip
 
+using namespace emulator;
 using namespace emulator::hip;
 
 extern "C" {
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
+  if (!event || !are_event_flags(flags)) return finish(hipErrorInvalidValue);
   const Event created{.is_timed = !(flags & hipEventDisableTiming)};
-  if (!event || (flags & hipEventInterprocess && created.is_timed)) {
-    return finish(hipErrorInvalidValue);
-  }
   return answer(event, Handles<Event>::all().add<hipEvent_t>(created));
 }
 
@@ -41,23 +58,33 @@ hipError_t hipEventDestroy(hipEvent_t event) {
 hipError_t hipEventRecord(hipEvent_t handle, hipStream_t stream) {
   Event* event = find_event(handle);
   if (!event || !is_stream(stream)) return finish(hipErrorInvalidHandle);
+  std::lock_guard lock(events_mutex);
+  event->work = streams::record_event(stream);
   event->recorded = std::chrono::steady_clock::now();
   return finish(hipSuccess);
 }
 
 // The flags matter only during a capture.
-hipError_t hipEventRecordWithFlags(hipEvent_t event, hipStream_t stream, unsigned) {
+hipError_t hipEventRecordWithFlags(hipEvent_t event, hipStream_t stream, unsigned flags) {
+  if (flags > hipEventRecordExternal) return finish(hipErrorInvalidValue);
   return hipEventRecord(event, stream);
 }
 
-hipError_t hipEventSynchronize(hipEvent_t event) {
-  return find_event(event) ? finish_waiting() : finish(hipErrorInvalidHandle);
+hipError_t hipEventSynchronize(hipEvent_t handle) {
+  const Event* event = find_event(handle);
+  if (!event) return finish(hipErrorInvalidHandle);
+  streams::synchronize_event(work_before(*event));
+  return finish_waiting();
 }
 
 hipError_t hipEventQuery(hipEvent_t event) { return hipEventSynchronize(event); }
 
-hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned) {
-  return finish(find_event(event) && is_stream(stream) ? hipSuccess : hipErrorInvalidHandle);
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t handle, unsigned flags) {
+  if (flags > hipEventWaitExternal) return finish(hipErrorInvalidValue);
+  const Event* event = find_event(handle);
+  if (!event || !is_stream(stream)) return finish(hipErrorInvalidHandle);
+  streams::wait_for_event(stream, work_before(*event));
+  return finish(hipSuccess);
 }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
@@ -65,6 +92,8 @@ hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t
   for (const Event* event : {first, last}) {
     if (!event || !event->is_timed || !event->recorded) return finish(hipErrorInvalidHandle);
   }
+  // On a GPU it succeeds only once both have been reached.
+  for (const Event* event : {first, last}) streams::synchronize_event(work_before(*event));
   const std::chrono::duration<float, std::milli> elapsed = *last->recorded - *first->recorded;
   return answer(milliseconds, elapsed.count());
 }

@@ -1,4 +1,6 @@
 // The ways to launch a kernel.
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "engine/launch.h"
@@ -15,10 +17,14 @@ struct Configuration {
   size_t shared_bytes;
   hipStream_t stream;
   bool is_cooperative = false;
+  // Only for <<<>>>.
+  std::optional<CallSite> site = {};
 };
 
 // What <<<>>> was given. A kernel's arguments are evaluated later, and may launch kernels too.
 thread_local std::vector<Configuration> configurations;
+// Of the <<<>>> that is about to launch. By then the caller is a stub, at the kernel's own line.
+thread_local std::optional<CallSite> chevrons;
 
 uint64_t volume(dim3 size) { return uint64_t{size.x} * size.y * size.z; }
 
@@ -54,6 +60,7 @@ hipError_t fault_error(Outcome outcome) {
 }
 
 hipError_t launch(const void* function, const Configuration& asked, void** arguments) {
+  const CallSite site = chevrons ? *std::exchange(chevrons, {}) : CallSite::of_caller();
   if (!is_stream(asked.stream)) return finish(hipErrorInvalidValue);
   const Kernel* kernel = nullptr;
   if (const hipError_t error = find_kernel(function, kernel)) return finish(error);
@@ -66,9 +73,13 @@ hipError_t launch(const void* function, const Configuration& asked, void** argum
   const Dim3 grid{asked.grid.x, asked.grid.y, asked.grid.z};
   const Dim3 block{asked.block.x, asked.block.y, asked.block.z};
   std::lock_guard lock(device_in_use);
+  Work work(*kernel, asked.stream, site);
   const Outcome outcome =
       run({*kernel, grid, block, asked.shared_bytes, arguments, asked.is_cooperative});
-  if (outcome == Outcome::done) return finish(hipSuccess);
+  if (outcome == Outcome::done) {
+    work.finish();
+    return finish(hipSuccess);
+  }
   if (outcome == Outcome::bad_configuration) return finish(configuration_error(*kernel, asked));
   return finish_with_fault(fault_error(outcome));
 }
@@ -76,13 +87,14 @@ hipError_t launch(const void* function, const Configuration& asked, void** argum
 }  // namespace
 }  // namespace emulator::hip
 
+using namespace emulator;
 using namespace emulator::hip;
 
 extern "C" {
 
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                       hipStream_t stream) {
-  configurations.push_back({grid, block, shared_bytes, stream});
+  configurations.push_back({grid, block, shared_bytes, stream, false, CallSite::of_caller()});
   return finish(hipSuccess);
 }
 
@@ -91,6 +103,7 @@ hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_byt
   if (configurations.empty()) return finish(hipErrorMissingConfiguration);
   const Configuration last = configurations.back();
   configurations.pop_back();
+  chevrons = last.site;
   *grid = last.grid;
   *block = last.block;
   *shared_bytes = last.shared_bytes;

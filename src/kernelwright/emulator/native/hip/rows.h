@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "engine/region.h"
 #include "hip/errors.h"
 
 namespace emulator::hip {
@@ -19,6 +20,10 @@ struct Rows {
 
   char* row(size_t y, size_t z) const {
     return static_cast<char*>(const_cast<void*>(start)) + y * pitch + z * slice_pitch;
+  }
+
+  Region region(hipExtent size) const {
+    return {start, size.width, {{size.height, pitch}, {size.depth, slice_pitch}}};
   }
 
   // From the first byte to the last. A size that overflows stays too large for any allocation.

@@ -24,12 +24,19 @@ const Stream* find_stream(hipStream_t handle) {
   return Handles<Stream>::all().find(handle);
 }
 
+// A callback may tell any thread that the stream has come this far, so it counts as the host's
+// wait.
+void reach_callback(hipStream_t stream) {
+  streams::synchronize_event(streams::record_event(stream));
+}
+
 }  // namespace
 
 bool is_stream(hipStream_t stream) { return find_stream(stream); }
 
 }  // namespace emulator::hip
 
+using namespace emulator;
 using namespace emulator::hip;
 
 extern "C" {
@@ -37,7 +44,9 @@ extern "C" {
 hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
   if (!stream || flags > hipStreamNonBlocking) return finish(hipErrorInvalidValue);
   const Stream created{flags, std::clamp(priority, kGreatestPriority, kLeastPriority)};
-  return answer(stream, Handles<Stream>::all().add<hipStream_t>(created));
+  *stream = Handles<Stream>::all().add<hipStream_t>(created);
+  streams::create(*stream, flags != hipStreamNonBlocking);
+  return finish(hipSuccess);
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
@@ -49,6 +58,7 @@ hipError_t hipStreamCreate(hipStream_t* stream) {
 }
 
 hipError_t hipStreamDestroy(hipStream_t stream) {
+  if (Handles<Stream>::all().find(stream)) streams::destroy(stream);
   return finish(Handles<Stream>::all().remove(stream) ? hipSuccess : hipErrorInvalidHandle);
 }
 
@@ -73,7 +83,7 @@ hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t* device) {
 int hipGetStreamDeviceId(hipStream_t stream) { return is_stream(stream) ? 0 : -1; }
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
-  return on_stream(stream, [] { return finish_waiting(); });
+  return on_stream(stream, [&] { return finish_on(stream, hipSuccess); });
 }
 
 hipError_t hipStreamQuery(hipStream_t stream) { return hipStreamSynchronize(stream); }
@@ -81,6 +91,7 @@ hipError_t hipStreamQuery(hipStream_t stream) { return hipStreamSynchronize(stre
 hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* data) {
   if (!function) return finish(hipErrorInvalidValue);
   return on_stream(stream, [&] {
+    reach_callback(stream);
     function(data);
     return finish(hipSuccess);
   });
@@ -90,6 +101,7 @@ hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t callback
                                 unsigned flags) {
   if (!callback || flags != 0) return finish(hipErrorInvalidValue);
   return on_stream(stream, [&] {
+    reach_callback(stream);
     callback(stream, hipSuccess, data);
     return finish(hipSuccess);
   });

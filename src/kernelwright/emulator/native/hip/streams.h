@@ -1,9 +1,11 @@
-// Work runs to its end in the call that submits it, so a stream has nothing to order.
+// Work runs to its end in the call that submits it. streams/ follows the order that a GPU would
+// give.
 #pragma once
 
 #include <mutex>
 
 #include "hip/errors.h"
+#include "streams/streams.h"
 
 namespace emulator::hip {
 
@@ -14,6 +16,15 @@ template <typename Work>
 hipError_t on_stream(hipStream_t stream, Work work) {
   return is_stream(stream) ? work() : finish(hipErrorInvalidHandle);
 }
+
+// Ends a call that waits for its own work, if that was accepted.
+inline hipError_t finish_on(hipStream_t stream, hipError_t status) {
+  if (status == hipSuccess) streams::synchronize(stream);
+  return finish_waiting(status);
+}
+
+// hipMemset on this default stream.
+hipError_t fill_bytes(void* to, int byte, size_t bytes, hipStream_t stream);
 
 // Held while a kernel runs, so that no other host thread frees its memory meanwhile.
 inline std::mutex device_in_use;

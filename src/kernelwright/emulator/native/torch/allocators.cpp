@@ -2,10 +2,13 @@
 // against a tensor's exact size, and a freed tensor is known to be freed.
 #include <ATen/core/CachingHostAllocator.h>
 
+#include <algorithm>
 #include <cstring>
 #include <mutex>
 #include <unordered_map>
 
+#include "hip/allocations.h"
+#include "streams/streams.h"
 #include "torch/device.h"
 #include "torch/gpu_names.h"
 
@@ -44,11 +47,16 @@ class DeviceMemory final : public gpu::CUDACachingAllocator::RefusingAllocator {
   }
 
   void* raw_alloc(size_t bytes) override {
+    return raw_alloc_with_stream(bytes, gpu::getCurrentCUDAStream());
+  }
+
+  void* raw_alloc_with_stream(size_t bytes, hipStream_t stream) override {
     void* start = nullptr;
     if (bytes == 0) return start;
     check_allocated(hipMalloc(&start, bytes), bytes);
+    streams::allocate_tensor(start, bytes, stream);
     std::lock_guard lock(mutex_);
-    sizes_[start] = bytes;
+    blocks_[start] = {bytes, stream};
     count_.increase(1);
     bytes_.increase(bytes);
     return start;
@@ -57,12 +65,12 @@ class DeviceMemory final : public gpu::CUDACachingAllocator::RefusingAllocator {
   void raw_delete(void* start) override {
     if (!start) return;
     std::lock_guard lock(mutex_);
-    const auto found = sizes_.extract(start);
+    const auto found = blocks_.extract(start);
     TORCH_CHECK(found, "invalid device pointer: ", start);
     count_.decrease(1);
-    bytes_.decrease(found.mapped());
-    // This runs in destructors, so it must not throw for a kernel that failed earlier.
-    std::ignore = hipFree(start);
+    bytes_.decrease(found.mapped().bytes);
+    streams::free_tensor(start, found.mapped().owner, found.mapped().recorded);
+    hip::free_without_waiting(start);
   }
 
   c10::DataPtr allocate(size_t bytes) override {
@@ -73,8 +81,6 @@ class DeviceMemory final : public gpu::CUDACachingAllocator::RefusingAllocator {
   c10::DeleterFnPtr raw_deleter() const override {
     return [](void* start) { only().raw_delete(start); };
   }
-
-  void* raw_alloc_with_stream(size_t bytes, hipStream_t) override { return raw_alloc(bytes); }
 
   void copy_data(void* to, const void* from, size_t bytes) const override {
     std::memcpy(to, from, bytes);
@@ -107,12 +113,30 @@ class DeviceMemory final : public gpu::CUDACachingAllocator::RefusingAllocator {
   bool initialized() override { return true; }
   void init(int) override {}
   void emptyCache(c10::MempoolId_t) override {}
-  void recordStream(const c10::DataPtr&, gpu::CUDAStream) override {}
-  void recordStream(const c10::DataPtr&, c10::Stream) override {}
+
+  void recordStream(const c10::DataPtr& memory, gpu::CUDAStream stream) override {
+    recordStream(memory, stream.unwrap());
+  }
+
+  void recordStream(const c10::DataPtr& memory, c10::Stream stream) override {
+    std::lock_guard lock(mutex_);
+    const auto found = blocks_.find(memory.get());
+    if (found == blocks_.end()) return;
+    std::vector<StreamHandle>& recorded = found->second.recorded;
+    const auto handle = reinterpret_cast<StreamHandle>(stream.id());
+    if (!std::ranges::count(recorded, handle)) recorded.push_back(handle);
+  }
 
  private:
+  struct Block {
+    size_t bytes;
+    // The stream that it was allocated on, and those that `record_stream` has named.
+    StreamHandle owner;
+    std::vector<StreamHandle> recorded;
+  };
+
   std::mutex mutex_;
-  std::unordered_map<void*, size_t> sizes_;
+  std::unordered_map<void*, Block> blocks_;
   c10::CachingAllocator::Stat count_, bytes_;
 };
 
@@ -126,7 +150,7 @@ class PinnedMemory final : public at::HostAllocator {
   c10::DataPtr allocate(size_t bytes) override {
     void* start = nullptr;
     if (bytes) check_allocated(hipHostMalloc(&start, bytes, hipHostMallocDefault), bytes);
-    return {start, start, [](void* start) { std::ignore = hipHostFree(start); }, c10::kCPU};
+    return {start, start, [](void* start) { hip::free_without_waiting(start); }, c10::kCPU};
   }
 
   void copy_data(void* to, const void* from, size_t bytes) const override {
@@ -145,6 +169,10 @@ class PinnedMemory final : public at::HostAllocator {
 c10::Allocator* device_allocator() { return &DeviceMemory::only(); }
 c10::Allocator* pinned_allocator() { return &PinnedMemory::only(); }
 
+void record_stream(const c10::DataPtr& memory, c10::Stream stream) {
+  DeviceMemory::only().recordStream(memory, stream);
+}
+
 void install_allocators() {
   constexpr uint8_t kAboveTorchs = 1;
   gpu::CUDACachingAllocator::allocator = &DeviceMemory::only();
@@ -157,6 +185,9 @@ void install_allocators() {
 namespace c10::hip::HIPCachingAllocatorMasqueradingAsCUDA {
 
 gpu::CUDACachingAllocator::CUDAAllocator* get() { return gpu::CUDACachingAllocator::get(); }
-void recordStreamMasqueradingAsCUDA(const DataPtr&, HIPStreamMasqueradingAsCUDA) {}
+
+void recordStreamMasqueradingAsCUDA(const DataPtr& memory, HIPStreamMasqueradingAsCUDA stream) {
+  emulator::device::record_stream(memory, stream.unwrap());
+}
 
 }  // namespace c10::hip::HIPCachingAllocatorMasqueradingAsCUDA

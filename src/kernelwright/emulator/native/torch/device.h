@@ -23,6 +23,7 @@ void check_index(c10::DeviceIndex index);
 
 c10::Allocator* device_allocator();
 c10::Allocator* pinned_allocator();
+void record_stream(const c10::DataPtr& memory, c10::Stream stream);
 
 // A CPU generator for one of torch's random ops. It depends only on the seed and offset of the
 // device's generator, which moves on.

@@ -142,7 +142,9 @@ void install_ops() {
   aten.impl("empty.memory_format", empty);
   aten.impl("empty_strided", empty_strided);
   aten.impl("set_", set_empty);
-  aten.impl("record_stream", [](at::Tensor&, at::Stream) {});
+  aten.impl("record_stream", [](at::Tensor& self, at::Stream stream) {
+    record_stream(self.storage().data_ptr(), stream);
+  });
   // With no one to choose a fused kernel, attention is computed from plain ops.
   at::native::_fused_sdp_choice_stub.set_cuda_dispatch_ptr(nullptr);
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "torch/device.h"
+#include "torch/op_work.h"
 #include "torch/relabel.h"
 
 namespace emulator::device {
@@ -71,6 +72,7 @@ void call_with_device_seed(const c10::OperatorHandle& op, c10::DispatchKeySet ke
 void run_on_cpu(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
   const size_t first = stack->size() - schema.arguments().size();
+  OpWork work(op, std::span(*stack).subspan(first));
   Relabeller relabeller;
   std::optional<at::ScalarType> gpu_type;
   bool needs_seed = op.hasTag(at::Tag::nondeterministic_seeded);
@@ -114,6 +116,7 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::St
     result =
         map_tensors(result, [&](const at::Tensor& each) { return relabeller.to_device(each); });
   }
+  work.finish(std::span(*stack).subspan(first));
 }
 
 }  // namespace emulator::device

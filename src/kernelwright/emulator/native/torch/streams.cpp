@@ -1,4 +1,6 @@
 // Streams. A stream's id is its HIP handle, so the default stream's is 0.
+#include "streams/streams.h"
+
 #include <array>
 #include <mutex>
 
@@ -7,8 +9,6 @@
 
 namespace emulator::device {
 namespace {
-
-thread_local hipStream_t current_stream = nullptr;
 
 // Like torch's, it hands out a fixed number of streams in turn, and never destroys one.
 hipStream_t next_in_pool(bool is_urgent) {
@@ -56,10 +56,13 @@ CUDAStream getStreamFromPool(const int priority, DeviceIndex index) {
 CUDAStream getDefaultCUDAStream(DeviceIndex index) { return getStreamFromExternal(nullptr, index); }
 
 CUDAStream getCurrentCUDAStream(DeviceIndex index) {
-  return getStreamFromExternal(emulator::device::current_stream, index);
+  void* handle = const_cast<void*>(emulator::streams::torch_stream());
+  return getStreamFromExternal(static_cast<hipStream_t>(handle), index);
 }
 
-void setCurrentCUDAStream(CUDAStream stream) { emulator::device::current_stream = stream.stream(); }
+void setCurrentCUDAStream(CUDAStream stream) {
+  emulator::streams::torch_stream() = stream.stream();
+}
 
 std::ostream& operator<<(std::ostream& out, const CUDAStream& stream) {
   return out << stream.unwrap();
