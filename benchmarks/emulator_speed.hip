@@ -72,6 +72,7 @@ void time_both() {
   for (int i = 0; i < count; ++i) x[i] = y[i] = i % 1000 / 1001.f;
   const double emulated =
       best_time([&] { kernel<Work><<<count / kBlock, kBlock>>>(x, y, out, count); });
+  hipDeviceSynchronize();
   for (int i = 0; i < count; ++i) {
     const float wanted = Work::at(x, y, i);
     if (!(std::abs(out[i] - wanted) <= 1e-4 * wanted)) std::exit(EXIT_FAILURE);

@@ -194,6 +194,7 @@ SCENARIO(waits_for_a_thread_of_the_host) {
   *flag = 1;
   // The first launch decodes the kernel, which takes a while.
   spins_kernel<<<1, 64>>>(nullptr, flag, 0);
+  OK(hipDeviceSynchronize());
   *flag = 0;
   std::thread setter([flag] {
     std::this_thread::sleep_for(std::chrono::milliseconds(700));

@@ -46,5 +46,6 @@ int main() {
                       c.layout, c.data, c.layout, nullptr, nullptr, 0, nullptr)) {
     return 2;
   }
+  OK(hipDeviceSynchronize());
   std::cout.write(c.data, c.bytes);
 }

@@ -150,7 +150,9 @@ def test_pinned_memory():
     assert not torch.ones(3).is_pinned()
     pinned = torch.ones(3).pin_memory()
     assert pinned.is_pinned() and pinned.is_cpu and torch.empty(2, pin_memory=True).is_pinned()
-    assert pinned.to("cuda", non_blocking=True).to("cpu", non_blocking=True).tolist() == [1, 1, 1]
+    back = pinned.to("cuda", non_blocking=True).to("cpu", non_blocking=True)
+    torch.cuda.synchronize()
+    assert back.tolist() == [1, 1, 1]
 
 
 def test_memory_is_counted_to_the_byte():

@@ -113,6 +113,7 @@ void compare(const char* text, u64 ulps, Device on_device, Host on_host) {
   hipMallocManaged(&out, kCount * sizeof(R));
   apply<is_uniform>
       <<<is_uniform ? kCount : kCount / 256 + 1, is_uniform ? 1 : 256>>>(on_device, in, out);
+  hipDeviceSynchronize();
   ++compared;
   for (int i = 0; i < kCount; ++i, in += 3) {
     const R wanted = on_host(in[0], in[1], in[2]);
