@@ -18,6 +18,9 @@ extern "C" {
 [[gnu::weak]] int PyGILState_Check();
 [[gnu::weak]] int PyGILState_Ensure();
 [[gnu::weak]] void PyGILState_Release(int state);
+[[gnu::weak]] void* PyInterpreterState_Main();
+[[gnu::weak]] void* PyInterpreterState_ThreadHead(void* interpreter);
+[[gnu::weak]] void* PyThreadState_Next(void* thread);
 [[gnu::weak]] void* PyThreadState_GetFrame(void* thread);
 [[gnu::weak]] void* PyFrame_GetBack(void* frame);
 [[gnu::weak]] void* PyFrame_GetCode(void* frame);
@@ -121,6 +124,11 @@ void* python_thread() {
   return Py_IsInitialized && Py_IsInitialized() ? PyGILState_GetThisThreadState() : nullptr;
 }
 
+bool is_only_python_thread(void* thread) {
+  return PyInterpreterState_ThreadHead(PyInterpreterState_Main()) == thread &&
+         !PyThreadState_Next(thread);
+}
+
 std::string script_of(void* frame) {
   void* code = PyFrame_GetCode(frame);
   void* name = PyObject_GetAttrString(code, "co_filename");
@@ -138,11 +146,19 @@ bool is_users_script(std::string_view script) {
 
 }  // namespace
 
-CallSite CallSite::of_caller() {
+CallSite CallSite::in_cpp() {
   CallSite site;
   site.add_stack();
-  // ctypes calls through libffi, and takes the GIL as soon as the call returns.
-  if (python_thread() && (PyGILState_Check() || site.library().starts_with("libffi"))) {
+  return site;
+}
+
+// The caller may hold a lock that another thread waits for with the GIL. ctypes, which calls
+// through libffi, holds none.
+CallSite CallSite::of_caller() {
+  CallSite site = in_cpp();
+  void* thread = python_thread();
+  if (thread && (PyGILState_Check() || is_only_python_thread(thread) ||
+                 site.library().starts_with("libffi"))) {
     site.add_python_line();
   }
   return site;

@@ -10,8 +10,9 @@ namespace emulator {
 
 class CallSite {
  public:
-  // The C++ that called the emulator. It has the Python line too if that needs no wait for the GIL:
-  // the caller may hold a lock that the GIL's holder is waiting for.
+  // The C++ that called the emulator.
+  static CallSite in_cpp();
+  // That, and for C++ with no line tables the line of Python, if it is safe to take the GIL.
   static CallSite of_caller();
   // The line of Python that this thread runs, outside installed packages. It takes the GIL.
   static CallSite in_python();

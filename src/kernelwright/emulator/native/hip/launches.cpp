@@ -60,7 +60,7 @@ hipError_t fault_error(Outcome outcome) {
 }
 
 hipError_t launch(const void* function, const Configuration& asked, void** arguments) {
-  const CallSite site = chevrons ? *std::exchange(chevrons, {}) : CallSite::of_caller();
+  const CallSite site = chevrons ? *std::exchange(chevrons, {}) : CallSite::in_cpp();
   if (!is_stream(asked.stream)) return finish(hipErrorInvalidValue);
   const Kernel* kernel = nullptr;
   if (const hipError_t error = find_kernel(function, kernel)) return finish(error);
@@ -94,7 +94,7 @@ extern "C" {
 
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                       hipStream_t stream) {
-  configurations.push_back({grid, block, shared_bytes, stream, false, CallSite::of_caller()});
+  configurations.push_back({grid, block, shared_bytes, stream, false, CallSite::in_cpp()});
   return finish(hipSuccess);
 }
 
