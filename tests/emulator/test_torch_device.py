@@ -11,15 +11,17 @@ from pathlib import Path
 import pytest
 
 from kernelwright.binary.elf import read_library
+from kernelwright.builder.hipify.translate import overlay_for
 from kernelwright.emulator.build import HostBuild
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.run_folder import run_folder
 from kernelwright.emulator.runtime import Runtime
+from kernelwright.emulator.torch_lists import with_lists
 from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch, require_usable
 from kernelwright.machine.torch import find_torch
 from kernelwright.toolchain.host import find_host
 from support.files import write_files
-from support.hip_programs import runtime_for
+from support.hip_programs import Program, runtime_for
 from support.project import Project
 
 CASES = Path(__file__).parent / "on_torch_device"
@@ -33,11 +35,12 @@ class Device:
     torch: EmulatedTorch
     runtime: Runtime
     folder: Path
+    arch: str = "gfx942"
 
     def run(self, *words, **variables):
         """Run Python, which must succeed. Returns what it printed, and the faults recorded."""
         options = {"capture_output": True, "text": True, "timeout": 600, "cwd": self.folder}
-        with run_folder(self.runtime, "gfx942", self.torch) as folder:
+        with run_folder(self.runtime, self.arch, self.torch) as folder:
             env = folder.environment({**os.environ, **variables})
             done = subprocess.run([PYTHON, *words], env=env, **options)
             assert done.returncode == 0, done.stdout + done.stderr
@@ -54,8 +57,8 @@ def torch():
 
 @pytest.fixture(scope="module")
 def device(rocm, torch, tmp_path_factory):
-    runtime = runtime_for(rocm)
-    emulated = prepare_torch(torch, runtime, HostBuild(find_host(60), jobs=2, limit=900))
+    runtime, build = runtime_for(rocm), HostBuild(find_host(60), jobs=2, limit=900)
+    emulated = with_lists(prepare_torch(torch, runtime, build), runtime, build)
     return Device(emulated, runtime, tmp_path_factory.mktemp("device"))
 
 
@@ -63,6 +66,40 @@ def test_ordinary_test_code_passes_with_nothing_refused(device):
     output, faults = device.run(*PYTEST, CASES / "ordinary_use.py")
     assert " passed" in output and "skipped" not in output
     assert faults == []
+
+
+def test_ops_take_and_give_what_they_do_on_a_gpu(device, rocm, tmp_path):
+    torch = device.torch.torch
+    flags = ("-O3", "-shared", "-fPIC", f"-I{overlay_for(torch, 900)}", f"-I{torch.include}")
+    kernels = Program.build(rocm, CASES / "undefined_results.hip", tmp_path, *flags).path
+    files = (CASES / name for name in ("gpu_rules.py", "fp8_products.py", "undefined_results.py"))
+    output, faults = device.run(*PYTEST, *files, KERNELS=str(kernels))
+    assert " passed" in output and "skipped" not in output
+    assert (faults, device.torch.notes) == ([], ())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", ["gfx90a", "gfx950"])
+def test_fp8_products_depend_on_the_gpu(device, arch):
+    output, faults = replace(device, arch=arch).run(*PYTEST, CASES / "fp8_products.py")
+    assert " passed" in output and faults == []
+
+
+def test_a_forked_child_cannot_use_the_device_after_its_parent(device):
+    assert device.run(CASES / "forks.py") == ("", [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("lacking", "facts"), [("numpy", {"checks-devices", "cpu-only"}), ("torch", set())]
+)
+def test_the_lists_that_can_be_read_are_used(device, tmp_path, monkeypatch, lacking, facts):
+    write_files(tmp_path, {"sitecustomize.py": f"import sys; sys.modules[{lacking!r}] = None"})
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr("kernelwright.base.cache.cache_of", lambda kind: tmp_path / kind)
+    read = with_lists(device.torch, device.runtime, HostBuild(find_host(60), jobs=2, limit=900))
+    assert {line.split()[0] for line in read.lists.splitlines()} == facts
+    assert "could not all be read" in read.notes[0]
 
 
 @pytest.mark.slow

@@ -22,6 +22,7 @@ from kernelwright.emulator.findings import NOT_EMULATED_FIX, findings_for
 from kernelwright.emulator.run_folder import run_folder
 from kernelwright.emulator.runtime import Runtime, prepare_runtime
 from kernelwright.emulator.source_lines import LineFinder
+from kernelwright.emulator.torch_lists import with_lists
 from kernelwright.emulator.torch_setup import EmulatedTorch, prepare_torch, require_usable
 from kernelwright.knowledge.backends import CPU, ROCM
 from kernelwright.knowledge.gpu_targets import DEFAULT, EMULATED
@@ -89,7 +90,7 @@ class Emulator:
             faults=tuple(faults),
             warnings=tuple(warnings),
             limits=tuple(limits),
-            notes=records.notes,
+            notes=(*records.notes, *(self.torch.notes if self.torch else ())),
             kernels=len({name for name, library in records.kernels if library.resolve() in own}),
             is_required=self.is_required,
             only_lacks_features=codes <= {Code.NOT_EMULATED} and not result.timed_out,
@@ -113,7 +114,7 @@ def prepare_emulator(
     toolchain, host = context.toolchain(ROCM), context.toolchain(CPU)
     build = HostBuild(host, context.jobs, context.limits.compile, context.progress)
     runtime = prepare_runtime(toolchain, build)
-    device = prepare_torch(torch, runtime, build) if torch else None
+    device = with_lists(prepare_torch(torch, runtime, build), runtime, build) if torch else None
     emulator = Emulator(arch, runtime, device, libraries, is_required, context)
     for library in libraries:
         emulator.require(library)

@@ -101,6 +101,7 @@ def _add_torch(folder: RunFolder, torch: EmulatedTorch, arch: str) -> None:
         "runtime": [folder.path / "lib" / name for name in (ENGINE, HIP.link_name)],
         "library": torch.library,
         "hip": torch.hip_version,
+        "lists": torch.lists,
         "arch": arch,
     }
     (folder.path / "torch.json").write_text(json.dumps(settings, default=str))

@@ -34,6 +34,9 @@ class EmulatedTorch:
     torch: Torch
     library: Path
     hip_version: str
+    # What torch_lists.py has read, and what it has to tell the user.
+    lists: str = ""
+    notes: tuple[str, ...] = ()
 
     def lacks(self, symbols: Iterable[str]) -> list[str]:
         """Those undefined symbols, mangled, that a ROCm build of torch has and the device has not.

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -107,10 +108,29 @@ def _nothing(*_: object) -> None:
     """For what has no meaning here: nothing is cached, pending or profiled."""
 
 
+@cache
+def _fork_function(name: str) -> Callable[[], bool]:
+    """One of torch::utils, called for `cuda`. Every build has them, but a CPU build binds none."""
+    symbol = f"_ZN5torch5utils{len(name)}{name}EN3c1010DeviceTypeE"
+    function = ctypes.PyDLL(_C.__file__)[symbol]
+    function.restype = ctypes.c_bool
+    return partial(function, _C._autograd.DeviceType.CUDA.value)
+
+
+def _start_runtime() -> None:
+    """From now on, a forked child cannot use the GPU."""
+    _fork_function("register_fork_handler_for_device_init")()
+
+
+def _count_devices() -> int:
+    _start_runtime()
+    return 1
+
+
 _FUNCTIONS: dict[str, Any] = {
-    "_cuda_init": _nothing,
-    "_cuda_isInBadFork": lambda: False,
-    "_cuda_getDeviceCount": lambda: 1,
+    "_cuda_init": _start_runtime,
+    "_cuda_isInBadFork": lambda: _fork_function("is_device_in_bad_fork")(),
+    "_cuda_getDeviceCount": _count_devices,
     "_cuda_getDevice": lambda: 0,
     "_cuda_setDevice": _set_device,
     # torch.compile tells these apart by their identity.

@@ -41,6 +41,7 @@ def install(_: object) -> None:
         library()
     except OSError as error:
         refuse(f"a device that loads in this torch ({error})", "emulator-failed")
+    library().emulated_device_read_lists(SETTINGS["lists"].encode())
     if reason := library().emulated_device_install():
         what = f"a device that works in this torch ({reason.decode(errors='replace')})"
         refuse(what, "emulator-failed")

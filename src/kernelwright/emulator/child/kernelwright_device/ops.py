@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
+from . import attention
+
 aten = torch.ops.aten
 # Its kernels stay registered for as long as it lives.
 _LIBRARY = torch.library.Library("aten", "IMPL")
@@ -29,12 +31,6 @@ def _softmax_backward(op: Any) -> Callable[..., Any]:
         return op.out(gradient, output, dim, gradient.dtype, **out).to(dtype)
 
     return kernel
-
-
-def _histc(x: torch.Tensor, *bins_and_range: Any) -> Any:
-    """On a GPU it also takes integers."""
-    numbers = x if x.is_floating_point() else x.double()
-    return aten.histc.out(numbers, *bins_and_range, out=numbers.new_empty(0)).to(x.dtype)
 
 
 def _check_device(tensor: torch.Tensor) -> None:
@@ -64,13 +60,13 @@ def install() -> None:
             _LIBRARY.impl(name, _softmax(getattr(aten, name)), "CUDA")
             backward = f"{name}_backward_data"
             _LIBRARY.impl(backward, _softmax_backward(getattr(aten, backward)), "CUDA")
-        _LIBRARY.impl("histc", _histc, "CUDA")
         for name in ("_use_cudnn_ctc_loss", "_use_miopen_ctc_loss"):
             if hasattr(aten, name):
                 _LIBRARY.impl(name, lambda *_: False, "CUDA")
                 _LIBRARY.impl(f"{name}.Tensor", lambda *_: False, "CUDA")
         # For tensors on a GPU, these call fused cells that the CPU lacks.
         layers = (aten.lstm.input, aten.lstm.data, aten.gru.input, aten.gru.data)
-        for op in (*layers, aten.lstm_cell.default, aten.gru_cell.default):
-            for key in ("CUDA", "AutogradCUDA"):
+        for key in ("CUDA", "AutogradCUDA"):
+            _LIBRARY.impl(attention.OP, attention.kernel, key)
+            for op in (*layers, aten.lstm_cell.default, aten.gru_cell.default):
                 _LIBRARY.impl(op, _via_cpu(op), key)

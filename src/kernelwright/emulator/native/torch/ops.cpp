@@ -9,6 +9,7 @@
 
 #include "torch/device.h"
 #include "torch/gpu_names.h"
+#include "torch/gpu_rules/rules.h"
 #include "torch/relabel.h"
 #include "torch/run_on_cpu.h"
 
@@ -92,7 +93,7 @@ void give_kernel(const OperatorHandle& op) {
 }
 
 void give_kernels(const OperatorHandle& op) {
-  give_kernel<DispatchKey::CUDA, DispatchKey::CPU>(op);
+  if (!is_cpu_only(op.operator_name())) give_kernel<DispatchKey::CUDA, DispatchKey::CPU>(op);
   give_kernel<DispatchKey::SparseCUDA, DispatchKey::SparseCPU>(op);
   for (const auto [gpu_key, cpu_key] : kRefusedKinds) {
     if (op.hasKernelForDispatchKey(gpu_key) || op.hasKernelForDispatchKey(cpu_key)) {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "torch/device.h"
+#include "torch/gpu_rules/rules.h"
 #include "torch/op_work.h"
 #include "torch/relabel.h"
 
@@ -39,7 +40,8 @@ c10::IValue map_tensors(const c10::IValue& value, const Change& change) {
 void check_device(const at::Tensor& tensor, const c10::FunctionSchema& schema,
                   const c10::Argument& argument) {
   const bool is_written = argument.alias_info() && argument.alias_info()->isWrite();
-  if (tensor.is_cuda() || (tensor.is_cpu() && tensor.dim() == 0 && !is_written)) return;
+  const bool is_cpu_scalar = tensor.is_cpu() && tensor.dim() == 0 && !is_written;
+  if (tensor.is_cuda() || (is_cpu_scalar && takes_cpu_scalar(schema, argument))) return;
   const std::pair<std::string_view, std::string_view> place(schema.name(), argument.name());
   TORCH_CHECK(std::ranges::count(kMayBeOnCpu, place),
               "Expected all tensors to be on the same device, but found at least two devices, ",
@@ -72,6 +74,9 @@ void call_with_device_seed(const c10::OperatorHandle& op, c10::DispatchKeySet ke
 void run_on_cpu(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
   const size_t first = stack->size() - schema.arguments().size();
+  const Call call{op, keys, stack};
+  check_as_gpu(call);
+  const CpuKernel kernel = cpu_kernel_for(call);
   OpWork work(op, std::span(*stack).subspan(first));
   Relabeller relabeller;
   std::optional<at::ScalarType> gpu_type;
@@ -105,7 +110,7 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::St
   try {
     // The CPU kernel calls other ops, which the CPU's autocast must leave alone.
     const c10::impl::ExcludeDispatchKeyGuard plain(c10::DispatchKey::AutocastCPU);
-    needs_seed ? call_with_device_seed(op, keys, stack) : op.redispatchBoxed(keys, stack);
+    needs_seed ? call_with_device_seed(op, keys, stack) : kernel(call);
   } catch (const c10::NotImplementedError&) {
     if (gpu_type) refuse_type();
     throw;
