@@ -33,11 +33,11 @@ def encode(tensor, step=None, missing_bytes=0):
     return " ".join(map(str, (*numbers, tensor.stride(0), len(data), ""))).encode() + data
 
 
-def multiply(program, a, b, c, transposed=(0, 0), alpha=1, beta=0):
+def multiply(program, a, b, c, transposed=(0, 0), alpha=1, beta=0, words=()):
     """Each matrix is a tensor, or what `encode` made of one."""
     matrices = [each if isinstance(each, bytes) else encode(each) for each in (a, b, c)]
     head = " ".join(map(str, (*transposed, alpha, beta, "")))
-    return program.run(given=head.encode() + b"".join(matrices))
+    return program.run(*words, given=head.encode() + b"".join(matrices))
 
 
 def result(ending, like):
@@ -75,6 +75,12 @@ def test_every_16_bit_value_is_read_and_rounded_as_torch_does(program, dtype, fa
     [
         ({"b": matrix(2, 4, 5)}, "launch-failed", "A is 2 x 3, B 4 x 5, C 2 x 5"),
         ({"b": matrix(1, 3, 5)}, "launch-failed", "different numbers of batches"),
+        (
+            {"a": matrix(0, 2, 3), "b": matrix(0, 3, 5), "c": matrix(0, 2, 5)},
+            "launch-failed",
+            "0 batches",
+        ),
+        ({"words": ["null"]}, "launch-failed", "a null C"),
         ({"b": encode(matrix(2, 3, 5), step=2)}, "launch-failed", "leading dimension of 2 for B"),
         ({"a": encode(matrix(2, 2, 3), missing_bytes=1)}, "out-of-bounds", "reads A: 48 bytes"),
         ({"c": encode(matrix(2, 2, 5), missing_bytes=4)}, "out-of-bounds", "writes D: 80 bytes"),

@@ -34,7 +34,8 @@ def program(request, tmp_path_factory):
     [
         *("last_error", "allocations", "copies_and_fills", "pitched_copies", "streams_and_events"),
         *("ways_to_launch", "memory_of_the_host", "variables", "occupancy", "empty_grid"),
-        "markers",
+        *("markers", "suggested_block_size", "stack_within_its_limit", "limits"),
+        *("flags_of_allocations", "hints_about_memory", "sizes_and_attributes"),
     ],
 )
 def test_correct_use_works_and_gets_no_finding(program, scenario):
@@ -59,6 +60,8 @@ def test_correct_use_works_and_gets_no_finding(program, scenario):
         ("fill_of_the_host", "out-of-bounds", "not device memory"),
         ("fault_is_returned_once", "out-of-bounds", "12 bytes"),
         ("cooperative_grid_too_large", "launch-failed", "holds only 2432"),
+        ("launch_as_suggested", "launch-failed", "1024 threads is over the 128"),
+        ("stack_over_its_limit", "stack-overflow", "hipLimitStackSize is 1024 bytes"),
         ("capture", "not-emulated", "hipStreamBeginCapture"),
     ],
 )

@@ -27,7 +27,7 @@ _FORMAT = 3
 _FAILED = "emulator-failed"
 _KERNEL_FIELDS = (
     *("name", "max_flat_workgroup_size", "group_segment_fixed_size"),
-    *("private_segment_fixed_size", "vgpr_count"),
+    *("private_segment_fixed_size", "vgpr_count", "sgpr_count"),
 )
 
 
@@ -76,7 +76,7 @@ def _code_for(arch: str, bundle: memoryview) -> bytes:
 
 
 def _decode(image: bytes, objdump: Sequence[str], cache: Path) -> Path:
-    key = digest(_FORMAT, hashlib.sha256(image).hexdigest(), stamp(objdump[-1]))
+    key = digest(_FORMAT, _KERNEL_FIELDS, hashlib.sha256(image).hexdigest(), stamp(objdump[-1]))
     limit = Limits().compile
 
     def fill(folder: Path) -> None:

@@ -38,7 +38,11 @@ _FIXES = {
     ),
     Code.MISSING_WAIT: "Put the s_waitcnt in the same asm statement as the load.",
     Code.INACTIVE_LANE: "Let every lane that is read, or that the mask names, reach this call.",
-    Code.UNREAD_ERROR: "Fix the call, and check hipGetLastError() after each launch.",
+    Code.UNREAD_ERROR: (
+        "Fix or skip the call, and put C10_CUDA_KERNEL_LAUNCH_CHECK() after each launch. If it may "
+        "fail, call hipGetLastError() after it: from HIP 7 on, checking its result does not clear "
+        "the error."
+    ),
     Code.LAUNCH_FAILED: (
         "Keep the launch within the target's limits and the kernel's __launch_bounds__, build for "
         "that target with --arch, or fix what made the assertion fail."
@@ -74,6 +78,12 @@ _VARIANTS = {
         Code.STREAM_RACE,
         "Call record_stream() on the tensor that is used on another stream than it was made on, "
         "or keep it until its own stream has waited for that one.",
+    ),
+    "stack-overflow": (
+        Code.OUT_OF_BOUNDS,
+        "A kernel with recursion or function pointers gets a stack of that size, whatever it "
+        "needs. Raise it before the launch, with hipDeviceSetLimit(hipLimitStackSize, bytes), or "
+        "make the calls less deep. If they are not deep, check the index into this local array.",
     ),
     "no-room": (
         Code.NOT_EMULATED,

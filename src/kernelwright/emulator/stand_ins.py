@@ -26,7 +26,10 @@ class StandIn:
     optimisation: tuple[str, ...] = ("-O1",)
 
 
-HIP = StandIn("libamdhip64.so", "hip", "hip/hip_runtime_api.h")
+# A failed call is named from the stack, so each function must keep its frame.
+HIP = StandIn(
+    "libamdhip64.so", "hip", "hip/hip_runtime_api.h", ("-O1", "-fno-optimize-sibling-calls")
+)
 BLAS = StandIn("libhipblaslt.so", "blas", "hipblaslt/hipblaslt.h", ("-O3", "-march=native"))
 MARKERS = StandIn("libroctx64.so", "markers", "roctracer/roctx.h")
 
@@ -47,7 +50,7 @@ def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe])
         soname,
         sources=(whole, stubs),
         flags=(*stand_in.optimisation, "-w", "-D__HIP_PLATFORM_AMD__", f"-I{headers}"),
-        link_flags=(script, "-Wl,--no-undefined"),
+        link_flags=(script, "-ldl", "-Wl,--no-undefined"),
         generated={
             whole: as_one_source(sources_in(stand_in.folder)),
             stubs: _stubs(stand_in.folder, list(versions)),

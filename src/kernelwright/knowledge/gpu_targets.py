@@ -39,6 +39,8 @@ class Product(NamedTuple):
     clock_mhz: int
     memory_clock_mhz: int
     wall_clock_mhz: int
+    # Its PCI device ID.
+    chip_id: int
 
 
 class GpuTarget(NamedTuple):
@@ -65,20 +67,20 @@ TARGETS = {
         "gfx9-4-generic",
         (CDNA3, FP8_FNUZ),
         "mi300 mi300a mi300x mi308x mi325 mi325x",
-        Product("AMD Instinct MI300X", 304, 8, 192, 4, 8192, 2100, 1300, 100),
+        Product("AMD Instinct MI300X", 304, 8, 192, 4, 8192, 2100, 1300, 100, 0x74A1),
     ),
     "gfx90a": GpuTarget(
         _CDNA,
         features=(MAD_F32, GFX90A_CACHES),
         products="mi200 mi210 mi250 mi250x",
-        device=Product("AMD Instinct MI210", 104, 1, 64, 8, 4096, 1700, 1600, 25),
+        device=Product("AMD Instinct MI210", 104, 1, 64, 8, 4096, 1700, 1600, 25, 0x740F),
     ),
     "gfx950": GpuTarget(
         _CDNA._replace(lds_bytes=160 << 10),
         "gfx9-4-generic",
         (CDNA3, CDNA4, FP8_OCP),
         "mi350 mi350x mi355 mi355x",
-        Product("AMD Instinct MI355X", 256, 8, 288, 4, 8192, 2400, 2000, 100),
+        Product("AMD Instinct MI355X", 256, 8, 288, 4, 8192, 2400, 2000, 100, 0x75A3),
     ),
     "gfx908": GpuTarget(_GCN, features=(MAD_F32,), products="mi100"),
     **dict.fromkeys(("gfx900", "gfx906"), GpuTarget(_GCN, "gfx9-generic", (MAD_F32,))),

@@ -68,7 +68,7 @@ SCENARIO(occupancy) {
   OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, 256, 20000));
   EXPECT(blocks == 3);
   OK(hipOccupancyMaxPotentialBlockSize(&blocks, &threads, kernel, 0, 0));
-  EXPECT(threads == 256 && blocks == 304 * 8);
+  EXPECT(threads == 1024 && blocks == 304 * 2);
 }
 
 SCENARIO(empty_grid) {

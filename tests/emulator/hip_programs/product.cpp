@@ -1,4 +1,5 @@
 // One call of hipblasLtMatmul, whose D is C. Its numbers and matrices come on standard input.
+// With an argument, the pointer to C is null.
 #include <hipblaslt/hipblaslt.h>
 
 #include <iostream>
@@ -28,7 +29,7 @@ Matrix read_matrix() {
   return matrix;
 }
 
-int main() {
+int main(int words, char**) {
   hipblasLtHandle_t library;
   hipblasLtMatmulDesc_t operation;
   EXPECT(!hipblasLtCreate(&library));
@@ -42,8 +43,9 @@ int main() {
   float alpha, beta;
   std::cin >> alpha >> beta;
   const Matrix a = read_matrix(), b = read_matrix(), c = read_matrix();
-  if (hipblasLtMatmul(library, operation, &alpha, a.data, a.layout, b.data, b.layout, &beta, c.data,
-                      c.layout, c.data, c.layout, nullptr, nullptr, 0, nullptr)) {
+  if (hipblasLtMatmul(library, operation, &alpha, a.data, a.layout, b.data, b.layout, &beta,
+                      words > 1 ? nullptr : c.data, c.layout, c.data, c.layout, nullptr, nullptr, 0,
+                      nullptr)) {
     return 2;
   }
   OK(hipDeviceSynchronize());

@@ -2,6 +2,7 @@
 
 #include "host_calls.h"
 #include "launches.h"
+#include "runtime_limits.h"
 #include "surroundings.h"
 
 SCENARIO(markers) {

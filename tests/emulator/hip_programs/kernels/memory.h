@@ -24,6 +24,8 @@ __global__ void reach(int* out) {
 }
 
 SCENARIO(calls_and_address_spaces) {
+  // The kernel's own array fills the default stack, and would leave its calls no room.
+  OK(hipDeviceSetLimit(hipLimitStackSize, 4096));
   int* out = on_device(64);
   reach<<<1, 64>>>(out);
   const Ints got = on_host(out, 64), even = {0, 1, 3, 8};

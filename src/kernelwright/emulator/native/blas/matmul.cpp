@@ -32,7 +32,8 @@ std::optional<Product> describe(const void* operation_handle, const void* a_hand
 }
 
 hipblasStatus_t check_layout(const std::string& name, const Layout& layout, int32_t batches) {
-  if (layout.batches != batches || batches < 0) return reject("different numbers of batches");
+  if (layout.batches != batches) return reject("different numbers of batches");
+  if (batches < 1) return reject(std::to_string(batches) + " batches, and needs at least 1");
   if (layout.batch_step < 0) return reject("a negative batch stride for " + name);
   // With no step, C is one column that is added to all.
   if (layout.column_step == 0 && name == "C") return HIPBLAS_STATUS_SUCCESS;
@@ -64,7 +65,7 @@ hipblasStatus_t check_shapes(const std::optional<Product>& product) {
 bool is_in_bounds(const std::string& access, const Operand& matrix) {
   using Wide = unsigned __int128;
   const Layout& layout = matrix.layout;
-  if (layout.rows == 0 || layout.columns == 0 || layout.batches == 0) return true;
+  if (layout.rows == 0 || layout.columns == 0) return true;
   const Wide elements = Wide(layout.batches - 1) * layout.batch_step +
                         Wide(layout.columns - 1) * layout.column_step + layout.rows;
   const size_t bytes = std::min<Wide>(elements, SIZE_MAX / 4) * element_bytes(layout.type);
@@ -134,6 +135,9 @@ hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t library, hipblasLtMatmulDesc_t
   if (!alpha || !beta) return reject("a null alpha or beta");
   std::optional<Product> product = describe(operation, a_layout, b_layout, c_layout, d_layout);
   if (const auto status = check_shapes(product)) return status;
+  if (!c && product->d.rows() > 0 && product->d.columns() > 0) {
+    return reject("a null C, which it refuses even if beta is 0");
+  }
   product->alpha = *static_cast<const float*>(alpha);
   product->beta = *static_cast<const float*>(beta);
   product->a.data = a;

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "engine/block.h"
+#include "engine/stack.h"
 
 namespace emulator {
 namespace {
@@ -43,6 +44,22 @@ Stop stop_for_stray_lane(const Wave& wave, const Access& access, const char* nou
                       outside(int32_t(access.offsets[lane]), memory));
 }
 
+Stop stop_outside_private(const Wave& wave, int lane, const char* noun, uint32_t bytes,
+                          int32_t offset) {
+  const std::string size = bytes_text(wave.private_bytes);
+  Stop stop = stop_outside(wave, lane, noun, bytes,
+                           outside(offset, "the thread's " + size + " of private memory"));
+  // No frame is so large that a call could take the stack further than this.
+  constexpr int32_t kFarthestFrame = 256 << 10;
+  if (wave.block->dispatch().launch.kernel.has_dynamic_stack && offset >= 0 &&
+      offset < kFarthestFrame) {
+    stop.fault.code = kStackOverflow;
+    stop.fault.message +=
+        ", so its stack overflows: hipLimitStackSize is " + bytes_text(stack_limit);
+  }
+  return stop;
+}
+
 // The usual case needs no look at each lane.
 [[gnu::always_inline]] inline bool is_in_one_allocation(Wave& wave, const Access& access) {
   const uint64_t first = access.addresses[0];
@@ -65,9 +82,7 @@ Stop stop_for_stray_lane(const Wave& wave, const Access& access, const char* nou
   }
   for (const int lane : lanes_of(access.private_lanes)) {
     if (uint64_t{access.offsets[lane]} + bytes <= wave.private_bytes) continue;
-    const std::string memory =
-        "the thread's " + bytes_text(wave.private_bytes) + " of private memory";
-    throw stop_outside(wave, lane, noun, bytes, outside(int32_t(access.offsets[lane]), memory));
+    throw stop_outside_private(wave, lane, noun, bytes, access.offsets[lane]);
   }
 }
 

@@ -129,7 +129,7 @@ void CodeObject::read_kernels(const std::string& path) {
     kernel.descriptor = reinterpret_cast<uint64_t>(symbols_.at(symbol + ".kd").data());
     size_t count = 0;
     lines >> kernel.max_threads >> kernel.shared_bytes >> kernel.private_bytes >>
-        kernel.vector_registers >> kernel.has_dynamic_stack >> count;
+        kernel.vector_registers >> kernel.scalar_registers >> kernel.has_dynamic_stack >> count;
     kernel.arguments.resize(count);
     for (auto& [kind, offset, size] : kernel.arguments) lines >> kind >> offset >> size;
     if (!lines) throw std::runtime_error(path + " is damaged");

@@ -31,6 +31,7 @@ struct Kernel {
   uint32_t shared_bytes = 0;
   uint32_t private_bytes = 0;
   uint32_t vector_registers = 0;
+  uint32_t scalar_registers = 0;
   bool has_dynamic_stack = false;
   // Whether rocThrust or rocPRIM wrote the whole kernel, as for thrust::sort.
   bool is_from_library = false;

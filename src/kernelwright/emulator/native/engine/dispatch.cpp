@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "engine/listing.h"
+#include "engine/stack.h"
 #include "engine/stop.h"
 #include "isa/common/mode.h"
 
 namespace emulator {
 namespace {
 
-// The room that a kernel with recursion or function pointers gets, beyond its fixed need.
-constexpr uint32_t kDynamicStackBytes = 16 << 10;
 // Hardware that preloads arguments skips this much code, which would load them.
 constexpr uint64_t kPreloadCodeBytes = 256;
 
@@ -88,7 +87,7 @@ void Dispatch::fill_arguments() {
     packet_.block[axis] = block[axis];
     packet_.threads[axis] = grid[axis] * block[axis];
   }
-  packet_.private_bytes = launch.kernel.private_bytes;
+  packet_.private_bytes = private_bytes_for(launch.kernel);
   packet_.shared_bytes = launch.kernel.shared_bytes + launch.dynamic_shared_bytes;
   packet_.descriptor = launch.kernel.descriptor;
   packet_.arguments = address_of(arguments_.data());
@@ -141,7 +140,7 @@ void Dispatch::start(Wave& wave, const Dim3& block) const {
   std::fill_n(wave.vector(1), (wave.register_count - 1) * kLanes, ~0u);
   std::copy_n(&thread_ids_[wave.index * kLanes], kLanes, wave.vector(0));
   const uint32_t fixed_bytes = (kernel.private_bytes + 15) & -16;
-  wave.private_bytes = fixed_bytes + (kernel.has_dynamic_stack ? kDynamicStackBytes : 0);
+  wave.private_bytes = packet_.private_bytes;
   wave.private_memory.resize(size_t{wave.private_bytes} * kLanes);
   for (size_t lane = 0; fixed_bytes && lane < kLanes; ++lane) {
     std::memset(&wave.private_memory[lane * wave.private_bytes], kFreshByte, fixed_bytes);

@@ -63,12 +63,21 @@ Outcome run(const Launch& launch) {
   return stop ? report(kernel, *stop) : Outcome::done;
 }
 
+uint32_t waves_per_compute_unit(const Kernel& kernel) {
+  // Of one SIMD, and the step in which HIP takes them to be given out.
+  constexpr uint32_t kSgprs = 800, kSgprStep = 16;
+  const auto waves_in = [](uint32_t registers, uint32_t step, uint32_t used) {
+    return registers / step / std::max((used + step - 1) / step, 1u);
+  };
+  const Target& gpu = target();
+  return gpu.simds *
+         std::min({gpu.waves, waves_in(gpu.vgprs, gpu.vgpr_step, kernel.vector_registers),
+                   waves_in(kSgprs, kSgprStep, kernel.scalar_registers)});
+}
+
 uint32_t blocks_per_compute_unit(const Kernel& kernel, uint32_t threads,
                                  size_t dynamic_shared_bytes) {
-  const Target& gpu = target();
-  const uint32_t steps =
-      std::max((kernel.vector_registers + gpu.vgpr_step - 1) / gpu.vgpr_step, 1u);
-  const uint32_t waves = gpu.simds * std::min(gpu.waves, gpu.vgprs / gpu.vgpr_step / steps);
+  const uint32_t waves = waves_per_compute_unit(kernel);
   const size_t shared_bytes = std::max<size_t>(kernel.shared_bytes + dynamic_shared_bytes, 1);
   const uint32_t waves_in_block = std::max((threads + kLanes - 1) / kLanes, 1u);
   return std::min<size_t>(waves / waves_in_block, target().lds_bytes / shared_bytes);

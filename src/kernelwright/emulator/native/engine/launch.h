@@ -25,6 +25,8 @@ enum class Outcome { done, bad_configuration, bad_address, faulted, timed_out, n
 // as it is for HIP, but no fault. A kernel is stopped if it hangs, or at the deadline.
 Outcome run(const Launch& launch);
 
+// How many waves one compute unit has the registers for.
+uint32_t waves_per_compute_unit(const Kernel& kernel);
 // How many blocks of this size one compute unit holds at a time.
 uint32_t blocks_per_compute_unit(const Kernel& kernel, uint32_t threads,
                                  size_t dynamic_shared_bytes);

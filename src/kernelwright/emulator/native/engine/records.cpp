@@ -13,6 +13,8 @@
 namespace emulator {
 namespace {
 
+thread_local uint64_t own_faults = 0;
+
 std::string json(const std::string& text) {
   std::string quoted = "\"";
   for (const unsigned char character : text) {
@@ -85,11 +87,14 @@ std::string to_json(const Fault& fault) {
 void record_fault(const Fault& fault) {
   const std::string where = fault.kernel.empty() ? "" : " in " + fault.kernel;
   if (!fault.is_warning) {
+    ++own_faults;
     std::fprintf(stderr, "emulator: %s%s: %s\n", fault.code.c_str(), where.c_str(),
                  fault.message.c_str());
   }
   append_once(to_json(fault));
 }
+
+uint64_t faults_of_thread() { return own_faults; }
 
 void record_ran(const std::string& kernel, const std::string& library) {
   append_once(json_line("ran", "\"kernel\": " + json(kernel) + ", \"library\": " + json(library)));

@@ -23,6 +23,7 @@ constexpr char kInactiveLane[] = "inactive-lane";
 constexpr char kUnreadError[] = "unread-error";
 constexpr char kLaunchFailed[] = "launch-failed";
 constexpr char kHang[] = "hang";
+constexpr char kStackOverflow[] = "stack-overflow";
 // These leave a kernel unfinished, though the project may have done nothing wrong.
 constexpr char kNotEmulated[] = "not-emulated";
 constexpr char kTimeout[] = "timeout";
@@ -61,6 +62,8 @@ std::string to_json(const Fault& fault);
 
 // {"kind": "fault", "code", "message", "kernel", "block", "thread", "places", "is_warning"}
 void record_fault(const Fault& fault);
+// How many faults, other than warnings, the calling thread has recorded.
+uint64_t faults_of_thread();
 // {"kind": "ran", "kernel", "library"}, which a process writes once for each kernel.
 void record_ran(const std::string& kernel, const std::string& library);
 // {"kind": "note", "message"}: a clause that the result must repeat. Written once for each text.

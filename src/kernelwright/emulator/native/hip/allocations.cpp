@@ -1,6 +1,7 @@
 #include "hip/allocations.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <map>
 
@@ -11,6 +12,10 @@
 
 namespace emulator::hip {
 namespace {
+
+// HIP 6 has no names for these, and no use for them.
+constexpr unsigned kUncachedPinned = HIP_VERSION_MAJOR >= 7 ? 0x10000000 : 0;
+constexpr unsigned kUncachedRegistered = HIP_VERSION_MAJOR >= 7 ? 0x80000000 : 0;
 
 // With their flags. Loaded code and managed variables are absent: a program cannot free those.
 std::map<void*, unsigned>& allocations() {
@@ -25,7 +30,10 @@ size_t free_on_the_product() {
 hipError_t allocate_in(Space space, void** pointer, size_t bytes, unsigned flags = 0) {
   if (!pointer || bytes == 0) return answer(pointer, nullptr);
   *pointer = nullptr;
-  if (bytes > free_on_the_product()) return finish(hipErrorOutOfMemory);
+  if (bytes > free_on_the_product()) {
+    return finish(hipErrorOutOfMemory,
+                  "the GPU has no room for " + std::to_string(bytes) + " bytes");
+  }
   *pointer = allocate(bytes, space);
   if (!*pointer) return finish(hipErrorOutOfMemory);
   std::lock_guard lock(device_in_use);
@@ -39,7 +47,8 @@ bool give_back(void* pointer, bool (*undo)(void*)) {
 }
 
 hipError_t free_memory(void* pointer) {
-  return finish(!pointer || give_back(pointer, release) ? hipSuccess : hipErrorInvalidValue);
+  if (!pointer || give_back(pointer, release)) return finish(hipSuccess);
+  return finish(hipErrorInvalidValue, "the pointer was freed before, or HIP did not allocate it");
 }
 
 }  // namespace
@@ -73,6 +82,10 @@ hipError_t hipMalloc(void** pointer, size_t bytes) {
 }
 
 hipError_t hipExtMallocWithFlags(void** pointer, size_t bytes, unsigned flags) {
+  if (flags > hipDeviceMallocContiguous) return reject_flags(flags);
+  if (flags == hipMallocSignalMemory && bytes != 8) {
+    return finish(hipErrorInvalidValue, "the memory of a signal must have 8 bytes");
+  }
   return allocate_in(Space::device, pointer, bytes, flags);
 }
 
@@ -81,16 +94,22 @@ hipError_t hipMallocAsync(void** pointer, size_t bytes, hipStream_t stream) {
 }
 
 hipError_t hipMallocManaged(void** pointer, size_t bytes, unsigned flags) {
-  if (bytes == 0) return finish(hipErrorInvalidValue);
+  if (bytes == 0) return finish(hipErrorInvalidValue, "it asks for 0 bytes");
+  if (flags != hipMemAttachGlobal && flags != hipMemAttachHost) return reject_flags(flags);
   return allocate_in(Space::managed, pointer, bytes, flags);
 }
 
+// Unlike hipHostAlloc, it ignores flags that it does not know.
 hipError_t hipHostMalloc(void** pointer, size_t bytes, unsigned flags) {
+  const unsigned caching = hipHostMallocCoherent | hipHostMallocNonCoherent | kUncachedPinned;
+  if (bytes > 0 && std::popcount(flags & caching) > 1) return reject_flags(flags);
   return allocate_in(Space::pinned, pointer, bytes, flags);
 }
 
 hipError_t hipHostAlloc(void** pointer, size_t bytes, unsigned flags) {
-  return hipHostMalloc(pointer, bytes, flags);
+  const unsigned known =
+      hipHostMallocPortable | hipHostMallocMapped | hipHostMallocWriteCombined | kUncachedPinned;
+  return flags & ~known ? reject_flags(flags) : hipHostMalloc(pointer, bytes, flags);
 }
 
 hipError_t hipMallocHost(void** pointer, size_t bytes) { return hipHostMalloc(pointer, bytes, 0); }
@@ -115,6 +134,7 @@ hipError_t hipFree(void* pointer) {
 }
 
 hipError_t hipFreeAsync(void* pointer, hipStream_t stream) {
+  if (!pointer && HIP_VERSION_MAJOR < 7) return finish(hipErrorInvalidValue, "the pointer is null");
   return on_stream(stream, [&] {
     // The memory may be given out again at once, so for other streams this is a write.
     if (const auto allocation = allocation_of(pointer)) {
@@ -130,7 +150,10 @@ hipError_t hipHostFree(void* pointer) { return hipFree(pointer); }
 hipError_t hipFreeHost(void* pointer) { return hipFree(pointer); }
 
 hipError_t hipHostRegister(void* pointer, size_t bytes, unsigned flags) {
-  if (!pointer || bytes == 0) return finish(hipErrorInvalidValue);
+  const unsigned known = hipHostRegisterPortable | hipHostRegisterMapped | hipHostRegisterIoMemory |
+                         hipHostRegisterReadOnly | kUncachedRegistered;
+  if (flags & ~known) return reject_flags(flags);
+  if (!pointer || bytes == 0) return finish(hipErrorInvalidValue, "it names no memory");
   if (!register_range(pointer, bytes)) return finish(hipErrorHostMemoryAlreadyRegistered);
   std::lock_guard lock(device_in_use);
   allocations()[pointer] = flags;

@@ -19,7 +19,7 @@ bool copy_waits(const void* to, const void* from) {
 
 hipError_t copy_rows(Rows to, Rows from, hipExtent size, hipMemcpyKind kind, hipStream_t stream) {
   if (is_empty(size)) return hipSuccess;
-  if (!to.start || !from.start) return hipErrorInvalidValue;
+  if (!to.start || !from.start) return finish(hipErrorInvalidValue, "a pointer is null");
   if (kind == hipMemcpyDeviceToDeviceNoCU) kind = hipMemcpyDeviceToDevice;
   if (static_cast<unsigned>(kind) > hipMemcpyDefault) return hipErrorInvalidMemcpyDirection;
   // HIP takes the direction from the pointers, and uses `kind` only if it knows neither of them.
@@ -54,7 +54,9 @@ hipError_t copy_pitched(Rows to, Rows from, hipExtent size, hipMemcpyKind kind,
 hipError_t check_symbol_kind(hipMemcpyKind kind, hipMemcpyKind with_host) {
   const bool is_known =
       kind == with_host || kind == hipMemcpyDeviceToDevice || kind == hipMemcpyDeviceToDeviceNoCU;
-  return is_known ? hipSuccess : finish(hipErrorInvalidMemcpyDirection);
+  if (is_known) return hipSuccess;
+  return finish(hipErrorInvalidMemcpyDirection,
+                "a copy of a symbol must name its direction, and cannot take hipMemcpyDefault");
 }
 
 // Calls `copy` with the address of that part of a __device__ variable.

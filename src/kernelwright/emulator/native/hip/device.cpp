@@ -1,6 +1,6 @@
 // Choosing the one device, asking about it, and its settings.
+#include <bit>
 #include <cstdio>
-#include <iterator>
 
 #include "hip/allocations.h"
 #include "hip/properties.h"
@@ -9,10 +9,8 @@
 namespace emulator::hip {
 namespace {
 
-// A program can set these and read them back. Neither changes how a kernel is emulated.
+// A program can set these and read them back. They do not change how a kernel is emulated.
 unsigned device_flags = hipDeviceScheduleSpin;
-// In the order of hipLimit_t: the stack, printf's buffer and the heap.
-size_t device_limits[] = {1 << 10, 1 << 20, 8 << 20};
 
 hipError_t answer_text(char* where, int length, const char* text) {
   if (!where || length <= 0) return finish(hipErrorInvalidValue);
@@ -27,18 +25,21 @@ using namespace emulator::hip;
 
 extern "C" {
 
-hipError_t hipInit(unsigned flags) { return finish(flags ? hipErrorInvalidValue : hipSuccess); }
+hipError_t hipInit(unsigned flags) { return flags ? reject_flags(flags) : finish(hipSuccess); }
 hipError_t hipRuntimeGetVersion(int* version) { return answer(version, HIP_VERSION); }
 hipError_t hipDriverGetVersion(int* version) { return answer(version, HIP_VERSION); }
 
 hipError_t hipGetDeviceCount(int* count) { return answer(count, 1); }
 hipError_t hipGetDevice(int* device) { return answer(device, 0); }
-hipError_t hipSetDevice(int device) { return finish(device ? hipErrorInvalidDevice : hipSuccess); }
 hipError_t hipChooseDevice(int* device, const hipDeviceProp_t*) { return answer(device, 0); }
 
 hipError_t hipDeviceSynchronize() {
   emulator::streams::synchronize_device();
   return finish_waiting();
+}
+
+hipError_t hipSetDevice(int device) {
+  return on_device(device, [] { return finish(hipSuccess); });
 }
 
 hipError_t hipDeviceReset() {
@@ -82,16 +83,14 @@ hipError_t hipDeviceCanAccessPeer(int* can_access, int device, int peer) {
 }
 
 hipError_t hipGetDeviceFlags(unsigned* flags) { return answer(flags, device_flags); }
-hipError_t hipSetDeviceFlags(unsigned flags) { return answer(&device_flags, flags); }
 
-hipError_t hipDeviceGetLimit(size_t* value, hipLimit_t limit) {
-  if (limit >= std::size(device_limits)) return finish(hipErrorUnsupportedLimit);
-  return answer(value, device_limits[limit]);
-}
-
-hipError_t hipDeviceSetLimit(hipLimit_t limit, size_t value) {
-  if (limit >= std::size(device_limits)) return finish(hipErrorUnsupportedLimit);
-  return answer(&device_limits[limit], value);
+hipError_t hipSetDeviceFlags(unsigned flags) {
+  const unsigned schedule = flags & hipDeviceScheduleMask;
+  if (flags & ~(schedule | hipDeviceMapHost | hipDeviceLmemResizeToMax) ||
+      std::popcount(schedule) > 1) {
+    return reject_flags(flags);
+  }
+  return answer(&device_flags, schedule);
 }
 
 // AMD's GPUs ignore these settings too.

@@ -1,15 +1,19 @@
 #include "hip/errors.h"
 
 #include <atomic>
+#include <cstdio>
 #include <utility>
 
 #include "engine/records.h"
+#include "hip/unread_errors.h"
 
 namespace emulator::hip {
 namespace {
 
 thread_local hipError_t last_call_status = hipSuccess;
 thread_local hipError_t last_error = hipSuccess;
+// Tells whether the call that is ending has recorded a fault of its own.
+thread_local uint64_t faults_before_call = 0;
 std::atomic<hipError_t> unreported_fault = hipSuccess;
 
 hipError_t take_error(hipError_t& remembered) {
@@ -23,12 +27,27 @@ hipError_t& error_to_report() { return HIP_VERSION_MAJOR >= 7 ? last_error : las
 
 }  // namespace
 
-hipError_t finish(hipError_t status) {
-  if (status != hipSuccess) last_error = status;
+hipError_t finish(hipError_t status, std::string_view why, const CallSite* site) {
+  const uint64_t faults = faults_of_thread();
+  const bool is_reported = std::exchange(faults_before_call, faults) != faults;
+  // One function may end through another, which has then told more of the failure.
+  const bool is_repeated = why.empty() && status == last_call_status && has_unread_error();
+  if (HIP_VERSION_MAJOR >= 7 && status != hipSuccess && !is_repeated) {
+    last_error = status;
+    note_failed_call(status, why.empty() ? hipGetErrorString(status) : why,
+                     site ? *site : CallSite::of_caller(), is_reported);
+  }
   return last_call_status = status;
 }
 
+hipError_t reject_flags(unsigned flags) {
+  char why[64];
+  std::snprintf(why, sizeof why, "the flags 0x%x are unknown or contradictory", flags);
+  return finish(hipErrorInvalidValue, why);
+}
+
 hipError_t finish_with_fault(hipError_t fault) {
+  faults_before_call = faults_of_thread();
   unreported_fault.store(fault);
   return fault;
 }
@@ -40,7 +59,10 @@ hipError_t finish_waiting(hipError_t status) {
 
 hipError_t refuse(const std::string& what) {
   record_fault({kNotEmulated, what + " is not emulated"});
-  return finish(hipErrorNotSupported);
+  finish(hipErrorNotSupported);
+  // The real call would not have failed, so torch must not raise for it later.
+  note_error_read();
+  return hipErrorNotSupported;
 }
 
 // The generated stubs call this.
@@ -52,7 +74,11 @@ using namespace emulator::hip;
 
 extern "C" {
 
-hipError_t hipGetLastError() { return take_error(error_to_report()); }
+hipError_t hipGetLastError() {
+  note_error_read();
+  return take_error(error_to_report());
+}
+
 hipError_t hipExtGetLastError() { return take_error(last_call_status); }
 
 hipError_t hipPeekAtLastError() {

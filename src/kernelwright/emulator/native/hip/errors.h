@@ -4,16 +4,21 @@
 #include <hip/hip_runtime_api.h>
 
 #include <string>
+#include <string_view>
+
+#include "engine/call_site.h"
 
 namespace emulator::hip {
 
-// Every call returns through this, which keeps its status for hipGetLastError.
-hipError_t finish(hipError_t status);
+// Every call returns through this, which keeps its status for hipGetLastError. `why` explains
+// a failure, as a clause such as "the grid has no blocks". `site` stands in for the caller.
+hipError_t finish(hipError_t status, std::string_view why = {}, const CallSite* site = nullptr);
+hipError_t reject_flags(unsigned flags);
 
 // Ends a call that answers through a pointer.
 template <typename Answer, typename Value>
 hipError_t answer(Answer* where, const Value& value) {
-  if (!where) return finish(hipErrorInvalidValue);
+  if (!where) return finish(hipErrorInvalidValue, "the pointer for its answer is null");
   *where = value;
   return finish(hipSuccess);
 }

@@ -50,10 +50,15 @@ hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* funct
 hipError_t hipFuncSetAttribute(const void* function, hipFuncAttribute attribute, int value) {
   return with_kernel(function, [&](const Kernel& kernel) {
     if (attribute != hipFuncAttributeMaxDynamicSharedMemorySize) {
-      return finish(value >= -1 && value <= 100 ? hipSuccess : hipErrorInvalidValue);
+      if (value >= -1 && value <= 100) return finish(hipSuccess);
+      return finish(hipErrorInvalidValue, std::to_string(value) + " is not a percentage");
     }
-    const bool fits = value >= 0 && value <= max_dynamic_shared_bytes(kernel);
-    return finish(fits ? hipSuccess : hipErrorInvalidValue);
+    const int most = max_dynamic_shared_bytes(kernel);
+    if (value >= 0 && value <= most) return finish(hipSuccess);
+    return finish(hipErrorInvalidValue, "it asks for " + std::to_string(value) +
+                                            " bytes of shared memory, and on " +
+                                            std::string(target().arch) + " " + kernel.name() +
+                                            " can have " + std::to_string(most));
   });
 }
 
@@ -63,7 +68,7 @@ hipError_t hipFuncSetSharedMemConfig(const void*, hipSharedMemConfig) { return f
 
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function,
                                                         int threads, size_t shared_bytes) {
-  if (threads <= 0) return finish(hipErrorInvalidValue);
+  if (threads <= 0) return finish(hipErrorInvalidValue, "the block has no threads");
   return with_kernel(function, [&](const Kernel& kernel) {
     return answer(blocks, resident_blocks(kernel, threads, shared_bytes));
   });
@@ -71,16 +76,19 @@ hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*
 
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* function,
                                                                  int threads, size_t shared_bytes,
-                                                                 unsigned) {
+                                                                 unsigned flags) {
+  if (flags > hipOccupancyDisableCachingOverride) return reject_flags(flags);
   return hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes);
 }
 
-// The largest block that the kernel allows, and the number of those that fills the GPU.
+// The largest block of whole waves that there are registers for, and the number of those that fills
+// the GPU. Unlike CUDA's, it ignores the kernel's __launch_bounds__.
 hipError_t hipOccupancyMaxPotentialBlockSize(int* blocks, int* threads, const void* function,
                                              size_t shared_bytes, int max_threads) {
   if (!threads) return finish(hipErrorInvalidValue);
+  const uint32_t wanted = max_threads > 0 ? std::min<int>(max_threads, kMaxThreads) : kMaxThreads;
   return with_kernel(function, [&](const Kernel& kernel) {
-    *threads = std::min<int>(kernel.max_threads, max_threads > 0 ? max_threads : kMaxThreads);
+    *threads = std::min((wanted + kLanes - 1) / kLanes, waves_per_compute_unit(kernel)) * kLanes;
     return answer(blocks, target().compute_units * resident_blocks(kernel, *threads, shared_bytes));
   });
 }

@@ -53,6 +53,11 @@ hipError_t configuration_error(const Kernel& kernel, const Configuration& asked)
   return threads > kernel.max_threads ? hipErrorLaunchFailure : hipErrorInvalidConfiguration;
 }
 
+std::string describe_sizes(const Kernel& kernel, const Configuration& asked) {
+  return kernel.name() + " was launched with " + std::to_string(volume(asked.grid)) +
+         " blocks of " + std::to_string(volume(asked.block)) + " threads";
+}
+
 hipError_t fault_error(Outcome outcome) {
   if (outcome == Outcome::bad_address) return hipErrorIllegalAddress;
   if (outcome == Outcome::timed_out) return hipErrorLaunchTimeOut;
@@ -61,14 +66,17 @@ hipError_t fault_error(Outcome outcome) {
 
 hipError_t launch(const void* function, const Configuration& asked, void** arguments) {
   const CallSite site = chevrons ? *std::exchange(chevrons, {}) : CallSite::in_cpp();
-  if (!is_stream(asked.stream)) return finish(hipErrorInvalidValue);
+  const auto fail = [&](hipError_t error, std::string_view why = {}) {
+    return finish(error, why, &site);
+  };
+  if (!is_stream(asked.stream)) return fail(hipErrorInvalidValue, kNoStream);
   const Kernel* kernel = nullptr;
-  if (const hipError_t error = find_kernel(function, kernel)) return finish(error);
+  if (const hipError_t error = find_kernel(function, kernel)) return fail(error);
   const bool takes_arguments =
       !kernel->arguments.empty() && !kernel->arguments[0].kind.starts_with("hidden_");
-  if (takes_arguments && !arguments) return finish(hipErrorInvalidValue);
+  if (takes_arguments && !arguments) return fail(hipErrorInvalidValue, "its arguments are null");
   if (asked.is_cooperative && !fits_all_at_once(*kernel, asked)) {
-    return finish(hipErrorCooperativeLaunchTooLarge);
+    return fail(hipErrorCooperativeLaunchTooLarge);
   }
   const Dim3 grid{asked.grid.x, asked.grid.y, asked.grid.z};
   const Dim3 block{asked.block.x, asked.block.y, asked.block.z};
@@ -80,7 +88,9 @@ hipError_t launch(const void* function, const Configuration& asked, void** argum
     work.finish();
     return finish(hipSuccess);
   }
-  if (outcome == Outcome::bad_configuration) return finish(configuration_error(*kernel, asked));
+  if (outcome == Outcome::bad_configuration) {
+    return fail(configuration_error(*kernel, asked), describe_sizes(*kernel, asked));
+  }
   return finish_with_fault(fault_error(outcome));
 }
 

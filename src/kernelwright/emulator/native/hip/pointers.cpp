@@ -1,6 +1,7 @@
 // Questions about a pointer, and hints about where its memory should be.
 #include "hip/allocations.h"
 #include "hip/bounds.h"
+#include "hip/properties.h"
 #include "hip/streams.h"
 
 namespace emulator::hip {
@@ -14,11 +15,33 @@ hipMemoryType memory_type(Space space) {
 
 void* start_of(const Allocation& allocation) { return reinterpret_cast<void*>(allocation.start); }
 
-// All memory is in one place here, so a hint has only to name some.
-hipError_t take_hint(const void* pointer, size_t bytes) {
+// All memory is in one place here, so a hint has only to be well formed. It may be about memory
+// that HIP does not know.
+hipError_t take_hint(const void* pointer, size_t bytes, int device) {
+  if (!pointer || bytes == 0) return finish(hipErrorInvalidValue, "it names no memory");
+  const auto address = reinterpret_cast<uint64_t>(pointer);
+  const auto allocation = allocation_at(address);
+  if (allocation && !allocation->holds(address, bytes)) {
+    return finish(hipErrorInvalidValue,
+                  "it names " + std::to_string(bytes) + " bytes " + place_in(*allocation, address));
+  }
+  return on_device(device == hipCpuDeviceId ? 0 : device, [] { return finish(hipSuccess); });
+}
+
+hipError_t prefetch(const void* pointer, size_t bytes, int device) {
+  if (pointer && bytes > 0 && device == 0 && !allocation_of(pointer)) {
+    return finish(hipErrorNotSupported, "without XNACK the GPU cannot reach that host memory");
+  }
+  return take_hint(pointer, bytes, device);
+}
+
+// A length of 0 stands for all of it.
+hipError_t attach(const void* pointer, size_t bytes) {
   const auto allocation = allocation_of(pointer);
-  const bool fits = allocation && allocation->holds(reinterpret_cast<uint64_t>(pointer), bytes);
-  return finish(fits ? hipSuccess : hipErrorInvalidValue);
+  if (allocation && (allocation->space == Space::device || !bytes || bytes == allocation->size)) {
+    return finish(hipSuccess);
+  }
+  return finish(hipErrorInvalidValue, "it takes only the whole of one of HIP's allocations");
 }
 
 }  // namespace
@@ -56,7 +79,8 @@ hipError_t hipMemPtrGetInfo(void* pointer, size_t* bytes) {
   return allocation ? answer(bytes, allocation->size) : finish(hipErrorInvalidValue);
 }
 
-hipError_t hipHostGetDevicePointer(void** on_device, void* on_host, unsigned) {
+hipError_t hipHostGetDevicePointer(void** on_device, void* on_host, unsigned flags) {
+  if (flags != 0) return reject_flags(flags);
   return allocation_of(on_host) ? answer(on_device, on_host) : finish(hipErrorInvalidValue);
 }
 
@@ -66,16 +90,23 @@ hipError_t hipHostGetFlags(unsigned* flags, void* pointer) {
   return answer(flags, flags_of_allocation(start_of(*allocation)));
 }
 
-hipError_t hipMemAdvise(const void* pointer, size_t bytes, hipMemoryAdvise, int) {
-  return take_hint(pointer, bytes);
+hipError_t hipMemAdvise(const void* pointer, size_t bytes, hipMemoryAdvise advice, int device) {
+  const bool ignores_device =
+      advice == hipMemAdviseSetReadMostly || advice == hipMemAdviseUnsetReadMostly;
+  return take_hint(pointer, bytes, ignores_device ? 0 : device);
 }
 
-hipError_t hipMemPrefetchAsync(const void* pointer, size_t bytes, int, hipStream_t stream) {
-  return on_stream(stream, [&] { return take_hint(pointer, bytes); });
+hipError_t hipMemPrefetchAsync(const void* pointer, size_t bytes, int device, hipStream_t stream) {
+  return on_stream(stream, [&] { return prefetch(pointer, bytes, device); });
 }
 
-hipError_t hipStreamAttachMemAsync(hipStream_t stream, void* pointer, size_t bytes, unsigned) {
-  return on_stream(stream, [&] { return take_hint(pointer, bytes); });
+hipError_t hipStreamAttachMemAsync(hipStream_t stream, void* pointer, size_t bytes,
+                                   unsigned flags) {
+  const bool is_for_one_stream = flags == hipMemAttachSingle && stream;
+  if (flags != hipMemAttachGlobal && flags != hipMemAttachHost && !is_for_one_stream) {
+    return reject_flags(flags);
+  }
+  return on_stream(stream, [&] { return attach(pointer, bytes); });
 }
 
 }  // extern "C"

@@ -17,7 +17,8 @@ void describe_product(hipDeviceProp_t& device) {
   device.major = target().major;
   device.minor = target().minor;
   device.multiProcessorCount = target().compute_units;
-  device.totalGlobalMem = size_t{target().memory_gib} << 30;
+  // Each of these products reports 16 MiB less than it has.
+  device.totalGlobalMem = (size_t{target().memory_gib} << 30) - (16 << 20);
   device.clockRate = target().clock_mhz * 1000;
   device.memoryClockRate = target().memory_clock_mhz * 1000;
   device.clockInstructionRate = 1'000'000;
@@ -33,7 +34,9 @@ void describe_limits(hipDeviceProp_t& device) {
   device.maxThreadsPerMultiProcessor = target().simds * target().waves * target().wave_size;
   device.maxBlocksPerMultiProcessor = device.maxThreadsPerMultiProcessor / kMaxThreads;
   device.sharedMemPerBlock = device.sharedMemPerBlockOptin = target().lds_bytes;
-  device.sharedMemPerMultiprocessor = target().lds_bytes;
+  // HIP 6 gives the sum over all compute units.
+  device.sharedMemPerMultiprocessor =
+      target().lds_bytes * (HIP_VERSION_MAJOR >= 7 ? 1 : target().compute_units);
   device.maxSharedMemoryPerMultiProcessor = target().lds_bytes;
   device.regsPerBlock = target().simds * target().vgprs * 64;
   device.regsPerMultiprocessor = device.regsPerBlock;
@@ -60,7 +63,7 @@ void describe_features(hipDeviceProp_t& device) {
 }
 
 std::map<hipDeviceAttribute_t, size_t> attributes_of(const hipDeviceProp_t& device) {
-  return {
+  std::map<hipDeviceAttribute_t, size_t> attributes = {
 // Those that have the name of a property.
 #include "hip/property_attributes.h"
       {hipDeviceAttributeCanUseStreamWaitValue, 0},
@@ -69,6 +72,7 @@ std::map<hipDeviceAttribute_t, size_t> attributes_of(const hipDeviceProp_t& devi
       {hipDeviceAttributeFineGrainSupport, 1},
       {hipDeviceAttributeImageSupport, 0},
       {hipDeviceAttributeKernelExecTimeout, device.kernelExecTimeoutEnabled},
+      {hipDeviceAttributeLuidDeviceNodeMask, device.luidDeviceNodeMask},
       {hipDeviceAttributeMaxBlockDimX, device.maxThreadsDim[0]},
       {hipDeviceAttributeMaxBlockDimY, device.maxThreadsDim[1]},
       {hipDeviceAttributeMaxBlockDimZ, device.maxThreadsDim[2]},
@@ -79,6 +83,13 @@ std::map<hipDeviceAttribute_t, size_t> attributes_of(const hipDeviceProp_t& devi
       {hipDeviceAttributeMaxRegistersPerBlock, device.regsPerBlock},
       {hipDeviceAttributeMaxRegistersPerMultiprocessor, device.regsPerMultiprocessor},
       {hipDeviceAttributeMaxSharedMemoryPerBlock, device.sharedMemPerBlock},
+      {hipDeviceAttributeMaxTexture1DWidth, device.maxTexture1D},
+      {hipDeviceAttributeMaxTexture2DWidth, device.maxTexture2D[0]},
+      {hipDeviceAttributeMaxTexture2DHeight, device.maxTexture2D[1]},
+      {hipDeviceAttributeMaxTexture3DWidth, device.maxTexture3D[0]},
+      {hipDeviceAttributeMaxTexture3DHeight, device.maxTexture3D[1]},
+      {hipDeviceAttributeMaxTexture3DDepth, device.maxTexture3D[2]},
+      {hipDeviceAttributeMemoryPoolSupportedHandleTypes, device.memoryPoolSupportedHandleTypes},
       {hipDeviceAttributePhysicalMultiProcessorCount, device.multiProcessorCount},
       {hipDeviceAttributeTotalConstantMemory, device.totalConstMem},
       {hipDeviceAttributeVirtualMemoryManagementSupported, 0},
@@ -86,7 +97,27 @@ std::map<hipDeviceAttribute_t, size_t> attributes_of(const hipDeviceProp_t& devi
 #if HIP_VERSION_MAJOR >= 7
       {hipDeviceAttributeNumberOfXccs, target().chiplets},
 #endif
+#if HIP_VERSION >= 70'200'000
+      {hipDeviceAttributeHostNumaId, 0},
+      {hipDeviceAttributeMaxAvailableVgprsPerThread, target().vgprs},
+      {hipDeviceAttributePciChipId, target().chip_id},
+#endif
   };
+  // HIP has these as properties, but does not answer for them as attributes.
+  for (const auto unanswered :
+       {hipDeviceAttributeClockInstructionRate, hipDeviceAttributeMaxSurfaceCubemap,
+        hipDeviceAttributeSingleToDoublePrecisionPerfRatio, hipDeviceAttributeTccDriver}) {
+    attributes.erase(unanswered);
+  }
+  return attributes;
+}
+
+hipError_t fail_for_other_attribute(hipDeviceAttribute_t attribute) {
+  const std::string name = "device attribute " + std::to_string(attribute);
+  // The lists above are those of HIP 6.4 and 7.2. Another release may answer more.
+  const int release = HIP_VERSION_MAJOR * 10 + HIP_VERSION_MINOR;
+  if (release != 64 && release != 72) return refuse(name);
+  return finish(hipErrorInvalidValue, "HIP has no answer for " + name);
 }
 
 }  // namespace
@@ -110,8 +141,13 @@ extern "C" hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t att
                                             int device) {
   static const auto& attributes = *new auto(attributes_of(properties()));
   return on_device(device, [&] {
+    // These two are pointers, and the caller has room for one.
+    if (attribute == hipDeviceAttributeHdpMemFlushCntl ||
+        attribute == hipDeviceAttributeHdpRegFlushCntl) {
+      return answer(reinterpret_cast<unsigned**>(value), nullptr);
+    }
     const auto found = attributes.find(attribute);
-    if (found == attributes.end()) return refuse("device attribute " + std::to_string(attribute));
+    if (found == attributes.end()) return fail_for_other_attribute(attribute);
     return answer(value, std::min<size_t>(found->second, INT_MAX));
   });
 }

@@ -10,11 +10,12 @@
 namespace emulator::hip {
 
 bool is_stream(hipStream_t stream);
+constexpr char kNoStream[] = "the stream was destroyed, or is not one";
 
 // Does `work`, which ends the call, unless the stream is not one.
 template <typename Work>
 hipError_t on_stream(hipStream_t stream, Work work) {
-  return is_stream(stream) ? work() : finish(hipErrorInvalidHandle);
+  return is_stream(stream) ? work() : finish(hipErrorInvalidHandle, kNoStream);
 }
 
 // Ends a call that waits for its own work, if that was accepted.

@@ -1,5 +1,6 @@
 // HIP's errors as torch's exceptions, and the record of what the emulator lacks.
 #include "engine/records.h"
+#include "hip/unread_errors.h"
 #include "torch/device.h"
 #include "torch/gpu_names.h"
 
@@ -39,8 +40,11 @@ void c10_cuda_check_implementation(int32_t code, const char* file, const char* f
     emulator::device::refuse(c10::str("an NVIDIA GPU, which ", function, " in ", file, " needs"));
   }
   std::ignore = hipGetLastError();
-  throw c10::AcceleratorError({function, file, static_cast<uint32_t>(line)}, code,
-                              c10::str("HIP error: ", hipGetErrorString(error)));
+  // The call that failed may be another than the one that is being checked.
+  const std::string cause = emulator::hip::explain_error(error);
+  throw c10::AcceleratorError(
+      {function, file, static_cast<uint32_t>(line)}, code,
+      c10::str("HIP error: ", hipGetErrorString(error), cause.empty() ? "" : " (" + cause + ")"));
 }
 
 // Advice on debugging, most of it about errors that are reported late. Here none is.

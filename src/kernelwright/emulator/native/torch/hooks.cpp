@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "hip/unread_errors.h"
 #include "torch/device.h"
 #include "torch/gpu_names.h"
 
@@ -71,6 +72,7 @@ DEVICE_EXPORT const char* emulated_device_install() {
     install_allocators();
     install_hooks();
     install_ops();
+    std::atexit(hip::warn_of_unread_errors);
     return nullptr;
   } catch (const c10::Error& error) {
     static const std::string reason = error.what_without_backtrace();

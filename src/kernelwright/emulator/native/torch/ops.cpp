@@ -10,6 +10,7 @@
 #include "torch/device.h"
 #include "torch/gpu_names.h"
 #include "torch/gpu_rules/rules.h"
+#include "torch/launch_check.h"
 #include "torch/relabel.h"
 #include "torch/run_on_cpu.h"
 
@@ -46,6 +47,7 @@ void run_as_it_is(const OperatorHandle& op, c10::Stack* stack) {
 
 template <DispatchKey cpu_key>
 void run_relabelled(const OperatorHandle& op, c10::Stack* stack) {
+  check_launch(op, *stack);
   run_on_cpu(op, c10::DispatchKeySet(cpu_key), stack);
 }
 
