@@ -3,12 +3,6 @@
 namespace emulator::streams {
 namespace {
 
-constexpr uint64_t kAllBits = ~uint64_t{0};
-
-bool is_all(const PageBits& bits, uint64_t word) {
-  return std::ranges::all_of(bits.words, [&](uint64_t each) { return each == word; });
-}
-
 bool have_common_bits(const PageBits* one, const PageBits* other) {
   if (!one || !other) return true;
   uint64_t common = 0;
@@ -61,21 +55,26 @@ void ByteSet::add(Pages pages) {
 }
 
 void ByteSet::add(uint64_t page, const PageBits& bits) {
-  if (is_all(bits, 0)) return;
-  PageBits both = bits;
-  if (const auto old = from(page); old != pieces_.end() && old->first <= page) {
+  if (!bits.is_all(0)) add(page, std::make_shared<PageBits>(bits));
+}
+
+void ByteSet::add(uint64_t page, std::shared_ptr<const PageBits> bits) {
+  const auto old = from(page);
+  if (old != pieces_.end() && old->first <= page) {
     if (!old->second.bits) return;
-    for (size_t index = 0; index < both.words.size(); ++index) {
-      both.words[index] |= old->second.bits->words[index];
+    const auto both = std::make_shared<PageBits>(*bits);
+    for (size_t index = 0; index < both->words.size(); ++index) {
+      both->words[index] |= old->second.bits->words[index];
     }
+    bits = both;
   }
-  if (is_all(both, kAllBits)) return add(Pages{page, page + 1});
-  pieces_[page] = {page + 1, std::make_shared<const PageBits>(both)};
+  if (bits->is_all(kAllBits)) return add(Pages{page, page + 1});
+  pieces_.insert_or_assign(old, page, Piece{page + 1, std::move(bits)});
 }
 
 void ByteSet::add(const ByteSet& other) {
   for (const auto& [first, piece] : other.pieces_) {
-    piece.bits ? add(first, *piece.bits) : add(Pages{first, piece.end});
+    piece.bits ? add(first, piece.bits) : add(Pages{first, piece.end});
   }
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <map>
 #include <memory>
 
@@ -11,22 +10,24 @@
 namespace emulator::streams {
 
 constexpr uint64_t kPageBytes = 4096;
+constexpr uint64_t kAllBits = ~uint64_t{0};
 
 // One bit for each byte of a page.
 struct PageBits {
   std::array<uint64_t, kPageBytes / 64> words = {};
 
-  // Returns how many of the bytes are new.
-  uint32_t add(uint32_t offset, uint32_t bytes) {
-    uint32_t added = 0;
-    for (const uint32_t end = offset + bytes; offset < end;) {
-      const uint32_t count = std::min(end - offset, 64 - offset % 64);
-      const uint64_t mask = ~uint64_t{0} >> (64 - count) << offset % 64;
-      added += std::popcount(mask & ~words[offset / 64]);
-      words[offset / 64] |= mask;
-      offset += count;
-    }
-    return added;
+  // `bytes` is not 0.
+  [[gnu::always_inline]] void add(uint32_t offset, uint32_t bytes) {
+    const uint32_t first = offset / 64, last = (offset + bytes - 1) / 64;
+    const uint64_t head = kAllBits << offset % 64, tail = kAllBits >> -(offset + bytes) % 64;
+    words[first] |= first == last ? head & tail : head;
+    if (first == last) return;
+    for (uint32_t index = first + 1; index < last; ++index) words[index] = kAllBits;
+    words[last] |= tail;
+  }
+
+  bool is_all(uint64_t word) const {
+    return std::ranges::all_of(words, [&](uint64_t each) { return each == word; });
   }
 };
 
@@ -42,7 +43,8 @@ class ByteSet {
   explicit ByteSet(const Region& region);
 
   void add(Pages pages);
-  void add(uint64_t page, const PageBits& bits);
+  // The bits are shared, and must not change any more.
+  void add(uint64_t page, std::shared_ptr<const PageBits> bits);
   void add(const ByteSet& other);
   void remove(const ByteSet& other);
   void move_by(int64_t pages);
@@ -64,6 +66,7 @@ class ByteSet {
 
   // The first piece that has this page or a later one.
   Pieces::const_iterator from(uint64_t page) const;
+  void add(uint64_t page, const PageBits& bits);
   void remove(Pages pages);
   void remove(uint64_t page, const PageBits& bits);
 

@@ -20,25 +20,35 @@ LaunchFootprints& launch_footprints() {
 
 }  // namespace
 
-Footprint::Page& Footprint::find_page(uint64_t key, uint64_t address) {
-  const auto [found, is_new] = pages_.try_emplace(key);
+Footprint::Group& Footprint::find_group(uint64_t key) { return groups_[key]; }
+
+void Footprint::start_page(Page& page, uint64_t address) {
+  page.allocation = allocations_.find(address).start;
+  const auto [is_lasting, is_new] = is_lasting_.try_emplace(page.allocation);
   if (is_new) {
-    const uint64_t allocation = allocations_.find(address).start;
-    if (used_allocations_.insert(allocation).second) stop_watching(allocation);
-    found->second = {allocation, std::make_unique<PageBits>()};
+    is_lasting->second = allocation_at(address).has_value();
+    stop_watching(address);
   }
-  return found->second;
+  if (is_lasting->second) page.bits = std::make_shared<PageBits>();
 }
 
 void Footprint::add_to(Sets& sets) const {
-  // In the order of their addresses, so that whole pages join up as they come.
-  std::vector<std::pair<uint64_t, const Page*>> sorted;
-  for (const auto& [key, page] : pages_) sorted.emplace_back(key, &page);
-  std::ranges::sort(sorted);
-  for (const auto& [key, page] : sorted) {
-    ByteSet& bytes = sets[{page->allocation, Kind(key % (1 << kKindBits))}];
-    const uint64_t number = key >> kKindBits;
-    page->bits ? bytes.add(number, *page->bits) : bytes.add(Pages{number, number + 1});
+  for (const auto& [key, group] : groups_) {
+    const Kind kind = Kind(key % (1 << kKindBits));
+    const uint64_t base = (key >> kKindBits) * kGroupPages;
+    for (uint64_t index = 0, end; index < kGroupPages; index = end) {
+      const Page& page = group[index];
+      end = index + 1;
+      if (!page.allocation || !is_lasting_.at(page.allocation)) continue;
+      ByteSet& bytes = sets[{page.allocation, kind}];
+      if (page.bits) {
+        bytes.add(base + index, page.bits);
+        continue;
+      }
+      while (end < kGroupPages && group[end].allocation == page.allocation && !group[end].bits)
+        ++end;
+      bytes.add(Pages{base + index, base + end});
+    }
   }
 }
 
@@ -68,7 +78,7 @@ Submission collect_footprints() {
     if (key.second == Kind::atomic && reads != sets.end()) reads->second.remove(atomics);
   }
   for (auto& [key, bytes] : sets) {
-    // There is none for the launch's own arguments, or for what the kernel has freed.
+    // There is none for what the kernel has freed.
     const std::optional<Allocation> allocation = allocation_at(key.first);
     if (!allocation || bytes.is_empty()) continue;
     work.uses.push_back({*allocation, key.second, std::move(bytes), false, has_fence});

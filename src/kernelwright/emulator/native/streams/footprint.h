@@ -2,7 +2,6 @@
 #pragma once
 
 #include <unordered_map>
-#include <unordered_set>
 
 #include "engine/access.h"
 #include "streams/state.h"
@@ -18,12 +17,12 @@ class Footprint {
   [[gnu::always_inline]] void add(Kind kind, uint64_t address, uint64_t bytes) {
     while (bytes > 0) {
       const uint64_t offset = address % kPageBytes, count = std::min(bytes, kPageBytes - offset);
-      const uint64_t key = address / kPageBytes << kKindBits | uint64_t(kind);
-      Recent& recent = recent_[key * kScrambler >> (64 - kRecentBits)];
-      if (recent.key != key) recent = {key, &find_page(key, address)};
-      Page& page = *recent.page;
-      if (page.bits && (page.count += page.bits->add(offset, count)) == kPageBytes) {
-        page.bits.reset();
+      Page& page = find_page(kind, address / kPageBytes);
+      if (!page.allocation) start_page(page, address);
+      if (page.bits) {
+        page.bits->add(offset, count);
+        // Most kernels go upwards, so this is when a page may have become full.
+        if (offset + count == kPageBytes && page.bits->is_all(kAllBits)) page.bits.reset();
       }
       address += count;
       bytes -= count;
@@ -42,26 +41,38 @@ class Footprint {
 
  private:
   static constexpr int kKindBits = 3;
-  static constexpr int kRecentBits = 9;
-  static constexpr uint64_t kScrambler = 0x9e3779b97f4a7c15;
+  static constexpr int kRecentBits = 10;
+  static constexpr uint64_t kGroupPages = 64;
 
   struct Page {
-    uint64_t allocation;
-    // Null once all bytes are used.
-    std::unique_ptr<PageBits> bits;
-    uint32_t count = 0;
+    // Its start, or 0 for a page that has not been used.
+    uint64_t allocation = 0;
+    // Null once all bytes are used, or if they do not matter.
+    std::shared_ptr<PageBits> bits;
   };
+  // Pages are looked up in groups, so that the table stays in the cache for scattered accesses.
+  using Group = std::array<Page, kGroupPages>;
 
   struct Recent {
-    uint64_t key = 0;
-    Page* page = nullptr;
+    uint64_t key = ~uint64_t{0};
+    Group* group = nullptr;
   };
 
-  Page& find_page(uint64_t key, uint64_t address);
+  [[gnu::always_inline]] Page& find_page(Kind kind, uint64_t page) {
+    // Multiplying by this spreads keys over the top bits.
+    constexpr uint64_t kScrambler = 0x9e3779b97f4a7c15;
+    const uint64_t key = page / kGroupPages << kKindBits | uint64_t(kind);
+    Recent& recent = recent_[key * kScrambler >> (64 - kRecentBits)];
+    if (recent.key != key) recent = {key, &find_group(key)};
+    return (*recent.group)[page % kGroupPages];
+  }
+  Group& find_group(uint64_t key);
+  void start_page(Page& page, uint64_t address);
 
   AllocationCache& allocations_;
-  std::unordered_set<uint64_t> used_allocations_;
-  std::unordered_map<uint64_t, Page> pages_;
+  // For each that was used, whether it outlives the launch. The kernel's arguments do not.
+  std::map<uint64_t, bool> is_lasting_;
+  std::unordered_map<uint64_t, Group> groups_;
   std::array<Recent, 1 << kRecentBits> recent_;
 };
 
