@@ -41,7 +41,6 @@ def indices(*shape):
         "conv": (torch.int64, lambda x: functional.conv1d(x, x[:, None, :1], groups=4)),
         "pool": (torch.int32, lambda x: functional.max_pool2d(x[None], 2)),
         "resize": (torch.uint8, lambda x: aten.upsample_bilinear2d(x[None, None], [8, 8], False)),
-        "angle": (torch.bfloat16, torch.angle),
         "igamma": (torch.half, lambda x: torch.igamma(x, x)),
     }
 )
