@@ -1,13 +1,14 @@
 """Disassembles one bundle of GPU code, for the emulator's runtime, which starts this program.
 
-The bundle is the start of standard input. The answer is one line: `folder` and a folder of the
-cache, or else a fault's code and its message. The folder holds the code object, its
-disassembly, and its kernels' metadata as plain lines.
+The bundle is the start of standard input, and the last argument is its library. The answer is
+`folder`, a folder of the cache, a null byte and the source's notes; or else a fault's code and its
+message. The folder holds the code object, its disassembly, and its kernels' metadata as plain lines.
 """
 
 from __future__ import annotations
 
 import hashlib
+import json
 import mmap
 import sys
 from collections.abc import Iterator, Sequence
@@ -19,12 +20,15 @@ from kernelwright.base.errors import Failure
 from kernelwright.base.process import Limits, own_module_command, run
 from kernelwright.base.stamps import digest, stamp
 from kernelwright.binary.device_code import first_bundle, kernel_metadata
-from kernelwright.knowledge.gpu_targets import TARGETS
+from kernelwright.emulator.source_notes import notes_for
+from kernelwright.toolchain.archs import serving
 from kernelwright.toolchain.model import Toolchain
 
 # Changes whenever the folder's files change their form.
 _FORMAT = 3
 _FAILED = "emulator-failed"
+# As hip/properties.cpp reports them. HIP refuses code that asks for the opposite of either.
+_FEATURES = "sramecc+:xnack-"
 _KERNEL_FIELDS = (
     *("name", "max_flat_workgroup_size", "group_segment_fixed_size"),
     *("private_segment_fixed_size", "vgpr_count", "sgpr_count"),
@@ -45,15 +49,17 @@ def llvm_program(toolchain: Toolchain, name: str) -> list[str]:
 
 def command(toolchain: Toolchain, arch: str) -> list[str]:
     """The command that starts this program for a GPU target."""
-    objdump = llvm_program(toolchain, "llvm-objdump")
-    return [*own_module_command(__name__), str(cache_of("decoded")), *objdump, arch]
+    programs = [llvm_program(toolchain, name) for name in ("llvm-objdump", "llvm-symbolizer")]
+    return [*own_module_command(__name__), str(cache_of("decoded")), json.dumps(programs), arch]
 
 
 def main() -> None:
-    cache, *objdump, arch = sys.argv[1:]
+    cache, programs, arch, library = sys.argv[1:]
+    objdump, symbolizer = json.loads(programs)
     try:
         bundle = memoryview(mmap.mmap(0, 0, access=mmap.ACCESS_READ))
-        print("folder", _decode(_code_for(arch, bundle), objdump, Path(cache)))
+        folder = _decode(_code_for(arch, bundle), objdump, Path(cache))
+        print(f"folder {folder}\0{notes_for(folder, Path(library), symbolizer, Limits().compile)}")
     except _Refusal as refusal:
         print(*refusal.args)
     except Failure as failure:
@@ -64,15 +70,13 @@ def main() -> None:
 
 def _code_for(arch: str, bundle: memoryview) -> bytes:
     images = first_bundle(bundle)
-    for wanted in (arch, TARGETS[arch].generic):
-        # An MI300X has XNACK off, so it prefers code without that feature.
-        for name in sorted(images, key=lambda name: "xnack+" in name):
-            if name.partition(":")[0] == wanted:
-                return images[name]
+    if fitting := serving(images, f"{arch}:{_FEATURES}"):
+        return images[fitting[0]]
     if any("spirv" in name for name in images):
         raise _Refusal(Code.NOT_EMULATED, "the GPU code is SPIR-V, which a driver must compile")
     held = ", ".join(images) or "no target"
-    raise _Refusal(Code.LAUNCH_FAILED, f"its source was compiled for {held}, and not for {arch}")
+    wanted = f"{arch}:{_FEATURES}" if f"{arch}:" in held else arch
+    raise _Refusal(Code.LAUNCH_FAILED, f"its source was compiled for {held}, and not for {wanted}")
 
 
 def _decode(image: bytes, objdump: Sequence[str], cache: Path) -> Path:

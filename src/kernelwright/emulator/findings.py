@@ -17,7 +17,7 @@ NOT_EMULATED_FIX = (
 _FIXES = {
     Code.OUT_OF_BOUNDS: (
         "Check the index against the size before this access, and that the pointer is to device "
-        "memory that has not been freed. A wave has 64 lanes, which changes counts of warps."
+        "memory that has not been freed."
     ),
     Code.SHARED_RACE: (
         "Put __syncthreads() between the two accesses, where every thread of the block reaches "
@@ -36,7 +36,15 @@ _FIXES = {
         "Write this shared memory before it is read, or read only the part that was written. "
         "With 64 lanes a block has half as many warps as with 32, so fewer slots are filled."
     ),
-    Code.MISSING_WAIT: "Put the s_waitcnt in the same asm statement as the load.",
+    Code.MISSING_WAIT: (
+        "Put the s_waitcnt in the same asm statement as the load or store. The compiler adds no "
+        "wait for inline assembly, and may move a use above a separate one, unless that names the "
+        'result as "+v". A flat load needs both vmcnt and lgkmcnt(0).'
+    ),
+    Code.HIP_DIFFERS: (
+        "Accumulate in device memory and copy the result, or allocate with hipHostMallocNonCoherent. "
+        "Or use atomicAdd, and build without -munsafe-fp-atomics."
+    ),
     Code.INACTIVE_LANE: "Let every lane that is read, or that the mask names, reach this call.",
     Code.UNREAD_ERROR: (
         "Fix or skip the call, and put C10_CUDA_KERNEL_LAUNCH_CHECK() after each launch. If it may "
@@ -84,6 +92,17 @@ _VARIANTS = {
         "A kernel with recursion or function pointers gets a stack of that size, whatever it "
         "needs. Raise it before the launch, with hipDeviceSetLimit(hipLimitStackSize, bytes), or "
         "make the calls less deep. If they are not deep, check the index into this local array.",
+    ),
+    "overflowed-offset": (
+        Code.OUT_OF_BOUNDS,
+        "Compute the offset in 64 bits, with a sign: cast an operand to int64_t before the first "
+        "product or difference, and not its result.",
+    ),
+    "wrong-mask": (
+        Code.INACTIVE_LANE,
+        "Let every lane that the mask names reach this call, or name only those that do: take "
+        "__ballot(condition) before the branch. Unlike CUDA, HIP counts lanes that have returned, "
+        "or that the block does not have.",
     ),
     "no-room": (
         Code.NOT_EMULATED,

@@ -1,17 +1,18 @@
-"""tree-sitter's CUDA parser, and ways to move about in its trees."""
+"""Ways to move about in the trees of tree-sitter's CUDA parser."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Iterator
+from functools import lru_cache
 
-import tree_sitter_cuda
-from tree_sitter import Language, Node, Parser, Query, QueryCursor, Range
+from tree_sitter import Node
 
+from kernelwright.cpp.parser import captured as captured
+from kernelwright.cpp.parser import parse as parse
+from kernelwright.cpp.parser import text as text
 from kernelwright.port.model import Edit
 
-_CUDA = Language(tree_sitter_cuda.language())
 # No rule looks further up than this, so that a deep expression costs no more than its size.
 _MAX_ANCESTORS = 40
 # Finding a node costs as much as its depth. The deepest real code that was tried has 1,700 levels.
@@ -23,27 +24,6 @@ _CONSTANT_PLACES = (
 # In `return ::a` and `b > ::a` the name is the global one.
 _OWNER = re.compile(rb"(?:(\b(?!return\b)\w+|>(?=:))\s*::|(\.|->))\s*(?:template\s+)?$")
 _CONSTANT_PARTS = {"array_declarator": "size", "case_statement": "value"}
-
-
-def parse(code: bytes, spans: Sequence[tuple[int, int]] = ()) -> Node:
-    """Parse the code, or only these spans of it."""
-    ranges = [Range((0, start), (0, end), start, end) for start, end in spans]
-    return Parser(_CUDA, included_ranges=ranges or None).parse(code).root_node
-
-
-def captured(node: Node, pattern: str) -> list[Node]:
-    """What a query's `@it` matches under the node, in the order of the text."""
-    found = QueryCursor(_query(pattern)).captures(node).get("it", [])
-    return sorted(found, key=lambda each: each.start_byte)
-
-
-@cache
-def _query(pattern: str) -> Query:
-    return Query(_CUDA, pattern)
-
-
-def text(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="surrogateescape") if node else ""
 
 
 def part(node: Node | None, name: str) -> Node | None:

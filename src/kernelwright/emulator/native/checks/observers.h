@@ -7,11 +7,15 @@
 
 #include <tuple>
 
+#include "checks/array_overruns.h"
 #include "checks/bounds.h"
+#include "checks/host_atomics.h"
+#include "checks/missing_waits.h"
 #include "checks/shared_races.h"
 #include "checks/side_effects.h"
 #include "checks/stream_uses.h"
 #include "checks/taint.h"
+#include "checks/wrong_masks.h"
 
 namespace emulator {
 
@@ -38,6 +42,7 @@ struct ObserverList {
 // They are called in this order. Bounds is first, so that the others see only valid addresses.
 // StreamUses comes before any that reads memory, since it lifts the protection of pages.
 // Taint is last, since it carries the faults that the others defer.
-using Observers = ObserverList<Bounds, StreamUses, SideEffects, SharedRaces, Taint>;
+using Observers = ObserverList<Bounds, GlobalOverruns, SharedOverruns, HostAtomics, MissingWaits,
+                               WrongMasks, StreamUses, SideEffects, SharedRaces, Taint>;
 
 }  // namespace emulator

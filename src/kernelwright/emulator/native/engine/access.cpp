@@ -32,6 +32,20 @@ void Access::locate(Wave& wave, Segment segment) {
   }
 }
 
+uint64_t fresh_spare_bytes() {
+  thread_local std::array<Lanes, 2> spare;
+  return reinterpret_cast<uint64_t>(std::memset(spare.data(), kFreshByte, sizeof spare));
+}
+
+void Access::divert(Mask diverted) {
+  for (int lane = kLanes - 1; is_contiguous && lane > 0; --lane) addresses[lane] = address(lane);
+  is_contiguous = false;
+  const uint64_t spare = fresh_spare_bytes();
+  for (const int lane : lanes_of(diverted)) addresses[lane] = spare + 16 * lane;
+  private_lanes &= ~diverted;
+  stray_lanes |= diverted;
+}
+
 void AllocationCache::reset(std::vector<Allocation> own) {
   own_ = std::move(own);
   recent_.fill({});

@@ -22,10 +22,12 @@ struct Access {
   bool is_contiguous = false;
   Mask shared_lanes = 0;
   Mask private_lanes = 0;
-  // Past the end of shared memory. They get the address of some spare bytes.
+  // Past the end of shared memory, or diverted. They get the address of some spare bytes.
   Mask stray_lanes = 0;
 
   void locate(Wave& wave, Segment segment);
+  // These lanes then read fresh bytes, and their writes are lost.
+  void divert(Mask diverted);
   Mask global_lanes() const { return lanes & ~(shared_lanes | private_lanes | stray_lanes); }
   uint64_t address(int lane) const {
     return is_contiguous ? addresses[0] + lane * bytes : addresses[lane];
@@ -34,6 +36,9 @@ struct Access {
   // How many registers a lane's data fills.
   int words() const { return (bytes + 3) / 4; }
 };
+
+// The address of fresh bytes that stand for no memory: 16 for each lane, until the next call.
+uint64_t fresh_spare_bytes();
 
 // The allocations that one core has used recently in one launch, so that it seldom needs the lock.
 class AllocationCache {

@@ -82,7 +82,8 @@ std::unique_ptr<CodeObject> CodeObject::load(const void* bundle) {
     std::unique_ptr<CodeObject> object(new CodeObject);
     object->file_ = decoded.text + "/code.elf";
     object->library_ = decoded.library;
-    object->listing_ = std::make_unique<Listing>(decoded.text + "/listing.txt");
+    object->listing_ =
+        std::make_unique<Listing>(decoded.text + "/listing.txt", parse_source_notes(decoded.notes));
     object->load_image();
     object->read_kernels(decoded.text + "/kernels.txt");
     return object;

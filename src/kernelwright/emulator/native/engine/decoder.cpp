@@ -2,6 +2,7 @@
 
 #include <link.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "engine/child_program.h"
@@ -40,11 +41,15 @@ Decoded decode_bundle(const void* bundle) {
   if (!dl_iterate_phdr(find_segment, &search)) {
     return {"", kNotEmulated, "GPU code that is not part of a library is not emulated"};
   }
-  std::string answer = run_child(settings().decoder, {search.start, search.bytes});
+  std::vector<std::string> command = settings().decoder;
+  command.push_back(search.library);
+  std::string answer = run_child(command, {search.start, search.bytes});
   const size_t space = answer.find(' ');
   if (space == answer.npos) return {search.library, kEmulatorFailed, "the decoder did not run"};
   answer.pop_back();
-  return {search.library, answer.substr(0, space), answer.substr(space + 1)};
+  const size_t end = std::min(answer.find('\0'), answer.size());
+  return {search.library, answer.substr(0, space), answer.substr(space + 1, end - space - 1),
+          answer.substr(std::min(end + 1, answer.size()))};
 }
 
 }  // namespace emulator

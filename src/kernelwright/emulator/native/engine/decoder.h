@@ -12,6 +12,8 @@ struct Decoded {
   std::string kind;
   // The folder's path, or the fault's message.
   std::string text;
+  // For `parse_source_notes`.
+  std::string notes = {};
 };
 
 Decoded decode_bundle(const void* bundle);

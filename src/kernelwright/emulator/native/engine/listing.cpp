@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "checks/wait_counters.h"
 #include "isa/cdna/decode.h"
 
 namespace emulator {
@@ -14,6 +15,40 @@ constexpr std::string_view kComment = "// ";
 uint64_t address_after(std::string_view text, size_t mark) {
   if (mark == text.npos) return UINT64_MAX;
   return std::strtoull(&text[mark + kComment.size()], nullptr, 16);
+}
+
+bool has_note(const Instruction& instruction, SourceNote::Kind kind) {
+  return instruction.note && instruction.note->kind == kind;
+}
+
+void complete_outlines(const std::vector<Owned>& code, std::span<Outline> outlines) {
+  const bool has_swap = std::ranges::any_of(outlines, &Outline::is_compare_and_swap);
+  for (size_t position = 0; position < code.size(); ++position) {
+    Instruction& instruction = *code[position];
+    outlines[position].is_hidden_store = has_note(instruction, SourceNote::assembly);
+    instruction.starts_atomic_loop = has_swap && starts_atomic_loop(outlines.subspan(position));
+    if (!instruction.target_address) continue;
+    const auto target =
+        std::ranges::lower_bound(code, instruction.target_address, {}, &Instruction::address);
+    outlines[position].target = target - code.begin();
+  }
+}
+
+// A probe is an instruction of its own, before the one that it reports. So other code pays nothing.
+std::vector<Owned> with_probes(std::vector<Owned> code, std::span<const Outline> outlines) {
+  const bool follows_waits = !always_waits(outlines);
+  std::vector<Owned> all;
+  for (size_t position = 0; position < code.size(); ++position) {
+    if (follows_waits || has_note(*code[position], SourceNote::mask_check)) {
+      all.push_back(instruction([outline = outlines[position], follows_waits](Wave& wave) {
+        notify(wave, event::Probe{outline, follows_waits});
+      }));
+      all.back()->address = code[position]->address;
+      all.back()->note = code[position]->note;
+    }
+    all.push_back(std::move(code[position]));
+  }
+  return all;
 }
 
 }  // namespace
@@ -51,13 +86,18 @@ size_t Listing::first_line_from(uint64_t address) const {
 void Listing::read(uint64_t start, Function& function) const {
   const std::string_view text = file_.bytes();
   auto& instructions = function.instructions;
+  std::vector<Outline> outlines;
   for (size_t mark = first_line_from(start); address_after(text, mark) < function.end;
        mark = text.find(kComment, mark + 1)) {
     const size_t first = text.rfind('\n', mark) + 1;
     const uint32_t word = std::strtoul(&text[text.find(':', mark) + 1], nullptr, 16);
     Line line(text.substr(first, mark - first), address_after(text, mark), word, target());
+    outlines.push_back(outline_of(line));
     instructions.push_back(decode(line));
+    if (notes_.contains(line.address)) instructions.back()->note = &notes_.at(line.address);
   }
+  complete_outlines(instructions, outlines);
+  instructions = with_probes(std::move(instructions), outlines);
   instructions.push_back(refusal(function.end, "running past the end of a function"));
 
   const Instruction* next = instructions.back().get();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/mapped_file.h"
+#include "engine/source_notes.h"
 #include "isa/common/instruction.h"
 
 namespace emulator {
@@ -14,7 +15,7 @@ namespace emulator {
 // Its addresses are those of the code object's file.
 class Listing {
  public:
-  explicit Listing(const std::string& path) : file_(path) {}
+  Listing(const std::string& path, SourceNotes notes) : file_(path), notes_(std::move(notes)) {}
 
   void add_function(uint64_t start, uint64_t bytes) { functions_[start].end = start + bytes; }
   // Null if no function has an instruction there.
@@ -32,6 +33,7 @@ class Listing {
   void read(uint64_t start, Function& function) const;
 
   MappedFile file_;
+  const SourceNotes notes_;
   std::mutex mutex_;
   std::map<uint64_t, Function> functions_;
 };

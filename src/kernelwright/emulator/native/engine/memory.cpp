@@ -29,6 +29,10 @@ constexpr size_t kFreedRemembered = 1 << 14;
 uint64_t page_bytes() { return sysconf(_SC_PAGESIZE); }
 uint64_t whole_pages(uint64_t bytes) { return (bytes + page_bytes() - 1) & -page_bytes(); }
 
+// An offset that overflows an int lands before its allocation, by less than that one's size. While
+// there is room, no other allocation is put there.
+uint64_t lead_of(uint64_t bytes) { return bytes > INT32_MAX ? whole_pages(bytes) : 0; }
+
 void* reserve_range(uint64_t bytes) {
   return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
               -1, 0);
@@ -83,18 +87,27 @@ struct Heap {
     return std::nullopt;
   }
 
-  std::optional<uint64_t> find_room(uint64_t bytes) {
-    const uint64_t gap = gap_around(bytes), length = gap + whole_pages(bytes) + gap;
+  // The allocation that is in this range, or whose lead is.
+  const Allocation* in_the_way(uint64_t start, uint64_t end, bool keeps_leads) const {
+    const Allocation* found = overlapping(start, end);
+    const auto after = live.lower_bound(end);
+    if (found || !keeps_leads || after == live.end()) return found;
+    return after->first - lead_of(after->second.size) < end ? &after->second : nullptr;
+  }
+
+  std::optional<uint64_t> find_room(uint64_t bytes, bool keeps_leads) {
+    const uint64_t gap = gap_around(bytes), before = gap + (keeps_leads ? lead_of(bytes) : 0);
+    const uint64_t length = before + whole_pages(bytes) + gap;
     for (bool has_wrapped = false;;) {
       if (next + length > arena + arena_bytes) {
         if (has_wrapped) return std::nullopt;
         has_wrapped = true;
         next = arena;
-      } else if (const Allocation* other = overlapping(next, next + length)) {
+      } else if (const Allocation* other = in_the_way(next, next + length, keeps_leads)) {
         next = other->start + whole_pages(other->size) + gap_around(other->size);
       } else {
         next += length;
-        return next - length + gap;
+        return next - length + before;
       }
     }
   }
@@ -124,7 +137,8 @@ void* allocate(size_t bytes, Space space) {
   std::unique_lock lock(heap().mutex);
   if (const auto lack = heap().memory_shortage(whole_pages(bytes))) return refuse(*lack);
   heap().reserve();
-  const std::optional<uint64_t> start = heap().find_room(bytes);
+  std::optional<uint64_t> start = heap().find_room(bytes, true);
+  if (!start) start = heap().find_room(bytes, false);
   if (!start) {
     return refuse("the address space (`ulimit -v`) leaves " + megabytes(heap().arena_bytes) +
                   " for all of the GPU's memory");
@@ -149,6 +163,11 @@ bool release(void* start) {
   heap().freed.push_front(allocation);
   if (heap().freed.size() > kFreedRemembered) heap().freed.pop_back();
   return true;
+}
+
+void mark_as_coherent_host(void* start) {
+  std::lock_guard lock(heap().mutex);
+  heap().live.at(reinterpret_cast<uint64_t>(start)).is_coherent_host = true;
 }
 
 bool register_range(void* start, size_t bytes) {

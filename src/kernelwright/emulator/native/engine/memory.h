@@ -17,6 +17,8 @@ struct Allocation {
   uint64_t size = 0;
   Space space = Space::device;
   bool is_freed = false;
+  // Host memory that HIP calls coherent, or fine-grained.
+  bool is_coherent_host = false;
 
   bool holds(uint64_t address, uint64_t bytes) const {
     return address - start <= size && bytes <= size - (address - start);
@@ -28,6 +30,9 @@ struct Allocation {
 void* allocate(size_t bytes, Space space);
 // False unless `start` came from `allocate` and has not been released yet.
 bool release(void* start);
+
+// `start` must be that of a live allocation.
+void mark_as_coherent_host(void* start);
 
 // Lets kernels use memory that the host owns. False if it overlaps memory that they can use
 // already.

@@ -22,6 +22,9 @@ constexpr char kMissingWait[] = "missing-wait";
 constexpr char kInactiveLane[] = "inactive-lane";
 constexpr char kUnreadError[] = "unread-error";
 constexpr char kLaunchFailed[] = "launch-failed";
+constexpr char kHipDiffers[] = "hip-differs";
+constexpr char kOverflowedOffset[] = "overflowed-offset";
+constexpr char kWrongMask[] = "wrong-mask";
 constexpr char kHang[] = "hang";
 constexpr char kStackOverflow[] = "stack-overflow";
 // These leave a kernel unfinished, though the project may have done nothing wrong.

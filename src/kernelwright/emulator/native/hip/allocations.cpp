@@ -27,6 +27,12 @@ size_t free_on_the_product() {
   return properties().totalGlobalMem - std::min(properties().totalGlobalMem, bytes_in_use());
 }
 
+// Of the flags of hipHostMalloc.
+bool is_coherent(unsigned flags) {
+  const unsigned asking = hipHostMallocCoherent | hipHostMallocMapped | hipHostMallocNumaUser;
+  return !flags || (flags & asking && !(flags & hipHostMallocNonCoherent));
+}
+
 hipError_t allocate_in(Space space, void** pointer, size_t bytes, unsigned flags = 0) {
   if (!pointer || bytes == 0) return answer(pointer, nullptr);
   *pointer = nullptr;
@@ -38,6 +44,7 @@ hipError_t allocate_in(Space space, void** pointer, size_t bytes, unsigned flags
   if (!*pointer) return finish(hipErrorOutOfMemory);
   std::lock_guard lock(device_in_use);
   allocations()[*pointer] = flags;
+  if (space == Space::pinned && is_coherent(flags)) mark_as_coherent_host(*pointer);
   return finish(hipSuccess);
 }
 

@@ -106,7 +106,8 @@ struct Atomic : Instruction {
     if (!wave.exec()) return;
     Access access;
     address.locate(wave, 0, update->bytes, access);
-    notify(wave, event::Atomic{access, update->kind, update->apply, data, expected, result});
+    notify(wave,
+           event::Atomic{access, update->kind, update->apply, data, expected, result, is_float});
     const int words = access.words();
     for (const int lane : lanes_of(access.lanes)) {
       const u64 old =
@@ -127,6 +128,7 @@ struct Atomic : Instruction {
   // The first registers of the new value, and of the one that a compare-and-swap expects.
   int data;
   int expected;
+  bool is_float;
 };
 
 const Update* find_shared_update(std::string name) {
@@ -161,6 +163,7 @@ Owned decode_atomic(Line& line) {
   atomic->address = address;
   atomic->address.is_coherent = true;
   atomic->result = result;
+  atomic->is_float = update->name.find("_f") != Text::npos || update->name.starts_with("pk_");
   atomic->data = atomic->expected = data.index;
   // ds instructions give the expected value first. The others give it after the new one.
   if (compares && is_ds) atomic->data = more_data.index;

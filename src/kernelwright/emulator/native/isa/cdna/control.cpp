@@ -97,6 +97,7 @@ Owned decode_trap(Line& line) {
   constexpr int kBreakpoint = 3;
   return instruction([number = parse_integer(line.take_operand())](Wave& wave) {
     if (number == kBreakpoint) return;
+    notify(wave, event::Trap{});
     std::string message = wave.block->dispatch().host_calls.last_error(wave.block->number());
     // The device library prints "FILE:LINE: FUNCTION: Device-side assertion `TEST' failed."
     const size_t start = message.find("assertion `");

@@ -11,7 +11,7 @@ Owned decode_scalar_load(Line& line) {
   const int64_t more = line.take_number("offset");
   line.take_flag("glc");
   return instruction([=](Wave& wave) {
-    const uint64_t address = (base.uniform(wave) + offset.uniform(wave) + more) & -4;
+    uint64_t address = (base.uniform(wave) + offset.uniform(wave) + more) & -4;
     notify(wave, event::OperandUse{{}, base, event::OperandUse::address});
     notify(wave, event::OperandUse{{}, offset, event::OperandUse::address});
     notify(wave, event::ScalarLoad{address, out});

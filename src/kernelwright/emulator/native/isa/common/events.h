@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/access.h"
+#include "isa/common/outline.h"
 #include "isa/common/scalar_ops.h"
 #include "isa/common/vector_alu.h"
 
@@ -14,13 +15,14 @@ struct BlockStart {};
 struct Barrier {};
 struct BlockEnd {};
 
+// After a waived fault, a check may divert lanes of an access, or change a scalar load's address.
 struct Load {
-  const Access& access;
+  Access& access;
   int out;
 };
 
 struct Store {
-  const Access& access;
+  Access& access;
   int data;
   // Where the data starts within its register: 16 for the high half.
   int shift;
@@ -28,17 +30,18 @@ struct Store {
 
 struct Atomic {
   enum Kind { arithmetic, exchange, compare_and_swap };
-  const Access& access;
+  Access& access;
   Kind kind;
   u64 (*apply)(u64 old, u64 data, u64 expected);
   int data;
   int expected;
   // Absent if the old value is not returned.
   const Operand& out;
+  bool is_float;
 };
 
 struct ScalarLoad {
-  u64 address;
+  u64& address;
   const Operand& out;
 };
 
@@ -50,6 +53,16 @@ struct Fence {
 struct Wait {
   // As s_waitcnt encodes them.
   u16 counters;
+};
+
+struct Trap {};
+
+// Comes before an instruction that checks a mask, and before each one of a function that may lack
+// an s_waitcnt.
+struct Probe {
+  const Outline& outline;
+  // Whether it is in such a function.
+  bool follows_waits;
 };
 
 // The wave arrives at the barrier of a cooperative grid, or still waits there.

@@ -7,6 +7,8 @@
 
 namespace emulator {
 
+struct SourceNote;
+
 struct Instruction {
   virtual ~Instruction() = default;
   virtual void execute(Wave& wave) const = 0;
@@ -19,6 +21,9 @@ struct Instruction {
   uint32_t address = 0;
   uint32_t target_address = 0;
   bool has_effect = true;
+  // Whether it reads the old value for a compare-and-swap that soon follows.
+  bool starts_atomic_loop = false;
+  const SourceNote* note = nullptr;
 };
 
 }  // namespace emulator

@@ -25,8 +25,15 @@ float float_dot(u32 a, u32 b, float sum) {
   return double{widen(a)} * widen(b) + double{widen(a >> 16)} * widen(b >> 16) + sum;
 }
 
+// gfx90a flushes denormals here, whatever the mode says.
+float flushed_half(u16 bits) { return flushed(from_half(bits), kSmallestNormalHalf); }
+
 constexpr VectorOp kDotOps[] = {
-    {"v_dot2_f32_f16", each([](u32 a, u32 b, float c) { return float_dot<from_half>(a, b, c); })},
+    {"v_dot2_f32_f16", each([](u32 a, u32 b, float c) { return float_dot<from_half>(a, b, c); }),
+     Flow::any, kCdna3},
+    {"v_dot2_f32_f16", each([](u32 a, u32 b, float c) {
+       return flushed(float_dot<flushed_half>(a, b, flushed(c)));
+     })},
     {"v_dot2_f32_bf16", each([](u32 a, u32 b, float c) { return float_dot<from_bfloat>(a, b, c); }),
      Flow::any, kCdna4},
     {"v_dot2_i32_i16", Dot<i32, 16>::wrapping},

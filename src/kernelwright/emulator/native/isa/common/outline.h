@@ -1,0 +1,51 @@
+// The registers that an instruction names, and what it does to the counters of s_waitcnt.
+#pragma once
+
+#include <span>
+
+#include "isa/common/operand.h"
+
+namespace emulator {
+
+struct Outline {
+  enum Kind : uint8_t {
+    other,
+    // These four stay outstanding until a wait covers them.
+    vector_memory,
+    flat,
+    shared,
+    scalar_memory,
+    wait,
+    barrier,
+    // An unconditional branch.
+    jump,
+    // A call, a return, a trap or the wave's end. A function starts by waiting for everything.
+    leave,
+  };
+
+  Kind kind = other;
+  // What a load or a returning atomic fills later.
+  Operand result;
+  // All of its other operands, read or written.
+  std::vector<Operand> operands;
+  // For a wait: how many operations each counter may leave outstanding.
+  uint8_t vmcnt = 0;
+  uint8_t lgkmcnt = 0;
+  bool is_compare_and_swap = false;
+  // Whether it is a store to shared memory that the compiler does not know of.
+  bool is_hidden_store = false;
+  // For a branch: the position of its target among the function's instructions.
+  std::optional<size_t> target;
+};
+
+inline bool share_a_register(const Operand& a, const Operand& b) {
+  return a.kind == b.kind && a.index < b.index + b.count && b.index < a.index + a.count;
+}
+
+// It leaves `is_hidden_store` and `target` to the caller.
+Outline outline_of(Line line);
+
+// Whether the first is a load, and a compare-and-swap soon follows at the same address.
+bool starts_atomic_loop(std::span<const Outline> code);
+
+}  // namespace emulator
