@@ -33,7 +33,8 @@ REFUSED = {
 # The case that counting_check.h watches.
 WATCHED = (
     "buffer_wbl2; ds_read_b32 v6, v14 offset:4; s_waitcnt lgkmcnt(0); s_barrier; "
-    "ds_swizzle_b32 v7, v6 offset:swizzle(SWAP,16); v_mov_b32 v8, v7; buffer_inv sc1"
+    "ds_swizzle_b32 v7, v6 offset:swizzle(SWAP,16); s_waitcnt lgkmcnt(0); v_mov_b32 v8, v7; "
+    "buffer_inv sc1"
 )
 EVERY_CASE = [*CASES, *(Case(text, runs=1) for text in (*REFUSED, WATCHED))]
 # How an instruction spells a row's name, in the tables where that is not the whole word.
@@ -226,5 +227,5 @@ def test_a_new_check_is_one_file_and_its_name_in_the_list(assembled, rocm, tmp_p
     _, records = replace(assembled, program=program).run([len(EVERY_CASE) - 1], "gfx942")
     assert records.notes == (
         f"step, load from byte 52 into v6, step, wait {0xC07F}, step, barrier, "
-        "step, lane 3 reads 19, step, write to v8, step, ",
+        f"step, lane 3 reads 19, step, wait {0xC07F}, step, write to v8, step, ",
     )

@@ -162,7 +162,10 @@ def wave_state():
     yield sets(text, out=lambda s: s.a >> 2 & 15)
     yield sets(f"s_setreg_imm32_b32 hwreg(HW_REG_MODE, 2, 4), 9; {read}", out=lambda _: 9)
     for clock in ("s_memtime", "s_memrealtime"):
-        yield sets(f"{clock} s[52:53]; {clock} s[54:55]; s_cmp_lt_u32 s52, s54", scc=lambda _: 1)
+        yield sets(
+            f"{clock} s[52:53]; {clock} s[54:55]; s_waitcnt lgkmcnt(0); s_cmp_lt_u32 s52, s54",
+            scc=lambda _: 1,
+        )
     two = {"m0": lambda _: 2}
     yield sets("s_mov_b32 m0, 2; s_movrels_b64 s[46:47], s[40:41]", out=lambda s: s.b, **two)
     yield sets("s_mov_b32 m0, 2; s_movreld_b64 s[44:45], s[40:41]", out=lambda s: s.a, **two)

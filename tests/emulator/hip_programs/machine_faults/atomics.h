@@ -23,7 +23,7 @@ __global__ void word_is_only_read(const int* words, int* y) {
 
 SCENARIO(last_byte_is_raised) {
   uint8_t* bytes = five_zeros();
-  last_byte<<<3, 5>>>(bytes, 7);
+  last_byte<<<1, 5>>>(bytes, 7);
   EXPECT(on_host(bytes, 5) == std::vector<uint8_t>(5, 7));
 }
 SCENARIO(last_byte_needs_no_swap) { last_byte<<<1, 5>>>(five_zeros(), 0); }
