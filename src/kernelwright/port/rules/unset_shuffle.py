@@ -41,6 +41,10 @@ FIXED = (
         _KERNEL.format("n, at[2] __align__(8)", "at[1] = *x;", "__shfl_sync(~0u, at[1], 0)"),
         _KERNEL.format("n, at[2] __align__(8){}", "at[1] = *x;", "warp32_shfl_sync(~0u, at[1], 0)"),
     ),
+    (
+        _KERNEL.format("at", _SET, "__shfl_sync(~0ull, at, 0)"),
+        _KERNEL.format("at{}", _SET, "__shfl_sync(~0ull, at, 0)"),
+    ),
 )
 LEFT = (_HELPER + _KERNEL.format("at; if (*x) goto set", f"set: {_SET}", "from_first(at)"),)
 FINE = (
@@ -72,14 +76,14 @@ def find(program: Program) -> Iterator[Problem]:
                 and (arms := _set_only_in(file, variable, call))
             ):
                 continue
-            # HIP's intrinsics and ours tell clang that their value may be unset.
-            is_safe = bool(operation_of(call))
+            is_ported = lanes.scope_of(file).wave64 is None
+            # Our intrinsics tell clang that their value may be unset, and HIP's without a mask.
+            is_hips_sync = re.search(r"\b__\w+_sync$", text(part(call, "function")))
+            is_safe = bool(operation_of(call)) and (is_ported or not is_hips_sync)
             is_listed = not is_safe and any(
                 lanes.uniformity.span(file, a.condition) < 64 for a in arms
             )
-            if is_listed or (
-                lanes.scope_of(file).wave64 is None and (file, variable.name) not in found
-            ):
+            if is_listed or (is_ported and (file, variable.name) not in found):
                 found[file, variable.name] = _problem(file, variable, is_listed=is_listed)
     yield from found.values()
 
