@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kernelwright.base.checks import Code, Finding, Status
@@ -19,6 +20,20 @@ class Activity:
     page_ins: int
     waits_on: str
     cwd: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What the emulator can tell of a test that failed with no fault."""
+
+    # Sentences on what happened, and on what may be why. There may be no hints.
+    account: str
+    hints: str
+
+    def added_to(self, finding: Finding) -> Finding:
+        ending = finding.cause.removesuffix(":")
+        cause = f"{ending}{'' if ending.endswith(('.', '!', '?')) else '.'} {self.account}"
+        return replace(finding, cause=cause, fix=self.hints or finding.fix)
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,8 @@ class Emulation:
     is_required: bool
     # Whether all of `limits` are features that it lacks. --strict accepts only such a skip.
     only_lacks_features: bool
+    # For failed tests by their names, in their order. A script's name is empty.
+    explanations: Mapping[str, Explanation] = field(default_factory=dict, compare=False)
 
     @property
     def was_stopped(self) -> bool:

@@ -8,12 +8,6 @@ from kernelwright.base.checks import Check, Code, Finding, SkipReason, with_targ
 from kernelwright.base.results import Emulation, Result
 from kernelwright.building.failed_commands import run_failure
 
-_WRONG_ON_AMD = (
-    "Read the log. If it is right on an NVIDIA GPU, look for code that assumes warps of 32 lanes, "
-    "or that tests __CUDA_ARCH__, which hipcc does not define. On the emulator torch's own ops run "
-    "on the CPU, so a comparison with them must allow for the last bits."
-)
-
 
 def run_check(check_id: str, result: Result, summary: str, file: str | None = None) -> Check:
     """A pass with this summary, or else what went wrong. `file` is the script that was run."""
@@ -41,7 +35,7 @@ def _outcome(check_id: str, result: Result, summary: str, file: str | None) -> C
         check = passed
     else:
         check = run_failure(check_id, result, file)
-        findings = tuple(map(with_amd_advice, check.findings))
+        findings = tuple(explained(finding, result) for finding in check.findings)
         summary = f"fails on an emulated {emulation.arch}: {result.ending}"
         check = replace(check, summary=summary, findings=findings)
     if check.status == "skip":
@@ -85,6 +79,8 @@ def _as_not_emulated(finding: Finding, seconds: float) -> Finding:
     return replace(finding, code=Code.NOT_EMULATED, cause=cause)
 
 
-def with_amd_advice(finding: Finding) -> Finding:
-    """A wrong result on the emulator, with its usual causes."""
-    return replace(finding, fix=_WRONG_ON_AMD) if finding.code == Code.RUN_FAILED else finding
+def explained(finding: Finding, result: Result) -> Finding:
+    """The finding for a script that failed, with what the emulator can tell of that."""
+    explanation = result.emulation.explanations.get("") if result.emulation else None
+    is_plain = finding.code == Code.RUN_FAILED
+    return explanation.added_to(finding) if explanation and is_plain else finding

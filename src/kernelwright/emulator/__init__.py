@@ -7,5 +7,5 @@ Start with `prepare`, which ties these steps together:
 2. Run. `run_folder` makes a program load those libraries, and child/ adds the device to its torch.
    The engine starts `decode` to disassemble each bundle of GPU code.
 3. Report. `records` reads what the engine wrote, `source_lines` finds the user's lines, and
-   `findings` adds the causes and fixes.
+   `findings` adds the causes and fixes. hunt/ explains a test that failed with no fault.
 """

@@ -134,7 +134,7 @@ def findings_for(faults: Sequence[Fault], lines: Lines, limit: float) -> list[Fi
     kept = list(distinct.values())[:_MAX_FINDINGS]
     names = demangle([fault.kernel for fault, _ in kept], limit)
     return [
-        _finding(fault, _cause(fault, _short_name(name), lines), line)
+        _finding(fault, _cause(fault, short_name(name), lines), line)
         for (fault, line), name in zip(kept, names, strict=True)
     ]
 
@@ -163,7 +163,7 @@ def _cause(fault: Fault, kernel: str, lines: Lines) -> str:
     return f"T{what[1:]}." if what.startswith("the emulator") else f"On the emulator, {what}."
 
 
-def _short_name(signature: str) -> str:
+def short_name(signature: str) -> str:
     """A kernel's name with its template arguments, but not its return type or parameters."""
     name = signature.replace("(anonymous namespace)::", "").removeprefix("void ")
     name = re.sub(r"\((?:[^()]|\([^()]*\))*\)$", "", name)

@@ -19,6 +19,8 @@ from kernelwright.emulator.build import HostBuild
 from kernelwright.emulator.decode import llvm_program
 from kernelwright.emulator.errors import NotEmulated
 from kernelwright.emulator.findings import NOT_EMULATED_FIX, findings_for
+from kernelwright.emulator.hunt.explain import explain
+from kernelwright.emulator.hunt.model import read_failures
 from kernelwright.emulator.run_folder import run_folder
 from kernelwright.emulator.runtime import Runtime, prepare_runtime
 from kernelwright.emulator.source_lines import LineFinder
@@ -74,7 +76,7 @@ class Emulator:
             finder=finder,
         ) as folder:
             result = start(folder.environment(env))
-            records = folder.records()
+            records, failures = folder.records(), read_failures(folder.failures)
         found, probe = records.faults, self.context.limits.probe
         places = {place for fault in found for place in fault.places}
         lines = finder.find(places, self.libraries, probe)
@@ -84,6 +86,8 @@ class Emulator:
         codes = {each.code for each in found if each.is_limit}
         if result.timed_out and Code.TIMEOUT not in codes:
             limits.append(_out_of_time(result))
+        # A script leaves a record however it ends.
+        failures = [each for each in failures if each.test or result.code]
         own = {library.resolve() for library in self.libraries}
         emulation = Emulation(
             arch=self.arch,
@@ -94,6 +98,7 @@ class Emulator:
             kernels=len({name for name, library in records.kernels if library.resolve() in own}),
             is_required=self.is_required,
             only_lacks_features=codes <= {Code.NOT_EMULATED} and not result.timed_out,
+            explanations=explain(failures, finder, self.libraries, probe),
         )
         return replace(result, emulation=emulation)
 

@@ -37,6 +37,11 @@ class RunFolder:
         """A process that cannot add to `records` removes `none_lost`."""
         return {"records": self.path / "records.jsonl", "none_lost": self.path / "none_lost"}
 
+    @property
+    def failures(self) -> Path:
+        """What child/kernelwright_hunt/ has found out about tests that failed."""
+        return self.path / "failures.jsonl"
+
     def environment(self, env: Mapping[str, _Value]) -> dict[str, _Value | str]:
         """`env`, with what makes a program use the emulator."""
         variables: dict[str, _Value | str] = {**env, "KERNELWRIGHT_EMULATED": "1"}
@@ -97,6 +102,7 @@ def _add_torch(folder: RunFolder, torch: EmulatedTorch, arch: str) -> None:
     (folder.path / "site").symlink_to(Path(__file__).with_name("child"))
     settings = {
         **folder.files,
+        "failures": folder.failures,
         "torch": torch.torch.folder,
         "runtime": [folder.path / "lib" / name for name in (ENGINE, HIP.link_name)],
         "library": torch.library,

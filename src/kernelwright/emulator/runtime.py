@@ -26,6 +26,7 @@ ENGINE = "libkernelwright_emulator.so"
 _PARTS = {
     "all_engine.cpp": ("engine", "checks"),
     "all_streams.cpp": ("streams",),
+    "all_hunt.cpp": ("hunt",),
     "all_isa.cpp": ("isa/common", "isa/cdna"),
     "all_operations.cpp": ("isa/operations",),
 }

@@ -34,6 +34,13 @@ class LineFinder:
         self, places: Collection[Place], later_libraries: Sequence[Path], limit: float
     ) -> dict[Place, Line]:
         """For each place, the innermost line that is in the project's files."""
+        frames = self.frames(places, later_libraries, limit)
+        return {place: lines[0] for place, lines in frames.items() if lines}
+
+    def frames(
+        self, places: Collection[Place], later_libraries: Sequence[Path], limit: float
+    ) -> dict[Place, list[Line]]:
+        """For each place, that line and then those of the calls to it."""
         libraries = {*self.libraries, *(library.resolve() for library in later_libraries)}
         # A trial library lies one folder further down than others.
         folders = sorted({each for library in libraries for each in library.parents[:2]})
@@ -46,8 +53,7 @@ class LineFinder:
             for place in own:
                 lines = (line for address in place.stack for line in frames.get(address, ()))
                 in_project = (_in_project(line, mirrors, self.root) for line in lines)
-                if line := next(filter(None, in_project), None):
-                    found[place] = line
+                found[place] = list(filter(None, in_project))
         return found
 
 

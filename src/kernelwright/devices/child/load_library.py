@@ -27,7 +27,13 @@ def main() -> None:
     if script := request["script"]:
         sys.argv = [script]
         sys.path[0] = str(Path(script).parent)
-        runpy.run_path(script, run_name="__main__")
+        try:
+            runpy.run_path(script, run_name="__main__")
+        except SystemExit as error:
+            # The emulator explains the exception that Python keeps here, which is any but this one.
+            if error.code:
+                sys.last_value = error
+            raise
 
 
 if __name__ == "__main__":

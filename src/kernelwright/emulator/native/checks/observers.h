@@ -16,6 +16,8 @@
 #include "checks/stream_uses.h"
 #include "checks/taint.h"
 #include "checks/wrong_masks.h"
+#include "hunt/listener.h"
+#include "hunt/page_saver.h"
 
 namespace emulator {
 
@@ -30,6 +32,10 @@ struct ObserverList {
 
   template <typename Source, typename Event>
   [[gnu::always_inline]] void notify(Source& source, const Event& event) {
+    if (listener) [[unlikely]] {
+      if constexpr (Observes<hunt::Listener, Source, Event>) listener->on(source, event);
+      return;
+    }
     const auto tell = [&]<typename Observer>(Observer& observer) {
       if constexpr (Observes<Observer, Source, Event>) observer.on(source, event);
     };
@@ -37,12 +43,15 @@ struct ObserverList {
   }
 
   std::tuple<Each...> all;
+  // Takes their place while the launch of a failed test is run again.
+  hunt::Listener* listener = nullptr;
 };
 
 // They are called in this order. Bounds is first, so that the others see only valid addresses.
 // StreamUses comes before any that reads memory, since it lifts the protection of pages.
 // Taint is last, since it carries the faults that the others defer.
-using Observers = ObserverList<Bounds, GlobalOverruns, SharedOverruns, HostAtomics, MissingWaits,
-                               WrongMasks, StreamUses, SideEffects, SharedRaces, Taint>;
+using Observers =
+    ObserverList<Bounds, GlobalOverruns, SharedOverruns, HostAtomics, MissingWaits, WrongMasks,
+                 StreamUses, hunt::PageSaver, SideEffects, SharedRaces, Taint>;
 
 }  // namespace emulator

@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cfenv>
 #include <chrono>
-#include <fstream>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -66,10 +65,7 @@ size_t core_count() {
 
 Clock::time_point deadline() {
   if (!settings().deadline) return Clock::time_point::max();
-  double extra = 0;
-  if (!settings().extra_time.empty()) std::ifstream(settings().extra_time) >> extra;
-  const auto left = std::chrono::duration<double>(settings().deadline + extra) -
-                    std::chrono::system_clock::now().time_since_epoch();
+  const std::chrono::duration<double> left(seconds_left());
   return Clock::now() + std::chrono::duration_cast<Clock::duration>(left);
 }
 

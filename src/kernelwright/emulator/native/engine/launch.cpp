@@ -5,6 +5,7 @@
 #include "engine/descriptor.h"
 #include "engine/grid.h"
 #include "engine/waivers.h"
+#include "hunt/journal.h"
 
 namespace emulator {
 namespace {
@@ -58,6 +59,7 @@ Outcome run(const Launch& launch) {
     return report(kernel, {Outcome::bad_configuration, {kLaunchFailed, *problem}});
   }
   std::call_once(kernel.first_run, [&] { record_ran(kernel.name(), kernel.object->library()); });
+  hunt::Recording recording(launch);
   const auto [warnings, stop] = run_grid(launch);
   for (const Fault& warning : warnings) report(kernel, {Outcome::done, warning});
   return stop ? report(kernel, *stop) : Outcome::done;

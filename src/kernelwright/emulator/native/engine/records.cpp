@@ -8,6 +8,7 @@
 #include <mutex>
 #include <set>
 
+#include "engine/json.h"
 #include "engine/settings.h"
 
 namespace emulator {
@@ -15,34 +16,15 @@ namespace {
 
 thread_local uint64_t own_faults = 0;
 
-std::string json(const std::string& text) {
-  std::string quoted = "\"";
-  for (const unsigned char character : text) {
-    char escape[7];
-    std::snprintf(escape, sizeof escape, "\\u%04x", character);
-    const bool is_plain = character >= ' ' && character != '"' && character != '\\';
-    quoted += is_plain ? std::string(1, character) : escape;
-  }
-  return quoted + '"';
-}
-
-std::string json(uint64_t number) { return std::to_string(number); }
-std::string json(const Place& place);
-
-template <typename Items>
-std::string json_list(const Items& items) {
-  std::string list;
-  for (const auto& item : items) list += (list.empty() ? "" : ", ") + json(item);
-  return "[" + list + "]";
-}
-
-std::string json(const Place& place) {
+std::string json_of_place(const Place& place) {
   return "{\"role\": " + json(place.role) + ", \"stack\": " + json_list(place.stack) +
          ", \"object\": " + json(place.object) + ", \"script\": " + json(place.script) +
          ", \"line\": " + json(place.line) + "}";
 }
 
-std::string json(const std::optional<Dim3>& index) { return index ? json_list(*index) : "null"; }
+std::string json_of_index(const std::optional<Dim3>& index) {
+  return index ? json_list(*index) : "null";
+}
 
 std::string json_line(const std::string& kind, const std::string& fields) {
   return "{\"kind\": " + json(kind) + ", " + fields + "}\n";
@@ -76,12 +58,12 @@ std::string Fault::key() const {
 }
 
 std::string to_json(const Fault& fault) {
-  return json_line("fault",
-                   "\"code\": " + json(fault.code) + ", \"message\": " + json(fault.message) +
-                       ", \"kernel\": " + json(fault.kernel) + ", \"block\": " + json(fault.block) +
-                       ", \"thread\": " + json(fault.thread) +
-                       ", \"places\": " + json_list(fault.places) +
-                       ", \"is_warning\": " + (fault.is_warning ? "true" : "false"));
+  return json_line("fault", "\"code\": " + json(fault.code) + ", \"message\": " +
+                                json(fault.message) + ", \"kernel\": " + json(fault.kernel) +
+                                ", \"block\": " + json_of_index(fault.block) +
+                                ", \"thread\": " + json_of_index(fault.thread) +
+                                ", \"places\": " + json_list(fault.places, json_of_place) +
+                                ", \"is_warning\": " + (fault.is_warning ? "true" : "false"));
 }
 
 void record_fault(const Fault& fault) {

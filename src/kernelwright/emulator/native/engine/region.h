@@ -31,6 +31,8 @@ class Region {
   }
 
   uint64_t start() const { return start_; }
+  uint64_t run_bytes() const { return bytes_; }
+  const std::vector<Repeat>& repeats() const { return repeats_; }
   bool is_empty() const { return bytes_ == 0; }
 
   // Calls `visit(address, bytes)` for each run.

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <chrono>
+#include <cmath>
 #include <fstream>
 
 namespace emulator {
@@ -41,6 +43,14 @@ const Settings& settings() {
   // Never destroyed: kernels are still launched while the process exits.
   static const Settings& only = *new Settings(read_settings());
   return only;
+}
+
+double seconds_left() {
+  if (!settings().deadline) return INFINITY;
+  double extra = 0;
+  if (!settings().extra_time.empty()) std::ifstream(settings().extra_time) >> extra;
+  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  return settings().deadline + extra - now.count();
 }
 
 const Target& target() { return settings().target; }

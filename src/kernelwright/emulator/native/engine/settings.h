@@ -35,5 +35,7 @@ struct Settings {
 };
 
 const Settings& settings();
+// Until the deadline, with any extra time. Infinite if there is none.
+double seconds_left();
 
 }  // namespace emulator

@@ -41,6 +41,7 @@ hipError_t copy_rows(Rows to, Rows from, hipExtent size, hipMemcpyKind kind, hip
     for (size_t y = 0; y < size.height; ++y) std::memmove(to.row(y, z), from.row(y, z), size.width);
   }
   work.finish(copy_waits(to.start, from.start));
+  if (hunt::is_recording()) hunt::record_copy("hipMemcpy", to.view(size), from.view(size));
   return hipSuccess;
 }
 

@@ -5,6 +5,7 @@
 
 #include "engine/region.h"
 #include "hip/errors.h"
+#include "hunt/operations.h"
 
 namespace emulator::hip {
 
@@ -24,6 +25,11 @@ struct Rows {
 
   Region region(hipExtent size) const {
     return {start, size.width, {{size.height, pitch}, {size.depth, slice_pitch}}};
+  }
+
+  hunt::View view(hipExtent size) const {
+    const auto address = reinterpret_cast<uint64_t>(start);
+    return {address, 1, {{size.depth, slice_pitch}, {size.height, pitch}, {size.width, 1}}};
   }
 
   // From the first byte to the last. A size that overflows stays too large for any allocation.

@@ -1,5 +1,6 @@
 #include "engine/work.h"
 
+#include "hunt/operations.h"
 #include "streams/footprint.h"
 #include "streams/host_races.h"
 #include "streams/state.h"
@@ -35,6 +36,13 @@ void Work::writes(Region region, Extent extent) {
 }
 
 void Work::finish(bool host_waits) {
+  if (!kernel_ && hunt::is_recording()) {
+    hunt::Operation operation{name_};
+    for (const auto& [region, extent, is_written] : stated_) {
+      operation.add(region, is_written, extent == Extent::some);
+    }
+    hunt::record(std::move(operation));
+  }
   using streams::Kind;
   streams::Submission work = kernel_ ? streams::collect_footprints() : streams::Submission{};
   for (const auto& [region, extent, is_written] : stated_) {

@@ -33,5 +33,7 @@ at::Generator draw_cpu_generator(const std::optional<at::Generator>& chosen);
 void install_allocators();
 void install_hooks();
 void install_ops();
+// Adds to that: see hunt/watch.h.
+void install_watchers();
 
 }  // namespace emulator::device

@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "hunt/operations.h"
 #include "torch/device.h"
 #include "torch/gpu_names.h"
 
@@ -63,6 +64,7 @@ class PhiloxGenerator final : public c10::GeneratorImpl {
 at::Generator draw_cpu_generator(const std::optional<at::Generator>& chosen) {
   auto* source = at::get_generator_or_default<at::CUDAGeneratorImpl>(
       chosen, at::cuda::detail::getDefaultCUDAGenerator());
+  hunt::note_draw();
   std::lock_guard lock(source->mutex_);
   const auto [seed, offset] = source->philox_engine_inputs(4);
   return at::detail::createCPUGenerator(at::Philox4_32(seed, 0, offset / 4)());

@@ -72,6 +72,7 @@ DEVICE_EXPORT const char* emulated_device_install() {
     install_allocators();
     install_hooks();
     install_ops();
+    install_watchers();
     std::atexit(hip::warn_of_unread_errors);
     return nullptr;
   } catch (const c10::Error& error) {

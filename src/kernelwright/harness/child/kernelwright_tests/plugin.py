@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ import pytest
 
 from . import runner
 
+# It is on the path only on the emulator.
+pytest_plugins = ["kernelwright_hunt.plugin"] if find_spec("kernelwright_hunt") else []
 # pytest's statuses for an interruption, an internal error and a usage error.
 _CUT_SHORT = (2, 3, 4)
 

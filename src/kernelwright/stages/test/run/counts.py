@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kernelwright.base.checks import Code, Finding
+from kernelwright.base.results import Explanation
 
 # A test that has several outcomes, as from its setup, call and teardown, counts as the last here.
 _OUTCOMES = ("passed", "skipped", "failed")
@@ -40,7 +42,9 @@ def early_ends(answers: Answers, root: Path) -> list[Finding]:
     ]
 
 
-def count_tests(answers: Answers, root: Path) -> Counts | None:
+def count_tests(
+    answers: Answers, root: Path, explanations: Mapping[str, Explanation]
+) -> Counts | None:
     """From the reports of pytest and unittest. None for any other runner."""
     if not any(each["kind"] == "runner" for each in answers):
         return None
@@ -49,19 +53,25 @@ def count_tests(answers: Answers, root: Path) -> Counts | None:
     tests = {(report["process"], report["test"]): report for report in reports}.values()
     tally = Counter(report["outcome"] for report in tests)
     by_line: dict[object, list[dict[str, Any]]] = {}
-    for report in tests:
+    # xdist reports tests as they end, and the explanations are in the order of their collection.
+    ranks = {test: rank for rank, test in enumerate(explanations)}
+    for report in sorted(tests, key=lambda each: ranks.get(each["test"], len(ranks))):
         if report["outcome"] == "failed":
-            by_line.setdefault((report["file"], report["line"]), []).append(report)
-    findings = tuple(_finding(each, root) for each in list(by_line.values())[:_MAX_FINDINGS])
+            place = (report["file"], report["line"]) if report["file"] else report["test"]
+            by_line.setdefault(place, []).append(report)
+    groups = list(by_line.values())[:_MAX_FINDINGS]
+    findings = tuple(_finding(each, root, explanations) for each in groups)
     return Counts(tally["passed"], tally["failed"], tally["skipped"], findings)
 
 
-def _finding(failures: list[dict[str, Any]], root: Path) -> Finding:
+def _finding(failures: Answers, root: Path, explanations: Mapping[str, Explanation]) -> Finding:
     """One finding for the tests that failed at one line."""
     first, *others = failures
     tests = first["test"] + (f" and {len(others)} more" if others else "")
     fix = "Read the log, and run that test alone with --command."
-    return _located(f"{tests} failed: {first['message']}", fix, first, root)
+    finding = _located(f"{tests} failed: {first['message']}", fix, first, root)
+    explanation = explanations.get(first["test"])
+    return explanation.added_to(finding) if explanation else finding
 
 
 def _located(cause: str, fix: str, answer: dict[str, Any], root: Path) -> Finding:

@@ -13,7 +13,7 @@ from kernelwright.base.results import Result
 from kernelwright.base.text import GrowingFile
 from kernelwright.builder import folders
 from kernelwright.devices.choose import Device
-from kernelwright.devices.run_checks import no_kernel_ran, run_check, with_amd_advice, with_warnings
+from kernelwright.devices.run_checks import explained, no_kernel_ran, run_check, with_warnings
 from kernelwright.harness.command import run_command, tests_folder
 from kernelwright.harness.loads import Loads
 from kernelwright.stages.test.run.counts import Counts, count_tests, early_ends
@@ -40,7 +40,8 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
     remove(log)
     result = run_command(argv, loads, folder, log)
     answers = list(map(json.loads, GrowingFile(traces / "answers.jsonl").new_lines()))
-    counts = count_tests(answers, context.root)
+    explanations = result.emulation.explanations if result.emulation else {}
+    counts = count_tests(answers, context.root, explanations)
     ends = [] if result.timed_out else early_ends(answers, context.root)
     check = _tests_check(check_id, result, counts, ends, device)
     was_loaded = len(built) > built_first or any(each["kind"] == "loaded" for each in answers)
@@ -78,9 +79,8 @@ def _tests_check(
     if result.timed_out or (emulation and (emulation.faults or emulation.limits)):
         return check
     if counts and counts.findings:
-        findings = map(with_amd_advice, counts.findings) if emulation else counts.findings
-        return replace(check, findings=(*findings, *ends))
+        return replace(check, findings=(*counts.findings, *ends))
     fix = "Read the log. Name another command with --command, or in the `gpu-tests` setting."
     finding = Finding(Code.RUN_FAILED, f"The test command failed: {result.ending}", fix)
     known = [each for each in check.findings if each.code != Code.RUN_FAILED]
-    return replace(check, findings=(*known, *ends) or (finding,))
+    return replace(check, findings=(*known, *ends) or (explained(finding, result),))
