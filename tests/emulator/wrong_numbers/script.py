@@ -14,7 +14,7 @@ with open("runs", "a") as runs:  # noqa: PTH123
 class Cases(unittest.TestCase):
     def test_one(self):
         y, expected = doubled()
-        self.assertTrue(torch.equal(y.cpu(), expected))  # noqa: PT009
+        self.assertTrue(torch.equal(y.cpu(), expected))
 
     def test_two(self):
         with self.subTest(size=64):

@@ -25,6 +25,7 @@ _DTYPES = {
 class Operand:
     # A copy on the host.
     values: torch.Tensor
+    # Zero if it is not known to come from the device.
     address: int
     # In bytes.
     strides: Sequence[int]
@@ -32,9 +33,12 @@ class Operand:
     def element(self, index: Sequence[int]) -> tuple[int, int]:
         """The address and size for an index of the broadcast shape. Zero if that is unknown."""
         axes = zip(index[::-1], self.values.shape[::-1], self.strides[::-1], strict=False)
-        address = self.address + sum(n * stride for n, size, stride in axes if size > 1)
-        is_followed = engine.device().emulated_device_is_followed(ctypes.c_uint64(address))
-        return (address if is_followed else 0), self.values.element_size()
+        offset = sum(n * stride for n, size, stride in axes if size > 1)
+        return (self.address + offset if self.address else 0), self.values.element_size()
+
+
+def _if_followed(address: int) -> int:
+    return address if engine.device().emulated_device_is_followed(ctypes.c_void_p(address)) else 0
 
 
 def dtype_named(name: str) -> torch.dtype:
@@ -64,12 +68,11 @@ def kept_operand(kept: dict[str, Any]) -> Operand:
 def operand_of(value: Any) -> Operand | None:
     """For a dense tensor or a NumPy array that has elements."""
     if type(value).__name__ == "ndarray" and value.size:
-        return Operand(torch.from_numpy(value.copy()), value.ctypes.data, value.strides)
+        return Operand(torch.from_numpy(value.copy()), _if_followed(value.ctypes.data), value.strides)
     if type(value) not in (torch.Tensor, torch.nn.Parameter) or value.layout != torch.strided:
         return None
     if value.is_conj() or value.is_neg() or not (value.numel() and value.data_ptr()):
         return None
     strides = [stride * value.element_size() for stride in value.stride()]
-    return Operand(
-        _read(value.data_ptr(), value.dtype, value.shape, strides), value.data_ptr(), strides
-    )
+    values = _read(value.data_ptr(), value.dtype, value.shape, strides)
+    return Operand(values, _if_followed(value.data_ptr()), strides)

@@ -37,9 +37,10 @@ void keep(const char* name, bool differs, const at::Tensor& a, const at::Tensor&
           size_t max_bytes, Comparison kept = {}) {
   for (const at::Tensor* each : {&a, &b}) {
     if (!differs || !is_plain(*each)) break;
-    const hunt::View view = view_of(*each, each->sizes());
+    hunt::View view = view_of(*each, each->sizes());
     const size_t bytes = view.end() - view.address;
     if (bytes > max_bytes) break;
+    if (!emulated_device_is_followed(each->const_data_ptr())) view.address = 0;
     kept.views.push_back(view);
     kept.contents.emplace_back(static_cast<const char*>(each->const_data_ptr()), bytes);
   }

@@ -62,14 +62,9 @@ class FollowedStorages {
   std::map<uint64_t, Followed> storages_;
 };
 
-bool is_followed(const at::Tensor& tensor) {
-  return tensor.is_cuda() ||
-         FollowedStorages::only().has(reinterpret_cast<uint64_t>(tensor.const_data_ptr()));
-}
-
 void record_copy(const at::Tensor& to, const at::Tensor& from) {
-  const bool has_source = is_followed(from);
-  if (!is_followed(to)) {
+  const bool has_source = emulated_device_is_followed(from.const_data_ptr());
+  if (!emulated_device_is_followed(to.const_data_ptr())) {
     if (!has_source) return;
     FollowedStorages::only().add(to.storage());
     const auto start = reinterpret_cast<uint64_t>(to.storage().data());
@@ -91,8 +86,8 @@ at::Tensor& watched_copy(c10::DispatchKeySet keys, at::Tensor& to, const at::Ten
 
 void watch_copies(torch::Library& aten) { aten.impl("copy_", watched_copy); }
 
-// Whether the journal knows what has been written at this address.
-DEVICE_EXPORT bool emulated_device_is_followed(uint64_t address) {
+DEVICE_EXPORT bool emulated_device_is_followed(const void* pointer) {
+  const auto address = reinterpret_cast<uint64_t>(pointer);
   return allocation_at(address) || FollowedStorages::only().has(address);
 }
 

@@ -1,7 +1,5 @@
 #include "torch/hunt/watch.h"
 
-#include "torch/device.h"
-
 namespace emulator::device {
 
 hunt::View view_of(const at::Tensor& tensor, at::IntArrayRef sizes) {

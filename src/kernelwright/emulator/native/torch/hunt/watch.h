@@ -8,6 +8,7 @@
 #include <torch/library.h>
 
 #include "hunt/operations.h"
+#include "torch/device.h"
 
 namespace emulator::device {
 
@@ -24,6 +25,9 @@ inline bool is_plain(const at::Tensor& tensor) {
 
 // The tensor's elements, broadcast to these sizes.
 hunt::View view_of(const at::Tensor& tensor, at::IntArrayRef sizes);
+
+// Whether the journal knows what has been written at this address.
+DEVICE_EXPORT bool emulated_device_is_followed(const void* pointer);
 
 void watch_copies(torch::Library& aten);
 void watch_comparisons(torch::Library& aten);

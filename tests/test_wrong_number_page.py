@@ -1,0 +1,38 @@
+"""The commands of docs/how-to/wrong-number.md, as they are printed there."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.files import REPOSITORY
+from support.terminal import on_a_terminal
+
+PAGE = (REPOSITORY / "docs/how-to/wrong-number.md").read_text()
+SESSION = "".join(re.findall(r"```console\n(.*?)```", PAGE, re.DOTALL))
+PROMPT = "(Pdb) "
+
+
+@pytest.mark.slow
+def test_each_command_prints_what_the_page_shows(project, rocm):
+    env = {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "CLONE": str(REPOSITORY),
+        # An AMD GPU would run the test, and have nothing to explain.
+        "KERNELWRIGHT_EMULATE": "always",
+        # So that no line is wrapped.
+        "COLUMNS": "1000",
+    }
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", SESSION, re.MULTILINE)
+    assert len(steps) == SESSION.count("\n$ ") + 1
+    for command, shown in steps:
+        with on_a_terminal(["sh", "-c", command], project.root, **env) as terminal:
+            for line in shown.splitlines():
+                if line.startswith(PROMPT):
+                    terminal.wait_for(re.escape(PROMPT))
+                    terminal.type(line.removeprefix(PROMPT) + "\n")
+                else:
+                    terminal.wait_for(".*".join(re.escape(p.strip()) for p in line.split("…")))
+            assert bool(terminal.status()) == bool(shown)
