@@ -33,8 +33,7 @@ _FIXES = {
         "made with hipStreamNonBlocking, do not wait for the default stream, nor it for them."
     ),
     Code.UNINITIALISED: (
-        "Write this shared memory before it is read, or read only the part that was written. "
-        "With 64 lanes a block has half as many warps as with 32, so fewer slots are filled."
+        "Write this shared memory before it is read, or read only the part that was written."
     ),
     Code.MISSING_WAIT: (
         "Put the s_waitcnt in the same asm statement as the load or store. The compiler adds no "

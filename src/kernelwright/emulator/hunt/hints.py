@@ -150,9 +150,8 @@ def _random(failure: Failure, names: Names) -> Iterator[str]:
             and is_given
             and failure.difference.may_be_recorded[other]
         ):
-            values = failure.difference.values
             yield (
-                f"The {values[side]} depends on random numbers that {draws[side][0].detail} drew on "
-                f"`cuda`, and the {values[other]} does not. Here they repeat by seed, but are not a "
-                "GPU's: draw them on the CPU, or compute the reference from the same ones."
+                f"One side depends on random numbers that {draws[side][0].detail} drew on `cuda`, "
+                "and the other does not. Here they repeat by seed, but are not a GPU's: draw them "
+                "on the CPU, or compute the reference from the same ones."
             )

@@ -2,11 +2,11 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
-#define KERNEL(name, In, Out)                                               \
-  __global__ void name(const In*, Out*);                                    \
+#define KERNEL(name, In, Out)                                                \
+  __global__ void name(const In*, Out*);                                     \
   extern "C" void run_##name(const In* x, Out* y, int blocks, int threads) { \
-    hipLaunchKernelGGL(name, blocks, threads, 0, 0, x, y);                  \
-  }                                                                         \
+    hipLaunchKernelGGL(name, blocks, threads, 0, 0, x, y);                   \
+  }                                                                          \
   __global__ void name(const In* x, Out* y)
 
 __device__ int own() { return blockIdx.x * blockDim.x + threadIdx.x; }
@@ -53,9 +53,7 @@ KERNEL(masked_shift, unsigned, unsigned) {
   y[own()] = 1u << bit;
 }
 __device__ unsigned bit_at(unsigned place) { return 1u << place; }
-KERNEL(shift_masked_by_caller, unsigned, unsigned) {
-  y[own()] = bit_at(x[own()] & 31);
-}
+KERNEL(shift_masked_by_caller, unsigned, unsigned) { y[own()] = bit_at(x[own()] & 31); }
 KERNEL(guarded_shift, unsigned, unsigned) {
   const unsigned count = x[own()];
   y[own()] = count < 32 ? 5u << count : 0;

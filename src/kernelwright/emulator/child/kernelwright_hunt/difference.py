@@ -45,7 +45,11 @@ class Difference:
                 content = _bytes_of(
                     from_bytes(content, dtype_named(source)).to(dtype_named(target))
                 )
-        return content == _bytes_of(seen) or _text(from_bytes(content, seen.dtype)) == _text(seen)
+        stored = from_bytes(content, seen.dtype)
+        if writer["kind"] == "atomic" and seen.is_floating_point():
+            # The order of the blocks decides how their sum is rounded.
+            return torch.allclose(stored.double(), seen.double(), 0.05, 0.01, equal_nan=True)
+        return _text(stored) == _text(seen)
 
     def facts(self) -> dict[str, Any]:
         """The fields of `Difference` in emulator/hunt/model.py."""

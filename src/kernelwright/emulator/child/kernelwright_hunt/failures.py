@@ -74,6 +74,6 @@ def _investigate(error: BaseException) -> dict[str, Any]:
         return engine.investigate([])
     found = engine.investigate(difference.elements(), difference.position)
     for side, writer in enumerate(found.get("writers", ())):
-        if writer["kind"] == "store" and not difference.has_value_of(side, writer):
+        if "value" in writer and not difference.has_value_of(side, writer):
             writer["kind"] = "changed"
     return {**found, "difference": difference.facts()}

@@ -68,7 +68,9 @@ def kept_operand(kept: dict[str, Any]) -> Operand:
 def operand_of(value: Any) -> Operand | None:
     """For a dense tensor or a NumPy array that has elements."""
     if type(value).__name__ == "ndarray" and value.size:
-        return Operand(torch.from_numpy(value.copy()), _if_followed(value.ctypes.data), value.strides)
+        return Operand(
+            torch.from_numpy(value.copy()), _if_followed(value.ctypes.data), value.strides
+        )
     if type(value) not in (torch.Tensor, torch.nn.Parameter) or value.layout != torch.strided:
         return None
     if value.is_conj() or value.is_neg() or not (value.numel() and value.data_ptr()):
