@@ -45,7 +45,7 @@ class LineFinder:
         # A trial library lies one folder further down than others.
         folders = sorted({each for library in libraries for each in library.parents[:2]})
         mirrors = [Mirror(f.resolve(), self.root) for f in folders if (f / "src").is_symlink()]
-        found = {place: line for place in places if (line := _script_line(place, self.root))}
+        found = {place: [line] for place in places if (line := _script_line(place, self.root))}
         for file in {place.object for place in places if place.stack}:
             own = {place for place in places if place.object == file}
             addresses = sorted({address for place in own for address in place.stack})

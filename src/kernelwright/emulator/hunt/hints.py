@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from kernelwright.base.program import PROGRAM
 from kernelwright.emulator.hunt.fast_math import fast_math_source
-from kernelwright.emulator.hunt.model import Clue, Difference, Failure, Site
+from kernelwright.emulator.hunt.model import Clue, Difference, Failure, Launch, Site
 from kernelwright.emulator.hunt.names import Names
 from kernelwright.emulator.hunt.source_text import has_unmasked_shift, mentions_ballot
 
@@ -110,7 +110,8 @@ def _fast_math(failure: Failure, names: Names) -> Iterator[str]:
     if not failure.is_failed_check or not _could_be_fast_math(failure.difference):
         return
     sites = [writer.site for writer in failure.writers if writer.site]
-    for kernel in dict.fromkeys(sites or reversed(failure.launches)):
+    kernels: Sequence[Site | Launch] = sites or failure.launches[::-1]
+    for kernel in dict.fromkeys(kernels):
         if source := fast_math_source(Path(kernel.library), kernel.symbol, names.root):
             where = (
                 names.where(kernel) if isinstance(kernel, Site) else names.kernels[kernel.symbol]
