@@ -8,7 +8,7 @@ from support.hip_programs import Program
 
 pytestmark = pytest.mark.compiles
 CORRECT = [
-    *("shuffles", "votes", "row_operations", "hipcub_block"),
+    *("votes", "row_operations", "hipcub_block"),
     *("calls_and_address_spaces", "three_dimensions", "atomics", "device_heap"),
     *("blocks_wait_for_later_ones", "waves_wait_for_later_ones", "grid_synchronises"),
     *("lock_step", "one_same_value", "neighbouring_bytes", "ended_wave", "under_a_lock"),
@@ -47,6 +47,12 @@ def correct_kernels_work_and_get_no_finding(build):
     assert {name: end for name, end in endings.items() if end.code or end.faults} == {}
 
 
+def shuffles_work_and_warn_of_inactive_lanes(build):
+    ending = build.run("shuffles")
+    found = {(fault.code, fault.is_warning) for fault in ending.records.faults}
+    assert (ending.code, found) == (0, {("inactive-lane", True)}), ending
+
+
 def faulty_uses_of_shared_memory_are_found(build):
     for scenario, (code, words) in FAULTY.items():
         faults = build.run(scenario).faults
@@ -71,6 +77,7 @@ def test_kernels(request, tmp_path, toolchain, arch, level):
     program = Program.build(root, "kernels.hip", tmp_path, level, f"--offload-arch={arch}")
     build = Build(program, arch)
     correct_kernels_work_and_get_no_finding(build)
+    shuffles_work_and_warn_of_inactive_lanes(build)
     faulty_uses_of_shared_memory_are_found(build)
     output_and_faults_come_in_the_order_of_the_blocks(build)
 

@@ -33,7 +33,8 @@ _FIXES = {
         "made with hipStreamNonBlocking, do not wait for the default stream, nor it for them."
     ),
     Code.UNINITIALISED: (
-        "Write this shared memory before it is read, or read only the part that was written."
+        "Write this memory before it is read, or read only the part that was written. hipMalloc, "
+        "torch.empty and __shared__ leave what was there before, and 0 times that may be NaN."
     ),
     Code.MISSING_WAIT: (
         "Put the s_waitcnt in the same asm statement as the load or store. The compiler adds no "
@@ -44,7 +45,11 @@ _FIXES = {
         "Accumulate in device memory and copy the result, or allocate with hipHostMallocNonCoherent. "
         "Or use atomicAdd, and build without -munsafe-fp-atomics."
     ),
-    Code.INACTIVE_LANE: "Let every lane that is read, or that the mask names, reach this call.",
+    Code.INACTIVE_LANE: (
+        "Let every lane that is read reach this shuffle, or ignore what comes from the others. "
+        "A lane is inactive if it took another branch, has returned, or is not in the block: a "
+        "wave has 64 lanes. Such a lane gives 0, which is harmless only in the likes of a sum."
+    ),
     Code.UNREAD_ERROR: (
         "Fix or skip the call, and put C10_CUDA_KERNEL_LAUNCH_CHECK() after each launch. If it may "
         "fail, call hipGetLastError() after it: from HIP 7 on, checking its result does not clear "
@@ -129,7 +134,9 @@ def findings_for(faults: Sequence[Fault], lines: Lines, limit: float) -> list[Fi
     for fault in faults:
         line = lines.get(fault.places[0]) if fault.places else None
         where = line or (fault.kernel, fault.places[:1] or fault.message)
-        distinct.setdefault((fault.code, where), (fault, line))
+        first, _ = distinct.setdefault((fault.code, where), (fault, line))
+        if first.is_warning and not fault.is_warning:
+            distinct[fault.code, where] = (fault, line)
     kept = list(distinct.values())[:_MAX_FINDINGS]
     names = demangle([fault.kernel for fault, _ in kept], limit)
     return [

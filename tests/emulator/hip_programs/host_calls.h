@@ -29,7 +29,7 @@ SCENARIO(last_error) {
 
 SCENARIO(allocations) {
   int* memory = on_device(10);
-  EXPECT(on_host(memory, 10) == Ints(10, -1));
+  EXPECT(on_host(memory, 10) == Ints(10, 0x7ffb7ffb));
   void *start, *pinned, *none = memory;
   size_t bytes;
   OK(hipMemGetAddressRange(&start, &bytes, memory + 9));

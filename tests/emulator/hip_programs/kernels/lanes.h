@@ -9,13 +9,15 @@
 template <typename F>
 __global__ void on_lanes(F function, uint64_t active, int* out) {
   const int lane = threadIdx.x;
-  if (active >> lane & 1) out[lane] = function(lane, 100 + lane);
+  // In a sum, the zero from an inactive lane gets only a warning.
+  if (active >> lane & 1) out[lane] += function(lane, 100 + lane);
 }
 
 // `definition` is given `from(n)`: lane n's value, or `absent` if there is no such active lane.
 #define LANES(operation, absent, definition)                                                \
   for (const uint64_t active : {~uint64_t{0}, uint64_t{0x7fa5'0f3c'ffee'81f6}}) {           \
     int* out = on_device(64);                                                               \
+    OK(hipMemset(out, 0, 64 * sizeof(int)));                                                \
     on_lanes<<<1, 64>>>([] __device__(int lane, int x) { return operation; }, active, out); \
     const auto from = [&](int n) {                                                          \
       return n >= 0 && n < 64 && active >> n & 1 ? 100 + n : absent;                        \

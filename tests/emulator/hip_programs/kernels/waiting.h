@@ -12,6 +12,7 @@ __global__ void wait_for_next_block(volatile int* chain) {
 
 SCENARIO(blocks_wait_for_later_ones) {
   int* chain = on_device(100);
+  OK(hipMemset(chain, -1, 100 * sizeof(int)));
   wait_for_next_block<<<100, 1>>>(chain);
   EXPECT(on_host(chain, 1)[0] == 99);
 }

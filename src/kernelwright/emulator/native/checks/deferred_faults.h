@@ -10,27 +10,29 @@
 
 namespace emulator {
 
-// The address of the load that a tainted value came from, or 0 for a clean value.
-using Origin = uint32_t;
-// Added to that address if the load has a deferred fault. Or else it read uninitialised memory.
-constexpr Origin kDeferred = 1;
+struct DeferredFaults {
+  struct Read {
+    int word;
+    Mask lanes;
+    // In `stops`.
+    uint32_t index;
+  };
 
-class DeferredFaults {
- public:
-  // Taints these lanes of one word of what the current load reads. `describe` gives its Stop.
+  // Taints these lanes of one word of what the current load reads. A scalar load has only lane 0.
+  // `describe` gives the Stop, whose fault may be a warning. It is called once for each
+  // instruction.
   template <typename Describe>
   [[gnu::cold, gnu::noinline]] void add(const Wave& wave, int word, Mask lanes, Describe describe) {
-    const Origin origin = wave.current->address | kDeferred;
-    if (!stops_.contains(origin)) stops_.emplace(origin, describe());
-    lanes_[word] |= lanes;
+    static char caller;
+    const auto [known, is_new] =
+        indexes.try_emplace({wave.current->address, &caller}, stops.size());
+    if (is_new) stops.push_back(describe());
+    of_this_load.push_back({word, lanes, known->second});
   }
 
-  Mask take_lanes(int word) { return std::exchange(lanes_[word], 0); }
-  const Stop& stop_for(Origin origin) const { return stops_.at(origin); }
-
- private:
-  std::map<Origin, Stop> stops_;
-  Mask lanes_[4] = {};
+  std::vector<Read> of_this_load;
+  std::vector<Stop> stops;
+  std::map<std::pair<uint32_t, const void*>, uint32_t> indexes;
 };
 
 }  // namespace emulator

@@ -13,7 +13,14 @@ constexpr int kCopyShare = 128;
 constexpr int kCheckShare = 16;
 // The taint of a value that differs from one turn of a loop to the next. If it reaches a branch, an
 // address or a store, the taint check stops the copy.
-constexpr Origin kCounter = 2;
+constexpr taint::Origin kCounter = taint::kFaultyRead;
+
+void copy_taint(const Wave& wave, const taint::WaveTaint& from, taint::WaveTaint& to) {
+  taint::each_vector(wave, [&](int index) { to.vectors[index].lanes = from.vectors[index].lanes; });
+  std::ranges::copy(from.scalar_bits, to.scalar_bits);
+}
+
+}  // namespace
 
 void copy_state(const Wave& from, Wave& to) {
   to.register_count = from.register_count;
@@ -31,15 +38,6 @@ void copy_state(const Wave& from, Wave& to) {
   to.private_bytes = from.private_bytes;
 }
 
-void copy_taint(WaveTaint& from, WaveTaint& to, uint32_t register_count) {
-  for (const int first : {0, kFirstAccumulator}) {
-    std::copy_n(from.vector(first), register_count * kLanes, to.vector(first));
-  }
-  std::ranges::copy(from.scalar_bits, to.scalar_bits);
-}
-
-}  // namespace
-
 HangCheck::HangCheck(Clock::duration time_run, Clock::time_point deadline)
     : time_per_copy_(time_run / kCopyShare),
       end_(std::min(deadline, Clock::now() + time_run / kCheckShare)) {}
@@ -47,6 +45,7 @@ HangCheck::HangCheck(Clock::duration time_run, Clock::time_point deadline)
 HangCheck::Verdict HangCheck::examine(const Block& block) {
   if (block.dispatch().host_calls.has_requests()) return Verdict::may_end;
   block_.start_as_copy(block);
+  block_.observer<SideEffects>().is_on = true;
   bool& has_read_global = block_.observer<SideEffects>().has_read_global;
   // A wave that goes round without meeting a barrier keeps the others at theirs for ever.
   for (const bool passes_barriers : {false, true}) {
@@ -77,13 +76,13 @@ HangCheck::Future HangCheck::future_of(const Wave& original, bool passes_barrier
     if (wave.state == Wave::State::at_barrier && !passes_barriers) return Future::stops;
     const bool is_back = step > 0 && is_at_mark();
     if (is_back && has_state_of_mark(ignores_counters)) return Future::repeats;
-    if (ignores_counters) round_up_taint();
+    if (taint_->undecided()) return Future::unknown;
     // The mark moves on ever more rarely, so that it ends up within a loop of any length.
     const bool moves_mark = step == next_mark;
     if (moves_mark) next_mark = 2 * step + 32;
     if (moves_mark || (is_back && ignores_counters)) {
       copy_state(wave, *mark_);
-      copy_taint(*taint_, *mark_taint_, wave.register_count);
+      copy_taint(wave, *taint_, *mark_taint_);
     }
     wave.budget = kSteps;
     wave.state = Wave::State::running;
@@ -106,30 +105,26 @@ bool HangCheck::is_at_mark() const {
 bool HangCheck::has_state_of_mark(bool finds_counters) {
   Wave &now = *wave_, &then = *mark_;
   bool is_same = true;
-  const auto compare = [&](int count, const u32* values, const u32* old_values, u32* taint,
-                           const u32* old_taint) {
-    for (int index = 0; index < count && (is_same || finds_counters); ++index) {
-      const bool was_counter = old_taint[index];
-      const bool differs = taint[index] || values[index] != old_values[index];
-      is_same &= was_counter || !differs;
-      if (finds_counters && (was_counter || differs)) taint[index] = kCounter;
-    }
-  };
-  compare(kScalarRegisters, now.scalars, then.scalars, taint_->scalar_bits,
-          mark_taint_->scalar_bits);
-  for (const int first : {0, kFirstAccumulator}) {
-    compare(now.register_count * kLanes, now.vector(first), then.vector(first),
-            taint_->vector(first), mark_taint_->vector(first));
+  for (int index = 0; index < kScalarRegisters; ++index) {
+    const bool was_counter = mark_taint_->scalar_bits[index];
+    const bool differs = taint_->scalar_bits[index] || now.scalars[index] != then.scalars[index];
+    is_same &= was_counter || !differs;
+    if (finds_counters && (was_counter || differs))
+      taint_->set(scalar_operand(index), ~0u, kCounter);
   }
+  taint::each_vector(now, [&](int index) {
+    if (!is_same && !finds_counters) return;
+    taint::VectorTaint& vector = taint_->vectors[index];
+    Lanes changes;
+    EACH_LANE(lane) changes[lane] = now.vector(index)[lane] ^ then.vector(index)[lane];
+    const Mask counters = mark_taint_->vectors[index].lanes,
+               differing = vector.lanes | nonzero(changes);
+    is_same &= !(differing & ~counters);
+    for (const int lane : lanes_of(finds_counters ? (counters | differing) & ~vector.lanes : 0)) {
+      vector.set(lane, ~0u, kCounter);
+    }
+  });
   return is_same && now.private_memory == then.private_memory;
-}
-
-// Vector instructions take a scalar register as clean unless all of its bits are tainted.
-void HangCheck::round_up_taint() {
-  WaveTaint& taint = *taint_;
-  for (uint32_t& bits : taint.scalar_bits) bits = bits ? ~0u : 0;
-  std::ranges::fill(taint.scalar_origins, kCounter);
-  if (taint.scalar_bits[kExec] || taint.scalar_bits[kExec + 1]) throw Stop{};
 }
 
 }  // namespace emulator

@@ -11,6 +11,9 @@
 
 namespace emulator {
 
+// Copies the registers, the private memory and the place in the code.
+void copy_state(const Wave& from, Wave& to);
+
 class HangCheck {
  public:
   enum class Verdict { may_end, waits_for_global_memory, never_ends };
@@ -27,7 +30,6 @@ class HangCheck {
   Future future_of(const Wave& wave, bool passes_barriers, bool ignores_counters);
   bool is_at_mark() const;
   bool has_state_of_mark(bool finds_counters);
-  void round_up_taint();
 
   // For going on past the steps that every copy gets.
   const Clock::duration time_per_copy_;
@@ -35,8 +37,8 @@ class HangCheck {
   Block block_;
   // The copy that runs, and a state that it was in earlier; then the taint of each.
   std::unique_ptr<Wave> wave_{new Wave}, mark_{new Wave};
-  WaveTaint* taint_ = nullptr;
-  std::unique_ptr<WaveTaint> mark_taint_{new WaveTaint};
+  taint::WaveTaint* taint_ = nullptr;
+  std::unique_ptr<taint::WaveTaint> mark_taint_{new taint::WaveTaint};
 };
 
 }  // namespace emulator

@@ -14,7 +14,8 @@
 #include "checks/shared_races.h"
 #include "checks/side_effects.h"
 #include "checks/stream_uses.h"
-#include "checks/taint.h"
+#include "checks/taint/detour_guard.h"
+#include "checks/taint/taint.h"
 #include "checks/wrong_masks.h"
 #include "hunt/listener.h"
 #include "hunt/page_saver.h"
@@ -47,11 +48,11 @@ struct ObserverList {
   hunt::Listener* listener = nullptr;
 };
 
-// They are called in this order. Bounds is first, so that the others see only valid addresses.
+// They are called in this order. Those after Bounds see only valid addresses.
 // StreamUses comes before any that reads memory, since it lifts the protection of pages.
 // Taint is last, since it carries the faults that the others defer.
 using Observers =
-    ObserverList<Bounds, GlobalOverruns, SharedOverruns, HostAtomics, MissingWaits, WrongMasks,
-                 StreamUses, hunt::PageSaver, SideEffects, SharedRaces, Taint>;
+    ObserverList<DetourGuard, Bounds, GlobalOverruns, SharedOverruns, HostAtomics, MissingWaits,
+                 WrongMasks, StreamUses, hunt::PageSaver, SideEffects, SharedRaces, Taint>;
 
 }  // namespace emulator

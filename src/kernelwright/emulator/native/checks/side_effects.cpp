@@ -4,11 +4,9 @@
 
 namespace emulator {
 
-void SideEffects::on(Block& block, const event::BlockStart&) { is_on_ = block.is_copy(); }
-
 void SideEffects::on(Wave& wave, const event::GridBarrier&) {
-  if (is_on_ && !wave.awaited_arrivals) throw Stop{};
-  has_read_global |= is_on_;
+  if (is_on && !wave.awaited_arrivals) throw Stop{};
+  has_read_global |= is_on;
 }
 
 void SideEffects::check(Wave& wave, const event::Store& store) {

@@ -8,15 +8,15 @@ namespace emulator {
 
 class SideEffects {
  public:
-  void on(Block& block, const event::BlockStart&);
   void on(Wave& wave, const event::GridBarrier&);
   // Copies are always traced, so other waves pay almost nothing.
   template <typename Event>
     requires requires(Event event) { event.access; } || std::is_same_v<Event, event::ScalarLoad>
   void on(Wave& wave, const Event& event) {
-    if (wave.is_traced && is_on_) check(wave, event);
+    if (wave.is_traced && is_on) check(wave, event);
   }
 
+  bool is_on = false;
   bool has_read_global = false;
 
  private:
@@ -26,8 +26,6 @@ class SideEffects {
   void check(Wave& wave, const event::Atomic& atomic);
   void read(Wave& wave, const Access& access);
   void read(Wave& wave, uint64_t address);
-
-  bool is_on_ = false;
 };
 
 }  // namespace emulator

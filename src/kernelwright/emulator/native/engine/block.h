@@ -9,7 +9,7 @@ namespace emulator {
 class Block {
  public:
   void start(Dispatch& dispatch, uint64_t number);
-  // Becomes a home for the copies of another block's waves that HangCheck runs.
+  // Becomes a home for the copies of another block's waves that HangCheck or Detours runs.
   void start_as_copy(const Block& original);
   // Gives each wave this many turns of a loop, and says whether the block has ended. Throws a Stop
   // at a fault.

@@ -6,6 +6,7 @@
 
 #include "engine/block.h"
 #include "engine/format.h"
+#include "engine/shadow.h"
 #include "engine/stop.h"
 
 namespace emulator {
@@ -32,6 +33,7 @@ void manage_memory(uint64_t* slots) {
   constexpr uint64_t kSlabBytes = 2 << 20;
   if (slots[0]) {
     const auto allocation = allocation_at(slots[0]);
+    if (allocation && allocation->shadow) allocation->shadow->settle_after_launch();
     if (allocation) release(reinterpret_cast<void*>(allocation->start));
     return;
   }

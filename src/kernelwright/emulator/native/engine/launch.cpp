@@ -4,6 +4,8 @@
 
 #include "engine/descriptor.h"
 #include "engine/grid.h"
+#include "engine/memory.h"
+#include "engine/shadow.h"
 #include "engine/waivers.h"
 #include "hunt/journal.h"
 
@@ -35,6 +37,7 @@ std::optional<std::string> size_problem(const Launch& launch) {
 }
 
 Outcome report(const Kernel& kernel, Stop stop) {
+  if (stop.outcome != Outcome::done) count_all_as_written();
   stop.fault.kernel = kernel.name();
   const auto& descriptor = *reinterpret_cast<const Descriptor*>(kernel.descriptor);
   const uint64_t entry = kernel.descriptor + descriptor.entry_offset - kernel.object->base();
@@ -61,6 +64,7 @@ Outcome run(const Launch& launch) {
   std::call_once(kernel.first_run, [&] { record_ran(kernel.name(), kernel.object->library()); });
   hunt::Recording recording(launch);
   const auto [warnings, stop] = run_grid(launch);
+  Shadow::end_launch();
   for (const Fault& warning : warnings) report(kernel, {Outcome::done, warning});
   return stop ? report(kernel, *stop) : Outcome::done;
 }

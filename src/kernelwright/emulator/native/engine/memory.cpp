@@ -11,6 +11,7 @@
 
 #include "engine/machine_memory.h"
 #include "engine/records.h"
+#include "engine/shadow.h"
 #include "streams/streams.h"
 
 namespace emulator {
@@ -38,9 +39,13 @@ void* reserve_range(uint64_t bytes) {
               -1, 0);
 }
 
+struct Live : Allocation {
+  std::shared_ptr<Shadow> own_shadow = {};
+};
+
 struct Heap {
   std::mutex mutex;
-  std::map<uint64_t, Allocation> live;
+  std::map<uint64_t, Live> live;
   std::deque<Allocation> freed;
   uint64_t arena = 0;
   uint64_t arena_bytes = 0;
@@ -125,6 +130,15 @@ uint64_t distance(const Allocation& allocation, uint64_t address) {
   return offset < allocation.size ? 0 : offset - allocation.size + 1;
 }
 
+Live fresh_allocation(uint64_t start, uint64_t bytes, Space space) {
+  auto shadow = std::make_shared<Shadow>(start, bytes, space == Space::code);
+  const Live fresh{{.start = start, .size = bytes, .space = space, .shadow = shadow.get()}, shadow};
+  // In a last line of so few bytes, what the host writes could be the fresh value by chance.
+  const uint64_t rest = bytes % Shadow::kLineBytes;
+  if (fresh.is_host_visible() && rest < 4) shadow->note_written(start + bytes - rest, rest);
+  return fresh;
+}
+
 }  // namespace
 
 void* allocate(size_t bytes, Space space) {
@@ -143,11 +157,12 @@ void* allocate(size_t bytes, Space space) {
     return refuse("the address space (`ulimit -v`) leaves " + megabytes(heap().arena_bytes) +
                   " for all of the GPU's memory");
   }
-  heap().live[*start] = {*start, bytes, space};
+  heap().live[*start] = fresh_allocation(*start, bytes, space);
   heap().in_use += bytes;
   lock.unlock();
   if (bytes >= kHugePageBytes) madvise(reinterpret_cast<void*>(*start), bytes, MADV_HUGEPAGE);
-  return std::memset(reinterpret_cast<void*>(*start), kFreshByte, bytes);
+  std::fill_n(reinterpret_cast<uint16_t*>(*start), (bytes + 1) / 2, kFreshPair);
+  return reinterpret_cast<void*>(*start);
 }
 
 bool release(void* start) {
@@ -160,6 +175,7 @@ bool release(void* start) {
   if (allocation.size >= kHugePageBytes) madvise(start, allocation.size, MADV_NOHUGEPAGE);
   heap().in_use -= allocation.size;
   allocation.is_freed = true;
+  allocation.shadow = nullptr;
   heap().freed.push_front(allocation);
   if (heap().freed.size() > kFreedRemembered) heap().freed.pop_back();
   return true;
@@ -174,7 +190,7 @@ bool register_range(void* start, size_t bytes) {
   const auto address = reinterpret_cast<uint64_t>(start);
   std::lock_guard lock(heap().mutex);
   if (heap().overlapping(address, address + bytes)) return false;
-  return heap().live.try_emplace(address, Allocation{address, bytes, Space::registered}).second;
+  return heap().live.try_emplace(address, Live{{address, bytes, Space::registered}}).second;
 }
 
 bool unregister_range(void* start) {
@@ -204,6 +220,15 @@ std::optional<Allocation> allocation_near(uint64_t address) {
   for (const auto& [start, each] : heap().live) consider(each);
   for (const Allocation& each : heap().freed) consider(each);
   return nearest;
+}
+
+void count_all_as_written() {
+  std::lock_guard lock(heap().mutex);
+  for (const auto& [start, each] : heap().live) {
+    if (!each.shadow || each.shadow->is_clean()) continue;
+    each.shadow->note_written(start, each.size);
+    each.shadow->settle();
+  }
 }
 
 size_t bytes_in_use() {

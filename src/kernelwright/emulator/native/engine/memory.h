@@ -7,7 +7,9 @@
 
 namespace emulator {
 
-// Fresh memory holds this byte. Zeros would hide bugs; this is a NaN, or a large negative number.
+class Shadow;
+
+// Fresh shared and private memory hold this byte. Zeros would hide bugs; this is a NaN, or -1.
 constexpr uint8_t kFreshByte = 0xff;
 
 enum class Space { device, pinned, managed, registered, code };
@@ -19,6 +21,10 @@ struct Allocation {
   bool is_freed = false;
   // Host memory that HIP calls coherent, or fine-grained.
   bool is_coherent_host = false;
+  // Null for memory that is not the emulator's, all of which counts as written.
+  Shadow* shadow = nullptr;
+
+  bool is_host_visible() const { return space != Space::device && space != Space::code; }
 
   bool holds(uint64_t address, uint64_t bytes) const {
     return address - start <= size && bytes <= size - (address - start);
@@ -43,6 +49,8 @@ bool unregister_range(void* start);
 std::optional<Allocation> allocation_at(uint64_t address);
 // The allocation, live or recently freed, that an access at this address was probably meant for.
 std::optional<Allocation> allocation_near(uint64_t address);
+// For when a kernel was stopped. What it left unwritten is no fault of those that come after it.
+void count_all_as_written();
 size_t bytes_in_use();
 size_t bytes_to_spare();
 

@@ -2,6 +2,7 @@
 // Each states here what memory it uses, so this is where checks learn of all that is not a kernel.
 #pragma once
 
+#include "checks/taint/work_flow.h"
 #include "engine/call_site.h"
 #include "engine/region.h"
 
@@ -32,6 +33,9 @@ class Work {
 
   // For work that has succeeded. `host_waits` says that on a GPU too it would have ended by now.
   void finish(bool host_waits = false);
+
+  // How what it writes depends on what it reads.
+  taint::WorkFlow flow;
 
  private:
   struct Stated {

@@ -17,6 +17,10 @@ bool copy_waits(const void* to, const void* from) {
   return !allocation_of(to) || !allocation_of(from) || (!is_on_device(to) && !is_on_device(from));
 }
 
+taint::Array array_of(Rows rows, hipExtent size) {
+  return {rows.start, size.width, {{size.depth, rows.slice_pitch}, {size.height, rows.pitch}}};
+}
+
 hipError_t copy_rows(Rows to, Rows from, hipExtent size, hipMemcpyKind kind, hipStream_t stream) {
   if (is_empty(size)) return hipSuccess;
   if (!to.start || !from.start) return finish(hipErrorInvalidValue, "a pointer is null");
@@ -37,6 +41,7 @@ hipError_t copy_rows(Rows to, Rows from, hipExtent size, hipMemcpyKind kind, hip
   Work work("hipMemcpy", stream, CallSite::of_caller());
   work.reads(from.region(size));
   work.writes(to.region(size));
+  work.flow.copies(array_of(from, size), array_of(to, size));
   for (size_t z = 0; z < size.depth; ++z) {
     for (size_t y = 0; y < size.height; ++y) std::memmove(to.row(y, z), from.row(y, z), size.width);
   }

@@ -43,6 +43,10 @@ void Work::finish(bool host_waits) {
     }
     hunt::record(std::move(operation));
   }
+  for (const Stated& each : stated_) {
+    if (each.is_written) flow.has_written(each.region);
+  }
+  flow.finish(site_);
   using streams::Kind;
   streams::Submission work = kernel_ ? streams::collect_footprints() : streams::Submission{};
   for (const auto& [region, extent, is_written] : stated_) {

@@ -85,6 +85,7 @@ OpWork::OpWork(const c10::OperatorHandle& op, std::span<const c10::IValue> argum
       }
     });
   }
+  flow_.start(op, arguments, work_.flow);
 }
 
 void OpWork::add_argument(const at::Tensor& tensor, const c10::Argument& argument, Extent extent) {
@@ -111,6 +112,7 @@ void OpWork::finish(std::span<const c10::IValue> results) {
       }
     });
   }
+  flow_.finish(results, work_.flow);
   work_.finish(host_waits_);
 }
 

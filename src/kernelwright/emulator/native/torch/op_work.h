@@ -7,6 +7,7 @@
 #include <span>
 
 #include "engine/work.h"
+#include "torch/op_flow.h"
 
 namespace emulator::device {
 
@@ -22,6 +23,7 @@ class OpWork {
 
   const c10::FunctionSchema& schema_;
   Work work_;
+  OpFlow flow_;
   bool host_waits_;
   // They are stated at the end, since the op may resize them.
   std::vector<std::pair<at::Tensor, Extent>> written_;

@@ -11,6 +11,7 @@
 #include "torch/gpu_names.h"
 #include "torch/gpu_rules/rules.h"
 #include "torch/launch_check.h"
+#include "torch/op_flow.h"
 #include "torch/relabel.h"
 #include "torch/run_on_cpu.h"
 
@@ -51,6 +52,13 @@ void run_relabelled(const OperatorHandle& op, c10::Stack* stack) {
   run_on_cpu(op, c10::DispatchKeySet(cpu_key), stack);
 }
 
+void run_resize(const OperatorHandle& op, c10::Stack* stack) {
+  const c10::Storage storage = stack->end()[-op.schema().arguments().size()].toTensor().storage();
+  const auto [start, old_bytes] = std::pair(storage.data(), storage.nbytes());
+  run_as_it_is<DispatchKey::CPU>(op, stack);
+  note_resized(storage, start, old_bytes);
+}
+
 void refuse_op(const OperatorHandle& op, c10::Stack*) {
   refuse("torch's op " + c10::toString(op.operator_name()));
 }
@@ -78,7 +86,9 @@ void give_kernel(const OperatorHandle& op) {
                             has(DispatchKey::CompositeExplicitAutograd) ||
                             has(DispatchKey::CompositeExplicitAutogradNonFunctional);
 
-  if (has(cpu_key) && std::ranges::count(kForAnyDevice, name)) {
+  if (has(cpu_key) && cpu_key == DispatchKey::CPU && name == "aten::resize_") {
+    give<run_resize>(op, gpu_key);
+  } else if (has(cpu_key) && std::ranges::count(kForAnyDevice, name)) {
     give<run_as_it_is<cpu_key>>(op, gpu_key);
   } else if (has(cpu_key) || std::ranges::count(kChooseByDevice, name)) {
     give<run_relabelled<cpu_key>>(op, gpu_key);
@@ -121,7 +131,9 @@ at::Tensor& set_empty(at::Tensor& self) {
 }
 
 void resize_storage(c10::Storage storage, int64_t bytes) {
+  const auto [start, old_bytes] = std::pair(storage.data(), storage.nbytes());
   at::native::resize_bytes_cpu(storage.unsafeGetStorageImpl(), bytes);
+  note_resized(storage, start, old_bytes);
 }
 
 struct Quiet : c10::WarningHandler {

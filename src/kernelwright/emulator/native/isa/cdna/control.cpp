@@ -39,8 +39,9 @@ struct Branch : Instruction {
   explicit Branch(const Condition& condition) : condition(condition) {}
 
   void execute(Wave& wave) const override {
-    notify(wave, event::Branch{{}, condition.tested});
-    if ((condition.tested.uniform(wave) == 0) != condition.if_zero) return;
+    const bool is_taken = (condition.tested.uniform(wave) == 0) == condition.if_zero;
+    notify(wave, event::Branch{{}, condition.tested, is_taken});
+    if (!is_taken) return;
     if (!target) refuse(wave, "a branch out of its function");
     wave.next = target;
     if (target_address <= address) wave.spend(1);

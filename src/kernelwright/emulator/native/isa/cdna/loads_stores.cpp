@@ -48,13 +48,15 @@ struct Data {
 struct Width {
   Text name;
   u32 bytes;
+  bool is_signed;
   void (*load)(const Access&, u32*);
   void (*store)(const Access&, const u32*, int);
 };
 
 template <typename T, int words = 1>
 constexpr Width width(Text name) {
-  return {name, sizeof(Data<T, words>), Data<T, words>::load, Data<T, words>::store};
+  return {name, sizeof(Data<T, words>), std::is_signed_v<T>, Data<T, words>::load,
+          Data<T, words>::store};
 }
 
 constexpr Width kWidths[] = {
@@ -90,7 +92,7 @@ struct Transfer : Instruction {
     for (int piece = 0; piece < pieces; ++piece) {
       Access& access = accesses[piece];
       if (is_load) {
-        notify(wave, event::Load{access, registers[piece]});
+        notify(wave, event::Load{access, registers[piece], width->is_signed});
         width->load(access, wave.vector(registers[piece]));
       } else {
         notify(wave, event::Store{access, registers[piece], shift});

@@ -19,6 +19,8 @@ struct BlockEnd {};
 struct Load {
   Access& access;
   int out;
+  // Whether a byte or a half fills its register with its sign.
+  bool extends_sign = false;
 };
 
 struct Store {
@@ -121,6 +123,7 @@ struct ScalarWrite : Traced {
 // The branch depends on whether `condition` is zero.
 struct Branch : Traced {
   const Operand& condition;
+  bool is_taken;
 };
 
 // An operand is read for anything other than arithmetic, a store's data or a branch.

@@ -37,14 +37,21 @@ struct Flagged {
   bool flag;
 };
 
-// Which operands a lane's result depends on, for the checks that follow values.
+// Which bits of the operands each bit of a lane's result depends on, for the checks that follow
+// values.
 enum class Flow : u8 {
   // All of them.
   any,
-  // Each part of the result may come from another operand, as when two halves are packed.
-  merge,
-  // Register by register.
-  move,
+  // One bit of each, as in logic, shifts and packing.
+  bits,
+  // Those up to its own, as in a sum or a product of integers.
+  carries,
+  // Each byte, half or word of the result comes from only a part of the operands.
+  bytes,
+  halves,
+  words,
+  // It compares two integers, so their high bits may decide.
+  order,
   // The mask, and the operand that it selects.
   select,
 };

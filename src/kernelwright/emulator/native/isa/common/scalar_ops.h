@@ -16,6 +16,8 @@ struct ScalarOp {
     tests_result = 2,
     reads_scc = 4,
     writes_scc = 8,
+    // Each bit of the result is a copy of one bit, or a constant, as in a shift.
+    moves_bits = 16,
   };
 
   Text name;

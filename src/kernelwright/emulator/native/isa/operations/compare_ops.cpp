@@ -21,12 +21,12 @@ bool is_in_class(F value, F smallest_normal, u32 mask) {
 }
 
 constexpr VectorOp kCompareOps[] = {
-    {"v_cmp_i16", kCompare<i16>},
-    {"v_cmp_u16", kCompare<u16>},
-    {"v_cmp_i32", kCompare<i32>},
-    {"v_cmp_u32", kCompare<u32>},
-    {"v_cmp_i64", kCompare<i64>},
-    {"v_cmp_u64", kCompare<u64>},
+    {"v_cmp_i16", kCompare<i16>, Flow::order},
+    {"v_cmp_u16", kCompare<u16>, Flow::order},
+    {"v_cmp_i32", kCompare<i32>, Flow::order},
+    {"v_cmp_u32", kCompare<u32>, Flow::order},
+    {"v_cmp_i64", kCompare<i64>, Flow::order},
+    {"v_cmp_u64", kCompare<u64>, Flow::order},
     {"v_cmp_f16", kCompare<Half>},
     {"v_cmp_f32", kCompare<float>},
     {"v_cmp_f64", kCompare<double>},

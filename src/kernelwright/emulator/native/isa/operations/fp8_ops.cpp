@@ -52,18 +52,18 @@ struct Conversions {
 };
 
 constexpr VectorOp kFp8Ops[] = {
-    {"v_cvt_f32_fp8", Conversions<kFnuzFp8>::one, Flow::any, kFp8Fnuz},
-    {"v_cvt_f32_bf8", Conversions<kFnuzBf8>::one, Flow::any, kFp8Fnuz},
-    {"v_cvt_pk_f32_fp8", Conversions<kFnuzFp8>::two, Flow::any, kFp8Fnuz},
-    {"v_cvt_pk_f32_bf8", Conversions<kFnuzBf8>::two, Flow::any, kFp8Fnuz},
-    {"v_cvt_pk_fp8_f32", Conversions<kFnuzFp8>::pack, Flow::merge, kFp8Fnuz},
-    {"v_cvt_pk_bf8_f32", Conversions<kFnuzBf8>::pack, Flow::merge, kFp8Fnuz},
-    {"v_cvt_f32_fp8", Conversions<kOcpFp8>::one, Flow::any, kFp8Ocp},
-    {"v_cvt_f32_bf8", Conversions<kOcpBf8>::one, Flow::any, kFp8Ocp},
-    {"v_cvt_pk_f32_fp8", Conversions<kOcpFp8>::two, Flow::any, kFp8Ocp},
-    {"v_cvt_pk_f32_bf8", Conversions<kOcpBf8>::two, Flow::any, kFp8Ocp},
-    {"v_cvt_pk_fp8_f32", Conversions<kOcpFp8>::pack, Flow::merge, kFp8Ocp},
-    {"v_cvt_pk_bf8_f32", Conversions<kOcpBf8>::pack, Flow::merge, kFp8Ocp},
+    {"v_cvt_f32_fp8", Conversions<kFnuzFp8>::one, Flow::words, kFp8Fnuz},
+    {"v_cvt_f32_bf8", Conversions<kFnuzBf8>::one, Flow::words, kFp8Fnuz},
+    {"v_cvt_pk_f32_fp8", Conversions<kFnuzFp8>::two, Flow::words, kFp8Fnuz},
+    {"v_cvt_pk_f32_bf8", Conversions<kFnuzBf8>::two, Flow::words, kFp8Fnuz},
+    {"v_cvt_pk_fp8_f32", Conversions<kFnuzFp8>::pack, Flow::bytes, kFp8Fnuz},
+    {"v_cvt_pk_bf8_f32", Conversions<kFnuzBf8>::pack, Flow::bytes, kFp8Fnuz},
+    {"v_cvt_f32_fp8", Conversions<kOcpFp8>::one, Flow::words, kFp8Ocp},
+    {"v_cvt_f32_bf8", Conversions<kOcpBf8>::one, Flow::words, kFp8Ocp},
+    {"v_cvt_pk_f32_fp8", Conversions<kOcpFp8>::two, Flow::words, kFp8Ocp},
+    {"v_cvt_pk_f32_bf8", Conversions<kOcpBf8>::two, Flow::words, kFp8Ocp},
+    {"v_cvt_pk_fp8_f32", Conversions<kOcpFp8>::pack, Flow::bytes, kFp8Ocp},
+    {"v_cvt_pk_bf8_f32", Conversions<kOcpBf8>::pack, Flow::bytes, kFp8Ocp},
 };
 
 }  // namespace
