@@ -94,3 +94,9 @@ def test_wrong_arguments_are_refused_and_named(program, flawed, code, words):
     [(recorded, message)] = ending.faults
     assert (ending.code, recorded, ending.records.notes) == (2, code, ())
     assert words in message
+
+
+def test_a_product_races_with_another_stream_only_in_its_elements(program):
+    a, b, c = matrix(2, 3, 4, spare_rows=1), matrix(2, 4, 2), matrix(2, 3, 2)
+    [(code, message)] = multiply(program, a, b, c, words=["early_fill"]).faults
+    assert code == "stream-race" and "that hipblasLtMatmul reads on the default stream" in message

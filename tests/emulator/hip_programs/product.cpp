@@ -29,7 +29,8 @@ Matrix read_matrix() {
   return matrix;
 }
 
-int main(int words, char**) {
+int main(int count, char** words) {
+  const std::string mistake = count > 1 ? words[1] : "";
   hipblasLtHandle_t library;
   hipblasLtMatmulDesc_t operation;
   EXPECT(!hipblasLtCreate(&library));
@@ -44,9 +45,16 @@ int main(int words, char**) {
   std::cin >> alpha >> beta;
   const Matrix a = read_matrix(), b = read_matrix(), c = read_matrix();
   if (hipblasLtMatmul(library, operation, &alpha, a.data, a.layout, b.data, b.layout, &beta,
-                      words > 1 ? nullptr : c.data, c.layout, c.data, c.layout, nullptr, nullptr, 0,
-                      nullptr)) {
+                      mistake == "null" ? nullptr : c.data, c.layout, c.data, c.layout, nullptr,
+                      nullptr, 0, nullptr)) {
     return 2;
+  }
+  if (mistake == "early_fill") {
+    hipStream_t side;
+    OK(hipStreamCreateWithFlags(&side, hipStreamNonBlocking));
+    // First the last byte of A, which is padding, then one that the product reads.
+    OK(hipMemsetAsync(a.data + a.bytes - 1, 0, 1, side));
+    OK(hipMemsetAsync(b.data, 0, 1, side));
   }
   OK(hipDeviceSynchronize());
   std::cout.write(c.data, c.bytes);

@@ -42,7 +42,8 @@ using namespace emulator::hip;
 extern "C" {
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
-  if (!event || !are_event_flags(flags)) return finish(hipErrorInvalidValue);
+  if (!event) return finish(hipErrorInvalidValue);
+  if (!are_event_flags(flags)) return reject_flags(flags);
   const Event created{.is_timed = !(flags & hipEventDisableTiming)};
   return answer(event, Handles<Event>::all().add<hipEvent_t>(created));
 }
@@ -66,7 +67,7 @@ hipError_t hipEventRecord(hipEvent_t handle, hipStream_t stream) {
 
 // The flags matter only during a capture.
 hipError_t hipEventRecordWithFlags(hipEvent_t event, hipStream_t stream, unsigned flags) {
-  if (flags > hipEventRecordExternal) return finish(hipErrorInvalidValue);
+  if (flags > hipEventRecordExternal) return reject_flags(flags);
   return hipEventRecord(event, stream);
 }
 
@@ -80,7 +81,7 @@ hipError_t hipEventSynchronize(hipEvent_t handle) {
 hipError_t hipEventQuery(hipEvent_t event) { return hipEventSynchronize(event); }
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t handle, unsigned flags) {
-  if (flags > hipEventWaitExternal) return finish(hipErrorInvalidValue);
+  if (flags > hipEventWaitExternal) return reject_flags(flags);
   const Event* event = find_event(handle);
   if (!event || !is_stream(stream)) return finish(hipErrorInvalidHandle);
   streams::wait_for_event(stream, work_before(*event));

@@ -42,7 +42,8 @@ using namespace emulator::hip;
 extern "C" {
 
 hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
-  if (!stream || flags > hipStreamNonBlocking) return finish(hipErrorInvalidValue);
+  if (!stream) return finish(hipErrorInvalidValue);
+  if (flags > hipStreamNonBlocking) return reject_flags(flags);
   const Stream created{flags, std::clamp(priority, kGreatestPriority, kLeastPriority)};
   *stream = Handles<Stream>::all().add<hipStream_t>(created);
   streams::create(*stream, flags != hipStreamNonBlocking);
