@@ -18,7 +18,12 @@ from kernelwright.base.cache import cached
 from kernelwright.base.stamps import stamp
 from kernelwright.binary import elf
 from kernelwright.emulator.source_notes.arrays import Array, Use, array_uses
-from kernelwright.emulator.source_notes.instructions import Instruction, Position, instructions_in
+from kernelwright.emulator.source_notes.instructions import (
+    Instruction,
+    NoPositions,
+    Position,
+    instructions_in,
+)
 
 # Changes whenever the notes of one code object and its sources would.
 _FORMAT = 1
@@ -44,12 +49,16 @@ def notes_for(decoded: Path, library: Path, symbolizer: Sequence[str], limit: fl
         text = "".join(notes.lines(found))
         return {"text": text, "files": [str(each.path) for each in notes.files.values()]}
 
-    entry = cached(
-        decoded.parent / "notes.json",
-        (_FORMAT, [str(folder) for folder in folders]),
-        compute,
-        lambda known: [stamp(file) for file in known["files"]],
-    )
+    try:
+        entry = cached(
+            decoded.parent / "notes.json",
+            (_FORMAT, [str(folder) for folder in folders]),
+            compute,
+            lambda known: [stamp(file) for file in known["files"]],
+        )
+    except NoPositions:
+        # The code still runs, as it does when it has no line table.
+        return ""
     return str(entry["text"])
 
 

@@ -28,6 +28,10 @@ _SCALAR_LOAD = re.compile(r"\ts_load_\w+ \S+ s\[(\d+)")
 _SCALAR_RESULT = re.compile(r"\t\w+ s\[?(\d+)(?::(\d+))?")
 
 
+class NoPositions(Exception):
+    """The symbolizer is missing, or failed."""
+
+
 class Instruction(NamedTuple):
     address: int
     # The heading of its function in the listing.
@@ -80,7 +84,7 @@ def _positions(
         Path(folder, "addresses").write_text("".join(f"{i.address:#x}\n" for i in instructions))
         result = run([*with_files, *symbolizer, *options], limit=limit, cwd=Path(folder))
         if not result.ok:
-            raise ValueError(f"llvm-symbolizer failed: {result.ending}")
+            raise NoPositions
         with Path(folder, "positions").open(errors="surrogateescape") as lines:
             return {
                 int(entry["Address"], 16): tuple(
