@@ -162,6 +162,8 @@ void* allocate(size_t bytes, Space space) {
   lock.unlock();
   if (bytes >= kHugePageBytes) madvise(reinterpret_cast<void*>(*start), bytes, MADV_HUGEPAGE);
   std::fill_n(reinterpret_cast<uint16_t*>(*start), (bytes + 1) / 2, kFreshPair);
+  // What follows stays zero, so that an atomic one element past the end changes it, and is found.
+  if (bytes % 2) reinterpret_cast<uint8_t*>(*start)[bytes] = 0;
   return reinterpret_cast<void*>(*start);
 }
 
