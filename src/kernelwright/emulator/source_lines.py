@@ -53,7 +53,7 @@ class LineFinder:
             for place in own:
                 lines = (line for address in place.stack for line in frames.get(address, ()))
                 in_project = (_in_project(line, mirrors, self.root) for line in lines)
-                found[place] = list(filter(None, in_project))
+                found[place] = list(filter(None, in_project)) or found.get(place, [])
         return found
 
 
