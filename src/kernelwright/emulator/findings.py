@@ -21,11 +21,14 @@ _FIXES = {
     ),
     Code.SHARED_RACE: (
         "Put __syncthreads() between the two accesses, where every thread of the block reaches "
-        "it. Only the lanes of one wave run in step."
+        "it. Only the lanes of one wave run in step. If the race is meant, waive it with "
+        "`// kernelwright: ignore[shared-race]`."
     ),
     Code.GLOBAL_RACE: (
         "Use an atomic, or order the two accesses: by __syncthreads() within a block, and between "
-        "blocks by a second launch, or by __threadfence() on each side of an atomic."
+        "blocks by a second launch, or by an atomic, with __threadfence() before it in the writer "
+        "and after it in the reader. If the race is meant, waive it with "
+        "`// kernelwright: ignore[global-race]`."
     ),
     Code.STREAM_RACE: (
         "Use one stream for both, or make the later one wait for the earlier: with wait_stream() "

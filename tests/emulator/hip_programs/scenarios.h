@@ -30,6 +30,13 @@ T* on_device(size_t count) {
   return memory;
 }
 
+template <typename T = int>
+T* zeroed(size_t count) {
+  T* memory = on_device<T>(count);
+  OK(hipMemset(memory, 0, count * sizeof(T)));
+  return memory;
+}
+
 template <typename T>
 std::vector<T> on_host(const T* memory, size_t count) {
   std::vector<T> copy(count);

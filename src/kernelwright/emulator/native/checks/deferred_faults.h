@@ -14,6 +14,7 @@ struct DeferredFaults {
   struct Read {
     int word;
     Mask lanes;
+    uint32_t bits;
     // In `stops`.
     uint32_t index;
   };
@@ -22,12 +23,13 @@ struct DeferredFaults {
   // `describe` gives the Stop, whose fault may be a warning. It is called once for each
   // instruction.
   template <typename Describe>
-  [[gnu::cold, gnu::noinline]] void add(const Wave& wave, int word, Mask lanes, Describe describe) {
+  [[gnu::cold, gnu::noinline]] void add(const Wave& wave, int word, Mask lanes, Describe describe,
+                                        uint32_t bits = ~0u) {
     static char caller;
     const auto [known, is_new] =
         indexes.try_emplace({wave.current->address, &caller}, stops.size());
     if (is_new) stops.push_back(describe());
-    of_this_load.push_back({word, lanes, known->second});
+    of_this_load.push_back({word, lanes, bits, known->second});
   }
 
   std::vector<Read> of_this_load;

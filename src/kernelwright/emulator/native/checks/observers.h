@@ -11,7 +11,7 @@
 #include "checks/bounds.h"
 #include "checks/host_atomics.h"
 #include "checks/missing_waits.h"
-#include "checks/shared_races.h"
+#include "checks/races/races.h"
 #include "checks/side_effects.h"
 #include "checks/stream_uses.h"
 #include "checks/taint/detour_guard.h"
@@ -53,6 +53,6 @@ struct ObserverList {
 // Taint is last, since it carries the faults that the others defer.
 using Observers =
     ObserverList<DetourGuard, Bounds, GlobalOverruns, SharedOverruns, HostAtomics, MissingWaits,
-                 WrongMasks, StreamUses, hunt::PageSaver, SideEffects, SharedRaces, Taint>;
+                 WrongMasks, StreamUses, hunt::PageSaver, SideEffects, Races, Taint>;
 
 }  // namespace emulator

@@ -39,8 +39,7 @@ void SideEffects::read(Wave& wave, const Access& access) {
 }
 
 void SideEffects::read(Wave& wave, uint64_t address) {
-  const Space space = wave.block->allocations().find(address).space;
-  if (space != Space::device && space != Space::code) throw Stop{};
+  if (wave.block->allocations().find(address).is_host_visible()) throw Stop{};
   has_read_global = true;
 }
 

@@ -15,8 +15,10 @@ struct Access {
   uint32_t offsets[kLanes];
   Mask lanes;
   uint32_t bytes;
-  // Whether it must see other blocks' writes, as a volatile or atomic access does.
+  // Whether it must see other waves' writes, as a volatile or atomic access does; and whether
+  // that goes for the waves of other blocks too.
   bool is_coherent;
+  bool is_device_coherent;
   // Whether all lanes are in global memory, one straight after another. Then only the first
   // address is set, and `locate` is not needed.
   bool is_contiguous = false;

@@ -49,7 +49,7 @@ void Block::start_as_copy(const Block& original) {
   observers.notify(*this, event::BlockStart{});
 }
 
-bool Block::advance(int turns) {
+bool Block::advance(int turns, bool gives_way) {
   is_polling_ = false;
   for (int barriers = 0; barriers < kBlockBudget; ++barriers) {
     run_waves(turns);
@@ -63,6 +63,7 @@ bool Block::advance(int turns) {
     for (const auto& wave : waves()) {
       if (wave->state == Wave::State::at_barrier) wave->state = Wave::State::paused;
     }
+    if (gives_way && is_polling_) return false;
   }
   return false;
 }

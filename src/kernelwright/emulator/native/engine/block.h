@@ -12,8 +12,8 @@ class Block {
   // Becomes a home for the copies of another block's waves that HangCheck or Detours runs.
   void start_as_copy(const Block& original);
   // Gives each wave this many turns of a loop, and says whether the block has ended. Throws a Stop
-  // at a fault.
-  bool advance(int turns);
+  // at a fault. With `gives_way`, a block that has polled goes no further than its next barrier.
+  bool advance(int turns, bool gives_way = false);
 
   // A wave has looked at memory that another block may be about to change. It may be waiting
   // for that, so it gives way sooner.

@@ -19,7 +19,7 @@ uint64_t address_of(const void* pointer) { return reinterpret_cast<uint64_t>(poi
 void* device_heap() {
   constexpr size_t kBytes = 128 << 10;
   static void* heap = [] {
-    void* start = allocate(kBytes, Space::code);
+    void* start = allocate(kBytes, Space::heap);
     if (!start) throw std::bad_alloc();
     return std::memset(start, 0, kBytes);
   }();

@@ -15,6 +15,9 @@ namespace emulator {
 namespace streams {
 class Footprint;
 }
+namespace races {
+class Search;
+}
 
 // The device library's record for synchronising a cooperative grid. All cores share one.
 struct GridSync {
@@ -46,6 +49,8 @@ class Dispatch {
   AllocationCache allocations;
   Warnings warnings;
   streams::Footprint* footprint = nullptr;
+  // Null if races are not looked for.
+  races::Search* race_search = nullptr;
 
  private:
   void fill_arguments();

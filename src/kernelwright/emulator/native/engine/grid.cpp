@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "checks/hangs.h"
+#include "checks/races/search.h"
 #include "engine/block.h"
 #include "engine/settings.h"
 
@@ -43,6 +44,7 @@ struct Workload {
   std::vector<std::unique_ptr<Block>> started;
   Claim claim;
   bool has_polled = false;
+  int idle_rounds = 0;
   uint64_t finished = 0;
 
   bool has_claimed_more() const { return claim.next < claim.end; }
@@ -88,8 +90,9 @@ struct DefaultArithmetic {
 
 class Grid {
  public:
-  Grid(const Launch& launch, std::span<Core> cores)
+  Grid(const Launch& launch, std::span<Core> cores, races::Search* race_search)
       : launch_(launch),
+        race_search_(race_search),
         cores_(cores),
         blocks_(uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2]) {
     const uint32_t threads = launch.block[0] * launch.block[1] * launch.block[2];
@@ -106,7 +109,19 @@ class Grid {
     }
   }
 
-  std::optional<Stop> run() {
+  Ending run() {
+    const std::optional<Stop> stop = run_to_end();
+    Warnings warnings;
+    for (Core& core : cores_) {
+      if (core.dispatch) warnings.add(core.dispatch->warnings);
+    }
+    return {warnings.up_to(faulty_block_), stop};
+  }
+
+  uint64_t last_block() const { return faulty_block_; }
+
+ private:
+  std::optional<Stop> run_to_end() {
     for (uint64_t finished_before = 0;;) {
       run_time_slice();
       const std::vector<const Block*> blocks = started_blocks();
@@ -122,9 +137,6 @@ class Grid {
     }
   }
 
-  uint64_t last_block() const { return faulty_block_; }
-
- private:
   bool has_blocks_left() const { return next_block_ < blocks_; }
 
   // In the order of their numbers.
@@ -181,7 +193,11 @@ class Grid {
     try {
       tick();
       if (!core.dispatch) core.dispatch.emplace(launch_, sync_, core.host_calls);
+      core.dispatch->race_search = race_search_;
       run_blocks(core, tick);
+    } catch (const races::Rerun&) {
+      is_abandoned_ = true;
+      faulty_block_ = 0;
     } catch (const Stop& stop) {
       note_fault(0, stop);
     } catch (const std::exception& error) {
@@ -191,7 +207,8 @@ class Grid {
 
   void run_blocks(Core& core, const std::function<void()>& tick) {
     Workload& workload = core.workload;
-    for (int idle_rounds = 0; !workload.started.empty() || start_block(core);) {
+    int& idle_rounds = workload.idle_rounds;
+    while (!workload.started.empty() || start_block(core)) {
       if (is_saturated_) start_extra_blocks(core, capacity_);
       const size_t count = workload.started.size();
       const bool is_waiting = run_round(core) && workload.started.size() == count;
@@ -226,7 +243,9 @@ class Grid {
     bool all_polled = true;
     for (size_t index = 0; index < workload.started.size();) {
       Block& block = *workload.started[index];
-      const bool is_over = advance(block);
+      // Blocks that pass a barrier of the whole grid must all see it open before one comes to the
+      // next, or the others would seem to be ordered after all that it did in between.
+      const bool is_over = advance(block, race_search_ && workload.started.size() > 1);
       all_polled &= block.is_polling();
       workload.has_polled |= block.is_polling();
       if (!is_over) {
@@ -243,10 +262,10 @@ class Grid {
   }
 
   // After a fault, earlier blocks still run, so that the same fault is reported every time.
-  bool advance(Block& block) {
+  bool advance(Block& block, bool gives_way) {
     try {
-      if (block.number() > faulty_block_) return true;
-      if (block.advance(is_saturated_ ? kTurnsWhenSaturated : kTurns)) return true;
+      if (block.number() > faulty_block_ || is_abandoned_) return true;
+      if (block.advance(is_saturated_ ? kTurnsWhenSaturated : kTurns, gives_way)) return true;
       return faulty_block_ != kNoFault && block.is_polling();
     } catch (const Stop& stop) {
       note_fault(block.number(), stop);
@@ -281,6 +300,7 @@ class Grid {
   }
 
   const Launch& launch_;
+  races::Search* const race_search_;
   const std::span<Core> cores_;
   const uint64_t blocks_;
   // How many blocks hardware would hold at a time.
@@ -291,6 +311,7 @@ class Grid {
   // Whether all blocks were found waiting. From then on, as many run as hardware would hold.
   bool is_saturated_ = false;
   std::atomic<uint64_t> faulty_block_ = kNoFault;
+  std::atomic<bool> is_abandoned_ = false;
   alignas(64) std::atomic<uint64_t> next_block_ = 0;
   // Those that were started beside another on the same core.
   std::atomic<uint64_t> extra_blocks_ = 0;
@@ -309,16 +330,20 @@ Ending run_grid(const Launch& launch) try {
   if (cores.size() < count) cores.resize(count);
 
   const DefaultArithmetic arithmetic;
-  Grid grid(launch, std::span(cores).first(count));
-  const std::optional<Stop> stop = grid.run();
-  std::vector<Printed> printed;
-  for (Core& core : cores) core.host_calls.take_output(printed);
-  print_in_order(printed, grid.last_block());
-  Warnings warnings;
-  for (Core& core : cores) {
-    if (core.dispatch) warnings.add(core.dispatch->warnings);
+  // A library's kernel has no race that the user could fix. And the blocks of its scans and sorts
+  // wait for each other, so the search would leave them only one core.
+  std::optional<races::Search> search;
+  if (!launch.kernel.is_from_library) search.emplace(launch);
+  while (true) {
+    const bool is_in_order = search && search->is_in_order();
+    Grid grid(launch, std::span(cores).first(is_in_order ? 1 : count), search ? &*search : nullptr);
+    Ending ending = grid.run();
+    std::vector<Printed> printed;
+    for (Core& core : cores) core.host_calls.take_output(printed);
+    if (search && search->needs_rerun(ending)) continue;
+    print_in_order(printed, grid.last_block());
+    return ending;
   }
-  return {warnings.up_to(grid.last_block()), stop};
 } catch (const std::exception& error) {
   return {{}, own_failure(error)};
 }

@@ -38,7 +38,7 @@ void manage_memory(uint64_t* slots) {
     return;
   }
   const uint64_t alignment = slots[1] == kSlabBytes ? kSlabBytes : 1;
-  const auto start = reinterpret_cast<uint64_t>(allocate(slots[1] + alignment - 1, Space::device));
+  const auto start = reinterpret_cast<uint64_t>(allocate(slots[1] + alignment - 1, Space::heap));
   slots[0] = (start + alignment - 1) & -alignment;
 }
 

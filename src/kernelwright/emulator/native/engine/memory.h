@@ -12,7 +12,8 @@ class Shadow;
 // Fresh shared and private memory hold this byte. Zeros would hide bugs; this is a NaN, or -1.
 constexpr uint8_t kFreshByte = 0xff;
 
-enum class Space { device, pinned, managed, registered, code };
+// The heap is the memory of the device's own malloc.
+enum class Space { device, pinned, managed, registered, code, heap };
 
 struct Allocation {
   uint64_t start = 0;
@@ -24,7 +25,9 @@ struct Allocation {
   // Null for memory that is not the emulator's, all of which counts as written.
   Shadow* shadow = nullptr;
 
-  bool is_host_visible() const { return space != Space::device && space != Space::code; }
+  bool is_host_visible() const {
+    return space == Space::pinned || space == Space::managed || space == Space::registered;
+  }
 
   bool holds(uint64_t address, uint64_t bytes) const {
     return address - start <= size && bytes <= size - (address - start);

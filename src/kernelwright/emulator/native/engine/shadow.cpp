@@ -162,6 +162,28 @@ bool Shadow::copy(uint64_t address, const Shadow& source, uint64_t source_addres
   return has_any;
 }
 
+void Shadow::save(uint64_t address, uint64_t bytes, Saved& saved) const {
+  const uint64_t offset = address - start_, size = is_clean() ? 0 : bytes;
+  saved.first_line = offset / kLineBytes;
+  saved.flags.assign(&flags_[saved.first_line], &flags_[saved.first_line] + lines_for(size));
+  saved.marks.clear();
+  if (const Mark* marks = marks_) saved.marks.assign(marks + offset, marks + offset + size);
+}
+
+void Shadow::restore(uint64_t address, uint64_t bytes, const Saved& saved) {
+  note_written(address, bytes);
+  if (saved.flags.empty()) return;
+  any_line(address - start_, address - start_ + bytes, [&](uint64_t line, uint64_t wanted) {
+    const uint64_t index = line - saved.first_line, flags = saved.flags[index] & wanted;
+    for (const int byte : lanes_of(has_marks() ? flags : 0)) {
+      set_mark(line * kLineBytes + byte,
+               saved.marks.empty() ? Mark{} : saved.marks[index * kLineBytes + byte]);
+    }
+    if (flags) set_flags(line, flags);
+    return false;
+  });
+}
+
 void Shadow::settle() {
   if (is_clean()) return;
   uint64_t line = first_flagged_;

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 namespace emulator {
 
@@ -44,6 +45,13 @@ class Shadow : public std::enable_shared_from_this<Shadow> {
     uint16_t trail = 0;
   };
 
+  // What it knew of some lines, so that a launch can be undone. Each is empty if it had none.
+  struct Saved {
+    uint64_t first_line = 0;
+    std::vector<uint64_t> flags;
+    std::vector<Mark> marks;
+  };
+
   Shadow(uint64_t start, uint64_t size, bool is_written);
 
   // Whether all bytes are known to be written. The rest need not be called then.
@@ -57,6 +65,10 @@ class Shadow : public std::enable_shared_from_this<Shadow> {
   void mark(uint64_t address, Mark mark);
   // For bytes that have been copied, and noted as written. Returns whether any was unwritten.
   bool copy(uint64_t address, const Shadow& source, uint64_t source_address, uint64_t bytes);
+
+  // `address` starts a line. Any of those bytes can then be restored.
+  void save(uint64_t address, uint64_t bytes, Saved& saved) const;
+  void restore(uint64_t address, uint64_t bytes, const Saved& saved);
 
   // Finds out whether it has become clean, and then frees its memory.
   void settle();

@@ -12,6 +12,8 @@ struct Stop {
   // After a symptom, the block's other waves still get their turn. If one of them then finds a
   // cause, that is reported instead.
   enum { plain, symptom, cause } role = plain;
+  // For the deferred fault of a load: what it comes to where the value only decides a branch.
+  enum { stands, warns, passes } in_branch = stands;
 };
 
 // A fault of this lane at the wave's current instruction.

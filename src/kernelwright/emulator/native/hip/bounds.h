@@ -16,7 +16,7 @@ inline std::optional<Allocation> allocation_of(const void* pointer) {
 
 inline bool is_on_device(const void* pointer) {
   const std::optional<Allocation> allocation = allocation_of(pointer);
-  return allocation && (allocation->space == Space::device || allocation->space == Space::code);
+  return allocation && !allocation->is_host_visible();
 }
 
 inline std::string place_in(const Allocation& allocation, uint64_t address) {

@@ -82,8 +82,6 @@ Submission collect_footprints();
 Footprint& new_footprint(AllocationCache& allocations);
 
 // Pinned, managed or registered memory.
-inline bool is_hosts(const Allocation& allocation) {
-  return allocation.space != Space::device && allocation.space != Space::code;
-}
+inline bool is_hosts(const Allocation& allocation) { return allocation.is_host_visible(); }
 
 }  // namespace emulator::streams

@@ -69,7 +69,8 @@ bool check_host_access(const Allocation& allocation, uint64_t address, bool is_w
 
 bool can_watch(const Allocation& allocation) {
   // Registered memory is the program's own, and may be freed or be read-only.
-  return allocation.space != Space::registered && allocation.space != Space::code;
+  const Space space = allocation.space;
+  return space != Space::registered && space != Space::code && space != Space::heap;
 }
 
 bool handle_page_fault(uint64_t address, bool is_write) {

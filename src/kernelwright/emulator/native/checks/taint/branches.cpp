@@ -46,7 +46,7 @@ void follow_both_ways(Wave& wave, WaveTaint& taint, Origin origin) {
 void WaveTaint::set_exec(Wave& wave, const Operand& exec, u64 bits, Origin origin, Mask joining) {
   const int shift = 32 * (exec.index - kExec);
   if (bits && (is_strict || reads->is_racing(origin))) {
-    reads->report(wave, first_lane(bits) + shift, origin, "a branch");
+    reads->report_branch(wave, first_lane(bits) + shift, origin);
     bits = 0;
   }
   if (bits && !is_checked(*wave.block, origin)) bits = 0;
@@ -72,7 +72,7 @@ void WaveTaint::on(Wave& wave, const event::Branch& branch) {
   // One clean bit that is set decides a branch, whatever the others are.
   if (!bits || branch.condition.uniform(wave) & ~bits) return;
   const int lane = first_lane(undecided() ? undecided() : wave.exec());
-  if (is_strict || reads->is_racing(origin)) return reads->report(wave, lane, origin, "a branch");
+  if (is_strict || reads->is_racing(origin)) return reads->report_branch(wave, lane, origin);
   if (!is_checked(*wave.block, origin) || !wave.current->target) return;
   if (++undecided_branches > kMaxUndecidedBranches) {
     return reads->report(wave, lane, origin, "a branch that decides the end of a loop");

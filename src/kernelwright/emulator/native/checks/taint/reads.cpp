@@ -107,6 +107,14 @@ void Reads::warn_of(const Wave& wave, int lane, Origin origin, const char* use) 
   warn(*wave.block, stop);
 }
 
+void Reads::report_branch(const Wave& wave, int lane, Origin origin) {
+  const auto in_branch =
+      origin & kDeferred ? deferred.stops[origin & kIndexBits].in_branch : Stop::stands;
+  if (in_branch == Stop::passes) return;
+  report(wave, lane, in_branch == Stop::warns ? (origin & ~kRankBits) | kDoubtful : origin,
+         "a branch");
+}
+
 bool Reads::is_racing(Origin origin) const {
   return origin & kDeferred && deferred.stops[origin & kIndexBits].fault.code != kOutOfBounds;
 }

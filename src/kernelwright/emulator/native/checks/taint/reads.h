@@ -27,6 +27,7 @@ class Reads {
   void report(const Wave& wave, int lane, Origin origin, const char* use);
   // For a use that a sound program might make, though another use of that value would fail.
   void warn_of(const Wave& wave, int lane, Origin origin, const char* use);
+  void report_branch(const Wave& wave, int lane, Origin origin);
   // Whether it is the value of a read that races. What that decides needs no proof.
   bool is_racing(Origin origin) const;
 

@@ -128,9 +128,10 @@ void Taint::on(Wave& wave, const event::Load& load) {
   VectorTaint loaded[4];
   const bool is_unwritten = taint::read_global(wave, reads, access, loaded);
   if (!is_unwritten && !access.shared_lanes && !of(wave) && deferred.of_this_load.empty()) return;
-  for (const auto [word, lanes, index] : std::exchange(deferred.of_this_load, {})) {
+  for (const auto [word, lanes, bits, index] : std::exchange(deferred.of_this_load, {})) {
     for (const int lane : lanes_of(lanes)) {
-      loaded[word].add(lane, ~0u >> 8 * (4 - std::min(access.bytes, 4u)), reads.of_deferred(index));
+      loaded[word].add(lane, bits & ~0u >> 8 * (4 - std::min(access.bytes, 4u)),
+                       reads.of_deferred(index));
     }
   }
   for (int word = 0; word < access.words(); ++word) {
@@ -147,8 +148,8 @@ void Taint::on(Wave& wave, const event::ScalarLoad& load) {
   // Each word is a lane of this.
   VectorTaint loaded;
   taint::read_global(wave, reads, load, loaded);
-  for (const auto [word, lanes, index] : deferred.of_this_load) {
-    loaded.add(word, ~0u, reads.of_deferred(index));
+  for (const auto [word, lanes, bits, index] : deferred.of_this_load) {
+    loaded.add(word, bits, reads.of_deferred(index));
   }
   deferred.of_this_load.clear();
   for (int word = 0; word < load.out.count && (loaded.lanes || of(wave)); ++word) {
@@ -182,8 +183,8 @@ void Taint::on(Wave& wave, const event::Atomic& atomic) {
     of(wave)->require_clean(wave, atomic.data, access.words(), access.lanes, "");
     of(wave)->require_clean(wave, atomic.expected, access.words(), access.lanes, "");
   }
-  for (const auto [word, lanes, index] : deferred.of_this_load) {
-    for (const int lane : lanes_of(lanes)) returned[word].add(lane, ~0u, reads.of_deferred(index));
+  for (const auto [word, lanes, bits, index] : deferred.of_this_load) {
+    for (const int lane : lanes_of(lanes)) returned[word].add(lane, bits, reads.of_deferred(index));
   }
   deferred.of_this_load.clear();
   for (int word = 0; word < atomic.out.count; ++word) {

@@ -45,9 +45,6 @@ class Taint {
   taint::WaveTaint* of(const Wave& wave) const { return active_[wave.index]; }
   // Starts to follow the wave, with all of its registers clean.
   taint::WaveTaint& start(Wave& wave);
-  bool is_initialised(uint32_t shared_offset, uint32_t bytes) const {
-    return !shared.bits(shared_offset, bytes);
-  }
   taint::Detours& detours();
 
   taint::Reads reads;

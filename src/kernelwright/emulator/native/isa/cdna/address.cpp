@@ -57,8 +57,9 @@ MemoryOperands take_memory_operands(Line& line, Encoding encoding, bool has_resu
   }
   if (encoding != Encoding::ds && encoding != Encoding::flat) address.scalar = take_any();
   address.offset = line.take_number("offset");
-  for (const Text scope : {"glc", "sc0", "sc1", "scc"})
-    address.is_coherent |= line.take_flag(scope);
+  for (const Text scope : {"glc", "sc1", "scc"})
+    address.is_device_coherent |= line.take_flag(scope);
+  address.is_coherent = line.take_flag("sc0") || address.is_device_coherent;
   for (const Text hint : {"slc", "nt"}) line.take_flag(hint);
   return operands;
 }
@@ -67,6 +68,7 @@ void Address::locate(Wave& wave, int64_t more, uint32_t bytes, Access& access) c
   access.lanes = wave.exec();
   access.bytes = bytes;
   access.is_coherent = is_coherent;
+  access.is_device_coherent = is_device_coherent;
   notify(wave, event::OperandUse{{}, vector, event::OperandUse::address});
   notify(wave, event::OperandUse{{}, scalar, event::OperandUse::address});
   uint64_t base = scalar.uniform(wave);

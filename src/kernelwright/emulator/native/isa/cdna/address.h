@@ -21,6 +21,7 @@ struct Address {
   // For a buffer, the registers that describe it.
   Operand buffer;
   bool is_coherent = false;
+  bool is_device_coherent = false;
 
   // Works out the addresses of the active lanes.
   void locate(Wave& wave, int64_t more, uint32_t bytes, Access& access) const;

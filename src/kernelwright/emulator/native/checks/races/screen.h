@@ -1,0 +1,40 @@
+// The quick test of one block's accesses: whether any other wave might race with them.
+#pragma once
+
+#include "checks/races/search.h"
+
+namespace emulator::races {
+
+class Screen {
+ public:
+  void start(const Block& block, Search& search);
+  void pass_barrier();
+
+  // Both ask for a run in order if there may be a race.
+  void mark_shared(Wave& wave, const Operation& operation);
+  // Says whether any of the lanes is in memory that is watched.
+  bool mark_global(Wave& wave, const Operation& operation);
+
+  bool is_watched(uint64_t address) { return region_at(address).is_watched(); }
+
+ private:
+  Region& region_at(uint64_t address) {
+    for (Region* region : regions_) {
+      if (address - region->allocation.start < region->allocation.size) return *region;
+    }
+    return find_region(address);
+  }
+  Region& find_region(uint64_t address);
+  bool admit(Region& region, const Operation& operation);
+  void conclude(Wave& wave, const Operation& operation, uint32_t found);
+
+  const Block* block_;
+  Search* search_;
+  Stamp shared_stamp_, global_stamp_;
+  Cells shared_;
+  // The last few, which are good for one generation of the footprint.
+  std::vector<Region*> regions_;
+  uint64_t generation_ = 0;
+};
+
+}  // namespace emulator::races
