@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string>
+#include <vector>
 
 constexpr int kBlock = 256;
 
@@ -53,32 +54,59 @@ __attribute__((noinline)) void loop(const float* x, const float* y, float* out, 
 }
 
 template <typename Function>
-double best_time(Function function) {
-  double best = INFINITY;
-  for (int attempt = 0; attempt < 7; ++attempt) {
-    const auto started = std::chrono::steady_clock::now();
-    function();
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
-    best = std::min(best, taken.count());
-  }
-  return best;
+double seconds_of(Function function) {
+  const auto started = std::chrono::steady_clock::now();
+  function();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+}
+
+float* on_device(const std::vector<float>& values) {
+  float* array;
+  hipMalloc(&array, values.size() * sizeof(float));
+  hipMemcpy(array, values.data(), values.size() * sizeof(float), hipMemcpyHostToDevice);
+  return array;
+}
+
+// Each launch fills an array that nobody has written, as an op fills its `torch.empty`.
+template <typename Work>
+double launch(const float* x, const float* y, float* result) {
+  constexpr int count = Work::kCount;
+  float* out;
+  hipMalloc(&out, count * sizeof(float));
+  const double seconds =
+      seconds_of([&] { kernel<Work><<<count / kBlock, kBlock>>>(x, y, out, count); });
+  if (result) hipMemcpy(result, out, count * sizeof(float), hipMemcpyDeviceToHost);
+  hipFree(out);
+  return seconds;
 }
 
 template <typename Work>
 void time_both() {
   constexpr int count = Work::kCount;
-  float *x, *y, *out;
-  for (float** array : {&x, &y, &out}) hipMallocManaged(array, count * sizeof(float));
-  for (int i = 0; i < count; ++i) x[i] = y[i] = i % 1000 / 1001.f;
-  const double emulated =
-      best_time([&] { kernel<Work><<<count / kBlock, kBlock>>>(x, y, out, count); });
-  hipDeviceSynchronize();
-  for (int i = 0; i < count; ++i) {
-    const float wanted = Work::at(x, y, i);
-    if (!(std::abs(out[i] - wanted) <= 1e-4 * wanted)) std::exit(EXIT_FAILURE);
+  std::vector<float> x(count), out(count), wanted(count);
+  for (int i = 0; i < count; ++i) x[i] = i % 1000 / 1001.f;
+  const std::vector<float> y = x;
+  const float *device_x = on_device(x), *device_y = on_device(y);
+  double emulated = INFINITY, plain = INFINITY;
+  for (int attempt = 0; attempt < 7; ++attempt) {
+    emulated = std::min(emulated, launch<Work>(device_x, device_y, out.data()));
+    plain =
+        std::min(plain, seconds_of([&] { loop<Work>(x.data(), y.data(), wanted.data(), count); }));
   }
-  const double plain = best_time([&] { loop<Work>(x, y, out, count); });
+  for (int i = 0; i < count; ++i) {
+    if (!(std::abs(out[i] - wanted[i]) <= 1e-4 * wanted[i])) std::exit(EXIT_FAILURE);
+  }
   std::printf("%g %g %zu\n", emulated, plain, 3 * count * sizeof(float));
+}
+
+// With no arrays on the host, so that the process's memory is all the emulator's.
+void only_launch() {
+  float* inputs[2];
+  for (float*& array : inputs) {
+    hipMalloc(&array, Add::kCount * sizeof(float));
+    hipMemset(array, 0, Add::kCount * sizeof(float));
+  }
+  launch<Add>(inputs[0], inputs[1], nullptr);
 }
 
 int main(int, char** words) {
@@ -87,4 +115,5 @@ int main(int, char** words) {
   if (name == "hash") time_both<Hash>();
   if (name == "silu") time_both<Silu>();
   if (name == "add") time_both<Add>();
+  if (name == "memory") only_launch();
 }

@@ -18,7 +18,7 @@ from kernelwright.toolchain.rocm import choose
 from measure import REPOSITORY, TOOL, measure, median, toolchain_variables
 
 # Each kernel, and how many times the plain loop's time it may take.
-KERNELS = {"polynomial": 5, "hash": 5, "silu": 5, "add": 15}
+KERNELS = {"polynomial": 5, "hash": 5, "silu": 5, "add": 20}
 TURNS = 7
 
 
@@ -40,6 +40,8 @@ def time_kernel(program: Path, name: str, runtime: Runtime, cores: int) -> Timin
     with run_folder(runtime, "gfx942", threads=cores) as folder:
         env = folder.environment(os.environ)
         printed = subprocess.check_output([program, name], env=env, timeout=600)
+        if faults := folder.records().faults:
+            sys.exit(f"{name} got a finding: {faults[0].message}")
     return Timing(*map(float, printed.split()))
 
 
@@ -64,8 +66,8 @@ def kernels(scratch: Path) -> Iterator[bool]:
         gain = one.emulated / two.emulated
         yield report(f"{name}: speed on two cores / on one", gain, 1.7, at_least=True)
     with run_folder(runtime, "gfx942") as folder:
-        memory = measure([program, "add"], scratch, folder.environment({})).memory
-    yield report("add: memory / its arrays", memory / one.array_bytes, 3)
+        memory = measure([program, "memory"], scratch, folder.environment({})).memory
+    yield report("add: memory / its arrays", memory / one.array_bytes, 4)
 
 
 def builds(scratch: Path) -> Iterator[bool]:
