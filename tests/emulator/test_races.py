@@ -161,7 +161,8 @@ def test_a_finding_has_both_lines_and_a_waived_race_lets_the_kernel_go_on(projec
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("toolchain", "arch"), [("rocm", "gfx90a"), ("rocm", "gfx950"), ("rocm64", "gfx90a")]
+    ("toolchain", "arch"),
+    [("rocm", "gfx90a"), ("rocm", "gfx950"), ("rocm64", "gfx90a"), ("rocm64", "gfx942")],
 )
 def test_fences_and_atomics_are_understood_as_other_targets_get_them(
     request, tmp_path, toolchain, arch

@@ -95,7 +95,12 @@ void Detector::check(Wave& wave, const Operation& operation, Screen& screen) {
     if (use.kind == Kind::read || use.returns) receive(*piece.history, piece.bytes, wave.index);
     if (operation.atomic) send(piece, operation, use);
   }
-  if (operation.store && operation.access.global_lanes()) ordering_.start_store(use);
+  const Access& access = operation.access;
+  if (operation.store && access.global_lanes()) ordering_.start_store(use);
+  const GridSync& sync = wave.block->dispatch().sync;
+  if (access.address(first_lane(access.lanes)) == reinterpret_cast<uint64_t>(sync.counters)) {
+    leave_grid_barrier(wave);
+  }
 }
 
 void Detector::split(Wave& wave, const Operation& operation, Screen& screen) {
@@ -249,6 +254,10 @@ void Detector::meet_grid(const Wave& wave) {
   const Bytes turn = 1 << (grid_barriers_[wave.index] += arrives) % 2;
   if (arrives) update_signal(line, turn, ordering_.next_access(wave.index));
   receive(line, turn, wave.index);
+  leave_grid_barrier(wave);
 }
+
+// HIP 6.4's device library has its fence only before the barrier, which no caller could fix.
+void Detector::leave_grid_barrier(const Wave& wave) { ordering_.fence(wave.index, false); }
 
 }  // namespace emulator::races

@@ -32,6 +32,7 @@ class Detector {
   bool is_signal(const Piece& piece, const Operation& operation, const Use& use) const;
   void send(const Piece& piece, const Operation& operation, const Use& use);
   void update_signal(LineHistory& line, Bytes bytes, const Moment& sender);
+  void leave_grid_barrier(const Wave& wave);
   void receive(const LineHistory& line, Bytes bytes, int wave);
 
   Search* search_;
