@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelwright.base import process
@@ -21,6 +22,7 @@ from kernelwright.base.errors import Failure
 from kernelwright.base.files import remove
 from kernelwright.base.program import PROGRAM
 from kernelwright.base.results import Result
+from kernelwright.base.text import read_if_present
 from kernelwright.binary import elf, linkage
 from kernelwright.builder.target import Target
 from kernelwright.building.compile import Job
@@ -34,6 +36,16 @@ _LOAD_LIBRARY = Path(__file__).with_name("child") / "load_library.py"
 TORCH_LIBRARIES = ("libtorch_global_deps.so", "libstdc++.so.6")
 _MAX_SYMBOLS = 8
 _MAX_PRINTED = 40
+
+
+@dataclass(frozen=True)
+class _Raised:
+    """The exception that ended the script, if one did."""
+
+    # Its type and its message's first line. The output ends with the last, which may say little.
+    headline: str = ""
+    # The script's own.
+    line: int | None = None
 
 
 def verify(job: Job, artifact: Artifact) -> Iterator[Check]:
@@ -134,11 +146,15 @@ def _run_check(job: Job, artifact: Artifact) -> Check:
     if result.ok and not end.exists():
         said = "It did not reach its end. Look for a call of `exit` in host code."
         result = replace(result, code=1, output=f"{result.output}\n{said}")
+    raised = _Raised(**json.loads(read_if_present(end) or "{}"))
+    if not (result.ok or result.last_line.endswith(raised.headline)):
+        result = replace(result, output=f"{result.output}\n{raised.headline}")
     summary = f"ran on {device.description}: {result.last_line or 'its check passed'}"
     if script is None:
         summary = "loads; no op was run, since the project sets no `verify` script"
         result = replace(result, targets_not_run=artifact.archs)
-    check = run_check(check_id, result, summary, job.extension.label(script) if script else None)
+    file = job.extension.label(script) if script else None
+    check = _at_line(run_check(check_id, result, summary, file), file, raised.line)
     if result.emulation is None:
         return check
     if result.ok and has_code and not result.emulation.kernels:
@@ -146,6 +162,12 @@ def _run_check(job: Job, artifact: Artifact) -> Check:
         skip = NoDevice(reason, built=artifact.archs).check(check_id, "loaded, not run")
         check = replace(skip, log=log)
     return replace(check, details=_printed(result))
+
+
+def _at_line(check: Check, file: str | None, line: int | None) -> Check:
+    """The check, with this line in each finding that names the file alone."""
+    findings = (replace(f, line=line) if f.location == file else f for f in check.findings)
+    return replace(check, findings=tuple(findings))
 
 
 def _printed(result: Result) -> tuple[str, ...]:

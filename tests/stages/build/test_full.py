@@ -54,6 +54,10 @@ def test_a_wrong_result_fails_the_build(project):
     run = project.run("build.full")
     assert (run.code, run.places) == (1, [("run-failed", "check.py", None)])
     assert "one gave 2" in run.output
+    script = "import torch\ntorch.testing.assert_close(torch.ones(2), torch.zeros(2))"
+    run = project.write({"check.py": script}).run("build.full")
+    assert run.places == [("run-failed", "check.py", 2)]
+    assert run.findings[0]["cause"] == "AssertionError: Tensor-likes are not close!"
     assert project.run("build.full", "--no-verify").statuses["build.full:cpu:run"] == "skip"
 
 

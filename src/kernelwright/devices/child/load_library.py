@@ -8,6 +8,7 @@ import json
 import os
 import runpy
 import sys
+import traceback
 from pathlib import Path
 
 
@@ -34,6 +35,18 @@ def main() -> None:
             if error.code:
                 sys.last_value = error
             raise
+        except Exception as error:
+            Path(request["end"]).write_text(json.dumps(_describe(error, script)))
+            raise
+
+
+def _describe(error: Exception, script: str) -> dict[str, object]:
+    """The fields of `_Raised` in verify.py."""
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code.co_filename == script]
+    message = str(error).strip().partition("\n")[0]
+    headline = ": ".join(filter(None, [type(error).__name__, message]))
+    return {"headline": headline, "line": lines[-1] if lines else None}
 
 
 if __name__ == "__main__":
