@@ -30,6 +30,7 @@ def stored(value, kernel, block, thread):
 
 DOUBLED = stored(140.0, "twice", 1, 6)
 ACCOUNTS = {
+    "shape": "torch.Size([64]). Launches: twice<<<2, 64>>>.",
     "on_the_device": f"1 of 128 elements differs, at [70]: 140.0 against -1.0. {DOUBLED} Launches",
     "converted_and_sliced": f"[4, 4]: 140.0 against -1.0. {stored(140.0, 'twice_half', 1, 6)}",
     "second_operand": f"-1.0 against 140.0. {DOUBLED}",

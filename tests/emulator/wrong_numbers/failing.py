@@ -15,6 +15,11 @@ def zeros(*shape):
     return torch.zeros(shape, device="cuda")
 
 
+def test_shape():
+    """Nothing has waited for the kernel, and the look at its result must not count as a race."""
+    assert_close(doubled()[0], zeros(64))
+
+
 def test_on_the_device():
     y, expected = doubled()
     assert_close(y, expected.cuda())

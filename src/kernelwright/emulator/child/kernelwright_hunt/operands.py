@@ -53,9 +53,8 @@ def from_bytes(content: bytes, dtype: torch.dtype) -> torch.Tensor:
 def _read(
     address: int, dtype: torch.dtype, sizes: Sequence[int], strides: Sequence[int]
 ) -> torch.Tensor:
-    """Straight from memory, since the emulator would check a copy as the test's own."""
     last = sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
-    flat = from_bytes(ctypes.string_at(address, last + dtype.itemsize), dtype)
+    flat = from_bytes(engine.read(address, last + dtype.itemsize), dtype)
     return flat.as_strided(sizes, [stride // dtype.itemsize for stride in strides])
 
 

@@ -8,6 +8,7 @@
 #include "engine/settings.h"
 #include "hunt/in_a_fork.h"
 #include "hunt/trace.h"
+#include "streams/host_races.h"
 
 namespace emulator::hunt {
 namespace {
@@ -114,6 +115,9 @@ const char* keep(std::string text) {
 extern "C" {
 
 void emulator_begin_test() { begin_test(); }
+
+// The host may then read the allocation at this address, though the test has not waited for it.
+void emulator_stop_watching(uint64_t address) { streams::stop_watching(address); }
 
 const char* emulator_list_launches() {
   std::lock_guard lock(journal().mutex);
