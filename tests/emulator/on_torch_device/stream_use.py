@@ -72,6 +72,24 @@ def host_does_not_wait():
 
 
 @case
+def several_threads_of_an_op_do_not_wait():
+    x = ready(200_000)
+    for _ in range(200):
+        x.to("cpu", non_blocking=True).mul(2)  # host-race
+
+
+@case
+def copy_by_way_of_a_temporary():
+    x = ready(64, 32)
+    for part in (torch.ones(64, 64).pin_memory()[:, :32], torch.ones(32, 64).pin_memory().t()):
+        x.copy_(part, non_blocking=True)
+        part.zero_()
+        part.copy_(x, non_blocking=True)
+        part.sum()
+    x.t().to("cpu", non_blocking=True).sum()  # host-race
+
+
+@case
 def freed_while_another_stream_reads():
     x = ready(300)
     with stream(Stream()):

@@ -110,7 +110,6 @@ void stop_watching(uint64_t address) {
   if (found == watched().begin() || !(--found)->second.holds(address, 1)) return;
   protect(pages_of(found->second), PROT_READ | PROT_WRITE);
   watched().erase(found);
-  if (watched().empty()) stop_catching_page_faults();
 }
 
 }  // namespace emulator::streams

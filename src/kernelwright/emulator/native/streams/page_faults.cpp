@@ -53,8 +53,4 @@ void catch_page_faults(PageFaultHandler handler) {
   sigaction(SIGSEGV, &action, &programs_action);
 }
 
-void stop_catching_page_faults() {
-  if (is_catching()) sigaction(SIGSEGV, &programs_action, nullptr);
-}
-
 }  // namespace emulator::streams

@@ -9,7 +9,7 @@ namespace emulator::streams {
 using PageFaultHandler = bool (*)(uint64_t address, bool is_write);
 
 // Puts the handler first, also if the program has installed one of its own since the last call.
+// It is never removed: another thread's signal may still be on its way when no page is protected.
 void catch_page_faults(PageFaultHandler handler);
-void stop_catching_page_faults();
 
 }  // namespace emulator::streams

@@ -63,6 +63,17 @@ bool is_pinned(const at::Tensor& tensor) {
   return allocation_at(reinterpret_cast<uint64_t>(tensor.storage().data())).has_value();
 }
 
+// A copy between the host and the GPU is left to the stream only if it can use pinned memory as it
+// lies. Otherwise torch goes by way of a pageable temporary.
+bool host_waits_for_copy(const at::Tensor& to, const at::Tensor& from, bool is_non_blocking) {
+  if (!to.is_cpu() && !from.is_cpu()) return false;
+  const at::Tensor& host = to.is_cpu() ? to : from;
+  if (!is_non_blocking || !host.has_storage() || !is_pinned(host)) return true;
+  const bool are_alike = to.dtype() == from.dtype() && to.strides() == from.strides() &&
+                         host.is_non_overlapping_and_dense();
+  return host.numel() != to.numel() || !(host.is_contiguous() || are_alike);
+}
+
 }  // namespace
 
 OpWork::OpWork(const c10::OperatorHandle& op, std::span<const c10::IValue> arguments)
@@ -74,15 +85,15 @@ OpWork::OpWork(const c10::OperatorHandle& op, std::span<const c10::IValue> argum
     return value.isTensor() && value.toTensor().is_sparse();
   });
   host_waits_ |= has_sparse;
+  if (!has_sparse && schema_.name() == "aten::copy_") {
+    host_waits_ |= host_waits_for_copy(arguments[0].toTensor(), arguments[1].toTensor(),
+                                       arguments[2].toBool());
+  }
   for (size_t index = 0; index < arguments.size(); ++index) {
     const c10::Argument& argument = schema_.arguments()[index];
     const bool is_picked = has_sparse || (index == 0 && has_part(schema_.name(), kPicking));
     each_tensor(arguments[index], [&](const at::Tensor& tensor) {
       add_argument(tensor, argument, is_picked ? Extent::some : Extent::all);
-      if (tensor.is_cpu() && schema_.name() == "aten::copy_") {
-        const bool is_non_blocking = arguments.back().toBool();
-        host_waits_ |= !is_non_blocking || !is_pinned(tensor);
-      }
     });
   }
   flow_.start(op, arguments, work_.flow);
