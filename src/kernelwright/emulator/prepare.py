@@ -15,6 +15,7 @@ from kernelwright.base.results import Emulation, Result
 from kernelwright.binary import elf, linkage
 from kernelwright.context.model import Context
 from kernelwright.diagnose import hangs
+from kernelwright.emulator import waivers
 from kernelwright.emulator.build import HostBuild
 from kernelwright.emulator.decode import llvm_program
 from kernelwright.emulator.errors import NotEmulated
@@ -73,7 +74,7 @@ class Emulator:
             self.torch,
             deadline=deadline,
             extra_time=extra_time,
-            finder=finder,
+            waiver_reader=waivers.command(finder),
         ) as folder:
             result = start(folder.environment(env))
             records, failures = folder.records(), read_failures(folder.failures)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,10 +17,9 @@ from typing import TypeVar
 
 from kernelwright.base.cache import cache_of, without_shell_characters
 from kernelwright.base.process import SITECUSTOMIZE, prepend
-from kernelwright.emulator import decode, waivers
+from kernelwright.emulator import decode
 from kernelwright.emulator.records import Records, read_records
 from kernelwright.emulator.runtime import ENGINE, Runtime
-from kernelwright.emulator.source_lines import LineFinder
 from kernelwright.emulator.stand_ins import HIP
 from kernelwright.emulator.torch_setup import EmulatedTorch
 from kernelwright.machine.system import memory_limits
@@ -66,12 +65,12 @@ def run_folder(
     deadline: float = 0,
     extra_time: Path | None = None,
     threads: int = 0,
-    finder: LineFinder | None = None,
+    waiver_reader: Sequence[str] = (),
 ) -> Iterator[RunFolder]:
     """A kernel that still runs at the Unix time `deadline` is stopped. For both, 0 is no limit.
 
-    The seconds in the file `extra_time` are added to the deadline. `finder` leads to the
-    project's files, whose comments may waive a fault.
+    The seconds in the file `extra_time` are added to the deadline. `waiver_reader` is the command
+    of `waivers`; without it nothing is waived.
     """
     cache = without_shell_characters(cache_of("emulator"))
     with tempfile.TemporaryDirectory(prefix="run-", dir=cache) as name:
@@ -81,14 +80,14 @@ def run_folder(
         libraries.mkdir()
         for library in runtime.folder.glob("lib*"):
             (libraries / library.name).symlink_to(library)
-        waiver_reader = waivers.command(finder, folder.files["records"]) if finder else []
+        asking = [*waiver_reader, folder.files["records"]] if waiver_reader else []
         # As engine/settings.cpp reads them.
         settings = [
             *{"arch": arch, "deadline_ms": round(deadline * 1000), "threads": threads}.items(),
             ("extra_time", extra_time or ""),
             *folder.files.items(),
             *(("decoder", word) for word in decode.command(runtime.toolchain, arch)),
-            *(("waiver_reader", word) for word in waiver_reader),
+            *(("waiver_reader", word) for word in asking),
             *(("memory_limit", f"{limit} {group}") for group, limit in memory_limits().items()),
         ]
         text = "".join(f"{key}\0{value}\0" for key, value in settings)

@@ -10,7 +10,6 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright.base.ignore_comments import ignored_in
@@ -22,22 +21,16 @@ from kernelwright.emulator.records import Fault, read_records
 from kernelwright.emulator.source_lines import LineFinder
 
 
-@dataclass(frozen=True)
-class WaiverRequest:
-    finder: LineFinder
-    # The run's records, which name the libraries that were built after it started.
-    records: Path
-
-
-def command(finder: LineFinder, records: Path) -> list[str]:
-    return [*own_module_command(__name__), to_json(WaiverRequest(finder, records))]
+def command(finder: LineFinder) -> list[str]:
+    """It takes one more word: the run's records, which name the libraries that were built later."""
+    return [*own_module_command(__name__), to_json(finder)]
 
 
 def main() -> None:
-    request = convert(json.loads(sys.argv[1]), WaiverRequest)
+    finder, records = convert(json.loads(sys.argv[1]), LineFinder), Path(sys.argv[2])
     fault = convert(json.loads(os.fsdecode(sys.stdin.buffer.read())), Fault)
-    later = [library for _, library in read_records(request.records, is_whole=True).kernels]
-    sys.stdout.buffer.write(os.fsencode(_note(fault, request.finder, later)))
+    later = [library for _, library in read_records(records, is_whole=True).kernels]
+    sys.stdout.buffer.write(os.fsencode(_note(fault, finder, later)))
 
 
 def _note(fault: Fault, finder: LineFinder, libraries: Sequence[Path]) -> str:
