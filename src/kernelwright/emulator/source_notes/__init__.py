@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from kernelwright.base.cache import cached
@@ -26,7 +27,7 @@ from kernelwright.emulator.source_notes.instructions import (
 )
 
 # Changes whenever the notes of one code object and its sources would.
-_FORMAT = 1
+_FORMAT = 3
 _MASK_CHECKS = (b"__hip_check_mask", b"__hip_do_sync")
 _ASSEMBLY = (b"asm", b"__asm")
 
@@ -74,6 +75,20 @@ def _variables(image: bytes) -> dict[str, tuple[int, int]]:
     }
 
 
+def _doubtful_stores(instructions: Sequence[Instruction]) -> set[int]:
+    """The addresses of stores that follow each other with one position, which may be either's.
+
+    clang gives no position to a store that it has moved out of nested loops.
+    """
+    stores = (each for each in instructions if each.action.endswith("store"))
+    return {
+        each.address
+        for first, second in pairwise(stores)
+        if first.positions == second.positions
+        for each in (first, second)
+    }
+
+
 @dataclass(frozen=True)
 class _SourceFile:
     path: Path
@@ -104,9 +119,12 @@ class _Notes:
 
     def lines(self, instructions: Sequence[Instruction]) -> Iterator[str]:
         loads = Counter((i.function, i.positions) for i in instructions if i.action == "load")
+        doubtful = _doubtful_stores(instructions)
         for each in instructions:
             if note := self._note(each):
                 kind, array, size, name = note
+                if each.address in doubtful and kind != _Kind.ASSEMBLY:
+                    continue
                 is_certain = each.action != "load" or loads[each.function, each.positions] == 1
                 yield f"{each.address} {kind:d} {is_certain:d} {array} {size} {name}\n"
 

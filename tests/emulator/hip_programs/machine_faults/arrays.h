@@ -61,6 +61,24 @@ CASE(read_of_next_array_is_dropped, 64) {
   y[i] = i > 0 && i < n - 1 ? next + previous : 0;
 }
 
+CASE(stores_leave_nested_loops, 64) {
+  __shared__ int sums[64];
+  __shared__ short lasts[64];
+  const int i = threadIdx.x;
+  sums[i] = x[i];
+  __syncthreads();
+  lasts[i] = x[i + 1];
+  __syncthreads();
+  for (int row = 0; row < n - 60; ++row) {
+    for (int column = 0; column < n - 60; ++column) {
+      lasts[i] = n;
+      sums[i] += x[column];
+    }
+  }
+  __syncthreads();
+  y[i] = sums[63 - i] + lasts[63 - i];
+}
+
 // The compiler puts the largest array first, and the dynamic one last.
 CASE(write_into_next_array, 128) {
   __shared__ int large[64], small[32];
