@@ -17,6 +17,7 @@ SOUND = [
     *("branches_past_the_use", "store_is_waited_for", "store_stays_in_its_wave", "masks_fit"),
     *("arrays_are_chosen", "arrays_share_memory", "array_name_is_hidden"),
     *("read_of_next_array_is_dropped", "last_byte_is_raised", "other_host_sum"),
+    *("last_byte_needs_no_swap", "stores_leave_nested_loops"),
 ]
 # By the kernel's name: the fault's code, and a part of its message.
 FAULTY = {
@@ -46,8 +47,7 @@ FAULTY = {
     "past_the_last_byte": ("out-of-bounds", "an atomic update of 4 bytes at byte 4"),
     "word_is_only_read": ("out-of-bounds", "a read of 4 bytes at byte 4"),
 }
-# These need the atomic to be inlined, as it is not at -O0.
-SOUND_IF_INLINED = ["last_byte_needs_no_swap"]
+# This needs the atomic to be inlined, as it is not at -O0.
 FAULTY_IF_INLINED = {"atomic_into_next_array": ("out-of-bounds", "`bins` (bytes 4 to 259)")}
 
 
@@ -101,7 +101,7 @@ def test_faults_are_found_at_their_lines_and_sound_kernels_get_none(
 ):
     build = Build.of(request.getfixturevalue(toolchain), tmp_path, arch, level)
     is_inlined, is_gfx90a = level != "-O0", arch == "gfx90a"
-    assert build.run(*SOUND, *(SOUND_IF_INLINED if is_inlined else ())).faults == []
+    assert build.run(*SOUND).faults == []
     build.expect(FAULTY | (FAULTY_IF_INLINED if is_inlined else {}))
     if is_gfx90a:
         build.expect({"add_to_host": ("hip-differs", "coherent host memory")})

@@ -17,6 +17,7 @@ SOUND = [
     *("shares_only_at_its_end", "writes_what_it_has_long_read"),
     *("swap_loop", "shared_lock_opened_by_a_store", "shared_lock_opened_by_a_swap"),
     *("last_wave", "early_read_is_dropped"),
+    *("waits_for_a_shared_flag", "shared_flag_is_set_at_once"),
 ]
 # Each scenario's memory, and a part of its message.
 DOUBTFUL = {
@@ -48,6 +49,7 @@ WRONG = {
     "no_barrier_after_a_swap_loop": ("shared", "after wave 0's read"),
     "first_wave_has_the_maximum": ("shared", "after wave 0's read"),
     "swap_loop_is_no_barrier": ("shared", "reads byte 4 "),
+    "shared_flag_is_set_too_soon": ("shared", "reads byte 256 "),
     "one_slot_for_all_waves": ("shared", "after wave 0's read"),
 }
 
@@ -108,6 +110,13 @@ def test_a_launch_that_runs_again_prints_once(program):
 def test_a_launch_that_runs_again_finds_memory_unwritten_again(program):
     [[fault]] = faults_of_each(program, "copies_unwritten_memory_and_then_shares")
     assert fault.code == "uninitialised"
+
+
+def test_the_search_stops_and_says_so_only_where_it_would_cost_the_square_of_the_grid(program):
+    records = program.run("last_block", "many_fenced_counters").records
+    assert {fault.code for fault in records.faults} == {"launch-failed"}
+    [note] = records.notes
+    assert "only the first blocks of many_fenced_counters_kernel were searched" in note
 
 
 def test_random_programs_get_the_verdicts_of_the_model(program):

@@ -19,6 +19,8 @@ void run_alone(auto work) {
   }
   EXPECT(wait(&status) > 0 && status == 0);
   nothing<<<1, 1025 + count++>>>();
+  // The next fork must not take this for an error of its own.
+  (void)hipGetLastError();
 }
 
 int main(int count, char** words) {

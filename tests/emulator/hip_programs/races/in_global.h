@@ -112,6 +112,8 @@ CASE(shares_only_at_its_end, 500, 128, x[0] == 1 && x[63999] == 1 && out[0] == 5
      if (t == 0) atomicAdd(out, 1); if (b > 497 && t == 0) out[1] = n; if (i == 0) printf("once\n"))
 CASE(writes_what_it_has_long_read, 1, 64, x[0] == 1 && out[0] == 1, out[t] += 1; int sum = 1;
      for (int k = 0; k < 600; ++k) sum += x[64 * k + t]; x[t] = sum)
+CASE(many_fenced_counters, 250, 256, x[0] == 1, x[i] = 1; __threadfence();
+     out[i] = atomicAdd(flags + (i * 2654435761u >> 9) * (i + 7) % 4093, 1))
 
 CASE(any_block_wins, 300, 64, x[0] == 299, if (t == 5) x[0] = b)
 CASE(last_block_does_not_acquire, 8, 128, out[0] == 28,

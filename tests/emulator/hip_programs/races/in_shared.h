@@ -34,6 +34,18 @@ CASE(last_wave, 2, 256, out[0] == 10, CLEARED; if (t % 64) return; s[1 + t / 64]
      out[b] = s[1] + s[2] + s[3] + s[4])
 CASE(early_read_is_dropped, 1, 128, out[64] == 0, CLEARED; const int v = kept(s[t | 64]); s[t] = 1;
      if (t >= 64) out[t] = v)
+CASE(
+    waits_for_a_shared_flag, 2, 128, out[0] == 100, CLEARED; if (t >= 64) {
+      s[t] = n;
+      STORE(s, 1, RELEASE, WORKGROUP);
+    } else {
+      while (!LOAD(s, ACQUIRE, WORKGROUP)) {
+      }
+      out[i] = s[t + 64];
+    })
+CASE(shared_flag_is_set_at_once, 2, 128, out[64] == 100, CLEARED; if (t < 64) s[t + 64] = n;
+     if (t == 0) STORE(s + n % 3, 1, RELEASE, WORKGROUP); if (t < 64) return;
+     while (!LOAD(s + n % 3, ACQUIRE, WORKGROUP)) __builtin_amdgcn_s_sleep(1); out[i] = s[t])
 
 CASE(any_wave_wins, 2, 256, out[0] == 3, s[0] = t / 64; __syncthreads(); out[i] = s[0])
 CASE(peek_at_a_shared_maximum, 2, 256, out[0] == 255, CLEARED;
@@ -49,4 +61,14 @@ CASE(first_wave_has_the_maximum, 1, 256, false, CLEARED; atomicMax(s, 256 - t); 
      if (t == 0) out[0] = s[0])
 CASE(swap_loop_is_no_barrier, 1, 128, false, CLEARED; if (t == 0) s[1] = n; kept(0);
      if (t % 64 == 0) raise_to(s, t + 1); kept(0); out[t] = s[1])
+CASE(
+    shared_flag_is_set_too_soon, 1, 128, false, CLEARED; if (t >= 64) {
+      STORE(s, 1, RELEASE, WORKGROUP);
+      kept(0);
+      s[t] = n;
+    } else {
+      while (!LOAD(s, ACQUIRE, WORKGROUP)) {
+      }
+      out[i] = s[t + 64];
+    })
 CASE(one_slot_for_all_waves, 1, 128, false, s[0] = t / 64; kept(0); out[t] = s[0])

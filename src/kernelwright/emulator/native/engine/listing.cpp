@@ -22,15 +22,23 @@ bool has_note(const Instruction& instruction, SourceNote::Kind kind) {
 }
 
 void complete_outlines(const std::vector<Owned>& code, std::span<Outline> outlines) {
-  const bool has_swap = std::ranges::any_of(outlines, &Outline::is_compare_and_swap);
   for (size_t position = 0; position < code.size(); ++position) {
-    Instruction& instruction = *code[position];
+    const Instruction& instruction = *code[position];
     outlines[position].is_hidden_store = has_note(instruction, SourceNote::assembly);
-    instruction.starts_atomic_loop = has_swap && starts_atomic_loop(outlines.subspan(position));
     if (!instruction.target_address) continue;
     const auto target =
         std::ranges::lower_bound(code, instruction.target_address, {}, &Instruction::address);
     outlines[position].target = target - code.begin();
+  }
+}
+
+void mark_loads(const std::vector<Owned>& code, std::span<const Outline> outlines) {
+  const bool has_swap = std::ranges::any_of(outlines, &Outline::is_compare_and_swap);
+  const size_t loop_with_a_call = last_loop_with_a_call(outlines);
+  for (size_t position = 0; position < code.size(); ++position) {
+    code[position]->starts_atomic_loop =
+        position < loop_with_a_call || (has_swap && starts_atomic_loop(outlines.subspan(position)));
+    code[position]->polls = polls(outlines, position);
   }
 }
 
@@ -97,6 +105,7 @@ void Listing::read(uint64_t start, Function& function) const {
     if (notes_.contains(line.address)) instructions.back()->note = &notes_.at(line.address);
   }
   complete_outlines(instructions, outlines);
+  mark_loads(instructions, outlines);
   instructions = with_probes(std::move(instructions), outlines);
   instructions.push_back(refusal(function.end, "running past the end of a function"));
 

@@ -52,6 +52,7 @@ void Clock::join(const Clock& other) { root_ = joined(root_, other.root_); }
 [[gnu::noinline]] Clock::Link Clock::joined(const Link& first, const Link& second) {
   if (!first || first == second) return second;
   if (!second) return first;
+  ++steps_;
   Node node{first->times};
   keep_later(node.times, second->times);
   for (uint32_t child = 0; child < kChildren; ++child) {

@@ -20,6 +20,8 @@ class Clock {
   // Both keep the later time for each wave.
   void advance(uint32_t block, const Times& times);
   void join(const Clock& other);
+  // How many nodes the joins of all clocks have gone through. Only one thread joins at a time.
+  static uint64_t steps() { return steps_; }
 
  private:
   struct Node;
@@ -28,6 +30,7 @@ class Clock {
   static Link advanced(const Link& link, uint32_t block, const Times& times);
   static Link joined(const Link& first, const Link& second);
 
+  static inline uint64_t steps_ = 0;
   Link root_;
 };
 

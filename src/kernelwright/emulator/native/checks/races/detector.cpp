@@ -71,6 +71,7 @@ void Detector::start(const Block& block, Search& search) {
 void Detector::check(Wave& wave, const Operation& operation, Screen& screen) {
   Suspects& suspects = search_->suspects;
   if (search_->follows_suspects() && operation.kind() != Kind::read) return;
+  if (!search_->follows_suspects() && !search_->can_afford_access()) return;
   Use use{ordering_.next_access(wave.index), operation.kind()};
   use.site = suspects.site_of(wave);
   use.returns = operation.returns_old_value();
@@ -82,6 +83,8 @@ void Detector::check(Wave& wave, const Operation& operation, Screen& screen) {
   for (Piece& piece : pieces_) {
     piece.history = &(piece.is_shared ? shared_history_ : search_->global_history).line(piece.line);
   }
+  // Shared memory has no cache, so an atomic load of it is a plain one but for its loop.
+  if (wave.current->polls && operation.access.shared_lanes) suspects.note_guess(use.site);
   use.kind == Kind::read ? note_read(use) : note_change(operation, use);
   if (use.kind != Kind::read || !suspects.is_guess(use.site)) {
     for (const Piece& piece : pieces_) {

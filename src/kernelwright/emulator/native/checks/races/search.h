@@ -34,6 +34,11 @@ class Search {
   // The launch is about to do what cannot be undone. It returns only in a run that is the last.
   void forgo_undoing();
 
+  // Whether the detector is to check one more access. Where each block learns of many others by
+  // many atomics, the clocks cost the square of the grid's size. So it stops once they cost too
+  // much.
+  bool can_afford_access();
+
   // After a run, either undoes it and asks for another, or adds the races to its ending.
   bool needs_rerun(Ending& ending);
 
@@ -47,6 +52,8 @@ class Search {
   uint32_t plan_;
   std::atomic<uint32_t> next_plan_;
   bool follows_suspects_ = false;
+  // In `Clock::steps`. It grows with each access, until it is passed.
+  uint64_t step_limit_;
 };
 
 }  // namespace emulator::races

@@ -51,7 +51,8 @@ std::string what_is_missing(const Race& race, const std::string& other) {
   if (race.order == Order::lacks_acquire) {
     return "with no fence since the atomic or flag that told it of " + other;
   }
-  if (race.order == Order::lacks_release) {
+  // The "flag" of an atomic's race is as a rule the write itself, which no fence would order.
+  if (race.order == Order::lacks_release && race.later.kind != Kind::update) {
     return "after " + other + ", which had no fence before the atomic or flag that told of it";
   }
   const bool is_one_block = race.earlier.block == race.later.block;

@@ -28,7 +28,7 @@ class Suspects {
   // stands, and is not waived.
   void add(const Wave& wave, const Access& access, const Race& race);
 
-  // A read is only a guess if a swap then checks it, or if it is tried again after a fence. So it
+  // A read is only a guess if a swap then checks it, or if it is tried again. So it
   // races with nothing, and may cover the bytes of neighbours as an atomic on half a word does.
   void note_guess(Site read) { guesses_.insert(read); }
   bool is_guess(Site read) const { return guesses_.contains(read); }

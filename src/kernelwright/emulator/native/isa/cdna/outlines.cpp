@@ -41,6 +41,60 @@ Operand take_any_operand(Line& line) try {
   return {};
 }
 
+bool overwrites_address(const Outline& later, const Outline& load) {
+  const auto is_replaced = [&](const Operand& part) {
+    return share_a_register(later.operands.front(), part);
+  };
+  return later.kind == Outline::other && !later.operands.empty() &&
+         std::ranges::any_of(load.operands, is_replaced);
+}
+
+// The accesses that come soon after this load, past a branch and nothing else but arithmetic.
+std::vector<size_t> next_accesses(std::span<const Outline> function, size_t load,
+                                  bool must_keep_address) {
+  constexpr size_t kMaxSteps = 48;
+  std::vector<size_t> found;
+  // Each with whether a branch has led there.
+  std::vector<std::pair<size_t, bool>> steps{{load + 1, false}};
+  for (size_t step = 0; step < std::min(steps.size(), kMaxSteps); ++step) {
+    const auto [position, has_branched] = steps[step];
+    if (position == function.size()) continue;
+    const Outline& next = function[position];
+    if (next.kind == Outline::other || next.kind == Outline::wait || next.kind == Outline::jump) {
+      if (must_keep_address && overwrites_address(next, function[load])) continue;
+      if (next.target) steps.emplace_back(*next.target, true);
+      if (next.kind != Outline::jump) steps.emplace_back(position + 1, has_branched || next.target);
+    } else if (has_branched) {
+      found.push_back(position);
+    }
+  }
+  return found;
+}
+
+bool names_result(const Outline& instruction, const Outline& load) {
+  const auto is_result = [&](const Operand& part) { return share_a_register(part, load.result); };
+  return std::ranges::any_of(instruction.operands, is_result);
+}
+
+bool may_read_shared(const Outline& load) {
+  return (load.kind == Outline::shared || load.kind == Outline::flat) && load.result.exists();
+}
+
+bool is_repeated(std::span<const Outline> function, size_t position) {
+  const Outline& load = function[position];
+  return may_read_shared(load) && !names_result(load, load) &&
+         std::ranges::count(next_accesses(function, position, true), position);
+}
+
+// A comparison is what turns a vector into a scalar.
+bool is_compared_at_once(std::span<const Outline> code) {
+  constexpr size_t kMaxDistance = 8;
+  for (const Outline& later : code.subspan(1, std::min(code.size() - 1, kMaxDistance))) {
+    if (names_result(later, code.front())) return !later.operands.front().is_vector();
+  }
+  return false;
+}
+
 }  // namespace
 
 Outline outline_of(Line line) {
@@ -51,6 +105,7 @@ Outline outline_of(Line line) {
     return outline;
   }
   outline.is_compare_and_swap = contains(line.mnemonic, "_cmpswap");
+  outline.is_call = line.mnemonic == "s_swappc_b64";
   if (has_late_result(line, outline.kind)) outline.result = take_any_operand(line);
   while (line.operands_left()) outline.operands.push_back(take_any_operand(line));
   return outline;
@@ -66,13 +121,28 @@ bool starts_atomic_loop(std::span<const Outline> code) {
       return !part.exists() || std::ranges::any_of(later.operands, is_it);
     };
     if (later.is_compare_and_swap) return std::ranges::all_of(load.operands, is_named);
-    const auto is_replaced = [&](const Operand& part) {
-      return later.kind == Outline::other && !later.operands.empty() &&
-             share_a_register(later.operands.front(), part);
-    };
-    if (std::ranges::any_of(load.operands, is_replaced)) return false;
+    if (overwrites_address(later, load)) return false;
   }
   return false;
+}
+
+size_t last_loop_with_a_call(std::span<const Outline> function) {
+  size_t last_call = 0, start = 0;
+  for (size_t position = 0; position < function.size(); ++position) {
+    const Outline& each = function[position];
+    if (each.is_call) last_call = position;
+    if (each.target && *each.target <= last_call) start = std::max(start, *each.target);
+  }
+  return start;
+}
+
+bool polls(std::span<const Outline> function, size_t position) {
+  if (!may_read_shared(function[position])) return false;
+  if (is_repeated(function, position)) return true;
+  // The compiler may put the first turn before the loop, with other registers.
+  return is_compared_at_once(function.subspan(position)) &&
+         std::ranges::any_of(next_accesses(function, position, false),
+                             [&](size_t next) { return is_repeated(function, next); });
 }
 
 }  // namespace emulator

@@ -23,6 +23,8 @@ struct Instruction {
   bool has_effect = true;
   // Whether it reads the old value for a compare-and-swap that soon follows.
   bool starts_atomic_loop = false;
+  // Whether it is the load of a loop that waits for a flag.
+  bool polls = false;
   const SourceNote* note = nullptr;
 };
 

@@ -32,6 +32,7 @@ struct Outline {
   uint8_t vmcnt = 0;
   uint8_t lgkmcnt = 0;
   bool is_compare_and_swap = false;
+  bool is_call = false;
   // Whether it is a store to shared memory that the compiler does not know of.
   bool is_hidden_store = false;
   // For a branch: the position of its target among the function's instructions.
@@ -47,5 +48,11 @@ Outline outline_of(Line line);
 
 // Whether the first is a load, and a compare-and-swap soon follows at the same address.
 bool starts_atomic_loop(std::span<const Outline> code);
+// Without optimisation a compare-and-swap is a call, so any earlier load may start its loop. This
+// is where the last loop with a call starts, or 0.
+size_t last_loop_with_a_call(std::span<const Outline> function);
+// Whether this is a load that a loop repeats at one address, with no other access in between. The
+// compiler moves a plain load out of such a loop, so this one is atomic or volatile.
+bool polls(std::span<const Outline> function, size_t position);
 
 }  // namespace emulator
