@@ -16,6 +16,7 @@ SOUND = [
     *("guard_after_the_test", "whole_wave_branches_and_drops_it"),
     *("struct_with_padding", "written_half_of_a_pack", "bit_fields"),
     *("byte_by_compare_and_swap", "exchange_writes", "padding_is_summed_apart"),
+    *("padding_is_swapped_in", "padding_beside_an_added_half"),
     *("inactive_lane_is_dropped", "reduction_with_a_guard", "rows_with_a_bound"),
     *("written_by_calls", "written_by_the_host"),
 ]
@@ -44,6 +45,8 @@ FOUND = {
     "atomic_sum": ("uninitialised", OLD),
     "atomic_maximum": ("uninitialised", OLD),
     "atomic_maximum_of_floats": ("uninitialised", ""),
+    "sum_by_swaps": ("uninitialised", OLD),
+    "result_that_is_swapped_in": ("uninitialised", HOST),
     "lock": ("uninitialised", OLD),
     "atomic_bits": ("uninitialised?", OLD),
     "device_malloc": ("uninitialised", HOST),
@@ -51,6 +54,7 @@ FOUND = {
     "result_in_managed_memory": ("uninitialised?", "memory that the host reads"),
     "after_a_fault": ("out-of-bounds", "null pointer"),
     "sum_of_a_partial_wave": ("inactive-lane?", "a store"),
+    "sum_of_squares_of_half_a_wave": ("inactive-lane?", "a store"),
     "minimum_of_a_partial_wave": ("inactive-lane", "a store"),
     "shuffle_from_an_inactive_lane": ("inactive-lane", "the inactive lane 40 "),
     "swizzle_from_an_inactive_lane": ("inactive-lane", "the inactive lane 0 "),
@@ -86,6 +90,8 @@ def any_number_of_threads_finds_the_same(run):
     [one], [two] = (run("one_byte_of_many_blocks", threads=n).records.faults for n in (1, 2))
     assert one == two
     assert one.block[0] * 256 + one.thread[0] == 700_001
+    one, two = (run("count_that_one_block_starts", threads=n).faults for n in (1, 2))
+    assert one == two
 
 
 @pytest.mark.slow_after(1)
@@ -104,6 +110,16 @@ def test_kernels(request, tmp_path, toolchain, arch, level):
     faulty_uses_are_found(run, level)
     a_copy_is_unwritten_just_where_its_source_was(run)
     any_number_of_threads_finds_the_same(run)
+
+
+@pytest.mark.slow
+def test_an_unwritten_input_is_followed_through_rocprim(rocm, tmp_path):
+    program = Program.build(rocm, "unwritten_sum.hip", tmp_path, "-O3")
+    written = program.run("written_part")
+    assert (written.code, written.faults) == (0, [])
+    [fault] = program.run("one_more").records.faults
+    assert (fault.code, fault.is_warning) == ("uninitialised", False)
+    assert HOST in fault.message
 
 
 def test_findings_name_the_users_lines_through_torchs_ops(rocm, tmp_path):

@@ -38,6 +38,14 @@ __device__ T now(T value) {
   return value;
 }
 
+__device__ void add_by_swaps(int* sum, int more) {
+  int old = *sum, expected;
+  do {
+    expected = old;
+    old = atomicCAS(sum, expected, expected + more);
+  } while (old != expected);
+}
+
 struct Padded {
   double weight;
   short id;
@@ -77,6 +85,10 @@ CASE(byte_by_compare_and_swap, 1, if (t == 0) * reinterpret_cast<char*>(spare) =
 CASE(exchange_writes, 128, atomicExch(spare + t, t); out[t] = atomicAdd(spare + t, 1))
 CASE(padding_is_summed_apart, 1, if (t < 2) out[t] = 0; __syncthreads();
      atomicAdd(out + (now(t) >= n), in[t]))
+CASE(padding_is_swapped_in, 40, out[t] = 0; add_by_swaps(out + t, in[t]); add_by_swaps(out + t, 1))
+CASE(padding_beside_an_added_half, 0, out[t] = 0; const unsigned pack = in[t + n] << 16 | 0x3c00;
+     unsafeAtomicAdd(reinterpret_cast<__half2*>(out + t), __builtin_bit_cast(__half2, pack));
+     __syncthreads(); spare[t + (out[127 - t] & 1)] = 1)
 
 CASE(result, 128, out[t] = in[t + n] * 3)
 CASE(float_times_zero, 128, out[t] = __float_as_int(x[t + n] * now(0.f)))
@@ -102,6 +114,9 @@ CASE(through_a_copy, 0, spare[t] = in[t]; __syncthreads(); out[spare[127 - t] & 
 CASE(atomic_sum, 0, atomicAdd(spare, 1))
 CASE(atomic_maximum, 0, atomicMax(spare, t))
 CASE(atomic_maximum_of_floats, 0, atomicMax(reinterpret_cast<float*>(spare), float(t)))
+CASE(sum_by_swaps, 0, add_by_swaps(spare + t, 1))
+CASE(result_that_is_swapped_in, 128, out[t] = 0; add_by_swaps(out + t, in[t + n]);
+     add_by_swaps(out + t, 1))
 CASE(lock, 0, atomicCAS(spare, 0, 1))
 CASE(atomic_bits, 0, atomicOr(spare + t / 32, 1 << t % 32))
 CASE(device_malloc, 1, if (t == 0) out[0] = *static_cast<volatile int*>(malloc(4)) * 3)
@@ -128,6 +143,13 @@ CASE(
       float sum = now(-0.f);
       for (int step = 32; step; step /= 2) sum += __shfl_down(sum, step);
       if (t == 0) out[0] = __float_as_int(sum);
+    })
+CASE(
+    sum_of_squares_of_half_a_wave, 0, if (t < 32) {
+      const float own = now(float(t + 2));
+      float sum = fmaf(own, own, __shfl_xor(own * own, 32));
+      for (int step = 16; step; step /= 2) sum += __shfl_xor(sum, step);
+      out[t] = __float_as_int(sum);
     })
 CASE(
     minimum_of_a_partial_wave, 0, if (t < n) {
@@ -208,5 +230,13 @@ SCENARIO(one_byte_of_many_blocks) {
   scatter_bytes<<<4096, 256>>>(bytes);
   count_bytes<<<4096, 256>>>(bytes, counts);
 }
+
+// The first block takes its time, so that on a second core the others would come before it.
+__global__ void start_and_count(int* count) {
+  for (int turn = 0; !blockIdx.x && turn < 100'000; ++turn) now(turn);
+  if (!threadIdx.x) blockIdx.x ? atomicAdd(count, 1) : atomicExch(count, 0);
+}
+
+SCENARIO(count_that_one_block_starts) { start_and_count<<<64, 64>>>(on_device(1)); }
 
 int main(int, char** words) { scenarios.at(words[1])(); }

@@ -36,6 +36,11 @@ assert torch.cat([y, y]).view(2, 8).t().contiguous()[:5].sum().item() == 60
 assert y[is_valid].sum() == torch.where(is_valid, y, 0).sum() == (y * is_valid).sum() == 30
 assert ((y == 6) | ~is_valid).all()
 assert y.masked_fill(~is_valid, 0).sum() == 30
+assert ((y > 0).float() * is_valid).sum() == torch.minimum(y > 0, is_valid).sum() == 5
+assert (y.view(torch.float32).nan_to_num() * -is_valid.float()).sum() <= 0
+before_relu = (is_valid.float() - 0.5).requires_grad_()
+before_relu.relu().backward(y.float())
+assert before_relu.grad.sum() == 30
 assert y.fill_(1).sum() == 8
 assert len(partly_written().clone().cpu()) == 8
 
@@ -61,6 +66,8 @@ y = call("compared", partly_written())
 with contextlib.suppress(AssertionError):
     torch.testing.assert_close(y.float(), torch.zeros(8, device="cuda"))  # found
 call("summed", partly_written()).add_(1).sum().item()  # found
+(call("scaled", partly_written()) * 2).sum().item()  # found
+torch.allclose(call("near", partly_written()).view(torch.float32), fresh.float())  # found
 call("fetched", partly_written())[5:].cpu()  # found
 call("transposed", partly_written().view(2, 4).t().contiguous())  # found
 call("concatenated", torch.cat([fresh, partly_written()]))  # found

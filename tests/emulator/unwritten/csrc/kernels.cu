@@ -14,6 +14,8 @@ KERNEL(waived, y[x[t] & 1] = 1; y[2] = 5)  // kernelwright: ignore[uninitialised
 
 KERNEL(compared, y[t] = x[t] * 3)      // found
 KERNEL(summed, y[t] = x[t] * 3)        // found
+KERNEL(scaled, y[t] = x[t] * 3)        // found
+KERNEL(near, y[t] = x[t] * 3)          // found
 KERNEL(fetched, y[t] = x[t] * 3)       // found
 KERNEL(transposed, y[x[t] & 1] = 1)    // found
 KERNEL(concatenated, y[x[t] & 1] = 1)  // found

@@ -16,6 +16,8 @@ constexpr std::string_view kReductions[] = {
     "norm", "std",  "count_nonzero", "mse_loss", "linalg_vector_norm"};
 // Parts of the names of ops in which one operand can drop another.
 constexpr std::string_view kMasking[] = {"_and", "_or", "shift", "where", "masked"};
+// Of those in which one operand can make the result 0, as the input of ReLU does to a gradient.
+constexpr std::string_view kZeroing[] = {"mul", "minimum", "_backward"};
 
 bool is_dense(const at::Tensor& tensor) {
   return tensor.defined() && tensor.layout() == at::kStrided && tensor.has_storage() &&
@@ -48,10 +50,10 @@ std::vector<taint::Array> operands_of(const c10::FunctionSchema& schema,
   return operands;
 }
 
-bool may_mask(std::string_view name, const c10::IValue& first) {
-  const bool is_float = first.isTensor() && first.toTensor().is_floating_point();
-  return std::ranges::any_of(kMasking, [&](auto part) { return name.find(part) != name.npos; }) ||
-         (name.starts_with("mul") && !is_float);
+Dependence dependence_of_elements(std::string_view name) {
+  const auto is_part = [&](auto part) { return name.find(part) != name.npos; };
+  if (std::ranges::any_of(kMasking, is_part)) return Dependence::all_operands;
+  return std::ranges::any_of(kZeroing, is_part) ? Dependence::unless_zero : Dependence::any_operand;
 }
 
 void state_copy(const at::Tensor& from, const at::Tensor& to, taint::WorkFlow& flow) {
@@ -80,10 +82,7 @@ void OpFlow::start(const c10::OperatorHandle& op, std::span<const c10::IValue> a
   if (!is_whole && !op.hasTag(at::Tag::pointwise)) return;
   const std::vector<taint::Array> operands = operands_of(op.schema(), arguments);
   if (operands.empty()) return;
-  flow.computes(is_whole                       ? Dependence::all_elements
-                : may_mask(name, arguments[0]) ? Dependence::all_operands
-                                               : Dependence::any_operand,
-                operands);
+  flow.computes(is_whole ? Dependence::all_elements : dependence_of_elements(name), operands);
 }
 
 void OpFlow::finish(std::span<const c10::IValue> results, taint::WorkFlow& flow) const {

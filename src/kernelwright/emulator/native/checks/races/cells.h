@@ -38,8 +38,9 @@ class Stamp {
     const Kind kind = operation.kind();
     stamp.owner_ |= wave.index << kWaveShift;
     stamp.now_ = kReadNow << int(kind);
-    // What an atomic returns depends on which block was first.
-    const bool excludes_all = kind == Kind::write || operation.returns_old_value();
+    // What an atomic returns depends on which block was first, and so does what an exchange leaves.
+    const bool is_exchange = operation.atomic && operation.atomic->kind == event::Atomic::exchange;
+    const bool excludes_all = kind == Kind::write || is_exchange || operation.returns_old_value();
     stamp.ever_ = excludes_all ? kEver : kind == Kind::read ? kEverRead : kEverChanged;
     return stamp;
   }

@@ -118,16 +118,19 @@ void require_decided(Wave& wave, WaveTaint& taint, const char* use) {
 }
 
 // A sub-word update is a loop that swaps the whole word, and the rest of that may be padding.
-void swap_lane(Wave& wave, Reads& reads, const VectorTaint& expected, const VectorTaint& data,
-               int lane, VectorTaint& returned) {
-  const Origin origin = data.origin_at(lane);
-  if (origin & kComputed || (origin && !may_be_stored(origin, true))) {
-    reads.report(wave, lane, origin, expected.bits_at(lane) ? kOldValue : kStore);
-  }
-  returned.add(lane, expected.bits_at(lane), expected.origin_at(lane) | kSwapped);
+// Returns the origin of a result of padding that the word gets, or 0.
+Origin swap_lane(Wave& wave, Reads& reads, const VectorTaint& expected, const VectorTaint& data,
+                 int lane, VectorTaint& returned) {
+  const Origin origin = data.origin_at(lane), old = expected.origin_at(lane);
+  returned.add(lane, expected.bits_at(lane), old | kSwapped);
+  if (!origin) return 0;
+  const bool uses_unwritten_word = origin & kComputed && old && !(old & kComputed);
+  if (may_be_stored(origin, true) && !uses_unwritten_word) return origin & kComputed ? origin : 0;
+  reads.report(wave, lane, origin, old ? kOldValue : kStore);
+  return 0;
 }
 
-// Returns the origin that the word has afterwards, or 0.
+// Returns the origin of what the word gets from `data`, or 0.
 Origin update_lane(Wave& wave, Reads& reads, const event::Atomic& atomic, int lane, Origin old,
                    Origin data) {
   if (data && rank_of(data) != kUnwrittenGlobal) {
@@ -139,7 +142,14 @@ Origin update_lane(Wave& wave, Reads& reads, const event::Atomic& atomic, int la
     sets_bits(atomic) ? reads.warn_of(wave, lane, old, kOldValue)
                       : reads.report(wave, lane, old, kOldValue);
   }
-  return old & kComputed ? old : data ? data | kComputed : 0;
+  return data ? data | kComputed : 0;
+}
+
+// The bits of a word that these bits of an atomic's data may change.
+u32 reach_of(const event::Atomic& atomic, u32 bits) {
+  if (atomic.kind != event::Atomic::arithmetic) return bits;
+  if (!atomic.is_packed) return ~0u;
+  return (bits & 0xffff ? 0xffff : 0) | (bits >> 16 ? 0xffff0000 : 0);
 }
 
 }  // namespace
@@ -185,35 +195,46 @@ void update_global(Wave& wave, Reads& reads, WaveTaint* taint, const event::Atom
                    VectorTaint* returned) {
   const Access& access = atomic.access;
   VectorTaint old[2], clean;
-  if (!read_global(wave, reads, access, old) && !taint) return note_written(wave, access);
+  if (!read_global(wave, reads, access, old) && !taint) return;
   if (taint) require_decided(wave, *taint, "a branch that decides an atomic update");
-  Origin results[2][kLanes] = {};
+  const bool is_exchange = atomic.kind == event::Atomic::exchange;
+  VectorTaint results[2];
   for (int word = 0; word < access.words(); ++word) {
     const VectorTaint& data = taint ? taint->vectors[atomic.data + word] : clean;
     const VectorTaint& expected = taint ? taint->vectors[atomic.expected + word] : clean;
     for (const int lane : lanes_of(access.global_lanes())) {
       // A part of a word is a neighbour of what the program means to update.
       const Origin whole = old[word].bits_at(lane) == ~0u ? old[word].origins[lane] : 0;
+      Origin given;
       if (atomic.kind == event::Atomic::compare_and_swap) {
-        if (whole && !expected.bits_at(lane)) reads.report(wave, lane, whole, kOldValue);
-        swap_lane(wave, reads, expected, data, lane, returned[word]);
-        continue;
+        if (whole && !(whole & kComputed) && !expected.bits_at(lane)) {
+          reads.report(wave, lane, whole, kOldValue);
+        }
+        given = swap_lane(wave, reads, expected, data, lane, returned[word]);
+      } else {
+        given = update_lane(wave, reads, atomic, lane, whole, data.origin_at(lane));
+        if (is_exchange || whole & kComputed) {
+          returned[word].add(lane, old[word].bits_at(lane), old[word].origin_at(lane));
+        }
       }
-      results[word][lane] = update_lane(wave, reads, atomic, lane, whole, data.origin_at(lane));
-      if (atomic.kind == event::Atomic::exchange || whole & kComputed) {
-        returned[word].add(lane, old[word].bits_at(lane), old[word].origin_at(lane));
-      }
+      if (given) results[word].add(lane, reach_of(atomic, data.bits_at(lane)), given);
     }
   }
   for (const int lane : lanes_of(access.global_lanes())) {
     for (int word = 0; word < access.words(); ++word) {
       const uint64_t address = access.address(lane) + 4 * word;
-      if (const Origin origin = results[word][lane]) {
-        mark_word(wave, reads, lane, address, ~0u, std::nullopt, origin);
-      } else if (has_lane(old[word].lanes, lane)) {
+      const Origin before = old[word].origin_at(lane);
+      // A result of padding stays one. It is marked anew, since a mark may hold its old value.
+      if (before & kComputed && !is_exchange) {
+        const u32 bits = old[word].bits[lane] | results[word].bits_at(lane);
+        results[word].set(lane, bits, before);
+      } else if (before) {
         Shadow& shadow = *wave.block->allocations().find(access.address(lane)).shadow;
         shadow.note_written(address, 4);
         shadow.settle_after_launch();
+      }
+      if (const u32 bits = results[word].bits_at(lane)) {
+        mark_word(wave, reads, lane, address, bits, std::nullopt, results[word].origins[lane]);
       }
     }
   }

@@ -119,6 +119,13 @@ uint16_t trail_of_result(uint16_t number, const CallSite& site) {
   return number_of(trail);
 }
 
+// The top bit is left out for the sake of -0.
+bool is_zero(uint64_t address, uint64_t bytes) {
+  const std::span element(reinterpret_cast<const uint8_t*>(address), bytes);
+  return !(element.back() & 0x7f) &&
+         std::ranges::none_of(element.first(bytes - 1), std::identity{});
+}
+
 uint16_t first_trail(std::span<const uint16_t> trails) {
   const auto found = std::ranges::find_if(trails, std::identity{});
   return found == trails.end() ? 0 : *found;
@@ -163,13 +170,18 @@ void WorkFlow::has_written(const Region& region) {
 
 // For each of its elements in turn.
 std::vector<uint16_t> WorkFlow::trails_of(const Array& result) const {
-  std::vector<uint16_t> trails;
+  // What each element has if one tainted operand is enough, and if it takes all.
+  std::vector<uint16_t> of_any, of_all;
   for (const Operand& operand : operands_) {
-    const bool is_first = trails.empty();
     size_t index = 0;
     const auto add = [&](uint16_t trail) {
-      uint16_t& own = is_first ? trails.emplace_back(trail) : trails[index++];
-      if (dependence_ == Dependence::all_operands ? !trail : !own) own = trail;
+      if (index == of_any.size()) {
+        of_any.push_back(trail);
+        of_all.push_back(trail);
+      }
+      if (!of_any[index]) of_any[index] = trail;
+      if (!trail) of_all[index] = 0;
+      ++index;
     };
     if (dependence_ == Dependence::all_elements) {
       add(first_trail(operand.trails));
@@ -178,7 +190,15 @@ std::vector<uint16_t> WorkFlow::trails_of(const Array& result) const {
     each_pair(0, result.axes, 0, broadcast_to(result.axes, operand.axes),
               [&](uint64_t, uint64_t place) { add(operand.trails[place]); });
   }
-  return trails;
+  if (dependence_ == Dependence::unless_zero && result_) {
+    size_t index = 0;
+    each_element(result, [&](uint64_t address) {
+      // Only a clean operand can be the mask.
+      if (is_zero(address, result.element_bytes)) of_any[index] = of_all[index];
+      ++index;
+    });
+  }
+  return dependence_ == Dependence::all_operands ? of_all : of_any;
 }
 
 void WorkFlow::give_result(const CallSite& site) const {

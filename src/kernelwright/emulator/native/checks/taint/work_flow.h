@@ -25,6 +25,8 @@ class WorkFlow {
     // where one clean operand may mask the others.
     any_operand,
     all_operands,
+    // As `any_operand`, but a result of 0 is clean: a mask gave it, since 0 times NaN is NaN.
+    unless_zero,
     // The result is one number, which comes from all elements. With no result, the host gets it.
     all_elements,
   };

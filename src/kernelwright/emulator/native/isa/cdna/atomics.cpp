@@ -106,8 +106,8 @@ struct Atomic : Instruction {
     if (!wave.exec()) return;
     Access access;
     address.locate(wave, 0, update->bytes, access);
-    notify(wave,
-           event::Atomic{access, update->kind, update->apply, data, expected, result, is_float});
+    notify(wave, event::Atomic{access, update->kind, update->apply, data, expected, result,
+                               is_float, update->name.starts_with("pk_")});
     const int words = access.words();
     for (const int lane : lanes_of(access.lanes)) {
       const u64 old =

@@ -40,6 +40,8 @@ struct Atomic {
   // Absent if the old value is not returned.
   const Operand& out;
   bool is_float;
+  // Whether each half of the word is a number of its own.
+  bool is_packed;
 };
 
 struct ScalarLoad {
