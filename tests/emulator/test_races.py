@@ -24,6 +24,7 @@ DOUBTFUL = {
     "any_block_wins": ("global", "after block (0, 0, 0)'s write, so either value may stay"),
     "last_block_does_not_acquire": ("global", "with no fence since the atomic or flag"),
     "peek_at_a_maximum": ("global", "after block (0, 0, 0)'s"),
+    "marks_the_unseen": ("global", "after wave 0's write"),
     "volatile_update_is_lost": ("global", "after block (0, 0, 0)'s write"),
     "any_wave_wins": ("shared", "after wave 0's write, so either value may stay"),
     "peek_at_a_shared_maximum": ("shared", "with no barrier after wave 0's"),

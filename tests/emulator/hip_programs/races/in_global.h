@@ -119,6 +119,7 @@ CASE(any_block_wins, 300, 64, x[0] == 299, if (t == 5) x[0] = b)
 CASE(last_block_does_not_acquire, 8, 128, out[0] == 28,
      sum_in_last_block<true, false>(x, out, flags, s))
 CASE(peek_at_a_maximum, 8, 64, x[0] == 511, if (i > x[0]) atomicMax(x, i))
+CASE(marks_the_unseen, 8, 128, x[9] == 3, if (!x[i % 10]) x[i % 10] = 3)
 CASE(volatile_update_is_lost, 8, 1, true, volatile int* count = x; *count = *count + 1)
 
 CASE(update_is_lost, 300, 64, false, if (t == 0) x[3] += 1)

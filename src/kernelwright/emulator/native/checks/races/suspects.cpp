@@ -92,7 +92,8 @@ Site Suspects::site_of(const Wave& wave) {
   }
   stop.role = Stop::cause;
   stop.fault.is_warning = race.verdict == Verdict::doubtful || race.verdict == Verdict::lost_update;
-  if (race.verdict == Verdict::peek) stop.in_branch = Stop::warns;
+  // Sound programs test global memory that others set, as a search does for the nodes it has seen.
+  if (race.verdict == Verdict::peek || !is_shared(race.line)) stop.in_branch = Stop::warns;
   if (race.verdict == Verdict::lost_update) stop.in_branch = Stop::passes;
   return stop;
 }

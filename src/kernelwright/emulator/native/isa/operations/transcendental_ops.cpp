@@ -32,7 +32,7 @@ float power_of_two(float exponent) {
   const double x = (limited - whole) * std::numbers::ln2;
   double series = 1. / 40320;
   for (const double term : {1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 0.5, 1., 1.}) {
-    series = series * x + term;
+    series = std::fma(series, x, term);
   }
   return choose(exponent != exponent, quieted(exponent), float(series * two_to_the(whole)));
 }
