@@ -13,6 +13,7 @@ CORRECT = [
     *("blocks_wait_for_later_ones", "waves_wait_for_later_ones", "grid_synchronises"),
     *("lock_step", "one_same_value", "neighbouring_bytes", "ended_wave", "under_a_lock"),
     *("unwritten_is_selected_away", "unwritten_is_masked_off", "unwritten_stays_in_other_lanes"),
+    "edge_is_copied_and_dropped",
     *("padding_is_copied", "stray_read_is_not_used", "racing_read_is_not_used"),
 ]
 FAULTY = {
@@ -27,8 +28,8 @@ FAULTY = {
     "unwritten_is_an_address": ("uninitialised", "an address"),
     "unwritten_is_a_branch": ("uninitialised", "a branch"),
     "unwritten_is_a_uniform_branch": ("uninitialised", "a branch"),
-    "unwritten_is_shuffled_in": ("uninitialised", "a store to global memory"),
-    "unwritten_is_copied_on": ("uninitialised", "a store to global memory"),
+    "unwritten_is_shuffled_in": ("uninitialised", "shared memory that nobody wrote"),
+    "unwritten_is_copied_on": ("uninitialised", "reaches the host"),
     "unwritten_is_added_to": ("uninitialised", "a store to global memory"),
 }
 

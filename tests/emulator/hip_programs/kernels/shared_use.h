@@ -2,13 +2,19 @@
 #include "../scenarios.h"
 
 // `slots` starts unwritten. The body is given the thread `t` of 128, and one slot of `out` each.
-#define USE(name, ...)                             \
+// The host then reads the first `count` of those.
+#define USE_AND_READ(name, count, ...)             \
   __global__ void name##_kernel(int* out, int n) { \
     extern __shared__ int slots[];                 \
     const int t = threadIdx.x;                     \
     __VA_ARGS__;                                   \
   }                                                \
-  SCENARIO(name) { name##_kernel<<<2, 128, 1024>>>(on_device(128), 40); }
+  SCENARIO(name) {                                 \
+    int* out = on_device(128);                     \
+    name##_kernel<<<2, 128, 1024>>>(out, 40);      \
+    if (count) on_host(out, count);                \
+  }
+#define USE(name, ...) USE_AND_READ(name, 0, __VA_ARGS__)
 
 #define VOLATILE(index) static_cast<volatile int*>(slots)[index]
 
@@ -28,6 +34,8 @@ USE(unwritten_stays_in_other_lanes, if (t < 16) slots[t] = t; __syncthreads(); i
     for (int step = 8; step; step /= 2) x += __shfl_down(x, step); if (t == 0) out[0] = x)
 USE(padding_is_copied, reinterpret_cast<char*>(slots + t)[0] = t; __syncthreads();
     out[t] = slots[127 - t])
+USE_AND_READ(edge_is_copied_and_dropped, 40, if (t < n) slots[t] = t; __syncthreads();
+             out[t] = VOLATILE(t))
 
 // The compiler makes such reads by itself, where it finds a guard needless.
 USE(stray_read_is_not_used, slots[t] = slots[t + 128] = t; __syncthreads();
@@ -48,7 +56,8 @@ USE(unwritten_is_stored, out[t] = int(slots[t] * 0.5f) + 1)
 USE(unwritten_is_an_address, out[slots[t] & 63] = 1)
 USE(unwritten_is_a_branch, if (slots[t] > 0) out[t] = 1)
 USE(unwritten_is_a_uniform_branch, if (slots[n] > 0) out[t] = 1)
-USE(unwritten_is_shuffled_in, if (t < 63) slots[t] = t; __syncthreads();
-    const int x = __shfl_xor(slots[t], 63); if (t == 0) out[0] = x)
-USE(unwritten_is_copied_on, slots[t + 128] = slots[t]; __syncthreads(); out[t] = slots[255 - t])
+USE_AND_READ(unwritten_is_shuffled_in, 1, if (t < 63) slots[t] = t; __syncthreads();
+             const int x = __shfl_xor(slots[t], 63); if (t == 0) out[0] = x)
+USE_AND_READ(unwritten_is_copied_on, 128, slots[t + 128] = slots[t]; __syncthreads();
+             out[t] = slots[255 - t])
 USE(unwritten_is_added_to, atomicAdd(slots, 1); __syncthreads(); out[t] = slots[0])

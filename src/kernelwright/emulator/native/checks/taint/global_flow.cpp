@@ -84,9 +84,9 @@ void mark_word(Wave& wave, Reads& reads, int lane, uint64_t address, u32 bits,
 }
 
 // Unwritten global memory may be padding, and so may the results that come of it. Unwritten shared
-// memory is let out only as the padding of a struct, beside bytes that are written.
-bool may_be_stored(Origin origin, bool has_written_bytes) {
-  if (rank_of(origin) == kUnwrittenShared) return has_written_bytes && !(origin & kComputed);
+// memory is let out only as a copy, such as the padding of a struct or the edge of a tile.
+bool may_be_stored(Origin origin) {
+  if (rank_of(origin) == kUnwrittenShared) return !(origin & kComputed);
   return rank_of(origin) == kUnwrittenGlobal;
 }
 
@@ -103,8 +103,12 @@ void store_lane(Wave& wave, WaveTaint& taint, const event::Store& store, int lan
     const u32 value = wave.vector(store.data + word)[lane] >> store.shift;
     const Origin origin =
         data[word].origins[lane] | (holds_fresh_bytes(value, bits) ? 0 : kComputed);
-    if (may_be_stored(origin, tainted_bits < 8 * access.bytes)) {
-      mark_word(wave, *taint.reads, lane, access.address(lane) + 4 * word, bits, value, origin);
+    if (may_be_stored(origin)) {
+      // A whole element from shared memory is the kernel's result, so the host must not get it.
+      const bool is_result =
+          rank_of(origin) == kUnwrittenShared && tainted_bits == 8 * access.bytes;
+      mark_word(wave, *taint.reads, lane, access.address(lane) + 4 * word, bits, value,
+                is_result ? origin | kComputed : origin);
     } else {
       taint.reads->report(wave, lane, origin, kStore);
     }
@@ -125,7 +129,7 @@ Origin swap_lane(Wave& wave, Reads& reads, const VectorTaint& expected, const Ve
   returned.add(lane, expected.bits_at(lane), old | kSwapped);
   if (!origin) return 0;
   const bool uses_unwritten_word = origin & kComputed && old && !(old & kComputed);
-  if (may_be_stored(origin, true) && !uses_unwritten_word) return origin & kComputed ? origin : 0;
+  if (may_be_stored(origin) && !uses_unwritten_word) return origin & kComputed ? origin : 0;
   reads.report(wave, lane, origin, old ? kOldValue : kStore);
   return 0;
 }
