@@ -6,6 +6,8 @@ namespace emulator::races {
 namespace {
 
 constexpr uint64_t kPageBytes = 4096;
+// Most outputs start fresh or zeroed, so this much of a page says what all of it held.
+constexpr uint64_t kPatternBytes = 16;
 // A shard keeps this many pages for later launches, or as many as the last one used.
 constexpr size_t kMinKeptPages = 32;
 
@@ -45,7 +47,9 @@ void Footprint::Marker::turn_to(const Allocation& allocation, uint64_t start) {
   }
   if (stamp_.changes() && page_->before.empty()) {
     const auto* memory = reinterpret_cast<const uint8_t*>(start);
-    page_->before.assign(memory, memory + bytes);
+    const bool repeats = bytes > kPatternBytes &&
+                         !std::memcmp(memory, memory + kPatternBytes, bytes - kPatternBytes);
+    page_->before.assign(memory, memory + (repeats ? kPatternBytes : bytes));
     page_->shadow = allocation.shadow;
     if (page_->shadow) page_->shadow->save(start, bytes, page_->shadow_before);
   }
@@ -67,7 +71,12 @@ void Footprint::undo() const {
     for (const auto& entry : shard.used) {
       const Page& page = *entry.second;
       page.cells.each_change([&](size_t offset, size_t bytes) {
-        std::memcpy(reinterpret_cast<void*>(page.start + offset), &page.before[offset], bytes);
+        for (size_t done = offset, end = offset + bytes; done < end;) {
+          const size_t from = done % page.before.size();
+          const size_t count = std::min(end - done, page.before.size() - from);
+          std::memcpy(reinterpret_cast<void*>(page.start + done), &page.before[from], count);
+          done += count;
+        }
         if (page.shadow) page.shadow->restore(page.start + offset, bytes, page.shadow_before);
       });
     }

@@ -62,7 +62,7 @@ class Footprint {
   struct Page {
     uint64_t start;
     Cells cells;
-    // Empty until the first change.
+    // Empty until the first change. The page held these bytes, repeated if they are fewer.
     std::vector<uint8_t> before;
     Shadow* shadow;
     Shadow::Saved shadow_before;

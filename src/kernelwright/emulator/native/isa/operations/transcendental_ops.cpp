@@ -31,6 +31,7 @@ float power_of_two(float exponent) {
   const float whole = std::nearbyint(limited);
   const double x = (limited - whole) * std::numbers::ln2;
   double series = 1. / 40320;
+#pragma GCC unroll 8
   for (const double term : {1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 0.5, 1., 1.}) {
     series = std::fma(series, x, term);
   }
