@@ -6,31 +6,12 @@
 namespace emulator {
 namespace {
 
-// Neighbouring lanes often have the same address, or one straight after another, and form a run.
-[[gnu::noinline]] void add_runs_of_lanes(streams::Footprint& footprint, streams::Kind kind,
-                                         const Access& access, Mask lanes) {
-  Lanes is_apart;
-  std::fill_n(is_apart.words, kLanes, false);
-  for (int lane = 1; lane < kLanes && !access.is_contiguous; ++lane) {
-    is_apart[lane] = access.addresses[lane] - access.addresses[lane - 1] > access.bytes;
-  }
-  const Mask firsts = lanes & (nonzero(is_apart) | ~(lanes << 1));
-  lanes_of last(lanes & (firsts >> 1 | ~(lanes >> 1)));
-  for (const int first : lanes_of(firsts)) {
-    const uint64_t start = access.address(first);
-    footprint.add(kind, start, access.address(*last) + access.bytes - start);
-    ++last;
-  }
-}
-
 [[gnu::always_inline]] inline void add_to_footprint(streams::Footprint& footprint,
                                                     streams::Kind kind, const Access& access,
                                                     Mask lanes) {
-  if (access.is_contiguous && lanes == kAllLanes) {
-    footprint.add(kind, access.addresses[0], kLanes * access.bytes);
-  } else if (lanes) {
-    add_runs_of_lanes(footprint, kind, access, lanes);
-  }
+  if (!lanes) return;
+  access.each_run(lanes,
+                  [&](uint64_t start, uint64_t bytes) { footprint.add(kind, start, bytes); });
 }
 
 Mask lanes_that_change_nothing(Wave& wave, const event::Store& store) {

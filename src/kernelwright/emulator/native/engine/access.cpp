@@ -46,6 +46,16 @@ void Access::divert(Mask diverted) {
   stray_lanes |= diverted;
 }
 
+Mask Access::lanes_apart() const {
+  if (is_contiguous) return 0;
+  Lanes is_apart;
+  is_apart[0] = true;
+  for (int lane = 1; lane < kLanes; ++lane) {
+    is_apart[lane] = addresses[lane] - addresses[lane - 1] > bytes;
+  }
+  return nonzero(is_apart);
+}
+
 void AllocationCache::reset(std::vector<Allocation> own) {
   own_ = std::move(own);
   recent_.fill({});

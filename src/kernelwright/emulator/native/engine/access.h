@@ -37,6 +37,20 @@ struct Access {
   uint8_t* pointer(int lane) const { return reinterpret_cast<uint8_t*>(address(lane)); }
   // How many registers a lane's data fills.
   int words() const { return (bytes + 3) / 4; }
+
+  // Neighbouring lanes often have the same address, or one straight after another. For each such
+  // run among these lanes, it calls `visit(address, bytes)`.
+  [[gnu::always_inline]] void each_run(Mask among, auto visit) const {
+    if (is_contiguous && among == kAllLanes) return visit(addresses[0], uint64_t{kLanes} * bytes);
+    const Mask firsts = among & (lanes_apart() | ~(among << 1));
+    lanes_of last(among & (firsts >> 1 | ~(among >> 1)));
+    for (const int first : lanes_of(firsts)) {
+      visit(address(first), address(*last) + bytes - address(first));
+      ++last;
+    }
+  }
+  // Those whose bytes neither overlap nor follow the bytes of the lane before.
+  Mask lanes_apart() const;
 };
 
 // The address of fresh bytes that stand for no memory: 16 for each lane, until the next call.

@@ -8,24 +8,6 @@ namespace {
 constexpr int kReadsOfAnInput = 256;
 constexpr size_t kRecentRegions = 16;
 
-// Joins lanes that follow or repeat each other, and calls `visit(address, bytes)` for each run.
-[[gnu::always_inline]] inline void each_run(const Access& access, Mask lanes, auto visit) {
-  while (lanes) {
-    const uint64_t start = access.address(first_lane(lanes));
-    uint64_t last = start;
-    if (access.is_contiguous) {
-      last = access.address(kLanes - 1);
-      lanes = 0;
-    }
-    for (; lanes; lanes &= lanes - 1) {
-      const uint64_t next = access.addresses[first_lane(lanes)];
-      if (next != last && next != last + access.bytes) break;
-      last = next;
-    }
-    visit(start, last + access.bytes - start);
-  }
-}
-
 }  // namespace
 
 void Screen::start(const Block& block, Search& search) {
@@ -48,7 +30,7 @@ void Screen::mark_shared(Wave& wave, const Operation& operation) {
   const Stamp stamp = shared_stamp_.of(wave, operation);
   const auto base = reinterpret_cast<uint64_t>(wave.block->shared());
   uint32_t found = 0;
-  each_run(operation.access, operation.access.shared_lanes, [&](uint64_t address, uint64_t bytes) {
+  operation.access.each_run(operation.access.shared_lanes, [&](uint64_t address, uint64_t bytes) {
     found |= shared_.mark(address - base, bytes, stamp);
   });
   if (found) conclude(wave, operation, found);
@@ -93,7 +75,7 @@ bool Screen::mark_global(Wave& wave, const Operation& operation) {
   if (!lanes) return false;
   std::optional<Footprint::Marker> marker;
   uint32_t found = 0;
-  each_run(operation.access, lanes, [&](uint64_t address, uint64_t bytes) {
+  operation.access.each_run(lanes, [&](uint64_t address, uint64_t bytes) {
     Region& region = region_at(address);
     if (!admit(region, operation)) return;
     if (!marker) marker.emplace(search_->footprint, global_stamp_.of(wave, operation));
