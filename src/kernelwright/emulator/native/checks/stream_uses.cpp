@@ -73,7 +73,8 @@ void StreamUses::on(Wave& wave, const event::Atomic& atomic) {
 // The compiler widens these to 1, 2, 4, 8 or 16 words, so not all bytes need be wanted.
 void StreamUses::on(Wave&, const event::ScalarLoad& load) {
   const uint32_t wanted = load.out.count == 1 ? 1 : 2 * load.out.count + 1;
-  if (footprint_) footprint_->add(streams::Kind::read, load.address, wanted);
+  if (footprint_ && !load.is_of_arguments)
+    footprint_->add(streams::Kind::read, load.address, wanted);
 }
 
 void StreamUses::on(Wave&, const event::Fence&) {

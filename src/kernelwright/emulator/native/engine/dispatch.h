@@ -39,6 +39,10 @@ class Dispatch {
   Dispatch(const Launch& launch, GridSync& sync, HostCalls& host_calls);
 
   void start(Wave& wave, const Dim3& block) const;
+  bool is_argument(uint64_t address) const {
+    return address - reinterpret_cast<uint64_t>(arguments_.data()) <
+           arguments_.size() * sizeof(Lanes);
+  }
   // Null if no function of the code object has an instruction at this loaded address.
   const Instruction* instruction_at(uint64_t address);
 

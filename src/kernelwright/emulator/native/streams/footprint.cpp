@@ -29,7 +29,11 @@ void Footprint::start_page(Page& page, uint64_t address) {
     is_lasting->second = allocation_at(address).has_value();
     stop_watching(address);
   }
-  if (is_lasting->second) page.bits = std::make_shared<PageBits>();
+  if (!is_lasting->second) return;
+  if (spare_bits_.empty()) spare_bits_.push_back(std::make_shared<PageBits>());
+  page.bits = std::move(spare_bits_.back());
+  spare_bits_.pop_back();
+  *page.bits = {};
 }
 
 void Footprint::add_to(Sets& sets) const {

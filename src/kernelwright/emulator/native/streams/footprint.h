@@ -22,7 +22,8 @@ class Footprint {
       if (page.bits) {
         page.bits->add(offset, count);
         // Most kernels go upwards, so this is when a page may have become full.
-        if (offset + count == kPageBytes && page.bits->is_all(kAllBits)) page.bits.reset();
+        if (offset + count == kPageBytes && page.bits->is_all(kAllBits))
+          spare_bits_.push_back(std::move(page.bits));
       }
       address += count;
       bytes -= count;
@@ -73,6 +74,8 @@ class Footprint {
   // For each that was used, whether it outlives the launch. The kernel's arguments do not.
   std::map<uint64_t, bool> is_lasting_;
   std::unordered_map<uint64_t, Group> groups_;
+  // Those of pages that have become full, for the next pages.
+  std::vector<std::shared_ptr<PageBits>> spare_bits_;
   std::array<Recent, 1 << kRecentBits> recent_;
 };
 

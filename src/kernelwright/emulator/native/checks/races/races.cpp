@@ -46,7 +46,7 @@ void Races::on(Wave& wave, const event::Load& load) {
 }
 
 void Races::on(Wave& wave, const event::ScalarLoad& load) {
-  if (!is_on_ || !state_->screen.is_watched(load.address)) return;
+  if (!is_on_ || load.is_of_arguments || !state_->screen.is_watched(load.address)) return;
   const int lane = first_lane(wave.exec()) % kLanes;
   Access access;
   access.lanes = Mask{1} << lane;

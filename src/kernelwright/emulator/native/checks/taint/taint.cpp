@@ -145,6 +145,7 @@ void Taint::on(Wave& wave, const event::Load& load) {
 }
 
 void Taint::on(Wave& wave, const event::ScalarLoad& load) {
+  if (load.is_of_arguments && !of(wave) && deferred.of_this_load.empty()) return;
   // Each word is a lane of this.
   VectorTaint loaded;
   taint::read_global(wave, reads, load, loaded);

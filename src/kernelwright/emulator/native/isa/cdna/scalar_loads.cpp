@@ -14,7 +14,7 @@ Owned decode_scalar_load(Line& line) {
     uint64_t address = (base.uniform(wave) + offset.uniform(wave) + more) & -4;
     notify(wave, event::OperandUse{{}, base, event::OperandUse::address});
     notify(wave, event::OperandUse{{}, offset, event::OperandUse::address});
-    notify(wave, event::ScalarLoad{address, out});
+    notify(wave, event::ScalarLoad{address, out, wave.block->dispatch().is_argument(address)});
     const auto* words = reinterpret_cast<const uint32_t*>(address);
     for (int word = 0; word < out.count; ++word) wave.scalars[out.index + word] = words[word];
   });

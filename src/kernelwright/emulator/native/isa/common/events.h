@@ -47,6 +47,8 @@ struct Atomic {
 struct ScalarLoad {
   u64& address;
   const Operand& out;
+  // Most read the kernel's arguments, which are all written, and which nothing else uses.
+  bool is_of_arguments;
 };
 
 struct Fence {
