@@ -13,7 +13,7 @@ from random import Random
 
 import pytest
 
-from kernelwright.emulator import build
+from kernelwright.emulator import build, runtime
 from kernelwright.emulator.decode import llvm_program
 from kernelwright.knowledge.gpu_targets import EMULATED
 from support.hip_programs import SOURCES, Program, runtime_for
@@ -225,9 +225,11 @@ def test_output_modifiers_apply_without_ieee_mode_and_denormals(rocm, tmp_path):
 def test_a_new_check_is_one_file_and_its_name_in_the_list(assembled, rocm, tmp_path, monkeypatch):
     native = shutil.copytree(build.SOURCE_ROOT, tmp_path / "native")
     shutil.copy(SOURCES / "counting_check.h", native / "checks")
-    listed = (native / "checks/observers.h").read_text().replace("<Bounds,", "<Bounds, Counting,")
+    listed = (native / "checks/observers.h").read_text().replace(" Bounds,", " Bounds, Counting,")
     (native / "checks/observers.h").write_text(f'#include "checks/counting_check.h"\n{listed}')
     monkeypatch.setattr(build, "SOURCE_ROOT", native)
+    # It runs one wave, so optimising would only take time.
+    monkeypatch.setattr(runtime, "_ENGINE_FLAGS", (*runtime._ENGINE_FLAGS, "-O0"))
     program = replace(assembled.program, runtime=runtime_for.__wrapped__(rocm))
     _, records = replace(assembled, program=program).run([len(EVERY_CASE) - 1], "gfx942")
     assert records.notes == (

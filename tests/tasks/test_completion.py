@@ -24,7 +24,7 @@ from support.project import finish
         ("--list to", ["toolchain"]),
         ("build.full --no-", ["--no-pch", "--no-verify"]),
         ("build.full --strict", ["--strict"]),
-        ("build.full --strict test", ["test.run"]),
+        ("build.full --strict test", ["test.run", "test.shell"]),
         ("build.full --jobs 2 explain --l", ["--log"]),
         ("build.full --project explain --l", ["--loader"]),
         ("build.full --backend= c", ["cpu", "cuda"]),
