@@ -29,7 +29,7 @@ def _outcome(check_id: str, result: Result, summary: str, file: str | None) -> C
     emulation = result.emulation
     if emulation is None:
         return passed if result.ok else run_failure(check_id, result, file)
-    if emulation.faults or emulation.limits:
+    if emulation.was_stopped:
         check = _recorded(passed, result, emulation)
     elif result.ok:
         check = passed

@@ -137,9 +137,7 @@ def findings_for(faults: Sequence[Fault], lines: Lines, limit: float) -> list[Fi
     for fault in faults:
         line = lines.get(fault.places[0]) if fault.places else None
         where = line or (fault.kernel, fault.places[:1] or fault.message)
-        first, _ = distinct.setdefault((fault.code, where), (fault, line))
-        if first.is_warning and not fault.is_warning:
-            distinct[fault.code, where] = (fault, line)
+        distinct.setdefault((fault.code, where), (fault, line))
     kept = list(distinct.values())[:_MAX_FINDINGS]
     names = demangle([fault.kernel for fault, _ in kept], limit)
     return [

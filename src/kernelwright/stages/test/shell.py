@@ -12,7 +12,7 @@ from kernelwright.base.checks import Check, Code, Finding
 from kernelwright.base.progress import no_progress
 from kernelwright.base.results import Result
 from kernelwright.context.model import Context
-from kernelwright.devices.run_checks import run_check
+from kernelwright.devices.run_checks import run_check, with_warnings
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import PARTIAL_BUILD, Option
 
@@ -53,5 +53,4 @@ def _check(check_id: str, result: Result, device: str) -> Check:
         return check
     cause = f"The command failed: {result.ending}."
     finding = Finding(Code.RUN_FAILED, cause, "Read what it printed.")
-    warnings = result.emulation.warnings if result.emulation else ()
-    return replace(check, summary=f"failed on {device}", findings=(finding, *warnings))
+    return with_warnings(replace(check, summary=f"failed on {device}", findings=(finding,)), result)

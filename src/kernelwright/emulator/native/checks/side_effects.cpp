@@ -12,11 +12,7 @@ void SideEffects::on(Wave& wave, const event::GridBarrier&) {
 void SideEffects::check(Wave& wave, const event::Store& store) {
   const Access& access = store.access;
   for (const int lane : lanes_of(access.lanes & ~access.private_lanes)) {
-    uint32_t data[4];
-    for (int word = 0; word < access.words(); ++word) {
-      data[word] = wave.vector(store.data + word)[lane] >> store.shift;
-    }
-    if (std::memcmp(access.pointer(lane), data, access.bytes)) throw Stop{};
+    if (store.changes_memory(wave, lane)) throw Stop{};
   }
   // A store changes nothing only for as long as nobody else writes there.
   read(wave, access);

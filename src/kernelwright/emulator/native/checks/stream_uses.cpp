@@ -15,14 +15,9 @@ namespace {
 }
 
 Mask lanes_that_change_nothing(Wave& wave, const event::Store& store) {
-  const Access& access = store.access;
   Mask same = 0;
-  for (const int lane : lanes_of(access.global_lanes())) {
-    uint32_t data[4];
-    for (int word = 0; word < access.words(); ++word) {
-      data[word] = wave.vector(store.data + word)[lane] >> store.shift;
-    }
-    same |= Mask{!std::memcmp(access.pointer(lane), data, access.bytes)} << lane;
+  for (const int lane : lanes_of(store.access.global_lanes())) {
+    same |= Mask{!store.changes_memory(wave, lane)} << lane;
   }
   return same;
 }

@@ -76,7 +76,7 @@ def _tests_check(
     emulation = result.emulation
     notes = emulation.notes if emulation else ()
     check = replace(check, summary="; ".join([summary, *notes]))
-    if result.timed_out or (emulation and (emulation.faults or emulation.limits)):
+    if result.timed_out or (emulation and emulation.was_stopped):
         return check
     if counts and counts.findings:
         return replace(check, findings=(*counts.findings, *ends))

@@ -28,6 +28,15 @@ struct Store {
   int data;
   // Where the data starts within its register: 16 for the high half.
   int shift;
+
+  // Whether memory differs from what this lane is about to store there.
+  bool changes_memory(Wave& wave, int lane) const {
+    uint32_t words[4];
+    for (int word = 0; word < access.words(); ++word) {
+      words[word] = wave.vector(data + word)[lane] >> shift;
+    }
+    return std::memcmp(access.pointer(lane), words, access.bytes);
+  }
 };
 
 struct Atomic {
