@@ -115,6 +115,11 @@ _VARIANTS = {
         Code.NOT_EMULATED,
         "Raise that limit, or use smaller sizes where KERNELWRIGHT_EMULATED is set.",
     ),
+    "other-triton": (
+        Code.NOT_EMULATED,
+        "Install a Triton of 3.5 to 3.9 from PyPI, whose wheels have the AMD back end: "
+        "`pip install --force-reinstall triton==VERSION`, with the release that your torch pins.",
+    ),
     "emulator-failed": (
         Code.NOT_EMULATED,
         "This is no fault of the project. Read the log; look for a full disk, and for a low "

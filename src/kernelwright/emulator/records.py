@@ -14,7 +14,7 @@ import msgspec
 from kernelwright.base.text import GrowingFile
 
 # After one of these a kernel is left unfinished, though the project may have done nothing wrong.
-_LIMITS = ("not-emulated", "timeout", "no-room", "emulator-failed")
+_LIMITS = ("not-emulated", "timeout", "no-room", "emulator-failed", "other-triton")
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,8 @@ class RunFolder:
         searched = {"LD_LIBRARY_PATH": [self.path / "lib"]}
         if (self.path / "site").exists():
             searched["PYTHONPATH"] = [SITECUSTOMIZE, self.path / "site"]
+            # Apart from the cache that a real GPU reads, and with the lines that findings need.
+            variables.update(TRITON_CACHE_DIR=str(cache_of("triton")), TRITON_DISABLE_LINE_INFO="0")
         for name, folders in searched.items():
             variables[name] = prepend(env.get(name, os.environ.get(name)), *folders)
         return variables

@@ -1,7 +1,5 @@
 """Tries features that the emulated device lacks, and prints a word of each one's name."""
 
-import importlib.util
-
 import pytest
 import torch
 from torch.utils import cpp_extension
@@ -12,10 +10,6 @@ x = torch.ones(2, 2, device="cuda")
 def profile():
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
         pass
-
-
-def find_triton_driver():
-    importlib.import_module("triton").runtime.driver.active.get_current_device()
 
 
 def join_nccl():
@@ -40,8 +34,6 @@ ATTEMPTS = {
     "load_inline": lambda: cpp_extension.load_inline("empty", "", "int x;", build_directory="."),
     "inductor": lambda: torch.compile(torch.sin)(x),
 }
-if importlib.util.find_spec("triton"):
-    ATTEMPTS["Triton"] = find_triton_driver
 
 for name, attempt in ATTEMPTS.items():
     with pytest.raises(RuntimeError, match="The emulator lacks"):

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-# Packages with a function `hooks.install`: two of the emulator's, and test.run's helper.
-PLUGINS = ("kernelwright_device", "kernelwright_hunt", "kernelwright_tests")
+# Packages with a function `hooks.install`: three of the emulator's, and test.run's helper.
+PLUGINS = ("kernelwright_device", "kernelwright_hunt", "kernelwright_triton", "kernelwright_tests")
 
 
 class ImportHooks:

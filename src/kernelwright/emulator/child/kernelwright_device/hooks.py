@@ -24,7 +24,6 @@ def install(hooks: ImportHooks) -> None:
                 hooks.after(name, patch)
 
     hooks.before("torch", before_torch)
-    hooks.after("triton.runtime.driver", _refuse_triton)
 
 
 def _add_bindings(module: ModuleType) -> None:
@@ -38,9 +37,3 @@ def _add_ops(torch: ModuleType) -> None:
 
     ops.install()
     tensors.install()
-
-
-def _refuse_triton(driver: ModuleType) -> None:
-    from . import native
-
-    vars(driver)["_create_driver"] = native.lacking("Triton")
