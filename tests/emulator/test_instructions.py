@@ -27,7 +27,7 @@ REFUSED = {
     "s_mov_b32 s46, ttmp0": "its operand `ttmp0` is not supported",
     "v_mov_b32_e32 v6, src_execz": "its operand `src_execz` is not supported",
     "v_mad_u32_u24 v6, v0, v2, v4 clamp": "its modifier `clamp` is not supported",
-    "buffer_load_dword v6, v0, s[52:55], 0 idxen": "its modifier `idxen` is not supported",
+    "buffer_load_format_x v6, v0, s[52:55], 0 idxen": "the emulator does not implement it",
     ".long 0xffffffff": "LLVM knows no such instruction for gfx942",
 }
 # The case that counting_check.h watches.

@@ -105,6 +105,22 @@ _VARIANTS = {
         "Compute the offset in 64 bits, with a sign: cast an operand to int64_t before the first "
         "product or difference, and not its result.",
     ),
+    "hidden-index": (
+        Code.OUT_OF_BOUNDS,
+        "Mask the lanes whose index is negative, as in tl.load(x + i, mask=(i >= 0) & (i < n), "
+        "other=0). An NVIDIA GPU uses whatever memory lies before the tensor.",
+    ),
+    "negative-offset": (
+        Code.OUT_OF_BOUNDS,
+        "Pass the tensor that this one is a view of, and add the view's storage_offset() to the "
+        "index, so that it is never negative. Or set AMDGCN_USE_BUFFER_OPS=0, with which Triton "
+        "uses no buffer instructions. If the index was not meant to be negative, mask it.",
+    ),
+    "large-offset": (
+        Code.OUT_OF_BOUNDS,
+        "Add the large part of the offset to the pointer first, as a scalar of 64 bits. Or set "
+        "AMDGCN_USE_BUFFER_OPS=0, with which Triton uses no buffer instructions.",
+    ),
     "wrong-mask": (
         Code.INACTIVE_LANE,
         "Let every lane that the mask names reach this call, or name only those that do: take "

@@ -3,6 +3,10 @@
 Nothing here is taken from the emulator: results are computed with Python's integers and fractions.
 """
 
-from support.instruction_cases import floats, integers, lanes, memory, scalars
+from support.instruction_cases import buffers, floats, integers, lanes, memory, scalars
 
-CASES = [case for module in (scalars, integers, floats, lanes, memory) for case in module.cases()]
+CASES = [
+    case
+    for module in (scalars, integers, floats, lanes, memory, buffers)
+    for case in module.cases()
+]

@@ -63,8 +63,16 @@ def store(text, bits, offsets=(4,), shift=0, stride=16):
 
 
 def cases():
-    for family in (transfers, shared_transfers, other_spaces, scalar_loads, atomics):
+    for family in (transfers, shared_transfers, half_loads, other_spaces, scalar_loads, atomics):
         yield from family()
+
+
+def buffer(records=2048, stride=0, flags=0x20000):
+    """Describes `memory` as a buffer, in s[52:55]. It keeps SCC."""
+    return (
+        f"s_mov_b32 s52, s48; s_pack_ll_b32_b16 s53, s49, {stride}; "
+        f"s_mov_b32 s54, {records}; s_mov_b32 s55, {flags}"
+    )
 
 
 def transfers():
@@ -111,6 +119,23 @@ def shared_transfers():
             yield store(f"ds_write{name}_b{bits} v14, {data} {rest}", bits, offsets)
 
 
+def half_loads():
+    """With ECC, which these GPUs have, the other half of the register is cleared."""
+    for name, kind in (("ubyte", "u8"), ("sbyte", "i8"), ("short", "u16")):
+        number = format_of(kind)
+        for suffix, shift in (("d16", 0), ("d16_hi", 16)):
+
+            def place(value, number=number, shift=shift):
+                return number.decode(value) % (1 << 16) << shift
+
+            for text in (
+                f"global_load_{name}_{suffix} v6, v14, s[48:49] offset:4",
+                f"{buffer()}; buffer_load_{name}_{suffix} v6, v14, s[52:55], 0 offen offset:4",
+                f"ds_read_{kind}_{suffix} v6, v14 offset:4",
+            ):
+                yield load(text, number.bits, extend=place)
+
+
 def other_spaces():
     def copies(state):
         for lane in state.active:
@@ -119,8 +144,8 @@ def other_spaces():
     start = "v_mov_b32 v20, 8; scratch_store_dwordx2 v20, v[0:1], off"
     yield Case(f"{start}; s_mov_b32 s52, 4; scratch_load_dword v6, off, s52 offset:8", copies)
     # The bit is ADD_TID_ENABLE, which gives each lane its own part of the buffer.
-    buffer = "s_mov_b32 s55, 0x800000; buffer_load_dword v6, v20, s[52:55], 0 offen offset:4"
-    yield Case(f"{start}; {buffer}", copies)
+    buffer = "s_mov_b64 s[52:53], 0; s_mov_b32 s55, 0x800000"
+    yield Case(f"{start}; {buffer}; buffer_load_dword v6, v20, s[52:55], 0 offen offset:4", copies)
     window = (
         "s_mov_b64 s[52:53], src_{}_base; v_mov_b32 v21, s53; flat_load_dword v6, v[20:21] offset:4"
     )
@@ -179,6 +204,8 @@ def in_each_space(name, shared_name, kind, update):
         yield atomic(f"ds_{shared_name} v14, {data} offset:8", kind, update)
     if name:
         yield atomic(f"flat_atomic_{name} v[12:13], {data} offset:8", kind, update)
+        text = f"buffer_atomic_{name} {data}, v14, s[52:55], 0 offen offset:8"
+        yield atomic(f"{buffer()}; {text}", kind, update)
         for flag in ("sc0",) if "bf16" in name else RETURNS:
             text = f"global_atomic_{name} {out}, v14, {data}, s[48:49] offset:8 {flag}"
             yield atomic(text, kind, update)

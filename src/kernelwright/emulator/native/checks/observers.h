@@ -9,6 +9,7 @@
 
 #include "checks/array_overruns.h"
 #include "checks/bounds.h"
+#include "checks/buffer_ranges.h"
 #include "checks/host_atomics.h"
 #include "checks/missing_waits.h"
 #include "checks/races/races.h"
@@ -52,7 +53,7 @@ struct ObserverList {
 // StreamUses comes before any that reads memory, since it lifts the protection of pages.
 // Taint is last, since it carries the faults that the others defer.
 using Observers =
-    ObserverList<DetourGuard, Bounds, GlobalOverruns, SharedOverruns, HostAtomics, MissingWaits,
-                 WrongMasks, StreamUses, hunt::PageSaver, SideEffects, Races, Taint>;
+    ObserverList<DetourGuard, Bounds, BufferRanges, GlobalOverruns, SharedOverruns, HostAtomics,
+                 MissingWaits, WrongMasks, StreamUses, hunt::PageSaver, SideEffects, Races, Taint>;
 
 }  // namespace emulator

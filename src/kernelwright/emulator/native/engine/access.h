@@ -12,6 +12,7 @@ struct Access {
   // Flat addresses, which `locate` turns into the host's.
   alignas(64) uint64_t addresses[kLanes];
   // For lanes that are not in global memory: the place in shared memory, or in the thread's own.
+  // For dropped lanes: the place in the buffer.
   uint32_t offsets[kLanes];
   Mask lanes;
   uint32_t bytes;
@@ -26,11 +27,22 @@ struct Access {
   Mask private_lanes = 0;
   // Past the end of shared memory, or diverted. They get the address of some spare bytes.
   Mask stray_lanes = 0;
+  // Active, but not among `lanes`: they are outside a buffer's range, and read 0 or write nothing.
+  Mask dropped_lanes = 0;
+  // Whether the range ends between two words of a lane. Each word is then an access of its own.
+  bool is_cut = false;
+  // Set if a lane is dropped: what its offset counts from, and the range's size if it has bytes.
+  uint64_t buffer_start;
+  uint32_t buffer_bytes;
 
   void locate(Wave& wave, Segment segment);
   // These lanes then read fresh bytes, and their writes are lost.
   void divert(Mask diverted);
   Mask global_lanes() const { return lanes & ~(shared_lanes | private_lanes | stray_lanes); }
+  // Those whose register a load fills.
+  Mask active_lanes() const { return lanes | dropped_lanes; }
+  // Copying many lanes at once could tear a value that another core is writing or reading.
+  bool may_copy_together() const { return !is_coherent && lanes == kAllLanes; }
   uint64_t address(int lane) const {
     return is_contiguous ? addresses[0] + lane * bytes : addresses[lane];
   }

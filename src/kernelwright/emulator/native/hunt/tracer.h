@@ -57,6 +57,7 @@ class Tracer final : public Listener {
   void join_into(LaneMarks& marks, const LaneMarks& more);
   // What a lane's store depends on, beside its data.
   Marks circumstances(const Access& access, int data, int lane);
+  void fill_dropped(const Access& access, int out, int words);
   void note_stored(Marks marks);
 
   std::unordered_map<const Wave*, WaveMarks> waves_;

@@ -29,8 +29,16 @@ void Tracer::on(Wave& wave, const event::Step&) {
   own_->address = {};
 }
 
+// Only its offset decides that a dropped lane gets 0.
+void Tracer::fill_dropped(const Access& access, int out, int words) {
+  for (const int lane : lanes_of(access.dropped_lanes)) {
+    for (int word = 0; word < words; ++word) own_->vectors[out + word][lane] = own_->address[lane];
+  }
+}
+
 void Tracer::on(Wave& wave, const event::Load& load) {
   const Access& access = load.access;
+  fill_dropped(access, load.out, access.words());
   const Marks loaded = access.global_lanes() ? clues.nan(wave, false) : Marks{};
   for (const int lane : lanes_of(access.lanes)) {
     for (int word = 0; word < access.words(); ++word) {
@@ -86,6 +94,7 @@ void Tracer::on(Wave&, const event::Atomic& atomic) {
       own_->vectors[atomic.out.index + word][lane] = old;
     }
   }
+  fill_dropped(access, atomic.out.index, atomic.out.count);
 }
 
 }  // namespace emulator::hunt

@@ -116,7 +116,9 @@ void Reads::report_branch(const Wave& wave, int lane, Origin origin) {
 }
 
 bool Reads::is_racing(Origin origin) const {
-  return origin & kDeferred && deferred.stops[origin & kIndexBits].fault.code != kOutOfBounds;
+  if (!(origin & kDeferred)) return false;
+  const std::string& code = deferred.stops[origin & kIndexBits].fault.code;
+  return code == kSharedRace || code == kGlobalRace;
 }
 
 }  // namespace emulator::taint

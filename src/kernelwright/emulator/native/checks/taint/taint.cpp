@@ -42,6 +42,12 @@ void extend_signs(VectorTaint& loaded, u32 bytes) {
   }
 }
 
+void move_to_half(VectorTaint& loaded, Part half) {
+  for (const int lane : lanes_of(loaded.lanes)) {
+    loaded.bits[lane] = u32{u16(loaded.bits[lane])} << half.shift;
+  }
+}
+
 void assign(WaveTaint& taint, int index, Mask lanes, const VectorTaint& loaded, bool restores) {
   VectorTaint& out = taint.vectors[index];
   out.lanes &= ~lanes;
@@ -140,7 +146,8 @@ void Taint::on(Wave& wave, const event::Load& load) {
     WaveTaint& own = followed(wave);
     taint::read_private(wave, own.private_memory, access, word, loaded[word]);
     if (load.extends_sign) taint::extend_signs(loaded[word], access.bytes);
-    taint::assign(own, load.out + word, access.lanes, loaded[word], access.private_lanes);
+    if (load.part.bits < 32) taint::move_to_half(loaded[word], load.part);
+    taint::assign(own, load.out + word, access.active_lanes(), loaded[word], access.private_lanes);
   }
 }
 
@@ -190,7 +197,8 @@ void Taint::on(Wave& wave, const event::Atomic& atomic) {
   deferred.of_this_load.clear();
   for (int word = 0; word < atomic.out.count; ++word) {
     if (!returned[word].lanes && !of(wave)) continue;
-    taint::assign(followed(wave), atomic.out.index + word, access.lanes, returned[word], false);
+    taint::assign(followed(wave), atomic.out.index + word, access.active_lanes(), returned[word],
+                  false);
   }
 }
 

@@ -11,7 +11,7 @@ struct Prefix {
   Segment segment;
 };
 
-// In the order of the encodings. The compiler uses buffers only for gfx90a's private memory.
+// In the order of the encodings. A buffer in global memory needs no segment.
 constexpr Prefix kPrefixes[] = {
     {"global_", Encoding::global, Segment::global},
     {"flat_", Encoding::flat, Segment::flat},
@@ -20,15 +20,19 @@ constexpr Prefix kPrefixes[] = {
     {"ds_", Encoding::ds, Segment::shared},
 };
 
-// Whether each lane's address, of one or two words, is `step` more than the one before.
-bool is_ascending(const uint32_t* low, int words, uint32_t step) {
-  const uint32_t* high = low + kLanes;
-  const uint32_t first = low[0], first_high = high[0], high_mask = words == 2 ? ~0u : 0;
-  uint32_t differences = 0;
-  for (uint32_t lane = 0; lane < kLanes; ++lane) {
-    differences |= (low[lane] ^ (first + lane * step)) | ((high[lane] ^ first_high) & high_mask);
-  }
-  return words > 0 && differences == 0 && low[kLanes - 1] > first;
+// The buffer through which gfx90a reaches private memory has no address here.
+bool is_private(const Wave& wave, const Operand& buffer) {
+  return wave.scalars[buffer.index + 3] == kPerLaneBuffer && !wave.scalars[buffer.index + 1];
+}
+
+void take_cache_bits(Line& line, Address& address) {
+  for (const Text scope : {"glc", "sc1", "scc"})
+    address.is_device_coherent |= line.take_flag(scope);
+  // With nt, sc0 is only a hint for the caches, such as Triton's .cg and .cs, and never an
+  // atomic's.
+  const bool is_streaming = line.take_flag("nt");
+  address.is_coherent = (line.take_flag("sc0") && !is_streaming) || address.is_device_coherent;
+  line.take_flag("slc");
 }
 
 }  // namespace
@@ -50,17 +54,15 @@ MemoryOperands take_memory_operands(Line& line, Encoding encoding, bool has_resu
   address.vector = take_any();
   if (encoding == Encoding::buffer) {
     address.buffer = take_scalar(line);
-    line.take_flag("offen");
+    address.has_index = line.take_flag("idxen");
+    address.has_offset = line.take_flag("offen");
   } else {
     if (data_count > 0) operands.data = take_vector(line);
     if (data_count > 1) operands.more_data = take_vector(line);
   }
   if (encoding != Encoding::ds && encoding != Encoding::flat) address.scalar = take_any();
   address.offset = line.take_number("offset");
-  for (const Text scope : {"glc", "sc1", "scc"})
-    address.is_device_coherent |= line.take_flag(scope);
-  address.is_coherent = line.take_flag("sc0") || address.is_device_coherent;
-  for (const Text hint : {"slc", "nt"}) line.take_flag(hint);
+  take_cache_bits(line, address);
   return operands;
 }
 
@@ -73,15 +75,14 @@ void Address::locate(Wave& wave, int64_t more, uint32_t bytes, Access& access) c
   notify(wave, event::OperandUse{{}, scalar, event::OperandUse::address});
   uint64_t base = scalar.uniform(wave);
   if (encoding == Encoding::buffer) {
-    if (!(wave.scalars[buffer.index + 3] & kPerLaneBuffer)) refuse(wave, "a buffer resource");
+    if (has_index || !is_private(wave, buffer)) return locate_in_buffer(wave, more, access);
     // The stack pointer counts the bytes of all the wave's lanes together.
     base /= kLanes;
   }
   base += offset + more;
   const uint32_t* low = wave.vector(vector.index);
-  // Copying many lanes at once could tear a value that another core is writing or reading.
-  const bool may_copy_together = !is_coherent && access.lanes == kAllLanes;
-  if (may_copy_together && encoding == Encoding::global && is_ascending(low, vector.count, bytes)) {
+  if (access.may_copy_together() && encoding == Encoding::global &&
+      is_ascending(low, vector.count, bytes)) {
     access.addresses[0] = base + low[0] + (vector.count == 2 ? uint64_t{low[kLanes]} << 32 : 0);
     access.is_contiguous = true;
     return;

@@ -12,7 +12,7 @@ namespace {
 using Kind = event::Atomic::Kind;
 
 struct Update {
-  // After global_atomic_ or flat_atomic_, and after ds_ less any _rtn.
+  // After global_atomic_, flat_atomic_ or buffer_atomic_, and after ds_ less any _rtn.
   Text name;
   Text shared_name;
   u32 bytes;
@@ -119,6 +119,7 @@ struct Atomic : Instruction {
         wave.vector(result.index + word)[lane] = old >> 32 * word;
       }
     }
+    clear_dropped(wave, access, result.index, result.count);
     if (result.exists() && access.global_lanes()) wave.block->note_polling(wave);
   }
 
@@ -144,25 +145,31 @@ const Update* find_shared_update(std::string name) {
 Owned decode_atomic(Line& line) {
   Text name = line.mnemonic;
   const std::optional<Encoding> encoding = strip_encoding(name);
-  const bool is_ds = encoding == Encoding::ds;
-  if (!is_ds && (encoding == Encoding::buffer || !strip_prefix(name, "atomic_"))) return nullptr;
+  const bool is_ds = encoding == Encoding::ds, is_buffer = encoding == Encoding::buffer;
+  if (!is_ds && !strip_prefix(name, "atomic_")) return nullptr;
   const Update* update = is_ds ? find_shared_update(std::string(name)) : find_row(kUpdates, name);
   if (!encoding || !update) return nullptr;
   line.require(update->needs);
-  // gfx90a has these two sums, but not in every encoding.
-  if (update->name == "pk_add_f16" && encoding != Encoding::global) line.require(kCdna3);
+  // These sums came to some encodings later than to others.
+  if (update->name == "pk_add_f16" && (is_ds || encoding == Encoding::flat)) line.require(kCdna3);
+  if (update->name == "pk_add_bf16" && is_buffer) line.require(kCdna4);
   if (update->name == "add_f32" && encoding == Encoding::flat) line.require(kCdna3);
 
   const bool compares = update->kind == Kind::compare_and_swap;
   const bool returns =
       is_ds ? name.find("_rtn") != name.npos : line.take_flag("glc") || line.take_flag("sc0");
   const auto [address, result, data, more_data] =
-      take_memory_operands(line, *encoding, returns, is_ds && compares ? 2 : 1);
+      take_memory_operands(line, *encoding, returns && !is_buffer, is_ds && compares ? 2 : 1);
   auto atomic = std::make_unique<Atomic>();
   atomic->update = update;
   atomic->address = address;
   atomic->address.is_coherent = true;
   atomic->result = result;
+  // A buffer's old value replaces the new one in its registers.
+  if (returns && is_buffer) {
+    atomic->result = data;
+    atomic->result.count = update->bytes / 4;
+  }
   atomic->is_float = update->name.find("_f") != Text::npos || update->name.starts_with("pk_");
   atomic->data = atomic->expected = data.index;
   // ds instructions give the expected value first. The others give it after the new one.

@@ -69,6 +69,8 @@ constexpr Width kWidths[] = {
     width<u32, 3>("b96"),     width<u32, 4>("b128"),
 };
 
+constexpr Width kWord = width<u32>({});
+
 struct Verb {
   Text name;
   bool is_load;
@@ -89,18 +91,35 @@ struct Transfer : Instruction {
     for (int piece = 0; piece < pieces; ++piece) {
       address.locate(wave, offsets[piece], width->bytes, accesses[piece]);
     }
+    if (accesses[0].is_cut) [[unlikely]]
+      return move_each_word(wave);
     for (int piece = 0; piece < pieces; ++piece) {
-      Access& access = accesses[piece];
-      if (is_load) {
-        notify(wave, event::Load{access, registers[piece], width->is_signed});
-        width->load(access, wave.vector(registers[piece]));
-      } else {
-        notify(wave, event::Store{access, registers[piece], shift});
-        width->store(access, wave.vector(registers[piece]), shift);
+      move(wave, accesses[piece], *width, registers[piece]);
+    }
+  }
+
+  [[gnu::noinline]] void move_each_word(Wave& wave) const {
+    Access accesses[4];
+    const int words = width->bytes / 4;
+    for (int word = 0; word < words; ++word) address.locate(wave, 4 * word, 4, accesses[word]);
+    for (int word = 0; word < words; ++word) move(wave, accesses[word], kWord, registers[0] + word);
+  }
+
+  [[gnu::always_inline]] void move(Wave& wave, Access& access, const Width& size, int first) const {
+    u32* values = wave.vector(first);
+    if (!is_load) {
+      notify(wave, event::Store{access, first, part.shift});
+      return size.store(access, values, part.shift);
+    }
+    notify(wave, event::Load{access, first, size.is_signed, part});
+    size.load(access, values);
+    clear_dropped(wave, access, first, access.words());
+    if (part.bits < 32) [[unlikely]] {
+      for (const int lane : lanes_of(access.lanes)) {
+        values[lane] = u32{u16(values[lane])} << part.shift;
       }
     }
-    if (is_load && address.is_coherent && accesses[0].global_lanes())
-      wave.block->note_polling(wave);
+    if (address.is_coherent && access.global_lanes()) wave.block->note_polling(wave);
   }
 
   Address address;
@@ -109,8 +128,8 @@ struct Transfer : Instruction {
   int pieces;
   int64_t offsets[2] = {};
   int registers[2] = {};
-  // 16 for a store of a register's high half.
-  int shift;
+  // A half for the d16 forms. These GPUs have ECC, with which such a load clears the other half.
+  Part part;
 };
 
 }  // namespace
@@ -118,18 +137,19 @@ struct Transfer : Instruction {
 Owned decode_load_or_store(Line& line) {
   Text name = line.mnemonic;
   const std::optional<Encoding> encoding = strip_encoding(name);
-  const bool is_high_half = strip_suffix(name, "_d16_hi");
+  const Part part = strip_suffix(name, "_d16_hi") ? kHighHalf
+                    : strip_suffix(name, "_d16")  ? kLowHalf
+                                                  : Part{};
   const size_t split = name.find('_');
   const Verb* verb = find_row(kVerbs, name.substr(0, split));
   const Width* width = find_row(kWidths, name.substr(split + 1));
-  // Loads into half a register are not here: these GPUs have ECC, so the compiler avoids them.
-  if (!encoding || !verb || !width || (is_high_half && verb->is_load)) return nullptr;
+  if (!encoding || !verb || !width) return nullptr;
 
   auto transfer = std::make_unique<Transfer>();
   transfer->width = width;
   transfer->is_load = verb->is_load;
   transfer->pieces = verb->stride ? 2 : 1;
-  transfer->shift = is_high_half ? 16 : 0;
+  transfer->part = part;
   const auto [address, result, data, more_data] =
       take_memory_operands(line, *encoding, verb->is_load, verb->is_load ? 0 : transfer->pieces);
   transfer->address = address;

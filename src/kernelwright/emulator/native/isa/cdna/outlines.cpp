@@ -107,6 +107,10 @@ Outline outline_of(Line line) {
   outline.is_compare_and_swap = contains(line.mnemonic, "_cmpswap");
   outline.is_call = line.mnemonic == "s_swappc_b64";
   if (has_late_result(line, outline.kind)) outline.result = take_any_operand(line);
+  // Its data is in the registers that it fills.
+  if (outline.result.exists() && line.mnemonic.starts_with("buffer_atomic_")) {
+    outline.operands.push_back(outline.result);
+  }
   while (line.operands_left()) outline.operands.push_back(take_any_operand(line));
   return outline;
 }
@@ -118,7 +122,7 @@ bool starts_atomic_loop(std::span<const Outline> code) {
   for (const Outline& later : code.subspan(1, std::min(code.size() - 1, kMaxDistance))) {
     const auto is_named = [&](const Operand& part) {
       const auto is_it = [&](const Operand& each) { return share_a_register(each, part); };
-      return !part.exists() || std::ranges::any_of(later.operands, is_it);
+      return !part.count || std::ranges::any_of(later.operands, is_it);
     };
     if (later.is_compare_and_swap) return std::ranges::all_of(load.operands, is_named);
     if (overwrites_address(later, load)) return false;

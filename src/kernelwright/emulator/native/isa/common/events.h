@@ -21,6 +21,8 @@ struct Load {
   int out;
   // Whether a byte or a half fills its register with its sign.
   bool extends_sign = false;
+  // Where in the register the value goes. The rest of it is cleared.
+  Part part = {};
 };
 
 struct Store {
