@@ -12,8 +12,8 @@ from kernelwright.context.projects import read_project
 from kernelwright.devices.choose import NoDevice, device_for_library
 from kernelwright.harness.libraries import Libraries
 from kernelwright.harness.loads import Loads
+from kernelwright.harness.verdict import run_tests
 from kernelwright.knowledge.backends import BACKENDS
-from kernelwright.stages.test.run.verdict import run_tests
 
 _STAGE = "gpu-tests"
 

@@ -19,7 +19,7 @@ _FIRST, _LOADED, _TESTING = (f"_KERNELWRIGHT_{name}" for name in ("FIRST", "LOAD
 
 
 def answer(kind: str, **fields: object) -> None:
-    """Each is written at once, so that a crash loses none. `counts.py` of test.run reads them."""
+    """Each is written at once, so that a crash loses none. harness/counts.py reads them."""
     with (TRACES / "answers.jsonl").open("a", encoding="ascii") as file:
         file.write(json.dumps({"kind": kind, "process": os.getpid(), **fields}) + "\n")
 

@@ -15,8 +15,8 @@ from kernelwright.builder import folders
 from kernelwright.devices.choose import Device
 from kernelwright.devices.run_checks import explained, no_kernel_ran, run_check, with_warnings
 from kernelwright.harness.command import run_command, tests_folder
+from kernelwright.harness.counts import Counts, count_tests, early_ends
 from kernelwright.harness.loads import Loads
-from kernelwright.stages.test.run.counts import Counts, count_tests, early_ends
 
 _ONLY_HOST_CODE = Finding(
     Code.NO_KERNELS,

@@ -20,7 +20,7 @@ def run_the_tests(context: Context, command: str | None = None) -> Iterator[Chec
     """Build, then run the project's own tests on a GPU, or else on the emulator."""
     # Imported here, since every task imports this module.
     from kernelwright.harness.prepare import bash_command, prepare
-    from kernelwright.stages.test.run.verdict import run_tests
+    from kernelwright.harness.verdict import run_tests
 
     script = context.settings.script
     arguments = context.settings.config.gpu_tests or ([script] if script else [])
