@@ -11,6 +11,7 @@ from itertools import count
 from kernelwright.base.checks import Artifact, Check, Code, Finding, problem
 from kernelwright.base.choices import suggestion
 from kernelwright.base.errors import Failure, StageEnded
+from kernelwright.base.program import PROGRAM
 from kernelwright.building import editor
 from kernelwright.building.compile import Job, build_library
 from kernelwright.building.importable import (
@@ -26,14 +27,24 @@ from kernelwright.context.projects import read_project
 from kernelwright.diagnose import environment, skew
 from kernelwright.knowledge.backends import Backend
 from kernelwright.project import only
-from kernelwright.project.model import Extension, Project
+from kernelwright.project.model import Extension, Project, PythonOnly
 from kernelwright.toolchain.host import compiler_words
 
 Work = Callable[[Job], Iterator[Check]]
+PythonWork = Callable[[Context, Backend, PythonOnly], Iterator[Check]]
 
 
-def for_each_job(context: Context, work: Work, backends: Sequence[Backend] = ()) -> Iterator[Check]:
-    """Do `work` for each extension and backend. A job that fails does not stop the others."""
+def for_each_job(
+    context: Context,
+    work: Work,
+    backends: Sequence[Backend] = (),
+    *,
+    without_extension: PythonWork | None = None,
+) -> Iterator[Check]:
+    """Do `work` for each extension and backend. A job that fails does not stop the others.
+
+    A project that has none gets `without_extension`, or else a skip.
+    """
     torch, numbers = context.torch(), count()
     require_replaceable(context)
     with withdrawn_on_failure(context, lambda *_: True):
@@ -46,7 +57,7 @@ def for_each_job(context: Context, work: Work, backends: Sequence[Backend] = ())
     ):
         context.toolchain(backends[0])
     for backend in backends:
-        checks = _run_jobs(context, backend, work, numbers)
+        checks = _run_jobs(context, backend, work, numbers, without_extension or _nothing_to_build)
         for check in catch_failures(f"{context.stage}:{backend}", checks):
             if toolchain_is_optional and any(f.code == Code.NO_TOOLCHAIN for f in check.findings):
                 check = Check(check.id, "skip", f"not built: {check.summary}", check.findings)
@@ -64,9 +75,11 @@ def built_library(context: Context, backend: Backend, name: str | None) -> Artif
         context.torch()
         require_replaceable(context)
         names = [extension.name for extension in read_project(context, backend).extensions]
+        if not names:
+            raise StageEnded(no_extension(f"{context.stage}:{backend}", "no library to build"))
         if name and name not in names:
             raise ValueError(f"There is no extension {name!r}. {suggestion(name, names)}")
-        yield from _run_jobs(context, backend, build, count(), wanted=name or names[0])
+        yield from _run_jobs(context, backend, build, count(), _nothing_to_build, name or names[0])
 
     checks = list(catch_failures(f"{context.stage}:{backend}", build_chosen()))
     if failed := [check for check in checks if check.failed]:
@@ -78,6 +91,15 @@ def project_checks(prefix: str, project: Project) -> Iterator[Check]:
     """A check for what is wrong with the project's description, if anything is."""
     if findings := (*project.errors, *project.warnings):
         yield problem(f"{prefix}:project", findings, "fail" if project.errors else "warn")
+
+
+def no_extension(check_id: str, outcome: str) -> Check:
+    """The skip of a step that a project with only Python's kernels has no use for."""
+    summary = (
+        f"{outcome}: the project has no extension. Its kernels are compiled when they are "
+        f"launched, as by `{PROGRAM} test.run`"
+    )
+    return Check(check_id, "skip", summary, skip_reason="not-applicable")
 
 
 def no_sources(extension: Extension, backend: Backend) -> Finding:
@@ -104,6 +126,10 @@ def skew_check(job: Job) -> Check:
     return mismatch_check(job.id("skew"), mismatches, "the versions agree", allowed=allowed)
 
 
+def _nothing_to_build(context: Context, backend: Backend, _: PythonOnly) -> Iterator[Check]:
+    yield no_extension(f"{context.stage}:{backend}", "nothing to build")
+
+
 def _require_matches(context: Context, backends: Sequence[Backend]) -> None:
     # A project that cannot be read is reported with its jobs.
     with suppress(Failure):
@@ -112,7 +138,12 @@ def _require_matches(context: Context, backends: Sequence[Backend]) -> None:
 
 
 def _run_jobs(
-    context: Context, backend: Backend, work: Work, numbers: Iterator[int], wanted: str = ""
+    context: Context,
+    backend: Backend,
+    work: Work,
+    numbers: Iterator[int],
+    without_extension: PythonWork,
+    wanted: str = "",
 ) -> Iterator[Check]:
     """A job's failure withdraws its own library. Any other failure withdraws all of the backend's."""
     prefix, has_warned, has_listed = f"{context.stage}:{backend}", False, False
@@ -122,6 +153,9 @@ def _run_jobs(
         project = read_project(context, backend)
         is_alone = len(project.extensions) == 1
         yield from watch(project_checks(prefix, project))
+        if project.python_only:
+            yield from without_extension(context, backend, project.python_only)
+            return
         if ignored := environment.ignored_flag_findings(os.environ):
             yield from watch([problem(f"{prefix}:variables", ignored, "warn")])
         for whole in project.extensions:

@@ -63,6 +63,12 @@ def ops_module(name: str, library: Path) -> str:
     return _text(_IMPORT if is_module(library, name) else _LOAD, name, library)
 
 
+def ops_module_without_library(name: str) -> str:
+    """The text of `_ops.py`, for a package whose Python defines its ops."""
+    heading = "Written when the kernel was packaged: names the namespace of its ops."
+    return _OPS.format(heading=heading, load="import torch", name=name, prefix=f"{name}::")
+
+
 def _text(load: str, name: str, library: Path) -> str:
     lines = load.format(module=name, file=library.name)
     return _OPS.format(heading=HEADING, load=lines, name=name, prefix=f"{name}::")

@@ -23,6 +23,7 @@ from kernelwright.machine.survey import GpuSurvey, survey_local
 from kernelwright.machine.system import default_jobs
 from kernelwright.machine.torch import Torch, find_torch
 from kernelwright.project.model import Extension
+from kernelwright.project.python_kernels import PythonKernels
 from kernelwright.project.script.origins import at_origins
 from kernelwright.project.script_run import Trial
 from kernelwright.toolchain.find import find_toolchain
@@ -95,6 +96,10 @@ class Context:
             verbose=self.settings.verbose,
             progress=self.progress,
         )
+
+    @property
+    def python_kernels(self) -> PythonKernels:
+        return self.once("python kernels", lambda: PythonKernels(self.root))
 
     def log_file(self, name: str) -> Path:
         """Where to keep a log that belongs to no build."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kernelwright.base.errors import Failure
+from kernelwright.base.errors import Failure, NoProject
 from kernelwright.base.text import read_text
 from kernelwright.context import cmake
 from kernelwright.context.archs import archs_for_script
@@ -15,7 +15,7 @@ from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import Backend
 from kernelwright.project import read
 from kernelwright.project.cmake_run import CMakeCall, Configured
-from kernelwright.project.model import Project
+from kernelwright.project.model import Project, PythonOnly
 from kernelwright.project.reader import ReadRequest
 from kernelwright.project.script.evaluate import evaluate_script
 from kernelwright.project.script_run import ScriptRun
@@ -32,6 +32,13 @@ def read_project(context: Context, backend: Backend) -> Project:
     return replace(project, extensions=tuple(extensions))
 
 
+def python_only_project(context: Context, backend: Backend) -> PythonOnly | None:
+    """None for a project with an extension, and for one that cannot be read: its build says why."""
+    with suppress(Failure, NoProject, OSError):
+        return read_project(context, backend).python_only
+    return None
+
+
 def request_for(context: Context, backend: Backend) -> ReadRequest:
     return ReadRequest(
         context.root,
@@ -40,6 +47,7 @@ def request_for(context: Context, backend: Backend) -> ReadRequest:
         partial(run_script, context),
         partial(_configure, context),
         lambda: context.once("scikit-build", lambda: cmake.scikit_build_settings(context)),
+        context.python_kernels,
         context.settings.script,
     )
 

@@ -13,6 +13,8 @@ from kernelwright.base.checks import Artifact, Check, skip_for_hardware, with_ta
 from kernelwright.base.process import Environment
 from kernelwright.base.results import Result
 from kernelwright.builder.target import Target
+from kernelwright.building.targets import target_for
+from kernelwright.context.projects import python_only_project
 from kernelwright.emulator.errors import EmulatorFailed, NotEmulated
 from kernelwright.knowledge.backends import BACKENDS, ROCM, Backend
 from kernelwright.machine import gpus
@@ -164,8 +166,28 @@ def device_for_library(
     return find_device(context, backend, torch, library.archs, library.cross)
 
 
+def device_for_python(
+    context: Context,
+    backend: Backend,
+    project_archs: Sequence[str] | None,
+    libraries: Sequence[Path] = (),
+    *,
+    is_required: bool = False,
+) -> Device | NoDevice:
+    """For kernels that Python compiles for whichever GPU it finds. Only the emulator needs hipcc."""
+    torch = context.torch()
+    if would_emulate(context, backend, torch, has_code=True):
+        archs = target_for(context, backend, project_archs).archs
+        return emulated_device(context, backend, torch, archs, libraries, is_required=is_required)
+    if not torch.can_load(backend) and context.survey().usable(backend, torch):
+        return NoDevice(f"{torch.title} cannot use the {backend.vendor} GPU")
+    return find_device(context, backend, torch)
+
+
 def device_for_backend(context: Context, backend: Backend) -> Device | NoDevice:
-    torch = context.torch_if_usable()
+    torch, project = context.torch_if_usable(), python_only_project(context, backend)
+    if project or (torch and context.python_kernels.are_written_out):
+        return device_for_python(context, backend, project.archs if project else None)
     if would_emulate(context, backend, torch, has_code=False):
         return replace(
             emulated_device(context, backend, torch, context.settings.archs or (), ()), built=()

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from kernelwright.base import process
@@ -26,7 +28,14 @@ from kernelwright.base.text import read_if_present
 from kernelwright.binary import elf, linkage
 from kernelwright.builder.target import Target
 from kernelwright.building.compile import Job
-from kernelwright.devices.choose import LIBRARY_VARIABLE, NoDevice, device_for_target, would_emulate
+from kernelwright.context.model import Context
+from kernelwright.devices.choose import (
+    LIBRARY_VARIABLE,
+    Device,
+    NoDevice,
+    device_for_target,
+    would_emulate,
+)
 from kernelwright.devices.run_checks import run_check
 from kernelwright.diagnose import symbols
 from kernelwright.knowledge.backends import ROCM
@@ -118,14 +127,21 @@ def unmet_findings(unmet: linkage.Unmet, undefined: list[str]) -> list[Finding]:
     ]
 
 
+def require_script(script: Path, root: Path) -> None:
+    if not script.is_file():
+        cause = f"The verify script {os.path.relpath(script, root)} does not exist."
+        fix = "Correct `verify` in [tool.kernelwright]."
+        raise Failure(Finding(Code.MISSING_SOURCE, cause, fix))
+
+
 def _run_check(job: Job, artifact: Artifact) -> Check:
     context, log = job.context, job.folder / "logs/verify.log"
     check_id, target, script = job.id("run"), job.target, job.extension.verify
-    if script and not script.is_file():
-        cause = f"The verify script {job.extension.label(script)} does not exist."
-        fix = "Correct `verify` in [tool.kernelwright]."
-        raise Failure(Finding(Code.MISSING_SOURCE, cause, fix))
-    has_code = bool(artifact.archs)
+    if script:
+        require_script(script, context.root)
+    has_code = bool(artifact.archs) or (
+        target.backend.is_gpu and context.python_kernels.are_written_out
+    )
     is_emulated = would_emulate(context, target.backend, target.torch, has_code=has_code)
     if script is None and target.backend is ROCM and is_emulated:
         advice = f"`{PROGRAM} test.run` runs its tests on the emulator"
@@ -135,14 +151,28 @@ def _run_check(job: Job, artifact: Artifact) -> Check:
     device = replace(device, built=artifact.archs)
     if isinstance(device, NoDevice):
         return device.check(check_id)
+    env = {LIBRARY_VARIABLE: str(artifact.path), "PYTHONDONTWRITEBYTECODE": "1"}
+    start = partial(device.run, limit=context.limits.probe, cwd=context.root, env=env, log=log)
+
+    def has_launched(result: Result) -> bool:
+        return not (has_code and result.emulation) or bool(result.emulation.kernels)
+
+    return run_script(check_id, context, script, device, log, start, has_launched)
+
+
+def run_script(
+    check_id: str,
+    context: Context,
+    script: Path | None,
+    device: Device,
+    log: Path,
+    start: Callable[[list[object]], Result],
+    has_launched: Callable[[Result], bool],
+) -> Check:
+    """The check for a `verify` script. `start` runs a command on `device`, and writes `log`."""
     remove(end := log.with_suffix(".end"))
-    result = device.run(
-        process.child_command(context.python, _LOAD_LIBRARY, {"script": script, "end": end}),
-        limit=context.limits.probe,
-        cwd=context.root,
-        env={LIBRARY_VARIABLE: str(artifact.path), "PYTHONDONTWRITEBYTECODE": "1"},
-        log=log,
-    )
+    request = {"script": script, "end": end}
+    result = start([*process.child_command(context.python, _LOAD_LIBRARY, request)])
     if result.ok and not end.exists():
         said = "It did not reach its end. Look for a call of `exit` in host code."
         result = replace(result, code=1, output=f"{result.output}\n{said}")
@@ -152,16 +182,14 @@ def _run_check(job: Job, artifact: Artifact) -> Check:
     summary = f"ran on {device.description}: {result.last_line or 'its check passed'}"
     if script is None:
         summary = "loads; no op was run, since the project sets no `verify` script"
-        result = replace(result, targets_not_run=artifact.archs)
-    file = job.extension.label(script) if script else None
+        result = replace(result, targets_not_run=tuple(device.built))
+    file = os.path.relpath(script, context.root) if script else None
     check = _at_line(run_check(check_id, result, summary, file), file, raised.line)
-    if result.emulation is None:
-        return check
-    if result.ok and has_code and not result.emulation.kernels:
+    if result.ok and not has_launched(result):
         reason = "`verify` launched no kernel; it should put its tensors on KERNELWRIGHT_DEVICE"
-        skip = NoDevice(reason, built=artifact.archs).check(check_id, "loaded, not run")
+        skip = NoDevice(reason, built=device.built).check(check_id, "loaded, not run")
         check = replace(skip, log=log)
-    return replace(check, details=_printed(result))
+    return replace(check, details=_printed(result)) if result.emulation else check
 
 
 def _at_line(check: Check, file: str | None, line: int | None) -> Check:

@@ -37,9 +37,10 @@ def run_command(argv: Sequence[object], loads: Loads, folder: Path, log: Path | 
     `folder` gets the packages, and in `traces/` what the command's Pythons report.
     """
     context, device, built = loads.context, loads.device, loads.libraries.built
-    imports = lay_out(built, context.root, folder / "packages")
+    imports = lay_out(built, loads.libraries.python_only, context.root, folder / "packages")
     imports.build_folder = f"{context.build_dir.resolve()}/"
     imports.emulated_rocm = device.emulator.runtime.toolchain.root if device.emulator else None
+    imports.watches_python_kernels = loads.libraries.has_python_kernels and not device.emulator
     traces = folder / "traces"
     remove(traces)
     (traces / "loads").mkdir(parents=True)
@@ -65,6 +66,14 @@ def run_command(argv: Sequence[object], loads: Loads, folder: Path, log: Path | 
             extra_time=clock.path,
             is_interactive=not log,
         )
+
+
+def has_launched(result: Result, loads: Loads, folder: Path) -> bool:
+    """Whether the command that `run_command` has just run launched a kernel of the project."""
+    if result.emulation:
+        return bool(result.emulation.kernels)
+    # Without the object that watches for them, a real GPU's launches leave no trace.
+    return (folder / "traces/launched").exists() or not loads.libraries.is_watched
 
 
 def _environment(

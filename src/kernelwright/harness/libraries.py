@@ -12,7 +12,7 @@ from kernelwright.base.text import read_text
 from kernelwright.building.compile import Job, build_library
 from kernelwright.building.probes import KERNELS
 from kernelwright.devices.verify import static_checks
-from kernelwright.project.model import Extension, Source
+from kernelwright.project.model import Extension, PythonOnly, Source
 
 LAUNCHED_VARIABLE = "_KERNELWRIGHT_LAUNCHED"
 _WATCHER = KERNELS / "watch_launches.cpp"
@@ -24,6 +24,9 @@ class Libraries:
     is_watched: bool
     # Whether the project has GPU code, though only the tests can have it built.
     expects_kernels: bool = False
+    # Whether its Python compiles kernels too, and the project if those are all that it has.
+    has_python_kernels: bool = False
+    python_only: PythonOnly | None = None
     built: list[tuple[Extension, Artifact]] = field(default_factory=list)
     # The emulator holds this list, and reads it when the tests have ended.
     paths: list[Path] = field(default_factory=list)

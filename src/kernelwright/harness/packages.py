@@ -16,8 +16,13 @@ from typing import Any
 from kernelwright.base.checks import Artifact
 from kernelwright.base.files import link, remove, walk_following_links, write_atomically
 from kernelwright.builder.target import COMPILER_VARIABLES
-from kernelwright.building.ops_module import is_module, ops_module, package_of
-from kernelwright.project.model import Extension, Placement
+from kernelwright.building.ops_module import (
+    is_module,
+    ops_module,
+    ops_module_without_library,
+    package_of,
+)
+from kernelwright.project.model import Extension, Placement, PythonOnly
 
 Built = Sequence[tuple[Extension, Artifact]]
 _PATH_ARGUMENTS = ("sources", "extra_include_paths")
@@ -48,6 +53,8 @@ class Imports:
     compiler_variables: tuple[str, ...] = COMPILER_VARIABLES
     # On the emulator, the ROCm installation that torch is to report.
     emulated_rocm: Path | None = None
+    # Whether to note a launch on a real GPU of a kernel that Python has compiled.
+    watches_python_kernels: bool = False
 
     def in_project(self, call: Mapping[str, Any]) -> dict[str, Any]:
         """A call of `load` from a copied package, with the project's own Python files.
@@ -77,10 +84,12 @@ class Imports:
         }
 
 
-def lay_out(built: Built, root: Path, folder: Path) -> Imports:
+def lay_out(built: Built, python_only: PythonOnly | None, root: Path, folder: Path) -> Imports:
     remove(folder)
     folder.mkdir(parents=True)
     imports = Imports(root, folder)
+    if python_only:
+        _add_python_only(imports, python_only)
     for extension, artifact in built:
         name = extension.module or extension.name
         imports.libraries[name] = artifact.path
@@ -91,6 +100,14 @@ def lay_out(built: Built, root: Path, folder: Path) -> Imports:
         elif is_module(artifact.path, name):
             imports.unplaced.append(name)
     return imports
+
+
+def _add_python_only(imports: Imports, project: PythonOnly) -> None:
+    imports.search += project.search
+    if (package := project.package) and (package.folder / "__init__.py").is_file():
+        name = imports.kernels[package.name] = package.folder.name
+        _copy_package(imports, name, package.folder)
+        write_atomically(imports.folder / name / "_ops.py", ops_module_without_library(f"_{name}"))
 
 
 def _add_from_setup(imports: Imports, placement: Placement, library: Path) -> None:

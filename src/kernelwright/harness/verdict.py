@@ -14,7 +14,7 @@ from kernelwright.base.text import GrowingFile
 from kernelwright.builder import folders
 from kernelwright.devices.choose import Device
 from kernelwright.devices.run_checks import explained, no_kernel_ran, run_check, with_warnings
-from kernelwright.harness.command import run_command, tests_folder
+from kernelwright.harness.command import has_launched, run_command, tests_folder
 from kernelwright.harness.counts import Counts, count_tests, early_ends
 from kernelwright.harness.loads import Loads
 
@@ -23,6 +23,11 @@ _ONLY_HOST_CODE = Finding(
     "The project has GPU code, but the tests loaded only host code.",
     "With a ROCm torch CUDA_HOME and torch.version.cuda are None, so let the loader test "
     "`torch.version.hip` too. To test the host code, use --backend cpu.",
+)
+_ONLY_PYTHON_KERNELS = Finding(
+    Code.NO_KERNELS,
+    "Only kernels that Python compiles ran. The tests loaded none of the project's GPU sources.",
+    "To check those too, select tests that `load` them.",
 )
 
 
@@ -45,20 +50,24 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
     ends = [] if result.timed_out else early_ends(answers, context.root)
     check = _tests_check(check_id, result, counts, ends, device)
     was_loaded = len(built) > built_first or any(each["kind"] == "loaded" for each in answers)
-    # Without the object that watches for them, a real GPU's launches leave no trace.
-    was_launched = (traces / "launched").exists() or not loads.libraries.is_watched
-    if result.emulation:
-        was_launched = bool(result.emulation.kernels)
+    has_kernels = loads.libraries.archs or loads.libraries.has_python_kernels
     # Host code has no launch to watch, so it is enough that it was loaded.
-    was_tested = was_launched if loads.libraries.archs else was_loaded
+    was_tested = has_launched(result, loads, folder) if has_kernels else was_loaded
     has_passed = check.status in ("pass", "warn")
     if has_passed and not (was_tested and (counts is None or counts.passed)):
         check = no_kernel_ran(check)
     elif has_passed and loads.libraries.expects_kernels and not loads.libraries.archs:
-        check = replace(no_kernel_ran(check), findings=(_ONLY_HOST_CODE,))
+        check = _without_extension(check, has_host_code=bool(built))
     numbers = {name: getattr(counts, name, None) for name in ("passed", "failed", "skipped")}
     findings = tuple(map(loads.with_import_advice, check.findings))
     return with_warnings(replace(check, findings=findings, data={**check.data, **numbers}), result)
+
+
+def _without_extension(check: Check, *, has_host_code: bool) -> Check:
+    """For tests that passed, and loaded none of the GPU sources that only they can have built."""
+    if has_host_code:
+        return replace(no_kernel_ran(check), findings=(_ONLY_HOST_CODE,))
+    return replace(check, status="warn", findings=(*check.findings, _ONLY_PYTHON_KERNELS))
 
 
 def _tests_check(

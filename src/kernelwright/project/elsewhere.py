@@ -18,7 +18,7 @@ _MAX_SCRIPTS, _MAX_NAMED = 2000, 8
 # What a file of each name says if it describes an extension.
 _PATTERNS = {
     "setup.py": r"(CUDA|Cpp)Extension|(?i:cmake)|skbuild",
-    "build.toml": r"\[kernel\.",
+    "build.toml": r"\[(kernel\.|torch-noarch)",
     "pyproject.toml": r"\[tool\.kernelwright",
     "CMakeLists.txt": r"(?is)^(?=.*\bproject\s*\()(?=.*\b(torch|cuda|hip)\b)",
 }

@@ -189,6 +189,17 @@ class Extension:
 
 
 @dataclass(frozen=True)
+class PythonOnly:
+    """What it takes to run a project that has no extension, only kernels such as Triton's."""
+
+    # The folders that its packages are imported from.
+    search: tuple[Path, ...]
+    package: Package | None
+    archs: tuple[str, ...]
+    verify: Path | None
+
+
+@dataclass(frozen=True)
 class Project:
     """What a project builds for one backend."""
 
@@ -203,10 +214,12 @@ class Project:
     script: ScriptRun | None = None
     # Whether no file says what is built, so that its extension is only what its folders hold.
     is_guess: bool = False
+    # Set if, and only if, it has no extensions.
+    python_only: PythonOnly | None = None
 
     @property
     def has_device_code(self) -> bool:
-        return any(extension.has_device_code for extension in self.extensions)
+        return bool(self.python_only) or any(each.has_device_code for each in self.extensions)
 
 
 def absolute(root: Path, name: str | Path) -> Path:

@@ -27,6 +27,11 @@ def chosen_sources(extension: Extension, patterns: Sequence[str]) -> tuple[Sourc
 def require_matches(patterns: Sequence[str], projects: Sequence[Project]) -> None:
     """A mistyped pattern must not pass by building nothing."""
     extensions = [each for project in projects for each in project.extensions]
+    if patterns and not extensions:
+        raise UsageError(
+            "--only chooses among the sources of an extension, and this project has none. "
+            "To choose tests, give test.run a --command."
+        )
     for pattern in patterns:
         if not any(chosen_sources(each, [pattern]) for each in extensions):
             raise UsageError(f"--only: '{pattern}' matches nothing. {_hint(pattern, extensions)}")

@@ -15,6 +15,7 @@ from kernelwright.project.model import Extension, Project, absolute, identifier
 from kernelwright.project.reader import Reader, ReadRequest
 from kernelwright.project.readers import bare_folders, settings_table
 from kernelwright.project.readers.build_toml import reader as build_toml
+from kernelwright.project.readers.python_only import python_only, sign_of_extension
 from kernelwright.project.response_files import ResponseFiles
 from kernelwright.project.script import reader as script
 
@@ -48,6 +49,9 @@ def _describe(request: ReadRequest) -> Project:
     findings = list(_why_ignored(request))
     if failures := [finding for finding in findings if finding.code != Code.PASSED_OVER]:
         raise Failure(failures[0])
+    sign = sign_of_extension(request.python_kernels)
+    if not sign and (project := python_only(request, "its Python files")):
+        return project
     *most, last = (*DESCRIPTIONS, *(f"{name}/" for reader in READERS for name in reader.folders))
     sentences = [
         f"{request.root} holds no extension: no {', '.join(most)} or {last} describes one.",
@@ -55,6 +59,13 @@ def _describe(request: ReadRequest) -> Project:
         *what_would_describe(request.root),
         "Name its files in `sources` under [tool.kernelwright], or use --project.",
     ]
+    if sign and request.python_kernels.exist:
+        sentences.append(
+            f"Its Python has kernels too, but {sign} looks like a part of an extension. "
+            "If there is none, set `sources = []`."
+        )
+    elif not sign:
+        sentences.append("It has no Triton kernel either, and does not call torch.compile.")
     raise NoProject(" ".join(sentences))
 
 

@@ -13,6 +13,7 @@ from kernelwright.knowledge.backends import Backend
 from kernelwright.project.cmake_run import CMakeCall, Configured
 from kernelwright.project.config import Config
 from kernelwright.project.model import Project
+from kernelwright.project.python_kernels import PythonKernels
 from kernelwright.project.script_run import ScriptRun
 
 
@@ -29,6 +30,7 @@ class ReadRequest:
     configure: Callable[[CMakeCall, Backend], Configured]
     # The project's `[tool.scikit-build]` with its overrides applied, or raises a Failure.
     scikit_build_settings: Callable[[], Mapping[str, Any]]
+    python_kernels: PythonKernels
     # The script that the user named, which then describes the project alone.
     script: Path | None = None
 

@@ -24,7 +24,9 @@ def main() -> None:
     gc.enable()
     if os.environ["KERNELWRIGHT_DEVICE"] == "cuda":
         torch.zeros(1, device="cuda")
-    torch.ops.load_library(os.environ["KERNELWRIGHT_LIBRARY"])
+    # A project whose kernels are all in Python has none.
+    if library := os.environ.get("KERNELWRIGHT_LIBRARY"):
+        torch.ops.load_library(library)
     if script := request["script"]:
         sys.argv = [script]
         sys.path[0] = str(Path(script).parent)

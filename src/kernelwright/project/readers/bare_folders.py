@@ -11,8 +11,12 @@ def read(request: ReadRequest) -> Project | None:
     folders = tuple(request.root / n for n in READER.folders if (request.root / n).is_dir())
     if not folders:
         return None
+    paths = sources_under(folders)
+    # An empty csrc/ may be a submodule that is not checked out.
+    if not paths and request.root / "csrc" not in folders and request.python_kernels.exist:
+        return None
     origin = " and ".join(f"{folder.name}/" for folder in folders)
-    return project_of(origin, request.root, sources_under(folders), folders, request.backend)
+    return project_of(origin, request.root, paths, folders, request.backend)
 
 
 READER = Reader(read, folders=("csrc", "torch-ext"))

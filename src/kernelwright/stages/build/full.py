@@ -11,6 +11,8 @@ from kernelwright.building.jobs import for_each_job
 from kernelwright.context.model import Context
 from kernelwright.devices.torch_loader import load_sets, uses_torch_loader
 from kernelwright.devices.verify import verify
+from kernelwright.knowledge.backends import Backend
+from kernelwright.project.model import PythonOnly
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import LOADER, PARTIAL_BUILD, Option
 
@@ -43,7 +45,14 @@ def full(context: Context, no_verify: bool = False, loader: str | None = None) -
             elif artifact:
                 yield from verify(job, artifact)
 
-    yield from for_each_job(context, work)
+    yield from for_each_job(context, work, without_extension=None if no_verify else _run)
+
+
+def _run(context: Context, backend: Backend, project: PythonOnly) -> Iterator[Check]:
+    # Imported here, since every task imports this module.
+    from kernelwright.harness.python_only import run_python_only
+
+    return run_python_only(context, backend, project)
 
 
 def _part(job: Job, plan: Plan, *, through_torch: bool) -> Iterator[Check]:

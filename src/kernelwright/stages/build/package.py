@@ -22,8 +22,9 @@ from kernelwright.builder.mirror import includes
 from kernelwright.building.compile import Job, build_library
 from kernelwright.building.jobs import for_each_job
 from kernelwright.building.ops_module import is_module, ops_module, package_of
+from kernelwright.context import auto
 from kernelwright.context.model import Context
-from kernelwright.context.projects import read_project
+from kernelwright.context.projects import python_only_project, read_project
 from kernelwright.devices.verify import verify
 from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.machine.torch import Torch
@@ -73,7 +74,7 @@ def package(context: Context) -> Iterator[Check]:
     for check in for_each_job(context, work):
         has_failed |= check.failed
         yield check
-    if not (written or has_failed):
+    if not (written or has_failed or python_only_project(context, auto.main_backend(context))):
         yield Check("build.package", "fail", "nothing could be packaged")
 
 

@@ -15,7 +15,8 @@ from kernelwright.context.model import Context
 from kernelwright.context.projects import read_project
 from kernelwright.diagnose.submodules import FETCH_SUBMODULES, empty_submodules
 from kernelwright.project import only
-from kernelwright.project.model import Extension
+from kernelwright.project.model import Extension, Project
+from kernelwright.project.python_kernels import Compiler
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import ARCH, ONLY, SCRIPT, TOOLCHAIN
 
@@ -53,6 +54,25 @@ def sources(context: Context) -> Iterator[Check]:
             },
         )
         yield from _missing_include_folders(extension, empty)
+    if project.python_only or (
+        context.python_kernels.are_written_out and not context.settings.only
+    ):
+        yield _python_kernels(context, project)
+
+
+def _python_kernels(context: Context, project: Project) -> Check:
+    found = [
+        (str(path.relative_to(context.root)), compiler.value)
+        for compiler in Compiler
+        for path in context.python_kernels.files_using(compiler)
+    ]
+    names = list(dict.fromkeys(name for name, _ in found))
+    summary = f"{len(names)} Python files with kernels that are compiled when they are launched"
+    if project.python_only:
+        summary = f"no extension, read from {project.origin}; {summary}"
+    details = tuple(f"{name} ({compiler})" for name, compiler in found)
+    data = {"origin": project.origin, "sources": names}
+    return Check("build.sources:python", "pass", summary, details=details, data=data)
 
 
 def _missing_include_folders(extension: Extension, empty: Sequence[Path]) -> Iterator[Check]:

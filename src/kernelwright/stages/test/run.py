@@ -19,12 +19,10 @@ _COMMAND = Option(
 def run_the_tests(context: Context, command: str | None = None) -> Iterator[Check]:
     """Build, then run the project's own tests on a GPU, or else on the emulator."""
     # Imported here, since every task imports this module.
-    from kernelwright.harness.prepare import bash_command, prepare
+    from kernelwright.harness.prepare import bash_command, prepare, tests_command
     from kernelwright.harness.verdict import run_tests
 
-    script = context.settings.script
-    arguments = context.settings.config.gpu_tests or ([script] if script else [])
-    python = [str(context.python), *map(str, arguments or ("-m", "pytest"))]
-    argv = python if command is None else bash_command(command, _EXAMPLE)
-    if loads := (yield from prepare(context, "tests", has_command=bool(command or arguments))):
+    argv = tests_command(context) if command is None else bash_command(command, _EXAMPLE)
+    has_command = bool(command or context.settings.config.gpu_tests or context.settings.script)
+    if loads := (yield from prepare(context, "tests", has_command=has_command)):
         yield from run_tests(f"test.run:{loads.backend}:tests", argv, loads)

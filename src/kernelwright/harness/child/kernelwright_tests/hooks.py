@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from . import loader, runner, unit_tests
+from . import copies, launches, loader, runner, unit_tests
 
 if TYPE_CHECKING:
     from kernelwright.base.child.startup.sitecustomize import ImportHooks
@@ -116,6 +116,9 @@ def install(hooks: ImportHooks) -> None:
         hooks.after(name, wrap_functions)
     hooks.after("torch.utils.cpp_extension", report_rocm)
     hooks.after("unittest.runner", unit_tests.watch)
+    for name in launches.LAUNCHERS if IMPORTS["watches_python_kernels"] else ():
+        hooks.after(name, launches.watch)
+    copies.name_originals(IMPORTS["originals"])
     runner.install(IMPORTS["build_folder"])
     sys.meta_path.insert(0, LibraryFinder())
     atexit.register(note_if_loaded)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kernelwright.base.choices import one_of
-from kernelwright.base.errors import UsageError
+from kernelwright.base.errors import NoProject, UsageError
 from kernelwright.base.versions import Release
 from kernelwright.knowledge.backends import BACKENDS, CPU, CUDA, ROCM, Backend
 from kernelwright.project import flags
@@ -34,9 +34,11 @@ from kernelwright.project.readers.build_toml.findings import (
 from kernelwright.project.readers.build_toml.schema import (
     ROCM_ARCHS,
     Table,
+    is_noarch,
     read_document,
     version_of,
 )
+from kernelwright.project.readers.python_only import python_only
 from kernelwright.project.sources import left_out
 
 _ARCH_KEYS = {ROCM: "rocm-archs", CUDA: "cuda-capabilities"}
@@ -73,6 +75,8 @@ def read(request: ReadRequest) -> Project | None:
     if not path.is_file():
         return None
     document, unknown = read_document(path)
+    if is_noarch(document):
+        return _noarch(request, document, path)
     general, binding, kernels = document["general"], document["torch"], document["kernel"]
     own = _kernels_for(backend, kernels)
     uses_cuda_kernels = backend.hipifies and not own
@@ -113,6 +117,18 @@ def read(request: ReadRequest) -> Project | None:
 
 
 READER = Reader(read, files=("build.toml",))
+
+
+def _noarch(request: ReadRequest, document: Table, path: Path) -> Project:
+    backend, table = request.backend, document.get("torch-noarch", {})
+    package = _package(document["general"], table, backend, None, path)
+    archs = _archs([_kernel("noarch", table, backend, path)])
+    if project := python_only(request, "build.toml", package, archs):
+        return project
+    raise NoProject(
+        f"{path} has no [torch] table, so it builds no torch extension. Its Python has no Triton "
+        "kernel either, and does not call torch.compile."
+    )
 
 
 def _kernels_for(backend: Backend, kernels: Mapping[str, Table]) -> dict[str, Table]:

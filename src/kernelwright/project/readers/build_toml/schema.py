@@ -86,6 +86,7 @@ class _SourceGroup(TomlTable, frozen=True):
 class _BuildToml(TomlTable, frozen=True):
     general: _General = _General()
     torch: _SourceGroup = _SourceGroup()
+    torch_noarch: _SourceGroup = _SourceGroup()
     kernel: dict[str, _SourceGroup] | None = None
 
 
@@ -96,6 +97,8 @@ def read_document(path: Path) -> tuple[Table, list[Finding]]:
     _require_supported(document, path)
     general, kernels = document["general"], document.get("kernel", {})
     unknown: list[Finding] = []
+    if is_noarch(document):
+        return document, unknown
     if general.get("edition", 0) >= _LANGUAGE_EDITION:
         kernels = {name: _with_backend(name, kernel, path) for name, kernel in kernels.items()}
         unknown += _unknown_keys(document)
@@ -105,6 +108,13 @@ def read_document(path: Path) -> tuple[Table, list[Finding]]:
             f"`edition = 6` under [general]. Edition 1 is not supported. {_INSTEAD}"
         )
     return {**document, "kernel": kernels}, unknown
+
+
+def is_noarch(document: Table) -> bool:
+    """Whether it packages Python alone. Up to edition 3, a file with no table for torch does."""
+    is_universal = document["general"].get("universal") is True
+    has_binding = not {"torch", "tvm-ffi"}.isdisjoint(document)
+    return not document.get("kernel") and (is_universal or not has_binding)
 
 
 def version_of(text: object, key: str, path: Path) -> Release:
@@ -124,7 +134,7 @@ def _require_supported(document: Table, path: Path) -> None:
             f"{path} is of edition {general['edition']}, and only editions 2 to "
             f"{_NEWEST_EDITION} are supported. {_INSTEAD}"
         )
-    if "torch" not in document:
+    if "torch" not in document and not is_noarch(document):
         raise UsageError(
             f"{path} has no [torch] table, so it builds no torch extension. {_INSTEAD}"
         )

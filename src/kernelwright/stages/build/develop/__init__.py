@@ -13,7 +13,7 @@ from kernelwright.building.jobs import for_each_job
 from kernelwright.building.ops_module import package_of
 from kernelwright.context import auto
 from kernelwright.context.model import Context
-from kernelwright.context.projects import read_project
+from kernelwright.context.projects import python_only_project, read_project
 from kernelwright.devices.verify import static_checks
 from kernelwright.knowledge.backends import CPU, Backend
 from kernelwright.registry.declare import stage
@@ -40,7 +40,7 @@ def _backend(context: Context) -> Backend:
     """Under `auto`, the one that this torch can load."""
     settings, torch, backend = context.settings, context.torch(), auto.main_backend(context)
     is_chosen = settings.backend or settings.archs or settings.rocm_was_typed
-    if torch.can_load(backend):
+    if torch.can_load(backend) or python_only_project(context, backend):
         return backend
     if not is_chosen and (torch.backend.is_gpu or _has_a_cpu_build(context, backend)):
         return torch.backend

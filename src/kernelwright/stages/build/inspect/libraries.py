@@ -13,9 +13,11 @@ from kernelwright.base.user_paths import existing_file
 from kernelwright.binary import wheel
 from kernelwright.binary.device_code import read_device_code
 from kernelwright.builder.manifest import Manifest, built_libraries, is_published
+from kernelwright.building.jobs import no_extension
 from kernelwright.context.archs import choose_archs
 from kernelwright.context.auto import preferred_backend
 from kernelwright.context.model import Context
+from kernelwright.context.projects import python_only_project
 from kernelwright.knowledge.backends import BACKENDS, ROCM
 from kernelwright.toolchain import archs
 
@@ -70,6 +72,9 @@ def among_builds(context: Context, wanted: Sequence[str]) -> Iterator[Inspected 
     for path, manifest in built_libraries(context.build_dir, context.root, with_withdrawn=True):
         if backend in (None, BACKENDS.get(manifest.backend)):
             builds.setdefault(f"{manifest.name}:{manifest.backend}", {})[path] = manifest
+    if not builds and python_only_project(context, preferred_backend(context)):
+        yield no_extension("build.inspect", "no library to inspect")
+        return
     if wanted and not builds:
         cause = f"Nothing is built for {', '.join(wanted)} yet."
         raise Failure(Finding(Code.NOT_BUILT, cause, _build_for(wanted)))

@@ -116,7 +116,7 @@ def _build(
 
 
 def _no_extension(check_id: str) -> Check:
-    summary = "not checked: this commit holds no extension"
+    summary = "not checked: this commit holds no extension and no Triton kernel"
     return Check(check_id, "skip", summary, skip_reason="not-applicable")
 
 

@@ -46,6 +46,12 @@ def _build_for(
     opened = project.script.opened if project.script else ()
     if project.errors:
         yield problem(f"{check_id}:{backend}:project", project.errors)
+    if project.python_only:
+        # Imported here, since every task imports this module.
+        from kernelwright.harness.python_only import run_python_only
+
+        yield from run_python_only(replace(context, stage=check_id), backend, project.python_only)
+        return
     for extension in project.extensions:
         name = backend.name if is_alone else f"{backend}:{extension.name}"
         missing = (
@@ -58,6 +64,14 @@ def _build_for(
         limited, target, _ = target_of_extension(context, extension, backend, is_alone=is_alone)
         job = Job(replace(context, stage=check_id), limited, target, name)
         yield from _build(job, opened, checkout)
+    config = context.settings.config
+    is_run = config.prepush_verify and config.verify
+    if backend.is_gpu and not is_run and context.python_kernels.are_written_out:
+        summary = (
+            "not checked: the kernels in its Python are compiled only when they are launched; "
+            "set `verify` and `prepush-verify` to run them"
+        )
+        yield Check(f"{check_id}:{backend}:python", "skip", summary, skip_reason="not-applicable")
 
 
 def _build(job: Job, opened: Collection[str], checkout: Checkout) -> Iterator[Check]:
