@@ -142,12 +142,40 @@ def _inflate(data: memoryview, allowance: int) -> tuple[bytes, int]:
 
 def kernel_metadata(image: bytes) -> Iterator[dict[str, Any]]:
     """What a code object says of each of its kernels, under the names of LLVM's AMDGPUUsage."""
+    for metadata in _metadata(elf.parse(image)):
+        yield from metadata.get("amdhsa.kernels", ())
+
+
+def module_code(image: memoryview) -> dict[str, bytes]:
+    """Each target's code in what HIP loads as a module: a bundle, or a bare code object."""
+    try:
+        if _BUNDLE_START.match(image):
+            return first_bundle(image)
+        if image[:4] != b"\x7fELF":
+            raise ValueError("it is neither a code object nor a bundle")
+        return {_target_of(bytes(image)): bytes(image)}
+    except Exception as error:
+        reason = str(error) if type(error) is ValueError else "it is cut off or damaged"
+        raise ValueError(reason) from None
+
+
+def _target_of(image: bytes) -> str:
+    code = elf.parse(image)
+    if code["e_machine"] != "EM_AMDGPU" or code["e_type"] != "ET_DYN":
+        raise ValueError(f"it is {code['e_type']} for {code.get_machine_arch()}")
+    is_whole = code["e_shoff"] + code["e_shnum"] * code["e_shentsize"] <= len(image)
+    if is_whole and (metadata := next(_metadata(code), None)):
+        return str(metadata["amdhsa.target"]).partition("--")[2]
+    raise ValueError("it is cut off or damaged")
+
+
+def _metadata(code: Any) -> Iterator[dict[str, Any]]:
     import msgpack
 
-    for section in elf.parse(image).iter_sections("SHT_NOTE"):
+    for section in code.iter_sections("SHT_NOTE"):
         for note in section.iter_notes():
             if note["n_name"] == "AMDGPU":
-                yield from msgpack.unpackb(note["n_descdata"]).get("amdhsa.kernels", ())
+                yield msgpack.unpackb(note["n_descdata"])
 
 
 def read_kernels(arch: str, image: bytes) -> Iterator[Kernel]:

@@ -78,7 +78,9 @@ def section_bytes(elf: Any, name: str) -> bytes:
     section = elf.get_section_by_name(name)
     if section is None or section["sh_type"] == "SHT_NOBITS":
         return b""
-    return bytes(elf.stream[section["sh_offset"] : section["sh_offset"] + section["sh_size"]])
+    end = min(section["sh_offset"] + section["sh_size"], elf.stream_len)
+    elf.stream.seek(min(section["sh_offset"], end))
+    return bytes(elf.stream.read(end - elf.stream.tell()))
 
 
 def dependencies(elf: Any, path: Path) -> tuple[tuple[str, ...], tuple[Path, ...]]:

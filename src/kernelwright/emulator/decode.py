@@ -1,8 +1,9 @@
-"""Disassembles one bundle of GPU code, for the emulator's runtime, which starts this program.
+"""Disassembles one bundle or module of GPU code, for the emulator's runtime, which starts this program.
 
-The bundle is the start of standard input, and the last argument is its library. The answer is
-`folder`, a folder of the cache, a null byte and the source's notes; or else a fault's code and its
-message. The folder holds the code object, its disassembly, and its kernels' metadata as plain lines.
+The code is the start of standard input, and the last argument is its library, which is empty for a
+module. The answer is `folder`, a folder of the cache, a null byte and the source's notes; or else a
+fault's code and its message. The folder holds the code object, its disassembly, and its kernels'
+metadata as plain lines.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import hashlib
 import json
 import mmap
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kernelwright.base.cache import cache_of, cached_folder
@@ -19,13 +20,13 @@ from kernelwright.base.checks import Code
 from kernelwright.base.errors import Failure
 from kernelwright.base.process import Limits, own_module_command, run
 from kernelwright.base.stamps import digest, stamp
-from kernelwright.binary.device_code import first_bundle, kernel_metadata
+from kernelwright.binary.device_code import first_bundle, kernel_metadata, module_code
 from kernelwright.emulator.source_notes import notes_for
 from kernelwright.toolchain.archs import serving
 from kernelwright.toolchain.model import Toolchain
 
 # Changes whenever the folder's files change their form.
-_FORMAT = 3
+_FORMAT = 4
 _FAILED = "emulator-failed"
 # As hip/properties.cpp reports them. HIP refuses code that asks for the opposite of either.
 _FEATURES = "sramecc+:xnack-"
@@ -33,6 +34,7 @@ _KERNEL_FIELDS = (
     *("name", "max_flat_workgroup_size", "group_segment_fixed_size"),
     *("private_segment_fixed_size", "vgpr_count", "sgpr_count"),
 )
+_KERNEL_FLAGS = ("uses_dynamic_stack", "uniform_work_group_size")
 
 
 class _Refusal(Exception):
@@ -58,8 +60,10 @@ def main() -> None:
     objdump, symbolizer = json.loads(programs)
     try:
         bundle = memoryview(mmap.mmap(0, 0, access=mmap.ACCESS_READ))
-        folder = _decode(_code_for(arch, bundle), objdump, Path(cache))
-        print(f"folder {folder}\0{notes_for(folder, Path(library), symbolizer, Limits().compile)}")
+        images = first_bundle(bundle) if library else _module_code(bundle)
+        folder = _decode(_code_for(arch, images), objdump, Path(cache))
+        owner = Path(library) if library else folder / "code.elf"
+        print(f"folder {folder}\0{notes_for(folder, owner, symbolizer, Limits().compile)}")
     except _Refusal as refusal:
         print(*refusal.args)
     except Failure as failure:
@@ -68,8 +72,14 @@ def main() -> None:
         print(_FAILED, f"the GPU code could not be decoded: {error}")
 
 
-def _code_for(arch: str, bundle: memoryview) -> bytes:
-    images = first_bundle(bundle)
+def _module_code(image: memoryview) -> dict[str, bytes]:
+    try:
+        return module_code(image)
+    except ValueError as error:
+        raise _Refusal("invalid-image", f"the image cannot be loaded: {error}") from None
+
+
+def _code_for(arch: str, images: Mapping[str, bytes]) -> bytes:
     if fitting := serving(images, f"{arch}:{_FEATURES}"):
         return images[fitting[0]]
     if any("spirv" in name for name in images):
@@ -101,7 +111,7 @@ def _kernel_lines(image: bytes) -> Iterator[str]:
     for kernel in kernel_metadata(image):
         arguments = kernel.get(".args", ())
         words = [kernel[f".{field}"] for field in _KERNEL_FIELDS]
-        words += [int(kernel.get(".uses_dynamic_stack", False)), len(arguments)]
+        words += [*(int(kernel.get(f".{flag}", False)) for flag in _KERNEL_FLAGS), len(arguments)]
         for argument in arguments:
             words += [argument[".value_kind"], argument[".offset"], argument[".size"]]
         yield " ".join(map(str, words)) + "\n"

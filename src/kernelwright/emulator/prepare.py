@@ -90,13 +90,14 @@ class Emulator:
         # A script leaves a record however it ends.
         failures = [each for each in failures if each.test or result.code]
         own = {library.resolve() for library in self.libraries}
+        ran = {name for name, library in records.kernels if library.resolve() in own}
         emulation = Emulation(
             arch=self.arch,
             faults=tuple(faults),
             warnings=tuple(warnings),
             limits=tuple(limits),
             notes=(*records.notes, *(self.torch.notes if self.torch else ())),
-            kernels=len({name for name, library in records.kernels if library.resolve() in own}),
+            kernels=len(ran | records.module_kernels),
             is_required=self.is_required,
             only_lacks_features=codes <= {Code.NOT_EMULATED} and not result.timed_out,
             explanations=explain(failures, finder, self.libraries, probe),

@@ -50,8 +50,10 @@ class Fault:
 class Records:
     faults: tuple[Fault, ...]
     notes: tuple[str, ...]
-    # Each kernel that ran, with the library that holds it.
+    # Each kernel of a library that ran, with that library.
     kernels: tuple[tuple[str, Path], ...]
+    # The names of the kernels that ran from modules, as Triton's and hipRTC's do.
+    module_kernels: frozenset[str] = frozenset()
 
 
 def read_records(path: Path, *, is_whole: bool) -> Records:
@@ -68,10 +70,12 @@ def read_records(path: Path, *, is_whole: bool) -> Records:
     # Past the deadline every kernel is stopped at once. Only the first one was running by then.
     overdue = [fault for fault in faults if fault.code == "timeout"][:1]
     lost = Fault("lost", f"the emulator could not write all that it found to {path}")
+    ran = lines["ran"]
     return Records(
         faults=(*faults[:trusted], *limits, *overdue, *(() if is_whole else (lost,))),
         notes=tuple(record["message"] for record in lines["note"]),
-        kernels=tuple((record["kernel"], Path(record["library"])) for record in lines["ran"]),
+        kernels=tuple((r["kernel"], Path(r["library"])) for r in ran if not r["is_module"]),
+        module_kernels=frozenset(record["kernel"] for record in ran if record["is_module"]),
     )
 
 

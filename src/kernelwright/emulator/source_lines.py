@@ -13,6 +13,11 @@ from kernelwright.base import process
 from kernelwright.builder.mirror.tree import Mirror
 from kernelwright.emulator.records import Place
 
+# A module is compiled from the project's own files, with no mirror. Other suffixes are left out,
+# since a toolchain's headers may lie in the project's folder too.
+_MODULE_SOURCES = (".py", ".hip", ".cu", ".cuh")
+_INSTALLED = frozenset(("site-packages", "dist-packages"))
+
 
 @dataclass(frozen=True)
 class Line:
@@ -58,9 +63,14 @@ class LineFinder:
 
 
 def _script_line(place: Place, root: Path) -> Line | None:
-    script, top = Path(os.path.realpath(place.script)), os.path.realpath(root)
-    if place.script and script.is_relative_to(top):
-        return Line(str(script.relative_to(top)), place.line)
+    return _under(root, Line(place.script, place.line)) if place.script else None
+
+
+def _under(root: Path, line: Line) -> Line | None:
+    """The line with its file named from the root, if it is there and not in an installed package."""
+    file, top = Path(os.path.realpath(line.file)), os.path.realpath(root)
+    if file.is_relative_to(top) and _INSTALLED.isdisjoint(file.relative_to(top).parts):
+        return Line(str(file.relative_to(top)), line.number)
     return None
 
 
@@ -83,9 +93,12 @@ def _symbolize(
 
 
 def _in_project(line: Line, mirrors: Sequence[Mirror], root: Path) -> Line | None:
-    for mirror in mirrors if line.number else ():
+    if not line.number:
+        return None
+    for mirror in mirrors:
         original = mirror.original(line.file)
         # The mirror has a file that the project has not, such as a string of `load_inline`.
         if original and (mirror.folder / line.file).exists():
             return Line(os.path.relpath(original, root), line.number)
-    return None
+    is_unmirrored = Path(line.file).is_absolute() and line.file.endswith(_MODULE_SOURCES)
+    return _under(root, line) if is_unmirrored else None

@@ -45,7 +45,10 @@ def notes_for(decoded: Path, library: Path, symbolizer: Sequence[str], limit: fl
     folders = library.resolve().parents[:2]
 
     def compute() -> dict[str, str | list[str]]:
-        notes = _Notes(folders, _variables((decoded / "code.elf").read_bytes()))
+        image = (decoded / "code.elf").read_bytes()
+        if _is_from_python(image):
+            return {"text": "", "files": []}
+        notes = _Notes(folders, _variables(image))
         found = instructions_in(decoded, symbolizer, limit, with_global=bool(notes.variables))
         text = "".join(notes.lines(found))
         return {"text": text, "files": [str(each.path) for each in notes.files.values()]}
@@ -61,6 +64,11 @@ def notes_for(decoded: Path, library: Path, symbolizer: Sequence[str], limit: fl
         # The code still runs, as it does when it has no line table.
         return ""
     return str(entry["text"])
+
+
+def _is_from_python(image: bytes) -> bool:
+    """All that a note can say is about C++, so Triton's kernels have none."""
+    return b".py\0" in elf.section_bytes(elf.parse(image), ".debug_line")
 
 
 def _variables(image: bytes) -> dict[str, tuple[int, int]]:

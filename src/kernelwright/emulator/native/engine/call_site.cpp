@@ -139,9 +139,12 @@ std::string script_of(void* frame) {
 }
 
 bool is_users_script(std::string_view script) {
-  return !script.empty() && !script.starts_with('<') &&
-         std::ranges::none_of(std::array{"/lib/python3", "/lib64/python3", "/kernelwright_device/"},
-                              [&](const char* part) { return script.find(part) != script.npos; });
+  // Installed packages, the emulator's own, Triton wherever it lies, and what torch.compile writes.
+  constexpr std::array kOthers{"/lib/python3",     "/lib64/python3",    "/site/kernelwright_",
+                               "/triton/runtime/", "/triton/backends/", "/triton/compiler/",
+                               "/torchinductor_"};
+  const auto is_in = [&](const char* part) { return script.find(part) != script.npos; };
+  return !script.empty() && !script.starts_with('<') && std::ranges::none_of(kOthers, is_in);
 }
 
 }  // namespace

@@ -72,8 +72,7 @@ std::string Kernel::name() const {
   return name.starts_with("void ") ? name.substr(5) : name;
 }
 
-std::unique_ptr<CodeObject> CodeObject::load(const void* bundle) {
-  const Decoded decoded = decode_bundle(bundle);
+std::unique_ptr<CodeObject> CodeObject::load(const Decoded& decoded) {
   if (decoded.kind != "folder") {
     record_fault({decoded.kind, decoded.text});
     return nullptr;
@@ -130,7 +129,8 @@ void CodeObject::read_kernels(const std::string& path) {
     kernel.descriptor = reinterpret_cast<uint64_t>(symbols_.at(symbol + ".kd").data());
     size_t count = 0;
     lines >> kernel.max_threads >> kernel.shared_bytes >> kernel.private_bytes >>
-        kernel.vector_registers >> kernel.scalar_registers >> kernel.has_dynamic_stack >> count;
+        kernel.vector_registers >> kernel.scalar_registers >> kernel.has_dynamic_stack >>
+        kernel.has_whole_blocks >> count;
     kernel.arguments.resize(count);
     for (auto& [kind, offset, size] : kernel.arguments) lines >> kind >> offset >> size;
     if (!lines) throw std::runtime_error(path + " is damaged");

@@ -1,4 +1,4 @@
-// The GPU code of one source file, loaded into memory.
+// The GPU code of one source file or module, loaded into memory.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +14,7 @@ namespace emulator {
 
 class CodeObject;
 class Listing;
+struct Decoded;
 
 struct Argument {
   // As the code object's metadata names it, such as by_value or hidden_block_count_x.
@@ -33,6 +34,8 @@ struct Kernel {
   uint32_t vector_registers = 0;
   uint32_t scalar_registers = 0;
   bool has_dynamic_stack = false;
+  // Whether it was compiled only for grids that are a whole number of blocks.
+  bool has_whole_blocks = false;
   // Whether rocThrust or rocPRIM wrote the whole kernel, as for thrust::sort.
   bool is_from_library = false;
   std::vector<Argument> arguments;
@@ -44,20 +47,24 @@ struct Kernel {
 
 class CodeObject {
  public:
-  // Loads the target's code from one of clang's offload bundles. If that cannot be done, records
-  // `launch-failed` (no code for the target) or `not-emulated`, and returns null.
-  static std::unique_ptr<CodeObject> load(const void* bundle);
+  // If the decoder gave no code, or that cannot be loaded, it records the fault and returns null.
+  static std::unique_ptr<CodeObject> load(const Decoded& decoded);
   ~CodeObject();
 
   const Kernel* kernel(const std::string& symbol) const;
   // The memory of a __device__ or __constant__ variable.
   std::optional<std::span<uint8_t>> variable(const std::string& symbol) const;
+  // By their symbols.
+  const std::map<std::string, Kernel>& kernels() const { return kernels_; }
+  const std::map<std::string, std::span<uint8_t>>& variables() const { return symbols_; }
 
   uint64_t base() const { return reinterpret_cast<uint64_t>(image_); }
   Listing& listing() const { return *listing_; }
-  // The code object's own file in the cache, and the library that it came from.
+  // The code object's own file in the cache, and the library that it came from. A module
+  // has none, so that file stands for it.
   const std::string& file() const { return file_; }
-  const std::string& library() const { return library_; }
+  const std::string& library() const { return is_module() ? file_ : library_; }
+  bool is_module() const { return library_.empty(); }
 
  private:
   CodeObject() = default;

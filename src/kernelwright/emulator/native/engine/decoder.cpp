@@ -34,6 +34,18 @@ int find_segment(dl_phdr_info* library, size_t, void* data) {
   return 0;
 }
 
+Decoded ask_decoder(std::string_view image, const std::string& library) {
+  std::vector<std::string> command = settings().decoder;
+  command.push_back(library);
+  std::string answer = run_child(command, image);
+  const size_t space = answer.find(' ');
+  if (space == answer.npos) return {library, kEmulatorFailed, "the decoder did not run"};
+  answer.pop_back();
+  const size_t end = std::min(answer.find('\0'), answer.size());
+  return {library, answer.substr(0, space), answer.substr(space + 1, end - space - 1),
+          answer.substr(std::min(end + 1, answer.size()))};
+}
+
 }  // namespace
 
 Decoded decode_bundle(const void* bundle) {
@@ -41,15 +53,11 @@ Decoded decode_bundle(const void* bundle) {
   if (!dl_iterate_phdr(find_segment, &search)) {
     return {"", kNotEmulated, "GPU code that is not part of a library is not emulated"};
   }
-  std::vector<std::string> command = settings().decoder;
-  command.push_back(search.library);
-  std::string answer = run_child(command, {search.start, search.bytes});
-  const size_t space = answer.find(' ');
-  if (space == answer.npos) return {search.library, kEmulatorFailed, "the decoder did not run"};
-  answer.pop_back();
-  const size_t end = std::min(answer.find('\0'), answer.size());
-  return {search.library, answer.substr(0, space), answer.substr(space + 1, end - space - 1),
-          answer.substr(std::min(end + 1, answer.size()))};
+  return ask_decoder({search.start, search.bytes}, search.library);
+}
+
+Decoded decode_module(std::string_view image) {
+  return image.empty() ? Decoded{"", kInvalidImage, "the image is empty"} : ask_decoder(image, "");
 }
 
 }  // namespace emulator

@@ -36,7 +36,8 @@ std::optional<std::string> size_problem(const Launch& launch) {
   return std::nullopt;
 }
 
-Outcome report(const Kernel& kernel, Stop stop) {
+Outcome report(const Launch& launch, Stop stop) {
+  const Kernel& kernel = launch.kernel;
   if (stop.outcome != Outcome::done) count_all_as_written();
   stop.fault.kernel = kernel.name();
   const auto& descriptor = *reinterpret_cast<const Descriptor*>(kernel.descriptor);
@@ -46,7 +47,7 @@ Outcome report(const Kernel& kernel, Stop stop) {
     for (Place& place : stop.fault.places) place.stack.push_back(entry);
   }
   if (stop.fault.places.empty()) stop.fault.places = {{"the kernel", {entry}}};
-  place_in(*kernel.object, stop.fault);
+  place_in(launch, stop.fault);
   stop.fault.is_warning ? record_unless_waived(stop.fault) : record_fault(stop.fault);
   return stop.outcome;
 }
@@ -59,14 +60,16 @@ Outcome run(const Launch& launch) {
     return Outcome::bad_configuration;
   }
   if (const auto problem = size_problem(launch)) {
-    return report(kernel, {Outcome::bad_configuration, {kLaunchFailed, *problem}});
+    return report(launch, {Outcome::bad_configuration, {kLaunchFailed, *problem}});
   }
-  std::call_once(kernel.first_run, [&] { record_ran(kernel.name(), kernel.object->library()); });
+  std::call_once(kernel.first_run, [&] {
+    record_ran(kernel.name(), kernel.object->library(), kernel.object->is_module());
+  });
   hunt::Recording recording(launch);
   const auto [warnings, stop] = run_grid(launch);
   Shadow::end_launch();
-  for (const Fault& warning : warnings) report(kernel, {Outcome::done, warning});
-  return stop ? report(kernel, *stop) : Outcome::done;
+  for (const Fault& warning : warnings) report(launch, {Outcome::done, warning});
+  return stop ? report(launch, *stop) : Outcome::done;
 }
 
 uint32_t waves_per_compute_unit(const Kernel& kernel) {

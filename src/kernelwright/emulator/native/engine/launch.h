@@ -8,6 +8,8 @@
 
 namespace emulator {
 
+class CallSite;
+
 struct Launch {
   const Kernel& kernel;
   Dim3 grid;
@@ -17,6 +19,8 @@ struct Launch {
   void** arguments;
   // Whether the blocks may synchronise as a grid.
   bool is_cooperative = false;
+  // Null for a launch that runs again.
+  const CallSite* site = nullptr;
 };
 
 enum class Outcome { done, bad_configuration, bad_address, faulted, timed_out, not_emulated };

@@ -78,8 +78,9 @@ void record_fault(const Fault& fault) {
 
 uint64_t faults_of_thread() { return own_faults; }
 
-void record_ran(const std::string& kernel, const std::string& library) {
-  append_once(json_line("ran", "\"kernel\": " + json(kernel) + ", \"library\": " + json(library)));
+void record_ran(const std::string& kernel, const std::string& library, bool is_module) {
+  append_once(json_line("ran", "\"kernel\": " + json(kernel) + ", \"library\": " + json(library) +
+                                   ", \"is_module\": " + (is_module ? "true" : "false")));
 }
 
 void record_note(const std::string& message) {

@@ -70,8 +70,8 @@ std::string to_json(const Fault& fault);
 void record_fault(const Fault& fault);
 // How many faults, other than warnings, the calling thread has recorded.
 uint64_t faults_of_thread();
-// {"kind": "ran", "kernel", "library"}, which a process writes once for each kernel.
-void record_ran(const std::string& kernel, const std::string& library);
+// {"kind": "ran", "kernel", "library", "is_module"}, which a process writes once for each kernel.
+void record_ran(const std::string& kernel, const std::string& library, bool is_module);
 // {"kind": "note", "message"}: a clause that the result must repeat. Written once for each text.
 void record_note(const std::string& message);
 

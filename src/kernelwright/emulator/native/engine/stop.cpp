@@ -3,6 +3,7 @@
 #include <map>
 
 #include "engine/block.h"
+#include "engine/call_site.h"
 #include "engine/waivers.h"
 
 namespace emulator {
@@ -25,7 +26,7 @@ Stop stop_at(const Wave& wave, int lane, Outcome outcome, const char* code, std:
 }
 
 void fail(const Block& block, Stop stop) {
-  place_in(block.code(), stop.fault);
+  place_in(block.dispatch().launch, stop.fault);
   if (block.is_copy() || !is_waived(stop.fault)) throw stop;
 }
 
@@ -33,7 +34,13 @@ void warn(const Block& block, Stop stop) {
   if (!block.is_copy()) block.dispatch().warnings.add(block.number(), std::move(stop.fault));
 }
 
-void place_in(const CodeObject& code, Fault& fault) {
+void place_in(const Launch& launch, Fault& fault) {
+  const CodeObject& code = *launch.kernel.object;
+  if (code.is_module() && launch.site && !fault.places.empty() && fault.places[0].object.empty()) {
+    const Place site = launch.site->place("");
+    fault.places[0].script = site.script;
+    fault.places[0].line = site.line;
+  }
   for (Place& place : fault.places) {
     if (place.object.empty()) place.object = code.file();
   }

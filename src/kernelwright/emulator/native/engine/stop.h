@@ -24,8 +24,9 @@ void fail(const Block& block, Stop stop);
 // For what a sound program might do too. The kernel goes on.
 void warn(const Block& block, Stop stop);
 
-// Gives this code object to each place of the fault that names no file.
-void place_in(const CodeObject& code, Fault& fault);
+// Gives the kernel's code object to each place of the fault that names no file. If a module's line
+// table has no line of the project for the first place, the launch's line of Python stands in.
+void place_in(const Launch& launch, Fault& fault);
 
 // `what` is the subject of "... is not emulated".
 [[noreturn]] void refuse(const Wave& wave, const std::string& what, const std::string& reason = "");

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdio>
+#include <tuple>
 #include <utility>
 
 #include "engine/records.h"
@@ -15,6 +16,7 @@ thread_local hipError_t last_error = hipSuccess;
 // Tells whether the call that is ending has recorded a fault of its own.
 thread_local uint64_t faults_before_call = 0;
 std::atomic<hipError_t> unreported_fault = hipSuccess;
+std::atomic<bool> is_fault_deferred = false;
 
 hipError_t take_error(hipError_t& remembered) {
   const hipError_t error = std::exchange(remembered, hipSuccess);
@@ -48,8 +50,19 @@ hipError_t reject_flags(unsigned flags) {
 
 hipError_t finish_with_fault(hipError_t fault) {
   faults_before_call = faults_of_thread();
+  is_fault_deferred = false;
   unreported_fault.store(fault);
   return fault;
+}
+
+hipError_t defer_fault(hipError_t fault) {
+  std::ignore = finish_with_fault(fault);
+  is_fault_deferred = true;
+  return hipSuccess;
+}
+
+hipError_t take_deferred_fault() {
+  return is_fault_deferred ? unreported_fault.exchange(hipSuccess) : hipSuccess;
 }
 
 hipError_t finish_waiting(hipError_t status) {

@@ -26,6 +26,10 @@ hipError_t answer(Answer* where, const Value& value) {
 // Ends a launch whose kernel faulted. A GPU would fail every later call. Here only the next
 // hipGetLastError or synchronisation does, so that the other tests of the process can go on.
 hipError_t finish_with_fault(hipError_t fault);
+// The same, but as on a GPU the launch itself succeeds.
+hipError_t defer_fault(hipError_t fault);
+// That fault, if nothing has returned it yet. It is for those of torch's ops that would wait.
+hipError_t take_deferred_fault();
 // Ends a call that waits for the device.
 hipError_t finish_waiting(hipError_t status = hipSuccess);
 

@@ -1,8 +1,10 @@
 // Questions about a kernel: its attributes and its occupancy.
 #include <algorithm>
+#include <tuple>
 
 #include "engine/launch.h"
 #include "engine/target.h"
+#include "hip/modules.h"
 #include "hip/registry.h"
 
 namespace emulator::hip {
@@ -44,6 +46,29 @@ hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* funct
     found.numRegs = kernel.vector_registers;
     return answer(attributes, found);
   });
+}
+
+hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute attribute,
+                               hipFunction_t function) {
+  if (!kernel_of(function)) return finish(hipErrorInvalidHandle, kNoFunction);
+  hipFuncAttributes all;
+  std::ignore = hipFuncGetAttributes(&all, function);
+  const std::pair<hipFunction_attribute, int> answers[] = {
+      {HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, all.maxThreadsPerBlock},
+      {HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, all.sharedSizeBytes},
+      {HIP_FUNC_ATTRIBUTE_CONST_SIZE_BYTES, all.constSizeBytes},
+      {HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, all.localSizeBytes},
+      {HIP_FUNC_ATTRIBUTE_NUM_REGS, all.numRegs},
+      {HIP_FUNC_ATTRIBUTE_PTX_VERSION, all.ptxVersion},
+      {HIP_FUNC_ATTRIBUTE_BINARY_VERSION, all.binaryVersion},
+      {HIP_FUNC_ATTRIBUTE_CACHE_MODE_CA, all.cacheModeCA},
+      {HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, all.maxDynamicSharedSizeBytes},
+      {HIP_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, all.preferredShmemCarveout},
+  };
+  for (const auto& [each, number] : answers) {
+    if (each == attribute) return answer(value, number);
+  }
+  return finish(hipErrorInvalidValue, "there is no attribute " + std::to_string(attribute));
 }
 
 // Unlike CUDA's, a kernel may use all shared memory without asking, so this only checks the value.
@@ -91,6 +116,36 @@ hipError_t hipOccupancyMaxPotentialBlockSize(int* blocks, int* threads, const vo
     *threads = std::min((wanted + kLanes - 1) / kLanes, waves_per_compute_unit(kernel)) * kLanes;
     return answer(blocks, target().compute_units * resident_blocks(kernel, *threads, shared_bytes));
   });
+}
+
+hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, hipFunction_t function,
+                                                              int threads, size_t shared_bytes) {
+  return hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads,
+                                                                     shared_bytes, 0);
+}
+
+hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    int* blocks, hipFunction_t function, int threads, size_t shared_bytes, unsigned flags) {
+  if (!kernel_of(function)) return finish(hipErrorInvalidValue, kNoFunction);
+  return hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+      blocks, static_cast<const void*>(function), threads, shared_bytes, flags);
+}
+
+hipError_t hipModuleOccupancyMaxPotentialBlockSize(int* blocks, int* threads,
+                                                   hipFunction_t function, size_t shared_bytes,
+                                                   int max_threads) {
+  if (!kernel_of(function)) return finish(hipErrorInvalidValue, kNoFunction);
+  return hipOccupancyMaxPotentialBlockSize(blocks, threads, static_cast<const void*>(function),
+                                           shared_bytes, max_threads);
+}
+
+hipError_t hipModuleOccupancyMaxPotentialBlockSizeWithFlags(int* blocks, int* threads,
+                                                            hipFunction_t function,
+                                                            size_t shared_bytes, int max_threads,
+                                                            unsigned flags) {
+  if (flags > hipOccupancyDisableCachingOverride) return reject_flags(flags);
+  return hipModuleOccupancyMaxPotentialBlockSize(blocks, threads, function, shared_bytes,
+                                                 max_threads);
 }
 
 }  // extern "C"

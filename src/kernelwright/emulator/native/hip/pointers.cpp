@@ -1,4 +1,6 @@
 // Questions about a pointer, and hints about where its memory should be.
+#include <cstring>
+
 #include "hip/allocations.h"
 #include "hip/bounds.h"
 #include "hip/properties.h"
@@ -14,6 +16,42 @@ hipMemoryType memory_type(Space space) {
 }
 
 void* start_of(const Allocation& allocation) { return reinterpret_cast<void*>(allocation.start); }
+
+// Writes one attribute of a pointer, in the type that HIP gives it. False if HIP fails for it.
+// Nothing if the emulator does not keep that attribute.
+std::optional<bool> write_attribute(void* where, hipPointer_attribute attribute, void* pointer) {
+  const Allocation allocation = allocation_of(pointer).value_or(Allocation{});
+  const bool is_known = allocation.start, is_host = allocation.is_host_visible();
+  const auto write = [&](auto value, bool is_valid) {
+    std::memcpy(where, &value, sizeof value);
+    return is_valid;
+  };
+  const uint32_t type = is_host ? hipMemoryTypeHost : hipMemoryTypeDevice;
+  switch (attribute) {
+    case HIP_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      return write(is_known ? type : 0, is_known);
+    case HIP_POINTER_ATTRIBUTE_DEVICE_POINTER:
+      return write(is_known ? pointer : nullptr, is_known);
+    case HIP_POINTER_ATTRIBUTE_HOST_POINTER:
+      return write(is_host ? pointer : nullptr, is_host);
+    case HIP_POINTER_ATTRIBUTE_IS_MANAGED:
+      return write(allocation.space == Space::managed, is_known);
+    case HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+      return write(is_known ? 0 : int{hipInvalidDeviceId}, is_known);
+    case HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+      return write(start_of(allocation), is_known);
+    case HIP_POINTER_ATTRIBUTE_RANGE_SIZE:
+      return write(static_cast<uint32_t>(allocation.size), is_known);
+    case HIP_POINTER_ATTRIBUTE_MAPPED:
+      return write(is_known, is_known);
+    default:
+      return std::nullopt;
+  }
+}
+
+hipError_t refuse_attribute(hipPointer_attribute attribute) {
+  return refuse("pointer attribute " + std::to_string(attribute));
+}
 
 // All memory is in one place here, so a hint has only to be well formed. It may be about memory
 // that HIP does not know.
@@ -64,6 +102,26 @@ hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void
     found.allocationFlags = flags_of_allocation(start_of(*allocation));
   }
   return answer(attributes, found);
+}
+
+hipError_t hipPointerGetAttribute(void* value, hipPointer_attribute attribute,
+                                  hipDeviceptr_t pointer) {
+  if (!value || !pointer) return finish(hipErrorInvalidValue, "a pointer is null");
+  const std::optional<bool> is_valid = write_attribute(value, attribute, pointer);
+  if (!is_valid) return refuse_attribute(attribute);
+  if (*is_valid) return finish(hipSuccess);
+  return finish(hipErrorInvalidValue, "the pointer is not to memory that has this attribute");
+}
+
+// It succeeds for any pointer, with the values that stand for none.
+hipError_t hipDrvPointerGetAttributes(unsigned count, hipPointer_attribute* attributes,
+                                      void** values, hipDeviceptr_t pointer) {
+  if (!count || !attributes || !values || !pointer) return finish(hipErrorInvalidValue);
+  for (unsigned index = 0; index < count; ++index) {
+    const bool is_kept = write_attribute(values[index], attributes[index], pointer).has_value();
+    if (!is_kept) return refuse_attribute(attributes[index]);
+  }
+  return finish(hipSuccess);
 }
 
 hipError_t hipMemGetAddressRange(hipDeviceptr_t* start, size_t* bytes, hipDeviceptr_t pointer) {

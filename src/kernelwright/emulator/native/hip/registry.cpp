@@ -4,8 +4,10 @@
 #include <cstring>
 #include <mutex>
 
+#include "engine/decoder.h"
 #include "engine/memory.h"
 #include "engine/records.h"
+#include "hip/modules.h"
 
 namespace emulator::hip {
 namespace {
@@ -36,7 +38,7 @@ class Module {
     if (wrapper_.magic != kWrapperMagic || wrapper_.version != 1) {
       return record_fault({kNotEmulated, "the GPU code is not in one of clang's offload bundles"});
     }
-    code_ = CodeObject::load(wrapper_.bundle);
+    code_ = CodeObject::load(decode_bundle(wrapper_.bundle));
     if (!code_) return;
     // The GPU code reaches a __managed__ variable through a pointer of that name.
     for (const auto& [symbol, memory] : managed_) {
@@ -80,7 +82,10 @@ Registry& registry() {
 hipError_t find_kernel(const void* host_function, const Kernel*& kernel) {
   std::lock_guard lock(registry().mutex);
   const auto found = registry().symbols.find(host_function);
-  if (found == registry().symbols.end()) return hipErrorInvalidDeviceFunction;
+  if (found == registry().symbols.end()) {
+    kernel = kernel_of(host_function);
+    return kernel ? hipSuccess : hipErrorInvalidDeviceFunction;
+  }
   const Symbol& symbol = found->second;
   const CodeObject* code = symbol.module->code();
   if (!code) return hipErrorNoBinaryForGpu;

@@ -6,7 +6,9 @@
 #include <string_view>
 
 #include "engine/memory.h"
+#include "hip/errors.h"
 #include "streams/streams.h"
+#include "torch/gpu_names.h"
 
 namespace emulator::device {
 namespace {
@@ -96,6 +98,7 @@ OpWork::OpWork(const c10::OperatorHandle& op, std::span<const c10::IValue> argum
       add_argument(tensor, argument, is_picked ? Extent::some : Extent::all);
     });
   }
+  if (host_waits_) C10_CUDA_CHECK(hip::take_deferred_fault());
   flow_.start(op, arguments, work_.flow);
 }
 

@@ -58,7 +58,7 @@ bool Search::needs_rerun(Ending& ending) {
   } else if (!is_in_order() || (ending.stop && is_race(ending.stop->fault))) {
     // Beside a race that fails, warnings would mostly name its lines again.
     return false;
-  } else if (follows_suspects_ || !suspects.narrow_down(*launch_.kernel.object)) {
+  } else if (follows_suspects_ || !suspects.narrow_down(launch_)) {
     suspects.add_warnings(ending);
     return false;
   } else if (plan_ & kIsLast || (ending.stop && ending.stop->fault.code == kTimeout)) {

@@ -117,10 +117,10 @@ void Suspects::add(const Wave& wave, const Access& access, const Race& race) {
   bytes |= race.bytes;
 }
 
-bool Suspects::narrow_down(const CodeObject& code) {
+bool Suspects::narrow_down(const Launch& launch) {
   bool has_reads = false;
   for (auto& [stop, verdict, read, kept_reads] : suspects_) {
-    place_in(code, stop.fault);
+    place_in(launch, stop.fault);
     const bool is_a_guess = read && is_guess(*read);
     const bool is_a_flag = verdict == Verdict::lost_update && !stored_after_.contains(*read);
     if (is_a_guess || is_a_flag || (kept_reads && is_waived(stop.fault))) verdict = Verdict::sound;

@@ -36,7 +36,7 @@ class Suspects {
   void note_store_after(Site read) { stored_after_.insert(read); }
 
   // After the run, drops the reads that are sound or waived, and says whether any are left.
-  bool narrow_down(const CodeObject& code);
+  bool narrow_down(const Launch& launch);
   // In the next run, taints what this read gets from the bytes that race.
   void follow(Wave& wave, const Access& access, const Use& read, uint64_t line) const;
   // For when there can be no next run.
