@@ -70,7 +70,7 @@ def test_each_fault_fails_once_at_its_own_line_though_the_script_succeeds(faulty
 
 def test_the_corrected_twins_pass_and_say_that_they_were_emulated(cases, tmp_path):
     words = ("build.full", "--backend=rocm", "--strict", "--report", tmp_path / "report.xml")
-    run = cases.run(*words, CASES=" ".join([*FAULTS, "spin", "matrix", "greet"]), FIXED=1)
+    run = cases.run(*words, CASES=" ".join([*FAULTS, "spin", "cube_map", "greet"]), FIXED=1)
     assert run.code == 0, run
     assert f"{RUN} (emulated)  ran on an emulated gfx942" in run.stdout
     assert "thread 65 of a wave of 64" in run.stdout
@@ -80,14 +80,14 @@ def test_the_corrected_twins_pass_and_say_that_they_were_emulated(cases, tmp_pat
 
 
 def test_what_follows_a_missing_instruction_is_not_blamed_on_the_project(cases):
-    run = cases.run("build.full", "--backend=rocm", "--strict", CASES="matrix trap", STATUS=1)
+    run = cases.run("build.full", "--backend=rocm", "--strict", CASES="cube_map trap", STATUS=1)
     assert (run.code, run.statuses[RUN]) == (0, "skip"), run
-    assert run.places == [("not-emulated", *marked("matrix")[0])]
-    assert "v_mfma" in run.check(RUN)["summary"]
+    assert run.places == [("not-emulated", *marked("cube_map")[0])]
+    assert "v_cubeid" in run.check(RUN)["summary"]
 
 
 def test_a_missing_instruction_fails_where_emulation_was_demanded(cases):
-    run = cases.run("test.run", "--backend=rocm", "--command=python verify.py", CASES="matrix")
+    run = cases.run("test.run", "--backend=rocm", "--command=python verify.py", CASES="cube_map")
     assert (run.code, run.codes) == (1, ["not-emulated"]), run
 
 

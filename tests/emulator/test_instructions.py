@@ -28,6 +28,12 @@ REFUSED = {
     "v_mov_b32_e32 v6, src_execz": "its operand `src_execz` is not supported",
     "v_mad_u32_u24 v6, v0, v2, v4 clamp": "its modifier `clamp` is not supported",
     "buffer_load_format_x v6, v0, s[52:55], 0 idxen": "the emulator does not implement it",
+    "v_smfmac_f32_16x16x32_f16 v[4:7], v[0:1], v[0:3], v8": (
+        "sparse matrix instructions are not supported"
+    ),
+    "v_mfma_f32_16x16x4_f32 v[4:7], v0, v1, 0 cbsz:1": (
+        "its `cbsz` and `abid` name a block that it does not have"
+    ),
     ".long 0xffffffff": "LLVM knows no such instruction for gfx942",
 }
 # The case that counting_check.h watches.
@@ -56,7 +62,8 @@ def test_every_row_of_the_instruction_tables_has_a_case():
     # Several instructions share these rows.
     text += re.sub(r"(?<=v_cmp_)(?!class)[a-z]+_|_rtn|(?<=v_)pk_", "", f"\n{text}")
     untested, tables = [], set()
-    for path in (build.SOURCE_ROOT / "isa").rglob("*.*"):
+    # test_matrices.py takes its cases from LLVM.
+    for path in (p for p in (build.SOURCE_ROOT / "isa").rglob("*.*") if p.stem != "matrix"):
         for table, rows in re.findall(r" (k\w+)\[\] = \{(.*?)\};", path.read_text(), re.DOTALL):
             for row in re.findall(r'"([^"]+)"', rows):
                 tables.add(table)

@@ -52,6 +52,8 @@ ACCOUNTS = {
         "(reverse<<<1, 64>>>, twice<<<1, 64>>>) 50 times, cube<<<1, 64>>> 3 times."
     ),
     "nan_made": f"{stored('NaN', 'twice', 0, 26)} That NaN arose in {at('two_nans')}, where v_sub",
+    "nan_made_by_a_product": f"arose in {at('outer_product')}, where v_mfma",
+    "nan_through_a_product": f"That NaN arose in outer_product at {at('root_of_b').split()[-1]}",
     "nan_of_a_function": f"The first NaN that a kernel stored arose in {at('root')}",
     "nan_in_a_later_element": f"The first NaN that a kernel stored arose in {at('root')}",
     "nan_in_an_input": f"That NaN came in with an input of {at('twice')}.",
@@ -66,6 +68,7 @@ HINTS = {
     "wide_sum": f"shuffles in {at('wide_sum')} that span all 64 lanes",
     "cut_ballot": f"a ballot in {at('cut_ballot')} that is cut to 32 bits",
     "fp8": f"in {at('widen_fp8')}. This GPU's fp8 is FNUZ",
+    "fp8_product": f"an fp8 product (v_mfma_f32_16x16x32_fp8_fp8) in {at('fp8_product')}.",
     "recorded_random_numbers": "random numbers that torch's uniform_ drew on `cuda`",
     "no_tolerance": "The comparison has no tolerance",
 }

@@ -115,6 +115,18 @@ def test_nan_made():
     assert_close(launch("twice", launch("two_nans", x, threads=128)).cpu(), torch.full((128,), 4.0))
 
 
+def test_nan_made_by_a_product():
+    x = torch.ones(64)
+    x[1], x[6] = torch.inf, 0
+    assert not launch("outer_product", x).isnan().any()
+
+
+def test_nan_through_a_product():
+    x = torch.ones(64)
+    x[6] = -1
+    assert_close(launch("outer_product", x).cpu(), torch.full((64,), 2.0))
+
+
 def test_nan_of_a_function():
     assert not launch("root", RAMP - 2).isnan().any()
 
@@ -195,6 +207,11 @@ def test_ballot_of_each_half():
 def test_fp8():
     x = RAMP.to(torch.float8_e4m3fn)
     assert_close(launch("widen_fp8", x, zeros(64)).cpu(), x.float())
+
+
+def test_fp8_product():
+    x = torch.ones(512).to(torch.float8_e4m3fn).view(torch.int64)
+    assert_close(launch("fp8_product", x, zeros(64)).cpu(), torch.full((64,), 32.0))
 
 
 def test_fp8_of_the_right_kind():

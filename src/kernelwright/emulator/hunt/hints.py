@@ -99,8 +99,9 @@ def _fp8(failure: Failure, names: Names) -> Iterator[str]:
     if types and all(name.endswith("fnuz") for name in types):
         return
     for clue, site in _relevant(failure, "fp8"):
+        operation = "conversion" if "cvt" in clue.detail else "product"
         yield (
-            f"{_subject(failure)} an fp8 conversion ({clue.detail}) in {names.where(site)}. This "
+            f"{_subject(failure)} an fp8 {operation} ({clue.detail}) in {names.where(site)}. This "
             "GPU's fp8 is FNUZ, in which a byte means half of what it does in NVIDIA's e4m3fn and "
             "e5m2. Use torch's float8_e4m3fnuz or float8_e5m2fnuz here, or convert in software."
         )

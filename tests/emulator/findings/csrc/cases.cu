@@ -111,13 +111,12 @@ __global__ void slow(volatile int* out, bool fixed) {
 }
 CASE(slow, 64, 0)
 
-// The emulator has no matrix instructions.
-__global__ void matrix(int* out, bool fixed) {
-  using Sums = int __attribute__((ext_vector_type(4)));
+// The emulator has no instructions for graphics.
+__global__ void cube_map(int* out, bool fixed) {
   if (fixed) return;
-  out[0] = __builtin_amdgcn_mfma_i32_4x4x4i8(out[1], out[2], Sums{}, 0, 0, 0)[0];  // matrix
+  out[0] = __builtin_amdgcn_cubeid(out[1], out[2], out[3]);  // cube_map
 }
-CASE(matrix, 64, 0)
+CASE(cube_map, 64, 0)
 
 __global__ void greet(int*, bool) {
   if (threadIdx.x == 65) printf("thread %d of a wave of %d\n", threadIdx.x, int{warpSize});

@@ -95,3 +95,14 @@ KERNEL(ballot_of_each_half, unsigned, unsigned) {
 KERNEL(widen_fp8, unsigned char, float) {
   y[own()] = __builtin_amdgcn_cvt_f32_fp8(x[own()], 0);  // widen_fp8
 }
+
+using Four = float __attribute__((ext_vector_type(4)));
+KERNEL(outer_product, float, float) {
+  const float a = x[own()] * 2, b = sqrtf(x[own() ^ 4]);                     // root_of_b
+  const Four d = __builtin_amdgcn_mfma_f32_4x4x1f32(a, b, Four{}, 0, 0, 0);  // outer_product
+  y[own()] = d[1];
+}
+KERNEL(fp8_product, long, float) {
+  const long a = x[own()];
+  y[own()] = __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(a, a, Four{}, 0, 0, 0)[0];  // fp8_product
+}

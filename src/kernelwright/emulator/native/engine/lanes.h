@@ -7,13 +7,15 @@
 
 #include "engine/target.h"
 
-// Lanes never depend on each other, even when a result replaces one of its operands.
+// Comes before a loop in which no turn depends on another.
 #if defined(__clang__)
-#define EACH_LANE(lane) \
-  _Pragma("clang loop vectorize(assume_safety)") for (int lane = 0; lane < kLanes; ++lane)
+#define INDEPENDENT_TURNS _Pragma("clang loop vectorize(assume_safety)")
 #else
-#define EACH_LANE(lane) _Pragma("GCC ivdep") for (int lane = 0; lane < kLanes; ++lane)
+#define INDEPENDENT_TURNS _Pragma("GCC ivdep")
 #endif
+
+// Lanes never depend on each other, even when a result replaces one of its operands.
+#define EACH_LANE(lane) INDEPENDENT_TURNS for (int lane = 0; lane < kLanes; ++lane)
 
 namespace emulator {
 

@@ -19,6 +19,7 @@ struct Listener {
   virtual void on(Wave&, const event::LaneRead&) {}
   virtual void on(Wave&, const event::LaneWrite&) {}
   virtual void on(Wave&, const event::VectorCompute&) {}
+  virtual void on(Wave&, const event::MatrixCompute&) {}
   virtual void on(Wave&, const event::ScalarCompute&) {}
   virtual void on(Wave&, const event::ScalarWrite&) {}
   virtual void on(Wave&, const event::Branch&) {}

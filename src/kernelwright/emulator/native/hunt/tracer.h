@@ -44,6 +44,9 @@ class Tracer final : public Listener {
   void on(Wave& wave, const event::Branch& branch) override;
   void on(Wave& wave, const event::OperandUse& use) override;
 
+  // In tracer_matrices.cpp.
+  void on(Wave& wave, const event::MatrixCompute& compute) override;
+
   Clues clues;
   MemoryMarks memory{clues};
 

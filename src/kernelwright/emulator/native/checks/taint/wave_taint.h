@@ -53,8 +53,9 @@ void each_vector(const Wave& wave, Visit visit) {
 struct WaveTaint {
   void start(const Wave& wave, Reads& block_reads);
 
-  // In vector_flow.cpp, scalar_flow.cpp and lane_flow.cpp.
+  // In vector_flow.cpp, matrix_flow.cpp, scalar_flow.cpp and lane_flow.cpp.
   void on(Wave& wave, const event::VectorCompute& compute);
+  void on(Wave& wave, const event::MatrixCompute& compute);
   void on(Wave& wave, const event::ScalarCompute& compute);
   void on(Wave&, const event::ScalarWrite& write) { set(write.out, 0, 0); }
   void on(Wave& wave, const event::OperandUse& use);

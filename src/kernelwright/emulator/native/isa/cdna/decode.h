@@ -21,6 +21,7 @@ Owned decode_scalar_alu(Line& line);
 Owned decode_scalar_load(Line& line);
 Owned decode_cross_lane(Line& line);
 Owned decode_vector_alu(Line& line);
+Owned decode_matrix(Line& line);
 Owned decode_load_or_store(Line& line);
 Owned decode_atomic(Line& line);
 

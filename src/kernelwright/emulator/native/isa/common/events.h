@@ -8,6 +8,10 @@
 #include "isa/common/scalar_ops.h"
 #include "isa/common/vector_alu.h"
 
+namespace emulator {
+struct MatrixProduct;
+}
+
 namespace emulator::event {
 
 // These three come from a block, and all others from a wave.
@@ -124,6 +128,11 @@ struct VectorCompute : Traced {
   std::span<const Calculation> calculations;
   // Those that write a result.
   Mask lanes;
+};
+
+// All lanes take part, whatever EXEC is.
+struct MatrixCompute : Traced {
+  const MatrixProduct& product;
 };
 
 struct ScalarCompute : Traced {
