@@ -51,6 +51,8 @@ SPELLINGS = {
     "kVerbs": r"\b(global|ds)_{}_",
     "kWidths": r"_(load|store|read|write)_{} ",
     "kPrefixes": r"\b{}(load|read)",
+    "kDirectLoads": r"(_load_lds|\bds_read)_{} ",
+    "kTransposingReads": r"\b(ds_read_)?{}[ _]",
     "kKeepingPrefixes": r"\b{}",
     "kRegisterFiles": r" {}\d",
 }

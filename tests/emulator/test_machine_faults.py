@@ -1,4 +1,4 @@
-"""Missing waits, wrong masks, overruns between arrays, overflowed offsets and odd atomics."""
+"""Missing waits, wrong masks, overruns between arrays, bad offsets, buffers and odd atomics."""
 
 import re
 import subprocess
@@ -18,6 +18,10 @@ SOUND = [
     *("arrays_are_chosen", "arrays_share_memory", "array_name_is_hidden"),
     *("read_of_next_array_is_dropped", "last_byte_is_raised", "other_host_sum"),
     *("last_byte_needs_no_swap", "stores_leave_nested_loops"),
+    *("true_size_drops_both_ends", "minus_one_is_a_mask", "two_gigabytes_are_a_mask"),
+    *("dropped_writes_do_not_race", "zero_from_a_view_is_unused", "dropped_lane_is_written"),
+    *("direct_load_is_waited_for", "direct_load_is_shared", "direct_load_spans_a_barrier"),
+    *("early_read_is_unused", "written_columns_are_used"),
 ]
 # By the kernel's name: the fault's code, and a part of its message.
 FAULTY = {
@@ -46,6 +50,13 @@ FAULTY = {
     "small_allocation_is_far_above": ("out-of-bounds", "not in GPU memory"),
     "past_the_last_byte": ("out-of-bounds", "an atomic update of 4 bytes at byte 4"),
     "word_is_only_read": ("out-of-bounds", "a read of 4 bytes at byte 4"),
+    "size_is_too_large": ("out-of-bounds", "at byte 4096 is outside an allocation of 4096"),
+    "index_is_negative": ("hidden-index", "negative offset -8"),
+    "write_before_a_view": ("negative-offset", "silently drops it"),
+    "buffer_writes_race": ("global-race", "write"),
+    "direct_load_is_read_early": ("direct-load-wait", "vmcnt(1)"),
+    "wait_follows_the_barrier": ("direct-load-wait", "wave 1 did not wait"),
+    "direct_load_has_no_barrier": ("shared-race", "write"),
 }
 # This needs the atomic to be inlined, as it is not at -O0.
 FAULTY_IF_INLINED = {"atomic_into_next_array": ("out-of-bounds", "`bins` (bytes 4 to 259)")}
@@ -94,7 +105,12 @@ class Build:
 @pytest.mark.slow_after(1)
 @pytest.mark.parametrize(
     ("toolchain", "arch", "level"),
-    [("rocm", "gfx942", "-O3"), ("rocm", "gfx942", "-O0"), ("rocm64", "gfx90a", "-O3")],
+    [
+        ("rocm", "gfx942", "-O3"),
+        ("rocm", "gfx942", "-O0"),
+        ("rocm64", "gfx90a", "-O3"),
+        ("rocm", "gfx950", "-O3"),
+    ],
 )
 def test_faults_are_found_at_their_lines_and_sound_kernels_get_none(
     request, tmp_path, toolchain, arch, level
@@ -103,6 +119,8 @@ def test_faults_are_found_at_their_lines_and_sound_kernels_get_none(
     is_inlined, is_gfx90a = level != "-O0", arch == "gfx90a"
     assert build.run(*SOUND).faults == []
     build.expect(FAULTY | (FAULTY_IF_INLINED if is_inlined else {}))
+    if arch == "gfx950":
+        build.expect({"unwritten_column_is_used": ("uninitialised", "reaches an address")})
     if is_gfx90a:
         build.expect({"add_to_host": ("hip-differs", "coherent host memory")})
     else:

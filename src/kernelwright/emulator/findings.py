@@ -121,6 +121,11 @@ _VARIANTS = {
         "Add the large part of the offset to the pointer first, as a scalar of 64 bits. Or set "
         "AMDGCN_USE_BUFFER_OPS=0, with which Triton uses no buffer instructions.",
     ),
+    "direct-load-wait": (
+        Code.MISSING_WAIT,
+        "Wait with s_waitcnt vmcnt in the wave that begins the load, and then, if other waves read "
+        "that memory, pass a barrier. A barrier alone does not wait for a load into shared memory.",
+    ),
     "wrong-mask": (
         Code.INACTIVE_LANE,
         "Let every lane that the mask names reach this call, or name only those that do: take "

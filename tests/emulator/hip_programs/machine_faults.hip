@@ -2,6 +2,7 @@
 
 #include "machine_faults/arrays.h"
 #include "machine_faults/atomics.h"
+#include "machine_faults/buffers.h"
 #include "machine_faults/masks.h"
 #include "machine_faults/offsets.h"
 #include "machine_faults/waits.h"

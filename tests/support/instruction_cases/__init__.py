@@ -3,10 +3,19 @@
 Nothing here is taken from the emulator: results are computed with Python's integers and fractions.
 """
 
-from support.instruction_cases import buffers, floats, integers, lanes, memory, scalars
+from support.instruction_cases import (
+    buffers,
+    floats,
+    integers,
+    lanes,
+    memory,
+    scalars,
+    scaled,
+    staged,
+)
 
 CASES = [
     case
-    for module in (scalars, integers, floats, lanes, memory, buffers)
+    for module in (scalars, integers, floats, lanes, memory, buffers, staged, scaled)
     for case in module.cases()
 ]

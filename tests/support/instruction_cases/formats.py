@@ -137,6 +137,7 @@ FORMATS = {
     "bf16": Float(16, 7, 127, 0x7F7F),
     "f32": Float(32, 23, 127, 0x7F7FFFFF),
     "f64": Float(64, 52, 1023, 0x7FEFFFFFFFFFFFFF),
+    "fp4": Float(4, 1, 1, 7, has_infinity=False),
     "fp8ocp": Float(8, 3, 7, 0x7E, has_infinity=False),
     "bf8ocp": Float(8, 2, 15, 0x7B),
     "fp8fnuz": Float(8, 3, 8, 0x7F, has_infinity=False, is_fnuz=True),

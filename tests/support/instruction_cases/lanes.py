@@ -1,6 +1,6 @@
 """Instructions that move values between lanes."""
 
-from support.instruction_cases.model import ALL, LANES, Case, sets
+from support.instruction_cases.model import ALL, LANES, Case, reverse, sets
 
 # The lane that each lane reads, or None.
 DPP = {
@@ -106,4 +106,13 @@ def permutes():
         "BROADCAST,8,5": lambda n: n // 8 * 8 + 5,
     }.items():
         text = f"ds_swizzle_b32 v6, v0 offset:swizzle({mode})"
+        yield writes(text, lambda s, n, f=source: from_lane(s, f(n)))
+    # Rotations both ways, of 32 lanes and of each 8; then the manual's two examples of FFT mode.
+    for pattern, source in {
+        0xC060: lambda n: n // 32 * 32 + (n + 3) % 32,
+        0xC438: lambda n: n // 8 * 8 + (n - 1) % 8,
+        0xE000: lambda n: n // 32 * 32 + reverse(n % 32, 5),
+        0xE010: lambda n: n // 16 * 16 + reverse(n % 16, 4),
+    }.items():
+        text = f"ds_swizzle_b32 v6, v0 offset:{pattern}"
         yield writes(text, lambda s, n, f=source: from_lane(s, f(n)))

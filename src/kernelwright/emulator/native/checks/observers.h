@@ -10,6 +10,7 @@
 #include "checks/array_overruns.h"
 #include "checks/bounds.h"
 #include "checks/buffer_ranges.h"
+#include "checks/direct_load_waits.h"
 #include "checks/host_atomics.h"
 #include "checks/missing_waits.h"
 #include "checks/races/races.h"
@@ -52,8 +53,8 @@ struct ObserverList {
 // They are called in this order. Those after Bounds see only valid addresses.
 // StreamUses comes before any that reads memory, since it lifts the protection of pages.
 // Taint is last, since it carries the faults that the others defer.
-using Observers =
-    ObserverList<DetourGuard, Bounds, BufferRanges, GlobalOverruns, SharedOverruns, HostAtomics,
-                 MissingWaits, WrongMasks, StreamUses, hunt::PageSaver, SideEffects, Races, Taint>;
+using Observers = ObserverList<DetourGuard, Bounds, BufferRanges, GlobalOverruns, SharedOverruns,
+                               HostAtomics, MissingWaits, DirectLoadWaits, WrongMasks, StreamUses,
+                               hunt::PageSaver, SideEffects, Races, Taint>;
 
 }  // namespace emulator

@@ -60,7 +60,7 @@ std::span<const Outstanding::Counter> Outstanding::counters_of(const Outline& op
 
 bool Outstanding::is_followed_by(const Outline& next) const {
   if (counter_ == lgkmcnt) return next.kind == Outline::shared;
-  return counter_ == vmcnt && (next.kind == Outline::vector_memory || next.kind == Outline::flat);
+  return counter_ == vmcnt && next.counts_in_vmcnt();
 }
 
 bool Outstanding::is_needed_by(const Outline& next) const {
@@ -76,7 +76,7 @@ bool Outstanding::ends_at(const Outline& next) {
     return followers_ >= (counter_ == vmcnt ? next.vmcnt : next.lgkmcnt);
   }
   // A counter cannot hold more, so by then the oldest operation has ended.
-  const int capacity = counter_ == vmcnt ? 63 : 15;
+  const int capacity = counter_ == vmcnt ? kMaxVmcnt : 15;
   followers_ += is_followed_by(next);
   return next.kind == Outline::leave || followers_ >= capacity;
 }

@@ -45,9 +45,11 @@ void mark_loads(const std::vector<Owned>& code, std::span<const Outline> outline
 // A probe is an instruction of its own, before the one that it reports. So other code pays nothing.
 std::vector<Owned> with_probes(std::vector<Owned> code, std::span<const Outline> outlines) {
   const bool follows_waits = !always_waits(outlines);
+  const bool has_direct_load = std::ranges::any_of(outlines, &Outline::is_direct_load);
   std::vector<Owned> all;
   for (size_t position = 0; position < code.size(); ++position) {
-    if (follows_waits || has_note(*code[position], SourceNote::mask_check)) {
+    if (follows_waits || (has_direct_load && outlines[position].counts_in_vmcnt()) ||
+        has_note(*code[position], SourceNote::mask_check)) {
       all.push_back(instruction([outline = outlines[position], follows_waits](Wave& wave) {
         notify(wave, event::Probe{outline, follows_waits});
       }));

@@ -27,6 +27,7 @@ constexpr char kOverflowedOffset[] = "overflowed-offset";
 constexpr char kHiddenIndex[] = "hidden-index";
 constexpr char kNegativeOffset[] = "negative-offset";
 constexpr char kLargeOffset[] = "large-offset";
+constexpr char kDirectLoadWait[] = "direct-load-wait";
 constexpr char kWrongMask[] = "wrong-mask";
 constexpr char kHang[] = "hang";
 constexpr char kStackOverflow[] = "stack-overflow";

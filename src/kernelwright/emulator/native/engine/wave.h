@@ -14,7 +14,11 @@ struct Instruction;
 
 // Accumulator registers follow the ordinary vector registers.
 constexpr int kFirstAccumulator = 256;
-constexpr int kVectorRegisters = 512;
+// Hardware has none of those from here on. Four hold data on its way through an instruction of two
+// steps, and one the places in shared memory that it is for.
+constexpr int kStaging = 512;
+constexpr int kStagedPlaces = kStaging + 4;
+constexpr int kVectorRegisters = kStagedPlaces + 1;
 
 // Scalar registers that have names. Those from kScc on are read as registers, but hardware has
 // none.
@@ -26,7 +30,9 @@ enum Scalar : uint16_t {
   kScc = 128,
   kSharedBase = 130,
   kPrivateBase = 132,
-  kScalarRegisters = 134,
+  // A copy of that bit of `mode`, for the conversions that take it as an operand.
+  kSaturation = 134,
+  kScalarRegisters = 135,
 };
 
 // Flat addresses in these two ranges, of 4 GB each, mean shared and private memory.

@@ -16,6 +16,7 @@ struct Listener {
   virtual void on(Wave&, const event::ScalarLoad&) {}
   virtual void on(Wave&, const event::LaneGather&) {}
   virtual void on(Wave&, const event::LaneSwap&) {}
+  virtual void on(Wave&, const event::LaneTranspose&) {}
   virtual void on(Wave&, const event::LaneRead&) {}
   virtual void on(Wave&, const event::LaneWrite&) {}
   virtual void on(Wave&, const event::VectorCompute&) {}

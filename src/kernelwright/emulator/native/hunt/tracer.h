@@ -36,6 +36,7 @@ class Tracer final : public Listener {
 
   void on(Wave& wave, const event::LaneGather& gather) override;
   void on(Wave& wave, const event::LaneSwap& swap) override;
+  void on(Wave& wave, const event::LaneTranspose& transpose) override;
   void on(Wave& wave, const event::LaneRead& read) override;
   void on(Wave& wave, const event::LaneWrite& write) override;
   void on(Wave& wave, const event::VectorCompute& compute) override;

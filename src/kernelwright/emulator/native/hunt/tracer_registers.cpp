@@ -1,5 +1,6 @@
 #include "hunt/suspects.h"
 #include "hunt/tracer.h"
+#include "isa/common/transposition.h"
 
 namespace emulator::hunt {
 namespace {
@@ -183,6 +184,19 @@ void Tracer::on(Wave& wave, const event::LaneSwap& swap) {
   swap_lanes(wave.exec(), swap.distance, first.data(), second.data());
   own_->vectors[swap.first] = std::bit_cast<LaneMarks>(first);
   own_->vectors[swap.second] = std::bit_cast<LaneMarks>(second);
+}
+
+void Tracer::on(Wave&, const event::LaneTranspose& transpose) {
+  const Transposition& how = transpose.transposition;
+  std::fill_n(&own_->vectors[transpose.out], how.words, LaneMarks{});
+  for (const Transposition::Piece& piece : how.pieces) {
+    LaneMarks& out = own_->vectors[transpose.out + piece.word];
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const u32 source = piece.sources[lane];
+      out[lane] =
+          clues.join(out[lane], own_->vectors[transpose.in + source / kLanes][source % kLanes]);
+    }
+  }
 }
 
 void Tracer::on(Wave&, const event::LaneRead& read) {

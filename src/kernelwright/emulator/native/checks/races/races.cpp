@@ -73,8 +73,7 @@ void Races::on(Wave& wave, const event::GridBarrier&) {
 }
 
 void Races::note_wait(Wave& wave, const event::Wait& wait) {
-  constexpr u16 kVmcnt = 0xc00f;
-  if (!(wait.counters & kVmcnt)) state_->detector.ordering().finish_stores(wave.index);
+  if (!vmcnt_of(wait.counters)) state_->detector.ordering().finish_stores(wave.index);
 }
 
 }  // namespace emulator

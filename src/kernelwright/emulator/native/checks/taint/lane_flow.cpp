@@ -1,6 +1,7 @@
 // How taint passes between lanes, and into operands that are no arithmetic's.
 
 #include "checks/taint/wave_taint.h"
+#include "isa/common/transposition.h"
 
 namespace emulator::taint {
 
@@ -58,6 +59,25 @@ void WaveTaint::on(Wave& wave, const event::LaneSwap& swap) {
     const Origin origin = first.origin_at(other);
     first.set(other, second.bits_at(lane), second.origin_at(lane));
     second.set(lane, bits, origin);
+  }
+}
+
+void WaveTaint::on(Wave&, const event::LaneTranspose& transpose) {
+  const Transposition& how = transpose.transposition;
+  Mask tainted = 0;
+  for (int word = 0; word < how.words; ++word) {
+    tainted |= vectors[transpose.in + word].lanes;
+    vectors[transpose.out + word].lanes = 0;
+    note_assignment(transpose.out + word, false);
+  }
+  if (!tainted) return;
+  for (const Transposition::Piece& piece : how.pieces) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const VectorTaint& in = vectors[transpose.in + piece.sources[lane] / kLanes];
+      const int source = piece.sources[lane] % kLanes;
+      const u32 bits = in.bits_at(source) >> piece.source_shifts[lane] & how.mask;
+      vectors[transpose.out + piece.word].add(lane, bits << piece.shift, in.origin_at(source));
+    }
   }
 }
 

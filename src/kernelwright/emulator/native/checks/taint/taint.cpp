@@ -94,6 +94,8 @@ void WaveTaint::start(const Wave& wave, Reads& block_reads) {
   reads = &block_reads;
   is_strict = wave.block->is_copy();
   each_vector(wave, [&](int index) { vectors[index].lanes = assigned[index] = 0; });
+  for (int index = kStaging; index < kVectorRegisters; ++index)
+    vectors[index].lanes = assigned[index] = 0;
   std::ranges::fill(scalar_bits, 0);
   private_memory.reset(wave.private_memory.size(), true);
   lane_numbers = -1;

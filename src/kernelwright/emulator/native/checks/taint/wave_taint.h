@@ -61,6 +61,7 @@ struct WaveTaint {
   void on(Wave& wave, const event::OperandUse& use);
   void on(Wave& wave, const event::LaneGather& gather);
   void on(Wave& wave, const event::LaneSwap& swap);
+  void on(Wave& wave, const event::LaneTranspose& transpose);
   void on(Wave& wave, const event::LaneRead& read);
   void on(Wave& wave, const event::LaneWrite& write);
 

@@ -67,19 +67,31 @@ Owned decode_permute(Line& line) {
   });
 }
 
-// The pattern is the low half of the word. Either it picks a lane for each of four, or it has
-// three masks for the lane's number within 32: one to and, one to or, and one to xor.
+// The lane that this one reads, among their 32.
+u32 swizzled(u32 lane, u16 pattern) {
+  constexpr u16 kQuads = 0x8000, kRotation = 0xc000, kFft = 0xe000, kBackwards = 1 << 10;
+  // These bits of the lane's number stay as they are.
+  const u32 kept = pattern & 31;
+  if (pattern >= kFft) {
+    u32 reversed = 0;
+    for (int bit = 0; bit < 5; ++bit) reversed |= (lane >> bit & 1) << (4 - bit);
+    return reversed >> std::popcount(kept) | (lane & kept);
+  }
+  if (pattern >= kRotation) {
+    const u32 distance = pattern >> 5 & 31;
+    return (lane & kept) | ((pattern & kBackwards ? lane - distance : lane + distance) & ~kept);
+  }
+  if (pattern >= kQuads) return (lane & -4) + (pattern >> 2 * (lane % 4) & 3);
+  return ((lane & kept) | pattern >> 5) ^ pattern >> 10;
+}
+
+// The pattern is the low half of the word.
 Owned decode_swizzle(Line& line) {
   const Operand out = take_vector(line), in = take_vector(line);
   line.take_modifier("offset");
-  const u16 pattern = line.first_word;
-  constexpr u16 kQuads = 0x8000, kRotations = 0xc000;
-  if (pattern >= kRotations) throw Refusal{"its rotate and FFT modes are not supported"};
   std::array<u32, kLanes> sources;
   for (int lane = 0; lane < kLanes; ++lane) {
-    const u32 masked = (((lane & pattern) | pattern >> 5) ^ pattern >> 10) & 31;
-    sources[lane] =
-        pattern & kQuads ? (lane & -4) + (pattern >> 2 * (lane % 4) & 3) : (lane & 32) + masked;
+    sources[lane] = (lane & 32) + swizzled(lane % 32, line.first_word) % 32;
   }
   return instruction([=](Wave& wave) { gather(wave, out, in, sources.data()); });
 }

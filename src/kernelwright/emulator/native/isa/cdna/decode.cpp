@@ -4,8 +4,8 @@ namespace emulator {
 namespace {
 
 constexpr Owned (*kFamilies[])(Line&) = {
-    decode_control, decode_wave_state, decode_scalar_alu,    decode_scalar_load, decode_cross_lane,
-    decode_matrix,  decode_vector_alu, decode_load_or_store, decode_atomic,
+    decode_control, decode_wave_state, decode_scalar_alu,  decode_scalar_load,   decode_cross_lane,
+    decode_matrix,  decode_vector_alu, decode_staged_load, decode_load_or_store, decode_atomic,
 };
 
 }  // namespace

@@ -22,6 +22,7 @@ Owned decode_scalar_load(Line& line);
 Owned decode_cross_lane(Line& line);
 Owned decode_vector_alu(Line& line);
 Owned decode_matrix(Line& line);
+Owned decode_staged_load(Line& line);
 Owned decode_load_or_store(Line& line);
 Owned decode_atomic(Line& line);
 

@@ -1,7 +1,7 @@
 // Vector loads and stores, in global, shared and private memory.
 
-#include "isa/cdna/address.h"
-#include "isa/cdna/decode.h"
+#include "isa/cdna/loads_stores.h"
+
 #include "isa/common/numbers.h"
 
 namespace emulator {
@@ -125,14 +125,31 @@ struct Transfer : Instruction {
   Address address;
   const Width* width;
   bool is_load;
-  int pieces;
+  int pieces = 1;
   int64_t offsets[2] = {};
   int registers[2] = {};
   // A half for the d16 forms. These GPUs have ECC, with which such a load clears the other half.
   Part part;
 };
 
+Owned plain_transfer(bool is_load, int first_register, Text width, const Address& address) {
+  auto transfer = std::make_unique<Transfer>();
+  transfer->address = address;
+  transfer->width = find_row(kWidths, width);
+  transfer->is_load = is_load;
+  transfer->registers[0] = first_register;
+  return transfer;
+}
+
 }  // namespace
+
+Owned load_into(int first_register, Text width, const Address& address) {
+  return plain_transfer(true, first_register, width, address);
+}
+
+Owned store_from(int first_register, Text width, const Address& address) {
+  return plain_transfer(false, first_register, width, address);
+}
 
 Owned decode_load_or_store(Line& line) {
   Text name = line.mnemonic;

@@ -100,13 +100,15 @@ bool is_compared_at_once(std::span<const Outline> code) {
 Outline outline_of(Line line) {
   Outline outline{outline_kind(line.mnemonic)};
   if (outline.kind == Outline::wait) {
-    outline.vmcnt = (line.first_word & 0xf) | (line.first_word >> 14 & 3) << 4;
+    outline.vmcnt = vmcnt_of(line.first_word);
     outline.lgkmcnt = line.first_word >> 8 & 0xf;
     return outline;
   }
   outline.is_compare_and_swap = contains(line.mnemonic, "_cmpswap");
   outline.is_call = line.mnemonic == "s_swappc_b64";
-  if (has_late_result(line, outline.kind)) outline.result = take_any_operand(line);
+  outline.is_direct_load = contains(line.mnemonic, "_load_lds_") || line.take_flag("lds");
+  if (!outline.is_direct_load && has_late_result(line, outline.kind))
+    outline.result = take_any_operand(line);
   // Its data is in the registers that it fills.
   if (outline.result.exists() && line.mnemonic.starts_with("buffer_atomic_")) {
     outline.operands.push_back(outline.result);

@@ -82,6 +82,10 @@ const VectorOp& required_op(const Line& line, Text name, bool clamps) {
   return *op;
 }
 
+bool takes_saturation(const Operation& operation) {
+  return std::ranges::count(operation.sources, Type::saturation);
+}
+
 // `implied` is the last operand, for an instruction that does not print it.
 Calculation take_calculation(Line& line, VectorAlu& alu, Text row, Operand implied = {},
                              bool accumulates = false) {
@@ -96,6 +100,7 @@ Calculation take_calculation(Line& line, VectorAlu& alu, Text row, Operand impli
   }
   if (operation.has_flag) alu.flags = take_scalar(line);
   if (accumulates) implied = calculation.out;
+  if (takes_saturation(operation)) implied = scalar_operand(kSaturation);
   for (int index = 0; index < operation.source_count; ++index) {
     const bool is_implied = implied.exists() && index == operation.source_count - 1;
     Operand& source = calculation.in[index];
@@ -132,7 +137,8 @@ void take_parts(Line& line, Calculation& calculation) {
 // op_sel has a bit for each printed operand, and then one for the result.
 void take_halves(Line& line, Calculation& calculation) {
   const u32 high = line.take_list("op_sel");
-  const int count = least(calculation.source_count(), 3);
+  const int count =
+      least(calculation.source_count() - takes_saturation(calculation.op->operation), 3);
   for (int index = 0; index < count; ++index) {
     if (!(high >> index & 1)) continue;
     if (!is_16_bit(calculation.in[index].type)) unsupported("modifier", "op_sel");
@@ -232,6 +238,30 @@ VectorAlu decode_mixed(Line& line) {
   return alu;
 }
 
+// Small floats fill only a byte or a half of their register, and two bits of op_sel say which.
+// `type` is as the mnemonic spells it.
+Part part_for(Text type, int count, u32 byte, bool is_high) {
+  const int bits = count * parse_integer(type.substr(type.find_first_of("0123456789")));
+  if (bits == 8) return {u8(8 * byte), 8};
+  return bits > 16 ? Part{} : is_high ? kHighHalf : kLowHalf;
+}
+
+// v_cvt_scalef32_TO_FROM, with pk_ for two numbers.
+VectorAlu decode_scaled(Line& line, Text types) {
+  VectorAlu alu;
+  Calculation calculation = take_calculation(line, alu, line.mnemonic);
+  // The text has fewer bits than the word, and which they are depends on the instruction.
+  line.take_modifier("op_sel");
+  const u32 bits = line.first_word >> 11 & 0xf;
+  const int count = strip_prefix(types, "pk_") ? 2 : 1;
+  const size_t split = types.find('_');
+  calculation.in[0].part = part_for(types.substr(split + 1), count, bits & 3, bits & 1);
+  calculation.out.part = part_for(types.substr(0, split), count, bits >> 2, bits >> 3);
+  calculation.keeps_rest = calculation.out.part.bits < 32;
+  alu.calculations = {calculation};
+  return alu;
+}
+
 }  // namespace
 
 Owned decode_vector_alu(Line& line) {
@@ -240,6 +270,9 @@ Owned decode_vector_alu(Line& line) {
   if (name.starts_with("v_cmp")) return instruction_for(decode_comparison(line));
   if (name.starts_with("v_pk_")) return instruction_for(decode_packed(line));
   if (name.starts_with("v_fma_mix")) return instruction_for(decode_mixed(line));
+  if (Text types = name; strip_prefix(types, "v_cvt_scalef32_")) {
+    return instruction_for(decode_scaled(line, types));
+  }
   Operand implied;
   if (name.starts_with("v_div_fmas")) implied = parse_operand("vcc", Type::mask);
   if (name.starts_with("v_bitop3")) implied = constant_operand(line.take_number("bitop3"));

@@ -56,8 +56,9 @@ Owned decode_state_write(Line& line) {
   return instruction([field, in = parse_operand(line.take_operand(), Type::b32)](Wave& wave) {
     const uint32_t value = read_scalar(wave, in, event::OperandUse::wave_state);
     const uint32_t changes = (wave.mode ^ value << field.shift) & field.mask;
-    if (changes & ~kFloatModeBits) refuse(wave, "this change to the MODE register");
+    if (changes & ~(kFloatModeBits | kSaturates)) refuse(wave, "this change to the MODE register");
     wave.mode ^= changes;
+    wave.scalars[kSaturation] = bool(wave.mode & kSaturates);
   });
 }
 

@@ -10,7 +10,8 @@
 
 namespace emulator {
 struct MatrixProduct;
-}
+struct Transposition;
+}  // namespace emulator
 
 namespace emulator::event {
 
@@ -78,11 +79,11 @@ struct Wait {
 
 struct Trap {};
 
-// Comes before an instruction that checks a mask, and before each one of a function that may lack
-// an s_waitcnt.
+// Comes before an instruction that checks a mask, before each one of a function that may lack an
+// s_waitcnt, and before those that vmcnt counts in a function with a direct load.
 struct Probe {
   const Outline& outline;
-  // Whether it is in such a function.
+  // Whether its function may lack an s_waitcnt.
   bool follows_waits;
 };
 
@@ -133,6 +134,13 @@ struct VectorCompute : Traced {
 // All lanes take part, whatever EXEC is.
 struct MatrixCompute : Traced {
   const MatrixProduct& product;
+};
+
+// All lanes are active.
+struct LaneTranspose : Traced {
+  int out;
+  int in;
+  const Transposition& transposition;
 };
 
 struct ScalarCompute : Traced {

@@ -62,6 +62,7 @@ F max_number(F a, F b) {
 inline double two_to_the(i32 exponent) { return float_of(u64(exponent + 1023) << 52); }
 
 constexpr float kSmallestNormalHalf = 0x1p-14f;
+constexpr float kLargestHalf = 0x1.ffcp15f, kLargestBfloat = 0x1.fep127f;
 
 inline float from_half(u16 half) {
   const u32 magnitude = half & 0x7fff;

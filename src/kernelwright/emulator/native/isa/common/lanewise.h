@@ -30,6 +30,20 @@ struct Pair {
   u32 high;
 };
 
+// The last parameter of a conversion that follows the mode kSaturates.
+struct Saturation {
+  // An infinity stays one.
+  float limit(float value, float largest) const {
+    const float size = std::abs(value);
+    const bool is_limited = bool(is_on) & (size > largest) & (size <= Limits<float>::max());
+    return choose(is_limited, std::copysign(largest, value), value);
+  }
+  u16 half(float value) const { return to_half(limit(value, kLargestHalf)); }
+  u16 bfloat(float value) const { return to_bfloat(limit(value, kLargestBfloat)); }
+
+  u32 is_on;
+};
+
 // A result that also sets the lane's bit in a mask, as a carry does.
 template <typename T>
 struct Flagged {
@@ -92,6 +106,8 @@ template <>
 inline constexpr Type kTypeOf<i64> = Type::i64;
 template <>
 inline constexpr Type kTypeOf<bool> = Type::mask;
+template <>
+inline constexpr Type kTypeOf<Saturation> = Type::saturation;
 template <>
 inline constexpr Type kTypeOf<Half> = Type::f16;
 template <>

@@ -22,6 +22,8 @@ enum class Type : uint8_t {
   f64,
   // A pair of scalar registers, with a bit for each lane.
   mask,
+  // The wave's kSaturation, which no instruction prints.
+  saturation,
 };
 
 constexpr int words_of(Type type) {

@@ -23,6 +23,8 @@ struct Outline {
     leave,
   };
 
+  bool counts_in_vmcnt() const { return kind == vector_memory || kind == flat; }
+
   Kind kind = other;
   // What a load or a returning atomic fills later.
   Operand result;
@@ -33,11 +35,17 @@ struct Outline {
   uint8_t lgkmcnt = 0;
   bool is_compare_and_swap = false;
   bool is_call = false;
+  // Whether it loads into shared memory, and so has no `result`.
+  bool is_direct_load = false;
   // Whether it is a store to shared memory that the compiler does not know of.
   bool is_hidden_store = false;
   // For a branch: the position of its target among the function's instructions.
   std::optional<size_t> target;
 };
+
+constexpr int kMaxVmcnt = 63;
+// From the low half of an s_waitcnt.
+constexpr int vmcnt_of(uint16_t counters) { return (counters & 0xf) | counters >> 14 << 4; }
 
 inline bool share_a_register(const Operand& a, const Operand& b) {
   return a.kind == b.kind && a.index < b.index + b.count && b.index < a.index + a.count;

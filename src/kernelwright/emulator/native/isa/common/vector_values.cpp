@@ -76,7 +76,12 @@ void finish_result(const Calculation& calculation, u32 mode, Lanes& result) {
     scale_and_clamp<float>(scale, calculation.clamps, result);
   }
   if (flushes) flush_denormals(type, result, result);
-  if (type == Type::f16) round_to_halves(rounding_of(mode, false), result);
+  if (type != Type::f16) return;
+  if (mode & kSaturates) {
+    change_each<float>(result, result,
+                       [](float a) { return Saturation{1}.limit(a, kLargestHalf); });
+  }
+  round_to_halves(rounding_of(mode, false), result);
 }
 
 void write_result(Wave& wave, const Calculation& calculation, Mask lanes, Lanes& result) {

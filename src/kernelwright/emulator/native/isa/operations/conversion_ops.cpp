@@ -45,11 +45,14 @@ constexpr VectorOp kConversionOps[] = {
     {"v_cvt_f64_f32", each([](float a) -> double { return a; })},
     {"v_cvt_f32_bf16", each([](u16 a) { return from_bfloat(a); }), Flow::any, kCdna4},
 
-    {"v_cvt_pk_f16_f32", each([](float a, float b) { return join_halves(to_half(a), to_half(b)); }),
+    {"v_cvt_pk_f16_f32", each([](float a, float b, Saturation mode) {
+       return join_halves(mode.half(a), mode.half(b));
+     }),
      Flow::halves, kCdna4},
-    {"v_cvt_pk_bf16_f32",
-     each([](float a, float b) { return join_halves(to_bfloat(a), to_bfloat(b)); }), Flow::halves,
-     kCdna4},
+    {"v_cvt_pk_bf16_f32", each([](float a, float b, Saturation mode) {
+       return join_halves(mode.bfloat(a), mode.bfloat(b));
+     }),
+     Flow::halves, kCdna4},
     {"v_cvt_pkrtz_f16_f32", each([](float a, float b) {
        return join_halves(to_half_directed(a, false), to_half_directed(b, false));
      }),
