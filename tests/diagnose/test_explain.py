@@ -183,3 +183,9 @@ def test_no_bytes_make_it_crash(tmp_path_factory, words):
     assert all(
         f.cause and f.fix for f in findings(tmp_path_factory.getbasetemp(), b" ".join(words))
     )
+
+
+def test_a_blas_function_that_torch_keeps_to_itself_is_not_blamed_on_another_torch(tmp_path):
+    symbol = "_ZN2at4cuda4blas4gemmIfEEvccllNS_10OpMathTypeIT_E4typeE"
+    (finding,) = findings(tmp_path, f"ImportError: /x/a.so: undefined symbol: {symbol}\n")
+    assert "at::cuda::blas::gemm in a header, but no build of it exports that" in finding.cause

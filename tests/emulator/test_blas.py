@@ -73,17 +73,25 @@ def test_every_16_bit_value_is_read_and_rounded_as_torch_does(program, dtype, fa
 @pytest.mark.parametrize(
     ("flawed", "code", "words"),
     [
-        ({"b": matrix(2, 4, 5)}, "launch-failed", "A is 2 x 3, B 4 x 5, C 2 x 5"),
-        ({"b": matrix(1, 3, 5)}, "launch-failed", "different numbers of batches"),
+        ({"b": matrix(2, 4, 5)}, "refused-call", "A is 2 x 3, B 4 x 5, C 2 x 5"),
+        ({"b": matrix(1, 3, 5)}, "refused-call", "different numbers of batches"),
         (
             {"a": matrix(0, 2, 3), "b": matrix(0, 3, 5), "c": matrix(0, 2, 5)},
-            "launch-failed",
+            "refused-call",
             "0 batches",
         ),
-        ({"words": ["null"]}, "launch-failed", "a null C"),
-        ({"b": encode(matrix(2, 3, 5), step=2)}, "launch-failed", "leading dimension of 2 for B"),
-        ({"a": encode(matrix(2, 2, 3), missing_bytes=1)}, "out-of-bounds", "reads A: 48 bytes"),
-        ({"c": encode(matrix(2, 2, 5), missing_bytes=4)}, "out-of-bounds", "writes D: 80 bytes"),
+        ({"words": ["null"]}, "refused-call", "a null C"),
+        ({"b": encode(matrix(2, 3, 5), step=2)}, "refused-call", "leading dimension of 2 for B"),
+        (
+            {"a": encode(matrix(2, 2, 3), missing_bytes=1)},
+            "out-of-bounds",
+            "A of batch 1: 24 bytes",
+        ),
+        (
+            {"c": encode(matrix(2, 2, 5), missing_bytes=4)},
+            "out-of-bounds",
+            "D of batch 1: 40 bytes",
+        ),
         ({"a": matrix(2, 2, 3, dtype=torch.float16)}, "not-emulated", "mixed types"),
         ({"a": matrix(2, 2, 3, dtype=torch.float64)}, "not-emulated", "data type 1"),
     ],

@@ -166,7 +166,8 @@ def _prepare(extension: Extension, target: Target, folder: Path, options: BuildO
     links = flags.system_links(extension, target, overlay)
     for name, path in links.items():
         link(folder / "sys" / name, path)
-    for name, path in link_flags.unversioned_libraries(extension, target).items():
+    libraries = link_flags.unversioned_libraries(extension, target, options.limits.probe)
+    for name, path in libraries.items():
         link(folder / "lib" / name, path)
     for name in ("sys", "logs"):
         (folder / name).mkdir(exist_ok=True)

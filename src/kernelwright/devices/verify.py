@@ -39,10 +39,13 @@ from kernelwright.devices.choose import (
 from kernelwright.devices.run_checks import run_check
 from kernelwright.diagnose import symbols
 from kernelwright.knowledge.backends import ROCM
+from kernelwright.toolchain import hipblas
 
 _LOAD_LIBRARY = Path(__file__).with_name("child") / "load_library.py"
 # Every process that has imported torch has these loaded, even if a library does not name them.
 TORCH_LIBRARIES = ("libtorch_global_deps.so", "libstdc++.so.6")
+# A ROCm build loads these too, so an extension may call them and not link with them.
+_ROCM_TORCH_LIBRARIES = (hipblas.LINK_NAME, "libhipblaslt.so")
 _MAX_SYMBOLS = 8
 _MAX_PRINTED = 40
 
@@ -92,7 +95,11 @@ def _targets_check(job: Job, artifact: Artifact) -> Check:
 
 def symbols_check(check_id: str, target: Target, library: elf.Library, limit: float) -> Check:
     folders = [*(target.torch.library_dirs if target.torch else ()), *target.toolchain.library_dirs]
-    unmet = linkage.unmet_needs(library, folders, TORCH_LIBRARIES)
+    uses_blas = any("hipblas" in name for name in (*library.needed, *library.undefined))
+    if uses_blas and (stub := hipblas.link_stub(target.toolchain, target.host, limit)):
+        folders.append(stub.parent)
+    loaded = (*TORCH_LIBRARIES, *(_ROCM_TORCH_LIBRARIES if uses_blas and target.cross else ()))
+    unmet = linkage.unmet_needs(library, folders, loaded)
     names = linkage.demangle(unmet.symbols, limit)
     deferred = [name for name in names if target.cross and symbols.needs_gpu_torch(name)]
     findings = unmet_findings(unmet, [name for name in names if name not in deferred])

@@ -19,6 +19,7 @@ _GPU_TORCH_SYMBOL = re.compile(
     r"|at::detail::empty\w*_cuda"
     r"|_ZN\w?\d(c10|at|torch)\d(hip|cuda)"
 )
+_HIDDEN_IN_TORCH = re.compile(r"at::cuda::blas::(b?gemm\w*|gemv|v?dot|int8_gemm|scaled_gemm)\b")
 _TOOLKIT_LIBRARY = re.compile(
     r"lib(amdhip64|hip|roc|hsa-|cudart|cublas|cusparse|cusolver|cufft|curand)"
 )
@@ -35,7 +36,7 @@ def is_torch_symbol(symbol: str) -> bool:
 
 def needs_gpu_torch(symbol: str) -> bool:
     """Whether the symbol is in a library that only a ROCm or CUDA build of torch has."""
-    return bool(_GPU_TORCH_SYMBOL.match(symbol))
+    return bool(_GPU_TORCH_SYMBOL.match(symbol)) and not _HIDDEN_IN_TORCH.search(symbol)
 
 
 def explain_library(name: str, other_version: Path | None) -> Finding:
@@ -70,6 +71,10 @@ def explain_undefined(symbol: str, loaded: Mapping[str, Path] | None = None) -> 
     if library := _library_of(symbol, OTHER_SYMBOLS):
         cause = f"{symbol} is undefined: lib{library} is not linked, or is too old to have it."
         fix = f'Add "-l{library}" to the link flags, and check the toolkit\'s version.'
+        return Finding(Code.UNDEFINED_SYMBOL, cause, fix)
+    if hidden := _HIDDEN_IN_TORCH.search(symbol):
+        cause = f"torch declares {hidden[0]} in a header, but no build of it exports that."
+        fix = "Call at::mm or at::bmm, or cuBLAS with at::cuda::getCurrentCUDABlasHandle()."
         return Finding(Code.UNDEFINED_SYMBOL, cause, fix)
     if is_torch_symbol(symbol):
         old_abi = re.search(r"std::string\b|std::basic_string<", symbol)

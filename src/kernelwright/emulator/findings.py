@@ -132,6 +132,12 @@ _VARIANTS = {
         "__ballot(condition) before the branch. Unlike CUDA, HIP counts lanes that have returned, "
         "or that the block does not have.",
     ),
+    "refused-call": (
+        Code.LAUNCH_FAILED,
+        "Correct that argument, and check the status that each call returns. Matrices are in "
+        "columns. ROCm takes fewer types and modes than cuBLAS: use the plain compute type, such "
+        "as CUBLAS_COMPUTE_32F, and the default math mode.",
+    ),
     "no-room": (
         Code.NOT_EMULATED,
         "Raise that limit, or use smaller sizes where KERNELWRIGHT_EMULATED is set.",

@@ -20,7 +20,7 @@ from kernelwright.base.process import SITECUSTOMIZE, prepend
 from kernelwright.emulator import decode
 from kernelwright.emulator.records import Records, read_records
 from kernelwright.emulator.runtime import ENGINE, Runtime
-from kernelwright.emulator.stand_ins import HIP
+from kernelwright.emulator.stand_ins import BLAS, BLAS_LT, HIP
 from kernelwright.emulator.torch_setup import EmulatedTorch
 from kernelwright.machine.system import memory_limits
 
@@ -101,11 +101,13 @@ def run_folder(
 
 def _add_torch(folder: RunFolder, torch: EmulatedTorch, arch: str) -> None:
     (folder.path / "site").symlink_to(Path(__file__).with_name("child"))
+    names = (ENGINE, HIP.link_name, BLAS.link_name, BLAS_LT.link_name)
+    libraries = (folder.path / "lib" / name for name in names)
     settings = {
         **folder.files,
         "failures": folder.failures,
         "torch": torch.torch.folder,
-        "runtime": [folder.path / "lib" / name for name in (ENGINE, HIP.link_name)],
+        "runtime": [path for path in libraries if path.exists()],
         "library": torch.library,
         "hip": torch.hip_version,
         "lists": torch.lists,

@@ -12,6 +12,7 @@ from kernelwright.base.stamps import stamp
 from kernelwright.base.text import read_text
 from kernelwright.binary import elf
 from kernelwright.emulator.build import Recipe, as_one_source, sources_in
+from kernelwright.toolchain import hipblas
 from kernelwright.toolchain.model import Toolchain
 
 
@@ -30,7 +31,8 @@ class StandIn:
 HIP = StandIn(
     "libamdhip64.so", "hip", "hip/hip_runtime_api.h", ("-O1", "-fno-optimize-sibling-calls")
 )
-BLAS = StandIn("libhipblaslt.so", "blas", "hipblaslt/hipblaslt.h", ("-O3", "-march=native"))
+BLAS = StandIn(hipblas.LINK_NAME, "blas/hipblas", hipblas.HEADER, ("-O0",))
+BLAS_LT = StandIn("libhipblaslt.so", "blas/lt", "hipblaslt/hipblaslt.h", ("-O0",))
 MARKERS = StandIn("libroctx64.so", "markers", "roctracer/roctx.h")
 
 
@@ -38,11 +40,10 @@ def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe])
     """None if the toolchain lacks that library, so that nothing it builds can need it."""
     headers = toolchain.root / "include"
     header = headers / stand_in.header
-    libraries = (folder / stand_in.link_name for folder in toolchain.library_dirs)
-    real = next((path for path in libraries if path.exists()), None)
-    if real is None or not header.exists():
+    exports = _exports(stand_in, toolchain)
+    if exports is None or not header.exists():
         return None
-    soname, versions = cached("exports", [real, stamp(real)], lambda: _read_exports(real))
+    soname, versions = exports
     whole, stubs, script = (
         f"{stand_in.folder}/{name}" for name in ("whole.cpp", "stubs.cpp", "exports.ld")
     )
@@ -53,7 +54,7 @@ def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe])
         link_flags=(script, "-ldl", "-Wl,--no-undefined"),
         generated={
             whole: as_one_source(sources_in(stand_in.folder)),
-            stubs: _stubs(stand_in.folder, list(versions)),
+            stubs: _stubs(stand_in.folder.replace("/", "::"), list(versions)),
             script: _linker_script(versions),
             **(_hip_tables(read_text(header)) if stand_in is HIP else {}),
         },
@@ -80,6 +81,15 @@ def _hip_tables(header: str) -> dict[str, str]:
         "hip/declared_errors.h": "".join(errors),
         "hip/property_attributes.h": "".join(attributes),
     }
+
+
+def _exports(stand_in: StandIn, toolchain: Toolchain) -> tuple[str, dict[str, str]] | None:
+    if stand_in is BLAS:
+        declared = hipblas.declared_exports(toolchain)
+        return declared and (declared[0], dict.fromkeys(declared[1], ""))
+    libraries = (folder / stand_in.link_name for folder in toolchain.library_dirs)
+    real = next((path for path in libraries if path.exists()), None)
+    return real and cached("exports", [real, stamp(real)], lambda: _read_exports(real))
 
 
 def _read_exports(path: Path) -> tuple[str, dict[str, str]]:
@@ -109,11 +119,11 @@ def _is_own(symbol: str) -> bool:
     return symbol.lstrip("_ZNK0123456789").startswith(("hip", "roctx"))
 
 
-def _stubs(folder: str, symbols: Sequence[str]) -> str:
+def _stubs(namespace: str, symbols: Sequence[str]) -> str:
     """A weak function for each symbol, which the linker drops if the sources define a real one."""
-    lines = [f"namespace emulator::{folder} {{ int refuse_call(const char* symbol); }}"]
+    lines = [f"namespace emulator::{namespace} {{ int refuse_call(const char* symbol); }}"]
     for symbol in symbols:
-        body = f'return emulator::{folder}::refuse_call("{symbol}");'
+        body = f'return emulator::{namespace}::refuse_call("{symbol}");'
         lines.append(f'extern "C" [[gnu::weak]] int {symbol}() {{ {body} }}')
     return "\n".join(lines) + "\n"
 

@@ -123,7 +123,7 @@ _TH_FAMILIES = {
     r"TH(Error|ArgCheck|ArgError|AssertMsg)|THCAssertSameGPU": (
         "Write `TORCH_CHECK(condition, ...)`, which joins its arguments and takes no format."
     ),
-    r"TH(Cuda)?Blas_\w+": "Call `at::mm` or `at::bmm`, or `at::cuda::blas::gemm` on pointers.",
+    r"TH(Cuda)?Blas_\w+": "Call `at::mm` or `at::bmm`, or cuBLAS with torch's handle.",
     r"THCDevice(Sub)?Tensor": "Use the tensor's `packed_accessor32<T, N>()`.",
     rf"TH(C|Cuda)?{_TH_TYPE}?(Tensor|Storage)(_\w*)?": "Use `at::Tensor` and its methods.",
 }

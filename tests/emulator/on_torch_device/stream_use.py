@@ -62,6 +62,23 @@ def call_omits_the_stream():
 
 
 @case
+def blas_handle_follows_the_current_stream():
+    x, y, process = ready(2, 2), ready(2, 2), ctypes.CDLL(None)
+    take_handle = process._ZN2at4cuda24getCurrentCUDABlasHandleEv
+    take_handle.restype = ctypes.c_void_p
+    one = ctypes.byref(ctypes.c_float(1))
+    a, c = (ctypes.c_void_p(tensor.data_ptr()) for tensor in (x, y))
+    arguments = (111, 111, 2, 2, 2, one, a, 2, a, 2, one, c, 2)
+    with stream(Stream()):
+        handle = ctypes.c_void_p(take_handle())
+        process.hipblasSgemm(handle, *arguments)
+        assert y.tolist() == [[3, 3], [3, 3]]
+        process.hipblasSgemm(handle, *arguments)
+    assert torch.cuda.current_blas_handle() == handle.value
+    process.hipblasSgemm(handle, *arguments)  # stream-race
+
+
+@case
 def host_does_not_wait():
     x = ready(100_000)
     x.to("cpu", non_blocking=True).sum()  # host-race

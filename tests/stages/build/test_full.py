@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from kernelwright.binary.device_code import read_device_code
+from kernelwright.binary.elf import read_library
 from support.sources import kernel
 
 HOST = {"csrc/a.cpp": "int one() { return 1; }\n"}
@@ -71,18 +72,25 @@ def test_an_undefined_symbol_is_demangled(project):
 
 
 def test_a_missing_gpu_library_is_named_in_a_cross_build_too(project, rocm):
-    source = (
-        "#include <hipblaslt/hipblaslt.h>\nvoid f(hipblasLtHandle_t* h) { hipblasLtCreate(h); }\n"
-    )
-    run = project.write({"csrc/a.cu": source + kernel()}).run("build.full", "--backend", "rocm")
+    source = 'extern "C" int rocfft_setup();\nint f() { return rocfft_setup(); }\n'
+    run = project.write({"csrc/a.cpp": source}).run("build.full", "--backend", "rocm")
     assert run.codes == ["undefined-symbol"]
-    assert "-lhipblaslt" in run.findings[0]["fix"]
-    assert (
-        project.configure('link-flags = ["-lhipblaslt"]')
-        .run("build.full", "--backend", "rocm")
-        .code
-        == 0
-    )
+    assert "-lrocfft" in run.findings[0]["fix"]
+    run = project.configure('link-flags = ["-lrocfft"]').run("build.full", "--backend", "rocm")
+    assert run.codes == ["missing-sdk-part"]
+    assert "rocfft" in run.findings[0]["cause"] and "toolchain.fetch" not in run.findings[0]["fix"]
+
+
+def test_hipblas_needs_no_flag_beside_torch_and_links_with_one(project, rocm):
+    source = """
+        extern "C" int hipblasCreate(void**), hipblasLtCreate(void**);
+        int f(void** handle) { return hipblasCreate(handle) + hipblasLtCreate(handle); }
+    """
+    run = project.write({"csrc/a.cpp": source}).run("build.full", "--backend", "rocm")
+    assert run.code == 0, run
+    run = project.configure('link-flags = ["-lhipblas"]').run("build.full", "--backend", "rocm")
+    assert run.code == 0, run
+    assert "libhipblas.so.3" in read_library(run.library).needed
 
 
 @pytest.mark.parametrize("arch", ["", "gfx9422", "gxf942", "native", "gfx940", "sm_80"])

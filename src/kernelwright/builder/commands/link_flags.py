@@ -13,6 +13,7 @@ from kernelwright.base.cache import cached
 from kernelwright.base.stamps import digest
 from kernelwright.builder.target import Target
 from kernelwright.project.model import Extension
+from kernelwright.toolchain import hipblas
 
 # The word after one of these names no file of the project, even if there is one of that name.
 _NOT_A_FILE = ("-l", "-soname", "--soname", "-h", "-rpath", "--rpath", "-u", "-e", "-z", "--wrap")
@@ -91,8 +92,11 @@ def link_command(
     return ("sh", "-c", _THEN_LINK, "link", *recipes, "--", *command) if recipes else command
 
 
-def unversioned_libraries(extension: Extension, target: Target) -> dict[str, Path]:
-    """Links for `-l`: the vendors' pip packages ship libcublas.so.13 but no libcublas.so."""
+def unversioned_libraries(extension: Extension, target: Target, limit: float) -> dict[str, Path]:
+    """Links for `-l`: the vendors' pip packages ship libcublas.so.13 but no libcublas.so.
+
+    A fetched toolchain has no hipBLAS at all, and gets a stub.
+    """
     names = [flag[2:] for flag in link_flags(extension, target) if re.fullmatch(r"-l\w+", flag)]
     folders = [
         *target.toolchain.library_dirs,
@@ -103,6 +107,8 @@ def unversioned_libraries(extension: Extension, target: Target) -> dict[str, Pat
         for name in names:
             for library in sorted(folder.glob(f"lib{name}.so.*")):
                 links.setdefault(f"lib{name}.so", library)
+    if "hipblas" in names and (stub := hipblas.link_stub(target.toolchain, target.host, limit)):
+        links.setdefault(hipblas.LINK_NAME, stub)
     return links
 
 

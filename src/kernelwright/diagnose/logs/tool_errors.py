@@ -175,12 +175,19 @@ RULES = LineRules(
     ),
     LineRule(
         r"cannot find (ROCm device library|HIP runtime)|(ROCM_HOME) environment variable is not set"
-        rf"|(?:cannot find|unable to find library) -l({ROCM_LIBRARY})(?![\w+.-])"
-        r"|(?<!\S)(\S*bin/(?:hipcc|clang\+*))'?: (?:not found|No such file)"
-        rf"|(lib{ROCM_LIBRARY}\.so): cannot open shared",
+        r"|(?<!\S)(\S*bin/(?:hipcc|clang\+*))'?: (?:not found|No such file)",
         Code.MISSING_SDK_PART,
         "A part of the GPU toolkit is missing: {0}.",
         f"Set ROCM_PATH to a complete installation, or run `{PROGRAM} toolchain.fetch`.",
+    ),
+    LineRule(
+        rf"(?:cannot find|unable to find library) -l({ROCM_LIBRARY})(?![\w+.-])"
+        rf"|(lib{ROCM_LIBRARY}\.so): cannot open shared",
+        Code.MISSING_SDK_PART,
+        "ROCm's library {0} was not found.",
+        "Install its ROCm package and set ROCM_PATH to that installation, or use a ROCm torch, "
+        "which brings most of them. Of ROCm's math libraries, a fetched toolchain links only "
+        "hipBLAS and hipBLASLt. If nothing in the library is called, take it off the link.",
     ),
     LineRule(
         r"version [`']((?:GLIBCXX|CXXABI|GLIBC)_[\d.]+)' not found",

@@ -24,7 +24,7 @@ _WITH_DEPENDENCIES = (
     "libhipcub-dev",
     "librocthrust-dev",
 )
-# torch's headers include these. Their libraries are over a gigabyte, and no build links them.
+# torch's headers include these. Their libraries are over a gigabyte; see toolchain/hipblas.py.
 _HEADERS_ONLY = (
     *("libhipblas-dev", "libhipblas-common-dev", "libhipsparse-dev", "libhipsolver-dev"),
     *("librocblas-dev", "libhiprand-dev", "librocrand-dev"),

@@ -127,6 +127,13 @@ def _count_devices() -> int:
     return 1
 
 
+def _blas_handle() -> int | None:
+    handle = ctypes.c_void_p()
+    if native.library().torch_get_current_cuda_blas_handle(ctypes.byref(handle)):
+        native.refuse("torch's handle of hipBLAS")
+    return handle.value
+
+
 _FUNCTIONS: dict[str, Any] = {
     "_cuda_init": _start_runtime,
     "_cuda_isInBadFork": lambda: _fork_function("is_device_in_bad_fork")(),
@@ -153,6 +160,7 @@ _FUNCTIONS: dict[str, Any] = {
     "_cuda_isHistoryEnabled": lambda: False,
     "_cuda_get_sync_debug_mode": lambda: 0,
     "_cuda_emptyCache": _nothing,
+    "_cuda_getCurrentBlasHandle": _blas_handle,
     "_cuda_clearCublasWorkspaces": _nothing,
     "_cuda_ipc_collect": _nothing,
     "_cuda_sleep": _nothing,

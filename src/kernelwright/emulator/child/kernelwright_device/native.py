@@ -19,8 +19,9 @@ IS_CUDA_BUILD = (TORCH_FOLDER / "lib/libtorch_cuda.so").exists()
 @cache
 def library() -> ctypes.CDLL:
     # By their paths, since the process may have been started without LD_LIBRARY_PATH.
+    # Global, as a ROCm torch loads them: an extension may call hipBLAS and not link with it.
     for path in SETTINGS["runtime"]:
-        ctypes.CDLL(path)
+        ctypes.CDLL(path, os.RTLD_GLOBAL)
     # Global, so that extensions bind to its functions, and not to those of a CUDA build of torch.
     loaded = ctypes.CDLL(SETTINGS["library"], os.RTLD_GLOBAL)
     loaded.emulated_device_install.restype = ctypes.c_char_p

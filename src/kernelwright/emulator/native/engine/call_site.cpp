@@ -69,7 +69,7 @@ int list_host_code(dl_phdr_info* library, size_t, void* list) {
   const bool is_program = !*library->dlpi_name && realpath("/proc/self/exe", program);
   const std::string* path = kept_path(is_program ? program : absolute_path(library->dlpi_name));
   const bool is_skipped = std::ranges::any_of(
-      std::array{"libkernelwright_", "libamdhip64.", "libhipblaslt.", "libc.so", "libc-2."},
+      std::array{"libkernelwright_", "libamdhip64.", "libhipblas", "libc.so", "libc-2."},
       [&](const char* name) { return without_folder(*path).starts_with(name); });
   for (int index = 0; index < library->dlpi_phnum; ++index) {
     const auto& segment = library->dlpi_phdr[index];

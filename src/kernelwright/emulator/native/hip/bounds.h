@@ -25,23 +25,30 @@ inline std::string place_in(const Allocation& allocation, uint64_t address) {
          std::to_string(allocation.size) + " bytes";
 }
 
-// If it is not in bounds, records so. `access` is such as "hipMemcpy writes".
-inline bool check_bounds(const std::string& access, const void* pointer, size_t bytes,
-                         HostMemory host_memory = HostMemory::refused) {
+// Empty if it is in bounds. Otherwise such as "8 bytes through a null pointer".
+inline std::optional<std::string> bounds_problem(const void* pointer, size_t bytes,
+                                                 HostMemory host_memory) {
   const auto address = reinterpret_cast<uint64_t>(pointer);
   std::optional<Allocation> meant = allocation_at(address);
-  if (bytes == 0 || (meant && meant->holds(address, bytes))) return true;
+  if (bytes == 0 || (meant && meant->holds(address, bytes))) return std::nullopt;
   if (!meant) {
     meant = allocation_near(address);
     // What lies beside registered memory is the host's own.
     if (meant && meant->space == Space::registered) meant.reset();
   }
-  if (!meant && pointer && host_memory == HostMemory::allowed) return true;
+  if (!meant && pointer && host_memory == HostMemory::allowed) return std::nullopt;
   const std::string place = meant     ? place_in(*meant, address)
                             : pointer ? "at an address that is not device memory"
                                       : "through a null pointer";
-  record_fault({kOutOfBounds, access + " " + std::to_string(bytes) + " bytes " + place});
-  return false;
+  return std::to_string(bytes) + " bytes " + place;
+}
+
+// If it is not in bounds, records so. `access` is such as "hipMemcpy writes".
+inline bool check_bounds(const std::string& access, const void* pointer, size_t bytes,
+                         HostMemory host_memory = HostMemory::refused) {
+  const auto problem = bounds_problem(pointer, bytes, host_memory);
+  if (problem) record_fault({kOutOfBounds, access + " " + *problem});
+  return !problem;
 }
 
 }  // namespace emulator::hip

@@ -7,6 +7,7 @@
 #include <ATen/core/TensorBase.h>
 #include <c10/core/Allocator.h>
 
+#include <cstdio>
 #include <string>
 
 // For what the Python side calls, and for C functions that extensions import.
@@ -20,6 +21,18 @@ inline const c10::Device kDevice(c10::kCUDA, 0);
 [[noreturn]] void refuse(const std::string& what);
 // Throws unless the index is 0, or -1 for the current device.
 void check_index(c10::DeviceIndex index);
+
+// For a C function of torch's stable ABI: 0, or 1 if the work throws.
+template <typename Work>
+int32_t status_of(Work work) {
+  try {
+    work();
+    return 0;
+  } catch (const c10::Error& error) {
+    std::fprintf(stderr, "%s\n", error.what_without_backtrace());
+    return 1;
+  }
+}
 
 c10::Allocator* device_allocator();
 c10::Allocator* pinned_allocator();

@@ -9,20 +9,6 @@
 #include "torch/gpu_names.h"
 
 namespace emulator::device {
-namespace {
-
-template <typename Work>
-int32_t status_of(Work work) {
-  try {
-    work();
-    return 0;
-  } catch (const c10::Error& error) {
-    std::fprintf(stderr, "%s\n", error.what_without_backtrace());
-    return 1;
-  }
-}
-
-}  // namespace
 
 DEVICE_EXPORT int32_t aoti_torch_get_current_cuda_stream(int32_t index, hipStream_t* stream) {
   return status_of([&] { *stream = gpu::getCurrentCUDAStream(index); });

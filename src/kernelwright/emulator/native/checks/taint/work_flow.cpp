@@ -160,6 +160,30 @@ void WorkFlow::computes(Dependence dependence, const std::vector<Array>& operand
   }
 }
 
+void WorkFlow::sums(const Array& terms, const CallSite& site) {
+  const Allocation source = allocation_of(terms.start);
+  if (!source.shadow || source.shadow->is_clean()) return;
+  Axes places = terms.axes;
+  places[0].stride = 0;
+  uint64_t count = 1;
+  for (Region::Repeat& axis : std::span(places).subspan(1)) {
+    axis.stride = std::exchange(count, count * axis.count);
+  }
+  std::vector<uint16_t> trails(count);
+  uint16_t never_written = 0;
+  each_pair(address_of(terms.start), terms.axes, 0, places, [&](uint64_t address, uint64_t place) {
+    if (trails[place] || !source.shadow->has_unwritten(address, terms.element_bytes)) return;
+    Contents contents;
+    contents.add(*source.shadow, address, terms.element_bytes);
+    if (!contents.latest && !never_written) {
+      never_written =
+          number_of({kUnwrittenGlobal, unwritten_global(source.size), {site.place("the read")}});
+    }
+    trails[place] = contents.latest ? contents.latest : never_written;
+  });
+  if (first_trail(trails)) operands_.push_back({trails, {places.begin() + 1, places.end()}});
+}
+
 void WorkFlow::has_written(const Region& region) {
   const std::optional<Allocation> allocation = allocation_at(region.start());
   if (!allocation || !allocation->shadow || allocation->shadow->is_clean()) return;

@@ -37,6 +37,9 @@ class WorkFlow {
   void copies(Array from, Array to) { copies_.push_back({std::move(from), std::move(to)}); }
   // Before the work runs, since it may change its operands.
   void computes(Dependence dependence, const std::vector<Array>& operands);
+  // For an operand of a matrix product: each element of the result depends on all that are at its
+  // place along the first axis. Bytes that nobody wrote count too, since nothing masks them here.
+  void sums(const Array& terms, const CallSite& site);
   void gives(Array result) { result_ = std::move(result); }
   // For a result that turns out to depend on them in some other way.
   void drops_operands() { operands_.clear(); }

@@ -1,10 +1,8 @@
-#include "blas/descriptors.h"
+#include "blas/lt/descriptors.h"
 
 #include <cstring>
 
-#include "engine/records.h"
-
-namespace emulator::blas {
+namespace emulator::blas::lt {
 namespace {
 
 template <typename Handle, typename Object>
@@ -20,27 +18,30 @@ hipblasStatus_t destroy(const void* handle) {
   return was_live ? HIPBLAS_STATUS_SUCCESS : HIPBLAS_STATUS_INVALID_VALUE;
 }
 
-template <typename Object, typename Field>
+template <typename Value, typename Object, typename Field>
 hipblasStatus_t set(const void* handle, Field Object::* field, const void* value, size_t bytes) {
   Object* object = find<Object>(handle);
-  if (!object || !value || bytes < sizeof(Field)) return HIPBLAS_STATUS_INVALID_VALUE;
-  std::memcpy(&(object->*field), value, sizeof(Field));
+  if (!object || !value || bytes < sizeof(Value)) return HIPBLAS_STATUS_INVALID_VALUE;
+  Value copy;
+  std::memcpy(&copy, value, sizeof copy);
+  object->*field = copy;
   return HIPBLAS_STATUS_SUCCESS;
 }
 
 }  // namespace
 
 hipblasStatus_t refuse(const std::string& what) {
-  record_fault({kNotEmulated, "hipBLASLt's " + what + " is not emulated"});
+  record_at_caller(kNotEmulated, "hipBLASLt's " + what + " is not emulated");
   return HIPBLAS_STATUS_NOT_SUPPORTED;
 }
 
 // The generated stubs call this.
 int refuse_call(const char* symbol) { return refuse(std::string("function ") + symbol); }
 
-}  // namespace emulator::blas
+}  // namespace emulator::blas::lt
 
 using namespace emulator::blas;
+using namespace emulator::blas::lt;
 
 extern "C" {
 
@@ -57,8 +58,10 @@ hipblasStatus_t hipblasLtGetVersion(hipblasLtHandle_t handle, int* version) {
 
 hipblasStatus_t hipblasLtMatrixLayoutCreate(hipblasLtMatrixLayout_t* layout, hipDataType type,
                                             uint64_t rows, uint64_t columns, int64_t column_step) {
-  if (element_bytes(type) == 0) return refuse("data type " + std::to_string(type));
-  return create(layout, Layout{type, rows, columns, column_step});
+  if (type != HIP_R_32F && type != HIP_R_16F && type != HIP_R_16BF) {
+    return refuse("data type " + std::to_string(type));
+  }
+  return create(layout, Layout{Type(type), rows, columns, column_step});
 }
 
 hipblasStatus_t hipblasLtMatrixLayoutDestroy(hipblasLtMatrixLayout_t layout) {
@@ -69,10 +72,10 @@ hipblasStatus_t hipblasLtMatrixLayoutSetAttribute(hipblasLtMatrixLayout_t layout
                                                   hipblasLtMatrixLayoutAttribute_t attribute,
                                                   const void* value, size_t bytes) {
   if (attribute == HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT) {
-    return set(layout, &Layout::batches, value, bytes);
+    return set<int32_t>(layout, &Layout::batches, value, bytes);
   }
   if (attribute == HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET) {
-    return set(layout, &Layout::batch_step, value, bytes);
+    return set<int64_t>(layout, &Layout::batch_step, value, bytes);
   }
   return refuse("layout attribute " + std::to_string(attribute));
 }
@@ -93,10 +96,10 @@ hipblasStatus_t hipblasLtMatmulDescSetAttribute(hipblasLtMatmulDesc_t operation,
                                                 hipblasLtMatmulDescAttributes_t attribute,
                                                 const void* value, size_t bytes) {
   if (attribute == HIPBLASLT_MATMUL_DESC_TRANSA) {
-    return set(operation, &Operation::a_transposition, value, bytes);
+    return set<int32_t>(operation, &Operation::a_transposition, value, bytes);
   }
   if (attribute == HIPBLASLT_MATMUL_DESC_TRANSB) {
-    return set(operation, &Operation::b_transposition, value, bytes);
+    return set<int32_t>(operation, &Operation::b_transposition, value, bytes);
   }
   return refuse("product attribute " + std::to_string(attribute));
 }
@@ -113,7 +116,7 @@ hipblasStatus_t hipblasLtMatmulPreferenceSetAttribute(
     hipblasLtMatmulPreference_t preference, hipblasLtMatmulPreferenceAttributes_t attribute,
     const void* value, size_t bytes) {
   if (attribute == HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES) {
-    return set(preference, &Preference::workspace_bytes, value, bytes);
+    return set<uint64_t>(preference, &Preference::workspace_bytes, value, bytes);
   }
   return refuse("preference " + std::to_string(attribute));
 }

@@ -1,17 +1,14 @@
 // hipblasLtMatmul. It checks more than the library does, which runs on whatever it is given.
-#include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "blas/descriptors.h"
-#include "engine/work.h"
-#include "hip/bounds.h"
+#include "blas/lt/descriptors.h"
 
-namespace emulator::blas {
+namespace emulator::blas::lt {
 namespace {
 
 hipblasStatus_t reject(const std::string& reason) {
-  record_fault({kLaunchFailed, "hipblasLtMatmul was given " + reason});
+  record_at_caller(kRefusedCall, "hipblasLtMatmul was given " + reason);
   return HIPBLAS_STATUS_INVALID_VALUE;
 }
 
@@ -25,13 +22,13 @@ std::optional<Product> describe(const void* operation_handle, const void* a_hand
   const Layout *a = find<Layout>(a_handle), *b = find<Layout>(b_handle);
   const Layout *c = find<Layout>(c_handle), *d = find<Layout>(d_handle);
   if (!operation || !a || !b || !c || !d) return std::nullopt;
-  return Product{{.layout = *a, .is_transposed = operation->a_transposition != HIPBLAS_OP_N},
-                 {.layout = *b, .is_transposed = operation->b_transposition != HIPBLAS_OP_N},
-                 {*c},
-                 {*d}};
+  return Product{{"A", *a, nullptr, operation->a_transposition != HIPBLAS_OP_N},
+                 {"B", *b, nullptr, operation->b_transposition != HIPBLAS_OP_N},
+                 {"C", *c},
+                 {"D", *d}};
 }
 
-hipblasStatus_t check_layout(const std::string& name, const Layout& layout, int32_t batches) {
+hipblasStatus_t check_layout(const std::string& name, const Layout& layout, int64_t batches) {
   if (layout.batches != batches) return reject("different numbers of batches");
   if (batches < 1) return reject(std::to_string(batches) + " batches, and needs at least 1");
   if (layout.batch_step < 0) return reject("a negative batch stride for " + name);
@@ -47,7 +44,7 @@ hipblasStatus_t check_layout(const std::string& name, const Layout& layout, int3
 hipblasStatus_t check_shapes(const std::optional<Product>& product) {
   if (!product) return reject("a descriptor that is null or was destroyed");
   const auto& [a, b, c, d, alpha, beta] = *product;
-  const bool is_usual = d.layout.type == a.layout.type || d.layout.type == HIP_R_32F;
+  const bool is_usual = d.layout.type == a.layout.type || d.layout.type == Type::f32;
   if (a.layout.type != b.layout.type || c.layout.type != d.layout.type || !is_usual) {
     return refuse("product of mixed types");
   }
@@ -56,56 +53,26 @@ hipblasStatus_t check_shapes(const std::optional<Product>& product) {
     return reject("shapes that do not fit: A is " + shape_of(a) + ", B " + shape_of(b) + ", C " +
                   shape_of(c) + " and D " + shape_of(d));
   }
-  for (const auto& [name, matrix] : {std::pair{"A", a}, {"B", b}, {"C", c}, {"D", d}}) {
-    if (const auto status = check_layout(name, matrix.layout, d.layout.batches)) return status;
+  for (const Operand& matrix : {a, b, c, d}) {
+    if (const auto status = check_layout(matrix.name, matrix.layout, d.layout.batches))
+      return status;
   }
   return HIPBLAS_STATUS_SUCCESS;
 }
 
-bool is_in_bounds(const std::string& access, const Operand& matrix) {
-  using Wide = unsigned __int128;
-  const Layout& layout = matrix.layout;
-  if (layout.rows == 0 || layout.columns == 0) return true;
-  const Wide elements = Wide(layout.batches - 1) * layout.batch_step +
-                        Wide(layout.columns - 1) * layout.column_step + layout.rows;
-  const size_t bytes = std::min<Wide>(elements, SIZE_MAX / 4) * element_bytes(layout.type);
-  return hip::check_bounds("hipblasLtMatmul " + access + ":", matrix.data, bytes);
-}
-
-bool is_in_bounds(const Product& product) {
-  return (product.alpha == 0 ||
-          (is_in_bounds("reads A", product.a) && is_in_bounds("reads B", product.b))) &&
-         (product.beta == 0 || is_in_bounds("reads C", product.c)) &&
-         is_in_bounds("writes D", product.d);
-}
-
-Region region_of(const Operand& matrix) {
-  const Layout& layout = matrix.layout;
-  const uint64_t element = element_bytes(layout.type);
-  return {matrix.data,
-          layout.rows * element,
-          {{layout.columns, layout.column_step * element},
-           {uint64_t(layout.batches), layout.batch_step * element}}};
-}
-
-void compute_on(hipStream_t stream, const Product& product, const Region& workspace) {
-  Work work("hipblasLtMatmul", stream, CallSite::of_caller());
-  if (product.alpha != 0) {
-    work.reads(region_of(product.a));
-    work.reads(region_of(product.b));
-  }
-  if (product.beta != 0) work.reads(region_of(product.c));
-  work.writes(region_of(product.d));
-  work.writes(workspace);
-  compute(product);
-  work.finish();
+// On CUDA, torch's handle of cuBLAS serves cuBLASLt too. On ROCm each library has its own.
+hipblasStatus_t check_handle(hipblasLtHandle_t library) {
+  if (find<Library>(library)) return HIPBLAS_STATUS_SUCCESS;
+  if (library) reject("a handle that was destroyed, or is hipBLAS's and not hipBLASLt's");
+  return HIPBLAS_STATUS_NOT_INITIALIZED;
 }
 
 }  // namespace
-}  // namespace emulator::blas
+}  // namespace emulator::blas::lt
 
 using namespace emulator;
 using namespace emulator::blas;
+using namespace emulator::blas::lt;
 
 extern "C" {
 
@@ -115,7 +82,7 @@ hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(
     hipblasLtMatrixLayout_t b, hipblasLtMatrixLayout_t c, hipblasLtMatrixLayout_t d,
     hipblasLtMatmulPreference_t preference, int wanted, hipblasLtMatmulHeuristicResult_t results[],
     int* found) {
-  if (!find<Library>(library)) return HIPBLAS_STATUS_NOT_INITIALIZED;
+  if (const auto status = check_handle(library)) return status;
   if (!find<Preference>(preference) || wanted < 1 || !results || !found) {
     return HIPBLAS_STATUS_INVALID_VALUE;
   }
@@ -131,7 +98,7 @@ hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t library, hipblasLtMatmulDesc_t
                                 const void* c, hipblasLtMatrixLayout_t c_layout, void* d,
                                 hipblasLtMatrixLayout_t d_layout, const hipblasLtMatmulAlgo_t*,
                                 void* workspace, size_t workspace_bytes, hipStream_t stream) {
-  if (!find<Library>(library)) return HIPBLAS_STATUS_NOT_INITIALIZED;
+  if (const auto status = check_handle(library)) return status;
   if (!alpha || !beta) return reject("a null alpha or beta");
   std::optional<Product> product = describe(operation, a_layout, b_layout, c_layout, d_layout);
   if (const auto status = check_shapes(product)) return status;
@@ -144,12 +111,10 @@ hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t library, hipblasLtMatmulDesc_t
   product->b.data = b;
   product->c.data = c;
   product->d.data = d;
-  if (!is_in_bounds(*product) ||
-      !hip::check_bounds("hipblasLtMatmul may write its workspace:", workspace, workspace_bytes)) {
+  if (!submit(*product, {"hipblasLtMatmul", stream, {workspace, workspace_bytes}, Extent::all})) {
     return HIPBLAS_STATUS_INVALID_VALUE;
   }
   record_note("hipBLASLt's products were computed on the CPU, not by its kernels");
-  compute_on(stream, *product, {workspace, workspace_bytes});
   return HIPBLAS_STATUS_SUCCESS;
 }
 
