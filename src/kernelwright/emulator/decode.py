@@ -1,16 +1,16 @@
-"""Disassembles one bundle or module of GPU code, for the emulator's runtime, which starts this program.
+"""Disassembles bundles and modules of GPU code, for the emulator's runtime, which starts this program.
 
-The code is the start of standard input, and the last argument is its library, which is empty for a
-module. The answer is `folder`, a folder of the cache, a null byte and the source's notes; or else a
-fault's code and its message. The folder holds the code object, its disassembly, and its kernels'
-metadata as plain lines.
+A request is the path of a library, which is empty for a module, and bytes that start with the code.
+The answer is `folder`, a folder of the cache, a null byte and the source's notes; or else a fault's
+code and its message. The folder holds the code object, its disassembly, and its kernels' metadata
+as plain lines.
 """
 
 from __future__ import annotations
 
 import hashlib
 import json
-import mmap
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,6 +21,7 @@ from kernelwright.base.errors import Failure
 from kernelwright.base.process import Limits, own_module_command, run
 from kernelwright.base.stamps import digest, stamp
 from kernelwright.binary.device_code import first_bundle, kernel_metadata, module_code
+from kernelwright.emulator.serving import serve
 from kernelwright.emulator.source_notes import notes_for
 from kernelwright.toolchain.archs import serving
 from kernelwright.toolchain.model import Toolchain
@@ -29,7 +30,7 @@ from kernelwright.toolchain.model import Toolchain
 _FORMAT = 4
 _FAILED = "emulator-failed"
 # As hip/properties.cpp reports them. HIP refuses code that asks for the opposite of either.
-_FEATURES = "sramecc+:xnack-"
+FEATURES = "sramecc+:xnack-"
 _KERNEL_FIELDS = (
     *("name", "max_flat_workgroup_size", "group_segment_fixed_size"),
     *("private_segment_fixed_size", "vgpr_count", "sgpr_count"),
@@ -56,20 +57,23 @@ def command(toolchain: Toolchain, arch: str) -> list[str]:
 
 
 def main() -> None:
-    cache, programs, arch, library = sys.argv[1:]
+    cache, programs, arch = sys.argv[1:]
     objdump, symbolizer = json.loads(programs)
-    try:
-        bundle = memoryview(mmap.mmap(0, 0, access=mmap.ACCESS_READ))
-        images = first_bundle(bundle) if library else _module_code(bundle)
-        folder = _decode(_code_for(arch, images), objdump, Path(cache))
-        owner = Path(library) if library else folder / "code.elf"
-        print(f"folder {folder}\0{notes_for(folder, owner, symbolizer, Limits().compile)}")
-    except _Refusal as refusal:
-        print(*refusal.args)
-    except Failure as failure:
-        print(_FAILED, failure.finding.cause)
-    except (OSError, ValueError) as error:
-        print(_FAILED, f"the GPU code could not be decoded: {error}")
+
+    def answer(library: bytearray, code: bytearray) -> str:
+        try:
+            images = (first_bundle if library else _module_code)(memoryview(code))
+            folder = _decode(_code_for(arch, images), objdump, Path(cache))
+            owner = Path(os.fsdecode(bytes(library))) if library else folder / "code.elf"
+            return f"folder {folder}\0{notes_for(folder, owner, symbolizer, Limits().compile)}"
+        except _Refusal as refusal:
+            return " ".join(refusal.args)
+        except Failure as failure:
+            return f"{_FAILED} {failure.finding.cause}"
+        except (OSError, ValueError) as error:
+            return f"{_FAILED} the GPU code could not be decoded: {error}"
+
+    serve(answer, parts=2)
 
 
 def _module_code(image: memoryview) -> dict[str, bytes]:
@@ -80,13 +84,17 @@ def _module_code(image: memoryview) -> dict[str, bytes]:
 
 
 def _code_for(arch: str, images: Mapping[str, bytes]) -> bytes:
-    if fitting := serving(images, f"{arch}:{_FEATURES}"):
+    if fitting := serving(images, f"{arch}:{FEATURES}"):
         return images[fitting[0]]
     if any("spirv" in name for name in images):
-        raise _Refusal(Code.NOT_EMULATED, "the GPU code is SPIR-V, which a driver must compile")
+        raise _Refusal(
+            Code.NOT_EMULATED.value, "the GPU code is SPIR-V, which a driver must compile"
+        )
     held = ", ".join(images) or "no target"
-    wanted = f"{arch}:{_FEATURES}" if f"{arch}:" in held else arch
-    raise _Refusal(Code.LAUNCH_FAILED, f"its source was compiled for {held}, and not for {wanted}")
+    wanted = f"{arch}:{FEATURES}" if f"{arch}:" in held else arch
+    raise _Refusal(
+        Code.LAUNCH_FAILED.value, f"its source was compiled for {held}, and not for {wanted}"
+    )
 
 
 def _decode(image: bytes, objdump: Sequence[str], cache: Path) -> Path:

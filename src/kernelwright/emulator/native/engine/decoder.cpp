@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
+#include <cstdlib>
 
 #include "engine/child_program.h"
 #include "engine/records.h"
@@ -35,12 +37,14 @@ int find_segment(dl_phdr_info* library, size_t, void* data) {
 }
 
 Decoded ask_decoder(std::string_view image, const std::string& library) {
-  std::vector<std::string> command = settings().decoder;
-  command.push_back(library);
-  std::string answer = run_child(command, image);
+  // Never destroyed: kernels are still launched while the process exits.
+  static ChildServer& decoder = *new ChildServer(settings().decoder);
+  // The decoder stays in the folder in which it started.
+  char whole[PATH_MAX];
+  const std::string answer =
+      decoder.ask({realpath(library.c_str(), whole) ? whole : library, image});
   const size_t space = answer.find(' ');
   if (space == answer.npos) return {library, kEmulatorFailed, "the decoder did not run"};
-  answer.pop_back();
   const size_t end = std::min(answer.find('\0'), answer.size());
   return {library, answer.substr(0, space), answer.substr(space + 1, end - space - 1),
           answer.substr(std::min(end + 1, answer.size()))};
@@ -56,8 +60,6 @@ Decoded decode_bundle(const void* bundle) {
   return ask_decoder({search.start, search.bytes}, search.library);
 }
 
-Decoded decode_module(std::string_view image) {
-  return image.empty() ? Decoded{"", kInvalidImage, "the image is empty"} : ask_decoder(image, "");
-}
+Decoded decode_module(std::string_view image) { return ask_decoder(image, ""); }
 
 }  // namespace emulator

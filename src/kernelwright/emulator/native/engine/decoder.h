@@ -1,4 +1,4 @@
-// Starts the program that has LLVM decode GPU code: decode.py.
+// Asks the program that has LLVM decode GPU code: decode.py.
 #pragma once
 
 #include <string>
