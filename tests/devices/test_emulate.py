@@ -81,12 +81,12 @@ def test_code_for_rdna_alone_is_a_skip_unless_emulation_is_demanded(project, roc
 
 
 def test_a_rocm_library_without_a_stand_in_is_named(project, rocm):
-    needs = 'extern "C" int hiprtcVersion(int*, int*); int f() { return hiprtcVersion(0, 0); }'
+    needs = 'extern "C" int hsa_init(); int f() { return hsa_init(); }'
     project.write({"csrc/a.cu": kernel(), "csrc/b.cpp": needs, "check.py": ""})
-    project.configure('verify = "check.py"\nlink-flags = ["-lhiprtc"]')
+    project.configure('verify = "check.py"\nlink-flags = ["-lhsa-runtime64"]')
     run = project.run(*BUILD, "--emulate=auto")
     assert (run.code, run.codes) == (0, ["not-emulated"]), run
-    assert "needs libhiprtc.so" in run.check(RUN)["summary"]
+    assert "needs libhsa-runtime64.so" in run.check(RUN)["summary"]
 
 
 def test_an_emulator_that_cannot_be_built_is_a_skip_that_strict_refuses():

@@ -18,6 +18,7 @@ from typing import TypeVar
 from kernelwright.base.cache import cache_of, without_shell_characters
 from kernelwright.base.process import SITECUSTOMIZE, prepend
 from kernelwright.emulator import decode
+from kernelwright.emulator.hiprtc import compiling
 from kernelwright.emulator.records import Records, read_records
 from kernelwright.emulator.runtime import ENGINE, Runtime
 from kernelwright.emulator.stand_ins import BLAS, BLAS_LT, HIP
@@ -83,23 +84,25 @@ def run_folder(
         for library in runtime.folder.glob("lib*"):
             (libraries / library.name).symlink_to(library)
         asking = [*waiver_reader, folder.files["records"]] if waiver_reader else []
+        hiprtc = compiling.command(runtime.toolchain, f"{arch}:{decode.FEATURES}")
         # As engine/settings.cpp reads them.
         settings = [
             *{"arch": arch, "deadline_ms": round(deadline * 1000), "threads": threads}.items(),
             ("extra_time", extra_time or ""),
             *folder.files.items(),
             *(("decoder", word) for word in decode.command(runtime.toolchain, arch)),
+            *(("hiprtc", word) for word in hiprtc),
             *(("waiver_reader", word) for word in asking),
             *(("memory_limit", f"{limit} {group}") for group, limit in memory_limits().items()),
         ]
         text = "".join(f"{key}\0{value}\0" for key, value in settings)
         (libraries / "settings").write_bytes(os.fsencode(text))
         if torch:
-            _add_torch(folder, torch, arch)
+            _add_torch(folder, torch, runtime, arch)
         yield folder
 
 
-def _add_torch(folder: RunFolder, torch: EmulatedTorch, arch: str) -> None:
+def _add_torch(folder: RunFolder, torch: EmulatedTorch, runtime: Runtime, arch: str) -> None:
     (folder.path / "site").symlink_to(Path(__file__).with_name("child"))
     names = (ENGINE, HIP.link_name, BLAS.link_name, BLAS_LT.link_name)
     libraries = (folder.path / "lib" / name for name in names)
@@ -110,6 +113,7 @@ def _add_torch(folder: RunFolder, torch: EmulatedTorch, arch: str) -> None:
         "runtime": [path for path in libraries if path.exists()],
         "library": torch.library,
         "hip": torch.hip_version,
+        "rocm": runtime.toolchain.root,
         "lists": torch.lists,
         "arch": arch,
     }

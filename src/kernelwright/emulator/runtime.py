@@ -68,7 +68,7 @@ def _recipes(toolchain: Toolchain) -> dict[str, Recipe]:
     parts = {name: as_one_source(sources_in(*folders)) for name, folders in _PARTS.items()}
     engine = Recipe(ENGINE, list(parts), _ENGINE_FLAGS, ["-ldl"], generated=parts)
     recipes = {ENGINE: engine}
-    for stand_in in (stand_ins.HIP, stand_ins.BLAS, stand_ins.BLAS_LT, stand_ins.MARKERS):
+    for stand_in in stand_ins.ALL:
         if recipe := stand_ins.recipe_for(stand_in, toolchain, needs=[engine]):
             recipes[stand_in.link_name] = recipe
     if stand_ins.HIP.link_name not in recipes:

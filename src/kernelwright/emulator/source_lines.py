@@ -11,6 +11,7 @@ from pathlib import Path
 
 from kernelwright.base import process
 from kernelwright.builder.mirror.tree import Mirror
+from kernelwright.emulator.hiprtc.lines import is_compiled_source, origin_of
 from kernelwright.emulator.records import Place
 
 # A module is compiled from the project's own files, with no mirror. Other suffixes are left out,
@@ -100,5 +101,8 @@ def _in_project(line: Line, mirrors: Sequence[Mirror], root: Path) -> Line | Non
         # The mirror has a file that the project has not, such as a string of `load_inline`.
         if original and (mirror.folder / line.file).exists():
             return Line(os.path.relpath(original, root), line.number)
+    if is_compiled_source(Path(line.file)):
+        origin = origin_of(Path(line.file), line.number, root)
+        return origin and Line(str(origin[0].relative_to(root)), origin[1])
     is_unmirrored = Path(line.file).is_absolute() and line.file.endswith(_MODULE_SOURCES)
     return _under(root, line) if is_unmirrored else None

@@ -12,6 +12,7 @@ from kernelwright.base.stamps import stamp
 from kernelwright.base.text import read_text
 from kernelwright.binary import elf
 from kernelwright.emulator.build import Recipe, as_one_source, sources_in
+from kernelwright.emulator.hiprtc import compiling
 from kernelwright.toolchain import hipblas
 from kernelwright.toolchain.model import Toolchain
 
@@ -33,7 +34,9 @@ HIP = StandIn(
 )
 BLAS = StandIn(hipblas.LINK_NAME, "blas/hipblas", hipblas.HEADER, ("-O0",))
 BLAS_LT = StandIn("libhipblaslt.so", "blas/lt", "hipblaslt/hipblaslt.h", ("-O0",))
+HIPRTC = StandIn(compiling.LINK_NAME, "hiprtc", "hip/hiprtc.h", ("-O0",))
 MARKERS = StandIn("libroctx64.so", "markers", "roctracer/roctx.h")
+ALL = (HIP, BLAS, BLAS_LT, HIPRTC, MARKERS)
 
 
 def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe]) -> Recipe | None:
@@ -44,6 +47,8 @@ def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe])
     if exports is None or not header.exists():
         return None
     soname, versions = exports
+    # Before HIP 7, libamdhip64 has hipRTC's functions too.
+    folders = {stand_in.folder, *([HIPRTC.folder] if "hiprtcVersion" in versions else [])}
     whole, stubs, script = (
         f"{stand_in.folder}/{name}" for name in ("whole.cpp", "stubs.cpp", "exports.ld")
     )
@@ -53,7 +58,7 @@ def recipe_for(stand_in: StandIn, toolchain: Toolchain, needs: Sequence[Recipe])
         flags=(*stand_in.optimisation, "-w", "-D__HIP_PLATFORM_AMD__", f"-I{headers}"),
         link_flags=(script, "-ldl", "-Wl,--no-undefined"),
         generated={
-            whole: as_one_source(sources_in(stand_in.folder)),
+            whole: as_one_source(sources_in(*folders)),
             stubs: _stubs(stand_in.folder.replace("/", "::"), list(versions)),
             script: _linker_script(versions),
             **(_hip_tables(read_text(header)) if stand_in is HIP else {}),

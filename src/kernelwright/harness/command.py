@@ -39,7 +39,6 @@ def run_command(argv: Sequence[object], loads: Loads, folder: Path, log: Path | 
     context, device, built = loads.context, loads.device, loads.libraries.built
     imports = lay_out(built, loads.libraries.python_only, context.root, folder / "packages")
     imports.build_folder = f"{context.build_dir.resolve()}/"
-    imports.emulated_rocm = device.emulator.runtime.toolchain.root if device.emulator else None
     imports.watches_python_kernels = loads.libraries.has_python_kernels and not device.emulator
     traces = folder / "traces"
     remove(traces)

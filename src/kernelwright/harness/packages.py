@@ -51,8 +51,6 @@ class Imports:
     build_folder: str = ""
     # A loader may set these just before its call.
     compiler_variables: tuple[str, ...] = COMPILER_VARIABLES
-    # On the emulator, the ROCm installation that torch is to report.
-    emulated_rocm: Path | None = None
     # Whether to note a launch on a real GPU of a kernel that Python has compiled.
     watches_python_kernels: bool = False
 

@@ -22,8 +22,17 @@ def install(hooks: ImportHooks) -> None:
             patches = {"torch._C": _add_bindings, "torch": _add_ops, **unsupported.PATCHES}
             for name, patch in patches.items():
                 hooks.after(name, patch)
+            hooks.after("torch.utils.cpp_extension", _report_rocm)
 
     hooks.before("torch", before_torch)
+
+
+def _report_rocm(cpp_extension: ModuleType) -> None:
+    """torch sets these from the machine. Loaders and `_compile_kernel` choose their flags by them."""
+    from . import native
+
+    home = native.SETTINGS["rocm"]
+    vars(cpp_extension).update(IS_HIP_EXTENSION=True, ROCM_HOME=home, CUDA_HOME=None)
 
 
 def _add_bindings(module: ModuleType) -> None:

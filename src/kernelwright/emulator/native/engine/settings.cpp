@@ -26,6 +26,7 @@ Settings read_settings() {
     if (name == "records") read.records = value;
     if (name == "none_lost") read.none_lost = value;
     if (name == "decoder") read.decoder.push_back(value);
+    if (name == "hiprtc") read.hiprtc.push_back(value);
     if (name == "waiver_reader") read.waiver_reader.push_back(value);
     if (name == "memory_limit") {
       read.memory_limits.push_back({std::stoull(value), value.substr(value.find(' ') + 1)});

@@ -29,6 +29,8 @@ struct Settings {
   std::string none_lost;
   // The command that starts decode.py.
   std::vector<std::string> decoder;
+  // The command that starts hiprtc/compiling.py. It is empty if the toolchain has no hipRTC.
+  std::vector<std::string> hiprtc;
   // The command that starts waivers.py. It is empty if there is no project.
   std::vector<std::string> waiver_reader;
   std::vector<MemoryLimit> memory_limits;

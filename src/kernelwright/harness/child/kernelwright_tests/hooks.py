@@ -58,12 +58,6 @@ def wrap_functions(module: ModuleType) -> None:
             setattr(module, name, functools.wraps(original)(functools.partial(wrapper, original)))
 
 
-def report_rocm(cpp_extension: ModuleType) -> None:
-    """Loaders choose their flags by these, which torch sets from the machine."""
-    if home := IMPORTS["emulated_rocm"]:
-        vars(cpp_extension).update(IS_HIP_EXTENSION=True, ROCM_HOME=home, CUDA_HOME=None)
-
-
 def load(original: Function, *given: Any, **options: Any) -> Any:
     return loader.load(original, given, options, is_in_project, IMPORTS["compiler_variables"])
 
@@ -114,7 +108,6 @@ def note_if_loaded() -> None:
 def install(hooks: ImportHooks) -> None:
     for name in WRAPPERS:
         hooks.after(name, wrap_functions)
-    hooks.after("torch.utils.cpp_extension", report_rocm)
     hooks.after("unittest.runner", unit_tests.watch)
     for name in launches.LAUNCHERS if IMPORTS["watches_python_kernels"] else ():
         hooks.after(name, launches.watch)
