@@ -16,6 +16,12 @@ Term joined(Clues& clues, Term first, Term second) {
   return {clues.join(first.marks, second.marks), first.is_nan || second.is_nan};
 }
 
+// The register and the lane of an element, which is counted row after row.
+std::pair<int, int> home_of(const Matrix& matrix, int element) {
+  const Matrix::Strip strip = matrix.strips[element / matrix.strip_width];
+  return {matrix.operand.index + strip.word(), strip.lane() + element % matrix.strip_width};
+}
+
 // Row after row. Only a NaN passes on where it came from.
 std::vector<Term> terms_of(Wave& wave, const WaveMarks& own, const Matrix& matrix) {
   if (!matrix.rows) return {};
@@ -23,9 +29,9 @@ std::vector<Term> terms_of(Wave& wave, const WaveMarks& own, const Matrix& matri
   const std::vector<double> values = values_of(wave, matrix);
   std::vector<Term> terms(values.size());
   for (size_t at = 0; at < terms.size(); ++at) {
-    const Matrix::Place place = matrix.at(at / matrix.columns, at % matrix.columns);
+    const auto [index, lane] = home_of(matrix, at);
     Marks marks;
-    if (operand.is_vector()) marks = own.vectors[operand.index + place.word()][place.lane];
+    if (operand.is_vector()) marks = own.vectors[index][lane];
     if (operand.is_scalar()) marks = own.scalars[operand.index][0];
     terms[at] = std::isnan(values[at]) ? Term{marks, true} : Term{marks.without_nan()};
   }
@@ -67,10 +73,9 @@ void Tracer::on(Wave& wave, const event::MatrixCompute& compute) {
         if (!made.nan) made = clues.nan(wave, true, product.name);
         sum.marks.nan = made.nan;
       }
-      const Matrix::Place place = d.at(row, column);
+      const auto [index, lane] = home_of(d, at);
       for (int word = 0; word < d.type.bits / 32; ++word) {
-        own_->vectors[d.operand.index + place.word() + word][place.lane] =
-            clues.join(sum.marks, suspected);
+        own_->vectors[index + word][lane] = clues.join(sum.marks, suspected);
       }
     }
   }

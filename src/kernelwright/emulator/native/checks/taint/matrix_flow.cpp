@@ -21,17 +21,17 @@ std::vector<Origin> origins_of(const WaveTaint& taint, const Matrix& matrix) {
   taint.bits_of(matrix.operand, uniform);
   std::vector<Origin> origins(matrix.rows * matrix.columns, uniform);
   if (!matrix.operand.is_vector()) return origins;
-  Origin* strip = origins.data();
-  for (const Matrix::Place place : matrix.strips) {
-    const VectorTaint* word = taint.vectors + matrix.operand.index + place.word();
-    u64 field = ~u64{0} >> (64 - matrix.type.bits) << place.bit % 32;
+  Origin* next = origins.data();
+  for (const Matrix::Strip strip : matrix.strips) {
+    const VectorTaint* word = taint.vectors + matrix.operand.index + strip.word();
+    u64 field = ~u64{0} >> (64 - matrix.type.bits) << strip.shift;
     for (; field; field >>= 32, ++word) {
-      for (const int at : lanes_of(word->lanes >> place.lane & ((1 << matrix.strip_width) - 1))) {
-        const int lane = place.lane + at;
-        if (word->bits[lane] & field) strip[at] = std::max(strip[at], word->origins[lane]);
+      for (const int at : lanes_of(word->lanes >> strip.lane() & ((1 << matrix.strip_width) - 1))) {
+        const int lane = strip.lane() + at;
+        if (word->bits[lane] & field) next[at] = std::max(next[at], word->origins[lane]);
       }
     }
-    strip += matrix.strip_width;
+    next += matrix.strip_width;
   }
   return origins;
 }
@@ -107,9 +107,9 @@ void add_factors(Wave& wave, const WaveTaint& taint, const MatrixProduct& produc
 // Its registers must be clean.
 void taint_result(WaveTaint& taint, const Matrix& d, const std::vector<Origin>& origins) {
   const Origin* origin = origins.data();
-  for (const Matrix::Place place : d.strips) {
-    VectorTaint* first = taint.vectors + d.operand.index + place.word();
-    for (int lane = place.lane; lane < place.lane + d.strip_width; ++lane, ++origin) {
+  for (const Matrix::Strip strip : d.strips) {
+    VectorTaint* first = taint.vectors + d.operand.index + strip.word();
+    for (int lane = strip.lane(); lane < strip.lane() + d.strip_width; ++lane, ++origin) {
       for (int word = 0; *origin && word < d.type.bits / 32; ++word) {
         first[word].add(lane, ~0u, *origin | kComputed);
       }

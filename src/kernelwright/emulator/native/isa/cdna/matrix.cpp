@@ -120,7 +120,7 @@ void lay_out_factor(Matrix& factor, const MfmaName& name, int tiles, Move move) 
   if (per_lane * bits != 32 * factor.operand.count) throw Refusal{kNotImplemented};
   factor.lay_out(name.depth, columns, std::min(name.size, 16), [&](int k, int column) {
     const int item = k / (run * groups) * run + k % run;
-    return Matrix::Place{u16(move(k / run % groups * columns + column)), u16(item * bits)};
+    return Matrix::Place{move(k / run % groups * columns + column), item * bits};
   });
 }
 
@@ -131,7 +131,7 @@ void lay_out_sums(Matrix& sums, int size, int tiles) {
   sums.lay_out(tiles * size, size, std::min(size, 16), [&](int row, int column) {
     const int band = size == 4 ? row % size / height * tiles + row / size : row / height;
     const int position = band * size + column, item = position / kLanes * height + row % height;
-    return Matrix::Place{u16(position % kLanes), u16(item * sums.type.bits)};
+    return Matrix::Place{position % kLanes, item * sums.type.bits};
   });
 }
 
@@ -144,10 +144,9 @@ void take_scales(Line& line, MatrixProduct& product) {
     scales.operand = parse_operand(line.take_operand(), Type::b32);
     scales.type = {ElementType::scale, 8};
     const int byte = (low >> index & 1) + 2 * (high >> index & 1);
-    const u16 bit = scales.operand.is_vector() ? 8 * byte : kFractionBits<float>;
-    scales.lay_out(kLanes / size, size, 16, [&](int span, int column) {
-      return Matrix::Place{u16(span * size + column), bit};
-    });
+    const int bit = scales.operand.is_vector() ? 8 * byte : kFractionBits<float>;
+    scales.lay_out(kLanes / size, size, 16,
+                   [&](int span, int column) { return Matrix::Place{span * size + column, bit}; });
   }
 }
 

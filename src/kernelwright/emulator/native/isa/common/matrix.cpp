@@ -5,43 +5,27 @@
 namespace emulator {
 namespace {
 
-// Calls `visit(row, column, place)` with the first element of each strip, and then the function
-// that it returns with the number of each element in the strip.
-template <typename Visit>
-[[gnu::always_inline]] inline void each_strip(const Matrix& matrix, Visit visit) {
-  const Matrix::Place* place = matrix.strips.data();
-  const int rows = matrix.rows, columns = matrix.columns, width = matrix.strip_width;
-  for (int row = 0; row < rows; ++row) {
-    for (int column = 0; column < columns; column += width) {
-      const auto element = visit(row, column, *place++);
-      width == 16 ? across_strip<16>(element) : across_strip<4>(element);
-    }
-  }
-}
-
 // `widen` gets a word that has the element in its low bits, or two words for a double.
 template <bool may_span_words = false, typename T, typename Widen>
 void read_elements(Wave& wave, const Matrix& matrix, Elements<T>& values, Widen widen) {
   if (!matrix.operand.is_vector()) {
-    const T value = widen(matrix.operand.uniform(wave) >> matrix.strips[0].bit % 32);
+    const T value = widen(matrix.operand.uniform(wave) >> matrix.strips[0].shift);
     for (int row = 0; row < matrix.rows; ++row) std::fill_n(values[row], matrix.columns, value);
     return;
   }
   const u32* registers = wave.vector(matrix.operand.index);
   const int bits = matrix.type.bits;
-  each_strip(matrix, [&](int row, int column, Matrix::Place place) {
-    const int shift = place.bit % 32;
-    const u32* low = registers + place.word() * kLanes + place.lane;
-    const u32* high = shift + bits > 32 ? low + kLanes : low;
-    return [=, out = values[row] + column](int at) {
-      if constexpr (sizeof(T) == 8) {
-        out[at] = widen(low[at] | u64{high[at]} << 32);
-      } else if constexpr (may_span_words) {
-        out[at] = widen(low[at] >> shift | high[at] << 1 << (31 - shift));
-      } else {
-        out[at] = widen(low[at] >> shift);
-      }
-    };
+  each_element(matrix, [&](Matrix::Strip strip, int at) {
+    const u32* word = registers + strip.slot + at;
+    T& value = values.all[strip.element + at];
+    if constexpr (sizeof(T) == 8) {
+      value = widen(word[0] | u64{word[kLanes]} << 32);
+    } else if constexpr (may_span_words) {
+      const u32 next = word[(strip.shift + bits > 32) * kLanes];
+      value = widen(word[0] >> strip.shift | next << 1 << (31 - strip.shift));
+    } else {
+      value = widen(word[0] >> strip.shift);
+    }
   });
 }
 
@@ -53,13 +37,10 @@ F with_one_nan(F value) {
 template <typename T, typename Narrow>
 void write_elements(const Elements<T>& values, Wave& wave, const Matrix& matrix, Narrow narrow) {
   u32* registers = wave.vector(matrix.operand.index);
-  each_strip(matrix, [&](int row, int column, Matrix::Place place) {
-    u32* out = registers + place.word() * kLanes + place.lane;
-    return [=, in = values[row] + column](int at) {
-      const auto bits = narrow(in[at]);
-      out[at] = bits;
-      if constexpr (sizeof bits == 8) out[kLanes + at] = bits >> 32;
-    };
+  each_element(matrix, [&](Matrix::Strip strip, int at) {
+    const auto bits = narrow(values.all[strip.element + at]);
+    registers[strip.slot + at] = bits;
+    if constexpr (sizeof bits == 8) registers[strip.slot + kLanes + at] = bits >> 32;
   });
 }
 

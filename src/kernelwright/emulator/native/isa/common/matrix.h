@@ -21,29 +21,37 @@ struct ElementType {
 struct Matrix {
   static constexpr int kMaxRows = 128, kMaxColumns = 64;
 
-  struct Place {
-    // The register, among the operand's.
-    int word() const { return bit / 32; }
+  // Elements that follow each other in a row, and are at the same bits of neighbouring lanes.
+  struct Strip {
+    // The register of the first, among the operand's, and its lane.
+    int word() const { return slot / kLanes; }
+    int lane() const { return slot % kLanes; }
 
-    u16 lane;
-    // Where the element starts, counted through all of the operand's registers.
-    u16 bit;
+    // Where the first is in the operand's registers, and in Elements.
+    u16 slot;
+    u16 element;
+    u32 shift;
   };
 
-  // `place(row, column)` is asked only for the first element of each strip.
+  struct Place {
+    int lane;
+    // Where the element starts, counted through all of the operand's registers.
+    int bit;
+  };
+
+  // `locate(row, column)` gives the Place of the first element of a strip.
   template <typename Locate>
-  void lay_out(int row_count, int column_count, int width, Locate place) {
+  void lay_out(int row_count, int column_count, int width, Locate locate) {
     rows = row_count;
     columns = column_count;
     strip_width = width;
     for (int row = 0; row < rows; ++row) {
-      for (int column = 0; column < columns; column += width) strips.push_back(place(row, column));
+      for (int column = 0; column < columns; column += width) {
+        const auto [lane, bit] = locate(row, column);
+        strips.push_back(
+            {u16(bit / 32 * kLanes + lane), u16(row * kMaxColumns + column), u32(bit % 32)});
+      }
     }
-  }
-
-  Place at(int row, int column) const {
-    const Place first = strips[(row * columns + column) / strip_width];
-    return {u16(first.lane + column % strip_width), first.bit};
   }
 
   // A scalar or a constant gives every element the same value.
@@ -51,18 +59,19 @@ struct Matrix {
   ElementType type{};
   int rows = 0;
   int columns = 0;
-  // Each row is cut into strips of 4 or 16 elements, which are at one bit of neighbouring lanes.
+  // 4 or 16.
   int strip_width = 0;
-  std::vector<Place> strips;
+  // Row after row.
+  std::vector<Strip> strips;
 };
 
 // Room for the values of a matrix.
 template <typename T>
 struct alignas(64) Elements {
-  T* operator[](int row) { return rows[row]; }
-  const T* operator[](int row) const { return rows[row]; }
+  T* operator[](int row) { return all + row * Matrix::kMaxColumns; }
+  const T* operator[](int row) const { return all + row * Matrix::kMaxColumns; }
 
-  T rows[Matrix::kMaxRows][Matrix::kMaxColumns];
+  T all[Matrix::kMaxRows * Matrix::kMaxColumns];
 };
 
 // Calls `visit` for each column of a strip, in a loop that compilers vectorise.
@@ -72,6 +81,17 @@ template <int width, typename Visit>
 #pragma GCC unroll 1
   INDEPENDENT_TURNS
   for (int column = 0; column < width; ++column) visit(column);
+}
+
+// Calls `visit(strip, column in the strip)` for each element. The strip is a copy, or else each
+// store might change it, and the loop would not be vectorised.
+template <typename Visit>
+[[gnu::always_inline]] inline void each_element(const Matrix& matrix, Visit visit) {
+  if (matrix.strip_width == 16) {
+    for (const auto strip : matrix.strips) across_strip<16>([&](int at) { visit(strip, at); });
+  } else {
+    for (const auto strip : matrix.strips) across_strip<4>([&](int at) { visit(strip, at); });
+  }
 }
 
 // Integers are extended with their sign. Floats of any type but f64 are read as `float`.

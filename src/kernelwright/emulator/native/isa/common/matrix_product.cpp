@@ -79,16 +79,10 @@ void flush_denormals(const Matrix& matrix, Elements<float>& values, bool keeps_s
   const float smallest =
       matrix.type.kind == ElementType::f16 ? kSmallestNormalHalf : Limits<float>::min();
   const u32 kept = u32{keeps_sign} << 31;
-  for (int row = 0; row < matrix.rows; ++row) {
-    for (int column = 0; column < matrix.columns; column += 16) {
-      float* strip = values[row] + column;
-      const auto flush = [&](int at) {
-        const float value = strip[at];
-        strip[at] = std::abs(value) < smallest ? float_of(bits_of(value) & kept) : value;
-      };
-      matrix.columns == 4 ? across_strip<4>(flush) : across_strip<16>(flush);
-    }
-  }
+  each_element(matrix, [&](Matrix::Strip strip, int at) {
+    float& value = values.all[strip.element + at];
+    value = choose(std::abs(value) < smallest, float_of(bits_of(value) & kept), value);
+  });
 }
 
 // Two scales together may be far outside the range of a float.
