@@ -11,8 +11,25 @@ from support.hip_programs import Program, runtime_for
 from support.matrix_model import LANE, TYPES, Mfma, mnemonics, pack
 
 pytestmark = pytest.mark.compiles
-# This case runs with EXEC set to a single lane, which must change nothing.
-ONE_LANE_ACTIVE = Mfma("gfx942", "f32_4x4x1_16b_f32")
+OUTER_PRODUCT = Mfma("gfx942", "f32_4x4x1_16b_f32")
+SATURATION = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 23, 1), 1"
+NO_DENORMALS = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 2), 0"
+
+
+def after(setup, case=OUTER_PRODUCT):
+    return replace(case, call=f'AFTER("{setup}", "v_mfma_{case.name}")')
+
+
+ONE_LANE_ACTIVE = after("s_mov_b64 exec, 1")
+# Each with a value for all of A, B and C, and the result.
+IN_OTHER_MODES = [
+    (after(SATURATION), (2.0**100, -(2.0**100), 1), -np.finfo("f4").max),
+    (after(SATURATION), (np.inf, 1, 1), np.inf),
+    (after(SATURATION), (1, 1, -np.inf), -np.inf),
+    (after(SATURATION, Mfma("gfx942", "i32_4x4x4_16b_i8")), (1, 1, 2**31 - 2), 2**31 - 1),
+    (after(SATURATION, Mfma("gfx942", "i32_4x4x4_16b_i8")), (-1, 1, 1), -3),
+    (after(NO_DENORMALS), (2.0**-127, 4, 2.0**-130), 2.0**-130),
+]
 
 
 def variants(plain, turn):
@@ -36,8 +53,8 @@ def variants(plain, turn):
 
 def call_of(case, oldest):
     """A builtin has the name that the instruction had on gfx90a, if it was there."""
-    if case is ONE_LANE_ACTIVE:
-        return "with_one_lane_active(a, b, c)"
+    if case.call:
+        return case.call
     same = [each.name for each in oldest if (each.parts, each.shape) == (case.parts, case.shape)]
     name = same[0] if same else case.name
     c = "c"
@@ -65,17 +82,16 @@ class Cases:
                 for number, case in enumerate(cases)
             )
         )
-        targets = (f"--offload-arch={arch}" for arch in EMULATED)
+        targets = sorted({f"--offload-arch={case.arch}" for case in cases})
         return cls(Program.build(rocm, "matrices.hip", folder, f"-I{folder}", *targets), cases)
 
     def results(self, arch, runs):
         """D for each pair of a case and its lanes."""
-        numbers = {id(case): number for number, case in enumerate(self.all)}
-        given = b"".join(np.int32(numbers[id(case)]).tobytes() + x.tobytes() for case, x in runs)
+        given = b"".join(np.int32(self.all.index(case)).tobytes() + x.tobytes() for case, x in runs)
         ending = self.program.run("cases", arch=arch, given=given)
         assert (ending.code, ending.faults) == (0, [])
-        after = np.frombuffer(ending.stdout, LANE).reshape(-1, 64)
-        return [case.sums_in(lanes["c"]) for (case, _), lanes in zip(runs, after, strict=True)]
+        waves = np.frombuffer(ending.stdout, LANE).reshape(-1, 64)
+        return [case.sums_in(lanes["c"]) for (case, _), lanes in zip(runs, waves, strict=True)]
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +99,8 @@ def cases(rocm, tmp_path_factory):
     toolchain = runtime_for(rocm).toolchain
     plain = [Mfma(arch, name) for arch in EMULATED for name in mnemonics(toolchain, arch)]
     every = [case for turn, each in enumerate(plain) for case in variants(each, turn)]
-    return Cases.build([*every, ONE_LANE_ACTIVE], rocm, tmp_path_factory.mktemp("matrices"))
+    every += [ONE_LANE_ACTIVE, *dict.fromkeys(case for case, _, _ in IN_OTHER_MODES)]
+    return Cases.build(every, rocm, tmp_path_factory.mktemp("matrices"))
 
 
 def random_codes(random, name, count, exponents):
@@ -130,6 +147,14 @@ def random_lanes(random, case, exponents=(ordinary,) * 3, has_specials=False):
     return lanes
 
 
+def uniform_lanes(case, values):
+    lanes = np.zeros(64, LANE)
+    for field, kind, value in zip("abc", case.types, values, strict=True):
+        size, bits = LANE[field].itemsize, TYPES[kind].bits
+        lanes[field] = pack(np.full((64, size * 8 // bits), TYPES[kind].encode(value)), bits, size)
+    return lanes
+
+
 def is_right(case, lanes, got):
     wanted, sizes = case.result(lanes)
     kind = case.types[2]
@@ -147,7 +172,7 @@ def test_llvm_gives_the_instructions_that_amd_lists(cases):
 def test_each_instruction_agrees_with_the_model(cases, arch):
     random = np.random.default_rng(0)
     kinds = ({}, {"has_specials": True}, {"exponents": (denormal, large, denormal)})
-    own = [case for case in cases.all if case.arch == arch]
+    own = [case for case in cases.all if case.arch == arch and "s_setreg" not in case.call]
     runs = [(case, random_lanes(random, case, **kind)) for case in own for kind in kinds]
     with np.errstate(invalid="ignore"):
         results = zip(runs, cases.results(arch, runs), strict=True)
@@ -165,13 +190,26 @@ def test_each_instruction_agrees_with_the_model(cases, arch):
 )
 def test_small_products_add_up_before_they_meet_c(cases, arch, name, steps):
     """Each is a quarter of C's last place, so only a group of more than two can change C."""
-    case = next(case for case in cases.all if (case.arch, case.name) == (arch, name))
-    lanes = np.zeros(64, LANE)
-    for field, kind, value in zip("abc", case.types, (0.5, 0.5, 2.0**23), strict=True):
-        size, bits = LANE[field].itemsize, TYPES[kind].bits
-        lanes[field] = pack(np.full((64, size * 8 // bits), TYPES[kind].encode(value)), bits, size)
-    [got] = cases.results(arch, [(case, lanes)])
+    case = Mfma(arch, name)
+    [got] = cases.results(arch, [(case, uniform_lanes(case, (0.5, 0.5, 2.0**23)))])
     assert (got == 2**23 + steps).all()
+
+
+def test_the_mode_says_what_becomes_of_overflows_and_of_denormal_factors(cases):
+    runs = [(case, uniform_lanes(case, values)) for case, values, _ in IN_OTHER_MODES]
+    results = [{*got.flat} for got in cases.results("gfx942", runs)]
+    assert results == [{float(result)} for _, _, result in IN_OTHER_MODES]
+
+
+@pytest.mark.slow
+def test_a_constant_scale_counts_as_a_float(rocm64, tmp_path):
+    """Later compilers put every scale in a vector register."""
+    name, two, four = "f32_16x16x128_f8f6f4", 0x4000_0000, 0x4080_0000
+    call = f"__builtin_amdgcn_mfma_scale_{name}(a, b, c, 0, 0, 0, {two}, 0, {four})"
+    case = Mfma("gfx950", name, call=call)
+    runs = [(case, uniform_lanes(case, (1, 1, 1)))]
+    [got] = Cases.build([case], rocm64, tmp_path).results("gfx950", runs)
+    assert (got == 2 * 4 * 128 + 1).all()
 
 
 # The code of each scenario's fault, and the thread that meets it first.
@@ -195,6 +233,12 @@ def test_the_checks_follow_a_product(cases, scenario):
     ending = cases.program.run(scenario)
     found = [(fault.code, fault.thread[0]) for fault in ending.records.faults]
     assert (ending.code, found) == (0, [FAULTS[scenario]] if FAULTS[scenario] else [])
+
+
+def test_an_unwritten_scale_spoils_its_own_row(cases):
+    assert cases.program.run("scales_of_padding", arch="gfx950").faults == []
+    [fault] = cases.program.run("unwritten_scale", arch="gfx950").records.faults
+    assert (fault.code, fault.thread[0]) == ("uninitialised", 48)
 
 
 def test_a_loop_of_products_hangs_only_if_they_cannot_end_it(cases):

@@ -16,7 +16,6 @@ TYPES = {
     "xf32": FORMATS["f32"],
     "fp6": Float(6, 3, 1, 0x1F, has_infinity=False),
     "bf6": Float(6, 2, 3, 0x1F, has_infinity=False),
-    "fp4": Float(4, 1, 1, 0x7, has_infinity=False),
 }
 CHOSEN_TYPES = ("fp8", "bf8", "fp6", "bf6", "fp4")
 # The quarter of the wave that each quarter reads its B from, for each value of blgp.
@@ -68,6 +67,8 @@ class Mfma:
     # Which byte of each scale's register counts.
     scale_bytes: tuple[int, int] | None = None
     constant_c: float | None = None
+    # The C++ that runs it, if that is more than its builtin.
+    call: str = ""
 
     @cached_property
     def parts(self):
@@ -87,11 +88,11 @@ class Mfma:
 
     @property
     def shape(self):
-        """The number of blocks, M and K. A factor fills at least one register, and most fill more."""
+        """The number of blocks, M and K. There are several blocks if one would leave lanes empty."""
         _, size, depth, factors = self.parts
-        is_wide = factors in ("f16", "bf16") and (self.arch != "gfx90a" or factors == "f16")
-        least = 4 if is_wide or self.name.endswith("_1k") else 32 // TYPES[self.types[0]].bits
-        return max(1, 64 * max(least, 1) // (size * depth)), size, depth
+        is_first_bf16 = self.arch == "gfx90a" and not self.name.endswith("_1k")
+        least_per_lane = {"i8": 4, "f16": 4, "bf16": 2 if is_first_bf16 else 4}.get(factors, 1)
+        return max(1, 64 * least_per_lane // (size * depth)), size, depth
 
     def factor_places(self, index):
         """The lane and the item of each A[block, i, k] or B[block, k, i]."""

@@ -21,13 +21,15 @@ struct Bytes {
 
 using Four = float __attribute__((ext_vector_type(4)));
 
-__device__ Four with_one_lane_active(float a, float b, Four c) {
-  asm volatile(
-      "s_mov_b64 exec, 1\n v_mfma_f32_4x4x1f32 %0, %1, %2, %0\n s_mov_b64 exec, -1\n s_nop 7"
-      : "+v"(c)
-      : "v"(a), "v"(b));
-  return c;
-}
+// Runs `setup` and then an instruction whose factors are one register each.
+#define AFTER(setup, name)                                              \
+  [&] {                                                                 \
+    Four sums = c;                                                      \
+    asm volatile(setup "\n" name " %0, %1, %2, %0\n s_mov_b64 exec, -1" \
+                 : "+v"(sums)                                           \
+                 : "v"(lane.a[0]), "v"(lane.b[0]));                     \
+    return sums;                                                        \
+  }()
 
 // The result replaces C. With many threads, a kernel has no room for accumulator registers.
 template <bool accumulates>
@@ -100,8 +102,8 @@ struct Clamped {
   __device__ _Float16 operator()(_Float16 value) const { return fminf(value, 1); }
 };
 
-// Only these corners of the tiles are written, with ones. `b_depth` of B is ones, and the rest of
-// its rows is zeros.
+// Only these corners of the tiles are written. The factors hold ones, and B has zeros from
+// `b_depth` on.
 struct Corners {
   int a_rows = 16, a_depth = 16, b_rows = 16, b_depth = 16, c_rows = 16;
   int used_rows = 16, used_columns = 16;
@@ -132,6 +134,27 @@ SCENARIO(clamped_floats_times_zero) { multiply<_Float16, Clamped>({.a_depth = 8,
 SCENARIO(clamped_floats_times_one) { multiply<_Float16, Clamped>({.a_depth = 8, .b_depth = 9}); }
 SCENARIO(integers_times_zero) { multiply<char>({.a_depth = 7, .b_depth = 7}); }
 SCENARIO(integers_times_one) { multiply<char>({.a_depth = 7, .b_depth = 8}); }
+
+// The last lane has a scale of the last row.
+__global__ void scale_rows(const int* scales, int rows, int* out) {
+#if defined(__gfx950__)
+  using Factor = int __attribute__((ext_vector_type(8)));
+  const Four sums = __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
+      Factor{}, Factor{}, Four{}, 0, 0, 0, scales[threadIdx.x], 0, scales[0]);
+  for (int k = 0; k < 4; ++k) {
+    if (threadIdx.x / 16 * 4 + k < rows) atomicAdd(out + (sums[k] > 3), 1);
+  }
+#endif
+}
+
+void scale_without_the_last(int used_rows) {
+  int* scales = on_device(64);
+  OK(hipMemset(scales, 127, 63 * sizeof(int)));
+  scale_rows<<<1, 64>>>(scales, used_rows, zeroed(2));
+}
+
+SCENARIO(scales_of_padding) { scale_without_the_last(15); }
+SCENARIO(unwritten_scale) { scale_without_the_last(16); }
 
 // The sums grow in each turn. They end the loop only if it has a limit.
 template <bool has_limit>

@@ -150,7 +150,8 @@ void take_scales(Line& line, MatrixProduct& product) {
   }
 }
 
-// As measurements of the hardware have found.
+// gfx90a sums the products of one lane's registers by halves, as the emulator does. Later targets
+// sum larger groups with a single rounding, so their last bits may differ from the emulator's.
 void choose_rounding(const Line& line, MatrixProduct& product) {
   const ElementType::Kind kind = product.a.type.kind;
   if (kind == ElementType::f32 || kind == ElementType::f64) return;

@@ -104,6 +104,28 @@ void add_scaled(Wave& wave, const MatrixProduct& product, ProductValues<float>& 
   }
 }
 
+// An infinity among the operands is no overflow, and so it stays.
+void saturate_floats(Wave& wave, const MatrixProduct& product, ProductValues<float>& values) {
+  u32 infinities = 0;
+  each_element(product.d, [&](Matrix::Strip strip, int at) {
+    infinities += std::isinf(values.sums.all[strip.element + at]);
+  });
+  if (!infinities) return;
+  Elements<float> c;
+  read_matrix(wave, product.c, c);
+  for (int row = 0; row < product.d.rows; ++row) {
+    for (int column = 0; column < product.size(); ++column) {
+      float& sum = values.sums[row][column];
+      bool has_overflowed = std::isinf(sum) && std::isfinite(c[row][column]);
+      for (int k = 0; has_overflowed && k < product.a.rows; ++k) {
+        has_overflowed = std::isfinite(values.a[k][row]) &&
+                         std::isfinite(values.b[k][product.column_of_b(row, column)]);
+      }
+      if (has_overflowed) sum = std::copysign(Limits<float>::max(), sum);
+    }
+  }
+}
+
 void multiply_floats(Wave& wave, const MatrixProduct& product) {
   ProductValues<float> values(wave, product);
   const bool obeys_mode = product.a.type.kind == ElementType::f32;
@@ -125,21 +147,36 @@ void multiply_floats(Wave& wave, const MatrixProduct& product) {
     values.add<1>(product);
   }
   if (product.flushes_denormals) flush_denormals(product.d, values.sums, true);
+  if (wave.mode & kSaturates) saturate_floats(wave, product, values);
   write_matrix(values.sums, wave, product.d);
 }
 
-template <typename T, int group>
-void multiply_as(Wave& wave, const MatrixProduct& product) {
-  ProductValues<T> values(wave, product);
-  values.template add<group>(product);
+void multiply_integers(Wave& wave, const MatrixProduct& product) {
+  ProductValues<u32> values(wave, product);
+  values.add<4>(product);
+  if (wave.mode & kSaturates) {
+    Elements<u32> c;
+    read_matrix(wave, product.c, c);
+    each_element(product.d, [&](Matrix::Strip strip, int at) {
+      u32 &sum = values.sums.all[strip.element + at], before = c.all[strip.element + at];
+      // The products alone are too small to overflow.
+      sum = saturate<i32>(i64{i32(before)} + i32(sum - before));
+    });
+  }
+  write_matrix(values.sums, wave, product.d);
+}
+
+void multiply_doubles(Wave& wave, const MatrixProduct& product) {
+  ProductValues<double> values(wave, product);
+  values.add<1>(product);
   write_matrix(values.sums, wave, product.d);
 }
 
 }  // namespace
 
 void multiply(Wave& wave, const MatrixProduct& product) {
-  if (product.d.type.kind == ElementType::integer) return multiply_as<u32, 4>(wave, product);
-  if (product.d.type.kind == ElementType::f64) return multiply_as<double, 1>(wave, product);
+  if (product.d.type.kind == ElementType::integer) return multiply_integers(wave, product);
+  if (product.d.type.kind == ElementType::f64) return multiply_doubles(wave, product);
   multiply_floats(wave, product);
 }
 

@@ -15,7 +15,8 @@ constexpr uint32_t kKeepsDenormalInputs = 1;
 constexpr uint32_t kKeepsDenormalResults = 2;
 constexpr uint32_t kClampNanToZero = 1 << 8;
 constexpr uint32_t kIeeeMode = 1 << 9;
-// FP16_OVFL: a result of 16 or 8 bits that overflows becomes the largest number.
+// FP16_OVFL: a result of 16 or 8 bits, or of a matrix product, that overflows becomes the largest
+// number.
 constexpr uint32_t kSaturates = 1 << 23;
 
 // While this is set, M0 holds an offset for vector registers, and which operands it applies to.
