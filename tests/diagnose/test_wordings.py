@@ -53,7 +53,7 @@ ON_ANY_GPU = {
         "ptxas error   : Entry function '_Z1kPf' uses too much shared data (0x13880 bytes, "
         "0xc000 max)": "80,000 bytes of shared memory, and the limit is 48 KB",
         "OutOfResources: out of resource: shared memory, Required: 98304, Hardware limit: "
-        "65536.": "64 KB",
+        "65536.": "num_stages",
     },
     "arch-unknown": {
         "nvcc fatal   : Unsupported gpu architecture 'compute_120'": "12.8 or later",

@@ -58,6 +58,7 @@ class Code(str, Enum):
     NO_KERNELS = "no-kernels", "The build leaves out GPU sources, or no kernel matches."
     NO_TOOLCHAIN = "no-toolchain", "No ROCm or CUDA toolchain is installed."
     NO_TORCH = "no-torch", "torch is not installed."
+    NO_TRITON = "no-triton", "Triton is not installed."
     NOT_BUILT = "not-built", "There is no library to inspect."
     NOT_EMULATED = "not-emulated", "The emulator lacks a feature, or could not finish."
     NVCC_FLAG = "nvcc-flag", "An nvcc option reached hipcc."

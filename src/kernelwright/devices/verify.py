@@ -36,7 +36,7 @@ from kernelwright.devices.choose import (
     device_for_target,
     would_emulate,
 )
-from kernelwright.devices.run_checks import run_check
+from kernelwright.devices.run_checks import run_check, with_warnings
 from kernelwright.diagnose import symbols
 from kernelwright.knowledge.backends import ROCM
 from kernelwright.toolchain import hipblas
@@ -192,11 +192,21 @@ def run_script(
         result = replace(result, targets_not_run=tuple(device.built))
     file = os.path.relpath(script, context.root) if script else None
     check = _at_line(run_check(check_id, result, summary, file), file, raised.line)
+    if check.status == "fail" and not (result.emulation and result.emulation.was_stopped):
+        check = _with_triton_failure(check, result, context)
     if result.ok and not has_launched(result):
         reason = "`verify` launched no kernel; it should put its tensors on KERNELWRIGHT_DEVICE"
         skip = NoDevice(reason, built=device.built).check(check_id, "loaded, not run")
         check = replace(skip, log=log)
     return replace(check, details=_printed(result)) if result.emulation else check
+
+
+def _with_triton_failure(check: Check, result: Result, context: Context) -> Check:
+    # Loading the rules for logs would slow the start of every task.
+    from kernelwright.building.triton_failures import triton_failure
+
+    found = triton_failure(context, result.output)
+    return with_warnings(replace(check, findings=(found,)), result) if found else check
 
 
 def _at_line(check: Check, file: str | None, line: int | None) -> Check:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,9 +43,15 @@ def early_ends(answers: Answers, root: Path) -> list[Finding]:
 
 
 def count_tests(
-    answers: Answers, root: Path, explanations: Mapping[str, Explanation]
+    answers: Answers,
+    root: Path,
+    explanations: Mapping[str, Explanation],
+    diagnose: Callable[[str], Finding | None],
 ) -> Counts | None:
-    """From the reports of pytest and unittest. None for any other runner."""
+    """From the reports of pytest and unittest. None for any other runner.
+
+    `diagnose` gives the finding for a test's traceback, if the cause is a known one.
+    """
     if not any(each["kind"] == "runner" for each in answers):
         return None
     reports = [each for each in answers if each["kind"] == "test"]
@@ -58,7 +64,9 @@ def count_tests(
     for report in sorted(tests, key=lambda each: ranks.get(each["test"], len(ranks))):
         if report["outcome"] == "failed":
             place = (report["file"], report["line"]) if report["file"] else report["test"]
-            by_line.setdefault(place, []).append(report)
+            known = diagnose(report["traceback"]) if report.get("traceback") else None
+            key = (known.code, known.location or known.cause) if known else place
+            by_line.setdefault(key, []).append({**report, "known": known})
     groups = list(by_line.values())[:_MAX_FINDINGS]
     findings = tuple(_finding(each, root, explanations) for each in groups)
     return Counts(tally["passed"], tally["failed"], tally["skipped"], findings)
@@ -70,6 +78,10 @@ def _finding(failures: Answers, root: Path, explanations: Mapping[str, Explanati
     tests = first["test"] + (f" and {len(others)} more" if others else "")
     fix = "Read the log, and run that test alone with --command."
     finding = _located(f"{tests} failed: {first['message']}", fix, first, root)
+    if known := first["known"]:
+        at = known if known.file else finding
+        cause = f"{known.cause} So {tests} failed."
+        return Finding(known.code, cause, known.fix, at.file, at.line)
     explanation = explanations.get(first["test"])
     return explanation.added_to(finding) if explanation else finding
 

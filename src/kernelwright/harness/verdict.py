@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from kernelwright.base.checks import Check, Code, Finding
@@ -12,7 +13,7 @@ from kernelwright.base.files import remove
 from kernelwright.base.results import Result
 from kernelwright.base.text import GrowingFile
 from kernelwright.builder import folders
-from kernelwright.devices.choose import Device
+from kernelwright.building.triton_failures import missing_triton, triton_failure
 from kernelwright.devices.run_checks import explained, no_kernel_ran, run_check, with_warnings
 from kernelwright.harness.command import has_launched, run_command, tests_folder
 from kernelwright.harness.counts import Counts, count_tests, early_ends
@@ -40,15 +41,15 @@ def run_tests(check_id: str, argv: Sequence[object], loads: Loads) -> list[Check
 
 
 def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -> Check:
-    context, device, built = loads.context, loads.device, loads.libraries.built
+    context, built = loads.context, loads.libraries.built
     traces, log, built_first = folder / "traces", folder / "tests.log", len(built)
     remove(log)
     result = run_command(argv, loads, folder, log)
     answers = list(map(json.loads, GrowingFile(traces / "answers.jsonl").new_lines()))
     explanations = result.emulation.explanations if result.emulation else {}
-    counts = count_tests(answers, context.root, explanations)
+    counts = count_tests(answers, context.root, explanations, partial(triton_failure, context))
     ends = [] if result.timed_out else early_ends(answers, context.root)
-    check = _tests_check(check_id, result, counts, ends, device)
+    check = _tests_check(check_id, result, counts, ends, loads)
     was_loaded = len(built) > built_first or any(each["kind"] == "loaded" for each in answers)
     has_kernels = loads.libraries.archs or loads.libraries.has_python_kernels
     # Host code has no launch to watch, so it is enough that it was loaded.
@@ -56,6 +57,7 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
     has_passed = check.status in ("pass", "warn")
     if has_passed and not (was_tested and (counts is None or counts.passed)):
         check = no_kernel_ran(check)
+        check = replace(check, findings=missing_triton(context) or check.findings)
     elif has_passed and loads.libraries.expects_kernels and not loads.libraries.archs:
         check = _without_extension(check, has_host_code=bool(built))
     numbers = {name: getattr(counts, name, None) for name in ("passed", "failed", "skipped")}
@@ -71,14 +73,14 @@ def _without_extension(check: Check, *, has_host_code: bool) -> Check:
 
 
 def _tests_check(
-    check_id: str, result: Result, counts: Counts | None, ends: Sequence[Finding], device: Device
+    check_id: str, result: Result, counts: Counts | None, ends: Sequence[Finding], loads: Loads
 ) -> Check:
     """`ends` are the findings for runners that did not reach their end."""
     if (ends or (counts and counts.failed)) and result.code == 0:
         # As after `exit(0)` in C, or `pytest || true`.
         result = replace(result, code=1)
     tally = str(counts or f"the command {'succeeded' if result.ok else 'failed'}")
-    summary = f"{tally} on {device.description}{'; the tests ended early' if ends else ''}"
+    summary = f"{tally} on {loads.device.description}{'; the tests ended early' if ends else ''}"
     check = run_check(check_id, result, summary)
     if not check.failed:
         return check
@@ -89,6 +91,8 @@ def _tests_check(
         return check
     if counts and counts.findings:
         return replace(check, findings=(*counts.findings, *ends))
+    if of_triton := triton_failure(loads.context, result.output):
+        return replace(check, findings=(of_triton, *ends))
     fix = "Read the log. Name another command with --command, or in the `gpu-tests` setting."
     finding = Finding(Code.RUN_FAILED, f"The test command failed: {result.ending}", fix)
     known = [each for each in check.findings if each.code != Code.RUN_FAILED]

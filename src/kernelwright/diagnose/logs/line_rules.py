@@ -16,7 +16,7 @@ from kernelwright.diagnose.logs.keywords import keywords_of
 class LineRule:
     pattern: str
     code: Code
-    # `{0}` stands for the pattern's first group that matched.
+    # `{0}` stands for the pattern's first group that matched, and `{name}` for a named one.
     cause: str
     fix: str
     # A further condition on the build.
@@ -43,6 +43,6 @@ class LineRules:
             may_apply = not present.isdisjoint(rule.keywords) and rule.when(facts)
             if may_apply and (match := re.search(rule.pattern, line)):
                 subject = next(filter(None, match.groups()), "")
-                cause = rule.cause.format(subject).strip()
+                cause = rule.cause.format(subject, **match.groupdict()).strip()
                 return Finding(rule.code, cause, rule.fix, subject=subject)
         return None

@@ -10,6 +10,7 @@ import re
 
 from kernelwright.base.checks import Code
 from kernelwright.base.program import PROGRAM
+from kernelwright.diagnose.logs import triton_errors
 from kernelwright.diagnose.logs.line_rules import LineRule, LineRules
 
 _FIND_THE_OP = (
@@ -36,6 +37,7 @@ _NO_CODE = (
 _RUNTIME_PREFIX = r"(?:(?:HIP|CUDA|ROCm) (?:runtime )?[Ee]rror|Error \[(?:HIP|CUDA)\])"
 
 CAUSES = LineRules(
+    *triton_errors.RULES.rules,
     LineRule(
         r"Memory access fault by GPU node-\d+ .{0,200}Reason: (\w[^.]{0,99})",
         Code.OUT_OF_BOUNDS,

@@ -7,13 +7,10 @@ import re
 from kernelwright.base.checks import Code, Finding
 
 KEYWORDS = (
-    *("local memory", "too much shared", "out of resource", "gpu architecture", "requires .target"),
+    *("local memory", "too much shared", "gpu architecture", "requires .target"),
     *("current architecture", "needs target feature", "CK_BUFFER_RESOURCE", "on this GPU"),
 )
-_TOO_MUCH_LDS = re.compile(
-    r"local memory \((?P<used>\d{1,12})\) exceeds limit \((?P<limit>\d{1,12})\)"
-    r"|out of resource: shared memory, Required: (?P<asked>\d{1,12}), Hardware limit: (\d{1,12})"
-)
+_TOO_MUCH_LDS = re.compile(r"local memory \((\d{1,12})\) exceeds limit \((\d{1,12})\)")
 _TOO_MUCH_SHARED = re.compile(
     r"too much shared data \((0x[\da-f]{1,12}) bytes, (0x[\da-f]{1,12}) max"
 )
@@ -50,10 +47,11 @@ def explain_target(text: str, context: str = "") -> Finding | None:
 
 def _shared_memory(text: str) -> Finding | None:
     if match := _TOO_MUCH_LDS.search(text):
-        used, limit = map(int, filter(None, match.groups()))
-        fix = "Use smaller tiles or fewer stages for this target."
-        if not match["asked"]:
-            fix += " The limit is for all of a kernel's `__shared__` arrays, static or dynamic."
+        used, limit = map(int, match.groups())
+        fix = (
+            "Use smaller tiles or fewer stages for this target. The limit is for all of a "
+            "kernel's `__shared__` arrays, static or dynamic."
+        )
     elif match := _TOO_MUCH_SHARED.search(text):
         used, limit = (int(number, 16) for number in match.groups())
         fix = (

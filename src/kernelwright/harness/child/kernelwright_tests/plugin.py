@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+import traceback
+from collections.abc import Generator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -73,11 +75,25 @@ class Reporter:
             line = crash.lineno
         lines = crash.message.splitlines() if crash else str(report.longrepr).splitlines()[-1:]
         message = "".join(lines[:1]).removeprefix("E ").strip()[:300]
-        return {"file": file, "line": line, "message": message}
+        text = f"{getattr(report, 'python_traceback', report.longreprtext)}\n{report.capstderr}"
+        return {
+            "file": file,
+            "line": line,
+            "message": message,
+            "traceback": runner.if_of_triton(text),
+        }
 
     def place_of(self, location: Any) -> tuple[str, int | None]:
         name, index, _ = location
         return str(self.root / name), None if index is None else index + 1
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call: Any) -> Generator[None, Any, None]:
+    """pytest's own text depends on --tb. xdist passes the attribute on to its controller."""
+    outcome = yield
+    if call.excinfo and not outcome.excinfo and (report := outcome.get_result()).failed:
+        report.python_traceback = "".join(traceback.format_exception(call.excinfo.value))
 
 
 def pytest_addoption(parser: Any) -> None:

@@ -16,12 +16,18 @@ from pathlib import Path
 TRACES = Path(os.environ.get("_KERNELWRIGHT_TRACES", ""))
 # What a process tells its children: that it was the first Python, has loaded a library, or is running tests.
 _FIRST, _LOADED, _TESTING = (f"_KERNELWRIGHT_{name}" for name in ("FIRST", "LOADED", "TESTING"))
+_MAX_TRACEBACK = 50_000
 
 
 def answer(kind: str, **fields: object) -> None:
     """Each is written at once, so that a crash loses none. harness/counts.py reads them."""
     with (TRACES / "answers.jsonl").open("a", encoding="ascii") as file:
         file.write(json.dumps({"kind": kind, "process": os.getpid(), **fields}) + "\n")
+
+
+def if_of_triton(traceback: str) -> str:
+    """Only Triton's errors are explained from a test's traceback, so no other is kept."""
+    return traceback[:_MAX_TRACEBACK] if "triton" in traceback.lower() else ""
 
 
 class Checkpoint:

@@ -46,7 +46,8 @@ def _report(result: Any) -> None:
     skipped = {name_of(test) for test, _ in (*result.skipped, *result.expectedFailures)}
     for name, text in failed.items():
         message = text.strip().rpartition("\n")[2][:300]
-        runner.answer("test", test=name, outcome="failed", file=None, line=None, message=message)
+        failure = {"message": message, "traceback": runner.if_of_triton(text)}
+        runner.answer("test", test=name, outcome="failed", file=None, line=None, **failure)
     for name in skipped:
         runner.answer("test", test=name, outcome="skipped")
     # unittest does not list those that passed.
