@@ -9,6 +9,8 @@ from kernelwright.base.checks import Code, Finding
 from kernelwright.binary.linkage import demangle
 from kernelwright.emulator.records import Fault, Place
 from kernelwright.emulator.source_lines import Line
+from kernelwright.emulator.triton_fixes import TRITON_FIXES
+from kernelwright.knowledge.shared_messages import WRITE_IT_IN_TRITON
 
 NOT_EMULATED_FIX = (
     "This is a limit of the emulator, not a fault of the project. Run it on an AMD GPU, "
@@ -142,6 +144,12 @@ _VARIANTS = {
         Code.NOT_EMULATED,
         "Raise that limit, or use smaller sizes where KERNELWRIGHT_EMULATED is set.",
     ),
+    "ptx-constraints": (Code.CUDA_ONLY, WRITE_IT_IN_TRITON),
+    "interpreted": (
+        Code.NOT_EMULATED,
+        "Unset TRITON_INTERPRET. If the tests set it for lack of a GPU, let them look at "
+        "torch.cuda.is_available(), which is true on the emulator.",
+    ),
     "other-triton": (
         Code.NOT_EMULATED,
         "Install a Triton of 3.5 to 3.9 from PyPI, whose wheels have the AMD back end: "
@@ -179,7 +187,8 @@ def findings_for(faults: Sequence[Fault], lines: Lines, limit: float) -> list[Fi
 
 
 def code_and_fix(fault: Fault) -> tuple[Code, str]:
-    return _VARIANTS.get(fault.code) or (Code(fault.code), _FIXES[Code(fault.code)])
+    code, fix = _VARIANTS.get(fault.code) or (Code(fault.code), _FIXES[Code(fault.code)])
+    return code, TRITON_FIXES.get(fault.code, fix) if fault.is_triton else fix
 
 
 def _finding(fault: Fault, cause: str, line: Line | None) -> Finding:
@@ -198,7 +207,8 @@ def _cause(fault: Fault, kernel: str, lines: Lines) -> str:
     )
     what = "; ".join([fault.message.removesuffix("."), *dict.fromkeys(places)])
     if who:
-        return f"In {who}: {what}."
+        tuned = f" Its configuration was {fault.configuration}." if fault.configuration else ""
+        return f"In {who}: {what}.{tuned}"
     return f"T{what[1:]}." if what.startswith("the emulator") else f"On the emulator, {what}."
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module, util
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,9 @@ class Fault:
     places: tuple[Place, ...] = ()
     # Whether a sound program might do this too.
     is_warning: bool = False
+    # For a Triton kernel: the configuration that its autotuner gave it, if it has one.
+    is_triton: bool = False
+    configuration: str = ""
 
     @property
     def is_limit(self) -> bool:
@@ -58,13 +62,13 @@ class Records:
 
 def read_records(path: Path, *, is_whole: bool) -> Records:
     """The records without repeats, and without the faults that a limit may have caused."""
-    lines: dict[str, list[dict[str, Any]]] = {"fault": [], "note": [], "ran": []}
+    lines: dict[str, list[dict[str, Any]]] = {"fault": [], "note": [], "ran": [], "triton": []}
     for line in dict.fromkeys(GrowingFile(path).new_lines()):
         # A full disk can cut a line short. The records are then not whole.
         with suppress(ValueError):
             record = json.loads(line.decode(errors="surrogateescape"))
             lines[record["kind"]].append(record)
-    faults = msgspec.convert(lines["fault"], list[Fault])
+    faults = _with_triton(msgspec.convert(lines["fault"], list[Fault]), lines["triton"])
     trusted = next((n for n, fault in enumerate(faults) if fault.is_limit), len(faults))
     limits = [fault for fault in faults if fault.is_limit and fault.code != "timeout"]
     # Past the deadline every kernel is stopped at once. Only the first one was running by then.
@@ -77,6 +81,23 @@ def read_records(path: Path, *, is_whole: bool) -> Records:
         kernels=tuple((r["kernel"], Path(r["library"])) for r in ran if not r["is_module"]),
         module_kernels=frozenset(record["kernel"] for record in ran if record["is_module"]),
     )
+
+
+def _with_triton(faults: list[Fault], records: list[dict[str, Any]]) -> list[Fault]:
+    """child/kernelwright_triton/ records the checksum of each code object that Triton loads."""
+    configurations: dict[str, str] = {}
+    for record in records:
+        configurations[record["image"]] = (
+            configurations.get(record["image"]) or record["configuration"]
+        )
+
+    def described(fault: Fault) -> Fault:
+        with suppress(OSError, IndexError, KeyError):
+            image = hashlib.sha256(Path(fault.places[0].object).read_bytes()).hexdigest()
+            return replace(fault, is_triton=True, configuration=configurations[image])
+        return fault
+
+    return [described(fault) if records and fault.kernel else fault for fault in faults]
 
 
 def record_lack(message: str) -> bool:

@@ -39,6 +39,9 @@ def account_of(failure: Failure, names: Names) -> Iterator[str]:
         yield from _nan_origin("The first NaN that a kernel stored", failure.stored_nans(), names)
     if failure.is_failed_check and failure.clues is None:
         yield "Its kernels run too long to be searched for a cause: try smaller tensors."
+    for choice, had_trials in failure.choices:
+        trials = ", after trial runs on the same tensors" if had_trials else ""
+        yield f"Autotuning chose {choice}{trials}."
     yield f"Launches: {list_launches(failure.launches, failure.launch_count, names.kernels)}."
 
 

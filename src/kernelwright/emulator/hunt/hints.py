@@ -42,7 +42,14 @@ def _of_kernel(failure: Failure, site: Site, kind: str) -> list[Clue]:
 
 def _is_own_code(site: Site, names: Names) -> bool:
     lines = names.lines(site)
-    return bool(lines) and Path(lines[0].file).name != _COMPAT_HEADER
+    return (
+        bool(lines) and Path(lines[0].file).name != _COMPAT_HEADER and not _is_triton(site, names)
+    )
+
+
+def _is_triton(site: Site, names: Names) -> bool:
+    """Its shuffles are the compiler's, which knows how many lanes a wave has."""
+    return any(line.file.endswith(".py") for line in names.lines(site))
 
 
 def _subject(failure: Failure) -> str:
@@ -53,10 +60,11 @@ def _shifts(failure: Failure, names: Names) -> Iterator[str]:
     for clue, site in _relevant(failure, "shift"):
         width, count = map(int, clue.detail.split())
         if has_unmasked_shift(names.root, names.lines(site), width):
+            language = "Triton" if _is_triton(site, names) else "C++"
             yield (
                 f"{_subject(failure)} a shift by {count} of a {width}-bit value, in "
-                f"{names.where(site)}. C++ leaves that undefined: NVIDIA's GPUs clamp the count, and "
-                f"AMD's wrap it modulo {width}. Handle counts of {width} and more yourself."
+                f"{names.where(site)}. {language} leaves that undefined: NVIDIA's GPUs clamp the "
+                f"count, and AMD's wrap it modulo {width}. Handle counts of {width} and more yourself."
             )
 
 

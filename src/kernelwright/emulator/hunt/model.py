@@ -139,6 +139,8 @@ class Failure:
     host_may_know_draws: bool = True
     # Whether the test itself rejected a result, as opposed to an error in some call.
     is_failed_check: bool = False
+    # The latest choices of Triton's autotuner, and whether the test ran trials for each.
+    choices: tuple[tuple[str, bool], ...] = ()
 
     def clues_behind(self, side: int) -> list[Clue]:
         return [self.clues[n] for n in self.behind[side]] if self.clues and self.behind else []

@@ -49,9 +49,13 @@ def install(_: object) -> None:
 
 
 def record(code: str, message: str) -> None:
+    append_record(json.dumps({"kind": "fault", "code": code, "message": message}))
+
+
+def append_record(line: str) -> None:
     try:
         with Path(SETTINGS["records"]).open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"kind": "fault", "code": code, "message": message}) + "\n")
+            file.write(line + "\n")
     except OSError:
         Path(SETTINGS["none_lost"]).unlink(missing_ok=True)
         raise

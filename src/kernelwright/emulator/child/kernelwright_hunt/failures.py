@@ -16,6 +16,7 @@ from . import engine, statements
 
 # Each costs a fork, and a run shows only some.
 _MAX_FAILURES = 50
+_MAX_CHOICES = 3
 
 
 @dataclass
@@ -23,6 +24,8 @@ class _Process:
     runs_tests: bool = False
     # Each test function that has failed, with the lines that led to the error.
     reported: set[object] = field(default_factory=set)
+    # What Triton's autotuner has chosen in this test, and whether it ran trials for that.
+    choices: dict[str, bool] = field(default_factory=dict)
 
 
 _PROCESS = _Process()
@@ -36,7 +39,12 @@ def begin_script() -> None:
 
 def begin_test() -> None:
     _PROCESS.runs_tests = True
+    _PROCESS.choices.clear()
     engine.begin_test()
+
+
+def note_choice(choice: str, had_trials: bool) -> None:
+    _PROCESS.choices[choice] = _PROCESS.choices.pop(choice, False) or had_trials
 
 
 def report_test(test: str, function: str, error: BaseException, order: int = 0) -> None:
@@ -54,7 +62,7 @@ def _report_script() -> None:
 
 
 def _report(record: dict[str, Any], error: BaseException | None) -> None:
-    record.update(engine.list_launches())
+    record.update(engine.list_launches(), choices=list(_PROCESS.choices.items())[-_MAX_CHOICES:])
     # The test's outcome stands, whatever goes wrong here with tensors of some unusual kind.
     with suppress(Exception), warnings.catch_warnings():
         warnings.simplefilter("ignore")

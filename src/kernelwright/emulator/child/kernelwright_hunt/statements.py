@@ -8,6 +8,11 @@ import traceback
 from collections.abc import Iterator
 from types import FrameType
 
+_LIBRARIES = (
+    *("unittest", "_pytest", "torch", "numpy", "triton"),
+    *("kernelwright_device", "kernelwright_triton"),
+)
+
 
 def is_failed_check(error: BaseException) -> bool:
     """Whether the test itself rejected a result, as opposed to an error in some call."""
@@ -29,7 +34,7 @@ def deciding_op(error: BaseException) -> str | None:
 
 def _is_library(frame: FrameType) -> bool:
     package = frame.f_globals.get("__name__", "").partition(".")[0]
-    return package in ("unittest", "_pytest", "torch", "numpy")
+    return package in _LIBRARIES
 
 
 def _op_of(call: ast.Call) -> str | None:

@@ -11,9 +11,16 @@ if TYPE_CHECKING:
 
 def install(hooks: ImportHooks) -> None:
     hooks.after("triton", _adapt)
+    hooks.after("triton.runtime.interpreter", _watch_interpreter)
 
 
 def _adapt(triton: ModuleType) -> None:
     from . import releases
 
     releases.adapt(triton)
+
+
+def _watch_interpreter(interpreter: ModuleType) -> None:
+    from . import releases
+
+    releases.warn_of_interpreter(interpreter)

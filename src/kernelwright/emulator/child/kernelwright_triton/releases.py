@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any, NoReturn
 
-from . import driver, run
+from . import assembly, autotuning, driver, run
 
 _OLDEST = (3, 5)
 
@@ -22,7 +22,8 @@ def adapt(triton: Any) -> None:
         _refuse_kernels(f"the emulator needs Triton's AMD back end, which this {version} lacks")
     else:
         try:
-            driver.install()
+            for part in (driver, assembly, autotuning):
+                part.install()
         except (AttributeError, KeyError) as error:
             _refuse_kernels(f"the emulator cannot adapt Triton {version} ({error})")
 
@@ -31,9 +32,21 @@ def _refuse_kernels(message: str) -> None:
     """Importing it is no fault: torch does, whether or not it will run a kernel."""
 
     def refuse(*_: object, **__: object) -> NoReturn:
-        run.refuse_triton(message)
+        run.record("fault", code="other-triton", message=message)
+        raise NotImplementedError(f"T{message[1:]}.")
 
     jit: Any = sys.modules["triton.runtime.jit"]
     jit.JITFunction.run = refuse
     if drivers := sys.modules.get("triton.runtime.driver"):
         vars(drivers)["_create_driver"] = refuse
+
+
+def warn_of_interpreter(interpreter: Any) -> None:
+    execute = interpreter.GridExecutor.__call__
+
+    def warn_and_execute(*arguments: Any, **keywords: Any) -> Any:
+        message = "Triton's interpreter ran kernels, so their AMD code was neither run nor checked"
+        run.record("fault", code="interpreted", message=message, is_warning=True)
+        return execute(*arguments, **keywords)
+
+    interpreter.GridExecutor.__call__ = warn_and_execute

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
+from functools import cache
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any
 
 _native = import_module("kernelwright_device.native")
 SETTINGS: dict[str, Any] = _native.SETTINGS
@@ -14,6 +16,10 @@ def has_device() -> bool:
     return bool(_native.library.cache_info().currsize)
 
 
-def refuse_triton(message: str) -> NoReturn:
-    _native.record("other-triton", message)
-    raise NotImplementedError(f"T{message[1:]}.")
+def record(kind: str, **fields: object) -> None:
+    _append_once(json.dumps({"kind": kind, **fields}))
+
+
+@cache
+def _append_once(line: str) -> None:
+    _native.append_record(line)

@@ -93,18 +93,28 @@ Owned decode_own_address(Line& line) {
       [out = take_scalar(line)](Wave& wave) { set_address(wave, out, address_after(wave)); });
 }
 
+// The device library prints "FILE:LINE: FUNCTION: Device-side assertion `TEST' failed.", and Triton
+// "device assertion failed: 'MESSAGE', in FUNCTION at FILE:LINE".
+std::string reason_for_trap(std::string printed) {
+  constexpr std::string_view kOfTriton = "device assertion failed: ";
+  if (printed.starts_with(kOfTriton)) {
+    const std::string message = printed.substr(0, printed.rfind(", in ")).substr(kOfTriton.size());
+    return "the assertion " + message + " failed";
+  }
+  const size_t start = printed.find("assertion `");
+  if (printed.ends_with('.')) printed.pop_back();
+  return start == printed.npos ? "it trapped" : "the " + printed.substr(start);
+}
+
 // A debugger's breakpoint does nothing when no debugger is attached.
 Owned decode_trap(Line& line) {
   constexpr int kBreakpoint = 3;
   return instruction([number = parse_integer(line.take_operand())](Wave& wave) {
     if (number == kBreakpoint) return;
     notify(wave, event::Trap{});
-    std::string message = wave.block->dispatch().host_calls.last_error(wave.block->number());
-    // The device library prints "FILE:LINE: FUNCTION: Device-side assertion `TEST' failed."
-    const size_t start = message.find("assertion `");
-    if (message.ends_with('.')) message.pop_back();
+    const std::string printed = wave.block->dispatch().host_calls.last_error(wave.block->number());
     throw stop_at(wave, first_lane(wave.exec()), Outcome::faulted, kLaunchFailed,
-                  start == message.npos ? "it trapped" : "the " + message.substr(start));
+                  reason_for_trap(printed));
   });
 }
 
