@@ -1,4 +1,4 @@
-"""The commands of docs/how-to/wrong-number.md, as they are printed there."""
+"""The commands of the how-to pages that have an example, as they are printed there."""
 
 import os
 import re
@@ -10,13 +10,14 @@ import pytest
 from support.files import REPOSITORY
 from support.terminal import on_a_terminal
 
-PAGE = (REPOSITORY / "docs/how-to/wrong-number.md").read_text()
-SESSION = "".join(re.findall(r"```console\n(.*?)```", PAGE, re.DOTALL))
 PROMPT = "(Pdb) "
 
 
 @pytest.mark.slow
-def test_each_command_prints_what_the_page_shows(project, rocm):
+@pytest.mark.parametrize("name", ["wrong-number", "triton"])
+def test_each_command_prints_what_the_page_shows(project, rocm, name):
+    page = (REPOSITORY / f"docs/how-to/{name}.md").read_text()
+    session = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL))
     env = {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "CLONE": str(REPOSITORY),
@@ -25,8 +26,8 @@ def test_each_command_prints_what_the_page_shows(project, rocm):
         # So that no line is wrapped.
         "COLUMNS": "1000",
     }
-    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", SESSION, re.MULTILINE)
-    assert len(steps) == SESSION.count("\n$ ") + 1
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
+    assert len(steps) == session.count("\n$ ") + 1
     for command, shown in steps:
         with on_a_terminal(["sh", "-c", command], project.root, **env) as terminal:
             for line in shown.splitlines():
@@ -35,4 +36,4 @@ def test_each_command_prints_what_the_page_shows(project, rocm):
                     terminal.type(line.removeprefix(PROMPT) + "\n")
                 else:
                     terminal.wait_for(".*".join(re.escape(p.strip()) for p in line.split("…")))
-            assert bool(terminal.status()) == bool(shown)
+            assert bool(terminal.status()) == (bool(shown) and not shown.startswith("PASS"))
