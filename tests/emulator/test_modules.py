@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from kernelwright.binary.device_code import first_bundle
+from kernelwright.binary.device_code import first_bundle, module_code
 from kernelwright.emulator.decode import llvm_program
 from kernelwright.emulator.source_lines import LineFinder
 from support.hip_programs import SOURCES, Program
@@ -58,6 +58,14 @@ def test_a_call_answers_as_hip_does_and_gets_no_finding(program, images, scenari
     assert (ending.code, ending.faults, ending.stderr) == (0, [], b""), ending
 
 
+def test_a_target_may_be_spelled_as_newer_releases_of_llvm_do(images):
+    code = (images / "bare").read_bytes()
+    # Of one length, so that the metadata stays whole.
+    respelled = code.replace(b"amdgcn-amd-amdhsa--gfx942", b"amd-amdhsa-unknown-gfx942")
+    assert respelled != code
+    assert list(module_code(memoryview(respelled))) == ["gfx942"]
+
+
 def test_a_fault_waits_for_a_synchronisation_and_has_its_line(program, images):
     ending = program.run("fault", images / "bare")
     [fault] = ending.records.faults
@@ -69,7 +77,11 @@ def test_a_fault_waits_for_a_synchronisation_and_has_its_line(program, images):
 
 @pytest.mark.parametrize(
     ("scenario", "words"),
-    [("race_with_an_unloaded_kernel", "fill"), ("links", "hiprtcLinkCreate is not emulated")],
+    [
+        ("race_with_an_unloaded_kernel", "fill"),
+        ("grid_too_high", "65537 blocks along y"),
+        ("links", "hiprtcLinkCreate is not emulated"),
+    ],
 )
 def test_a_record_names_its_cause(program, images, scenario, words):
     ending = program.run(scenario, images / "bare")

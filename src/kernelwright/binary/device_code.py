@@ -19,6 +19,8 @@ _BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
 _BUNDLE_START = re.compile(_BUNDLE + rb"|CCOB[\x01-\x03]\x00")
 # Per version of the compressed header: method, sizes ending with the unpacked one, then a hash.
 _COMPRESSED_HEADERS = {1: "<6xHI8x", 2: "<6xHII8x", 3: "<6xHQQ8x"}
+# Newer releases of LLVM spell out the empty part of the triple.
+_TARGET = re.compile(r"amdhsa-+(?:unknown-)?(.+)")
 _FATBIN = struct.pack("<I", 0xBA55ED50)
 _ARCH_SPECIFIC = 1 << 20
 _KERNEL_FIELDS = {
@@ -115,7 +117,7 @@ def _entries(bundle: memoryview) -> tuple[list[tuple[str, bytes]], int]:
         end = max(end, offset + size)
         if end > len(bundle):
             raise ValueError("a bundle of GPU code is truncated")
-        if arch := re.search(r"amdhsa-+(?:unknown-)?(.+)", name):
+        if arch := _TARGET.search(name):
             entries.append((arch[1], bytes(bundle[offset : offset + size])))
     return entries, max(end, position)
 
@@ -165,7 +167,7 @@ def _target_of(image: bytes) -> str:
         raise ValueError(f"it is {code['e_type']} for {code.get_machine_arch()}")
     is_whole = code["e_shoff"] + code["e_shnum"] * code["e_shentsize"] <= len(image)
     if is_whole and (metadata := next(_metadata(code), None)):
-        return str(metadata["amdhsa.target"]).partition("--")[2]
+        return str(_TARGET.findall(metadata["amdhsa.target"])[0])
     raise ValueError("it is cut off or damaged")
 
 

@@ -74,7 +74,15 @@ SCENARIO(cut_off) {
 
 SCENARIO(for_another_target) {
   hipModule_t module;
-  EXPECT(hipModuleLoad(&module, path) == hipErrorNoBinaryForGpu);
+  const bool is_invalid = HIP_VERSION_MAJOR >= 7 && !image().starts_with("\177ELF");
+  EXPECT(hipModuleLoad(&module, path) ==
+         (is_invalid ? hipErrorInvalidImage : hipErrorNoBinaryForGpu));
+}
+
+SCENARIO(grid_too_high) {
+  Loaded count("count");
+  EXPECT(hipModuleLaunchKernel(count.function, 1, 65537, 1, 1, 1, 1, 0, 0, 0, 0) ==
+         hipErrorInvalidValue);
 }
 
 SCENARIO(not_images) {

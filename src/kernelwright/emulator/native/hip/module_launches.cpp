@@ -4,6 +4,7 @@
 
 #include "hip/launches.h"
 #include "hip/modules.h"
+#include "hip/properties.h"
 #include "hip/streams.h"
 
 namespace emulator::hip {
@@ -45,6 +46,25 @@ hipError_t launch_function(hipFunction_t function, const Configuration& asked, v
                        NamedBy::module_function);
 }
 
+// Of all the ways to launch, only hipModuleLaunchKernel holds a grid to the device's maxGridSize.
+hipError_t launch_blocks(hipFunction_t function, const Configuration& asked, void** arguments,
+                         void** extra) {
+  const Kernel* kernel = kernel_of(function);
+  const uint32_t blocks[] = {asked.grid.x, asked.grid.y, asked.grid.z};
+  for (int axis = 0; kernel && axis < 3; ++axis) {
+    const uint32_t most = properties().maxGridSize[axis];
+    if (blocks[axis] <= most) continue;
+    const std::string why = "the grid has " + std::to_string(blocks[axis]) + " blocks along " +
+                            "xyz"[axis] + ", and HIP's limit is " + std::to_string(most);
+    record_fault({.code = kLaunchFailed,
+                  .message = why,
+                  .kernel = kernel->name(),
+                  .places = {CallSite::of_caller().place("the launch")}});
+    return finish(hipErrorInvalidValue, why);
+  }
+  return launch_function(function, asked, arguments, extra);
+}
+
 // `asked.grid` counts threads here, and not blocks.
 hipError_t launch_threads(hipFunction_t function, Configuration asked, void** arguments,
                           void** extra) {
@@ -76,7 +96,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks_x, unsi
                                  unsigned shared_bytes, hipStream_t stream, void** arguments,
                                  void** extra) {
   const Configuration asked{{blocks_x, blocks_y, blocks_z}, {x, y, z}, shared_bytes, stream};
-  return launch_function(function, asked, arguments, extra);
+  return launch_blocks(function, asked, arguments, extra);
 }
 
 hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned blocks_x,

@@ -1,5 +1,7 @@
 #include "hip/modules.h"
 
+#include <elf.h>
+
 #include <cstring>
 #include <fstream>
 #include <mutex>
@@ -66,7 +68,11 @@ hipError_t load(hipModule_t* handle, std::string_view image) {
   if (!handle) return finish(hipErrorInvalidValue, "the pointer for its answer is null");
   const Decoded decoded = decode_module(image);
   if (decoded.kind == kInvalidImage) return finish(hipErrorInvalidImage, decoded.text);
-  if (decoded.kind == kLaunchFailed) return finish(hipErrorNoBinaryForGpu, decoded.text);
+  if (decoded.kind == kLaunchFailed) {
+    // From HIP 7 on, a bundle with no code for the GPU counts as invalid.
+    const bool is_invalid = HIP_VERSION_MAJOR >= 7 && !image.starts_with(ELFMAG);
+    return finish(is_invalid ? hipErrorInvalidImage : hipErrorNoBinaryForGpu, decoded.text);
+  }
   LoadedModule module{CodeObject::load(decoded).release()};
   if (!module.code) return finish(hipErrorNotSupported);
   if (!place_managed_variables(module)) return finish(hipErrorOutOfMemory);
