@@ -156,12 +156,19 @@ def device_for_target(
     return find_device(context, target.backend, target.torch, target.archs, target.cross)
 
 
+def has_kernels(context: Context, library: Artifact) -> bool:
+    """Whether there is any to run: the library's own, or those that the Python beside it compiles."""
+    is_gpu = BACKENDS[library.backend].is_gpu
+    return bool(library.archs) or (is_gpu and context.python_kernels.are_written_out)
+
+
 def device_for_library(
     context: Context, library: Artifact, *, may_emulate: bool = True, paths: Sequence[Path] = ()
 ) -> Device | NoDevice:
     """`paths` are all the libraries that will run there, if there are more."""
     backend, torch = BACKENDS[library.backend], context.torch()
-    if may_emulate and would_emulate(context, backend, torch, has_code=bool(library.archs)):
+    has_code = has_kernels(context, library)
+    if may_emulate and would_emulate(context, backend, torch, has_code=has_code):
         return emulated_device(context, backend, torch, library.archs, paths or [library.path])
     return find_device(context, backend, torch, library.archs, library.cross)
 

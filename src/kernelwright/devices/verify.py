@@ -34,6 +34,7 @@ from kernelwright.devices.choose import (
     Device,
     NoDevice,
     device_for_target,
+    has_kernels,
     would_emulate,
 )
 from kernelwright.devices.run_checks import run_check, with_warnings
@@ -146,9 +147,7 @@ def _run_check(job: Job, artifact: Artifact) -> Check:
     check_id, target, script = job.id("run"), job.target, job.extension.verify
     if script:
         require_script(script, context.root)
-    has_code = bool(artifact.archs) or (
-        target.backend.is_gpu and context.python_kernels.are_written_out
-    )
+    has_code = has_kernels(context, artifact)
     is_emulated = would_emulate(context, target.backend, target.torch, has_code=has_code)
     if script is None and target.backend is ROCM and is_emulated:
         advice = f"`{PROGRAM} test.run` runs its tests on the emulator"

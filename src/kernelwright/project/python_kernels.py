@@ -12,11 +12,9 @@ from itertools import islice
 from pathlib import Path
 
 from kernelwright.base.text import read_or_empty
-from kernelwright.project.script.python_file import parsed
+from kernelwright.project.python_file import parsed
 from kernelwright.project.sources import MAX_SEARCHED_FOLDERS, own_folders
 
-# A folder with one of these is a project of its own.
-PROJECT_FILES = frozenset(("setup.py", "pyproject.toml", "build.toml"))
 # Large projects import `triton` through a module of their own.
 TRITON_JIT = re.compile(r"(.*\.)?(triton|triton\.runtime(\.jit)?|gluon)\.jit")
 
@@ -48,7 +46,7 @@ class PythonKernels:
         others: set[Path] = set()
         files: list[Path] = []
         for folder, _, names in islice(own_folders(self.root), MAX_SEARCHED_FOLDERS):
-            if folder != self.root and (folder.parent in others or PROJECT_FILES & {*names}):
+            if folder != self.root and (folder.parent in others or _is_project(folder, names)):
                 others.add(folder)
             else:
                 files += (folder / name for name in names)
@@ -80,6 +78,15 @@ class PythonKernels:
     @property
     def need_triton(self) -> bool:
         return self.uses(Compiler.TRITON, Compiler.INDUCTOR)
+
+
+def _is_project(folder: Path, names: list[str]) -> bool:
+    if "pyproject.toml" in names:
+        # A package may have one for its formatter alone.
+        tables = r"\[(project|build-system|tool\.(poetry|kernelwright))\b"
+        if re.search(tables, read_or_empty(folder / "pyproject.toml")):
+            return True
+    return "setup.py" in names or "build.toml" in names
 
 
 def _uses(text: str, compiler: Compiler) -> bool:

@@ -19,7 +19,7 @@ from kernelwright.machine.git import Git
 from kernelwright.port.model import Problem
 from kernelwright.port.scan import Scanned, Subject
 from kernelwright.port.tree import Tree
-from kernelwright.project.script.python_file import parsed
+from kernelwright.project.python_file import parsed
 from kernelwright.project.sources import own_files
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernelwright.port.scripts.syntax import Choice, Placed, ScriptFile, is_fatal
-from kernelwright.project.script.python_file import text_of
+from kernelwright.project.python_file import text_of
 from kernelwright.project.script_run import ScriptRun
 
 # What the user chooses anew for each build: variables, options and the GPU.

@@ -13,7 +13,7 @@ from itertools import groupby
 
 from kernelwright.port.model import Edit
 from kernelwright.port.scripts.syntax import Placed, ScriptFile, is_fatal
-from kernelwright.project.script.python_file import last_name, lines_of, text_of
+from kernelwright.project.python_file import last_name, lines_of, text_of
 
 ON_ROCM = "torch.version.hip"
 Edits = tuple[Edit, ...]

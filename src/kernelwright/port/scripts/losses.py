@@ -16,8 +16,8 @@ from kernelwright.knowledge.backends import CUDA, ROCM
 from kernelwright.port.scripts.branches import Branches
 from kernelwright.port.scripts.syntax import Placed, ScriptFile
 from kernelwright.port.scripts.trials import Driver, Edited, extensions_of
+from kernelwright.project.python_file import lines_of, text_of
 from kernelwright.project.script.evaluate import source_names
-from kernelwright.project.script.python_file import lines_of, text_of
 from kernelwright.project.script_run import ScriptRun
 
 # Ampere, which is CUDA's default, and Hopper. A script may have other extensions for each.

@@ -13,8 +13,8 @@ from kernelwright.port.model import Edit, Problem
 from kernelwright.port.scripts.branches import Branches
 from kernelwright.port.scripts.losses import Loss
 from kernelwright.port.scripts.syntax import Placed, ScriptFile
+from kernelwright.project.python_file import lines_of, text_of
 from kernelwright.project.script.loads import is_load
-from kernelwright.project.script.python_file import lines_of, text_of
 
 
 @dataclass(frozen=True)

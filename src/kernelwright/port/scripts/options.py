@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from kernelwright.knowledge.nvcc_options import advice_for, is_nvcc_option, takes_a_value
-from kernelwright.project.script.python_file import text_of
+from kernelwright.project.python_file import text_of
 
 
 def options_in(items: Sequence[ast.expr]) -> Iterator[tuple[ast.expr, str, bool]]:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from itertools import islice
 
+from kernelwright.project.python_file import PythonFile, last_name, text_of
 from kernelwright.project.script.loads import is_load
-from kernelwright.project.script.python_file import PythonFile, last_name, text_of
 
 Choice = ast.If | ast.IfExp
 Placed = ast.stmt | ast.expr

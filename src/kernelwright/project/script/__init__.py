@@ -8,7 +8,7 @@ In the order in which they act:
 - `declarations` turns each `CUDAExtension` or `load` into an `Extension`. For `load_inline`,
   `inline` makes files of its strings, and `origins` finds where the user wrote each of their lines.
 - `findings` says where the script's own build would differ from ours. It gets line numbers from
-  `python_file`, and from `loads` the calls that the run did not reach.
+  `project/python_file.py`, and from `loads` the calls that the run did not reach.
 
 `project/script_run.py` has the result of a run, and `port/scripts` edits a script.
 """

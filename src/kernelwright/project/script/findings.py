@@ -15,8 +15,8 @@ from kernelwright.knowledge.backends import ROCM, Backend
 from kernelwright.knowledge.shared_messages import PASS_TO_NVCC_ONLY
 from kernelwright.project.flags import DeviceFlags
 from kernelwright.project.model import NAME_THE_SOURCES, Extension, Origin, absolute
+from kernelwright.project.python_file import last_name, lines_of, parsed, text_of
 from kernelwright.project.script.loads import is_load, leading_to_load
-from kernelwright.project.script.python_file import last_name, lines_of, parsed, text_of
 from kernelwright.project.script_run import ScriptRun
 from kernelwright.toolchain.archs import backend_of
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from kernelwright.base.graphs import reachable
-from kernelwright.project.script.python_file import PythonFile, last_name, lines_of, parsed
+from kernelwright.project.python_file import PythonFile, last_name, lines_of, parsed
 
 # Many other libraries have a `load` too.
 _LOADER = re.compile(r"(.*\bcpp_extension|kernelwright)\.(load|load_inline|\*)")

@@ -24,7 +24,7 @@ from kernelwright.port.model import Edit, Problem
 from kernelwright.port.scripts.edits import ON_ROCM, Edits, with_torch
 from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.syntax import ScriptFile, is_fatal, is_ordering
-from kernelwright.project.script.python_file import text_of
+from kernelwright.project.python_file import text_of
 
 _FIX = "Accept ROCm too, where `torch.version.hip` is set."
 

@@ -22,7 +22,7 @@ from kernelwright.port.model import Problem
 from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.syntax import ScriptFile
-from kernelwright.project.script.python_file import text_of
+from kernelwright.project.python_file import text_of
 
 # These have another interface, so the sources need porting too.
 _NEAREST = {

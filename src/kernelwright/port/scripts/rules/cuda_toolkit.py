@@ -23,7 +23,7 @@ from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.options import options_in
 from kernelwright.port.scripts.syntax import ScriptFile, is_fatal
-from kernelwright.project.script.python_file import last_name
+from kernelwright.project.python_file import last_name
 
 _SKIP = "Skip it when `torch.version.hip` is set."
 _CHOOSE = (

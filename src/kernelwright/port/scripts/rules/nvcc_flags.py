@@ -28,7 +28,7 @@ from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.options import options_in
 from kernelwright.port.scripts.syntax import ScriptFile
-from kernelwright.project.script.python_file import text_of
+from kernelwright.project.python_file import text_of
 
 _FAST_MATH = "Do not pass -ffast-math instead: that also assumes that no value is infinite or NaN."
 # An item, its option, and the edits that keep it from ROCm.

@@ -21,7 +21,7 @@ from kernelwright.base.checks import Code
 from kernelwright.port.model import Problem
 from kernelwright.port.scripts.edits import drop_on_rocm
 from kernelwright.port.scripts.model import Examples, Script, unchanged
-from kernelwright.project.script.python_file import text_of
+from kernelwright.project.python_file import text_of
 
 _TARGET = re.compile(r"--(?:offload-arch|amdgpu-target)=(native|gfx[\w:+,-]+)")
 _FIX = "Remove the option. torch then takes the targets from PYTORCH_ROCM_ARCH."

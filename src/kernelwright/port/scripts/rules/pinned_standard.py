@@ -23,7 +23,7 @@ from kernelwright.port.model import Listed, Problem
 from kernelwright.port.scripts.edits import drop_on_rocm
 from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.syntax import ScriptFile, is_ordering
-from kernelwright.project.script.python_file import text_of
+from kernelwright.project.python_file import text_of
 
 _PIN = re.compile(r"--?std=(c|gnu)\+\+(11|14|17)")
 # The first release of torch whose headers reject each standard, and the standard that it needs.

@@ -21,7 +21,7 @@ from kernelwright.port.scripts import edits
 from kernelwright.port.scripts.edits import ON_ROCM
 from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.syntax import ScriptFile, is_wheel_command
-from kernelwright.project.script.python_file import last_name, text_of
+from kernelwright.project.python_file import last_name, text_of
 
 _CAUSE = "This command downloads a prebuilt CUDA wheel, which does not work on ROCm."
 _FIX = "Build from source when `torch.version.hip` is set."

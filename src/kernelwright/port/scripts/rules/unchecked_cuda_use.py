@@ -19,7 +19,7 @@ from kernelwright.base.checks import Code
 from kernelwright.port.model import Problem
 from kernelwright.port.scripts.model import Examples, Script, unchanged
 from kernelwright.port.scripts.syntax import ScriptFile, is_wheel_command
-from kernelwright.project.script.python_file import text_of
+from kernelwright.project.python_file import text_of
 
 _CAUSE = "This needs CUDA's toolkit, which ROCm lacks. It could not be run to see what follows."
 _FIX = "Check what it does when `torch.version.hip` is set, and test that too if it matters."
