@@ -42,13 +42,16 @@ def scan_project(context: Context) -> Iterator[Check]:
     yield from _checks_by_cause(context.stage, problems, may_fail=True)
     places = {each.finding for each in problems}
     manual = {each.finding for each in problems if not each.is_mechanical}
+    with_triton = subject.triton.texts.values()
     lines = sum(len(file.line_starts) - 1 for file in scanned.files.values())
-    summary = f"read {_counted(len(scanned.files), 'file')} of {_counted(lines, 'line')}"
+    lines += sum(len(text.splitlines()) for text in with_triton)
+    files = len(scanned.files) + len(with_triton)
+    summary = f"read {_counted(files, 'file')} of {_counted(lines, 'line')}"
     summary += f", from {project.origin}; "
     summary += f"{len(places)} to change" if places else "found nothing"
     if mechanical := len(places - manual):
         summary += f", {mechanical} of them with `{PROGRAM} port.fix --apply`"
-    data = {"files": len(scanned.files), "lines": lines, "places": len(places)}
+    data = {"files": files, "lines": lines, "places": len(places)}
     yield Check(context.stage, "pass", summary, data={**data, "mechanical": mechanical})
 
 

@@ -17,6 +17,7 @@ from kernelwright.port.model import Listed, Platform, Problem
 from kernelwright.port.rule_modules import found_by, rules_in
 from kernelwright.port.silence import without_silenced
 from kernelwright.port.tree import Tree
+from kernelwright.port.triton.sources import TritonSources
 from kernelwright.project.model import Extension
 
 RULES = rules_in(rules)
@@ -29,6 +30,10 @@ class Subject:
     tree: Tree
     platform: Platform
     extensions: Sequence[Extension]
+
+    @cached_property
+    def triton(self) -> TritonSources:
+        return TritonSources(self.tree)
 
 
 @dataclass(frozen=True)

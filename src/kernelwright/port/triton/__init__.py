@@ -1,0 +1,1 @@
+"""What the rules for Triton share: its files, what ROCm reaches in them, and their constants."""
