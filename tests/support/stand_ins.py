@@ -95,7 +95,7 @@ def publish(index, name, version, files, metadata=""):
         head = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         archive.writestr(f"{info}/METADATA", head + metadata)
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        archive.writestr(f"{info}/RECORD", "")
+        archive.writestr(f"{info}/RECORD", "".join(f"{path},,\n" for path in files))
         for path, text in files.items():
             archive.writestr(path, text)
     links = (f'<a href="{each.name}">{each.name}</a>' for each in wheel.parent.glob("*.whl"))

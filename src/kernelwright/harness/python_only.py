@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
-from kernelwright.base import process
 from kernelwright.base.checks import Check
 from kernelwright.builder import folders
 from kernelwright.context.model import Context
@@ -16,9 +15,8 @@ from kernelwright.harness.loads import Loads
 from kernelwright.harness.prepare import prepare_python_only, tests_command
 from kernelwright.harness.verdict import run_tests
 from kernelwright.knowledge.backends import Backend
+from kernelwright.machine.venv import has_module
 from kernelwright.project.model import PythonOnly
-
-_HAS_PYTEST = "import importlib.util as util; raise SystemExit(not util.find_spec('pytest'))"
 
 
 def run_python_only(context: Context, backend: Backend, project: PythonOnly) -> Iterator[Check]:
@@ -52,7 +50,7 @@ def _why_no_tests(context: Context) -> str | None:
         return "the project has no tests, and sets neither `verify` nor `gpu-tests`"
     # Without torch nothing runs, which is the first thing to say.
     python = context.torch().python
-    if not process.run([python, "-c", _HAS_PYTEST], limit=context.limits.probe).ok:
+    if not has_module(python, "pytest", context.limits.probe):
         return f"{python} has no pytest for the tests, and the project sets no `verify` script"
     return None
 

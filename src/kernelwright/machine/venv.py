@@ -19,6 +19,11 @@ def create_venv(folder: Path, limit: float) -> Path:
     return folder / "bin/python"
 
 
+def has_module(python: Path, name: str, limit: float) -> bool:
+    program = f"import importlib.util as util; raise SystemExit(not util.find_spec({name!r}))"
+    return process.run([python, "-c", program], limit=limit).ok
+
+
 def pip_variables(index: str | None) -> dict[str, str]:
     # In the environment, since a command line would show an index's credentials to every user.
     quiet = {"PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}

@@ -16,9 +16,12 @@ from kernelwright.base.errors import StageEnded, UsageError
 from kernelwright.base.locks import lock_file
 from kernelwright.base.versions import release
 from kernelwright.builder import folders
+from kernelwright.context import auto
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import catch_failures
+from kernelwright.context.projects import python_only_project
 from kernelwright.context.settings import read_settings
+from kernelwright.harness.python_only import uses_pytest
 from kernelwright.knowledge.backends import CPU, ROCM
 from kernelwright.machine.torch import find_torch
 from kernelwright.matrix import venvs
@@ -108,9 +111,14 @@ def _run_session(
         if entry.has_own_venv:
             archs = _gpus_to_use(entry, arguments.native, context)
             native = True if archs else arguments.native
-            venv = venvs.prepare(entry, folder, home, archs, native=native)
+            needs_triton = context.python_kernels.need_triton
+            venv = venvs.prepare(
+                entry, folder, home, archs, native=native, needs_triton=needs_triton
+            )
             yield Check("setup", "pass", f"{'made' if venv.is_new else 'reusing'} {folder}")
             options |= _entry_options(entry, venv, has_gpu=bool(archs))
+            if _needs_pytest(Context(read_settings({**options, **arguments.shared}))):
+                venvs.add_pytest(venv, home)
             fetches |= _should_fetch(entry, venv, context.limits.probe)
         else:
             options["python"] = str(_python_with_torch(context))
@@ -155,6 +163,13 @@ def _entry_options(entry: MatrixEntry, venv: venvs.Venv, *, has_gpu: bool) -> di
         return {**options, "backend": entry.backend}
     # With --rocm and no --backend, a machine without a GPU also runs the ops on its CPU.
     return {**options, "rocm": entry.rocm, "require_gpu": has_gpu}
+
+
+def _needs_pytest(context: Context) -> bool:
+    backend = auto.preferred_backend(context)
+    if not (backend.is_gpu and context.python_kernels.exist and uses_pytest(context)):
+        return False
+    return python_only_project(context, backend) is not None
 
 
 def _should_fetch(entry: MatrixEntry, venv: venvs.Venv, limit: float) -> bool:

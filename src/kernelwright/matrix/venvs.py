@@ -17,8 +17,10 @@ from kernelwright.base.stamps import digest
 from kernelwright.base.text import read_if_present
 from kernelwright.context.model import Context
 from kernelwright.knowledge.backends import CPU, CUDA, ROCM, backend_of_wheel
-from kernelwright.machine.venv import create_venv, pip_variables
+from kernelwright.knowledge.triton_releases import triton_requirement
+from kernelwright.machine.venv import create_venv, has_module, pip_variables
 from kernelwright.matrix.entries import MatrixEntry
+from kernelwright.matrix.triton import protect_triton
 from kernelwright.matrix.wheels import Need, choose_wheel
 from kernelwright.toolchain import cuda
 
@@ -35,7 +37,13 @@ class Venv:
 
 
 def prepare(
-    entry: MatrixEntry, folder: Path, context: Context, archs: Sequence[str], *, native: bool | None
+    entry: MatrixEntry,
+    folder: Path,
+    context: Context,
+    archs: Sequence[str],
+    *,
+    native: bool | None,
+    needs_triton: bool,
 ) -> Venv:
     """Reuse or create the entry's venv.
 
@@ -49,6 +57,8 @@ def prepare(
     for acceptable in (need, _need(entry, native=native is not False)):
         key = digest(entry, acceptable, requires, sys.version, folder)
         if python.exists() and read_record(folder / _RECORD) == key:
+            if needs_triton:
+                _add_triton(folder, context)
             return Venv(python, acceptable, is_new=False)
     # Ask the index from a scratch venv, so that the old venv survives if the index is down.
     scratch = folder.with_name(f".{folder.name}-pip")
@@ -63,10 +73,29 @@ def prepare(
     # `===`, since `==2.13.0` would also take 2.13.0+cpu.
     torch = f"torch{_device_extras(need, archs)}==={wheel.version}"
     _install([torch], wheel.index, folder, context)
+    brought = protect_triton(folder)
+    if needs_triton:
+        # Before `requires`, whose packages would bring the newest.
+        _add_triton(folder, context)
     # torch's cpp_extension imports setuptools without always depending on it.
-    _install(["setuptools", *requires], None, folder, context)
+    _install(["setuptools", *requires, *brought], None, folder, context)
     write_record(folder / _RECORD, digest(entry, need, requires, sys.version, folder))
     return Venv(python, need, is_new=True)
+
+
+def add_pytest(venv: Venv, context: Context) -> None:
+    """For a project with no extension, whose tests are all that compiles its kernels."""
+    if not has_module(venv.python, "pytest", context.limits.probe):
+        _install(["pytest"], None, venv.python.parents[1], context)
+
+
+def _add_triton(folder: Path, context: Context) -> None:
+    """A CPU build of torch brings none."""
+    if not has_module(folder / "bin/python", "triton", context.limits.probe):
+        records = folder.glob("lib/*/site-packages/torch-*.dist-info")
+        requirement = triton_requirement(next((r.stem.removeprefix("torch-") for r in records), ""))
+        context.progress(Update(line=f"installing {requirement}"))
+        _install([requirement], None, folder, context)
 
 
 def _need(entry: MatrixEntry, *, native: bool) -> Need:
