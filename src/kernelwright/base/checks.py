@@ -78,7 +78,7 @@ class Code(str, Enum):
     STREAM_RACE = "stream-race", "Two streams, or a stream and the host, race on memory."
     TIMEOUT = "timeout", "A command ran out of time, or a kernel hangs."
     TOOLCHAIN_VERSION = "toolchain-version", "Another version of HIP was used than asked for."
-    TOOLKIT_SKEW = "toolkit-skew", "The compiler's HIP or CUDA is not torch's."
+    TOOLKIT_SKEW = "toolkit-skew", "The compiler's HIP or CUDA, or Triton, is not torch's."
     TORCH_IMPORT = "torch-import", "torch fails on import."
     TORCH_REMOVED = "torch-removed", "torch has removed this header, name or method."
     UNDEFINED_SYMBOL = "undefined-symbol", "The library needs a symbol that nothing defines."

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright.base import process
 from kernelwright.base.checks import Code, Finding
 from kernelwright.context.model import Context
 from kernelwright.diagnose.logs.build_facts import BuildFacts
@@ -17,6 +16,7 @@ from kernelwright.diagnose.logs.failure_lines import evidence_in, is_warning
 from kernelwright.diagnose.logs.lines import clean_lines
 from kernelwright.diagnose.logs.triton_errors import RULES
 from kernelwright.knowledge.triton_releases import triton_requirement
+from kernelwright.machine.venv import has_module
 
 _Place = tuple[str, int]
 # What comes before this was caught.
@@ -33,7 +33,7 @@ def triton_failure(context: Context, output: str) -> Finding | None:
     for line in clean_lines(text.splitlines()):
         if not is_warning(line) and (finding := RULES.explain(evidence_in(line), BuildFacts())):
             if finding.code == Code.NO_TRITON:
-                return _no_triton(context)
+                return no_triton(context)
             file, number = next(_places(line, text, context), (None, None))
             return replace(finding, file=file, line=number, evidence=line)
     return None
@@ -43,12 +43,12 @@ def missing_triton(context: Context) -> tuple[Finding, ...]:
     """For tests that ran no kernel: they may skip themselves, or fall back, without Triton."""
     if not context.python_kernels.need_triton:
         return ()
-    probe = "import importlib.util as util; print(util.find_spec('triton'))"
-    result = process.run([context.python, "-c", probe], limit=context.limits.probe)
-    return (_no_triton(context),) if result.last_line == "None" else ()
+    return (
+        () if has_module(context.python, "triton", context.limits.probe) else (no_triton(context),)
+    )
 
 
-def _no_triton(context: Context) -> Finding:
+def no_triton(context: Context) -> Finding:
     torch = context.torch_if_usable()
     requirement = triton_requirement(torch.version if torch else "")
     command = shlex.join([str(context.python), "-m", "pip", "install", requirement])

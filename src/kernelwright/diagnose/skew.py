@@ -1,4 +1,4 @@
-"""Version mismatches between torch and the toolchain, sources, GPUs or a library."""
+"""Version mismatches between torch and the toolchain, Triton, sources, GPUs or a library."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ from kernelwright.base.text import read_if_present
 from kernelwright.base.versions import dotted, named_version, release
 from kernelwright.binary.elf import Library
 from kernelwright.knowledge.backends import ROCM, backend_of_wheel
+from kernelwright.knowledge.triton_releases import pinned_triton
 from kernelwright.machine import gpus
 from kernelwright.machine.torch import Torch
+from kernelwright.machine.triton import Triton
 from kernelwright.toolchain.model import Toolchain
 
 _REBUILD = "Rebuild it with this torch, or install the torch that it was built for."
@@ -53,6 +55,27 @@ def against_toolchain(torch: Torch, toolchain: Toolchain) -> list[Mismatch]:
         fetch = f"{PROGRAM} toolchain.fetch --rocm {dotted(versions.option)}"
         fix = f"Point ROCM_PATH at {named_version(versions.option)}, or run `{fetch}`."
     return [Mismatch(Finding(Code.TOOLKIT_SKEW, cause, fix), fatal=own[0] != toolchain.release[0])]
+
+
+def against_triton(torch: Torch, triton: Triton, *, uses_inductor: bool) -> list[Mismatch]:
+    """Kernels of the project's own run on any Triton. torch.compile relies on the internals of one."""
+    findings, pin = [], pinned_triton(torch.version)
+    names = list(triton.distributions)
+    if len(names) > 1:
+        cause = (
+            f"{' and '.join(names)} are both installed, and one has overwritten the other's files."
+        )
+        fix = f"Run `pip uninstall {' '.join(names)}`, then install torch again, which brings its own."
+        findings.append(Finding(Code.TOOLKIT_SKEW, cause, fix))
+    if uses_inductor and pin and release(triton.version) not in (None, release(pin)):
+        cause = (
+            f"torch.compile of {torch.title} is made for Triton {pin}, not this {triton.version}."
+        )
+        fix = f"Run `pip install triton=={pin}`."
+        if torch.hip:
+            fix = "Uninstall this Triton, then install torch again, which brings its own."
+        findings.append(Finding(Code.TOOLKIT_SKEW, cause, fix))
+    return [Mismatch(finding, fatal=False) for finding in findings]
 
 
 def against_sources(torch: Torch, folder: Path | None) -> list[Mismatch]:

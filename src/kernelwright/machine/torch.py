@@ -50,6 +50,8 @@ class Torch:
     libraries: list[str]
     python_include: str
     module_suffix: str
+    # The `__init__.py` that `import triton` would run.
+    triton_file: str | None
 
     @property
     def backend(self) -> Backend:

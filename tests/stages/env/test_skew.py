@@ -3,6 +3,7 @@ import subprocess
 import pytest
 import torch
 
+from support.files import write_files
 from support.sources import kernel
 from support.stand_ins import stand_in_rocm, stand_in_torch
 
@@ -84,3 +85,23 @@ def test_a_rocm_10_torch_is_known_by_both_of_its_versions(project, tmp_path, roc
         assert (run.code, run.findings) == (0, []), run
     other = project.run("env.skew", f"--expect-torch={OWN}+rocm11.0")
     assert other.statuses["env.skew:torch"] == "fail"
+
+
+@pytest.mark.heavy
+def test_triton_is_compared_with_the_one_that_torch_pins(project, tmp_path):
+    def skew():
+        run = project.run("env.skew", PYTHONPATH=tmp_path / "site")
+        return [finding["cause"] for finding in run.check("env.skew:triton")["findings"]]
+
+    def install(name):
+        info = {"METADATA": f"Name: {name}\nVersion: 3.0.0", "RECORD": "triton/__init__.py,,"}
+        write_files(tmp_path / f"site/{name.replace('-', '_')}-3.0.0.dist-info", info)
+
+    write_files(tmp_path, {"site/triton/__init__.py": "__version__ = '3.0.0'"})
+    install("triton")
+    install("triton-rocm")
+    project.write({"ops.py": "import triton\ntriton.jit(abs)"})
+    [overwritten] = skew()
+    assert "triton and triton-rocm are both installed" in overwritten
+    project.write({"model.py": "import torch\ntorch.compile(abs)"})
+    assert "not this 3.0.0" in skew()[1]

@@ -40,6 +40,7 @@ def torch_facts() -> dict[str, Any]:
     flags_source = inspect.getsource(builder._write_ninja_file_to_build_library)
     standards = re.findall(r"-std=c\+\+\w+", flags_source)
     archs = getattr(torch._C, "_cuda_getArchFlags", lambda: "")() or ""
+    triton = importlib.util.find_spec("triton")
     return {
         "version": str(torch.__version__),
         "git": torch.version.git_version or "",
@@ -59,6 +60,7 @@ def torch_facts() -> dict[str, Any]:
         "hip_flags": builder.COMMON_HIP_FLAGS,
         "hipcc_flags": builder.COMMON_HIPCC_FLAGS,
         "module_suffix": sysconfig.get_config_var("EXT_SUFFIX"),
+        "triton_file": triton and triton.origin,
         "libraries": loaded_libraries(),
         "python_include": sysconfig.get_path("include", scheme="posix_prefix"),
     }

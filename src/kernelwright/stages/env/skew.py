@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwright.base.checks import Check, Code, Finding, skip_for_hardware
+from kernelwright.base.checks import Check, Code, Finding, problem, skip_for_hardware
 from kernelwright.base.errors import NoProject, UsageError
 from kernelwright.base.program import PROGRAM
 from kernelwright.base.versions import dotted
@@ -21,6 +21,9 @@ from kernelwright.context.outcomes import catch_failures, mismatch_check
 from kernelwright.context.projects import read_project
 from kernelwright.diagnose import skew
 from kernelwright.knowledge.backends import BACKENDS, CPU, Backend
+from kernelwright.knowledge.triton_releases import pinned_triton
+from kernelwright.machine.triton import read_triton
+from kernelwright.project.python_kernels import Compiler
 from kernelwright.registry.declare import stage
 from kernelwright.registry.options import SKEW, TOOLCHAIN, Option
 
@@ -47,6 +50,8 @@ def check_skew(context: Context, expect_torch: str | None = None) -> Iterator[Ch
     )
     if backend.is_gpu:
         yield from catch_failures("env.skew:toolkit", _toolkit(context, backend, check))
+    if backend.is_gpu and context.python_kernels.need_triton:
+        yield _triton(context, check)
     abi = f"the build uses torch's {'C++11' if torch.cxx11_abi else 'pre-C++11'} ABI"
     yield check("abi", skew.against_flags(torch, _flags(context, backend)), abi)
     if visible := context.survey().visible(torch.backend):
@@ -79,6 +84,21 @@ def _toolkit(context: Context, backend: Backend, check: Callable[..., Check]) ->
     summary = f"{toolchain.title} {'matches torch' if native else 'is used for a cross build'}"
     data = {"toolchain": toolchain.title, "cross": not native}
     yield replace(check("toolkit", mismatches, summary), data=data)
+
+
+def _triton(context: Context, check: Callable[..., Check]) -> Check:
+    # Imported here, since every task imports this module.
+    from kernelwright.building.triton_failures import no_triton
+
+    torch = context.torch()
+    if torch.triton_file is None:
+        return problem("env.skew:triton", [no_triton(context)], "warn")
+    triton = read_triton(Path(torch.triton_file))
+    uses_inductor = context.python_kernels.uses(Compiler.INDUCTOR)
+    mismatches = skew.against_triton(torch, triton, uses_inductor=uses_inductor)
+    pin = pinned_triton(torch.version)
+    summary = f"Triton {triton.version}" + (f"; this torch pins {pin}" if pin else "")
+    return replace(check("triton", mismatches, summary), data={"triton": triton.version})
 
 
 def _libraries(context: Context, check: Callable[..., Check]) -> Iterator[Check]:
