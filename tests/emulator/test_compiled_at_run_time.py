@@ -15,11 +15,12 @@ OTHER = "__global__ void other(int* x, int i) {\n  x[i] = 7;\n}\n"
 def test_each_fault_has_the_best_line_there_is(rocm, tmp_path):
     project = triton_project(Path(__file__).with_name("compiled_at_run_time"), tmp_path)
     run, lines = project.run("test.run", "--backend=rocm"), marked_lines(project.root)
-    assert "5 passed" in run.stdout, run
+    assert "6 passed" in run.stdout, run
     assert run.places == [
         ("out-of-bounds", *lines["template"]),
         ("out-of-bounds", *lines["launch"]),
         ("stream-race", *lines["default"]),
+        ("launch-failed", *lines["rejected"]),
     ], run
     assert "uses.py:{1}".format(*lines["side"]) in run.findings[2]["cause"]
 

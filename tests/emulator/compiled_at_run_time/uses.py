@@ -65,3 +65,9 @@ def test_arguments_in_registers_and_after_them():
         weigh[(1,)](out, *numbers)  # @side
     out.add_(1)  # @default
     torch.cuda.synchronize()
+
+
+def test_a_launch_that_hip_rejects():
+    out = torch.zeros(1, dtype=torch.int32, device="cuda")
+    with pytest.raises(RuntimeError, match="invalid argument"):
+        weigh[(1, 65537)](out, *range(17, 32))  # @rejected

@@ -15,6 +15,7 @@ from . import run
 def install() -> None:
     _import_torch_first(sys.modules["triton.runtime.driver"])
     _name_hip_by_soname(sys.modules["triton.backends.amd.driver"])
+    _raise_hips_error(sys.modules["triton.backends.amd.driver"].HIPLauncher)
     _add_file_to_cache_key(sys.modules["triton.runtime.jit"].JITCallable)
 
 
@@ -42,6 +43,22 @@ def _name_hip_by_soname(amd: Any) -> None:
         return Path(run.SETTINGS["runtime"][1]).resolve().name if is_emulated else str(find())
 
     amd._get_path_to_hip_runtime_dylib = find_hip
+
+
+def _raise_hips_error(launcher_type: Any) -> None:
+    """If HIP rejects a launch, Triton still calls its hooks, which bury that in a SystemError."""
+    launch = launcher_type.__call__
+
+    def launch_plainly(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return launch(*arguments, **keywords)
+        except SystemError as error:
+            cause: BaseException = error
+        while isinstance(cause, SystemError) and cause.__cause__:
+            cause = cause.__cause__
+        raise cause
+
+    launcher_type.__call__ = launch_plainly
 
 
 def _add_file_to_cache_key(function_type: Any) -> None:
