@@ -153,7 +153,7 @@ def module_code(image: memoryview) -> dict[str, bytes]:
     try:
         if _BUNDLE_START.match(image):
             return first_bundle(image)
-        if image[:4] != b"\x7fELF":
+        if bytes(image[:4]) != b"\x7fELF":
             raise ValueError("it is neither a code object nor a bundle")
         return {_target_of(bytes(image)): bytes(image)}
     except Exception as error:
