@@ -94,7 +94,7 @@ def _exports(stand_in: StandIn, toolchain: Toolchain) -> tuple[str, dict[str, st
         return declared and (declared[0], dict.fromkeys(declared[1], ""))
     libraries = (folder / stand_in.link_name for folder in toolchain.library_dirs)
     real = next((path for path in libraries if path.exists()), None)
-    return real and cached("exports", [real, stamp(real)], lambda: _read_exports(real))
+    return cached("exports", [real, stamp(real)], lambda: _read_exports(real)) if real else None
 
 
 def _read_exports(path: Path) -> tuple[str, dict[str, str]]:

@@ -111,7 +111,7 @@ def test_outcomes_are_counted_and_only_tests_of_the_library_pass(project):
 import pytest
 
 def test_wrong():
-    assert 1 == 2
+    assert 1 == 2, "it failed:\\nfor this reason"
 
 @pytest.mark.skip
 def test_skipped(): ...
@@ -123,6 +123,7 @@ def test_unrelated(): ...
     assert (run.code, counts(run)) == (1, (2, 1, 1)), run
     assert run.places == [("run-failed", "test_b.py", 5)]
     assert "assert 1 == 2" in run.stdout
+    assert run.findings[0]["cause"].endswith("it failed: for this reason")
 
     for arguments in ('"test_b.py", "-k", "unrelated"', '"-k", "skipped"'):
         run = project.configure(f'gpu-tests = ["-m", "pytest", {arguments}]').run("test.run")
