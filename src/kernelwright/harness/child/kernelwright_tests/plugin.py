@@ -76,7 +76,7 @@ class Reporter:
         lines = crash.message.splitlines() if crash else str(report.longrepr).splitlines()[-1:]
         # A first line such as "Kernel compilation failed:" only announces the error.
         count = 2 if lines and lines[0].endswith(":") else 1
-        message = " ".join(lines[:count]).removeprefix("E ").strip()[:300]
+        message = " ".join(map(str.strip, lines[:count])).removeprefix("E ").strip()[:300]
         text = f"{getattr(report, 'python_traceback', report.longreprtext)}\n{report.capstderr}"
         return {
             "file": file,
