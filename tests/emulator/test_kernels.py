@@ -31,6 +31,8 @@ FAULTY = {
     "unwritten_is_shuffled_in": ("uninitialised", "shared memory that nobody wrote"),
     "unwritten_is_copied_on": ("uninitialised", "reaches the host"),
     "unwritten_is_added_to": ("uninitialised", "a store to global memory"),
+    "only_the_last_byte_is_unwritten": ("uninitialised", "an address"),
+    "unwritten_enters_written_memory": ("uninitialised", "an address"),
 }
 
 

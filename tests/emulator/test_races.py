@@ -52,6 +52,10 @@ WRONG = {
     "swap_loop_is_no_barrier": ("shared", "reads byte 4 "),
     "shared_flag_is_set_too_soon": ("shared", "reads byte 256 "),
     "one_slot_for_all_waves": ("shared", "after wave 0's read"),
+    "scattered_read_then_a_write": ("shared", "writes byte 4 "),
+    "scattered_write_then_a_read": ("shared", "reads byte 36 "),
+    "last_word_of_a_scattered_write": ("shared", "writes byte 12 "),
+    "first_of_many_reads": ("shared", "writes byte 4 "),
 }
 
 

@@ -61,3 +61,8 @@ USE_AND_READ(unwritten_is_shuffled_in, 1, if (t < 63) slots[t] = t; __syncthread
 USE_AND_READ(unwritten_is_copied_on, 128, slots[t + 128] = slots[t]; __syncthreads();
              out[t] = slots[255 - t])
 USE(unwritten_is_added_to, atomicAdd(slots, 1); __syncthreads(); out[t] = slots[0])
+USE(only_the_last_byte_is_unwritten,
+    for (int at = t; at < 1023; at += 128) reinterpret_cast<char*>(slots)[at] = 0;
+    __syncthreads(); out[unsigned(slots[255]) >> 26] = 1)
+USE(unwritten_enters_written_memory, slots[t] = slots[t + 128] = 0; __syncthreads();
+    if (t == 0) slots[7] = out[100]; __syncthreads(); __syncthreads(); out[slots[t] & 63] = 1)

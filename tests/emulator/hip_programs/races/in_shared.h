@@ -72,3 +72,14 @@ CASE(
       out[i] = s[t + 64];
     })
 CASE(one_slot_for_all_waves, 1, 128, false, s[0] = t / 64; kept(0); out[t] = s[0])
+
+// Each lane is apart from the next, and only one pair of lanes meets.
+CASE(scattered_read_then_a_write, 1, 128, false, CLEARED; out[t] = s[t == 5 ? 1 : 126 - t % 64 * 2];
+     kept(0); if (t >= 64) s[255 - 2 * t] = n)
+CASE(scattered_write_then_a_read, 1, 128, false, CLEARED; if (t < 60) s[127 - 2 * t] = n; kept(0);
+     if (t >= 70) out[t] = s[t == 99 ? 9 : 254 - 2 * t])
+CASE(last_word_of_a_scattered_write, 1, 128, false, CLEARED; if (t < 64) out[t] = s[3]; kept(0);
+     if (t >= 64) reinterpret_cast<int4*>(s)[127 - t] = make_int4(n, t, n, t))
+CASE(first_of_many_reads, 1, 128, false, CLEARED; int sum = t < 64 ? s[1] : 0;
+     for (int turn = 0; turn < 10 * n; ++turn) sum += kept(s[2]); out[t] = sum; kept(0);
+     if (t == 64) s[1] = n)

@@ -71,7 +71,11 @@ void reject_lanes(Wave& wave, Access& access, Mask lanes, const char* noun) {
   const uint32_t bytes = access.bytes;
   Mask outside = 0;
   Allocation allocation;
-  for (const int lane : lanes_of(access.global_lanes())) {
+  Mask elsewhere = access.global_lanes();
+  if (elsewhere) {
+    elsewhere = access.lanes_outside(allocations.find(access.address(first_lane(elsewhere))));
+  }
+  for (const int lane : lanes_of(elsewhere)) {
     const uint64_t address = access.address(lane);
     if (allocation.holds(address, bytes)) continue;
     allocation = allocations.find(address);

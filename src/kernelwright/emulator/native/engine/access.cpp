@@ -3,6 +3,28 @@
 #include "engine/block.h"
 
 namespace emulator {
+namespace {
+
+void locate_shared(Access& access, Block& block) {
+  const uint32_t size = block.shared_bytes(), bytes = access.bytes;
+  const auto start = reinterpret_cast<uint64_t>(block.shared());
+  // The first offset at which the bytes do not fit.
+  const uint32_t limit = size < bytes ? 0 : size - bytes + 1;
+  Lanes is_stray;
+  EACH_LANE(lane) is_stray[lane] = access.offsets[lane] >= limit;
+  access.stray_lanes |= nonzero(is_stray) & access.shared_lanes;
+  const auto place = [&](int lane) {
+    access.addresses[lane] = start + (is_stray[lane] ? size : access.offsets[lane]);
+  };
+  if (access.shared_lanes == access.lanes) {
+    EACH_LANE(lane) place(lane);
+  } else {
+    for (const int lane : lanes_of(access.shared_lanes)) place(lane);
+  }
+  access.shared_lanes &= ~access.stray_lanes;
+}
+
+}  // namespace
 
 void Access::locate(Wave& wave, Segment segment) {
   const auto lanes_in = [&](Segment wanted, uint64_t window) {
@@ -16,16 +38,7 @@ void Access::locate(Wave& wave, Segment segment) {
   if (!shared_lanes && !private_lanes) return;
   EACH_LANE(lane) offsets[lane] = addresses[lane];
 
-  const uint64_t size = wave.block->shared_bytes();
-  const auto shared = reinterpret_cast<uint64_t>(wave.block->shared());
-  for (const int lane : lanes_of(shared_lanes)) {
-    addresses[lane] = shared + offsets[lane];
-    if (uint64_t{offsets[lane]} + bytes <= size) [[likely]]
-      continue;
-    addresses[lane] = shared + size;
-    stray_lanes |= Mask{1} << lane;
-  }
-  shared_lanes &= ~stray_lanes;
+  if (shared_lanes) locate_shared(*this, *wave.block);
   const auto own = reinterpret_cast<uint64_t>(wave.private_memory.data());
   for (const int lane : lanes_of(private_lanes)) {
     addresses[lane] = own + uint64_t{wave.private_bytes} * lane + offsets[lane];
@@ -46,14 +59,16 @@ void Access::divert(Mask diverted) {
   stray_lanes |= diverted;
 }
 
-Mask Access::lanes_apart() const {
-  if (is_contiguous) return 0;
-  Lanes is_apart;
-  is_apart[0] = true;
-  for (int lane = 1; lane < kLanes; ++lane) {
-    is_apart[lane] = addresses[lane] - addresses[lane - 1] > bytes;
+Mask Access::lanes_outside(const Allocation& allocation) const {
+  if (allocation.size < bytes) return global_lanes();
+  const uint64_t start = allocation.start, last = allocation.size - bytes;
+  Lanes is_outside;
+  if (is_contiguous) {
+    EACH_LANE(lane) is_outside[lane] = address(lane) - start > last;
+  } else {
+    EACH_LANE(lane) is_outside[lane] = addresses[lane] - start > last;
   }
-  return nonzero(is_apart);
+  return nonzero(is_outside) & global_lanes();
 }
 
 void AllocationCache::reset(std::vector<Allocation> own) {

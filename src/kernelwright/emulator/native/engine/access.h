@@ -8,6 +8,35 @@ namespace emulator {
 
 enum class Segment { global, shared, scratch, flat };
 
+// The lanes whose bytes neither overlap nor follow the bytes of the lane before.
+template <typename Address>
+Mask lanes_apart(const Address* addresses, uint32_t bytes) {
+  Lanes is_apart;
+  is_apart[0] = true;
+  for (int lane = 1; lane < kLanes; ++lane) {
+    is_apart[lane] = addresses[lane] - addresses[lane - 1] > bytes;
+  }
+  return nonzero(is_apart);
+}
+
+// Neighbouring lanes often have the same address, or one straight after another. They form a run.
+struct Runs {
+  Runs(Mask lanes, Mask apart)
+      : firsts(lanes & (apart | ~(lanes << 1))), lasts(lanes & (firsts >> 1 | ~(lanes >> 1))) {}
+
+  // Calls `visit` with the first and the last lane of each.
+  [[gnu::always_inline]] void each(auto visit) const {
+    lanes_of last(lasts);
+    for (const int first : lanes_of(firsts)) {
+      visit(first, *last);
+      ++last;
+    }
+  }
+
+  Mask firsts;
+  Mask lasts;
+};
+
 struct Access {
   // Flat addresses, which `locate` turns into the host's.
   alignas(64) uint64_t addresses[kLanes];
@@ -50,19 +79,16 @@ struct Access {
   // How many registers a lane's data fills.
   int words() const { return (bytes + 3) / 4; }
 
-  // Neighbouring lanes often have the same address, or one straight after another. For each such
-  // run among these lanes, it calls `visit(address, bytes)`.
+  // Calls `visit(address, bytes)` for each run among these lanes.
   [[gnu::always_inline]] void each_run(Mask among, auto visit) const {
     if (is_contiguous && among == kAllLanes) return visit(addresses[0], uint64_t{kLanes} * bytes);
-    const Mask firsts = among & (lanes_apart() | ~(among << 1));
-    lanes_of last(among & (firsts >> 1 | ~(among >> 1)));
-    for (const int first : lanes_of(firsts)) {
-      visit(address(first), address(*last) + bytes - address(first));
-      ++last;
-    }
+    Runs(among, is_contiguous ? 0 : lanes_apart(addresses, bytes))
+        .each([&](int first, int last) __attribute__((always_inline)) {
+          visit(address(first), address(last) + bytes - address(first));
+        });
   }
-  // Those whose bytes neither overlap nor follow the bytes of the lane before.
-  Mask lanes_apart() const;
+  // The lanes in global memory whose bytes are not all in this allocation.
+  Mask lanes_outside(const Allocation& allocation) const;
 };
 
 // The address of fresh bytes that stand for no memory: 16 for each lane, until the next call.

@@ -2,6 +2,10 @@
 
 #include <utility>
 
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#endif
+
 namespace emulator {
 namespace {
 
@@ -18,10 +22,16 @@ void expand_half(uint32_t mask, uint32_t* __restrict lanes) {
 }
 
 uint32_t nonzero_half(const uint32_t* lanes) {
+#if defined(__AVX512F__)
+  // Compilers do not find this instruction, which is several times as quick.
+  const __m512i low = _mm512_loadu_si512(lanes), high = _mm512_loadu_si512(lanes + 16);
+  return _mm512_test_epi32_mask(low, low) | uint32_t{_mm512_test_epi32_mask(high, high)} << 16;
+#else
   uint32_t mask = 0;
 #pragma GCC unroll 4
   for (int lane = 0; lane < 32; ++lane) mask |= kBits[lane] & (lanes[lane] ? ~0u : 0);
   return mask;
+#endif
 }
 
 }  // namespace

@@ -16,13 +16,8 @@ void PageSaver::on(Block& block, const event::BlockStart&) {
 }
 
 void PageSaver::save(const Access& access, bool is_write) {
-  if (access.is_contiguous) return save(access.addresses[0], kLanes * access.bytes, is_write);
-  uint64_t last_page = 0;
-  for (const int lane : lanes_of(access.global_lanes())) {
-    const uint64_t address = access.addresses[lane];
-    if (address - last_page <= kPageBytes - access.bytes) continue;
-    last_page = address & -kPageBytes;
-    save(address, access.bytes, is_write);
+  if (const Mask lanes = access.global_lanes()) {
+    access.each_run(lanes, [&](uint64_t start, uint64_t bytes) { save(start, bytes, is_write); });
   }
 }
 
@@ -30,8 +25,12 @@ void PageSaver::save(uint64_t address, uint64_t bytes, bool is_write) {
   // Multiplying by this spreads the pages of tensors that are evenly spaced.
   constexpr uint64_t kScrambler = 0x9e3779b97f4a7c15;
   for (uint64_t page = address & -kPageBytes; page < address + bytes; page += kPageBytes) {
-    uint64_t& recent = recent_[is_write][page / kPageBytes * kScrambler >> 56];
-    if (std::exchange(recent, page) != page) recording_->save(std::max(page, address), is_write);
+    const uint64_t number = page / kPageBytes / 64, bit = uint64_t{1} << page / kPageBytes % 64;
+    Group& group = recent_[number * kScrambler >> (64 - kRecentBits)];
+    if (group.number != number) group = {number};
+    if (group.saved[is_write] & bit) continue;
+    group.saved[is_write] |= bit;
+    recording_->save(std::max(page, address), is_write);
   }
 }
 

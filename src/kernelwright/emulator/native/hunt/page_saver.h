@@ -24,13 +24,21 @@ class PageSaver {
   }
 
  private:
+  static constexpr int kRecentBits = 7;
+
+  // Of 64 pages in a row, a bit for each that has been saved for a read, and for a write.
+  struct Group {
+    uint64_t number;
+    uint64_t saved[2];
+  };
+
   void save(const Access& access, bool is_write);
   void save(uint64_t address, uint64_t bytes, bool is_write);
 
   Recording* recording_ = nullptr;
-  // Pages that this launch has saved lately, for a read and for a write, which need no lock.
+  // Pages that this launch has saved lately, which need no lock.
   uint64_t launch_number_ = 0;
-  std::array<std::array<uint64_t, 256>, 2> recent_;
+  std::array<Group, 1 << kRecentBits> recent_;
 };
 
 }  // namespace emulator::hunt

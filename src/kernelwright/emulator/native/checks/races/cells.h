@@ -88,8 +88,7 @@ class Cells {
   }
 
   uint32_t mark(uint32_t offset, uint32_t bytes, const Stamp stamp) {
-    if ((offset | bytes) & ((1 << shift_) - 1)) [[unlikely]]
-      split(std::countr_zero(offset | bytes));
+    fit(offset | bytes);
     uint32_t* const cells = &cells_[offset >> shift_];
     const size_t count = bytes >> shift_;
     if (count == 1) return stamp.mark(*cells);
@@ -97,6 +96,9 @@ class Cells {
     for (size_t index = 0; index < count; ++index) found |= stamp.mark(cells[index]);
     return found;
   }
+
+  // The same for `bytes` at the offset of each of these lanes.
+  uint32_t mark_lanes(const uint32_t* offsets, Mask lanes, uint32_t bytes, Stamp stamp);
 
   // For each stretch of bytes that was written or updated, `visit(offset, bytes)`.
   void each_change(auto visit) const {
@@ -110,6 +112,12 @@ class Cells {
 
  private:
   static constexpr int kFirstShift = 8;
+
+  // Makes the cells so small that `size` is a whole number of them.
+  void fit(uint32_t size) {
+    if (size & ((1 << shift_) - 1)) [[unlikely]]
+      split(std::countr_zero(size));
+  }
 
   [[gnu::noinline]] void split(int shift) {
     const size_t count = cells_.size(), parts = 1 << (shift_ - shift);

@@ -40,9 +40,8 @@ void Races::on(Block&, const event::Barrier&) {
 }
 
 void Races::on(Wave& wave, const event::Load& load) {
-  const Access& access = load.access;
-  if (!is_on_ || (access.is_contiguous && !state_->screen.is_watched(access.addresses[0]))) return;
-  state_->check(wave, {access});
+  if (is_on_ && !state_->screen.is_plain_read_of_input(load.access))
+    state_->check(wave, {load.access});
 }
 
 void Races::on(Wave& wave, const event::ScalarLoad& load) {

@@ -15,25 +15,18 @@ void Screen::start(const Block& block, Search& search) {
   search_ = &search;
   const Dim3& grid = block.dispatch().launch.grid;
   global_stamp_ = Stamp(block.number(), uint64_t{grid[0]} * grid[1] * grid[2]);
-  shared_stamp_ = Stamp(0, 1);
-  shared_.reset(block.shared_bytes());
+  shared_.start(block.shared_bytes());
   if (generation_ != search.footprint.generation()) regions_.clear();
   generation_ = search.footprint.generation();
 }
 
 void Screen::pass_barrier() {
-  shared_stamp_.pass_barrier();
+  shared_.pass_barrier();
   global_stamp_.pass_barrier();
 }
 
 void Screen::mark_shared(Wave& wave, const Operation& operation) {
-  const Stamp stamp = shared_stamp_.of(wave, operation);
-  const auto base = reinterpret_cast<uint64_t>(wave.block->shared());
-  uint32_t found = 0;
-  operation.access.each_run(operation.access.shared_lanes, [&](uint64_t address, uint64_t bytes) {
-    found |= shared_.mark(address - base, bytes, stamp);
-  });
-  if (found) conclude(wave, operation, found);
+  if (const uint32_t found = shared_.mark(wave, operation)) conclude(wave, operation, found);
 }
 
 // The launch's own memory holds its arguments and what printf sends, and each core has a copy. Only

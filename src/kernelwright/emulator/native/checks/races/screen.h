@@ -2,6 +2,7 @@
 #pragma once
 
 #include "checks/races/search.h"
+#include "checks/races/shared_screen.h"
 
 namespace emulator::races {
 
@@ -16,6 +17,13 @@ class Screen {
   bool mark_global(Wave& wave, const Operation& operation);
 
   bool is_watched(uint64_t address) { return region_at(address).is_watched(); }
+  // The quick answer for most loads. Others may need no mark either.
+  bool is_plain_read_of_input(const Access& access) {
+    if (access.is_contiguous) return !is_watched(access.addresses[0]);
+    if (!access.lanes || access.lanes != access.global_lanes() || access.is_coherent) return false;
+    const Region& region = region_at(access.addresses[first_lane(access.lanes)]);
+    return !region.is_watched() && !access.lanes_outside(region.allocation);
+  }
 
  private:
   Region& region_at(uint64_t address) {
@@ -30,8 +38,8 @@ class Screen {
 
   const Block* block_;
   Search* search_;
-  Stamp shared_stamp_, global_stamp_;
-  Cells shared_;
+  Stamp global_stamp_;
+  SharedScreen shared_;
   // The last few, which are good for one generation of the footprint.
   std::vector<Region*> regions_;
   uint64_t generation_ = 0;

@@ -13,12 +13,6 @@ bool may_be_unwritten(const Allocation& allocation) {
   return allocation.shadow && !allocation.shadow->is_clean();
 }
 
-bool is_all_in(const Allocation& allocation, const Access& access, Mask lanes) {
-  Lanes is_outside;
-  EACH_LANE(lane) is_outside[lane] = access.addresses[lane] - allocation.start >= allocation.size;
-  return !(nonzero(is_outside) & lanes);
-}
-
 // Calls `visit(allocation, address, bytes, lanes)` for each run of lanes whose bytes follow each
 // other in an allocation that is not clean.
 template <typename Visit>
@@ -31,7 +25,7 @@ template <typename Visit>
     if (!may_be_unwritten(*allocation)) return;
     return visit(*allocation, access.addresses[0], kLanes * access.bytes, rest);
   }
-  if (!may_be_unwritten(*allocation) && is_all_in(*allocation, access, rest)) return;
+  if (!may_be_unwritten(*allocation) && !access.lanes_outside(*allocation)) return;
   while (rest) {
     const Mask before = rest;
     const uint64_t start = access.addresses[first_lane(rest)];

@@ -1,6 +1,7 @@
 // The taint of a block's shared memory, or of a wave's private memory.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <vector>
@@ -13,13 +14,27 @@ namespace emulator::taint {
 class LocalTaint {
  public:
   void reset(size_t bytes, bool is_written) {
-    // Spare bytes let four be read at any offset.
-    size_ = bytes + 3;
+    size_ = bytes + kSpareBytes;
     bits_.assign(is_written ? 0 : size_, 0xff);
     origins_.clear();
+    first_tainted_ = 0;
   }
 
   bool is_clean() const { return bits_.empty(); }
+
+  // Finds out whether it has become clean, after which an access costs nothing.
+  void settle() {
+    constexpr size_t kStep = 256;
+    while (first_tainted_ < bits_.size()) {
+      // The spare bytes are never written.
+      const size_t end = std::min(first_tainted_ + kStep, size_ - kSpareBytes);
+      uint8_t found = 0;
+      for (size_t offset = first_tainted_; offset < end; ++offset) found |= bits_[offset];
+      if (found) return;
+      first_tainted_ += kStep;
+    }
+    bits_.clear();
+  }
 
   uint32_t bits(size_t offset, uint32_t bytes) const {
     if (is_clean()) return 0;
@@ -35,6 +50,7 @@ class LocalTaint {
 
   void write(size_t offset, uint32_t bytes, uint32_t bits, Origin origin) {
     if (bits) [[unlikely]] {
+      first_tainted_ = std::min(first_tainted_, offset);
       bits_.resize(size_);
       origins_.resize(size_ / 4);
       origins_[offset / 4] = origins_[(offset + bytes - 1) / 4] = origin;
@@ -44,7 +60,12 @@ class LocalTaint {
   }
 
  private:
+  // They let four be read at any offset.
+  static constexpr size_t kSpareBytes = 3;
+
   size_t size_ = 0;
+  // The bytes before this one are clean.
+  size_t first_tainted_ = 0;
   // Each stays empty for as long as it would hold only zeros.
   std::vector<uint8_t> bits_;
   // One for each four bytes.

@@ -135,7 +135,8 @@ void Taint::on(Wave& wave, const event::Load& load) {
   const Access& access = load.access;
   VectorTaint loaded[4];
   const bool is_unwritten = taint::read_global(wave, reads, access, loaded);
-  if (!is_unwritten && !access.shared_lanes && !of(wave) && deferred.of_this_load.empty()) return;
+  const bool may_be_tainted = is_unwritten || (access.shared_lanes && !shared.is_clean());
+  if (!may_be_tainted && !of(wave) && deferred.of_this_load.empty()) return;
   for (const auto [word, lanes, bits, index] : std::exchange(deferred.of_this_load, {})) {
     for (const int lane : lanes_of(lanes)) {
       loaded[word].add(lane, bits & ~0u >> 8 * (4 - std::min(access.bytes, 4u)),

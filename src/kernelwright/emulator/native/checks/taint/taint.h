@@ -26,6 +26,7 @@ class Taint {
   ~Taint();
 
   void on(Block& block, const event::BlockStart&);
+  void on(Block&, const event::Barrier&) { shared.settle(); }
   void on(Wave& wave, const event::Load& load);
   void on(Wave& wave, const event::ScalarLoad& load);
   void on(Wave& wave, const event::Store& store);

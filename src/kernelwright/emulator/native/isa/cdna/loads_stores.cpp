@@ -20,12 +20,20 @@ struct Data {
       for (int word = 0; word < words; ++word) to[word * kLanes + lane] = u32(data.values[word]);
     };
     const auto* pointers = reinterpret_cast<uint8_t* const*>(access.addresses);
-    if (access.is_contiguous) {
-      const uint8_t* first = pointers[0];
-      for (int lane = 0; lane < kLanes; ++lane) load_lane(lane, first + lane * sizeof(Data));
-    } else {
+    if (access.lanes != kAllLanes) {
       for (const int lane : lanes_of(access.lanes)) load_lane(lane, pointers[lane]);
+      return;
     }
+    // From lanes that lie side by side, the words go to their registers as vectors.
+    alignas(64) Data gathered[kLanes];
+    const uint8_t* first = pointers[0];
+    if (!access.is_contiguous) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        std::memcpy(gathered + lane, pointers[lane], sizeof(Data));
+      }
+      first = reinterpret_cast<const uint8_t*>(gathered);
+    }
+    for (int lane = 0; lane < kLanes; ++lane) load_lane(lane, first + lane * sizeof(Data));
   }
 
   static void store(const Access& access, const u32* __restrict from, int shift) {
