@@ -47,7 +47,7 @@ F sum(F a, F b) {
   return a + b;
 }
 
-template <float (*widen)(u16), u16 (*narrow)(float)>
+template <auto widen, u16 (*narrow)(float)>
 u64 add_pairs(u64 old, u64 data, u64) {
   return join_halves(narrow(widen(old) + widen(data)),
                      narrow(widen(old >> 16) + widen(data >> 16)));

@@ -64,11 +64,12 @@ inline double two_to_the(i32 exponent) { return float_of(u64(exponent + 1023) <<
 constexpr float kSmallestNormalHalf = 0x1p-14f;
 constexpr float kLargestHalf = 0x1.ffcp15f, kLargestBfloat = 0x1.fep127f;
 
-inline float from_half(u16 half) {
+// Of the low 16 bits. With a narrower parameter, GCC would use narrower vectors.
+inline float from_half(u32 half) {
   const u32 magnitude = half & 0x7fff;
   const u32 normal = (magnitude << 13) + ((magnitude >= 0x7c00 ? 255 - 31 : 127 - 15) << 23);
   const u32 denormal = bits_of(i32(magnitude) * 0x1p-24f);
-  return float_of((magnitude < 0x400 ? denormal : normal) | u32(half & 0x8000) << 16);
+  return float_of((magnitude < 0x400 ? denormal : normal) | (half << 16 & 0x80000000));
 }
 
 // Rounds to the nearest, and to even at a tie.

@@ -29,21 +29,6 @@ void read_elements(Wave& wave, const Matrix& matrix, Elements<T>& values, Widen 
   });
 }
 
-template <typename F>
-F with_one_nan(F value) {
-  return value != value ? Limits<F>::quiet_NaN() : value;
-}
-
-template <typename T, typename Narrow>
-void write_elements(const Elements<T>& values, Wave& wave, const Matrix& matrix, Narrow narrow) {
-  u32* registers = wave.vector(matrix.operand.index);
-  each_element(matrix, [&](Matrix::Strip strip, int at) {
-    const auto bits = narrow(values.all[strip.element + at]);
-    registers[strip.slot + at] = bits;
-    if constexpr (sizeof bits == 8) registers[strip.slot + kLanes + at] = bits >> 32;
-  });
-}
-
 float from_scale(u8 exponent) {
   // The least scale is a denormal, where a float would be zero.
   const float number = choose(exponent == 0, 0x1p-127f, float_of(u32{exponent} << 23));
@@ -94,16 +79,13 @@ void read_matrix(Wave& wave, const Matrix& matrix, Elements<double>& values) {
   read_elements(wave, matrix, values, [=](u64 bits) { return float_of(bits ^ flip); });
 }
 
-void write_matrix(const Elements<u32>& values, Wave& wave, const Matrix& matrix) {
-  write_elements(values, wave, matrix, [](u32 value) { return value; });
-}
-
-void write_matrix(const Elements<float>& values, Wave& wave, const Matrix& matrix) {
-  write_elements(values, wave, matrix, [](float each) { return bits_of(with_one_nan(each)); });
-}
-
 void write_matrix(const Elements<double>& values, Wave& wave, const Matrix& matrix) {
-  write_elements(values, wave, matrix, [](double each) { return bits_of(with_one_nan(each)); });
+  u32* registers = wave.vector(matrix.operand.index);
+  each_element(matrix, [&](Matrix::Strip strip, int at) {
+    const u64 bits = bits_of(with_one_nan(values.all[strip.element + at]));
+    registers[strip.slot + at] = bits;
+    registers[strip.slot + kLanes + at] = bits >> 32;
+  });
 }
 
 std::vector<double> values_of(Wave& wave, const Matrix& matrix) {

@@ -99,9 +99,12 @@ void read_matrix(Wave& wave, const Matrix& matrix, Elements<u32>& values);
 void read_matrix(Wave& wave, const Matrix& matrix, Elements<float>& values);
 void read_matrix(Wave& wave, const Matrix& matrix, Elements<double>& values);
 
-// Every NaN gets the same bits, whatever the host made.
-void write_matrix(const Elements<u32>& values, Wave& wave, const Matrix& matrix);
-void write_matrix(const Elements<float>& values, Wave& wave, const Matrix& matrix);
+// Every NaN in a result gets the same bits, whatever the host made.
+template <typename F>
+F with_one_nan(F value) {
+  return value != value ? Limits<F>::quiet_NaN() : value;
+}
+
 void write_matrix(const Elements<double>& values, Wave& wave, const Matrix& matrix);
 
 // For the checks: the values of a matrix of any type, row after row.

@@ -16,7 +16,7 @@ struct MatrixProduct {
   std::string name;
   // Both have a row for each step along K, so A is transposed. Their tiles lie side by side.
   Matrix a, b;
-  // Their tiles lie one below the other.
+  // Their tiles lie one below the other, and both have one layout.
   Matrix c, d;
   // Each has a row for every `kScaleSpan` rows of its factor, or none.
   Matrix a_scales, b_scales;

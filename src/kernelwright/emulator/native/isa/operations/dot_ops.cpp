@@ -20,7 +20,7 @@ struct Dot {
       each([](T a, T b, T c) { return saturate<T>(exact(a, b, c)); });
 };
 
-template <float (*widen)(u16)>
+template <auto widen>
 float float_dot(u32 a, u32 b, float sum) {
   return double{widen(a)} * widen(b) + double{widen(a >> 16)} * widen(b >> 16) + sum;
 }
