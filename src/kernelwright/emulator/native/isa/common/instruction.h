@@ -1,6 +1,7 @@
 // One decoded instruction. Each family derives its own kinds.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "engine/wave.h"
@@ -12,6 +13,11 @@ struct SourceNote;
 struct Instruction {
   virtual ~Instruction() = default;
   virtual void execute(Wave& wave) const = 0;
+
+  // They are kept together. Scattered over the heap of a Python process, each would be on a page of
+  // its own, and fetching the next would take longer than running it.
+  static void* operator new(size_t bytes);
+  static void operator delete(void* instruction, size_t bytes);
 
   // The next one that has an effect.
   const Instruction* next = nullptr;

@@ -1,5 +1,6 @@
 #include "isa/common/vector_alu.h"
 
+#include <algorithm>
 #include <cfenv>
 
 #include "engine/block.h"
@@ -92,44 +93,56 @@ void run_in_general(Wave& wave, const VectorAlu& alu, std::span<const Calculatio
   if (alu.flags.exists()) write_flags(wave, alu, lanes ? nonzero(flags) & lanes : 0);
 }
 
+void run_indexed_or_not(Wave& wave, const VectorAlu& alu) {
+  if (!(wave.mode & kIndexesRegisters)) return run_in_general(wave, alu, alu.calculations);
+  notify(wave, event::OperandUse{{}, scalar_operand(kM0), event::OperandUse::address});
+  std::vector<Calculation> moved;
+  for (const Calculation& each : alu.calculations) moved.push_back(indexed(wave, each));
+  run_in_general(wave, alu, moved);
+}
+
 struct General : Instruction {
   explicit General(VectorAlu whole) : alu(std::move(whole)) {}
 
-  void execute(Wave& wave) const override {
-    if (!(wave.mode & kIndexesRegisters)) return run_in_general(wave, alu, alu.calculations);
-    notify(wave, event::OperandUse{{}, scalar_operand(kM0), event::OperandUse::address});
-    std::vector<Calculation> moved;
-    for (const Calculation& each : alu.calculations) moved.push_back(indexed(wave, each));
-    run_in_general(wave, alu, moved);
-  }
+  void execute(Wave& wave) const override { run_indexed_or_not(wave, alu); }
 
   const VectorAlu alu;
 };
 
 // Most instructions make one calculation whose result needs no more work. This is their fast path.
 template <int source_count>
-struct Plain : General {
-  explicit Plain(VectorAlu whole) : General(std::move(whole)), calculation(alu.calculations[0]) {}
+struct Plain : Instruction {
+  explicit Plain(VectorAlu whole) : has_flags(whole.flags.exists()), alu(std::move(whole)) {
+    const Calculation& calculation = alu.calculations[0];
+    operation = calculation.op->operation.compute;
+    out = calculation.out.index;
+    std::copy_n(calculation.in.begin(), source_count, sources);
+  }
 
   void execute(Wave& wave) const override {
     if (wave.is_traced || (wave.mode & (kIndexesRegisters | kFloatModeBits)) != kUsualFloatMode)
         [[unlikely]]
-      return General::execute(wave);
+      return run_indexed_or_not(wave, alu);
     Lanes spare[source_count], result, flags;
     Sources in;
 
 #pragma GCC unroll 4
     for (int index = 0; index < source_count; ++index) {
-      in[index] = read_lanes(wave, calculation.in[index], spare[index]);
+      in[index] = read_lanes(wave, sources[index], spare[index]);
     }
     const Mask lanes = wave.exec();
-    operation(in, lanes == kAllLanes ? wave.vector(calculation.out.index) : result, flags);
-    if (lanes != kAllLanes) write_result(wave, calculation, lanes, result);
-    if (alu.flags.exists()) write_flags(wave, alu, nonzero(flags) & lanes);
+    operation(in, lanes == kAllLanes ? wave.vector(out) : result, flags);
+    if (lanes != kAllLanes) write_result(wave, alu.calculations[0], lanes, result);
+    if (has_flags) write_flags(wave, alu, nonzero(flags) & lanes);
   }
 
-  const Calculation calculation;
-  const decltype(Operation::compute) operation = calculation.op->operation.compute;
+  // These repeat the parts of `alu` that each run needs, in fewer cache lines.
+  decltype(Operation::compute) operation;
+  u16 out;
+  const bool has_flags;
+  Operand sources[source_count];
+
+  const VectorAlu alu;
 };
 
 template <typename Kind>
