@@ -13,7 +13,7 @@ SOURCES = Path(__file__).with_name("wrong_numbers")
 # The tool, with no limit to the number of failed tests that it shows.
 SHOWING_ALL = [
     *(sys.executable, "-c"),
-    "import runpy; from kernelwright.stages.test.run import counts; counts._MAX_FINDINGS = None; "
+    "import runpy; from kernelwright.harness import counts; counts._MAX_FINDINGS = None; "
     "runpy.run_module('kernelwright', run_name='__main__')",
 ]
 
