@@ -11,7 +11,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from measure import TOOL, Cost, compare, measure
@@ -40,7 +40,7 @@ def run_tests(runner: Runner, project: Path) -> dict[str, Timing]:
     """The times of each kernel. It exits if a result is wrong, or if there is a finding."""
     with tempfile.TemporaryDirectory() as scratch:
         times = Path(scratch, "times")
-        measure(runner.argv, project, {**runner.env, "TIMES": times, "TRITON_HOME": scratch})
+        measure(runner.argv, project, {**runner.env, "TIMES": times, "TRITON_CACHE_DIR": scratch})
         rows = map(json.loads, times.read_text().splitlines())
         return {kernel: Timing(*seconds) for kernel, *seconds in rows}
 
@@ -49,11 +49,10 @@ def medians(runners: Sequence[Runner], project: Path) -> Iterator[dict[str, Timi
     # In turns, since a shared machine's speed drifts.
     turns = [[run_tests(runner, project) for runner in runners] for _ in range(TURNS)]
     for runs in zip(*turns, strict=True):
+        timings = {kernel: [astuple(run[kernel]) for run in runs] for kernel in runs[0]}
         yield {
-            kernel: Timing(
-                runs[0][kernel].first, statistics.median(run[kernel].whole for run in runs)
-            )
-            for kernel in runs[0]
+            kernel: Timing(*map(statistics.median, zip(*each, strict=True)))
+            for kernel, each in timings.items()
         }
 
 
@@ -62,9 +61,9 @@ def kernels(project: Path, arch: str, ttsem: str | None) -> Iterator[bool]:
     (project / "pyproject.toml").write_text(PROJECT)
     options = ("--backend=rocm", "--emulate=always", f"--arch={arch}", "--strict")
     emulator = Runner("the emulator", [*TOOL, "test.run", *options])
-    targets = [
-        (Runner("the interpreter", [sys.executable, "-m", "pytest"], {"TRITON_INTERPRET": "1"}), 10)
-    ]
+    pytest = [sys.executable, "-m", "pytest"]
+    # Each rival, and how many times its speed ours should be.
+    targets = [(Runner("the interpreter", pytest, {"TRITON_INTERPRET": "1"}), 10)]
     if ttsem:
         targets.append((Runner("ttsem", [ttsem, "-m", "ttsem.sanitize", "pytest"]), 1))
     else:
@@ -74,9 +73,8 @@ def kernels(project: Path, arch: str, ttsem: str | None) -> Iterator[bool]:
         for kernel, timing in ours.items():
             costs = Cost(timing.whole, 0), Cost(theirs[kernel].whole, 0)
             yield compare(f"{kernel}, against {runner.name}", *costs, target)
-            print(
-                f"{'    compiling, and one program':56} {timing.first:7.2f} s against {theirs[kernel].first:7.2f} s"
-            )
+            firsts = f"{timing.first:7.2f} s against {theirs[kernel].first:7.2f} s"
+            print(f"{'    compiling, and one program':56} {firsts}")
 
 
 if __name__ == "__main__":
