@@ -65,7 +65,7 @@ def count_tests(
         if report["outcome"] == "failed":
             place = (report["file"], report["line"]) if report["file"] else report["test"]
             known = diagnose(report["traceback"]) if report.get("traceback") else None
-            key = (known.code, known.location or known.cause) if known else place
+            key = (known.fix, known.location or known.cause) if known else place
             by_line.setdefault(key, []).append({**report, "known": known})
     groups = list(by_line.values())[:_MAX_FINDINGS]
     findings = tuple(_finding(each, root, explanations) for each in groups)

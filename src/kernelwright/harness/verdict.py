@@ -88,7 +88,10 @@ def _tests_check(
     notes = emulation.notes if emulation else ()
     check = replace(check, summary="; ".join([summary, *notes]))
     if result.timed_out or (emulation and emulation.was_stopped):
-        return check
+        # Any test may have failed because a kernel was stopped, but not by an error of Triton's.
+        told = {Code.RUN_FAILED, *(each.code for each in check.findings)}
+        others = (each for each in (counts.findings if counts else ()) if each.code not in told)
+        return replace(check, findings=(*check.findings, *others))
     if counts and counts.findings:
         return replace(check, findings=(*counts.findings, *ends))
     if of_triton := triton_failure(loads.context, result.output):

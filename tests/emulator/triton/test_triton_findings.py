@@ -3,6 +3,8 @@
 import re
 import shutil
 import sys
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,9 @@ from support.triton_projects import marked_lines, triton_project
 
 SOURCES = Path(__file__).with_name("python_side")
 LINES = marked_lines(SOURCES)
+# Its line tables have only the call, for a function that is inlined.
+if find_spec("triton") and version("triton").startswith("3.5"):
+    LINES["other_file"] = LINES["call_to_other_file"]
 # For each marked line: the code, and words of the cause or the fix.
 FAULTS = {
     "other_file": ("out-of-bounds", "mask=i < n"),
@@ -25,6 +30,9 @@ FAULTS = {
     "assertion": ("launch-failed", "the assertion 'each place is in x' failed."),
     "caught_ptx": ("cuda-only", "NVIDIA's constraints (=l)"),
     "configuration": ("out-of-bounds", "configuration was BLOCK=128, num_warps=4, num_stages=3."),
+    "unwritten_in_a_configuration": ("uninitialised", "configuration was BLOCK=128"),
+    "refused": ("launch-failed", "the grid has 2^32 threads"),
+    "error_beside_faults": ("shared-memory", "num_stages"),
 }
 ERRORS = {
     "warps": ("launch-failed", "num_warps makes blocks of 2048 threads, and the limit is 1024"),
@@ -154,12 +162,12 @@ def test_the_interpreter_does_not_pass_for_machine_code(cases):
 
 @pytest.mark.slow
 def test_a_triton_that_is_too_old_or_lacks_amd_is_not_emulated(cases, tmp_path):
-    for version in ("3.4.0", "3.7.0"):
+    for release in ("3.4.0", "3.7.0"):
         files = {
-            "__init__.py": f"from .runtime import jit\n__version__ = {version!r}",
+            "__init__.py": f"from .runtime import jit\n__version__ = {release!r}",
             "runtime/jit.py": "class JITFunction: pass",
         }
-        write_files(tmp_path / version / "triton", files)
+        write_files(tmp_path / release / "triton", files)
     launch = "python -c 'import triton; triton.jit.JITFunction().run()'"
     run = run_tests(cases, f"for each in {tmp_path}/3.*; do cd $each; {launch}; done")
     assert run.codes == ["not-emulated"] * 2, run

@@ -7,12 +7,13 @@ import torch
 import triton
 import triton.language as tl
 from helpers import by_block, counting, covering, double, empty, indices, unmasked, zeros
+from sound import product
 
 
 @triton.jit
 def gather(x, out):
     i = tl.arange(0, 128)
-    tl.store(out + i, unmasked(x, i))
+    tl.store(out + i, unmasked(x, i))  # @call_to_other_file
 
 
 def test_other_file():
@@ -119,3 +120,25 @@ def fill(out, n, BLOCK: tl.constexpr):
 def test_configuration():
     fill[covering(192)](zeros(192), 192)
     torch.cuda.synchronize()
+
+
+@by_block(64, 128)
+@triton.jit
+def add_up_all(x, total, n, BLOCK: tl.constexpr):
+    values = tl.load(x + tl.arange(0, BLOCK))  # @unwritten_in_a_configuration
+    tl.store(total, tl.sum(values))
+
+
+def test_unwritten_in_a_configuration():
+    (x := empty(128))[:64] = 1
+    add_up_all[(1,)](x, total := zeros(1), 64)
+    total.item()
+
+
+def test_refused():
+    double[(2**24,)](zeros(64), zeros(64), 64, 64)
+
+
+def test_error_beside_faults():
+    a = zeros(32, 512)
+    product[(1,)](a, a, zeros(32, 32), 512, STEP=256, num_stages=3)  # @error_beside_faults

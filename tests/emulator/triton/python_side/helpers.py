@@ -41,6 +41,6 @@ def narrow(value):
 
 
 @triton.jit
-def double(x, out, n, BLOCK: tl.constexpr):
+def double(x, out, n, BLOCK: tl.constexpr):  # @refused
     i = indices(BLOCK)
     tl.store(out + i, 2 * tl.load(x + i, mask=i < n), mask=i < n)

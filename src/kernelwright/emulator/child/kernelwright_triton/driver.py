@@ -11,6 +11,9 @@ from typing import Any
 
 from . import run
 
+# For pytest, which would show these wrappers as the place of Triton's errors.
+__tracebackhide__ = True
+
 
 def install() -> None:
     _import_torch_first(sys.modules["triton.runtime.driver"])

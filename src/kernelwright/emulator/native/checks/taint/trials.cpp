@@ -57,10 +57,8 @@ extern "C" void* emulator_begin_trial(const uint64_t* addresses, size_t count) {
   auto* trial = new Trial;
   for (const uint64_t address : std::span(addresses, count)) {
     const std::optional<Allocation> allocation = allocation_at(address);
-    if (!allocation || allocation->space != Space::device || allocation->shadow->is_clean()) {
-      continue;
-    }
-    streams::stop_watching(address);
+    if (!allocation || allocation->space != Space::device) continue;
+    if (!allocation->shadow->is_clean()) streams::stop_watching(address);
     BeforeTrial& before = (*trial)[allocation->start];
     before.shadow = saved_shadow(*allocation);
     before.runs = unwritten_runs(allocation->start, before.shadow);
@@ -79,7 +77,7 @@ extern "C" uint64_t emulator_end_trial(void* begun) {
     const std::optional<Allocation> allocation = allocation_at(start);
     if (!allocation) continue;
     for (const uint64_t flags : saved_shadow(*allocation).flags) left += std::popcount(flags);
-    streams::stop_watching(start);
+    if (!before.runs.empty()) streams::stop_watching(start);
     for (const auto& [address, content] : before.runs) {
       void* bytes = reinterpret_cast<void*>(address);
       std::memcpy(bytes, content.data(), content.size());
