@@ -43,6 +43,17 @@ def test_sixteen_warps_store_the_same_values():
 
 
 @triton.jit
+def cap_in_place(x):
+    i = tl.arange(0, 8)
+    tl.store(x + i, libdevice.tanh(tl.load(x + i)))
+
+
+def test_waves_that_store_nothing_may_branch_on_what_another_has_overwritten():
+    cap_in_place[(1,)](x := counting(8) / 4)
+    torch.testing.assert_close(x, (counting(8) / 4).tanh())
+
+
+@triton.jit
 def exp2(x, IS_NVIDIA: tl.constexpr):
     value = tl.load(x)
     if IS_NVIDIA:

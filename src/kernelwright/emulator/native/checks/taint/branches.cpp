@@ -18,6 +18,17 @@ const char* use_for(Effect effect) {
   return effect == Effect::barrier ? "a branch that decides a barrier" : "a branch";
 }
 
+// Whether a branch on this value is a fault, whatever it decides. One on a racing read of global
+// memory is followed as a doubtful value: Triton gives small tensors to several waves at once, and
+// those that do not store their results may still branch, inside a function such as tanh.
+bool is_reported_at_once(const Reads& reads, Origin& origin) {
+  if (!reads.is_racing(origin)) return false;
+  const Stop& race = reads.deferred.stops[origin & kIndexBits];
+  if (race.in_branch != Stop::warns || race.fault.code != kGlobalRace) return true;
+  origin = (origin & ~kRankBits) | kDoubtful;
+  return false;
+}
+
 // For undecided lanes that are all inactive.
 void follow_skipped(Wave& wave, WaveTaint& taint, const Instruction* way, const Instruction* join) {
   Taint& all = wave.block->observer<Taint>();
@@ -45,7 +56,7 @@ void follow_both_ways(Wave& wave, WaveTaint& taint, Origin origin) {
 
 void WaveTaint::set_exec(Wave& wave, const Operand& exec, u64 bits, Origin origin, Mask joining) {
   const int shift = 32 * (exec.index - kExec);
-  if (bits && (is_strict || reads->is_racing(origin))) {
+  if (bits && (is_strict || is_reported_at_once(*reads, origin))) {
     reads->report_branch(wave, first_lane(bits) + shift, origin);
     bits = 0;
   }
@@ -72,7 +83,8 @@ void WaveTaint::on(Wave& wave, const event::Branch& branch) {
   // One clean bit that is set decides a branch, whatever the others are.
   if (!bits || branch.condition.uniform(wave) & ~bits) return;
   const int lane = first_lane(undecided() ? undecided() : wave.exec());
-  if (is_strict || reads->is_racing(origin)) return reads->report_branch(wave, lane, origin);
+  if (is_strict || is_reported_at_once(*reads, origin))
+    return reads->report_branch(wave, lane, origin);
   if (!is_checked(*wave.block, origin) || !wave.current->target) return;
   if (++undecided_branches > kMaxUndecidedBranches) {
     return reads->report(wave, lane, origin, "a branch that decides the end of a loop");
