@@ -263,3 +263,14 @@ def test_a_quotient_that_overflows_wraps_round(dtype):
 def test_the_remainder_of_a_division_by_zero_is_the_dividend():
     x = torch.tensor([-7, 0, 9], dtype=torch.int16, device="cuda")
     assert_close([x % 0, x.clone().fmod_(0), (x[0] % 0)], [x, x, x[0]])
+
+
+def test_a_product_of_halves_may_be_kept_in_float32():
+    a, total = ones(2, 2049, dtype=torch.half), ones(2, 2)
+    assert torch.mm(a, a.T, out_dtype=torch.float)[0, 0] == 2049
+    assert torch.bmm(a[None], a.T[None], out_dtype=torch.float)[0, 0, 0] == 2049
+    torch.addmm(total, a, a.T, out_dtype=torch.float, beta=2, out=total)
+    assert total[0, 0] == 2051
+    for left, dtype in ((a.float(), torch.float), (a, torch.double)):
+        with pytest.raises(RuntimeError, match=r"factors|out_dtype"):
+            torch.mm(left, a.T, out_dtype=dtype)

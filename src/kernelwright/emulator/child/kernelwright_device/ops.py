@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from . import attention
+from . import attention, products
 
 aten = torch.ops.aten
 # Its kernels stay registered for as long as it lives.
@@ -64,6 +64,9 @@ def install() -> None:
             if hasattr(aten, name):
                 _LIBRARY.impl(name, lambda *_: False, "CUDA")
                 _LIBRARY.impl(f"{name}.Tensor", lambda *_: False, "CUDA")
+        for name in products.NAMES:
+            for overload in ("dtype", "dtype_out"):
+                _LIBRARY.impl(f"{name}.{overload}", products.with_out_dtype(name), "CUDA")
         # For tensors on a GPU, these call fused cells that the CPU lacks.
         layers = (aten.lstm.input, aten.lstm.data, aten.gru.input, aten.gru.data)
         for key in ("CUDA", "AutogradCUDA"):
