@@ -18,6 +18,7 @@ CACHES = {
     "decoded": "GPU code, disassembled for the emulator",
     "triton": "what Triton has compiled on the emulator",
     "hiprtc": "sources that hipRTC has compiled on the emulator",
+    "inductor": "what torch.compile has made on the emulator",
     "facts": "facts about torch and the compilers",
 }
 # An entry that was used within this many seconds is kept, since a build may still need it.

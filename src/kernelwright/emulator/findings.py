@@ -9,7 +9,7 @@ from kernelwright.base.checks import Code, Finding
 from kernelwright.binary.linkage import demangle
 from kernelwright.emulator.records import Fault, Place
 from kernelwright.emulator.source_lines import Line
-from kernelwright.emulator.triton_fixes import TRITON_FIXES
+from kernelwright.emulator.triton_fixes import triton_fix
 from kernelwright.knowledge.shared_messages import WRITE_IT_IN_TRITON
 
 NOT_EMULATED_FIX = (
@@ -188,7 +188,7 @@ def findings_for(faults: Sequence[Fault], lines: Lines, limit: float) -> list[Fi
 
 def code_and_fix(fault: Fault) -> tuple[Code, str]:
     code, fix = _VARIANTS.get(fault.code) or (Code(fault.code), _FIXES[Code(fault.code)])
-    return code, TRITON_FIXES.get(fault.code, fix) if fault.is_triton else fix
+    return code, (fault.is_triton and triton_fix(fault.code, fault.kernel)) or fix
 
 
 def _finding(fault: Fault, cause: str, line: Line | None) -> Finding:

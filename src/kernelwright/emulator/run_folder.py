@@ -50,6 +50,7 @@ class RunFolder:
             searched["PYTHONPATH"] = [SITECUSTOMIZE, self.path / "site"]
             # Apart from the cache that a real GPU reads, and with the lines that findings need.
             variables.update(TRITON_CACHE_DIR=str(cache_of("triton")), TRITON_DISABLE_LINE_INFO="0")
+            variables["TORCHINDUCTOR_CACHE_DIR"] = str(cache_of("inductor"))
         for name, folders in searched.items():
             variables[name] = prepend(env.get(name, os.environ.get(name)), *folders)
         return variables

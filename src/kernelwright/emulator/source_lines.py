@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from kernelwright.emulator.records import Place
 # since a toolchain's headers may lie in the project's folder too.
 _MODULE_SOURCES = (".py", ".hip", ".cu", ".cuh")
 _INSTALLED = frozenset(("site-packages", "dist-packages"))
+# torch.compile names what it writes by a hash, in whichever folder it is told to.
+_GENERATED = re.compile(r"c[a-z2-7]{51}\.py")
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,10 @@ def _script_line(place: Place, root: Path) -> Line | None:
 
 
 def _under(root: Path, line: Line) -> Line | None:
-    """The line with its file named from the root, if it is there and not in an installed package."""
+    """The line with its file named from the root, if it is there and is the project's own."""
     file, top = Path(os.path.realpath(line.file)), os.path.realpath(root)
+    if _GENERATED.fullmatch(file.name):
+        return None
     if file.is_relative_to(top) and _INSTALLED.isdisjoint(file.relative_to(top).parts):
         return Line(str(file.relative_to(top)), line.number)
     return None

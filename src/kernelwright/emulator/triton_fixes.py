@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from kernelwright.base.checks import Code
 
 # By the fault's code.
-TRITON_FIXES: dict[str, str] = {
+_FIXES: dict[str, str] = {
     Code.OUT_OF_BOUNDS: (
         "Give this access a mask, as in tl.load(x + i, mask=i < n, other=0). If it has one, check "
         "the sizes and strides that the launch passes."
@@ -38,3 +40,16 @@ TRITON_FIXES: dict[str, str] = {
         "them all at once, and for another stream's work only if an event orders that work first."
     ),
 }
+
+# torch.compile names its kernels by their kind: pointwise, reduction, template and so on.
+_GENERATED = re.compile(r"triton_(poi|red|per|spl|for|tem)_")
+_BAD_INDEX = (
+    "torch.compile wrote this kernel. Check that the indices that the compiled function uses are "
+    "in range. With TORCHDYNAMO_DISABLE=1 it runs op by op, and a bad index raises at its line."
+)
+
+
+def triton_fix(code: str, kernel: str) -> str | None:
+    if _GENERATED.match(kernel) and code in (Code.OUT_OF_BOUNDS, Code.LAUNCH_FAILED):
+        return _BAD_INDEX
+    return _FIXES.get(code)

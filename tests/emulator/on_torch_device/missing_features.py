@@ -32,7 +32,6 @@ ATTEMPTS = {
     "nccl": join_nccl,
     "profiler": profile,
     "load_inline": lambda: cpp_extension.load_inline("empty", "", "int x;", build_directory="."),
-    "inductor": lambda: torch.compile(torch.sin)(x),
 }
 
 for name, attempt in ATTEMPTS.items():

@@ -157,6 +157,7 @@ _FUNCTIONS: dict[str, Any] = {
     "_cuda_resetPeakMemoryStats": _C._accelerator_resetPeakStats,
     "_cuda_resetAccumulatedMemoryStats": _C._accelerator_resetAccumulatedStats,
     "_cuda_getAllocatorBackend": lambda: "native",
+    "_cuda_cudaCachingAllocator_is_enabled": lambda: True,
     "_cuda_isHistoryEnabled": lambda: False,
     "_cuda_get_sync_debug_mode": lambda: 0,
     "_cuda_emptyCache": _nothing,

@@ -27,6 +27,10 @@ def _new_storage(cls: type, *arguments: Any, **keywords: Any) -> Any:
         return make(content, dtype=torch.uint8, device=device).untyped_storage()
 
 
+def _empty_strided(size: tuple[int, ...], stride: tuple[int, ...], dtype: torch.dtype) -> Any:
+    return torch.empty_strided(size, stride, dtype=dtype, device="cuda")
+
+
 def _resize_storage(storage: Any, size: int) -> Any:
     if storage.device.type != "cuda":
         return _BASE.resize_(storage, size)
@@ -70,6 +74,8 @@ def install() -> None:
     torch.backends.cudnn.is_acceptable = lambda tensor: False
     if not native.IS_CUDA_BUILD:
         _replace_typed_tensors()
+    # The code that inductor writes allocates with it.
+    vars(torch._C._dynamo.guards)["_empty_strided_cuda"] = _empty_strided
     _STORAGE.__new__ = _new_storage
     _STORAGE.resize_ = _resize_storage
     _STORAGE._share_cuda_ = native.lacking("GPU tensors that processes share")

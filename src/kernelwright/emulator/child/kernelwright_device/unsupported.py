@@ -10,11 +10,6 @@ from typing import Any
 from .native import refuse_if
 
 
-def _inductor(scheduler: ModuleType) -> None:
-    what = "torch.compile's inductor backend, which needs Triton"
-    refuse_if(scheduler.Scheduler, "create_backend", what, lambda _, device: device.type == "cuda")
-
-
 def _collectives(c10d: ModuleType) -> None:
     def is_nccl(size: int, rank: int, ranks: list[int], backend: str, *_: Any, **__: Any) -> bool:
         # When no backend is named, torch takes that one for the GPU.
@@ -42,7 +37,6 @@ def _extension_loader(loader: ModuleType) -> None:
 
 
 PATCHES: dict[str, Callable[[ModuleType], None]] = {
-    "torch._inductor.scheduler": _inductor,
     "torch.autograd.profiler": _profiler,
     "torch.distributed.distributed_c10d": _collectives,
     "torch.utils.cpp_extension": _extension_loader,

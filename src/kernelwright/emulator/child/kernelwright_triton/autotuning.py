@@ -20,7 +20,7 @@ from . import run, unwritten
 
 # For each kernel and key. Each takes a compile, of about a second.
 MAX_CONFIGURATIONS = 16
-_MILLISECONDS = 1.0
+MILLISECONDS = 1.0
 Function = Callable[..., Any]
 
 
@@ -34,7 +34,7 @@ class _Tuning:
 
 class _Thread(threading.local):
     # Of the trial that this thread is in, if it is in one.
-    configuration = ""
+    config: Any = None
 
 
 _THREAD = _Thread()
@@ -48,7 +48,7 @@ def install() -> None:
     # A GPU must not read this choice, and its choice must not keep the others from the checks.
     _wrap(tuner, "check_disk_cache", lambda _, tuner, key, configs, tune: tune())
     # This also takes the place of a `do_bench` that the kernel was given.
-    tuner.do_bench = staticmethod(lambda call, **_: call() or [_MILLISECONDS] * 3)
+    tuner.do_bench = staticmethod(lambda call, **_: call() or [MILLISECONDS] * 3)
     _wrap(sys.modules["triton.compiler.compiler"].CompiledKernel, "_init_handles", _load_kernel)
     _wrap(sys.modules["triton.testing"], "do_bench", _do_bench)
 
@@ -72,11 +72,13 @@ def _run(original: Function, tuner: Any, /, *arguments: Any, **keywords: Any) ->
 def _prune_configs(original: Function, tuner: Any, keywords: dict[str, Any]) -> Any:
     configs = original(tuner, keywords)
     tuner.emulated_tuning = _Tuning(len(configs))
-    return _most_varied_first(configs) if len(configs) > MAX_CONFIGURATIONS else configs
+    return most_varied_first(configs)
 
 
-def _most_varied_first(configs: Sequence[Any]) -> list[Any]:
+def most_varied_first(configs: Sequence[Any]) -> list[Any]:
     """Each of the first ones has those values that the earlier ones have had least often."""
+    if len(configs) <= MAX_CONFIGURATIONS:
+        return list(configs)
     rest = [(config, list(map(repr, config.all_kwargs().items()))) for config in configs]
     uses: Counter[str] = Counter()
     first = []
@@ -94,21 +96,31 @@ def _try_configuration(
     """The autotuner takes the result for a time, and chooses the first of the lowest."""
     tuning = vars(tuner).setdefault("emulated_tuning", _Tuning())
     if tuning.fitted == MAX_CONFIGURATIONS:
-        name, count = tuner.base_fn.__name__, f"{MAX_CONFIGURATIONS} of the {tuning.candidates}"
-        run.record("note", message=f"autotuning checked {count} configurations of {name}")
+        note_unchecked(tuner.base_fn.__name__, tuning.candidates)
         return [math.inf] * 3
     times: list[float] = []
     trial = partial(original, tuner, *arguments, config=config, **keywords)
-    _THREAD.configuration = _describe(config)
+    _THREAD.config = config
     try:
         left = unwritten.left_by(lambda: times.extend(trial()), (*arguments, *keywords.values()))
     finally:
-        _THREAD.configuration = ""
+        _THREAD.config = None
     if math.isinf(times[0]):
         return times
     tuning.fitted += 1
     # The one that leaves the most unwritten wins, so that the test shows whether that matters.
-    return [_MILLISECONDS / (1 + left)] * 3
+    return [MILLISECONDS / (1 + left)] * 3
+
+
+def note_unchecked(kernel: str, candidates: int) -> None:
+    count = f"{MAX_CONFIGURATIONS} of the {candidates}"
+    run.record("note", message=f"autotuning checked {count} configurations of {kernel}")
+
+
+def record_image(kernel: Any, config: Any) -> None:
+    """A fault names its code object, and this record says whose that is."""
+    image = hashlib.sha256(kernel.kernel).hexdigest()
+    run.record("triton", image=image, configuration=_describe(config) if config else "")
 
 
 def _describe(config: Any) -> str:
@@ -122,10 +134,8 @@ def _plain(value: object) -> object:
 
 
 def _load_kernel(original: Function, kernel: Any) -> None:
-    """A fault names its code object, and this record says whose that is."""
-    if kernel.module is None or _THREAD.configuration:
-        image = hashlib.sha256(kernel.kernel).hexdigest()
-        run.record("triton", image=image, configuration=_THREAD.configuration)
+    if kernel.module is None or _THREAD.config:
+        record_image(kernel, _THREAD.config)
     original(kernel)
 
 
@@ -144,4 +154,4 @@ def _do_bench(
     import_module("torch").cuda.synchronize()
     run.record("note", message="triton.testing.do_bench timed nothing, and always gave 1 ms")
     summarize = sys.modules["triton.testing"]._summarize_statistics
-    return summarize([_MILLISECONDS], quantiles, return_mode)
+    return summarize([MILLISECONDS], quantiles, return_mode)

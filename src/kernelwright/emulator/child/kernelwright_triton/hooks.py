@@ -1,4 +1,4 @@
-"""Adapts Triton as it is imported. A Python that imports no Triton loads nothing else."""
+"""Adapts Triton and inductor as they are imported. A Python that imports neither loads nothing else."""
 
 from __future__ import annotations
 
@@ -10,6 +10,13 @@ if TYPE_CHECKING:
 
 
 def install(hooks: ImportHooks) -> None:
+    def before_inductor(_: object) -> None:
+        from . import inductor, run
+
+        for name, patch in inductor.PATCHES.items() if run.has_device() else ():
+            hooks.after(name, patch)
+
+    hooks.before("torch._inductor", before_inductor)
     hooks.after("triton", _adapt)
     hooks.after("triton.runtime.interpreter", _watch_interpreter)
 

@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any, NoReturn
 
-from . import assembly, autotuning, driver, run
+from . import assembly, autotuning, copies, driver, run
 
 _OLDEST = (3, 5)
 
@@ -22,7 +22,7 @@ def adapt(triton: Any) -> None:
         _refuse_kernels(f"the emulator needs Triton's AMD back end, which this {version} lacks")
     else:
         try:
-            for part in (driver, assembly, autotuning):
+            for part in (driver, assembly, autotuning, copies):
                 part.install()
         except (AttributeError, KeyError) as error:
             _refuse_kernels(f"the emulator cannot adapt Triton {version} ({error})")

@@ -9,6 +9,7 @@ from typing import Any
 
 _native = import_module("kernelwright_device.native")
 SETTINGS: dict[str, Any] = _native.SETTINGS
+refuse_if = _native.refuse_if
 
 
 def has_device() -> bool:

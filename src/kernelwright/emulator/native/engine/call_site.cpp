@@ -138,13 +138,21 @@ std::string script_of(void* frame) {
   return script;
 }
 
+// torch.compile names what it writes by a hash, in whichever folder it is told to.
+bool is_generated(std::string_view script) {
+  constexpr size_t kHashLength = 52;
+  const std::string_view name = without_folder(script);
+  return name.starts_with('c') &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == kHashLength;
+}
+
 bool is_users_script(std::string_view script) {
-  // Installed packages, the emulator's own, Triton wherever it lies, and what torch.compile writes.
+  // Installed packages, the emulator's own, and Triton wherever it lies.
   constexpr std::array kOthers{"/lib/python3",     "/lib64/python3",    "/site/kernelwright_",
-                               "/triton/runtime/", "/triton/backends/", "/triton/compiler/",
-                               "/torchinductor_"};
+                               "/triton/runtime/", "/triton/backends/", "/triton/compiler/"};
   const auto is_in = [&](const char* part) { return script.find(part) != script.npos; };
-  return !script.empty() && !script.starts_with('<') && std::ranges::none_of(kOthers, is_in);
+  return !script.empty() && !script.starts_with('<') && !is_generated(script) &&
+         std::ranges::none_of(kOthers, is_in);
 }
 
 }  // namespace
