@@ -87,3 +87,10 @@ def test_a_task_with_nothing_to_do_is_a_skip_that_says_why(project):
 def test_a_command_does_not_pass_for_an_extension_that_was_not_found(project):
     run = project.write({"ops.py": TRITON, "a.cu": kernel()}).run("test.run", "--command", "true")
     assert (run.code, "sources = []" in run.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_doctor_builds_no_extension_for_a_project_that_has_none(project, rocm):
+    run = project.write({"ops.py": TRITON}).run("doctor")
+    assert run.code == 0, run
+    assert run.statuses["ext.smoke"] == run.statuses["build.full:rocm:run"] == "skip"

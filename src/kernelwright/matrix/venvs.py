@@ -86,7 +86,8 @@ def prepare(
 def add_pytest(venv: Venv, context: Context) -> None:
     """For a project with no extension, whose tests are all that compiles its kernels."""
     if not has_module(venv.python, "pytest", context.limits.probe):
-        _install(["pytest"], None, venv.python.parents[1], context)
+        # Without NumPy the emulator cannot read which arguments torch refuses on a GPU.
+        _install(["pytest", "numpy"], None, venv.python.parents[1], context)
 
 
 def _add_triton(folder: Path, context: Context) -> None:

@@ -39,6 +39,18 @@ def test_a_launch_leaves_the_trace_that_a_real_gpu_relies_on():
 def test_too_many():
     demo.check(more=1)
 """
+TASKS = """\
+from kernelwright import Check, stage
+from kernelwright.tasks import collect
+
+@stage("try.it")
+def try_it(run):
+    result = run.on_device([run.python, "-c", "import ops; ops.check()"])
+    yield Check("try.it:ops", result.status, run.backend)
+    run.library()
+
+namespace = collect(globals())
+"""
 
 
 @pytest.fixture
@@ -62,6 +74,13 @@ def test_build_full_runs_verify_with_the_packages_of_src(empty):
     run = empty.write(files).configure('verify = "tools/check.py"').run("build.full", "--strict")
     assert run.statuses == {"build.full:rocm:run": "pass"}, run
     assert run.check("build.full:rocm:run")["emulated"]
+
+
+@pytest.mark.slow
+def test_a_users_stage_gets_the_emulator_and_no_library(empty):
+    run = empty.write({"ops.py": OPS, "tasks.py": TASKS}).invoke("try.it")
+    assert run.statuses == {"try.it:ops": "pass", "try.it:rocm": "skip"}, run
+    assert run.check("try.it:ops")["emulated"]
 
 
 @pytest.mark.slow

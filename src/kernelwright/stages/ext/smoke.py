@@ -18,11 +18,13 @@ from kernelwright.builder.plan import folder_for, prepare_build
 from kernelwright.builder.target import Target
 from kernelwright.builder.torch_loader import TORCH_LOAD
 from kernelwright.building.compile import step_check
+from kernelwright.building.jobs import no_extension
 from kernelwright.building.probes import KERNELS, probe_extension
 from kernelwright.building.targets import target_for
 from kernelwright.context import auto
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import catch_failures
+from kernelwright.context.projects import python_only_project
 from kernelwright.devices.choose import HOST, Device, NoDevice, device_for_target
 from kernelwright.devices.run_checks import run_check
 from kernelwright.devices.torch_loader import failed_load, run_loader
@@ -52,6 +54,10 @@ _DEVICE_PROBES = (
 def smoke(context: Context) -> Iterator[Check]:
     """Build small extensions with torch's own loader."""
     context.torch()  # Without a torch there is nothing to try, so fail at once.
+    # It takes minutes, which doctor must not spend on what the project has no use for.
+    if context.will_build and python_only_project(context, auto.preferred_backend(context)):
+        yield no_extension("ext.smoke", "not tried")
+        return
     yield from catch_failures(
         "ext.smoke:cpu", _load_probe(context, _CPU_PROBE, target_for(context, CPU))
     )
