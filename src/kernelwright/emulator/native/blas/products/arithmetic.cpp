@@ -86,6 +86,9 @@ template <typename Sum>
   Tile<Sum> sums = {};
   for (size_t term = 0; term < terms; ++term, a += kTileRows<Sum>, b += kTileColumns) {
     for (size_t column = 0; column < kTileColumns; ++column) {
+      // If GCC unrolls all of this loop first, it vectorises the wrong one, at a quarter of the
+      // speed.
+#pragma GCC unroll 2
       for (size_t row = 0; row < kTileRows<Sum>; ++row) sums[column][row] += a[row] * b[column];
     }
   }
