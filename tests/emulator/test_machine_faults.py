@@ -131,7 +131,9 @@ def test_faults_are_found_at_their_lines_and_sound_kernels_get_none(
 @pytest.mark.slow
 def test_an_offset_that_overflows_an_int_lands_in_no_other_allocation(rocm, tmp_path):
     words = "is 2^32 bytes below byte 2147483648 of an allocation of 2148532224 bytes"
-    Build.of(rocm, tmp_path, "gfx942").expect({"row_overflows": ("overflowed-offset", words)})
+    build = Build.of(rocm, tmp_path, "gfx942")
+    build.expect({"row_overflows": ("overflowed-offset", words)})
+    build.expect({"buffer_is_too_large": ("large-offset", "the offset 2147491840")})
 
 
 KERNELS = """#include <cuda_runtime.h>
