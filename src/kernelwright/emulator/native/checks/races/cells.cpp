@@ -3,11 +3,8 @@
 namespace emulator::races {
 namespace {
 
-// With more runs than this, it is quicker to mark the cells of all lanes at once.
-constexpr int kMaxRuns = 4;
-
 // Each lane has `count` cells from its index on. Copied side by side, they can be marked as
-// vectors.
+// vectors, and a cell that several lanes write does not seem to have been written twice.
 template <int count>
 uint32_t mark_gathered(uint32_t* cells, const uint32_t* indexes, const Stamp stamp) {
   alignas(64) uint32_t gathered[kLanes * count];
@@ -27,7 +24,7 @@ uint32_t mark_gathered(uint32_t* cells, const uint32_t* indexes, const Stamp sta
 
 uint32_t Cells::mark_lanes(const uint32_t* offsets, Mask lanes, uint32_t bytes, const Stamp stamp) {
   const Runs runs(lanes, lanes_apart(offsets, bytes));
-  if (std::popcount(runs.firsts) > kMaxRuns) {
+  if (std::popcount(runs.firsts) > 1) {
     // An inactive lane repeats an active one, which changes nothing.
     Lanes indexes;
     broadcast(offsets[first_lane(lanes)], indexes);

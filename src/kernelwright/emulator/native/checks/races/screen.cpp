@@ -81,10 +81,11 @@ bool Screen::mark_global(Wave& wave, const Operation& operation) {
   return marker.has_value();
 }
 
+// Without a clash, it has found a store over another wave's.
 void Screen::conclude(Wave& wave, const Operation& operation, uint32_t found) {
   if (found & kClash) search_->rerun_with(Search::kInOrder);
   for (const int lane : lanes_of(operation.access.lanes)) {
-    if (operation.changed_bytes(wave, lane)) search_->rerun_with(Search::kInOrder);
+    if (operation.store->changes_memory(wave, lane)) search_->rerun_with(Search::kInOrder);
   }
 }
 
