@@ -36,18 +36,22 @@ class Timing:
     whole: float
 
 
-def run_tests(runner: Runner, project: Path) -> dict[str, Timing]:
+def run_tests(runner: Runner) -> dict[str, Timing]:
     """The times of each kernel. It exits if a result is wrong, or if there is a finding."""
-    with tempfile.TemporaryDirectory() as scratch:
-        times = Path(scratch, "times")
-        measure(runner.argv, project, {**runner.env, "TIMES": times, "TRITON_CACHE_DIR": scratch})
+    # The emulator's cache knows a kernel by its file, so in a new folder each is compiled again.
+    with tempfile.TemporaryDirectory() as folder:
+        project, times = Path(folder), Path(folder, "times")
+        shutil.copy(Path(__file__).with_name("triton_kernels.py"), project / "test_kernels.py")
+        (project / "pyproject.toml").write_text(PROJECT)
+        variables = {"TIMES": times, "TRITON_CACHE_DIR": project / ".cache"}
+        measure(runner.argv, project, {**runner.env, **variables})
         rows = map(json.loads, times.read_text().splitlines())
         return {kernel: Timing(*seconds) for kernel, *seconds in rows}
 
 
-def medians(runners: Sequence[Runner], project: Path) -> Iterator[dict[str, Timing]]:
+def medians(runners: Sequence[Runner]) -> Iterator[dict[str, Timing]]:
     # In turns, since a shared machine's speed drifts.
-    turns = [[run_tests(runner, project) for runner in runners] for _ in range(TURNS)]
+    turns = [[run_tests(runner) for runner in runners] for _ in range(TURNS)]
     for runs in zip(*turns, strict=True):
         timings = {kernel: [astuple(run[kernel]) for run in runs] for kernel in runs[0]}
         yield {
@@ -56,9 +60,7 @@ def medians(runners: Sequence[Runner], project: Path) -> Iterator[dict[str, Timi
         }
 
 
-def kernels(project: Path, arch: str, ttsem: str | None) -> Iterator[bool]:
-    shutil.copy(Path(__file__).with_name("triton_kernels.py"), project / "test_kernels.py")
-    (project / "pyproject.toml").write_text(PROJECT)
+def kernels(arch: str, ttsem: str | None) -> Iterator[bool]:
     options = ("--backend=rocm", "--emulate=always", f"--arch={arch}", "--strict")
     emulator = Runner("the emulator", [*TOOL, "test.run", *options])
     pytest = [sys.executable, "-m", "pytest"]
@@ -68,7 +70,7 @@ def kernels(project: Path, arch: str, ttsem: str | None) -> Iterator[bool]:
         targets.append((Runner("ttsem", [ttsem, "-m", "ttsem.sanitize", "pytest"]), 1))
     else:
         print("ttsem is left out: this Python lacks it, and --ttsem names no other.")
-    ours, *others = medians([emulator, *(runner for runner, _ in targets)], project)
+    ours, *others = medians([emulator, *(runner for runner, _ in targets)])
     for (runner, target), theirs in zip(targets, others, strict=True):
         for kernel, timing in ours.items():
             costs = Cost(timing.whole, 0), Cost(theirs[kernel].whole, 0)
@@ -85,5 +87,4 @@ if __name__ == "__main__":
     parser.add_argument("--ttsem", metavar="PYTHON", default=installed, help="one that has ttsem")
     given = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: given.cores])
-    with tempfile.TemporaryDirectory() as folder:
-        sys.exit(0 if all(list(kernels(Path(folder), given.arch, given.ttsem))) else 1)
+    sys.exit(0 if all([*kernels(given.arch, given.ttsem)]) else 1)
