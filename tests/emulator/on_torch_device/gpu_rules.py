@@ -109,6 +109,24 @@ def test_norms_take_one_dtype(case):
         assert case(x, ones(4)).dtype == torch.float
 
 
+@cases(
+    {
+        "layer_norm": lambda x, w: functional.layer_norm(x, [4], w[0], w[1]),
+        "embedding": lambda x, w: functional.embedding(x[:, 0].long(), w),
+    }
+)
+def test_gradients_of_16_bits_are_summed_in_float32(case):
+    # In bfloat16, 256 + 1 is 256.
+    x, weight = ones(1024, 4).bfloat16(), ones(2, 4).bfloat16().requires_grad_()
+    case(x, weight).sum().backward()
+    assert weight.grad[1].tolist() == [1024] * 4
+
+
+def test_a_layer_norm_keeps_its_statistics_in_float32():
+    results = torch.native_layer_norm(ones(2, 4).half(), [4], None, None, 1e-5)
+    assert [each.dtype for each in results] == [torch.half, torch.float, torch.float]
+
+
 BY_HEAD, BY_POSITION = (768, 256, 32, 1), (768, 32, 96, 1)
 
 

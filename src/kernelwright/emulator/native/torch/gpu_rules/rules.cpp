@@ -3,6 +3,8 @@
 #include <ATen/ops/histc.h>
 #include <pthread.h>
 
+#include <span>
+
 namespace emulator::device {
 namespace {
 
@@ -45,6 +47,26 @@ void histc_as_gpu(const Call& call) {
   call.stack->push_back(counts);
 }
 
+// For these ops the CPU keeps sums of 16-bit numbers in 16 bits, and a GPU in float32.
+void compute_in_float(const Call& call) {
+  const size_t first = call.stack->size() - call.op.schema().arguments().size();
+  const at::ScalarType type = (*call.stack)[first].toTensor().scalar_type();
+  if (!c10::isReducedFloatingType(type) || call.op.schema().is_mutable()) {
+    return call.run_cpu_kernel();
+  }
+  const auto convert = [&](size_t end, at::ScalarType from, at::ScalarType to) {
+    for (c10::IValue& value : std::span(*call.stack).subspan(first, end - first)) {
+      if (!value.isTensor() || !value.toTensor().defined()) continue;
+      if (value.toTensor().scalar_type() == from) value = value.toTensor().to(to);
+    }
+  };
+  convert(call.stack->size(), type, at::kFloat);
+  call.run_cpu_kernel();
+  // The mean and the deviation of a layer norm stay in float32.
+  convert(call.name() == "aten::native_layer_norm" ? first + 1 : call.stack->size(), at::kFloat,
+          type);
+}
+
 }  // namespace
 
 void check_as_gpu(const Call& call) {
@@ -62,9 +84,15 @@ void check_as_gpu(const Call& call) {
 
 CpuKernel cpu_kernel_for(const Call& call) {
   static const auto& kernels = *new std::unordered_map<std::string_view, CpuKernel>{
-      {"aten::copy", copy_as_gpu},        {"aten::histc", histc_as_gpu},
-      {"aten::div", divide_as_gpu},       {"aten::floor_divide", divide_as_gpu},
-      {"aten::remainder", divide_as_gpu}, {"aten::fmod", divide_as_gpu}};
+      {"aten::copy", copy_as_gpu},
+      {"aten::histc", histc_as_gpu},
+      {"aten::div", divide_as_gpu},
+      {"aten::floor_divide", divide_as_gpu},
+      {"aten::remainder", divide_as_gpu},
+      {"aten::fmod", divide_as_gpu},
+      {"aten::native_layer_norm", compute_in_float},
+      {"aten::native_layer_norm_backward", compute_in_float},
+      {"aten::embedding_dense_backward", compute_in_float}};
   const auto found = kernels.find(call.name());
   const bool differs = found != kernels.end() && call.is_dense() &&
                        (found->second != copy_as_gpu || is_converted_on_gpu(call));
