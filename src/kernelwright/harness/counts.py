@@ -67,7 +67,8 @@ def count_tests(
             known = diagnose(report["traceback"]) if report.get("traceback") else None
             key = (known.fix, known.location or known.cause) if known else place
             by_line.setdefault(key, []).append({**report, "known": known})
-    groups = list(by_line.values())[:_MAX_FINDINGS]
+    # Known causes come first, since the others may only follow from a kernel that was stopped.
+    groups = sorted(by_line.values(), key=lambda each: not each[0]["known"])[:_MAX_FINDINGS]
     findings = tuple(_finding(each, root, explanations) for each in groups)
     return Counts(tally["passed"], tally["failed"], tally["skipped"], findings)
 
