@@ -74,6 +74,7 @@ class Emulator:
             self.torch,
             deadline=deadline,
             extra_time=extra_time,
+            project=self.context.root,
             waiver_reader=waivers.command(finder),
         ) as folder:
             result = start(folder.environment(env))

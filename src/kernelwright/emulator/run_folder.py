@@ -69,6 +69,7 @@ def run_folder(
     deadline: float = 0,
     extra_time: Path | None = None,
     threads: int = 0,
+    project: Path | None = None,
     waiver_reader: Sequence[str] = (),
 ) -> Iterator[RunFolder]:
     """A kernel that still runs at the Unix time `deadline` is stopped. For both, 0 is no limit.
@@ -86,10 +87,12 @@ def run_folder(
             (libraries / library.name).symlink_to(library)
         asking = [*waiver_reader, folder.files["records"]] if waiver_reader else []
         hiprtc = compiling.command(runtime.toolchain, f"{arch}:{decode.FEATURES}")
+        root = os.path.realpath(project) if project else ""
         # As engine/settings.cpp reads them.
         settings = [
             *{"arch": arch, "deadline_ms": round(deadline * 1000), "threads": threads}.items(),
             ("extra_time", extra_time or ""),
+            ("project", root),
             *folder.files.items(),
             *(("decoder", word) for word in decode.command(runtime.toolchain, arch)),
             *(("hiprtc", word) for word in hiprtc),
@@ -99,11 +102,13 @@ def run_folder(
         text = "".join(f"{key}\0{value}\0" for key, value in settings)
         (libraries / "settings").write_bytes(os.fsencode(text))
         if torch:
-            _add_torch(folder, torch, runtime, arch)
+            _add_torch(folder, torch, runtime, arch, root)
         yield folder
 
 
-def _add_torch(folder: RunFolder, torch: EmulatedTorch, runtime: Runtime, arch: str) -> None:
+def _add_torch(
+    folder: RunFolder, torch: EmulatedTorch, runtime: Runtime, arch: str, project: str
+) -> None:
     (folder.path / "site").symlink_to(Path(__file__).with_name("child"))
     names = (ENGINE, HIP.link_name, BLAS.link_name, BLAS_LT.link_name)
     libraries = (folder.path / "lib" / name for name in names)
@@ -117,5 +122,6 @@ def _add_torch(folder: RunFolder, torch: EmulatedTorch, runtime: Runtime, arch: 
         "rocm": runtime.toolchain.root,
         "lists": torch.lists,
         "arch": arch,
+        "project": project,
     }
     (folder.path / "torch.json").write_text(json.dumps(settings, default=str))

@@ -22,6 +22,9 @@ if find_spec("triton") and version("triton").startswith("3.5"):
 FAULTS = {
     "other_file": ("out-of-bounds", "mask=i < n"),
     "installed": ("out-of-bounds", "In kernel fill_kernel"),
+    "editable": ("out-of-bounds", "In kernel fill_kernel"),
+    "backward": ("out-of-bounds", "In kernel fill_kernel"),
+    "editable_ptx": ("cuda-only", "NVIDIA's constraints (=l)"),
     "between_programs": ("global-race", "tl.atomic_add"),
     "shared": ("shared-race", "tl.debug_barrier()"),
     "streams": ("stream-race", "wait_stream()"),
@@ -52,6 +55,22 @@ from helpers import double, zeros
 
 double[(1,)](zeros(64), zeros(64), 64, 64, num_warps={warps})
 """
+# A package that lies neither in the project nor among the installed ones.
+EDITABLE = """
+import installed
+import triton
+import triton.language as tl
+
+@triton.jit
+def clock_kernel(out):
+    tl.store(out, tl.extra.cuda.globaltimer())
+
+def read_clock(out):
+    clock_kernel[(1,)](out)
+
+def fill(out):
+    installed.fill(out)
+"""
 HIDING_TRITON = """
 from importlib.machinery import PathFinder
 
@@ -62,7 +81,9 @@ PathFinder.find_spec = lambda name, *rest: None if name == "triton" else find(na
 
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory, rocm):
-    return triton_project(SOURCES, tmp_path_factory.mktemp("triton"))
+    folder = tmp_path_factory.mktemp("triton")
+    write_files(folder, {"outside/editable.py": EDITABLE})
+    return triton_project(SOURCES, folder)
 
 
 def run_tests(project, command, **env):
@@ -135,9 +156,11 @@ def test_trials_change_a_tensor_as_they_would_on_a_gpu(failed):
 def test_a_copy_of_a_project_gets_its_own_lines_and_leaves_tritons_cache_alone(
     cases, faults, tmp_path
 ):
-    copy = Project(shutil.copytree(cases.root, tmp_path / "copy"), cases.env)
+    copy = Project(
+        shutil.copytree(cases.root.parent, tmp_path / "copy") / cases.root.name, cases.env
+    )
     run = run_tests(
-        copy, "pytest faults.py -k 'other_file or ptx'", TRITON_CACHE_DIR=tmp_path / "c"
+        copy, "pytest faults.py -k 'other_file or caught_ptx'", TRITON_CACHE_DIR=tmp_path / "c"
     )
     assert [said_at(run, name) for name in ("other_file", "caught_ptx")] == [
         said_at(faults, name) for name in ("other_file", "caught_ptx")

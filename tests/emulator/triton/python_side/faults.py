@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import editable
 import installed
 import torch
 import triton
@@ -24,6 +25,21 @@ def test_other_file():
 def test_installed():
     installed.fill(zeros(100))  # @installed
     torch.cuda.synchronize()
+
+
+def test_editable():
+    editable.fill(zeros(100))  # @editable
+    torch.cuda.synchronize()
+
+
+def test_backward():
+    (x := zeros(100).requires_grad_()).register_hook(editable.fill)
+    (2 * x).sum().backward()  # @backward
+    torch.cuda.synchronize()
+
+
+def test_editable_ptx():
+    editable.read_clock(zeros(1, dtype=torch.int64))  # @editable_ptx
 
 
 @triton.jit

@@ -67,12 +67,16 @@ def _places(ir: str, location: str) -> Iterator[Place]:
 
 
 def _users_place(in_kernel: Iterator[Place]) -> Place:
-    """For a kernel of an installed package, it is the line that called into the package."""
+    """For a kernel of another package, it is the line that called into the package."""
     callers = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
     places = [*in_kernel, *callers]
-    own_folders = (sys.modules["triton"].__path__[0], Path(__file__).parent)
-    others = ("/site-packages/", "/dist-packages/", *(f"{folder}/" for folder in own_folders))
-    return next((p for p in places if not any(part in p[0] for part in others)), places[0])
+    return next((place for place in places if _is_in_project(place[0])), places[0])
+
+
+def _is_in_project(file: str) -> bool:
+    others = ("/site-packages/", "/dist-packages/", f"{Path(__file__).parent}/")
+    is_inside = Path(file).resolve().is_relative_to(run.SETTINGS["project"])
+    return is_inside and Path(file).is_file() and not any(part in file for part in others)
 
 
 def _unescaped(text: str) -> str:

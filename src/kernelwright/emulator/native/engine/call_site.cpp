@@ -1,14 +1,19 @@
 #include "engine/call_site.h"
 
 #include <link.h>
+#include <pthread.h>
 #include <unistd.h>
 #include <unwind.h>
 
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <map>
 #include <mutex>
 #include <set>
+#include <tuple>
+
+#include "engine/settings.h"
 
 // Python's own functions, which are null in a process that has no Python. Its headers may be
 // absent.
@@ -155,6 +160,54 @@ bool is_users_script(std::string_view script) {
          std::ranges::none_of(kOthers, is_in);
 }
 
+// `script` is a kept path.
+bool is_in_project(const std::string* script) {
+  static std::mutex mutex;
+  static auto& answers = *new std::map<const std::string*, bool>;
+  std::lock_guard lock(mutex);
+  const auto [answer, is_new] = answers.try_emplace(script);
+  if (char whole[PATH_MAX]; is_new && realpath(script->c_str(), whole)) {
+    answer->second = std::string_view(whole).starts_with(settings().project + "/");
+  }
+  return answer->second;
+}
+
+// The innermost line in the project's files, or else outside installed packages. It needs the GIL.
+std::pair<const std::string*, int> users_line(void* thread) {
+  std::pair<const std::string*, int> found;
+  // The caller may be on its way out with an exception.
+  void *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  for (void* frame = PyThreadState_GetFrame(thread); frame;) {
+    bool is_own = false;
+    if (const std::string script = script_of(frame); is_users_script(script)) {
+      const std::string* path = kept_path(absolute_path(script.c_str()));
+      is_own = is_in_project(path);
+      if (is_own || !found.first) found = {path, PyFrame_GetLineNumber(frame)};
+    }
+    void* outer = is_own ? nullptr : PyFrame_GetBack(frame);
+    Py_DecRef(frame);
+    frame = outer;
+  }
+  PyErr_Restore(type, value, traceback);
+  return found;
+}
+
+// On autograd's own thread: the one thread that waits in `backward`, or null. It needs the GIL.
+void* caller_of_backward() {
+  char name[16] = {};
+  pthread_getname_np(pthread_self(), name, sizeof name);
+  if (!std::string_view(name).starts_with("pt_autograd")) return nullptr;
+  std::vector<void*> waiting;
+  void* thread = PyInterpreterState_ThreadHead(PyInterpreterState_Main());
+  for (; thread; thread = PyThreadState_Next(thread)) {
+    void* frame = PyThreadState_GetFrame(thread);
+    if (frame && script_of(frame).ends_with("/torch/autograd/graph.py")) waiting.push_back(thread);
+    Py_DecRef(frame);
+  }
+  return waiting.size() == 1 ? waiting[0] : nullptr;
+}
+
 }  // namespace
 
 CallSite CallSite::in_cpp() {
@@ -171,6 +224,10 @@ CallSite CallSite::of_caller() {
   if (thread && (PyGILState_Check() || is_only_python_thread(thread) ||
                  site.library().starts_with("libffi"))) {
     site.add_python_line();
+  }
+  if (thread && PyGILState_Check() && !(site.script_ && is_in_project(site.script_))) {
+    if (void* caller = caller_of_backward())
+      std::tie(site.script_, site.line_) = users_line(caller);
   }
   return site;
 }
@@ -205,19 +262,7 @@ void CallSite::add_python_line() {
   void* thread = python_thread();
   if (!thread) return;
   const int gil = PyGILState_Ensure();
-  // The caller may be on its way out with an exception.
-  void *type, *value, *traceback;
-  PyErr_Fetch(&type, &value, &traceback);
-  for (void* frame = PyThreadState_GetFrame(thread); frame;) {
-    if (const std::string script = script_of(frame); is_users_script(script)) {
-      script_ = kept_path(absolute_path(script.c_str()));
-      line_ = PyFrame_GetLineNumber(frame);
-    }
-    void* outer = script_ ? nullptr : PyFrame_GetBack(frame);
-    Py_DecRef(frame);
-    frame = outer;
-  }
-  PyErr_Restore(type, value, traceback);
+  std::tie(script_, line_) = users_line(thread);
   PyGILState_Release(gil);
 }
 

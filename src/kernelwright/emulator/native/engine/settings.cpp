@@ -25,6 +25,7 @@ Settings read_settings() {
     if (name == "threads") read.threads = std::stoi(value);
     if (name == "records") read.records = value;
     if (name == "none_lost") read.none_lost = value;
+    if (name == "project") read.project = value;
     if (name == "decoder") read.decoder.push_back(value);
     if (name == "hiprtc") read.hiprtc.push_back(value);
     if (name == "waiver_reader") read.waiver_reader.push_back(value);

@@ -27,6 +27,8 @@ struct Settings {
   // The file of records, and one that is removed if a record cannot be written.
   std::string records;
   std::string none_lost;
+  // The project's folder, with links resolved. It is empty if there is no project.
+  std::string project;
   // The command that starts decode.py.
   std::vector<std::string> decoder;
   // The command that starts hiprtc/compiling.py. It is empty if the toolchain has no hipRTC.
