@@ -1,6 +1,7 @@
 """HIP's module calls and hipRTC, under a program that was linked with the real libraries."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -64,6 +65,31 @@ def test_a_target_may_be_spelled_as_newer_releases_of_llvm_do(images):
     respelled = code.replace(b"amdgcn-amd-amdhsa--gfx942", b"amd-amdhsa-unknown-gfx942")
     assert respelled != code
     assert list(module_code(memoryview(respelled))) == ["gfx942"]
+
+
+@pytest.mark.parametrize("arch", ["gfx90a:sramecc+:xnack-", "gfx942", "gfx950"])
+def test_code_from_assembly_need_state_neither_its_target_nor_its_size(program, tmp_path, arch):
+    toolchain = program.runtime.toolchain
+    clang = [toolchain.root / "llvm/bin/clang", "--target=amdgcn-amd-amdhsa", f"-mcpu={arch}"]
+    compile_ = [toolchain.compiler, "--offload-device-only", f"--offload-arch={arch}", "-S", "-O1"]
+    words = [*compile_, "-nogpuinc", "-nogpulib", KERNELS, "-o", tmp_path / "whole.s"]
+    env = {**os.environ, **toolchain.env}
+    subprocess.run(words, env=env, check=True, timeout=120)
+    text = (tmp_path / "whole.s").read_text()
+    text, count = re.subn(r"(?m)^(amdhsa\.target:|\s*\.size\s+fill,).*", "", text)
+    assert count == 2
+    (tmp_path / "plain.s").write_text(text)
+    words = [*clang, "plain.s", "-o", "code"]
+    subprocess.run(words, env=env, cwd=tmp_path, check=True, timeout=120)
+    assert list(module_code(memoryview((tmp_path / "code").read_bytes()))) == [arch]
+    ending = program.run("loads", tmp_path / "code", arch=arch.partition(":")[0])
+    assert (ending.code, ending.faults, ending.stderr) == (0, [], b""), ending
+
+
+def test_an_image_with_damaged_metadata_is_invalid(program, images, tmp_path):
+    (tmp_path / "code").write_bytes((images / "bare").read_bytes().replace(b".offset", b".offsex"))
+    ending = program.run("damaged", tmp_path / "code")
+    assert (ending.code, ending.faults, ending.stderr) == (0, [], b""), ending
 
 
 def test_a_fault_waits_for_a_synchronisation_and_has_its_line(program, images):

@@ -13,7 +13,7 @@ from typing import Any
 
 from kernelwright.binary import elf
 from kernelwright.knowledge.backends import CPU, CUDA, ROCM, Backend
-from kernelwright.knowledge.gpu_targets import wave_size
+from kernelwright.knowledge.gpu_targets import TARGETS, wave_size
 
 _BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
 _BUNDLE_START = re.compile(_BUNDLE + rb"|CCOB[\x01-\x03]\x00")
@@ -167,8 +167,18 @@ def _target_of(image: bytes) -> str:
         raise ValueError(f"it is {code['e_type']} for {code.get_machine_arch()}")
     is_whole = code["e_shoff"] + code["e_shnum"] * code["e_shentsize"] <= len(image)
     if is_whole and (metadata := next(_metadata(code), None)):
-        return str(_TARGET.findall(metadata["amdhsa.target"])[0])
+        # Kernels that are written in assembly, as AITER's are, seldom state it there.
+        stated = _TARGET.search(metadata.get("amdhsa.target", ""))
+        return stated[1] if stated else _target_in_header(code["e_flags"])
     raise ValueError("it is cut off or damaged")
+
+
+def _target_in_header(flags: int) -> str:
+    names = (arch for arch, target in TARGETS.items() if target.elf_number == flags & 0xFF)
+    # Of a feature's two bits, the upper says that it is set, and the lower says how.
+    settings = {"sramecc": flags >> 10 & 3, "xnack": flags >> 8 & 3}
+    features = (name + "-+"[bits & 1] for name, bits in settings.items() if bits & 2)
+    return ":".join([next(names, "another target"), *features])
 
 
 def _metadata(code: Any) -> Iterator[dict[str, Any]]:

@@ -29,6 +29,7 @@ from kernelwright.toolchain.model import Toolchain
 # Changes whenever the folder's files change their form.
 _FORMAT = 4
 _FAILED = "emulator-failed"
+_INVALID = "invalid-image"
 # As hip/properties.cpp reports them. HIP refuses code that asks for the opposite of either.
 FEATURES = "sramecc+:xnack-"
 _KERNEL_FIELDS = (
@@ -63,7 +64,8 @@ def main() -> None:
     def answer(library: bytearray, code: bytearray) -> str:
         try:
             images = (first_bundle if library else _module_code)(memoryview(code))
-            folder = _decode(_code_for(arch, images), objdump, Path(cache))
+            if_damaged = _FAILED if library else _INVALID
+            folder = _decode(_code_for(arch, images), objdump, Path(cache), if_damaged)
             owner = Path(os.fsdecode(bytes(library))) if library else folder / "code.elf"
             return f"folder {folder}\0{notes_for(folder, owner, symbolizer, Limits().compile)}"
         except _Refusal as refusal:
@@ -80,7 +82,7 @@ def _module_code(image: memoryview) -> dict[str, bytes]:
     try:
         return module_code(image)
     except ValueError as error:
-        raise _Refusal("invalid-image", f"the image cannot be loaded: {error}") from None
+        raise _Refusal(_INVALID, f"the image cannot be loaded: {error}") from None
 
 
 def _code_for(arch: str, images: Mapping[str, bytes]) -> bytes:
@@ -97,14 +99,18 @@ def _code_for(arch: str, images: Mapping[str, bytes]) -> bytes:
     )
 
 
-def _decode(image: bytes, objdump: Sequence[str], cache: Path) -> Path:
+def _decode(image: bytes, objdump: Sequence[str], cache: Path, if_damaged: str) -> Path:
     key = digest(_FORMAT, _KERNEL_FIELDS, hashlib.sha256(image).hexdigest(), stamp(objdump[-1]))
     limit = Limits().compile
 
     def fill(folder: Path) -> None:
+        try:
+            kernels = "".join(_kernel_lines(image))
+        except Exception:
+            raise _Refusal(if_damaged, "the metadata of the GPU code is damaged") from None
         folder.mkdir()
         (folder / "code.elf").write_bytes(image)
-        (folder / "kernels.txt").write_text("".join(_kernel_lines(image)))
+        (folder / "kernels.txt").write_text(kernels)
         # The guard keeps only some megabytes of output, so the shell sends it to the file.
         to_file = ["/bin/sh", "-c", 'exec "$@" > listing.txt', "sh"]
         words = [*to_file, *objdump, "--disassemble", "--disassemble-zeroes", "code.elf"]

@@ -52,6 +52,8 @@ class GpuTarget(NamedTuple):
     products: str = ""
     # None if the emulator cannot run it.
     device: Product | None = None
+    # What a code object's ELF header calls it. Only an emulated target needs it.
+    elf_number: int | None = None
 
 
 _GCN = ComputeUnit(simds=4, waves=10, vgprs=256, vgpr_step=4, shares_sgprs=True)
@@ -68,12 +70,14 @@ TARGETS = {
         (CDNA3, FP8_FNUZ),
         "mi300 mi300a mi300x mi308x mi325 mi325x",
         Product("AMD Instinct MI300X", 304, 8, 192, 4, 8192, 2100, 1300, 100, 0x74A1),
+        elf_number=0x4C,
     ),
     "gfx90a": GpuTarget(
         _CDNA,
         features=(MAD_F32, GFX90A_CACHES),
         products="mi200 mi210 mi250 mi250x",
         device=Product("AMD Instinct MI210", 104, 1, 64, 8, 4096, 1700, 1600, 25, 0x740F),
+        elf_number=0x3F,
     ),
     "gfx950": GpuTarget(
         _CDNA._replace(lds_bytes=160 << 10),
@@ -81,6 +85,7 @@ TARGETS = {
         (CDNA3, CDNA4, FP8_OCP),
         "mi350 mi350x mi355 mi355x",
         Product("AMD Instinct MI355X", 256, 8, 288, 4, 8192, 2400, 2000, 100, 0x75A3),
+        elf_number=0x4F,
     ),
     "gfx908": GpuTarget(_GCN, features=(MAD_F32,), products="mi100"),
     **dict.fromkeys(("gfx900", "gfx906"), GpuTarget(_GCN, "gfx9-generic", (MAD_F32,))),

@@ -72,6 +72,11 @@ SCENARIO(cut_off) {
   }
 }
 
+SCENARIO(damaged) {
+  hipModule_t module;
+  EXPECT(hipModuleLoad(&module, path) == hipErrorInvalidImage);
+}
+
 SCENARIO(for_another_target) {
   hipModule_t module;
   const bool is_invalid = HIP_VERSION_MAJOR >= 7 && !image().starts_with("\177ELF");

@@ -68,6 +68,8 @@ const Instruction* Listing::instruction_at(uint64_t address) {
   const auto after = functions_.upper_bound(address);
   if (after == functions_.begin()) return nullptr;
   auto& [start, function] = *std::prev(after);
+  // One that is written in assembly often states no size.
+  if (function.end == start) function.end = after == functions_.end() ? UINT64_MAX : after->first;
   if (address >= function.end) return nullptr;
   if (function.instructions.empty()) read(start, function);
   return function.at(address);
