@@ -69,7 +69,8 @@ def outcome(program, scenario):
         ("tf32", "NOT_SUPPORTED", "the compute type 32F_FAST_TF32"),
         ("chosen_algorithm", "INVALID_ENUM", "other than HIPBLAS_GEMM_DEFAULT"),
         ("tensor_op_math", "NOT_SUPPORTED", "hipblasSetMathMode was given mode 5"),
-        ("one_result_for_two_batches", "SUCCESS", "one C for batches 0 and 1"),
+        ("one_result_for_two_batches", "SUCCESS", "elements of C for batches 0 and 1"),
+        ("results_overlap", "SUCCESS", "elements of C for batches 0 and 1"),
     ],
 )
 def test_what_a_caller_may_be_ready_for_gets_its_status_and_a_warning(
@@ -90,6 +91,7 @@ def test_what_a_caller_may_be_ready_for_gets_its_status_and_a_warning(
         ("host_scalar_for_a_kernel", "out-of-bounds", "hipblasSgemv reads alpha"),
         ("freed_workspace", "out-of-bounds", "its workspace: 64 bytes at offset 0 of a freed"),
         ("destroyed_handle", "launch-failed", "a handle that was destroyed"),
+        ("destroyed_stream", "launch-failed", "a stream that was destroyed"),
         ("result_read_on_another_stream", "stream-race", "that hipblasSgemm writes"),
         ("unwritten_c", "uninitialised", "reaches the host"),
         ("unwritten_factor", "uninitialised", "reaches the host"),

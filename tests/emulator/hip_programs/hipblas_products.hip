@@ -338,6 +338,25 @@ SCENARIO(short_result) { show(Square{.c = on_device<float>(3)}.plain()); }
 SCENARIO(long_stride) { show(Square{.c = on_device<float>(8)}.strided(1, 4)); }
 SCENARIO(other_function) { show(hipblasSscal(handle, 4, &kOne, zeroed<float>(4), 1)); }
 
+SCENARIO(destroyed_stream) {
+  hipStream_t stream;
+  OK(hipStreamCreate(&stream));
+  EXPECT(!hipblasSetStream(handle, stream));
+  OK(hipStreamDestroy(stream));
+  show(Square{}.plain());
+}
+
+// With columns 4 apart, a stride of 2 lays the batches between each other, and one of 3 does not.
+SCENARIO(results_overlap) {
+  float *a = zeroed<float>(4), *c = zeroed<float>(16);
+  const auto with_stride = [&](int stride) {
+    return hipblasSgemmStridedBatched(handle, N, N, 2, 2, 2, &kOne, a, 2, 0, a, 2, 0, &kZero, c, 4,
+                                      stride, 2);
+  };
+  EXPECT(!with_stride(2) && !with_stride(6));
+  show(with_stride(3));
+}
+
 SCENARIO(destroyed_handle) {
   EXPECT(!hipblasDestroy(handle));
   show(Square{}.plain());

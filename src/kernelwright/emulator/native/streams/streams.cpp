@@ -39,6 +39,12 @@ void destroy(StreamHandle stream) {
   state().order.remove(stream);
 }
 
+bool exists(StreamHandle stream) {
+  std::lock_guard lock(state().mutex);
+  return reinterpret_cast<uintptr_t>(stream) <= kPerThreadHandle ||
+         state().find(stream) != kDefaultStream;
+}
+
 VectorClock record_event(StreamHandle stream) {
   std::lock_guard lock(state().mutex);
   return state().order.so_far(state().order.next_moment(state().find(stream)).stream);

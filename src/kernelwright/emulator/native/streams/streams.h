@@ -16,6 +16,7 @@ using VectorClock = std::vector<uint64_t>;
 void create(StreamHandle stream, bool is_blocking);
 // The host waits for it first.
 void destroy(StreamHandle stream);
+bool exists(StreamHandle stream);
 
 VectorClock record_event(StreamHandle stream);
 void wait_for_event(StreamHandle stream, const VectorClock& event);

@@ -1,8 +1,9 @@
 // A product as the checks see it: its bounds, its place on a stream, and its unwritten operands.
-#include <map>
+#include <algorithm>
 
 #include "blas/products/product.h"
 #include "hip/bounds.h"
+#include "streams/streams.h"
 
 namespace emulator::blas {
 namespace {
@@ -46,15 +47,29 @@ bool use(Work& work, const Call& call, const Operand& matrix, bool is_written) {
   return true;
 }
 
+// Whether two matrices that start this many elements apart share one. Their columns may take turns.
+bool do_overlap(const Layout& layout, uint64_t distance) {
+  // hipBLASLt takes any step for a single column.
+  const uint64_t step = std::max<uint64_t>(std::abs(layout.column_step), layout.rows);
+  const uint64_t column = distance / step, row = distance % step;
+  return (column < layout.columns && row < layout.rows) ||
+         (column + 1 < layout.columns && step - row < layout.rows);
+}
+
 void warn_of_shared_result(const Call& call, const Operand& result) {
-  std::map<const void*, int64_t> batches;
+  std::vector<std::pair<uint64_t, int64_t>> starts;
   for (int64_t batch = 0; batch < result.layout.batches; ++batch) {
-    const auto [earlier, is_new] = batches.emplace(result.start_of(batch), batch);
-    if (is_new) continue;
-    const std::string both = std::to_string(earlier->second) + " and " + std::to_string(batch);
+    starts.emplace_back(reinterpret_cast<uint64_t>(result.start_of(batch)), batch);
+  }
+  std::ranges::sort(starts);
+  for (size_t at = 1; at < starts.size(); ++at) {
+    const uint64_t bytes = starts[at].first - starts[at - 1].first;
+    if (!do_overlap(result.layout, bytes / element_bytes(result.layout.type))) continue;
+    const auto [first, second] = std::minmax(starts[at - 1].second, starts[at].second);
+    const std::string both = std::to_string(first) + " and " + std::to_string(second);
     return record_at_caller(kRefusedCall,
-                            call.name + " was given one " + result.name + " for batches " + both +
-                                ", which a GPU computes at the same time",
+                            call.name + " was given the same elements of " + result.name +
+                                " for batches " + both + ", which a GPU computes at the same time",
                             true);
   }
 }
@@ -89,6 +104,10 @@ taint::WorkFlow flow_of(const Product& product, int64_t batch, const CallSite& s
 
 bool submit(const Product& product, const Call& call) {
   if (product.d.rows() == 0 || product.d.columns() == 0) return true;
+  if (!streams::exists(call.stream)) {
+    record_at_caller(kRefusedCall, call.name + " is to run on a stream that was destroyed");
+    return false;
+  }
   Work work(call.name, call.stream, call.site);
   const auto reads = [&](const Operand& matrix) { return use(work, call, matrix, false); };
   const auto* workspace = reinterpret_cast<const void*>(call.workspace.start());
