@@ -54,6 +54,24 @@ CASES = {
                 num_warps = 32  # warn
             return n, num_warps
     """,
+    "other guards": f"""
+        def short_circuit():
+            torch.version.hip or k[(1,)](num_warps=32)
+            torch.version.hip and k[(1,)](num_warps=32)  # fail
+        def ends():
+            if is_hip():
+                sys.exit("no")
+            k[(1,)](num_warps=32)
+        @pytest.mark.skipif(torch.version.hip is not None, reason="")
+        def test_marked():
+            k[(1,)](num_warps=32)
+        def only_on_new_gpus():
+            assert torch.cuda.get_device_capability() >= (10, 0)
+            k[(1,)](num_warps=32)  # warn
+        def deeply_nested():
+            if {"a + " * 600} a{".b" * 1100}():
+                k[(1,)](num_warps=32)  # warn
+    """,
     "autotuning": """
         @triton.autotune([triton.Config({}, num_warps=w) for w in (8, 32)], key=[])
         @triton.jit
@@ -189,3 +207,5 @@ def test_port_scan_reports_them_unless_silenced_or_in_other_code(project):
     run = project.run("port.scan")
     assert (run.code, run.places) == (1, [("launch-failed", "ops.py", 6)])
     assert "read 1 file of 7 lines" in run.stdout
+    run = project.write({"ops.py": f"{text}def mistyped(:"}).run("port.scan")
+    assert run.places == [("passed-over", "ops.py", 8)]

@@ -5,6 +5,7 @@ import pytest
 from support.sources import kernel
 
 TRITON = "import triton\n\n@triton.jit\ndef fill(x):\n    pass\n"
+COMPILE = "import torch\nf = torch.compile(abs)"
 PLAIN_SETUP = "from setuptools import setup\nsetup(name='demo')\n"
 NOARCH = '[general]\nname = "demo"\n[torch-noarch]\n[kernel]\n'
 UNIVERSAL = '[general]\nname = "demo"\nuniversal = true\n[torch]\n'
@@ -19,7 +20,8 @@ NO_SOURCES = "[tool.kernelwright]\nsources = []\n"
         ("ops.py", TRITON + "def mistyped(:\n", {}),
         ("ops.py", "from triton import jit as kernel\n@kernel\ndef f(): pass", {}),
         ("ops.py", "from big.compat import triton\n@triton.jit(debug=True)\ndef f(): pass", {}),
-        ("model.py", "import torch\nf = torch.compile(abs)", {}),
+        ("model.py", COMPILE, {}),
+        ("model.py", "from torch import (\n  nn,\n  compile,\n)\nf = compile(abs)", {}),
         ("rtc.py", "import torch\ntorch.cuda._compile_kernel(text, 'k')", {"k.cu": kernel()}),
         ("src/demo/ops.py", TRITON, {"setup.py": PLAIN_SETUP}),
         ("src/demo/ops.py", TRITON, {"other/setup.py": "", "other/csrc/a.cu": kernel()}),
@@ -45,6 +47,8 @@ def test_kernels_in_python_make_a_project(project, name, text, others):
         ({"one/build.toml": NOARCH, "one/ops.py": TRITON}, "--project one"),
         ({"ops.py": TRITON, "native/a.cu": kernel()}, "native/a.cu looks like a part of an ext"),
         ({"ops.py": TRITON, "a.cpp": "#include <torch/extension.h>"}, "a.cpp looks like"),
+        ({"ops.py": TRITON, "a.cpp": kernel()}, "a.cpp looks like"),
+        ({"train.py": COMPILE, "ops/setup.py": "CUDAExtension"}, "--project ops"),
         ({"ops.py": TRITON, "setup.py": "if asked: CUDAExtension('a', [])"}, "setup.py looks like"),
         ({"ops.py": TRITON, "jit.py": "from torch.utils.cpp_extension import load"}, "--script"),
     ],
@@ -60,11 +64,10 @@ def test_an_empty_csrc_is_not_taken_for_the_lack_of_an_extension(project):
     assert run.codes == ["missing-source"]
 
 
-def test_triton_beside_host_code_is_for_the_gpu_but_torch_compile_is_not(project):
-    project.write({"csrc/a.cpp": "", "model.py": "import torch\ntorch.compile(abs)"})
-    assert "1 sources for cpu" in project.run("build.sources").stdout
-    run = project.write({"ops.py": TRITON}).run("build.sources")
-    assert "1 sources for rocm" in run.stdout
+def test_host_code_is_for_the_cpu_whatever_python_lies_beside_it(project):
+    project.write({"csrc/a.cpp": "", "model.py": COMPILE, "ops.py": TRITON})
+    run = project.run("build.sources")
+    assert "1 sources for cpu" in run.stdout
     assert run.check("build.sources:python")["data"]["sources"] == ["ops.py", "model.py"]
 
 

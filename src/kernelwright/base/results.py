@@ -49,8 +49,9 @@ class Emulation:
     limits: tuple[Finding, ...]
     # Caveats for a check's summary, such as that a library was replaced by the emulator's own.
     notes: tuple[str, ...]
-    # How many of the project's kernels ran.
+    # How many kernels ran from the project's libraries, and from modules, as Triton's do.
     kernels: int
+    module_kernels: int
     # Whether `limits` fail a check. Otherwise they are a skip.
     is_required: bool
     # Whether all of `limits` are features that it lacks. --strict accepts only such a skip.

@@ -39,10 +39,7 @@ def main_backend(context: Context) -> Backend:
             project = read_project(context, backend)
             # On the CPU, nothing would say that the project's kernels were left out.
             lost_kernels = any(each.code == Code.NO_KERNELS for each in project.warnings)
-            has_kernels = project.has_device_code or lost_kernels
-            return backend_for(
-                context, has_device_code=has_kernels or context.python_kernels.are_written_out
-            )
+            return backend_for(context, has_device_code=project.has_device_code or lost_kernels)
     return backend
 
 

@@ -161,7 +161,7 @@ def _run_check(job: Job, artifact: Artifact) -> Check:
     start = partial(device.run, limit=context.limits.probe, cwd=context.root, env=env, log=log)
 
     def has_launched(result: Result) -> bool:
-        return not (has_code and result.emulation) or bool(result.emulation.kernels)
+        return not (artifact.archs and result.emulation) or bool(result.emulation.kernels)
 
     return run_script(check_id, context, script, device, log, start, has_launched)
 
@@ -193,10 +193,12 @@ def run_script(
     check = _at_line(run_check(check_id, result, summary, file), file, raised.line)
     if check.status == "fail" and not (result.emulation and result.emulation.was_stopped):
         check = _with_triton_failure(check, result, context)
-    if result.ok and not has_launched(result):
+    if result.ok and not (check.failed or has_launched(result)):
         reason = "`verify` launched no kernel; it should put its tensors on KERNELWRIGHT_DEVICE"
+        if result.emulation and result.emulation.module_kernels:
+            reason = "`verify` launched no kernel of the extension, only some that Python compiles"
         skip = NoDevice(reason, built=device.built).check(check_id, "loaded, not run")
-        check = replace(skip, log=log)
+        check = replace(skip, log=log, findings=check.findings)
     return replace(check, details=_printed(result)) if result.emulation else check
 
 

@@ -68,11 +68,18 @@ def run_command(argv: Sequence[object], loads: Loads, folder: Path, log: Path | 
 
 
 def has_launched(result: Result, loads: Loads, folder: Path) -> bool:
-    """Whether the command that `run_command` has just run launched a kernel of the project."""
+    """Whether the command that `run_command` has just run launched a kernel of a library."""
     if result.emulation:
         return bool(result.emulation.kernels)
     # Without the object that watches for them, a real GPU's launches leave no trace.
     return (folder / "traces/launched").exists() or not loads.libraries.is_watched
+
+
+def has_launched_from_python(result: Result, folder: Path) -> bool:
+    """The same for a kernel that Python has compiled."""
+    if result.emulation:
+        return bool(result.emulation.module_kernels)
+    return (folder / "traces/launched-from-python").exists()
 
 
 def _environment(

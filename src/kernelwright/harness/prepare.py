@@ -59,7 +59,15 @@ def prepare(
     only_loads = _only_loads(context, backend, hints, has_command=has_command)
     expects_kernels = only_loads and hints.has_device_code
     if only_loads:
-        backend = auto.backend_for(context, has_device_code=expects_kernels or has_python_kernels)
+        backend = auto.backend_for(context, has_device_code=expects_kernels)
+    if has_python_kernels and not (backend.is_gpu or context.settings.backend):
+        summary = (
+            "not run: the extension is host code, so the CPU was chosen; "
+            "--backend rocm also runs the kernels in its Python"
+        )
+        yield Check(
+            f"{context.stage}:{backend}:python", "skip", summary, skip_reason="not-applicable"
+        )
     is_emulated = choose.would_emulate(context, backend, torch, has_code=True)
     is_watched = backend.is_gpu and torch.can_load(backend) and not is_emulated
     libraries = Libraries(

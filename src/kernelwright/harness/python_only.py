@@ -10,7 +10,7 @@ from kernelwright.base.checks import Check
 from kernelwright.builder import folders
 from kernelwright.context.model import Context
 from kernelwright.devices.verify import require_script, run_script
-from kernelwright.harness.command import has_launched, run_command, tests_folder
+from kernelwright.harness.command import has_launched_from_python, run_command, tests_folder
 from kernelwright.harness.loads import Loads
 from kernelwright.harness.prepare import prepare_python_only, tests_command
 from kernelwright.harness.verdict import run_tests
@@ -66,6 +66,6 @@ def _verify(check_id: str, script: Path, loads: Loads) -> list[Check]:
             loads.device,
             log,
             start=lambda argv: run_command(argv, loads, folder, log),
-            has_launched=lambda result: has_launched(result, loads, folder),
+            has_launched=lambda result: has_launched_from_python(result, folder),
         )
     return [*loads.checks.values(), check]

@@ -15,7 +15,12 @@ from kernelwright.base.text import GrowingFile
 from kernelwright.builder import folders
 from kernelwright.building.triton_failures import missing_triton, triton_failure
 from kernelwright.devices.run_checks import explained, no_kernel_ran, run_check, with_warnings
-from kernelwright.harness.command import has_launched, run_command, tests_folder
+from kernelwright.harness.command import (
+    has_launched,
+    has_launched_from_python,
+    run_command,
+    tests_folder,
+)
 from kernelwright.harness.counts import Counts, count_tests, early_ends
 from kernelwright.harness.loads import Loads
 
@@ -27,8 +32,8 @@ _ONLY_HOST_CODE = Finding(
 )
 _ONLY_PYTHON_KERNELS = Finding(
     Code.NO_KERNELS,
-    "Only kernels that Python compiles ran. The tests loaded none of the project's GPU sources.",
-    "To check those too, select tests that `load` them.",
+    "Only kernels that Python compiles ran, so these tests say nothing about the extension.",
+    "To check it too, select tests that load it and call its ops.",
 )
 
 
@@ -41,7 +46,7 @@ def run_tests(check_id: str, argv: Sequence[object], loads: Loads) -> list[Check
 
 
 def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -> Check:
-    context, built = loads.context, loads.libraries.built
+    context, libraries, built = loads.context, loads.libraries, loads.libraries.built
     traces, log, built_first = folder / "traces", folder / "tests.log", len(built)
     remove(log)
     result = run_command(argv, loads, folder, log)
@@ -51,25 +56,21 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
     ends = [] if result.timed_out else early_ends(answers, context.root)
     check = _tests_check(check_id, result, counts, ends, loads)
     was_loaded = len(built) > built_first or any(each["kind"] == "loaded" for each in answers)
-    has_kernels = loads.libraries.archs or loads.libraries.has_python_kernels
     # Host code has no launch to watch, so it is enough that it was loaded.
-    was_tested = has_launched(result, loads, folder) if has_kernels else was_loaded
+    ran_extension = has_launched(result, loads, folder) if libraries.archs else was_loaded
+    ran_python = libraries.has_python_kernels and has_launched_from_python(result, folder)
     has_passed = check.status in ("pass", "warn")
-    if has_passed and not (was_tested and (counts is None or counts.passed)):
+    if has_passed and not ((ran_extension or ran_python) and (counts is None or counts.passed)):
         check = no_kernel_ran(check)
-        check = replace(check, findings=missing_triton(context) or check.findings)
-    elif has_passed and loads.libraries.expects_kernels and not loads.libraries.archs:
-        check = _without_extension(check, has_host_code=bool(built))
+        if libraries.python_only:
+            check = replace(check, findings=missing_triton(context) or check.findings)
+    elif has_passed and libraries.expects_kernels and built and not libraries.archs:
+        check = replace(no_kernel_ran(check), findings=(_ONLY_HOST_CODE,))
+    elif has_passed and not (ran_extension or libraries.python_only):
+        check = replace(check, status="warn", findings=(*check.findings, _ONLY_PYTHON_KERNELS))
     numbers = {name: getattr(counts, name, None) for name in ("passed", "failed", "skipped")}
     findings = tuple(map(loads.with_import_advice, check.findings))
     return with_warnings(replace(check, findings=findings, data={**check.data, **numbers}), result)
-
-
-def _without_extension(check: Check, *, has_host_code: bool) -> Check:
-    """For tests that passed, and loaded none of the GPU sources that only they can have built."""
-    if has_host_code:
-        return replace(no_kernel_ran(check), findings=(_ONLY_HOST_CODE,))
-    return replace(check, status="warn", findings=(*check.findings, _ONLY_PYTHON_KERNELS))
 
 
 def _tests_check(

@@ -183,6 +183,7 @@ def _gaps(context: Context, project: Project, subject: Subject) -> Iterator[Chec
     """What could not be looked at."""
     findings = [each for each in project.warnings if each.code == Code.PASSED_OVER]
     findings += (finding for each in project.extensions for finding in missing_sources(each))
+    findings += subject.triton.unparsed()
     if subject.platform.renames is None:
         cause = "Without torch, the names and headers that its hipify misses were not looked for."
         findings.append(Finding(Code.NO_TORCH, cause, "Install any torch, or use --python."))

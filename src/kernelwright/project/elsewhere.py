@@ -26,16 +26,18 @@ _PATTERNS = {
 
 def what_would_describe(root: Path) -> Iterator[str]:
     """Sentences that name them, each with the option that reads it."""
-    folders, files = [], []
-    for folder, inner, names in islice(own_folders(root), MAX_SEARCHED_FOLDERS):
-        if folder != root and _describes(folder, [*inner, *names]):
-            folders.append(folder)
-        files += [folder / name for name in names if name.endswith(".py")]
+    found = islice(own_folders(root), MAX_SEARCHED_FOLDERS)
+    files = [folder / name for folder, _, names in found for name in names if name.endswith(".py")]
     if scripts := [path for path in files[:_MAX_SCRIPTS] if has_loader(read_or_empty(path))]:
         yield f"To read a script that loads one, add {_options('--script', scripts)}."
         yield f"`{PROGRAM} test.run` needs none: it builds whatever the tests load."
-    if folders:
+    if folders := folders_with_projects(root):
         yield f"To read a folder that holds one, add {_options('--project', folders)}."
+
+
+def folders_with_projects(root: Path) -> list[Path]:
+    found = islice(own_folders(root), 1, MAX_SEARCHED_FOLDERS)
+    return [folder for folder, inner, names in found if _describes(folder, [*inner, *names])]
 
 
 def _describes(folder: Path, names: Sequence[str]) -> bool:

@@ -59,9 +59,12 @@ class PythonFile:
 
     def name_of(self, node: ast.AST) -> str:
         """The dotted name of a variable or attribute, whatever it was imported as. Else empty."""
-        if isinstance(node, ast.Attribute):
-            return f"{self.name_of(node.value)}.{node.attr}"
-        return self.imports.get(node.id, node.id) if isinstance(node, ast.Name) else ""
+        attributes = []
+        while isinstance(node, ast.Attribute):
+            attributes.append(node.attr)
+            node = node.value
+        first = self.imports.get(node.id, node.id) if isinstance(node, ast.Name) else ""
+        return ".".join([first, *reversed(attributes)])
 
     def is_none_on_rocm(self, node: ast.AST) -> bool:
         """Whether it is one of the usual ways to ask for CUDA's folder, version or compiler."""

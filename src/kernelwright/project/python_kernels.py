@@ -25,11 +25,14 @@ class Compiler(Enum):
     INDUCTOR = "torch.compile"
 
 
-# For each, words that spare most files the parser, and the names that use it.
+# For each, patterns that spare most files the parser, and the names that use it.
 _SIGNS = {
     Compiler.TRITON: (("triton", "jit"), TRITON_JIT),
     Compiler.HIPRTC: (("_compile_kernel",), re.compile(r"torch\.cuda\._compile_kernel")),
-    Compiler.INDUCTOR: (("torch", "compile"), re.compile(r"torch\.compile")),
+    Compiler.INDUCTOR: (
+        (r"torch\.compile\b|import torch as|torch import (\([^)]*|.*)\bcompile\b",),
+        re.compile(r"torch\.compile"),
+    ),
 }
 
 
@@ -90,8 +93,8 @@ def _is_project(folder: Path, names: list[str]) -> bool:
 
 
 def _uses(text: str, compiler: Compiler) -> bool:
-    words, names = _SIGNS[compiler]
-    if not all(word in text for word in words):
+    patterns, names = _SIGNS[compiler]
+    if not all(re.search(pattern, text) for pattern in patterns):
         return False
     file = parsed(text)
     if file.error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from kernelwright.base.checks import Code, Finding
 from kernelwright.base.errors import Failure, NoProject, UsageError
@@ -38,7 +39,7 @@ def read_project(request: ReadRequest) -> Project:
 
 def _describe(request: ReadRequest) -> Project:
     if request.script:
-        return script.read_named(request, request.script)
+        return _read_named(request, request.script)
     for reader in READERS:
         if project := reader.read(request):
             if reader is bare_folders.READER:
@@ -67,6 +68,18 @@ def _describe(request: ReadRequest) -> Project:
     elif not sign:
         sentences.append("It has no Triton kernel either, and does not call torch.compile.")
     raise NoProject(" ".join(sentences))
+
+
+def _read_named(request: ReadRequest, path: Path) -> Project:
+    """In a project with no extension, a script that loads none is there to launch its kernels."""
+    try:
+        return script.read_named(request, path)
+    except NoProject:
+        if sign_of_extension(request.python_kernels):
+            raise
+        if project := python_only(request, "its Python files"):
+            return project
+        raise
 
 
 def _why_ignored(request: ReadRequest) -> Iterator[Finding]:

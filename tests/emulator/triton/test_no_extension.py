@@ -3,6 +3,7 @@
 import pytest
 
 from support.git import Clone
+from support.sources import kernel
 from support.triton_projects import triton_project
 
 OPS = """\
@@ -32,9 +33,9 @@ def test_it_has_a_namespace():
 
 def test_a_launch_leaves_the_trace_that_a_real_gpu_relies_on():
     launches.watch(sys.modules["triton.compiler.compiler"])
-    assert not (runner.TRACES / "launched").exists()
+    assert not (runner.TRACES / "launched-from-python").exists()
     demo.check()
-    assert (runner.TRACES / "launched").exists()
+    assert (runner.TRACES / "launched-from-python").exists()
 
 def test_too_many():
     demo.check(more=1)
@@ -74,6 +75,27 @@ def test_build_full_runs_verify_with_the_packages_of_src(empty):
     run = empty.write(files).configure('verify = "tools/check.py"').run("build.full", "--strict")
     assert run.statuses == {"build.full:rocm:run": "pass"}, run
     assert run.check("build.full:rocm:run")["emulated"]
+
+
+@pytest.mark.slow
+def test_a_named_script_is_run_and_no_folder_hides_a_module_of_pythons_own(empty):
+    script = """\
+import triton
+from src import ops
+assert triton.runtime.driver.active.get_current_target().arch == "gfx942"
+ops.check()
+"""
+    empty.write({"src/ops.py": OPS, "src/logging.py": "", "verify.py": script})
+    run = empty.run("build.full", "--script=verify.py")
+    assert run.statuses == {"build.full:rocm:run": "pass"}, run
+
+
+@pytest.mark.slow
+def test_tritons_kernels_do_not_pass_for_those_of_an_extension(empty):
+    tests = "from ops import check as test_a\n"
+    empty.write({"csrc/a.cu": kernel(), "ops.py": OPS, "test_a.py": tests})
+    run = empty.run("test.run")
+    assert (run.statuses["test.run:rocm:tests"], run.codes) == ("warn", ["no-kernels"]), run
 
 
 @pytest.mark.slow

@@ -18,7 +18,8 @@ _VENDOR = re.compile(
 )
 # These hold on ROCm too.
 _OF_ANY_GPU = re.compile(r"torch\.cuda\b|\.is_cuda\b(?!\()|\.type [=!]= 'cuda'")
-_EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+# Some of AMD's GPUs pass such a test, and others do not.
+_CAPABILITY = re.compile(r"capability|major")
 
 
 class Reach(IntEnum):
@@ -57,6 +58,9 @@ def _steps(file: PythonFile, node: ast.AST) -> Iterator[Reach]:
             yield _branch(file, parent.test, holds=node in parent.body)
         case ast.IfExp() if node is not parent.test:
             yield _branch(file, parent.test, holds=node is parent.body)
+        case ast.BoolOp(operator, values) if isinstance(node, ast.expr) and node in values:
+            holds = isinstance(operator, ast.And)
+            yield from (_branch(file, test, holds=holds) for test in values[: values.index(node)])
         case ast.ListComp() | ast.GeneratorExp() | ast.SetComp():
             tests = (test for each in parent.generators for test in each.ifs)
             yield from (_branch(file, test, holds=True) for test in tests)
@@ -71,10 +75,15 @@ def _steps(file: PythonFile, node: ast.AST) -> Iterator[Reach]:
         # Other guards only refuse some inputs.
         if asks_for_vendor(file, test):
             yield _branch(file, test, holds=holds)
+        elif any(map(_CAPABILITY.fullmatch, _words(test))):
+            yield Reach.MAYBE
 
 
 def _guards_before(parent: ast.AST, node: ast.AST) -> Iterator[tuple[ast.expr, bool]]:
     """The tests of earlier assertions and early exits, each with the outcome that goes on."""
+    for mark in getattr(parent, "decorator_list", ()):
+        if isinstance(mark, ast.Call) and last_name(mark.func).lower() == "skipif":
+            yield from ((test, False) for test in mark.args[:1])
     blocks = (getattr(parent, name, None) for name in ("body", "orelse"))
     block = next((each for each in blocks if isinstance(each, list) and node in each), [node])
     for statement in block[: block.index(node)]:
@@ -83,8 +92,15 @@ def _guards_before(parent: ast.AST, node: ast.AST) -> Iterator[tuple[ast.expr, b
                 yield test, True
             case ast.Expr(ast.Call(function, [test, *_])) if last_name(function) == "static_assert":
                 yield test, True
-            case ast.If(test, body) if isinstance(body[-1], _EXITS):
+            case ast.If(test, body) if _leaves(body[-1]):
                 yield test, False
+
+
+def _leaves(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(function)):
+            return last_name(function) in ("exit", "skip", "skipTest")
+    return isinstance(statement, ast.Return | ast.Raise | ast.Continue | ast.Break)
 
 
 def _branch(file: PythonFile, test: ast.expr, *, holds: bool) -> Reach:
@@ -106,5 +122,9 @@ def _on_rocm(test: ast.expr) -> bool | None:
 
 
 def _words(node: ast.AST) -> list[str]:
-    text = _OF_ANY_GPU.sub("", ast.unparse(node)).lower().replace("warp_size", "warpsize")
+    try:
+        text = ast.unparse(node)
+    except RecursionError:
+        return []
+    text = _OF_ANY_GPU.sub("", text).lower().replace("warp_size", "warpsize")
     return re.findall(r"[a-z0-9]+", text)

@@ -39,6 +39,16 @@ class TritonSources:
         """Only these are parsed."""
         return (self._file(path) for path, text in self.texts.items() if re.search(pattern, text))
 
+    def unparsed(self) -> Iterator[Finding]:
+        """For the files that a rule has asked for, and could find nothing in."""
+        fix = "Correct it. If its syntax is that of a later Python, run kernelwright with that one."
+        for path, file in self._files.items():
+            if file.error and path in self.texts:
+                label, line = self.tree.label(path), getattr(file.error, "lineno", None)
+                why = getattr(file.error, "msg", None) or "it is no Python that can be read"
+                cause = f"{label} was not scanned, since it does not parse: {why}."
+                yield Finding(Code.PASSED_OVER, cause, fix, label, line)
+
     def reach(self, file: PythonFile, node: ast.AST, depth: int = 0) -> Reach:
         """By the conditions around it, and those around the uses of its function or class."""
         own = reach_within(file, node)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from kernelwright.base.text import read_or_empty
+from kernelwright.project.elsewhere import folders_with_projects
 from kernelwright.project.model import (
     DEVICE_SUFFIXES,
     SOURCE_SUFFIXES,
@@ -21,7 +24,8 @@ from kernelwright.project.script.loads import has_loader
 
 # Where projects keep the packages that an installation would put on Python's path.
 _PACKAGE_FOLDERS = ("src", "python", "torch-ext", ".")
-_INCLUDES_TORCH = re.compile(r'#\s*include\s*[<"](torch|ATen|c10|pybind11)/')
+_INCLUDES_TORCH = re.compile(r'#\s*include\s*[<"](torch|ATen|c10|pybind11|nanobind)/')
+_NOT_TO_HIDE = sys.stdlib_module_names - {"test"} | {"torch", "triton"}
 
 
 def python_only(
@@ -33,23 +37,33 @@ def python_only(
         return None
     folders = (absolute(root, name) for name in _PACKAGE_FOLDERS)
     described = PythonOnly(
-        search=tuple(f for f in folders if f.is_dir() and not os.path.lexists(f / "__init__.py")),
+        search=tuple(filter(_belongs_on_path, folders)),
         package=package,
         archs=config.archs_for(request.backend, tuple(archs)),
-        verify=None if config.verify is None else absolute(root, config.verify),
+        verify=request.script or (None if config.verify is None else absolute(root, config.verify)),
     )
     return Project(origin, (), python_only=described)
 
 
+def _belongs_on_path(folder: Path) -> bool:
+    """Not a package, even one with no `__init__.py`: its `logging.py` would hide Python's own."""
+    files = (each for name in _NOT_TO_HIDE for each in (f"{name}.py", f"{name}/__init__.py"))
+    return folder.is_dir() and not any(os.path.lexists(folder / f) for f in ("__init__.py", *files))
+
+
 def sign_of_extension(kernels: PythonKernels) -> str | None:
-    """A file which suggests that there is an extension too, though no reader has found it."""
+    """A file or a folder which suggests that there is an extension too, though no reader has found it."""
     for path, text in kernels.texts.items():
         is_script = path.parent == kernels.root and path.name in ("setup.py", "build.py")
         if (is_script and re.search(r"(CUDA|Cpp)Extension\(", text)) or has_loader(text):
             return str(path.relative_to(kernels.root))
     for path in (each for each in kernels.files if each.suffix in SOURCE_SUFFIXES):
+        text = read_or_empty(path)
         # `_compile_kernel` may be given a file's text.
-        is_kernel = path.suffix in DEVICE_SUFFIXES and not kernels.uses(Compiler.HIPRTC)
-        if is_kernel or _INCLUDES_TORCH.search(read_or_empty(path)):
+        is_kernel = path.suffix in DEVICE_SUFFIXES or "__global__" in text
+        if _INCLUDES_TORCH.search(text) or (is_kernel and not kernels.uses(Compiler.HIPRTC)):
             return str(path.relative_to(kernels.root))
+    # A model that merely calls torch.compile often keeps its kernels in a sub-folder's project.
+    if not kernels.are_written_out and (folders := folders_with_projects(kernels.root)):
+        return str(folders[0].relative_to(kernels.root))
     return None

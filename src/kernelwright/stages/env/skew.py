@@ -18,7 +18,7 @@ from kernelwright.building.targets import other_version_findings
 from kernelwright.context import auto
 from kernelwright.context.model import Context
 from kernelwright.context.outcomes import catch_failures, mismatch_check
-from kernelwright.context.projects import read_project
+from kernelwright.context.projects import python_only_project, read_project
 from kernelwright.diagnose import skew
 from kernelwright.knowledge.backends import BACKENDS, CPU, Backend
 from kernelwright.knowledge.triton_releases import pinned_triton
@@ -51,7 +51,7 @@ def check_skew(context: Context, expect_torch: str | None = None) -> Iterator[Ch
     if backend.is_gpu:
         yield from catch_failures("env.skew:toolkit", _toolkit(context, backend, check))
     if backend.is_gpu and context.python_kernels.need_triton:
-        yield _triton(context, check)
+        yield _triton(context, backend, check)
     abi = f"the build uses torch's {'C++11' if torch.cxx11_abi else 'pre-C++11'} ABI"
     yield check("abi", skew.against_flags(torch, _flags(context, backend)), abi)
     if visible := context.survey().visible(torch.backend):
@@ -86,13 +86,17 @@ def _toolkit(context: Context, backend: Backend, check: Callable[..., Check]) ->
     yield replace(check("toolkit", mismatches, summary), data=data)
 
 
-def _triton(context: Context, check: Callable[..., Check]) -> Check:
+def _triton(context: Context, backend: Backend, check: Callable[..., Check]) -> Check:
     # Imported here, since every task imports this module.
     from kernelwright.building.triton_failures import no_triton
 
     torch = context.torch()
     if torch.triton_file is None:
-        return problem("env.skew:triton", [no_triton(context)], "warn")
+        missing = problem("env.skew:triton", [no_triton(context)], "warn")
+        if python_only_project(context, backend):
+            return missing
+        # An extension is built without it, so --strict has no reason to fail.
+        return replace(missing, status="skip", skip_reason="not-applicable")
     triton = read_triton(Path(torch.triton_file))
     uses_inductor = context.python_kernels.uses(Compiler.INDUCTOR)
     mismatches = skew.against_triton(torch, triton, uses_inductor=uses_inductor)

@@ -24,7 +24,7 @@ def watch(module: ModuleType) -> None:
 
         @functools.wraps(original)
         def launch(*given: Any, **options: Any) -> Any:
-            _note(runner.TRACES / "launched")
+            _note(runner.TRACES / "launched-from-python")
             return original(*given, **options)
 
         setattr(owner, name, launch)

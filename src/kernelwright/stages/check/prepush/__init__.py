@@ -106,11 +106,13 @@ def _build(
     try:
         yield from catch_failures(check_id, build_pushed(pushed, check_id, changed, checkout))
     except NoProject as error:
+        cause = str(error).replace(str(pushed.root), "This commit")
         if blame.has_lost_its_extension(pushed.root, changed()):
-            cause = str(error).replace(str(pushed.root), "This commit")
             yield problem(
                 check_id, [Finding(Code.MISSING_SOURCE, cause, "Correct it, and commit.")]
             )
+        elif pushed.python_kernels.are_written_out:
+            yield replace(_no_extension(check_id), summary=f"not checked: {cause}")
         else:
             yield _no_extension(check_id)
 

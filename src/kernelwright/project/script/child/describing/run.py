@@ -15,6 +15,7 @@ from .confine import confine
 from .coverage import Coverage
 from .events import audit
 from .fake_backend import keep_tensors_on_the_cpu, set_machine, set_versions
+from .fake_triton import fake_triton
 from .footprint import Footprint
 from .intercept import intercept, lines_in
 from .overlay import lay_over
@@ -34,6 +35,8 @@ def main() -> None:
     loaded: list[object] = []
     watch = Watch(Path(request["root"]))
     intercept(loaded, watch, script)
+    if request["has_gpu"]:
+        fake_triton(on_launch=lambda: loaded.append(None))
     gc.freeze()
     gc.enable()
     is_setup = script.endswith("setup.py") and not last_line
@@ -57,7 +60,7 @@ def main() -> None:
         runpy.run_path(script, run_name=Path(script).stem if last_line else "__main__")
     except (Finished, Exception, SystemExit) as error:
         lines = lines_in(script, traceback.extract_tb(error.__traceback__))
-        # Code after a `load` may fail only because no library was built, or there is no GPU.
+        # Code after a `load` or a launch may fail only because nothing was built, or has run.
         if isinstance(error, Finished) or (loaded and not is_setup):
             stopped = lines
         elif not isinstance(error, SystemExit) or error.code:
