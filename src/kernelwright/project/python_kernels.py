@@ -25,12 +25,16 @@ class Compiler(Enum):
     INDUCTOR = "torch.compile"
 
 
+_IMPORTS = r"import (\([^)]*|.*)\b"
 # For each, patterns that spare most files the parser, and the names that use it.
 _SIGNS = {
-    Compiler.TRITON: (("triton", "jit"), TRITON_JIT),
+    Compiler.TRITON: (
+        ("triton", rf"(triton|gluon|runtime)(\.jit| as )|{_IMPORTS}jit\b"),
+        TRITON_JIT,
+    ),
     Compiler.HIPRTC: (("_compile_kernel",), re.compile(r"torch\.cuda\._compile_kernel")),
     Compiler.INDUCTOR: (
-        (r"torch\.compile\b|import torch as|torch import (\([^)]*|.*)\bcompile\b",),
+        ("compile", rf"torch(\.compile\b| as | {_IMPORTS}compile\b)"),
         re.compile(r"torch\.compile"),
     ),
 }
