@@ -62,7 +62,7 @@ def _run_in(folder: Path, check_id: str, argv: Sequence[object], loads: Loads) -
     has_passed = check.status in ("pass", "warn")
     if has_passed and not ((ran_extension or ran_python) and (counts is None or counts.passed)):
         check = no_kernel_ran(check)
-        if libraries.python_only:
+        if libraries.has_python_kernels:
             check = replace(check, findings=missing_triton(context) or check.findings)
     elif has_passed and libraries.expects_kernels and built and not libraries.archs:
         check = replace(no_kernel_ran(check), findings=(_ONLY_HOST_CODE,))
