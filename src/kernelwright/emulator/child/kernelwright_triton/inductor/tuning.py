@@ -28,7 +28,8 @@ def time_nothing(benchmarking: Any) -> None:
 
     for each in vars(benchmarking).values():
         if isinstance(each, type) and issubclass(each, benchmarking.Benchmarker):
-            each.benchmark_gpu = each.benchmark_gpu_with_cuda_graph = run_once
+            for name in ("benchmark_gpu", "benchmark_gpu_with_cuda_graph"):
+                setattr(each, name, run_once)
 
 
 def limit_configs(heuristics: Any) -> None:
