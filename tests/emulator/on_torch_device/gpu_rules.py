@@ -292,3 +292,14 @@ def test_a_product_of_halves_may_be_kept_in_float32():
     for left, dtype in ((a.float(), torch.float), (a, torch.double)):
         with pytest.raises(RuntimeError, match=r"factors|out_dtype"):
             torch.mm(left, a.T, out_dtype=dtype)
+
+
+def test_softmax_is_as_accurate_as_a_gpus_over_a_long_row():
+    x = torch.linspace(-3, 3, 32000, device="cuda")
+    exact = x.bfloat16().double().log_softmax(0)
+    assert (x.bfloat16().log_softmax(0) - exact).abs().max() < 2**-5 * 1.001
+    gradients = [
+        torch.autograd.grad(y.log_softmax(0), y, torch.full_like(y, 0.1))[0].float()
+        for y in (x.requires_grad_(), x.double())
+    ]
+    torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-6)

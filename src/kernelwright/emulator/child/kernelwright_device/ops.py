@@ -14,18 +14,26 @@ from . import attention, products
 aten = torch.ops.aten
 # Its kernels stay registered for as long as it lives.
 _LIBRARY = torch.library.Library("aten", "IMPL")
+# The CPU's softmax rounds 16-bit values along the way, and its backward pass adds a long row in
+# sequence. Tests that pass on a GPU allow for neither error, so these compute in a wider type.
+_FORWARD_DTYPES = {torch.float16: torch.float32, torch.bfloat16: torch.float32}
+_BACKWARD_DTYPES = {**_FORWARD_DTYPES, torch.float32: torch.float64}
 
 
 def _softmax(op: Any) -> Callable[..., Any]:
     def kernel(x: torch.Tensor, dim: int, half_to_float: bool) -> Any:
-        x = x.float() if half_to_float else x
-        return op.out(x, dim, False, out=x.new_empty(0))
+        wide = x.to(_FORWARD_DTYPES.get(x.dtype, x.dtype))
+        result = op.out(wide, dim, False, out=wide.new_empty(0))
+        return result if half_to_float else result.to(x.dtype)
 
     return kernel
 
 
 def _softmax_backward(op: Any) -> Callable[..., Any]:
     def kernel(gradient: torch.Tensor, output: torch.Tensor, dim: int, dtype: torch.dtype) -> Any:
+        gradient, output = (
+            x.to(_BACKWARD_DTYPES.get(x.dtype, x.dtype)) for x in (gradient, output)
+        )
         # The two ops give their `out` argument different names.
         out = {op.out._schema.arguments[-1].name: gradient.new_empty(0)}
         return op.out(gradient, output, dim, gradient.dtype, **out).to(dtype)
