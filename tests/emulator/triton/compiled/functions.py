@@ -42,9 +42,9 @@ def test_random_numbers_repeat_by_seed_and_tuning_clears_no_cache():
 
 
 def test_a_bad_index():
-    pick = torch.compile(lambda x, places: x[places] + 1)  # @bad_index
+    pick = torch.compile(lambda x, places: x[places] + 1)
     with suppress(RuntimeError):
-        pick(random(8), torch.tensor([1, 8], device="cuda")).cpu()
+        pick(random(8), torch.tensor([1, 8], device="cuda")).cpu()  # @bad_index
 
 
 @triton.jit

@@ -31,6 +31,7 @@ extern "C" {
 [[gnu::weak]] void* PyFrame_GetCode(void* frame);
 [[gnu::weak]] int PyFrame_GetLineNumber(void* frame);
 [[gnu::weak]] void* PyObject_GetAttrString(void* object, const char* name);
+[[gnu::weak]] void* PyObject_Str(void* object);
 [[gnu::weak]] void* PyUnicode_EncodeFSDefault(void* text);
 [[gnu::weak]] const char* PyBytes_AsString(void* bytes);
 [[gnu::weak]] void PyErr_Fetch(void** type, void** value, void** traceback);
@@ -134,13 +135,22 @@ bool is_only_python_thread(void* thread) {
          !PyThreadState_Next(thread);
 }
 
-std::string script_of(void* frame) {
+// An attribute of the frame's code object, as text.
+std::string code_attribute(void* frame, const char* name) {
   void* code = PyFrame_GetCode(frame);
-  void* name = PyObject_GetAttrString(code, "co_filename");
-  void* bytes = name ? PyUnicode_EncodeFSDefault(name) : nullptr;
-  const std::string script = bytes ? PyBytes_AsString(bytes) : "";
-  for (void* each : {bytes, name, code}) Py_DecRef(each);
-  return script;
+  void* value = PyObject_GetAttrString(code, name);
+  void* text = value ? PyObject_Str(value) : nullptr;
+  void* bytes = text ? PyUnicode_EncodeFSDefault(text) : nullptr;
+  const std::string result = bytes ? PyBytes_AsString(bytes) : "";
+  for (void* each : {bytes, text, value, code}) Py_DecRef(each);
+  return result;
+}
+
+std::string script_of(void* frame) { return code_attribute(frame, "co_filename"); }
+
+// A function that torch.compile has rewritten says that it is at its first line, whatever it does.
+bool is_rewritten(void* frame) {
+  return code_attribute(frame, "co_names").find("'__compiled_fn_") != std::string::npos;
 }
 
 // torch.compile names what it writes by a hash, in whichever folder it is told to.
@@ -178,9 +188,12 @@ std::pair<const std::string*, int> users_line(void* thread) {
   // The caller may be on its way out with an exception.
   void *type, *value, *traceback;
   PyErr_Fetch(&type, &value, &traceback);
+  bool is_compiled = false;
   for (void* frame = PyThreadState_GetFrame(thread); frame;) {
     bool is_own = false;
-    if (const std::string script = script_of(frame); is_users_script(script)) {
+    const std::string script = script_of(frame);
+    is_compiled |= is_generated(script);
+    if (is_users_script(script) && !(is_compiled && is_rewritten(frame))) {
       const std::string* path = kept_path(absolute_path(script.c_str()));
       is_own = is_in_project(path);
       if (is_own || !found.first) found = {path, PyFrame_GetLineNumber(frame)};
