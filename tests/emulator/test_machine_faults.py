@@ -19,6 +19,7 @@ SOUND = [
     *("read_of_next_array_is_dropped", "last_byte_is_raised", "other_host_sum"),
     *("last_byte_needs_no_swap", "stores_leave_nested_loops"),
     *("true_size_drops_both_ends", "minus_one_is_a_mask", "two_gigabytes_are_a_mask"),
+    "minus_one_masks_at_tritons_size",
     *("dropped_writes_do_not_race", "zero_from_a_view_is_unused", "dropped_lane_is_written"),
     *("direct_load_is_waited_for", "direct_load_is_shared", "direct_load_spans_a_barrier"),
     *("early_read_is_unused", "written_columns_are_used"),

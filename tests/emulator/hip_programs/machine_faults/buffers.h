@@ -39,6 +39,7 @@ __device__ __forceinline__ void write_at(Buffer buffer, int offset, int value) {
 // clang-format off
 CASE(true_size_drops_both_ends, 64) { y[read_at(buffer_of(x, 100), OWN - 8)] = 1; }
 CASE(minus_one_is_a_mask, 64) { y[read_at(buffer_of(x, kNoSize), OWN < n ? OWN : -1)] = 1; }
+CASE(minus_one_masks_at_tritons_size, 64) { y[read_at(buffer_of(x, kNoSize - 1), OWN < n ? OWN : -1)] = 1; }
 CASE(two_gigabytes_are_a_mask, 64) { write_at(buffer_of(y, kNoSize), OWN | (OWN > n) << 31, 1); }
 CASE(dropped_writes_do_not_race, 128) { write_at(buffer_of(y, 256), OWN, OWN); }
 CASE(zero_from_a_view_is_unused, 64) { const int got = read_at(buffer_of(x + 8, kNoSize), OWN - 8); y[threadIdx.x] = OWN < 8 ? 0 : got; }

@@ -15,15 +15,18 @@ constexpr uint32_t kMaskedOffsets = 1 << 12;
 constexpr uint32_t kFirstNegative = 3u << 30;
 
 Mask dropped_by_accident(const Access& access) {
+  if (access.buffer_bytes < kTritonsSize || access.buffer_bytes > kTwoGigabytes) return 0;
+  const bool is_tritons = access.buffer_bytes == kTritonsSize;
+  // Code written by hand masks a lane by adding 2 GB to its offset, or with -1. For Triton's
+  // tensors of bytes, -1 is an index.
+  const uint32_t masked_offsets = is_tritons ? kMaskedOffsets : kFirstNegative - kTwoGigabytes;
+  const bool minus_one_masks = !is_tritons || access.bytes > 1;
   Lanes is_accident;
-  if (access.buffer_bytes == kTritonsSize) {
-    EACH_LANE(lane) is_accident[lane] = access.offsets[lane] - kTwoGigabytes >= kMaskedOffsets;
-  } else if (access.buffer_bytes > kTritonsSize && access.buffer_bytes <= kTwoGigabytes) {
-    // Code written by hand masks a lane with -1, or by adding 2 GB to its offset.
-    EACH_LANE(lane)
-    is_accident[lane] = access.offsets[lane] >= kFirstNegative && access.offsets[lane] != ~0u;
-  } else {
-    return 0;
+  EACH_LANE(lane) {
+    const uint32_t offset = access.offsets[lane];
+    const bool is_masked =
+        offset - kTwoGigabytes < masked_offsets || (minus_one_masks && offset == ~0u);
+    is_accident[lane] = !is_masked && (is_tritons || offset >= kTwoGigabytes);
   }
   return nonzero(is_accident) & access.dropped_lanes;
 }
