@@ -85,16 +85,16 @@ def read_records(path: Path, *, is_whole: bool) -> Records:
 
 def _with_triton(faults: list[Fault], records: list[dict[str, Any]]) -> list[Fault]:
     """child/kernelwright_triton/ records the checksum of each code object that Triton loads."""
-    configurations: dict[str, str] = {}
+    # Several may compile to the same code, as when they differ only in the grid.
+    configurations: dict[str, set[str]] = {}
     for record in records:
-        configurations[record["image"]] = (
-            configurations.get(record["image"]) or record["configuration"]
-        )
+        configurations.setdefault(record["image"], set()).add(record["configuration"])
 
     def described(fault: Fault) -> Fault:
         with suppress(OSError, IndexError, KeyError):
             image = hashlib.sha256(Path(fault.places[0].object).read_bytes()).hexdigest()
-            return replace(fault, is_triton=True, configuration=configurations[image])
+            possible = "; or ".join(sorted(configurations[image] - {""}))
+            return replace(fault, is_triton=True, configuration=possible)
         return fault
 
     return [described(fault) if records and fault.kernel else fault for fault in faults]

@@ -9,8 +9,8 @@ from kernelwright.base.checks import Code
 # By the fault's code.
 _FIXES: dict[str, str] = {
     Code.OUT_OF_BOUNDS: (
-        "Give this access a mask, as in tl.load(x + i, mask=i < n, other=0). If it has one, check "
-        "the sizes and strides that the launch passes."
+        "Give this access a mask, as in tl.load(x + i, mask=i < n, other=0), or for a block pointer "
+        "a boundary_check. If it has one, check the sizes and strides that the launch passes."
     ),
     "overflowed-offset": (
         "Compute the offset in 64 bits: call .to(tl.int64) on an operand, such as "
@@ -24,8 +24,9 @@ _FIXES: dict[str, str] = {
     Code.GLOBAL_RACE: (
         "Use an atomic such as tl.atomic_add, or order the two accesses: by tl.debug_barrier() "
         "within a program, and between programs by a second launch, or by an atomic with "
-        'sem="release" in the writer and sem="acquire" in the reader. If the race is meant, waive '
-        "it with `# kernelwright: ignore[global-race]`."
+        'sem="release" in the writer and sem="acquire" in the reader. One thread does that atomic, so '
+        "put tl.debug_barrier() before the release. If the race is meant, waive it with "
+        "`# kernelwright: ignore[global-race]`."
     ),
     Code.UNINITIALISED: (
         "Make the tensor with torch.zeros, or mask the part that was not written, and give the "

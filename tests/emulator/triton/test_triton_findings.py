@@ -33,6 +33,7 @@ FAULTS = {
     "assertion": ("launch-failed", "the assertion 'each place is in x' failed."),
     "caught_ptx": ("cuda-only", "NVIDIA's constraints (=l)"),
     "configuration": ("out-of-bounds", "configuration was BLOCK=128, num_warps=4, num_stages=3."),
+    "same_code": ("out-of-bounds", "PROGRAMS=4"),
     "unwritten_in_a_configuration": ("uninitialised", "configuration was BLOCK=128"),
     "refused": ("launch-failed", "the grid has 2^32 threads"),
     "error_beside_faults": ("shared-memory", "num_stages"),

@@ -138,6 +138,17 @@ def test_configuration():
     torch.cuda.synchronize()
 
 
+@triton.autotune([triton.Config({"PROGRAMS": count}) for count in (2, 4)], [])
+@triton.jit
+def fill_rows(out, PROGRAMS: tl.constexpr):
+    tl.store(out + indices(64), 1.0)  # @same_code
+
+
+def test_same_code():
+    fill_rows[lambda meta: (meta["PROGRAMS"],)](zeros(192))
+    torch.cuda.synchronize()
+
+
 @by_block(64, 128)
 @triton.jit
 def add_up_all(x, total, n, BLOCK: tl.constexpr):
