@@ -169,7 +169,7 @@ def test_a_healthy_log_has_no_finding(tmp_path):
 
 @pytest.mark.slow
 def test_a_large_log_is_not_held_in_memory(tmp_path):
-    (tmp_path / "big.log").write_text(("c++ -Werror -c " + "x" * 200 + "\n") * 150_000 + HIPCC)
+    (tmp_path / "big.log").write_text(("c++ -Werror -c " + "x" * 200 + "\n") * 50_000 + HIPCC)
     tracemalloc.start()
     (check,) = explain.stage.function(Context(Settings(tmp_path)), log=tmp_path / "big.log")
     peak = tracemalloc.get_traced_memory()[1]

@@ -243,5 +243,7 @@ def test_a_new_check_is_one_file_and_its_name_in_the_list(assembled, rocm, tmp_p
     _, records = replace(assembled, program=program).run([len(EVERY_CASE) - 1], "gfx942")
     assert records.notes == (
         f"step, load from byte 52 into v6, step, wait {0xC07F}, step, barrier, "
-        f"step, lane 3 reads 19, step, wait {0xC07F}, step, write to v8, step, ",
+        f"step, lane 3 reads 19, step, wait {0xC07F}, step, write to v8, "
+        # Other cases in this function have direct loads, so what counts in vmcnt has a probe.
+        "step, probe, step, ",
     )

@@ -12,6 +12,7 @@ namespace emulator {
 struct Counting {
   void on(Wave& wave, const event::Fence& fence) { wave.is_traced = fence.releases; }
   void on(Wave& wave, const event::Step&) { note(wave, "step"); }
+  void on(Wave& wave, const event::Probe&) { note(wave, "probe"); }
   void on(Wave& wave, const event::Wait& wait) {
     note(wave, "wait " + std::to_string(wait.counters));
   }

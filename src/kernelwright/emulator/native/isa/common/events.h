@@ -120,7 +120,7 @@ struct LaneWrite {
 // The rest are so frequent that a wave sends them only once an observer has set its `is_traced`.
 struct Traced {};
 
-// Any instruction is about to run.
+// Any instruction is about to run. A probe counts as one.
 struct Step : Traced {};
 
 struct VectorCompute : Traced {
