@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from kernelwright.base.graphs import grouped
 from kernelwright.base.text import GrowingFile
 
 # After one of these a kernel is left unfinished, though the project may have done nothing wrong.
@@ -86,14 +87,12 @@ def read_records(path: Path, *, is_whole: bool) -> Records:
 def _with_triton(faults: list[Fault], records: list[dict[str, Any]]) -> list[Fault]:
     """child/kernelwright_triton/ records the checksum of each code object that Triton loads."""
     # Several may compile to the same code, as when they differ only in the grid.
-    configurations: dict[str, set[str]] = {}
-    for record in records:
-        configurations.setdefault(record["image"], set()).add(record["configuration"])
+    configurations = grouped((record["image"], record["configuration"]) for record in records)
 
     def described(fault: Fault) -> Fault:
         with suppress(OSError, IndexError, KeyError):
             image = hashlib.sha256(Path(fault.places[0].object).read_bytes()).hexdigest()
-            possible = "; or ".join(sorted(configurations[image] - {""}))
+            possible = "; or ".join(sorted(set(configurations[image]) - {""}))
             return replace(fault, is_triton=True, configuration=possible)
         return fault
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from kernelwright.base.graphs import grouped
 from kernelwright.project.python_file import PythonFile, last_name
 
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -25,7 +26,7 @@ class Binding:
 def bindings(file: PythonFile, name: ast.Name) -> list[Binding]:
     """All of the variable's, in the nearest scope that has any."""
     table = _bindings_by_scope(file)
-    scopes = (*(each for each in file.lineage(name) if isinstance(each, _SCOPES)), file.module)
+    scopes = _scopes_around(file, name)
     return next((table[scope, name.id] for scope in scopes if (scope, name.id) in table), [])
 
 
@@ -65,11 +66,16 @@ def whole_number(node: ast.AST) -> int | None:
 
 @lru_cache(maxsize=64)
 def _bindings_by_scope(file: PythonFile) -> dict[tuple[ast.AST, str], list[Binding]]:
-    table: dict[tuple[ast.AST, str], list[Binding]] = {}
-    for name, binding in _all_bindings(file):
-        scopes = (each for each in file.lineage(binding.target) if isinstance(each, _SCOPES))
-        table.setdefault((next(scopes, file.module), name), []).append(binding)
-    return table
+    return grouped(
+        ((next(_scopes_around(file, binding.target)), name), binding)
+        for name, binding in _all_bindings(file)
+    )
+
+
+def _scopes_around(file: PythonFile, node: ast.AST) -> Iterator[ast.AST]:
+    """From the nearest to the module."""
+    yield from (each for each in file.lineage(node) if isinstance(each, _SCOPES))
+    yield file.module
 
 
 def _all_bindings(file: PythonFile) -> Iterator[tuple[str, Binding]]:
