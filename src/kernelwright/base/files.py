@@ -67,6 +67,15 @@ def walk_following_links(
             yield from walk_following_links(entry, avoided, skip)
 
 
+def name_in_project(path: Path | str, root: Path) -> str | None:
+    """A file's name from the root. None if it is outside, or belongs to an installed package."""
+    file, top = Path(os.path.realpath(path)), os.path.realpath(root)
+    if not file.is_relative_to(top):
+        return None
+    name = file.relative_to(top)
+    return None if {"site-packages", "dist-packages"} & {*name.parts} else str(name)
+
+
 def size_of(path: Path) -> int:
     total = path.stat().st_size if path.is_file() else 0
     for folder, _, names in os.walk(path):

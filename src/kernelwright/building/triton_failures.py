@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -10,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwright.base.checks import Code, Finding
+from kernelwright.base.files import name_in_project
 from kernelwright.context.model import Context
 from kernelwright.diagnose.logs.build_facts import BuildFacts
 from kernelwright.diagnose.logs.failure_lines import evidence_in, is_warning
@@ -68,12 +68,10 @@ def _places(line: str, text: str, context: Context) -> Iterator[_Place]:
 
 
 def _in_project(places: Sequence[tuple[str, str]], root: Path) -> Iterator[_Place]:
-    top = os.path.realpath(root)
-    for name, number in places:
-        path = Path(os.path.realpath(root / name))
-        is_own = path.is_relative_to(top) and "site-packages" not in path.relative_to(top).parts
-        if is_own and path.is_file():
-            yield str(path.relative_to(top)), int(number)
+    for file, number in places:
+        name = name_in_project(root / file, root)
+        if name and (root / name).is_file():
+            yield name, int(number)
 
 
 def _quoted_places(quoted: list[str], context: Context) -> Iterator[_Place]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelwright.base import process
+from kernelwright.base.files import name_in_project
 from kernelwright.builder.mirror.tree import Mirror
 from kernelwright.emulator.hiprtc.lines import is_compiled_source, origin_of
 from kernelwright.emulator.records import Place
@@ -18,7 +19,6 @@ from kernelwright.emulator.records import Place
 # A module is compiled from the project's own files, with no mirror. Other suffixes are left out,
 # since a toolchain's headers may lie in the project's folder too.
 _MODULE_SOURCES = (".py", ".hip", ".cu", ".cuh")
-_INSTALLED = frozenset(("site-packages", "dist-packages"))
 # torch.compile names what it writes by a hash, in whichever folder it is told to.
 _GENERATED = re.compile(r"c[a-z2-7]{51}\.py")
 
@@ -72,12 +72,8 @@ def _script_line(place: Place, root: Path) -> Line | None:
 
 def _under(root: Path, line: Line) -> Line | None:
     """The line with its file named from the root, if it is there and is the project's own."""
-    file, top = Path(os.path.realpath(line.file)), os.path.realpath(root)
-    if _GENERATED.fullmatch(file.name):
-        return None
-    if file.is_relative_to(top) and _INSTALLED.isdisjoint(file.relative_to(top).parts):
-        return Line(str(file.relative_to(top)), line.number)
-    return None
+    name = name_in_project(line.file, root)
+    return Line(name, line.number) if name and not _GENERATED.fullmatch(Path(name).name) else None
 
 
 def _symbolize(
